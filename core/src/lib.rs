@@ -1,0 +1,35 @@
+//! Makes a model's tool calls arrive whole, once and never guessed.
+//!
+//! This crate is a state machine: bytes go in and events come out. It opens no socket, reads no
+//! clock, starts no thread and draws no randomness; the host passes time and a seed.
+#![forbid(unsafe_code)]
+#![allow(dead_code)]
+
+mod client;
+mod conversation;
+mod dialect;
+mod error;
+mod event;
+pub mod exchange;
+mod gate;
+pub mod gateway;
+pub mod http;
+mod ids;
+mod json;
+mod native;
+mod parser;
+pub mod run;
+mod sse;
+mod text;
+mod time;
+mod tool;
+mod upstream;
+
+pub use dialect::{Api, Dialect, ToolMode};
+pub use error::{Error, ErrorKind};
+pub use event::{
+    Call, Channel, Cut, End, Event, Fault, Format, Part, Rejection, Repair, RetryReason, Stop, Usage, Verdict,
+};
+pub use parser::{Parser, ParserOptions};
+pub use time::Time;
+pub use tool::{Tool, ToolChoice, Tools};

@@ -1,0 +1,149 @@
+//! The tools a model may call.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::error::Error;
+
+/// The one argument that carries a free-text tool's input.
+pub(crate) const FREEFORM_KEY: &str = "input";
+
+/// One declared tool.
+#[derive(Clone, Debug, Default)]
+pub struct Tool {
+    /// Unique among the tools; for a namespaced tool, the flattened name.
+    pub(crate) name: String,
+    /// The name the upstream knows, where it would refuse `name`.
+    pub(crate) alias: Option<String>,
+    /// The Responses namespace and the name within it.
+    pub(crate) namespace: Option<(String, String)>,
+    /// The JSON Schema of the arguments, as written.
+    pub(crate) schema: Option<Box<RawValue>>,
+    pub(crate) kind: ToolKind,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum ToolKind {
+    #[default]
+    Function,
+    /// A Responses custom tool: free text under [`FREEFORM_KEY`], which is never repaired.
+    Freeform,
+    /// The Responses `tool_search` tool that the client runs.
+    Search,
+    /// An Anthropic-defined client tool such as `bash_20250124`, whose schema only the API knows.
+    Builtin,
+}
+
+impl Tool {
+    /// A tool whose arguments follow the JSON Schema `schema`.
+    ///
+    /// # Errors
+    /// When `schema` is not JSON.
+    pub fn new(name: &str, schema: &str) -> Result<Self, Error> {
+        let schema = serde_json::from_str(schema).map_err(|error| {
+            Error::invalid_request(format!("the schema of tool {name:?} is not JSON: {error}"))
+        })?;
+        Ok(Self { name: name.to_owned(), schema: Some(schema), ..Self::default() })
+    }
+
+    /// The declared name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The name the model is told.
+    pub(crate) fn upstream_name(&self) -> &str {
+        self.alias.as_deref().unwrap_or(&self.name)
+    }
+}
+
+/// The tools of one request. Cloning is cheap.
+#[derive(Clone, Debug, Default)]
+pub struct Tools(Arc<[Tool]>);
+
+impl Tools {
+    /// Reads a `tools` array in any of the three APIs' shapes, a request body that holds one, or
+    /// an object that maps names to schemas.
+    ///
+    /// # Errors
+    /// When `json` is none of these, or a tool has no name.
+    pub fn from_json(json: &str) -> Result<Self, Error> {
+        let json = json.trim_start_matches('\u{feff}').trim();
+        let unreadable = |error| {
+            Error::invalid_request(format!("the tools are not a list or an object of tools: {error}"))
+        };
+        if json.starts_with('[') {
+            let declarations: Vec<Declaration> = serde_json::from_str(json).map_err(unreadable)?;
+            return declarations.into_iter().enumerate().map(|(at, tool)| tool.into_tool(at)).collect();
+        }
+        let members: BTreeMap<String, &RawValue> = serde_json::from_str(json).map_err(unreadable)?;
+        if let Some(list) = members.get("tools").filter(|list| list.get().starts_with('[')) {
+            return Self::from_json(list.get());
+        }
+        let named_schema = |(name, schema): (&String, &&RawValue)| match schema.get().starts_with('{') {
+            true => Tool::new(name, schema.get()),
+            false => Err(Error::invalid_request(format!(
+                "there is no \"tools\" list, and {name:?} does not map to a schema"
+            ))),
+        };
+        members.iter().map(named_schema).collect()
+    }
+
+    /// The tools in the order declared.
+    pub fn iter(&self) -> impl Iterator<Item = &Tool> {
+        self.0.iter()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The tool declared under exactly this name.
+    pub(crate) fn get(&self, name: &str) -> Option<&Tool> {
+        self.iter().find(|tool| tool.name == name)
+    }
+}
+
+impl FromIterator<Tool> for Tools {
+    fn from_iter<I: IntoIterator<Item = Tool>>(tools: I) -> Self {
+        Self(tools.into_iter().collect())
+    }
+}
+
+#[derive(Deserialize)]
+struct Declaration {
+    name: Option<String>,
+    #[serde(alias = "input_schema")]
+    parameters: Option<Box<RawValue>>,
+    function: Option<Box<Declaration>>,
+}
+
+impl Declaration {
+    fn into_tool(self, position: usize) -> Result<Tool, Error> {
+        match (self.function, self.name) {
+            (Some(function), _) => function.into_tool(position),
+            (None, Some(name)) if !name.is_empty() => {
+                Ok(Tool { name, schema: self.parameters, ..Tool::default() })
+            }
+            (None, _) => Err(Error::invalid_request(format!("tools[{position}] has no name"))),
+        }
+    }
+}
+
+/// Whether the model must call a tool.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ToolChoice {
+    /// It may.
+    #[default]
+    Auto,
+    /// It must not: nothing is a call, and no marker is looked for.
+    None,
+    /// It must call one.
+    Required,
+    /// It must call the tool declared under this name, and no other.
+    Named(String),
+}

@@ -1,0 +1,6 @@
+//! Model servers: the request out, and frames or a failure in.
+
+pub(crate) mod failure;
+pub(crate) mod frames;
+pub(crate) mod models;
+pub(crate) mod request;

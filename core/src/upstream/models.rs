@@ -1,0 +1,1 @@
+//! The upstream's model list.
