@@ -1,1 +1,93 @@
 //! The upstream's model list.
+
+use serde_json::Value;
+
+use crate::error::{Error, ErrorKind};
+
+pub(crate) const THINKING_SUFFIX: &str = "-thinking";
+
+/// Where each server puts the window that it really serves. llama.cpp's `n_ctx_train` is left out:
+/// the server usually runs with far less.
+const CONTEXT_WINDOW: &[&str] = &[
+    "/meta/n_ctx",                   // llama.cpp
+    "/max_model_len",                // vLLM, SGLang
+    "/top_provider/context_length",  // OpenRouter
+    "/context_length",               // OpenRouter, Together, Fireworks
+    "/context_window",               // Groq, toolgate
+    "/max_context_length",           // Mistral
+    "/max_input_tokens",             // Anthropic
+    "/info/meta/max_context_length", // Qwen
+];
+const MAX_OUTPUT: &[&str] = &["/top_provider/max_completion_tokens", "/max_completion_tokens", "/max_tokens"];
+
+/// One model that the upstream lists.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Model {
+    /// The name to ask for.
+    pub id: String,
+    /// Its context window in tokens, where the upstream says.
+    pub context_window: Option<u64>,
+    /// The most tokens it writes in one reply, where the upstream says.
+    pub max_output_tokens: Option<u64>,
+    /// Whether it can chat, unlike an embedding or image model.
+    pub chat: bool,
+    /// Whether its name with `-thinking` added turns reasoning on.
+    pub thinking: bool,
+}
+
+/// Reads the body of any dialect's list.
+pub(crate) fn parse(body: &[u8]) -> Result<Vec<Model>, Error> {
+    let list: Value = serde_json::from_slice(body).unwrap_or_default();
+    // Together answers with a bare array, and Qwen sometimes with `data.data`.
+    let entries = ["/data", "/data/data", ""].iter().find_map(|at| list.pointer(at)?.as_array());
+    match entries {
+        Some(entries) => Ok(entries.iter().filter_map(model).collect()),
+        // Ollama's answer when no model is installed.
+        None if list.get("object").is_some_and(|kind| kind == "list") => Ok(Vec::new()),
+        None if list.is_object() => Err(super::failure::from_frame(&list.to_string())),
+        None => {
+            Err(Error::new(ErrorKind::Upstream, "the upstream's model list is not JSON; check UPSTREAM_URL"))
+        }
+    }
+}
+
+/// The listed model that `name` means, alone or with `-thinking`, in any letter case.
+pub(crate) fn find<'a>(listed: &'a [Model], name: &str) -> Option<&'a Model> {
+    find_exactly(listed, name).or_else(|| find_exactly(listed, without_suffix(name)?))
+}
+
+/// `name` in the letter case that the upstream knows, if it lists it.
+pub(crate) fn spelling(listed: &[Model], name: &str) -> Option<String> {
+    let model = find(listed, name)?;
+    let suffix = if model.id.len() == name.len() { "" } else { THINKING_SUFFIX };
+    Some(format!("{}{suffix}", model.id))
+}
+
+fn find_exactly<'a>(listed: &'a [Model], name: &str) -> Option<&'a Model> {
+    let same_case = listed.iter().find(|model| model.id == name);
+    same_case.or_else(|| listed.iter().find(|model| model.id.eq_ignore_ascii_case(name)))
+}
+
+fn without_suffix(name: &str) -> Option<&str> {
+    let (base, suffix) = name.split_at_checked(name.len().checked_sub(THINKING_SUFFIX.len())?)?;
+    suffix.eq_ignore_ascii_case(THINKING_SUFFIX).then_some(base)
+}
+
+fn model(entry: &Value) -> Option<Model> {
+    let id = entry.get("id")?.as_str().filter(|id| !id.is_empty())?;
+    let number =
+        |places: &[&str]| places.iter().find_map(|at| entry.pointer(at)?.as_u64().filter(|&n| n > 0));
+    let chat = match entry.pointer("/info/meta/chat_type").and_then(Value::as_array) {
+        Some(types) => types.iter().any(|kind| kind == "t2t"),
+        None => !id.to_ascii_lowercase().contains("embed"),
+    };
+    let ability = entry.pointer("/info/meta/abilities/thinking");
+    Some(Model {
+        id: id.to_owned(),
+        context_window: number(CONTEXT_WINDOW),
+        max_output_tokens: number(MAX_OUTPUT),
+        chat,
+        thinking: ability.is_some_and(|level| level == true || level.as_u64().is_some_and(|n| n > 0)),
+    })
+}

@@ -1,0 +1,228 @@
+//! Everything a user can set.
+
+mod options;
+mod values;
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use options::Setting;
+
+use super::ToolScope;
+use super::model_map::ModelMap;
+use crate::dialect::{Dialect, ToolMode};
+use crate::error::Error;
+use crate::event::named_enum;
+use crate::exchange::Level;
+
+named_enum! {
+    /// Where settings changed at run time are saved.
+    pub enum SaveMode {
+        /// Nowhere: they last until the process ends.
+        None = "none",
+        /// In a file in [`Settings::data_dir`].
+        File = "file",
+        /// In Redis, where replicas share them and their runs.
+        Redis = "redis",
+    }
+}
+
+/// Checked settings. The public fields are those that a host acts on or shows.
+///
+/// ```
+/// use toolgate_core::gateway::Settings;
+///
+/// let settings = Settings::from_pairs(&[("UPSTREAM_URL", "http://127.0.0.1:8080")])?;
+/// assert_eq!(settings.upstream_url, "http://127.0.0.1:8080/v1");
+/// # Ok::<(), toolgate_core::Error>(())
+/// ```
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The model server's base URL, with no slash at the end and no credentials.
+    pub upstream_url: String,
+    /// The model server's protocol.
+    pub dialect: Dialect,
+    /// How the model learns of its tools.
+    pub tool_mode: ToolMode,
+    /// The address to serve on.
+    pub listen: SocketAddr,
+    /// Where changed settings are saved.
+    pub save_mode: SaveMode,
+    /// The folder of the settings file.
+    pub data_dir: Option<PathBuf>,
+    /// The Redis server. It may hold a password.
+    pub redis_url: Option<String>,
+    /// The folder for recordings, if turns are recorded.
+    pub record_dir: Option<PathBuf>,
+    /// The least that the host should log.
+    pub log_level: Level,
+    /// The longest that a client may stall while sending. The host applies it to the request's head.
+    pub client_timeout: Duration,
+    /// The longest that a client may leave its reply unread.
+    pub client_read_timeout: Duration,
+    /// The most turns at once, by which a host can size its limit on open files.
+    pub max_turns: usize,
+    pub(crate) upstream_api_key: Option<String>,
+    pub(crate) api_keys: Vec<String>,
+    pub(crate) model_map: ModelMap,
+    pub(crate) context_window: Option<u64>,
+    pub(crate) max_output_tokens: Option<u64>,
+    pub(crate) text_calls: bool,
+    pub(crate) tool_scope: Option<ToolScope>,
+    pub(crate) parallel_calls: bool,
+    pub(crate) max_calls: usize,
+    pub(crate) max_attempts: usize,
+    pub(crate) allow_prose_with_tools: bool,
+    pub(crate) narration: bool,
+    pub(crate) max_body_bytes: usize,
+    pub(crate) max_frame_bytes: usize,
+    pub(crate) max_depth: usize,
+    pub(crate) max_held_bytes: usize,
+    pub(crate) idle_timeout: Duration,
+    pub(crate) round_timeout: Duration,
+    pub(crate) keep_alive_interval: Duration,
+    pub(crate) shutdown_timeout: Duration,
+}
+
+impl Settings {
+    /// Every setting, in the order that help should list them.
+    pub const OPTIONS: &'static [Setting] = options::ALL;
+
+    /// Reads each setting by asking `lookup` for its variable. A blank value counts as none.
+    ///
+    /// Only the host knows the user's data folder, so it should answer `DATA_DIR` with that when
+    /// the user gave none. With no folder at all, nothing is saved.
+    ///
+    /// # Errors
+    /// When a value is bad or `UPSTREAM_URL` is missing. The message names the variable and its flag.
+    pub fn from_lookup(lookup: impl Fn(&str) -> Option<String>) -> Result<Self, Error> {
+        use options::*;
+        use values::{boolean, clamped, duration, named, size, tokens, within};
+
+        let read = Reader(&lookup);
+        let path = |text: &str| Ok(PathBuf::from(text));
+        let dialect = read.required(UPSTREAM_DIALECT, named(Dialect::ALL))?;
+        let usual_mode = if dialect == Dialect::Qwen { ToolMode::Prompt } else { ToolMode::Native };
+        let tool_mode = read.optional(TOOL_MODE, named(ToolMode::ALL))?.unwrap_or(usual_mode);
+        let usual_text_calls = dialect != Dialect::Anthropic || tool_mode == ToolMode::Prompt;
+        let data_dir = read.optional(DATA_DIR, path)?;
+        let usual_save_mode = if data_dir.is_some() { SaveMode::File } else { SaveMode::None };
+        let settings = Self {
+            dialect,
+            tool_mode,
+            data_dir,
+            listen: read.required(LISTEN_ADDRESS, values::address)?,
+            save_mode: read.optional(DATA_SAVE_MODE, named(SaveMode::ALL))?.unwrap_or(usual_save_mode),
+            redis_url: read.optional(REDIS_URL, values::redis_url)?,
+            record_dir: read.optional(RECORD_DIR, path)?,
+            log_level: read.required(LOG_LEVEL, named(Level::ALL))?,
+            client_timeout: read.required(CLIENT_TIMEOUT, duration)?,
+            client_read_timeout: read.required(CLIENT_READ_TIMEOUT, duration)?,
+            max_turns: read.required(MAX_CONCURRENT_TURNS, within(1..=1_000_000))?,
+            upstream_api_key: read.optional(UPSTREAM_API_KEY, values::key)?,
+            api_keys: read.optional(API_KEY, values::keys)?.unwrap_or_default(),
+            model_map: read.optional(MODEL_MAP, str::parse)?.unwrap_or_default(),
+            context_window: read.optional(CONTEXT_WINDOW, tokens)?,
+            max_output_tokens: read.optional(MAX_OUTPUT_TOKENS, tokens)?,
+            text_calls: read.optional(TEXT_CALLS, boolean)?.unwrap_or(usual_text_calls),
+            tool_scope: read.optional(TOOL_SCOPE, named(ToolScope::ALL))?,
+            parallel_calls: read.required(PARALLEL_TOOL_CALLS, boolean)?,
+            max_calls: read.required(AGENT_TURN_MAX_TOOL_CALLS, clamped(4..=256))?,
+            max_attempts: read.required(AGENT_TURN_MAX_ATTEMPTS, within(1..=100))?,
+            allow_prose_with_tools: read.required(AGENT_TURN_ALLOW_PROSE_WITH_TOOLS, boolean)?,
+            narration: read.required(RUN_NARRATION, boolean)?,
+            max_body_bytes: read.required(MAX_BODY_BYTES, size)?,
+            max_frame_bytes: read.required(MAX_FRAME_BYTES, size)?,
+            max_depth: read.required(MAX_JSON_DEPTH, within(1..=512))?,
+            max_held_bytes: read.required(MAX_HELD_BYTES, size)?,
+            idle_timeout: read.required(UPSTREAM_IDLE_TIMEOUT, duration)?,
+            round_timeout: read.required(ROUND_TIMEOUT, duration)?,
+            keep_alive_interval: read.required(KEEP_ALIVE_INTERVAL, duration)?,
+            shutdown_timeout: read.required(SHUTDOWN_TIMEOUT, duration)?,
+            upstream_url: read.required(UPSTREAM_URL, |text| values::base_url(text, dialect))?,
+        };
+        settings.check_together().map_err(Error::invalid_request)?;
+        Ok(settings)
+    }
+
+    /// Reads settings from variables and their values. The last value of a variable wins.
+    ///
+    /// # Errors
+    /// As [`from_lookup`](Self::from_lookup), and when a variable is not one of [`OPTIONS`](Self::OPTIONS).
+    pub fn from_pairs(pairs: &[(&str, &str)]) -> Result<Self, Error> {
+        let known = |name: &str| Self::OPTIONS.iter().any(|option| option.variable == name);
+        if let Some((name, _)) = pairs.iter().find(|(name, _)| !known(name)) {
+            return Err(Error::invalid_request(format!("{name} is not a setting")));
+        }
+        Self::from_lookup(|variable| {
+            pairs.iter().rfind(|(name, _)| *name == variable).map(|&(_, value)| value.into())
+        })
+    }
+
+    /// The first of the clients' keys, if there are any.
+    pub fn admin_key(&self) -> Option<&str> {
+        self.api_keys.first().map(String::as_str)
+    }
+
+    fn check_together(&self) -> Result<(), String> {
+        if self.api_keys.is_empty() && !self.listen.ip().to_canonical().is_loopback() {
+            return Err(format!(
+                "LISTEN_ADDRESS (--listen) is {}, which other machines can reach: \
+                 set API_KEY (--api-key), or listen on 127.0.0.1",
+                self.listen
+            ));
+        }
+        match self.save_mode {
+            SaveMode::File if self.data_dir.is_none() => {
+                Err("DATA_SAVE_MODE=file needs DATA_DIR (--data-dir)".into())
+            }
+            SaveMode::Redis if self.redis_url.is_none() => {
+                Err("DATA_SAVE_MODE=redis needs REDIS_URL (--redis-url)".into())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Leaves out everything that could be a key.
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Settings")
+            .field("upstream_url", &self.upstream_url)
+            .field("dialect", &self.dialect)
+            .field("tool_mode", &self.tool_mode)
+            .field("listen", &self.listen)
+            .field("save_mode", &self.save_mode)
+            .finish_non_exhaustive()
+    }
+}
+
+struct Reader<'a>(&'a dyn Fn(&str) -> Option<String>);
+
+impl Reader<'_> {
+    fn optional<T>(
+        &self,
+        setting: Setting,
+        parse: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<Option<T>, Error> {
+        let Setting { variable, flag, .. } = setting;
+        let given = (self.0)(variable);
+        let given = given.as_deref().map(str::trim).filter(|text| !text.is_empty());
+        let Some(text) = given.or(setting.default) else { return Ok(None) };
+        parse(text).map(Some).map_err(|advice| {
+            // A URL is no secret, but its user or query may be.
+            let hidden = setting.secret || text.contains(['@', '?', '#']);
+            let value = if hidden { "this value".into() } else { format!("{text:?}") };
+            Error::invalid_request(format!("{variable} (--{flag}) cannot be {value}: {advice}"))
+        })
+    }
+
+    fn required<T>(&self, setting: Setting, parse: impl Fn(&str) -> Result<T, String>) -> Result<T, Error> {
+        let Setting { variable, flag, help, .. } = setting;
+        self.optional(setting, parse)?
+            .ok_or_else(|| Error::invalid_request(format!("{variable} (--{flag}) is not set. {help}")))
+    }
+}

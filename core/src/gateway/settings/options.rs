@@ -1,0 +1,102 @@
+//! The one table of settings, from which flags, variables and help are all made.
+
+/// How one setting is named and explained.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Setting {
+    /// The environment variable, which is also the name given to the lookup.
+    pub variable: &'static str,
+    /// The long flag, without its dashes.
+    pub flag: &'static str,
+    /// A word for the value, for usage lines.
+    pub value_name: &'static str,
+    /// One line of help.
+    pub help: &'static str,
+    /// The value used when none is given, unless that depends on another setting.
+    pub default: Option<&'static str>,
+    /// Whether the value must never be shown.
+    pub secret: bool,
+}
+
+macro_rules! options {
+    ($($variable:ident $flag:literal $value_name:literal, $default:expr, $secret:literal, $help:literal;)*) => {
+        $(pub(super) const $variable: Setting = Setting {
+            variable: stringify!($variable),
+            flag: $flag,
+            value_name: $value_name,
+            help: $help,
+            default: $default,
+            secret: $secret,
+        };)*
+
+        pub(super) const ALL: &[Setting] = &[$($variable),*];
+    };
+}
+
+// Variable, flag, value name, default, secret, help.
+options! {
+    UPSTREAM_URL "upstream" "URL", None, false,
+        "The model server's base URL, such as http://127.0.0.1:8080/v1";
+    UPSTREAM_API_KEY "upstream-api-key" "KEY", None, true,
+        "The key sent to the model server";
+    UPSTREAM_DIALECT "dialect" "DIALECT", Some("openai"), false,
+        "The model server's protocol: openai, qwen or anthropic";
+    LISTEN_ADDRESS "listen" "ADDR", Some("127.0.0.1:3000"), false,
+        "The address to serve on; any but loopback needs API_KEY";
+    API_KEY "api-key" "KEYS", None, true,
+        "The keys that clients may use, separated by commas; the first is the admin key";
+    MODEL_MAP "model-map" "MAP", None, false,
+        "Model names to replace, as alias=target,...,*=fallback";
+    CONTEXT_WINDOW "context-window" "TOKENS", None, false,
+        "The model's context window, in place of what the model server says";
+    MAX_OUTPUT_TOKENS "max-output-tokens" "TOKENS", None, false,
+        "The most tokens to ask for in one round, whatever the client asks";
+    TOOL_MODE "tools" "MODE", None, false,
+        "How the model learns of its tools: native or prompt (default: prompt for qwen, else native)";
+    TEXT_CALLS "text-calls" "BOOL", None, false,
+        "Whether calls written as text are recovered (default: true, but for native tools on anthropic)";
+    TOOL_SCOPE "tool-scope" "SCOPE", None, false,
+        "Which server tools reach an anthropic upstream: direct or all (default: all for Anthropic clients)";
+    PARALLEL_TOOL_CALLS "parallel-tool-calls" "BOOL", Some("true"), false,
+        "Whether a turn may hold more than one call";
+    AGENT_TURN_MAX_TOOL_CALLS "agent-turn-max-tool-calls" "N", Some("24"), false,
+        "The most calls in one round, clamped to 4..256";
+    AGENT_TURN_MAX_ATTEMPTS "agent-turn-max-attempts" "N", Some("3"), false,
+        "The most rounds in one turn, resumed pauses aside";
+    AGENT_TURN_ALLOW_PROSE_WITH_TOOLS "agent-turn-allow-prose-with-tools" "BOOL", Some("false"), false,
+        "Whether prose may accompany text calls on /v1/chat/completions with --tools prompt";
+    RUN_NARRATION "run-narration" "BOOL", Some("true"), false,
+        "Whether a reply that pauses for tools carries its run and a line of narration";
+    DATA_SAVE_MODE "data-save-mode" "MODE", None, false,
+        "Where changed settings are saved: none, file or redis (default: file)";
+    DATA_DIR "data-dir" "DIR", None, false,
+        "The folder of the settings file (default: toolgate in your data folder)";
+    REDIS_URL "redis-url" "URL", None, true,
+        "The Redis server that replicas share, such as redis://127.0.0.1:6379";
+    RECORD_DIR "record" "DIR", None, false,
+        "Save each turn's request and raw upstream bytes in this folder, without keys";
+    LOG_LEVEL "log-level" "LEVEL", Some("info"), false,
+        "The least that is logged: error, warn or info";
+    MAX_BODY_BYTES "max-body-bytes" "SIZE", Some("32MiB"), false,
+        "The largest request body";
+    MAX_FRAME_BYTES "max-frame-bytes" "SIZE", Some("16MiB"), false,
+        "The largest SSE frame or held call";
+    MAX_JSON_DEPTH "max-json-depth" "N", Some("128"), false,
+        "The deepest nesting of JSON";
+    MAX_CONCURRENT_TURNS "max-concurrent-turns" "N", Some("1024"), false,
+        "The most turns at once";
+    MAX_HELD_BYTES "max-held-bytes" "SIZE", Some("1GiB"), false,
+        "The most that all turns together may hold in memory";
+    UPSTREAM_IDLE_TIMEOUT "upstream-idle-timeout" "TIME", Some("10m"), false,
+        "The longest that the model server may stay silent";
+    ROUND_TIMEOUT "round-timeout" "TIME", Some("60m"), false,
+        "The longest that one round may take";
+    CLIENT_TIMEOUT "client-timeout" "TIME", Some("30s"), false,
+        "The longest that a client may stall while it sends a request";
+    CLIENT_READ_TIMEOUT "client-read-timeout" "TIME", Some("2m"), false,
+        "The longest that a client may leave its reply unread";
+    KEEP_ALIVE_INTERVAL "keep-alive-interval" "TIME", Some("5s"), false,
+        "How long a stream may be quiet before a no-op event is sent";
+    SHUTDOWN_TIMEOUT "shutdown-timeout" "TIME", Some("2m"), false,
+        "How long turns in flight may go on after a signal to stop";
+}

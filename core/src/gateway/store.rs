@@ -1,0 +1,154 @@
+//! Where saved settings live, and the requests that reach them.
+//!
+//! A saved setting is a name and a string. The file holds them as one JSON object and Redis as one
+//! hash, and a save touches only the names it changes.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde_json::{Map, Value};
+
+use super::settings::{SaveMode, Settings};
+use crate::error::Error;
+
+const VERSION: u64 = 1;
+const FILE_NAME: &str = "settings.json";
+const REDIS_KEY: &str = "toolgate:v1:settings";
+const MODEL_MAP: &str = "modelMap";
+
+/// Work for the store. The task times it out, so the host needs no timeout and no retry.
+///
+/// The enum is exhaustive on purpose, since a host that skipped a request would lose data.
+#[derive(Clone, Debug)]
+pub enum StoreRequest {
+    /// Read this file, and answer [`StoreReply::File`].
+    ReadFile(PathBuf),
+    /// Create the file's folder, lock out other writers, read the file, pass it through
+    /// [`FileUpdate::apply`] and replace it atomically. Answer [`StoreReply::Saved`].
+    UpdateFile(FileUpdate),
+    /// Run these commands, each a name and its arguments, in one `MULTI`/`EXEC`, connecting first if
+    /// need be. Answer [`StoreReply::Redis`].
+    Redis(Vec<Vec<String>>),
+}
+
+/// The outcome of a [`StoreRequest`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StoreReply {
+    /// The file's contents, or `None` if it does not exist.
+    File(Option<Vec<u8>>),
+    /// The file was replaced.
+    Saved,
+    /// Each command's reply as a flat list of strings: none for nil, one for a scalar.
+    Redis(Vec<Vec<String>>),
+    /// Why the request failed. It must not quote the Redis URL, which may hold a password.
+    Failed(String),
+}
+
+/// A change to the settings file that leaves the rest of it alone.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FileUpdate {
+    /// The file.
+    pub path: PathBuf,
+    model_map: Option<String>,
+}
+
+impl FileUpdate {
+    /// The file's new contents, given what it holds now (`None` if it does not exist).
+    ///
+    /// # Errors
+    /// When the file is damaged or from a newer version. It must then be left as it is.
+    pub fn apply(&self, current: Option<&[u8]>) -> Result<Vec<u8>, Error> {
+        let mut file =
+            current.map(read_file).transpose().map_err(Error::invalid_request)?.unwrap_or_default();
+        file.insert("version".into(), VERSION.into());
+        match &self.model_map {
+            Some(map) => file.insert(MODEL_MAP.into(), map.as_str().into()),
+            None => file.remove(MODEL_MAP),
+        };
+        Ok(format!("{:#}\n", Value::Object(file)).into_bytes())
+    }
+}
+
+/// Why the saved settings could not be had.
+#[derive(Debug)]
+pub(super) enum ReadError {
+    Unreachable(String),
+    Damaged(String),
+}
+
+/// Where the settings are saved, for messages.
+pub(super) fn place(settings: &Settings) -> String {
+    match (settings.save_mode, file_path(settings)) {
+        (SaveMode::File, Some(path)) => path.display().to_string(),
+        _ => format!("the Redis key {REDIS_KEY}"),
+    }
+}
+
+pub(super) fn read_request(settings: &Settings) -> Option<StoreRequest> {
+    match settings.save_mode {
+        SaveMode::None => None,
+        SaveMode::File => file_path(settings).map(StoreRequest::ReadFile),
+        SaveMode::Redis => Some(StoreRequest::Redis(vec![command(["HGETALL", REDIS_KEY])])),
+    }
+}
+
+/// Saves the model map, or with `None` forgets it.
+pub(super) fn save_request(settings: &Settings, model_map: Option<String>) -> Option<StoreRequest> {
+    match (settings.save_mode, model_map) {
+        (SaveMode::None, _) => None,
+        (SaveMode::File, model_map) => {
+            file_path(settings).map(|path| StoreRequest::UpdateFile(FileUpdate { path, model_map }))
+        }
+        (SaveMode::Redis, Some(map)) => {
+            Some(StoreRequest::Redis(vec![command(["HSET", REDIS_KEY, MODEL_MAP, &map])]))
+        }
+        (SaveMode::Redis, None) => Some(StoreRequest::Redis(vec![command(["HDEL", REDIS_KEY, MODEL_MAP])])),
+    }
+}
+
+/// The saved model map in the reply to [`read_request`], if one is saved.
+pub(super) fn saved_model_map(reply: StoreReply) -> Result<Option<String>, ReadError> {
+    match reply {
+        StoreReply::File(Some(bytes)) => {
+            let file = read_file(&bytes).map_err(ReadError::Damaged)?;
+            Ok(file.get(MODEL_MAP).and_then(Value::as_str).map(str::to_owned))
+        }
+        StoreReply::Redis(replies) => {
+            Ok(replies.first().and_then(|flat| hash(flat).get(MODEL_MAP).map(|&map| map.to_owned())))
+        }
+        StoreReply::File(None) | StoreReply::Saved => Ok(None),
+        StoreReply::Failed(cause) => Err(ReadError::Unreachable(cause)),
+    }
+}
+
+pub(super) fn command<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    words.into_iter().map(str::to_owned).collect()
+}
+
+/// The fields in a reply to `HGETALL`.
+pub(super) fn hash(flat: &[String]) -> BTreeMap<&str, &str> {
+    flat.as_chunks().0.iter().map(|[field, value]| (field.as_str(), value.as_str())).collect()
+}
+
+fn file_path(settings: &Settings) -> Option<PathBuf> {
+    settings.data_dir.as_ref().map(|dir| dir.join(FILE_NAME))
+}
+
+fn read_file(bytes: &[u8]) -> Result<Map<String, Value>, String> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let file: Map<String, Value> =
+        serde_json::from_slice(bytes).map_err(|error| format!("it is not a JSON object ({error})"))?;
+    match file.get("version").and_then(Value::as_u64) {
+        Some(VERSION) => {}
+        Some(other) => {
+            return Err(format!("it has version {other}, and this toolgate reads version {VERSION}"));
+        }
+        None => return Err("it has no \"version\" number".into()),
+    }
+    match file.get(MODEL_MAP) {
+        None | Some(Value::String(_) | Value::Null) => Ok(file),
+        Some(_) => Err(format!("its {MODEL_MAP:?} is not a string")),
+    }
+}
