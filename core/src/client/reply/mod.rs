@@ -1,7 +1,38 @@
 //! Replies out.
+//!
+//! ```text
+//! Event -> Blocks -> Sink: messages | chat | responses -> bytes
+//!                          Fold (content for a stored history)
+//! ```
+//!
+//! [`Blocks`] turns events into well-nested blocks, and each API writes those. A reply that does not
+//! stream sees the very same calls, and only writes later.
 
-use crate::http::Headers;
+mod blocks;
+mod chat;
+mod citations;
+mod content;
+mod errors;
+mod messages;
+mod object;
+mod responses;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::fmt::Debug;
+
+pub(crate) use content::Content;
+pub(crate) use errors::error_response;
+pub(crate) use responses::unseal_thinking;
+
+use self::blocks::{Blocks, Sink};
+use self::object::Object;
+use crate::ids::Ids;
 use crate::{Api, Call, Error, Event, Stop, Time, Tools, Usage};
+
+/// Room for a few deltas, so that a buffer that was just taken grows in one step.
+const FIRST_CAPACITY: usize = 512;
 
 /// What the client asked for.
 #[derive(Clone, Debug)]
@@ -25,66 +56,164 @@ pub(crate) struct Envelope<'a> {
     pub(crate) narration: &'a str,
 }
 
+/// How a reply ends.
+#[derive(Clone, Copy, Debug)]
+struct Ending<'a> {
+    stop: &'a Stop,
+    usage: Usage,
+    envelope: Option<Envelope<'a>>,
+}
+
+impl Ending<'_> {
+    /// Whether the answer stops short for want of room. The OpenAI APIs have one word for all of these.
+    fn is_unfinished(&self) -> bool {
+        match self.stop {
+            Stop::MaxTokens | Stop::Pause => true,
+            Stop::Other(reason) => reason == "model_context_window_exceeded",
+            _ => false,
+        }
+    }
+}
+
+/// One API's way to write a reply. A stream opens itself before the first thing it writes.
+trait Writer: Sink + Debug + Send + Sync {
+    fn out(&mut self) -> &mut Vec<u8>;
+    /// The bytes not yet taken.
+    fn pending(&self) -> usize;
+    /// The bytes kept for the reply's end.
+    fn kept(&self) -> usize;
+    fn next_round(&mut self) {}
+    fn finish(&mut self, ending: Ending<'_>);
+    /// Streams only, like the two below.
+    fn open(&mut self);
+    fn keep_alive(&mut self);
+    fn fail(&mut self, error: &Error);
+}
+
+/// One reply, in the client's API. After [`finish`](Self::finish) or [`fail`](Self::fail) it writes no more.
 #[derive(Debug)]
-pub(crate) struct Reply;
+pub(crate) struct Reply {
+    api: Api,
+    stream: bool,
+    input_estimate: u64,
+    ids: Ids,
+    upstream_ids: Vec<String>,
+    blocks: Blocks,
+    writer: Box<dyn Writer>,
+    /// Keep-alives since the last content.
+    idle: u32,
+    ended: bool,
+}
 
 impl Reply {
-    pub(crate) fn new(_shape: Shape) -> Self {
-        Self
+    /// Five minutes at the default interval. Claude Code gives up after ten minutes of pings alone.
+    const IDLE_BEFORE_EMPTY_BLOCK: u32 = 60;
+
+    pub(crate) fn new(shape: Shape) -> Self {
+        let Shape { api, stream, input_estimate, .. } = shape;
+        let mut ids = Ids::new(shape.seed);
+        let own_ids = Ids::new(ids.draw());
+        let writer: Box<dyn Writer> = match api {
+            Api::Messages => Box::new(messages::Messages::new(shape, own_ids)),
+            Api::Chat => Box::new(chat::Chat::new(shape, own_ids)),
+            Api::Responses => Box::new(responses::Responses::new(shape, own_ids)),
+        };
+        let (upstream_ids, blocks) = Default::default();
+        Self { api, stream, input_estimate, ids, upstream_ids, blocks, writer, idle: 0, ended: false }
     }
-    pub(crate) fn start(&mut self) {}
-    pub(crate) fn event(&mut self, _event: &Event<'_>) {}
-    pub(crate) fn call(&mut self, _call: &Call, _keep_upstream_id: bool) {}
-    pub(crate) fn next_round(&mut self) {}
-    pub(crate) fn keep_alive(&mut self) {}
-    pub(crate) fn finish(&mut self, _stop: &Stop, _usage: &Usage, _envelope: Option<Envelope<'_>>) {}
-    pub(crate) fn fail(&mut self, _error: &Error) {}
+
+    /// Writes a stream's first event now, not with the first content.
+    pub(crate) fn start(&mut self) {
+        if self.stream && !self.ended {
+            self.writer.open();
+        }
+    }
+
+    /// Takes text, reasoning, signatures and opaque parts. Calls go through [`call`](Self::call).
+    pub(crate) fn event(&mut self, event: &Event<'_>) {
+        if self.ended {
+            return;
+        }
+        if self.stream {
+            self.writer.out().reserve(FIRST_CAPACITY);
+        }
+        self.idle = 0;
+        self.blocks.event(event, self.writer.as_mut());
+    }
+
+    /// Writes a whole call. Its id is new, unless the upstream's may be kept and this reply has not used it.
+    pub(crate) fn call(&mut self, call: &Call, keep_upstream_id: bool) {
+        if self.ended {
+            return;
+        }
+        let kept = upstream_id(call).filter(|id| keep_upstream_id && !self.upstream_ids.contains(id));
+        self.upstream_ids.extend(kept.clone());
+        let prefix = if self.api == Api::Messages { "toolu_" } else { "call_" };
+        let id = kept.unwrap_or_else(|| self.ids.mint(prefix));
+        self.idle = 0;
+        self.blocks.call(call, &id, self.writer.as_mut());
+    }
+
+    /// What follows comes from another upstream request.
+    pub(crate) fn next_round(&mut self) {
+        if !self.ended {
+            self.blocks.close(self.writer.as_mut());
+            self.writer.next_round();
+        }
+    }
+
+    /// Writes an event that changes nothing, of the kind that the API's clients count as life.
+    pub(crate) fn keep_alive(&mut self) {
+        if !self.stream || self.ended {
+            return;
+        }
+        self.idle = self.idle.saturating_add(1);
+        if self.api == Api::Messages && self.idle > Self::IDLE_BEFORE_EMPTY_BLOCK {
+            self.blocks.open_any(self.writer.as_mut());
+        }
+        self.writer.keep_alive();
+    }
+
+    pub(crate) fn finish(&mut self, stop: &Stop, usage: &Usage, envelope: Option<Envelope<'_>>) {
+        if std::mem::replace(&mut self.ended, true) {
+            return;
+        }
+        let input_tokens = if usage.input_tokens == 0 { self.input_estimate } else { usage.input_tokens };
+        self.blocks.close(self.writer.as_mut());
+        self.writer.finish(Ending { stop, usage: Usage { input_tokens, ..*usage }, envelope });
+    }
+
+    /// Ends a stream with the API's error event, and any other reply with its error body.
+    pub(crate) fn fail(&mut self, error: &Error) {
+        if std::mem::replace(&mut self.ended, true) {
+            return;
+        }
+        match self.stream {
+            true => self.writer.fail(error),
+            false => errors::write_body(self.writer.out(), self.api, error),
+        }
+    }
+
     pub(crate) fn has_output(&self) -> bool {
-        false
+        self.writer.pending() > 0
     }
+
     pub(crate) fn take(&mut self) -> Vec<u8> {
-        Vec::new()
+        std::mem::take(self.writer.out())
     }
+
     pub(crate) fn content_type(&self) -> &'static str {
-        "application/json"
+        if self.stream { "text/event-stream" } else { "application/json" }
     }
+
     pub(crate) fn held_bytes(&self) -> usize {
-        0
+        self.writer.pending() + self.writer.kept()
     }
 }
 
-pub(crate) fn error_response(_api: Api, error: &Error) -> (u16, Headers, Vec<u8>) {
-    (error.status, Headers::default(), Vec::new())
-}
-
-/// Folds events into Anthropic content blocks.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Content;
-
-impl Content {
-    pub(crate) fn event(&mut self, _event: &Event<'_>) {}
-    pub(crate) fn call(&mut self, _call: &Call, _id: &str) {}
-    /// Closes the open block.
-    pub(crate) fn close(&mut self) {}
-    /// The closed blocks, each a JSON object.
-    pub(crate) fn blocks(&self) -> &[String] {
-        &[]
-    }
-    /// The id of the latest container.
-    pub(crate) fn container_id(&self) -> Option<&str> {
-        None
-    }
-    pub(crate) fn held_bytes(&self) -> usize {
-        0
-    }
-}
-
-/// The id that an Anthropic upstream gave this call.
-pub(crate) fn upstream_id(_call: &Call) -> Option<String> {
-    None
-}
-
-/// The signed thinking block that a Responses client echoed as `encrypted_content`, if it is one of ours.
-pub(crate) fn unseal_thinking(_encrypted_content: &str) -> Option<&str> {
-    None
+/// The id that an Anthropic upstream gave this call, if the API would take it back.
+pub(crate) fn upstream_id(call: &Call) -> Option<String> {
+    let id = Object::parse(call.block.as_deref()?)?.string("id")?;
+    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
+    (!id.is_empty() && id.bytes().all(allowed)).then_some(id)
 }

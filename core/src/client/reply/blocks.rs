@@ -1,0 +1,145 @@
+//! Gives events the block structure that every API needs.
+
+use super::object::Object;
+use crate::{Call, Event, Part};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Text,
+    Thinking,
+    /// An Anthropic block that only passes through.
+    Other,
+}
+
+impl Kind {
+    /// The member of an Anthropic block that holds its text, which is also the block's type.
+    pub(super) fn key(self) -> &'static str {
+        if self == Self::Thinking { "thinking" } else { "text" }
+    }
+}
+
+/// Takes blocks that never overlap: `start`, then its pieces, then `stop`. A call stands between blocks.
+pub(super) trait Sink {
+    /// `block` is the Anthropic `content_block`, with no text yet.
+    fn start(&mut self, kind: Kind, block: Object);
+    fn text(&mut self, kind: Kind, text: &str);
+    fn signature(&mut self, signature: &str);
+    /// Any other Anthropic `delta` of the open block.
+    fn delta(&mut self, delta: &Object);
+    fn stop(&mut self);
+    fn call(&mut self, call: &Call, id: &str);
+    /// A part of an Anthropic stream that stands outside the blocks.
+    fn part(&mut self, _part: Part, _json: &str) {}
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Blocks {
+    open: Option<Kind>,
+    /// The upstream's text block, which starts only once it has content: it may turn out to hold
+    /// nothing but a call, and the API refuses an empty one in the next request.
+    announced: Option<Object>,
+}
+
+impl Blocks {
+    pub(super) fn event<S: Sink + ?Sized>(&mut self, event: &Event<'_>, sink: &mut S) {
+        match event {
+            Event::Text(text) => self.text(Kind::Text, text, sink),
+            Event::Reasoning(text) => self.text(Kind::Thinking, text, sink),
+            Event::Signature(signature) => {
+                self.ensure(Kind::Thinking, sink);
+                sink.signature(signature);
+            }
+            Event::Opaque { part: Part::BlockStart, json } => self.start(json, sink),
+            Event::Opaque { part: Part::BlockDelta, json } => self.delta(json, sink),
+            Event::Opaque { part: Part::BlockStop, .. } => self.close(sink),
+            Event::Opaque { part, json } => sink.part(*part, json),
+            _ => {}
+        }
+    }
+
+    pub(super) fn call<S: Sink + ?Sized>(&mut self, call: &Call, id: &str, sink: &mut S) {
+        self.stop(sink);
+        sink.call(call, id);
+    }
+
+    pub(super) fn close<S: Sink + ?Sized>(&mut self, sink: &mut S) {
+        self.announced = None;
+        self.stop(sink);
+    }
+
+    /// Opens a text block unless some block is open.
+    pub(super) fn open_any<S: Sink + ?Sized>(&mut self, sink: &mut S) {
+        if self.open.is_none() {
+            self.ensure(Kind::Text, sink);
+        }
+    }
+
+    fn text<S: Sink + ?Sized>(&mut self, kind: Kind, text: &str, sink: &mut S) {
+        if !text.is_empty() {
+            self.ensure(kind, sink);
+            sink.text(kind, text);
+        }
+    }
+
+    fn start<S: Sink + ?Sized>(&mut self, json: &str, sink: &mut S) {
+        self.close(sink);
+        let Some(mut block) = Object::parse(json) else { return };
+        let kind = [Kind::Text, Kind::Thinking].into_iter().find(|kind| block.is(kind.key()));
+        if let Some(kind) = kind {
+            // Any text that it came with follows as an event.
+            block.set(kind.key(), "");
+        }
+        match kind.unwrap_or(Kind::Other) {
+            Kind::Text => self.announced = Some(block),
+            kind => self.begin(kind, block, sink),
+        }
+    }
+
+    fn delta<S: Sink + ?Sized>(&mut self, json: &str, sink: &mut S) {
+        let Some(delta) = Object::parse(json) else { return };
+        if self.announced.is_some() {
+            self.ensure(Kind::Text, sink);
+        }
+        if self.open.is_some() {
+            sink.delta(&delta);
+        }
+    }
+
+    fn ensure<S: Sink + ?Sized>(&mut self, kind: Kind, sink: &mut S) {
+        if self.open == Some(kind) {
+            return;
+        }
+        self.stop(sink);
+        let block = self.announced.take_if(|_| kind == Kind::Text).unwrap_or_else(|| {
+            let mut block = Object::of_type(kind.key());
+            block.set(kind.key(), "");
+            block
+        });
+        self.begin(kind, block, sink);
+    }
+
+    fn begin<S: Sink + ?Sized>(&mut self, kind: Kind, mut block: Object, sink: &mut S) {
+        // The SDKs require the member. Left empty, it marks the block as unsigned when it comes back.
+        if kind == Kind::Thinking && block.get("signature").is_none() {
+            block.set("signature", "");
+        }
+        self.open = Some(kind);
+        sink.start(kind, block);
+    }
+
+    fn stop<S: Sink + ?Sized>(&mut self, sink: &mut S) {
+        if self.open.take().is_some() {
+            sink.stop();
+        }
+    }
+}
+
+/// The Anthropic block of a call, with whatever else the upstream put in it.
+pub(super) fn tool_use(call: &Call, id: &str, input: &str) -> Object {
+    let upstream = call.block.as_deref().and_then(Object::parse);
+    let mut block = upstream.unwrap_or_else(|| Object::of_type("tool_use"));
+    block.set("id", id);
+    block.set("name", &call.name);
+    block.set("input", input.as_bytes());
+    block
+}

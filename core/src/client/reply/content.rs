@@ -1,0 +1,115 @@
+//! Folds a stream into Anthropic content blocks, as the API's own SDKs do.
+
+use serde::de::IgnoredAny;
+
+use super::blocks::{Blocks, Kind, Sink, tool_use};
+use super::object::Object;
+use super::write::{List, pieces};
+use crate::{Call, Event, Part};
+
+/// Folds events into Anthropic content blocks.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Content {
+    blocks: Blocks,
+    fold: Fold,
+}
+
+impl Content {
+    /// Takes text, reasoning, signatures and opaque parts. Calls go through [`call`](Self::call).
+    pub(crate) fn event(&mut self, event: &Event<'_>) {
+        self.blocks.event(event, &mut self.fold);
+    }
+
+    pub(crate) fn call(&mut self, call: &Call, id: &str) {
+        self.blocks.call(call, id, &mut self.fold);
+    }
+
+    /// Closes the open block.
+    pub(crate) fn close(&mut self) {
+        self.blocks.close(&mut self.fold);
+    }
+
+    /// The closed blocks, each a JSON object.
+    pub(crate) fn blocks(&self) -> &[String] {
+        &self.fold.closed
+    }
+
+    /// The id of the latest container.
+    pub(crate) fn container_id(&self) -> Option<&str> {
+        self.fold.container_id.as_deref()
+    }
+
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.fold.bytes
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Fold {
+    pub(super) closed: Vec<String>,
+    pub(super) bytes: usize,
+    open: Object,
+    /// The pieces of a server tool's input. They are decoded together, since one may end inside a character.
+    input: Object,
+    container_id: Option<String>,
+}
+
+impl Fold {
+    fn push(&mut self, block: &Object) {
+        self.closed.push(String::from_utf8_lossy(&pieces!(block)).into_owned());
+    }
+}
+
+impl Sink for Fold {
+    fn start(&mut self, _: Kind, block: Object) {
+        self.bytes += block.bytes();
+        self.open = block;
+    }
+
+    fn text(&mut self, kind: Kind, text: &str) {
+        self.bytes += text.len();
+        self.open.append(kind.key(), text);
+    }
+
+    fn signature(&mut self, signature: &str) {
+        self.bytes += signature.len();
+        self.open.set("signature", signature);
+    }
+
+    fn delta(&mut self, delta: &Object) {
+        for (key, json) in delta.members().filter(|&(key, json)| key != "type" && json != b"null") {
+            self.bytes += json.len();
+            match key {
+                "partial_json" => self.input.append(key, json),
+                "citation" => self.open.append("citations", List([json].into_iter())),
+                _ => self.open.append(key, json),
+            }
+        }
+    }
+
+    fn stop(&mut self) {
+        let mut block = std::mem::take(&mut self.open);
+        let input = std::mem::take(&mut self.input).string("partial_json");
+        if let Some(input) = input.filter(|input| serde_json::from_str::<IgnoredAny>(input).is_ok()) {
+            block.set("input", input.as_bytes());
+        }
+        self.push(&block);
+    }
+
+    fn call(&mut self, call: &Call, id: &str) {
+        let block = tool_use(call, id, &call.arguments);
+        self.bytes += block.bytes();
+        self.push(&block);
+    }
+
+    fn part(&mut self, part: Part, json: &str) {
+        let holder = match part {
+            Part::MessageStart => Object::parse(json),
+            Part::MessageDelta => Object::parse(json).and_then(|event| event.object("delta")),
+            _ => None,
+        };
+        if let Some(id) = holder.and_then(|holder| holder.object("container")?.string("id")) {
+            self.container_id = Some(id);
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Reads an upstream's error.
+
+mod overflow;
+mod report;
+#[cfg(test)]
+mod tests;
+
+use self::report::Report;
+use crate::error::{Error, ErrorKind};
+use crate::http::Headers;
+
+const SECONDS_PER_HOUR: f64 = 3600.0;
+
+/// An error that came with HTTP 200, as a frame or as a bare body.
+pub(crate) fn from_frame(json: &str) -> Error {
+    let report = Report::read(json);
+    classify(report.implied_status().unwrap_or(502), "reported an error", &report)
+}
+
+/// An answer whose status is not 200.
+pub(crate) fn from_response(status: u16, headers: &Headers, body: &[u8]) -> Error {
+    if !(400..600).contains(&status) {
+        return misdirected(status, headers);
+    }
+    let mut error =
+        classify(status, &format!("answered {status}"), &Report::read(&String::from_utf8_lossy(body)));
+    error.retry_after = retry_after(headers).or(error.retry_after);
+    error.permanent |= headers.get("x-should-retry") == Some("false");
+    error
+}
+
+fn classify(status: u16, what: &str, report: &Report) -> Error {
+    if report.challenge {
+        let message = "the upstream asks for a verification challenge, which toolgate does not solve: \
+                       open its site in a browser, pass the check, and try again";
+        return Error { permanent: true, ..Error::new(ErrorKind::Permission, message) };
+    }
+    // A rate limit may well speak of too many tokens.
+    if let Some(message) = overflow::message(report).filter(|_| status != 429) {
+        return Error::new(ErrorKind::ContextOverflow, message);
+    }
+    let kind = kind_of(status);
+    let advice = match status {
+        401 => " (this is about the model server's key, not the client's: check UPSTREAM_API_KEY)",
+        404 | 405 => " (check the model's name, UPSTREAM_URL and --dialect)",
+        _ if report.message.contains("does not support tools") => " (start toolgate with --tools prompt)",
+        _ => "",
+    };
+    let colon = if report.message.is_empty() { "" } else { ": " };
+    Error {
+        status,
+        retry_after: report.wait_hours.and_then(|hours| whole_seconds(hours * SECONDS_PER_HOUR)),
+        permanent: kind == ErrorKind::Authentication || report.is_out_of_credit(),
+        // Passed on as it is, "invalid x-api-key" would send the user after the wrong key.
+        original: report.anthropic_body.clone().filter(|_| kind != ErrorKind::Authentication),
+        ..Error::new(kind, format!("the upstream {what}{colon}{}{advice}", report.message))
+    }
+}
+
+fn kind_of(status: u16) -> ErrorKind {
+    match status {
+        401 => ErrorKind::Authentication,
+        402 | 403 => ErrorKind::Permission,
+        404 => ErrorKind::NotFound,
+        413 => ErrorKind::TooLarge,
+        429 => ErrorKind::RateLimited,
+        408 | 504 => ErrorKind::Timeout,
+        503 | 529 => ErrorKind::Overloaded,
+        ..500 => ErrorKind::InvalidRequest,
+        _ => ErrorKind::Upstream,
+    }
+}
+
+/// Redirects are not followed, since the key would go with them.
+fn misdirected(status: u16, headers: &Headers) -> Error {
+    let place = headers.get("location").and_then(|url| url.split(['?', '#']).next());
+    let redirect = place.map(|url| format!(", a redirect to {}", report::tidy(url))).unwrap_or_default();
+    let message = format!("the upstream answered {status}{redirect}; check UPSTREAM_URL");
+    Error { permanent: true, ..Error::new(ErrorKind::Upstream, message) }
+}
+
+fn retry_after(headers: &Headers) -> Option<u64> {
+    let number = |name| headers.get(name)?.trim().parse::<f64>().ok();
+    let date = |name| httpdate::parse_http_date(headers.get(name)?).ok();
+    // Measured against the upstream's own clock, so that a skew does not count.
+    let until_date =
+        || Some(date("retry-after")?.duration_since(date("date")?).unwrap_or_default().as_secs_f64());
+    let millis = number("retry-after-ms").map(|millis| millis / 1000.0);
+    whole_seconds(millis.or_else(|| number("retry-after")).or_else(until_date)?)
+}
+
+fn whole_seconds(seconds: f64) -> Option<u64> {
+    (seconds.is_finite() && seconds >= 0.0).then(|| seconds.ceil() as u64)
+}

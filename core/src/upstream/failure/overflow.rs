@@ -1,0 +1,106 @@
+//! Knows a full context window by each server's words, and says it in the words that agents act on.
+
+use super::report::Report;
+
+const CODES: &[&str] = &["contextlengthexceeded", "exceedcontextsize", "contextwindowexceeded"];
+
+/// In lower case, like all the patterns here.
+const PHRASES: &[&str] = &[
+    "prompt is too long",                           // Anthropic
+    "exceed context limit",                         // Anthropic
+    "exceeds the available context size",           // llama.cpp
+    "larger than the max context size",             // llama.cpp
+    "maximum context length",                       // OpenAI, vLLM, SGLang, OpenRouter
+    "model's context length",                       // vLLM, SGLang
+    "longer than the maximum model length",         // vLLM
+    "exceeds the maximum allowed length",           // SGLang
+    "exceeds the context window",                   // OpenAI
+    "exceeds the context length",                   // Ollama
+    "context length of only",                       // LM Studio
+    "greater than the context length",              // LM Studio
+    "range of input length should be",              // DashScope
+    "exceeds the maximum number of tokens allowed", // Gemini
+    "exceeded model token limit",                   // Moonshot
+];
+
+/// In each list `#` stands for the number, and the first pattern that matches wins.
+const WINDOW: &[&str] = &[
+    "> # maximum",
+    "context size (#",
+    "context length is #",
+    "context length is only #",
+    "context length of #",
+    "context length of only #",
+    "context length (#",
+    "model length of #",
+    "allowed length (#",
+    "configured limit of #",
+    "tokens allowed (#",
+    "token limit: #",
+    "should be [1, #",
+    "> #",
+];
+const PROMPT: &[&str] = &[
+    "too long: # tokens",
+    "context limit: # +",
+    "request (# tokens",
+    "input (# tokens",
+    "input length (#",
+    "token count (#",
+    "(length #",
+    "# in the messages",
+    "# in your prompt",
+    "# input tokens",
+    "# tokens from the input",
+    "resulted in # tokens",
+    "keep the first # tokens",
+];
+const OUTPUT: &[&str] = &[
+    "+ # >",
+    "# in the completion",
+    "# for the completion",
+    "# tokens for the completion",
+    "# output tokens",
+    "is too large: #",
+];
+const TOTAL: &[&str] =
+    &["requested # tokens", "requested about # tokens", "total of # tokens", "(requested: #"];
+
+/// The message for an overflow, or `None` if the report is of something else.
+pub(super) fn message(report: &Report) -> Option<String> {
+    let words = report.message.to_ascii_lowercase();
+    if !CODES.iter().any(|code| report.has_code(code)) && !PHRASES.iter().any(|phrase| words.contains(phrase))
+    {
+        return None;
+    }
+    let find = |patterns: &[&str]| patterns.iter().find_map(|pattern| number(&words, pattern));
+    let window = report.number("/error/n_ctx").or_else(|| find(WINDOW));
+    let prompt = report.number("/error/n_prompt_tokens").or_else(|| find(PROMPT));
+    let too_long = |tokens, window| format!("prompt is too long: {tokens} tokens > {window} maximum");
+    Some(match (window, prompt, find(OUTPUT), find(TOTAL)) {
+        // The prompt fits and the room asked for the answer does not. On the second sentence
+        // Claude Code asks for less, and it compacts only if too little would be left.
+        (Some(window), Some(prompt), Some(output), total) if prompt < window => format!(
+            "{}; input length and `max_tokens` exceed context limit: {prompt} + {output} > {window}",
+            too_long(total.unwrap_or(prompt.saturating_add(output)), window)
+        ),
+        (Some(window), Some(tokens), ..) | (Some(window), None, _, Some(tokens)) => too_long(tokens, window),
+        _ => format!("prompt is too long: {}", report.message),
+    })
+}
+
+/// The first number in `words` that stands as `#` does in `pattern`. It may have commas.
+fn number(words: &str, pattern: &str) -> Option<u64> {
+    let (before, after) = pattern.split_once('#')?;
+    let mut rest = words;
+    loop {
+        let (passed, from_number) = rest.split_at(rest.find(|c: char| c.is_ascii_digit())?);
+        let end = from_number.find(|c: char| !c.is_ascii_digit() && c != ',').unwrap_or(from_number.len());
+        let (digits, following) = from_number.split_at(end);
+        let preceding = words.get(..words.len() - rest.len() + passed.len())?;
+        if preceding.ends_with(before) && following.starts_with(after) {
+            return digits.replace(',', "").parse().ok();
+        }
+        rest = following;
+    }
+}
