@@ -1,0 +1,91 @@
+//! A flag and a variable for each of the core's settings.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use toolgate_core::gateway::{Setting, Settings};
+
+use crate::Error;
+
+/// The settings that the user gave, still unchecked. Flatten it into a `clap` command.
+#[derive(Clone, Default)]
+pub struct Flags(BTreeMap<&'static str, String>);
+
+impl Flags {
+    /// The value given for `variable`, by flag or in the environment.
+    pub fn get(&self, variable: &str) -> Option<&str> {
+        self.0.get(variable).map(String::as_str).filter(|value| !value.trim().is_empty())
+    }
+
+    /// Replaces the value of `variable`.
+    pub fn set(&mut self, variable: &'static str, value: impl Into<String>) {
+        self.0.insert(variable, value.into());
+    }
+
+    /// Checks the values and fills in the defaults.
+    ///
+    /// # Errors
+    /// When a value is bad or missing. The message names its variable and its flag.
+    pub fn settings(&self) -> Result<Settings, Error> {
+        Ok(Settings::from_lookup(|variable| match self.get(variable) {
+            None if variable == "DATA_DIR" => dirs::data_dir()?.join("toolgate").to_str().map(str::to_owned),
+            given => given.map(str::to_owned),
+        })?)
+    }
+}
+
+fn argument(setting: &Setting) -> Arg {
+    // The core applies the default, so that `get` can tell it from a given value.
+    let help = match setting.default {
+        Some(default) => format!("{} (default: {default})", setting.help),
+        None => setting.help.to_owned(),
+    };
+    let argument = Arg::new(setting.variable)
+        .long(setting.flag)
+        .value_name(setting.value_name)
+        .help(help)
+        .help_heading("Settings")
+        .env(setting.variable)
+        .hide_env_values(true)
+        .allow_negative_numbers(true)
+        .overrides_with(setting.variable);
+    match setting.value_name {
+        "BOOL" => argument.num_args(0..=1).default_missing_value("true"),
+        _ => argument,
+    }
+}
+
+impl Args for Flags {
+    fn augment_args(command: Command) -> Command {
+        command.args(Settings::OPTIONS.iter().map(argument))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Flags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut flags = Self::default();
+        flags.update_from_arg_matches(matches)?;
+        Ok(flags)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        for setting in Settings::OPTIONS {
+            if let Some(value) = matches.get_one::<String>(setting.variable) {
+                self.set(setting.variable, value);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Shows names only, since a value may be a key.
+impl fmt::Debug for Flags {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.0.keys()).finish()
+    }
+}

@@ -1,0 +1,101 @@
+//! A gateway joined to a runtime.
+
+use std::fmt;
+use std::sync::Arc;
+
+use futures_channel::{mpsc, oneshot};
+use futures_util::future::Shared;
+use futures_util::{FutureExt, StreamExt};
+use toolgate_core::Time;
+use toolgate_core::gateway::{Gateway, Settings, Task};
+
+use crate::clock::Clock;
+use crate::drive::Driver;
+use crate::{Error, Runtime, files};
+
+/// A [`Gateway`] and the [`Runtime`] that carries out its actions. Cloning is cheap.
+pub struct Host<R>(Arc<Parts<R>>);
+
+struct Parts<R> {
+    gateway: Gateway,
+    runtime: R,
+    clock: Clock,
+}
+
+impl<R: Runtime> Host<R> {
+    /// Makes a gateway and loads its saved settings.
+    ///
+    /// # Errors
+    /// When the saved settings are damaged, or the folder for recordings cannot be written.
+    pub async fn start(settings: Settings, runtime: R) -> Result<Self, Error> {
+        if let Some(folder) = &settings.record_dir {
+            files::check_writable(folder).map_err(|error| {
+                Error::caused(format!("RECORD_DIR (--record): cannot write in {}", folder.display()), &error)
+            })?;
+        }
+        let seed = getrandom::u64().map_err(|error| Error::new(format!("no random seed: {error}")))?;
+        let clock = Clock::start();
+        let gateway = Gateway::new(settings, seed, clock.now());
+        let host = Self(Arc::new(Parts { gateway, runtime, clock }));
+        host.run(Gateway::load).await?;
+        Ok(host)
+    }
+
+    /// The state machine.
+    pub fn gateway(&self) -> &Gateway {
+        &self.0.gateway
+    }
+
+    /// The runtime.
+    pub fn runtime(&self) -> &R {
+        &self.0.runtime
+    }
+
+    /// The time as the gateway is told it.
+    pub fn now(&self) -> Time {
+        self.0.clock.now()
+    }
+
+    /// Runs a task that has no client, such as [`Gateway::refresh_models`], to its end.
+    ///
+    /// # Errors
+    /// The task's [`failure`](Task::failure).
+    pub async fn run(&self, task: impl FnOnce(&Gateway, Time) -> Task) -> Result<(), toolgate_core::Error> {
+        let task = Driver::new(self.clone(), task(self.gateway(), self.now()), None, None).run().await;
+        task.failure().cloned().map_or(Ok(()), Err)
+    }
+}
+
+impl<R> Clone for Host<R> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<R> fmt::Debug for Host<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host").field("gateway", &self.0.gateway).finish_non_exhaustive()
+    }
+}
+
+/// Held by everything that a shutdown must tell and then wait for.
+#[derive(Clone)]
+pub(crate) struct Member {
+    pub(crate) stopping: Stopping,
+    _alive: mpsc::UnboundedSender<()>,
+}
+
+pub(crate) type Stopping = Shared<oneshot::Receiver<()>>;
+
+impl Member {
+    /// The first member, and a future that tells all of them to stop and waits until they are gone.
+    pub(crate) fn first() -> (Self, impl Future<Output = ()>) {
+        let (stop, stopping) = oneshot::channel();
+        let (alive, mut members) = mpsc::unbounded();
+        let shut_down = async move {
+            drop(stop);
+            members.next().await;
+        };
+        (Self { stopping: stopping.shared(), _alive: alive }, shut_down)
+    }
+}

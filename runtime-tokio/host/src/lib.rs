@@ -1,0 +1,27 @@
+//! The IO that toolgate's runtimes share.
+//!
+//! [`toolgate_core`] holds every rule and does no IO. A [`Runtime`] supplies tasks, timers, an HTTP
+//! client and a store. A [`Host`] joins the two: it serves HTTP/1.1 and carries out the core's
+//! actions. Nothing here starts an executor or a reactor, so any of them can run it.
+#![forbid(unsafe_code)]
+
+mod clock;
+mod drive;
+mod error;
+pub mod files;
+mod flags;
+mod host;
+mod log;
+mod reply;
+mod runtime;
+mod server;
+mod signal;
+mod stall;
+
+pub use error::Error;
+pub use flags::Flags;
+pub use host::Host;
+pub use log::log_to;
+pub use runtime::{Runtime, Upstream, UpstreamEvent, bypasses_proxy};
+pub use server::listen;
+pub use signal::until_signalled;

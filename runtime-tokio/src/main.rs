@@ -1,0 +1,29 @@
+//! The `toolgate` command.
+
+mod commands;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Sits between coding agents and open models, and makes tool calls arrive whole, once and never guessed.
+#[derive(Debug, Parser)]
+#[command(version, propagate_version = true, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Serve the Anthropic and OpenAI APIs in front of a model server
+    Serve(toolgate_host::Flags),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Serve(flags) => commands::serve::run(&flags).await,
+    };
+    outcome.unwrap_or_else(|error| error.report())
+}
