@@ -3,9 +3,11 @@
 
 mod dashboard;
 mod model_map;
+mod recipe;
 mod settings;
 mod store;
 
+pub use recipe::{Agent, Launch, Recipe};
 pub use settings::{SaveMode, Setting, Settings};
 pub use store::{FileUpdate, StoreReply, StoreRequest};
 

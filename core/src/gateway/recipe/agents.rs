@@ -1,0 +1,100 @@
+//! What each agent needs.
+
+use serde_json::{Map, Value, json};
+
+use super::{Plan, Recipe};
+
+/// What agents ask for when they know nothing of the model.
+const USUAL_OUTPUT_TOKENS: u64 = 32_000;
+
+/// The gateway ends a silent or endless round itself, with a reason, so the agent need not.
+const PATIENCE_MILLIS: u64 = 3_600_000;
+
+const KEY_VARIABLE: &str = "TOOLGATE_API_KEY";
+
+pub(super) fn claude(recipe: &Recipe) -> Plan {
+    // Subagents and background tasks ask for a model by its tier.
+    const MODELS: [&str; 5] = [
+        "ANTHROPIC_MODEL",
+        "ANTHROPIC_DEFAULT_HAIKU_MODEL",
+        "ANTHROPIC_DEFAULT_SONNET_MODEL",
+        "ANTHROPIC_DEFAULT_OPUS_MODEL",
+        "ANTHROPIC_DEFAULT_FABLE_MODEL",
+    ];
+    // Left set, these would send the user's real key here, or the requests elsewhere.
+    const CLEARED: [&str; 4] =
+        ["ANTHROPIC_API_KEY", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
+
+    let mut env = vec![("ANTHROPIC_BASE_URL", recipe.root.clone())];
+    env.extend(MODELS.map(|name| (name, recipe.model.id.clone())));
+    env.extend(recipe.model.context_window.map(|window| ("CLAUDE_CODE_MAX_CONTEXT_TOKENS", window.to_string())));
+    env.extend(output_tokens(recipe).map(|tokens| ("CLAUDE_CODE_MAX_OUTPUT_TOKENS", tokens.to_string())));
+    env.push(("CLAUDE_STREAM_IDLE_TIMEOUT_MS", PATIENCE_MILLIS.to_string()));
+    env.push(("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()));
+    env.extend(CLEARED.map(|name| (name, String::new())));
+    // The default mode, `auto`, waits for a safety verdict that only Anthropic's own API gives.
+    let has_mode = recipe.has_flag("--permission-mode") || recipe.has_flag("--dangerously-skip-permissions");
+    let args = if has_mode { Vec::new() } else { vec!["--permission-mode".into(), "default".into()] };
+    Plan { env, key_variable: "ANTHROPIC_AUTH_TOKEN", args, file: None }
+}
+
+pub(super) fn claude_settings(env: &[(&str, String)]) -> String {
+    let env: Map<String, Value> = env.iter().map(|(name, value)| ((*name).into(), json!(value))).collect();
+    json!({ "env": env }).to_string()
+}
+
+pub(super) fn codex(recipe: &Recipe) -> Plan {
+    let mut config = vec![
+        ("model", json!(recipe.model.id)),
+        ("model_provider", json!("toolgate")),
+        ("model_providers.toolgate.name", json!("toolgate")),
+        ("model_providers.toolgate.base_url", json!(format!("{}/v1", recipe.root))),
+        ("model_providers.toolgate.env_key", json!(KEY_VARIABLE)),
+        ("model_providers.toolgate.wire_api", json!("responses")),
+    ];
+    // An overflow ends a Codex run, so it must compact before one.
+    config.extend(recipe.model.context_window.map(|window| ("model_context_window", json!(window))));
+    // The values are TOML, which reads JSON's strings and integers.
+    let args = config.iter().flat_map(|(key, value)| ["-c".into(), format!("{key}={value}")]).collect();
+    Plan { key_variable: KEY_VARIABLE, args, ..Plan::default() }
+}
+
+pub(super) fn opencode(recipe: &Recipe) -> Plan {
+    let id = recipe.model.id.as_str();
+    let limit = recipe.model.context_window.zip(output_tokens(recipe));
+    let model = limit.map_or(json!({}), |(context, output)| json!({"limit": {"context": context, "output": output}}));
+    let provider = json!({
+        "npm": "@ai-sdk/openai-compatible",
+        "env": [KEY_VARIABLE],
+        "options": {"baseURL": format!("{}/v1", recipe.root)},
+        "models": {id: model},
+    });
+    let name = format!("toolgate/{id}");
+    let config = json!({
+        "model": name,
+        "small_model": name,
+        "enabled_providers": ["toolgate"],
+        "provider": {"toolgate": provider},
+    });
+    // opencode expands these anywhere in its config, and a model's name is the upstream's text.
+    let config = config.to_string().replace("{file:", "\\u007bfile:").replace("{env:", "\\u007benv:");
+    Plan { env: vec![("OPENCODE_CONFIG_CONTENT", config)], key_variable: KEY_VARIABLE, ..Plan::default() }
+}
+
+pub(super) fn qwen(recipe: &Recipe) -> Plan {
+    let mut env = vec![("OPENAI_BASE_URL", format!("{}/v1", recipe.root)), ("OPENAI_MODEL", recipe.model.id.clone())];
+    env.extend(output_tokens(recipe).map(|tokens| ("QWEN_CODE_MAX_OUTPUT_TOKENS", tokens.to_string())));
+    let args = if recipe.has_flag("--auth-type") { Vec::new() } else { vec!["--auth-type".into(), "openai".into()] };
+    // The window has no variable or flag. The defaults file is the one layer that hides nothing of the user's.
+    let file = recipe.model.context_window.map(|window| {
+        let settings = json!({"model": {"generationConfig": {"contextWindowSize": window}}});
+        ("QWEN_CODE_SYSTEM_DEFAULTS_PATH", settings.to_string())
+    });
+    Plan { env, key_variable: "OPENAI_API_KEY", args, file }
+}
+
+/// Agents keep this much of the window free, so it is at most a quarter of it.
+fn output_tokens(recipe: &Recipe) -> Option<u64> {
+    let share = recipe.model.context_window.map(|window| (window / 4).clamp(1, USUAL_OUTPUT_TOKENS));
+    share.into_iter().chain(recipe.model.max_output_tokens).min()
+}

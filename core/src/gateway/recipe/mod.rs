@@ -1,0 +1,195 @@
+//! How to point each coding agent at a gateway without touching its config files.
+
+mod agents;
+pub(super) mod shell;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::Model;
+use crate::error::Error;
+use crate::event::named_enum;
+
+/// Agents refuse to start with no key, even where the gateway asks for none.
+const PLACEHOLDER_KEY: &str = "toolgate";
+
+/// An agent's own prompt and tools take up to 22,000 tokens before any work.
+pub(super) const LEAST_WINDOW: u64 = 32_000;
+
+named_enum! {
+    /// A coding agent, named as its command is.
+    pub enum Agent {
+        /// Claude Code.
+        Claude = "claude",
+        /// The Codex CLI.
+        Codex = "codex",
+        /// opencode.
+        OpenCode = "opencode",
+        /// Qwen Code.
+        Qwen = "qwen",
+    }
+}
+
+impl Agent {
+    /// The name its makers use.
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Self::Claude => "Claude Code",
+            Self::Codex => "Codex",
+            Self::OpenCode => "opencode",
+            Self::Qwen => "Qwen Code",
+        }
+    }
+
+    /// The npm package that installs it.
+    pub fn package(self) -> &'static str {
+        match self {
+            Self::Claude => "@anthropic-ai/claude-code",
+            Self::Codex => "@openai/codex",
+            Self::OpenCode => "opencode-ai",
+            Self::Qwen => "@qwen-code/qwen-code",
+        }
+    }
+}
+
+impl FromStr for Agent {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let found = Self::ALL.iter().find(|agent| agent.as_str().eq_ignore_ascii_case(name));
+        found.copied().ok_or_else(|| {
+            let names: Vec<&str> = Self::ALL.iter().map(|agent| agent.as_str()).collect();
+            Error::invalid_request(format!("{name:?} is not one of {}", names.join(", ")))
+        })
+    }
+}
+
+/// What an agent must be told so that it works on one model through one gateway.
+///
+/// ```
+/// use toolgate_core::Time;
+/// use toolgate_core::gateway::{Agent, Gateway, Recipe, Settings};
+///
+/// let settings = Settings::from_pairs(&[("UPSTREAM_URL", "http://127.0.0.1:8080")])?;
+/// let model = Gateway::new(settings, 1, Time::default()).resolve_model("qwen3-coder");
+/// let recipe = Recipe::new(Agent::Claude, "http://127.0.0.1:3000", &model);
+/// assert!(recipe.snippet(false).contains("ANTHROPIC_MODEL=qwen3-coder"));
+/// # Ok::<(), toolgate_core::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Recipe {
+    agent: Agent,
+    /// With no `/v1` and no slash at the end.
+    root: String,
+    model: Model,
+    own_args: Vec<String>,
+}
+
+/// A process to start. Its environment is the user's own with `env` laid over it.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Launch {
+    /// The arguments, the user's own last.
+    pub args: Vec<String>,
+    /// Variables to set. One holds the key.
+    pub env: Vec<(&'static str, String)>,
+    /// What to write to the settings file first, if the agent needs one. It may hold the key.
+    pub settings: Option<String>,
+}
+
+/// Leaves out everything that could hold the key.
+impl fmt::Debug for Launch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Launch").field("args", &self.args).finish_non_exhaustive()
+    }
+}
+
+/// A recipe's parts, before the key and the settings file's path are known.
+#[derive(Debug, Default)]
+struct Plan {
+    env: Vec<(&'static str, String)>,
+    key_variable: &'static str,
+    args: Vec<String>,
+    /// The variable that names a settings file, and the file's contents.
+    file: Option<(&'static str, String)>,
+}
+
+impl Recipe {
+    /// A recipe for the gateway whose root is `url`, such as `http://127.0.0.1:3000`.
+    pub fn new(agent: Agent, url: &str, model: &Model) -> Self {
+        Self { agent, root: url.trim_end_matches('/').to_owned(), model: model.clone(), own_args: Vec::new() }
+    }
+
+    /// Adds the user's own arguments. Where one of them sets what the recipe would, it wins.
+    #[must_use]
+    pub fn with_args(self, own_args: Vec<String>) -> Self {
+        Self { own_args, ..self }
+    }
+
+    /// What the user should know before the agent starts.
+    pub fn warning(&self) -> Option<String> {
+        let (agent, model) = (self.agent.title(), shell::quote(&self.model.id));
+        match self.model.context_window {
+            None => Some(format!(
+                "the context window of {model} is not known, so {agent} cannot compact in time; \
+                 pass --context-window"
+            )),
+            Some(window @ ..LEAST_WINDOW) => Some(format!(
+                "{model} has a context window of {window} tokens, and {agent} needs at least {LEAST_WINDOW}"
+            )),
+            Some(_) => None,
+        }
+    }
+
+    /// The process to start. `settings_path` is a private file that the host will fill and later remove.
+    pub fn launch(&self, key: Option<&str>, settings_path: &str) -> Launch {
+        let Plan { mut env, key_variable, mut args, file } = self.plan();
+        env.push((key_variable, key.unwrap_or(PLACEHOLDER_KEY).to_owned()));
+        let mut settings = None;
+        if self.agent == Agent::Claude && !self.has_flag("--settings") {
+            // The `env` in a user's settings.json beats the process's, and only this flag beats that.
+            settings = Some(agents::claude_settings(&env));
+            args.extend(["--settings".to_owned(), settings_path.to_owned()]);
+        }
+        if let Some((variable, contents)) = file {
+            env.push((variable, settings_path.to_owned()));
+            settings = Some(contents);
+        }
+        args.extend_from_slice(&self.own_args);
+        Launch { args, env, settings }
+    }
+
+    /// The same as a command for a POSIX shell. A key is never shown: it is read from `$TOOLGATE_API_KEY`.
+    pub fn snippet(&self, key_required: bool) -> String {
+        let Plan { env, key_variable, args, file } = self.plan();
+        let key = if key_required { "\"${TOOLGATE_API_KEY:?set it to your key}\"" } else { PLACEHOLDER_KEY };
+        let mut lines: Vec<String> =
+            env.iter().map(|(name, value)| format!("{name}={}", shell::quote(value))).collect();
+        lines.push(format!("{key_variable}={key}"));
+        let mut preface = String::new();
+        if let Some((variable, contents)) = file {
+            preface = format!("settings=$(mktemp) && printf %s {} > \"$settings\"\n", shell::quote(&contents));
+            lines.push(format!("{variable}=\"$settings\""));
+        }
+        lines.push(self.agent.to_string());
+        // A recipe's arguments are pairs of flag and value.
+        let pairs = args.chunks(2).chain(Some(self.own_args.as_slice()).filter(|own| !own.is_empty()));
+        lines.extend(pairs.map(|words| format!("  {}", shell::join(words))));
+        format!("{preface}{}\n", lines.join(" \\\n"))
+    }
+
+    fn plan(&self) -> Plan {
+        match self.agent {
+            Agent::Claude => agents::claude(self),
+            Agent::Codex => agents::codex(self),
+            Agent::OpenCode => agents::opencode(self),
+            Agent::Qwen => agents::qwen(self),
+        }
+    }
+
+    fn has_flag(&self, flag: &str) -> bool {
+        self.own_args.iter().any(|arg| arg.split('=').next() == Some(flag))
+    }
+}
