@@ -1,0 +1,102 @@
+//! Opens connections to the model server: TCP, a proxy's tunnel, TLS.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use async_std::net::TcpStream;
+use futures_rustls::TlsConnector;
+use futures_rustls::rustls::ClientConfig;
+use futures_util::{AsyncRead, AsyncWrite};
+use hyper::Uri;
+use hyper::rt::{Read, ReadBufCursor, Write};
+use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::legacy::connect::{Connected, Connection};
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use rustls_platform_verifier::ConfigVerifierExt;
+use smol_hyper::rt::FuturesIo;
+use toolgate_host::{Error, bypasses_proxy};
+use tower::util::BoxCloneSyncService;
+use tower::{ServiceExt, service_fn};
+
+use crate::BoxError;
+
+pub(crate) type Connector = BoxCloneSyncService<Uri, Socket, BoxError>;
+
+pub(crate) fn connector(upstream_url: &str) -> Result<Connector, Error> {
+    let failed = |error: &dyn std::error::Error| Error::caused("cannot set up the upstream client", error);
+    let url: Uri = upstream_url.parse().map_err(|error| failed(&error))?;
+    let proxy = Matcher::from_env().intercept(&url).filter(|_| !bypasses_proxy(upstream_url));
+    // A small container often has no root certificates, and plain HTTP needs none.
+    let tls = is_secure(&url).then(ClientConfig::with_platform_verifier).transpose();
+    let tls = tls.map_err(|error| failed(&error))?.map(|config| TlsConnector::from(Arc::new(config)));
+    Ok(Connector::new(service_fn(move |url| open(url, proxy.clone(), tls.clone()))))
+}
+
+async fn open(url: Uri, proxy: Option<Intercept>, tls: Option<TlsConnector>) -> Result<Socket, BoxError> {
+    let socket = match proxy {
+        Some(proxy) => tunnel(&proxy).oneshot(url.clone()).await?,
+        None => dial(url.clone()).await?,
+    };
+    let Some(tls) = tls else { return Ok(Socket(FuturesIo::new(Box::new(socket.into_inner())))) };
+    let secured = tls.connect(host(&url).to_owned().try_into()?, socket.into_inner()).await?;
+    Ok(Socket(FuturesIo::new(Box::new(secured))))
+}
+
+fn tunnel(proxy: &Intercept) -> Tunnel<BoxCloneSyncService<Uri, FuturesIo<TcpStream>, io::Error>> {
+    let tunnel = Tunnel::new(proxy.uri().clone(), BoxCloneSyncService::new(service_fn(dial)));
+    proxy.basic_auth().cloned().into_iter().fold(tunnel, Tunnel::with_auth)
+}
+
+async fn dial(url: Uri) -> io::Result<FuturesIo<TcpStream>> {
+    let port = url.port_u16().unwrap_or(if is_secure(&url) { 443 } else { 80 });
+    let socket = TcpStream::connect((host(&url), port)).await?;
+    socket.set_nodelay(true)?;
+    Ok(FuturesIo::new(socket))
+}
+
+fn is_secure(url: &Uri) -> bool {
+    url.scheme_str() == Some("https")
+}
+
+fn host(url: &Uri) -> &str {
+    url.host().unwrap_or_default().trim_matches(['[', ']'])
+}
+
+trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+
+/// A plain or TLS connection, in the shape that hyper's pool asks for.
+pub(crate) struct Socket(FuturesIo<Box<dyn Duplex>>);
+
+impl Connection for Socket {
+    fn connected(&self) -> Connected {
+        Connected::new()
+    }
+}
+
+impl Read for Socket {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: ReadBufCursor<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_read(cx, buffer)
+    }
+}
+
+impl Write for Socket {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.0).poll_write(cx, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_shutdown(cx)
+    }
+}

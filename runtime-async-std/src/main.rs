@@ -1,0 +1,31 @@
+//! The `toolgate-async-std` command.
+
+use std::io;
+use std::process::ExitCode;
+
+use async_signal::{Signal, Signals};
+use clap::Parser;
+use toolgate_async_std::Server;
+use toolgate_host::{Error, Flags, log_to, until_signalled};
+
+/// The toolgate gateway on async-std and surf.
+#[derive(Debug, Parser)]
+#[command(version, propagate_version = true, max_term_width = 110)]
+enum Command {
+    /// Serve the Anthropic and OpenAI APIs in front of a model server
+    Serve(Flags),
+}
+
+fn main() -> ExitCode {
+    let Command::Serve(flags) = Command::parse();
+    async_std::task::block_on(serve(&flags)).unwrap_or_else(|error| error.report())
+}
+
+async fn serve(flags: &Flags) -> Result<ExitCode, Error> {
+    let settings = flags.settings()?;
+    log_to(io::stderr, settings.log_level);
+    let wanted: &[Signal] = if cfg!(unix) { &[Signal::Int, Signal::Term] } else { &[Signal::Int] };
+    let signals = Signals::new(wanted).map_err(|error| Error::caused("cannot listen for signals", &error))?;
+    let server = Server::bind(settings).await?;
+    Ok(until_signalled(signals, |stop| server.serve(stop)).await)
+}
