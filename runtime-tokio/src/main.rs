@@ -18,12 +18,18 @@ struct Cli {
 enum Command {
     /// Serve the Anthropic and OpenAI APIs in front of a model server
     Serve(toolgate_host::Flags),
+    /// Run a recorded turn or stream through the parser, and print its events
+    Replay(commands::replay::Args),
+    /// Show the gateway mending faulty streams; needs no model, key or network
+    Demo,
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(flags) => commands::serve::run(&flags).await,
+        Command::Replay(args) => commands::replay::run(&args),
+        Command::Demo => commands::demo::run().await,
     };
     outcome.unwrap_or_else(|error| error.report())
 }

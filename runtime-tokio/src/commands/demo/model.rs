@@ -1,0 +1,140 @@
+//! A model server that plays one scene, and notes what it got to send.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::stream::{self, BoxStream, StreamExt};
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::{Bytes, Frame, Incoming};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Request, Response};
+use hyper_util::rt::TokioIo;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio::sync::Mutex;
+use toolgate_core::Dialect;
+
+use super::scenes::{Scene, Step};
+
+pub(super) const NAME: &str = "faulty-model";
+const CHARS_PER_DELTA: usize = 6;
+/// Stands for the time that a model takes, without which all would be sent before a cut could land.
+const PAUSE_PER_STEP: Duration = Duration::from_millis(10);
+
+type Body = StreamBody<BoxStream<'static, Result<Frame<Bytes>, Infallible>>>;
+
+pub(super) struct Model {
+    pub(super) address: SocketAddr,
+    dialect: Dialect,
+    rounds: Vec<Vec<Step>>,
+    /// How many steps were sent in each round so far.
+    sent: Mutex<Vec<usize>>,
+}
+
+impl Model {
+    pub(super) async fn start(scene: &Scene) -> io::Result<Arc<Self>> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let (address, dialect, rounds) = (listener.local_addr()?, scene.dialect, scene.rounds.clone());
+        let model = Arc::new(Self { address, dialect, rounds, sent: Mutex::default() });
+        tokio::spawn(Arc::clone(&model).serve(listener));
+        Ok(model)
+    }
+
+    /// What was sent, as lines of text.
+    pub(super) async fn transcript(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (round, (steps, &sent)) in self.rounds.iter().zip(self.sent.lock().await.iter()).enumerate() {
+            lines.extend((round > 0).then(|| "(asked again)".into()));
+            lines.extend(steps.iter().take(sent).map(describe));
+            lines.extend((sent < steps.len()).then(|| format!("(closed after {sent} of {})", steps.len())));
+        }
+        lines
+    }
+
+    async fn serve(self: Arc<Self>, listener: TcpListener) {
+        while let Ok((socket, _)) = listener.accept().await {
+            let model = Arc::clone(&self);
+            let service = service_fn(move |request| Arc::clone(&model).answer(request));
+            tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
+        }
+    }
+
+    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> hyper::Result<Response<Body>> {
+        let (head, body) = request.into_parts();
+        body.collect().await?;
+        let whole = |json: Value| stream::iter([json.to_string()]).boxed();
+        let pieces = match head.uri.path().rsplit('/').next() {
+            Some("completions") => self.round().await,
+            Some("new") => whole(json!({"success": true, "data": {"id": "chat-1"}})),
+            _ => whole(json!({"data": [{"id": NAME, "info": {"meta": {"chat_type": ["t2t"]}}}]})),
+        };
+        Ok(Response::new(StreamBody::new(pieces.map(|piece| Ok(Frame::data(piece.into()))).boxed())))
+    }
+
+    async fn round(self: Arc<Self>) -> BoxStream<'static, String> {
+        let round = {
+            let mut sent = self.sent.lock().await;
+            sent.push(0);
+            sent.len() - 1
+        };
+        let (steps, ending) = (self.rounds.get(round).cloned().unwrap_or_default(), ending(self.dialect));
+        let send = move |step: Step| {
+            let model = Arc::clone(&self);
+            async move {
+                tokio::time::sleep(PAUSE_PER_STEP).await;
+                model.sent.lock().await[round] += 1;
+                deltas(&step).into_iter().map(|delta| frame(model.dialect, delta)).collect()
+            }
+        };
+        stream::iter(steps).then(send).chain(stream::iter([ending])).boxed()
+    }
+}
+
+fn describe(step: &Step) -> String {
+    match step {
+        Step::Text(text) => text.trim_end().to_owned(),
+        Step::Snapshot { name, arguments } => format!("function_call {name} {arguments}"),
+        Step::NoSuchTool(name) => format!("function result: {}", refusal(name)),
+    }
+}
+
+fn refusal(name: &str) -> String {
+    format!("Tool {name} does not exists.")
+}
+
+fn deltas(step: &Step) -> Vec<Value> {
+    match step {
+        Step::Text(text) => {
+            let characters: Vec<char> = text.chars().collect();
+            characters
+                .chunks(CHARS_PER_DELTA)
+                .map(|piece| json!({"content": String::from_iter(piece)}))
+                .collect()
+        }
+        Step::Snapshot { name, arguments } => {
+            vec![json!({"function_call": {"name": name, "arguments": arguments}})]
+        }
+        Step::NoSuchTool(name) => vec![json!({"role": "function", "name": name, "content": refusal(name)})],
+    }
+}
+
+fn frame(dialect: Dialect, mut delta: Value) -> String {
+    if dialect == Dialect::Qwen {
+        delta["phase"] = "answer".into();
+    }
+    format!("data: {}\n\n", json!({"choices": [{"index": 0, "delta": delta}]}))
+}
+
+fn ending(dialect: Dialect) -> String {
+    match dialect {
+        Dialect::Qwen => frame(dialect, json!({"status": "finished"})),
+        _ => format!(
+            "data: {}\n\ndata: [DONE]\n\n",
+            json!({"choices": [{"delta": {}, "finish_reason": "stop"}]})
+        ),
+    }
+}
