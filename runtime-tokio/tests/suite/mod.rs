@@ -1,0 +1,10 @@
+//! What every runtime must do, tried on its real binary over loopback.
+//!
+//! Each test plays both the client and the model server, step by step, so none depends on timing.
+
+mod clients;
+#[cfg(unix)]
+mod shutdown;
+mod start;
+pub(crate) mod support;
+mod upstreams;

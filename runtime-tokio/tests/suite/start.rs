@@ -1,0 +1,80 @@
+//! Flags, and the files that a gateway reads and writes.
+
+use std::fs;
+use std::net::TcpListener;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use toolgate_core::gateway::Settings;
+
+use super::support::{refusal, start};
+
+const SAVE: &str = r#"{"entries":[{"alias":"opus","target":"large"}],"fallback":""}"#;
+
+#[test]
+fn help_shows_every_setting_and_no_value() {
+    let output =
+        Command::new(crate::BINARY).args(["serve", "--help"]).env("API_KEY", "hush").output().unwrap();
+    let help = String::from_utf8(output.stdout).unwrap();
+    for setting in Settings::OPTIONS {
+        assert!(help.contains(setting.variable) && help.contains(&format!("--{} ", setting.flag)));
+    }
+    assert!(!help.contains("hush"));
+}
+
+#[test]
+fn a_bad_value_names_itself() {
+    assert!(refusal(&["--dialect", "gopher"]).contains("--dialect"));
+    assert!(refusal(&["--max-json-depth", "-1"]).contains("MAX_JSON_DEPTH"));
+}
+
+#[test]
+fn a_port_in_use_says_what_to_do() {
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = taken.local_addr().unwrap().to_string();
+    let message = refusal(&["--listen", &address]);
+    assert!(message.contains(&address) && message.contains("--listen"), "{message}");
+}
+
+#[test]
+fn a_folder_that_cannot_take_recordings_stops_the_start() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    assert!(refusal(&["--record", file.path().to_str().unwrap()]).contains("--record"));
+}
+
+#[test]
+fn a_saved_map_survives_a_restart() {
+    let data = TempDir::new().unwrap();
+    let folder = data.path().join("not").join("yet");
+    let flags = ["--data-dir", folder.to_str().unwrap()];
+    let (first, _model) = start(&flags);
+    assert!(first.request("POST /api/setModelMap", SAVE).message().1.contains(r#""persisted":true"#));
+    drop(first);
+    let (second, _model) = start(&flags);
+    assert!(second.request("GET /api/settings", "").message().1.contains("opus=large"));
+}
+
+#[test]
+fn saves_at_the_same_time_leave_a_whole_file_with_its_other_settings() {
+    let data = TempDir::new().unwrap();
+    let file = data.path().join("settings.json");
+    fs::write(&file, r#"{"version":1,"fromANewerRelease":[1]}"#).unwrap();
+    let gateways = [(); 2].map(|()| start(&["--data-dir", data.path().to_str().unwrap()]));
+    let saves =
+        gateways.iter().cycle().take(16).map(|(gateway, _)| gateway.request("POST /api/setModelMap", SAVE));
+    for mut save in saves.collect::<Vec<_>>() {
+        assert!(save.message().1.contains(r#""persisted":true"#));
+    }
+    let saved: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    assert_eq!(saved, json!({"version": 1, "fromANewerRelease": [1], "modelMap": "opus=large"}));
+}
+
+#[test]
+fn a_damaged_settings_file_stops_the_start_and_is_left_alone() {
+    let data = TempDir::new().unwrap();
+    let file = data.path().join("settings.json");
+    fs::write(&file, "{\"version\":1,").unwrap();
+    assert!(refusal(&["--data-dir", data.path().to_str().unwrap()]).contains("settings.json"));
+    assert_eq!(fs::read_to_string(&file).unwrap(), "{\"version\":1,");
+}

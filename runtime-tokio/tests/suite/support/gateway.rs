@@ -1,0 +1,99 @@
+//! The binary under test.
+
+use std::io::{BufRead, BufReader};
+use std::net::TcpStream;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::{PATIENCE, Wire};
+
+pub(crate) struct Gateway {
+    pub(crate) address: String,
+    pub(crate) process: Child,
+    log: Receiver<String>,
+    _data: TempDir,
+}
+
+impl Gateway {
+    pub(crate) fn start(upstream: &str, flags: &[&str]) -> Self {
+        let mut gateway = Self::spawn(upstream, flags);
+        let line = gateway.logged("listening on");
+        gateway.address = line.split_once("http://").unwrap().1.split(' ').next().unwrap().to_owned();
+        gateway
+    }
+
+    fn spawn(upstream: &str, flags: &[&str]) -> Self {
+        let data = TempDir::new().unwrap();
+        let mut command = Command::new(crate::BINARY);
+        for setting in toolgate_core::gateway::Settings::OPTIONS {
+            command.env_remove(setting.variable);
+        }
+        command.env("DATA_DIR", data.path()).env("UPSTREAM_URL", upstream);
+        command.args(["serve", "--listen", "127.0.0.1:0"]).args(flags);
+        let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
+        let (lines, log) = mpsc::channel();
+        let stderr = BufReader::new(process.stderr.take().unwrap());
+        thread::spawn(move || stderr.lines().map_while(Result::ok).try_for_each(|line| lines.send(line)));
+        Self { address: String::new(), process, log, _data: data }
+    }
+
+    /// Waits for a log line that holds `words`.
+    pub(crate) fn logged(&self, words: &str) -> String {
+        let mut lines = std::iter::from_fn(|| self.log.recv_timeout(PATIENCE).ok());
+        let found = lines.find(|line| {
+            eprintln!("{line}");
+            line.contains(words)
+        });
+        found.unwrap_or_else(|| panic!("no log line holds {words:?}"))
+    }
+
+    pub(crate) fn connect(&self) -> Wire {
+        Wire::new(TcpStream::connect(&self.address).unwrap())
+    }
+
+    pub(crate) fn request(&self, method_and_path: &str, body: &str) -> Wire {
+        let mut client = self.connect();
+        client.send(&(self.head(method_and_path, body.len()) + body));
+        client
+    }
+
+    pub(crate) fn head(&self, method_and_path: &str, length: usize) -> String {
+        let fields =
+            format!("host: {}\r\ncontent-type: application/json\r\ncontent-length: {length}", self.address);
+        format!("{method_and_path} HTTP/1.1\r\n{fields}\r\n\r\n")
+    }
+
+    /// Starts a streaming turn with one tool.
+    pub(crate) fn turn(&self) -> Wire {
+        self.request("POST /v1/messages", &Self::turn_body(true))
+    }
+
+    pub(crate) fn turn_body(stream: bool) -> String {
+        let schema =
+            json!({"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]});
+        let tools = json!([{"name": "Bash", "input_schema": schema}]);
+        let messages = json!([{"role": "user", "content": "Go on."}]);
+        json!({"model": "small", "max_tokens": 99, "stream": stream, "tools": tools, "messages": messages})
+            .to_string()
+    }
+}
+
+impl Drop for Gateway {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+/// The message with which `serve` refuses to start, given `flags`.
+pub(crate) fn refusal(flags: &[&str]) -> String {
+    let model = super::Model::start();
+    let mut gateway = Gateway::spawn(&model.url(), flags);
+    let message = gateway.logged("error: ");
+    assert!(!gateway.process.wait().unwrap().success());
+    message
+}

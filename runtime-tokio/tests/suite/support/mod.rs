@@ -1,0 +1,23 @@
+//! A gateway process, a model server and a client, all blocking.
+
+mod gateway;
+mod model;
+mod wire;
+
+use std::time::Duration;
+
+pub(crate) use gateway::{Gateway, refusal};
+pub(crate) use model::{Model, Round};
+pub(crate) use wire::Wire;
+
+/// How long a step may take before the test gives up. A passing test never waits this long.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub(crate) const CALL: &str =
+    "[TOOL CALL]\n{\"name\":\"Bash\",\"arguments\":{\"command\":\"ls\"}}\n[END TOOL CALL]\n";
+
+/// A model server, and a gateway in front of it that was given `flags`.
+pub(crate) fn start(flags: &[&str]) -> (Gateway, Model) {
+    let model = Model::start();
+    (Gateway::start(&model.url(), flags), model)
+}
