@@ -6,9 +6,14 @@ const TIMEOUT_MS = 20_000;
 
 /** An answer other than 2xx, or none at all, in which case `status` is 0. */
 export class ApiError extends Error {
+  /**
+   * @param {number} status
+   * @param {any} [body]
+   */
   constructor(status, body) {
     super(body?.error?.message ?? body?.error ?? `HTTP ${status}`);
     this.status = status;
+    /** @type {RowRefusal[]} */
     this.rows = body?.errors ?? [];
   }
 
@@ -17,31 +22,44 @@ export class ApiError extends Error {
   }
 }
 
+/** @type {() => Promise<Overview>} */
 export const getOverview = () => request("overview");
+
+/** @type {() => Promise<Settings>} */
 export const getSettings = () => request("settings");
+
+/** @type {() => Promise<{ runs: RunSummary[] }>} */
 export const getRuns = () => request("runs");
+
+/** @type {(change: MapChange) => Promise<{ persisted: boolean, modelMap: string }>} */
 export const setModelMap = (change) => request("setModelMap", change);
 
+/** @type {(run: RunName, after?: number) => Promise<{ state: string, entries: Entry[] }>} */
 export function getRun({ id, owner }, after) {
-  const query = new URLSearchParams(after === undefined ? { owner } : { owner, after });
+  const query = new URLSearchParams(after === undefined ? { owner } : { owner, after: String(after) });
   return request(`run-progress/${encodeURIComponent(id)}?${query}`);
 }
 
+/**
+ * @param {string} route
+ * @param {object} [payload]
+ */
 async function request(route, payload) {
-  const options = { headers: headers(), cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS) };
-  if (payload) {
-    options.headers.set("content-type", "application/json");
-    Object.assign(options, { method: "POST", body: JSON.stringify(payload) });
-  }
-  const response = await fetch(`api/${route}`, options).catch(() => null);
+  const response = await fetch(`api/${route}`, {
+    ...(payload && { method: "POST", body: JSON.stringify(payload) }),
+    headers: headers(),
+    cache: "no-store",
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  }).catch(() => null);
   const body = await response?.json().catch(() => null);
   if (!response?.ok || !body) throw new ApiError(response?.status ?? 0, body);
   return body;
 }
 
 function headers() {
+  const key = adminKey.get();
   try {
-    return new Headers(adminKey.get() ? { authorization: `Bearer ${adminKey.get()}` } : {});
+    return new Headers({ "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) });
   } catch {
     // Text that no header can carry, such as a key typed in the wrong layout, is a wrong key.
     throw new ApiError(401);

@@ -1,6 +1,4 @@
 // Signs in, picks the page that the address names and keeps it fresh.
-//
-// A page exports `load(path)`, which fetches, `draw()`, which shows what was fetched, and `POLL_MS`.
 
 import { byId, setText } from "./dom.js";
 import { describe, language, setLanguage, t, translatePage } from "./i18n.js";
@@ -10,23 +8,27 @@ import * as runs from "./pages/runs.js";
 import { adminKey } from "./storage.js";
 import { applyTheme, toggleTheme } from "./theme.js";
 
-const PAGES = new Map(Object.entries({ overview, runs, map }));
+/** @type {Record<string, Page>} */
+const PAGES = { overview, runs, map };
 
-let shown = null;
-let timer;
+const keyField = byId("key", HTMLInputElement);
+const languageField = byId("language", HTMLSelectElement);
+
+let shown = "";
+let timer = 0;
 let latestRefresh = 0;
 
 function route() {
   const [, name, ...path] = location.hash.split("/");
-  return { name: PAGES.has(name) ? name : "overview", path };
+  return { name: Object.hasOwn(PAGES, name) ? name : "overview", path };
 }
 
 async function refresh() {
   clearTimeout(timer);
   const ticket = ++latestRefresh;
   const { name, path } = route();
-  const page = PAGES.get(name);
-  const error = await page.load(path).then(() => null, (error) => error);
+  const page = PAGES[name];
+  const error = await page.load(path).then(() => null, (failure) => failure);
   if (ticket !== latestRefresh) return;
   if (error?.needsKey) return askForKey(error);
   byId("problem").hidden = !error;
@@ -34,33 +36,35 @@ async function refresh() {
     setText(byId("problem"), describe(error));
   } else {
     show(name);
-    page.draw();
   }
   if (!document.hidden) timer = setTimeout(refresh, page.POLL_MS);
 }
 
+/** @param {string} name */
 function show(name) {
   shown = name;
-  for (const id of [...PAGES.keys(), "sign-in"]) byId(id).hidden = id !== name;
-  for (const link of byId("nav").children) link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
+  for (const id of [...Object.keys(PAGES), "sign-in"]) byId(id).hidden = id !== name;
+  for (const link of byId("nav").querySelectorAll("a")) link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
   byId("nav").hidden = name === "sign-in";
   byId("sign-out").hidden = !adminKey.get();
-  document.title = PAGES.has(name) ? `${t(`${name}.title`)} · toolgate` : "toolgate";
+  document.title = name === "sign-in" ? "toolgate" : `${t(`${name}.title`)} · toolgate`;
+  PAGES[name]?.draw();
 }
 
+/** @param {import("./api.js").ApiError} error */
 function askForKey(error) {
   const refusal = error.status === 403 ? t("signIn.notAdmin") : t("signIn.wrong");
   byId("key-error").textContent = adminKey.get() ? refusal : "";
   byId("problem").hidden = true;
   adminKey.set(null);
   show("sign-in");
-  byId("key").focus();
+  keyField.focus();
 }
 
 byId("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
-  adminKey.set(byId("key").value.trim());
-  event.target.reset();
+  adminKey.set(keyField.value.trim());
+  keyField.value = "";
   refresh();
 });
 
@@ -70,17 +74,17 @@ byId("sign-out").addEventListener("click", () => {
   location.reload();
 });
 
-byId("language").addEventListener("change", (event) => {
-  setLanguage(event.target.value);
+languageField.addEventListener("change", () => {
+  setLanguage(languageField.value);
   translatePage();
-  PAGES.get(shown)?.draw();
+  if (shown) show(shown);
 });
 
 byId("theme").addEventListener("click", toggleTheme);
 addEventListener("hashchange", refresh);
 document.addEventListener("visibilitychange", () => document.hidden || shown === "sign-in" || refresh());
 
-byId("language").value = language;
+languageField.value = language;
 applyTheme();
 translatePage();
 refresh();

@@ -1,17 +1,34 @@
 // Builds elements. A string only ever becomes a text node, so no value can turn into markup.
 
-export const byId = (id) => document.getElementById(id);
-
-/** `el("p.error", { id }, ...children)`: a tag with classes, then properties, then nodes or text. */
-export function el(selector, properties = {}, ...children) {
-  const [tag, ...classes] = selector.split(".");
-  const element = Object.assign(document.createElement(tag), properties);
-  element.classList.add(...classes);
-  element.append(...children);
-  return element;
+/**
+ * An element of index.html. A `type` is checked, for a caller that needs more than any element has.
+ * @template {HTMLElement} [T=HTMLElement]
+ * @param {string} id
+ * @param {new () => T} [type]
+ */
+export function byId(id, type) {
+  const element = document.getElementById(id);
+  if (!(element instanceof (type ?? HTMLElement))) throw new TypeError(`the page has no fitting #${id}`);
+  return /** @type {T} */ (element);
 }
 
-/** One of the symbols in index.html. */
+/**
+ * `el("p.error", { id }, ...children)`: a tag with classes, then properties, then nodes or text.
+ * @template {string} Selector
+ * @param {Selector} selector
+ * @param {Partial<ElementOf<Selector>>} [properties]
+ * @param {(Node | string)[]} children
+ */
+export function el(selector, properties, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  Object.assign(element, properties);
+  element.classList.add(...classes);
+  element.append(...children);
+  return /** @type {ElementOf<Selector>} */ (element);
+}
+
+/** @param {string} name One of the symbols in index.html. */
 export function icon(name) {
   const [svg, use] = ["svg", "use"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
   use.setAttribute("href", `#icon-${name}`);
@@ -20,14 +37,24 @@ export function icon(name) {
   return svg;
 }
 
-/** Leaves equal text alone, which keeps a selection and does not make a screen reader repeat it. */
+/**
+ * Leaves equal text alone, which keeps a selection and does not make a screen reader repeat it.
+ * @param {Element} element
+ * @param {string} text
+ */
 export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
 const drawn = new WeakMap();
 
-/** Rebuilds the children only when `data` or the language has changed, so that polling moves no focus. */
+/**
+ * Rebuilds the children only when `data` or the language has changed, so that polling moves no focus.
+ * @template Data
+ * @param {Element} element
+ * @param {Data} data
+ * @param {(data: Data) => (Node | string)[]} build
+ */
 export function fill(element, data, build) {
   const signature = JSON.stringify([document.documentElement.lang, data]);
   if (drawn.get(element) === signature) return;

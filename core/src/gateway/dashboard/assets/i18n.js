@@ -5,42 +5,54 @@ import ru from "./locales/ru.js";
 import zh from "./locales/zh.js";
 import { chosenLanguage } from "./storage.js";
 
-const LOCALES = new Map(Object.entries({ en, ru, zh }));
+/** @type {Record<string, Locale>} */
+const LOCALES = { en, ru, zh };
 
-export let language = [chosenLanguage.get(), ...navigator.languages, "en"]
-  .map((tag) => tag?.split("-")[0])
-  .find((code) => LOCALES.has(code));
+export let language = [chosenLanguage.get() ?? "", ...navigator.languages]
+  .map((tag) => tag.split("-")[0])
+  .find((code) => Object.hasOwn(LOCALES, code)) ?? "en";
 
+/** @param {string} code */
 export function setLanguage(code) {
   language = code;
   chosenLanguage.set(code);
 }
 
-/** The message `key` with its `{placeholders}` filled. `values.count` selects a plural form. */
+/**
+ * The message `key` with its `{placeholders}` filled. `values.count` selects a plural form.
+ * @param {string} key
+ * @param {Record<string, string | number>} values
+ */
 export function t(key, values = {}) {
-  const entry = LOCALES.get(language)[key] ?? key;
-  const message = typeof entry === "string" ? entry : entry[new Intl.PluralRules(language).select(values.count)];
-  return message.replace(/\{(\w+)\}/g, (_, name) => (name === "count" ? number(values.count) : values[name]));
+  const entry = LOCALES[language][key] ?? key;
+  const message = typeof entry === "string" ? entry : entry[new Intl.PluralRules(language).select(Number(values.count))];
+  return (message ?? key).replace(/\{(\w+)\}/g, (_, name) => values[name].toLocaleString(language));
 }
 
 /** Fills in the messages that index.html names. */
 export function translatePage() {
   document.documentElement.lang = language;
   for (const element of document.querySelectorAll("[data-text]")) {
-    element.textContent = t(element.dataset.text);
+    element.textContent = t(element.getAttribute("data-text") ?? "");
   }
   for (const element of document.querySelectorAll("[data-label]")) {
-    element.ariaLabel = t(element.dataset.label);
-    if (element.matches("button, a")) element.title = element.ariaLabel;
+    element.ariaLabel = t(element.getAttribute("data-label") ?? "");
+    if (element.matches("button, a")) element.setAttribute("title", element.ariaLabel);
   }
 }
 
+/** @param {number} value */
 export const number = (value) => value.toLocaleString(language);
 
+/**
+ * @param {number} ms
+ * @param {"short" | "medium"} timeStyle
+ */
 export function clock(ms, timeStyle = "medium") {
   return new Date(ms).toLocaleTimeString(language, { timeStyle, hourCycle: "h23" });
 }
 
+/** @param {number} ms */
 export function ago(ms) {
   const minutes = Math.floor((Date.now() - ms) / 60_000);
   if (minutes < 1) return t("time.now");
@@ -50,7 +62,10 @@ export function ago(ms) {
   return hours < 24 ? format.format(-hours, "hour") : format.format(-Math.floor(hours / 24), "day");
 }
 
-/** A failed request in words. */
+/**
+ * A failed request in words.
+ * @param {import("./api.js").ApiError} error
+ */
 export function describe(error) {
   return error.status === 0 ? t("problem.offline") : t("problem.other", { message: error.message });
 }

@@ -3,12 +3,14 @@
 import { byId, el, fill } from "../dom.js";
 import { clock, number, t } from "../i18n.js";
 
+/** @type {Measure[]} */
 export const MEASURES = ["delivered", "recovered", "repaired", "cut"];
 
 const GROUPS = 12;
 const GROUP_MS = 5 * 60_000;
 const GRID_STEPS = 4;
 
+/** @param {Minute[]} series */
 export function drawChart(series) {
   fill(byId("legend"), MEASURES, () => MEASURES.map((name) => el(`li.swatch.${name}`, {}, t(`measure.${name}`))));
   fill(byId("chart"), group(series), (groups) => {
@@ -23,6 +25,7 @@ export function drawChart(series) {
   });
 }
 
+/** @param {Minute[]} series */
 function group(series) {
   const last = Math.floor((series.at(-1)?.at_ms ?? Date.now()) / GROUP_MS);
   return Array.from({ length: GROUPS }, (_, index) => {
@@ -32,13 +35,20 @@ function group(series) {
   });
 }
 
-/** The smallest round step whose grid reaches `highest`. */
+/**
+ * The smallest round step whose grid reaches `highest`.
+ * @param {number} highest
+ */
 function gridStep(highest) {
   const least = Math.max(1, highest / GRID_STEPS);
   const magnitude = 10 ** Math.floor(Math.log10(least));
-  return [1, 2, 3, 5, 10].map((factor) => factor * magnitude).find((step) => step >= least);
+  return magnitude * ([1, 2, 3, 5].find((factor) => factor * magnitude >= least) ?? 10);
 }
 
+/**
+ * @param {{ start: number, counts: number[] }} group
+ * @param {number} top
+ */
 function bars({ start, counts }, top) {
   const from = clock(start, "short");
   const element = el("div.group", {}, el("time", { ariaHidden: "true" }, from));

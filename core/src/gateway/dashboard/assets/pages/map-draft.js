@@ -3,10 +3,14 @@
 export const MAX_ROWS = 200;
 export const MAX_CHARACTERS = 200;
 
-/** Reads `alias=target,…,*=fallback`. The fallback is a row too, whose alias is `*`. */
+/**
+ * Reads `alias=target,…,*=fallback`. The fallback is a row too, whose alias is `*`.
+ * @param {string} text
+ */
 export function parseMap(text) {
+  /** @type {ModelMap} */
   const map = { rows: [], fallback: { alias: "*", target: "" } };
-  for (const pair of (text ?? "").split(",").filter((part) => part.includes("="))) {
+  for (const pair of text.split(",").filter((part) => part.includes("="))) {
     const at = pair.indexOf("=");
     const row = { alias: pair.slice(0, at).trim(), target: pair.slice(at + 1).trim() };
     if (row.alias === "*") map.fallback = row;
@@ -15,25 +19,37 @@ export function parseMap(text) {
   return map;
 }
 
-/** A name as the gateway compares it: without case and without trailing `[…]` groups. */
+/**
+ * A name as the gateway compares it: without case and without trailing `[…]` groups.
+ * @param {string} name
+ */
 export const normalize = (name) => name.trim().replace(/(\s*\[[^[\]]*\])+$/, "").toLowerCase();
 
-/** The rows that a save sends: one left wholly blank is not a mistake. */
+/**
+ * The rows that a save sends: one left wholly blank is not a mistake.
+ * @param {ModelMap} map
+ */
 export const filledRows = (map) => map.rows.filter(({ alias, target }) => alias.trim() || target.trim());
 
+/** @param {ModelMap} map */
 export function toRequest(map) {
   const entries = filledRows(map).map(({ alias, target }) => ({ alias: alias.trim(), target: target.trim() }));
   return { entries, fallback: map.fallback.target.trim() };
 }
 
+/** @type {(a: ModelMap, b: ModelMap) => boolean} */
 export const sameMap = (a, b) => JSON.stringify(toRequest(a)) === JSON.stringify(toRequest(b));
 
+/** @type {(map: ModelMap, row: Row) => boolean} */
 export function holdsRow(map, row) {
-  const same = ({ alias, target }) => alias === row.alias.trim() && target === row.target.trim();
-  return [...map.rows, map.fallback].some(same);
+  const rows = [...map.rows, map.fallback];
+  return rows.some(({ alias, target }) => alias === row.alias.trim() && target === row.target.trim());
 }
 
-/** Sets each row's `errors`, which maps a field to the key of a message. True if there are none. */
+/**
+ * Sets each row's `errors`, which maps a field to the key of a message. True if there are none.
+ * @type {(map: ModelMap, targets: string[]) => boolean}
+ */
 export function check(map, targets) {
   const seen = new Set();
   for (const row of map.rows) row.errors = {};
@@ -43,9 +59,10 @@ export function check(map, targets) {
   }
   const fallback = map.fallback.target.trim();
   map.fallback.errors = { target: fallback && targetError(fallback, targets) };
-  return [...map.rows, map.fallback].every(({ errors }) => !errors.alias && !errors.target);
+  return [...map.rows, map.fallback].every(({ errors }) => !errors?.alias && !errors?.target);
 }
 
+/** @type {(alias: string, seen: Set<string>) => string | null} */
 function aliasError(alias, seen) {
   if ([...alias].length > MAX_CHARACTERS) return "invalid.long";
   if (!normalize(alias)) return "invalid.noAlias";
@@ -53,6 +70,7 @@ function aliasError(alias, seen) {
   return seen.has(normalize(alias)) ? "invalid.duplicate" : null;
 }
 
+/** @type {(target: string, targets: string[]) => string | null} */
 function targetError(target, targets) {
   if (!target) return "invalid.noTarget";
   if ([...target].length > MAX_CHARACTERS) return "invalid.long";

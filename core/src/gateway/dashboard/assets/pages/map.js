@@ -6,17 +6,24 @@ import { describe, t } from "../i18n.js";
 import { check, filledRows, holdsRow, MAX_ROWS, normalize, parseMap, sameMap, toRequest } from "./map-draft.js";
 import { originBadge, rowView } from "./map-row.js";
 
+/** @import { ApiError } from "../api.js" */
+
 export const POLL_MS = 3000;
 
-let settings = null;
+const confirmation = byId("confirm-restore", HTMLDialogElement);
+
+/** @type {Settings} */
+let settings;
 let active = parseMap("");
 let draft = parseMap("");
+/** @type {Map<Row, ReturnType<typeof rowView>>} */
 const views = new Map();
 /** Changes whenever rows come or go, which is when the form must be rebuilt. */
 let layout = 0;
 /** Errors appear at the first attempt to save, and from then on follow each edit. */
 let checking = false;
 let saving = false;
+/** @type {{ tone: string, text: () => string } | null} */
 let status = null;
 let latestLoad = 0;
 
@@ -46,11 +53,20 @@ export function draw() {
   drawControls();
 }
 
+/**
+ * @param {Row} row
+ * @param {() => void} [onRemove]
+ */
 function addView(row, onRemove) {
-  views.set(row, rowView(row, settings.modelMapTargets, { onEdit: edited, onRemove }));
-  return views.get(row).element;
+  const view = rowView(row, settings.modelMapTargets, edited, onRemove);
+  views.set(row, view);
+  return view.element;
 }
 
+/**
+ * @param {Row} row
+ * @param {ModelMap} env
+ */
 function originOf(row, env) {
   if (!holdsRow(active, row)) return "unsaved";
   if (!row.target) return null;
@@ -60,16 +76,20 @@ function originOf(row, env) {
 function drawChips() {
   const aliases = new Set(draft.rows.map(({ alias }) => normalize(alias)));
   const names = settings.unmappedModels.filter((name) => !aliases.has(normalize(name)));
-  const chip = (name) => el("button.chip", { onclick: () => addRow(name) }, icon("add"), el("span.name", {}, name));
   byId("unmapped").hidden = names.length === 0;
   fill(byId("chips"), names, () => names.map(chip));
+}
+
+/** @param {string} name */
+function chip(name) {
+  return el("button.chip", { onclick: () => addRow(name) }, icon("add"), el("span.name", {}, name));
 }
 
 function drawControls() {
   const origin = isDirty() ? "unsaved" : settings.modelMapSaved ? "saved" : "env";
   fill(byId("map-origin"), origin, () => [originBadge(origin)]);
-  byId("add-row").disabled = draft.rows.length >= MAX_ROWS;
-  byId("restore").disabled = !settings.modelMapSaved;
+  byId("add-row", HTMLButtonElement).disabled = draft.rows.length >= MAX_ROWS;
+  byId("restore", HTMLButtonElement).disabled = !settings.modelMapSaved;
   byId("discard").hidden = !isDirty();
   byId("map-form").ariaBusy = String(saving);
   byId("map-status").className = status?.tone ?? "";
@@ -78,6 +98,7 @@ function drawControls() {
   setText(byId("map-store"), t(`store.${settings.dataSaveMode}`) + unlisted);
 }
 
+/** @param {string} text */
 function resetDraft(text) {
   draft = parseMap(text);
   checking = false;
@@ -89,14 +110,16 @@ function edited() {
   draw();
 }
 
+/** @param {string} alias */
 function addRow(alias) {
   const row = { alias, target: "" };
   draft.rows.push(row);
   layout++;
   edited();
-  views.get(row).fields[alias ? "target" : "alias"].focus();
+  views.get(row)?.fields[alias ? "target" : "alias"]?.focus();
 }
 
+/** @param {Row} row */
 function removeRow(row) {
   draft.rows.splice(draft.rows.indexOf(row), 1);
   layout++;
@@ -104,33 +127,46 @@ function removeRow(row) {
   byId("add-row").focus();
 }
 
-/** `text` is a function, so that the message follows a change of language. */
+/**
+ * `text` is a function, so that the message follows a change of language.
+ * @param {"success" | "warning" | "error"} tone
+ * @param {() => string} text
+ */
 function report(tone, text) {
   status = { tone, text };
   draw();
-  byId("map-form").querySelector("[aria-invalid]")?.focus();
+  [...views.values()].flatMap(({ fields }) => [fields.alias, fields.target]).find((field) => field?.ariaInvalid)?.focus();
 }
 
+/**
+ * @param {MapChange} change
+ * @param {() => string} success
+ */
 async function send(change, success) {
   const sent = filledRows(draft);
   saving = true;
   draw();
-  const { persisted, modelMap, error } = await setModelMap(change).catch((error) => ({ error }));
+  const reply = await setModelMap(change).catch((/** @type {ApiError} */ error) => error);
   saving = false;
-  if (error) return refused(error, sent);
+  if (reply instanceof Error) return refused(reply, sent);
+  const { persisted, modelMap } = reply;
   // A poll that began before the save would bring the old map back.
   latestLoad++;
-  settings = { ...settings, modelMap, modelMapSaved: !change.reset };
+  settings = { ...settings, modelMap, modelMapSaved: !("reset" in change) };
   active = parseMap(modelMap);
   resetDraft(modelMap);
   if (persisted) report("success", success);
   else report("warning", () => t("map.notPersisted"));
 }
 
+/**
+ * @param {ApiError} error
+ * @param {Row[]} sent
+ */
 function refused(error, sent) {
   let placed = false;
   for (const { index, field, message } of error.rows) {
-    const row = field === "fallback" ? draft.fallback : sent[index];
+    const row = field === "fallback" ? draft.fallback : sent[index ?? -1];
     if (!row) continue;
     row.refusals = { ...row.refusals, [field === "alias" ? "alias" : "target"]: message };
     placed = true;
@@ -155,14 +191,14 @@ byId("discard").addEventListener("click", () => {
 });
 
 byId("restore").addEventListener("click", () => {
-  byId("env-map").textContent = `MODEL_MAP=${settings.modelMapEnv ?? ""}`;
-  byId("confirm-restore").showModal();
+  byId("env-map").textContent = `MODEL_MAP=${settings.modelMapEnv}`;
+  confirmation.showModal();
 });
 
-byId("restore-no").addEventListener("click", () => byId("confirm-restore").close());
+byId("restore-no").addEventListener("click", () => confirmation.close());
 
 byId("restore-yes").addEventListener("click", () => {
-  byId("confirm-restore").close();
+  confirmation.close();
   send({ reset: true }, () => t("map.restored"));
 });
 

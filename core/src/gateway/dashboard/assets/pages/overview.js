@@ -7,6 +7,7 @@ import { drawChart, MEASURES } from "./chart.js";
 
 export const POLL_MS = 5000;
 
+/** @type {Overview} */
 let overview;
 let agentIndex = 0;
 let justCopied = false;
@@ -27,6 +28,10 @@ export function draw() {
   drawSnippet();
 }
 
+/**
+ * @param {Measure} measure
+ * @param {number} count
+ */
 function total(measure, count) {
   return el(`div.card.${measure}`, {},
     el("dt.swatch", {}, t(`measure.${measure}`)),
@@ -46,10 +51,15 @@ function facts() {
   });
 }
 
+/** @param {[string, string]} fact */
 function fact([name, value]) {
   return el("div", {}, el("dt", {}, t(`facts.${name}`)), el("dd", {}, el("bdi", {}, value)));
 }
 
+/**
+ * @param {string} name
+ * @param {number} index
+ */
 function agentChoice(name, index) {
   const onchange = () => {
     agentIndex = index;
@@ -67,6 +77,7 @@ function drawSnippet() {
   setText(byId("copy"), justCopied ? t("connect.copied") : t("connect.copy"));
 }
 
+/** @param {boolean} value */
 function setCopied(value) {
   justCopied = value;
   drawSnippet();

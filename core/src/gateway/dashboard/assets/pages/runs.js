@@ -7,18 +7,23 @@ import { drawTimeline, loadTimeline, stateBadge } from "./timeline.js";
 
 export const POLL_MS = 1000;
 
+/** @type {RunSummary[]} */
 let runs = [];
-let selected = null;
+/** @type {RunName | undefined} */
+let selected;
+/** @type {Map<string, HTMLAnchorElement>} */
 let links = new Map();
 
-/** Two keys may use one id, so an address names the owner too. */
+/** @param {RunName} run */
 const address = ({ owner, id }) => `#/runs/${new URLSearchParams({ id, owner })}`;
 
+/** @param {string[]} path */
 export async function load([query]) {
   ({ runs } = await getRuns());
   const named = new URLSearchParams(query);
-  byId("run-panes").classList.toggle("opened", named.has("id"));
-  if (named.has("id")) selected = { id: named.get("id"), owner: named.get("owner") ?? "" };
+  const id = named.get("id");
+  byId("run-panes").classList.toggle("opened", Boolean(id));
+  if (id) selected = { id, owner: named.get("owner") ?? "" };
   selected ??= runs[0];
   if (selected) await loadTimeline(selected);
 }
@@ -36,17 +41,16 @@ function drawList() {
   const list = byId("run-list");
   const focused = document.activeElement;
   links = new Map(runs.map((run) => [address(run), link(run)]));
-  const items = [...links.values()].map((each) => each.parentElement);
-  if (items.length === list.children.length && items.every((item, at) => item === list.children[at])) return;
-  list.replaceChildren(...items);
-  if (list.contains(focused)) focused.focus({ preventScroll: true });
+  fill(list, [...links.keys()], () => [...links.values()].map((each) => el("li", {}, each)));
+  if (focused instanceof HTMLElement && list.contains(focused)) focused.focus({ preventScroll: true });
 }
 
+/** @param {RunSummary} run */
 function link(run) {
   const href = address(run);
-  const element = links.get(href) ?? el("li", {}, el("a", { href })).firstChild;
-  element.ariaCurrent = href === address(selected) ? "true" : null;
-  fill(element, [run, ago(run.updated_ms)], ([, updated]) => [
+  const element = links.get(href) ?? el("a", { href });
+  element.ariaCurrent = selected && href === address(selected) ? "true" : null;
+  fill(element, { run, updated: ago(run.updated_ms) }, ({ updated }) => [
     el("strong.name", {}, run.model || run.id),
     stateBadge(run.state),
     el("p", {}, run.narration || run.id),

@@ -1,12 +1,15 @@
 // One run's entries, fetched as they are added.
 
-import { getRun } from "../api.js";
+import { ApiError, getRun } from "../api.js";
 import { byId, el, fill, icon, setText } from "../dom.js";
 import { clock, language, t } from "../i18n.js";
 
-let run = null;
-let drawnFor = null;
+/** @type {RunName & { state: string | null, entries: Entry[] }} */
+let run;
+/** @type {{ entries: Entry[], language: string } | undefined} */
+let drawnFor;
 
+/** @param {RunName} name */
 export async function loadTimeline({ id, owner }) {
   if (run?.id !== id || run.owner !== owner) run = { id, owner, state: null, entries: [] };
   // Another run may be selected while this request is under way.
@@ -17,7 +20,7 @@ export async function loadTimeline({ id, owner }) {
     loading.entries.push(...entries.filter(({ seq }) => seq > seen));
     loading.state = state;
   } catch (error) {
-    if (error.status !== 404) throw error;
+    if (!(error instanceof ApiError) || error.status !== 404) throw error;
     Object.assign(loading, { state: null, entries: [] });
   }
 }
@@ -34,12 +37,14 @@ export function drawTimeline() {
   if (following) list.scrollTop = list.scrollHeight;
 }
 
+/** @param {string} state */
 export function stateBadge(state) {
   const badge = el("span.badge", {}, t(`state.${state}`));
   badge.dataset.state = state;
   return badge;
 }
 
+/** @param {Entry} entry */
 function entry({ at_ms, kind, text }) {
   const item = el("li", {},
     el("span.marker", {}, icon(kind)),
