@@ -69,7 +69,7 @@ fn find_exactly<'a>(listed: &'a [Model], name: &str) -> Option<&'a Model> {
     same_case.or_else(|| listed.iter().find(|model| model.id.eq_ignore_ascii_case(name)))
 }
 
-fn without_suffix(name: &str) -> Option<&str> {
+pub(crate) fn without_suffix(name: &str) -> Option<&str> {
     let (base, suffix) = name.split_at_checked(name.len().checked_sub(THINKING_SUFFIX.len())?)?;
     suffix.eq_ignore_ascii_case(THINKING_SUFFIX).then_some(base)
 }

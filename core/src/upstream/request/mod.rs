@@ -1,11 +1,17 @@
 //! Writes the request that a model server gets.
-#![allow(clippy::unimplemented)]
 
-use crate::conversation::Conversation;
+mod anthropic;
+mod openai;
+mod qwen;
+mod writer;
+
+pub(crate) use openai::MAX_STOPS as MAX_OPENAI_STOPS;
+pub(crate) use qwen::{chat_id, new_chat};
+
 pub use crate::conversation::ToolScope;
+use crate::conversation::{Conversation, prompt};
 use crate::dialect::{Dialect, ToolMode};
-use crate::error::Error;
-use crate::http::Request;
+use crate::http::{Headers, Request};
 use crate::time::Time;
 
 /// The model server, and how it is to be asked.
@@ -51,19 +57,53 @@ pub(crate) struct Paused {
     pub(crate) container: Option<String>,
 }
 
-pub(crate) fn round(_: &Conversation, _: &Target, _: &Attempt<'_>) -> Request {
-    unimplemented!()
-}
+/// For a tool with no schema: servers refuse a declaration that lacks one.
+const NO_ARGUMENTS: &str = r#"{"type":"object","properties":{}}"#;
 
-pub(crate) fn new_chat(_: &Conversation, _: &Target, _now: Time) -> Request {
-    unimplemented!()
-}
-
-pub(crate) fn chat_id(_body: &[u8]) -> Result<String, Error> {
-    unimplemented!()
+/// The request of one round. `conversation` has been prepared for `target`.
+pub(crate) fn round(conversation: &Conversation, target: &Target, attempt: &Attempt<'_>) -> Request {
+    let shown = prompt::spell_out(conversation, target, attempt.hint);
+    let mut request = match target.dialect {
+        Dialect::OpenAi => openai::request(&shown, target),
+        Dialect::Qwen => qwen::request(&shown, target, attempt),
+        Dialect::Anthropic => anthropic::request(&shown, target, attempt.paused),
+    };
+    request.headers.push("accept", "text/event-stream");
+    request
 }
 
 /// A request with no body for `path`, which follows the base URL and starts with a slash.
-pub(crate) fn authorized(_: &Target, _method: &'static str, _path: &str) -> Request {
-    unimplemented!()
+pub(crate) fn authorized(target: &Target, method: &'static str, path: &str) -> Request {
+    Request {
+        method,
+        url: format!("{}{path}", target.base_url),
+        headers: headers(target, None),
+        body: Vec::new(),
+    }
+}
+
+fn post(target: &Target, path: &str, version: Option<&str>, body: Vec<u8>) -> Request {
+    let mut headers = headers(target, version);
+    headers.push("content-type", "application/json");
+    Request { headers, body, ..authorized(target, "POST", path) }
+}
+
+/// `version` is the client's `anthropic-version`.
+fn headers(target: &Target, version: Option<&str>) -> Headers {
+    let mut headers = Headers::default();
+    headers.push("user-agent", concat!("toolgate/", env!("CARGO_PKG_VERSION")));
+    if target.dialect == Dialect::Anthropic {
+        headers.push("anthropic-version", version.unwrap_or(anthropic::VERSION));
+    }
+    match (&target.api_key, target.dialect) {
+        (Some(key), Dialect::Anthropic) => headers.push("x-api-key", key),
+        (Some(key), _) => headers.push("authorization", format!("Bearer {key}")),
+        (None, _) => {}
+    }
+    headers
+}
+
+/// The client's limit on the reply, lowered to the most that the model writes.
+fn output_limit(conversation: &Conversation, target: &Target) -> Option<u64> {
+    conversation.options.max_tokens.map(|asked| asked.min(target.max_output_tokens.unwrap_or(u64::MAX)))
 }

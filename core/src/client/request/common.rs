@@ -1,0 +1,116 @@
+//! What all three APIs write alike.
+
+use serde_json::value::RawValue;
+
+use super::node::Node;
+use crate::conversation::{Arguments, Block, Content, Link, Opaque, Options, Role};
+use crate::error::Error;
+use crate::tool::Tool;
+
+pub(super) fn role(message: Node<'_>) -> Result<Role, Error> {
+    let role = message.require("role")?;
+    match role.string()?.to_ascii_lowercase().as_str() {
+        "system" | "developer" => Ok(Role::System),
+        "user" => Ok(Role::User),
+        "assistant" => Ok(Role::Assistant),
+        _ => Err(role.error("must be \"user\", \"assistant\" or \"system\"")),
+    }
+}
+
+/// Reads content that is absent, a string, one block, or a list of blocks and strings.
+pub(super) fn content(
+    content: Option<Node<'_>>,
+    read_block: impl Fn(Node<'_>) -> Result<Block, Error>,
+) -> Result<Content, Error> {
+    let block = |node: Node<'_>| match node.as_text() {
+        Some(text) => Ok(Block::text(text)),
+        None if node.is_object() => read_block(node),
+        None => Err(node.error("must be a string or a list of content blocks")),
+    };
+    match content {
+        None => Ok(Content::default()),
+        Some(list) if list.is_list() => {
+            Ok(Content { blocks: list.list()?.map(block).collect::<Result<_, _>>()?, listed: true })
+        }
+        Some(one) => Ok(Content { blocks: vec![block(one)?], listed: false }),
+    }
+}
+
+/// Reads a tool's output. Clients also put plain data there, which is then shown as its JSON.
+pub(super) fn output(
+    output: Option<Node<'_>>,
+    read_block: impl Fn(Node<'_>) -> Result<Block, Error>,
+) -> Result<Content, Error> {
+    let is_block = |node: Node<'_>| !node.word("type").is_empty();
+    let is_content = |node: Node<'_>| match node.list() {
+        Ok(mut items) => items.all(is_block),
+        Err(_) => node.as_text().is_some() || node.word("type") == "text",
+    };
+    match output {
+        Some(data) if !is_content(data) => {
+            Ok(Content { blocks: vec![Block::note(data.raw())], listed: false })
+        }
+        _ => content(output, read_block),
+    }
+}
+
+pub(super) fn text_block(block: Node<'_>, key: &str) -> Result<Block, Error> {
+    let text = block.read(key, Node::text)?.unwrap_or_else(|| crate::conversation::Text::new(""));
+    Ok(Block::Text(text, block.extra(&["type", key])))
+}
+
+/// A block of a type that toolgate does not know. Other protocols get its text, if it has any.
+pub(super) fn unknown_block(block: Node<'_>) -> Block {
+    let stand_in = ["text", "content"].iter().find_map(|key| block.get(key)?.as_text());
+    Block::Opaque(Opaque { json: block.json(), stand_in, link: Link::None })
+}
+
+pub(super) fn arguments(stored: Option<Node<'_>>) -> Arguments {
+    match stored {
+        Some(object) if object.is_object() => Arguments::Object(object.json()),
+        Some(other) => Arguments::Unchecked(other.as_str().unwrap_or(other.raw().into()).into_owned()),
+        None => Arguments::Unchecked(String::new()),
+    }
+}
+
+/// A call's id, or the id that a result answers. History repair deals with a missing one.
+pub(super) fn id(object: Node<'_>, key: &str) -> String {
+    object.get(key).map(|id| id.as_str().unwrap_or(id.raw().into()).into_owned()).unwrap_or_default()
+}
+
+pub(super) fn tool(declaration: Node<'_>, schema_key: &str) -> Result<Tool, Error> {
+    let name = declaration.require("name")?;
+    if name.string()?.is_empty() {
+        return Err(name.error("must not be empty"));
+    }
+    let schema = declaration.read(schema_key, Node::object)?;
+    let schema = schema.and_then(|schema| RawValue::from_string(schema.raw().into()).ok());
+    Ok(Tool { name: name.string()?, schema, ..Tool::default() })
+}
+
+pub(super) fn sampling(request: Node<'_>) -> Result<Options, Error> {
+    Ok(Options {
+        temperature: request.read("temperature", Node::number)?,
+        top_p: request.read("top_p", Node::number)?,
+        top_k: request.read("top_k", Node::number)?,
+        ..Options::default()
+    })
+}
+
+/// A limit on the reply. llama.cpp's clients write -1 for none.
+pub(super) fn token_limit(request: Node<'_>, key: &str) -> Result<Option<u64>, Error> {
+    let Some(limit) = request.get(key) else { return Ok(None) };
+    match limit.whole_number()? {
+        -1 => Ok(None),
+        tokens => u64::try_from(tokens).map(Some).map_err(|_| limit.error("must not be negative")),
+    }
+}
+
+pub(super) fn stop_sequences(request: Node<'_>, key: &str) -> Result<Vec<String>, Error> {
+    let mut sequences = match request.get(key).and_then(Node::as_str) {
+        Some(one) => vec![one.into_owned()],
+        None => request.items(key)?.map(Node::string).collect::<Result<_, _>>()?,
+    };
+    sequences.retain(|sequence| !sequence.is_empty());
+    Ok(sequences)
+}

@@ -1,0 +1,150 @@
+//! One value of a [`Document`], read leniently, with errors that say where it is.
+
+use std::borrow::Cow;
+
+use super::document::{Document, Slot};
+use crate::conversation::{Extra, Json, Text, unescape};
+use crate::error::Error;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Node<'a> {
+    document: &'a Document,
+    at: u32,
+}
+
+impl<'a> Node<'a> {
+    pub(super) fn root(document: &'a Document) -> Self {
+        Self { document, at: 0 }
+    }
+
+    fn slot(self) -> Slot {
+        self.document.slots.get(self.at as usize).copied().unwrap_or_default()
+    }
+
+    fn range(self) -> std::ops::Range<usize> {
+        self.slot().start as usize..self.slot().end as usize
+    }
+
+    pub(crate) fn raw(self) -> &'a str {
+        self.document.text.get(self.range()).unwrap_or_default()
+    }
+
+    pub(crate) fn json(self) -> Json {
+        Json::within(&self.document.text, self.range())
+    }
+
+    pub(crate) fn is_object(self) -> bool {
+        self.raw().starts_with('{')
+    }
+
+    pub(crate) fn is_list(self) -> bool {
+        self.raw().starts_with('[')
+    }
+
+    pub(crate) fn as_text(self) -> Option<Text> {
+        self.raw().starts_with('"').then(|| Text::inside(self.json()))
+    }
+
+    pub(crate) fn as_str(self) -> Option<Cow<'a, str>> {
+        Some(unescape(self.raw().strip_prefix('"')?.strip_suffix('"')?))
+    }
+
+    pub(crate) fn text(self) -> Result<Text, Error> {
+        self.as_text().ok_or_else(|| self.error("must be a string"))
+    }
+
+    pub(crate) fn string(self) -> Result<String, Error> {
+        self.as_str().map(Cow::into_owned).ok_or_else(|| self.error("must be a string"))
+    }
+
+    pub(crate) fn boolean(self) -> Result<bool, Error> {
+        self.raw().parse().map_err(|_| self.error("must be true or false"))
+    }
+
+    /// A number, as written.
+    pub(crate) fn number(self) -> Result<Json, Error> {
+        self.raw().parse::<f64>().map(|_| self.json()).map_err(|_| self.error("must be a number"))
+    }
+
+    pub(crate) fn whole_number(self) -> Result<i64, Error> {
+        let number = self.raw().parse::<f64>().ok().filter(|number| number.fract() == 0.0);
+        number.map(|number| number as i64).ok_or_else(|| self.error("must be a whole number"))
+    }
+
+    pub(crate) fn object(self) -> Result<Self, Error> {
+        if self.is_object() { Ok(self) } else { Err(self.error("must be an object")) }
+    }
+
+    pub(crate) fn list(self) -> Result<impl Iterator<Item = Self>, Error> {
+        if self.is_list() { Ok(self.children()) } else { Err(self.error("must be a list")) }
+    }
+
+    fn children(self) -> impl Iterator<Item = Self> {
+        let inside = move |at: u32| (at < self.slot().next).then_some(Self { at, ..self });
+        std::iter::successors(inside(self.at + 1), move |child| inside(child.slot().next))
+    }
+
+    fn members(self) -> impl Iterator<Item = (Self, Self)> {
+        let mut children = self.children().filter(move |_| self.is_object());
+        std::iter::from_fn(move || Some((children.next()?, children.next()?)))
+    }
+
+    /// A member's value. Null counts as absent, and of a repeated key the last counts.
+    pub(crate) fn get(self, key: &str) -> Option<Self> {
+        let member = self.members().filter(|(name, _)| name.as_str().is_some_and(|name| name == key)).last();
+        member.map(|(_, value)| value).filter(|value| value.raw() != "null")
+    }
+
+    pub(crate) fn require(self, key: &str) -> Result<Self, Error> {
+        self.object()?.get(key).ok_or_else(|| self.error(&format!("has no \"{key}\"")))
+    }
+
+    /// Reads a member that may be absent.
+    pub(crate) fn read<T>(
+        self,
+        key: &str,
+        read: impl FnOnce(Self) -> Result<T, Error>,
+    ) -> Result<Option<T>, Error> {
+        self.get(key).map(read).transpose()
+    }
+
+    /// The items of a list that may be absent.
+    pub(crate) fn items(self, key: &str) -> Result<impl Iterator<Item = Self> + use<'a>, Error> {
+        Ok(self.read(key, Self::list)?.into_iter().flatten())
+    }
+
+    /// A member's string; empty if it is absent or no string.
+    pub(crate) fn word(self, key: &str) -> Cow<'a, str> {
+        self.get(key).and_then(Self::as_str).unwrap_or_default()
+    }
+
+    /// Every member but the `known` ones.
+    pub(crate) fn extra(self, known: &[&str]) -> Extra {
+        let unknown =
+            self.members().filter(|(key, _)| key.as_str().is_some_and(|key| !known.contains(&&*key)));
+        Extra(unknown.filter_map(|(key, value)| Some((key.as_text()?, value.json()))).collect())
+    }
+
+    pub(crate) fn error(self, problem: &str) -> Error {
+        Error::invalid_request(format!("{} {problem}", self.path()))
+    }
+
+    /// Such as `messages[3].content`.
+    fn path(self) -> String {
+        let holds_self = |node: &Self| (node.at..node.slot().next).contains(&self.at);
+        let mut path = String::new();
+        let mut node = Self::root(self.document);
+        while node.at != self.at {
+            let member = node.members().find(|(_, value)| holds_self(value));
+            let member = member.map(|(key, value)| (format!(".{}", key.as_str().unwrap_or_default()), value));
+            let item = || node.children().enumerate().find(|(_, item)| holds_self(item));
+            let Some((step, inner)) = member.or_else(|| item().map(|(at, item)| (format!("[{at}]"), item)))
+            else {
+                break;
+            };
+            path.push_str(&step);
+            node = inner;
+        }
+        if path.is_empty() { "the request".into() } else { path.trim_start_matches('.').into() }
+    }
+}

@@ -1,0 +1,49 @@
+//! Guesses a request's size in tokens, with no tokenizer.
+
+use super::{Block, ClientTool, Content, Conversation, Media, MediaKind, Source};
+use crate::event::Usage;
+
+/// A chat template's tokens around one message or tool.
+const FRAMING: u64 = 4;
+/// Servers scale images down, so their cost does not follow their bytes.
+const IMAGE: u64 = 1600;
+/// Most of an encoded document is fonts and pictures, not text.
+const DOCUMENT_BYTES_PER_TOKEN: u64 = 32;
+
+impl Conversation {
+    pub(crate) fn estimate_input_tokens(&self) -> u64 {
+        let messages: u64 = self.messages.iter().map(|message| FRAMING + content(&message.content)).sum();
+        content(&self.system) + messages + self.toolbox.client_tools().map(tool).sum::<u64>()
+    }
+}
+
+fn tool(offer: &ClientTool) -> u64 {
+    let description = offer.description.as_ref().map_or(0, |description| text(description.escaped()));
+    let schema = offer.tool.schema.as_ref().map_or(0, |schema| text(schema.get()));
+    FRAMING + text(&offer.tool.name) + description + schema
+}
+
+fn content(content: &Content) -> u64 {
+    content.blocks.iter().map(block).sum()
+}
+
+fn block(block: &Block) -> u64 {
+    match block {
+        Block::Text(words, _) => text(words.escaped()),
+        Block::Thinking(thinking) => text(thinking.text.escaped()),
+        Block::Call(call) => FRAMING + text(&call.name) + text(call.arguments.as_str()),
+        Block::Result(result) => FRAMING + content(&result.content),
+        Block::Opaque(opaque) => text(opaque.json.as_str()),
+        Block::Media(Media { kind: MediaKind::Document, source: Source::Base64 { data, .. }, .. }) => {
+            IMAGE.max(data.escaped().len() as u64 / DOCUMENT_BYTES_PER_TOKEN)
+        }
+        Block::Media(_) => IMAGE,
+    }
+}
+
+/// A `\uXXXX` escape counts as the three bytes that it most often stands for, so that the figure
+/// hardly depends on how the client writes JSON.
+fn text(json: &str) -> u64 {
+    let escapes = memchr::memmem::find_iter(json.as_bytes(), br"\u").count();
+    Usage::estimate_tokens(json.len().saturating_sub(escapes * 3))
+}

@@ -1,0 +1,182 @@
+//! Messages and their blocks.
+
+use super::span::{Extra, Json, Text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// History repair leaves none of these among the messages.
+    System,
+    /// The user, and the results of tools.
+    User,
+    Assistant,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Message {
+    pub(crate) role: Role,
+    pub(crate) content: Content,
+    pub(crate) extra: Extra,
+}
+
+impl Message {
+    pub(crate) fn new(role: Role, blocks: Vec<Block>) -> Self {
+        Self { role, content: Content { blocks, listed: false }, extra: Extra::default() }
+    }
+
+    pub(crate) fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.content.blocks.iter().filter_map(|block| match block {
+            Block::Call(call) => Some(call),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn results(&self) -> impl Iterator<Item = &ToolResult> {
+        self.content.blocks.iter().filter_map(|block| match block {
+            Block::Result(result) => Some(result),
+            _ => None,
+        })
+    }
+}
+
+/// What a message, a result or the system prompt holds.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Content {
+    pub(crate) blocks: Vec<Block>,
+    /// The client wrote a list, even if a string would have done.
+    pub(crate) listed: bool,
+}
+
+impl Content {
+    pub(crate) fn of(text: Text) -> Self {
+        Self { blocks: vec![Block::text(text)], listed: false }
+    }
+
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &Text> {
+        self.blocks.iter().filter_map(|block| match block {
+            Block::Text(text, _) => Some(text),
+            _ => None,
+        })
+    }
+
+    /// Every text block, as paragraphs of one text.
+    pub(crate) fn joined(&self) -> Text {
+        Text::join(self.texts(), "\n\n")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Block {
+    Text(Text, Extra),
+    Media(Media),
+    Thinking(Thinking),
+    Call(ToolCall),
+    Result(ToolResult),
+    Opaque(Opaque),
+}
+
+impl Block {
+    pub(crate) fn text(text: Text) -> Self {
+        Self::Text(text, Extra::default())
+    }
+
+    /// Words of toolgate's own.
+    pub(crate) fn note(text: &str) -> Self {
+        Self::text(Text::new(text))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Media {
+    pub(crate) kind: MediaKind,
+    pub(crate) source: Source,
+    /// The client's own block, while the upstream speaks the client's protocol.
+    pub(crate) original: Option<Json>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum MediaKind {
+    Image,
+    Document,
+    Audio,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Source {
+    Url(Text),
+    Base64 {
+        media_type: Text,
+        data: Text,
+    },
+    /// Held in a way that only the client's own vendor can read, such as a file id.
+    Private,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Thinking {
+    pub(crate) text: Text,
+    /// The whole block, if an Anthropic model signed it.
+    pub(crate) signed: Option<Json>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ToolCall {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) arguments: Arguments,
+    pub(crate) extra: Extra,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Arguments {
+    Object(Json),
+    /// Whatever the client stored. History repair leaves none of these.
+    Unchecked(String),
+}
+
+impl Arguments {
+    pub(crate) fn as_str(&self) -> &str {
+        match self {
+            Self::Object(json) => json.as_str(),
+            Self::Unchecked(text) => text,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ToolResult {
+    pub(crate) call_id: String,
+    pub(crate) content: Content,
+    pub(crate) is_error: Option<bool>,
+    pub(crate) extra: Extra,
+}
+
+impl ToolResult {
+    pub(crate) fn new(call_id: String, content: Content) -> Self {
+        Self { call_id, content, is_error: None, extra: Extra::default() }
+    }
+
+    pub(crate) fn failed(&self) -> bool {
+        self.is_error == Some(true)
+    }
+}
+
+/// A block that only the client's own protocol has.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Opaque {
+    pub(crate) json: Json,
+    /// What any other upstream is shown in its place.
+    pub(crate) stand_in: Option<Text>,
+    pub(crate) link: Link,
+}
+
+/// What an opaque block refers to.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Link {
+    None,
+    /// It is a server tool's call with this id.
+    ServerCall(String),
+    /// It answers the server tool's call with this id.
+    ServerResult(String),
+    /// It loads the deferred tool of this name.
+    Tool(String),
+}

@@ -1,0 +1,68 @@
+//! What a request asks of the reply.
+
+use super::span::{Extra, Json, Text};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Options {
+    pub(crate) max_tokens: Option<u64>,
+    /// The client called its limit `max_completion_tokens`, as OpenAI's reasoning models demand.
+    pub(crate) says_completion_tokens: bool,
+    pub(crate) temperature: Option<Json>,
+    pub(crate) top_p: Option<Json>,
+    pub(crate) top_k: Option<Json>,
+    pub(crate) stop: Vec<String>,
+    pub(crate) format: Option<OutputFormat>,
+    /// The reasoning effort that an OpenAI client asked for.
+    pub(crate) effort: Option<Effort>,
+    /// The client turned thinking on in so many words.
+    pub(crate) thinking: bool,
+    /// An Anthropic client's manual `thinking`, which must fit within `max_tokens`.
+    pub(crate) budget: Option<Budget>,
+    /// The request's other members. With the client's own protocol upstream, `format` and `effort`
+    /// travel in here.
+    pub(crate) extra: Extra,
+    /// The `anthropic-version` header.
+    pub(crate) version: Option<String>,
+    /// The `anthropic-beta` headers, joined.
+    pub(crate) betas: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum OutputFormat {
+    AnyObject,
+    Schema { name: Option<Text>, schema: Json, strict: Option<bool> },
+}
+
+/// The three levels that every server with such a setting knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Effort {
+    Low,
+    Medium,
+    High,
+}
+
+impl Effort {
+    pub(crate) fn nearest(name: &str) -> Option<Self> {
+        match name {
+            "minimal" | "low" => Some(Self::Low),
+            "medium" => Some(Self::Medium),
+            "high" | "xhigh" | "max" => Some(Self::High),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Budget {
+    pub(crate) tokens: u64,
+    /// The other members of `thinking`.
+    pub(crate) extra: Extra,
+}

@@ -1,0 +1,27 @@
+//! The request's tool results, which a model may quote but must not be made to run.
+
+use std::sync::OnceLock;
+
+use super::{Message, Text};
+use crate::parser::ToolResults;
+
+#[derive(Debug, Default)]
+pub(super) struct Quotable {
+    escaped: Vec<Text>,
+    /// Most turns have no text call, and never pay for this.
+    decoded: OnceLock<Vec<String>>,
+}
+
+impl Quotable {
+    pub(super) fn collect(messages: &[Message]) -> Self {
+        let results = messages.iter().flat_map(Message::results);
+        Self { escaped: results.map(|result| result.content.joined()).collect(), decoded: OnceLock::new() }
+    }
+}
+
+impl ToolResults for Quotable {
+    fn contain(&self, payload: &str) -> bool {
+        let decode = || self.escaped.iter().map(|text| text.decode().into_owned()).collect();
+        self.decoded.get_or_init(decode).contain(payload)
+    }
+}

@@ -1,0 +1,116 @@
+//! The repairs that need only one block.
+
+use serde::de::IgnoredAny;
+
+use super::{HistoryRepair, Mender};
+use crate::client::request::escapes;
+use crate::conversation::{Arguments, Block, Content, Json, Link, Role, Text, ToolCall, ToolResult, names};
+use crate::dialect::Dialect;
+use crate::{json, text};
+
+const EMPTY_RESULT: &str = "(no output)";
+
+impl Mender<'_> {
+    pub(super) fn tidy(&mut self, content: &mut Content, role: Role) {
+        let blocks = std::mem::take(&mut content.blocks);
+        content.blocks.reserve_exact(blocks.len());
+        for block in blocks {
+            self.tidy_block(block, role, &mut content.blocks);
+        }
+    }
+
+    fn tidy_block(&mut self, block: Block, role: Role, kept: &mut Vec<Block>) {
+        let repair = match block {
+            Block::Text(text, _) if text.is_blank() => HistoryRepair::EmptyContent,
+            Block::Thinking(_) if role != Role::Assistant => HistoryRepair::UnsignedThinking,
+            Block::Thinking(it) if it.signed.is_none() && self.route.dialect == Dialect::Anthropic => {
+                HistoryRepair::UnsignedThinking
+            }
+            Block::Call(call) if role == Role::Assistant => {
+                return kept.push(Block::Call(self.tidy_call(call)));
+            }
+            Block::Call(call) => {
+                kept.push(Block::note(&format!("[Call of {}: {}]", call.name, call.arguments.as_str())));
+                HistoryRepair::MisplacedCall
+            }
+            Block::Result(result) => {
+                let result = self.tidy_result(result);
+                return match role {
+                    Role::User => kept.push(Block::Result(result)),
+                    _ => kept.extend(self.orphan(result)),
+                };
+            }
+            Block::Opaque(it) if matches!(&it.link, Link::ServerResult(id) if !self.server_ids.contains(id)) =>
+            {
+                kept.extend(it.stand_in.filter(|text| !text.is_blank()).map(Block::text));
+                HistoryRepair::OrphanResult
+            }
+            block => {
+                if let Block::Opaque(opaque) = &block
+                    && let Link::ServerCall(id) = &opaque.link
+                {
+                    self.server_ids.insert(id.clone());
+                }
+                return kept.push(block);
+            }
+        };
+        self.repairs.insert(repair);
+    }
+
+    fn tidy_call(&mut self, mut call: ToolCall) -> ToolCall {
+        if let Arguments::Unchecked(stored) = call.arguments {
+            call.arguments = Arguments::Object(Json::new(self.arguments(stored)));
+        }
+        if let Some(alias) = names::alias(&call.name).filter(|_| !self.route.by_prompt) {
+            call.name = alias;
+        }
+        call
+    }
+
+    fn arguments(&mut self, stored: String) -> String {
+        let object = if is_object(&stored) {
+            stored
+        } else {
+            self.repairs.insert(HistoryRepair::StoredArguments);
+            // Some clients encode the arguments twice.
+            let inner = serde_json::from_str::<String>(&stored).unwrap_or(stored);
+            let repaired = json::repair_stored_arguments(&inner);
+            repaired.filter(|object| is_object(object)).unwrap_or_else(|| "{}".into())
+        };
+        let Some(mended) = escapes::mend(&object) else { return object };
+        self.repairs.insert(HistoryRepair::BrokenText);
+        mended
+    }
+
+    fn tidy_result(&mut self, mut result: ToolResult) -> ToolResult {
+        let blocks = &mut result.content.blocks;
+        let before = blocks.len();
+        blocks.retain(|block| !matches!(block, Block::Text(text, _) if text.is_blank()));
+        if blocks.is_empty() {
+            blocks.push(Block::note(EMPTY_RESULT));
+            self.repairs.insert(HistoryRepair::EmptyResult);
+        } else if blocks.len() < before {
+            self.repairs.insert(HistoryRepair::EmptyContent);
+        }
+        result
+    }
+
+    /// What a result with no call is kept as. It is still a tool's words, and so still defused.
+    pub(super) fn orphan(&mut self, result: ToolResult) -> Vec<Block> {
+        self.repairs.insert(HistoryRepair::OrphanResult);
+        let outcome = if result.failed() { "Error from" } else { "Result of" };
+        let heading = Block::note(&format!("[{outcome} an earlier tool call]"));
+        let blocks = result.content.blocks.into_iter().filter_map(|block| match block {
+            Block::Text(words, _) if self.route.by_prompt => {
+                Some(Block::text(Text::new(&text::defuse(&words.decode()))))
+            }
+            Block::Opaque(opaque) => opaque.stand_in.filter(|text| !text.is_blank()).map(Block::text),
+            block => Some(block),
+        });
+        std::iter::once(heading).chain(blocks).collect()
+    }
+}
+
+fn is_object(json: &str) -> bool {
+    json.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(json).is_ok()
+}

@@ -1,0 +1,229 @@
+//! The tools that a request offers, and which of them an upstream gets.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use super::names;
+use super::span::{Extra, Json, Text};
+use super::{Route, ToolScope};
+use crate::dialect::{Api, Dialect};
+use crate::error::Error;
+use crate::tool::{Tool, ToolChoice, ToolKind, Tools};
+
+pub(crate) const WEB_SEARCH: &str = "web_search";
+/// The one search that brings no code execution with it.
+const PLAIN_SEARCH: &str = "web_search_20250305";
+const PLAIN_SEARCH_FIELDS: &[&str] =
+    &["max_uses", "allowed_domains", "blocked_domains", "user_location", "cache_control"];
+/// Claude Code declares it only to switch deferred loading on. It must never be called.
+const PLACEHOLDER: &str = "DeferredToolPlaceholder";
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Toolbox {
+    pub(crate) offers: Vec<Offer>,
+    /// `None` when the client did not say.
+    pub(crate) choice: Option<ToolChoice>,
+    /// The other members of an Anthropic `tool_choice`.
+    pub(crate) choice_extra: Extra,
+    /// Whether a reply may hold several calls; `None` when nobody said.
+    pub(crate) parallel: Option<bool>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Offer {
+    Client(ClientTool),
+    Server(ServerTool),
+}
+
+/// A tool that the client runs.
+#[derive(Clone, Debug)]
+pub(crate) struct ClientTool {
+    pub(crate) tool: Tool,
+    pub(crate) description: Option<Text>,
+    pub(crate) extra: Extra,
+}
+
+/// A tool that the API runs.
+#[derive(Clone, Debug)]
+pub(crate) struct ServerTool {
+    /// Its `type`.
+    pub(crate) kind: String,
+    pub(crate) name: Option<String>,
+    /// Its other members, in Anthropic's terms.
+    pub(crate) extra: Extra,
+}
+
+impl ServerTool {
+    fn is_search(&self) -> bool {
+        self.kind.starts_with(WEB_SEARCH)
+    }
+
+    fn make_plain_search(&mut self) {
+        self.kind = PLAIN_SEARCH.into();
+        self.name = Some(WEB_SEARCH.into());
+        self.extra.retain(|key| PLAIN_SEARCH_FIELDS.contains(&key));
+    }
+}
+
+impl Toolbox {
+    pub(crate) fn client_tools(&self) -> impl Iterator<Item = &ClientTool> {
+        self.offers.iter().filter_map(|offer| match offer {
+            Offer::Client(tool) => Some(tool),
+            Offer::Server(_) => None,
+        })
+    }
+
+    fn client_tools_mut(&mut self) -> impl Iterator<Item = &mut ClientTool> {
+        self.offers.iter_mut().filter_map(|offer| match offer {
+            Offer::Client(tool) => Some(tool),
+            Offer::Server(_) => None,
+        })
+    }
+
+    fn server_tools(&self) -> impl Iterator<Item = &ServerTool> {
+        self.offers.iter().filter_map(|offer| match offer {
+            Offer::Server(tool) => Some(tool),
+            Offer::Client(_) => None,
+        })
+    }
+
+    fn client_tool(&self, name: &str) -> Option<&Tool> {
+        self.client_tools().map(|offer| &offer.tool).find(|tool| tool.name == name)
+    }
+
+    fn has_server_tool(&self, name: &str) -> bool {
+        self.server_tools().any(|tool| tool.name.as_deref() == Some(name))
+    }
+
+    /// The tools whose calls may reach the client.
+    pub(crate) fn callable(&self) -> Tools {
+        let tools = self.client_tools().map(|offer| &offer.tool);
+        tools.filter(|tool| tool.name != PLACEHOLDER).cloned().collect()
+    }
+
+    /// The choice as the gate enforces it. A server tool's call meets a demand for a call without
+    /// ever passing the gate.
+    pub(crate) fn gated_choice(&self) -> ToolChoice {
+        match self.choice.clone().unwrap_or_default() {
+            ToolChoice::Named(name) if self.client_tool(&name).is_none() => ToolChoice::Auto,
+            ToolChoice::Required if self.server_tools().next().is_some() => ToolChoice::Auto,
+            choice => choice,
+        }
+    }
+
+    /// The name that the upstream knows the tool `name` by.
+    pub(crate) fn upstream_name<'a>(&'a self, name: &'a str) -> &'a str {
+        self.client_tool(name).map_or(name, Tool::upstream_name)
+    }
+
+    /// Narrows the offers to what can work on `route`, and says whether a tool was left out.
+    pub(super) fn fit(&mut self, route: Route, parallel_calls: bool) -> Result<bool, Error> {
+        self.drop_repeats()?;
+        if !route.keeps_anthropic_tools() {
+            self.offers.retain(|offer| !matches!(offer, Offer::Client(it) if it.tool.name == PLACEHOLDER));
+        }
+        let offered = self.offers.len();
+        self.refuse_unrunnable_search(route)?;
+        if !(route.keeps_anthropic_tools() && route.scope == ToolScope::All) {
+            self.narrow(route);
+        }
+        if !route.same_protocol() {
+            self.client_tools_mut().for_each(|offer| offer.extra.clear());
+        }
+        if !route.by_prompt {
+            self.client_tools_mut().for_each(|offer| offer.tool.alias = names::alias(&offer.tool.name));
+        }
+        // Running code waits for every call it made, and the API refuses the flag beside it.
+        if !parallel_calls && !self.is_programmatic() {
+            self.parallel = Some(false);
+        }
+        self.check_choice(route)?;
+        Ok(self.offers.len() < offered)
+    }
+
+    /// Keeps the first declaration of each tool: a Responses history repeats those it has loaded.
+    fn drop_repeats(&mut self) -> Result<(), Error> {
+        let mut seen = BTreeMap::new();
+        let mut clash = None;
+        self.offers.retain(|offer| {
+            let Offer::Client(ClientTool { tool, .. }) = offer else { return true };
+            match seen.entry(tool.name.clone()) {
+                Entry::Vacant(entry) => entry.insert(tool.namespace.clone()),
+                Entry::Occupied(first) => {
+                    if *first.get() != tool.namespace {
+                        clash = Some(tool.name.clone());
+                    }
+                    return false;
+                }
+            };
+            true
+        });
+        clash.map_or(Ok(()), |name| {
+            Err(Error::invalid_request(format!(
+                "two tools are both called {name:?} once their namespaces are flattened; rename one"
+            )))
+        })
+    }
+
+    /// Claude Code searches by a request of its own, and would show the model's guess as the results.
+    fn refuse_unrunnable_search(&self, route: Route) -> Result<(), Error> {
+        let nothing_else = self.client_tools().next().is_none() && self.choice != Some(ToolChoice::None);
+        match self.server_tools().find(|tool| tool.is_search()) {
+            Some(search) if route.api == Api::Messages && nothing_else && !route.runs_server_tools() => {
+                Err(Error::invalid_request(format!(
+                    "web search is not available: {:?} is a server tool that only an Anthropic upstream \
+                     with native tools can run. Use a search tool that runs on the client",
+                    search.kind
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Keeps the client's own tools, and one plain search where the upstream can run it.
+    fn narrow(&mut self, route: Route) {
+        let loses_loader = self.server_tools().any(|tool| tool.kind.starts_with("tool_search"));
+        let mut wants_search = route.runs_server_tools();
+        let name_is_taken = wants_search && self.server_tools().any(ServerTool::is_search);
+        self.offers.retain_mut(|offer| match offer {
+            Offer::Server(tool) => {
+                let keep = tool.is_search() && std::mem::take(&mut wants_search);
+                if keep {
+                    tool.make_plain_search();
+                }
+                keep
+            }
+            Offer::Client(ClientTool { tool, extra, .. }) => {
+                extra.retain(|key| key != "allowed_callers" && !(loses_loader && key == "defer_loading"));
+                let schema_is_known = tool.kind != ToolKind::Builtin || route.keeps_anthropic_tools();
+                schema_is_known && !(name_is_taken && tool.name == WEB_SEARCH)
+            }
+        });
+    }
+
+    fn is_programmatic(&self) -> bool {
+        let by_code = |callers: &Json| callers.as_str().contains("code_execution");
+        self.client_tools().any(|offer| offer.extra.get("allowed_callers").is_some_and(by_code))
+    }
+
+    fn check_choice(&mut self, route: Route) -> Result<(), Error> {
+        match &self.choice {
+            Some(ToolChoice::Named(name))
+                if self.client_tool(name).is_none() && !self.has_server_tool(name) =>
+            {
+                let limit = match route.dialect {
+                    Dialect::Anthropic => "within the tool scope",
+                    _ => "that this upstream can use",
+                };
+                Err(Error::invalid_request(format!(
+                    "tool_choice names {name:?}, which is not a declared tool {limit}"
+                )))
+            }
+            _ if self.offers.is_empty() => {
+                self.choice = None;
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+}

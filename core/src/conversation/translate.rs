@@ -1,0 +1,120 @@
+//! Takes out what only the client's own protocol can say, and leaves words where something is lost.
+
+use super::{
+    Block, Content, Conversation, HistoryRepair, Link, Media, MediaKind, Opaque, OutputFormat, Repairs,
+    Route, Source, Text, ToolScope, names,
+};
+use crate::dialect::{Api, Dialect};
+
+/// It differs between conversations, so it would keep them from sharing a cached prefix.
+const BILLING_LINE: &str = "x-anthropic-billing-header:";
+
+pub(super) fn translate(conversation: &mut Conversation, route: Route) {
+    let Conversation { system, messages, options, toolbox, repairs, .. } = conversation;
+    if route.dialect != Dialect::Anthropic {
+        strip_billing_line(system);
+    }
+    let mut translator = Translator { route, repairs };
+    translator.content(system, route.same_protocol());
+    for message in messages.iter_mut() {
+        translator.content(&mut message.content, route.same_protocol());
+    }
+    if !route.same_protocol() {
+        messages.iter_mut().for_each(|message| message.extra.clear());
+        options.extra.clear();
+        toolbox.choice_extra.clear();
+        (options.version, options.betas, options.budget) = (None, None, None);
+    } else if route.api == Api::Messages && (route.scope == ToolScope::Direct || route.by_prompt) {
+        options.extra.retain(|key| !matches!(key, "container" | "mcp_servers"));
+    }
+}
+
+/// What to tell a model whose server cannot enforce the output format.
+pub(super) fn format_instruction(format: &OutputFormat, route: Route) -> Option<String> {
+    const ONLY_JSON: &str = "Give your final answer as one JSON value, with no other text and no code fence.";
+    match (format, route.dialect) {
+        (OutputFormat::Schema { schema, .. }, Dialect::Qwen) => {
+            Some(format!("{ONLY_JSON} It must follow this JSON Schema:\n{}", schema.as_str()))
+        }
+        (OutputFormat::AnyObject, Dialect::Qwen | Dialect::Anthropic) => {
+            Some(format!("{ONLY_JSON} It must be an object."))
+        }
+        _ => None,
+    }
+}
+
+fn strip_billing_line(system: &mut Content) {
+    system.blocks.retain_mut(|block| match block {
+        Block::Text(text, _) if text.escaped().starts_with(BILLING_LINE) => {
+            *text = Text::new(text.decode().split_once('\n').map_or("", |(_, rest)| rest.trim_start()));
+            !text.is_blank()
+        }
+        _ => true,
+    });
+}
+
+struct Translator<'a> {
+    route: Route,
+    repairs: &'a mut Repairs,
+}
+
+impl Translator<'_> {
+    /// `as_written` says whether the upstream can read this content in the client's own terms.
+    fn content(&mut self, content: &mut Content, as_written: bool) {
+        content.listed &= as_written;
+        content.blocks.retain_mut(|block| self.block(block, as_written));
+    }
+
+    /// False when nothing of the block is left.
+    fn block(&mut self, block: &mut Block, as_written: bool) -> bool {
+        match block {
+            Block::Result(result) => {
+                self.content(&mut result.content, as_written && !self.route.by_prompt);
+                result.extra.retain(|_| as_written);
+            }
+            Block::Call(call) => {
+                let direct = self.route.scope == ToolScope::Direct;
+                call.extra.retain(|key| as_written && !(direct && key == "caller"));
+            }
+            _ if as_written => {}
+            Block::Text(_, extra) => extra.clear(),
+            Block::Thinking(_) => {}
+            Block::Media(media) if self.can_carry(media) => media.original = None,
+            Block::Media(media) => {
+                self.repairs.insert(HistoryRepair::AttachmentLeftOut);
+                *block = Block::note(match media.kind {
+                    MediaKind::Image => "[An image was attached here, but it cannot be shown to you.]",
+                    MediaKind::Document => "[A file was attached here, but it cannot be shown to you.]",
+                    MediaKind::Audio => "[A recording was attached here, but it cannot be played to you.]",
+                });
+            }
+            Block::Opaque(opaque) => match self.stand_in(opaque) {
+                Some(text) => *block = Block::text(text),
+                None => {
+                    self.repairs.insert(HistoryRepair::BlockLeftOut);
+                    return false;
+                }
+            },
+        }
+        true
+    }
+
+    /// Few OpenAI-style servers take a file, and one that is refused would fail every later turn.
+    fn can_carry(&self, media: &Media) -> bool {
+        match (self.route.dialect, media.kind, &media.source) {
+            (_, _, Source::Private) => false,
+            (Dialect::OpenAi | Dialect::Anthropic, MediaKind::Image, _) => true,
+            (Dialect::Anthropic, MediaKind::Document, Source::Base64 { media_type, .. }) => {
+                media_type.decode() == "application/pdf"
+            }
+            (Dialect::Anthropic, MediaKind::Document, Source::Url(_)) => true,
+            _ => false,
+        }
+    }
+
+    fn stand_in(&self, opaque: &Opaque) -> Option<Text> {
+        let Link::Tool(name) = &opaque.link else { return opaque.stand_in.clone() };
+        let alias = names::alias(name).filter(|_| !self.route.by_prompt);
+        Some(Text::new(&format!("The tool {} is loaded and can be called.", alias.as_ref().unwrap_or(name))))
+    }
+}

@@ -1,0 +1,237 @@
+//! A Messages request.
+
+use serde_json::Value;
+
+use super::writer::Writer;
+use super::{NO_ARGUMENTS, Paused, Target, output_limit, post};
+use crate::conversation::{
+    Block, Budget, ClientTool, Content, Conversation, Json, Media, MediaKind, Message, Offer, Options,
+    OutputFormat, Role, Route, Source, Toolbox,
+};
+use crate::http::Request;
+use crate::tool::{ToolChoice, ToolKind};
+
+pub(super) const VERSION: &str = "2023-06-01";
+/// The API demands a limit. This one serves when neither the client nor the model list gives any.
+const DEFAULT_MAX_TOKENS: u64 = 8192;
+const LEAST_THINKING_BUDGET: u64 = 1024;
+
+pub(super) fn request(conversation: &Conversation, target: &Target, paused: &Paused) -> Request {
+    let body = Writer::value(conversation.held_bytes() + paused.content.len(), |out| {
+        out.object(|out| {
+            out.key("model").string(&conversation.model);
+            if !conversation.system.blocks.is_empty() {
+                content(out.key("system"), &conversation.system);
+            }
+            out.key("messages").list(|out| {
+                conversation.messages.iter().for_each(|it| message(out, it));
+                resumed(out, paused);
+            });
+            tools(out, &conversation.toolbox);
+            options(out, conversation, target, paused);
+            out.key("stream").literal(true);
+        });
+    });
+    let mut request = post(target, "/v1/messages", conversation.options.version.as_deref(), body);
+    if let Some(betas) = &conversation.options.betas {
+        request.headers.push("anthropic-beta", betas);
+    }
+    request
+}
+
+fn message(out: &mut Writer, message: &Message) {
+    out.object(|out| {
+        out.key("role").string(if message.role == Role::Assistant { "assistant" } else { "user" });
+        content(out.key("content"), &message.content);
+        out.extra(&message.extra);
+    });
+}
+
+/// A paused turn goes back exactly as it came, with no user message after it.
+fn resumed(out: &mut Writer, paused: &Paused) {
+    if !matches!(paused.content.as_str(), "" | "[]") {
+        out.object(|out| {
+            out.key("role").string("assistant");
+            out.key("content").raw(&paused.content);
+        });
+    }
+}
+
+fn content(out: &mut Writer, content: &Content) {
+    match content.blocks.as_slice() {
+        [Block::Text(text, extra)] if extra.is_empty() && !content.listed => out.text(text),
+        blocks => out.list(|out| blocks.iter().for_each(|it| block(out, it))),
+    }
+}
+
+fn block(out: &mut Writer, block: &Block) {
+    match block {
+        Block::Text(text, extra) => out.typed("text", |out| {
+            out.key("text").text(text);
+            out.extra(extra);
+        }),
+        Block::Call(call) => out.typed("tool_use", |out| {
+            out.key("id").string(&call.id);
+            out.key("name").string(&call.name);
+            out.key("input").raw(call.arguments.as_str());
+            out.extra(&call.extra);
+        }),
+        Block::Result(result) => out.typed("tool_result", |out| {
+            out.key("tool_use_id").string(&result.call_id);
+            content(out.key("content"), &result.content);
+            if let Some(is_error) = result.is_error {
+                out.key("is_error").literal(is_error);
+            }
+            out.extra(&result.extra);
+        }),
+        Block::Thinking(thinking) => thinking.signed.iter().for_each(|json| out.raw(json.as_str())),
+        Block::Opaque(opaque) => out.raw(opaque.json.as_str()),
+        Block::Media(it) => media(out, it),
+    }
+}
+
+fn media(out: &mut Writer, media: &Media) {
+    let kind = if media.kind == MediaKind::Image { "image" } else { "document" };
+    match (&media.original, &media.source) {
+        (Some(json), _) => out.raw(json.as_str()),
+        (None, Source::Url(url)) => {
+            out.typed(kind, |out| out.key("source").typed("url", |out| out.key("url").text(url)));
+        }
+        (None, Source::Base64 { media_type, data }) => out.typed(kind, |out| {
+            out.key("source").typed("base64", |out| {
+                out.key("media_type").text(media_type);
+                out.key("data").text(data);
+            });
+        }),
+        (None, Source::Private) => {}
+    }
+}
+
+fn tools(out: &mut Writer, toolbox: &Toolbox) {
+    if toolbox.offers.is_empty() {
+        return;
+    }
+    out.key("tools").list(|out| {
+        for offer in &toolbox.offers {
+            match offer {
+                Offer::Client(offer) => client_tool(out, offer),
+                Offer::Server(tool) => out.typed(&tool.kind, |out| {
+                    tool.name.iter().for_each(|name| out.key("name").string(name));
+                    out.extra(&tool.extra);
+                }),
+            }
+        }
+    });
+    if toolbox.choice.is_some() || toolbox.parallel == Some(false) {
+        tool_choice(out.key("tool_choice"), toolbox);
+    }
+}
+
+fn client_tool(out: &mut Writer, ClientTool { tool, description, extra }: &ClientTool) {
+    out.object(|out| {
+        out.key("name").string(tool.upstream_name());
+        description.iter().for_each(|description| out.key("description").text(description));
+        if tool.kind != ToolKind::Builtin {
+            out.key("input_schema").raw(&object_schema(tool.schema.as_ref().map(|schema| schema.get())));
+        }
+        out.extra(extra);
+    });
+}
+
+/// The API refuses a schema that does not say it is an object's, which OpenAI clients may leave unsaid.
+fn object_schema(schema: Option<&str>) -> std::borrow::Cow<'_, str> {
+    #[derive(serde::Deserialize)]
+    struct Schema {
+        r#type: Option<serde::de::IgnoredAny>,
+    }
+    let schema = schema.unwrap_or(NO_ARGUMENTS);
+    let is_untyped = serde_json::from_str(schema).is_ok_and(|Schema { r#type }| r#type.is_none());
+    match schema.strip_prefix('{').filter(|_| is_untyped).map(str::trim_start) {
+        None => schema.into(),
+        Some("}") => NO_ARGUMENTS.into(),
+        Some(members) => format!("{{\"type\":\"object\",{members}").into(),
+    }
+}
+
+fn tool_choice(out: &mut Writer, toolbox: &Toolbox) {
+    let choice = toolbox.choice.clone().unwrap_or_default();
+    let kind = match choice {
+        ToolChoice::Auto => "auto",
+        ToolChoice::None => "none",
+        ToolChoice::Required => "any",
+        ToolChoice::Named(_) => "tool",
+    };
+    out.typed(kind, |out| {
+        if let ToolChoice::Named(name) = &choice {
+            out.key("name").string(toolbox.upstream_name(name));
+        }
+        if let Some(parallel) = toolbox.parallel.filter(|_| choice != ToolChoice::None) {
+            out.key("disable_parallel_tool_use").literal(!parallel);
+        }
+        out.extra(&toolbox.choice_extra);
+    });
+}
+
+fn options(out: &mut Writer, conversation: &Conversation, target: &Target, paused: &Paused) {
+    let options = &conversation.options;
+    let limit = output_limit(conversation, target).or(target.max_output_tokens).unwrap_or(DEFAULT_MAX_TOKENS);
+    out.key("max_tokens").literal(limit);
+    if !options.stop.is_empty() {
+        out.key("stop_sequences").list(|out| options.stop.iter().for_each(|stop| out.string(stop)));
+    }
+    let mut extra = options.extra.clone();
+    let container: Option<Value> = paused.container.as_ref().and_then(|json| serde_json::from_str(json).ok());
+    if let Some(id) = container.as_ref().and_then(|container| container.get("id")?.as_str()) {
+        extra.retain(|key| key != "container");
+        out.key("container").string(id);
+    }
+    out.extra(&extra);
+    if Route::new(conversation.api, target).same_protocol() {
+        sampling(out, options, options.temperature.as_ref());
+        options.budget.iter().for_each(|budget| manual_thinking(out, budget, options.max_tokens, limit));
+    } else {
+        translated_options(out, options);
+    }
+}
+
+fn sampling(out: &mut Writer, options: &Options, temperature: Option<&Json>) {
+    out.optional("temperature", temperature);
+    out.optional("top_p", options.top_p.as_ref());
+    out.optional("top_k", options.top_k.as_ref());
+}
+
+/// A budget must stay below the limit, so it follows when the limit has been lowered.
+fn manual_thinking(out: &mut Writer, budget: &Budget, asked: Option<u64>, limit: u64) {
+    let lowered = asked != Some(limit) && budget.tokens >= limit;
+    let tokens = if lowered { limit.saturating_sub(1) } else { budget.tokens };
+    if !lowered || tokens >= LEAST_THINKING_BUDGET {
+        out.key("thinking").object(|out| {
+            out.extra(&budget.extra);
+            out.key("budget_tokens").literal(tokens);
+        });
+    }
+}
+
+fn translated_options(out: &mut Writer, options: &Options) {
+    if options.effort.is_some() {
+        // A thinking model refuses sampling settings.
+        out.key("thinking").typed("adaptive", |_| {});
+    } else {
+        // OpenAI's scale goes up to 2, and Anthropic's to 1.
+        let too_hot = |temperature: &&Json| temperature.as_str().parse().is_ok_and(|value: f64| value > 1.0);
+        let capped = options.temperature.as_ref().filter(too_hot).map(|_| Json::new("1"));
+        sampling(out, options, capped.as_ref().or(options.temperature.as_ref()));
+    }
+    let schema = match &options.format {
+        Some(OutputFormat::Schema { schema, .. }) => Some(schema),
+        _ => None,
+    };
+    if options.effort.is_some() || schema.is_some() {
+        out.key("output_config").object(|out| {
+            options.effort.iter().for_each(|effort| out.key("effort").string(effort.as_str()));
+            if schema.is_some() {
+                out.key("format").typed("json_schema", |out| out.optional("schema", schema));
+            }
+        });
+    }
+}
