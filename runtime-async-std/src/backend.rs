@@ -12,7 +12,7 @@ use hyper::rt::Executor;
 use hyper_util::client::legacy::Client;
 use smol_hyper::rt::SmolTimer;
 use surf::http::{Body, Request, Response, StatusCode};
-use toolgate_host::{Error, UpstreamEvent};
+use toolgate_host::{Error, POOL_IDLE_TIME, POOL_SIZE, UpstreamEvent};
 
 use crate::connect::{self, Connector};
 
@@ -22,7 +22,12 @@ pub(crate) struct Backend(Client<Connector, Full<Bytes>>);
 impl Backend {
     pub(crate) fn new(upstream_url: &str) -> Result<Self, Error> {
         let connector = connect::connector(upstream_url)?;
-        Ok(Self(Client::builder(Spawner).pool_timer(SmolTimer::new()).build(connector)))
+        let mut builder = Client::builder(Spawner);
+        builder
+            .pool_timer(SmolTimer::new())
+            .pool_idle_timeout(POOL_IDLE_TIME)
+            .pool_max_idle_per_host(POOL_SIZE);
+        Ok(Self(builder.build(connector)))
     }
 }
 

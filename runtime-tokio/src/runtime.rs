@@ -5,7 +5,9 @@ use hyper_util::rt::TokioTimer;
 use reqwest::{Client, redirect};
 use toolgate_core::gateway::{SaveMode, Settings, StoreReply, StoreRequest};
 use toolgate_core::http::Request;
-use toolgate_host::{Error, Runtime, Upstream, UpstreamEvent, bypasses_proxy, files};
+use toolgate_host::{
+    Error, POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent, bypasses_proxy, files,
+};
 
 use crate::redis::Redis;
 
@@ -28,7 +30,10 @@ impl Tokio {
 }
 
 fn client(upstream_url: &str) -> Result<Client, Error> {
-    let mut builder = Client::builder().redirect(redirect::Policy::none());
+    let mut builder = Client::builder()
+        .redirect(redirect::Policy::none())
+        .pool_idle_timeout(POOL_IDLE_TIME)
+        .pool_max_idle_per_host(POOL_SIZE);
     if bypasses_proxy(upstream_url) {
         builder = builder.no_proxy();
     }

@@ -22,6 +22,6 @@ pub use error::Error;
 pub use flags::Flags;
 pub use host::Host;
 pub use log::log_to;
-pub use runtime::{Runtime, Upstream, UpstreamEvent, bypasses_proxy};
+pub use runtime::{POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent, bypasses_proxy};
 pub use server::listen;
 pub use signal::until_signalled;

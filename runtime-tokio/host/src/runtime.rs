@@ -1,12 +1,19 @@
 //! What an async runtime must supply.
 
 use std::net::IpAddr;
+use std::time::Duration;
 
 use futures_util::stream::BoxStream;
 use hyper::Uri;
 use hyper::body::Bytes;
 use toolgate_core::gateway::{StoreReply, StoreRequest};
 use toolgate_core::http::{Headers, Request};
+
+/// How long to keep an idle upstream connection. llama.cpp and vLLM close theirs after five seconds,
+/// and a request that is sent just then is lost.
+pub const POOL_IDLE_TIME: Duration = Duration::from_secs(4);
+/// How many idle upstream connections to keep.
+pub const POOL_SIZE: usize = 32;
 
 /// Tasks, timers, an HTTP client and a store.
 pub trait Runtime: Send + Sync + 'static {

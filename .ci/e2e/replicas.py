@@ -1,0 +1,154 @@
+"""Two gateways and a real redis-server: shared settings and runs, a restart, and Redis going away."""
+
+import json
+import signal
+import socket
+import subprocess
+import tempfile
+import threading
+import unittest
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+from support import Json, Server, Upstream, answer, delta, fetch, free_port, gateway, wait_until
+
+MODELS = ["small", "medium", "large"]
+ADMIN, USER = "admin-key-1", "user-key-2"
+PASSWORD = "redis-password-3"
+
+
+class Redis:
+    """A redis-server that keeps its data across restarts."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self.port, self.folder = free_port(), stack.enter_context(tempfile.TemporaryDirectory())
+        self.url = f"redis://:{PASSWORD}@127.0.0.1:{self.port}"
+        self.start()
+        stack.callback(self.kill)
+
+    def start(self) -> None:
+        options = {"bind": "127.0.0.1", "port": self.port, "dir": self.folder, "requirepass": PASSWORD}
+        options |= {"appendonly": "yes", "appendfsync": "always"}
+        flags = [word for name, value in options.items() for word in (f"--{name}", str(value))]
+        self.process = subprocess.Popen(["redis-server", *flags], stdout=subprocess.DEVNULL)
+        wait_until(lambda: b"PONG" in self.command("PING"), "redis-server")
+
+    def command(self, line: str) -> bytes:
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)) as connection:
+            connection.sendall(f"AUTH {PASSWORD}\r\n{line}\r\nQUIT\r\n".encode())
+            return b"".join(iter(lambda: connection.recv(4096), b""))
+        return b""
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+
+def call(replica: Server, path: str, body: Json | None = None, key: str = ADMIN, run: str = "run") -> Json:
+    """The reply's body, with its HTTP status under "http"."""
+    status, reply = fetch(replica.url + path, body, {"x-api-key": key, "x-session-id": run})
+    return {**json.loads(reply), "http": status}
+
+
+def save(replica: Server, alias: str, target: str) -> Json:
+    return call(replica, "/api/setModelMap", {"entries": [{"alias": alias, "target": target}], "fallback": ""})
+
+
+def model_map(replica: Server) -> str:
+    return str(call(replica, "/api/settings")["modelMap"])
+
+
+def turn(replica: Server, model: str, key: str = ADMIN, run: str = "run") -> str:
+    """What the model said, which is the name that it was asked by."""
+    body = {"model": model, "messages": [{"role": "user", "content": "Who are you?"}]}
+    return str(call(replica, "/v1/chat/completions", body, key, run)["choices"][0]["message"]["content"])
+
+
+class Replicas(unittest.TestCase):
+    def setUp(self) -> None:
+        self.stack = self.enterContext(ExitStack())
+        self.redis = Redis(self.stack)
+        self.upstream = self.stack.enter_context(Upstream(lambda asked: answer("openai", asked["model"]), MODELS))
+        self.one, self.two = self.replica(), self.replica()
+
+    def replica(self) -> Server:
+        env = {"DATA_SAVE_MODE": "redis", "REDIS_URL": self.redis.url, "API_KEY": f"{ADMIN},{USER}"}
+        return self.stack.enter_context(gateway(self.upstream.url(), env=env | {"MODEL_MAP": "opus=small"}))
+
+    def test_a_save_and_a_reset_on_one_apply_on_the_other(self) -> None:
+        self.assertTrue(save(self.one, "opus", "large")["persisted"])
+        wait_until(lambda: turn(self.two, "opus") == "large", "the saved map")
+        self.assertTrue(call(self.two, "/api/setModelMap", {"reset": True})["persisted"])
+        wait_until(lambda: turn(self.one, "opus") == "small", "the environment's map")
+
+    def test_concurrent_saves_agree_and_wipe_no_other_setting(self) -> None:
+        self.redis.command("HSET toolgate:v1:settings fromANewerRelease kept")
+        with ThreadPoolExecutor(16) as pool:
+            saves = list(pool.map(lambda n: save([self.one, self.two][n % 2], f"alias{n}", "large"), range(32)))
+        self.assertTrue(all(saved["persisted"] for saved in saves))
+        stored = self.redis.command("HGETALL toolgate:v1:settings").decode().split()
+        self.assertIn("kept", stored)
+        winner = stored[stored.index("modelMap") + 2]
+        self.assertIn(winner, [saved["modelMap"] for saved in saves])
+        wait_until(lambda: model_map(self.one) == model_map(self.two) == winner, "the replicas to agree")
+
+    def test_a_killed_replica_comes_back_with_the_map_and_its_runs(self) -> None:
+        save(self.one, "opus", "medium")
+        turn(self.one, "opus")
+        wait_until(lambda: call(self.two, "/api/run-progress/run").get("state") == "done", "the run")
+        self.one.process.kill()
+        restarted = self.replica()
+        self.assertEqual(turn(restarted, "opus", run="other"), "medium")
+        self.assertEqual(call(restarted, "/api/run-progress/run")["state"], "done")
+
+    def test_any_replica_shows_a_live_run_to_its_key_alone(self) -> None:
+        finish = threading.Event()
+
+        def slow(_: Json) -> Iterator[bytes]:
+            yield delta({"content": "Wait. "})
+            finish.wait()
+            yield from answer("openai", "Done.")
+
+        self.upstream.script = slow
+        with ThreadPoolExecutor(1) as pool, ExitStack() as on_exit:
+            on_exit.callback(finish.set)
+            pool.submit(turn, self.one, "opus", USER, "live")
+            wait_until(lambda: call(self.two, "/api/run-progress/live", key=USER).get("state") == "running", "the run")
+        wait_until(lambda: call(self.two, "/api/run-progress/live", key=USER)["state"] == "done", "the run's end")
+        turn(self.one, "opus", ADMIN, "private")
+        wait_until(lambda: call(self.two, "/api/run-progress/private")["http"] == 200, "the admin's run")
+        self.assertEqual(call(self.two, "/api/run-progress/private", key=USER)["http"], 404)
+
+    def test_a_run_that_moves_between_replicas_has_one_timeline(self) -> None:
+        def rounds(replica: Server) -> list[int]:
+            entries = call(replica, "/api/run-progress/run").get("entries", [])
+            return [entry["seq"] for entry in entries if entry["kind"] == "round"]
+
+        for replica in (self.one, self.two, self.one):
+            turn(replica, "opus")
+        wait_until(lambda: len(set(rounds(self.one))) == 3 and rounds(self.one) == rounds(self.two), "one timeline")
+
+    def test_turns_go_on_while_redis_is_down_and_saves_resume_after(self) -> None:
+        save(self.one, "opus", "medium")
+        self.redis.kill()
+        self.assertEqual(turn(self.one, "opus"), "medium")
+        saved = save(self.one, "opus", "large")
+        self.assertEqual((saved["http"], saved["persisted"]), (200, False))
+        self.assertEqual(turn(self.one, "opus"), "large")
+        self.assertEqual(turn(self.replica(), "opus"), "small")
+        self.redis.start()
+        self.assertTrue(save(self.one, "haiku", "large")["persisted"])
+        wait_until(lambda: turn(self.two, "haiku") == "large", "the map saved after the outage")
+        self.assertNotIn(PASSWORD, self.one.log() + json.dumps(saved))
+
+    def test_a_redis_that_hangs_holds_up_no_turn(self) -> None:
+        self.redis.process.send_signal(signal.SIGSTOP)
+        self.assertEqual(turn(self.one, "opus"), "small")
+        self.assertFalse(save(self.one, "opus", "large")["persisted"])
+        self.redis.process.send_signal(signal.SIGCONT)
+        self.assertTrue(save(self.one, "opus", "medium")["persisted"])
+
+
+if __name__ == "__main__":
+    unittest.main()
