@@ -1,6 +1,7 @@
 //! How to point each coding agent at a gateway without touching its config files.
 
 mod agents;
+mod choice;
 pub(super) mod shell;
 #[cfg(test)]
 mod tests;

@@ -1,0 +1,28 @@
+//! Which model an agent is given.
+
+use crate::error::{Error, ErrorKind};
+use crate::gateway::{Gateway, Model};
+
+impl Gateway {
+    /// The model to start an agent on: the limits that a turn would have, under the name to ask for.
+    ///
+    /// `name` is the user's choice, and `listed` is the result of [`refresh_models`](Self::refresh_models).
+    ///
+    /// # Errors
+    /// When the upstream is out of reach or refuses the key, or there is no model to choose.
+    pub fn model_for_agent(&self, name: Option<&str>, listed: Result<(), Error>) -> Result<Model, Error> {
+        use ErrorKind::{Authentication, Disconnected, Timeout};
+
+        let name = name.map(str::trim).filter(|name| !name.is_empty());
+        let named = name.map(|name| Model { id: name.to_owned(), ..self.resolve_model(name) });
+        match (listed, named.or_else(|| self.default_model())) {
+            (Err(error), _) if matches!(error.kind, Authentication | Disconnected | Timeout) => Err(error),
+            // Some servers chat but keep no list.
+            (_, Some(model)) => Ok(model),
+            (Err(error), None) => {
+                Err(Error { message: format!("{error}; if it keeps no model list, pass --model"), ..error })
+            }
+            (Ok(()), None) => Err(Error::invalid_request("the upstream lists no chat model: load one, or pass --model")),
+        }
+    }
+}
