@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
 use toolgate_core::gateway::{Setting, Settings};
 
 use crate::Error;
@@ -29,10 +30,15 @@ impl Flags {
     /// When a value is bad or missing. The message names its variable and its flag.
     pub fn settings(&self) -> Result<Settings, Error> {
         Ok(Settings::from_lookup(|variable| match self.get(variable) {
-            None if variable == "DATA_DIR" => dirs::data_dir()?.join("toolgate").to_str().map(str::to_owned),
+            None if variable == "DATA_DIR" => usual_data_dir(),
             given => given.map(str::to_owned),
         })?)
     }
+}
+
+fn usual_data_dir() -> Option<String> {
+    let folder = choose_native_strategy().ok()?.data_dir().join("toolgate");
+    folder.into_os_string().into_string().ok()
 }
 
 fn argument(setting: &Setting) -> Arg {

@@ -3,12 +3,16 @@
 use std::fs;
 use std::net::TcpListener;
 use std::process::Command;
+use std::thread;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use toolgate_core::Event;
+use toolgate_core::exchange::replay;
 use toolgate_core::gateway::Settings;
 
-use super::support::{refusal, start};
+use super::support::{CALL, refusal, start};
 
 const SAVE: &str = r#"{"entries":[{"alias":"opus","target":"large"}],"fallback":""}"#;
 
@@ -77,4 +81,24 @@ fn a_damaged_settings_file_stops_the_start_and_is_left_alone() {
     fs::write(&file, "{\"version\":1,").unwrap();
     assert!(refusal(&["--data-dir", data.path().to_str().unwrap()]).contains("settings.json"));
     assert_eq!(fs::read_to_string(&file).unwrap(), "{\"version\":1,");
+}
+
+#[test]
+fn a_recorded_turn_replays_and_holds_no_key() {
+    let folder = TempDir::new().unwrap();
+    let (gateway, model) =
+        start(&["--record", folder.path().to_str().unwrap(), "--upstream-api-key", "server-key"]);
+    let mut client = gateway.turn();
+    let mut round = model.stream();
+    round.say(CALL);
+    round.finish();
+    client.message();
+    let mut files = (0..600).flat_map(|_| {
+        thread::sleep(Duration::from_millis(100));
+        fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path())
+    });
+    let recording = fs::read_to_string(files.find(|path| path.extension().is_some()).unwrap()).unwrap();
+    assert!(!recording.contains("server-key"));
+    let replayed = replay(recording.as_bytes(), None, None).unwrap();
+    assert!(matches!(&replayed.rounds[0].events[0], Event::Call(call) if call.name == "Bash"));
 }

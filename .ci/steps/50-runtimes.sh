@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Replicas on a real Redis; then TLS, proxies and a short load on each runtime.
+set -euo pipefail
+
+python .ci/e2e/replicas.py
+for program in "$TOOLGATE" "$TOOLGATE-async-std"; do
+  TOOLGATE=$program python .ci/e2e/transport.py
+  python benches/load.py "$program" --streams 200 --turns 1000
+done
