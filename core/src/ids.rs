@@ -1,5 +1,7 @@
 //! Ids drawn from the host's seed.
 
+use sha2::{Digest, Sha256};
+
 const ALPHABET: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 const CHARS_PER_DRAW: usize = 10;
 
@@ -33,4 +35,10 @@ impl Ids {
         }
         id
     }
+}
+
+/// Stands for `text` in every process, and does not give it away.
+pub(crate) fn fingerprint(text: &str) -> String {
+    let digest = Sha256::new_with_prefix("toolgate ").chain_update(text).finalize();
+    digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect()
 }

@@ -7,8 +7,9 @@ use crate::time::Time;
 
 /// One thing for the host to do. None of them blocks the drive loop: the host starts it and polls on.
 ///
-/// The enum is exhaustive on purpose, since a host that skipped an action would hang.
+/// A kind added later is asked for only under a setting added with it, so a host may ignore it.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Action {
     /// Send this upstream, in place of any earlier request. Follow no redirect and set no timeout.
     Send(Request),
@@ -62,6 +63,15 @@ impl Wait {
     pub(crate) fn or_until(self, deadline: Option<Time>) -> Self {
         Self { deadline: self.deadline.into_iter().chain(deadline).min(), ..self }
     }
+}
+
+/// What the host saw of the upstream request.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Upstream<'a> {
+    Head(u16, &'a Headers),
+    Bytes(&'a [u8]),
+    End,
+    Failure(&'a str),
 }
 
 named_enum! {

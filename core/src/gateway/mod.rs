@@ -1,87 +1,115 @@
-//! The whole server.
-#![allow(missing_docs, unused_variables)]
+//! The whole server: routes, keys, limits, the model map, the run ledger and metrics.
+//!
+//! A [`Gateway`] makes a [`Task`] of each request. Tasks share its state but never wake each
+//! other, so a host can drive each on its own, on any thread.
 
+mod access;
+mod background;
+mod capacity;
+mod catalog;
 mod dashboard;
+mod job;
+mod ledger;
+mod mapping;
+mod metrics;
 mod model_map;
 mod recipe;
+mod routes;
 mod settings;
+mod state;
 mod store;
+mod task;
+
+use std::sync::Arc;
 
 pub use recipe::{Agent, Launch, Recipe};
 pub use settings::{SaveMode, Setting, Settings};
 pub use store::{FileUpdate, StoreReply, StoreRequest};
+pub use task::Task;
 
+use self::state::State;
+use crate::Time;
 pub use crate::exchange::{Action, Level, Wait};
 use crate::http::Headers;
 pub use crate::upstream::models::Model;
 pub use crate::upstream::request::ToolScope;
-use crate::{Error, Time};
 
+/// The state that all requests share. Clones are handles to the same gateway.
+///
+/// A host runs [`load`](Self::load) to its end, keeps [`background`](Self::background) running,
+/// and calls [`accept`](Self::accept) for each request. Each gives a task, and all are driven alike.
+///
+/// ```
+/// use toolgate_core::gateway::{Action, Gateway, Settings};
+/// use toolgate_core::{Time, http::Headers};
+///
+/// let now = Time::default();
+/// let settings = Settings::from_pairs(&[("UPSTREAM_URL", "http://127.0.0.1:8080/v1")])?;
+/// let gateway = Gateway::new(settings, 7, now);
+///
+/// let mut task = gateway.accept("GET", "/health", Headers::default(), now);
+/// let mut body = Vec::new();
+/// while let Some(action) = task.poll_action() {
+///     match action {
+///         Action::Respond { status, .. } => assert_eq!(status, 200),
+///         Action::Write(bytes) => {
+///             body.extend(bytes);
+///             task.handle_written(now);
+///         }
+///         _ => {}
+///     }
+/// }
+/// assert_eq!(body, br#"{"status":"ok"}"#);
+/// # Ok::<(), toolgate_core::Error>(())
+/// ```
 #[derive(Clone, Debug)]
-pub struct Gateway;
+pub struct Gateway(Arc<State>);
 
 impl Gateway {
+    /// Every id is drawn from `seed`, so it must be random and differ between processes.
     pub fn new(settings: Settings, seed: u64, now: Time) -> Self {
-        Self
+        Self(Arc::new(State::new(settings, seed, now)))
     }
+
+    /// The settings that it was made with.
     pub fn settings(&self) -> &Settings {
-        unimplemented!()
+        &self.0.settings
     }
-    /// Run to `Done` before serving; `Task::failure` stops the start.
+
+    /// Reads the saved settings. Run it before serving; a [`Task::failure`] should stop the start.
     pub fn load(&self, now: Time) -> Task {
-        Task
+        Task::internal(&self.0, now, mapping::load)
     }
-    /// Run for the process's life. After `handle_shutdown` it ends once the turns have.
+
+    /// Keeps the model list and the shared settings fresh. After [`Task::handle_shutdown`] it ends
+    /// once every request has.
     pub fn background(&self, now: Time) -> Task {
-        Task
+        Task::internal(&self.0, now, background::start)
     }
-    /// `target` is the path and query.
+
+    /// Takes a request's head. `target` is its path and query; the task asks for the body.
     pub fn accept(&self, method: &str, target: &str, headers: Headers, now: Time) -> Task {
-        Task
+        Task::request(&self.0, routes::Head::new(method, target, headers), now)
     }
-    /// Fetches the model list now; `Task::failure` says why it could not.
+
+    /// Fetches the model list now; [`Task::failure`] says why it could not.
     pub fn refresh_models(&self, now: Time) -> Task {
-        Task
+        Task::internal(&self.0, now, catalog::refresh)
     }
+
+    /// The upstream's models, as last fetched.
     pub fn models(&self) -> Vec<Model> {
-        unimplemented!()
+        self.0.models().to_vec()
     }
-    /// What a turn that asks for `name` would use: map applied, CONTEXT_WINDOW and MAX_OUTPUT_TOKENS too.
+
+    /// The model that a turn which asks for `name` would get, with the map and the settings applied.
     pub fn resolve_model(&self, name: &str) -> Model {
-        unimplemented!()
+        self.0.resolve(name).0
     }
-    /// The model to give an agent when the user names none: the fallback, else the first chat model.
+
+    /// The model to give an agent when the user names none: the map's fallback, else the
+    /// upstream's first chat model.
     pub fn default_model(&self) -> Option<Model> {
-        unimplemented!()
-    }
-}
-
-#[derive(Debug)]
-pub struct Task;
-
-impl Task {
-    pub fn handle_request_bytes(&mut self, bytes: &[u8], now: Time) {}
-    pub fn handle_request_end(&mut self, now: Time) {}
-    /// Reading the request's body failed.
-    pub fn handle_request_failure(&mut self, now: Time) {}
-    pub fn handle_upstream_head(&mut self, status: u16, headers: &Headers, now: Time) {}
-    pub fn handle_upstream_bytes(&mut self, bytes: &[u8], now: Time) {}
-    pub fn handle_upstream_end(&mut self, now: Time) {}
-    pub fn handle_upstream_failure(&mut self, cause: &str, now: Time) {}
-    pub fn handle_store_reply(&mut self, reply: StoreReply, now: Time) {}
-    pub fn handle_written(&mut self, now: Time) {}
-    /// Call at most once. Harmless after the last `Write`.
-    pub fn handle_client_gone(&mut self, now: Time) {}
-    pub fn handle_timeout(&mut self, now: Time) {}
-    /// Call once, on SIGTERM. A turn gets SHUTDOWN_TIMEOUT to finish, then ends with an error.
-    pub fn handle_shutdown(&mut self, now: Time) {}
-    pub fn poll_action(&mut self) -> Option<Action> {
-        unimplemented!()
-    }
-    pub fn poll_wait(&self) -> Wait {
-        unimplemented!()
-    }
-    pub fn failure(&self) -> Option<&Error> {
-        None
+        self.0.default_model()
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::dialect::Dialect;
 use crate::upstream::models::{self, Model};
@@ -12,16 +12,14 @@ pub(super) const MAX_ROWS: usize = 200;
 pub(super) const MAX_NAME_CHARS: usize = 200;
 
 /// Aliases in the order given, and the target of every other name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct ModelMap {
     pub(super) entries: Vec<Row>,
     /// Empty when there is none.
-    #[serde(default)]
     pub(super) fallback: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Row {
     pub(super) alias: String,
     pub(super) target: String,
@@ -39,7 +37,7 @@ pub(super) struct RowError {
 
 /// The step that chose a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Match {
+pub(crate) enum Match {
     Alias,
     Listed,
     Fallback,
@@ -48,10 +46,9 @@ pub(super) enum Match {
 }
 
 impl ModelMap {
-    pub(super) fn resolve(&self, requested: &str, listed: &[Model], dialect: Dialect) -> (String, Match) {
+    pub(crate) fn resolve(&self, requested: &str, listed: &[Model], dialect: Dialect) -> (String, Match) {
         let name = without_groups(requested);
-        let folded = name.to_lowercase();
-        if let Some(row) = self.entries.iter().find(|row| alias_key(&row.alias) == folded) {
+        if let Some(row) = self.row(name) {
             return (spelled_as_listed(&row.target, listed), Match::Alias);
         }
         if let Some(found) = models::spelling(listed, requested).or_else(|| models::spelling(listed, name)) {
@@ -72,9 +69,10 @@ impl ModelMap {
         }
     }
 
-    pub(super) fn trimmed(self) -> Self {
-        let trim = |row: Row| Row { alias: row.alias.trim().into(), target: row.target.trim().into() };
-        Self { entries: self.entries.into_iter().map(trim).collect(), fallback: self.fallback.trim().into() }
+    /// The row whose alias is `name`.
+    pub(super) fn row(&self, name: &str) -> Option<&Row> {
+        let key = alias_key(name);
+        self.entries.iter().find(|row| alias_key(&row.alias) == key)
     }
 
     pub(super) fn targets(&self) -> impl Iterator<Item = &str> {
@@ -157,7 +155,7 @@ fn spelled_as_listed(target: &str, listed: &[Model]) -> String {
 
 fn name_fault(name: &str, field: &str, forbidden: &[char]) -> Option<String> {
     if name.is_empty() {
-        return Some(format!("the {field} is empty"));
+        return Some(format!("the {field} is empty or not a string"));
     }
     if name.chars().count() > MAX_NAME_CHARS {
         return Some(format!("the {field} is longer than {MAX_NAME_CHARS} characters"));

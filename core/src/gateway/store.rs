@@ -18,8 +18,9 @@ const MODEL_MAP: &str = "modelMap";
 
 /// Work for the store. The task times it out, so the host needs no timeout and no retry.
 ///
-/// The enum is exhaustive on purpose, since a host that skipped a request would lose data.
+/// Answer a kind that you do not know with [`StoreReply::Failed`].
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum StoreRequest {
     /// Read this file, and answer [`StoreReply::File`].
     ReadFile(PathBuf),

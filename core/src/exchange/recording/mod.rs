@@ -1,20 +1,139 @@
-//! Recordings.
-use crate::{Dialect, Error, Event, Tools};
+//! A turn's request and raw upstream bytes, saved so that the core can be run on them again.
 
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Replay {
-    pub dialect: Dialect,
-    pub rounds: Vec<ReplayedRound>,
+mod replay;
+
+use serde::{Deserialize, Serialize};
+
+pub use replay::{Replay, ReplayedRound, replay};
+
+use super::action::{Action, Upstream};
+use super::plan::Plan;
+use crate::gateway::Settings;
+use crate::ids::Ids;
+use crate::{Api, Time};
+
+const VERSION: u64 = 1;
+
+/// The file. Header fields are left out, since they hold the keys.
+#[derive(Debug, Serialize, Deserialize)]
+struct Recording<Bytes> {
+    toolgate_recording: u64,
+    api: Api,
+    /// The model that the upstream was asked for.
+    model: String,
+    /// The settings that decide how a round is read, as variables and their values.
+    settings: Vec<(String, String)>,
+    request: Bytes,
+    rounds: Vec<RecordedRound<Bytes>>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct RecordedRound<Bytes> {
+    last_attempt: bool,
+    /// `None` if no answer came.
+    status: Option<u16>,
+    body: Bytes,
+    end: Ending,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Ending {
+    /// The gateway stopped reading.
+    #[default]
+    Closed,
+    Eof,
+    Failure(String),
+}
+
+/// A line of text or a byte that is no UTF-8, so that a file is both readable and exact.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Piece {
+    Text(String),
+    Byte(u8),
 }
 
 #[derive(Debug)]
-#[non_exhaustive]
-pub struct ReplayedRound {
-    pub events: Vec<Event<'static>>,
+pub(crate) struct Recorder {
+    api: Api,
+    request: Vec<u8>,
+    rounds: Vec<RecordedRound<Vec<u8>>>,
 }
 
-/// `file` is a recording or bare SSE. `tools` and `dialect` override the recording's; bare SSE's dialect is detected.
-pub fn replay(file: &[u8], tools: Option<Tools>, dialect: Option<Dialect>) -> Result<Replay, Error> {
-    unimplemented!()
+impl Recorder {
+    pub(crate) fn if_wanted(api: Api, request: &[u8], settings: &Settings) -> Option<Self> {
+        settings.record_dir.as_ref().map(|_| Self { api, request: request.to_vec(), rounds: Vec::new() })
+    }
+
+    pub(super) fn begin_round(&mut self, last_attempt: bool) {
+        self.rounds.push(RecordedRound { last_attempt, ..RecordedRound::default() });
+    }
+
+    pub(super) fn add(&mut self, input: Upstream<'_>) {
+        let Some(round) = self.rounds.last_mut() else { return };
+        match input {
+            Upstream::Head(status, _) => round.status = Some(status),
+            Upstream::Bytes(bytes) => round.body.extend_from_slice(bytes),
+            Upstream::End => round.end = Ending::Eof,
+            Upstream::Failure(cause) => round.end = Ending::Failure(cause.into()),
+        }
+    }
+
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.request.len() + self.rounds.iter().map(|round| round.body.len()).sum::<usize>()
+    }
+
+    pub(super) fn save(self, plan: &Plan, ids: &mut Ids, now: Time) -> Action {
+        let settings = &*plan.settings;
+        let readable = |RecordedRound { last_attempt, status, body, end }: RecordedRound<Vec<u8>>| {
+            let end =
+                if let Ending::Failure(cause) = end { Ending::Failure(settings.redact(&cause)) } else { end };
+            RecordedRound { last_attempt, status, body: to_pieces(&body, settings), end }
+        };
+        let recording = Recording {
+            toolgate_recording: VERSION,
+            api: self.api,
+            model: settings.redact(&plan.conversation.model),
+            settings: reading_settings(settings),
+            request: to_pieces(&self.request, settings),
+            rounds: self.rounds.into_iter().map(readable).collect(),
+        };
+        let mut bytes = serde_json::to_vec_pretty(&recording).unwrap_or_default();
+        bytes.push(b'\n');
+        Action::Record { name: format!("{}-{}.json", now.unix_millis(), ids.mint("")), bytes }
+    }
+}
+
+fn reading_settings(settings: &Settings) -> Vec<(String, String)> {
+    let scope = settings.tool_scope.map(|scope| ("TOOL_SCOPE", scope.to_string()));
+    let always = [
+        ("UPSTREAM_DIALECT", settings.dialect.to_string()),
+        ("TOOL_MODE", settings.tool_mode.to_string()),
+        ("TEXT_CALLS", settings.text_calls.to_string()),
+        ("PARALLEL_TOOL_CALLS", settings.parallel_calls.to_string()),
+        ("AGENT_TURN_MAX_TOOL_CALLS", settings.max_calls.to_string()),
+        ("AGENT_TURN_ALLOW_PROSE_WITH_TOOLS", settings.allow_prose_with_tools.to_string()),
+        ("MAX_FRAME_BYTES", settings.max_frame_bytes.to_string()),
+        ("MAX_JSON_DEPTH", settings.max_depth.to_string()),
+    ];
+    always.into_iter().chain(scope).map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+fn to_pieces(bytes: &[u8], settings: &Settings) -> Vec<Piece> {
+    let mut pieces = Vec::new();
+    for chunk in bytes.utf8_chunks() {
+        let text = settings.redact(chunk.valid());
+        pieces.extend(text.split_inclusive("\n\n").map(|frame| Piece::Text(frame.into())));
+        pieces.extend(chunk.invalid().iter().copied().map(Piece::Byte));
+    }
+    pieces
+}
+
+fn to_bytes(pieces: &[Piece]) -> Vec<u8> {
+    let bytes = pieces.iter().map(|piece| match piece {
+        Piece::Text(text) => text.as_bytes(),
+        Piece::Byte(byte) => std::slice::from_ref(byte),
+    });
+    bytes.collect::<Vec<_>>().concat()
 }

@@ -16,6 +16,11 @@ use crate::dialect::{Dialect, ToolMode};
 use crate::error::Error;
 use crate::event::named_enum;
 use crate::exchange::Level;
+use crate::upstream::models::{self, Model};
+use crate::upstream::request::Target;
+
+/// A shorter key is a stand-in such as `EMPTY` or `x`, and hiding it would mangle ordinary words.
+const SHORTEST_SECRET: usize = 6;
 
 named_enum! {
     /// Where settings changed at run time are saved.
@@ -165,6 +170,43 @@ impl Settings {
     /// The first of the clients' keys, if there are any.
     pub fn admin_key(&self) -> Option<&str> {
         self.api_keys.first().map(String::as_str)
+    }
+
+    /// The upstream, and how it is asked for `model`.
+    pub(crate) fn target(&self, model: Option<&Model>) -> Target {
+        Target {
+            dialect: self.dialect,
+            base_url: self.upstream_url.clone(),
+            api_key: self.upstream_api_key.clone(),
+            tool_mode: self.tool_mode,
+            tool_scope: self.tool_scope,
+            parallel_calls: self.parallel_calls,
+            strict_prose: !self.allow_prose_with_tools,
+            context_window: model.and_then(|model| model.context_window),
+            max_output_tokens: model.and_then(|model| model.max_output_tokens),
+        }
+    }
+
+    /// What is known of the model called `id`. The user's figures beat the upstream's.
+    pub(crate) fn model(&self, id: String, listed: &[Model]) -> Model {
+        let known = models::find(listed, &id);
+        Model {
+            context_window: self.context_window.or(known.and_then(|model| model.context_window)),
+            max_output_tokens: self.max_output_tokens.or(known.and_then(|model| model.max_output_tokens)),
+            chat: known.is_none_or(|model| model.chat),
+            thinking: known.is_some_and(|model| model.thinking),
+            id,
+        }
+    }
+
+    /// `text` without any key. Servers quote a wrong key back, and agents print their environment.
+    pub(crate) fn redact(&self, text: &str) -> String {
+        let keys = self.api_keys.iter().chain(&self.upstream_api_key);
+        let mut keys: Vec<&String> =
+            keys.filter(|key| key.len() >= SHORTEST_SECRET && text.contains(key.as_str())).collect();
+        // Longest first, since one key may be the start of another.
+        keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
+        keys.into_iter().fold(text.to_owned(), |text, key| text.replace(key, "[redacted]"))
     }
 
     fn check_together(&self) -> Result<(), String> {

@@ -1,0 +1,76 @@
+use RetryReason::*;
+
+use super::*;
+use crate::Usage;
+
+fn end(stop: Stop, reason: Option<RetryReason>) -> End {
+    let fault = reason.map(|reason| Fault { reason, detail: "the detail".into(), hint: "the hint".into() });
+    End { stop, usage: Usage::default(), fault }
+}
+
+fn decide(attempts: &mut Attempts, end: &End) -> &'static str {
+    match attempts.after_end(end) {
+        Decision::Accept => "accept",
+        Decision::Resume => "resume",
+        Decision::Retry(_) => "retry",
+        Decision::GiveUp(_) => "give up",
+    }
+}
+
+#[test]
+fn each_reason_gets_its_retries() {
+    let table: &[(Dialect, usize, &[RetryReason], &[&str])] = &[
+        (Dialect::OpenAi, 3, &[ToolError; 3], &["retry", "retry", "give up"]),
+        (Dialect::OpenAi, 2, &[Required; 2], &["retry", "give up"]),
+        (Dialect::OpenAi, 1, &[ToolError], &["give up"]),
+        (Dialect::OpenAi, 3, &[Empty; 3], &["retry", "retry", "accept"]),
+        (Dialect::Anthropic, 3, &[Empty], &["accept"]),
+        (Dialect::Qwen, 2, &[ProseWithTools; 2], &["retry", "accept"]),
+        (Dialect::Qwen, 9, &[Intercepted, MalformedProtocol], &["retry", "accept"]),
+        (Dialect::Qwen, 9, &[ThoughtToolCall, ToolError, Intercepted], &["retry", "retry", "accept"]),
+        (Dialect::Qwen, 2, &[ToolError, MalformedProtocol], &["retry", "accept"]),
+    ];
+    for (dialect, limit, reasons, expected) in table {
+        let mut attempts = Attempts::new(*dialect, *limit);
+        let decided: Vec<_> =
+            reasons.iter().map(|reason| decide(&mut attempts, &end(Stop::EndTurn, Some(*reason)))).collect();
+        assert_eq!(decided, *expected, "{dialect} {limit} {reasons:?}");
+    }
+}
+
+#[test]
+fn a_call_a_token_limit_and_a_refusal_stand_whatever_else_is_wrong() {
+    for stop in [Stop::ToolUse, Stop::MaxTokens, Stop::Refusal] {
+        assert_eq!(decide(&mut Attempts::new(Dialect::OpenAi, 3), &end(stop, Some(ToolError))), "accept");
+    }
+    assert_eq!(decide(&mut Attempts::new(Dialect::OpenAi, 3), &end(Stop::EndTurn, None)), "accept");
+}
+
+#[test]
+fn a_pause_is_resumed_eight_times_and_costs_no_attempt() {
+    let mut attempts = Attempts::new(Dialect::Anthropic, 2);
+    for _ in 0..8 {
+        assert_eq!(decide(&mut attempts, &end(Stop::Pause, Some(Empty))), "resume");
+    }
+    assert_eq!(decide(&mut attempts, &end(Stop::Pause, Some(Required))), "accept");
+    assert_eq!(decide(&mut attempts, &end(Stop::EndTurn, Some(ToolError))), "retry");
+}
+
+#[test]
+fn giving_up_names_the_reason_and_is_final() {
+    let last = end(Stop::EndTurn, Some(ToolError));
+    let Decision::GiveUp(error) = Attempts::new(Dialect::OpenAi, 1).after_end(&last) else { panic!() };
+    assert!(error.message.ends_with("(1); tool_error: the detail"), "{error}");
+    assert!(error.permanent);
+}
+
+#[test]
+fn only_a_connection_lost_before_any_content_is_resent() {
+    let lost = Error::new(ErrorKind::Disconnected, "reset");
+    let mut attempts = Attempts::new(Dialect::OpenAi, 3);
+    assert_eq!(attempts.after_failure(&lost, true), None);
+    assert_eq!(attempts.after_failure(&Error::new(ErrorKind::Upstream, "500"), false), None);
+    assert_eq!(attempts.after_failure(&lost, false), Some(Duration::ZERO));
+    assert_eq!(attempts.after_failure(&lost, false), Some(RESEND_DELAY));
+    assert_eq!(attempts.after_failure(&lost, false), None);
+}

@@ -1,0 +1,131 @@
+//! The client's side of a turn: when the head goes out, keep-alives, and the reply's end.
+
+use std::time::Duration;
+
+use super::outbox::Outbox;
+use super::plan::Plan;
+use crate::client::reply::{self, Envelope, Reply, Shape};
+use crate::conversation::Conversation;
+use crate::http::Headers;
+use crate::{Api, Call, Error, Event, Stop, Time, Usage};
+
+const RUN_HEADER: &str = "x-toolgate-run";
+/// The longest that a stream's head waits for the upstream's. qwen-code gives up after 120 s.
+const MAX_HEAD_DELAY: Duration = Duration::from_secs(90);
+
+/// The 200 is held until there is something to send, so that an early failure keeps its status:
+/// agents compact their history on a 400 and wait on a 429, but do neither on an error event.
+#[derive(Debug)]
+pub(super) struct Delivery {
+    reply: Reply,
+    api: Api,
+    stream: bool,
+    run: String,
+    head_due: Time,
+    kept_ids: Vec<String>,
+}
+
+impl Delivery {
+    pub(super) fn new(plan: &Plan, run: String, seed: u64, now: Time) -> Self {
+        let Conversation { api, stream, include_usage, .. } = plan.conversation;
+        let reply = Reply::new(Shape {
+            api,
+            stream,
+            include_usage,
+            model: plan.requested_model.clone(),
+            tools: plan.conversation.tools(),
+            input_estimate: plan.conversation.estimate_input_tokens(),
+            seed,
+            now,
+        });
+        Self { reply, api, stream, run, head_due: now + MAX_HEAD_DELAY, kept_ids: Vec::new() }
+    }
+
+    pub(super) fn run(&self) -> &str {
+        &self.run
+    }
+
+    pub(super) fn event(&mut self, event: &Event<'_>) {
+        self.reply.event(event);
+    }
+
+    /// Anthropic's own id is kept, since a programmatic call is answered under it. Any other
+    /// server's may be a counter, and a repeated id silently ruins an agent's history.
+    pub(super) fn call(&mut self, call: &Call, conversation: &Conversation) {
+        let kept = reply::upstream_id(call).filter(|id| {
+            id.starts_with("toolu_") && !self.kept_ids.contains(id) && !conversation.has_call_id(id)
+        });
+        self.reply.call(call, kept.is_some());
+        self.kept_ids.extend(kept);
+    }
+
+    pub(super) fn next_round(&mut self) {
+        self.reply.next_round();
+    }
+
+    /// Sends what is ready, or a keep-alive if one is due.
+    pub(super) fn flush(&mut self, upstream_accepted: bool, out: &mut Outbox, now: Time) {
+        if !self.stream {
+            return;
+        }
+        if upstream_accepted {
+            self.head_due = self.head_due.min(now + out.settings().keep_alive_interval);
+        }
+        if !self.reply.has_output() {
+            if self.deadline(out).is_none_or(|due| now < due) {
+                return;
+            }
+            self.reply.start();
+            self.reply.keep_alive();
+        }
+        self.send(out);
+    }
+
+    pub(super) fn deadline(&self, out: &Outbox) -> Option<Time> {
+        match (self.stream, out.has_begun()) {
+            (false, _) => None,
+            (true, false) => Some(self.head_due),
+            (true, true) => out.quiet_since().map(|since| since + out.settings().keep_alive_interval),
+        }
+    }
+
+    pub(super) fn finish(&mut self, stop: &Stop, usage: &Usage, narration: Option<&str>, out: &mut Outbox) {
+        self.reply.finish(stop, usage, narration.map(|narration| Envelope { run: &self.run, narration }));
+        if self.stream {
+            self.send(out);
+            out.end_response();
+        } else {
+            out.respond_whole(200, self.headers(), self.reply.take());
+        }
+    }
+
+    pub(super) fn fail(&mut self, error: &Error, out: &mut Outbox) {
+        // Output that one read brought along with the failure goes first, as it would have from two reads.
+        if self.stream && (out.has_begun() || self.reply.has_output()) {
+            self.reply.fail(error);
+            self.send(out);
+            out.end_response();
+        } else {
+            out.refuse(self.api, error, Some((RUN_HEADER, &self.run)));
+        }
+    }
+
+    pub(super) fn held_bytes(&self) -> usize {
+        self.reply.held_bytes()
+    }
+
+    fn send(&mut self, out: &mut Outbox) {
+        if !out.has_begun() {
+            let mut headers = self.headers();
+            headers.push("cache-control", "no-cache");
+            // Keeps nginx from collecting the stream.
+            headers.push("x-accel-buffering", "no");
+            out.respond(200, headers);
+        }
+        out.write(self.reply.take());
+    }
+
+    fn headers(&self) -> Headers {
+        [("content-type", self.reply.content_type()), (RUN_HEADER, &self.run)].into_iter().collect()
+    }
+}

@@ -1,0 +1,94 @@
+//! Once prose has gone out, a retry's prose is shown only if its round stands and has no call.
+
+use std::mem;
+
+use crate::Event;
+
+#[derive(Debug, Default)]
+pub(super) struct Holdback {
+    mode: Mode,
+    /// The retry's prose and whatever followed it, in order.
+    held: Vec<Event<'static>>,
+    held_bytes: usize,
+    prose_shown: bool,
+    ends_in_space: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Mode {
+    #[default]
+    Show,
+    Hold,
+    Drop,
+}
+
+impl Holdback {
+    /// Whether `event` goes out now. It is no call: those always do.
+    pub(super) fn passes(&mut self, event: &Event<'_>) -> bool {
+        match (self.mode, event) {
+            (Mode::Show, Event::Text(text)) if !text.is_empty() => {
+                self.prose_shown = self.prose_shown || !text.trim_start().is_empty();
+                self.ends_in_space = text.ends_with(char::is_whitespace);
+                true
+            }
+            (Mode::Drop, Event::Text(_)) => false,
+            (Mode::Hold, _) if matches!(event, Event::Text(_)) || !self.held.is_empty() => {
+                self.hold(event);
+                false
+            }
+            _ => true,
+        }
+    }
+
+    /// The round has a call. Returns what was held, less its prose.
+    pub(super) fn on_call(&mut self) -> Vec<Event<'static>> {
+        if self.mode == Mode::Hold {
+            self.mode = Mode::Drop;
+        }
+        let mut held = self.take();
+        held.retain(|event| !matches!(event, Event::Text(_)));
+        held
+    }
+
+    /// The round stands. Returns what was held, to be offered again.
+    pub(super) fn on_accept(&mut self) -> Vec<Event<'static>> {
+        self.mode = Mode::Show;
+        let mut held = self.take();
+        // Most clients join all text, which would glue two rounds' sentences together.
+        if let Some(Event::Text(text)) = held.first_mut()
+            && !self.ends_in_space
+            && !text.starts_with(char::is_whitespace)
+        {
+            text.to_mut().insert_str(0, "\n\n");
+        }
+        held
+    }
+
+    pub(super) fn on_retry(&mut self) {
+        self.mode = if self.prose_shown { Mode::Hold } else { Mode::Show };
+        self.take();
+    }
+
+    pub(super) fn held_bytes(&self) -> usize {
+        self.held_bytes + self.held.len() * mem::size_of::<Event<'_>>()
+    }
+
+    fn hold(&mut self, event: &Event<'_>) {
+        if let Event::Text(text)
+        | Event::Reasoning(text)
+        | Event::Signature(text)
+        | Event::Opaque { json: text, .. } = event
+        {
+            self.held_bytes += text.len();
+        }
+        match (self.held.last_mut(), event) {
+            (Some(Event::Text(held)), Event::Text(more)) => held.to_mut().push_str(more),
+            _ => self.held.push(event.clone().into_owned()),
+        }
+    }
+
+    fn take(&mut self) -> Vec<Event<'static>> {
+        self.held_bytes = 0;
+        mem::take(&mut self.held)
+    }
+}

@@ -1,0 +1,239 @@
+//! What a turn tells its watchers: the timeline, the counts and the log.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt::{Display, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::action::Level;
+use super::narration::{self, Prose};
+use super::outbox::Outbox;
+use super::plan::Plan;
+use super::timeline::{Entry, EntryKind, excerpt, start_of};
+use crate::gateway::Settings;
+use crate::{Call, Channel, Cut, Error, Event, Part, Rejection, Repair, Time, Usage};
+
+const MAX_ENTRY_CHARS: usize = 500;
+const MAX_NAME_CHARS: usize = 200;
+/// Entries that wait to be polled. A host that keeps no ledger loses the oldest.
+const MAX_QUEUED: usize = 1024;
+/// Prose that stops for this long is followed by something slow, such as a long call.
+const NARRATION_LULL: Duration = Duration::from_millis(500);
+
+/// Counts, of one turn or of many.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tally {
+    pub(crate) rounds: u64,
+    pub(crate) pauses: u64,
+    /// By channel and verdict.
+    pub(crate) calls: BTreeMap<(&'static str, &'static str), u64>,
+    pub(crate) delivered: u64,
+    /// Delivered calls that were written as text.
+    pub(crate) recovered: u64,
+    /// Delivered calls with at least one repair.
+    pub(crate) repaired: u64,
+    pub(crate) repairs: BTreeMap<Repair, u64>,
+    pub(crate) history_repairs: BTreeMap<&'static str, u64>,
+    pub(crate) cuts: BTreeMap<Cut, u64>,
+    pub(crate) retries: BTreeMap<&'static str, u64>,
+    pub(crate) usage: Usage,
+    /// From the turn's start to the model's first output.
+    pub(crate) first_output: Option<Duration>,
+    pub(crate) duration: Duration,
+}
+
+#[derive(Debug)]
+pub(super) struct Report {
+    pub(super) tally: Tally,
+    settings: Arc<Settings>,
+    entries: VecDeque<Entry>,
+    started_at: Time,
+    /// The time of the input being handled.
+    pub(super) now: Time,
+    prose: Prose,
+    prose_at: Time,
+    said: Option<String>,
+    called: Vec<String>,
+}
+
+impl Report {
+    pub(super) fn new(plan: &Plan, now: Time) -> Self {
+        let mut report = Self {
+            tally: Tally::default(),
+            settings: plan.settings.clone(),
+            entries: VecDeque::new(),
+            started_at: now,
+            now,
+            prose: Prose::default(),
+            prose_at: now,
+            said: None,
+            called: Vec::new(),
+        };
+        for (tool, failed, text) in plan.conversation.latest_results() {
+            report.add(EntryKind::Result, &format!("{tool}{}: {text}", if failed { " failed" } else { "" }));
+        }
+        if !plan.history_repairs.is_empty() {
+            report.tally.history_repairs =
+                plan.history_repairs.iter().map(|repair| (repair.as_str(), 1)).collect();
+            report.add(EntryKind::Repair, &format!("history: {}", list(report.tally.history_repairs.keys())));
+        }
+        report
+    }
+
+    pub(super) fn round(&mut self, model: &str) {
+        self.tally.rounds += 1;
+        self.add(EntryKind::Round, &format!("round {} on {model}", self.tally.rounds));
+    }
+
+    /// Notes an event that went to the client.
+    pub(super) fn shown(&mut self, event: &Event<'_>) {
+        self.note_output();
+        match event {
+            Event::Text(text) => {
+                self.prose.push(text);
+                self.prose_at = self.now;
+            }
+            Event::Opaque { part: Part::BlockStart, json } => {
+                if let Ok(ServerCall { kind: "server_tool_use" | "mcp_tool_use", name }) =
+                    serde_json::from_str(json)
+                {
+                    self.narrate();
+                    self.add(EntryKind::Call, &format!("{name} (run by the upstream)"));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn call(&mut self, call: &Call) {
+        self.note_output();
+        self.narrate();
+        *self.tally.calls.entry((call.channel.as_str(), "admitted")).or_default() += 1;
+        self.tally.delivered += 1;
+        self.tally.recovered += u64::from(call.channel != Channel::Native);
+        self.called.push(narration::describe(call));
+        self.add(EntryKind::Call, &format!("{} {}", call.name, start_of(&call.arguments)));
+        if !call.repairs.is_empty() {
+            self.tally.repaired += 1;
+            call.repairs.iter().for_each(|repair| *self.tally.repairs.entry(*repair).or_default() += 1);
+            self.add(EntryKind::Repair, &format!("{}: {}", call.name, list(&call.repairs)));
+        }
+    }
+
+    pub(super) fn rejection(&mut self, rejection: &Rejection, run: &str, out: &mut Outbox) {
+        let Rejection { verdict, name, channel, detail, .. } = rejection;
+        *self.tally.calls.entry((channel.as_str(), verdict.as_str())).or_default() += 1;
+        // Some servers send every call twice, which is not worth a warning.
+        if *verdict != crate::Verdict::Duplicate {
+            let line = format!("refused a {} call to {name:?} ({verdict}): {detail}", channel.as_str());
+            out.log(Level::Warn, &format!("{line} run={run}"));
+            self.add(EntryKind::Error, &line);
+        }
+    }
+
+    pub(super) fn cut(&mut self, cut: Cut) {
+        self.narrate();
+        *self.tally.cuts.entry(cut).or_default() += 1;
+        self.add(EntryKind::Cut, cut.as_str());
+    }
+
+    pub(super) fn retry(&mut self, reason: &'static str, detail: &str) {
+        self.narrate();
+        *self.tally.retries.entry(reason).or_default() += 1;
+        self.add(EntryKind::Retry, &format!("{reason}: {detail}"));
+    }
+
+    pub(super) fn pause(&mut self) {
+        self.narrate();
+        self.tally.pauses += 1;
+        self.add(EntryKind::Pause, &format!("the upstream paused; resume {}", self.tally.pauses));
+    }
+
+    /// What the turn's calls are for.
+    pub(super) fn narration(&mut self) -> String {
+        if self.said.is_none() {
+            let line = format!("Calling {}", self.called.join(", "));
+            let line = excerpt(&line, narration::MAX_CHARS, &self.settings);
+            self.add(EntryKind::Narration, &line);
+            self.said = Some(line);
+        }
+        self.said.clone().unwrap_or_default()
+    }
+
+    pub(super) fn deadline(&self) -> Option<Time> {
+        self.prose.ends_a_sentence().then(|| self.prose_at + NARRATION_LULL)
+    }
+
+    pub(super) fn check_timer(&mut self) {
+        if self.deadline().is_some_and(|deadline| self.now >= deadline) {
+            self.narrate();
+        }
+    }
+
+    /// Ends the timeline and writes the turn's one log line.
+    pub(super) fn close(&mut self, outcome: Result<&str, &Error>, plan: &Plan, run: &str, out: &mut Outbox) {
+        self.narrate();
+        self.tally.duration = self.now.since(self.started_at);
+        let Tally { rounds, delivered, repairs, history_repairs, cuts, retries, usage, duration, .. } =
+            &self.tally;
+        let model = excerpt(&plan.conversation.model, MAX_NAME_CHARS, &self.settings);
+        let mut line = format!(
+            "turn model={model} api={} rounds={rounds} calls={delivered} repairs={} cut={}",
+            plan.conversation.api,
+            list(repairs.keys()),
+            list(cuts.keys()),
+        );
+        for (name, counts) in [("retries", retries), ("history", history_repairs)] {
+            if !counts.is_empty() {
+                let _ = write!(line, " {name}={}", list(counts.keys()));
+            }
+        }
+        let _ = write!(line, " tokens={}+{}", usage.input_tokens, usage.output_tokens);
+        let _ = write!(line, " time={}ms run={run}", duration.as_millis());
+        match outcome {
+            Ok(stop) => out.log(Level::Info, &format!("{line} stop={stop}")),
+            Err(error) => {
+                let level = if out.lost().is_some() { Level::Warn } else { Level::Error };
+                out.log(level, &format!("{line} error={}: {error}", error.kind));
+                self.add(EntryKind::Error, &error.message);
+            }
+        }
+    }
+
+    pub(super) fn poll_entry(&mut self) -> Option<Entry> {
+        self.entries.pop_front()
+    }
+
+    fn note_output(&mut self) {
+        self.tally.first_output.get_or_insert(self.now.since(self.started_at));
+    }
+
+    fn narrate(&mut self) {
+        if let Some(line) = self.prose.take() {
+            self.add(EntryKind::Narration, &line);
+            self.said = Some(line);
+        }
+    }
+
+    fn add(&mut self, kind: EntryKind, text: &str) {
+        if self.entries.len() == MAX_QUEUED {
+            self.entries.pop_front();
+        }
+        let text = excerpt(text, MAX_ENTRY_CHARS, &self.settings);
+        self.entries.push_back(Entry { at: self.now, kind, text });
+    }
+}
+
+#[derive(Deserialize)]
+struct ServerCall<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    name: String,
+}
+
+fn list(names: impl IntoIterator<Item = impl Display>) -> String {
+    let names: Vec<String> = names.into_iter().map(|name| name.to_string()).collect();
+    if names.is_empty() { "none".into() } else { names.join(",") }
+}

@@ -1,0 +1,99 @@
+//! The chores that no request waits for.
+
+use std::time::Duration;
+
+use super::catalog::{PATIENTLY, Refresh};
+use super::job::{Context, Input, Job, Outcome, Step, StoreCall, until, when};
+use super::store::{self, ReadError};
+use super::{Level, SaveMode, StoreReply, Wait};
+use crate::Time;
+
+/// How often the chores are looked at, and so how soon another replica's map applies.
+const INTERVAL: Duration = Duration::from_secs(1);
+
+pub(super) fn start(cx: &mut Context) -> Outcome {
+    Ok(Step::Next(Box::new(Background { due: cx.now, refresh: None, read: None, store_away: false })))
+}
+
+struct Background {
+    due: Time,
+    refresh: Option<Refresh>,
+    /// A read of the shared settings, and the count of saves when it began.
+    read: Option<(StoreCall, u64)>,
+    store_away: bool,
+}
+
+impl Job for Background {
+    fn advance(&mut self, input: Input<'_>, cx: &mut Context) -> Outcome {
+        if cx.stop_by.is_some() {
+            cx.out.close_upstream();
+            return when(|cx| cx.state.capacity.requests.get() == 0, |(), _| Ok(Step::Done));
+        }
+        self.refresh.take_if(|refresh| refresh.advance(input.upstream(), cx).is_some());
+        if let Some((call, saves)) = &self.read
+            && let Some(reply) = call.reply(input, cx.now)
+        {
+            self.apply(reply, *saves, cx);
+            self.read = None;
+        }
+        if cx.now >= self.due {
+            self.due = cx.now + INTERVAL;
+            self.start_chores(cx);
+        }
+        Ok(Step::Stay)
+    }
+
+    fn wait(&self, _: &Context) -> Wait {
+        until(self.due)
+            .or_until(self.refresh.as_ref().map(|refresh| refresh.deadline))
+            .or_until(self.read.as_ref().map(|(call, _)| call.deadline))
+    }
+}
+
+impl Background {
+    fn start_chores(&mut self, cx: &mut Context) {
+        if self.refresh.is_none() && cx.state.catalog.lock().is_due(cx.now) {
+            self.refresh = Some(Refresh::start(PATIENTLY, cx));
+        }
+        if self.read.is_none()
+            && cx.state.settings.save_mode == SaveMode::Redis
+            && let Some(request) = store::read_request(&cx.state.settings)
+        {
+            let saves = cx.state.mapping.lock().saves();
+            self.read = Some((StoreCall::start(request, cx), saves));
+        }
+    }
+
+    fn apply(&mut self, reply: StoreReply, saves_before: u64, cx: &mut Context) {
+        let read = store::saved_model_map(reply);
+        let was_away = std::mem::replace(&mut self.store_away, read.is_err());
+        let stored = match read {
+            Ok(stored) => stored,
+            Err(_) if was_away => return,
+            Err(ReadError::Unreachable(cause) | ReadError::Damaged(cause)) => {
+                return cx
+                    .out
+                    .log(Level::Warn, &format!("Redis is away, so nothing is shared for now: {cause}"));
+            }
+        };
+        if was_away {
+            cx.out.log(Level::Info, "Redis is back");
+        }
+        let mut mapping = cx.state.mapping.lock();
+        if mapping.saves() != saves_before {
+            return;
+        }
+        match mapping.adopt(stored) {
+            Ok(false) => {}
+            Ok(true) => {
+                cx.out.log(
+                    Level::Info,
+                    &format!("the shared model map is now {:?}", mapping.active().to_string()),
+                );
+            }
+            Err(fault) => {
+                cx.out.log(Level::Warn, &format!("{} is ignored: {fault}", store::place(&cx.state.settings)))
+            }
+        }
+    }
+}

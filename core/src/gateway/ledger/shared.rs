@@ -1,0 +1,210 @@
+//! The ledger in Redis, where any replica can answer for any run.
+//!
+//! A run is a hash of its summary and a list of its latest entries, and a sorted set orders the
+//! runs. A turn under way holds a lease in the hash, so a replica that dies leaves no run running.
+
+use std::mem;
+use std::time::Duration;
+
+use super::{Line, MAX_ENTRIES, MAX_LISTED, MAX_RUNS, Progress, RunKey, Summary};
+use crate::Time;
+use crate::exchange::{EntryKind, RunState};
+use crate::gateway::job::{Context, Input, StoreCall};
+use crate::gateway::store::{command, hash};
+use crate::gateway::{StoreReply, StoreRequest};
+
+const INDEX: &str = "toolgate:v1:runs";
+const LEASE_PREFIX: &str = "lease:";
+const LEASE_TIME: Duration = Duration::from_secs(15);
+const RENEW_AFTER: Duration = Duration::from_secs(4);
+const KEPT_SECONDS: &str = "86400";
+
+type Commands = Vec<Vec<String>>;
+
+/// Copies one turn to Redis, one write at a time. A write that fails is not repeated, since it may
+/// have been carried out.
+#[derive(Debug)]
+pub(in crate::gateway) struct Mirror {
+    key: RunKey,
+    lease: String,
+    queued: Commands,
+    write: Option<StoreCall>,
+    /// Whether the write under way ends by asking which runs are too many.
+    asks_for_excess: bool,
+    /// `None` once the turn is over.
+    renew_at: Option<Time>,
+}
+
+impl Mirror {
+    pub(in crate::gateway) fn begin(key: RunKey, turn_id: &str, model: &str, now: Time) -> Self {
+        let run = key.hash_name();
+        let queued = vec![
+            command(["HSETNX", &run, "started_ms", &now.unix_millis().to_string()]),
+            command(["HINCRBY", &run, "turns", "1"]),
+            // The state that shows if the lease runs out.
+            command(["HSET", &run, "model", model, "state", RunState::Failed.as_str()]),
+        ];
+        let lease = format!("{LEASE_PREFIX}{turn_id}");
+        Self { key, lease, queued, write: None, asks_for_excess: true, renew_at: Some(now) }
+    }
+
+    pub(in crate::gateway) fn add(&mut self, lines: &[Line]) {
+        let (run, list) = (self.key.hash_name(), self.key.list_name());
+        let mut push = command(["RPUSH", &list]);
+        push.extend(lines.iter().filter_map(|line| serde_json::to_string(line).ok()));
+        let calls = lines.iter().filter(|line| line.kind == EntryKind::Call).count();
+        self.queued.extend([
+            push,
+            command(["LTRIM", &list, &format!("-{MAX_ENTRIES}"), "-1"]),
+            command(["HINCRBY", &run, "entries", &lines.len().to_string()]),
+            command(["HINCRBY", &run, "calls", &calls.to_string()]),
+        ]);
+        if let Some(line) = lines.iter().rfind(|line| line.kind == EntryKind::Narration) {
+            self.queued.push(command(["HSET", &run, "narration", &line.text]));
+        }
+    }
+
+    pub(in crate::gateway) fn end(&mut self, state: RunState) {
+        let run = self.key.hash_name();
+        self.queued
+            .extend([command(["HSET", &run, "state", state.as_str()]), command(["HDEL", &run, &self.lease])]);
+        self.renew_at = None;
+    }
+
+    /// Takes the reply to the last write, and starts the next.
+    pub(in crate::gateway) fn advance(&mut self, input: Input<'_>, cx: &mut Context) {
+        if let Some(write) = &self.write {
+            let Some(reply) = write.reply(input, cx.now) else { return };
+            self.write = None;
+            if mem::take(&mut self.asks_for_excess) {
+                self.forget(replies(reply).pop().unwrap_or_default());
+            }
+        }
+        if !self.queued.is_empty() || self.renew_at.is_some_and(|at| cx.now >= at) {
+            let commands = self.take_commands(cx.now);
+            self.write = Some(StoreCall::start(StoreRequest::Redis(commands), cx));
+        }
+    }
+
+    /// `None` once the turn is over and all is written.
+    pub(in crate::gateway) fn deadline(&self) -> Option<Time> {
+        self.write.as_ref().map(|write| write.deadline).or(self.renew_at)
+    }
+
+    fn take_commands(&mut self, now: Time) -> Commands {
+        let (run, millis) = (self.key.hash_name(), now.unix_millis().to_string());
+        let mut commands = mem::take(&mut self.queued);
+        if let Some(renew_at) = &mut self.renew_at {
+            *renew_at = now + RENEW_AFTER;
+            commands.push(command([
+                "HSET",
+                &run,
+                &self.lease,
+                &(now + LEASE_TIME).unix_millis().to_string(),
+            ]));
+        }
+        commands.extend([
+            command(["HSET", &run, "updated_ms", &millis]),
+            command(["ZADD", INDEX, &millis, &self.key.member()]),
+            command(["EXPIRE", &run, KEPT_SECONDS]),
+            command(["EXPIRE", &self.key.list_name(), KEPT_SECONDS]),
+            command(["EXPIRE", INDEX, KEPT_SECONDS]),
+        ]);
+        if self.asks_for_excess {
+            commands.push(command(["ZRANGE", INDEX, "0", &format!("-{}", MAX_RUNS + 1)]));
+        }
+        commands
+    }
+
+    fn forget(&mut self, members: Vec<String>) {
+        for key in members.iter().filter_map(|member| RunKey::from_member(member)) {
+            self.queued.push(command(["DEL", &key.hash_name(), &key.list_name()]));
+            self.queued.push(command(["ZREM", INDEX, &key.member()]));
+        }
+    }
+}
+
+pub(in crate::gateway) fn index_request() -> StoreRequest {
+    StoreRequest::Redis(vec![command(["ZREVRANGE", INDEX, "0", "-1"])])
+}
+
+/// The latest runs of one owner or of all, in the reply to [`index_request`].
+pub(in crate::gateway) fn recent_keys(reply: StoreReply, owner: Option<&str>) -> Vec<RunKey> {
+    let members = replies(reply).pop().unwrap_or_default();
+    let keys = members.iter().filter_map(|member| RunKey::from_member(member));
+    keys.filter(|key| owner.is_none_or(|owner| key.owner == owner)).take(MAX_LISTED).collect()
+}
+
+pub(in crate::gateway) fn summaries_request(keys: &[RunKey]) -> StoreRequest {
+    StoreRequest::Redis(keys.iter().map(|key| command(["HGETALL", &key.hash_name()])).collect())
+}
+
+pub(in crate::gateway) fn summaries(keys: &[RunKey], reply: StoreReply, now: Time) -> Vec<Summary> {
+    keys.iter().zip(replies(reply)).filter_map(|(key, fields)| summary(key, &fields, now)).collect()
+}
+
+pub(in crate::gateway) fn progress_request(keys: &[RunKey]) -> StoreRequest {
+    let read = |key: &RunKey| {
+        [command(["HGETALL", &key.hash_name()]), command(["LRANGE", &key.list_name(), "0", "-1"])]
+    };
+    StoreRequest::Redis(keys.iter().flat_map(read).collect())
+}
+
+/// Those of `keys` that the reply to [`progress_request`] knows.
+pub(in crate::gateway) fn progress(
+    keys: &[RunKey],
+    reply: StoreReply,
+    after: u64,
+    now: Time,
+) -> Vec<Progress> {
+    let replies = replies(reply);
+    let read = |(key, [fields, lines]): (&RunKey, &[Vec<String>; 2])| {
+        let total = hash(fields).get("entries").and_then(|total| total.parse().ok()).unwrap_or(0);
+        let lines = lines.iter().filter_map(|line| serde_json::from_str(line).ok());
+        Some(Progress::new(summary(key, fields, now)?, lines, total, after))
+    };
+    keys.iter().zip(replies.as_chunks().0).filter_map(read).collect()
+}
+
+fn summary(key: &RunKey, fields: &[String], now: Time) -> Option<Summary> {
+    let fields = hash(fields);
+    let text = |name: &str| fields.get(name).copied().unwrap_or_default();
+    let number = |name: &str| text(name).parse::<u64>().ok();
+    let leased =
+        fields.keys().any(|name| name.starts_with(LEASE_PREFIX) && number(name) > Some(now.unix_millis()));
+    let last = RunState::ALL.iter().copied().find(|state| state.as_str() == text("state"));
+    let updated_ms = number("updated_ms")?;
+    Some(Summary {
+        key: key.clone(),
+        state: if leased { RunState::Running } else { last.unwrap_or(RunState::Failed) },
+        model: text("model").into(),
+        narration: text("narration").into(),
+        turns: number("turns").unwrap_or(0),
+        calls: number("calls").unwrap_or(0),
+        started_ms: number("started_ms").unwrap_or(updated_ms),
+        updated_ms,
+    })
+}
+
+/// A Redis that is away knows nothing, and the process's own ledger answers.
+fn replies(reply: StoreReply) -> Commands {
+    if let StoreReply::Redis(replies) = reply { replies } else { Vec::new() }
+}
+
+impl RunKey {
+    fn member(&self) -> String {
+        format!("{}:{}", self.owner, self.id)
+    }
+
+    fn from_member(member: &str) -> Option<Self> {
+        member.split_once(':').map(|(owner, id)| Self { owner: owner.into(), id: id.into() })
+    }
+
+    fn hash_name(&self) -> String {
+        format!("toolgate:v1:run:{}", self.member())
+    }
+
+    fn list_name(&self) -> String {
+        format!("toolgate:v1:entries:{}", self.member())
+    }
+}

@@ -1,0 +1,158 @@
+//! Finds a request's route, checks who asks, and starts the route's first job.
+
+mod models;
+mod overview;
+mod runs;
+mod settings;
+mod turn;
+
+use std::fmt;
+
+use percent_encoding::percent_decode_str;
+use serde_json::json;
+
+use super::dashboard;
+use super::job::{Context, Outcome, Step};
+use crate::Api;
+use crate::error::{Error, ErrorKind};
+use crate::http::Headers;
+
+/// A request without its body.
+pub(super) struct Head {
+    method: String,
+    path: String,
+    query: String,
+    headers: Headers,
+    route: Option<Route>,
+}
+
+enum Route {
+    Health,
+    Asset(Headers, &'static [u8]),
+    Turn(Api),
+    CountTokens,
+    Models,
+    Model(String),
+    Metrics,
+    Runs,
+    RunProgress(String),
+    Overview,
+    Settings,
+    SetModelMap,
+}
+
+impl Route {
+    fn find(path: &str) -> Option<Self> {
+        if let Some((headers, body)) = dashboard::asset(path) {
+            return Some(Self::Asset(headers, body));
+        }
+        let decoded =
+            |segments: &[&str]| percent_decode_str(&segments.join("/")).decode_utf8_lossy().into_owned();
+        // Some clients want `/v1` in their base URL and some add it, so none or two are as good as one.
+        let segments: Vec<&str> = path.split('/').filter(|segment| !segment.is_empty()).collect();
+        let versions = segments.iter().take_while(|&&segment| segment == "v1").count();
+        Some(match segments.get(versions..)? {
+            ["health"] => Self::Health,
+            ["messages"] => Self::Turn(Api::Messages),
+            ["chat", "completions"] => Self::Turn(Api::Chat),
+            ["responses"] => Self::Turn(Api::Responses),
+            ["messages", "count_tokens"] => Self::CountTokens,
+            ["models"] => Self::Models,
+            ["models", name @ ..] => Self::Model(decoded(name)),
+            ["metrics"] => Self::Metrics,
+            ["api", "runs"] => Self::Runs,
+            ["api", "run-progress", id @ ..] => Self::RunProgress(decoded(id)),
+            ["api", "overview"] => Self::Overview,
+            ["api", "settings"] => Self::Settings,
+            ["api", "setModelMap"] => Self::SetModelMap,
+            _ => return None,
+        })
+    }
+
+    fn methods(&self) -> &'static [&'static str] {
+        match self {
+            Self::Turn(_) | Self::CountTokens | Self::SetModelMap => &["POST"],
+            _ => &["GET", "HEAD"],
+        }
+    }
+}
+
+impl Head {
+    pub(super) fn new(method: &str, target: &str, headers: Headers) -> Self {
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        Self {
+            method: method.into(),
+            path: path.into(),
+            query: query.into(),
+            headers,
+            route: Route::find(path),
+        }
+    }
+
+    /// The API whose error format the client reads.
+    pub(super) fn api(&self) -> Api {
+        match self.route {
+            Some(Route::Turn(api)) => api,
+            Some(Route::CountTokens) => Api::Messages,
+            _ if self.headers.get("anthropic-version").is_some() => Api::Messages,
+            _ => Api::Chat,
+        }
+    }
+
+    pub(super) fn has_body(&self) -> bool {
+        let length = self.headers.get("content-length");
+        length.is_some_and(|length| length != "0") || self.headers.get("transfer-encoding").is_some()
+    }
+
+    fn parameter(&self, name: &str) -> Option<String> {
+        let (_, value) = form_urlencoded::parse(self.query.as_bytes()).find(|(key, _)| key == name)?;
+        Some(value.into_owned()).filter(|value| !value.is_empty())
+    }
+}
+
+/// The query is left out, since some clients put a key there.
+impl fmt::Display for Head {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.20} {:.200}", self.method, self.path)
+    }
+}
+
+pub(super) fn answer(mut head: Head, cx: &mut Context) -> Outcome {
+    if head.method == "HEAD" {
+        cx.out.omit_body();
+    }
+    cx.state.keys.check_site(&head.headers)?;
+    let api = head.api();
+    let Some(route) = head.route.take() else {
+        let routes = "POST /v1/messages, /v1/chat/completions and /v1/responses, and GET /v1/models";
+        return Err(Error::new(
+            ErrorKind::NotFound,
+            format!("there is no {head}; clients are served at {routes}"),
+        ));
+    };
+    if !route.methods().contains(&head.method.as_str()) {
+        let allowed = route.methods().join(", ");
+        let error =
+            Error { status: 405, ..Error::invalid_request(format!("there is no {head}; use {allowed}")) };
+        cx.out.refuse(api, &error, Some(("allow", &allowed)));
+        return Ok(Step::Done);
+    }
+    let caller = cx.state.keys.caller(&head.headers);
+    match route {
+        Route::Health => cx.respond_json(200, &json!({ "status": "ok" })),
+        Route::Asset(headers, body) => {
+            cx.out.respond_whole(200, headers, body.to_vec());
+            Ok(Step::Done)
+        }
+        Route::Turn(api) => turn::start(api, head.headers, caller?, cx),
+        Route::CountTokens => caller.and_then(|_| turn::count_tokens(head.headers, cx)),
+        Route::Models => caller.and_then(|_| models::list(cx)),
+        Route::Model(name) => caller.and_then(|_| models::one(name, cx)),
+        Route::Metrics => caller.and_then(|_| overview::metrics(cx)),
+        Route::Runs => runs::list(caller?, cx),
+        Route::RunProgress(id) => runs::progress(id, &head, &caller?, cx),
+        Route::Overview => caller?.check_admin().and_then(|()| overview::show(head.headers, cx)),
+        Route::Settings => caller?.check_admin().and_then(|()| settings::show(cx)),
+        Route::SetModelMap => caller?.check_admin().and_then(|()| settings::set_model_map(&head.headers, cx)),
+    }
+}

@@ -1,0 +1,89 @@
+//! `/v1/models`: one body with OpenAI's fields, Anthropic's, and the catalog that Codex reads.
+
+use serde_json::{Value, json};
+
+use super::settings::chat_names;
+use crate::error::{Error, ErrorKind};
+use crate::gateway::Model;
+use crate::gateway::catalog::with_fresh_models;
+use crate::gateway::job::{Context, Outcome};
+use crate::gateway::model_map::Match;
+use crate::gateway::state::State;
+
+/// Codex uses a catalog entry's instructions in place of its own system prompt.
+const CODEX_INSTRUCTIONS: &str = "You are a coding agent that works in the user's project from a terminal. \
+    Use the tools to read files, edit them and run commands; never guess what a file holds or what a command \
+    printed. Follow the project's conventions and any AGENTS.md. Make the smallest change that does the job, \
+    check it by running the project's tests or build, and do not undo changes that you did not make. \
+    Keep going until the task is done or you need the user, then say briefly what you did.";
+
+pub(super) fn list(cx: &mut Context) -> Outcome {
+    with_fresh_models(cx, |cx| {
+        let models = offered(&cx.state);
+        let body = json!({
+            "object": "list",
+            "data": models.iter().map(entry).collect::<Vec<_>>(),
+            "has_more": false,
+            "first_id": models.first().map(|model| &model.id),
+            "last_id": models.last().map(|model| &model.id),
+            "models": models.iter().enumerate().map(codex_entry).collect::<Vec<_>>(),
+        });
+        cx.respond_json(200, &body)
+    })
+}
+
+pub(super) fn one(name: String, cx: &mut Context) -> Outcome {
+    with_fresh_models(cx, move |cx| match cx.state.resolve(&name) {
+        (_, Match::Nothing) if !cx.state.models().is_empty() => {
+            Err(Error::new(ErrorKind::NotFound, format!("there is no model {name:?}; see GET /v1/models")))
+        }
+        (model, _) => cx.respond_json(200, &entry(&Model { id: name, ..model })),
+    })
+}
+
+/// The upstream's names, then the map's, each with the figures of the model that would answer.
+fn offered(state: &State) -> Vec<Model> {
+    let (listed, map) = (state.models(), state.mapping.lock().active());
+    let mut names: Vec<String> = chat_names(&listed).collect();
+    let unlisted_targets = map.targets().filter(|_| listed.is_empty());
+    for name in unlisted_targets.chain(map.entries.iter().map(|row| row.alias.as_str())) {
+        if !names.iter().any(|known| known.eq_ignore_ascii_case(name)) {
+            names.push(name.into());
+        }
+    }
+    names.into_iter().map(|id| Model { id: id.clone(), ..state.resolve(&id).0 }).collect()
+}
+
+fn entry(model: &Model) -> Value {
+    json!({
+        "id": model.id,
+        "object": "model",
+        "type": "model",
+        "display_name": model.id,
+        "owned_by": "toolgate",
+        // Both vendors require a date, and Anthropic's docs give the epoch for an unknown one.
+        "created": 0,
+        "created_at": "1970-01-01T00:00:00Z",
+        "context_window": model.context_window,
+        "max_input_tokens": model.context_window,
+        "max_tokens": model.max_output_tokens,
+    })
+}
+
+fn codex_entry((priority, model): (usize, &Model)) -> Value {
+    json!({
+        "slug": model.id,
+        "display_name": model.id,
+        "context_window": model.context_window,
+        "priority": priority,
+        "visibility": "list",
+        "supported_in_api": true,
+        "supported_reasoning_levels": [],
+        "support_verbosity": false,
+        "shell_type": "unified_exec",
+        "apply_patch_tool_type": "freeform",
+        "truncation_policy": { "mode": "tokens", "limit": 10_000 },
+        "experimental_supported_tools": [],
+        "base_instructions": CODEX_INSTRUCTIONS,
+    })
+}

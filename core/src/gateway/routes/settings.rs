@@ -1,0 +1,90 @@
+//! Shows and changes the model map.
+
+use serde_json::{Value, json};
+
+use crate::gateway::catalog::{with_fresh_models, with_models};
+use crate::gateway::job::{Context, Outcome, read_body};
+use crate::gateway::model_map::{ModelMap, Row, RowError};
+use crate::gateway::{Model, mapping};
+use crate::http::Headers;
+use crate::upstream::models::{self, THINKING_SUFFIX};
+
+const SHAPE: &str =
+    r#"send {"entries": [{"alias": "...", "target": "..."}], "fallback": ""} or {"reset": true}"#;
+
+pub(super) fn show(cx: &mut Context) -> Outcome {
+    with_fresh_models(cx, |cx| {
+        let listed = cx.state.models();
+        let mapping = cx.state.mapping.lock();
+        let body = json!({
+            "modelMap": mapping.active().to_string(),
+            "modelMapEnv": cx.state.settings.model_map.to_string(),
+            "modelMapSaved": mapping.is_saved(),
+            "unmappedModels": mapping.unmapped(),
+            "modelMapTargets": chat_names(&listed).collect::<Vec<_>>(),
+            "dataSaveMode": cx.state.settings.save_mode,
+        });
+        drop(mapping);
+        cx.respond_json(200, &body)
+    })
+}
+
+pub(super) fn set_model_map(headers: &Headers, cx: &mut Context) -> Outcome {
+    read_body(headers, cx, |body, cx| {
+        let map = match read_change(&body) {
+            Ok(Some(map)) => map,
+            Ok(None) => return save(None),
+            Err(fault) => return refuse(&format!("{fault}; {SHAPE}"), &[], cx),
+        };
+        // A model that was added a moment ago makes even a young list stale.
+        let listed = cx.state.models();
+        let unlisted = map.targets().any(|target| models::find(&listed, target).is_none());
+        let stale = cx.state.catalog.lock().is_worth_waiting(cx.now);
+        with_models(unlisted || stale, cx, |cx| match map.errors(&cx.state.models()).as_slice() {
+            [] => save(Some(map)),
+            errors => refuse("the model map has errors, so nothing was changed", errors, cx),
+        })
+    })
+}
+
+/// Every name that a turn can ask the upstream for.
+pub(super) fn chat_names(listed: &[Model]) -> impl Iterator<Item = String> {
+    listed.iter().filter(|model| model.chat).flat_map(|model| {
+        let variant = format!("{}{THINKING_SUFFIX}", model.id);
+        let offered = model.thinking && listed.iter().all(|other| other.id != variant);
+        [Some(model.id.clone()), offered.then_some(variant)].into_iter().flatten()
+    })
+}
+
+fn save(map: Option<ModelMap>) -> Outcome {
+    mapping::save(map, |stored, cx| {
+        let map = cx.state.mapping.lock().active().to_string();
+        let mut body = json!({ "status": true, "persisted": stored.is_ok(), "modelMap": map });
+        if let Err(cause) = stored {
+            body["warning"] =
+                format!("the map applies here until a restart, but was not stored: {cause}").into();
+        }
+        cx.respond_json(200, &body)
+    })
+}
+
+fn refuse(message: &str, errors: &[RowError], cx: &mut Context) -> Outcome {
+    cx.respond_json(400, &json!({ "error": message, "errors": errors }))
+}
+
+/// The new map, or `None` for a reset. A row's bad field is left blank, to be reported on its row.
+fn read_change(body: &[u8]) -> Result<Option<ModelMap>, String> {
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    let change: Value =
+        serde_json::from_slice(body).map_err(|error| format!("the body is not JSON ({error})"))?;
+    if change["reset"] == true {
+        return Ok(None);
+    }
+    let rows = change["entries"].as_array().ok_or("`entries` is not a list")?;
+    if !matches!(change["fallback"], Value::String(_) | Value::Null) {
+        return Err("`fallback` is not a string".into());
+    }
+    let text = |value: &Value| value.as_str().unwrap_or_default().trim().to_owned();
+    let entries = rows.iter().map(|row| Row { alias: text(&row["alias"]), target: text(&row["target"]) });
+    Ok(Some(ModelMap { entries: entries.collect(), fallback: text(&change["fallback"]) }))
+}

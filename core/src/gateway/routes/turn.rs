@@ -1,0 +1,158 @@
+//! The three APIs' turns: admitted, mapped to a model, run, and entered in the ledger.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::client::request::decode;
+use crate::exchange::{Plan, Recorder, RunState, Turn, Wait, excerpt, limits, run_id};
+use crate::gateway::access::Caller;
+use crate::gateway::capacity::Share;
+use crate::gateway::catalog::with_models;
+use crate::gateway::job::{Context, Input, Job, Outcome, Step, read_body};
+use crate::gateway::ledger::shared::Mirror;
+use crate::gateway::ledger::{Line, RunKey};
+use crate::gateway::model_map::{MAX_NAME_CHARS, Match};
+use crate::gateway::state::State;
+use crate::gateway::{SaveMode, mapping};
+use crate::http::Headers;
+use crate::ids::Ids;
+use crate::{Api, Error, Time};
+
+/// How long a reply's end waits for Redis, so that a client who then asks another replica finds
+/// the turn there.
+const MIRROR_WAIT: Duration = Duration::from_millis(100);
+
+pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut Context) -> Outcome {
+    let mut slot = cx.state.capacity.turns.share();
+    let limit = cx.state.settings.max_turns;
+    if slot.set(1) > Some(limit) {
+        return Err(limits::busy(format!("MAX_CONCURRENT_TURNS ({limit}) turns are already under way")));
+    }
+    read_body(&headers.clone(), cx, move |body, cx| {
+        let settings = cx.state.settings.clone();
+        // The body still counts while the turn waits for the model list.
+        let mut held = cx.state.capacity.held_bytes.share();
+        let recorder = Recorder::if_wanted(api, &body, &settings);
+        let conversation = decode(api, &headers, body, settings.max_depth)?;
+        let refresh = needs_new_list(&conversation.model, cx);
+        held.set(if refresh { conversation.held_bytes() } else { 0 });
+        with_models(refresh, cx, move |cx| {
+            drop(held);
+            let model = mapping::choose(&conversation.model, cx);
+            let label = excerpt(&model.id, MAX_NAME_CHARS, &settings);
+            let plan = Plan::new(conversation, model, settings)?;
+            let mut ids = Ids::new(cx.state.ids.lock().draw());
+            let key = RunKey { id: run_id(&headers, &mut ids, &cx.state.settings), owner: caller.owner };
+            let turn = Turn::new(plan, key.id.clone(), recorder, ids.draw(), cx.now);
+            cx.state.ledger.lock().begin_turn(&key, &label, cx.now);
+            let shared = cx.state.settings.save_mode == SaveMode::Redis;
+            let mirror = shared.then(|| Mirror::begin(key.clone(), &ids.mint(""), &label, cx.now));
+            let state = cx.state.clone();
+            Ok(Step::Next(Box::new(Running {
+                api,
+                turn: Some((turn, slot)),
+                key,
+                mirror,
+                state,
+                ended_at: cx.now,
+            })))
+        })
+    })
+}
+
+/// Anthropic's own count is an estimate too. This one needs no upstream, and agents ask in bursts.
+pub(super) fn count_tokens(headers: Headers, cx: &mut Context) -> Outcome {
+    read_body(&headers.clone(), cx, move |body, cx| {
+        let conversation = decode(Api::Messages, &headers, body, cx.state.settings.max_depth)?;
+        cx.respond_json(
+            200,
+            &json!({ "input_tokens": conversation.estimate_input_tokens(), "estimated": true }),
+        )
+    })
+}
+
+/// A name that the old list settles is not kept waiting; the list is renewed behind it.
+fn needs_new_list(requested: &str, cx: &Context) -> bool {
+    let stale = cx.state.catalog.lock().is_worth_waiting(cx.now);
+    stale
+        && (cx.state.models().is_empty()
+            || !matches!(cx.state.resolve(requested).1, Match::Alias | Match::Listed))
+}
+
+struct Running {
+    api: Api,
+    /// The turn and its place among the turns at once, until it is over.
+    turn: Option<(Turn, Share)>,
+    key: RunKey,
+    mirror: Option<Mirror>,
+    state: Arc<State>,
+    ended_at: Time,
+}
+
+impl Running {
+    fn publish(&mut self, now: Time) {
+        let Some((turn, _)) = &mut self.turn else { return };
+        let lines: Vec<Line> = std::iter::from_fn(|| turn.poll_entry()).map(Line::from).collect();
+        if !lines.is_empty() {
+            self.state.ledger.lock().add(&self.key, &lines, now);
+            self.mirror.iter_mut().for_each(|mirror| mirror.add(&lines));
+        }
+        let outcome = turn.state();
+        if outcome != RunState::Running {
+            self.state.metrics.lock().add_turn(self.api, outcome, turn.tally(), now);
+            self.state.ledger.lock().end_turn(&self.key, outcome, now);
+            self.mirror.iter_mut().for_each(|mirror| mirror.end(outcome));
+            (self.turn, self.ended_at) = (None, now);
+        }
+    }
+
+    /// Until when the reply's end is kept back.
+    fn held_until(&self, now: Time) -> Option<Time> {
+        let writing = self.turn.is_none() && self.mirror.as_ref().and_then(Mirror::deadline).is_some();
+        Some(self.ended_at + MIRROR_WAIT).filter(|&until| writing && now < until)
+    }
+}
+
+impl Job for Running {
+    fn advance(&mut self, input: Input<'_>, cx: &mut Context) -> Outcome {
+        if let Some((turn, _)) = &mut self.turn {
+            turn.advance(input.upstream(), &mut cx.out, cx.now);
+        }
+        self.publish(cx.now);
+        if let Some(mirror) = &mut self.mirror {
+            mirror.advance(input, cx);
+        }
+        cx.out.hold_writes(self.held_until(cx.now).is_some());
+        let busy = self.turn.is_some() || self.mirror.as_ref().and_then(Mirror::deadline).is_some();
+        Ok(if busy { Step::Stay } else { Step::Done })
+    }
+
+    fn wait(&self, cx: &Context) -> Wait {
+        Wait::default()
+            .or_until(self.turn.as_ref().and_then(|(turn, _)| turn.deadline(&cx.out)))
+            .or_until(self.mirror.as_ref().and_then(Mirror::deadline))
+            .or_until(self.held_until(cx.now))
+    }
+
+    fn abort(&mut self, error: Error, cx: &mut Context) -> Outcome {
+        if let Some((turn, _)) = &mut self.turn {
+            turn.abort(error, &mut cx.out, cx.now);
+        }
+        self.advance(Input::Tick, cx)
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.turn.as_ref().map_or(0, |(turn, _)| turn.held_bytes())
+    }
+}
+
+/// A task that its host drops half way must not leave its run running.
+impl Drop for Running {
+    fn drop(&mut self) {
+        if self.turn.is_some() {
+            self.state.ledger.lock().end_turn(&self.key, RunState::Failed, self.ended_at);
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! What a gateway's tasks share.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::access::Keys;
+use super::capacity::Capacity;
+use super::catalog::Catalog;
+use super::ledger::Ledger;
+use super::mapping::Mapping;
+use super::metrics::Metrics;
+use super::model_map::Match;
+use super::{Model, Settings};
+use crate::Time;
+use crate::ids::Ids;
+
+/// Each lock is held for a moment only, and none is taken for a token of a stream.
+#[derive(Debug)]
+pub(super) struct State {
+    pub(super) settings: Arc<Settings>,
+    pub(super) keys: Keys,
+    pub(super) capacity: Capacity,
+    pub(super) ids: Locked<Ids>,
+    pub(super) catalog: Locked<Catalog>,
+    pub(super) mapping: Locked<Mapping>,
+    pub(super) ledger: Locked<Ledger>,
+    pub(super) metrics: Locked<Metrics>,
+}
+
+impl State {
+    pub(super) fn new(settings: Settings, seed: u64, now: Time) -> Self {
+        Self {
+            keys: Keys::new(&settings.api_keys),
+            capacity: Capacity::default(),
+            ids: Locked::new(Ids::new(seed)),
+            catalog: Locked::new(Catalog::default()),
+            mapping: Locked::new(Mapping::new(&settings)),
+            ledger: Locked::new(Ledger::default()),
+            metrics: Locked::new(Metrics::new(now)),
+            settings: Arc::new(settings),
+        }
+    }
+
+    pub(super) fn models(&self) -> Arc<[Model]> {
+        self.catalog.lock().models()
+    }
+
+    pub(super) fn resolve(&self, name: &str) -> (Model, Match) {
+        let listed = self.models();
+        let map = self.mapping.lock().active();
+        let (id, how) = map.resolve(name, &listed, self.settings.dialect);
+        (self.settings.model(id, &listed), how)
+    }
+
+    pub(super) fn default_model(&self) -> Option<Model> {
+        let listed = self.models();
+        let fallback = Some(self.mapping.lock().active().fallback.clone()).filter(|name| !name.is_empty());
+        let first = || listed.iter().find(|model| model.chat).map(|model| model.id.clone());
+        Some(self.settings.model(fallback.or_else(first)?, &listed))
+    }
+}
+
+/// A mutex that one task's panic does not take from the others.
+#[derive(Debug)]
+pub(super) struct Locked<T>(Mutex<T>);
+
+impl<T> Locked<T> {
+    fn new(value: T) -> Self {
+        Self(Mutex::new(value))
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

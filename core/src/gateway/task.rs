@@ -1,0 +1,285 @@
+//! One request, or one chore of the gateway's own, as a state machine.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::StoreReply;
+use super::capacity::Share;
+use super::job::{Context, Input, Job, Outcome, Step};
+use super::routes::{self, Head};
+use super::state::State;
+use crate::error::{Error, ErrorKind};
+use crate::exchange::{Action, Level, Outbox, Upstream, Wait, limits};
+use crate::http::Headers;
+use crate::{Api, Time};
+
+/// How long a client has to take the error that a shutdown ended its turn with.
+const LAST_WORDS_TIME: Duration = Duration::from_secs(1);
+
+/// Work for a host to drive, like an [`Exchange`](crate::exchange::Exchange) with a request body
+/// and a store.
+///
+/// When it is made and after each `handle_*` call, drain [`poll_action`](Self::poll_action), then
+/// wait for what [`poll_wait`](Self::poll_wait) names. Go on until [`Action::Done`], also after the
+/// response has ended. An input that comes when it is not wanted is ignored.
+pub struct Task {
+    cx: Context,
+    job: Option<Box<dyn Job>>,
+    client: Option<Client>,
+    held: Share,
+    failure: Option<Error>,
+}
+
+struct Client {
+    /// The format of its errors.
+    api: Api,
+    /// Its method and path, for the log.
+    label: String,
+    body: Body,
+    request: Share,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Body {
+    Coming,
+    /// It was refused, and is thrown away until then. Many clients read no reply before they have
+    /// sent all of a request, and would see a broken pipe in place of the 413.
+    Unwanted(Time),
+    Over,
+}
+
+impl Task {
+    pub(super) fn internal(state: &Arc<State>, now: Time, start: fn(&mut Context) -> Outcome) -> Self {
+        Self::new(state, None, now, start)
+    }
+
+    pub(super) fn request(state: &Arc<State>, head: Head, now: Time) -> Self {
+        let mut request = state.capacity.requests.share();
+        request.set(1);
+        let body = if head.has_body() { Body::Coming } else { Body::Over };
+        let client = Client { api: head.api(), label: head.to_string(), body, request };
+        Self::new(state, Some(client), now, |cx| routes::answer(head, cx))
+    }
+
+    /// A piece of the request's body has come.
+    pub fn handle_request_bytes(&mut self, bytes: &[u8], now: Time) {
+        self.advance(Input::RequestBytes(bytes), now);
+    }
+
+    /// The request's body is complete.
+    pub fn handle_request_end(&mut self, now: Time) {
+        self.end_body();
+        self.advance(Input::RequestEnd, now);
+    }
+
+    /// Reading the request's body failed.
+    pub fn handle_request_failure(&mut self, now: Time) {
+        let reading = self.job.as_ref().is_some_and(|job| job.wait(&self.cx).request);
+        self.end_body();
+        if reading {
+            self.abort(Error::invalid_request("the request body broke off before its end"));
+        }
+        self.advance(Input::Tick, now);
+    }
+
+    /// The upstream's status and header fields have come.
+    pub fn handle_upstream_head(&mut self, status: u16, headers: &Headers, now: Time) {
+        self.handle_upstream(Upstream::Head(status, headers), now);
+    }
+
+    /// A piece of the upstream's body has come, cut anywhere.
+    pub fn handle_upstream_bytes(&mut self, bytes: &[u8], now: Time) {
+        self.handle_upstream(Upstream::Bytes(bytes), now);
+    }
+
+    /// The upstream's body ended cleanly.
+    pub fn handle_upstream_end(&mut self, now: Time) {
+        self.handle_upstream(Upstream::End, now);
+    }
+
+    /// The upstream could not be reached, or its connection broke. `cause` is shown to the client.
+    pub fn handle_upstream_failure(&mut self, cause: &str, now: Time) {
+        self.handle_upstream(Upstream::Failure(cause), now);
+    }
+
+    /// The last [`Action::Store`] has its outcome.
+    pub fn handle_store_reply(&mut self, reply: StoreReply, now: Time) {
+        self.advance(Input::Store(reply), now);
+    }
+
+    /// The client has taken the last [`Action::Write`].
+    pub fn handle_written(&mut self, now: Time) {
+        self.cx.out.handle_written(now);
+        self.advance(Input::Tick, now);
+    }
+
+    /// The client hung up. It is harmless after the last write.
+    pub fn handle_client_gone(&mut self, now: Time) {
+        self.cx.out.handle_client_gone();
+        self.advance(Input::Tick, now);
+    }
+
+    /// [`Wait::deadline`] has come.
+    pub fn handle_timeout(&mut self, now: Time) {
+        self.advance(Input::Tick, now);
+    }
+
+    /// The process is stopping. A turn gets `SHUTDOWN_TIMEOUT` to finish, and then ends with an error.
+    pub fn handle_shutdown(&mut self, now: Time) {
+        self.cx.stop_by.get_or_insert(now + self.cx.state.settings.shutdown_timeout);
+        self.advance(Input::Tick, now);
+    }
+
+    /// The next thing to do.
+    pub fn poll_action(&mut self) -> Option<Action> {
+        self.cx.out.poll()
+    }
+
+    /// What to wait for once there is no action.
+    pub fn poll_wait(&self) -> Wait {
+        let job = self.job.as_ref().map(|job| job.wait(&self.cx)).unwrap_or_default();
+        let discard_until = match self.client.as_ref().map(|client| client.body) {
+            Some(Body::Unwanted(until)) => Some(until),
+            _ => None,
+        };
+        let stops = self.cx.stop_by.into_iter().flat_map(|at| [at, at + LAST_WORDS_TIME]);
+        Wait { request: job.request || discard_until.is_some(), ..self.cx.out.wait() }
+            .or_until(job.deadline)
+            .or_until(discard_until)
+            .or_until(stops.into_iter().find(|&at| at > self.cx.now))
+    }
+
+    /// Why the gateway's own chore failed, or why a request was refused before it became a turn.
+    pub fn failure(&self) -> Option<&Error> {
+        self.failure.as_ref()
+    }
+
+    fn new(
+        state: &Arc<State>,
+        client: Option<Client>,
+        now: Time,
+        start: impl FnOnce(&mut Context) -> Outcome,
+    ) -> Self {
+        let cx = Context {
+            state: state.clone(),
+            out: Outbox::new(state.settings.clone(), now),
+            now,
+            stop_by: None,
+        };
+        let mut task = Self { cx, job: None, client, held: state.capacity.held_bytes.share(), failure: None };
+        let outcome = start(&mut task.cx);
+        task.follow(outcome);
+        task.settle();
+        task
+    }
+
+    fn handle_upstream(&mut self, input: Upstream<'_>, now: Time) {
+        let wanted = self.cx.out.admit(&input);
+        self.advance(if wanted { Input::Upstream(input) } else { Input::Tick }, now);
+    }
+
+    fn advance(&mut self, input: Input<'_>, now: Time) {
+        self.cx.now = now;
+        self.cx.out.check_timers(now);
+        if let Some(job) = &mut self.job {
+            let outcome = job.advance(input, &mut self.cx);
+            self.follow(outcome);
+        }
+        self.settle();
+    }
+
+    fn abort(&mut self, error: Error) {
+        if let Some(job) = &mut self.job {
+            let outcome = job.abort(error, &mut self.cx);
+            self.follow(outcome);
+        }
+    }
+
+    /// Goes from job to job until one waits.
+    fn follow(&mut self, mut outcome: Outcome) {
+        while let Ok(Step::Next(job)) = outcome {
+            outcome = self.job.insert(job).advance(Input::Tick, &mut self.cx);
+        }
+        if !matches!(outcome, Ok(Step::Stay)) {
+            self.job = None;
+        }
+        if let Err(error) = outcome {
+            self.refuse(error);
+        }
+    }
+
+    fn refuse(&mut self, mut error: Error) {
+        error.message = self.cx.state.settings.redact(&error.message);
+        if let Some(client) = &self.client {
+            self.cx.state.metrics.lock().add_refusal(error.kind);
+            // Browsers and pollers ask for what is not there all day.
+            if error.kind != ErrorKind::NotFound || client.label.starts_with("POST") {
+                self.cx
+                    .out
+                    .log(Level::Warn, &format!("refused {} with {}: {error}", client.label, error.status));
+            }
+            self.cx.out.refuse(client.api, &error, None);
+        }
+        if error.kind == ErrorKind::Timeout {
+            self.end_body();
+        }
+        self.failure = Some(error);
+    }
+
+    /// Applies what holds for every job: the memory limit, the shutdown, and the end.
+    fn settle(&mut self) {
+        let now = self.cx.now;
+        if let Err(error) = self.charge() {
+            self.abort(error);
+        }
+        if let Some(stop_by) = self.cx.stop_by.filter(|&at| now >= at && self.client.is_some()) {
+            let message = "the gateway is shutting down, and the request outlasted SHUTDOWN_TIMEOUT";
+            self.abort(Error::new(ErrorKind::Overloaded, message));
+            if now >= stop_by + LAST_WORDS_TIME {
+                self.cx.out.disconnect("the gateway shut down");
+            }
+        }
+        let finished = self.job.is_none() && !self.discards_body();
+        self.cx.out.flush(finished, now);
+        if let Some(client) = self.client.as_mut().filter(|_| self.cx.out.is_done()) {
+            client.request.set(0);
+        }
+        if self.job.is_none() {
+            self.held.set(self.cx.out.held_bytes());
+        }
+    }
+
+    /// Only a task that grows is refused, so those that are near their end can make room.
+    fn charge(&mut self) -> Result<(), Error> {
+        let held = self.job.as_ref().map_or(0, |job| job.held_bytes()) + self.cx.out.held_bytes();
+        match self.held.set(held) {
+            Some(total) if self.client.is_some() => limits::check_held(total, &self.cx.state.settings),
+            _ => Ok(()),
+        }
+    }
+
+    fn discards_body(&mut self) -> bool {
+        let Some(client) = &mut self.client else { return false };
+        let Context { state, out, now, stop_by } = &self.cx;
+        client.body = match client.body {
+            _ if out.lost().is_some() || stop_by.is_some() => Body::Over,
+            Body::Coming => Body::Unwanted(*now + state.settings.client_timeout),
+            Body::Unwanted(until) if *now >= until => Body::Over,
+            same => same,
+        };
+        client.body != Body::Over
+    }
+
+    fn end_body(&mut self) {
+        if let Some(client) = &mut self.client {
+            client.body = Body::Over;
+        }
+    }
+}
+
+impl fmt::Debug for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task").field("wait", &self.poll_wait()).finish_non_exhaustive()
+    }
+}
