@@ -8,6 +8,7 @@ mod background;
 mod capacity;
 mod catalog;
 mod dashboard;
+mod doctor;
 mod job;
 mod ledger;
 mod mapping;
@@ -22,6 +23,7 @@ mod task;
 
 use std::sync::Arc;
 
+pub use doctor::{Doctor, Step};
 pub use recipe::{Agent, Launch, Recipe};
 pub use settings::{SaveMode, Setting, Settings};
 pub use store::{FileUpdate, StoreReply, StoreRequest};

@@ -27,7 +27,9 @@ pub(super) fn claude(recipe: &Recipe) -> Plan {
 
     let mut env = vec![("ANTHROPIC_BASE_URL", recipe.root.clone())];
     env.extend(MODELS.map(|name| (name, recipe.model.id.clone())));
-    env.extend(recipe.model.context_window.map(|window| ("CLAUDE_CODE_MAX_CONTEXT_TOKENS", window.to_string())));
+    env.extend(
+        recipe.model.context_window.map(|window| ("CLAUDE_CODE_MAX_CONTEXT_TOKENS", window.to_string())),
+    );
     env.extend(output_tokens(recipe).map(|tokens| ("CLAUDE_CODE_MAX_OUTPUT_TOKENS", tokens.to_string())));
     env.push(("CLAUDE_STREAM_IDLE_TIMEOUT_MS", PATIENCE_MILLIS.to_string()));
     env.push(("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()));
@@ -62,7 +64,8 @@ pub(super) fn codex(recipe: &Recipe) -> Plan {
 pub(super) fn opencode(recipe: &Recipe) -> Plan {
     let id = recipe.model.id.as_str();
     let limit = recipe.model.context_window.zip(output_tokens(recipe));
-    let model = limit.map_or(json!({}), |(context, output)| json!({"limit": {"context": context, "output": output}}));
+    let model =
+        limit.map_or(json!({}), |(context, output)| json!({"limit": {"context": context, "output": output}}));
     let provider = json!({
         "npm": "@ai-sdk/openai-compatible",
         "env": [KEY_VARIABLE],
@@ -82,9 +85,11 @@ pub(super) fn opencode(recipe: &Recipe) -> Plan {
 }
 
 pub(super) fn qwen(recipe: &Recipe) -> Plan {
-    let mut env = vec![("OPENAI_BASE_URL", format!("{}/v1", recipe.root)), ("OPENAI_MODEL", recipe.model.id.clone())];
+    let mut env =
+        vec![("OPENAI_BASE_URL", format!("{}/v1", recipe.root)), ("OPENAI_MODEL", recipe.model.id.clone())];
     env.extend(output_tokens(recipe).map(|tokens| ("QWEN_CODE_MAX_OUTPUT_TOKENS", tokens.to_string())));
-    let args = if recipe.has_flag("--auth-type") { Vec::new() } else { vec!["--auth-type".into(), "openai".into()] };
+    let args =
+        if recipe.has_flag("--auth-type") { Vec::new() } else { vec!["--auth-type".into(), "openai".into()] };
     // The window has no variable or flag. The defaults file is the one layer that hides nothing of the user's.
     let file = recipe.model.context_window.map(|window| {
         let settings = json!({"model": {"generationConfig": {"contextWindowSize": window}}});

@@ -22,7 +22,9 @@ impl Gateway {
             (Err(error), None) => {
                 Err(Error { message: format!("{error}; if it keeps no model list, pass --model"), ..error })
             }
-            (Ok(()), None) => Err(Error::invalid_request("the upstream lists no chat model: load one, or pass --model")),
+            (Ok(()), None) => {
+                Err(Error::invalid_request("the upstream lists no chat model: load one, or pass --model"))
+            }
         }
     }
 }

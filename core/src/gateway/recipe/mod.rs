@@ -171,7 +171,8 @@ impl Recipe {
         lines.push(format!("{key_variable}={key}"));
         let mut preface = String::new();
         if let Some((variable, contents)) = file {
-            preface = format!("settings=$(mktemp) && printf %s {} > \"$settings\"\n", shell::quote(&contents));
+            preface =
+                format!("settings=$(mktemp) && printf %s {} > \"$settings\"\n", shell::quote(&contents));
             lines.push(format!("{variable}=\"$settings\""));
         }
         lines.push(self.agent.to_string());

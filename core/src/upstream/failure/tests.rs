@@ -126,7 +126,8 @@ fn a_challenge_is_reported_as_one() {
 
 #[test]
 fn the_wait_is_read_in_every_form() {
-    let wait = |fields: &[(&str, &str)]| from_response(429, &fields.iter().copied().collect(), b"").retry_after;
+    let wait =
+        |fields: &[(&str, &str)]| from_response(429, &fields.iter().copied().collect(), b"").retry_after;
     assert_eq!(wait(&[("Retry-After", " 7 ")]), Some(7));
     assert_eq!(wait(&[("retry-after", "7"), ("retry-after-ms", "1500")]), Some(2));
     let dates = [("retry-after", "Fri, 25 Dec 2026 12:01:30 GMT"), ("date", "Fri, 25 Dec 2026 12:00:00 GMT")];
@@ -138,7 +139,9 @@ fn the_wait_is_read_in_every_form() {
 
 #[test]
 fn spent_credit_is_not_worth_a_retry() {
-    assert!(answered(429, r#"{"error":{"details":{"error_code":"enforced_spend_limit_reached"}}}"#).permanent);
+    assert!(
+        answered(429, r#"{"error":{"details":{"error_code":"enforced_spend_limit_reached"}}}"#).permanent
+    );
     assert!(answered(429, r#"{"error":{"message":"m","code":"insufficient_quota"}}"#).permanent);
     assert!(!answered(429, r#"{"error":{"message":"m"}}"#).permanent);
 }
@@ -156,5 +159,8 @@ fn a_redirect_names_its_target_without_the_query() {
     let headers = [("location", "https://example.com/v1?token=secret")].into_iter().collect();
     let error = from_response(308, &headers, b"");
     assert_eq!(error.status, 502);
-    assert_eq!(error.message, "the upstream answered 308, a redirect to https://example.com/v1; check UPSTREAM_URL");
+    assert_eq!(
+        error.message,
+        "the upstream answered 308, a redirect to https://example.com/v1; check UPSTREAM_URL"
+    );
 }

@@ -27,7 +27,8 @@ pub(super) fn fold(events: &[Value]) -> Value {
     let finish = &last["choices"][0]["finish_reason"];
     completion["object"] = json!("chat.completion");
     completion["usage"] = usage["usage"].clone();
-    completion["choices"] = json!([{"index": 0, "message": message, "logprobs": null, "finish_reason": finish}]);
+    completion["choices"] =
+        json!([{"index": 0, "message": message, "logprobs": null, "finish_reason": finish}]);
     completion
 }
 

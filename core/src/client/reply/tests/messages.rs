@@ -83,7 +83,8 @@ fn an_upstreams_id_is_kept_once_and_only_if_well_formed() {
         reply.finish(&Stop::ToolUse, &USAGE, None);
     });
     let blocks = message["content"].as_array().unwrap();
-    let minted: Vec<bool> = blocks.iter().map(|block| block["id"].as_str().unwrap().starts_with("toolu_")).collect();
+    let minted: Vec<bool> =
+        blocks.iter().map(|block| block["id"].as_str().unwrap().starts_with("toolu_")).collect();
     assert_eq!(minted, [false, true, true, true]);
     assert_eq!((&blocks[0]["caller"]["type"], &blocks[0]["input"]), (&json!("direct"), &json!({})));
 }
@@ -91,7 +92,8 @@ fn an_upstreams_id_is_kept_once_and_only_if_well_formed() {
 #[test]
 fn two_rounds_of_an_anthropic_upstream_pass_through_as_one_message() {
     let input = |piece| opaque(Part::BlockDelta, &json!({"type": "input_json_delta", "partial_json": piece}));
-    let searched = json!({"delta": {"stop_reason": "pause_turn"}, "usage": {"server_tool_use": {"searches": 2}}});
+    let searched =
+        json!({"delta": {"stop_reason": "pause_turn"}, "usage": {"server_tool_use": {"searches": 2}}});
     let message = both_ways(Api::Messages, |reply| {
         reply.event(&opaque(Part::MessageStart, &json!({"id": "msg_1", "model": "real", "novel": 1})));
         block(reply, &json!({"type": "thinking", "thinking": ""}), &[Event::Signature("sig".into())]);
@@ -120,7 +122,9 @@ fn two_rounds_of_an_anthropic_upstream_pass_through_as_one_message() {
 
 #[test]
 fn the_estimate_stands_in_for_a_missing_prompt_count() {
-    let message = both_ways(Api::Messages, |reply| reply.finish(&Stop::Sequence("END".into()), &Usage::default(), None));
+    let message = both_ways(Api::Messages, |reply| {
+        reply.finish(&Stop::Sequence("END".into()), &Usage::default(), None)
+    });
     assert_eq!((&message["usage"]["input_tokens"], &message["stop_sequence"]), (&json!(42), &json!("END")));
 }
 

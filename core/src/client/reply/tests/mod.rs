@@ -40,7 +40,13 @@ fn reply(api: Api, stream: bool) -> Reply {
 }
 
 fn call(name: &str, arguments: &str) -> Call {
-    Call { name: name.into(), arguments: arguments.into(), channel: Channel::Native, repairs: Vec::new(), block: None }
+    Call {
+        name: name.into(),
+        arguments: arguments.into(),
+        channel: Channel::Native,
+        repairs: Vec::new(),
+        block: None,
+    }
 }
 
 fn text(text: &str) -> Event<'_> {
@@ -61,7 +67,8 @@ fn block(reply: &mut Reply, start: &Value, inner: &[Event<'_>]) {
 
 /// A sentence whose second half cites a page.
 fn cited_answer(reply: &mut Reply) {
-    let citation = json!({"type": "citations_delta", "citation": {"url": "https://example.com", "title": "T"}});
+    let citation =
+        json!({"type": "citations_delta", "citation": {"url": "https://example.com", "title": "T"}});
     block(reply, &json!({"type": "text", "text": ""}), &[text("Voilà: ")]);
     let cited = [opaque(Part::BlockDelta, &citation), text("a fact")];
     block(reply, &json!({"type": "text", "text": "", "citations": []}), &cited);

@@ -49,8 +49,14 @@ fn a_call_becomes_the_item_its_tool_was_declared_for() {
     });
     let members = |at: usize, keys: [&str; 3]| json!(keys.map(|key| &response["output"][at][key]));
     assert_eq!(members(0, ["type", "namespace", "name"]), json!(["function_call", "goals", "get"]));
-    assert_eq!(members(1, ["type", "name", "input"]), json!(["custom_tool_call", "apply_patch", "*** Begin\n\"x\""]));
-    assert_eq!(members(2, ["type", "execution", "arguments"]), json!(["tool_search_call", "client", {"query": "q"}]));
+    assert_eq!(
+        members(1, ["type", "name", "input"]),
+        json!(["custom_tool_call", "apply_patch", "*** Begin\n\"x\""])
+    );
+    assert_eq!(
+        members(2, ["type", "execution", "arguments"]),
+        json!(["tool_search_call", "client", {"query": "q"}])
+    );
 }
 
 #[test]
@@ -89,7 +95,10 @@ fn the_token_limit_makes_the_response_incomplete() {
         reply.event(&text("Half"));
         reply.finish(&Stop::MaxTokens, &USAGE, None);
     });
-    assert_eq!((&response["status"], &response["output"][0]["status"]), (&json!("incomplete"), &json!("incomplete")));
+    assert_eq!(
+        (&response["status"], &response["output"][0]["status"]),
+        (&json!("incomplete"), &json!("incomplete"))
+    );
     assert_eq!(response["incomplete_details"]["reason"], "max_output_tokens");
 }
 

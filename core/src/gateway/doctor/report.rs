@@ -1,0 +1,115 @@
+//! The doctor's findings, in plain words.
+
+use super::probe::Outcome;
+use crate::gateway::recipe::{LEAST_WINDOW, shell};
+use crate::gateway::{Model, Settings};
+use crate::{Channel, Dialect, ToolMode};
+
+const MODELS_SHOWN: usize = 20;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Mark {
+    Ok,
+    Warn,
+    Fail,
+}
+
+/// One line. It may quote the upstream, so control characters are taken out.
+pub(super) fn finding(mark: Mark, topic: &str, words: &str) -> String {
+    let mark = match mark {
+        Mark::Ok => "ok",
+        Mark::Warn => "warn",
+        Mark::Fail => "FAIL",
+    };
+    format!("{mark:<5} {topic:<13} {words}").replace(char::is_control, " ")
+}
+
+pub(super) fn models(listed: &[Model]) -> String {
+    let describe = |model: &Model| match model.context_window {
+        Some(window) => format!("{} ({window} tokens)", model.id),
+        None => model.id.clone(),
+    };
+    let mut names: Vec<String> = listed.iter().take(MODELS_SHOWN).map(describe).collect();
+    if listed.len() > MODELS_SHOWN {
+        names.push(format!("and {} more", listed.len() - MODELS_SHOWN));
+    }
+    match listed {
+        [] => finding(Mark::Warn, "models", "the server lists none"),
+        _ => finding(Mark::Ok, "models", &names.join(", ")),
+    }
+}
+
+pub(super) fn window(model: &Model) -> String {
+    let id = &model.id;
+    let (mark, words) = match model.context_window {
+        None => {
+            let advice = "pass --context-window, so that agents compact in time";
+            (Mark::Warn, format!("the server does not give the context size of {id}: {advice}"))
+        }
+        Some(window @ ..LEAST_WINDOW) => {
+            let advice = "raise it on the server (llama.cpp: -c, vLLM: --max-model-len)";
+            (
+                Mark::Warn,
+                format!("{id} has {window} tokens and agents need at least {LEAST_WINDOW}: {advice}"),
+            )
+        }
+        Some(window) => (Mark::Ok, format!("{id} has {window} tokens")),
+    };
+    finding(mark, "context", &words)
+}
+
+pub(super) fn outcome(mode: ToolMode, outcome: &Outcome) -> String {
+    let (mark, words) = match outcome {
+        Outcome::Called(Channel::Text(format) | Channel::Reasoning(format)) if mode == ToolMode::Native => {
+            let words =
+                format!("the server left the call in the text ({format} format); toolgate recovers it");
+            (Mark::Ok, words)
+        }
+        Outcome::Called(_) => (Mark::Ok, "the model made the test call".into()),
+        Outcome::Refused(rejection) => (
+            Mark::Warn,
+            format!("the model's call was refused ({}): {}", rejection.verdict, rejection.detail),
+        ),
+        Outcome::ToolsDropped => {
+            (Mark::Warn, "no call: the model's chat template seems to leave the tools out".into())
+        }
+        Outcome::OutOfTokens => {
+            (Mark::Warn, "no call: the model ran out of tokens before it answered".into())
+        }
+        Outcome::Talked(text) => (Mark::Warn, format!("no call: the model answered {text:?}")),
+        Outcome::Failed(error) => (Mark::Fail, error.message.clone()),
+    };
+    finding(mark, &format!("{mode} tools"), &words)
+}
+
+/// The command that starts an agent with what was found to work.
+pub(super) fn advice(
+    settings: &Settings,
+    name: &str,
+    model: &Model,
+    mode: ToolMode,
+    channel: Channel,
+) -> String {
+    let mut flags = vec![("--upstream", settings.upstream_url.clone())];
+    flags.extend((settings.dialect != Dialect::OpenAi).then(|| ("--dialect", settings.dialect.to_string())));
+    flags.push(("--tools", mode.to_string()));
+    if channel != Channel::Native && settings.dialect == Dialect::Anthropic && mode == ToolMode::Native {
+        flags.push(("--text-calls", "true".into()));
+    }
+    if settings.context_window.is_some() || model.context_window.is_none() {
+        flags.push((
+            "--context-window",
+            model.context_window.map_or("TOKENS".into(), |window| window.to_string()),
+        ));
+    }
+    flags.push(("--model", name.replace(char::is_control, "")));
+    let words: Vec<String> = flags.into_iter().flat_map(|(flag, value)| [flag.into(), value]).collect();
+    let key = if settings.upstream_api_key.is_some() { ", with UPSTREAM_API_KEY set" } else { "" };
+    format!(
+        "\nStart an agent (claude, codex, opencode or qwen){key}:\n\n  toolgate launch claude {}",
+        shell::join(&words)
+    )
+}
+
+pub(super) const NO_CALL: &str = "\nNo test call got through. A small model may fail by chance, so run this again; \
+    if it keeps failing, choose a model that was trained to call tools.";

@@ -1,0 +1,60 @@
+//! `toolgate doctor`.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use toolgate::{Host, Tokio};
+use toolgate_core::gateway::{Doctor, Gateway, Step};
+use toolgate_core::http::Request;
+use toolgate_host::{Error, Flags, Runtime, UpstreamEvent};
+
+use super::output;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The model to try (default: the model map's fallback, else the server's first chat model)
+    #[arg(long, short, value_name = "NAME")]
+    model: Option<String>,
+    /// How long to wait for each test call
+    #[arg(long, value_name = "SECONDS", default_value_t = 180, value_parser = clap::value_parser!(u64).range(1..))]
+    timeout: u64,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub(crate) async fn run(args: &Args) -> Result<ExitCode, Error> {
+    let settings = args.flags.settings()?;
+    let runtime = Tokio::new(&settings)?;
+    let host = Host::start(settings, runtime).await?;
+    let listed = host.run(Gateway::refresh_models).await;
+    let mut doctor = Doctor::new(host.gateway(), args.model.as_deref(), listed, host.now());
+    loop {
+        match doctor.poll() {
+            Step::Say(line) => output::print(&format!("{line}\n"))?,
+            Step::Send(request) => {
+                let patience = Duration::from_secs(args.timeout);
+                if tokio::time::timeout(patience, ask(&host, request, &mut doctor)).await.is_err() {
+                    doctor.handle_failure(&format!("no whole answer in {} s (--timeout)", args.timeout));
+                }
+            }
+            Step::Done { usable: true } => return Ok(ExitCode::SUCCESS),
+            _ => return Ok(ExitCode::FAILURE),
+        }
+    }
+}
+
+async fn ask(host: &Host<Tokio>, request: Request, doctor: &mut Doctor) {
+    let mut response = host.runtime().send(request);
+    while doctor.is_waiting() {
+        match response.next().await {
+            Some(Ok(UpstreamEvent::Head(status, headers))) => doctor.handle_head(status, &headers),
+            Some(Ok(UpstreamEvent::Body(bytes))) => doctor.handle_bytes(&bytes),
+            Some(Ok(_)) => {}
+            Some(Err(error)) => {
+                doctor.handle_failure(&Error::caused("the request failed", &*error).to_string())
+            }
+            None => doctor.handle_end(),
+        }
+    }
+}
