@@ -7,6 +7,7 @@
 //!                                            `- repair: what it would refuse
 //! ```
 
+pub(crate) mod escapes;
 mod estimate;
 mod message;
 mod names;
@@ -29,7 +30,7 @@ pub(crate) use message::{
 pub(crate) use names::flatten;
 pub(crate) use options::{Budget, Effort, Options, OutputFormat};
 use quotable::Quotable;
-pub(crate) use repair::{HistoryRepair, Repairs};
+pub(crate) use repair::{HistoryRepair, Repairs, Rules, repair};
 pub(crate) use route::Route;
 pub use route::ToolScope;
 pub(crate) use span::{Extra, Json, Text, unescape};
@@ -85,7 +86,7 @@ impl Conversation {
         translate::translate(self, route);
         // Before the repair, which turns a result with no call into user text.
         self.quotable = Arc::new(Quotable::collect(&self.messages));
-        repair::repair(self, route);
+        repair(&mut self.system, &mut self.messages, Rules::of(route), &mut self.repairs);
         if self.messages.is_empty() {
             return Err(Error::invalid_request("the request has no message to answer"));
         }

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::{
-    Block, ClientTool, Conversation, Message, Role, Route, ToolCall, ToolResult, Toolbox, translate, unescape,
+    Block, ClientTool, Conversation, Message, Role, Route, ToolCall, ToolResult, Toolbox, escapes, translate,
+    unescape,
 };
 use crate::text;
 use crate::tool::ToolChoice;
@@ -134,7 +135,7 @@ fn on_one_line(json: &str) -> String {
             true => line.extend(between.split_ascii_whitespace()),
             false => line.push_str(between),
         }
-        let end = crate::client::request::escapes::string_end(string.as_bytes(), 0);
+        let end = escapes::string_end(string.as_bytes(), 0);
         let Some((string, after)) = end.and_then(|end| string.split_at_checked(end.after)) else {
             return line;
         };

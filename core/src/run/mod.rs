@@ -1,1 +1,319 @@
-//! An agent loop.
+//! An agent loop for a host that runs tools itself.
+//!
+//! ```text
+//!              ┌───────────── every call has its result ─────────────┐
+//!              ▼                                                     │
+//! History ─► asking: one Exchange, with its retries and pauses ─► dispatching
+//!              │
+//!              └─ an answer, a failure, the round limit ─► Done, and a History to store
+//! ```
+
+mod action;
+mod history;
+mod turn;
+
+use std::collections::VecDeque;
+use std::mem;
+
+pub use action::{Action, Dispatch, Outcome, RunOptions};
+pub use history::History;
+use turn::{Reply, Template};
+
+use crate::conversation::{Block, Content, Message, Role, Text, ToolResult};
+use crate::exchange::{self, Entry, EntryKind, Exchange, RunState, Wait};
+use crate::gateway::Settings;
+use crate::http::Headers;
+use crate::ids::Ids;
+use crate::{Api, Error, ErrorKind, Stop, Time, Usage};
+
+/// Asks the model, has the host run its calls, and asks again until there is an answer.
+///
+/// It is driven like an [`Exchange`]: after [`new`](Self::new) and after each `handle_*` call, drain
+/// [`poll_action`](Self::poll_action), then wait for what [`poll_wait`](Self::poll_wait) names and for
+/// the calls that are running.
+///
+/// ```
+/// use toolgate_core::gateway::Settings;
+/// use toolgate_core::run::{Action, History, Outcome, Run, RunOptions};
+/// use toolgate_core::{Time, http::Headers};
+///
+/// let settings = Settings::from_pairs(&[("UPSTREAM_URL", "http://127.0.0.1:8080/v1")])?;
+/// let request = r#"{"model": "m", "tools": [{"name": "clock", "input_schema": {"type": "object"}}]}"#;
+/// let mut history = History::default();
+/// history.push_user("What time is it?");
+/// let (seed, now) = (7, Time::default());
+/// let mut run = Run::new(request, history, &settings, RunOptions::default(), seed, now)?;
+///
+/// let mut replies = [r#"<tool_call>{"name": "clock", "arguments": {}}</tool_call>"#, "It is noon."].iter();
+/// while let Some(action) = run.poll_action() {
+///     match action {
+///         Action::Send(_) => {
+///             let choice = serde_json::json!({"delta": {"content": replies.next()}, "finish_reason": "stop"});
+///             run.handle_upstream_head(200, &Headers::default(), now);
+///             run.handle_upstream_bytes(format!("data: {{\"choices\": [{choice}]}}\n\n").as_bytes(), now);
+///             run.handle_upstream_end(now);
+///         }
+///         Action::Dispatch(call) => run.handle_result(&call.id, Ok("12:00"), now)?,
+///         Action::Done(outcome) => {
+///             assert!(matches!(outcome, Outcome::Answered { text, .. } if text == "It is noon."));
+///         }
+///         _ => {}
+///     }
+/// }
+/// assert!(run.history().to_json().contains("12:00"));
+/// # Ok::<(), toolgate_core::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Run {
+    template: Template,
+    /// Every whole step so far.
+    history: History,
+    phase: Phase,
+    actions: VecDeque<Action>,
+    settings: Settings,
+    options: RunOptions,
+    rounds: usize,
+    usage: Usage,
+    ids: Ids,
+    /// The time of the latest input.
+    now: Time,
+}
+
+#[derive(Debug)]
+enum Phase {
+    Asking { exchange: Box<Exchange>, reply: Vec<u8> },
+    Dispatching { said: Message, results: Vec<ToolResult> },
+    Over(RunState),
+}
+
+impl Run {
+    /// Starts a run. `request` is an Anthropic Messages request without its `messages`, whatever the
+    /// upstream speaks: `model`, and any of `system`, `tools`, `max_tokens` and the rest. A `tool_choice`
+    /// that demands a call holds for the first turn only.
+    ///
+    /// Ids are drawn from `seed`, so give each run a fresh random one.
+    ///
+    /// # Errors
+    /// When `request` is not such an object. A fault in one of its members ends the run as
+    /// [`Outcome::Failed`] before anything is sent.
+    pub fn new(
+        request: &str,
+        mut history: History,
+        settings: &Settings,
+        mut options: RunOptions,
+        seed: u64,
+        now: Time,
+    ) -> Result<Self, Error> {
+        let mut ids = Ids::new(seed);
+        // One id for every turn's log line.
+        options.headers.push("x-session-id", exchange::run_id(&options.headers, &mut ids));
+        let repairs: Vec<&str> = mem::take(&mut history.repairs).into_iter().map(|it| it.as_str()).collect();
+        let mut run = Self {
+            template: Template::parse(request)?,
+            phase: Phase::Over(RunState::Failed),
+            actions: VecDeque::new(),
+            settings: settings.clone(),
+            rounds: 0,
+            usage: Usage::default(),
+            history,
+            options,
+            ids,
+            now,
+        };
+        if !repairs.is_empty() {
+            run.note(EntryKind::Repair, format!("history: {}", repairs.join(",")));
+        }
+        run.ask();
+        Ok(run)
+    }
+
+    /// The upstream's status and header fields have come.
+    pub fn handle_upstream_head(&mut self, status: u16, headers: &Headers, now: Time) {
+        self.tell(now, |exchange| exchange.handle_upstream_head(status, headers, now));
+    }
+
+    /// A piece of the upstream's body has come, cut anywhere.
+    pub fn handle_upstream_bytes(&mut self, bytes: &[u8], now: Time) {
+        self.tell(now, |exchange| exchange.handle_upstream_bytes(bytes, now));
+    }
+
+    /// The upstream's body ended cleanly.
+    pub fn handle_upstream_end(&mut self, now: Time) {
+        self.tell(now, |exchange| exchange.handle_upstream_end(now));
+    }
+
+    /// The upstream could not be reached, or its connection broke.
+    pub fn handle_upstream_failure(&mut self, cause: &str, now: Time) {
+        self.tell(now, |exchange| exchange.handle_upstream_failure(cause, now));
+    }
+
+    /// [`Wait::deadline`] has come.
+    pub fn handle_timeout(&mut self, now: Time) {
+        self.tell(now, |exchange| exchange.handle_timeout(now));
+    }
+
+    /// The call `id` has run. The model is shown the text of an `Err` as a failure.
+    ///
+    /// # Errors
+    /// When no call with this id waits for a result. The run is unchanged.
+    pub fn handle_result(&mut self, id: &str, result: Result<&str, &str>, now: Time) -> Result<(), Error> {
+        let unexpected = || Error::invalid_request(format!("no call with the id {id:?} waits for a result"));
+        let Phase::Dispatching { said, results } = &mut self.phase else { return Err(unexpected()) };
+        if said.calls().all(|call| call.id != id) || results.iter().any(|result| result.call_id == id) {
+            return Err(unexpected());
+        }
+        let (Ok(text) | Err(text)) = result;
+        let is_error = result.is_err().then_some(true);
+        results.push(ToolResult { is_error, ..ToolResult::new(id.into(), Content::of(Text::new(text))) });
+        self.now = now;
+        if results.len() == said.calls().count() {
+            self.history = self.history();
+            self.ask();
+        }
+        Ok(())
+    }
+
+    /// Ends the run at once. A call that has no result yet is stored with an error result.
+    pub fn cancel(&mut self, now: Time) {
+        if !matches!(self.phase, Phase::Over(_)) {
+            self.now = now;
+            self.actions.retain(|action| !matches!(action, Action::Dispatch(_)));
+            self.history = self.history();
+            self.note(EntryKind::Error, "the run was cancelled".into());
+            self.end(Outcome::Cancelled);
+        }
+    }
+
+    /// The next thing to do.
+    pub fn poll_action(&mut self) -> Option<Action> {
+        while self.actions.is_empty() {
+            self.step()?;
+        }
+        self.actions.pop_front()
+    }
+
+    /// What to wait for once there is no action. While calls run, it names nothing.
+    pub fn poll_wait(&self) -> Wait {
+        match &self.phase {
+            Phase::Asking { exchange, .. } => exchange.poll_wait(),
+            _ => Wait::default(),
+        }
+    }
+
+    /// The conversation so far, valid to store at any moment. A turn that is under way is not in it,
+    /// and a call that is still running has an error result, so that a crash cannot make it run twice.
+    pub fn history(&self) -> History {
+        let mut history = self.history.clone();
+        if let Phase::Dispatching { said, results } = &self.phase {
+            let results = results.iter().cloned().map(Block::Result).collect();
+            history.extend([said.clone(), Message::new(Role::User, results)]);
+        }
+        history.repairs.clear();
+        history
+    }
+
+    /// How far the run is.
+    pub fn state(&self) -> RunState {
+        match self.phase {
+            Phase::Asking { .. } => RunState::Running,
+            Phase::Dispatching { .. } => RunState::WaitingForTools,
+            Phase::Over(state) => state,
+        }
+    }
+
+    /// The input and output tokens of every finished turn, added up.
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    fn tell(&mut self, now: Time, input: impl FnOnce(&mut Exchange)) {
+        self.now = now;
+        if let Phase::Asking { exchange, .. } = &mut self.phase {
+            input(exchange);
+        }
+    }
+
+    fn ask(&mut self) {
+        let (request, seed) = (self.template.request(&self.history), self.ids.draw());
+        let exchange =
+            Exchange::new(Api::Messages, &self.options.headers, request, &self.settings, seed, self.now);
+        self.phase = Phase::Asking { exchange: Box::new(exchange), reply: Vec::new() };
+    }
+
+    /// Takes one output of the exchange; `None` when it has none. Entries go first, so that a round
+    /// past the limit is seen before its request is.
+    fn step(&mut self) -> Option<()> {
+        let Phase::Asking { exchange, reply } = &mut self.phase else { return None };
+        if let Some(entry) = exchange.poll_entry() {
+            self.pass_on(entry);
+            return Some(());
+        }
+        match exchange.poll_action()? {
+            exchange::Action::Send(request) => self.actions.push_back(Action::Send(request)),
+            exchange::Action::CloseUpstream => self.actions.push_back(Action::CloseUpstream),
+            exchange::Action::Log(level, line) => self.actions.push_back(Action::Log(level, line)),
+            exchange::Action::Record { name, bytes } => {
+                self.actions.push_back(Action::Record { name, bytes })
+            }
+            exchange::Action::Write(bytes) => {
+                reply.extend(bytes);
+                exchange.handle_written(self.now);
+            }
+            exchange::Action::Done => {
+                match exchange.failure().cloned().map_or_else(|| Reply::parse(mem::take(reply)), Err) {
+                    Ok(reply) => self.take(reply),
+                    Err(error) => self.end(Outcome::Failed(error)),
+                }
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn pass_on(&mut self, entry: Entry) {
+        self.rounds += usize::from(entry.kind == EntryKind::Round);
+        if self.rounds <= self.options.max_rounds {
+            return self.actions.push_back(Action::Entry(entry));
+        }
+        self.note(EntryKind::Error, format!("stopped at the limit of {} rounds", self.options.max_rounds));
+        self.end(Outcome::RoundLimit);
+    }
+
+    fn take(&mut self, reply: Reply) {
+        turn::add_usage(&mut self.usage, &reply.usage);
+        match reply.stop {
+            Stop::ToolUse if reply.message.calls().next().is_some() => {
+                self.template.follow(&reply);
+                self.actions.extend(reply.message.calls().map(|call| {
+                    let arguments = call.arguments.as_str().into();
+                    Action::Dispatch(Dispatch { id: call.id.clone(), name: call.name.clone(), arguments })
+                }));
+                self.phase = Phase::Dispatching { said: reply.message, results: Vec::new() };
+            }
+            Stop::Pause => {
+                let message = "the upstream kept pausing its turn (pause_turn), and never finished it";
+                self.note(EntryKind::Error, message.into());
+                self.end(Outcome::Failed(Error::new(ErrorKind::Upstream, message)));
+            }
+            Stop::Refusal => self.end(Outcome::Answered { text: String::new(), stop: Stop::Refusal }),
+            _ => {
+                let text = reply.text();
+                self.history.extend([reply.message]);
+                self.end(Outcome::Answered { text, stop: reply.stop });
+            }
+        }
+    }
+
+    fn note(&mut self, kind: EntryKind, text: String) {
+        self.actions.push_back(Action::Entry(Entry { at: self.now, kind, text }));
+    }
+
+    fn end(&mut self, outcome: Outcome) {
+        let answered = matches!(outcome, Outcome::Answered { .. });
+        self.phase = Phase::Over(if answered { RunState::Done } else { RunState::Failed });
+        if matches!(outcome, Outcome::RoundLimit | Outcome::Cancelled) {
+            self.actions.push_back(Action::CloseUpstream);
+        }
+        self.actions.push_back(Action::Done(outcome));
+    }
+}

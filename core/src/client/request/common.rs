@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::node::Node;
-use crate::conversation::{Arguments, Block, Content, Link, Opaque, Options, Role};
+use crate::conversation::{Arguments, Block, Content, Link, Opaque, Options, Role, Text};
 use crate::error::Error;
 use crate::tool::Tool;
 
@@ -55,7 +55,7 @@ pub(super) fn output(
 }
 
 pub(super) fn text_block(block: Node<'_>, key: &str) -> Result<Block, Error> {
-    let text = block.read(key, Node::text)?.unwrap_or_else(|| crate::conversation::Text::new(""));
+    let text = block.read(key, Node::text)?.unwrap_or_else(|| Text::new(""));
     Ok(Block::Text(text, block.extra(&["type", key])))
 }
 

@@ -7,16 +7,18 @@ use std::sync::Arc;
 
 use serde::de::IgnoredAny;
 
-use super::escapes;
 use super::node::Node;
+use crate::conversation::{HistoryRepair, Repairs, escapes};
 use crate::error::{Error, ErrorKind};
 
 pub(crate) struct Document {
     pub(super) text: Arc<String>,
     /// Every key and value, in the order they start.
     pub(super) slots: Vec<Slot>,
+    /// What errors call the whole, such as "the request".
+    pub(super) name: &'static str,
     /// Broken escapes or bytes were replaced.
-    pub(super) mended: bool,
+    mended: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -28,7 +30,7 @@ pub(super) struct Slot {
 }
 
 impl Document {
-    pub(crate) fn parse(body: Vec<u8>, max_depth: usize) -> Result<Self, Error> {
+    pub(crate) fn parse(name: &'static str, body: Vec<u8>, max_depth: usize) -> Result<Self, Error> {
         let (mut text, mut mended) = match String::from_utf8(body) {
             Ok(text) => (text, false),
             Err(error) => (String::from_utf8_lossy(error.as_bytes()).into_owned(), true),
@@ -41,10 +43,14 @@ impl Document {
             (text, mended) = (better, true);
             index = Index::of(&text, max_depth)?;
         }
-        serde_json::from_str::<IgnoredAny>(&text).map_err(|error| {
-            Error::invalid_request(format!("the request body is not valid JSON: {error}"))
-        })?;
-        Ok(Self { text: Arc::new(text), slots: index.slots, mended })
+        serde_json::from_str::<IgnoredAny>(&text)
+            .map_err(|error| Error::invalid_request(format!("{name} is not valid JSON: {error}")))?;
+        Ok(Self { text: Arc::new(text), slots: index.slots, name, mended })
+    }
+
+    /// What parsing had to put right.
+    pub(crate) fn repairs(&self) -> Repairs {
+        self.mended.then_some(HistoryRepair::BrokenText).into_iter().collect()
     }
 
     pub(crate) fn root(&self) -> Node<'_> {
@@ -108,7 +114,5 @@ impl Index {
 }
 
 fn too_deep(max_depth: usize) -> Error {
-    Error::invalid_request(format!(
-        "the request's JSON nests deeper than {max_depth} levels (MAX_JSON_DEPTH)"
-    ))
+    Error::invalid_request(format!("the JSON nests deeper than {max_depth} levels (MAX_JSON_DEPTH)"))
 }

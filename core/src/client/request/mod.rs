@@ -5,15 +5,16 @@
 mod chat;
 mod common;
 mod document;
-pub(crate) mod escapes;
 mod messages;
 mod node;
 mod openai;
 mod responses;
 
-use document::Document;
+pub(crate) use document::Document;
+pub(crate) use messages::message as anthropic_message;
+pub(crate) use node::Node;
 
-use crate::conversation::{Conversation, HistoryRepair};
+use crate::conversation::Conversation;
 use crate::dialect::Api;
 use crate::error::Error;
 use crate::http::Headers;
@@ -24,7 +25,7 @@ pub(crate) fn decode(
     body: Vec<u8>,
     max_depth: usize,
 ) -> Result<Conversation, Error> {
-    let document = Document::parse(body, max_depth)?;
+    let document = Document::parse("the request body", body, max_depth)?;
     let request = document.root().object()?;
     let mut conversation = Conversation::new(api, String::new(), document.text.len());
     match api {
@@ -33,9 +34,7 @@ pub(crate) fn decode(
         Api::Responses => responses::decode(request, &mut conversation)?,
     }
     conversation.model = request.require("model")?.string()?;
-    conversation.stream = request.read("stream", node::Node::boolean)?.unwrap_or(false);
-    if document.mended {
-        conversation.repairs.insert(HistoryRepair::BrokenText);
-    }
+    conversation.stream = request.read("stream", Node::boolean)?.unwrap_or(false);
+    conversation.repairs.extend(document.repairs());
     Ok(conversation)
 }

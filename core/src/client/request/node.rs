@@ -145,6 +145,6 @@ impl<'a> Node<'a> {
             path.push_str(&step);
             node = inner;
         }
-        if path.is_empty() { "the request".into() } else { path.trim_start_matches('.').into() }
+        if path.is_empty() { self.document.name.into() } else { path.trim_start_matches('.').into() }
     }
 }

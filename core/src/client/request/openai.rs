@@ -1,6 +1,8 @@
 //! What OpenAI's two APIs write alike. Chat wraps an object in a member named after its type where
 //! Responses leaves it flat, so both ways are read everywhere.
 
+use std::collections::BTreeSet;
+
 use super::common;
 use super::node::Node;
 use crate::conversation::{
@@ -146,8 +148,7 @@ pub(super) fn choose(request: Node<'_>, toolbox: &mut Toolbox) -> Result<(), Err
     let inner = unwrapped(choice);
     let mode = match choice.word("type") {
         kind if kind == "allowed_tools" => {
-            let allowed: std::collections::BTreeSet<String> =
-                inner.items("tools")?.filter_map(chosen_name).collect();
+            let allowed: BTreeSet<String> = inner.items("tools")?.filter_map(chosen_name).collect();
             toolbox.offers.retain(|offer| match offer {
                 Offer::Client(offer) => allowed.contains(&offer.tool.name),
                 Offer::Server(tool) => allowed.contains(&tool.kind),

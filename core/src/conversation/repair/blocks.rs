@@ -3,9 +3,9 @@
 use serde::de::IgnoredAny;
 
 use super::{HistoryRepair, Mender};
-use crate::client::request::escapes;
-use crate::conversation::{Arguments, Block, Content, Json, Link, Role, Text, ToolCall, ToolResult, names};
-use crate::dialect::Dialect;
+use crate::conversation::{
+    Arguments, Block, Content, Json, Link, Role, Text, ToolCall, ToolResult, escapes, names,
+};
 use crate::{json, text};
 
 const EMPTY_RESULT: &str = "(no output)";
@@ -23,7 +23,7 @@ impl Mender<'_> {
         let repair = match block {
             Block::Text(text, _) if text.is_blank() => HistoryRepair::EmptyContent,
             Block::Thinking(_) if role != Role::Assistant => HistoryRepair::UnsignedThinking,
-            Block::Thinking(it) if it.signed.is_none() && self.route.dialect == Dialect::Anthropic => {
+            Block::Thinking(it) if it.signed.is_none() && self.rules.signed_thinking => {
                 HistoryRepair::UnsignedThinking
             }
             Block::Call(call) if role == Role::Assistant => {
@@ -61,7 +61,7 @@ impl Mender<'_> {
         if let Arguments::Unchecked(stored) = call.arguments {
             call.arguments = Arguments::Object(Json::new(self.arguments(stored)));
         }
-        if let Some(alias) = names::alias(&call.name).filter(|_| !self.route.by_prompt) {
+        if let Some(alias) = names::alias(&call.name).filter(|_| self.rules.alias_names) {
             call.name = alias;
         }
         call
@@ -101,7 +101,7 @@ impl Mender<'_> {
         let outcome = if result.failed() { "Error from" } else { "Result of" };
         let heading = Block::note(&format!("[{outcome} an earlier tool call]"));
         let blocks = result.content.blocks.into_iter().filter_map(|block| match block {
-            Block::Text(words, _) if self.route.by_prompt => {
+            Block::Text(words, _) if self.rules.defuse => {
                 Some(Block::text(Text::new(&text::defuse(&words.decode()))))
             }
             Block::Opaque(opaque) => opaque.stand_in.filter(|text| !text.is_blank()).map(Block::text),

@@ -6,11 +6,13 @@
 
 mod blocks;
 mod pairing;
+mod rules;
 
 use std::collections::BTreeSet;
 
-use super::{Block, Conversation, Message, Role, Route};
-use crate::dialect::Dialect;
+pub(crate) use rules::Rules;
+
+use super::{Block, Content, Message, Role};
 use crate::event::named_enum;
 
 const EMPTY_MESSAGE: &str = "(empty message)";
@@ -52,7 +54,7 @@ named_enum! {
 pub(crate) type Repairs = BTreeSet<HistoryRepair>;
 
 struct Mender<'a> {
-    route: Route,
+    rules: Rules,
     repairs: &'a mut Repairs,
     /// Every call id so far, as it goes upstream.
     ids: BTreeSet<String>,
@@ -61,11 +63,11 @@ struct Mender<'a> {
     mended: Vec<Message>,
 }
 
-pub(super) fn repair(conversation: &mut Conversation, route: Route) {
-    let Conversation { system, messages, repairs, .. } = conversation;
+/// Mends `messages` and adds each kind of change to `repairs`. System messages at the start move to `system`.
+pub(crate) fn repair(system: &mut Content, messages: &mut Vec<Message>, rules: Rules, repairs: &mut Repairs) {
     let awaits_answer = messages.last().is_some_and(|last| last.role != Role::Assistant);
     let mended = Vec::with_capacity(messages.len());
-    let mut mender = Mender { route, repairs, ids: BTreeSet::new(), server_ids: BTreeSet::new(), mended };
+    let mut mender = Mender { rules, repairs, ids: BTreeSet::new(), server_ids: BTreeSet::new(), mended };
     let mut rest = std::mem::take(messages).into_iter().peekable();
     while let Some(leading) = rest.next_if(|message| message.role == Role::System) {
         system.blocks.extend(leading.content.blocks);
@@ -145,8 +147,8 @@ impl Mender<'_> {
 
     /// Adds a message to the mended history, unless it says nothing.
     fn keep(&mut self, message: Message) {
-        let thinking_counts = self.route.dialect == Dialect::Anthropic;
-        let says_something = |block: &Block| thinking_counts || !matches!(block, Block::Thinking(_));
+        let says_something =
+            |block: &Block| self.rules.signed_thinking || !matches!(block, Block::Thinking(_));
         if message.content.blocks.iter().any(says_something) {
             self.mended.push(message);
         } else {

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::{HistoryRepair, Mender};
 use crate::conversation::{Block, Content, Message, Role, Text, ToolCall, ToolResult, names};
-use crate::dialect::Dialect;
 
 const MISSING_RESULT: &str = "No result was recorded for this call. It may or may not have run.";
 
@@ -23,8 +22,7 @@ impl Mender<'_> {
             answers.extend(calls.get(position).map(|call| (position, missing_result(call))));
             self.repairs.insert(HistoryRepair::MissingResult);
         }
-        // Most chat templates show no ids, and leave the model to match results by their order.
-        if self.route.by_prompt || !self.route.same_protocol() {
+        if self.rules.order_results {
             answers.sort_by_key(|(position, _)| *position);
         }
         let results = answers.into_iter().filter_map(|(position, result)| {
@@ -47,7 +45,7 @@ impl Mender<'_> {
         for (position, call) in calls.enumerate() {
             let given = call.id.clone();
             let mut salt = self.ids.len();
-            while !self.accepts(&call.id) || !self.ids.insert(call.id.clone()) {
+            while !self.rules.accepts_id(&call.id) || !self.ids.insert(call.id.clone()) {
                 call.id = names::fresh_id(&given, salt);
                 salt += 1;
                 self.repairs.insert(HistoryRepair::RenamedId);
@@ -55,15 +53,6 @@ impl Mender<'_> {
             waiting.entry(given).or_default().push_back(position);
         }
         waiting
-    }
-
-    fn accepts(&self, id: &str) -> bool {
-        !id.is_empty()
-            && match self.route.dialect {
-                _ if self.route.by_prompt => true,
-                Dialect::Anthropic => names::is_plain(id),
-                Dialect::OpenAi | Dialect::Qwen => id.len() <= names::MAX_OPENAI_ID,
-            }
     }
 
     /// Takes out the results that a call waits for, and leaves the others in place as text.

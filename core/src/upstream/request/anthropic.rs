@@ -1,12 +1,14 @@
 //! A Messages request.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use super::writer::Writer;
 use super::{NO_ARGUMENTS, Paused, Target, output_limit, post};
 use crate::conversation::{
     Block, Budget, ClientTool, Content, Conversation, Json, Media, MediaKind, Message, Offer, Options,
-    OutputFormat, Role, Route, Source, Toolbox,
+    OutputFormat, Role, Route, Source, Thinking, Toolbox,
 };
 use crate::http::Request;
 use crate::tool::{ToolChoice, ToolKind};
@@ -39,9 +41,13 @@ pub(super) fn request(conversation: &Conversation, target: &Target, paused: &Pau
     request
 }
 
-fn message(out: &mut Writer, message: &Message) {
+pub(crate) fn message(out: &mut Writer, message: &Message) {
     out.object(|out| {
-        out.key("role").string(if message.role == Role::Assistant { "assistant" } else { "user" });
+        out.key("role").string(match message.role {
+            Role::System => "system",
+            Role::User => "user",
+            Role::Assistant => "assistant",
+        });
         content(out.key("content"), &message.content);
         out.extra(&message.extra);
     });
@@ -84,7 +90,12 @@ fn block(out: &mut Writer, block: &Block) {
             }
             out.extra(&result.extra);
         }),
-        Block::Thinking(thinking) => thinking.signed.iter().for_each(|json| out.raw(json.as_str())),
+        Block::Thinking(Thinking { signed: Some(json), .. }) => out.raw(json.as_str()),
+        // Only a stored history has these: history repair keeps them from the upstream.
+        Block::Thinking(Thinking { text, signed: None }) => out.typed("thinking", |out| {
+            out.key("thinking").text(text);
+            out.key("signature").string("");
+        }),
         Block::Opaque(opaque) => out.raw(opaque.json.as_str()),
         Block::Media(it) => media(out, it),
     }
@@ -139,7 +150,7 @@ fn client_tool(out: &mut Writer, ClientTool { tool, description, extra }: &Clien
 }
 
 /// The API refuses a schema that does not say it is an object's, which OpenAI clients may leave unsaid.
-fn object_schema(schema: Option<&str>) -> std::borrow::Cow<'_, str> {
+fn object_schema(schema: Option<&str>) -> Cow<'_, str> {
     #[derive(serde::Deserialize)]
     struct Schema {
         r#type: Option<serde::de::IgnoredAny>,

@@ -5,8 +5,10 @@ mod openai;
 mod qwen;
 mod writer;
 
+pub(crate) use anthropic::message as write_anthropic_message;
 pub(crate) use openai::MAX_STOPS as MAX_OPENAI_STOPS;
 pub(crate) use qwen::{chat_id, new_chat};
+pub(crate) use writer::Writer;
 
 pub use crate::conversation::ToolScope;
 use crate::conversation::{Conversation, prompt};

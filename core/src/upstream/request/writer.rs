@@ -3,11 +3,11 @@
 use crate::conversation::{Extra, Json, Text};
 use crate::json::write_string;
 
-pub(super) struct Writer(Vec<u8>);
+pub(crate) struct Writer(Vec<u8>);
 
 impl Writer {
     /// The bytes of the one value that `write` writes.
-    pub(super) fn value(capacity: usize, write: impl FnOnce(&mut Self)) -> Vec<u8> {
+    pub(crate) fn value(capacity: usize, write: impl FnOnce(&mut Self)) -> Vec<u8> {
         let mut writer = Self(Vec::with_capacity(capacity));
         write(&mut writer);
         writer.0
@@ -22,63 +22,63 @@ impl Writer {
     }
 
     /// `key` must need no escaping, or have had it.
-    pub(super) fn key(&mut self, key: &str) -> &mut Self {
+    pub(crate) fn key(&mut self, key: &str) -> &mut Self {
         self.escaped(&[key]);
         self.0.push(b':');
         self
     }
 
-    pub(super) fn raw(&mut self, json: &str) {
+    pub(crate) fn raw(&mut self, json: &str) {
         self.next().extend_from_slice(json.as_bytes());
     }
 
     /// A number or a boolean.
-    pub(super) fn literal(&mut self, value: impl ToString) {
+    pub(crate) fn literal(&mut self, value: impl ToString) {
         self.raw(&value.to_string());
     }
 
-    pub(super) fn string(&mut self, text: &str) {
+    pub(crate) fn string(&mut self, text: &str) {
         write_string(self.next(), text);
     }
 
-    pub(super) fn text(&mut self, text: &Text) {
+    pub(crate) fn text(&mut self, text: &Text) {
         self.escaped(&[text.escaped()]);
     }
 
     /// One string, from pieces that are escaped already.
-    pub(super) fn escaped(&mut self, pieces: &[&str]) {
+    pub(crate) fn escaped(&mut self, pieces: &[&str]) {
         self.next().push(b'"');
         pieces.iter().for_each(|piece| self.0.extend_from_slice(piece.as_bytes()));
         self.0.push(b'"');
     }
 
-    pub(super) fn object(&mut self, members: impl FnOnce(&mut Self)) {
+    pub(crate) fn object(&mut self, members: impl FnOnce(&mut Self)) {
         self.next().push(b'{');
         members(self);
         self.0.push(b'}');
     }
 
     /// An object whose first member is `"type": kind`.
-    pub(super) fn typed(&mut self, kind: &str, members: impl FnOnce(&mut Self)) {
+    pub(crate) fn typed(&mut self, kind: &str, members: impl FnOnce(&mut Self)) {
         self.object(|out| {
             out.key("type").string(kind);
             members(out);
         });
     }
 
-    pub(super) fn list(&mut self, items: impl FnOnce(&mut Self)) {
+    pub(crate) fn list(&mut self, items: impl FnOnce(&mut Self)) {
         self.next().push(b'[');
         items(self);
         self.0.push(b']');
     }
 
-    pub(super) fn optional(&mut self, key: &str, value: Option<&Json>) {
+    pub(crate) fn optional(&mut self, key: &str, value: Option<&Json>) {
         if let Some(value) = value {
             self.key(key).raw(value.as_str());
         }
     }
 
-    pub(super) fn extra(&mut self, extra: &Extra) {
+    pub(crate) fn extra(&mut self, extra: &Extra) {
         extra.0.iter().for_each(|(key, value)| self.key(key.escaped()).raw(value.as_str()));
     }
 }

@@ -7,9 +7,6 @@ use crate::conversation::{
 };
 use crate::error::Error;
 
-/// Starts the signature that toolgate gives to reasoning from other upstreams.
-const OWN_SIGNATURE: &str = "toolgate";
-
 pub(super) fn block(block: Node<'_>) -> Result<Block, Error> {
     Ok(match &*block.word("type") {
         "thinking" | "redacted_thinking" => Block::Thinking(thinking(block)?),
@@ -58,7 +55,8 @@ fn leaf(block: Node<'_>) -> Result<Block, Error> {
 
 fn thinking(block: Node<'_>) -> Result<Thinking, Error> {
     let seal = block.word(if block.word("type") == "thinking" { "signature" } else { "data" });
-    let is_signed = !seal.trim().is_empty() && !seal.starts_with(OWN_SIGNATURE);
+    // toolgate gives reasoning from other upstreams an empty signature.
+    let is_signed = !seal.trim().is_empty();
     Ok(Thinking {
         text: block.read("thinking", Node::text)?.unwrap_or_else(|| Text::new("")),
         signed: is_signed.then(|| block.json()),

@@ -38,7 +38,7 @@ pub(super) fn decode(request: Node<'_>, headers: &Headers, into: &mut Conversati
     Ok(())
 }
 
-fn message(message: Node<'_>) -> Result<Message, Error> {
+pub(crate) fn message(message: Node<'_>) -> Result<Message, Error> {
     Ok(Message {
         role: common::role(message)?,
         content: common::content(message.get("content"), blocks::block)?,

@@ -1,0 +1,114 @@
+//! A conversation at rest.
+
+use std::collections::BTreeSet;
+
+use crate::client::request::{Document, Node, anthropic_message};
+use crate::conversation::{Block, Content, Link, Message, Opaque, Repairs, Role, Rules, repair};
+use crate::error::Error;
+use crate::upstream::request::{Writer, write_anthropic_message};
+
+const VERSION: i64 = 1;
+/// The most that `MAX_JSON_DEPTH` can be, and room for the levels that a history adds around a call.
+pub(super) const MAX_DEPTH: usize = 512 + 8;
+
+/// A conversation that is valid to store and to send: every call has one result, right behind it.
+///
+/// Whatever the upstream speaks, the messages are kept in Anthropic's format, which can hold them all.
+///
+/// ```
+/// use toolgate_core::run::History;
+///
+/// // The process died while the tool ran.
+/// let stored = r#"[{"role": "user", "content": "Tidy up."},
+///     {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "Bash", "input": {}}]}]"#;
+/// let mut history = History::from_json(stored)?;
+/// history.push_user("Go on.");
+/// assert!(history.to_json().contains(r#""tool_use_id":"a""#));
+/// # Ok::<(), toolgate_core::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    messages: Vec<Message>,
+    /// What loading had to put right.
+    pub(super) repairs: Repairs,
+}
+
+impl History {
+    /// Loads what [`to_json`](Self::to_json) wrote, or a bare list of Anthropic messages, and repairs it.
+    ///
+    /// # Errors
+    /// When `json` is neither, or a later release wrote it in a format that this one does not know.
+    pub fn from_json(json: &str) -> Result<Self, Error> {
+        let document = Document::parse("the history", json.into(), MAX_DEPTH)?;
+        let root = document.root();
+        if let Some(version) = root.read("version", Node::whole_number)?.filter(|found| *found != VERSION) {
+            return Err(root.error(&format!("has version {version}, and this release reads only {VERSION}")));
+        }
+        let list = if root.is_list() { root } else { root.require("messages")? };
+        let mut history = Self { repairs: document.repairs(), ..Self::default() };
+        history.extend(list.list()?.map(anthropic_message).collect::<Result<Vec<_>, _>>()?);
+        Ok(history)
+    }
+
+    /// The form to store: `{"version": 1, "messages": […]}`.
+    pub fn to_json(&self) -> String {
+        let json = Writer::value(0, |out| {
+            out.object(|out| {
+                out.key("version").literal(VERSION);
+                self.write(out.key("messages"));
+            });
+        });
+        String::from_utf8_lossy(&json).into_owned()
+    }
+
+    /// Adds what the user says next.
+    pub fn push_user(&mut self, text: &str) {
+        self.abandon_server_calls();
+        self.extend([Message::new(Role::User, vec![Block::note(text)])]);
+    }
+
+    pub(super) fn write(&self, out: &mut Writer) {
+        out.list(|out| self.messages.iter().for_each(|message| write_anthropic_message(out, message)));
+    }
+
+    pub(super) fn extend(&mut self, messages: impl IntoIterator<Item = Message>) {
+        self.messages.extend(messages);
+        let mut content = Content::default();
+        repair(&mut content, &mut self.messages, Rules::STORED, &mut self.repairs);
+        if !content.blocks.is_empty() {
+            self.messages.insert(0, Message::new(Role::System, content.blocks));
+        }
+    }
+
+    /// A server tool's call may wait across results, but the API refuses user text while one does.
+    fn abandon_server_calls(&mut self) {
+        let links = self.messages.iter().flat_map(|message| &message.content.blocks);
+        let mut waiting = BTreeSet::new();
+        for block in links {
+            match block {
+                Block::Opaque(Opaque { link: Link::ServerCall(id), .. }) => waiting.insert(id.clone()),
+                Block::Opaque(Opaque { link: Link::ServerResult(id), .. }) => waiting.remove(id),
+                _ => false,
+            };
+        }
+        for message in &mut self.messages {
+            message.content.blocks.retain_mut(|block| match block {
+                Block::Opaque(Opaque { link: Link::ServerCall(id), .. }) => !waiting.contains(id),
+                Block::Call(call) => {
+                    let caller =
+                        call.extra.get("caller").and_then(|it| serde_json::from_str(it.as_str()).ok());
+                    let is_orphaned = caller.is_some_and(|Caller { tool_id }| waiting.contains(&tool_id));
+                    call.extra.retain(|key| !(is_orphaned && key == "caller"));
+                    true
+                }
+                _ => true,
+            });
+        }
+    }
+}
+
+/// The running code that made a programmatic call.
+#[derive(serde::Deserialize)]
+struct Caller {
+    tool_id: String,
+}
