@@ -17,6 +17,8 @@ mod quotable;
 mod repair;
 mod route;
 mod span;
+#[cfg(test)]
+mod tests;
 mod toolbox;
 mod translate;
 

@@ -53,6 +53,15 @@ fn strip_billing_line(system: &mut Content) {
     });
 }
 
+/// Whatever a tool returned is for the model to read, so a block with no text stands in for itself.
+fn show_unknown_blocks(output: &mut Content) {
+    for block in &mut output.blocks {
+        if let Block::Opaque(Opaque { json, stand_in: stand_in @ None, link: Link::None }) = block {
+            *stand_in = Some(Text::new(json.as_str()));
+        }
+    }
+}
+
 struct Translator<'a> {
     route: Route,
     repairs: &'a mut Repairs,
@@ -69,6 +78,7 @@ impl Translator<'_> {
     fn block(&mut self, block: &mut Block, as_written: bool) -> bool {
         match block {
             Block::Result(result) => {
+                show_unknown_blocks(&mut result.content);
                 self.content(&mut result.content, as_written && !self.route.by_prompt);
                 result.extra.retain(|_| as_written);
             }

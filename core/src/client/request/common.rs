@@ -41,15 +41,18 @@ pub(super) fn output(
     output: Option<Node<'_>>,
     read_block: impl Fn(Node<'_>) -> Result<Block, Error>,
 ) -> Result<Content, Error> {
-    let is_block = |node: Node<'_>| !node.word("type").is_empty();
+    // A directory listing has the type "file" too.
+    let is_block = |node: Node<'_>| match &*node.word("type") {
+        "" => false,
+        "file" => node.get("file").is_some(),
+        _ => true,
+    };
     let is_content = |node: Node<'_>| match node.list() {
         Ok(mut items) => items.all(is_block),
         Err(_) => node.as_text().is_some() || node.word("type") == "text",
     };
     match output {
-        Some(data) if !is_content(data) => {
-            Ok(Content { blocks: vec![Block::note(data.raw())], listed: false })
-        }
+        Some(data) if !is_content(data) => Ok(Content::of(Text::new(data.raw()))),
         _ => content(output, read_block),
     }
 }
