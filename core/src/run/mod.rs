@@ -106,7 +106,7 @@ impl Run {
     ) -> Result<Self, Error> {
         let mut ids = Ids::new(seed);
         // One id for every turn's log line.
-        options.headers.push("x-session-id", exchange::run_id(&options.headers, &mut ids));
+        options.headers.push("x-session-id", exchange::run_id(&options.headers, &mut ids, settings));
         let repairs: Vec<&str> = mem::take(&mut history.repairs).into_iter().map(|it| it.as_str()).collect();
         let mut run = Self {
             template: Template::parse(request)?,
