@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
+use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::writer::Writer;
 use super::{NO_ARGUMENTS, Paused, Target, output_limit, post};
@@ -53,12 +55,21 @@ pub(crate) fn message(out: &mut Writer, message: &Message) {
     });
 }
 
-/// A paused turn goes back exactly as it came, with no user message after it.
+/// A paused turn goes back as it came, with no user message after it. Only blank text stays
+/// behind, which the API writes but does not take.
 fn resumed(out: &mut Writer, paused: &Paused) {
-    if !matches!(paused.content.as_str(), "" | "[]") {
+    #[derive(Deserialize)]
+    struct Words {
+        r#type: String,
+        text: String,
+    }
+    let is_blank = |Words { r#type, text }| r#type == "text" && text.trim().is_empty();
+    let mut blocks: Vec<&RawValue> = serde_json::from_str(&paused.content).unwrap_or_default();
+    blocks.retain(|block| !serde_json::from_str(block.get()).is_ok_and(is_blank));
+    if !blocks.is_empty() {
         out.object(|out| {
             out.key("role").string("assistant");
-            out.key("content").raw(&paused.content);
+            out.key("content").list(|out| blocks.iter().for_each(|block| out.raw(block.get())));
         });
     }
 }
@@ -151,7 +162,7 @@ fn client_tool(out: &mut Writer, ClientTool { tool, description, extra }: &Clien
 
 /// The API refuses a schema that does not say it is an object's, which OpenAI clients may leave unsaid.
 fn object_schema(schema: Option<&str>) -> Cow<'_, str> {
-    #[derive(serde::Deserialize)]
+    #[derive(Deserialize)]
     struct Schema {
         r#type: Option<serde::de::IgnoredAny>,
     }
