@@ -1,0 +1,15 @@
+//! The gateway as a host drives it, on a virtual clock and with no sockets.
+
+mod access;
+mod cases;
+mod ledger;
+mod limits;
+mod metrics;
+mod model_map;
+mod properties;
+mod recordings;
+mod replicas;
+mod settings;
+mod support;
+mod timers;
+mod turns;

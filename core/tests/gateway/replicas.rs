@@ -1,0 +1,103 @@
+//! Two gateways that share one Redis.
+
+use std::time::Duration;
+
+use serde_json::json;
+use toolgate_core::Api;
+use toolgate_core::gateway::Gateway;
+
+use crate::ledger::{PROGRESS, RUN, column};
+use crate::model_map::{one_row, save};
+use crate::support::{ADMIN, Host, MODEL, USER, bash, path, request};
+
+const REDIS: [(&str, &str); 2] = [("DATA_SAVE_MODE", "redis"), ("REDIS_URL", "redis://store.test")];
+const SECOND: Duration = Duration::from_secs(1);
+
+fn replicas() -> (Host, Host) {
+    let first = Host::new(&REDIS);
+    let second = Host::with_store(&REDIS, &first.store, 2);
+    (first, second)
+}
+
+fn model_map(host: &mut Host) -> String {
+    host.get("/api/settings", ADMIN).json()["modelMap"].as_str().unwrap().into()
+}
+
+#[test]
+fn a_map_saved_on_one_applies_on_the_other_within_a_second() {
+    let (mut first, mut second) = replicas();
+    let mut background = second.start(Gateway::background);
+    for (change, expected) in [(one_row("opus", MODEL), "opus=mock-model"), (json!({ "reset": true }), "")] {
+        assert_eq!(save(&mut first, change).json()["persisted"], true);
+        second.run_for(&mut background, SECOND);
+        assert_eq!(model_map(&mut second), expected);
+    }
+}
+
+#[test]
+fn any_replica_answers_for_any_run_in_one_sequence() {
+    let (mut first, mut second) = replicas();
+    first.upstream.script(json!([[{ "sleep": 60 }, { "text": bash("ls") }]]));
+    let mut turn = first.open_turn(Api::Chat, true, &[USER, RUN]);
+    first.run_for(&mut turn, 50 * SECOND);
+    second.now = first.now;
+    assert_eq!(second.get(PROGRESS, USER).json()["state"], "running");
+    first.finish(&mut turn);
+    assert_eq!(second.get(PROGRESS, ADMIN).json(), first.get(PROGRESS, USER).json());
+
+    second.now = first.now;
+    second.open_turn(Api::Chat, true, &[USER, RUN]);
+    for host in [&mut first, &mut second] {
+        let run = host.get(&format!("{PROGRESS}?after=3"), USER).json();
+        assert_eq!((column(&run, "seq"), &run["state"]), (json!([4, 5]), &json!("done")));
+        assert_eq!(host.get("/api/runs", USER).json()["runs"][0]["turns"], 2);
+    }
+}
+
+#[test]
+fn a_replica_that_dies_leaves_its_run_failed() {
+    let (mut first, mut second) = replicas();
+    first.upstream.script(json!([[{ "hang": true }]]));
+    first.open_turn(Api::Chat, true, &[USER, RUN]);
+    second.now = first.now + 15 * SECOND;
+    assert_eq!(second.get(PROGRESS, USER).json()["state"], "failed");
+}
+
+#[test]
+fn without_redis_turns_go_on_and_a_save_says_that_it_did_not_persist() {
+    for mute in [false, true] {
+        let (mut host, _) = replicas();
+        host.store.replace(crate::support::Store { away: true, mute, ..Default::default() });
+        let mut load = host.start(Gateway::load);
+        host.finish(&mut load);
+        assert_eq!(load.task.failure(), None);
+
+        let started = host.now;
+        let turn = host.send(path(Api::Chat), &[USER, RUN], &request(Api::Chat, true, None));
+        assert!(turn.ended_at.unwrap().since(started) <= SECOND / 10);
+        assert_eq!(host.get(PROGRESS, USER).json()["state"], "done");
+        assert_eq!(save(&mut host, one_row("opus", MODEL)).json()["persisted"], false);
+
+        let mut background = host.start(Gateway::background);
+        host.run_for(&mut background, 10 * SECOND);
+        host.store.take();
+        host.run_for(&mut background, 10 * SECOND);
+        assert_eq!((host.logged("Redis is away"), host.logged("Redis is back")), (1, 1));
+        assert_eq!(model_map(&mut host), "opus=mock-model");
+    }
+}
+
+#[test]
+fn redis_keeps_a_thousand_runs() {
+    let (mut host, _) = replicas();
+    let body = request(Api::Chat, false, Some(&vec![]));
+    for _ in 0..1010 {
+        host.now = host.now + SECOND;
+        host.send(path(Api::Chat), &[USER], &body);
+    }
+    let store = host.store.borrow();
+    assert_eq!(
+        (store.lists.len(), store.hashes.len(), store.hashes["toolgate:v1:runs"].len()),
+        (1000, 1001, 1000)
+    );
+}

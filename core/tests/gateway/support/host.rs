@@ -1,0 +1,247 @@
+//! Drives tasks on a virtual clock, and checks on the way that they keep the order they promise.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde_json::Value;
+use toolgate_core::gateway::{Action, Gateway, Settings, StoreReply, Task};
+use toolgate_core::http::Headers;
+use toolgate_core::{Api, Time};
+
+use super::upstream::{Piece, Upstream};
+use super::{Answer, Store, path, request};
+
+pub(crate) const ADMIN: (&str, &str) = ("authorization", "Bearer admin-secret");
+pub(crate) const USER: (&str, &str) = ("x-api-key", "user-secret");
+const BASE: [(&str, &str); 4] = [
+    ("UPSTREAM_URL", "http://upstream.test"),
+    ("UPSTREAM_API_KEY", "upstream-secret"),
+    ("API_KEY", "admin-secret,user-secret"),
+    ("AGENT_TURN_ALLOW_PROSE_WITH_TOOLS", "true"),
+];
+
+pub(crate) struct Host {
+    pub(crate) gateway: Gateway,
+    pub(crate) upstream: Upstream,
+    pub(crate) store: Rc<RefCell<Store>>,
+    pub(crate) now: Time,
+    pub(crate) log: Vec<String>,
+    pub(crate) recordings: Vec<Vec<u8>>,
+}
+
+/// One task, and what its client and its upstream have seen.
+pub(crate) struct Session {
+    pub(crate) task: Task,
+    /// The pieces of the request's body still to come; `None` is its end.
+    pub(crate) upload: VecDeque<Option<Vec<u8>>>,
+    /// What the upstream has yet to send on its open connection.
+    pub(crate) download: VecDeque<Piece>,
+    /// Whether the client takes what is written.
+    pub(crate) reads: bool,
+    pub(crate) status: Option<u16>,
+    pub(crate) headers: Headers,
+    pub(crate) body: Vec<u8>,
+    pub(crate) closes: usize,
+    pub(crate) ended_at: Option<Time>,
+    pub(crate) disconnected: bool,
+    pub(crate) done: bool,
+    writing: bool,
+    asleep_until: Option<Time>,
+    store_reply: Option<StoreReply>,
+}
+
+impl Host {
+    pub(crate) fn new(settings: &[(&str, &str)]) -> Self {
+        Self::with_store(settings, &Rc::default(), 1)
+    }
+
+    pub(crate) fn with_store(settings: &[(&str, &str)], store: &Rc<RefCell<Store>>, seed: u64) -> Self {
+        let settings = Settings::from_pairs(&[&BASE, settings].concat()).unwrap();
+        let (upstream, now) = (Upstream::new(settings.dialect), Time::from_unix_millis(1_800_000_000_000));
+        let gateway = Gateway::new(settings, seed, now);
+        Self { gateway, upstream, store: store.clone(), now, log: Vec::new(), recordings: Vec::new() }
+    }
+
+    pub(crate) fn start(&mut self, make: fn(&Gateway, Time) -> Task) -> Session {
+        let mut session = Session::new(make(&self.gateway, self.now));
+        self.pump(&mut session);
+        session
+    }
+
+    /// A request that has not been driven yet. `line` is its method and target.
+    pub(crate) fn accept(&mut self, line: &str, fields: &[(&str, &str)], body: &[u8]) -> Session {
+        let (method, target) = line.split_once(' ').unwrap();
+        let mut headers: Headers = fields.iter().copied().collect();
+        if headers.get("transfer-encoding").is_none() {
+            headers.push("content-length", body.len().to_string());
+        }
+        let mut session = Session::new(self.gateway.accept(method, target, headers, self.now));
+        session.upload = body.chunks(4096).map(|piece| Some(piece.to_vec())).chain([None]).collect();
+        session
+    }
+
+    /// Sends a request, and drives it as far as it goes with no time passing.
+    pub(crate) fn open(&mut self, line: &str, fields: &[(&str, &str)], body: &Value) -> Session {
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        let mut session = self.accept(line, fields, body.as_bytes());
+        self.pump(&mut session);
+        session
+    }
+
+    pub(crate) fn send(&mut self, line: &str, fields: &[(&str, &str)], body: &Value) -> Session {
+        let mut session = self.open(line, fields, body);
+        self.finish(&mut session);
+        session
+    }
+
+    pub(crate) fn get(&mut self, target: &str, key: (&str, &str)) -> Session {
+        self.send(&format!("GET {target}"), &[key], &Value::Null)
+    }
+
+    pub(crate) fn open_turn(&mut self, api: Api, stream: bool, fields: &[(&str, &str)]) -> Session {
+        self.open(path(api), fields, &request(api, stream, None))
+    }
+
+    pub(crate) fn turn(&mut self, api: Api, stream: bool) -> Answer {
+        let session = self.send(path(api), &[ADMIN], &request(api, stream, None));
+        Answer::read(api, &session)
+    }
+
+    pub(crate) fn logged(&self, text: &str) -> usize {
+        self.log.iter().filter(|line| line.contains(text)).count()
+    }
+
+    pub(crate) fn finish(&mut self, session: &mut Session) {
+        self.run_for(session, Duration::from_secs(24 * 3600));
+        assert!(session.done, "the task never ended");
+    }
+
+    /// Lets `time` pass, or less if the task ends.
+    pub(crate) fn run_for(&mut self, session: &mut Session, time: Duration) {
+        let end = self.now + time;
+        self.pump(session);
+        while !session.done && self.now < end {
+            let deadline = session.task.poll_wait().deadline.expect("the task could wait for ever");
+            let awake = session.asleep_until.filter(|&at| at > self.now).unwrap_or(end);
+            let next = deadline.min(awake).min(end);
+            self.now = self.now.max(next);
+            session.task.handle_timeout(self.now);
+            self.pump(session);
+            assert!(session.done || session.task.poll_wait().deadline > Some(self.now), "the task spins");
+        }
+    }
+
+    pub(crate) fn pump(&mut self, session: &mut Session) {
+        loop {
+            while let Some(action) = session.task.poll_action() {
+                self.perform(action, session);
+            }
+            if session.done || !session.give_input(self.now) {
+                return;
+            }
+        }
+    }
+
+    fn perform(&mut self, action: Action, session: &mut Session) {
+        assert!(!session.done, "{action:?} came after Done");
+        let answering = session.status.is_some() && session.ended_at.is_none() && !session.writing;
+        match action {
+            Action::Send(request) => {
+                (session.download, session.asleep_until) = (self.upstream.answer(request), None)
+            }
+            Action::CloseUpstream => {
+                session.closes += 1;
+                session.download.clear();
+            }
+            Action::Store(request) => session.store_reply = self.store.borrow_mut().answer(request),
+            Action::Respond { status, headers } => {
+                assert_eq!(session.status.replace(status), None, "a second head");
+                session.headers = headers;
+            }
+            Action::Write(bytes) => {
+                assert!(answering && !bytes.is_empty(), "a write out of order");
+                session.body.extend(bytes);
+                session.writing = true;
+            }
+            Action::EndResponse => {
+                assert!(answering, "an end out of order");
+                session.ended_at = Some(self.now);
+            }
+            Action::Disconnect => session.disconnected = true,
+            Action::Log(level, line) => self.log.push(format!("{level} {line}")),
+            Action::Record { bytes, .. } => self.recordings.push(bytes),
+            Action::Done => {
+                assert!(session.download.is_empty(), "the upstream was left open");
+                session.done = true;
+            }
+            other => panic!("unknown action {other:?}"),
+        }
+    }
+}
+
+impl Session {
+    fn new(task: Task) -> Self {
+        Self {
+            task,
+            upload: VecDeque::new(),
+            download: VecDeque::new(),
+            reads: true,
+            status: None,
+            headers: Headers::default(),
+            body: Vec::new(),
+            closes: 0,
+            ended_at: None,
+            disconnected: false,
+            done: false,
+            writing: false,
+            asleep_until: None,
+            store_reply: None,
+        }
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        std::str::from_utf8(&self.body).unwrap()
+    }
+
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_slice(&self.body).unwrap_or_else(|error| panic!("{error}: {}", self.text()))
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_refused(&self, status: u16, cause: &str) {
+        assert_eq!(self.status, Some(status), "{}", self.text());
+        assert!(self.text().contains(cause), "{}", self.text());
+    }
+
+    fn give_input(&mut self, now: Time) -> bool {
+        let wait = self.task.poll_wait();
+        if self.writing && self.reads {
+            self.writing = false;
+            self.task.handle_written(now);
+        } else if let Some(reply) = self.store_reply.take() {
+            self.task.handle_store_reply(reply, now);
+        } else if let Some(piece) = self.upload.pop_front_if(|_| wait.request) {
+            match piece {
+                Some(bytes) => self.task.handle_request_bytes(&bytes, now),
+                None => self.task.handle_request_end(now),
+            }
+        } else {
+            return wait.upstream && self.asleep_until.is_none_or(|at| now >= at) && self.give_upstream(now);
+        }
+        true
+    }
+
+    fn give_upstream(&mut self, now: Time) -> bool {
+        match self.download.pop_front_if(|piece| !matches!(piece, Piece::Hang)) {
+            Some(Piece::Head(status)) => self.task.handle_upstream_head(status, &Headers::default(), now),
+            Some(Piece::Bytes(bytes)) => self.task.handle_upstream_bytes(&bytes, now),
+            Some(Piece::Sleep(time)) => self.asleep_until = Some(now + time),
+            Some(Piece::End) => self.task.handle_upstream_end(now),
+            Some(Piece::Drop) => self.task.handle_upstream_failure("connection reset", now),
+            Some(Piece::Hang) | None => return false,
+        }
+        true
+    }
+}

@@ -1,0 +1,26 @@
+//! A host, a model server, a store and three clients, all in memory.
+
+mod client;
+mod host;
+mod store;
+mod upstream;
+
+pub(crate) use client::{APIS, Answer, path, request};
+pub(crate) use host::{ADMIN, Host, Session, USER};
+use serde_json::{Value, json};
+pub(crate) use store::Store;
+pub(crate) use upstream::{MODEL, Piece};
+
+pub(crate) fn fixture(name: &str) -> String {
+    let path = format!("{}/../fixtures/{name}", env!("CARGO_MANIFEST_DIR"));
+    std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path}: {error}"))
+}
+
+/// A call in the form that prompt mode teaches.
+pub(crate) fn written(name: &str, arguments: &Value) -> String {
+    format!("[TOOL CALL]\n{{\"name\": \"{name}\", \"arguments\": {arguments}}}\n[END TOOL CALL]")
+}
+
+pub(crate) fn bash(command: &str) -> String {
+    written("Bash", &json!({ "command": command }))
+}

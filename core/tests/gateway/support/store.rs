@@ -1,0 +1,88 @@
+//! A settings file, and as much of Redis as the gateway uses.
+
+use std::collections::BTreeMap;
+
+use toolgate_core::gateway::{StoreReply, StoreRequest};
+
+#[derive(Default)]
+pub(crate) struct Store {
+    pub(crate) file: Option<Vec<u8>>,
+    /// Every request fails.
+    pub(crate) away: bool,
+    /// No request is answered.
+    pub(crate) mute: bool,
+    /// Hashes, and sorted sets as members and their scores.
+    pub(crate) hashes: BTreeMap<String, BTreeMap<String, String>>,
+    pub(crate) lists: BTreeMap<String, Vec<String>>,
+}
+
+impl Store {
+    pub(super) fn answer(&mut self, request: StoreRequest) -> Option<StoreReply> {
+        Some(match request {
+            _ if self.mute => return None,
+            _ if self.away => StoreReply::Failed("connection refused".into()),
+            StoreRequest::ReadFile(_) => StoreReply::File(self.file.clone()),
+            StoreRequest::UpdateFile(update) => match update.apply(self.file.as_deref()) {
+                Ok(bytes) => {
+                    self.file = Some(bytes);
+                    StoreReply::Saved
+                }
+                Err(error) => StoreReply::Failed(error.message),
+            },
+            StoreRequest::Redis(commands) => {
+                StoreReply::Redis(commands.iter().map(|words| self.run(words)).collect())
+            }
+            other => panic!("unknown request {other:?}"),
+        })
+    }
+
+    fn run(&mut self, words: &[String]) -> Vec<String> {
+        let [name, key, rest @ ..] = words else { panic!("{words:?}") };
+        let mut hash = self.hashes.remove(key).unwrap_or_default();
+        let mut list = self.lists.remove(key).unwrap_or_default();
+        let mut reply = Vec::new();
+        match (name.as_str(), rest) {
+            ("HSET", pairs) => hash.extend(pairs.chunks(2).map(|pair| (pair[0].clone(), pair[1].clone()))),
+            ("HSETNX", [field, value]) => drop(hash.entry(field.clone()).or_insert(value.clone())),
+            ("HINCRBY", [field, by]) => {
+                let sum = hash.get(field).map_or(0, |count| number(count)) + number(by);
+                hash.insert(field.clone(), sum.to_string());
+            }
+            ("HDEL" | "ZREM", [field]) => drop(hash.remove(field)),
+            ("HGETALL", []) => {
+                reply = hash.iter().flat_map(|(field, value)| [field.clone(), value.clone()]).collect()
+            }
+            ("ZADD", [score, member]) => drop(hash.insert(member.clone(), score.clone())),
+            ("ZRANGE" | "ZREVRANGE", [start, stop]) => {
+                let mut members: Vec<String> = hash.keys().cloned().collect();
+                members.sort_by_cached_key(|member| {
+                    number(&hash[member]) * if name == "ZRANGE" { 1 } else { -1 }
+                });
+                reply = range(&members, start, stop);
+            }
+            ("RPUSH", items) => list.extend_from_slice(items),
+            ("LTRIM", [start, stop]) => list = range(&list, start, stop),
+            ("LRANGE", [start, stop]) => reply = range(&list, start, stop),
+            ("DEL", [other]) => {
+                hash.clear();
+                self.lists.remove(other);
+            }
+            ("EXPIRE", [_]) => {}
+            _ => panic!("unknown command {words:?}"),
+        }
+        self.hashes.extend((!hash.is_empty()).then(|| (key.clone(), hash)));
+        self.lists.extend((!list.is_empty()).then(|| (key.clone(), list)));
+        reply
+    }
+}
+
+fn number(text: &str) -> i64 {
+    text.parse().unwrap()
+}
+
+/// Both ends are included, and a negative one counts from the back.
+fn range(items: &[String], start: &str, stop: &str) -> Vec<String> {
+    let place = |text: &str| number(text) + if number(text) < 0 { items.len() as i64 } else { 0 };
+    let wanted = place(start)..=place(stop);
+    (0..).zip(items).filter(|(at, _)| wanted.contains(at)).map(|(_, item)| item.clone()).collect()
+}

@@ -1,0 +1,182 @@
+//! A scripted model server. A script is a list of rounds, each a list of steps, as in the fixtures.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use toolgate_core::Dialect;
+use toolgate_core::http::Request;
+
+pub(crate) const MODEL: &str = "mock-model";
+
+#[derive(Clone, Debug)]
+pub(crate) enum Piece {
+    Head(u16),
+    Bytes(Vec<u8>),
+    Sleep(Duration),
+    End,
+    Drop,
+    /// Nothing more comes, and the gateway must close the connection.
+    Hang,
+}
+
+pub(crate) struct Upstream {
+    dialect: Dialect,
+    rounds: Value,
+    /// Characters in a text delta; 0 for all of a step's.
+    pub(crate) split: usize,
+    /// Bytes in a read; 0 for a frame each.
+    pub(crate) read_size: usize,
+    pub(crate) models: Vec<Piece>,
+    pub(crate) lists: usize,
+    /// Each round's request.
+    pub(crate) requests: Vec<Request>,
+    chats: usize,
+}
+
+impl Upstream {
+    pub(super) fn new(dialect: Dialect) -> Self {
+        let rounds = json!([[{ "text": "Hello." }]]);
+        let mut upstream = Self {
+            dialect,
+            rounds,
+            split: 0,
+            read_size: 0,
+            models: vec![],
+            lists: 0,
+            requests: vec![],
+            chats: 0,
+        };
+        upstream.list(&[MODEL]);
+        upstream
+    }
+
+    /// The last round repeats.
+    pub(crate) fn script(&mut self, rounds: Value) {
+        self.rounds = rounds;
+        self.requests.clear();
+    }
+
+    pub(crate) fn list(&mut self, ids: &[&str]) {
+        let info = json!({ "meta": { "chat_type": ["t2t"], "abilities": { "thinking": 1 } } });
+        let info = if self.dialect == Dialect::Qwen { info } else { Value::Null };
+        let data: Vec<_> =
+            ids.iter().map(|id| json!({ "id": id, "max_model_len": 65536, "info": info })).collect();
+        self.models = whole(200, &json!({ "object": "list", "data": data }));
+    }
+
+    pub(crate) fn body(&self, round: usize) -> Value {
+        serde_json::from_slice(&self.requests[round].body).unwrap()
+    }
+
+    pub(super) fn answer(&mut self, request: Request) -> VecDeque<Piece> {
+        if request.method == "GET" {
+            self.lists += 1;
+            return self.models.clone().into();
+        }
+        if request.url.ends_with("/chats/new") {
+            self.chats += 1;
+            return whole(200, &json!({ "success": true, "data": { "id": format!("chat-{}", self.chats) } }))
+                .into();
+        }
+        let reused = self.requests.iter().any(|earlier| earlier.url == request.url);
+        assert!(self.dialect != Dialect::Qwen || !reused, "a chat was used twice");
+        let rounds = self.rounds.as_array().unwrap();
+        let pieces = self.render(rounds[self.requests.len().min(rounds.len() - 1)].as_array().unwrap());
+        self.requests.push(request);
+        if self.read_size == 0 { pieces.into() } else { recut(pieces, self.read_size) }
+    }
+
+    fn render(&self, steps: &[Value]) -> Vec<Piece> {
+        let mut pieces = vec![Piece::Head(200)];
+        if steps.first().is_none_or(|step| step.get("raw").or(step.get("data")).is_none()) {
+            pieces.push(self.opening());
+        }
+        for (kind, value) in steps.iter().flat_map(|step| step.as_object().unwrap()) {
+            let text = value.as_str().unwrap_or_default();
+            match kind.as_str() {
+                "text" | "think" => pieces.extend(self.deltas(kind, text)),
+                "delta" => pieces.push(self.frame(value, None)),
+                "data" => pieces.push(sse(value)),
+                "raw" => pieces.push(Piece::Bytes(text.into())),
+                "sleep" => pieces.push(Piece::Sleep(Duration::from_secs(value.as_u64().unwrap()))),
+                "http" => return whole(value["status"].as_u64().unwrap() as u16, &value["body"]),
+                "refuse" => return vec![Piece::Drop],
+                "mute" => return vec![Piece::Hang],
+                "finish" => return [pieces, self.ending(text)].concat(),
+                "eof" => return [pieces, vec![Piece::End]].concat(),
+                "drop" => return [pieces, vec![Piece::Drop]].concat(),
+                "hang" => return [pieces, vec![Piece::Hang]].concat(),
+                other => panic!("unknown step {other}"),
+            }
+        }
+        [pieces, self.ending("stop")].concat()
+    }
+
+    fn opening(&self) -> Piece {
+        match self.dialect {
+            Dialect::Qwen => {
+                sse(&json!({ "response.created": { "response_id": "r-1", "response_index": "0" } }))
+            }
+            _ => self.frame(&json!({ "role": "assistant", "content": "" }), None),
+        }
+    }
+
+    fn deltas(&self, kind: &str, text: &str) -> Vec<Piece> {
+        let chars: Vec<char> = text.chars().collect();
+        let delta = |part: &[char]| {
+            let part: String = part.iter().collect();
+            let delta = match (self.dialect, kind) {
+                (Dialect::Qwen, "text") => json!({ "content": part, "phase": "answer", "status": "typing" }),
+                (Dialect::Qwen, _) => json!({ "content": part, "phase": "think", "status": "typing" }),
+                (_, "text") => json!({ "content": part }),
+                _ => json!({ "reasoning_content": part }),
+            };
+            self.frame(&delta, None)
+        };
+        chars.chunks(if self.split == 0 { usize::MAX } else { self.split }).map(delta).collect()
+    }
+
+    fn frame(&self, delta: &Value, finish: Option<&str>) -> Piece {
+        let finish = json!(finish);
+        let frame = match self.dialect {
+            Dialect::Qwen if finish.is_null() => {
+                format!(r#"{{"choices":[{{"delta":{delta}}}],"response_id":"r-1"}}"#)
+            }
+            _ => format!(
+                r#"{{"id":"c-1","choices":[{{"index":0,"delta":{delta},"finish_reason":{finish}}}]}}"#
+            ),
+        };
+        Piece::Bytes(format!("data: {frame}\n\n").into())
+    }
+
+    fn ending(&self, reason: &str) -> Vec<Piece> {
+        if self.dialect == Dialect::Qwen {
+            let last = json!({ "content": "", "phase": "answer", "status": "finished" });
+            return vec![self.frame(&last, Some(reason).filter(|&reason| reason != "stop")), Piece::End];
+        }
+        vec![self.frame(&json!({}), Some(reason)), Piece::Bytes("data: [DONE]\n\n".into()), Piece::End]
+    }
+}
+
+fn sse(payload: &Value) -> Piece {
+    Piece::Bytes(format!("data: {payload}\n\n").into())
+}
+
+fn whole(status: u16, body: &Value) -> Vec<Piece> {
+    vec![Piece::Head(status), Piece::Bytes(body.to_string().into()), Piece::End]
+}
+
+/// The same bytes, in reads of `size`.
+fn recut(pieces: Vec<Piece>, size: usize) -> VecDeque<Piece> {
+    let (mut cut, mut bytes) = (VecDeque::new(), Vec::new());
+    for piece in pieces {
+        if let Piece::Bytes(more) = piece {
+            bytes.extend(more);
+        } else {
+            cut.extend(std::mem::take(&mut bytes).chunks(size).map(|read| Piece::Bytes(read.into())));
+            cut.push_back(piece);
+        }
+    }
+    cut
+}
