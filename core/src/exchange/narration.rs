@@ -16,28 +16,38 @@ const SUBJECTS: &[&str] = &["command", "cmd", "file_path", "filePath", "path", "
 #[derive(Debug, Default)]
 pub(super) struct Prose {
     tail: String,
+    /// How much of the tail the timeline has had.
+    told: usize,
 }
 
 impl Prose {
     pub(super) fn push(&mut self, text: &str) {
         self.tail.push_str(text);
         if self.tail.len() > 2 * KEPT_BYTES {
-            self.tail.drain(..self.tail.floor_char_boundary(self.tail.len() - KEPT_BYTES));
+            let dropped = self.tail.floor_char_boundary(self.tail.len() - KEPT_BYTES);
+            self.tail.drain(..dropped);
+            self.told = self.told.saturating_sub(dropped);
         }
     }
 
-    pub(super) fn ends_a_sentence(&self) -> bool {
-        self.tail.trim_end().ends_with(['.', ':', '!', '?', '…', '。', '：', '！', '？'])
+    pub(super) fn has_new_sentence(&self) -> bool {
+        self.untold().trim_end().ends_with(['.', ':', '!', '?', '…', '。', '：', '！', '？'])
     }
 
-    /// The last sentences that fit, on one line; `None` if nothing was said since the last time.
-    pub(super) fn take(&mut self) -> Option<String> {
-        let tail = std::mem::take(&mut self.tail);
-        let Some((cut, _)) = tail.char_indices().nth_back(MAX_CHARS) else { return one_line(&tail) };
-        let (_, fitting) = tail.split_at(cut);
-        let starts = [". ", "\n", "。"].into_iter().filter_map(|end| Some(fitting.split_once(end)?.1));
-        let sentences = starts.max_by_key(|rest| rest.len()).and_then(one_line);
-        sentences.or_else(|| one_line(&format!("…{}", fitting.chars().skip(2).collect::<String>())))
+    /// What was said since the last time, if anything.
+    pub(super) fn tell(&mut self) -> Option<String> {
+        let line = last_sentences(self.untold());
+        self.told = self.tail.len();
+        line
+    }
+
+    /// Unlike what the timeline is told, this does not depend on when the text came.
+    pub(super) fn last_words(&self) -> Option<String> {
+        last_sentences(&self.tail)
+    }
+
+    fn untold(&self) -> &str {
+        self.tail.get(self.told..).unwrap_or_default()
     }
 }
 
@@ -50,6 +60,14 @@ pub(super) fn describe(call: &Call) -> String {
         Some(line) if line.chars().nth(MAX_SUBJECT_CHARS).is_none() => format!("{} ({line})", call.name),
         _ => call.name.clone(),
     }
+}
+
+fn last_sentences(text: &str) -> Option<String> {
+    let Some((cut, _)) = text.char_indices().nth_back(MAX_CHARS) else { return one_line(text) };
+    let (_, fitting) = text.split_at(cut);
+    let starts = [". ", "\n", "。"].into_iter().filter_map(|end| Some(fitting.split_once(end)?.1));
+    let sentences = starts.max_by_key(|rest| rest.len()).and_then(one_line);
+    sentences.or_else(|| Some(format!("…{}", one_line(&fitting.chars().skip(2).collect::<String>())?)))
 }
 
 fn one_line(text: &str) -> Option<String> {

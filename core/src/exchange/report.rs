@@ -54,7 +54,6 @@ pub(super) struct Report {
     pub(super) now: Time,
     prose: Prose,
     prose_at: Time,
-    said: Option<String>,
     called: Vec<String>,
 }
 
@@ -68,7 +67,6 @@ impl Report {
             now,
             prose: Prose::default(),
             prose_at: now,
-            said: None,
             called: Vec::new(),
         };
         for (tool, failed, text) in plan.conversation.latest_results() {
@@ -153,17 +151,16 @@ impl Report {
 
     /// What the turn's calls are for.
     pub(super) fn narration(&mut self) -> String {
-        if self.said.is_none() {
+        self.prose.last_words().unwrap_or_else(|| {
             let line = format!("Calling {}", self.called.join(", "));
             let line = excerpt(&line, narration::MAX_CHARS, &self.settings);
             self.add(EntryKind::Narration, &line);
-            self.said = Some(line);
-        }
-        self.said.clone().unwrap_or_default()
+            line
+        })
     }
 
     pub(super) fn deadline(&self) -> Option<Time> {
-        self.prose.ends_a_sentence().then(|| self.prose_at + NARRATION_LULL)
+        self.prose.has_new_sentence().then(|| self.prose_at + NARRATION_LULL)
     }
 
     pub(super) fn check_timer(&mut self) {
@@ -211,9 +208,8 @@ impl Report {
     }
 
     fn narrate(&mut self) {
-        if let Some(line) = self.prose.take() {
+        if let Some(line) = self.prose.tell() {
             self.add(EntryKind::Narration, &line);
-            self.said = Some(line);
         }
     }
 

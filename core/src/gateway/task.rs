@@ -16,6 +16,8 @@ use crate::{Api, Time};
 
 /// How long a client has to take the error that a shutdown ended its turn with.
 const LAST_WORDS_TIME: Duration = Duration::from_secs(1);
+/// What a turn needs to stream. With memory short, a new request is refused and not a turn under way.
+const UNCHECKED_GROWTH: usize = 128 << 10;
 
 /// Work for a host to drive, like an [`Exchange`](crate::exchange::Exchange) with a request body
 /// and a store.
@@ -38,6 +40,8 @@ struct Client {
     label: String,
     body: Body,
     request: Share,
+    /// What it held when that was last checked against the limit.
+    approved_bytes: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,7 +62,7 @@ impl Task {
         let mut request = state.capacity.requests.share();
         request.set(1);
         let body = if head.has_body() { Body::Coming } else { Body::Over };
-        let client = Client { api: head.api(), label: head.to_string(), body, request };
+        let client = Client { api: head.api(), label: head.to_string(), body, request, approved_bytes: 0 };
         Self::new(state, Some(client), now, |cx| routes::answer(head, cx))
     }
 
@@ -253,10 +257,12 @@ impl Task {
     /// Only a task that grows is refused, so those that are near their end can make room.
     fn charge(&mut self) -> Result<(), Error> {
         let held = self.job.as_ref().map_or(0, |job| job.held_bytes()) + self.cx.out.held_bytes();
-        match self.held.set(held) {
-            Some(total) if self.client.is_some() => limits::check_held(total, &self.cx.state.settings),
-            _ => Ok(()),
+        let Some((total, client)) = self.held.set(held).zip(self.client.as_mut()) else { return Ok(()) };
+        if client.body == Body::Coming || held > client.approved_bytes + UNCHECKED_GROWTH {
+            client.approved_bytes = held;
+            return limits::check_held(total, &self.cx.state.settings);
         }
+        Ok(())
     }
 
     fn discards_body(&mut self) -> bool {
