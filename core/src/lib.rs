@@ -15,6 +15,9 @@ mod gate;
 pub mod gateway;
 pub mod http;
 mod ids;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 mod json;
 mod native;
 mod parser;
@@ -30,6 +33,13 @@ pub use error::{Error, ErrorKind};
 pub use event::{
     Call, Channel, Cut, End, Event, Fault, Format, Part, Rejection, Repair, RetryReason, Stop, Usage, Verdict,
 };
-pub use parser::{Parser, ParserOptions};
+pub use parser::{Events, Parser, ParserOptions};
 pub use time::Time;
 pub use tool::{Tool, ToolChoice, Tools};
+
+/// Property tests draw the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

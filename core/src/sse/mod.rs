@@ -1,1 +1,182 @@
-//! Bytes to frames.
+//! Server-sent events: bytes in, frames out.
+//!
+//! Lines are split before any decoding, so a read may end anywhere. A frame that lies whole in one
+//! read is lent from it; only one that straddles reads is copied.
+
+#[cfg(test)]
+mod tests;
+
+const BOM: &[u8] = b"\xef\xbb\xbf";
+
+/// What a frame's `event` field said.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Kind {
+    #[default]
+    Message,
+    Error,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Frame<'a> {
+    pub(crate) kind: Kind,
+    pub(crate) data: &'a [u8],
+}
+
+/// A line or a frame is longer than the limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct TooLong;
+
+#[derive(Debug)]
+pub(crate) struct Decoder {
+    limit: usize,
+    /// The start of a line whose end has not come.
+    line: Vec<u8>,
+    /// The last read ended in CR, so a leading LF belongs to it.
+    after_cr: bool,
+    frame: Fields,
+}
+
+/// The lines of the frame under way.
+#[derive(Debug, Default)]
+struct Fields {
+    kind: Kind,
+    data: Vec<u8>,
+    has_data: bool,
+    /// Lines since the last frame that are no field: a server may answer 200 with a bare error.
+    unframed: Vec<u8>,
+    past_first_line: bool,
+}
+
+impl Decoder {
+    pub(crate) fn new(limit: usize) -> Self {
+        Self { limit, line: Vec::new(), after_cr: false, frame: Fields::default() }
+    }
+
+    /// Takes bytes off the front of `input` until a frame is whole or none are left.
+    #[inline]
+    pub(crate) fn next<'a, 'input: 'a>(
+        &'a mut self,
+        input: &mut &'input [u8],
+    ) -> Result<Option<Frame<'a>>, TooLong> {
+        while let Some(&first) = input.first() {
+            if std::mem::take(&mut self.after_cr) && first == b'\n' {
+                *input = &input[1..];
+                continue;
+            }
+            let end = memchr::memchr2(b'\n', b'\r', input).unwrap_or(input.len());
+            if self.line.len() + end > self.limit {
+                return Err(TooLong);
+            }
+            let (line, rest) = input.split_at(end);
+            if let Some((data, rest)) = self.whole_frame(line, rest) {
+                *input = rest;
+                return Ok(Some(Frame { kind: self.frame.dispatch(), data }));
+            }
+            let Some((&ending, rest)) = rest.split_first() else {
+                self.line.extend_from_slice(line);
+                *input = rest;
+                break;
+            };
+            self.after_cr = ending == b'\r';
+            *input = rest;
+            if self.end_line(line)? {
+                return Ok(Some(Frame { kind: self.frame.dispatch(), data: &self.frame.data }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The body has ended. Gives a last frame that lacks its blank line, and may be cut short.
+    pub(crate) fn finish(&mut self) -> Option<Frame<'_>> {
+        let line = std::mem::take(&mut self.line);
+        if !line.is_empty() {
+            self.frame.add(&line);
+        }
+        self.frame.has_data.then(|| Frame { kind: self.frame.dispatch(), data: &self.frame.data })
+    }
+
+    /// What came after the last frame and is not SSE.
+    pub(crate) fn unframed(&self) -> &[u8] {
+        self.frame.unframed.trim_ascii()
+    }
+
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.line.len() + self.frame.data.len() + self.frame.unframed.len()
+    }
+
+    /// The usual frame, one `data` line and a blank one, with what follows it.
+    #[inline]
+    fn whole_frame<'a>(&self, line: &'a [u8], rest: &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
+        if !self.line.is_empty() || self.frame.has_data {
+            return None;
+        }
+        let rest = rest.strip_prefix(b"\n\n").or_else(|| rest.strip_prefix(b"\r\n\r\n"))?;
+        Some((field_value(line.strip_prefix(b"data:")?), rest))
+    }
+
+    /// Whether the line that ends with `tail` completes a frame.
+    fn end_line(&mut self, tail: &[u8]) -> Result<bool, TooLong> {
+        let completes = if self.line.is_empty() {
+            self.frame.add(tail)
+        } else {
+            self.line.extend_from_slice(tail);
+            let completes = self.frame.add(&self.line);
+            self.line.clear();
+            completes
+        };
+        let longest = self.frame.data.len().max(self.frame.unframed.len());
+        if longest > self.limit { Err(TooLong) } else { Ok(completes) }
+    }
+}
+
+impl Fields {
+    /// Whether `line` completes a frame.
+    fn add(&mut self, mut line: &[u8]) -> bool {
+        if !std::mem::replace(&mut self.past_first_line, true) {
+            line = line.strip_prefix(BOM).unwrap_or(line);
+        }
+        if line.is_empty() {
+            if !self.has_data {
+                self.kind = Kind::Message;
+            }
+            return self.has_data;
+        }
+        let colon = line.iter().position(|&byte| byte == b':').unwrap_or(line.len());
+        let value = field_value(line.get(colon + 1..).unwrap_or_default());
+        match &line[..colon] {
+            b"data" => {
+                match std::mem::replace(&mut self.has_data, true) {
+                    true => self.data.push(b'\n'),
+                    false => self.data.clear(),
+                }
+                self.data.extend_from_slice(value);
+            }
+            b"event" => {
+                self.kind = match value {
+                    b"" | b"message" => Kind::Message,
+                    b"error" => Kind::Error,
+                    _ => Kind::Other,
+                }
+            }
+            b"" | b"id" | b"retry" => {}
+            _ => {
+                self.unframed.extend_from_slice(line);
+                self.unframed.push(b'\n');
+            }
+        }
+        false
+    }
+
+    #[inline]
+    fn dispatch(&mut self) -> Kind {
+        self.has_data = false;
+        self.past_first_line = true;
+        self.unframed.clear();
+        std::mem::take(&mut self.kind)
+    }
+}
+
+fn field_value(after_colon: &[u8]) -> &[u8] {
+    after_colon.strip_prefix(b" ").unwrap_or(after_colon)
+}

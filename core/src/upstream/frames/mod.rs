@@ -1,1 +1,259 @@
-//! Frames in.
+//! Reads each dialect's frames and tells a [`Round`] what they say.
+//!
+//! Nearly every frame carries one string, and differs from the frame before it in little else. A
+//! dialect's reader says where that string goes; the `template` then reads the frames that follow
+//! without parsing them. Both ways end in [`Stream::deliver`].
+
+mod anthropic;
+mod fields;
+mod openai;
+mod qwen;
+mod template;
+
+use template::Template;
+
+use super::failure;
+use crate::dialect::Dialect;
+use crate::error::{Error, ErrorKind};
+use crate::event::{Stop, Usage};
+use crate::json::{self, string};
+use crate::native::{CallHead, Deltas, SnapshotHead, Snapshots};
+use crate::parser::Round;
+use crate::sse::{Frame, Kind};
+use crate::text::Flow;
+
+const DONE: &[u8] = b"[DONE]";
+
+/// Where a frame's string goes.
+#[derive(Clone, Debug)]
+enum Slot {
+    Text,
+    Reasoning,
+    VerbatimText,
+    VerbatimReasoning,
+    Fragment(CallHead),
+    Snapshot(SnapshotHead),
+}
+
+/// The only thing that a frame said, so that one like it says the same: a JSON string and its slot.
+type Steady<'a> = Option<(Slot, &'a str)>;
+
+#[derive(Debug)]
+enum Reader {
+    OpenAi,
+    Qwen(qwen::Reader),
+    Anthropic(anthropic::Reader),
+}
+
+/// What all dialects keep.
+#[derive(Debug, Default)]
+struct Stream {
+    deltas: Deltas,
+    snapshots: Snapshots,
+    stop: Option<Stop>,
+    usage: Option<Usage>,
+    /// The model has written a refusal, whatever the finish reason will say.
+    refuses: bool,
+    /// The dialect's own ending has come.
+    is_done: bool,
+    scratch: String,
+    half_surrogate: Option<u16>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Decoder {
+    reader: Reader,
+    stream: Stream,
+    template: Option<Template>,
+    /// The slot of the frame that the template holds.
+    slot: Option<Slot>,
+    has_begun: bool,
+}
+
+impl Decoder {
+    pub(crate) fn new(dialect: Dialect) -> Self {
+        let reader = match dialect {
+            Dialect::OpenAi => Reader::OpenAi,
+            Dialect::Qwen => Reader::Qwen(qwen::Reader::default()),
+            Dialect::Anthropic => Reader::Anthropic(anthropic::Reader::default()),
+        };
+        Self {
+            reader,
+            stream: Stream::default(),
+            template: Some(Template::default()),
+            slot: None,
+            has_begun: false,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn frame(&mut self, frame: Frame<'_>, round: &mut Round) {
+        if let (Some(slot), Some(template)) = (&self.slot, &mut self.template)
+            && frame.kind != Kind::Error
+            && let Some(inside) = template.read(frame.data)
+        {
+            return self.stream.deliver(slot, inside, round);
+        }
+        self.parse(frame, round);
+    }
+
+    /// A frame that the body's end left without its blank line. False if it was cut short.
+    pub(crate) fn last_frame(&mut self, frame: Frame<'_>, round: &mut Round) -> bool {
+        let is_whole = frame.data.trim_ascii() == DONE
+            || serde_json::from_slice::<serde::de::IgnoredAny>(frame.data).is_ok();
+        if is_whole && round.is_live() {
+            self.parse(frame, round);
+        }
+        is_whole
+    }
+
+    /// The body ended with this, which is not SSE: an error, a web page, or a reply that was not streamed.
+    pub(crate) fn unframed(&mut self, body: &[u8], round: &mut Round) {
+        let is_document =
+            body.starts_with(b"{") || body.starts_with(b"<") || !self.has_begun && !body.is_empty();
+        if !is_document || !round.is_live() {
+            return;
+        }
+        let body = String::from_utf8_lossy(body);
+        match json::walk::get(&body, "choices").filter(|_| matches!(self.reader, Reader::OpenAi)) {
+            Some(_) => self.parse(Frame { kind: Kind::Message, data: body.as_bytes() }, round),
+            None => round.fail(failure::from_frame(&body)),
+        }
+    }
+
+    pub(crate) fn end_of_body(&mut self, broken_by: Option<&str>, round: &mut Round) {
+        let may_just_end = matches!(self.reader, Reader::Qwen(_)) && broken_by.is_none();
+        match self.stream.stop.take().or(may_just_end.then_some(Stop::EndTurn)) {
+            Some(stop) => self.end(stop, round),
+            None => {
+                let cause = broken_by.unwrap_or("it ended with no finish reason");
+                round.fail(Error::new(
+                    ErrorKind::Disconnected,
+                    format!("the upstream's stream broke off: {cause}"),
+                ));
+            }
+        }
+    }
+
+    pub(crate) fn end(&mut self, stop: Stop, round: &mut Round) {
+        self.catch_up_on_usage();
+        let Stream { deltas, snapshots, usage, .. } = &mut self.stream;
+        if let Reader::Anthropic(reader) = &mut self.reader {
+            reader.close_block(Flow::after(&stop), deltas, round);
+        }
+        deltas.finish(Flow::after(&stop), round);
+        snapshots.close(Flow::after(&stop), round);
+        round.end(stop, *usage);
+    }
+
+    pub(crate) fn has_begun(&self) -> bool {
+        self.has_begun
+    }
+
+    pub(crate) fn has_stop_reason(&self) -> bool {
+        self.stream.stop.is_some()
+    }
+
+    pub(crate) fn held_bytes(&self) -> usize {
+        let template = self.template.as_ref().map_or(0, Template::held_bytes);
+        self.stream.deltas.held_bytes() + self.stream.snapshots.held_bytes() + template
+    }
+
+    #[cfg(feature = "internals")]
+    pub(crate) fn disable_template(&mut self) {
+        self.template = None;
+    }
+
+    fn parse(&mut self, frame: Frame<'_>, round: &mut Round) {
+        self.catch_up_on_usage();
+        self.has_begun = true;
+        let json = String::from_utf8_lossy(frame.data);
+        let steady = self.read(frame.kind, &json, round).unwrap_or_else(|error| {
+            round.fail(error);
+            None
+        });
+        self.slot = steady.zip(self.template.as_mut()).and_then(|((slot, payload), template)| {
+            template.learn(&json, json::span_in(&json, string::inside(payload)?));
+            Some(slot)
+        });
+        if self.stream.is_done {
+            let stop = self.stream.stop.take().unwrap_or(Stop::EndTurn);
+            self.end(stop, round);
+        }
+    }
+
+    fn read<'a>(&mut self, kind: Kind, json: &'a str, round: &mut Round) -> Result<Steady<'a>, Error> {
+        let stream = &mut self.stream;
+        match (kind, json::trim(json)) {
+            (Kind::Error, _) => Err(failure::from_frame(json)),
+            (_, done) if done.as_bytes() == DONE => {
+                stream.is_done = true;
+                Ok(None)
+            }
+            (_, "") => Ok(None),
+            (Kind::Other, data) if !data.starts_with('{') => Ok(None),
+            _ => match &mut self.reader {
+                Reader::OpenAi => openai::read(json, stream, round),
+                Reader::Qwen(reader) => reader.read(json, stream, round),
+                Reader::Anthropic(reader) => reader.read(json, stream, round),
+            },
+        }
+    }
+
+    /// Running counts matter only in their last frame, so the template keeps that frame unread.
+    fn catch_up_on_usage(&mut self) {
+        if let Some(frame) = self.template.as_mut().and_then(Template::take_counts)
+            && !matches!(self.reader, Reader::Anthropic(_))
+        {
+            fields::add_usage(json::walk::get(&frame, "usage"), &mut self.stream.usage);
+        }
+    }
+}
+
+impl Stream {
+    /// Gives the round a string, from what stood between its quotes.
+    #[inline]
+    fn deliver(&mut self, slot: &Slot, inside: &str, round: &mut Round) {
+        let mut text = inside;
+        if self.half_surrogate.is_some() || string::plain_len(inside.as_bytes()) < inside.len() {
+            self.scratch.clear();
+            let half = string::unescape(inside, self.half_surrogate, &mut self.scratch);
+            self.half_surrogate = half.filter(|_| !matches!(slot, Slot::Snapshot(_)));
+            text = &self.scratch;
+        }
+        match slot {
+            Slot::Fragment(head) => self.deltas.push(head, text, round),
+            Slot::Snapshot(head) => self.snapshots.push(head, text, round),
+            _ if text.is_empty() => {}
+            Slot::Text => {
+                self.snapshots.before_text(true, round);
+                round.text(text);
+            }
+            Slot::Reasoning => {
+                self.snapshots.before_text(false, round);
+                round.reasoning(text);
+            }
+            Slot::VerbatimText => round.verbatim(text, false),
+            Slot::VerbatimReasoning => round.verbatim(text, true),
+        }
+    }
+
+    /// Delivers a frame's values in order. Arguments may be an object instead of a string.
+    fn deliver_all<'a>(
+        &mut self,
+        values: impl IntoIterator<Item = (Slot, &'a str)>,
+        round: &mut Round,
+    ) -> Steady<'a> {
+        let (mut last, mut count) = (None, 0);
+        for (slot, value) in values {
+            match (string::inside(value), &slot) {
+                (Some(inside), _) => self.deliver(&slot, inside, round),
+                (None, Slot::Fragment(head)) => self.deltas.push(head, value, round),
+                (None, Slot::Snapshot(head)) => self.snapshots.push(head, value, round),
+                (None, _) => {}
+            }
+            (last, count) = (Some((slot, value)), count + 1);
+        }
+        last.filter(|_| count == 1)
+    }
+}

@@ -1,0 +1,53 @@
+//! The calls that a round has admitted, so that none is admitted twice.
+
+use crate::event::{Call, Channel};
+use crate::json::canonical;
+
+#[derive(Debug, Default)]
+pub(crate) struct Ledger {
+    entries: Vec<Entry>,
+    held_bytes: usize,
+}
+
+#[derive(Debug)]
+struct Entry {
+    name: String,
+    arguments: String,
+    /// The canonical form is made only once a second call to the tool needs it.
+    is_canonical: bool,
+    channel: Channel,
+}
+
+impl Ledger {
+    /// Enters `call`, or gives the channel by which the same call came before.
+    pub(crate) fn enter(&mut self, call: &Call) -> Result<(), Channel> {
+        let Call { name, arguments, channel, .. } = call;
+        let mut new = Entry {
+            name: name.clone(),
+            arguments: arguments.clone(),
+            is_canonical: false,
+            channel: *channel,
+        };
+        for entry in self.entries.iter_mut().filter(|entry| entry.name == call.name) {
+            if entry.canonical() == new.canonical() {
+                return Err(entry.channel);
+            }
+        }
+        self.held_bytes += arguments.len();
+        self.entries.push(new);
+        Ok(())
+    }
+
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.held_bytes
+    }
+}
+
+impl Entry {
+    fn canonical(&mut self) -> &str {
+        if !std::mem::replace(&mut self.is_canonical, true) {
+            self.arguments = canonical(&self.arguments);
+        }
+        &self.arguments
+    }
+}

@@ -1,0 +1,233 @@
+//! What a JSON Schema says about one value: its types, its keys and which of them it needs.
+//!
+//! `anyOf`, `oneOf`, `allOf` and `$ref` are multiplied out into alternatives, each a list of plain
+//! schemas that all apply. Where that grows too large, as a recursive `$ref` makes it, the schema says
+//! nothing, and the value passes unchanged.
+
+use serde_json::Value;
+
+use crate::json::{string, walk};
+use crate::tool::Tool;
+
+const MAX_ALTERNATIVES: usize = 64;
+const MAX_STEPS: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Type {
+    Null,
+    Boolean,
+    Integer,
+    Number,
+    String,
+    Array,
+    Object,
+}
+
+/// A tool's parsed schema.
+#[derive(Debug, Default)]
+pub(super) struct Document(Value);
+
+#[derive(Clone, Debug)]
+pub(super) struct Schema<'a> {
+    root: &'a Value,
+    alternatives: Vec<Vec<&'a Value>>,
+}
+
+impl Document {
+    pub(super) fn of(tool: &Tool) -> Self {
+        Self(
+            tool.schema
+                .as_ref()
+                .and_then(|schema| serde_json::from_str(schema.get()).ok())
+                .unwrap_or_default(),
+        )
+    }
+
+    pub(super) fn root(&self) -> Schema<'_> {
+        Schema::new(&self.0, [vec![&self.0]])
+    }
+}
+
+impl<'a> Schema<'a> {
+    fn new(root: &'a Value, sources: impl IntoIterator<Item = Vec<&'a Value>>) -> Self {
+        let (mut alternatives, mut steps) = (Vec::new(), MAX_STEPS);
+        for source in sources {
+            match expand_all(source, root, &mut steps) {
+                Some(more) if alternatives.len() + more.len() <= MAX_ALTERNATIVES => {
+                    alternatives.extend(more)
+                }
+                _ => return Self { root, alternatives: vec![Vec::new()] },
+            }
+        }
+        Self { root, alternatives }
+    }
+
+    /// Whether it accepts everything, so that nothing inside the value needs a look.
+    pub(super) fn is_silent(&self) -> bool {
+        self.alternatives.iter().all(Vec::is_empty)
+    }
+
+    pub(super) fn allows(&self, kind: Type) -> bool {
+        self.alternatives.is_empty() || self.alternatives.iter().any(|parts| all_allow(parts, kind))
+    }
+
+    /// Whether it allows exactly this string, enums considered.
+    pub(super) fn allows_string(&self, text: &str) -> bool {
+        let accepts = |parts: &Vec<&Value>| {
+            all_allow(parts, Type::String) && parts.iter().all(|part| lists(part, text))
+        };
+        self.alternatives.is_empty() || self.alternatives.iter().any(accepts)
+    }
+
+    /// Keeps the alternatives that `object` could be: by type, by a tag such as `"kind": "file"`, and by its keys.
+    pub(super) fn narrowed_to(&self, object: &[walk::Member<'_>]) -> Self {
+        let mut narrowed = self.clone();
+        narrowed.prefer(|parts| all_allow(parts, Type::Object));
+        narrowed.prefer(|parts| {
+            object.iter().all(|member| {
+                let tag = string::decode(member.value);
+                tag.is_none_or(|tag| properties(parts, &member.key).all(|property| lists(property, &tag)))
+            })
+        });
+        narrowed.prefer(|parts| required(parts).all(|key| object.iter().any(|member| member.key == key)));
+        narrowed
+    }
+
+    pub(super) fn property(&self, key: &str) -> Self {
+        let declared: Vec<Vec<_>> =
+            self.alternatives.iter().map(|parts| properties(parts, key).collect()).collect();
+        if declared.iter().any(|parts| !parts.is_empty()) {
+            return Self::new(self.root, declared.into_iter().filter(|parts| !parts.is_empty()));
+        }
+        self.child(
+            |part| part.get("additionalProperties").filter(|_| part.get("patternProperties").is_none()),
+            Type::Object,
+        )
+    }
+
+    /// The schema of an array's items. A tuple's are left alone.
+    pub(super) fn items(&self) -> Self {
+        self.child(|part| part.get("items").filter(|_| part.get("prefixItems").is_none()), Type::Array)
+    }
+
+    pub(super) fn keys(&self) -> impl Iterator<Item = &'a str> {
+        let declared =
+            self.alternatives.iter().flatten().filter_map(|part| part.get("properties")?.as_object());
+        declared.flat_map(|properties| properties.keys().map(String::as_str))
+    }
+
+    /// Whether the schema lists the object's keys, and `key` is not among them.
+    pub(super) fn lacks(&self, key: &str) -> bool {
+        self.keys().next().is_some() && self.keys().all(|declared| declared != key)
+    }
+
+    /// The required keys that are not `present`, in the alternative that lacks fewest.
+    pub(super) fn missing(&self, present: impl Fn(&str) -> bool) -> Vec<&'a str> {
+        let missing = |parts| required(parts).filter(|key| !present(key)).collect::<Vec<_>>();
+        self.alternatives.iter().map(|parts| missing(parts)).min_by_key(Vec::len).unwrap_or_default()
+    }
+
+    fn child(&self, find: impl Fn(&'a Value) -> Option<&'a Value>, parent: Type) -> Self {
+        let parents = self.alternatives.iter().filter(|parts| all_allow(parts, parent));
+        let children = |parts: &Vec<&'a Value>| {
+            parts.iter().filter_map(|part| find(part)).filter(|child| child.is_object()).collect()
+        };
+        Self::new(self.root, parents.map(children))
+    }
+
+    fn prefer(&mut self, fits: impl Fn(&[&Value]) -> bool) {
+        if self.alternatives.len() > 1 && self.alternatives.iter().any(|parts| fits(parts)) {
+            self.alternatives.retain(|parts| fits(parts));
+        }
+    }
+}
+
+/// The alternatives of schemas that all apply.
+fn expand_all<'a>(
+    schemas: impl IntoIterator<Item = &'a Value>,
+    root: &'a Value,
+    steps: &mut usize,
+) -> Option<Vec<Vec<&'a Value>>> {
+    schemas
+        .into_iter()
+        .try_fold(vec![Vec::new()], |so_far, schema| product(&so_far, &expand(schema, root, steps)?))
+}
+
+fn expand<'a>(schema: &'a Value, root: &'a Value, steps: &mut usize) -> Option<Vec<Vec<&'a Value>>> {
+    *steps = steps.checked_sub(1)?;
+    let list = |keyword: &str| schema.get(keyword).and_then(Value::as_array).filter(|list| !list.is_empty());
+    let target =
+        schema.get("$ref").and_then(|reference| root.pointer(reference.as_str()?.strip_prefix('#')?));
+    let mut alternatives =
+        expand_all(target.into_iter().chain(list("allOf").into_iter().flatten()), root, steps)?;
+    for choices in [list("anyOf"), list("oneOf")].into_iter().flatten() {
+        let choices: Option<Vec<_>> = choices.iter().map(|choice| expand(choice, root, steps)).collect();
+        alternatives = product(&alternatives, &choices?.concat())?;
+    }
+    alternatives.iter_mut().for_each(|parts| parts.push(schema));
+    Some(alternatives)
+}
+
+fn product<'a>(left: &[Vec<&'a Value>], right: &[Vec<&'a Value>]) -> Option<Vec<Vec<&'a Value>>> {
+    let pairs = left.iter().flat_map(|left| right.iter().map(move |right| [&left[..], &right[..]].concat()));
+    (left.len() * right.len() <= MAX_ALTERNATIVES).then(|| pairs.collect())
+}
+
+fn all_allow(parts: &[&Value], kind: Type) -> bool {
+    // OpenAPI's way to allow null stands beside the type, or beside the reference to it.
+    kind == Type::Null && parts.iter().any(|part| part["nullable"] == true)
+        || parts.iter().all(|part| allows(part, kind))
+}
+
+fn allows(schema: &Value, kind: Type) -> bool {
+    let is_named = |name: &Value| name.as_str().is_none_or(|name| kind.is_named(name));
+    let by_type = match &schema["type"] {
+        Value::Array(names) => names.iter().any(is_named),
+        name => is_named(name),
+    };
+    by_type && listed(schema).is_none_or(|values| values.iter().any(|value| kind.describes(value)))
+}
+
+/// The values that `enum` or `const` allows.
+fn listed(schema: &Value) -> Option<&[Value]> {
+    schema.get("const").map(std::slice::from_ref).or_else(|| Some(schema.get("enum")?.as_array()?))
+}
+
+fn lists(schema: &Value, text: &str) -> bool {
+    listed(schema).is_none_or(|values| values.iter().any(|value| value == text))
+}
+
+fn properties<'a>(parts: &[&'a Value], key: &str) -> impl Iterator<Item = &'a Value> {
+    parts.iter().filter_map(move |part| part.get("properties")?.get(key))
+}
+
+fn required<'a>(parts: &[&'a Value]) -> impl Iterator<Item = &'a str> {
+    parts.iter().filter_map(|part| part.get("required")?.as_array()).flatten().filter_map(Value::as_str)
+}
+
+impl Type {
+    fn is_named(self, name: &str) -> bool {
+        let names: &[&str] = match self {
+            Self::Null => &["null"],
+            Self::Boolean => &["boolean"],
+            Self::Integer => &["integer", "number"],
+            Self::Number => &["number"],
+            Self::String => &["string"],
+            Self::Array => &["array"],
+            Self::Object => &["object"],
+        };
+        names.iter().any(|own| own.eq_ignore_ascii_case(name))
+    }
+
+    fn describes(self, value: &Value) -> bool {
+        match self {
+            Self::Null => value.is_null(),
+            Self::Boolean => value.is_boolean(),
+            Self::Integer => value.is_number(),
+            Self::Number => value.is_f64(),
+            Self::String => value.is_string(),
+            Self::Array => value.is_array(),
+            Self::Object => value.is_object(),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Turns almost-JSON into the JSON that the model meant, or refuses.
+//!
+//! `reader` finds a reading of the text's structure, `escapes` rewrites each string of it, and
+//! `quotes` refuses a reading of unescaped quotes that has a rival.
+
+mod escapes;
+mod quotes;
+mod reader;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use quotes::may_end_early;
+use reader::{Quotes, Reading, Token, TokenKind};
+
+use super::{Scanner, Status, is_valid, string, trim};
+use crate::event::Repair;
+
+/// What shows that the model finished the text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Proof {
+    None,
+    /// The block's closer follows, so missing braces at the end may be added.
+    Closer,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Repaired {
+    pub(crate) json: String,
+    pub(crate) repairs: Vec<Repair>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Refusal {
+    /// It could be the start of something longer.
+    Unfinished,
+    Invalid,
+    TooDeep,
+    /// It has two readings, for this reason.
+    Ambiguous(&'static str),
+}
+
+impl Refusal {
+    pub(crate) fn describe(self, max_depth: usize) -> String {
+        match self {
+            Self::Unfinished => "the JSON is not closed".into(),
+            Self::Invalid => "the JSON is not valid".into(),
+            Self::TooDeep => format!("the JSON is nested deeper than {max_depth} levels (MAX_JSON_DEPTH)"),
+            Self::Ambiguous(reason) => format!("the JSON has two readings: {reason}"),
+        }
+    }
+}
+
+/// Reads `text` as one JSON value. Valid JSON comes back as it is, less the whitespace around it.
+pub(crate) fn read(text: &str, proof: Proof, max_depth: usize) -> Result<Repaired, Refusal> {
+    let text = trim(text);
+    if is_valid(text, max_depth) {
+        return Ok(Repaired { json: text.to_owned(), repairs: Vec::new() });
+    }
+    if Scanner::new(max_depth).scan(text) == Status::TooDeep {
+        return Err(Refusal::TooDeep);
+    }
+    let reading = reader::read(text, Quotes::End, proof, max_depth).or_else(|plain_refusal| {
+        reader::read(text, Quotes::MayBeData, proof, max_depth).map_err(|refusal| match refusal {
+            Refusal::TooDeep | Refusal::Ambiguous(_) => refusal,
+            // Any string could go on past a quote, so only the text's end says whether it stopped short.
+            _ if plain_refusal == Refusal::Unfinished || !text.ends_with('}') => Refusal::Unfinished,
+            _ => Refusal::Invalid,
+        })
+    })?;
+    rewrite(text, reading)
+}
+
+/// Copies `text`, putting JSON in place of each token that is not.
+fn rewrite(text: &str, reading: Reading) -> Result<Repaired, Refusal> {
+    let mut out = Repaired { json: String::with_capacity(text.len() + 16), repairs: Vec::new() };
+    let mut copied = 0;
+    let mut odd_quote_depths = Vec::new();
+    for Token { span, kind } in reading.tokens {
+        out.json.push_str(&text[copied..span.start]);
+        copied = span.end;
+        match kind {
+            TokenKind::Replace(json, repair) => {
+                out.json.push_str(json);
+                out.repairs.push(repair);
+            }
+            TokenKind::String { inside, style, value_depth } => {
+                if value_depth.is_some_and(|depth| odd_quote_depths.contains(&depth)) {
+                    return Err(Refusal::Ambiguous("a value with an odd quote could also end later"));
+                }
+                let rewritten = escapes::rewrite(&text[inside], style, &mut out.repairs)?;
+                if rewritten.inner_quotes > 0 {
+                    let value = string::decode(&rewritten.json).unwrap_or_default();
+                    quotes::check(&value).map_err(Refusal::Ambiguous)?;
+                    odd_quote_depths.extend(value_depth.filter(|_| value.matches('"').count() % 2 == 1));
+                }
+                out.json.push_str(&rewritten.json);
+            }
+        }
+    }
+    out.json.push_str(&text[copied..]);
+    out.repairs.sort_unstable();
+    out.repairs.dedup();
+    Ok(out)
+}

@@ -1,0 +1,101 @@
+//! Judges the quotes in a value that was read with unescaped ones as data.
+//!
+//! Such a reading can go wrong in two ways. The value can swallow broken JSON that follows it, which
+//! leaves its quotes inside out. Or one quote can serve as the end of both a word and the value, which
+//! leaves an opening quote with no partner.
+
+/// A quote and the text on either side.
+#[derive(Clone, Copy)]
+struct Quote<'a> {
+    before: &'a [u8],
+    after: &'a [u8],
+}
+
+/// Why `value` may not be what the model meant, if there is a reason.
+pub(super) fn check(value: &str) -> Result<(), &'static str> {
+    let bytes = value.as_bytes();
+    let quotes: Vec<Quote> = memchr::memchr_iter(b'"', bytes)
+        .map(|at| Quote { before: &bytes[..at], after: &bytes[at + 1..] })
+        .filter(|quote| !quote.is_escaped())
+        .collect();
+    if quotes.len().is_multiple_of(2) {
+        let inside_out =
+            |[first, second]: &[Quote; 2]| second.opens_key() || first.closes() && second.opens();
+        return match quotes.as_chunks().0.iter().any(inside_out) {
+            true => Err("a quote may end the value before text that is not valid JSON"),
+            false => Ok(()),
+        };
+    }
+    match pairs_up_without_literals(bytes) {
+        true => Ok(()),
+        false => Err("a quote opens a word and has no partner"),
+    }
+}
+
+/// Whether the quotes pair up once inch marks and those inside single quotes are set aside.
+fn pairs_up_without_literals(bytes: &[u8]) -> bool {
+    let first_word = bytes.iter().take_while(|byte| !byte.is_ascii_whitespace()).count();
+    let last_apostrophe = memchr::memrchr(b'\'', bytes).unwrap_or(0);
+    let mut open = None;
+    for at in memchr::memchr2_iter(b'"', b'\'', bytes) {
+        let (mark, quote) = (bytes[at], Quote { before: &bytes[..at], after: &bytes[at + 1..] });
+        match open {
+            Some(b'\'') if mark == b'\'' => open = None,
+            _ if quote.is_escaped() => {}
+            Some(opener) => open = open.filter(|_| opener != mark),
+            None if mark == b'\'' => {
+                let is_apostrophe = quote.previous().is_ascii_alphanumeric() || at == last_apostrophe;
+                open = (!is_apostrophe).then_some(mark);
+            }
+            None if quote.is_inch_mark() => {}
+            // In the first word, the quote that opened the value could be its partner.
+            None if quote.closes() && at > first_word && !quote.after.trim_ascii_start().is_empty() => {}
+            None => open = Some(mark),
+        }
+    }
+    open != Some(b'"')
+}
+
+/// Whether the last string of valid `json` may really go on, as in `"print("}` before `")"}`.
+pub(crate) fn may_end_early(json: &str) -> bool {
+    let last_value = json.trim_end_matches(['}', ']', ' ']).strip_suffix('"');
+    last_value.is_some_and(|value| value.ends_with([' ', '(', '[', '{', '=', ',', '+', '\'']))
+}
+
+impl Quote<'_> {
+    fn previous(self) -> u8 {
+        self.before.last().copied().unwrap_or(b' ')
+    }
+
+    fn next(self) -> u8 {
+        self.after.first().copied().unwrap_or(b' ')
+    }
+
+    fn is_escaped(self) -> bool {
+        self.before.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
+    }
+
+    fn is_inch_mark(self) -> bool {
+        self.previous().is_ascii_digit() && !self.next().is_ascii_alphanumeric()
+    }
+
+    fn closes(self) -> bool {
+        let follows_word =
+            !self.previous().is_ascii_whitespace() && !b"([{=,:+'\"".contains(&self.previous());
+        follows_word && (self.next().is_ascii_whitespace() || b",;}]".contains(&self.next()))
+    }
+
+    fn opens(self) -> bool {
+        let starts_word =
+            self.next().is_ascii_alphanumeric() || !self.next().is_ascii() || b"/$~".contains(&self.next());
+        starts_word && (self.previous().is_ascii_whitespace() || b":,[".contains(&self.previous()))
+    }
+
+    /// Whether `name":` follows.
+    fn opens_key(self) -> bool {
+        let name =
+            self.after.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(byte)).count();
+        let rest = self.after[name..].strip_prefix(b"\"").unwrap_or_default();
+        name > 0 && rest.trim_ascii_start().starts_with(b":")
+    }
+}

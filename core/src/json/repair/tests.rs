@@ -1,0 +1,191 @@
+use Repair::*;
+
+use super::*;
+
+fn repaired(text: &str, proof: Proof) -> (String, Vec<Repair>) {
+    let Repaired { json, repairs } =
+        read(text, proof, 8).unwrap_or_else(|refusal| panic!("{text}: {refusal:?}"));
+    (json, repairs)
+}
+
+/// What becomes of `inside`, written between quotes as an object's only value.
+fn value(inside: &str) -> Result<String, Refusal> {
+    let json = read(&format!(r#"{{"a": "{inside}"}}"#), Proof::None, 8)?.json;
+    let object: std::collections::BTreeMap<String, String> = serde_json::from_str(&json).unwrap();
+    assert_eq!(object.len(), 1, "{json}");
+    Ok(object["a"].clone())
+}
+
+#[test]
+fn each_repair_changes_only_its_fault_and_is_named() {
+    let cases: &[(&str, &str, &[Repair])] = &[
+        (" {\"b\": 1.50, \"a\": \"\\u00e9\\/\"}\n", r#"{"b": 1.50, "a": "\u00e9\/"}"#, &[]),
+        ("{\"a\": \"1\n\t\r\u{1b}\"}", r#"{"a": "1\n\t\r\u001b"}"#, &[ControlCharacters]),
+        (r#"{"a": "\d\b\f\/\n\\", "b": "\b"}"#, r#"{"a": "\\d\\b\\f\\/\n\\", "b": "\b"}"#, &[InvalidEscapes]),
+        (r#"{a: 1, b_2": [], имя : null}"#, r#"{"a": 1, "b_2": [], "имя" : null}"#, &[BareKeys]),
+        (r#"{"a": true && 7z x", "b": é"}"#, r#"{"a": "true && 7z x", "b": "é"}"#, &[LostOpeningQuote]),
+        (r#"{"a": None of it"}"#, r#"{"a": "None of it"}"#, &[LostOpeningQuote]),
+        (r#"{"a": True x", "b": False y"}"#, r#"{"a": "True x", "b": "False y"}"#, &[LostOpeningQuote]),
+        (r#"{'a': ['it\'s "x']}"#, r#"{"a": ["it's \"x"]}"#, &[SingleQuotes]),
+        (
+            r#"{"a": [True, False , None], "b": "True"}"#,
+            r#"{"a": [true, false , null], "b": "True"}"#,
+            &[PythonLiterals],
+        ),
+        (r#"{"a": [-1.5e+3, ], "b": {},}"#, r#"{"a": [-1.5e+3 ], "b": {}}"#, &[TrailingCommas]),
+        (r#"{"a": "x "y" z", "b": "say "hi""}"#, r#"{"a": "x \"y\" z", "b": "say \"hi\""}"#, &[InnerQuotes]),
+        (r#"{"a": ["x "y"", "z"]}"#, r#"{"a": ["x \"y\"", "z"]}"#, &[InnerQuotes]),
+        (
+            r#"{"a": "5" nail", "b": 2, "c": ["x"]}"#,
+            r#"{"a": "5\" nail", "b": 2, "c": ["x"]}"#,
+            &[InnerQuotes],
+        ),
+        (r#"{"a": 1} }]}}}}}}"#, r#"{"a": 1}"#, &[Debris]),
+        (
+            "{a: \"x \"\\d\"\n\", b: 'y', c: None,}",
+            r#"{"a": "x \"\\d\"\n", "b": "y", "c": null}"#,
+            &[
+                ControlCharacters,
+                InvalidEscapes,
+                BareKeys,
+                SingleQuotes,
+                PythonLiterals,
+                TrailingCommas,
+                InnerQuotes,
+            ],
+        ),
+    ];
+    for &(text, json, repairs) in cases {
+        assert_eq!(repaired(text, Proof::None), (json.to_owned(), repairs.to_vec()), "{text}");
+    }
+}
+
+#[test]
+fn only_a_closer_proves_a_missing_brace() {
+    let text = r#"{"a": {"b": "c""#;
+    assert_eq!(repaired(text, Proof::Closer), (format!("{text}}}}}"), vec![MissingBrace]));
+    assert_eq!(read(text, Proof::None, 8), Err(Refusal::Unfinished));
+    for more_than_a_brace in [r#"{"a": "b"#, r#"{"a": [1"#, r#"{"a": 1,"#, r#"{"a":"#, r#"{"a""#, "{"] {
+        assert_eq!(
+            read(more_than_a_brace, Proof::Closer, 8),
+            Err(Refusal::Unfinished),
+            "{more_than_a_brace}"
+        );
+    }
+}
+
+#[test]
+fn a_drive_path_keeps_every_backslash() {
+    for (written, meant) in [
+        (r"C:\Users\new\todo.txt", r"C:\Users\new\todo.txt"),
+        (r"d:\new\Program Files\runtime\u1234", r"d:\new\Program Files\runtime\u1234"),
+        (r"type C:\Users\new | sort\n", "type C:\\Users\\new | sort\n"),
+        (r#"dir \"C:\Users\new\"\tx"#, "dir \"C:\\Users\\new\"\tx"),
+        (r"C:\\Users\\new \d\n", "C:\\Users\\new \\d\n"),
+        (r"if x:\n  \d", "if x:\n  \\d"),
+        (r"cd C:\temp && echo \d\n", "cd C:\\temp && echo \\d\n"),
+        (r"C:\R&D\new", r"C:\R&D\new"),
+        (r"note:\nx\d", "note:\nx\\d"),
+        (r"1:\nx\d", "1:\nx\\d"),
+    ] {
+        assert_eq!(value(written).as_deref(), Ok(meant));
+    }
+}
+
+#[test]
+fn quotes_that_have_one_reading_are_data() {
+    for inside in [
+        r#"echo '{"a":{"b":"c"}}' > x"#,
+        r#"curl -d '{"a": "x", "b": 2}' url"#,
+        r#"const u = { name: "a", role: "b" };"#,
+        r#"case "a", "b": return"#,
+        r#"x = {"a": "b", 'c': 1}; y = {"a": "b", "c": 'd'}; z"#,
+        r#"print(k + ": " + v, "}")"#,
+        r#"cut -d" " -f1"#,
+        r#"cd "$(dirname "$0")""#,
+        r#"echo 5" nail"#,
+        r#"a 27""#,
+        r#"it's "5" or 6" long"#,
+        r#"say hi" there"#,
+        r#"sed 's/"//g' "a b""#,
+        r#"echo "it's" | tr -d '"'"#,
+    ] {
+        assert_eq!(value(inside).as_deref(), Ok(inside));
+    }
+    assert_eq!(value(r#"echo \"a\" "b" \"c" d"#).as_deref(), Ok(r#"echo "a" "b" "c" d"#));
+    assert_eq!(value(r#"echo "a \\" b""#).as_deref(), Ok(r#"echo "a \" b""#));
+    assert_eq!(value(r#"echo \\"a"#).as_deref(), Ok(r#"echo \"a"#));
+}
+
+#[test]
+fn two_readings_are_refused() {
+    for text in [
+        r#"{"a": "it\'s"}"#,
+        r#"{"a": "grep "my file.log"}"#,
+        r#"{"a": "grep 'x' "John's"}"#,
+        r#"{"a": "it's "John's"}"#,
+        r#"{"a": "echo 'a "b"}"#,
+        r#"{"a": "git commit -m"fix"}"#,
+        r#"{"a": "head -5"my file"}"#,
+        r#"{"a": "cut -d" "}"#,
+        r#"{"a": "ls""}"#,
+        r#"{"a": "$HOME/bin" --version"}"#,
+        r#"{"a": "echo '{"name": "a", "b": "c"}'"}"#,
+        r#"{"a": "5" nail", "b": "c"}"#,
+        r#"{"a": "echo "a \"b\"""}"#,
+        r#"{"a": "ls" "b": "c"}"#,
+        r#"{"a": "ls " "b_c" : "."}"#,
+        r#"{"a": "ls", "b": 5s, "c": "d"}"#,
+        r#"{"a": "ls"}{"a": "pwd"}"#,
+        r#"{a: "ls" b: "c"}"#,
+        r#"{a: "ls"; b:"/c"}"#,
+        r#"{"a": ["x" "é"]}"#,
+        r#"{"a": ls, "b": "c"}"#,
+    ] {
+        let outcome = read(text, Proof::Closer, 8);
+        assert!(matches!(outcome, Err(Refusal::Ambiguous(_))), "{text}: {outcome:?}");
+    }
+}
+
+#[test]
+fn broken_text_is_told_from_unfinished_text() {
+    for text in
+        [r#"{"a": }"#, r#"{"a" 1}"#, r#"{: 1}"#, r#"{"a": [x"]}"#, r#"{"a": 1}}}}}}}}}}"#, r#"{"a": [1}}"#]
+    {
+        assert_eq!(read(text, Proof::None, 8), Err(Refusal::Invalid), "{text}");
+    }
+    for text in [
+        r#"{"a": "rm -rf /tmp/bu"#,
+        r#"{"a": "x "y" z"#,
+        r#"{"a": {"b": 1}"#,
+        r#"{"a": "${b}"#,
+        r#"{"a": "\"#,
+    ] {
+        assert_eq!(read(text, Proof::None, 8), Err(Refusal::Unfinished), "{text}");
+    }
+}
+
+#[test]
+fn nesting_has_one_limit_for_strict_and_loose_text() {
+    assert!(read("{a: [[1]]}", Proof::None, 3).is_ok());
+    assert_eq!(read("{a: [[[1]]]}", Proof::None, 3), Err(Refusal::TooDeep));
+    assert_eq!(read(r#"{"a": [[[1]]]}"#, Proof::None, 3), Err(Refusal::TooDeep));
+    assert!(Refusal::TooDeep.describe(3).contains("3 levels"));
+}
+
+#[test]
+fn a_search_with_too_many_readings_gives_up() {
+    let text = format!("{{\"a\": [{}\"x\"}}", r#""x", "#.repeat(200));
+    assert_eq!(
+        read(&text, Proof::None, 8),
+        Err(Refusal::Ambiguous("its quotes can be read in too many ways"))
+    );
+    assert_eq!(value(&r#"f("a", "b"); "#.repeat(5000)).map(|value| value.len()), Ok(65_000));
+}
+
+#[test]
+fn a_value_that_ends_where_a_quote_would_open_may_go_on() {
+    assert!(may_end_early(r#"{"a": {"b": "print("}}"#));
+    assert!(!may_end_early(r#"{"a": "ls"}"#));
+    assert!(!may_end_early(r#"{"a": 1 }"#));
+}

@@ -1,0 +1,205 @@
+//! Calls that arrive as fragments to append: OpenAI's `tool_calls` and Anthropic's `tool_use`.
+//!
+//! Servers leave out, repeat and reuse indexes, ids and names, so none of them alone says where a
+//! new call starts. Calls leave in the order they began.
+
+use std::collections::VecDeque;
+
+use super::arguments::Fragments;
+use crate::event::Cut;
+use crate::gate::{Arguments, Candidate};
+use crate::parser::Round;
+use crate::text::Flow;
+
+/// What a fragment says of its call. An absent id or name is empty.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CallHead {
+    pub(crate) index: Option<u64>,
+    pub(crate) id: String,
+    pub(crate) name: String,
+    /// The Anthropic block that opened the call.
+    pub(crate) block: Option<Box<str>>,
+    /// Code running on the server made the call and waits for its result, so no cap or ledger may drop it.
+    pub(crate) is_programmatic: bool,
+}
+
+#[derive(Debug)]
+struct Pending {
+    head: CallHead,
+    arguments: Fragments,
+    /// Another call has taken its index.
+    superseded: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Deltas {
+    pending: VecDeque<Pending>,
+    /// The calls that have left, or that began past the cap.
+    gone: Vec<CallHead>,
+    /// The arguments of the last call to leave, which some servers send once more.
+    last_arguments: String,
+    past_cap: usize,
+}
+
+impl Deltas {
+    #[inline]
+    pub(crate) fn push(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
+        let open = self.pending.iter().rposition(|call| !call.superseded && call.head.has_place_of(head));
+        match open.and_then(|at| self.pending.get_mut(at)) {
+            Some(call) if !call.is_followed_by(head, fragment) => call.extend(head, fragment, round),
+            Some(call) => {
+                call.superseded = true;
+                self.begin(head, fragment, round);
+            }
+            None => {
+                if !self.is_leftover(head, fragment) {
+                    self.begin(head, fragment, round);
+                }
+            }
+        }
+        self.release_closed(round);
+    }
+
+    /// No more fragments come for the calls so far.
+    pub(crate) fn finish(&mut self, flow: Flow, round: &mut Round) {
+        while let Some(call) = self.pending.pop_front() {
+            let was_followed = !self.pending.is_empty() || self.past_cap > 0;
+            self.release(call, if was_followed { Flow::Stopped } else { flow }, round);
+        }
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.pending.is_empty()
+    }
+
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.pending.iter().map(|call| call.arguments.as_str().len()).sum::<usize>()
+            + self.last_arguments.len()
+    }
+
+    /// Whether a fragment with no open call trails one that is gone.
+    fn is_leftover(&self, head: &CallHead, fragment: &str) -> bool {
+        let Some(gone) = self.gone.iter().rev().find(|gone| gone.has_place_of(head)) else {
+            return head.name.is_empty() && head.id.is_empty() && fragment.is_empty();
+        };
+        let is_new = match head.name.as_str() {
+            "" => false,
+            name if name != gone.name || gone.has_other_id_than(head) => true,
+            _ if fragment == self.last_arguments => head.id.is_empty() || gone.index.is_none(),
+            _ => fragment.trim_start().starts_with('{'),
+        };
+        // With the name only in a call's first fragment, the arguments may come later and without it.
+        let follows_repeated_name =
+            head.name.is_empty() && fragment.starts_with('{') && fragment != self.last_arguments;
+        !is_new && !(follows_repeated_name && self.past_cap == 0)
+    }
+
+    fn begin(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
+        if !round.begin_native(head.is_programmatic) {
+            self.past_cap += 1;
+            return self.gone.push(CallHead { block: None, ..head.clone() });
+        }
+        let arguments = Fragments::new(round.gate().options().max_depth);
+        let mut call = Pending { head: head.clone(), arguments, superseded: false };
+        call.extend(head, fragment, round);
+        self.pending.push_back(call);
+    }
+
+    #[inline]
+    fn release_closed(&mut self, round: &mut Round) {
+        let at_cap = self.past_cap > 0;
+        while let Some(call) =
+            self.pending.pop_front_if(|call| call.is_closed() || at_cap && call.may_be_whole(round))
+        {
+            self.release(call, Flow::Interrupted, round);
+        }
+        // Calls that interleave get to finish before the cut, unless the runaway outlasts them.
+        if at_cap && (self.pending.is_empty() || self.past_cap > round.gate().options().max_calls.max(4)) {
+            self.finish(Flow::CutOff, round);
+            round.cut(Cut::Cap);
+        }
+    }
+
+    fn release(&mut self, call: Pending, flow: Flow, round: &mut Round) {
+        let Pending { mut head, arguments, .. } = call;
+        let is_cut_off = flow == Flow::CutOff && (arguments.is_blank() || !arguments.is_valid());
+        let text = arguments.into_text();
+        self.last_arguments.clone_from(&text);
+        let arguments = match is_cut_off {
+            true => Arguments::CutOff,
+            false => Arguments::Raw { text, at_round_end: flow != Flow::Interrupted },
+        };
+        round.native_call(
+            Candidate::new(Some(&head.name), arguments),
+            head.block.take(),
+            head.is_programmatic,
+        );
+        self.gone.push(head);
+    }
+}
+
+impl CallHead {
+    /// Whether a fragment with head `other` may belong to this call.
+    #[inline]
+    fn has_place_of(&self, other: &Self) -> bool {
+        other.index.is_none() || other.index == self.index || self.index.is_none() && other.name.is_empty()
+    }
+
+    fn has_other_id_than(&self, other: &Self) -> bool {
+        !self.id.is_empty() && !other.id.is_empty() && self.id != other.id
+    }
+}
+
+impl Pending {
+    /// Whether a fragment in this call's place starts another.
+    #[inline]
+    fn is_followed_by(&self, head: &CallHead, fragment: &str) -> bool {
+        if head.name.is_empty() || self.head.name.is_empty() {
+            return false;
+        }
+        let has_new_id = self.head.has_other_id_than(head);
+        if head.name != self.head.name {
+            // A name may itself come in pieces, before any arguments.
+            return has_new_id || !self.arguments.as_str().is_empty() || head.index.is_none();
+        }
+        let starts_over = fragment.starts_with('{') && !fragment.starts_with(self.arguments.as_str());
+        match has_new_id {
+            true => {
+                self.arguments.is_placeholder()
+                    || self.arguments.looks_whole()
+                    || starts_over && fragment.ends_with('}')
+            }
+            false => starts_over && !self.arguments.is_blank() && self.arguments.is_valid(),
+        }
+    }
+
+    #[inline]
+    fn extend(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
+        if !head.name.is_empty() && head.name != self.head.name {
+            self.extend_name(&head.name);
+        }
+        if !head.id.is_empty() && head.id != self.head.id {
+            self.head.id.clone_from(&head.id);
+        }
+        round.count_generated(fragment.len());
+        self.arguments.push(fragment);
+        round.check_held(self.arguments.as_str().len() + self.head.name.len());
+    }
+
+    fn extend_name(&mut self, piece: &str) {
+        if piece.starts_with(&self.head.name) {
+            self.head.name.clear();
+        }
+        self.head.name.push_str(piece);
+    }
+
+    #[inline]
+    fn is_closed(&self) -> bool {
+        self.superseded || self.arguments.is_closed() && !self.head.name.is_empty()
+    }
+
+    fn may_be_whole(&self, round: &Round) -> bool {
+        self.arguments.looks_whole()
+            || self.arguments.is_blank() && round.gate().keys_of(&self.head.name).is_empty()
+    }
+}

@@ -1,0 +1,311 @@
+//! What a round has delivered, and so what it still may: the ledger, the cap and the runaway cut.
+
+use super::StrictProse;
+use super::fault::{self, Findings};
+use super::output::Output;
+use super::prose::Prose;
+use crate::event::{Call, Channel, Cut, End, Event, Format, Rejection, RetryReason, Stop, Usage, Verdict};
+use crate::gate::{Candidate, Gate, Ledger, Standing, shorten};
+use crate::json;
+use crate::text::{Block, Hidden};
+
+/// A cap of one is for parallel calls turned off. Calls only mused about must not use it up.
+const LOWEST_CAP_WITH_REASONING: usize = 4;
+
+#[derive(Debug)]
+pub(super) struct Delivery {
+    pub(super) gate: Gate,
+    pub(super) out: Output,
+    pub(super) findings: Findings,
+    /// Bytes of model output, for the usage estimate.
+    pub(super) generated: usize,
+    /// There is content that is neither prose nor a call, such as a server tool's.
+    pub(super) has_other_content: bool,
+    /// The model is making excuses for tools that it believes are missing.
+    pub(super) withholds_prose: bool,
+    prose: Prose,
+    ledger: Ledger,
+    begun: usize,
+    begun_in_reasoning: usize,
+    /// The block under way has been counted.
+    block_is_counted: bool,
+    /// The last block stayed text, and so does the markup after it.
+    quoting: bool,
+    has_text_call: bool,
+    has_native_call: bool,
+    /// Strict prose: text calls that wait for the round's end.
+    held_calls: Vec<Call>,
+    cut: Option<Cut>,
+    stop_sequence: Option<String>,
+}
+
+impl Delivery {
+    pub(super) fn new(gate: Gate) -> Self {
+        let options = gate.options();
+        Self {
+            prose: Prose::new(
+                options.strict_prose != StrictProse::Off && gate.is_open(),
+                &options.stop_sequences,
+            ),
+            gate,
+            out: Output::default(),
+            findings: Findings::default(),
+            generated: 0,
+            has_other_content: false,
+            withholds_prose: false,
+            ledger: Ledger::default(),
+            begun: 0,
+            begun_in_reasoning: 0,
+            block_is_counted: false,
+            quoting: false,
+            has_text_call: false,
+            has_native_call: false,
+            held_calls: Vec::new(),
+            cut: None,
+            stop_sequence: None,
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_cut(&self) -> bool {
+        self.cut.is_some()
+    }
+
+    #[inline]
+    pub(super) fn has_admitted(&self) -> bool {
+        self.has_text_call || self.has_native_call
+    }
+
+    /// Whether the model has gone from reasoning to its answer.
+    #[inline]
+    pub(super) fn has_answered(&self) -> bool {
+        self.prose.has_begun() || self.begun > 0
+    }
+
+    pub(super) fn cut(&mut self, cut: Cut) {
+        self.cut.get_or_insert(cut);
+    }
+
+    #[inline]
+    pub(super) fn prose(&mut self, text: &str) {
+        if self.has_text_call {
+            return self.cut_unless_blank(text, Cut::Prose);
+        }
+        self.generated += text.len();
+        if self.withholds_prose {
+            return;
+        }
+        if let Some(sequence) = self.prose.write(text, &mut self.out) {
+            self.stop_sequence = Some(sequence);
+            self.cut(Cut::StopSequence);
+        }
+    }
+
+    #[inline]
+    pub(super) fn reasoning(&mut self, text: &str) {
+        if !self.withholds_prose {
+            self.out.reasoning(text);
+        }
+    }
+
+    /// Whether reasoning is past the round's end, since it follows a text call.
+    #[inline]
+    pub(super) fn refuses_reasoning(&mut self, text: &str) -> bool {
+        if self.has_text_call {
+            self.cut_unless_blank(text, Cut::Think);
+        }
+        self.has_text_call
+    }
+
+    pub(super) fn hidden(&mut self, hidden: Hidden, raw: &str) {
+        match hidden {
+            Hidden::Trailer if self.quoting => self.prose(raw),
+            Hidden::OrphanCloser => self.findings.orphan_closer = true,
+            Hidden::EndOfReasoning => self.prose.skip_gap(),
+            Hidden::FinalOpen if !self.has_text_call => self.prose.release(&mut self.out),
+            Hidden::FinalClose if self.is_strict() => self.prose.hold(),
+            _ => {}
+        }
+    }
+
+    /// Counts a call that begins, and says whether the cap allows it.
+    pub(super) fn begin_call(&mut self, in_reasoning: bool) -> bool {
+        *(if in_reasoning { &mut self.begun_in_reasoning } else { &mut self.begun }) += 1;
+        let cap = self.gate.options().max_calls;
+        self.begun <= cap && self.begun + self.begun_in_reasoning <= cap.max(LOWEST_CAP_WITH_REASONING)
+    }
+
+    pub(super) fn begin_block(&mut self) {
+        self.block_is_counted = true;
+        if !self.begin_call(false) {
+            self.cut(Cut::Cap);
+        }
+    }
+
+    /// Judges a block of the answer, whose text is `raw`.
+    pub(super) fn block(&mut self, block: Block, raw: &str) {
+        let Block { format, calls, payload, .. } = block;
+        let channel = Channel::Text(format);
+        let is_counted = std::mem::take(&mut self.block_is_counted);
+        self.prose.break_off(&mut self.out);
+        self.quoting = self.is_quotation(&calls, &raw[payload.clone()], channel);
+        if self.quoting {
+            self.begun -= usize::from(is_counted);
+            return self.prose(raw);
+        }
+        for (index, call) in calls.into_iter().enumerate() {
+            if (index > 0 || !is_counted) && !self.begin_call(false) {
+                self.cut(Cut::Cap);
+            }
+            if !self.is_cut() && !self.text_call(call, channel) {
+                let closer_is_markup = format != Format::BareJson;
+                return self.prose(if closer_is_markup { &raw[..payload.end] } else { raw });
+            }
+        }
+        self.generated += raw.len();
+    }
+
+    /// Whether `payload` is copied from a tool result. If so, that is reported.
+    pub(super) fn is_quotation(&mut self, calls: &[Candidate], payload: &str, channel: Channel) -> bool {
+        let Some(call) = calls.first().filter(|call| call.is_whole() && self.gate.is_quotation(payload))
+        else {
+            return false;
+        };
+        let name = call.name.as_deref().unwrap_or_default();
+        self.drop_call(Verdict::Quotation, name, channel, "the block is copied from a tool result");
+        true
+    }
+
+    /// False when the call failed softly, so that its block stays text.
+    pub(super) fn text_call(&mut self, call: Candidate, channel: Channel) -> bool {
+        let standing = if self.prose.has_begun() { Standing::AfterProse } else { Standing::Firm };
+        match self.gate.judge(call, channel, standing) {
+            Ok(call) => self.admit_text_call(call),
+            Err(_) if channel == Channel::Text(Format::BareJson) => return false,
+            Err(rejection) if rejection.hard || self.has_text_call => {
+                // A block that the round's end cut off leaves nothing to cut.
+                if rejection.verdict != Verdict::TruncatedCall {
+                    self.cut(Cut::Rejected);
+                }
+                self.reject(rejection);
+            }
+            Err(rejection) => {
+                self.reject(rejection);
+                return false;
+            }
+        }
+        true
+    }
+
+    fn admit_text_call(&mut self, call: Call) {
+        match self.ledger.enter(&call) {
+            Ok(()) if self.is_strict() => self.held_calls.push(call),
+            Ok(()) => self.out.push(Event::Call(call)),
+            Err(first_channel) => {
+                self.drop_duplicate(&call);
+                if first_channel != Channel::Native {
+                    self.cut(Cut::Duplicate);
+                }
+                return;
+            }
+        }
+        self.has_text_call = true;
+    }
+
+    pub(super) fn native_call(&mut self, call: Candidate, block: Option<Box<str>>, may_repeat: bool) {
+        let call = match self.gate.judge(call, Channel::Native, Standing::Firm) {
+            Ok(call) => Call { block, ..call },
+            Err(rejection) => return self.reject(rejection),
+        };
+        if !self.has_native_call && !self.held_calls.is_empty() {
+            // In strict prose, native calls supersede the text ones.
+            (self.held_calls, self.ledger) = Default::default();
+        }
+        if !may_repeat && self.ledger.enter(&call).is_err() {
+            return self.drop_duplicate(&call);
+        }
+        self.has_native_call = true;
+        self.prose.break_off(&mut self.out);
+        self.prose.release(&mut self.out);
+        self.out.push(Event::Call(call));
+    }
+
+    pub(super) fn reject(&mut self, rejection: Rejection) {
+        if rejection.hard && self.findings.first_hard.is_none() {
+            self.findings.first_hard = Some(rejection.clone());
+        }
+        self.out.push(Event::Rejected(rejection));
+    }
+
+    /// Queues the round's last events.
+    pub(super) fn end(&mut self, stop: Stop, usage: Option<Usage>) {
+        self.prose.break_off(&mut self.out);
+        let stop = match (self.cut, self.stop_sequence.take()) {
+            (_, Some(sequence)) => Stop::Sequence(sequence),
+            (Some(_), None) => Stop::EndTurn,
+            (None, None) if stop == Stop::ToolUse => Stop::EndTurn,
+            (None, None) => stop,
+        };
+        let may_retry = matches!(stop, Stop::EndTurn | Stop::Sequence(_));
+        let has_answer = self.prose.has_begun() || self.has_other_content || stop != Stop::EndTurn;
+        let mixed = !self.has_native_call && self.has_text_call && self.prose.has_begun();
+        let refuses_mix = self.gate.options().strict_prose == StrictProse::Retry && !self.is_cut();
+        let fault = match self.has_admitted() {
+            true => fault::prose_with_tools().filter(|_| may_retry && mixed && refuses_mix),
+            false => self.findings.fault(&self.gate, has_answer).filter(|_| may_retry),
+        };
+        let delivers_calls = self.has_admitted() && fault.is_none();
+        if delivers_calls && !self.has_native_call {
+            self.held_calls.drain(..).for_each(|call| self.out.push(Event::Call(call)));
+        }
+        // A round with one of the other faults may yet stand, and then its prose is the answer.
+        let never_stands = fault
+            .as_ref()
+            .is_some_and(|fault| matches!(fault.reason, RetryReason::Required | RetryReason::ToolError));
+        if !self.has_admitted() && !never_stands {
+            self.prose.release(&mut self.out);
+        }
+        if let Some(cut) = self.cut {
+            self.out.push(Event::Cut(cut));
+        }
+        let stop = if delivers_calls { Stop::ToolUse } else { stop };
+        self.out.push(Event::End(End { stop, usage: self.usage(usage), fault }));
+    }
+
+    pub(super) fn held_bytes(&self) -> usize {
+        let calls: usize = self.held_calls.iter().map(|call| call.arguments.len()).sum();
+        self.held_prose() + self.ledger.held_bytes() + calls
+    }
+
+    #[inline]
+    pub(super) fn held_prose(&self) -> usize {
+        self.prose.held_bytes()
+    }
+
+    fn usage(&self, reported: Option<Usage>) -> Usage {
+        match reported.unwrap_or_default() {
+            usage if usage.output_tokens > 0 => usage,
+            usage => {
+                Usage { output_tokens: Usage::estimate_tokens(self.generated), estimated: true, ..usage }
+            }
+        }
+    }
+
+    fn is_strict(&self) -> bool {
+        self.gate.options().strict_prose != StrictProse::Off
+    }
+
+    fn cut_unless_blank(&mut self, text: &str, cut: Cut) {
+        if !json::trim(text).is_empty() {
+            self.cut(cut);
+        }
+    }
+
+    fn drop_duplicate(&mut self, call: &Call) {
+        self.drop_call(Verdict::Duplicate, &call.name, call.channel, "the round already has this call");
+    }
+
+    fn drop_call(&mut self, verdict: Verdict, name: &str, channel: Channel, detail: &str) {
+        self.reject(Rejection { verdict, name: shorten(name), channel, detail: detail.into(), hard: false });
+    }
+}

@@ -1,0 +1,319 @@
+//! A block whose arguments stand between tags.
+//!
+//! Values are raw text, so they may hold the format's own tags. A closing tag ends a value only where
+//! the format can go on from there, and a whole call inside a value is an example, not the end.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use super::json::Lead;
+use super::{Block, Body, Progress};
+use crate::event::Format;
+use crate::gate::{Arguments, Candidate, Parameter, Written};
+use crate::json::skip_space;
+use crate::text::cursor::{Cursor, Marker, Miss, Scan, require};
+use crate::text::formats::{self, Opening};
+use crate::text::{Context, Flow};
+
+/// Examples do not nest deeper than this, but calls that a model starts and abandons do.
+const MAX_NESTING: usize = 8;
+
+/// The tags of one format. Each starts with `<`.
+#[derive(Debug)]
+pub(in crate::text) struct Form {
+    pub(in crate::text) format: Format,
+    pub(in crate::text) outer_open: Marker,
+    pub(in crate::text) outer_close: Marker,
+    /// Gives the tool's name.
+    pub(in crate::text) call_open: for<'a> fn(&mut Cursor<'a>) -> Scan<&'a str>,
+    pub(in crate::text) call_close: Marker,
+    /// Everything before a value. Gives its key.
+    pub(in crate::text) value_open: for<'a> fn(&mut Cursor<'a>) -> Scan<(&'a str, Written)>,
+    pub(in crate::text) value_close: Marker,
+    /// Whether the format itself puts a newline on each side of a value.
+    pub(in crate::text) pads_values: bool,
+}
+
+#[derive(Clone, Debug)]
+struct Value {
+    key: String,
+    written: Written,
+    span: Range<usize>,
+    closed: bool,
+}
+
+#[derive(Debug)]
+struct TagBody {
+    form: &'static Form,
+    name: String,
+    start: usize,
+    has_outer: bool,
+    at: usize,
+    /// The last is the one being read.
+    values: Vec<Value>,
+    /// The tool's keys, read from its schema when first needed.
+    declared: Option<Vec<String>>,
+    seen: BTreeSet<String>,
+    nested_calls: usize,
+    /// Opening tags inside the current value that no closing tag has matched.
+    nested_values: usize,
+    /// One of those starts its line, so it may be a real one after a forgotten closing tag.
+    suspect_tag: bool,
+    /// An end after which the outer tag did not close. It stands if no better one comes.
+    fallback: Option<End>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct End {
+    values: usize,
+    value_end: usize,
+    closed: bool,
+    closer_start: usize,
+    len: usize,
+}
+
+impl Form {
+    pub(in crate::text) fn open(
+        &'static self,
+        cursor: &mut Cursor<'_>,
+        context: &Context<'_>,
+    ) -> Scan<Opening> {
+        let has_outer = cursor.maybe(self.outer_open)?.is_some();
+        cursor.space()?;
+        cursor.committed |= has_outer && cursor.peek()? == b'<';
+        let start = cursor.at();
+        let name = (self.call_open)(cursor)?;
+        cursor.committed |= context.position.at_line_start && context.gate.knows(name);
+        cursor.space()?;
+        let closer_start = cursor.at();
+        if cursor.maybe(self.call_close)?.is_some() {
+            // `<tool_call>name</tool_call>` in a sentence is about the format.
+            require(has_outer || context.gate.knows(name) || !context.position.after_prose)?;
+            let call = Candidate::new(Some(name), Arguments::Tagged(Vec::new()));
+            return Ok(Opening::whole(Block::new(self.format, call, start..closer_start, cursor.at())));
+        }
+        cursor.committed |= cursor.peek()? == b'<';
+        let (key, written) = (self.value_open)(cursor)?;
+        let mut body = TagBody {
+            form: self,
+            name: name.to_owned(),
+            start,
+            has_outer,
+            at: 0,
+            values: Vec::new(),
+            declared: None,
+            seen: BTreeSet::new(),
+            nested_calls: 0,
+            nested_values: 0,
+            suspect_tag: false,
+            fallback: None,
+        };
+        body.start_value(key, written, cursor.at());
+        Ok(Opening::Call(Box::new(body)))
+    }
+
+    fn starts_call(&self, cursor: &mut Cursor<'_>) -> Scan {
+        cursor.maybe(self.outer_open)?;
+        cursor.space()?;
+        (self.call_open)(cursor)?;
+        let end = *cursor;
+        cursor.space()?;
+        require(cursor.sees(self.value_open)? || cursor.sees(self.call_close)?)?;
+        *cursor = end;
+        Ok(())
+    }
+}
+
+impl Body for TagBody {
+    fn read(&mut self, text: &str, context: &Context<'_>) -> Option<Progress> {
+        while let Some(found) = memchr::memchr(b'<', &text.as_bytes()[self.at..]) {
+            self.at += found;
+            match self.at_tag(text, context) {
+                Ok(Some(block)) => return Some(Progress::Block(block)),
+                Ok(None) => {}
+                Err(Miss::More) if !context.flow.has_ended() => return None,
+                Err(_) => self.at += 1,
+            }
+        }
+        self.at = text.len();
+        context.flow.has_ended().then(|| match self.fallback {
+            Some(end) if context.flow == Flow::Stopped => Progress::Block(self.block(text, end)),
+            _ => Progress::Block(self.cut_off(text.len())),
+        })
+    }
+}
+
+impl TagBody {
+    /// Acts on the tag at `self.at` and moves past it. A miss means that it is data.
+    fn at_tag(&mut self, text: &str, context: &Context<'_>) -> Scan<Option<Block>> {
+        let (form, mut cursor) = (self.form, Cursor::new(text, self.at));
+        if cursor.maybe(form.call_close)?.is_some() {
+            if self.nested_calls == 0 {
+                let end = self.end(false, self.at, cursor.at());
+                require(self.goes_on(text, end, context)?)?;
+                return Ok(Some(self.block(text, end)));
+            }
+            self.nested_calls -= 1;
+        } else if cursor.maybe(|cursor| form.starts_call(cursor))?.is_some() {
+            if let Some(end) = self.fallback {
+                return Ok(Some(self.block(text, end)));
+            }
+            self.nested_calls += 1;
+            if self.nested_calls > MAX_NESTING {
+                return Ok(Some(self.cut_off(self.at)));
+            }
+        } else if self.nested_calls > 0 {
+            return Err(Miss::No);
+        } else if cursor.maybe(form.value_close)?.is_some() {
+            return self.after_value_close(text, cursor, context);
+        } else {
+            let (key, written) = (form.value_open)(&mut cursor)?;
+            self.at_unannounced_value(text, key, written, cursor.at(), context);
+        }
+        self.at = cursor.at();
+        Ok(None)
+    }
+
+    fn after_value_close(
+        &mut self,
+        text: &str,
+        mut cursor: Cursor<'_>,
+        context: &Context<'_>,
+    ) -> Scan<Option<Block>> {
+        let (form, tag_end) = (self.form, cursor.at());
+        cursor.space()?;
+        let closer_start = cursor.at();
+        if cursor.maybe(form.call_close)?.is_some() {
+            let end = self.end(true, closer_start, cursor.at());
+            if !self.has_outer || self.goes_on(text, end, context)? {
+                return Ok(Some(self.block(text, end)));
+            }
+            self.fallback.get_or_insert(end);
+            self.at = end.len;
+            return Ok(None);
+        }
+        let next_call = |cursor: &mut Cursor<'_>| {
+            cursor
+                .maybe(form.outer_close)
+                .and_then(|_| cursor.space())
+                .and_then(|()| form.starts_call(cursor))
+        };
+        if cursor.sees(next_call)? {
+            return Ok(Some(self.cut_off(closer_start)));
+        }
+        match cursor.maybe(form.value_open)? {
+            Some((key, written)) if self.nested_values == 0 || self.is_awaited(key, context) => {
+                self.close_value(true);
+                self.start_value(key, written, cursor.at());
+            }
+            _ => {
+                self.nested_values = self.nested_values.saturating_sub(1);
+                self.suspect_tag &= self.nested_values > 0;
+                self.at = tag_end;
+            }
+        }
+        Ok(None)
+    }
+
+    /// An opening tag with no closing tag before it: the model forgot that, or this is data.
+    fn at_unannounced_value(
+        &mut self,
+        text: &str,
+        key: &str,
+        written: Written,
+        start: usize,
+        context: &Context<'_>,
+    ) {
+        let before = &text[..self.at];
+        let starts_line = before.trim_end_matches([' ', '\t']).ends_with('\n');
+        let is_mentioned = !starts_line && before.ends_with([' ', '"', '\'', '`']);
+        if !is_mentioned && self.nested_values == 0 && self.is_awaited(key, context) {
+            self.close_value(false);
+            self.start_value(key, written, start);
+        } else {
+            self.nested_values += 1;
+            self.suspect_tag |= starts_line;
+        }
+    }
+
+    /// Whether the format can go on after the call's closing tag.
+    fn goes_on(&self, text: &str, end: End, context: &Context<'_>) -> Scan<bool> {
+        let mut cursor = Cursor::new(text, end.len);
+        let next = cursor.space().and_then(|()| {
+            Ok(cursor.sees(self.form.outer_close)? || formats::opens_call(cursor, Lead::Opener, context)?)
+        });
+        match (next, context.flow) {
+            (Err(Miss::More), Flow::Interrupted | Flow::Stopped | Flow::CutOff) if end.closed => Ok(true),
+            // With two tags missing, it is as likely a value that was cut off after a tag of its own.
+            (Err(Miss::More), Flow::Stopped) => {
+                Ok(!self.has_outer && skip_space(text, end.len) == text.len())
+            }
+            (Err(Miss::No), _) => Ok(false),
+            (next, _) => next,
+        }
+    }
+
+    /// Whether the tool has this key and the call does not yet.
+    fn is_awaited(&mut self, key: &str, context: &Context<'_>) -> bool {
+        let declared = self.declared.get_or_insert_with(|| context.gate.keys_of(&self.name));
+        declared.iter().any(|declared| declared == key) && !self.seen.contains(key)
+    }
+
+    fn start_value(&mut self, key: &str, written: Written, start: usize) {
+        self.seen.insert(key.to_owned());
+        self.values.push(Value { key: key.to_owned(), written, span: start..start, closed: false });
+        (self.at, self.nested_values) = (start, 0);
+    }
+
+    fn close_value(&mut self, closed: bool) {
+        if let Some(value) = self.values.last_mut() {
+            (value.span.end, value.closed) = (self.at, closed);
+        }
+    }
+
+    fn end(&self, closed: bool, closer_start: usize, len: usize) -> End {
+        End { values: self.values.len(), value_end: self.at, closed, closer_start, len }
+    }
+
+    fn block(&mut self, text: &str, end: End) -> Block {
+        self.values.truncate(end.values);
+        self.at = end.value_end;
+        self.close_value(end.closed);
+        let keys: BTreeSet<_> = self.values.iter().map(|value| &value.key).collect();
+        let arguments = if keys.len() < self.values.len() {
+            Arguments::Broken("a parameter is given twice".into())
+        } else if self.suspect_tag {
+            Arguments::Broken("a parameter has no closing tag before the next one".into())
+        } else {
+            Arguments::Tagged(self.values.iter().map(|value| value.parameter(text, self.form)).collect())
+        };
+        let call = Candidate::new(Some(&self.name), arguments);
+        Block::new(self.form.format, call, self.start..end.closer_start, end.len)
+    }
+
+    fn cut_off(&self, len: usize) -> Block {
+        Block::new(
+            self.form.format,
+            Candidate::new(Some(&self.name), Arguments::CutOff),
+            self.start..len,
+            len,
+        )
+    }
+}
+
+impl Value {
+    fn parameter(&self, text: &str, form: &Form) -> Parameter {
+        let mut value = &text[self.span.clone()];
+        let newline = if value.starts_with("\r\n") { "\r\n" } else { "\n" };
+        if form.pads_values {
+            value = value.strip_prefix(newline).unwrap_or(value);
+        }
+        if !self.closed {
+            // The line break and the indentation before the next tag are not the value's.
+            value = value.trim_end_matches([' ', '\t']).strip_suffix(newline).unwrap_or(value);
+        } else if form.pads_values {
+            value = value.strip_suffix(newline).unwrap_or(value);
+        }
+        Parameter { key: self.key.clone(), text: value.to_owned(), written: self.written }
+    }
+}

@@ -1,0 +1,117 @@
+//! Gemma 4: `<|tool_call>call:Bash{command:<|"|>ls<|"|>}<tool_call|>`.
+//!
+//! The arguments are JSON but for bare keys and raw strings between `<|"|>`.
+
+use super::{Hidden, Opening, Syntax};
+use crate::event::Format;
+use crate::event::Repair;
+use crate::gate::{Arguments, Candidate};
+use crate::json::repair::{self, Proof};
+use crate::json::string;
+use crate::text::body::{Block, Body, Progress};
+use crate::text::cursor::{Cursor, Miss, Scan, require};
+use crate::text::{Context, Flow};
+
+const QUOTE: &str = "<|\"|>";
+const CLOSER: &str = "<tool_call|>";
+
+pub(super) const SYNTAX: Syntax = Syntax {
+    trailer: |cursor| cursor.any(&[CLOSER, "<turn|>", "<|tool_response>"]),
+    markers: &[QUOTE],
+    ..Syntax::new(Format::Gemma, open)
+};
+
+#[derive(Debug)]
+struct GemmaBody {
+    name: String,
+    name_at: usize,
+    at: usize,
+    /// The arguments up to `copied`, with their strings as JSON.
+    json: String,
+    copied: usize,
+    in_string: bool,
+}
+
+fn open(cursor: &mut Cursor<'_>, _: &Context<'_>) -> Scan<Opening> {
+    cursor.tag("<|tool_call>")?;
+    cursor.space()?;
+    cursor.committed = true;
+    cursor.tag("call:")?;
+    cursor.space()?;
+    let (name_at, name) = (cursor.at(), cursor.name()?.to_owned());
+    cursor.space()?;
+    require(cursor.peek()? == b'{' || cursor.sees(|cursor| cursor.tag(CLOSER))?)?;
+    let at = cursor.at();
+    Ok(Opening::Call(Box::new(GemmaBody {
+        name,
+        name_at,
+        at,
+        json: String::new(),
+        copied: at,
+        in_string: false,
+    })))
+}
+
+pub(super) fn open_thought(cursor: &mut Cursor<'_>, context: &Context<'_>) -> Scan<Opening> {
+    require(!context.position.after_prose && !context.position.in_reasoning)?;
+    cursor.tag("<|channel>thought")?;
+    Ok(Opening::Aside(|cursor| cursor.tag("<channel|>"), Hidden::Other))
+}
+
+impl Body for GemmaBody {
+    fn read(&mut self, text: &str, context: &Context<'_>) -> Option<Progress> {
+        while let Some(found) = memchr::memchr(b'<', &text.as_bytes()[self.at..]) {
+            self.at += found;
+            let mut cursor = Cursor::new(text, self.at);
+            match self.token(&mut cursor) {
+                Ok(CLOSER) => return Some(self.block(text, cursor.at(), Proof::Closer, context)),
+                Ok(_) => self.toggle_string(text, cursor.at()),
+                Err(Miss::More) if !context.flow.has_ended() => return None,
+                Err(_) => self.at += 1,
+            }
+        }
+        self.at = text.len();
+        context.flow.has_ended().then(|| self.block(text, text.len(), Proof::None, context))
+    }
+}
+
+impl GemmaBody {
+    fn token(&self, cursor: &mut Cursor<'_>) -> Scan<&'static str> {
+        if !self.in_string && cursor.maybe_tag(CLOSER)? {
+            return Ok(CLOSER);
+        }
+        cursor.tag(QUOTE)?;
+        let goes_on =
+            |cursor: &mut Cursor<'_>| cursor.space().and_then(|()| cursor.any(&[",", ":", "}", "]", CLOSER]));
+        require(!self.in_string || cursor.sees(goes_on)?).map(|()| QUOTE)
+    }
+
+    fn toggle_string(&mut self, text: &str, quote_end: usize) {
+        let part = &text[self.copied..self.at];
+        match self.in_string {
+            true => self.json.push_str(&string::encode(part)),
+            false => self.json.push_str(part),
+        }
+        (self.at, self.copied, self.in_string) = (quote_end, quote_end, !self.in_string);
+    }
+
+    fn block(&mut self, text: &str, len: usize, proof: Proof, context: &Context<'_>) -> Progress {
+        self.json.push_str(&text[self.copied..self.at]);
+        let max_depth = context.gate.options().max_depth;
+        let json = if self.json.is_empty() && proof == Proof::Closer { "{}" } else { &self.json };
+        let mut call = Candidate::new(Some(&self.name), Arguments::CutOff);
+        match repair::read(json, proof, max_depth) {
+            _ if proof == Proof::None && (self.in_string || context.flow == Flow::CutOff) => {}
+            Ok(repaired) => {
+                call.arguments = Arguments::Json(repaired.json);
+                call.repairs
+                    .extend(repaired.repairs.into_iter().filter(|&repair| repair != Repair::BareKeys));
+            }
+            Err(refusal) if proof == Proof::Closer => {
+                call.arguments = Arguments::Broken(refusal.describe(max_depth))
+            }
+            Err(_) => {}
+        }
+        Progress::Block(Block::new(Format::Gemma, call, self.name_at..self.at, len))
+    }
+}

@@ -1,0 +1,160 @@
+//! The frames of the Qwen web chat.
+
+use serde::Deserialize;
+use smallvec::SmallVec;
+
+use super::fields::{self, Raw};
+use super::openai::Function;
+use super::{Slot, Steady, Stream};
+use crate::error::Error;
+use crate::json::walk;
+use crate::native::{Owner, SnapshotHead};
+use crate::parser::Round;
+use crate::upstream::failure;
+
+/// A turn has two candidate answers at most; this only bounds what a broken stream can make us keep.
+const MAX_RIVALS: usize = 8;
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Frame<'a> {
+    choices: Option<SmallVec<[Choice<'a>; 1]>>,
+    usage: Raw<'a>,
+    response_id: Raw<'a>,
+    #[serde(rename = "response.created")]
+    created: Raw<'a>,
+    success: Raw<'a>,
+    error: Raw<'a>,
+    /// A verification challenge.
+    ret: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Choice<'a> {
+    delta: Option<Delta<'a>>,
+    finish_reason: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Delta<'a> {
+    role: Raw<'a>,
+    name: Raw<'a>,
+    content: Raw<'a>,
+    reasoning_content: Raw<'a>,
+    phase: Raw<'a>,
+    status: Raw<'a>,
+    function_call: Option<Function<'a>>,
+    function_id: Raw<'a>,
+    extra: Raw<'a>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Answer,
+    Reasoning,
+    /// One of the platform's own tools at work.
+    Other,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Reader {
+    /// The ids of the candidate answers that are not the first.
+    rivals: Vec<String>,
+    /// How many thoughts of the summary have begun, and the last of them so far.
+    thoughts: usize,
+    last_thought: String,
+}
+
+impl Reader {
+    pub(super) fn read<'a>(
+        &mut self,
+        json: &'a str,
+        stream: &mut Stream,
+        round: &mut Round,
+    ) -> Result<Steady<'a>, Error> {
+        let frame: Frame = fields::parse(json)?;
+        if frame.success.0 == "false" || frame.error.get().is_some() || frame.ret.get().is_some() {
+            return Err(failure::from_frame(json));
+        }
+        if frame.created.member("response_index").number().is_some_and(|index| index > 0)
+            && self.rivals.len() < MAX_RIVALS
+        {
+            self.rivals.extend(frame.created.member("response_id").get().map(str::to_owned));
+        }
+        if self.rivals.iter().any(|rival| rival == frame.response_id.0) {
+            return Ok(None);
+        }
+        fields::add_usage(frame.usage.get(), &mut stream.usage);
+        let Some(choice) = frame.choices.into_iter().flatten().next() else { return Ok(None) };
+        let stop = fields::stop(choice.finish_reason)?;
+        let steady = choice.delta.and_then(|delta| self.delta(delta, stream, round));
+        let Some(stop) = stop else { return Ok(steady) };
+        stream.stop = Some(stop);
+        Ok(None)
+    }
+
+    fn delta<'a>(&mut self, delta: Delta<'a>, stream: &mut Stream, round: &mut Round) -> Steady<'a> {
+        let has_id = delta.function_id.get().is_some();
+        let phase = match delta.phase.word() {
+            "answer" | "" => Phase::Answer,
+            "think" | "thinking" | "thinking_summary" => Phase::Reasoning,
+            _ => Phase::Other,
+        };
+        if delta.role.word() == "function" {
+            stream.snapshots.result(&delta.name.text(), has_id || phase == Phase::Other, round);
+            return None;
+        }
+        let summary = delta
+            .extra
+            .member("summary_thought")
+            .member("content")
+            .get()
+            .filter(|_| phase == Phase::Reasoning);
+        if let Some(thoughts) = summary {
+            self.summary(thoughts, stream, round);
+        }
+        let text = match phase {
+            Phase::Answer => delta.content.get().map(|text| (Slot::Text, text)),
+            Phase::Reasoning => delta.content.get().map(|text| (Slot::Reasoning, text)),
+            Phase::Other => None,
+        };
+        let call = delta
+            .function_call
+            .filter(|call| call.name.get().or(call.arguments.get()).is_some() || call.arguments.0 == "\"\"");
+        let call = call.map(|Function { name, arguments }| {
+            let owner = match phase {
+                Phase::Answer if !has_id => Owner::Client,
+                Phase::Reasoning => Owner::Thought,
+                _ => Owner::Platform,
+            };
+            (
+                Slot::Snapshot(SnapshotHead { owner, id: delta.function_id.text(), name: name.text() }),
+                arguments.0,
+            )
+        });
+        let reasoning = delta.reasoning_content.get().map(|text| (Slot::Reasoning, text));
+        let steady = stream.deliver_all([reasoning, text, call].into_iter().flatten(), round);
+        stream.is_done = phase == Phase::Answer && delta.status.word() == "finished";
+        steady.filter(|_| summary.is_none())
+    }
+
+    /// Delivers what is new in the growing list of thoughts.
+    fn summary(&mut self, thoughts: &str, stream: &mut Stream, round: &mut Round) {
+        let mut new = String::new();
+        for (index, thought) in walk::items(thoughts).enumerate().skip(self.thoughts.saturating_sub(1)) {
+            let thought = Raw(thought).text();
+            if index >= self.thoughts {
+                new.push_str(if index > 0 { "\n" } else { "" });
+                self.last_thought.clear();
+            }
+            new.push_str(thought.strip_prefix(&self.last_thought).unwrap_or_default());
+            (self.thoughts, self.last_thought) = (index + 1, thought);
+        }
+        if !new.is_empty() {
+            stream.snapshots.before_text(false, round);
+            round.reasoning(&new);
+        }
+    }
+}
