@@ -51,7 +51,9 @@ impl<R: Runtime> Driver<R> {
             (Action::Log(level, line), _) => log::emit(level, &line),
             (Action::Record { name, bytes }, _) => self.record(&name, bytes),
             (Action::Respond { status, headers }, Some(client)) => client.respond(status, &headers),
-            (Action::Write(bytes), Some(client)) => client.write(bytes),
+            (Action::Write(bytes), Some(client)) => {
+                client.write(bytes, &R::Timer::default(), self.host.now())
+            }
             (Action::EndResponse, Some(client)) => client.end(),
             (Action::Disconnect, Some(client)) => client.disconnect(),
             (action, _) => tracing::error!("cannot carry out {:?}", std::mem::discriminant(&action)),
@@ -72,7 +74,7 @@ impl<R: Runtime> Driver<R> {
     /// Ready when the task has been told of one thing. Bytes come last, so a flood starves nothing.
     fn poll_input(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         let (wait, now) = (self.task.poll_wait(), self.host.now());
-        let told = self.poll_client(cx, now).is_ready()
+        let told = self.poll_client(cx, wait.upstream, now).is_ready()
             || self.poll_shutdown(cx, now).is_ready()
             || self.poll_store(cx, now).is_ready()
             || wait.deadline.is_some_and(|deadline| self.poll_timer(cx, deadline, now).is_ready())
@@ -81,10 +83,10 @@ impl<R: Runtime> Driver<R> {
         if told { Poll::Ready(()) } else { Poll::Pending }
     }
 
-    fn poll_client(&mut self, cx: &mut Context<'_>, now: Time) -> Poll<()> {
+    fn poll_client(&mut self, cx: &mut Context<'_>, more_coming: bool, now: Time) -> Poll<()> {
         let Some(client) = &mut self.client else { return Poll::Pending };
-        match client.poll_written(cx) {
-            Poll::Ready(()) => Poll::Ready(self.task.handle_written(now)),
+        match client.poll_written(cx, more_coming, now) {
+            written @ Poll::Ready(()) => written.map(|()| self.task.handle_written(now)),
             Poll::Pending => client.poll_gone(cx).map(|()| self.task.handle_client_gone(now)),
         }
     }

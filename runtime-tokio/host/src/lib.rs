@@ -12,6 +12,7 @@ pub mod files;
 mod flags;
 mod host;
 mod log;
+mod pace;
 mod reply;
 mod runtime;
 mod server;

@@ -12,7 +12,11 @@ use futures_util::StreamExt;
 use futures_util::future::AbortHandle;
 use hyper::Response;
 use hyper::body::{Body, Bytes, Frame, Incoming};
+use hyper::rt::Timer;
+use toolgate_core::Time;
 use toolgate_core::http::Headers;
+
+use crate::pace::Pace;
 
 /// The driver's end.
 pub(crate) struct Client {
@@ -23,6 +27,7 @@ pub(crate) struct Client {
     /// Closed when the connection has let go of the response.
     presence: Option<oneshot::Sender<()>>,
     writing: bool,
+    pace: Pace,
     connection: AbortHandle,
 }
 
@@ -42,7 +47,7 @@ pub(crate) fn channel(
     let reply = ReplyBody { pieces, _presence };
     let response = async { Ok(response.await.map_err(io::Error::other)?.map(|()| reply)) };
     let (head, presence) = (Some(head), Some(presence));
-    (Client { request, head, body, presence, writing: false, connection }, response)
+    (Client { request, head, body, presence, writing: false, pace: Pace::default(), connection }, response)
 }
 
 // A send fails only when the client has gone, which `poll_gone` reports.
@@ -57,7 +62,8 @@ impl Client {
         }
     }
 
-    pub(crate) fn write(&mut self, bytes: Vec<u8>) {
+    pub(crate) fn write(&mut self, bytes: Vec<u8>, timer: &impl Timer, now: Time) {
+        self.pace.begin(timer, now);
         self.writing = self.body.try_send(Some(bytes.into())).is_ok();
     }
 
@@ -71,10 +77,11 @@ impl Client {
     }
 
     /// Ready once for each `write`, when the connection has taken its bytes.
-    pub(crate) fn poll_written(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    pub(crate) fn poll_written(&mut self, cx: &mut Context<'_>, more_coming: bool, now: Time) -> Poll<()> {
         if !self.writing || ready!(self.body.poll_ready(cx)).is_err() {
             return Poll::Pending;
         }
+        ready!(self.pace.poll_release(cx, more_coming, now));
         self.writing = false;
         Poll::Ready(())
     }
