@@ -4,11 +4,11 @@ use crate::json::repair::{self, Proof};
 use crate::{Parser, ParserOptions, sse};
 
 /// Calls `on_data` with the data of each SSE frame in `chunks`.
-pub fn frames<'a>(chunks: impl IntoIterator<Item = &'a [u8]>, mut on_data: impl FnMut(&str)) {
+pub fn frames<'a>(chunks: impl IntoIterator<Item = &'a [u8]>, mut on_data: impl FnMut(&[u8])) {
     let mut decoder = sse::Decoder::new(ParserOptions::default().max_held_bytes);
     for mut chunk in chunks {
         while let Ok(Some(frame)) = decoder.next(&mut chunk) {
-            on_data(&String::from_utf8_lossy(frame.data));
+            on_data(frame.data);
         }
     }
 }

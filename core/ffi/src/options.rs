@@ -1,0 +1,62 @@
+//! A parser's options, read from JSON.
+
+use serde::Deserialize;
+use serde_json::Value;
+use toolgate_core::{Dialect, ParserOptions, ToolChoice, Tools};
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object")]
+struct Options {
+    dialect: Option<String>,
+    tool_choice: Option<Value>,
+    text_calls: Option<bool>,
+    json_output: Option<bool>,
+    max_calls: Option<usize>,
+    max_held_bytes: Option<usize>,
+    max_depth: Option<usize>,
+    stop_sequences: Option<Vec<String>>,
+    tool_results: Option<Vec<String>>,
+}
+
+/// No JSON, or blank text, gives the defaults.
+pub(crate) fn read(json: Option<&str>, tools: &Tools) -> Result<(Dialect, ParserOptions), String> {
+    let given: Options = match json.unwrap_or_default().trim_start_matches('\u{feff}').trim() {
+        "" => Options::default(),
+        json => serde_json::from_str(json).map_err(|error| error.to_string())?,
+    };
+    let dialect = given.dialect.map_or(Ok(Dialect::OpenAi), |name| name.parse());
+    let mut options = ParserOptions::default();
+    if let Some(choice) = given.tool_choice {
+        options.tool_choice = tool_choice(&choice, tools)?;
+    }
+    options.text_calls = given.text_calls.unwrap_or(options.text_calls);
+    options.json_output = given.json_output.unwrap_or(options.json_output);
+    options.max_calls = limit("max_calls", given.max_calls, options.max_calls)?;
+    options.max_held_bytes = limit("max_held_bytes", given.max_held_bytes, options.max_held_bytes)?;
+    options.max_depth = limit("max_depth", given.max_depth, options.max_depth)?;
+    options.stop_sequences = given.stop_sequences.unwrap_or_default();
+    if let Some(results) = given.tool_results {
+        options.set_tool_results(results);
+    }
+    Ok((dialect.map_err(|error| format!("dialect {error}"))?, options))
+}
+
+fn limit(name: &str, given: Option<usize>, default: usize) -> Result<usize, String> {
+    match given {
+        Some(0) => Err(format!("{name} must be at least 1")),
+        given => Ok(given.unwrap_or(default)),
+    }
+}
+
+/// Takes the field as any of the three client APIs writes it, so that a host can pass it on.
+fn tool_choice(choice: &Value, tools: &Tools) -> Result<ToolChoice, String> {
+    let name = choice["name"].as_str().or(choice["function"]["name"].as_str());
+    match (name, choice.as_str().or(choice["type"].as_str())) {
+        (Some(name), _) if tools.iter().any(|tool| tool.name() == name) => Ok(ToolChoice::Named(name.into())),
+        (Some(name), _) => Err(format!("tool_choice names {name:?}, which is not among the tools")),
+        (_, Some("auto")) => Ok(ToolChoice::Auto),
+        (_, Some("none")) => Ok(ToolChoice::None),
+        (_, Some("required" | "any")) => Ok(ToolChoice::Required),
+        _ => Err(format!(r#"tool_choice {choice} is not "auto", "none", "required" or {{"name": "..."}}"#)),
+    }
+}
