@@ -17,23 +17,23 @@ pub(super) fn role(message: Node<'_>) -> Result<Role, Error> {
     }
 }
 
-/// Reads content that is absent, a string, one block, or a list of blocks and strings.
+/// Reads content that is absent, a string, one block, or a list of blocks.
 pub(super) fn content(
     content: Option<Node<'_>>,
     read_block: impl Fn(Node<'_>) -> Result<Block, Error>,
 ) -> Result<Content, Error> {
-    let block = |node: Node<'_>| match node.as_text() {
-        Some(text) => Ok(Block::text(text)),
-        None if node.is_object() => read_block(node),
-        None => Err(node.error("must be a string or a list of content blocks")),
-    };
-    match content {
-        None => Ok(Content::default()),
-        Some(list) if list.is_list() => {
-            Ok(Content { blocks: list.list()?.map(block).collect::<Result<_, _>>()?, listed: true })
-        }
-        Some(one) => Ok(Content { blocks: vec![block(one)?], listed: false }),
+    let Some(content) = content else { return Ok(Content::default()) };
+    if let Some(text) = content.as_text() {
+        return Ok(Content::of(text));
     }
+    if content.is_object() {
+        return Ok(Content { blocks: vec![read_block(content)?], listed: false });
+    }
+    let list = content.list().map_err(|_| content.error("must be a string or a list of content blocks"))?;
+    Ok(Content {
+        blocks: list.map(|block| read_block(block.object()?)).collect::<Result<_, _>>()?,
+        listed: true,
+    })
 }
 
 /// Reads a tool's output. Clients also put plain data there, which is then shown as its JSON.

@@ -13,6 +13,8 @@ use crate::error::Error;
 use crate::tool::{FREEFORM_KEY, Tool, ToolChoice, ToolKind};
 
 pub(super) const TOOL_SEARCH: &str = "tool_search";
+/// Each tool in a namespace gets a copy of its name.
+const MAX_NAMESPACE: usize = 256;
 
 /// The object that holds the members of `node`.
 pub(super) fn unwrapped(node: Node<'_>) -> Node<'_> {
@@ -81,7 +83,11 @@ pub(super) fn add_offers(holder: Node<'_>, offers: &mut Vec<Offer>) -> Result<()
 }
 
 fn add_namespace(namespace: Node<'_>, offers: &mut Vec<Offer>) -> Result<(), Error> {
-    let prefix = namespace.require("name")?.string()?;
+    let name = namespace.require("name")?;
+    let prefix = name.string()?;
+    if prefix.len() > MAX_NAMESPACE {
+        return Err(name.error(&format!("must be at most {MAX_NAMESPACE} bytes long")));
+    }
     // Told once: it is about the whole group, and can be long.
     let mut about = namespace.read("description", Node::text)?.filter(|about| !about.is_blank());
     for declaration in namespace.items("tools")? {

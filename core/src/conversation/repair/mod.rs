@@ -58,6 +58,8 @@ struct Mender<'a> {
     repairs: &'a mut Repairs,
     /// Every call id so far, as it goes upstream.
     ids: BTreeSet<String>,
+    /// Never starts again, so that no history makes the search for a free id quadratic.
+    ids_tried: usize,
     /// Every server tool's call so far. Its result may come in a later message, or never.
     server_ids: BTreeSet<String>,
     mended: Vec<Message>,
@@ -67,7 +69,8 @@ struct Mender<'a> {
 pub(crate) fn repair(system: &mut Content, messages: &mut Vec<Message>, rules: Rules, repairs: &mut Repairs) {
     let awaits_answer = messages.last().is_some_and(|last| last.role != Role::Assistant);
     let mended = Vec::with_capacity(messages.len());
-    let mut mender = Mender { rules, repairs, ids: BTreeSet::new(), server_ids: BTreeSet::new(), mended };
+    let mut mender =
+        Mender { rules, repairs, ids: BTreeSet::new(), ids_tried: 0, server_ids: BTreeSet::new(), mended };
     let mut rest = std::mem::take(messages).into_iter().peekable();
     while let Some(leading) = rest.next_if(|message| message.role == Role::System) {
         system.blocks.extend(leading.content.blocks);

@@ -44,10 +44,9 @@ impl Mender<'_> {
         let mut waiting = Waiting::new();
         for (position, call) in calls.enumerate() {
             let given = call.id.clone();
-            let mut salt = self.ids.len();
             while !self.rules.accepts_id(&call.id) || !self.ids.insert(call.id.clone()) {
-                call.id = names::fresh_id(&given, salt);
-                salt += 1;
+                call.id = names::fresh_id(&given, self.ids_tried);
+                self.ids_tried += 1;
                 self.repairs.insert(HistoryRepair::RenamedId);
             }
             waiting.entry(given).or_default().push_back(position);

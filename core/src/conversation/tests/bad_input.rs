@@ -24,6 +24,11 @@ fn a_fault_is_named_with_its_path() {
         (Api::Messages, json!({"max_tokens": -5}), "max_tokens must not be negative"),
         (Api::Messages, json!({"model": 4}), "model must be a string"),
         (Api::Chat, json!({"stream": "yes"}), "stream must be true or false"),
+        (
+            Api::Responses,
+            json!({"tools": [{"type": "namespace", "name": "n".repeat(257)}]}),
+            "tools[0].name must be at most",
+        ),
         (Api::Chat, json!({"n": 2}), "n must be 1"),
         (Api::Chat, json!({"tool_choice": "always"}), "tool_choice must be"),
         (

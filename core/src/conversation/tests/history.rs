@@ -144,9 +144,8 @@ fn only_signed_thinking_reaches_anthropic_and_byte_for_byte() {
     let signed = r#"{ "signature":"c2ln", "thinking":"\u00e9 ", "type":"thinking" },{"type":"redacted_thinking","data":"x"}"#;
     let unsigned =
         r#"{"type":"thinking","thinking":"mine","signature":""},{"type":"thinking","thinking":"mine"}"#;
-    let body = format!(
-        r#"{{"model":"m","messages":[{{"role":"assistant","content":[{unsigned},{signed},"Ok"]}}]}}"#
-    );
+    let body =
+        format!(r#"{{"model":"m","messages":[{{"role":"assistant","content":[{unsigned},{signed}]}}]}}"#);
     let sent = try_send(Api::Messages, body, &target(Dialect::Anthropic)).unwrap();
     assert!(sent.text().contains(signed) && !sent.text().contains("mine"));
     assert_eq!(sent.repairs, [UnsignedThinking]);
