@@ -12,7 +12,7 @@ use toolgate_core::Time;
 use toolgate_core::gateway::{Action, StoreReply, Task};
 
 use crate::host::Member;
-use crate::reply::Client;
+use crate::reply::{Client, News};
 use crate::{Host, Runtime, Upstream, UpstreamEvent, error, files, log};
 
 /// One task and the IO that it has under way.
@@ -85,10 +85,10 @@ impl<R: Runtime> Driver<R> {
 
     fn poll_client(&mut self, cx: &mut Context<'_>, more_coming: bool, now: Time) -> Poll<()> {
         let Some(client) = &mut self.client else { return Poll::Pending };
-        match client.poll_written(cx, more_coming, now) {
-            written @ Poll::Ready(()) => written.map(|()| self.task.handle_written(now)),
-            Poll::Pending => client.poll_gone(cx).map(|()| self.task.handle_client_gone(now)),
-        }
+        client.poll_news(cx, more_coming, now).map(|news| match news {
+            News::Written => self.task.handle_written(now),
+            News::Gone => self.task.handle_client_gone(now),
+        })
     }
 
     fn poll_shutdown(&mut self, cx: &mut Context<'_>, now: Time) -> Poll<()> {

@@ -8,8 +8,8 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use futures_channel::{mpsc, oneshot};
-use futures_util::StreamExt;
 use futures_util::future::AbortHandle;
+use futures_util::{FutureExt, StreamExt};
 use hyper::Response;
 use hyper::body::{Body, Bytes, Frame, Incoming};
 use hyper::rt::Timer;
@@ -22,19 +22,37 @@ use crate::pace::Pace;
 pub(crate) struct Client {
     pub(crate) request: Incoming,
     head: Option<oneshot::Sender<Response<()>>>,
-    /// `None` marks the end, so that a driver that died is not taken for one that finished.
-    body: mpsc::Sender<Option<Bytes>>,
+    /// Holds one piece at most, since the core waits for each write.
+    body: mpsc::UnboundedSender<Piece>,
     /// Closed when the connection has let go of the response.
     presence: Option<oneshot::Sender<()>>,
-    writing: bool,
+    write: Write,
     pace: Pace,
     connection: AbortHandle,
 }
 
 /// The connection's end.
 pub(crate) struct ReplyBody {
-    pieces: mpsc::Receiver<Option<Bytes>>,
+    pieces: mpsc::UnboundedReceiver<Piece>,
     _presence: oneshot::Receiver<()>,
+}
+
+enum Piece {
+    /// The bytes, and where to say that they were taken.
+    Bytes(Bytes, oneshot::Sender<()>),
+    /// Explicit, so that a driver that died is not taken for one that finished.
+    End,
+}
+
+enum Write {
+    None,
+    Offered(oneshot::Receiver<()>),
+    Taken,
+}
+
+pub(crate) enum News {
+    Written,
+    Gone,
 }
 
 pub(crate) fn channel(
@@ -42,15 +60,18 @@ pub(crate) fn channel(
     connection: AbortHandle,
 ) -> (Client, impl Future<Output = io::Result<Response<ReplyBody>>>) {
     let (head, response) = oneshot::channel::<Response<()>>();
-    let (body, pieces) = mpsc::channel(0);
+    let (body, pieces) = mpsc::unbounded();
     let (presence, _presence) = oneshot::channel();
     let reply = ReplyBody { pieces, _presence };
     let response = async { Ok(response.await.map_err(io::Error::other)?.map(|()| reply)) };
     let (head, presence) = (Some(head), Some(presence));
-    (Client { request, head, body, presence, writing: false, pace: Pace::default(), connection }, response)
+    (
+        Client { request, head, body, presence, write: Write::None, pace: Pace::default(), connection },
+        response,
+    )
 }
 
-// A send fails only when the client has gone, which `poll_gone` reports.
+// A send fails only when the client has gone, which `poll_news` reports.
 impl Client {
     pub(crate) fn respond(&mut self, status: u16, headers: &Headers) {
         let head = Response::builder().status(status);
@@ -63,12 +84,14 @@ impl Client {
     }
 
     pub(crate) fn write(&mut self, bytes: Vec<u8>, timer: &impl Timer, now: Time) {
+        let (taken, receipt) = oneshot::channel();
+        let _ = self.body.unbounded_send(Piece::Bytes(bytes.into(), taken));
+        self.write = Write::Offered(receipt);
         self.pace.begin(timer, now);
-        self.writing = self.body.try_send(Some(bytes.into())).is_ok();
     }
 
     pub(crate) fn end(&mut self) {
-        let _ = self.body.try_send(None);
+        let _ = self.body.unbounded_send(Piece::End);
         self.presence = None;
     }
 
@@ -76,22 +99,22 @@ impl Client {
         self.connection.abort();
     }
 
-    /// Ready once for each `write`, when the connection has taken its bytes.
-    pub(crate) fn poll_written(&mut self, cx: &mut Context<'_>, more_coming: bool, now: Time) -> Poll<()> {
-        if !self.writing || ready!(self.body.poll_ready(cx)).is_err() {
-            return Poll::Pending;
+    /// `Written` once for each `write` that the connection takes, and `Gone` once if it lets go before `end`.
+    pub(crate) fn poll_news(&mut self, cx: &mut Context<'_>, more_coming: bool, now: Time) -> Poll<News> {
+        // It lets go of a body of known length as it takes the last bytes, and that is no hang-up.
+        // So this is looked at first, and reported last.
+        let gone = self.presence.as_mut().is_some_and(|presence| presence.poll_canceled(cx).is_ready());
+        if let Write::Offered(receipt) = &mut self.write
+            && let Poll::Ready(outcome) = receipt.poll_unpin(cx)
+        {
+            self.write = outcome.map_or(Write::None, |()| Write::Taken);
         }
-        ready!(self.pace.poll_release(cx, more_coming, now));
-        self.writing = false;
-        Poll::Ready(())
-    }
-
-    /// Ready once, if the connection lets go of the response before `end`.
-    pub(crate) fn poll_gone(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let Some(presence) = &mut self.presence else { return Poll::Pending };
-        ready!(presence.poll_canceled(cx));
-        self.presence = None;
-        Poll::Ready(())
+        if let Write::Taken = self.write {
+            ready!(self.pace.poll_release(cx, more_coming && !gone, now));
+            self.write = Write::None;
+            return Poll::Ready(News::Written);
+        }
+        self.presence.take_if(|_| gone).map_or(Poll::Pending, |_| Poll::Ready(News::Gone))
     }
 }
 
@@ -101,7 +124,11 @@ impl Body for ReplyBody {
 
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         self.pieces.poll_next_unpin(cx).map(|piece| match piece {
-            Some(piece) => piece.map(|bytes| Ok(Frame::data(bytes))),
+            Some(Piece::Bytes(bytes, taken)) => {
+                let _ = taken.send(());
+                Some(Ok(Frame::data(bytes)))
+            }
+            Some(Piece::End) => None,
             None => Some(Err(io::ErrorKind::UnexpectedEof.into())),
         })
     }
