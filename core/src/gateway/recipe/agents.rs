@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Plan, Recipe};
+use super::{Plan, Recipe, codex_catalog};
 
 /// What agents ask for when they know nothing of the model.
 const USUAL_OUTPUT_TOKENS: u64 = 32_000;
@@ -37,7 +37,7 @@ pub(super) fn claude(recipe: &Recipe) -> Plan {
     // The default mode, `auto`, waits for a safety verdict that only Anthropic's own API gives.
     let has_mode = recipe.has_flag("--permission-mode") || recipe.has_flag("--dangerously-skip-permissions");
     let args = if has_mode { Vec::new() } else { vec!["--permission-mode".into(), "default".into()] };
-    Plan { env, key_variable: "ANTHROPIC_AUTH_TOKEN", args, file: None }
+    Plan { env, key_variable: "ANTHROPIC_AUTH_TOKEN", args, ..Plan::default() }
 }
 
 pub(super) fn claude_settings(env: &[(&str, String)]) -> String {
@@ -56,9 +56,19 @@ pub(super) fn codex(recipe: &Recipe) -> Plan {
     ];
     // An overflow ends a Codex run, so it must compact before one.
     config.extend(recipe.model.context_window.map(|window| ("model_context_window", json!(window))));
-    // The values are TOML, which reads JSON's strings and integers.
-    let args = config.iter().flat_map(|(key, value)| ["-c".into(), format!("{key}={value}")]).collect();
-    Plan { key_variable: KEY_VARIABLE, args, ..Plan::default() }
+    let args = config.into_iter().flat_map(|(key, value)| codex_config(key, value)).collect();
+    let catalog = json!(format!("{}/v1/models", recipe.root));
+    let printed_args = codex_config("model_providers.toolgate.model_catalog_url", catalog).into();
+    Plan { key_variable: KEY_VARIABLE, args, printed_args, ..Plan::default() }
+}
+
+/// The value is TOML, which reads JSON's strings and integers.
+pub(super) fn codex_config(key: &str, value: Value) -> [String; 2] {
+    ["-c".into(), format!("{key}={value}")]
+}
+
+pub(super) fn codex_settings(recipe: &Recipe) -> String {
+    json!({"models": codex_catalog::entries(std::slice::from_ref(&recipe.model))}).to_string()
 }
 
 pub(super) fn opencode(recipe: &Recipe) -> Plan {
@@ -95,7 +105,7 @@ pub(super) fn qwen(recipe: &Recipe) -> Plan {
         let settings = json!({"model": {"generationConfig": {"contextWindowSize": window}}});
         ("QWEN_CODE_SYSTEM_DEFAULTS_PATH", settings.to_string())
     });
-    Plan { env, key_variable: "OPENAI_API_KEY", args, file }
+    Plan { env, key_variable: "OPENAI_API_KEY", args, file, ..Plan::default() }
 }
 
 /// Agents keep this much of the window free, so it is at most a quarter of it.

@@ -2,6 +2,7 @@
 
 mod agents;
 mod choice;
+pub(super) mod codex_catalog;
 pub(super) mod shell;
 #[cfg(test)]
 mod tests;
@@ -113,6 +114,8 @@ struct Plan {
     env: Vec<(&'static str, String)>,
     key_variable: &'static str,
     args: Vec<String>,
+    /// Arguments that a printed recipe has in place of those that [`Recipe::launch`] adds for its file.
+    printed_args: Vec<String>,
     /// The variable that names a settings file, and the file's contents.
     file: Option<(&'static str, String)>,
 }
@@ -146,13 +149,18 @@ impl Recipe {
 
     /// The process to start. `settings_path` is a private file that the host will fill and later remove.
     pub fn launch(&self, key: Option<&str>, settings_path: &str) -> Launch {
-        let Plan { mut env, key_variable, mut args, file } = self.plan();
+        let Plan { mut env, key_variable, mut args, file, .. } = self.plan();
         env.push((key_variable, key.unwrap_or(PLACEHOLDER_KEY).to_owned()));
         let mut settings = None;
         if self.agent == Agent::Claude && !self.has_flag("--settings") {
             // The `env` in a user's settings.json beats the process's, and only this flag beats that.
             settings = Some(agents::claude_settings(&env));
             args.extend(["--settings".to_owned(), settings_path.to_owned()]);
+        }
+        if self.agent == Agent::Codex {
+            // A catalog that Codex fetches would replace the user's cached one.
+            settings = Some(agents::codex_settings(self));
+            args.extend(agents::codex_config("model_catalog_json", settings_path.into()));
         }
         if let Some((variable, contents)) = file {
             env.push((variable, settings_path.to_owned()));
@@ -164,7 +172,8 @@ impl Recipe {
 
     /// The same as a command for a POSIX shell. A key is never shown: it is read from `$TOOLGATE_API_KEY`.
     pub fn snippet(&self, key_required: bool) -> String {
-        let Plan { env, key_variable, args, file } = self.plan();
+        let Plan { env, key_variable, mut args, printed_args, file } = self.plan();
+        args.extend(printed_args);
         let key = if key_required { "\"${TOOLGATE_API_KEY:?set it to your key}\"" } else { PLACEHOLDER_KEY };
         let mut lines: Vec<String> =
             env.iter().map(|(name, value)| format!("{name}={}", shell::quote(value))).collect();

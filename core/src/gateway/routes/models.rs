@@ -8,14 +8,8 @@ use crate::gateway::Model;
 use crate::gateway::catalog::with_fresh_models;
 use crate::gateway::job::{Context, Outcome};
 use crate::gateway::model_map::Match;
+use crate::gateway::recipe::codex_catalog;
 use crate::gateway::state::State;
-
-/// Codex uses a catalog entry's instructions in place of its own system prompt.
-const CODEX_INSTRUCTIONS: &str = "You are a coding agent that works in the user's project from a terminal. \
-    Use the tools to read files, edit them and run commands; never guess what a file holds or what a command \
-    printed. Follow the project's conventions and any AGENTS.md. Make the smallest change that does the job, \
-    check it by running the project's tests or build, and do not undo changes that you did not make. \
-    Keep going until the task is done or you need the user, then say briefly what you did.";
 
 pub(super) fn list(cx: &mut Context) -> Outcome {
     with_fresh_models(cx, |cx| {
@@ -26,7 +20,7 @@ pub(super) fn list(cx: &mut Context) -> Outcome {
             "has_more": false,
             "first_id": models.first().map(|model| &model.id),
             "last_id": models.last().map(|model| &model.id),
-            "models": models.iter().enumerate().map(codex_entry).collect::<Vec<_>>(),
+            "models": codex_catalog::entries(&models),
         });
         cx.respond_json(200, &body)
     })
@@ -60,6 +54,7 @@ fn entry(model: &Model) -> Value {
         "object": "model",
         "type": "model",
         "display_name": model.id,
+        "lifecycle": "active",
         "owned_by": "toolgate",
         // Both vendors require a date, and Anthropic's docs give the epoch for an unknown one.
         "created": 0,
@@ -67,23 +62,5 @@ fn entry(model: &Model) -> Value {
         "context_window": model.context_window,
         "max_input_tokens": model.context_window,
         "max_tokens": model.max_output_tokens,
-    })
-}
-
-fn codex_entry((priority, model): (usize, &Model)) -> Value {
-    json!({
-        "slug": model.id,
-        "display_name": model.id,
-        "context_window": model.context_window,
-        "priority": priority,
-        "visibility": "list",
-        "supported_in_api": true,
-        "supported_reasoning_levels": [],
-        "support_verbosity": false,
-        "shell_type": "unified_exec",
-        "apply_patch_tool_type": "freeform",
-        "truncation_policy": { "mode": "tokens", "limit": 10_000 },
-        "experimental_supported_tools": [],
-        "base_instructions": CODEX_INSTRUCTIONS,
     })
 }

@@ -11,6 +11,9 @@ use crate::http::Headers;
 
 const SECONDS_PER_HOUR: f64 = 3600.0;
 
+/// How Ollama, vLLM and llama.cpp refuse a `tools` field.
+const NO_NATIVE_TOOLS: &[&str] = &["does not support tools", "--enable-auto-tool-choice", "requires --jinja"];
+
 /// An error that came with HTTP 200, as a frame or as a bare body.
 pub(crate) fn from_frame(json: &str) -> Error {
     let report = Report::read(json);
@@ -43,7 +46,9 @@ fn classify(status: u16, what: &str, report: &Report) -> Error {
     let advice = match status {
         401 => " (this is about the model server's key, not the client's: check UPSTREAM_API_KEY)",
         404 | 405 => " (check the model's name, UPSTREAM_URL and --dialect)",
-        _ if report.message.contains("does not support tools") => " (start toolgate with --tools prompt)",
+        _ if NO_NATIVE_TOOLS.iter().any(|words| report.message.contains(words)) => {
+            " (try toolgate with --tools prompt)"
+        }
         _ => "",
     };
     let colon = if report.message.is_empty() { "" } else { ": " };

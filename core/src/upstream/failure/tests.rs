@@ -164,3 +164,8 @@ fn a_redirect_names_its_target_without_the_query() {
         "the upstream answered 308, a redirect to https://example.com/v1; check UPSTREAM_URL"
     );
 }
+
+#[test]
+fn a_server_without_native_tools_gets_the_flag_that_helps() {
+    assert!(worded("gemma3:1b does not support tools").message.ends_with("--tools prompt)"));
+}
