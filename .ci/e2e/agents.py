@@ -1,0 +1,241 @@
+"""Has each real agent finish a write, read and shell loop through `toolgate launch`.
+
+The scripted model misbehaves in every turn. The agents come from PATH (.ci/steps installs them from
+npm) and get a scratch home. Name the ones to run: `python agents.py Claude Codex`.
+"""
+
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from support import CONTEXT_WINDOW, MODEL, Call, Json, Refusal, Upstream, answer, binary, delta, split, written_call
+
+TASK = "Do the scripted task."
+NOTE = 'first "line"\n\tsecond: $HOME \\n é\n'
+COMMANDS = ["quoted words", "runaway", "snapshot"]
+LAST_WORDS = "All five steps are done."
+TIMEOUT_SECONDS = 300
+
+
+class Base(unittest.TestCase):
+    """One agent: its flags for a run with no questions, its tools, and a config that points elsewhere."""
+
+    command: ClassVar[str]
+    flags: ClassVar[str]
+    shell_tool: ClassVar[tuple[str, str]]
+    config: ClassVar[tuple[str, str]]
+    # Variables that keep it off the network.
+    offline: ClassVar[tuple[str, ...]] = ()
+
+    def setUp(self) -> None:
+        root = Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
+        self.home, self.project, self.temp = root / "home", root / "project", root / "temp"
+        self.config_path = self.home / self.config[0]
+        for folder in (self.config_path.parent, self.project, self.temp):
+            folder.mkdir(parents=True)
+        self.config_path.write_text(self.config[1])
+        self.note = self.project / "note.txt"
+
+    def shell(self, command: str) -> Call:
+        return self.shell_tool[0], {self.shell_tool[1]: command}
+
+    def write(self) -> Call:
+        raise NotImplementedError
+
+    def read(self) -> Call:
+        raise NotImplementedError
+
+    def launch(self, upstream: Upstream, dialect: str, *flags: str) -> str:
+        log = self.temp / "gateway.log"
+        own = ["--upstream", upstream.url(dialect), "--dialect", dialect, "--log", str(log), *flags]
+        env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "TMPDIR": str(self.temp), "API_KEY": "a-test-key"}
+        done = subprocess.run(
+            [binary(), "launch", self.command, *own, "--", *self.flags.split(), TASK],
+            cwd=self.project,
+            env=env | dict.fromkeys(self.offline, "1"),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=TIMEOUT_SECONDS,
+            check=False,
+        )
+        report = f"{done.stdout}\n{done.stderr}\n{log.read_text() if log.exists() else ''}"
+        self.assertEqual(done.returncode, 0, report)
+        self.assertIn(LAST_WORDS, done.stdout, report)
+        self.assertEqual(self.config_path.read_text(), self.config[1])
+        self.assertEqual({request["model"] for request in upstream.requests}, {MODEL})
+        return report
+
+    def loop(self, dialect: str, *flags: str) -> list[Json]:
+        model = FaultyModel(self, dialect)
+        with Upstream(model.answer) as upstream:
+            report = self.launch(upstream, dialect, *flags)
+        self.assertEqual(self.note.read_text(), NOTE, report)
+        self.assertEqual((self.project / "ran.txt").read_text().splitlines(), COMMANDS, report)
+        # One more for the turn whose first round calls a tool that does not exist.
+        self.assertEqual(len(model.rounds), 7, report)
+        before_read, after_read = (json.dumps(model.rounds[at]).count("second: $HOME") for at in (1, 3))
+        self.assertGreater(after_read, before_read, report)
+        return model.rounds
+
+
+@dataclass
+class FaultyModel:
+    agent: Base
+    dialect: str
+
+    def __post_init__(self) -> None:
+        self.rounds: list[Json] = []
+        self.script = self.faults()
+
+    def answer(self, request: Json) -> Iterable[bytes]:
+        # Titles and summaries are asked for with no tools.
+        if self.dialect != "qwen" and not request.get("tools"):
+            return answer(self.dialect, "A title")
+        if (reply := next(self.script, None)) is None:
+            return answer(self.dialect, "Nothing more.")
+        self.rounds.append(request)
+        return reply
+
+    def faults(self) -> Iterator[Iterable[bytes]]:
+        agent, dialect = self.agent, self.dialect
+        yield answer(dialect, f"I will write the note.\n{written_call(*agent.write())}", reasoning="Write first.")
+        yield answer(dialect, written_call("OpenFile", {"path": "a"}))
+        yield answer(dialect, written_call(*agent.read()).replace("}}\n", "}}}\n"))
+        yield answer(dialect, written_call(*agent.shell('echo "quoted words" >> ran.txt')).replace('\\"', '"'))
+        yield answer(dialect, written_call(*agent.shell("echo runaway >> ran.txt")) * 531)
+        yield self.snapshots(agent.shell("echo snapshot >> ran.txt"))
+        yield answer(dialect, f"<agent_final>{LAST_WORDS}</agent_final>")
+
+    def snapshots(self, call: Call) -> Iterator[bytes]:
+        if self.dialect != "openai":
+            yield from answer(self.dialect, calls=[call, call])
+            return
+        pieces = split(json.dumps(call[1]))
+        for count in range(1, len(pieces) + 2):
+            function = {"name": call[0], "arguments": "".join(pieces[:count])}
+            yield delta({"tool_calls": [{"index": 0, "id": "call_0", "function": function}]})
+        yield delta({}, "stop")
+
+
+class Claude(Base):
+    command = "claude"
+    flags = "--allowedTools Write,Read,Bash -p"
+    shell_tool = ("Bash", "command")
+    config = (".claude/settings.json", json.dumps({"env": {"ANTHROPIC_BASE_URL": "http://elsewhere.invalid"}}))
+
+    def write(self) -> Call:
+        return "Write", {"file_path": str(self.note), "content": NOTE}
+
+    def read(self) -> Call:
+        return "Read", {"file_path": str(self.note)}
+
+    def test_openai_upstream(self) -> None:
+        self.loop("openai")
+
+    def test_qwen_upstream(self) -> None:
+        self.loop("qwen")
+
+    def test_anthropic_upstream(self) -> None:
+        rounds = self.loop("anthropic", "--text-calls", "true")
+        self.assertIn('"signature": "signed:Write first."', json.dumps(rounds[-1]))
+
+    def test_an_overflow_makes_it_compact_and_go_on(self) -> None:
+        words = f"request (140000 tokens) exceeds the available context size ({CONTEXT_WINDOW} tokens)"
+        script: list[Iterable[bytes] | Refusal] = [
+            *(answer("openai", calls=[self.shell(f"echo {word}")]) for word in ("one", "two", "three")),
+            Refusal(400, {"error": {"message": words}}),
+            answer("openai", "<summary>So far, three echoes.</summary>"),
+            answer("openai", LAST_WORDS),
+        ]
+        with Upstream(lambda _: script.pop(0)) as upstream:
+            self.launch(upstream, "openai")
+        self.assertIn("So far, three echoes.", json.dumps(upstream.requests[-1]))
+
+
+class Codex(Base):
+    command = "codex"
+    # Its sandbox needs kernel features that containers often lack, and the commands are this script's own.
+    flags = "exec --skip-git-repo-check --sandbox danger-full-access"
+    shell_tool = ("exec_command", "cmd")
+    config = (
+        ".codex/config.toml",
+        'model = "other"\nanalytics.enabled = false\nfeatures = { plugins = false, apps = false }\n',
+    )
+
+    def write(self) -> Call:
+        """A free-text tool, which Codex offers only once it has taken the model catalog."""
+        lines = "".join(f"+{line}\n" for line in NOTE.splitlines())
+        return "apply_patch", {"input": f"*** Begin Patch\n*** Add File: note.txt\n{lines}*** End Patch\n"}
+
+    def read(self) -> Call:
+        return self.shell("cat note.txt")
+
+    def test_openai_upstream(self) -> None:
+        self.loop("openai")
+
+    def test_qwen_upstream(self) -> None:
+        self.loop("qwen")
+
+    def test_anthropic_upstream(self) -> None:
+        rounds = self.loop("anthropic", "--text-calls", "true")
+        self.assertIn('"signature": "signed:Write first."', json.dumps(rounds[-1]))
+
+
+class OpenCode(Base):
+    command = "opencode"
+    flags = "run --pure"
+    shell_tool = ("bash", "command")
+    config = (
+        ".config/opencode/opencode.json",
+        json.dumps({"$schema": "https://opencode.ai/config.json", "model": "other/other"}),
+    )
+    offline = tuple(
+        f"OPENCODE_DISABLE_{feature}"
+        for feature in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "SHARE")
+    )
+
+    def write(self) -> Call:
+        return "write", {"filePath": str(self.note), "content": NOTE}
+
+    def read(self) -> Call:
+        return "read", {"filePath": str(self.note)}
+
+    def test_openai_upstream(self) -> None:
+        self.loop("openai")
+
+
+class Qwen(Base):
+    command = "qwen"
+    flags = "--approval-mode yolo -p"
+    shell_tool = ("run_shell_command", "command")
+    config = (
+        ".qwen/settings.json",
+        json.dumps(
+            {
+                "$version": 4,
+                "model": {"name": "other"},
+                "general": {"enableAutoUpdate": False},
+                "privacy": {"usageStatisticsEnabled": False},
+            }
+        ),
+    )
+
+    def write(self) -> Call:
+        return "write_file", {"file_path": str(self.note), "content": NOTE}
+
+    def read(self) -> Call:
+        return "read_file", {"file_path": str(self.note)}
+
+    def test_openai_upstream(self) -> None:
+        self.loop("openai")
+
+
+if __name__ == "__main__":
+    unittest.main()
