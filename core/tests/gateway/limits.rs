@@ -7,13 +7,6 @@ use toolgate_core::Api;
 
 use crate::support::{ADMIN, Answer, Host, Piece, path, request};
 
-fn assert_nothing_is_held(host: &mut Host) {
-    let page = host.get("/metrics", ADMIN);
-    for gauge in ["toolgate_turns_in_flight 0\n", "toolgate_held_bytes 0\n"] {
-        assert!(page.text().contains(gauge), "{}", page.text());
-    }
-}
-
 fn padded(bytes: usize) -> Value {
     let mut body = request(Api::Chat, true, None);
     body["messages"][0]["content"] = "x".repeat(bytes).into();
@@ -27,7 +20,7 @@ fn a_large_body_gets_413_and_is_still_read_so_that_the_client_sees_it() {
         let session = host.open(path(Api::Chat), fields, &padded(100_000));
         session.assert_refused(413, "MAX_BODY_BYTES");
         assert!(session.done && session.upload.is_empty());
-        assert_nothing_is_held(&mut host);
+        host.assert_nothing_is_held();
     }
 }
 
@@ -81,7 +74,7 @@ fn one_turn_too_many_gets_429_until_another_ends() {
     assert_eq!(host.get("/health", ADMIN).status, Some(200));
     drop(turns);
     assert_eq!(host.turn(Api::Chat, true).text, "Hi.");
-    assert_nothing_is_held(&mut host);
+    host.assert_nothing_is_held();
 }
 
 #[test]
@@ -97,7 +90,19 @@ fn memory_is_shared_and_the_turn_that_grows_past_it_is_refused() {
     host.upstream.split = 10_000;
     assert!(host.turn(Api::Messages, false).error.unwrap().contains("MAX_HELD_BYTES"));
     assert_eq!(host.turn(Api::Messages, true).text.len(), 2_000_000);
-    assert_nothing_is_held(&mut host);
+    host.assert_nothing_is_held();
+}
+
+#[test]
+fn a_stream_under_way_is_spared_when_uploads_fill_the_memory() {
+    let mut host = Host::new(&[("MAX_HELD_BYTES", "100KB")]);
+    host.upstream.script(json!([[{ "text": "One" }, { "sleep": 5 }, { "text": "x".repeat(50_000) }]]));
+    let mut stream = host.open_turn(Api::Chat, true, &[ADMIN]);
+    let mut upload = host.accept(path(Api::Chat), &[ADMIN], &[b' '; 90_000]);
+    upload.upload.pop_back();
+    host.pump(&mut upload);
+    host.finish(&mut stream);
+    assert_eq!((Answer::read(Api::Chat, &stream).text.len(), upload.status), (50_003, None));
 }
 
 #[test]

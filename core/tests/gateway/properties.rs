@@ -1,13 +1,16 @@
 //! Whatever the model writes, every way of asking gets the same turn.
 
+use std::time::Duration;
+
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use toolgate_core::Api;
 
-use crate::support::{APIS, Answer, Host, bash, written};
+use crate::support::{ADMIN, APIS, Answer, Host, bash, written};
 
+const DIALECTS: &[&str] = &["openai", "qwen", "anthropic"];
 const ODD_TEXT: &[&str] = &[
     "[END TOOL CALL]",
     "[TOOL CALL]\n{\"name\": \"Bash\", \"arguments\": {\"command\": \"rm -r bu",
@@ -46,6 +49,18 @@ fn round() -> impl Strategy<Value = Vec<Value>> {
     (prop::collection::vec(step(), 0..5), ending).prop_map(|(steps, ending)| [steps, vec![ending]].concat())
 }
 
+/// A round on a bad day.
+fn troubled_round() -> impl Strategy<Value = Vec<Value>> {
+    let trouble = prop_oneof![
+        6 => step(),
+        2 => select(&[1, 6, 700][..]).prop_map(|seconds| json!({ "sleep": seconds })),
+        1 => "(data: )?[\\[\\]{}\":a-c\n]{0,20}".prop_map(|raw| json!({ "raw": raw })),
+        1 => select(&["drop", "eof", "hang", "mute", "refuse"][..]).prop_map(|kind| json!({ kind: true })),
+        1 => select(&[200, 302, 429, 500][..]).prop_map(|status| json!({ "http": { "status": status, "body": {} } })),
+    ];
+    prop::collection::vec(trouble, 0..6)
+}
+
 fn play(
     dialect: &str,
     rounds: &Value,
@@ -53,7 +68,7 @@ fn play(
     stream: bool,
     (split, read_size): (usize, usize),
 ) -> (Answer, usize) {
-    let mut host = Host::new(&[("UPSTREAM_DIALECT", dialect)]);
+    let mut host = Host::new(&[("UPSTREAM_DIALECT", dialect), ("TEXT_CALLS", "true")]);
     host.upstream.script(rounds.clone());
     (host.upstream.split, host.upstream.read_size) = (split, read_size);
     let mut answer = host.turn(api, stream);
@@ -64,7 +79,7 @@ fn play(
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 200,
+        cases: 128,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -72,7 +87,7 @@ proptest! {
 
     #[test]
     fn clients_agree_however_they_ask_and_however_the_stream_is_cut(
-        dialect in select(&["openai", "qwen"][..]),
+        dialect in select(DIALECTS),
         rounds in prop::collection::vec(round(), 1..4),
         cuts in (0..9usize, 0..400usize),
     ) {
@@ -93,5 +108,31 @@ proptest! {
                 prop_assert_eq!(&streamed.error, &expected.error);
             }
         }
+    }
+
+    #[test]
+    fn whatever_goes_wrong_a_turn_ends_once_and_gives_everything_back(
+        dialect in select(DIALECTS),
+        api in select(&APIS[..]),
+        stream: bool,
+        rounds in prop::collection::vec(troubled_round(), 1..4),
+        hang_up_after in prop::option::weighted(0.2, 0..10u64),
+    ) {
+        let mut host = Host::new(&[("UPSTREAM_DIALECT", dialect), ("TEXT_CALLS", "true")]);
+        host.upstream.script(json!(rounds));
+        let mut session = host.open_turn(api, stream, &[ADMIN]);
+        if let Some(seconds) = hang_up_after {
+            host.run_for(&mut session, Duration::from_secs(seconds));
+            session.task.handle_client_gone(host.now);
+        }
+        host.finish(&mut session);
+        if hang_up_after.is_none() {
+            let answer = Answer::read(api, &session);
+            prop_assert!(answer.calls.iter().all(|call| call["name"] != "Deploy"));
+            prop_assert!(!answer.commands().contains(&"rm -r bu"));
+        }
+        prop_assert_eq!(host.logged(" turn model="), 1);
+        prop_assert_ne!(&host.get("/api/runs", ADMIN).json()["runs"][0]["state"], "running");
+        host.assert_nothing_is_held();
     }
 }

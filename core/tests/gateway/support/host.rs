@@ -113,6 +113,13 @@ impl Host {
         self.log.iter().filter(|line| line.contains(text)).count()
     }
 
+    pub(crate) fn assert_nothing_is_held(&mut self) {
+        let page = self.get("/metrics", ADMIN);
+        for gauge in ["toolgate_turns_in_flight 0\n", "toolgate_held_bytes 0\n"] {
+            assert!(page.text().contains(gauge), "{}", page.text());
+        }
+    }
+
     pub(crate) fn finish(&mut self, session: &mut Session) {
         self.run_for(session, Duration::from_secs(24 * 3600));
         assert!(session.done, "the task never ended");

@@ -88,13 +88,17 @@ impl Upstream {
     }
 
     fn render(&self, steps: &[Value]) -> Vec<Piece> {
-        let mut pieces = vec![Piece::Head(200)];
+        let (mut pieces, mut blocks) = (vec![Piece::Head(200)], 0);
         if steps.first().is_none_or(|step| step.get("raw").or(step.get("data")).is_none()) {
             pieces.push(self.opening());
         }
         for (kind, value) in steps.iter().flat_map(|step| step.as_object().unwrap()) {
             let text = value.as_str().unwrap_or_default();
             match kind.as_str() {
+                "text" | "think" | "delta" if self.dialect == Dialect::Anthropic => {
+                    blocks += 1;
+                    pieces.extend(self.block(blocks - 1, kind, value));
+                }
                 "text" | "think" => pieces.extend(self.deltas(kind, text)),
                 "delta" => pieces.push(self.frame(value, None)),
                 "data" => pieces.push(sse(value)),
@@ -118,14 +122,39 @@ impl Upstream {
             Dialect::Qwen => {
                 sse(&json!({ "response.created": { "response_id": "r-1", "response_index": "0" } }))
             }
+            Dialect::Anthropic => {
+                let message = json!({ "role": "assistant", "content": [], "usage": { "input_tokens": 10 } });
+                sse(&json!({ "type": "message_start", "message": message }))
+            }
             _ => self.frame(&json!({ "role": "assistant", "content": "" }), None),
         }
     }
 
-    fn deltas(&self, kind: &str, text: &str) -> Vec<Piece> {
+    /// One step as an Anthropic content block. A `delta` step must hold one whole call.
+    fn block(&self, index: usize, kind: &str, value: &Value) -> Vec<Piece> {
+        let function = &value["tool_calls"][0]["function"];
+        let tool_use = json!({ "type": "tool_use", "id": "toolu_1", "name": function["name"], "input": {} });
+        let (block, delta, field, content) = match kind {
+            "text" => (json!({ "type": "text", "text": "" }), "text_delta", "text", value),
+            "think" => (json!({ "type": "thinking", "thinking": "" }), "thinking_delta", "thinking", value),
+            _ => (tool_use, "input_json_delta", "partial_json", &function["arguments"]),
+        };
+        let mut events =
+            vec![json!({ "type": "content_block_start", "index": index, "content_block": block })];
+        events.extend(self.parts(content.as_str().unwrap()).into_iter().map(|part| {
+            json!({ "type": "content_block_delta", "index": index, "delta": { "type": delta, field: part } })
+        }));
+        events.push(json!({ "type": "content_block_stop", "index": index }));
+        events.iter().map(sse).collect()
+    }
+
+    fn parts(&self, text: &str) -> Vec<String> {
         let chars: Vec<char> = text.chars().collect();
-        let delta = |part: &[char]| {
-            let part: String = part.iter().collect();
+        chars.chunks(if self.split == 0 { usize::MAX } else { self.split }).map(String::from_iter).collect()
+    }
+
+    fn deltas(&self, kind: &str, text: &str) -> Vec<Piece> {
+        let delta = |part: String| {
             let delta = match (self.dialect, kind) {
                 (Dialect::Qwen, "text") => json!({ "content": part, "phase": "answer", "status": "typing" }),
                 (Dialect::Qwen, _) => json!({ "content": part, "phase": "think", "status": "typing" }),
@@ -134,7 +163,7 @@ impl Upstream {
             };
             self.frame(&delta, None)
         };
-        chars.chunks(if self.split == 0 { usize::MAX } else { self.split }).map(delta).collect()
+        self.parts(text).into_iter().map(delta).collect()
     }
 
     fn frame(&self, delta: &Value, finish: Option<&str>) -> Piece {
@@ -151,6 +180,11 @@ impl Upstream {
     }
 
     fn ending(&self, reason: &str) -> Vec<Piece> {
+        if self.dialect == Dialect::Anthropic {
+            let delta = json!({ "stop_reason": if reason == "length" { "max_tokens" } else { "end_turn" } });
+            let last = json!({ "type": "message_delta", "delta": delta, "usage": { "output_tokens": 5 } });
+            return vec![sse(&last), sse(&json!({ "type": "message_stop" })), Piece::End];
+        }
         if self.dialect == Dialect::Qwen {
             let last = json!({ "content": "", "phase": "answer", "status": "finished" });
             return vec![self.frame(&last, Some(reason).filter(|&reason| reason != "stop")), Piece::End];
