@@ -34,7 +34,7 @@ impl Delivery {
             include_usage,
             model: plan.requested_model.clone(),
             tools: plan.conversation.tools(),
-            input_estimate: plan.conversation.estimate_input_tokens(),
+            input_estimate: plan.input_estimate,
             seed,
             now,
         });

@@ -17,6 +17,8 @@ pub(crate) struct Plan {
     /// The model as the client named it. The conversation has the upstream's name.
     pub(super) requested_model: String,
     pub(super) history_repairs: Vec<HistoryRepair>,
+    /// Stands in for the count of an upstream that gives none, or was cut before it did.
+    pub(super) input_estimate: u64,
     /// What the model is told about the last fault.
     pub(super) hint: Option<String>,
     target: Target,
@@ -32,8 +34,16 @@ impl Plan {
         let target = settings.target(Some(&model));
         let requested_model = std::mem::replace(&mut conversation.model, model.id);
         let history_repairs = conversation.prepare(&target)?;
-        let paused = Paused::default();
-        Ok(Self { conversation, settings, requested_model, history_repairs, hint: None, target, paused })
+        Ok(Self {
+            input_estimate: conversation.estimate_input_tokens(),
+            hint: None,
+            paused: Paused::default(),
+            conversation,
+            settings,
+            requested_model,
+            history_repairs,
+            target,
+        })
     }
 
     pub(super) fn new_chat(&self, now: Time) -> Request {

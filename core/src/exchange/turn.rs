@@ -207,6 +207,9 @@ impl Turn {
 
     fn finish(&mut self, stop: &Stop, out: &mut Outbox, now: Time) {
         out.drain_upstream(now);
+        if self.report.tally.usage.input_tokens == 0 {
+            self.report.tally.usage.input_tokens = self.plan.input_estimate;
+        }
         let waits = *stop == Stop::ToolUse;
         let narration = waits.then(|| self.report.narration()).filter(|_| self.plan.settings.narration);
         self.delivery.finish(stop, &self.report.tally.usage, narration.as_deref(), out);

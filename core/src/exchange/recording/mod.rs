@@ -2,6 +2,8 @@
 
 mod replay;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 pub use replay::{Replay, ReplayedRound, replay};
@@ -21,8 +23,8 @@ struct Recording<Bytes> {
     api: Api,
     /// The model that the upstream was asked for.
     model: String,
-    /// The settings that decide how a round is read, as variables and their values.
-    settings: Vec<(String, String)>,
+    /// The settings that decide how a round is read, by variable.
+    settings: BTreeMap<String, String>,
     request: Bytes,
     rounds: Vec<RecordedRound<Bytes>>,
 }
@@ -105,7 +107,7 @@ impl Recorder {
     }
 }
 
-fn reading_settings(settings: &Settings) -> Vec<(String, String)> {
+fn reading_settings(settings: &Settings) -> BTreeMap<String, String> {
     let scope = settings.tool_scope.map(|scope| ("TOOL_SCOPE", scope.to_string()));
     let always = [
         ("UPSTREAM_DIALECT", settings.dialect.to_string()),
