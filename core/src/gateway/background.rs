@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::catalog::{PATIENTLY, Refresh};
 use super::job::{Context, Input, Job, Outcome, Step, StoreCall, until, when};
-use super::store::{self, ReadError};
+use super::store::{self, ReadError, Saved};
 use super::{Level, SaveMode, StoreReply, Wait};
 use crate::Time;
 
@@ -30,11 +30,10 @@ impl Job for Background {
             return when(|cx| cx.state.capacity.requests.get() == 0, |(), _| Ok(Step::Done));
         }
         self.refresh.take_if(|refresh| refresh.advance(input.upstream(), cx).is_some());
-        if let Some((call, saves)) = &self.read
-            && let Some(reply) = call.reply(input, cx.now)
+        if let Some(reply) = self.read.as_ref().and_then(|(call, _)| call.reply(input, cx.now))
+            && let Some((_, saves)) = self.read.take()
         {
-            self.apply(reply, *saves, cx);
-            self.read = None;
+            self.apply(reply, saves, cx);
         }
         if cx.now >= self.due {
             self.due = cx.now + INTERVAL;
@@ -65,7 +64,7 @@ impl Background {
     }
 
     fn apply(&mut self, reply: StoreReply, saves_before: u64, cx: &mut Context) {
-        let read = store::saved_model_map(reply);
+        let read = store::saved(reply);
         let was_away = std::mem::replace(&mut self.store_away, read.is_err());
         let stored = match read {
             Ok(stored) => stored,
@@ -79,8 +78,14 @@ impl Background {
         if was_away {
             cx.out.log(Level::Info, "Redis is back");
         }
-        let mut mapping = cx.state.mapping.lock();
+        let state = cx.state.clone();
+        let mut mapping = state.mapping.lock();
         if mapping.saves() != saves_before {
+            return;
+        }
+        if stored == Saved::default() && stored != *mapping.stored() {
+            cx.out.log(Level::Warn, "Redis has lost the saved settings, so they are put back");
+            self.read = Some((StoreCall::start(store::restore_request(mapping.stored()), cx), saves_before));
             return;
         }
         match mapping.adopt(stored) {

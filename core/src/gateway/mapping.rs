@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::job::{Context, Outcome, STORE_TIMEOUT, Step, ask_store, when};
 use super::model_map::{MAX_NAME_CHARS, Match, ModelMap, without_groups};
-use super::store::{self, ReadError};
+use super::store::{self, ReadError, Saved};
 use super::{Level, Model, SaveMode, Settings, StoreReply};
 use crate::upstream::models;
 use crate::{Error, Time};
@@ -14,10 +14,10 @@ const MAX_UNMAPPED: usize = 100;
 #[derive(Debug)]
 pub(super) struct Mapping {
     from_env: Arc<ModelMap>,
-    saved: Option<Arc<ModelMap>>,
+    overriding: Option<Arc<ModelMap>>,
     /// What the store held when last seen. Only a change in it is applied, so a map that could not
     /// be saved stays in force when the store comes back.
-    stored: Option<String>,
+    stored: Saved,
     /// Counts saves, to tell a read that one has overtaken.
     saves: u64,
     /// Saves take turns, so that the last to be applied is the last that was stored.
@@ -30,8 +30,8 @@ impl Mapping {
         let from_env = Arc::new(settings.model_map.clone());
         Self {
             from_env,
-            saved: None,
-            stored: None,
+            overriding: None,
+            stored: Saved::default(),
             saves: 0,
             saving_until: Time::default(),
             unmapped: Vec::new(),
@@ -39,11 +39,15 @@ impl Mapping {
     }
 
     pub(super) fn active(&self) -> Arc<ModelMap> {
-        self.saved.as_ref().unwrap_or(&self.from_env).clone()
+        self.overriding.as_ref().unwrap_or(&self.from_env).clone()
     }
 
     pub(super) fn is_saved(&self) -> bool {
-        self.saved.is_some()
+        self.overriding.is_some()
+    }
+
+    pub(super) fn stored(&self) -> &Saved {
+        &self.stored
     }
 
     pub(super) fn saves(&self) -> u64 {
@@ -55,18 +59,18 @@ impl Mapping {
     }
 
     /// Takes over what the store holds, and says whether that changed.
-    pub(super) fn adopt(&mut self, stored: Option<String>) -> Result<bool, String> {
+    pub(super) fn adopt(&mut self, stored: Saved) -> Result<bool, String> {
         if stored == self.stored {
             return Ok(false);
         }
         self.stored = stored;
-        let map = self.stored.as_deref().map(str::parse).transpose();
+        let map = self.stored.model_map.as_deref().map(str::parse).transpose();
         self.apply(map.map_err(|fault| format!("its model map is not valid: {fault}"))?);
         Ok(true)
     }
 
     fn apply(&mut self, map: Option<ModelMap>) {
-        self.saved = map.map(Arc::new);
+        self.overriding = map.map(Arc::new);
         let active = self.active();
         self.unmapped.retain(|name| active.row(name).is_none());
     }
@@ -118,7 +122,7 @@ pub(super) fn load(cx: &mut Context) -> Outcome {
     ask_store(request, cx, |reply, cx| {
         let place = store::place(&cx.state.settings);
         let adopt = |stored| cx.state.mapping.lock().adopt(stored).map_err(ReadError::Damaged);
-        match store::saved_model_map(reply).and_then(adopt) {
+        match store::saved(reply).and_then(adopt) {
             Ok(false) => {}
             Ok(true) => {
                 let map = cx.state.mapping.lock().active();
@@ -157,21 +161,21 @@ pub(super) fn save(
         free
     };
     when(take_turn, |(), cx| {
-        match store::save_request(&cx.state.settings, map.as_ref().map(ModelMap::to_string)) {
-            None => then(finish_save(map, Err("DATA_SAVE_MODE is none".into()), cx), cx),
-            Some(request) => ask_store(request, cx, |reply, cx| {
-                let stored = if let StoreReply::Failed(cause) = reply { Err(cause) } else { Ok(()) };
-                then(finish_save(map, stored, cx), cx)
-            }),
-        }
+        let revision = Some(cx.state.ids.lock().mint(""));
+        let saved = Saved { model_map: map.as_ref().map(ModelMap::to_string), revision };
+        let Some(request) = store::save_request(&cx.state.settings, &saved) else {
+            return then(finish_save(map, Err("DATA_SAVE_MODE is none".into()), cx), cx);
+        };
+        ask_store(request, cx, |reply, cx| {
+            let stored = if let StoreReply::Failed(cause) = reply { Err(cause) } else { Ok(saved) };
+            then(finish_save(map, stored, cx), cx)
+        })
     })
 }
 
-fn finish_save(map: Option<ModelMap>, stored: Result<(), String>, cx: &mut Context) -> Result<(), String> {
+fn finish_save(map: Option<ModelMap>, stored: Result<Saved, String>, cx: &mut Context) -> Result<(), String> {
     let mut mapping = cx.state.mapping.lock();
-    if stored.is_ok() {
-        mapping.stored = map.as_ref().map(ModelMap::to_string);
-    }
+    let stored = stored.map(|saved| mapping.stored = saved);
     mapping.apply(map);
     mapping.saves += 1;
     mapping.saving_until = Time::default();

@@ -15,6 +15,7 @@ const VERSION: u64 = 1;
 const FILE_NAME: &str = "settings.json";
 const REDIS_KEY: &str = "toolgate:v1:settings";
 const MODEL_MAP: &str = "modelMap";
+const REVISION: &str = "revision";
 
 /// Work for the store. The task times it out, so the host needs no timeout and no retry.
 ///
@@ -72,6 +73,14 @@ impl FileUpdate {
     }
 }
 
+/// What a store holds.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Saved {
+    pub(super) model_map: Option<String>,
+    /// In Redis, new with every save. It tells a reset from a Redis that has lost its data.
+    pub(super) revision: Option<String>,
+}
+
 /// Why the saved settings could not be had.
 #[derive(Debug)]
 pub(super) enum ReadError {
@@ -95,31 +104,49 @@ pub(super) fn read_request(settings: &Settings) -> Option<StoreRequest> {
     }
 }
 
-/// Saves the model map, or with `None` forgets it.
-pub(super) fn save_request(settings: &Settings, model_map: Option<String>) -> Option<StoreRequest> {
-    match (settings.save_mode, model_map) {
-        (SaveMode::None, _) => None,
-        (SaveMode::File, model_map) => {
+/// Puts back what Redis has lost, unless something has been saved since. It is answered as a read.
+pub(super) fn restore_request(saved: &Saved) -> StoreRequest {
+    let fields = [(MODEL_MAP, &saved.model_map), (REVISION, &saved.revision)];
+    let restore =
+        |(name, value): (_, &Option<String>)| Some(command(["HSETNX", REDIS_KEY, name, value.as_ref()?]));
+    StoreRequest::Redis(
+        fields.into_iter().filter_map(restore).chain([command(["HGETALL", REDIS_KEY])]).collect(),
+    )
+}
+
+pub(super) fn save_request(settings: &Settings, saved: &Saved) -> Option<StoreRequest> {
+    let write = |(name, value): (_, &Option<String>)| match value {
+        Some(value) => command(["HSET", REDIS_KEY, name, value]),
+        None => command(["HDEL", REDIS_KEY, name]),
+    };
+    match settings.save_mode {
+        SaveMode::None => None,
+        SaveMode::File => {
+            let model_map = saved.model_map.clone();
             file_path(settings).map(|path| StoreRequest::UpdateFile(FileUpdate { path, model_map }))
         }
-        (SaveMode::Redis, Some(map)) => {
-            Some(StoreRequest::Redis(vec![command(["HSET", REDIS_KEY, MODEL_MAP, &map])]))
-        }
-        (SaveMode::Redis, None) => Some(StoreRequest::Redis(vec![command(["HDEL", REDIS_KEY, MODEL_MAP])])),
+        SaveMode::Redis => Some(StoreRequest::Redis(
+            [(MODEL_MAP, &saved.model_map), (REVISION, &saved.revision)].map(write).into(),
+        )),
     }
 }
 
-/// The saved model map in the reply to [`read_request`], if one is saved.
-pub(super) fn saved_model_map(reply: StoreReply) -> Result<Option<String>, ReadError> {
+/// Reads the reply to [`read_request`].
+pub(super) fn saved(reply: StoreReply) -> Result<Saved, ReadError> {
     match reply {
         StoreReply::File(Some(bytes)) => {
             let file = read_file(&bytes).map_err(ReadError::Damaged)?;
-            Ok(file.get(MODEL_MAP).and_then(Value::as_str).map(str::to_owned))
+            Ok(Saved {
+                model_map: file.get(MODEL_MAP).and_then(Value::as_str).map(Into::into),
+                revision: None,
+            })
         }
         StoreReply::Redis(replies) => {
-            Ok(replies.first().and_then(|flat| hash(flat).get(MODEL_MAP).map(|&map| map.to_owned())))
+            let fields = replies.last().map(|flat| hash(flat)).unwrap_or_default();
+            let field = |name| fields.get(name).map(|&value| value.to_owned());
+            Ok(Saved { model_map: field(MODEL_MAP), revision: field(REVISION) })
         }
-        StoreReply::File(None) | StoreReply::Saved => Ok(None),
+        StoreReply::File(None) | StoreReply::Saved => Ok(Saved::default()),
         StoreReply::Failed(cause) => Err(ReadError::Unreachable(cause)),
     }
 }

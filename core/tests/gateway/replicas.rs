@@ -88,6 +88,29 @@ fn without_redis_turns_go_on_and_a_save_says_that_it_did_not_persist() {
 }
 
 #[test]
+fn a_reset_elsewhere_ends_a_map_that_was_never_stored() {
+    let (mut first, mut second) = replicas();
+    let mut background = first.start(Gateway::background);
+    first.store.borrow_mut().away = true;
+    save(&mut first, one_row("opus", MODEL));
+    first.store.borrow_mut().away = false;
+    save(&mut second, json!({ "reset": true }));
+    first.run_for(&mut background, SECOND);
+    assert_eq!(model_map(&mut first), "");
+}
+
+#[test]
+fn a_redis_that_comes_back_empty_gets_the_map_again() {
+    let (mut first, mut second) = replicas();
+    let mut background = first.start(Gateway::background);
+    save(&mut first, one_row("opus", MODEL));
+    first.store.take();
+    first.run_for(&mut background, SECOND);
+    second.start(Gateway::load);
+    assert_eq!([model_map(&mut first), model_map(&mut second)], ["opus=mock-model"; 2]);
+}
+
+#[test]
 fn redis_keeps_a_thousand_runs() {
     let (mut host, _) = replicas();
     let body = request(Api::Chat, false, Some(&vec![]));
