@@ -29,7 +29,8 @@ pub(super) fn content(
     if content.is_object() {
         return Ok(Content { blocks: vec![read_block(content)?], listed: false });
     }
-    let list = content.list().map_err(|_| content.error("must be a string or a list of content blocks"))?;
+    let list =
+        content.as_list().ok_or_else(|| content.error("must be a string or a list of content blocks"))?;
     Ok(Content {
         blocks: list.map(|block| read_block(block.object()?)).collect::<Result<_, _>>()?,
         listed: true,
@@ -47,9 +48,9 @@ pub(super) fn output(
         "file" => node.get("file").is_some(),
         _ => true,
     };
-    let is_content = |node: Node<'_>| match node.list() {
-        Ok(mut items) => items.all(is_block),
-        Err(_) => node.as_text().is_some() || node.word("type") == "text",
+    let is_content = |node: Node<'_>| match node.as_list() {
+        Some(mut items) => items.all(is_block),
+        None => node.as_text().is_some() || node.word("type") == "text",
     };
     match output {
         Some(data) if !is_content(data) => Ok(Content::of(Text::new(data.raw()))),

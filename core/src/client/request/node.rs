@@ -49,6 +49,10 @@ impl<'a> Node<'a> {
         Some(unescape(self.raw().strip_prefix('"')?.strip_suffix('"')?))
     }
 
+    pub(crate) fn as_list(self) -> Option<impl Iterator<Item = Self>> {
+        self.is_list().then(|| self.children())
+    }
+
     pub(crate) fn text(self) -> Result<Text, Error> {
         self.as_text().ok_or_else(|| self.error("must be a string"))
     }
@@ -76,7 +80,7 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn list(self) -> Result<impl Iterator<Item = Self>, Error> {
-        if self.is_list() { Ok(self.children()) } else { Err(self.error("must be a list")) }
+        self.as_list().ok_or_else(|| self.error("must be a list"))
     }
 
     fn children(self) -> impl Iterator<Item = Self> {
@@ -125,6 +129,7 @@ impl<'a> Node<'a> {
         Extra(unknown.filter_map(|(key, value)| Some((key.as_text()?, value.json()))).collect())
     }
 
+    /// Finding the path walks the document, so to test a type use the `as_` methods, not an error.
     pub(crate) fn error(self, problem: &str) -> Error {
         Error::invalid_request(format!("{} {problem}", self.path()))
     }

@@ -207,3 +207,14 @@ fn the_latest_results_are_named_by_their_calls() {
     let sent = send(Api::Messages, json!({"messages": messages}), &by_prompt(Dialect::OpenAi));
     assert_eq!(sent.conversation.latest_results().collect::<Vec<_>>(), [("Bash", true, "boom".into())]);
 }
+
+/// Quadratic work anywhere on the path would keep this running for many minutes.
+#[test]
+fn a_long_history_with_one_id_throughout_is_repaired() {
+    const STEPS: usize = 30_000;
+    let step = format!("{},{},", asks(&["a"]), user(json!([result("a", "ok")])));
+    let body = format!(r#"{{"model":"m","messages":[{}{}]}}"#, step.repeat(STEPS), user("So?"));
+    let mut conversation = decode(Api::Messages, &Headers::default(), body.into(), 128).unwrap();
+    assert_eq!(conversation.prepare(&target(Dialect::OpenAi)).unwrap(), [RenamedId]);
+    assert_eq!(conversation.messages.len(), 2 * STEPS + 1);
+}

@@ -81,7 +81,7 @@ fn words<'a>(objects: impl IntoIterator<Item = Node<'a>>) -> Option<Text> {
     const READABLE: &[&str] = &["title", "url", "source", "text", "data", "content", "stdout", "stderr"];
     let with_content = |object: Node<'a>| {
         let content = object.get("content");
-        let items = content.and_then(|content| content.list().ok()).into_iter().flatten();
+        let items = content.and_then(Node::as_list).into_iter().flatten();
         std::iter::once(object).chain(content).chain(items)
     };
     let members = |object: Node<'a>| READABLE.iter().filter_map(move |key| object.get(key)?.as_text());
