@@ -5,6 +5,8 @@ mod tests;
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{Error, ErrorKind};
 use crate::{Dialect, End, Fault, RetryReason, Stop};
 
@@ -18,6 +20,17 @@ pub(super) enum Decision<'a> {
     Resume,
     Retry(&'a Fault),
     GiveUp(Error),
+}
+
+/// Which faults of the coming round would get a retry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum RetriesLeft {
+    #[default]
+    All,
+    /// The one retry that some reasons share has been used.
+    NotShared,
+    None,
 }
 
 /// What a turn has used of its allowance of rounds.
@@ -37,8 +50,12 @@ impl Attempts {
         Self { dialect, limit, made: 1, resumes: 0, resent: false, shared_retry_used: false }
     }
 
-    pub(super) fn is_last(&self) -> bool {
-        self.made >= self.limit
+    pub(super) fn retries_left(&self) -> RetriesLeft {
+        match (self.is_last(), self.shared_retry_used) {
+            (true, _) => RetriesLeft::None,
+            (false, true) => RetriesLeft::NotShared,
+            (false, false) => RetriesLeft::All,
+        }
     }
 
     pub(super) fn after_end<'a>(&mut self, end: &'a End) -> Decision<'a> {
@@ -62,6 +79,10 @@ impl Attempts {
         self.made += 1;
         // The first loss is most often a pooled connection that the server had already closed.
         Some(if std::mem::replace(&mut self.resent, true) { RESEND_DELAY } else { Duration::ZERO })
+    }
+
+    fn is_last(&self) -> bool {
+        self.made >= self.limit
     }
 
     fn after_fault<'a>(&mut self, fault: &'a Fault) -> Decision<'a> {

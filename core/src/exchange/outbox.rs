@@ -15,7 +15,7 @@ use crate::{Api, Error, Time};
 /// With this much waiting for the client, the upstream is not read.
 const HIGH_WATER_BYTES: usize = 64 << 10;
 /// How long a finished round's body may take to end, so that its connection can be used again.
-const DRAIN_TIME: Duration = Duration::from_millis(500);
+const DRAIN_TIME: Duration = Duration::from_millis(200);
 const MAX_LOG_CHARS: usize = 1000;
 
 /// Keeps the order that [`Action`] promises, whatever order its callers work in.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::decision::RetriesLeft;
 use crate::client::reply::Content;
 use crate::conversation::{Conversation, HistoryRepair};
 use crate::gateway::{Model, Settings};
@@ -55,20 +56,21 @@ impl Plan {
         request::round(&self.conversation, &self.target, &attempt)
     }
 
-    pub(super) fn parser(&self, last_attempt: bool) -> Parser {
-        Parser::new(self.settings.dialect, self.conversation.tools(), self.parser_options(last_attempt))
+    pub(super) fn parser(&self, retries_left: RetriesLeft) -> Parser {
+        Parser::new(self.settings.dialect, self.conversation.tools(), self.parser_options(retries_left))
     }
 
-    pub(super) fn parser_options(&self, last_attempt: bool) -> ParserOptions {
+    pub(super) fn parser_options(&self, retries_left: RetriesLeft) -> ParserOptions {
         let mut options = self.conversation.parser_options(&self.target);
         options.text_calls = self.settings.text_calls;
         options.max_calls = options.max_calls.min(self.settings.max_calls);
         options.max_held_bytes = self.settings.max_frame_bytes;
         options.max_depth = self.settings.max_depth;
-        options.strict_prose = match self.conversation.strict_prose(&self.target) {
-            false => StrictProse::Off,
-            true if last_attempt => StrictProse::LastAttempt,
-            true => StrictProse::Retry,
+        options.strict_prose = match retries_left {
+            _ if !self.conversation.strict_prose(&self.target) => StrictProse::Off,
+            RetriesLeft::All => StrictProse::RetryAll,
+            RetriesLeft::NotShared => StrictProse::Retry,
+            RetriesLeft::None => StrictProse::LastAttempt,
         };
         options
     }

@@ -197,12 +197,12 @@ impl Turn {
     }
 
     fn begin_round(&mut self, at: Time) {
-        let last_attempt = self.attempts.is_last();
+        let retries_left = self.attempts.retries_left();
         self.report.round(&self.plan.conversation.model);
         if let Some(recorder) = &mut self.recorder {
-            recorder.begin_round(last_attempt);
+            recorder.begin_round(retries_left);
         }
-        self.round = Some(Box::new(Round::new(self.plan.parser(last_attempt), at)));
+        self.round = Some(Box::new(Round::new(self.plan.parser(retries_left), at)));
     }
 
     fn finish(&mut self, stop: &Stop, out: &mut Outbox, now: Time) {

@@ -249,7 +249,8 @@ impl Delivery {
         let may_retry = matches!(stop, Stop::EndTurn | Stop::Sequence(_));
         let has_answer = self.prose.has_begun() || self.has_other_content || stop != Stop::EndTurn;
         let mixed = !self.has_native_call && self.has_text_call && self.prose.has_begun();
-        let refuses_mix = self.gate.options().strict_prose == StrictProse::Retry && !self.is_cut();
+        let strict = self.gate.options().strict_prose;
+        let refuses_mix = matches!(strict, StrictProse::Retry | StrictProse::RetryAll) && !self.is_cut();
         let fault = match self.has_admitted() {
             true => fault::prose_with_tools().filter(|_| may_retry && mixed && refuses_mix),
             false => self.findings.fault(&self.gate, has_answer).filter(|_| may_retry),
@@ -259,9 +260,10 @@ impl Delivery {
             self.held_calls.drain(..).for_each(|call| self.out.push(Event::Call(call)));
         }
         // A round with one of the other faults may yet stand, and then its prose is the answer.
-        let never_stands = fault
-            .as_ref()
-            .is_some_and(|fault| matches!(fault.reason, RetryReason::Required | RetryReason::ToolError));
+        let never_stands = fault.as_ref().is_some_and(|fault| {
+            strict == StrictProse::RetryAll
+                || matches!(fault.reason, RetryReason::Required | RetryReason::ToolError)
+        });
         if !self.has_admitted() && !never_stands {
             self.prose.release(&mut self.out);
         }

@@ -70,6 +70,8 @@ pub(crate) enum StrictProse {
     Off,
     /// Prose and text calls are held to the round's end; both together are a fault.
     Retry,
+    /// As `Retry`, and no round with a fault will stand, so its prose is never shown.
+    RetryAll,
     /// As `Retry`, but the calls are delivered without the prose.
     LastAttempt,
 }

@@ -36,6 +36,26 @@ fn a_retry_after_no_prose_shows_its_own() {
 }
 
 #[test]
+fn strict_prose_shows_nothing_of_a_round_that_is_retried() {
+    let (stray, narrated) =
+        (json!([{ "text": "Done.[END TOOL CALL]" }]), json!([{ "text": format!("So.\n{}", bash("ls")) }]));
+    let table = [
+        (json!([stray, [{ "text": bash("ls") }]]), "", vec!["ls"], 2),
+        (json!([stray]), "Done.", vec![], 2),
+        (json!([narrated]), "", vec!["ls"], 3),
+    ];
+    for (rounds, text, commands, requests) in table {
+        let mut host = Host::new(&[("TOOL_MODE", "prompt"), ("AGENT_TURN_ALLOW_PROSE_WITH_TOOLS", "false")]);
+        host.upstream.script(rounds);
+        let answer = host.turn(Api::Chat, true);
+        assert_eq!(
+            (&*answer.text, answer.commands(), host.upstream.requests.len()),
+            (text, commands, requests)
+        );
+    }
+}
+
+#[test]
 fn running_out_of_attempts_names_the_reason_and_forbids_a_retry() {
     for (api, stream) in APIS.into_iter().flat_map(|api| [(api, true), (api, false)]) {
         let mut host = host(json!([[{ "text": written("Deploy", &json!({})) }]]));

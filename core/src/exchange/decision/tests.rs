@@ -57,6 +57,17 @@ fn a_pause_is_resumed_eight_times_and_costs_no_attempt() {
 }
 
 #[test]
+fn the_retries_left_are_known_before_each_round() {
+    let mut attempts = Attempts::new(Dialect::Qwen, 3);
+    for expected in [RetriesLeft::All, RetriesLeft::NotShared] {
+        assert_eq!(attempts.retries_left(), expected);
+        let reason = if expected == RetriesLeft::All { Intercepted } else { ToolError };
+        assert_eq!(decide(&mut attempts, &end(Stop::EndTurn, Some(reason))), "retry");
+    }
+    assert_eq!(attempts.retries_left(), RetriesLeft::None);
+}
+
+#[test]
 fn giving_up_names_the_reason_and_is_final() {
     let last = end(Stop::EndTurn, Some(ToolError));
     let Decision::GiveUp(error) = Attempts::new(Dialect::OpenAi, 1).after_end(&last) else { panic!() };

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 pub use replay::{Replay, ReplayedRound, replay};
 
 use super::action::{Action, Upstream};
+use super::decision::RetriesLeft;
 use super::plan::Plan;
 use crate::gateway::Settings;
 use crate::ids::Ids;
@@ -31,7 +32,7 @@ struct Recording<Bytes> {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct RecordedRound<Bytes> {
-    last_attempt: bool,
+    retries_left: RetriesLeft,
     /// `None` if no answer came.
     status: Option<u16>,
     body: Bytes,
@@ -68,8 +69,8 @@ impl Recorder {
         settings.record_dir.as_ref().map(|_| Self { api, request: request.to_vec(), rounds: Vec::new() })
     }
 
-    pub(super) fn begin_round(&mut self, last_attempt: bool) {
-        self.rounds.push(RecordedRound { last_attempt, ..RecordedRound::default() });
+    pub(super) fn begin_round(&mut self, retries_left: RetriesLeft) {
+        self.rounds.push(RecordedRound { retries_left, ..RecordedRound::default() });
     }
 
     pub(super) fn add(&mut self, input: Upstream<'_>) {
@@ -88,10 +89,10 @@ impl Recorder {
 
     pub(super) fn save(self, plan: &Plan, ids: &mut Ids, now: Time) -> Action {
         let settings = &*plan.settings;
-        let readable = |RecordedRound { last_attempt, status, body, end }: RecordedRound<Vec<u8>>| {
+        let readable = |RecordedRound { retries_left, status, body, end }: RecordedRound<Vec<u8>>| {
             let end =
                 if let Ending::Failure(cause) = end { Ending::Failure(settings.redact(&cause)) } else { end };
-            RecordedRound { last_attempt, status, body: to_pieces(&body, settings), end }
+            RecordedRound { retries_left, status, body: to_pieces(&body, settings), end }
         };
         let recording = Recording {
             toolgate_recording: VERSION,

@@ -74,7 +74,7 @@ fn replay_recording(file: &[u8], tools: Option<Tools>, dialect: Option<Dialect>)
     let plan = Plan::new(conversation, settings.model(recording.model, &[]), settings.clone())?;
     let tools = tools.unwrap_or_else(|| plan.conversation.tools());
     let rounds = recording.rounds.iter().map(|round| {
-        let parser = Parser::new(settings.dialect, tools.clone(), plan.parser_options(round.last_attempt));
+        let parser = Parser::new(settings.dialect, tools.clone(), plan.parser_options(round.retries_left));
         ReplayedRound { events: replay_round(round, parser) }
     });
     Ok(Replay { dialect: settings.dialect, rounds: rounds.collect() })
