@@ -2,6 +2,7 @@
 
 mod access;
 mod cases;
+mod exchange;
 mod ledger;
 mod limits;
 mod metrics;
