@@ -9,7 +9,7 @@ import re
 import sys
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
-from contextlib import ExitStack, aclosing, asynccontextmanager, suppress
+from contextlib import ExitStack, aclosing, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -53,14 +53,20 @@ def content_length(head: bytes) -> int | None:
 async def model_server(script: Script) -> AsyncIterator[str]:
     """Streams every round from `script`, as fast as the gateway reads. Gives the base URL."""
 
+    # The event loop holds tasks weakly, and a round that stalls has no other owner.
+    connections: set[asyncio.Task[None]] = set()
+
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        connections.add(task := asyncio.create_task(serve(reader, writer)))
+        task.add_done_callback(connections.remove)
+
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with suppress(ConnectionError, asyncio.IncompleteReadError, asyncio.CancelledError):
+        with closing(writer), suppress(ConnectionError, asyncio.IncompleteReadError):
             while head := await reader.readuntil(b"\r\n\r\n"):
                 if head.startswith(b"GET"):
                     writer.write(b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b" % (len(MODELS), MODELS))
                 else:
                     await stream(await reader.readexactly(content_length(head) or 0), writer)
-        writer.close()
 
     async def stream(body: bytes, writer: asyncio.StreamWriter) -> None:
         writer.write(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n")
@@ -71,8 +77,11 @@ async def model_server(script: Script) -> AsyncIterator[str]:
                 await asyncio.sleep(0)
         writer.write(b"0\r\n\r\n")
 
-    async with await asyncio.start_server(serve, "127.0.0.1", 0, backlog=4096) as server:
+    async with await asyncio.start_server(accept, "127.0.0.1", 0, backlog=4096) as server:
         yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
+        for task in connections:
+            task.cancel()
+        await asyncio.gather(*connections, return_exceptions=True)
 
 
 @asynccontextmanager

@@ -38,7 +38,7 @@ async def reads(server: Server, body: bytes) -> bytes:
 async def never_reads(server: Server, body: bytes) -> bytes:
     client = await Client.connect(server.port)
     client.send("messages", body)
-    await wait_until(lambda: "CLIENT_READ_TIMEOUT" in server.log(), "the client to be dropped")
+    await wait_until(lambda: "error=" in server.log(), "the turn to end")
     return server.log().encode()
 
 

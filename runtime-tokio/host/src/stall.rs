@@ -11,6 +11,9 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use hyper::rt::{Read, ReadBufCursor, Sleep, Timer, Write};
 
+/// Lets the core's timeout come first, so that the turn's own log line names the cause.
+const GRACE: Duration = Duration::from_secs(1);
+
 /// A socket whose writes fail once they have made no progress for `limit`.
 pub(crate) struct StallLimited<S> {
     socket: S,
@@ -21,7 +24,7 @@ pub(crate) struct StallLimited<S> {
 
 impl<S> StallLimited<S> {
     pub(crate) fn new<T: Timer + Default>(socket: S, limit: Duration) -> Self {
-        Self { socket, limit, sleep: |limit| T::default().sleep(limit), stalled: None }
+        Self { socket, limit: limit + GRACE, sleep: |limit| T::default().sleep(limit), stalled: None }
     }
 
     fn watch(&mut self, cx: &mut Context<'_>, write: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
@@ -30,6 +33,7 @@ impl<S> StallLimited<S> {
             return write;
         }
         ready!(self.stalled.get_or_insert_with(|| (self.sleep)(self.limit)).poll_unpin(cx));
+        tracing::warn!("dropped a client that left its reply unread for longer than CLIENT_READ_TIMEOUT");
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 }
