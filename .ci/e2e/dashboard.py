@@ -14,9 +14,10 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.remote.webelement import WebElement
 from selenium.webdriver.support.select import Select
-from support import Json, Upstream, answer, delta, fetch, gateway, wait_until, written_call
+from support import Json, Upstream, answer, binary, delta, fetch, gateway, server, wait_until, written_call
 
 ADMIN_KEY, CLIENT_KEY = "admin-key-1", "client-key-2"
+ENV = {"API_KEY": f"{ADMIN_KEY},{CLIENT_KEY}", "MODEL_MAP": "gpt-4o=big"}
 MARKUP = '<img src="x" id="injected"><b>bold'
 BASH = {"name": "Bash", "input_schema": {"properties": {"command": {"type": "string"}}, "required": ["command"]}}
 QUIET = ("headless", "disable-gpu", "no-first-run", "disable-background-networking", "disable-component-update")
@@ -27,7 +28,7 @@ class Browser(webdriver.Chrome):
         options = webdriver.ChromeOptions()
         options.binary_location = shutil.which("chromium") or shutil.which("google-chrome") or ""
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-        for flag in (*QUIET, "lang=en-US", *(["no-sandbox"] if os.geteuid() == 0 else [])):
+        for flag in (*QUIET, "hide-scrollbars", "lang=en-US", *(["no-sandbox"] if os.geteuid() == 0 else [])):
             options.add_argument(f"--{flag}")
         super().__init__(options, webdriver.ChromeService(shutil.which("chromedriver")))
 
@@ -75,8 +76,7 @@ class DashboardTest(unittest.TestCase):
 
     def setUp(self) -> None:
         self.upstream = self.enterContext(Upstream(lambda _: answer("openai", "Hello."), ["big", "small"]))
-        env = {"API_KEY": f"{ADMIN_KEY},{CLIENT_KEY}", "MODEL_MAP": "gpt-4o=big"}
-        self.gateway = self.enterContext(gateway(self.upstream.url(), env=env))
+        self.gateway = self.enterContext(gateway(self.upstream.url(), env=ENV))
         self.browser.resize(1280, 800)
 
     def tearDown(self) -> None:
@@ -104,7 +104,11 @@ class DashboardTest(unittest.TestCase):
     def test_only_the_admin_key_signs_in(self) -> None:
         browser = self.browser
         browser.get(self.gateway.url)
-        for key, refusal in [("wrong", "not the admin key"), (CLIENT_KEY, "for clients"), ("ключ", "not the admin key")]:
+        for key, refusal in [
+            ("wrong", "not the admin key"),
+            (CLIENT_KEY, "for clients"),
+            ("ключ", "not the admin key"),
+        ]:
             browser.shown("#key").send_keys(key, Keys.ENTER)
             browser.shown("#key-error", refusal)
         browser.shown("#key").send_keys(f" {ADMIN_KEY} ", Keys.ENTER)
@@ -192,7 +196,7 @@ class DashboardTest(unittest.TestCase):
         go_on.set()
         turn.join()
         browser.shown("#run-list", "Waiting for tools")
-        for kind, text in [("narration", "Listing the files."), ("call", "Bash"), ("repair", ""), ("cut", "")]:
+        for kind, text in [("narration", "Listing the files."), ("call", "Bash"), ("repair", ""), ("cut", "went on")]:
             browser.shown(f"#timeline [data-kind={kind}]", text)
 
         browser.shown("nav a[href='#/overview']").click()
@@ -247,10 +251,17 @@ class DashboardTest(unittest.TestCase):
         self.assertNotEqual(other, first)
         self.assertEqual(browser.evaluate(background), other)
 
-    def test_a_gateway_that_stops_is_reported(self) -> None:
+    def test_a_run_is_followed_across_a_restart(self) -> None:
+        self.ask("big")
         self.sign_in("runs")
+        self.browser.shown("#timeline", "on big")
         self.gateway.process.kill()
         self.browser.shown("#problem", "does not answer")
+        port = self.gateway.port
+        with server([binary(), "serve", "--upstream", self.upstream.url(), "--listen", f"127.0.0.1:{port}"], port, ENV):
+            self.ask("small")
+            self.assertNotIn("on big", self.browser.shown("#timeline", "on small").text)
+            self.assertFalse(self.browser.every("#problem")[0].is_displayed())
 
     def test_with_no_key_another_site_still_cannot_change_the_map(self) -> None:
         browser = self.browser

@@ -12,6 +12,11 @@ strict=(-Wall -Wextra -Wpedantic -Werror -I core/ffi/include)
 cc -std=c99 "${strict[@]}" core/ffi/examples/events.c "$libraries/libtoolgate_ffi.a" -lpthread -ldl -lm -o "$out/events"
 c++ -std=c++11 "${strict[@]}" -fsyntax-only -x c++ core/ffi/include/toolgate.h
 
+# The embedding page's C example, against the shared library.
+sed -n '/^```c$/,/^```$/{/^```/!p}' docs/embedding.md > "$out/page.c"
+cc -std=c99 "${strict[@]}" "$out/page.c" -L "$libraries" -ltoolgate_ffi -o "$out/page"
+test "$(LD_LIBRARY_PATH=$libraries "$out/page")" = 'Bash {"command":"ls -la"}'
+
 events() { valgrind --quiet --leak-check=full --error-exitcode=99 "$out/events" "$@"; }
 
 # Each capture, and a line that its events must hold.

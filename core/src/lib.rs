@@ -37,6 +37,11 @@ pub use parser::{Events, Parser, ParserOptions};
 pub use time::Time;
 pub use tool::{Tool, ToolChoice, Tools};
 
+/// Compiles and runs the examples of the embedding page.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/embedding.md")]
+struct EmbeddingPage;
+
 /// Property tests draw the same cases on every run.
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {

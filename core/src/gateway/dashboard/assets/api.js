@@ -34,7 +34,7 @@ export const getRuns = () => request("runs");
 /** @type {(change: MapChange) => Promise<{ persisted: boolean, modelMap: string }>} */
 export const setModelMap = (change) => request("setModelMap", change);
 
-/** @type {(run: RunName, after?: number) => Promise<{ state: string, entries: Entry[] }>} */
+/** @type {(run: RunName, after?: number) => Promise<{ state: string, started_ms: number, entries: Entry[] }>} */
 export function getRun({ id, owner }, after) {
   const query = new URLSearchParams(after === undefined ? { owner } : { owner, after: String(after) });
   return request(`run-progress/${encodeURIComponent(id)}?${query}`);

@@ -42,6 +42,7 @@ async function refresh() {
 
 /** @param {string} name */
 function show(name) {
+  if (name !== shown) scrollTo(0, 0);
   shown = name;
   for (const id of [...Object.keys(PAGES), "sign-in"]) byId(id).hidden = id !== name;
   for (const link of byId("nav").querySelectorAll("a")) link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
