@@ -1,0 +1,189 @@
+//! Input: a byte for the API and the settings, one for the request, then steps. A step is a letter
+//! and its data; see [`Host::step`].
+
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+use toolgate_core::exchange::{Action, Exchange};
+use toolgate_core::http::Headers;
+use toolgate_core::{Api, Time};
+
+use super::request::NEW_CHAT;
+use crate::checks::{calls, reply};
+use crate::input::{GATEWAY_CAP, STEP, TOOLS_JSON, UPSTREAM_KEY, bit, pick, route};
+
+/// Enough failed rounds to use up every attempt.
+const MAX_CLOSING_STEPS: usize = 100;
+
+/// Whatever happens, in any order, the turn ends, and the client's reply is well formed and ends once.
+pub fn exchange(input: &[u8]) {
+    let [route_byte, flags, script @ ..] = input else { return };
+    let (api, settings) = route(*route_byte);
+    let body = request(api, !bit(*flags, 0), bit(*flags, 1)).to_string().into_bytes();
+    let exchange = Exchange::new(api, &Headers::default(), body, &settings, 1, Time::default());
+    let mut host = Host { exchange, now: Time::default(), slow: false, seen: Seen::default() };
+    host.drain();
+    for step in script.split(|&byte| byte == STEP) {
+        host.step(step);
+    }
+    host.close();
+    let Seen { status, streamed, body, gone: false, .. } = host.seen else { return };
+    let body = String::from_utf8(body).expect("the reply is UTF-8");
+    let status = status.expect("the client gets an answer");
+    let calls = if streamed { reply::read_stream(api, &body) } else { reply::read_whole(api, status, &body) };
+    calls::check(&calls, if bit(*route_byte, 5) { 1 } else { GATEWAY_CAP });
+    let echoed = String::from_utf8_lossy(script).contains("upstream-");
+    assert!(echoed || !body.contains(UPSTREAM_KEY), "the key is in the reply");
+}
+
+fn request(api: Api, stream: bool, required: bool) -> Value {
+    let schemas: Map<String, Value> = serde_json::from_str(TOOLS_JSON).unwrap();
+    let tool = |(name, schema)| match api {
+        Api::Messages => json!({"name": name, "input_schema": schema}),
+        Api::Chat => json!({"type": "function", "function": {"name": name, "parameters": schema}}),
+        _ => json!({"type": "function", "name": name, "parameters": schema}),
+    };
+    let choice = match api {
+        Api::Messages => json!({"type": if required { "any" } else { "auto" }}),
+        _ => json!(if required { "required" } else { "auto" }),
+    };
+    let history = if api == Api::Responses { "input" } else { "messages" };
+    json!({
+        "model": "m", "max_tokens": 100, "stream": stream, "tool_choice": choice,
+        "tools": schemas.into_iter().map(tool).collect::<Value>(), history: [{"role": "user", "content": "Go."}],
+    })
+}
+
+struct Host {
+    exchange: Exchange,
+    now: Time,
+    /// The client takes a write only when a step says so.
+    slow: bool,
+    seen: Seen,
+}
+
+#[derive(Default)]
+struct Seen {
+    upstream_url: Option<String>,
+    status: Option<u16>,
+    streamed: bool,
+    body: Vec<u8>,
+    writing: bool,
+    ended: bool,
+    gone: bool,
+    done: bool,
+}
+
+impl Host {
+    fn step(&mut self, step: &[u8]) {
+        let ([letter, data @ ..], false) = (step, self.seen.done) else { return };
+        self.now = self.now + Duration::from_millis(1);
+        match letter {
+            b'a' => self.accept(),
+            b'h' => {
+                let status =
+                    pick(data.first().copied().unwrap_or(0), &[200, 400, 401, 429, 500, 529, 302, 204]);
+                let wait = String::from_utf8_lossy(data.get(1..).unwrap_or_default());
+                self.exchange.handle_upstream_head(
+                    status,
+                    &[("retry-after", wait)].into_iter().collect(),
+                    self.now,
+                );
+            }
+            b'e' => {
+                self.seen.upstream_url = None;
+                self.exchange.handle_upstream_end(self.now);
+            }
+            b'f' => {
+                self.seen.upstream_url = None;
+                self.exchange.handle_upstream_failure("connection reset", self.now);
+            }
+            b't' => {
+                let late =
+                    Duration::from_secs(pick(data.first().copied().unwrap_or(0), &[0, 200, 700, 4000]));
+                self.now = self.exchange.poll_wait().deadline.unwrap_or(self.now).max(self.now) + late;
+                self.exchange.handle_timeout(self.now);
+            }
+            b'g' if !self.seen.gone => {
+                self.seen.gone = true;
+                self.exchange.handle_client_gone(self.now);
+            }
+            b's' => self.slow = !self.slow,
+            b'w' => self.take_write(),
+            _ => self.exchange.handle_upstream_bytes(data, self.now),
+        }
+        self.drain();
+    }
+
+    /// Answers the open request with a 200, first giving Qwen its chat.
+    fn accept(&mut self) {
+        if self.seen.upstream_url.as_ref().is_some_and(|url| url.ends_with("/chats/new")) {
+            self.exchange.handle_upstream_head(200, &Headers::default(), self.now);
+            self.exchange.handle_upstream_bytes(NEW_CHAT, self.now);
+            self.step(b"e");
+        }
+        self.exchange.handle_upstream_head(200, &Headers::default(), self.now);
+    }
+
+    fn take_write(&mut self) {
+        if std::mem::take(&mut self.seen.writing) && !self.seen.gone {
+            self.exchange.handle_written(self.now);
+        }
+    }
+
+    /// Fails every request from here on, which must end the turn.
+    fn close(&mut self) {
+        self.slow = false;
+        for _ in 0..MAX_CLOSING_STEPS {
+            self.step(b"w");
+            self.step(if self.seen.upstream_url.is_some() { b"f" } else { b"t" });
+        }
+        assert!(self.seen.done, "the turn never ends");
+        assert!(self.seen.ended || self.seen.gone, "the reply never ends");
+    }
+
+    fn drain(&mut self) {
+        while let Some(action) = self.exchange.poll_action() {
+            self.seen.note(action);
+            if !self.slow {
+                self.take_write();
+            }
+        }
+        assert!(self.seen.done || self.exchange.poll_wait().deadline.is_some(), "it could wait for ever");
+        assert!(
+            !self.seen.gone || self.seen.upstream_url.is_none() || self.seen.done,
+            "the upstream outlives the client"
+        );
+    }
+}
+
+impl Seen {
+    fn note(&mut self, action: Action) {
+        assert!(!self.done, "{action:?} follows Done");
+        let may_write = self.status.is_some() && !self.writing && !self.ended;
+        match action {
+            Action::Send(request) => self.upstream_url = Some(request.url),
+            Action::CloseUpstream => self.upstream_url = None,
+            Action::Respond { status, headers } => {
+                assert_eq!(self.status.replace(status), None, "a second head");
+                assert!(headers.iter().all(|(_, value)| !value.contains(char::is_control)));
+                self.streamed = headers.get("content-type").is_some_and(|kind| kind.contains("event-stream"));
+            }
+            Action::Write(bytes) => {
+                assert!(may_write, "a write out of turn");
+                self.writing = true;
+                self.body.extend(bytes);
+            }
+            Action::EndResponse => {
+                assert!(may_write, "an end out of turn");
+                self.ended = true;
+            }
+            Action::Disconnect => self.gone = true,
+            Action::Log(_, line) => {
+                assert!(!line.contains(char::is_control) && !line.contains(UPSTREAM_KEY), "{line:?}")
+            }
+            Action::Done => self.done = true,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,7 @@
+pub mod exchange;
+pub mod ffi;
+pub mod parser;
+pub mod repair;
+pub mod request;
+pub mod sse;
+pub mod text;

@@ -1,0 +1,27 @@
+//! Input: a call's arguments as a model wrote them.
+
+use toolgate_core::internals;
+
+use crate::checks::calls::is_object;
+
+/// Fewer brackets than the nesting limit cannot reach it.
+const SHALLOW: usize = 100;
+
+/// Valid JSON is never changed, what comes out is valid, and no word is lost or added on the way.
+pub fn repair(input: &[u8]) {
+    let written = String::from_utf8_lossy(input);
+    let repaired = internals::repair(&written);
+    if is_object(&written) && written.matches(['{', '[']).count() < SHALLOW {
+        assert_eq!(repaired.as_deref().map(str::trim), Some(written.trim()), "valid JSON was changed");
+    }
+    let Some(repaired) = repaired else { return };
+    assert!(is_object(&repaired), "the repair is not a JSON object: {repaired}");
+    assert_eq!(internals::repair(&repaired).as_ref(), Some(&repaired), "a second repair changed it again");
+    assert_eq!(untouchable(&written), untouchable(&repaired), "{written:?} became {repaired:?}");
+}
+
+/// The letters that no repair has reason to write or remove: those in no escape and no literal.
+fn untouchable(text: &str) -> String {
+    let touchable = |letter: char| "abcdeflnorstu".contains(letter.to_ascii_lowercase());
+    text.chars().filter(|&letter| letter.is_alphabetic() && !touchable(letter)).collect()
+}

@@ -1,0 +1,35 @@
+//! Input: a seed for the cuts, then a stream.
+
+use toolgate_core::internals;
+
+use crate::input::cut_bytes;
+
+/// However a stream is cut, its frames are those that a plain reading of the SSE standard finds.
+pub fn sse(input: &[u8]) {
+    let [seed, stream @ ..] = input else { return };
+    let whole = frames(vec![stream]);
+    assert_eq!(whole, frames(cut_bytes(stream, *seed)), "the cuts changed the frames");
+    // Only a stream that ends between frames is compared, since toolgate may use a last open one.
+    let closed = [b":\n", stream, b"\n\n\n"].concat();
+    assert_eq!(frames(vec![&closed]), by_the_standard(&closed));
+}
+
+fn frames(reads: Vec<&[u8]>) -> Vec<String> {
+    let mut frames = Vec::new();
+    internals::frames(reads, |data| frames.push(String::from_utf8_lossy(data).into_owned()));
+    frames
+}
+
+fn by_the_standard(stream: &[u8]) -> Vec<String> {
+    let text = String::from_utf8_lossy(stream).replace("\r\n", "\n");
+    let (mut frames, mut data) = (Vec::new(), Vec::new());
+    for line in text.split(['\n', '\r']) {
+        let (field, value) = line.split_once(':').unwrap_or((line, ""));
+        if field == "data" {
+            data.push(value.strip_prefix(' ').unwrap_or(value));
+        } else if line.is_empty() && !data.is_empty() {
+            frames.push(std::mem::take(&mut data).join("\n"));
+        }
+    }
+    frames
+}

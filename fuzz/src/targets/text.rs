@@ -1,0 +1,58 @@
+//! Input: two bytes of options, a seed for the cuts, then reasoning, a separator and the answer, or
+//! only the answer.
+
+use serde_json::json;
+use toolgate_core::{Dialect, ParserOptions, Stop};
+
+use crate::checks::round::{Events, Round, calls_of, prose_of};
+use crate::input::{PART, bit, cut_text, options};
+
+/// The same text gives the same result in any deltas, and no call is altered or completed.
+pub fn text(input: &[u8]) {
+    let [flags, limits, seed, text @ ..] = input else { return };
+    let text = String::from_utf8_lossy(text);
+    let (reasoning, answer) = text.split_once(PART).unwrap_or(("", &text));
+    let options = options(*flags, *limits);
+    let stop = if bit(*flags, 7) { Stop::MaxTokens } else { Stop::EndTurn };
+
+    let whole = run(&options, &[reasoning], &[answer], stop.clone());
+    let cut = run(&options, &cut_text(reasoning, *seed), &cut_text(answer, *seed), stop);
+    assert_eq!(whole, cut, "the cuts between deltas changed the events");
+
+    plain_prose_is_unaltered(answer);
+    a_valid_call_is_unaltered(answer, *seed);
+    a_cut_off_answer_invents_no_call(answer, *seed);
+}
+
+fn plain_prose_is_unaltered(answer: &str) {
+    if !answer.contains(['<', '[', '{']) && !answer.trim().is_empty() {
+        assert_eq!(prose_of(&run(&ParserOptions::default(), &[], &[answer], Stop::EndTurn)), answer);
+    }
+}
+
+/// Whatever markers the text holds, inside a JSON string they are data.
+fn a_valid_call_is_unaltered(command: &str, seed: u8) {
+    let arguments = json!({"command": command}).to_string();
+    let block = format!("[TOOL CALL]\n{{\"name\": \"Bash\", \"arguments\": {arguments}}}\n[END TOOL CALL]");
+    let events = run(&ParserOptions::default(), &[], &cut_text(&block, seed), Stop::EndTurn);
+    assert_eq!((calls_of(&events), prose_of(&events)), (vec![("Bash".into(), arguments)], String::new()));
+}
+
+/// The token limit may lose calls, but those that pass are the first that the whole answer has.
+fn a_cut_off_answer_invents_no_call(answer: &str, seed: u8) {
+    let start = &answer[..answer.floor_char_boundary(answer.len() * usize::from(seed) / 256)];
+    let calls = |text, stop| calls_of(&run(&ParserOptions::default(), &[], &[text], stop));
+    let (early, all) = (calls(start, Stop::MaxTokens), calls(answer, Stop::EndTurn));
+    assert!(all.starts_with(&early), "{start:?} gave {early:?}, but the whole gave {all:?}");
+}
+
+fn run(options: &ParserOptions, reasoning: &[&str], answer: &[&str], stop: Stop) -> Events {
+    let mut round = Round::new(Dialect::OpenAi, options);
+    for delta in reasoning.iter().filter(|delta| !delta.is_empty()) {
+        round.step(|parser| parser.feed_reasoning(delta));
+    }
+    for delta in answer.iter().filter(|delta| !delta.is_empty()) {
+        round.step(|parser| parser.feed_text(delta));
+    }
+    round.end(|parser| parser.finish_with(stop))
+}
