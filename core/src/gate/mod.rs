@@ -6,8 +6,6 @@ mod ledger;
 mod name;
 mod parameters;
 mod schema;
-#[cfg(test)]
-mod tests;
 
 pub(crate) use ledger::Ledger;
 pub(crate) use parameters::{Parameter, Written};

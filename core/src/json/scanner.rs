@@ -202,12 +202,18 @@ mod tests {
         assert_eq!(Scanner::new(3).scan("[{\"a\":[["), Status::TooDeep);
     }
 
+    #[rustfmt::skip]
+    const TOKENS: &[&str] = &[
+        "[", "]", "{", "}", ",", ":", " ", "\n", "\"", "\\", "\"a\"", "{\"a\":", ",\"b\":", "[1,", r#""\n""#, r#""\u00e9""#,
+        r#""\u00g0""#, r#""\u00eg""#, r#""\x""#, "true", "false", "null", "nul", "trxe", "-", "0", "12", ".", ".5", "e", "E+", "e-1",
+    ];
+
     proptest! {
-        #![proptest_config(crate::seeded(4000))]
+        #![proptest_config(crate::seeded(20_000))]
 
         #[test]
         fn agrees_with_serde_json(tokens in proptest::collection::vec(
-            r#"[\[\]{},: \n"\\]|"a"|"a":|"\\(n|u00e9|u0g|x)"|true|false|null|nul|-?[01]{1,2}(\.[0-9]?)?(e[+-]?[0-9]?)?"#,
+            proptest::sample::select(TOKENS),
             0..7,
         )) {
             let text = tokens.concat();

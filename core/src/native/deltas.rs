@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use super::arguments::Fragments;
 use crate::event::Cut;
-use crate::gate::{Arguments, Candidate};
+use crate::gate::{Arguments, Candidate, Gate};
 use crate::parser::Round;
 use crate::text::Flow;
 
@@ -38,6 +38,8 @@ pub(crate) struct Deltas {
     gone: Vec<CallHead>,
     /// The arguments of the last call to leave, which some servers send once more.
     last_arguments: String,
+    /// A head that repeated that of a call that is gone. It begins another only if arguments follow.
+    repeated: Option<CallHead>,
     past_cap: usize,
 }
 
@@ -46,16 +48,14 @@ impl Deltas {
     pub(crate) fn push(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
         let open = self.pending.iter().rposition(|call| !call.superseded && call.head.has_place_of(head));
         match open.and_then(|at| self.pending.get_mut(at)) {
-            Some(call) if !call.is_followed_by(head, fragment) => call.extend(head, fragment, round),
+            Some(call) if !call.is_followed_by(head, fragment, round.gate()) => {
+                call.extend(head, fragment, round)
+            }
             Some(call) => {
                 call.superseded = true;
                 self.begin(head, fragment, round);
             }
-            None => {
-                if !self.is_leftover(head, fragment) {
-                    self.begin(head, fragment, round);
-                }
-            }
+            None => self.push_with_none_open(head, fragment, round),
         }
         self.release_closed(round);
     }
@@ -77,21 +77,22 @@ impl Deltas {
             + self.last_arguments.len()
     }
 
-    /// Whether a fragment with no open call trails one that is gone.
-    fn is_leftover(&self, head: &CallHead, fragment: &str) -> bool {
-        let Some(gone) = self.gone.iter().rev().find(|gone| gone.has_place_of(head)) else {
-            return head.name.is_empty() && head.id.is_empty() && fragment.is_empty();
+    /// The fragment begins a call, or trails one that is gone.
+    fn push_with_none_open(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
+        let starts_arguments = fragment.trim_start().starts_with('{');
+        let is_resent = fragment == self.last_arguments;
+        let is_new = match self.gone.iter().rfind(|gone| gone.has_place_of(head)) {
+            None => !(head.name.is_empty() && head.id.is_empty() && fragment.is_empty()),
+            Some(_) if head.name.is_empty() => starts_arguments && !is_resent && self.past_cap == 0,
+            Some(gone) if head.name != gone.name || gone.has_other_id_than(head) => true,
+            Some(gone) => starts_arguments && !(is_resent && !head.id.is_empty() && head.id == gone.id),
         };
-        let is_new = match head.name.as_str() {
-            "" => false,
-            name if name != gone.name || gone.has_other_id_than(head) => true,
-            _ if fragment == self.last_arguments => head.id.is_empty() || gone.index.is_none(),
-            _ => fragment.trim_start().starts_with('{'),
-        };
-        // With the name only in a call's first fragment, the arguments may come later and without it.
-        let follows_repeated_name =
-            head.name.is_empty() && fragment.starts_with('{') && fragment != self.last_arguments;
-        !is_new && !(follows_repeated_name && self.past_cap == 0)
+        let repeated = self.repeated.take().filter(|_| head.name.is_empty());
+        if is_new {
+            self.begin(repeated.as_ref().unwrap_or(head), fragment, round);
+        } else if fragment.is_empty() {
+            self.repeated = repeated.or_else(|| Some(head.clone()));
+        }
     }
 
     fn begin(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
@@ -153,14 +154,15 @@ impl CallHead {
 impl Pending {
     /// Whether a fragment in this call's place starts another.
     #[inline]
-    fn is_followed_by(&self, head: &CallHead, fragment: &str) -> bool {
+    fn is_followed_by(&self, head: &CallHead, fragment: &str, gate: &Gate) -> bool {
         if head.name.is_empty() || self.head.name.is_empty() {
             return false;
         }
         let has_new_id = self.head.has_other_id_than(head);
         if head.name != self.head.name {
             // A name may itself come in pieces, before any arguments.
-            return has_new_id || !self.arguments.as_str().is_empty() || head.index.is_none();
+            let both_whole = gate.knows(&self.head.name) && gate.knows(&head.name);
+            return has_new_id || both_whole || !self.arguments.as_str().is_empty();
         }
         let starts_over = fragment.starts_with('{') && !fragment.starts_with(self.arguments.as_str());
         match has_new_id {
@@ -169,7 +171,11 @@ impl Pending {
                     || self.arguments.looks_whole()
                     || starts_over && fragment.ends_with('}')
             }
-            false => starts_over && !self.arguments.is_blank() && self.arguments.is_valid(),
+            false if self.arguments.is_blank() => false,
+            false => {
+                starts_over
+                    && (self.arguments.is_valid() || self.arguments.looks_whole() && fragment.ends_with('}'))
+            }
         }
     }
 

@@ -95,7 +95,8 @@ impl Delivery {
         if self.withholds_prose {
             return;
         }
-        if let Some(sequence) = self.prose.write(text, &mut self.out) {
+        if let Some((sequence, beyond)) = self.prose.write(text, &mut self.out) {
+            self.generated -= beyond;
             self.stop_sequence = Some(sequence);
             self.cut(Cut::StopSequence);
         }
@@ -144,7 +145,7 @@ impl Delivery {
 
     /// Judges a block of the answer, whose text is `raw`.
     pub(super) fn block(&mut self, block: Block, raw: &str) {
-        let Block { format, calls, payload, .. } = block;
+        let Block { format, calls, payload, ends_round, .. } = block;
         let channel = Channel::Text(format);
         let is_counted = std::mem::take(&mut self.block_is_counted);
         self.prose.break_off(&mut self.out);
@@ -157,7 +158,7 @@ impl Delivery {
             if (index > 0 || !is_counted) && !self.begin_call(false) {
                 self.cut(Cut::Cap);
             }
-            if !self.is_cut() && !self.text_call(call, channel) {
+            if !self.is_cut() && !self.text_call(call, channel, ends_round) {
                 let closer_is_markup = format != Format::BareJson;
                 return self.prose(if closer_is_markup { &raw[..payload.end] } else { raw });
             }
@@ -177,14 +178,14 @@ impl Delivery {
     }
 
     /// False when the call failed softly, so that its block stays text.
-    pub(super) fn text_call(&mut self, call: Candidate, channel: Channel) -> bool {
+    pub(super) fn text_call(&mut self, call: Candidate, channel: Channel, ends_round: bool) -> bool {
+        let is_cut_already = ends_round && !call.is_whole();
         let standing = if self.prose.has_begun() { Standing::AfterProse } else { Standing::Firm };
         match self.gate.judge(call, channel, standing) {
             Ok(call) => self.admit_text_call(call),
             Err(_) if channel == Channel::Text(Format::BareJson) => return false,
             Err(rejection) if rejection.hard || self.has_text_call => {
-                // A block that the round's end cut off leaves nothing to cut.
-                if rejection.verdict != Verdict::TruncatedCall {
+                if !is_cut_already {
                     self.cut(Cut::Rejected);
                 }
                 self.reject(rejection);

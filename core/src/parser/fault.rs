@@ -79,7 +79,7 @@ fn refusal_hint(rejection: &Rejection, gate: &Gate) -> String {
     let Rejection { verdict, name, detail, .. } = rejection;
     let advice = match verdict {
         Verdict::MissingToolName | Verdict::UnknownTool => format!("Call only these tools: {}.", names(gate)),
-        Verdict::InvalidArguments => {
+        Verdict::InvalidArguments if detail.contains("JSON") => {
             r#"Send it again with valid arguments. In a JSON string, write \" for a quote and \\ for a backslash."#.into()
         }
         Verdict::SchemaMismatch => "Send it again with every required key.".into(),

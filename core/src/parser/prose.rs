@@ -27,9 +27,9 @@ impl Prose {
         self.has_begun
     }
 
-    /// Gives the stop sequence that `text` completes, if any.
+    /// Gives the stop sequence that `text` completes, if any, and how many bytes lie beyond it.
     #[inline]
-    pub(super) fn write(&mut self, text: &str, out: &mut Output) -> Option<String> {
+    pub(super) fn write(&mut self, text: &str, out: &mut Output) -> Option<(String, usize)> {
         if self.stop_sequences.is_empty() {
             self.pass(text, out);
             return None;
@@ -37,9 +37,9 @@ impl Prose {
         let mut text = std::mem::take(&mut self.tail) + text;
         let found = self.stop_sequences.iter().filter_map(|sequence| Some((text.find(sequence)?, sequence)));
         if let Some((at, sequence)) = found.min_by_key(|(at, sequence)| (at + sequence.len(), *at)) {
-            let sequence = sequence.clone();
+            let reached = (sequence.clone(), text.len() - at - sequence.len());
             self.pass(&text[..at], out);
-            return Some(sequence);
+            return Some(reached);
         }
         let longest = self.stop_sequences.iter().map(String::len).max().unwrap_or(0);
         let may_start = |&at: &usize| {

@@ -107,12 +107,12 @@ impl Trailing {
 
     fn promote(&mut self, delivery: &mut Delivery) {
         let cap = delivery.gate.options().max_calls;
-        for (Block { format, calls, payload, .. }, start) in self.blocks.drain(..).take(cap) {
+        for (Block { format, calls, payload, ends_round, .. }, start) in self.blocks.drain(..).take(cap) {
             let channel = Channel::Reasoning(format);
             if delivery.is_cut() || delivery.is_quotation(&calls, &self.raw[start..][payload], channel) {
                 break;
             }
-            calls.into_iter().for_each(|call| _ = delivery.text_call(call, channel));
+            calls.into_iter().for_each(|call| _ = delivery.text_call(call, channel, ends_round));
         }
         if delivery.has_admitted() {
             self.raw.clear();

@@ -80,7 +80,9 @@ impl Splitter {
         let position = Position { at_line_start: self.markdown.at_line_start(), ..self.position };
         let context = Context { gate, flow, position };
         match &mut self.mode {
-            Mode::Block(body) => body.read(&self.held[self.at..], &context).map(|end| self.end_block(end)),
+            Mode::Block(body) => {
+                body.read(&self.held[self.at..], &context).map(|end| self.end_block(end, flow))
+            }
             Mode::Prose => self.in_prose(&context),
             &mut Mode::Aside(closer) => self.in_aside(closer, flow),
         }
@@ -141,10 +143,11 @@ impl Splitter {
         Piece::Hidden(hidden, self.take(len))
     }
 
-    fn end_block(&mut self, progress: Progress) -> Piece<'_> {
+    fn end_block(&mut self, progress: Progress, flow: Flow) -> Piece<'_> {
         self.mode = Mode::Prose;
         match progress {
-            Progress::Block(block) => {
+            Progress::Block(mut block) => {
+                block.ends_round = flow.has_ended() && block.len == self.held_bytes();
                 self.position.after_any_block = true;
                 self.position.right_after_block = true;
                 self.position.in_list = block.in_list;

@@ -59,15 +59,16 @@ pub(crate) fn read(text: &str, proof: Proof, max_depth: usize) -> Result<Repaire
     if Scanner::new(max_depth).scan(text) == Status::TooDeep {
         return Err(Refusal::TooDeep);
     }
-    let reading = reader::read(text, Quotes::End, proof, max_depth).or_else(|plain_refusal| {
-        reader::read(text, Quotes::MayBeData, proof, max_depth).map_err(|refusal| match refusal {
-            Refusal::TooDeep | Refusal::Ambiguous(_) => refusal,
+    let reading = match reader::read(text, Quotes::End, proof, max_depth) {
+        Err(Refusal::Invalid) => match reader::read(text, Quotes::MayBeData, proof, max_depth) {
             // Any string could go on past a quote, so only the text's end says whether it stopped short.
-            _ if plain_refusal == Refusal::Unfinished || !text.ends_with('}') => Refusal::Unfinished,
-            _ => Refusal::Invalid,
-        })
-    })?;
-    rewrite(text, reading)
+            Err(Refusal::Invalid | Refusal::Unfinished) if text.ends_with('}') => Err(Refusal::Invalid),
+            Err(Refusal::Invalid) => Err(Refusal::Unfinished),
+            reading => reading,
+        },
+        reading => reading,
+    };
+    rewrite(text, reading?)
 }
 
 /// Copies `text`, putting JSON in place of each token that is not.

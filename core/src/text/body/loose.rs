@@ -18,7 +18,7 @@ const MAX_ATTEMPTS: usize = 16;
 #[derive(Debug)]
 pub(super) struct Loose {
     at: usize,
-    /// Where the text stopped being valid JSON. No marker before that can end the block alone.
+    /// Just past the byte at which the text stopped being valid JSON.
     broken_at: usize,
     attempts: usize,
     /// Openers taken as data, whose closers are then likely to be data too.
@@ -90,6 +90,7 @@ impl Loose {
                 self.nested = self.nested.saturating_sub(1);
                 self.last_closer = Some((self.at, end));
             }
+            Found::Opener if self.is_in_valid_string(text) => self.nested += 1,
             Found::Opener => {
                 // A closer and then an opener are the seam between two blocks, whatever the quotes say.
                 if let Some(ending) = self.at_last_closer(before, header, context) {
@@ -111,6 +112,12 @@ impl Loose {
         Err(Miss::No)
     }
 
+    /// Whether the opener here was read as valid JSON, and is not the one whose own payload broke that.
+    fn is_in_valid_string(&self, text: &str) -> bool {
+        let up_to_break = text.as_bytes().get(self.at..self.broken_at);
+        up_to_break.is_some_and(|read| !read.is_empty() && !read.iter().rev().skip(1).take(2).eq(b"\"{"))
+    }
+
     fn may_attempt(&mut self) -> bool {
         self.attempts += 1;
         self.attempts <= MAX_ATTEMPTS
@@ -118,8 +125,7 @@ impl Loose {
 
     /// The block as it is if `text` ends with its closer.
     fn at_last_closer(&self, text: &str, header: &Header, context: &Context<'_>) -> Option<Ending> {
-        let (start, len) =
-            self.last_closer.filter(|&(_, end)| end == payload_end(text) && end > self.broken_at)?;
+        let (start, len) = self.last_closer.filter(|&(_, end)| end == payload_end(text))?;
         let json = attempt(&text[..start], header, Proof::Closer, context);
         let json = json.and_then(|json| if is_doubtful(&json) { Err(Refusal::Unfinished) } else { Ok(json) });
         Some(Ending { json, payload_end: payload_end(&text[..start]), len, by: EndedBy::Closer })
@@ -134,7 +140,12 @@ impl Loose {
         } else {
             payload = without_half_a_closer(text, header);
             let list = payload.trim_end().strip_suffix(']').filter(|_| header.lead == Lead::List);
-            attempt(list.unwrap_or(payload), header, list.map_or(Proof::None, |_| Proof::Closer), context)
+            match attempt(list.unwrap_or(payload), header, Proof::Closer, context) {
+                Ok(json) if list.is_none() && json.repairs.contains(&Repair::MissingBrace) => {
+                    Err(Refusal::Unfinished)
+                }
+                json => json,
+            }
         };
         Ending { json, payload_end: payload_end(payload), len: text.len(), by: EndedBy::TextEnd }
     }

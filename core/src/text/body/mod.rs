@@ -37,12 +37,14 @@ pub(crate) struct Block {
     /// From the tool's name to the end of its arguments: what a quotation would have copied.
     /// The closer starts after it.
     pub(crate) payload: Range<usize>,
+    /// The round ended with it, so there is nothing behind it to cut.
+    pub(crate) ends_round: bool,
     pub(super) len: usize,
     pub(super) in_list: bool,
 }
 
 impl Block {
     pub(super) fn new(format: Format, call: Candidate, payload: Range<usize>, len: usize) -> Self {
-        Self { format, calls: vec![call], payload, len, in_list: false }
+        Self { format, calls: vec![call], payload, ends_round: false, len, in_list: false }
     }
 }

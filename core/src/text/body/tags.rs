@@ -108,7 +108,7 @@ impl Form {
             suspect_tag: false,
             fallback: None,
         };
-        body.start_value(key, written, cursor.at());
+        body.start_value(Value::new(key, written, cursor.at()));
         Ok(Opening::Call(Box::new(body)))
     }
 
@@ -168,7 +168,8 @@ impl TagBody {
             return self.after_value_close(text, cursor, context);
         } else {
             let (key, written) = (form.value_open)(&mut cursor)?;
-            self.at_unannounced_value(text, key, written, cursor.at(), context);
+            let looks_real = !form.pads_values || matches!(cursor.peek()?, b'\n' | b'\r');
+            self.at_unannounced_value(text, Value::new(key, written, cursor.at()), looks_real, context);
         }
         self.at = cursor.at();
         Ok(None)
@@ -204,7 +205,7 @@ impl TagBody {
         match cursor.maybe(form.value_open)? {
             Some((key, written)) if self.nested_values == 0 || self.is_awaited(key, context) => {
                 self.close_value(true);
-                self.start_value(key, written, cursor.at());
+                self.start_value(Value::new(key, written, cursor.at()));
             }
             _ => {
                 self.nested_values = self.nested_values.saturating_sub(1);
@@ -216,23 +217,16 @@ impl TagBody {
     }
 
     /// An opening tag with no closing tag before it: the model forgot that, or this is data.
-    fn at_unannounced_value(
-        &mut self,
-        text: &str,
-        key: &str,
-        written: Written,
-        start: usize,
-        context: &Context<'_>,
-    ) {
+    fn at_unannounced_value(&mut self, text: &str, value: Value, looks_real: bool, context: &Context<'_>) {
         let before = &text[..self.at];
         let starts_line = before.trim_end_matches([' ', '\t']).ends_with('\n');
         let is_mentioned = !starts_line && before.ends_with([' ', '"', '\'', '`']);
-        if !is_mentioned && self.nested_values == 0 && self.is_awaited(key, context) {
+        if !is_mentioned && self.nested_values == 0 && self.is_awaited(&value.key, context) {
             self.close_value(false);
-            self.start_value(key, written, start);
+            self.start_value(value);
         } else {
             self.nested_values += 1;
-            self.suspect_tag |= starts_line;
+            self.suspect_tag |= starts_line && looks_real;
         }
     }
 
@@ -259,10 +253,10 @@ impl TagBody {
         declared.iter().any(|declared| declared == key) && !self.seen.contains(key)
     }
 
-    fn start_value(&mut self, key: &str, written: Written, start: usize) {
-        self.seen.insert(key.to_owned());
-        self.values.push(Value { key: key.to_owned(), written, span: start..start, closed: false });
-        (self.at, self.nested_values) = (start, 0);
+    fn start_value(&mut self, value: Value) {
+        (self.at, self.nested_values) = (value.span.start, 0);
+        self.seen.insert(value.key.clone());
+        self.values.push(value);
     }
 
     fn close_value(&mut self, closed: bool) {
@@ -302,6 +296,10 @@ impl TagBody {
 }
 
 impl Value {
+    fn new(key: &str, written: Written, start: usize) -> Self {
+        Self { key: key.to_owned(), written, span: start..start, closed: false }
+    }
+
     fn parameter(&self, text: &str, form: &Form) -> Parameter {
         let mut value = &text[self.span.clone()];
         let newline = if value.starts_with("\r\n") { "\r\n" } else { "\n" };

@@ -104,7 +104,14 @@ impl List {
         }
         let end = self.end.unwrap_or(start);
         let is_whole = matches!(text[start..end].replace(char::is_whitespace, "").as_str(), "" | "]" | ",]");
-        let block = Block { format: Format::Pythonic, calls, payload: 0..end, len: self.at, in_list: false };
+        let block = Block {
+            format: Format::Pythonic,
+            calls,
+            payload: 0..end,
+            ends_round: false,
+            len: self.at,
+            in_list: false,
+        };
         is_whole.then_some(Progress::Block(block))
     }
 }

@@ -1,0 +1,63 @@
+//! Input past a limit is refused with a message that names it, and hostile input stays cheap.
+
+use toolgate_core::{Cut, Verdict};
+
+use crate::support::*;
+
+fn small() -> Setup {
+    setup().left_open().with(|options| options.max_held_bytes = 200)
+}
+
+#[test]
+fn whatever_is_held_has_a_limit() {
+    let many = |frame: serde_json::Value| vec![frame; 50];
+    for outcome in [
+        small().bytes(&[b'x'; 201]),
+        small().read(&format!("[TOOL CALL]{{\"name\": \"{}", "x".repeat(200))),
+        small().read(&" ".repeat(201)),
+        small()
+            .frames(&[vec![thought("<function=Bash><parameter=command>")], many(thought("12345"))].concat()),
+        small().frames(&[vec![fragment(0, "", "Bash", "{\"")], many(fragment(0, "", "", "12345"))].concat()),
+    ] {
+        assert!(outcome.error().message.contains("200 bytes (MAX_FRAME_BYTES)"), "{outcome:?}");
+    }
+    assert_eq!(small().read(&"prose ".repeat(100)).text().len(), 600);
+    assert_eq!(small().read(&" ".repeat(200)).events, []);
+}
+
+#[test]
+fn nesting_is_refused_as_soon_as_it_is_too_deep() {
+    let nested = |depth: usize| format!(r#"{{"a": {}{}}}"#, "[".repeat(depth - 1), "]".repeat(depth - 1));
+    assert_eq!(setup().frames(&[fragment(0, "", "ListTasks", nested(128)), finish("stop")]).calls().len(), 1);
+    let outcome = setup().left_open().frames(&[fragment(0, "", "ListTasks", &nested(129)[..135])]);
+    assert!(outcome.rejections()[0].detail.contains("128 levels (MAX_JSON_DEPTH)"));
+    let outcome = setup().left_open().read(&format!("[TOOL CALL]{{\"a\": {}", "[".repeat(500)));
+    assert_eq!((outcome.cut(), outcome.verdicts()), (Some(Cut::Rejected), vec![Verdict::InvalidArguments]));
+}
+
+/// Each of these would take minutes if a part of the parser read its text again for each delta.
+#[test]
+fn long_hostile_text_is_read_to_its_end() {
+    let broken = "<tool_call>{\"name\": \"Bash\", \"arguments\": {\"command\": \"\n";
+    for (start, unit) in [
+        ("", "[TOOL CAL"),
+        ("", "`"),
+        ("", "<tool_call "),
+        ("a\n", "{\"name\":\"Bash\",\"arguments\":{\"x\":\"y\n"),
+        (broken, "}</tool_call> "),
+        (broken, "<"),
+        (broken, " "),
+        (broken, "\", \"a\": \""),
+        ("{\"name\": \"Bash\", \"arguments\": {'a'", "\n"),
+        ("{\"name\": \"Bash\", \"arguments\": {'a'", " \n"),
+        ("<function=Bash><parameter=command>", "</parameter> <parameter=x> </function>x"),
+        ("<function=Bash><parameter=command>", "<parameter=x>"),
+        ("<|tool_call>call:Bash{a:", "<|\"|>"),
+        ("[Bash(command=", "'\\"),
+    ] {
+        let text = start.to_owned() + &unit.repeat(100_000 / unit.len());
+        let outcome = setup().read_in(&text, &[16]);
+        assert_eq!(outcome.calls().len(), 0, "{unit}");
+        assert!(outcome.end().usage.output_tokens > 0);
+    }
+}

@@ -1,0 +1,16 @@
+//! The parser as a host uses it.
+
+mod allocations;
+mod chunking;
+mod cuts;
+mod dialects;
+mod formats;
+mod gate;
+mod limits;
+mod native;
+mod prose;
+mod quotes;
+mod reasoning;
+mod round_trip;
+mod support;
+mod text;

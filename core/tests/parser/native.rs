@@ -1,0 +1,302 @@
+//! Fragments and snapshots, as servers really send them.
+
+use serde_json::{Value, json};
+use toolgate_core::{Cut, Dialect, RetryReason, Verdict};
+
+use crate::support::*;
+
+const NO_INDEX: Option<u64> = None;
+
+fn finished(mut frames: Vec<Value>) -> Outcome {
+    frames.push(finish("tool_calls"));
+    setup().frames(&frames)
+}
+
+fn one_call(name: &str, pieces: &[&str]) -> Outcome {
+    let rest = pieces.iter().map(|piece| fragment(0, "", "", *piece));
+    finished([fragment(0, "a", name, "")].into_iter().chain(rest).collect())
+}
+
+#[test]
+fn fragments_are_appended_unless_they_cannot_follow() {
+    for (pieces, expected) in [
+        (&["{", r#"{"a"#, r#"{"a": 1}"#][..], r#"{"a": 1}"#),
+        (&[r#"{"a":"#, r#"{"a":1}}"#], r#"{"a":{"a":1}}"#),
+        (&[r#"{"a":"#, r#"{"a":1"#, "}}"], r#"{"a":{"a":1}}"#),
+        (&[r#"{"a":"#, r#"{"a":1}"#], r#"{"a":1}"#),
+        (&[r#"{"a":"#, r#"{"a":1"#, r#"{"a":12}"#], r#"{"a":12}"#),
+        (&["{'a': 'x", "{'a': 'xy'}"], r#"{"a": "xy"}"#),
+        (&["{", "}", " ", r#"{"a""#, ": 1}"], r#"{"a": 1}"#),
+        (&["{}", "{}", "\n"], "{}"),
+        (&[r#"{"a": 1}"#, r#"{"a": 1}"#, "}"], r#"{"a": 1}"#),
+        (&[r#"{"a": 1}} x"#], r#"{"a": 1}"#),
+        (&[r#"{"a": "print("}"#, r#"")"}"#], r#"{"a": "print(\"}\")"}"#),
+        (&[r#"{"a": "b "}"#, r#"{"a": "b "}"#], r#"{"a": "b "}"#),
+    ] {
+        let outcome = one_call("ListTasks", pieces);
+        assert_eq!((outcome.arguments(), outcome.verdicts()), (vec![expected], vec![]), "{pieces:?}");
+    }
+}
+
+#[test]
+fn two_calls_are_told_apart_by_whatever_differs() {
+    let (first, second) = (echo(0), echo(1));
+    let (head, tail) = second.split_at(5);
+    for frames in [
+        vec![fragment(0, "", "Bash", &*first), fragment(0, "", "Bash", head), fragment(0, "", "Bash", tail)],
+        vec![fragment(0, "a", "Bash", &*first), fragment(0, "b", "Bash", ""), fragment(0, "", "", &*second)],
+        vec![fragment(0, "a", "Bash", &*first), fragment(0, "a", "Bash", ""), fragment(0, "", "", &*second)],
+        vec![
+            fragment(0, "", "Bash", &*first),
+            fragment(0, "", "Bash", ""),
+            fragment(0, "", "Bash", &*second),
+            fragment(0, "", "Bash", ""),
+        ],
+        vec![
+            fragment(NO_INDEX, "", "Bash", &*first),
+            fragment(NO_INDEX, "", "Bash", head),
+            fragment(NO_INDEX, "", "", tail),
+        ],
+        vec![
+            fragment(0, "a", "Bash", "{'command': 'echo 0'}"),
+            fragment(0, "b", "Bash", head),
+            fragment(0, "", "", tail),
+        ],
+        vec![
+            fragment(0, "", "Bash", "{'command': 'echo 0'}"),
+            fragment(0, "", "Bash", "{'command': 'echo 1'}"),
+        ],
+        vec![
+            fragment(0, "a", "Bash", ""),
+            fragment(1, "b", "Bash", head),
+            fragment(1, "", "", tail),
+            fragment(0, "", "", &*first),
+        ],
+        vec![
+            fragment(0, "a", "Bash", &*first),
+            fragment(1, "b", "Bash", head),
+            fragment(NO_INDEX, "", "", tail),
+        ],
+        vec![
+            fragment(0, "a", "Bash", &*first),
+            fragment(0, "a", "Bash", &*first),
+            fragment(1, "", "Bash", &*second),
+        ],
+        vec![
+            fragment(0, "a", "Bash", &*first),
+            finish("tool_calls"),
+            fragment("1", "", "", &*second),
+            fragment(1, "", "Bash", ""),
+        ],
+    ] {
+        let outcome = finished(frames.clone());
+        assert_eq!(
+            outcome.values(),
+            [json!({"command": "echo 0"}), json!({"command": "echo 1"})],
+            "{frames:?}"
+        );
+        assert_eq!(outcome.verdicts(), [], "{frames:?}");
+    }
+}
+
+#[test]
+fn a_call_with_no_arguments_ends_where_the_next_begins() {
+    for (index, id, name, arguments) in
+        [(0, "b", "Bash", ""), (0, "", "Bash", "{}"), (0, "", "Bash", ""), (1, "", "Bash", "")]
+    {
+        let outcome = finished(vec![fragment(0, "a", "ListTasks", arguments), fragment(index, id, name, LS)]);
+        assert_eq!(outcome.arguments(), ["{}", LS], "{index} {id} {arguments}");
+    }
+    let outcome = finished(vec![fragment(0, "a", "ListTasks", "{}"), fragment(0, "b", "ListTasks", LS)]);
+    assert_eq!(outcome.arguments(), ["{}", LS]);
+}
+
+#[test]
+fn one_call_survives_odd_heads() {
+    let (head, tail) = LS.split_at(5);
+    for frames in [
+        vec![fragment(0, "a", "Ba", ""), fragment(0, "", "sh", LS)],
+        vec![fragment(0, "a", "Ba", ""), fragment(0, "a", "Bash", LS)],
+        vec![fragment(0, "a", "Bash", ""), fragment(0, "b", "Bash", head), fragment(0, "c", "Bash", tail)],
+        vec![fragment(NO_INDEX, "a", "Bash", head), fragment(0, "", "", tail)],
+        vec![
+            fragment(0, "", "", ""),
+            fragment(1, "", "Bash", LS),
+            delta(json!({"tool_calls": [null, {"function": null}]})),
+        ],
+        vec![
+            delta(json!({"function_call": {"name": "Bash", "arguments": head}})),
+            delta(json!({"function_call": {"arguments": tail}})),
+        ],
+        vec![content("<tool_call>\n<function=Bash>"), fragment(0, "", "Bash", LS), content("")],
+    ] {
+        let outcome = finished(frames.clone());
+        assert_eq!((outcome.arguments(), outcome.events.len()), (vec![LS], 2), "{frames:?}: {outcome:?}");
+    }
+}
+
+#[test]
+fn a_call_leaves_as_soon_as_its_json_is_complete() {
+    assert_eq!(setup().left_open().frames(&[fragment(0, "", "Bash", LS)]).arguments(), [LS]);
+    assert_eq!(setup().left_open().frames(&[fragment(0, "", "ListTasks", "{}")]).events, []);
+}
+
+#[test]
+fn an_abandoned_call_is_refused_and_its_sibling_delivered() {
+    let outcome =
+        finished(vec![fragment(0, "a", "Bash", r#"{"command": "rm"#), fragment(0, "b", "Bash", LS)]);
+    assert_eq!((outcome.verdicts(), outcome.arguments()), (vec![Verdict::InvalidArguments], vec![LS]));
+}
+
+#[test]
+fn the_token_limit_cuts_off_only_the_last_call() {
+    for arguments in ["", "{}", "{'a': 1}", r#"{"a": 1"#] {
+        let frames =
+            [fragment(0, "", "ListTasks", ""), fragment(1, "", "ListTasks", arguments), finish("length")];
+        let outcome = setup().frames(&frames);
+        assert_eq!(
+            (outcome.arguments(), outcome.verdicts()),
+            (vec!["{}"], vec![Verdict::TruncatedNativeCall])
+        );
+    }
+    assert_eq!(
+        setup().frames(&[fragment(0, "", "Bash", r#"{"command": "a "}"#), finish("length")]).calls().len(),
+        1
+    );
+}
+
+#[test]
+fn the_cap_ends_a_native_runaway() {
+    let capped = |cap| setup().left_open().with(|options| options.max_calls = cap);
+    for (index, name, arguments) in
+        [(false, "Bash", LS), (true, "Bash", LS), (true, "ListTasks", ""), (true, "Bash", "{command: 'ls'}")]
+    {
+        let frames: Vec<_> =
+            (0..5).map(|n| fragment(if index { n } else { 0 }, "", name, arguments)).collect();
+        let outcome = capped(4).frames(&frames);
+        assert_eq!(
+            (outcome.cut(), outcome.calls().len(), outcome.verdicts()),
+            (Some(Cut::Cap), 1, vec![Verdict::Duplicate; 3])
+        );
+    }
+    let interleaved = [
+        fragment(0, "", "Bash", ""),
+        fragment(1, "", "Bash", ""),
+        fragment(1, "", "", &*echo(1)),
+        fragment(0, "", "", LS),
+    ];
+    let outcome = capped(1).frames(&interleaved);
+    assert_eq!((outcome.cut(), outcome.arguments()), (Some(Cut::Cap), vec![LS]));
+    let never_finished: Vec<_> = (0..6).map(|index| fragment(index, "", "Bash", "{")).collect();
+    assert_eq!(capped(1).frames(&never_finished[..5]).cut(), None);
+    assert_eq!(capped(1).frames(&never_finished).cut(), Some(Cut::Cap));
+}
+
+#[test]
+fn the_ledger_spans_channels_and_only_a_repeated_text_call_cuts() {
+    let outcome = finished(vec![
+        fragment(0, "", "Bash", LS),
+        content(&block("Bash", LS)),
+        content(&block("Bash", &echo(1))),
+    ]);
+    assert_eq!(
+        (outcome.calls().len(), outcome.verdicts(), outcome.cut()),
+        (2, vec![Verdict::Duplicate], None)
+    );
+    assert_eq!(
+        finished(vec![fragment(0, "", "Bash", LS), fragment(1, "", "ListTasks", LS)]).calls().len(),
+        2
+    );
+}
+
+fn qwen(frames: &[Value]) -> Outcome {
+    setup().dialect(Dialect::Qwen).frames(frames)
+}
+
+fn snapshot(name: &str, arguments: &str) -> Value {
+    delta(json!({"phase": "answer", "function_call": {"name": name, "arguments": arguments}}))
+}
+
+fn platform(id: &str, arguments: &str) -> Value {
+    delta(
+        json!({"phase": "answer", "function_id": id, "function_call": {"name": "Bash", "arguments": arguments}}),
+    )
+}
+
+fn result(name: &str) -> Value {
+    delta(json!({"role": "function", "name": name, "content": "Tool does not exists."}))
+}
+
+#[test]
+fn a_snapshot_replaces_the_last_unless_it_is_shorter_and_unfinished() {
+    for frames in [
+        [snapshot("", ""), snapshot("Bash", r#"{"command": "a very long"#), snapshot("", LS)],
+        [snapshot("Bash", r#"{"command": "l"#), snapshot("", LS), snapshot("Bash", LS)],
+        [
+            snapshot("Bash", "{'command': 'xx'}"),
+            snapshot("", "{'command': 'ls'}"),
+            snapshot("Bash", "{'comm"),
+        ],
+    ] {
+        let outcome = qwen(&frames);
+        assert_eq!((outcome.arguments(), outcome.verdicts()), (vec![LS], vec![]));
+    }
+}
+
+#[test]
+fn an_id_makes_a_call_the_platforms() {
+    assert_eq!(
+        qwen(&[platform("a", "{"), platform("a", "{}"), platform("b", "{}")]).verdicts(),
+        [Verdict::UnknownTool; 2]
+    );
+    let outcome = qwen(&[snapshot("Bash", "{"), platform("a", LS)]);
+    assert_eq!((outcome.calls().len(), outcome.fault()), (0, Some(RetryReason::ToolError)));
+    assert_eq!(qwen(&[platform("a", LS), snapshot("Bash", LS)]).arguments(), [LS]);
+    let no_tools = setup().dialect(Dialect::Qwen).tools("[]").frames(&[
+        platform("a", LS),
+        result("Bash"),
+        content("Hi."),
+    ]);
+    assert_eq!((no_tools.text().as_str(), no_tools.verdicts(), no_tools.fault()), ("Hi.", vec![], None));
+}
+
+#[test]
+fn excuses_are_withheld_only_for_the_clients_tools() {
+    let outcome = qwen(&[result("Bash"), thought("Odd."), content("Sorry.")]);
+    assert_eq!((outcome.events.len(), outcome.fault()), (1, Some(RetryReason::Intercepted)));
+    assert_eq!(qwen(&[result("Deploy"), content("Hi.")]).text(), "Hi.");
+    assert_eq!(qwen(&[snapshot("Deploy", "{}"), content("Hi.")]).text(), "Hi.");
+}
+
+#[test]
+fn the_early_stop_needs_an_admitted_call_and_every_result() {
+    let cut = |frames: &[Value]| qwen(frames).cut();
+    let (call, other) = (snapshot("Bash", LS), snapshot("ListTasks", "{}"));
+    assert_eq!(cut(&[call.clone(), result(""), content("x")]), Some(Cut::EarlyStop));
+    assert_eq!(cut(&[call.clone(), result("Bash"), platform("a", "{"), thought("x")]), Some(Cut::EarlyStop));
+    assert_eq!(cut(&[call.clone(), content("x"), content("y")]), None);
+    assert_eq!(cut(&[call.clone(), result("Read"), content("x")]), None);
+    assert_eq!(cut(&[call.clone(), result("Bash"), other.clone(), thought("x")]), None);
+    assert_eq!(cut(&[call, other, result("ListTasks"), content("x")]), None);
+    assert_eq!(cut(&[snapshot("Bash", "{}"), result("Bash"), content("x")]), None);
+}
+
+#[test]
+fn a_call_that_is_sent_again_and_again_reaches_the_cap() {
+    let repeats =
+        |count| qwen(&(0..count).flat_map(|_| [snapshot("Bash", LS), result("Bash")]).collect::<Vec<_>>());
+    assert_eq!((repeats(3).verdicts(), repeats(4).verdicts()), (vec![], vec![Verdict::Duplicate]));
+    assert_eq!((repeats(30).cut(), repeats(30).arguments()), (Some(Cut::Cap), vec![LS]));
+}
+
+#[test]
+fn an_empty_snapshot_is_a_call_unless_the_round_was_cut_off() {
+    assert_eq!(qwen(&[snapshot("ListTasks", "")]).arguments(), ["{}"]);
+    assert_eq!(
+        qwen(&[snapshot("ListTasks", ""), finish("length")]).verdicts(),
+        [Verdict::TruncatedNativeCall]
+    );
+    assert_eq!(qwen(&[snapshot("Bash", LS), finish("length")]).arguments(), [LS]);
+    assert_eq!(qwen(&[snapshot("Bash", "{")]).verdicts(), [Verdict::TruncatedNativeCall]);
+    assert_eq!(qwen(&[snapshot("Bash", "{"), result("Bash")]).verdicts(), [Verdict::InvalidArguments]);
+}
