@@ -61,7 +61,6 @@ fn nearly_all_come_back_intact_and_none_altered() {
                 (outcome, meant) => assert_eq!(outcome.values(), [meant]),
             }
         }
-        println!("{} {refused:#?}", refused.len());
         assert!(refused.len() * 100 <= corpus.len() * (100 - least_percent), "{refused:#?}");
     }
 }

@@ -42,10 +42,11 @@ fn pairs_up_without_literals(bytes: &[u8]) -> bool {
         match open {
             Some(b'\'') if mark == b'\'' => open = None,
             _ if quote.is_escaped() => {}
+            // Where an opening quote comes in place of a closing one, no stray one can be vouched for.
+            Some(b'"') if mark == b'"' && quote.opens() => return false,
             Some(opener) => open = open.filter(|_| opener != mark),
             None if mark == b'\'' => {
-                let is_apostrophe = quote.previous().is_ascii_alphanumeric() || at == last_apostrophe;
-                open = (!is_apostrophe).then_some(mark);
+                open = (!quote.is_apostrophe() && at != last_apostrophe).then_some(mark);
             }
             None if quote.is_inch_mark() => {}
             // In the first word, the quote that opened the value could be its partner.
@@ -73,6 +74,11 @@ impl Quote<'_> {
 
     fn is_escaped(self) -> bool {
         self.before.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
+    }
+
+    fn is_apostrophe(self) -> bool {
+        self.previous().is_ascii_alphanumeric()
+            && (self.next().is_ascii_alphanumeric() || self.next() == b' ')
     }
 
     fn is_inch_mark(self) -> bool {
