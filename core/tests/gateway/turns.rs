@@ -60,7 +60,7 @@ fn running_out_of_attempts_names_the_reason_and_forbids_a_retry() {
     for (api, stream) in APIS.into_iter().flat_map(|api| [(api, true), (api, false)]) {
         let mut host = host(json!([[{ "text": written("Deploy", &json!({})) }]]));
         let session = host.send(path(api), &[ADMIN], &request(api, stream, None));
-        session.assert_refused(422, "tool_error");
+        session.assert_refused(if api == Api::Responses { 400 } else { 422 }, "tool_error");
         assert_eq!(session.headers.get("x-should-retry"), Some("false"));
         assert!(session.headers.get("x-toolgate-run").is_some());
         assert_eq!(host.upstream.requests.len(), 3);

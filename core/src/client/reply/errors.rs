@@ -19,7 +19,9 @@ pub(crate) fn error_response(api: Api, error: &Error) -> (u16, Headers, Vec<u8>)
     }
     let mut body = Vec::new();
     write_body(&mut body, api, error);
-    (error.status, headers, body)
+    // Codex repeats a 422 five times, and a 400 never.
+    let status = if (api, error.status) == (Api::Responses, 422) { 400 } else { error.status };
+    (status, headers, body)
 }
 
 /// One line of JSON, which also serves as the error event of a Messages or chat stream.
