@@ -74,7 +74,8 @@ class Base(unittest.TestCase):
 
     def loop(self, dialect: str, *flags: str) -> list[Json]:
         model = FaultyModel(self, dialect)
-        with Upstream(model.answer) as upstream:
+        # With a second model listed, the gateway cannot make up for a wrong name.
+        with Upstream(model.answer, [MODEL, "second"]) as upstream:
             report = self.launch(upstream, dialect, *flags)
         self.assertEqual(self.note.read_text(), NOTE, report)
         self.assertEqual((self.project / "ran.txt").read_text().splitlines(), COMMANDS, report)
@@ -221,6 +222,7 @@ class Qwen(Base):
             {
                 "$version": 4,
                 "model": {"name": "other"},
+                "security": {"auth": {"selectedType": "openai", "baseUrl": "http://elsewhere.invalid", "apiKey": "k"}},
                 "general": {"enableAutoUpdate": False},
                 "privacy": {"usageStatisticsEnabled": False},
             }

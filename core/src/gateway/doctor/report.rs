@@ -1,8 +1,8 @@
 //! The doctor's findings, in plain words.
 
 use super::probe::Outcome;
-use crate::gateway::recipe::{LEAST_WINDOW, shell};
-use crate::gateway::{Model, Settings};
+use crate::gateway::recipe::shell;
+use crate::gateway::{Agent, Model, Settings};
 use crate::{Channel, Dialect, ToolMode};
 
 const MODELS_SHOWN: usize = 20;
@@ -41,21 +41,21 @@ pub(super) fn models(listed: &[Model]) -> String {
 
 pub(super) fn window(model: &Model) -> String {
     let id = &model.id;
-    let (mark, words) = match model.context_window {
-        None => {
-            let advice = "pass --context-window, so that agents compact in time";
-            (Mark::Warn, format!("the server does not give the context size of {id}: {advice}"))
-        }
-        Some(window @ ..LEAST_WINDOW) => {
-            let advice = "raise it on the server (llama.cpp: -c, vLLM: --max-model-len)";
-            (
-                Mark::Warn,
-                format!("{id} has {window} tokens and agents need at least {LEAST_WINDOW}: {advice}"),
-            )
-        }
-        Some(window) => (Mark::Ok, format!("{id} has {window} tokens")),
+    let Some(window) = model.context_window else {
+        let words = format!(
+            "the server gives no size for {id}: pass --context-window, so that agents compact in time"
+        );
+        return finding(Mark::Warn, "context", &words);
     };
-    finding(mark, "context", &words)
+    let cramped = Agent::ALL.iter().filter(|agent| window < agent.least_window());
+    let names: Vec<&str> = cramped.map(|agent| agent.title()).collect();
+    if names.is_empty() {
+        return finding(Mark::Ok, "context", &format!("{id} has {window} tokens"));
+    }
+    let who = if names.len() == Agent::ALL.len() { "an agent".into() } else { names.join(" or ") };
+    let words =
+        format!("{id} has {window} tokens, too few for {who}: raise it on the server, to 65536 if you can");
+    finding(Mark::Warn, "context", &words)
 }
 
 pub(super) fn outcome(mode: ToolMode, outcome: &Outcome) -> String {

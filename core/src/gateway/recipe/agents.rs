@@ -98,8 +98,14 @@ pub(super) fn qwen(recipe: &Recipe) -> Plan {
     let mut env =
         vec![("OPENAI_BASE_URL", format!("{}/v1", recipe.root)), ("OPENAI_MODEL", recipe.model.id.clone())];
     env.extend(output_tokens(recipe).map(|tokens| ("QWEN_CODE_MAX_OUTPUT_TOKENS", tokens.to_string())));
-    let args =
-        if recipe.has_flag("--auth-type") { Vec::new() } else { vec!["--auth-type".into(), "openai".into()] };
+    // The user's settings.json beats the variables, and only flags beat that.
+    let mut args = Vec::new();
+    if !recipe.has_flag("--auth-type") {
+        args.extend(["--auth-type".into(), "openai".into()]);
+    }
+    if !recipe.has_flag("--model") && !recipe.has_flag("-m") {
+        args.extend(["--model".into(), recipe.model.id.clone()]);
+    }
     // The window has no variable or flag. The defaults file is the one layer that hides nothing of the user's.
     let file = recipe.model.context_window.map(|window| {
         let settings = json!({"model": {"generationConfig": {"contextWindowSize": window}}});

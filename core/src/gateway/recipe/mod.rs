@@ -17,9 +17,6 @@ use crate::event::named_enum;
 /// Agents refuse to start with no key, even where the gateway asks for none.
 const PLACEHOLDER_KEY: &str = "toolgate";
 
-/// An agent's own prompt and tools take up to 22,000 tokens before any work.
-pub(super) const LEAST_WINDOW: u64 = 32_000;
-
 named_enum! {
     /// A coding agent, named as its command is.
     pub enum Agent {
@@ -42,6 +39,15 @@ impl Agent {
             Self::Codex => "Codex",
             Self::OpenCode => "opencode",
             Self::Qwen => "Qwen Code",
+        }
+    }
+
+    /// The smallest window to work in. Claude Code and Qwen Code spend 12,000 tokens or more on their own
+    /// prompts and keep about as many free, so that in 32,768 Claude Code compacts after every step.
+    pub(super) fn least_window(self) -> u64 {
+        match self {
+            Self::Claude | Self::Qwen => 48_000,
+            Self::Codex | Self::OpenCode => 32_000,
         }
     }
 
@@ -135,13 +141,14 @@ impl Recipe {
     /// What the user should know before the agent starts.
     pub fn warning(&self) -> Option<String> {
         let (agent, model) = (self.agent.title(), shell::quote(&self.model.id));
+        let least = self.agent.least_window();
         match self.model.context_window {
             None => Some(format!(
                 "the context window of {model} is not known, so {agent} cannot compact in time; \
                  pass --context-window"
             )),
-            Some(window @ ..LEAST_WINDOW) => Some(format!(
-                "{model} has a context window of {window} tokens, and {agent} needs at least {LEAST_WINDOW}"
+            Some(window) if window < least => Some(format!(
+                "{model} has a context window of {window} tokens, and {agent} needs at least {least}"
             )),
             Some(_) => None,
         }

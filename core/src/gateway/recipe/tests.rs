@@ -74,4 +74,5 @@ fn an_unknown_or_small_window_gets_a_warning() {
     assert!(warning(None).unwrap().contains("--context-window"));
     assert!(warning(Some(4096)).unwrap().contains("4096"));
     assert_eq!(warning(Some(32_768)), None);
+    assert!(recipe(Agent::Claude, "coder", Some(32_768)).warning().is_some());
 }
