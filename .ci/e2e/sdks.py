@@ -158,6 +158,18 @@ class Sdks(unittest.TestCase):
                 thinking = {"type": "thinking", "thinking": "Hm.", "signature": "signed:Hm."}
                 self.assertEqual(upstream.requests[-1]["messages"][1]["content"][0], thinking, ask.__name__)
 
+    def test_other_reasoning_goes_back_to_its_upstream_but_never_to_anthropic(self) -> None:
+        def script(dialect: str) -> Script:
+            return lambda _: answer(dialect, reasoning="My thought.", calls=[("Bash", {"command": "ls"})])
+
+        with served(script("openai")) as (url, own), served(script("anthropic"), "anthropic") as (other_url, other):
+            for ask in APIS:
+                history = ask(url, [QUESTION], True, None).history
+                ask(url, history, True, None)
+                ask(other_url, history, True, None)
+                self.assertIn("My thought.", json.dumps(own.requests[-1]), ask.__name__)
+                self.assertNotIn("My thought.", json.dumps(other.requests[-1]), ask.__name__)
+
     def test_an_overflow_is_the_400_that_makes_agents_compact(self) -> None:
         words = "request (3031 tokens) exceeds the available context size (2048 tokens), try increasing it"
 

@@ -119,7 +119,7 @@ impl Blocks {
     }
 
     fn begin<S: Sink + ?Sized>(&mut self, kind: Kind, mut block: Object, sink: &mut S) {
-        // The SDKs require the member. Left empty, it marks the block as unsigned when it comes back.
+        // The SDKs require the member.
         if kind == Kind::Thinking && block.get("signature").is_none() {
             block.set("signature", "");
         }
@@ -132,6 +132,10 @@ impl Blocks {
             sink.stop();
         }
     }
+}
+
+pub(super) fn is_signed(block: &Object) -> bool {
+    block.get("signature").is_some_and(|signature| signature != b"\"\"")
 }
 
 /// The Anthropic block of a call, with whatever else the upstream put in it.

@@ -34,6 +34,10 @@ use crate::{Api, Call, Error, Event, Stop, Time, Tools, Usage};
 /// Room for a few deltas, so that a buffer that was just taken grows in one step.
 const FIRST_CAPACITY: usize = 512;
 
+/// Stands for the signature of reasoning that has none, which some clients would not send back.
+/// History repair knows it, and keeps it from an Anthropic upstream.
+pub(crate) const UNSIGNED: &str = "toolgate-unsigned";
+
 /// What the client asked for.
 #[derive(Clone, Debug)]
 pub(crate) struct Shape {

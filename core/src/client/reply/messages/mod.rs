@@ -3,11 +3,11 @@
 mod frame;
 
 use self::frame::Frame;
-use super::blocks::{Kind, Sink, tool_use};
+use super::blocks::{Kind, Sink, is_signed, tool_use};
 use super::content::Fold;
 use super::object::Object;
 use super::write::{List, OneLine, Piece, pieces, put};
-use super::{Ending, Shape, Writer, errors};
+use super::{Ending, Shape, UNSIGNED, Writer, errors};
 use crate::ids::Ids;
 use crate::{Api, Call, Error, Part};
 
@@ -22,7 +22,7 @@ pub(super) struct Messages {
     opened: bool,
     /// Counted here, since the upstream's indexes restart with each round and skip dropped blocks.
     index: u64,
-    /// The open block, while an empty delta may still be added to it.
+    /// The open block, while text may still be added to it: thinking ends with its signature.
     growing: Option<Kind>,
 }
 
@@ -58,10 +58,10 @@ impl Messages {
 
 impl Sink for Messages {
     fn start(&mut self, kind: Kind, block: Object) {
+        self.growing = (kind != Kind::Other && !is_signed(&block)).then_some(kind);
         if let Some(fold) = &mut self.fold {
             return fold.start(kind, block);
         }
-        self.growing = (kind != Kind::Other).then_some(kind);
         self.event(
             "content_block_start",
             pieces!(br#","index":"#, self.index, br#","content_block":"#, block),
@@ -80,10 +80,10 @@ impl Sink for Messages {
     }
 
     fn signature(&mut self, signature: &str) {
+        self.growing = None;
         if let Some(fold) = &mut self.fold {
             return fold.signature(signature);
         }
-        self.growing = None;
         put!(&mut self.out, BLOCK_DELTA, self.index, br#","delta":{"type":"signature_delta","signature":"#);
         put!(&mut self.out, signature, b"}}\n\n");
     }
@@ -96,11 +96,13 @@ impl Sink for Messages {
     }
 
     fn stop(&mut self) {
+        if self.growing.take() == Some(Kind::Thinking) {
+            self.signature(UNSIGNED);
+        }
         if let Some(fold) = &mut self.fold {
             return fold.stop();
         }
         self.event("content_block_stop", pieces!(br#","index":"#, self.index));
-        self.growing = None;
         self.index += 1;
     }
 

@@ -2,6 +2,8 @@
 
 use super::stream::{Stage, Stream, place};
 use crate::Call;
+use crate::client::reply::UNSIGNED;
+use crate::client::reply::blocks::is_signed;
 use crate::client::reply::citations::Citations;
 use crate::client::reply::object::Object;
 use crate::client::reply::write::{FreeText, List, Member, OneLine, Piece, pieces, put};
@@ -113,10 +115,11 @@ impl Reasoning {
             self.block.set("thinking", &self.text);
         }
         // Anthropic wants a signed block back unchanged, and this is the one member that clients echo unread.
-        let signed = self.block.get("signature").is_none_or(|signature| signature != b"\"\"");
-        let sealed =
-            signed.then(|| String::from_utf8_lossy(&pieces!(SEAL.as_bytes(), self.block)).into_owned());
-        let item = self.item(&part, sealed);
+        let sealed = match is_signed(&self.block) || self.block.is("redacted_thinking") {
+            true => String::from_utf8_lossy(&pieces!(SEAL.as_bytes(), self.block)).into_owned(),
+            false => UNSIGNED.to_owned(),
+        };
+        let item = self.item(&part, Some(sealed));
         stream.item(Stage::Done, self.index, &item);
         item
     }

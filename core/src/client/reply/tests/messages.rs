@@ -47,7 +47,7 @@ fn a_tool_turn_has_blocks_usage_and_the_envelope() {
     });
     let id = message["content"][2]["id"].as_str().unwrap();
     let content = json!([
-        {"type": "thinking", "thinking": "hm", "signature": ""},
+        {"type": "thinking", "thinking": "hm", "signature": UNSIGNED},
         {"type": "text", "text": "Look."},
         {"type": "tool_use", "id": id, "name": "Bash", "input": {"command": "ls"}},
     ]);

@@ -1,5 +1,6 @@
 //! Anthropic's content blocks.
 
+use crate::client::reply::UNSIGNED;
 use crate::client::request::common;
 use crate::client::request::node::Node;
 use crate::conversation::{
@@ -55,8 +56,7 @@ fn leaf(block: Node<'_>) -> Result<Block, Error> {
 
 fn thinking(block: Node<'_>) -> Result<Thinking, Error> {
     let seal = block.word(if block.word("type") == "thinking" { "signature" } else { "data" });
-    // toolgate gives reasoning from other upstreams an empty signature.
-    let is_signed = !seal.trim().is_empty();
+    let is_signed = !seal.trim().is_empty() && seal != UNSIGNED;
     Ok(Thinking {
         text: block.read("thinking", Node::text)?.unwrap_or_else(|| Text::new("")),
         signed: is_signed.then(|| block.json()),
