@@ -8,5 +8,6 @@ if grep -Ex 'tokio.*|async-.*|futures.*|smol|mio' <<<"$tree"; then
   exit 1
 fi
 
-cargo build --locked --package toolgate-core --example blocking
+# No --package, so that the features are those of `cargo test` and its build is used again.
+cargo build --quiet --locked --example blocking
 python .ci/e2e/blocking.py "$(dirname "$TOOLGATE")/examples/blocking"
