@@ -28,6 +28,6 @@ cargo build "${cargo[@]}" "${targets[@]/#/--bin=}"
 for target in "${targets[@]}"; do
   echo "== $target"
   mkdir -p "artifacts/$target"
-  cargo run "${cargo[@]}" --bin "$target" -- -dict=markers.dict -timeout=10 -verbosity=0 -print_final_stats=1 \
+  cargo run "${cargo[@]}" --bin "$target" -- -dict=markers.dict -timeout=10 -len_control=0 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
     -artifact_prefix="$PWD/artifacts/$target/" "${flags[@]}" "corpus/$target"
 done

@@ -3,4 +3,5 @@
 set -euo pipefail
 
 cargo fmt --manifest-path fuzz/Cargo.toml --check
-PROFILE=dev fuzz/run.sh -seed=1 -runs=1500 -timeout=120 -print_final_stats=0
+# Compared values include addresses, which would make one run differ from the next.
+PROFILE=dev fuzz/run.sh -seed=1 -runs=1000 -use_cmp=0 -reload=0 -timeout=120

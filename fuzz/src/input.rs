@@ -75,8 +75,11 @@ pub fn cut_text(mut text: &str, seed: u8) -> Vec<&str> {
 }
 
 fn lengths(seed: u8) -> impl Iterator<Item = usize> {
-    let states = std::iter::successors(Some(u32::from(seed)), |state| {
-        Some(state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223))
-    });
-    states.map(move |state| (state >> 16) as usize % (usize::from(seed) + 1) + 1)
+    random(seed.into()).map(move |number| number % (usize::from(seed) + 1) + 1)
+}
+
+/// 16-bit numbers that follow from `seed` alone, so that a finding repeats.
+pub fn random(seed: u32) -> impl Iterator<Item = usize> {
+    let next = |state: &u32| Some(state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223));
+    std::iter::successors(next(&seed), next).map(|state| (state >> 16) as usize)
 }

@@ -5,8 +5,10 @@
 
 mod checks;
 mod input;
+mod mutate;
 mod targets;
 
+pub use mutate::mutate;
 pub use targets::exchange::exchange;
 pub use targets::ffi::ffi;
 pub use targets::parser::{fast_path, stream};

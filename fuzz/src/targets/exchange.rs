@@ -1,6 +1,8 @@
 //! Input: a byte for the API and the settings, one for the request, then steps. A step is a letter
 //! and its data; see [`Host::step`].
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
@@ -15,11 +17,18 @@ use crate::input::{GATEWAY_CAP, STEP, TOOLS_JSON, UPSTREAM_KEY, bit, pick, route
 /// Enough failed rounds to use up every attempt.
 const MAX_CLOSING_STEPS: usize = 100;
 
+/// By API, whether it streams and whether a call is required. Writing one costs more than a turn.
+static REQUESTS: LazyLock<BTreeMap<(Api, bool, bool), Vec<u8>>> = LazyLock::new(|| {
+    let kinds = |api| [0, 1, 2, 3].map(|flags| (api, bit(flags, 0), bit(flags, 1)));
+    let kinds = [Api::Messages, Api::Chat, Api::Responses].into_iter().flat_map(kinds);
+    kinds.map(|kind| (kind, request(kind.0, kind.1, kind.2).to_string().into_bytes())).collect()
+});
+
 /// Whatever happens, in any order, the turn ends, and the client's reply is well formed and ends once.
 pub fn exchange(input: &[u8]) {
     let [route_byte, flags, script @ ..] = input else { return };
     let (api, settings) = route(*route_byte);
-    let body = request(api, !bit(*flags, 0), bit(*flags, 1)).to_string().into_bytes();
+    let body = REQUESTS[&(api, !bit(*flags, 0), bit(*flags, 1))].clone();
     let exchange = Exchange::new(api, &Headers::default(), body, &settings, 1, Time::default());
     let mut host = Host { exchange, now: Time::default(), slow: false, seen: Seen::default() };
     host.drain();

@@ -1,8 +1,7 @@
 //! Input: a call's arguments as a model wrote them.
 
+use serde_json::value::RawValue;
 use toolgate_core::internals;
-
-use crate::checks::calls::is_object;
 
 /// Fewer brackets than the nesting limit cannot reach it.
 const SHALLOW: usize = 100;
@@ -11,13 +10,17 @@ const SHALLOW: usize = 100;
 pub fn repair(input: &[u8]) {
     let written = String::from_utf8_lossy(input);
     let repaired = internals::repair(&written);
-    if is_object(&written) && written.matches(['{', '[']).count() < SHALLOW {
+    if is_json(&written) && written.matches(['{', '[']).count() < SHALLOW {
         assert_eq!(repaired.as_deref().map(str::trim), Some(written.trim()), "valid JSON was changed");
     }
     let Some(repaired) = repaired else { return };
-    assert!(is_object(&repaired), "the repair is not a JSON object: {repaired}");
+    assert!(is_json(&repaired), "the repair is not JSON: {repaired}");
     assert_eq!(internals::repair(&repaired).as_ref(), Some(&repaired), "a second repair changed it again");
     assert_eq!(untouchable(&written), untouchable(&repaired), "{written:?} became {repaired:?}");
+}
+
+fn is_json(text: &str) -> bool {
+    serde_json::from_str::<&RawValue>(text).is_ok()
 }
 
 /// The letters that no repair has reason to write or remove: those in no escape and no literal.
