@@ -109,7 +109,7 @@ class RealModel(unittest.TestCase):
     def test_tools_taught_by_prompt(self) -> None:
         with llama(None) as url:
             self.round_trips(url, "--tools", "prompt")
-            self.assertIn(f"{MODEL} has {WINDOW} tokens", self.doctor(url))
+            self.assertRegex(self.doctor(url), rf"(?s)has {WINDOW} tokens.*native tools +no call.*prompt tools")
 
 
 if __name__ == "__main__":

@@ -142,7 +142,9 @@ fn broken_escapes_and_bytes_are_mended_in_a_large_request() {
 #[test]
 fn only_signed_thinking_reaches_anthropic_and_byte_for_byte() {
     let signed = r#"{ "signature":"c2ln", "thinking":"\u00e9 ", "type":"thinking" },{"type":"redacted_thinking","data":"x"}"#;
-    let unsigned = r#"{"type":"thinking","thinking":"mine","signature":""},{"type":"thinking","thinking":"mine","signature":"toolgate-unsigned"},{"type":"thinking","thinking":"mine"}"#;
+    let unsigned = [r#","signature":"""#, r#","signature":"toolgate-unsigned""#, ""]
+        .map(|signature| format!(r#"{{"type":"thinking","thinking":"mine"{signature}}}"#))
+        .join(",");
     let body =
         format!(r#"{{"model":"m","messages":[{{"role":"assistant","content":[{unsigned},{signed}]}}]}}"#);
     let sent = try_send(Api::Messages, body, &target(Dialect::Anthropic)).unwrap();

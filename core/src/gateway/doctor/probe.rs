@@ -11,9 +11,18 @@ use crate::{Api, Channel, Dialect, Error, ErrorKind, Event, Parser, Rejection, S
 
 /// Enough for a model that thinks first.
 const MAX_TOKENS: u64 = 2048;
+/// A model that has said this much without a call is rambling, which can take minutes.
+const MAX_PROSE_BYTES: usize = 600;
 const MAX_PLAIN_BODY_BYTES: usize = 64 * 1024;
 const MAX_DEPTH: usize = 16;
 const SHOWN_CHARS: usize = 80;
+
+/// Each is an id, a command and its output.
+const EXAMPLES: [(&str, &str, &str); 3] =
+    [("probe0001", "pwd", "/project"), ("probe0002", "git status", "clean"), ("probe0003", "whoami", "user")];
+
+/// The messages take at least 100 tokens, and the description about 200 more.
+const LEAST_TOKENS_WITH_TOOLS: u64 = 280;
 
 /// Long enough that the prompt's token count shows whether the server passed it to the model.
 const DESCRIPTION: &str = "Runs one shell command in the user's project and gives back what it printed. \
@@ -90,7 +99,7 @@ impl Probe {
     pub(super) fn end(&mut self) -> Progress {
         if let Some(parser) = self.stream() {
             parser.finish();
-            return Progress::Over(self.drain().unwrap_or(Outcome::Talked(String::new())));
+            return Progress::Over(self.drain().unwrap_or_else(|| self.talked()));
         }
         let body = std::mem::take(&mut self.plain_body);
         let chat_id = match self.head.take() {
@@ -123,33 +132,41 @@ impl Probe {
                 Event::Failed(error) => return Some(Outcome::Failed(error)),
                 Event::End(end) => break end,
                 Event::Rejected(rejection) => self.refused = Some(rejection),
-                Event::Text(text) if self.text.len() < SHOWN_CHARS * 4 => self.text.push_str(&text),
+                Event::Text(text) => {
+                    self.text.push_str(&text);
+                    if self.text.len() > MAX_PROSE_BYTES {
+                        return Some(self.talked());
+                    }
+                }
                 _ => {}
             }
         };
-        // The description alone is about as many tokens as this, and the messages are far fewer.
-        let without_tools = 1..crate::Usage::estimate_tokens(DESCRIPTION.len());
+        let without_tools = 1..LEAST_TOKENS_WITH_TOOLS;
         Some(match self.refused.take() {
             Some(rejection) => Outcome::Refused(rejection),
             None if self.mode() == ToolMode::Native && without_tools.contains(&end.usage.input_tokens) => {
                 Outcome::ToolsDropped
             }
             None if end.stop == Stop::MaxTokens && self.text.trim().is_empty() => Outcome::OutOfTokens,
-            None => Outcome::Talked(self.text.trim().chars().take(SHOWN_CHARS).collect()),
+            None => self.talked(),
         })
+    }
+
+    fn talked(&self) -> Outcome {
+        Outcome::Talked(self.text.trim().chars().take(SHOWN_CHARS).collect())
     }
 }
 
-/// Two finished calls come first: a server that cannot take results back fails on an agent's second turn.
+/// Finished calls come first: a server that cannot take results back fails on an agent's second turn.
 fn request_body(model: &str) -> Vec<u8> {
     let mut messages = Vec::new();
-    for (id, command, output) in [("probe0001", "pwd", "/project"), ("probe0002", "whoami", "user")] {
+    for (id, command, output) in EXAMPLES {
         let function = json!({"name": "Bash", "arguments": json!({"command": command}).to_string()});
         messages.extend([
             json!({"role": "user", "content": format!("Run: {command}")}),
             json!({"role": "assistant", "tool_calls": [{"id": id, "type": "function", "function": function}]}),
             json!({"role": "tool", "tool_call_id": id, "content": output}),
-            json!({"role": "assistant", "content": "Done."}),
+            json!({"role": "assistant", "content": format!("It printed: {output}")}),
         ]);
     }
     messages.push(json!({"role": "user", "content": "Run: ls"}));

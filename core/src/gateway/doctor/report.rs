@@ -70,9 +70,10 @@ pub(super) fn outcome(mode: ToolMode, outcome: &Outcome) -> String {
             Mark::Warn,
             format!("the model's call was refused ({}): {}", rejection.verdict, rejection.detail),
         ),
-        Outcome::ToolsDropped => {
-            (Mark::Warn, "no call: the model's chat template seems to leave the tools out".into())
-        }
+        Outcome::ToolsDropped => (
+            Mark::Warn,
+            "no call: the model's chat template seems to leave the tools out; use --tools prompt".into(),
+        ),
         Outcome::OutOfTokens => {
             (Mark::Warn, "no call: the model ran out of tokens before it answered".into())
         }

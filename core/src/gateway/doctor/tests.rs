@@ -122,3 +122,11 @@ fn qwen_opens_a_chat_first() {
     visit.assert(true, &["--dialect qwen --tools prompt"]);
     assert_eq!(visit.requests[1]["chat_id"], "chat-1");
 }
+
+#[test]
+fn a_rambling_model_is_not_waited_for() {
+    let endless =
+        format!("data: {}\n\n", json!({"choices": [{"delta": {"content": "and so on ".repeat(100)}}]}));
+    visit(&[], Ok(()), &[(200, endless), taught_call()])
+        .assert(true, &["answered \"and so on", "--tools prompt"]);
+}
