@@ -3,7 +3,6 @@
 //! This crate is a state machine: bytes go in and events come out. It opens no socket, reads no
 //! clock, starts no thread and draws no randomness; the host passes time and a seed.
 #![forbid(unsafe_code)]
-#![allow(dead_code)]
 
 mod client;
 mod conversation;

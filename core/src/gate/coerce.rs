@@ -66,7 +66,7 @@ impl Coercion<'_> {
                 if let Some(typed) =
                     string::decode(value).and_then(|text| from_text(&text, schema, depth_left))
                 {
-                    self.repairs.extend(typed.repairs);
+                    typed.repairs.into_iter().for_each(|repair| self.note(repair));
                     let typed = apply(typed.json, schema, depth_left, self.repairs)?;
                     self.replace(json::span_in(self.json, value), typed, Repair::CoercedType);
                 }
@@ -118,6 +118,10 @@ impl Coercion<'_> {
 
     fn replace(&mut self, span: Range<usize>, json: String, repair: Repair) {
         self.edits.push((span, json));
+        self.note(repair);
+    }
+
+    fn note(&mut self, repair: Repair) {
         if !self.repairs.contains(&repair) {
             self.repairs.push(repair);
         }
