@@ -136,7 +136,7 @@ impl<'a> Schema<'a> {
     }
 
     fn prefer(&mut self, fits: impl Fn(&[&Value]) -> bool) {
-        if self.alternatives.len() > 1 && self.alternatives.iter().any(|parts| fits(parts)) {
+        if self.alternatives.iter().any(|parts| fits(parts)) {
             self.alternatives.retain(|parts| fits(parts));
         }
     }

@@ -171,6 +171,11 @@ impl Scanner {
 /// The length of the JSON number that `text` starts with.
 #[inline]
 pub(crate) fn number_len(text: &[u8]) -> Option<usize> {
+    // Most are plain counts.
+    let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    if matches!(text, [b'1'..=b'9', ..]) && !matches!(text.get(digits), Some(b'.' | b'e' | b'E')) {
+        return Some(digits);
+    }
     let mut number = Number::Start;
     let len = text.iter().take_while(|&&byte| number.then(byte).map(|next| number = next).is_some()).count();
     number.may_end().then_some(len)

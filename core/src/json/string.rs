@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// How many leading bytes are neither a quote, a backslash nor a control character.
-#[inline]
+#[inline(always)]
 pub(crate) fn plain_len(bytes: &[u8]) -> usize {
     const ONES: u64 = u64::MAX / 255;
     // Each term sets the high bit of the first byte that is below its bound; eight bytes a step.

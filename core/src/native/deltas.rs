@@ -46,7 +46,21 @@ pub(crate) struct Deltas {
 impl Deltas {
     #[inline]
     pub(crate) fn push(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
-        let open = self.pending.iter().rposition(|call| !call.superseded && call.head.has_place_of(head));
+        match self.pending.back_mut() {
+            // Nearly every fragment names no tool and goes on with the last call.
+            Some(call) if head.name.is_empty() && call.is_open_to(head) => {
+                call.extend(head, fragment, round);
+                if !call.is_closed() && self.past_cap == 0 {
+                    return;
+                }
+            }
+            _ => self.route(head, fragment, round),
+        }
+        self.release_closed(round);
+    }
+
+    fn route(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
+        let open = self.pending.iter().rposition(|call| call.is_open_to(head));
         match open.and_then(|at| self.pending.get_mut(at)) {
             Some(call) if !call.is_followed_by(head, fragment, round.gate()) => {
                 call.extend(head, fragment, round)
@@ -57,7 +71,6 @@ impl Deltas {
             }
             None => self.push_with_none_open(head, fragment, round),
         }
-        self.release_closed(round);
     }
 
     /// No more fragments come for the calls so far.
@@ -106,7 +119,6 @@ impl Deltas {
         self.pending.push_back(call);
     }
 
-    #[inline]
     fn release_closed(&mut self, round: &mut Round) {
         let at_cap = self.past_cap > 0;
         while let Some(call) =
@@ -152,6 +164,11 @@ impl CallHead {
 }
 
 impl Pending {
+    #[inline]
+    fn is_open_to(&self, head: &CallHead) -> bool {
+        !self.superseded && self.head.has_place_of(head)
+    }
+
     /// Whether a fragment in this call's place starts another.
     #[inline]
     fn is_followed_by(&self, head: &CallHead, fragment: &str, gate: &Gate) -> bool {

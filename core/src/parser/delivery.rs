@@ -86,7 +86,7 @@ impl Delivery {
         self.cut.get_or_insert(cut);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn prose(&mut self, text: &str) {
         if self.has_text_call {
             return self.cut_unless_blank(text, Cut::Prose);

@@ -12,6 +12,8 @@ mod options;
 mod output;
 mod prose;
 mod round;
+#[cfg(test)]
+mod tests;
 mod thoughts;
 
 pub use events::Events;
@@ -83,10 +85,13 @@ impl Parser {
 
     /// Takes the next bytes of a streamed response's body.
     pub fn feed(&mut self, mut bytes: &[u8]) {
-        while self.round.is_live() {
+        while self.round.is_live() && !bytes.is_empty() {
+            if self.frames.steady_frame(&mut self.sse, &mut bytes, &mut self.round) {
+                continue;
+            }
             match self.sse.next(&mut bytes) {
                 Ok(Some(frame)) => self.frames.frame(frame, &mut self.round),
-                Ok(None) => return,
+                Ok(None) => {}
                 Err(sse::TooLong) => self.round.fail_too_large("an SSE frame"),
             }
         }

@@ -22,7 +22,7 @@ pub(super) struct Output {
 }
 
 impl Output {
-    #[inline]
+    #[inline(always)]
     pub(super) fn text(&mut self, text: &str) {
         let Some(span) = self.store(text) else { return };
         match self.queue.back_mut() {
@@ -53,7 +53,7 @@ impl Output {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn store(&mut self, text: &str) -> Option<Range<usize>> {
         if text.is_empty() {
             return None;

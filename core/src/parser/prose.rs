@@ -28,12 +28,16 @@ impl Prose {
     }
 
     /// Gives the stop sequence that `text` completes, if any, and how many bytes lie beyond it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn write(&mut self, text: &str, out: &mut Output) -> Option<(String, usize)> {
-        if self.stop_sequences.is_empty() {
-            self.pass(text, out);
+        if self.has_begun && !self.is_held && self.stop_sequences.is_empty() {
+            out.text(text);
             return None;
         }
+        self.write_with_care(text, out)
+    }
+
+    fn write_with_care(&mut self, text: &str, out: &mut Output) -> Option<(String, usize)> {
         let mut text = std::mem::take(&mut self.tail) + text;
         let found = self.stop_sequences.iter().filter_map(|sequence| Some((text.find(sequence)?, sequence)));
         if let Some((at, sequence)) = found.min_by_key(|(at, sequence)| (at + sequence.len(), *at)) {
@@ -82,7 +86,6 @@ impl Prose {
         self.held.len() + self.tail.len()
     }
 
-    #[inline]
     fn pass(&mut self, mut text: &str, out: &mut Output) {
         if self.has_begun && !self.is_held {
             return out.text(text);

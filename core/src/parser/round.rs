@@ -249,7 +249,7 @@ impl Round {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn answer_prose(text: &str, thoughts: &mut Thoughts, delivery: &mut Delivery) {
     if thoughts.held_bytes() > 0 && !json::trim(text).is_empty() {
         thoughts.give_way(delivery);

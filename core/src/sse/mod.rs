@@ -87,6 +87,23 @@ impl Decoder {
         Ok(None)
     }
 
+    /// Lets `measure` say how long the next frame's data is, which saves the search for its end. The
+    /// data must hold no line ending. If a frame really ends there, it is taken off `input`.
+    #[inline]
+    pub(crate) fn next_measured<'a, T>(
+        &mut self,
+        input: &mut &'a [u8],
+        measure: impl FnOnce(&'a [u8]) -> Option<(T, usize)>,
+    ) -> Option<(T, &'a [u8])> {
+        let start = input.strip_prefix(b"data: ").filter(|_| self.is_between_frames())?;
+        let (found, len) = measure(start)?;
+        let (data, rest) = start.split_at_checked(len)?;
+        *input = after_blank_line(rest).filter(|_| len + b"data: ".len() <= self.limit)?;
+        self.after_cr = false;
+        self.frame.dispatch();
+        Some((found, data))
+    }
+
     /// The body has ended. Gives a last frame that lacks its blank line, and may be cut short.
     pub(crate) fn finish(&mut self) -> Option<Frame<'_>> {
         let line = std::mem::take(&mut self.line);
@@ -105,13 +122,18 @@ impl Decoder {
         self.line.len() + self.frame.data.len() + self.frame.unframed.len()
     }
 
+    #[inline]
+    fn is_between_frames(&self) -> bool {
+        self.line.is_empty() && !self.frame.has_data && self.frame.kind != Kind::Error
+    }
+
     /// The usual frame, one `data` line and a blank one, with what follows it.
     #[inline]
     fn whole_frame<'a>(&self, line: &'a [u8], rest: &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
-        if !self.line.is_empty() || self.frame.has_data {
+        if !self.is_between_frames() {
             return None;
         }
-        let rest = rest.strip_prefix(b"\n\n").or_else(|| rest.strip_prefix(b"\r\n\r\n"))?;
+        let rest = after_blank_line(rest)?;
         Some((field_value(line.strip_prefix(b"data:")?), rest))
     }
 
@@ -175,6 +197,11 @@ impl Fields {
         self.unframed.clear();
         std::mem::take(&mut self.kind)
     }
+}
+
+#[inline]
+fn after_blank_line(line_end: &[u8]) -> Option<&[u8]> {
+    line_end.strip_prefix(b"\n\n").or_else(|| line_end.strip_prefix(b"\r\n\r\n"))
 }
 
 fn field_value(after_colon: &[u8]) -> &[u8] {

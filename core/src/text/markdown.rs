@@ -55,13 +55,24 @@ impl Default for Markdown {
 
 impl Markdown {
     /// Takes the leading bytes at which no marker can start, and says how many they are.
-    #[inline]
+    #[inline(always)]
     pub(super) fn skip(&mut self, text: &str) -> usize {
-        let (bytes, mut at) = (text.as_bytes(), 0);
+        let plain = self.plain_len(text.as_bytes());
+        if plain == text.len() { plain } else { self.skip_from(text.as_bytes(), plain) }
+    }
+
+    /// How many leading bytes change nothing.
+    #[inline(always)]
+    fn plain_len(&self, bytes: &[u8]) -> usize {
+        match self.0 {
+            State::Text => bytes.iter().take_while(|&&byte| !MATTERS_IN_TEXT[usize::from(byte)]).count(),
+            _ => 0,
+        }
+    }
+
+    fn skip_from(&mut self, bytes: &[u8], mut at: usize) -> usize {
         loop {
-            if self.0 == State::Text {
-                at += bytes[at..].iter().take_while(|&&byte| !MATTERS_IN_TEXT[usize::from(byte)]).count();
-            }
+            at += self.plain_len(&bytes[at..]);
             match bytes.get(at).and_then(|&byte| self.0.then(byte)) {
                 Some(state) => self.0 = state,
                 None => return at,

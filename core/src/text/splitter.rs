@@ -49,7 +49,7 @@ impl Splitter {
     }
 
     /// Takes more text, and gives back the start of it that is plainly prose. Then drain `next`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push<'a>(&mut self, text: &'a str) -> &'a str {
         let amid_prose = self.is_idle() && matches!(self.mode, Mode::Prose) && !self.is_attentive();
         let plain = if amid_prose { self.markdown.skip(text) } else { 0 };

@@ -73,6 +73,8 @@ fn values_are_coerced_only_where_the_schema_allows_no_string() {
         ),
         (r#"{"type": "array", "required": ["a"]}"#, "{}", "{}"),
         (tagged, r#"{"k": "a", "x": "1"}"#, r#"{"k": "a", "x": "1"}"#),
+        (tagged, r#"{"k": "c", "y": 1}"#, r#"{"k": "c", "y": 1}"#),
+        (by_keys, r#"{"a": 0, "b": 0, "x": "1"}"#, r#"{"a": 0, "b": 0, "x": "1"}"#),
         (tagged, r#"{"k": "b", "x": "1"}"#, r#"{"k": "b", "x": 1}"#),
         (by_keys, r#"{"b": 0, "x": "1"}"#, r#"{"b": 0, "x": 1}"#),
     ] {
@@ -80,6 +82,12 @@ fn values_are_coerced_only_where_the_schema_allows_no_string() {
         assert_eq!(outcome.arguments(), [format!(r#"{{ "v" : {expected} }}"#)], "{schema}");
         assert_eq!(outcome.calls()[0].repairs.contains(&CoercedType), given != expected, "{schema} {given}");
     }
+}
+
+#[test]
+fn an_object_that_fits_no_alternative_lacks_the_keys_of_the_nearest() {
+    let schema = r#"{"anyOf": [{"required": ["a", "b"]}, {"required": ["c"]}]}"#;
+    assert!(native(&with_property(schema), "t", r#"{"v": {}}"#).rejections()[0].detail.ends_with(": c"));
 }
 
 #[test]
@@ -153,6 +161,10 @@ fn the_first_failed_check_is_the_verdict() {
         assert!(outcome.rejections()[0].hard);
     }
     assert_eq!(native(&setup(), &"x".repeat(500), "{}").rejections()[0].name.len(), 80);
+    assert_eq!(
+        setup().frames(&[fragment(0, "", "", "{"), finish("length")]).verdicts(),
+        [Verdict::MissingToolName]
+    );
 }
 
 #[test]
@@ -164,10 +176,11 @@ fn a_name_is_found_under_case_and_markup() {
         ("Bash</arg_value>", LS, &[MarkupInName]),
         ("Bash\n<parameter=command>\nls\n</parameter>", "", &[MarkupInName]),
         (r#"Bash[ARGS]{"command": "ls"}"#, "{ }", &[MarkupInName]),
+        ("Bash<arg_key>command</arg_key>ls</arg_value>", "", &[MarkupInName]),
         ("Bash", r#""{\"command\": \"ls\"}""#, &[EncodedArguments]),
     ];
     for &(name, arguments, repairs) in cases {
-        let outcome = native(&setup(), name, arguments);
+        let outcome = native(&setup().with(|options| options.text_calls = false), name, arguments);
         assert_eq!(outcome.values(), [serde_json::json!({"command": "ls"})], "{name}");
         assert_eq!((outcome.calls()[0].name.as_str(), &outcome.calls()[0].repairs[..]), ("Bash", repairs));
     }

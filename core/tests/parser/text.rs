@@ -72,7 +72,11 @@ fn after_a_name_the_object_is_the_arguments_if_the_tool_takes_such_keys() {
 fn a_repaired_payload_needs_a_closer_an_opener_or_a_clean_stop() {
     let said = json!({"command": "say \"hi\""});
     for rest in ["</tool_call>", "\n[END TOOL CALL]", "\n", "\n[END TO", "} ]\n</tool_call>"] {
-        assert_eq!(read(&format!("<tool_call>{QUOTED}{rest}")).values(), [said.clone()], "{rest}");
+        assert_eq!(
+            read(&format!("<tool_call>{QUOTED}{rest}")).values(),
+            std::slice::from_ref(&said),
+            "{rest}"
+        );
     }
     for (first, seam) in
         [("<tool_call>", "<tool_call>"), ("<tool_call>```\n", "```\n<tool_call>"), ("[TOOL_CALLS][", ", ")]
@@ -83,13 +87,45 @@ fn a_repaired_payload_needs_a_closer_an_opener_or_a_clean_stop() {
         );
     }
     assert_eq!(read(&format!("[TOOL_CALLS][{QUOTED}]")).calls()[0].repairs, [Repair::InnerQuotes]);
-    assert_eq!(read(&format!("A.\n{QUOTED}\n[END TOOL CALL]")).values(), [said.clone()]);
+    assert_eq!(read(&format!("A.\n{QUOTED}\n[END TOOL CALL]")).values(), std::slice::from_ref(&said));
     assert_eq!(read(QUOTED).values(), [said]);
     assert_eq!(read(&format!("<tool_call>{QUOTED} and so on")).verdicts(), [Verdict::TruncatedCall]);
     assert_eq!(
         setup().stop(Stop::MaxTokens).read(&format!("<tool_call>{QUOTED}")).verdicts(),
         [Verdict::TruncatedCall]
     );
+}
+
+#[test]
+fn with_no_opener_an_object_needs_a_name_and_arguments() {
+    for object in [r#"{"name": "ListTasks"}"#, r#"{"arguments": {}}"#] {
+        let outcome = read(&format!("{object}\n[END TOOL CALL]"));
+        assert_eq!((outcome.text().trim(), outcome.fault()), (object, Some(RetryReason::MalformedProtocol)));
+    }
+}
+
+#[test]
+fn a_broken_object_with_no_opener_is_held_only_if_it_could_be_a_call() {
+    for (start, is_held) in [
+        (r#"{"name": "Bash", args: {"#, true),
+        (r#"{"name": "Deploy", "args": {x"#, true),
+        (r#"{"name": "Ada" ..."#, false),
+    ] {
+        assert_eq!(setup().left_open().read(start).text().is_empty(), is_held, "{start}");
+    }
+}
+
+#[test]
+fn repairs_are_named_when_the_header_has_the_name() {
+    assert_eq!(read("[TOOL CALL]Bash{command: \"ls\"}").calls()[0].repairs, [Repair::BareKeys]);
+}
+
+#[test]
+fn no_marker_is_looked_for_with_no_tools_or_with_text_calls_off() {
+    let answer = block("Bash", LS) + "<agent_final>";
+    for setup in [setup().tools("[]"), setup().with(|options| options.text_calls = false)] {
+        assert_eq!(setup.read(&answer).text(), answer);
+    }
 }
 
 #[test]

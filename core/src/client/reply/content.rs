@@ -15,13 +15,9 @@ pub(crate) struct Content {
 }
 
 impl Content {
-    /// Takes text, reasoning, signatures and opaque parts. Calls go through [`call`](Self::call).
+    /// Takes text, reasoning, signatures and opaque parts.
     pub(crate) fn event(&mut self, event: &Event<'_>) {
         self.blocks.event(event, &mut self.fold);
-    }
-
-    pub(crate) fn call(&mut self, call: &Call, id: &str) {
-        self.blocks.call(call, id, &mut self.fold);
     }
 
     /// Closes the open block.

@@ -10,7 +10,7 @@ mod openai;
 mod qwen;
 mod template;
 
-use template::Template;
+use template::{Payload, Template};
 
 use super::failure;
 use crate::dialect::Dialect;
@@ -19,7 +19,7 @@ use crate::event::{Stop, Usage};
 use crate::json::{self, string};
 use crate::native::{CallHead, Deltas, SnapshotHead, Snapshots};
 use crate::parser::Round;
-use crate::sse::{Frame, Kind};
+use crate::sse::{self, Frame, Kind};
 use crate::text::Flow;
 
 const DONE: &[u8] = b"[DONE]";
@@ -86,13 +86,29 @@ impl Decoder {
         }
     }
 
+    /// Takes the next frame off `input` if it is whole there and like the last.
     #[inline]
+    pub(crate) fn steady_frame(
+        &mut self,
+        sse: &mut sse::Decoder,
+        input: &mut &[u8],
+        round: &mut Round,
+    ) -> bool {
+        let (Some(slot), Some(template)) = (&self.slot, &mut self.template) else { return false };
+        let Some((payload, data)) = sse.next_measured(input, |data| template.read_start(data)) else {
+            return false;
+        };
+        template.keep_counts(data);
+        self.stream.deliver(slot, payload, round);
+        true
+    }
+
     pub(crate) fn frame(&mut self, frame: Frame<'_>, round: &mut Round) {
         if let (Some(slot), Some(template)) = (&self.slot, &mut self.template)
             && frame.kind != Kind::Error
-            && let Some(inside) = template.read(frame.data)
+            && let Some(payload) = template.read(frame.data)
         {
-            return self.stream.deliver(slot, inside, round);
+            return self.stream.deliver(slot, payload, round);
         }
         self.parse(frame, round);
     }
@@ -173,8 +189,7 @@ impl Decoder {
             None
         });
         self.slot = steady.zip(self.template.as_mut()).and_then(|((slot, payload), template)| {
-            template.learn(&json, json::span_in(&json, string::inside(payload)?));
-            Some(slot)
+            template.learn(&json, json::span_in(&json, string::inside(payload)?)).then_some(slot)
         });
         if self.stream.is_done {
             let stop = self.stream.stop.take().unwrap_or(Stop::EndTurn);
@@ -211,11 +226,10 @@ impl Decoder {
 }
 
 impl Stream {
-    /// Gives the round a string, from what stood between its quotes.
-    #[inline]
-    fn deliver(&mut self, slot: &Slot, inside: &str, round: &mut Round) {
+    #[inline(always)]
+    fn deliver(&mut self, slot: &Slot, Payload { inside, is_plain }: Payload<'_>, round: &mut Round) {
         let mut text = inside;
-        if self.half_surrogate.is_some() || string::plain_len(inside.as_bytes()) < inside.len() {
+        if !is_plain || self.half_surrogate.is_some() {
             self.scratch.clear();
             let half = string::unescape(inside, self.half_surrogate, &mut self.scratch);
             self.half_surrogate = half.filter(|_| !matches!(slot, Slot::Snapshot(_)));
@@ -247,7 +261,7 @@ impl Stream {
         let (mut last, mut count) = (None, 0);
         for (slot, value) in values {
             match (string::inside(value), &slot) {
-                (Some(inside), _) => self.deliver(&slot, inside, round),
+                (Some(inside), _) => self.deliver(&slot, Payload { inside, is_plain: false }, round),
                 (None, Slot::Fragment(head)) => self.deltas.push(head, value, round),
                 (None, Slot::Snapshot(head)) => self.snapshots.push(head, value, round),
                 (None, _) => {}

@@ -7,8 +7,6 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
 use crate::json::{self, string, walk};
 
 /// The members that decide what a frame means, in any dialect. They get no holes.
@@ -43,36 +41,67 @@ struct Hole {
 pub(super) struct Template {
     frame: String,
     /// In order.
-    holes: SmallVec<[Hole; 8]>,
+    holes: Vec<Hole>,
     /// A hole is in `usage`, so the last frame that matched has news.
     has_counts: bool,
     last_counted: Vec<u8>,
 }
 
-/// A frame stops matching at this position of the template.
-struct Mismatch(usize);
+/// A frame's string.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Payload<'a> {
+    /// What stands between its quotes.
+    pub(super) inside: &'a str,
+    /// It is known to have no escapes.
+    pub(super) is_plain: bool,
+}
+
+/// The rest of a frame does not start with the fixed part of the template that starts at `at`.
+struct Mismatch<'a> {
+    at: usize,
+    rest: &'a [u8],
+}
 
 impl Template {
-    pub(super) fn learn(&mut self, frame: &str, payload: Range<usize>) {
+    /// False for a frame of several lines, which no frame of one line can be compared with.
+    pub(super) fn learn(&mut self, frame: &str, payload: Range<usize>) -> bool {
         frame.clone_into(&mut self.frame);
         self.holes.clear();
         self.holes.push(Hole { span: payload, filling: Filling::Payload });
         self.has_counts = false;
+        !frame.contains('\n')
     }
 
-    /// What stands between the quotes of the frame's string, if the frame is like the last.
-    #[inline]
-    pub(super) fn read<'a>(&mut self, frame: &'a [u8]) -> Option<&'a str> {
-        let payload = loop {
+    /// The string of a frame that is like the last, with new holes if it takes them.
+    pub(super) fn read<'a>(&mut self, frame: &'a [u8]) -> Option<Payload<'a>> {
+        loop {
             match self.compare(frame) {
-                Ok(payload) => break str::from_utf8(payload).ok()?,
-                Err(Mismatch(at)) => self.make_hole(at)?,
+                Ok((payload, [])) => {
+                    self.keep_counts(frame);
+                    return Some(payload);
+                }
+                Ok(_) | Err(None) => return None,
+                Err(Some(Mismatch { at, rest })) => {
+                    let same =
+                        self.frame.bytes().skip(at).zip(rest).take_while(|(fixed, found)| fixed == *found);
+                    self.make_hole(at + same.count())?;
+                }
             }
-        };
-        if self.has_counts {
-            frame.clone_into(&mut self.last_counted);
         }
-        Some(payload)
+    }
+
+    /// The string and the length of the frame that `input` starts with, if it is like the last.
+    #[inline]
+    pub(super) fn read_start<'a>(&self, input: &'a [u8]) -> Option<(Payload<'a>, usize)> {
+        self.compare(input).ok().map(|(payload, rest)| (payload, input.len() - rest.len()))
+    }
+
+    #[inline]
+    pub(super) fn keep_counts(&mut self, frame: &[u8]) {
+        if self.has_counts {
+            self.last_counted.clear();
+            self.last_counted.extend_from_slice(frame);
+        }
     }
 
     /// The last frame that matched, if its usage has not been read.
@@ -87,23 +116,26 @@ impl Template {
         self.frame.len() + self.last_counted.len()
     }
 
-    #[inline]
-    fn compare<'a>(&self, mut frame: &'a [u8]) -> Result<&'a [u8], Mismatch> {
-        let (template, mut at, mut payload) = (self.frame.as_bytes(), 0, &[][..]);
+    /// Gives the payload and what follows the frame. An error with no mismatch is a hole badly filled.
+    #[inline(always)]
+    fn compare<'a>(&self, mut rest: &'a [u8]) -> Result<(Payload<'a>, &'a [u8]), Option<Mismatch<'a>>> {
+        let (template, mut at, mut payload) = (self.frame.as_bytes(), 0, Payload::default());
         for Hole { span, filling } in &self.holes {
-            let fixed = &template[at..span.start];
-            frame = frame.strip_prefix(fixed).ok_or_else(|| mismatch(at, fixed, frame))?;
+            rest = rest.strip_prefix(&template[at..span.start]).ok_or(Mismatch { at, rest })?;
             let len = match filling {
-                Filling::Payload | Filling::String => string::inside_len(frame),
-                Filling::Number => json::number_len(frame),
+                Filling::Number => json::number_len(rest).ok_or(None)?,
+                Filling::String => string::inside_len(rest).ok_or(None)?,
+                Filling::Payload => {
+                    let plain = string::plain_len(rest);
+                    let is_plain = rest.get(plain) == Some(&b'"');
+                    let len = if is_plain { plain } else { string::inside_len(rest).ok_or(None)? };
+                    payload = Payload { inside: str::from_utf8(&rest[..len]).map_err(|_| None)?, is_plain };
+                    len
+                }
             };
-            let (value, rest) = frame.split_at(len.ok_or(Mismatch(usize::MAX))?);
-            if *filling == Filling::Payload {
-                payload = value;
-            }
-            (at, frame) = (span.end, rest);
+            (at, rest) = (span.end, &rest[len..]);
         }
-        if frame == &template[at..] { Ok(payload) } else { Err(mismatch(at, &template[at..], frame)) }
+        Ok((payload, rest.strip_prefix(&template[at..]).ok_or(Mismatch { at, rest })?))
     }
 
     /// Makes a hole of the value at `at`, if it is one that may differ.
@@ -129,9 +161,4 @@ impl Template {
         self.holes.insert(place, hole);
         Some(())
     }
-}
-
-#[cold]
-fn mismatch(at: usize, expected: &[u8], frame: &[u8]) -> Mismatch {
-    Mismatch(at + expected.iter().zip(frame).take_while(|(expected, found)| expected == found).count())
 }
