@@ -60,7 +60,7 @@ impl Doctor {
         doctor
     }
 
-    /// The next step. Call it only while not [`is_waiting`](Self::is_waiting), or for a pending `Send`.
+    /// The next step. After a `Send`, call it again only once [`is_waiting`](Self::is_waiting) is false.
     pub fn poll(&mut self) -> Step {
         self.steps.pop_front().unwrap_or(Step::Done { usable: self.usable })
     }
