@@ -15,6 +15,8 @@ pub(crate) struct Round {
     thoughts: Thoughts,
     delivery: Delivery,
     has_content: bool,
+    /// How much text was held after the last delta.
+    held_text: usize,
     /// Its last event is queued.
     is_over: bool,
 }
@@ -22,7 +24,7 @@ pub(crate) struct Round {
 impl Round {
     pub(super) fn new(gate: Gate) -> Self {
         let (answer, thoughts, delivery) = (Splitter::default(), Thoughts::new(), Delivery::new(gate));
-        Self { answer, thoughts, delivery, has_content: false, is_over: false }
+        Self { answer, thoughts, delivery, has_content: false, held_text: 0, is_over: false }
     }
 
     #[inline]
@@ -43,41 +45,33 @@ impl Round {
 
     #[inline]
     pub(crate) fn text(&mut self, text: &str) {
-        if text.is_empty() || !self.is_live() {
-            return;
-        }
-        self.has_content = true;
-        let plain = self.answer.push(text);
-        if !plain.is_empty() {
-            answer_prose(plain, &mut self.thoughts, &mut self.delivery);
-        }
-        if !self.answer.is_idle() {
-            self.drain_answer(Flow::Open);
-        }
-        self.check_held(
-            self.answer.held_bytes().max(self.delivery.held_prose()).max(self.thoughts.held_bytes()),
-        );
+        self.within_limit(text, |round, text| {
+            let plain = round.answer.push(text);
+            if !plain.is_empty() {
+                answer_prose(plain, &mut round.thoughts, &mut round.delivery);
+            }
+            if !round.answer.is_idle() {
+                round.drain_answer(Flow::Open);
+            }
+        });
     }
 
     #[inline]
-    pub(crate) fn reasoning(&mut self, mut text: &str) {
-        if text.is_empty() || !self.is_live() {
-            return;
-        }
-        self.has_content = true;
-        if !self.answer.is_idle() {
-            // Only what is not whitespace interrupts a block, wherever in its delta it stands.
-            let (space, rest) = text.split_at(json::skip_space(text, 0));
-            self.thoughts.push(space, &mut self.delivery);
-            text = rest;
-            if !text.is_empty() {
-                self.drain_answer(Flow::Interrupted);
+    pub(crate) fn reasoning(&mut self, text: &str) {
+        self.within_limit(text, |round, mut text| {
+            if !round.answer.is_idle() {
+                // Only what is not whitespace interrupts a block, wherever in its delta it stands.
+                let (space, rest) = text.split_at(json::skip_space(text, 0));
+                round.thoughts.push(space, &mut round.delivery);
+                text = rest;
+                if !text.is_empty() {
+                    round.drain_answer(Flow::Interrupted);
+                }
             }
-        }
-        if self.is_live() {
-            self.thoughts.push(text, &mut self.delivery);
-        }
-        self.check_held(self.thoughts.held_bytes());
+            if round.is_live() {
+                round.thoughts.push(text, &mut round.delivery);
+            }
+        });
     }
 
     /// Text or reasoning in which nothing is looked for.
@@ -224,6 +218,22 @@ impl Round {
 
     pub(super) fn held_bytes(&self) -> usize {
         self.answer.held_bytes() + self.thoughts.held_bytes() + self.delivery.held_bytes()
+    }
+
+    /// Gives `read` no more at a time than could pass the limit, so that a long delta meets it where short ones do.
+    #[inline(always)]
+    fn within_limit(&mut self, mut text: &str, read: impl Fn(&mut Self, &str)) {
+        while !text.is_empty() && self.is_live() {
+            let room = self.gate().options().max_held_bytes.saturating_sub(self.held_text);
+            let len = if text.len() <= room { text.len() } else { text.ceil_char_boundary(room + 1) };
+            let (part, rest) = text.split_at(len);
+            self.has_content = true;
+            read(self, part);
+            self.held_text =
+                self.answer.held_bytes() + self.thoughts.held_bytes() + self.delivery.held_prose();
+            self.check_held(self.held_text);
+            text = rest;
+        }
     }
 
     fn drain_answer(&mut self, flow: Flow) {

@@ -15,6 +15,7 @@ fn whatever_is_held_has_a_limit() {
         small().bytes(&[b'x'; 201]),
         small().read(&format!("[TOOL CALL]{{\"name\": \"{}", "x".repeat(200))),
         small().read(&" ".repeat(201)),
+        small().read(&block("Bash", &format!("{{\"command\": \"{}\"}}", "é".repeat(100)))),
         small()
             .frames(&[vec![thought("<function=Bash><parameter=command>")], many(thought("12345"))].concat()),
         small().frames(&[vec![fragment(0, "", "Bash", "{\"")], many(fragment(0, "", "", "12345"))].concat()),
