@@ -1,7 +1,4 @@
-//! Makes a model's tool calls arrive whole, once and never guessed.
-//!
-//! This crate is a state machine: bytes go in and events come out. It opens no socket, reads no
-//! clock, starts no thread and draws no randomness; the host passes time and a seed.
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 mod client;
