@@ -81,10 +81,6 @@ impl Deltas {
         }
     }
 
-    pub(crate) fn is_idle(&self) -> bool {
-        self.pending.is_empty()
-    }
-
     pub(crate) fn held_bytes(&self) -> usize {
         self.pending.iter().map(|call| call.arguments.as_str().len()).sum::<usize>()
             + self.last_arguments.len()

@@ -260,8 +260,12 @@ impl Round {
 }
 
 #[inline(always)]
-fn answer_prose(text: &str, thoughts: &mut Thoughts, delivery: &mut Delivery) {
+fn answer_prose(mut text: &str, thoughts: &mut Thoughts, delivery: &mut Delivery) {
     if thoughts.held_bytes() > 0 && !json::trim(text).is_empty() {
+        // The answer begins with what is not whitespace, wherever in its delta that stands.
+        let space;
+        (space, text) = text.split_at(json::skip_space(text, 0));
+        delivery.prose(space);
         thoughts.give_way(delivery);
     }
     if !delivery.is_cut() {

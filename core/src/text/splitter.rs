@@ -88,7 +88,7 @@ impl Splitter {
         }
     }
 
-    /// Drops an opener that a server left in the text when it made a native call of the rest.
+    /// A native call comes here. Drops the markup that a server leaves around one that it took from the text.
     pub(crate) fn drop_residue(&mut self) {
         let residue = &self.held[self.at..];
         if matches!(self.mode, Mode::Prose)
@@ -97,6 +97,7 @@ impl Splitter {
         {
             self.take(residue.len());
         }
+        self.position.right_after_block |= self.is_idle();
     }
 
     /// Before any prose and right after a block, a marker may start with any character.

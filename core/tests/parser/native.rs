@@ -112,6 +112,14 @@ fn a_call_with_no_arguments_ends_where_the_next_begins() {
 }
 
 #[test]
+fn after_a_whole_call_a_new_name_or_id_begins_another_with_no_arguments() {
+    for (first, id) in [("Bash", ""), ("ListTasks", "b")] {
+        let outcome = finished(vec![fragment(0, "a", first, LS), fragment(0, id, "ListTasks", "")]);
+        assert_eq!(outcome.arguments(), [LS, "{}"]);
+    }
+}
+
+#[test]
 fn one_call_survives_odd_heads() {
     let (head, tail) = LS.split_at(5);
     for frames in [
@@ -128,7 +136,11 @@ fn one_call_survives_odd_heads() {
             delta(json!({"function_call": {"name": "Bash", "arguments": head}})),
             delta(json!({"function_call": {"arguments": tail}})),
         ],
-        vec![content("<tool_call>\n<function=Bash>"), fragment(0, "", "Bash", LS), content("")],
+        vec![
+            content("<tool_call>\n<function=Bash>"),
+            fragment(0, "", "Bash", LS),
+            content("\n</function>\n</tool_call>"),
+        ],
     ] {
         let outcome = finished(frames.clone());
         assert_eq!((outcome.arguments(), outcome.events.len()), (vec![LS], 2), "{frames:?}: {outcome:?}");

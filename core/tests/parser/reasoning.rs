@@ -60,6 +60,21 @@ fn any_other_call_in_reasoning_is_shown_as_reasoning() {
 }
 
 #[test]
+fn held_reasoning_leaves_at_the_same_place_for_any_deltas() {
+    let after_held = |pieces: &[&str]| {
+        let answer = pieces.iter().copied().map(content);
+        setup().frames(
+            &[content("Hi."), thought("{")]
+                .into_iter()
+                .chain(answer)
+                .chain([finish("stop")])
+                .collect::<Vec<_>>(),
+        )
+    };
+    assert_eq!(after_held(&["\n x"]), after_held(&["\n", " ", "x"]));
+}
+
+#[test]
 fn a_call_in_the_answer_wins_over_one_in_the_reasoning() {
     let frames = [thought(&block("Bash", &echo(0))), content(&block("Bash", &echo(1))), finish("stop")];
     let outcome = setup().with(|options| options.max_calls = 1).frames(&frames);

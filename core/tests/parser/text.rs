@@ -23,6 +23,8 @@ fn every_spelling_of_a_block_gives_the_same_call() {
         format!(r#"[TOOL CALL]{{"id": "1", "type": "function", "function": {CALL}}}"#),
         format!(r#"[TOOL CALL]{{"input": {LS}, "tool": "Bash", "name": "Bash", "why": 1}}"#),
         format!("{CALL}<|eom_id|>\n"),
+        format!("{{\"name\": \"Bash\", \"why\": 1, \"arguments\": {LS}}}\n[END TOOL CALL]"),
+        format!("<|end|><|start|>assistant<|channel|>commentary to=functions.Bash<|message|>{LS}"),
         format!("<think>a</think>{CALL}"),
     ] {
         let outcome = read(&answer);

@@ -314,7 +314,7 @@ fn ends_later(text: &str, at: &mut usize, header: &Header, context: &Context<'_>
             }
             b'<' | b'[' | b'{' | b',' => {
                 let next_block = formats::opens_call(cursor, header.lead, context)?
-                    || cursor.sees(formats::call_object)?;
+                    || cursor.sees(|cursor| formats::call_object(cursor, context))?;
                 Ok((next_block || cursor.sees(header.form.closer)?).then_some(false))
             }
             _ => Ok((byte == b'\n').then_some(false)),

@@ -9,7 +9,7 @@ use crate::gate::envelope;
 use crate::json::repair::{self, Proof, Refusal, Repaired, may_end_early};
 use crate::json::{is_space, trim};
 use crate::text::Context;
-use crate::text::cursor::{Cursor, Miss, Scan};
+use crate::text::cursor::{Cursor, Miss, Scan, require};
 use crate::text::{Flow, formats};
 
 /// Each attempt reads the whole payload, so they are few.
@@ -154,7 +154,7 @@ impl Loose {
 fn find(mut cursor: Cursor<'_>, text: &str, header: &Header, context: &Context<'_>) -> Scan<Found> {
     if cursor.peek()? == b'\n' {
         let after_brace = text[..cursor.at()].trim_end_matches([' ', '\r']).ends_with('}');
-        crate::text::cursor::require(after_brace)?;
+        require(after_brace)?;
         cursor.take_while(|byte| is_space(byte) || byte == b'}')?;
         return if cursor.sees(header.form.closer)? { Err(Miss::No) } else { Ok(Found::NextLine) };
     }

@@ -20,21 +20,21 @@ fn open(cursor: &mut Cursor<'_>, context: &Context<'_>) -> Scan<Opening> {
     if position.at_answer_start() && cursor.maybe_tag(PYTHON_TAG)? {
         cursor.space()?;
     }
-    require(cursor.sees(call_object)?)?;
+    require(cursor.sees(|cursor| call_object(cursor, context))?)?;
     Ok(FORM.header(cursor, Lead::Nothing)?.open())
 }
 
 /// An object whose first keys are those of a call. Any other is prose, and is not held back.
-pub(in crate::text) fn call_object(cursor: &mut Cursor<'_>) -> Scan {
+pub(in crate::text) fn call_object(cursor: &mut Cursor<'_>, context: &Context<'_>) -> Scan {
     cursor.tag("{")?;
     key(cursor)?;
     let short_value = cursor.maybe(|cursor| {
         require(matches!(cursor.peek()?, b'"' | b'\''))?;
-        cursor.quoted_name()?;
+        let value = cursor.quoted_name()?;
         cursor.space()?;
-        cursor.tag(",")
+        cursor.tag(",").map(|()| value)
     })?;
-    short_value.map_or(Ok(()), |()| key(cursor))
+    if short_value.is_none_or(|value| context.gate.knows(value)) { Ok(()) } else { key(cursor) }
 }
 
 fn key(cursor: &mut Cursor<'_>) -> Scan {

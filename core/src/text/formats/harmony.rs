@@ -6,7 +6,7 @@ use super::{Hidden, Opening, Syntax};
 use crate::event::Format;
 use crate::text::Context;
 use crate::text::body::json::Form;
-use crate::text::cursor::{Cursor, Scan, require};
+use crate::text::cursor::{Cursor, Miss, Scan, require};
 
 pub(super) const SYNTAX: Syntax = Syntax {
     trailer: closer,
@@ -21,7 +21,7 @@ struct Header<'a> {
 }
 
 fn open(cursor: &mut Cursor<'_>, _: &Context<'_>) -> Scan<Opening> {
-    let (name, name_at) = header(cursor)?.recipient.ok_or(crate::text::cursor::Miss::No)?;
+    let (name, name_at) = header(cursor)?.recipient.ok_or(Miss::No)?;
     FORM.arguments(cursor, name, name_at)
 }
 
@@ -44,6 +44,8 @@ pub(super) fn open_message(cursor: &mut Cursor<'_>, context: &Context<'_>) -> Sc
 }
 
 fn header<'a>(cursor: &mut Cursor<'a>) -> Scan<Header<'a>> {
+    // The end of a message whose own header the server has taken off.
+    cursor.maybe_tag("<|end|>")?;
     cursor.maybe_tag("<|start|>assistant")?;
     let early_recipient = cursor.maybe(recipient)?;
     cursor.space()?;

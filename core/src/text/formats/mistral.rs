@@ -34,8 +34,8 @@ fn open(cursor: &mut Cursor<'_>, context: &Context<'_>) -> Scan<Opening> {
     FORM.arguments(cursor, name, name_at)
 }
 
-pub(super) fn next_item(cursor: &mut Cursor<'_>) -> Scan {
+pub(super) fn next_item(cursor: &mut Cursor<'_>, context: &Context<'_>) -> Scan {
     cursor.tag(",")?;
     cursor.space()?;
-    bare_json::call_object(cursor)
+    bare_json::call_object(cursor, context)
 }

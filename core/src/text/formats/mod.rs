@@ -134,7 +134,7 @@ pub(super) fn open(text: &str, context: &Context<'_>) -> Scan<(Opening, usize)> 
 /// Whether another call starts here, inside a block that has `lead`.
 pub(super) fn opens_call(cursor: Cursor<'_>, lead: Lead, context: &Context<'_>) -> Scan<bool> {
     if cursor.peek()? == b',' {
-        return Ok(lead == Lead::List && cursor.sees(mistral::next_item)?);
+        return Ok(lead == Lead::List && cursor.sees(|cursor| mistral::next_item(cursor, context))?);
     }
     let position = super::Position { after_prose: true, in_list: false, ..context.position };
     for syntax in MARKED {

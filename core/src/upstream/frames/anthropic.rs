@@ -144,7 +144,7 @@ impl Reader {
                 pass(Part::BlockDelta, delta.0, round);
                 return None;
             }
-            ("input_json_delta", open) if open.is_some() || !stream.deltas.is_idle() => {
+            ("input_json_delta", open) => {
                 delta.member("partial_json").get()?;
                 if let Some(Open::Call { input }) = open {
                     input.clear();
