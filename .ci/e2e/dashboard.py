@@ -155,6 +155,14 @@ class DashboardTest(unittest.TestCase):
         self.assertEqual(self.saved_map(), "gpt-4o=big")
         browser.shown("#discard").click()
 
+    def test_with_no_model_list_and_no_store_a_typed_target_applies_with_a_warning(self) -> None:
+        self.upstream.models.clear()
+        self.gateway = self.enterContext(gateway(self.upstream.url(), "--data-save-mode", "none", env=ENV))
+        self.sign_in("map")
+        self.browser.shown("#fallback input").send_keys(" llama3:8b ", Keys.ENTER)
+        self.browser.shown("#map-status", "not stored")
+        self.assertEqual(self.ask("anything"), "llama3:8b")
+
     def test_the_map_is_edited_by_keyboard_alone(self) -> None:
         browser = self.browser
         self.sign_in("overview")

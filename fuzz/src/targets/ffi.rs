@@ -66,10 +66,10 @@ unsafe fn call(parser: *mut Parser, letter: u8, data: &[u8], events: &mut Vec<Se
 /// `parser` is null or live.
 unsafe fn drain(parser: *mut Parser, events: &mut Vec<Seen>) {
     let mut event = null();
-    // SAFETY: an event and its strings are read before the next call on the parser.
-    while let Some(event) =
-        unsafe { checked(toolgate_parser_poll(parser, &mut event)).then(|| event.as_ref()).flatten() }
-    {
+    // SAFETY: by this function's contract.
+    while checked(unsafe { toolgate_parser_poll(parser, &mut event) }) {
+        // SAFETY: an event and its strings are read before the next call on the parser.
+        let Some(event) = (unsafe { event.as_ref() }) else { return };
         let strings = [event.text, event.name, event.arguments, event.reason, event.json].map(|text| {
             // SAFETY: as above; the header promises a NUL after each string.
             let bytes = unsafe { std::slice::from_raw_parts(text.data.cast::<u8>(), text.length + 1) };
