@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 
+use super::MAX_COPIES;
 use super::arguments::Fragments;
 use crate::event::Cut;
 use crate::gate::{Arguments, Candidate, Gate};
@@ -38,6 +39,7 @@ pub(crate) struct Deltas {
     gone: Vec<CallHead>,
     /// The arguments of the last call to leave, which some servers send once more.
     last_arguments: String,
+    copies: usize,
     /// A head that repeated that of a call that is gone. It begins another only if arguments follow.
     repeated: Option<CallHead>,
     past_cap: usize,
@@ -89,7 +91,9 @@ impl Deltas {
     /// The fragment begins a call, or trails one that is gone.
     fn push_with_none_open(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
         let starts_arguments = fragment.trim_start().starts_with('{');
-        let is_resent = fragment == self.last_arguments;
+        let is_copy = starts_arguments && fragment == self.last_arguments;
+        self.copies += usize::from(is_copy);
+        let is_resent = is_copy && self.copies <= MAX_COPIES;
         let is_new = match self.gone.iter().rfind(|gone| gone.has_place_of(head)) {
             None => !(head.name.is_empty() && head.id.is_empty() && fragment.is_empty()),
             Some(_) if head.name.is_empty() => starts_arguments && !is_resent && self.past_cap == 0,
@@ -107,7 +111,7 @@ impl Deltas {
     fn begin(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
         if !round.begin_native(head.is_programmatic) {
             self.past_cap += 1;
-            return self.gone.push(CallHead { block: None, ..head.clone() });
+            return self.gone.push(head.clone());
         }
         let arguments = Fragments::new(round.gate().options().max_depth);
         let mut call = Pending { head: head.clone(), arguments, superseded: false };
@@ -133,7 +137,9 @@ impl Deltas {
         let Pending { mut head, arguments, .. } = call;
         let is_cut_off = flow == Flow::CutOff && (arguments.is_blank() || !arguments.is_valid());
         let text = arguments.into_text();
-        self.last_arguments.clone_from(&text);
+        if self.last_arguments != text {
+            (self.last_arguments, self.copies) = (text.clone(), 0);
+        }
         let arguments = match is_cut_off {
             true => Arguments::CutOff,
             false => Arguments::Raw { text, at_round_end: flow != Flow::Interrupted },
@@ -184,9 +190,9 @@ impl Pending {
                     || self.arguments.looks_whole()
                     || starts_over && fragment.ends_with('}')
             }
-            false if self.arguments.is_blank() => false,
             false => {
                 starts_over
+                    && !self.arguments.is_placeholder()
                     && (self.arguments.is_valid() || self.arguments.looks_whole() && fragment.ends_with('}'))
             }
         }
@@ -194,10 +200,10 @@ impl Pending {
 
     #[inline]
     fn extend(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
-        if !head.name.is_empty() && head.name != self.head.name {
+        if !head.name.is_empty() {
             self.extend_name(&head.name);
         }
-        if !head.id.is_empty() && head.id != self.head.id {
+        if !head.id.is_empty() {
             self.head.id.clone_from(&head.id);
         }
         round.count_generated(fragment.len());

@@ -3,14 +3,12 @@
 //! The platform tries to run each call itself, answers that the tool does not exist, and lets the
 //! model apologise. So calls are matched with those result frames, and what follows is withheld.
 
+use super::MAX_COPIES;
 use crate::event::Cut;
 use crate::gate::{Arguments, Candidate};
 use crate::json::is_valid;
 use crate::parser::Round;
 use crate::text::Flow;
-
-/// A closed call is sent again once or twice. More copies are the model repeating itself.
-const LATE_COPIES: usize = 2;
 
 /// Whose call it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +31,7 @@ pub(crate) struct SnapshotHead {
 struct Snapshot {
     head: SnapshotHead,
     arguments: String,
+    /// How often its last snapshot has come again.
     copies: usize,
 }
 
@@ -54,7 +53,7 @@ impl Snapshots {
         }
         if let Some(closed) = self.closed.iter_mut().find(|closed| closed.is_copied_by(head, arguments)) {
             closed.copies += 1;
-            if closed.copies <= LATE_COPIES {
+            if closed.copies <= MAX_COPIES {
                 return;
             }
         }
@@ -130,7 +129,8 @@ impl Snapshot {
         let differs = |open: &str, new: &str| !open.is_empty() && !new.is_empty() && open != new;
         differs(&self.head.id, &head.id)
             || differs(&self.head.name, &head.name)
-            || head.owner != self.head.owner && !head.name.is_empty()
+            || self.head.owner == Owner::Thought && head.owner == Owner::Client
+            || self.copies > MAX_COPIES && self.head.owner == Owner::Client && is_valid(arguments, max_depth)
             || !arguments.starts_with(&self.arguments)
                 && (arguments.is_empty() || is_valid(&self.arguments, max_depth))
     }
@@ -139,9 +139,11 @@ impl Snapshot {
         if self.head.name.is_empty() {
             self.head.name.clone_from(&head.name);
         }
-        if self.head.id.is_empty() && !head.id.is_empty() {
-            self.head = SnapshotHead { name: std::mem::take(&mut self.head.name), ..head.clone() };
+        if !head.id.is_empty() {
+            self.head.id.clone_from(&head.id);
+            self.head.owner = head.owner;
         }
+        self.copies = if arguments == self.arguments { self.copies + 1 } else { 0 };
         if arguments.len() >= self.arguments.len() || is_valid(arguments, max_depth) {
             arguments.clone_into(&mut self.arguments);
         }

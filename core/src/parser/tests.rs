@@ -98,6 +98,17 @@ fn free_text_is_wrapped_but_never_repaired() {
 }
 
 #[test]
+fn an_anthropic_call_keeps_its_block() {
+    let block = json!({"type": "tool_use", "id": "toolu_1", "name": "run", "input": {"n": 1}});
+    let mut parser = Parser::new(Dialect::Anthropic, [run()].into_iter().collect(), ParserOptions::default());
+    parser.feed(
+        format!("data: {}\n\n", json!({"type": "content_block_start", "content_block": block})).as_bytes(),
+    );
+    parser.finish_with(Stop::ToolUse);
+    assert!(matches!(parser.poll(), Some(Event::Call(call)) if call.block == Some(block.to_string().into())));
+}
+
+#[test]
 fn a_tool_answers_to_its_name_and_its_alias_in_any_case() {
     for name in ["run", "RUN", "run_1", "Run_1"] {
         let mut parser = parser(Tool { alias: Some("run_1".into()), ..run() }, ParserOptions::default());

@@ -66,6 +66,12 @@ fn every_kind_of_block_counts_toward_the_cap() {
 }
 
 #[test]
+fn a_list_of_one_call_more_than_the_cap_is_cut() {
+    let outcome = capped(1).read("[Bash(command='a'), Bash(command='b')]");
+    assert_eq!((outcome.cut(), outcome.calls().len()), (Some(Cut::Cap), 1));
+}
+
+#[test]
 fn a_failed_first_block_cuts_the_round_and_gets_a_hint() {
     for (call, verdict, words) in [
         (block("Deploy", "{}"), Verdict::UnknownTool, ["\"Deploy\"", "unknown_tool", "Bash, Edit"]),
@@ -77,7 +83,7 @@ fn a_failed_first_block_cuts_the_round_and_gets_a_hint() {
         (
             block("Bash", r#"{"command": "it\'s"}"#),
             Verdict::InvalidArguments,
-            ["\"Bash\"", "two readings", "backslash."],
+            ["\"Bash\"", "two readings", "for a backslash"],
         ),
     ] {
         let outcome = setup().left_open().read(&(call + &blocks(1)));
@@ -89,6 +95,16 @@ fn a_failed_first_block_cuts_the_round_and_gets_a_hint() {
         assert_eq!(fault.reason, RetryReason::ToolError);
         assert!(words.iter().all(|word| fault.hint.contains(word)), "{}", fault.hint);
     }
+}
+
+#[test]
+fn a_hint_fits_its_fault_and_stays_short() {
+    let hint = |setup: Setup, answer: &str| setup.read(answer).end().fault.clone().unwrap().hint;
+    let twice = "<function=Bash><parameter=a>1</parameter><parameter=a>2</parameter></function>";
+    assert!(!hint(setup(), twice).contains("JSON"));
+    let tools: Vec<String> = (0..70).map(|number| format!(r#"{{"name": "t{number}"}}"#)).collect();
+    let many = hint(setup().tools(&format!("[{}]", tools.join(","))), &block("Deploy", "{}"));
+    assert!(many.ends_with("t63, and the others that you were given."), "{many}");
 }
 
 #[test]

@@ -22,6 +22,7 @@ fn whatever_is_held_has_a_limit() {
     ] {
         assert!(outcome.error().message.contains("200 bytes (MAX_FRAME_BYTES)"), "{outcome:?}");
     }
+    assert_eq!(small().frames(&[fragment(0, "", "Bash", "x".repeat(60))]).events, []);
     assert_eq!(small().read(&"prose ".repeat(100)).text().len(), 600);
     assert_eq!(small().read(&" ".repeat(200)).events, []);
 }

@@ -12,5 +12,6 @@ mod prose;
 mod quotes;
 mod reasoning;
 mod round_trip;
+mod snapshots;
 mod support;
 mod text;

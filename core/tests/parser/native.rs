@@ -1,7 +1,7 @@
-//! Fragments and snapshots, as servers really send them.
+//! Fragments of native calls, as servers really send them.
 
 use serde_json::{Value, json};
-use toolgate_core::{Cut, Dialect, RetryReason, Verdict};
+use toolgate_core::{Cut, Verdict};
 
 use crate::support::*;
 
@@ -221,94 +221,54 @@ fn the_ledger_spans_channels_and_only_a_repeated_text_call_cuts() {
     );
 }
 
-fn qwen(frames: &[Value]) -> Outcome {
-    setup().dialect(Dialect::Qwen).frames(frames)
-}
-
-fn snapshot(name: &str, arguments: &str) -> Value {
-    delta(json!({"phase": "answer", "function_call": {"name": name, "arguments": arguments}}))
-}
-
-fn platform(id: &str, arguments: &str) -> Value {
-    delta(
-        json!({"phase": "answer", "function_id": id, "function_call": {"name": "Bash", "arguments": arguments}}),
-    )
-}
-
-fn result(name: &str) -> Value {
-    delta(json!({"role": "function", "name": name, "content": "Tool does not exists."}))
-}
-
 #[test]
-fn a_snapshot_replaces_the_last_unless_it_is_shorter_and_unfinished() {
-    for frames in [
-        [snapshot("", ""), snapshot("Bash", r#"{"command": "a very long"#), snapshot("", LS)],
-        [snapshot("Bash", r#"{"command": "l"#), snapshot("", LS), snapshot("Bash", LS)],
-        [
-            snapshot("Bash", "{'command': 'xx'}"),
-            snapshot("", "{'command': 'ls'}"),
-            snapshot("Bash", "{'comm"),
-        ],
-    ] {
-        let outcome = qwen(&frames);
-        assert_eq!((outcome.arguments(), outcome.verdicts()), (vec![LS], vec![]));
+fn a_call_that_is_sent_again_and_again_reaches_the_cap() {
+    let whole = |count| vec![fragment(0, "a", "Bash", LS); count];
+    assert_eq!(
+        (finished(whole(9)).verdicts(), finished(whole(10)).verdicts()),
+        (vec![], vec![Verdict::Duplicate])
+    );
+    assert_eq!(finished([whole(9), vec![fragment(0, "a", "Bash", echo(1)); 9]].concat()).verdicts(), []);
+    let in_two_parts =
+        (0..40).flat_map(|_| [fragment(0, "a", "Bash", ""), fragment(0, "", "", LS)]).collect();
+    for outcome in [finished(whole(40)), finished(in_two_parts)] {
+        assert_eq!((outcome.cut(), outcome.arguments()), (Some(Cut::Cap), vec![LS]));
     }
 }
 
 #[test]
-fn an_id_makes_a_call_the_platforms() {
-    assert_eq!(
-        qwen(&[platform("a", "{"), platform("a", "{}"), platform("b", "{}")]).verdicts(),
-        [Verdict::UnknownTool; 2]
-    );
-    let outcome = qwen(&[snapshot("Bash", "{"), platform("a", LS)]);
-    assert_eq!((outcome.calls().len(), outcome.fault()), (0, Some(RetryReason::ToolError)));
-    assert_eq!(qwen(&[platform("a", LS), snapshot("Bash", LS)]).arguments(), [LS]);
-    let no_tools = setup().dialect(Dialect::Qwen).tools("[]").frames(&[
-        platform("a", LS),
-        result("Bash"),
-        content("Hi."),
-    ]);
-    assert_eq!((no_tools.text().as_str(), no_tools.verdicts(), no_tools.fault()), ("Hi.", vec![], None));
+fn a_brace_in_a_fragment_that_repeats_the_name_is_data() {
+    let named = |pieces: &[&str], id: fn(usize) -> String| {
+        finished(
+            pieces.iter().enumerate().map(|(at, piece)| fragment(0, &id(at), "ListTasks", *piece)).collect(),
+        )
+    };
+    let (same, changing) = (|_| String::new(), |at: usize| at.to_string());
+    for (outcome, expected) in [
+        (named(&["{}", r#"{"a": 1}"#], same), json!({"a": 1})),
+        (named(&[r#"{"a": "#, r#"{"b": 1}}"#], same), json!({"a": {"b": 1}})),
+        (named(&["{'a': '}", "{x", "'}"], same), json!({"a": "}{x"})),
+        (named(&["{'a': '", "{x}", "'}"], same), json!({"a": "{x}"})),
+        (named(&[r#"{"a": "}"#, r#""}"#], changing), json!({"a": "}"})),
+    ] {
+        assert_eq!(outcome.values(), [expected]);
+    }
 }
 
 #[test]
-fn excuses_are_withheld_only_for_the_clients_tools() {
-    let outcome = qwen(&[result("Bash"), thought("Odd."), content("Sorry.")]);
-    assert_eq!((outcome.events.len(), outcome.fault()), (1, Some(RetryReason::Intercepted)));
-    assert_eq!(qwen(&[result("Deploy"), content("Hi.")]).text(), "Hi.");
-    assert_eq!(qwen(&[snapshot("Deploy", "{}"), content("Hi.")]).text(), "Hi.");
+fn the_latest_id_is_the_calls() {
+    let frames = vec![
+        fragment(0, "", "Bash", ""),
+        fragment(0, "a", "", "{"),
+        fragment(0, "", "", &LS[1..]),
+        fragment(0, "b", "Bash", ""),
+    ];
+    assert_eq!(finished(frames).verdicts(), [Verdict::SchemaMismatch]);
 }
 
 #[test]
-fn the_early_stop_needs_an_admitted_call_and_every_result() {
-    let cut = |frames: &[Value]| qwen(frames).cut();
-    let (call, other) = (snapshot("Bash", LS), snapshot("ListTasks", "{}"));
-    assert_eq!(cut(&[call.clone(), result(""), content("x")]), Some(Cut::EarlyStop));
-    assert_eq!(cut(&[call.clone(), result("Bash"), platform("a", "{"), thought("x")]), Some(Cut::EarlyStop));
-    assert_eq!(cut(&[call.clone(), content("x"), content("y")]), None);
-    assert_eq!(cut(&[call.clone(), result("Read"), content("x")]), None);
-    assert_eq!(cut(&[call.clone(), result("Bash"), other.clone(), thought("x")]), None);
-    assert_eq!(cut(&[call, other, result("ListTasks"), content("x")]), None);
-    assert_eq!(cut(&[snapshot("Bash", "{}"), result("Bash"), content("x")]), None);
-}
-
-#[test]
-fn a_call_that_is_sent_again_and_again_reaches_the_cap() {
-    let repeats =
-        |count| qwen(&(0..count).flat_map(|_| [snapshot("Bash", LS), result("Bash")]).collect::<Vec<_>>());
-    assert_eq!((repeats(3).verdicts(), repeats(4).verdicts()), (vec![], vec![Verdict::Duplicate]));
-    assert_eq!((repeats(30).cut(), repeats(30).arguments()), (Some(Cut::Cap), vec![LS]));
-}
-
-#[test]
-fn an_empty_snapshot_is_a_call_unless_the_round_was_cut_off() {
-    assert_eq!(qwen(&[snapshot("ListTasks", "")]).arguments(), ["{}"]);
-    assert_eq!(
-        qwen(&[snapshot("ListTasks", ""), finish("length")]).verdicts(),
-        [Verdict::TruncatedNativeCall]
-    );
-    assert_eq!(qwen(&[snapshot("Bash", LS), finish("length")]).arguments(), [LS]);
-    assert_eq!(qwen(&[snapshot("Bash", "{")]).verdicts(), [Verdict::TruncatedNativeCall]);
-    assert_eq!(qwen(&[snapshot("Bash", "{"), result("Bash")]).verdicts(), [Verdict::InvalidArguments]);
+fn a_call_past_the_cap_shows_that_the_one_before_it_was_not_cut_off() {
+    let frames = [fragment(0, "", "opt", ""), fragment(1, "", "opt", ""), finish("length")];
+    let setup = setup().tools(r#"{"opt": {"properties": {"a": {}}}}"#).with(|options| options.max_calls = 1);
+    assert_eq!(setup.frames(&frames).arguments(), ["{}"]);
 }

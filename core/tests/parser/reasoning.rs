@@ -60,6 +60,14 @@ fn any_other_call_in_reasoning_is_shown_as_reasoning() {
 }
 
 #[test]
+fn calls_in_reasoning_that_follows_an_answer_do_not_run() {
+    let mused = thought(&block("Bash", LS));
+    for answer in [content("Hi."), fragment(0, "", "Bash", "{\"a\": 1}")] {
+        assert_eq!(setup().frames(&[answer, mused.clone(), finish("stop")]).calls().len(), 0);
+    }
+}
+
+#[test]
 fn held_reasoning_leaves_at_the_same_place_for_any_deltas() {
     let after_held = |pieces: &[&str]| {
         let answer = pieces.iter().copied().map(content);
