@@ -4,23 +4,24 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use futures_util::{FutureExt, StreamExt};
 use hyper::body::Body;
 use hyper::rt::{Sleep, Timer};
 use toolgate_core::Time;
 use toolgate_core::gateway::{Action, StoreReply, Task};
 
+use crate::gather::Gathered;
 use crate::host::Member;
 use crate::reply::{Client, News};
-use crate::{Host, Runtime, Upstream, UpstreamEvent, error, files, log};
+use crate::{Host, Runtime, UpstreamEvent, error, files, log};
 
 /// One task and the IO that it has under way.
 pub(crate) struct Driver<R> {
     host: Host<R>,
     task: Task,
     client: Option<Client>,
-    upstream: Option<Upstream>,
+    upstream: Option<Gathered>,
     store: Option<BoxFuture<'static, StoreReply>>,
     timer: Option<(Time, Pin<Box<dyn Sleep>>)>,
     member: Option<Member>,
@@ -45,15 +46,13 @@ impl<R: Runtime> Driver<R> {
     fn perform(&mut self, action: Action) {
         let runtime = self.host.runtime();
         match (action, &mut self.client) {
-            (Action::Send(request), _) => self.upstream = Some(runtime.send(request)),
+            (Action::Send(request), _) => self.upstream = Some(Gathered::new(runtime.send(request))),
             (Action::CloseUpstream, _) => self.upstream = None,
             (Action::Store(request), _) => self.store = Some(runtime.store(request).boxed()),
             (Action::Log(level, line), _) => log::emit(level, &line),
             (Action::Record { name, bytes }, _) => self.record(&name, bytes),
             (Action::Respond { status, headers }, Some(client)) => client.respond(status, &headers),
-            (Action::Write(bytes), Some(client)) => {
-                client.write(bytes, &R::Timer::default(), self.host.now())
-            }
+            (Action::Write(bytes), Some(client)) => client.write(bytes),
             (Action::EndResponse, Some(client)) => client.end(),
             (Action::Disconnect, Some(client)) => client.disconnect(),
             (action, _) => tracing::error!("cannot carry out {:?}", std::mem::discriminant(&action)),
@@ -73,19 +72,23 @@ impl<R: Runtime> Driver<R> {
 
     /// Ready when the task has been told of one thing. Bytes come last, so a flood starves nothing.
     fn poll_input(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        // Each frame of a burst wakes this, and everything else can wait the moment that a batch takes.
+        if self.upstream.as_ref().is_some_and(Gathered::is_gathering) {
+            return self.poll_upstream(cx);
+        }
         let (wait, now) = (self.task.poll_wait(), self.host.now());
-        let told = self.poll_client(cx, wait.upstream, now).is_ready()
+        let told = self.poll_client(cx, now).is_ready()
             || self.poll_shutdown(cx, now).is_ready()
             || self.poll_store(cx, now).is_ready()
             || wait.deadline.is_some_and(|deadline| self.poll_timer(cx, deadline, now).is_ready())
             || wait.request && self.poll_request(cx, now).is_ready()
-            || wait.upstream && self.poll_upstream(cx, now).is_ready();
+            || wait.upstream && self.poll_upstream(cx).is_ready();
         if told { Poll::Ready(()) } else { Poll::Pending }
     }
 
-    fn poll_client(&mut self, cx: &mut Context<'_>, more_coming: bool, now: Time) -> Poll<()> {
+    fn poll_client(&mut self, cx: &mut Context<'_>, now: Time) -> Poll<()> {
         let Some(client) = &mut self.client else { return Poll::Pending };
-        client.poll_news(cx, more_coming, now).map(|news| match news {
+        client.poll_news(cx).map(|news| match news {
             News::Written => self.task.handle_written(now),
             News::Gone => self.task.handle_client_gone(now),
         })
@@ -126,9 +129,10 @@ impl<R: Runtime> Driver<R> {
         })
     }
 
-    fn poll_upstream(&mut self, cx: &mut Context<'_>, now: Time) -> Poll<()> {
+    fn poll_upstream(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         let Some(upstream) = &mut self.upstream else { return Poll::Pending };
-        let event = ready!(upstream.poll_next_unpin(cx));
+        let event = ready!(upstream.poll_next(cx, &R::Timer::default()));
+        let now = self.host.now();
         self.upstream.take_if(|_| !matches!(event, Some(Ok(_))));
         match event {
             Some(Ok(UpstreamEvent::Head(status, headers))) => {

@@ -5,18 +5,14 @@
 
 use std::io;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use futures_channel::{mpsc, oneshot};
 use futures_util::future::AbortHandle;
 use futures_util::{FutureExt, StreamExt};
 use hyper::Response;
 use hyper::body::{Body, Bytes, Frame, Incoming};
-use hyper::rt::Timer;
-use toolgate_core::Time;
 use toolgate_core::http::Headers;
-
-use crate::pace::Pace;
 
 /// The driver's end.
 pub(crate) struct Client {
@@ -26,8 +22,8 @@ pub(crate) struct Client {
     body: mpsc::UnboundedSender<Piece>,
     /// Closed when the connection has let go of the response.
     presence: Option<oneshot::Sender<()>>,
-    write: Write,
-    pace: Pace,
+    /// For the write under way.
+    receipt: Option<oneshot::Receiver<()>>,
     connection: AbortHandle,
 }
 
@@ -42,12 +38,6 @@ enum Piece {
     Bytes(Bytes, oneshot::Sender<()>),
     /// Explicit, so that a driver that died is not taken for one that finished.
     End,
-}
-
-enum Write {
-    None,
-    Offered(oneshot::Receiver<()>),
-    Taken,
 }
 
 pub(crate) enum News {
@@ -65,10 +55,7 @@ pub(crate) fn channel(
     let reply = ReplyBody { pieces, _presence };
     let response = async { Ok(response.await.map_err(io::Error::other)?.map(|()| reply)) };
     let (head, presence) = (Some(head), Some(presence));
-    (
-        Client { request, head, body, presence, write: Write::None, pace: Pace::default(), connection },
-        response,
-    )
+    (Client { request, head, body, presence, receipt: None, connection }, response)
 }
 
 // A send fails only when the client has gone, which `poll_news` reports.
@@ -83,11 +70,10 @@ impl Client {
         }
     }
 
-    pub(crate) fn write(&mut self, bytes: Vec<u8>, timer: &impl Timer, now: Time) {
+    pub(crate) fn write(&mut self, bytes: Vec<u8>) {
         let (taken, receipt) = oneshot::channel();
         let _ = self.body.unbounded_send(Piece::Bytes(bytes.into(), taken));
-        self.write = Write::Offered(receipt);
-        self.pace.begin(timer, now);
+        self.receipt = Some(receipt);
     }
 
     pub(crate) fn end(&mut self) {
@@ -100,18 +86,12 @@ impl Client {
     }
 
     /// `Written` once for each `write` that the connection takes, and `Gone` once if it lets go before `end`.
-    pub(crate) fn poll_news(&mut self, cx: &mut Context<'_>, more_coming: bool, now: Time) -> Poll<News> {
+    pub(crate) fn poll_news(&mut self, cx: &mut Context<'_>) -> Poll<News> {
         // It lets go of a body of known length as it takes the last bytes, and that is no hang-up.
         // So this is looked at first, and reported last.
         let gone = self.presence.as_mut().is_some_and(|presence| presence.poll_canceled(cx).is_ready());
-        if let Write::Offered(receipt) = &mut self.write
-            && let Poll::Ready(outcome) = receipt.poll_unpin(cx)
-        {
-            self.write = outcome.map_or(Write::None, |()| Write::Taken);
-        }
-        if let Write::Taken = self.write {
-            ready!(self.pace.poll_release(cx, more_coming && !gone, now));
-            self.write = Write::None;
+        if let Some(Poll::Ready(Ok(()))) = self.receipt.as_mut().map(|receipt| receipt.poll_unpin(cx)) {
+            self.receipt = None;
             return Poll::Ready(News::Written);
         }
         self.presence.take_if(|_| gone).map_or(Poll::Pending, |_| Poll::Ready(News::Gone))

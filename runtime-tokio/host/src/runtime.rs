@@ -34,7 +34,9 @@ pub trait Runtime: Send + Sync + 'static {
 }
 
 /// One response: its head, then its body. Dropping it before the end must close the connection.
-pub type Upstream = BoxStream<'static, Result<UpstreamEvent, Box<dyn std::error::Error + Send + Sync>>>;
+pub type Upstream = BoxStream<'static, Result<UpstreamEvent, Failure>>;
+
+pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// A part of an upstream's response.
 #[derive(Debug)]
