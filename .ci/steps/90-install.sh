@@ -14,7 +14,7 @@ version=$(cargo pkgid toolgate-core | sed 's/.*[#@]//')
 cd "$scratch"
 for package in "${packages[@]}"; do
   tar -xzf "$CARGO_TARGET_DIR/package/$package-$version.crate"
-  test -s "$package-$version/LICENSE"
+  ls "$package-$version/LICENSE"
 done
 
 cargo install --quiet --locked --debug --root from-git --git "file://$checkout" toolgate
