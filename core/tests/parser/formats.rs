@@ -79,6 +79,20 @@ fn a_value_may_hold_the_formats_own_tags() {
 }
 
 #[test]
+fn a_garbled_or_cut_off_call_is_no_part_of_the_one_before_it() {
+    let first =
+        "<minimax:tool_call><invoke name=\"Bash\"><parameter name=\"command\">ls</parameter></invoke>";
+    let garbled =
+        "<invoke name=\"Bash\"><paramXter name=\"command\">pwd</parameter></invoke></minimax:tool_call>";
+    let limited = setup().stop(Stop::MaxTokens);
+    for outcome in [read(&format!("{first}{garbled}")), limited.read(&format!("{first}\n{}", &garbled[..8]))]
+    {
+        assert_eq!(outcome.values(), [json!({"command": "ls"})]);
+    }
+    assert_eq!(limited.read(first).verdicts(), [Verdict::TruncatedCall]);
+}
+
+#[test]
 fn tags_with_two_readings_are_refused() {
     for body in [
         "<parameter=command>\nls\n</parameter>\n<parameter=command>\npwd\n</parameter>\n",
@@ -135,7 +149,9 @@ z''')]"#;
 fn a_whole_answer_is_no_call_when_the_client_wants_json_or_the_model_was_stopped() {
     let call = r#"{"name": "Bash", "arguments": {"command": "ls"}}"#;
     for setup in [setup().with(|options| options.json_output = true), setup().stop(Stop::MaxTokens)] {
-        assert_eq!(setup.read(call).text(), call);
+        for answer in [call, "[Bash(command='ls')]"] {
+            assert_eq!(setup.read(answer).text(), answer);
+        }
     }
 }
 

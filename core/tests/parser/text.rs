@@ -178,7 +178,9 @@ fn a_valid_payload_stands_whatever_prose_follows() {
     ] {
         assert_eq!(read(&format!("{call}{rest}")).arguments(), [r#"{"command": "ls "}"#], "{rest}");
     }
-    assert_eq!(setup().stop(Stop::MaxTokens).read(&format!("{call}\" > x")).calls().len(), 0);
+    for (rest, calls) in [("\" > x", 0), ("", 0), ("\n", 1)] {
+        assert_eq!(setup().stop(Stop::MaxTokens).read(&format!("{call}{rest}")).calls().len(), calls);
+    }
 }
 
 #[test]

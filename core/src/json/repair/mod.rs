@@ -15,6 +15,9 @@ use reader::{Quotes, Reading, Token, TokenKind};
 use super::{Scanner, Status, is_valid, string, trim};
 use crate::event::Repair;
 
+/// How many stray closing brackets may follow a value.
+pub(crate) const MAX_DEBRIS: usize = 8;
+
 /// What shows that the model finished the text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Proof {

@@ -6,12 +6,11 @@
 use std::ops::Range;
 
 use super::escapes::Style;
-use super::{Proof, Refusal};
+use super::{MAX_DEBRIS, Proof, Refusal};
 use crate::event::Repair;
 use crate::json::{is_number, skip_space};
 
 const STEPS_PER_BYTE: usize = 16;
-const MAX_DEBRIS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Quotes {

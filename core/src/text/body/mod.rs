@@ -3,6 +3,7 @@
 pub(super) mod json;
 mod loose;
 pub(super) mod tags;
+mod tail;
 
 use std::fmt::Debug;
 use std::ops::Range;

@@ -17,6 +17,8 @@ use crate::text::{Context, Flow};
 
 /// Examples do not nest deeper than this, but calls that a model starts and abandons do.
 const MAX_NESTING: usize = 8;
+/// So many bytes tell the formats' tags from others.
+const TAG_START: usize = 8;
 
 /// The tags of one format. Each starts with `<`.
 #[derive(Debug)]
@@ -234,10 +236,19 @@ impl TagBody {
     fn goes_on(&self, text: &str, end: End, context: &Context<'_>) -> Scan<bool> {
         let mut cursor = Cursor::new(text, end.len);
         let next = cursor.space().and_then(|()| {
-            Ok(cursor.sees(self.form.outer_close)? || formats::opens_call(cursor, Lead::Opener, context)?)
+            // After a closed value the start of a tag is enough, so a garbled next call is not taken for data.
+            let enough = cursor.at() + TAG_START;
+            let seen = if end.closed { &text[..text.ceil_char_boundary(enough)] } else { text };
+            let cursor = Cursor::new(seen, cursor.at());
+            let closes = cursor.sees(self.form.outer_close);
+            match closes.and_then(|closes| Ok(closes || formats::opens_call(cursor, Lead::Opener, context)?))
+            {
+                Err(Miss::More) if end.closed && seen.len() >= enough => Ok(true),
+                next => next,
+            }
         });
         match (next, context.flow) {
-            (Err(Miss::More), Flow::Interrupted | Flow::Stopped | Flow::CutOff) if end.closed => Ok(true),
+            (Err(Miss::More), Flow::Interrupted | Flow::Stopped) if end.closed => Ok(true),
             // With two tags missing, it is as likely a value that was cut off after a tag of its own.
             (Err(Miss::More), Flow::Stopped) => {
                 Ok(!self.has_outer && skip_space(text, end.len) == text.len())

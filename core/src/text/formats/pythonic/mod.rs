@@ -47,7 +47,8 @@ impl Body for List {
             _ if runs_away(self) => Some(self.block(text, options.max_depth).unwrap_or(no_block)),
             (Some(_), _) if self.at < text.len() => Some(no_block),
             (_, Flow::Open | Flow::Interrupted) => None,
-            (Some(_), _) => Some(self.block(text, options.max_depth).unwrap_or(no_block)),
+            (Some(_), Flow::CutOff) => Some(no_block),
+            (Some(_), Flow::Stopped) => Some(self.block(text, options.max_depth).unwrap_or(no_block)),
             (None, _) => {
                 let call = Candidate::new(None, Arguments::CutOff);
                 Some(Progress::Block(Block::new(Format::Pythonic, call, 0..text.len(), text.len())))

@@ -1,0 +1,122 @@
+//! What follows a valid JSON payload: debris, the end of its fence, and its closer.
+
+use super::json::{EndedBy, Ending, FENCE, Header, Lead};
+use crate::event::Repair;
+use crate::json::repair::{MAX_DEBRIS, Repaired, may_end_early};
+use crate::json::{is_space, skip_space};
+use crate::text::cursor::{Cursor, Miss, Scan};
+use crate::text::{Context, Flow, formats};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tail {
+    json_end: usize,
+    pub(super) payload_end: usize,
+    pub(super) at: usize,
+    debris: usize,
+    fence_open: bool,
+}
+
+enum Token {
+    Closer,
+    Debris,
+    Fence,
+    EndOfTurn,
+}
+
+impl Tail {
+    pub(super) fn new(json_end: usize, fenced: bool) -> Self {
+        Self { json_end, payload_end: json_end, at: json_end, debris: 0, fence_open: fenced }
+    }
+
+    /// `Some(None)` when what follows casts doubt on the JSON's end.
+    pub(super) fn read(
+        &mut self,
+        text: &str,
+        header: &Header,
+        context: &Context<'_>,
+    ) -> Option<Option<Ending>> {
+        // With no opener, an interruption proves nothing.
+        let may_wait =
+            context.flow == Flow::Open || header.lead == Lead::Nothing && !context.flow.has_ended();
+        loop {
+            self.at = skip_space(text, self.at);
+            let mut cursor = Cursor::new(text, self.at);
+            match self.next_token(&mut cursor, header, context) {
+                Ok(Token::Closer) => {
+                    return Some(Some(self.ending(text, header, cursor.at(), EndedBy::Closer)));
+                }
+                Ok(Token::Debris) if self.debris == MAX_DEBRIS => {
+                    *self = Self::new(self.json_end, false);
+                    return Some(Some(self.ending(text, header, self.json_end, EndedBy::Other)));
+                }
+                Ok(Token::Debris) => self.debris += 1,
+                Ok(Token::Fence) => self.fence_open = false,
+                Ok(Token::EndOfTurn) => {
+                    self.at = cursor.at();
+                    continue;
+                }
+                Err(Miss::More) if may_wait => return None,
+                Err(Miss::More) if self.at == text.len() && context.flow != Flow::CutOff => {
+                    return Some(Some(self.ending(text, header, self.at, EndedBy::TextEnd)));
+                }
+                Err(_) => {
+                    let same_line = !text[self.json_end..self.at].contains('\n');
+                    let doubtful = same_line && may_end_early(&text[header.start..self.json_end]);
+                    return Some(
+                        (!doubtful).then(|| self.ending(text, header, self.payload_end, EndedBy::Other)),
+                    );
+                }
+            }
+            (self.at, self.payload_end) = (cursor.at(), cursor.at());
+        }
+    }
+
+    fn next_token(&self, cursor: &mut Cursor<'_>, header: &Header, context: &Context<'_>) -> Scan<Token> {
+        if cursor.maybe(header.form.closer)?.is_some()
+            || header.lead == Lead::List && cursor.maybe_tag("]")?
+        {
+            return Ok(Token::Closer);
+        }
+        if self.fence_open && cursor.maybe_tag(FENCE)? {
+            return Ok(Token::Fence);
+        }
+        if context.position.at_answer_start() && cursor.maybe(formats::end_of_turn)?.is_some() {
+            return Ok(Token::EndOfTurn);
+        }
+        cursor.any(&["}", "]"]).map(|()| Token::Debris)
+    }
+
+    pub(super) fn ending(&self, text: &str, header: &Header, len: usize, by: EndedBy) -> Ending {
+        let repairs = if self.debris > 0 { vec![Repair::Debris] } else { Vec::new() };
+        let json = Ok(Repaired { json: text[header.start..self.json_end].to_owned(), repairs });
+        Ending { json, payload_end: self.payload_end, len, by }
+    }
+}
+
+/// Whether a quote and a brace come before the line, or the block, ends.
+pub(super) fn ends_later(text: &str, at: &mut usize, header: &Header, context: &Context<'_>) -> Option<bool> {
+    loop {
+        let cursor = Cursor::new(text, *at);
+        let verdict = cursor.peek().and_then(|byte| match byte {
+            b'"' => {
+                let brace = |cursor: &mut Cursor<'_>| {
+                    cursor.take_while(|byte| byte == b'"' || is_space(byte)).and_then(|_| cursor.tag("}"))
+                };
+                Ok(cursor.sees(brace)?.then_some(true))
+            }
+            b'<' | b'[' | b'{' | b',' => {
+                let next_block = formats::opens_call(cursor, header.lead, context)?
+                    || cursor.sees(|cursor| formats::call_object(cursor, context))?;
+                Ok((next_block || cursor.sees(header.form.closer)?).then_some(false))
+            }
+            _ => Ok((byte == b'\n').then_some(false)),
+        });
+        match verdict {
+            Ok(Some(ends_later)) => return Some(ends_later),
+            Err(Miss::More) if context.flow == Flow::Open => return None,
+            // A text cut off in the line leaves the doubt standing.
+            Err(_) if *at >= text.len() => return Some(context.flow == Flow::CutOff),
+            _ => *at += 1,
+        }
+    }
+}
