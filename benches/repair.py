@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compares JSON repairers on commands and snippets whose quotes were left unescaped. Needs `pip install json-repair`."""
+"""Compares JSON repairers on text whose quotes were left unescaped. Needs `pip install json-repair`."""
 
 import json
 import subprocess

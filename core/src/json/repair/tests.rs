@@ -109,6 +109,8 @@ fn quotes_that_have_one_reading_are_data() {
         r#"say hi" there"#,
         r#"sed 's/"//g' "a b""#,
         r#"echo "it's" | tr -d '"'"#,
+        r#"awk -F'"' '{print $2}'"#,
+        r#"echo "a 'b" 5" c"#,
     ] {
         assert_eq!(value(inside).as_deref(), Ok(inside));
     }
@@ -126,6 +128,10 @@ fn two_readings_are_refused() {
         r#"{"a": "it's "John's"}"#,
         r#"{"a": "echo 'a "b"}"#,
         r#"{"a": "git commit -m"fix"}"#,
+        r#"{"a": "grep 'x' "a 'b'"}"#,
+        r#"{"a": "cd "$(dirname "$0")"}"#,
+        r#"{"a": "echo "a \\" b"}"#,
+        r#"{"a": "the dogs' "bowl 'x'"}"#,
         r#"{"a": "head -5"my file"}"#,
         r#"{"a": "cut -d" "}"#,
         r#"{"a": "ls""}"#,
