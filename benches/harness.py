@@ -1,4 +1,4 @@
-"""What load.py and limits.py share: a model server and a client that scale, and a process's usage.
+"""What cost.py, limits.py and load.py share: a model server and a client that scale, and a process's usage.
 
 Everything stays on loopback. The figures come from /proc, so the scripts need Linux.
 """
