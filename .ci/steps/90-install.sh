@@ -27,6 +27,8 @@ cat >.cargo/config.toml <<END
 toolgate-core.path = "toolgate-core-$version"
 toolgate-host.path = "toolgate-host-$version"
 END
+# A packaged crate has no profiles, and under other ones every dependency would be built again.
+sed -n '/^\[profile\./,/^$/p' "$checkout/Cargo.toml" >>.cargo/config.toml
 cargo update --quiet --manifest-path "toolgate-$version/Cargo.toml" toolgate-core toolgate-host
 cargo install --quiet --locked --debug --root from-crates --path "toolgate-$version"
 TOOLGATE=from-crates/bin/toolgate python "$checkout/.ci/e2e/installed.py"
