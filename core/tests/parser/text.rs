@@ -118,6 +118,12 @@ fn a_broken_object_with_no_opener_is_held_only_if_it_could_be_a_call() {
 }
 
 #[test]
+fn a_payload_may_start_with_a_bare_key() {
+    assert_eq!(read(&format!("[TOOL CALL]{{name: \"Bash\", arguments: {LS}}}")).arguments(), [LS]);
+    assert_eq!(read("[TOOL CALL]Read{file_path: \"a\"}").calls().len(), 1);
+}
+
+#[test]
 fn repairs_are_named_when_the_header_has_the_name() {
     assert_eq!(read("[TOOL CALL]Bash{command: \"ls\"}").calls()[0].repairs, [Repair::BareKeys]);
 }

@@ -40,6 +40,8 @@ fn each_repair_changes_only_its_fault_and_is_named() {
             r#"{"a": "5\" nail", "b": 2, "c": ["x"]}"#,
             &[InnerQuotes],
         ),
+        (r#"{"a": "x "y\" z", b: 1}"#, r#"{"a": "x \"y\" z", "b": 1}"#, &[BareKeys, InnerQuotes]),
+        (r#"{"a": "x \"y" z", b: 1}"#, r#"{"a": "x \"y\" z", "b": 1}"#, &[BareKeys, InnerQuotes]),
         (r#"{"a": 1} }]}}}}}}"#, r#"{"a": 1}"#, &[Debris]),
         (
             "{a: \"x \"\\d\"\n\", b: 'y', c: None,}",
@@ -102,6 +104,9 @@ fn quotes_that_have_one_reading_are_data() {
         r#"x = {"a": "b", 'c': 1}; y = {"a": "b", "c": 'd'}; z"#,
         r#"print(k + ": " + v, "}")"#,
         r#"cut -d" " -f1"#,
+        r#"join ", and "more"#,
+        r#"echo "a"b"c" "d"": e""#,
+        r#"x "y", "c": 'd', "e": "z""#,
         r#"cd "$(dirname "$0")""#,
         r#"echo 5" nail"#,
         r#"a 27""#,
@@ -155,9 +160,15 @@ fn two_readings_are_refused() {
 
 #[test]
 fn broken_text_is_told_from_unfinished_text() {
-    for text in
-        [r#"{"a": }"#, r#"{"a" 1}"#, r#"{: 1}"#, r#"{"a": [x"]}"#, r#"{"a": 1}}}}}}}}}}"#, r#"{"a": [1}}"#]
-    {
+    for text in [
+        r#"{"a": }"#,
+        r#"{"a" 1}"#,
+        r#"{: 1}"#,
+        r#"{"a": [x"]}"#,
+        r#"{"a": 1}}}}}}}}}}"#,
+        r#"{"a": [1}}"#,
+        "'a'}",
+    ] {
         assert_eq!(read(text, Proof::None, 8), Err(Refusal::Invalid), "{text}");
     }
     for text in [
