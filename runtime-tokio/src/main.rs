@@ -5,6 +5,8 @@ mod commands;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use tokio::runtime::Builder;
+use toolgate_host::{Error, rest_in_burst};
 
 /// Sits between coding agents and open models, and makes tool calls arrive whole, once and never guessed.
 #[derive(Debug, Parser)]
@@ -28,14 +30,19 @@ enum Command {
     Demo,
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let runtime = Builder::new_multi_thread().enable_all().on_thread_park(rest_in_burst).build();
+    let runtime = runtime.map_err(|error| Error::caused("cannot start the runtime", &error));
+    runtime.and_then(|runtime| runtime.block_on(run(command))).unwrap_or_else(|error| error.report())
+}
+
+async fn run(command: Command) -> Result<ExitCode, Error> {
+    match command {
         Command::Serve(flags) => commands::serve::run(&flags).await,
         Command::Launch(args) => commands::launch::run(args).await,
         Command::Doctor(args) => commands::doctor::run(&args).await,
         Command::Replay(args) => commands::replay::run(&args),
         Command::Demo => commands::demo::run().await,
-    };
-    outcome.unwrap_or_else(|error| error.report())
+    }
 }

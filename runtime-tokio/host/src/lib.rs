@@ -21,6 +21,7 @@ mod stall;
 
 pub use error::Error;
 pub use flags::Flags;
+pub use gather::rest_in_burst;
 pub use host::Host;
 pub use log::log_to;
 pub use runtime::{POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent, bypasses_proxy};

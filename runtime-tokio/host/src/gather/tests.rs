@@ -81,3 +81,13 @@ fn a_failure_comes_at_once_but_after_the_bytes_before_it() {
     assert_eq!(next(&mut gathered, false), Poll::Ready("ab".into()));
     assert_eq!(next(&mut gathered, false), Poll::Ready("!".into()));
 }
+
+#[test]
+fn only_a_long_burst_that_is_still_held_lets_the_thread_rest() {
+    for (pieces, due, rests) in [(8, false, true), (7, false, false), (8, true, false)] {
+        let _ = next(&mut bursting(&vec!["a"; pieces]), due);
+        assert_eq!(GATHERING_UNTIL.get().is_some(), rests);
+        rest_in_burst();
+        assert_eq!(GATHERING_UNTIL.get(), None);
+    }
+}
