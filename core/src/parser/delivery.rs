@@ -154,8 +154,8 @@ impl Delivery {
             self.begun -= usize::from(is_counted);
             return self.prose(raw);
         }
-        for (index, call) in calls.into_iter().enumerate() {
-            if (index > 0 || !is_counted) && !self.begin_call(false) {
+        for call in calls {
+            if !is_counted && !self.begin_call(false) {
                 self.cut(Cut::Cap);
             }
             if !self.is_cut() && !self.text_call(call, channel, ends_round) {

@@ -97,6 +97,7 @@ fn a_schema_with_too_many_alternatives_changes_nothing() {
         (choice(64), r#"{"v": 5}"#),
         (choice(65), r#"{"v": "5"}"#),
         (format!(r#"{{"allOf": [{0}, {0}]}}"#, choice(9)), r#"{"v": "5"}"#),
+        (format!(r#"{{"allOf": [{}]}}"#, vec![choice(8); 20].join(",")), r#"{"v": "5"}"#),
     ] {
         assert_eq!(native(&with_property(&schema), "t", r#"{"v": "5"}"#).arguments(), [expected]);
     }

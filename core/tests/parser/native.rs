@@ -206,6 +206,7 @@ fn the_cap_ends_a_native_runaway() {
 
 #[test]
 fn the_ledger_spans_channels_and_only_a_repeated_text_call_cuts() {
+    assert_eq!(finished(vec![content(&block("Bash", LS)), fragment(0, "", "Bash", LS)]).calls().len(), 1);
     let outcome = finished(vec![
         fragment(0, "", "Bash", LS),
         content(&block("Bash", LS)),

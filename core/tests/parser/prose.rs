@@ -56,6 +56,7 @@ fn lookalikes_stay_text() {
         "{\"name\": \"Bash\", \"arguments\": {\"command\": \"ls\"}}\n{\"name\": \"ListTasks\", \"arguments\": {}}",
         "See:\n{\"name\": \"x\", \"args\": \"<function=ListTasks></function>\"}\nDone.",
         "See:\n{\"name\": \"Bash\", \"arguments\": {...}}\nDone.",
+        "{\"name\": \"Write\", \"arguments\": {\"content\": \"<function=ListTasks></function> and ",
         "~~~\n[TOOL CALL]\n{\"name\": \"ListTasks\"}\n[END TOOL CALL]\n~~~",
     ] {
         let outcome = read(answer);

@@ -40,6 +40,14 @@ fn a_snapshot_replaces_the_last_unless_it_is_shorter_and_unfinished() {
 }
 
 #[test]
+fn a_snapshot_starts_a_call_if_it_is_empty_or_does_not_extend_a_whole_one() {
+    assert_eq!(qwen(&[snapshot("Bash", LS), snapshot("Bash", &echo(1))]).calls().len(), 2);
+    let restarted =
+        qwen(&[snapshot("Bash", r#"{"command": "a longer"#), snapshot("Bash", ""), snapshot("Bash", LS)]);
+    assert_eq!((restarted.verdicts(), restarted.arguments()), (vec![Verdict::InvalidArguments], vec![LS]));
+}
+
+#[test]
 fn an_id_makes_a_call_the_platforms() {
     assert_eq!(
         qwen(&[platform("a", "{"), platform("a", "{}"), platform("b", "{}")]).verdicts(),

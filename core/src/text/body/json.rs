@@ -163,7 +163,8 @@ impl Header {
             match by {
                 EndedBy::Closer if is_call => {}
                 _ if is_whole_answer && is_call && json.is_ok() => format = Format::BareJson,
-                _ if is_valid => return Progress::Prose(payload_end),
+                // Markers that were taken for data in its strings must not become calls now.
+                _ if is_valid || by == EndedBy::TextEnd => return Progress::Prose(payload_end),
                 _ => return Progress::NoBlock { searched: payload_end },
             }
         }
