@@ -125,7 +125,19 @@ class FaultyModel:
         yield delta({}, "stop")
 
 
-class Claude(Base):
+class OnEveryDialect(Base):
+    def test_openai_upstream(self) -> None:
+        self.loop("openai")
+
+    def test_qwen_upstream(self) -> None:
+        self.loop("qwen")
+
+    def test_anthropic_upstream(self) -> None:
+        rounds = self.loop("anthropic", "--text-calls", "true")
+        self.assertIn('"signature": "signed:Write first."', json.dumps(rounds[-1]))
+
+
+class Claude(OnEveryDialect):
     command = "claude"
     flags = "--allowedTools Write,Read,Bash -p"
     shell_tool = ("Bash", "command")
@@ -136,16 +148,6 @@ class Claude(Base):
 
     def read(self) -> Call:
         return "Read", {"file_path": str(self.note)}
-
-    def test_openai_upstream(self) -> None:
-        self.loop("openai")
-
-    def test_qwen_upstream(self) -> None:
-        self.loop("qwen")
-
-    def test_anthropic_upstream(self) -> None:
-        rounds = self.loop("anthropic", "--text-calls", "true")
-        self.assertIn('"signature": "signed:Write first."', json.dumps(rounds[-1]))
 
     def test_an_overflow_makes_it_compact_and_go_on(self) -> None:
         words = f"request (140000 tokens) exceeds the available context size ({CONTEXT_WINDOW} tokens)"
@@ -160,7 +162,7 @@ class Claude(Base):
         self.assertIn("So far, three echoes.", json.dumps(upstream.requests[-1]))
 
 
-class Codex(Base):
+class Codex(OnEveryDialect):
     command = "codex"
     # Its sandbox needs kernel features that containers often lack, and the commands are this script's own.
     flags = "exec --skip-git-repo-check --sandbox danger-full-access"
@@ -177,16 +179,6 @@ class Codex(Base):
 
     def read(self) -> Call:
         return self.shell("cat note.txt")
-
-    def test_openai_upstream(self) -> None:
-        self.loop("openai")
-
-    def test_qwen_upstream(self) -> None:
-        self.loop("qwen")
-
-    def test_anthropic_upstream(self) -> None:
-        rounds = self.loop("anthropic", "--text-calls", "true")
-        self.assertIn('"signature": "signed:Write first."', json.dumps(rounds[-1]))
 
 
 class OpenCode(Base):
@@ -238,6 +230,9 @@ class Qwen(Base):
     def test_openai_upstream(self) -> None:
         self.loop("openai")
 
+
+# It names no agent, so unittest must not find it.
+del OnEveryDialect
 
 if __name__ == "__main__":
     unittest.main()

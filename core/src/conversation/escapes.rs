@@ -5,6 +5,8 @@
 
 use memchr::{memchr, memchr2};
 
+use crate::json::string::{code_unit, escape_len};
+
 enum Escape {
     /// With its length in bytes.
     Valid(usize),
@@ -65,11 +67,8 @@ pub(crate) fn mend(json: &str) -> Option<String> {
 
 /// Reads the escape that `rest` starts with.
 fn read(rest: &[u8]) -> Escape {
-    if let [_, b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] = rest {
-        return Escape::Valid(2);
-    }
     match code_unit(rest) {
-        None => Escape::Invalid,
+        None => escape_len(rest).map_or(Escape::Invalid, Escape::Valid),
         Some(0xd800..=0xdbff)
             if matches!(rest.get(UNICODE_LEN..).and_then(code_unit), Some(0xdc00..=0xdfff)) =>
         {
@@ -78,9 +77,4 @@ fn read(rest: &[u8]) -> Escape {
         Some(0xd800..=0xdfff) => Escape::LoneSurrogate,
         Some(_) => Escape::Valid(UNICODE_LEN),
     }
-}
-
-fn code_unit(rest: &[u8]) -> Option<u32> {
-    let digits = rest.strip_prefix(br"\u")?.get(..4)?;
-    digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)?))
 }

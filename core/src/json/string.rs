@@ -111,8 +111,9 @@ fn escaped(letter: u8) -> char {
     }
 }
 
+/// The UTF-16 unit of the `\u` escape that `bytes` starts with.
 #[inline]
-fn code_unit(bytes: &[u8]) -> Option<u16> {
+pub(crate) fn code_unit(bytes: &[u8]) -> Option<u16> {
     let digits = bytes.strip_prefix(b"\\u")?.get(..4)?;
     digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
 }

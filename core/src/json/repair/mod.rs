@@ -10,9 +10,9 @@ mod reader;
 mod tests;
 
 pub(crate) use quotes::may_end_early;
-use reader::{Quotes, Reading, Token, TokenKind};
+use reader::{Quotes, Token, TokenKind};
 
-use super::{Scanner, Status, is_valid, string, trim};
+use super::{is_valid, string, trim};
 use crate::event::Repair;
 
 /// How many stray closing brackets may follow a value.
@@ -59,9 +59,6 @@ pub(crate) fn read(text: &str, proof: Proof, max_depth: usize) -> Result<Repaire
     if is_valid(text, max_depth) {
         return Ok(Repaired { json: text.to_owned(), repairs: Vec::new() });
     }
-    if Scanner::new(max_depth).scan(text) == Status::TooDeep {
-        return Err(Refusal::TooDeep);
-    }
     let reading = match reader::read(text, Quotes::End, proof, max_depth) {
         Err(Refusal::Invalid) => match reader::read(text, Quotes::MayBeData, proof, max_depth) {
             // Any string could go on past a quote, so only the text's end says whether it stopped short.
@@ -75,11 +72,11 @@ pub(crate) fn read(text: &str, proof: Proof, max_depth: usize) -> Result<Repaire
 }
 
 /// Copies `text`, putting JSON in place of each token that is not.
-fn rewrite(text: &str, reading: Reading) -> Result<Repaired, Refusal> {
+fn rewrite(text: &str, tokens: Vec<Token>) -> Result<Repaired, Refusal> {
     let mut out = Repaired { json: String::with_capacity(text.len() + 16), repairs: Vec::new() };
     let mut copied = 0;
     let mut odd_quote_depths = Vec::new();
-    for Token { span, kind } in reading.tokens {
+    for Token { span, kind } in tokens {
         out.json.push_str(&text[copied..span.start]);
         copied = span.end;
         match kind {

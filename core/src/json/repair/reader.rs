@@ -18,11 +18,6 @@ pub(super) enum Quotes {
     MayBeData,
 }
 
-#[derive(Debug)]
-pub(super) struct Reading {
-    pub(super) tokens: Vec<Token>,
-}
-
 /// A part of the text that may need rewriting.
 #[derive(Debug)]
 pub(super) struct Token {
@@ -89,7 +84,12 @@ struct Reader<'a> {
     alternatives: Vec<(Place, usize)>,
 }
 
-pub(super) fn read(text: &str, quotes: Quotes, proof: Proof, max_depth: usize) -> Result<Reading, Refusal> {
+pub(super) fn read(
+    text: &str,
+    quotes: Quotes,
+    proof: Proof,
+    max_depth: usize,
+) -> Result<Vec<Token>, Refusal> {
     let place = Place { at: 0, expect: Expect::Value, container: None, wary: false };
     let (containers, tokens, alternatives) = Default::default();
     let mut reader = Reader { text, quotes, proof, max_depth, place, containers, tokens, alternatives };
@@ -100,7 +100,7 @@ pub(super) fn read(text: &str, quotes: Quotes, proof: Proof, max_depth: usize) -
         budget = (budget.checked_sub(1 + reader.place.at.saturating_sub(before)))
             .ok_or(Refusal::Ambiguous("its quotes can be read in too many ways"))?;
         match outcome {
-            Ok(true) => return Ok(Reading { tokens: reader.tokens }),
+            Ok(true) => return Ok(reader.tokens),
             Ok(false) => {}
             Err(refusal) => {
                 let (place, tokens) = reader.alternatives.pop().ok_or(refusal)?;

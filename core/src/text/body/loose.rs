@@ -74,7 +74,7 @@ impl Loose {
     fn consider(&mut self, text: &str, header: &Header, context: &Context<'_>) -> Scan<Ending> {
         let found = find(Cursor::new(text, self.at), text, header, context)?;
         let before = &text[..self.at];
-        let starts_line = before.trim_end_matches([' ', '\t']).ends_with('\n');
+        let starts_line = super::ends_at_line_start(before);
         let looks_whole = before.trim_end().ends_with(['}', ']', '`']);
         let ending = |json, len, by| Ending { json, payload_end: payload_end(before), len, by };
         match found {

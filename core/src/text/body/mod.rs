@@ -49,3 +49,8 @@ impl Block {
         Self { format, calls: vec![call], payload, ends_round: false, len, in_list: false }
     }
 }
+
+/// Whether the last line of `text` is only indentation.
+fn ends_at_line_start(text: &str) -> bool {
+    text.trim_end_matches([' ', '\t']).ends_with('\n')
+}

@@ -221,7 +221,7 @@ impl TagBody {
     /// An opening tag with no closing tag before it: the model forgot that, or this is data.
     fn at_unannounced_value(&mut self, text: &str, value: Value, looks_real: bool, context: &Context<'_>) {
         let before = &text[..self.at];
-        let starts_line = before.trim_end_matches([' ', '\t']).ends_with('\n');
+        let starts_line = super::ends_at_line_start(before);
         let is_mentioned = !starts_line && before.ends_with([' ', '"', '\'', '`']);
         if !is_mentioned && self.nested_values == 0 && self.is_awaited(&value.key, context) {
             self.close_value(false);
