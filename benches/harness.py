@@ -134,6 +134,8 @@ class Client:
 class Usage:
     cpu_seconds: float
     resident_mib: float
+    # The part of it that is not the program's own file.
+    heap_mib: float
     peak_mib: float
     sockets: int
 
@@ -141,10 +143,10 @@ class Usage:
 def usage(server: support.Server) -> Usage:
     process = Path(f"/proc/{server.process.pid}")
     status = dict(line.split(":", 1) for line in (process / "status").read_text().splitlines())
-    resident, peak = (int(status[name].split()[0]) / 1024 for name in ("VmRSS", "VmHWM"))
+    resident, heap, peak = (int(status[name].split()[0]) / 1024 for name in ("VmRSS", "RssAnon", "VmHWM"))
     # The kernel's clock for another process's CPU time, which is finer than /proc's ticks.
     cpu_seconds = time.clock_gettime((~server.process.pid << 3) | 2)
-    return Usage(cpu_seconds, resident, peak, sum(file.is_socket() for file in (process / "fd").iterdir()))
+    return Usage(cpu_seconds, resident, heap, peak, sum(file.is_socket() for file in (process / "fd").iterdir()))
 
 
 async def wait_until(condition: Callable[[], object], what: str) -> None:

@@ -1,7 +1,7 @@
 """Loads a gateway on loopback, and checks every reply.
 
-No turn may get another's bytes, no call may be lost or doubled, sockets must return to their level,
-and SIGTERM must let the turns in flight finish.
+No turn may get another's bytes, no call may be lost or doubled, sockets and memory must return to their
+level, and SIGTERM must let the turns in flight finish.
 """
 
 import argparse
@@ -14,11 +14,15 @@ import time
 from collections import Counter
 from collections.abc import AsyncGenerator, Iterator
 
-from harness import FINISH, PATHS, Client, gateway, request, text, usage, wait_until
+from harness import FINISH, PATHS, Client, Usage, gateway, request, text, usage, wait_until
 from support import Json, Server, delta, written_call
 
 WORKERS = 64
 TURNS_AT_SIGTERM = 100
+LARGE_TURNS = 20
+LARGE_TURN_MIB = 8
+# What may stay on the heap: the ledger's 1,000 runs, and tables that were sized for the peak.
+KEPT_MIB = 10
 # Each kind of turn, and whether its one call must arrive.
 KINDS = {
     "text-call": True,
@@ -92,12 +96,12 @@ def check(api: str, token: str, body: bytes, has_call: bool) -> None:
     assert has_call or b'"error"' in body, f"{token} broke off on {api} with no error: {body!r}"
 
 
-async def hold(server: Server, count: int) -> list[Client]:
+async def hold(server: Server, count: int, padding: int = 0) -> list[Client]:
     """Opens `count` streams, each of which has begun and waits for the model's release."""
 
     async def begin(number: int) -> Client:
         client = await Client.connect(server.port)
-        client.send("messages", request("messages", f"<held turn{number}x>"))
+        client.send("messages", request("messages", f"<held turn{number}x>" + "." * padding))
         assert (await client.head()).startswith(b"HTTP/1.1 200")
         while b"turn%dx" % number not in await client.chunk():
             pass
@@ -130,26 +134,32 @@ async def work(server: Server, numbers: Iterator[int], played: Counter[str]) -> 
     client.close()
 
 
-async def settle(server: Server, sockets: int, label: str) -> None:
-    await wait_until(lambda: usage(server).sockets <= sockets, "the sockets to return to their level")
+async def settle(server: Server, level: Usage, label: str) -> None:
+    await wait_until(lambda: usage(server).sockets <= level.sockets, "the sockets to return to their level")
+    await wait_until(lambda: usage(server).heap_mib <= level.heap_mib + KEPT_MIB, "the memory to return to its level")
+    # The figure to show is the one at which it stops falling.
+    await asyncio.sleep(2)
     show(server, label)
 
 
 def show(server: Server, label: str) -> None:
     now = usage(server)
-    print(f"| {label} | {now.sockets} | {now.resident_mib:.1f} | {now.cpu_seconds:.1f} |", flush=True)
+    cells = f"{now.sockets} | {now.resident_mib:.1f} | {now.heap_mib:.1f} | {now.cpu_seconds:.1f}"
+    print(f"| {label} | {cells} |", flush=True)
 
 
 async def main(program: str, streams: int, turns: int) -> None:
     model = Model()
     async with gateway(program, model.play) as server:
-        print("| moment | sockets | memory, MiB | CPU so far, s |\n| --- | --- | --- | --- |")
-        level = usage(server).sockets
+        print("| moment | sockets | resident, MiB | of which heap | CPU so far, s |\n| --- | --- | --- | --- | --- |")
+        level = usage(server)
         show(server, "at the start")
-        clients = await hold(server, streams)
-        show(server, f"with {streams:,} streams open")
-        await release(model, clients)
-        await settle(server, level, "after they finished")
+        bursts = [(streams, 0, "streams"), (LARGE_TURNS, LARGE_TURN_MIB << 20, f"turns of {LARGE_TURN_MIB} MiB")]
+        for count, padding, what in bursts:
+            clients = await hold(server, count, padding)
+            show(server, f"with {count:,} {what} open")
+            await release(model, clients)
+            await settle(server, level, "after they finished")
         played, started = Counter[str](), time.monotonic()
         for first, last in [(0, turns // 2), (turns // 2, turns)]:
             numbers = iter(range(first, last))

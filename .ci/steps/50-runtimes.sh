@@ -5,5 +5,5 @@ set -euo pipefail
 python .ci/e2e/replicas.py
 for program in "$TOOLGATE" "$TOOLGATE-async-std"; do
   TOOLGATE=$program python .ci/e2e/transport.py
-  python benches/load.py "$program" --streams 200 --turns 1000
+  python benches/load.py "$program" --turns 1000
 done

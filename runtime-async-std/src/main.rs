@@ -1,5 +1,8 @@
 //! The `toolgate-async-std` command.
 
+#[cfg(all(feature = "jemalloc", target_os = "linux"))]
+mod allocator;
+
 use std::io;
 use std::process::ExitCode;
 

@@ -1,5 +1,7 @@
 //! The `toolgate` command.
 
+#[cfg(all(feature = "jemalloc", target_os = "linux"))]
+mod allocator;
 mod commands;
 
 use std::process::ExitCode;

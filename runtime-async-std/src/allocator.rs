@@ -1,0 +1,1 @@
+../../runtime-tokio/src/allocator.rs
