@@ -3,13 +3,13 @@
 use std::sync::OnceLock;
 
 use super::{Message, Text};
-use crate::parser::ToolResults;
+use crate::parser::{ResultTexts, ToolResults};
 
 #[derive(Debug, Default)]
 pub(super) struct Quotable {
     escaped: Vec<Text>,
     /// Most turns have no text call, and never pay for this.
-    decoded: OnceLock<Vec<String>>,
+    decoded: OnceLock<ResultTexts>,
 }
 
 impl Quotable {
@@ -21,7 +21,7 @@ impl Quotable {
 
 impl ToolResults for Quotable {
     fn contain(&self, payload: &str) -> bool {
-        let decode = || self.escaped.iter().map(|text| text.decode().into_owned()).collect();
+        let decode = || self.escaped.iter().map(Text::decode).collect();
         self.decoded.get_or_init(decode).contain(payload)
     }
 }

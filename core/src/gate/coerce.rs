@@ -2,6 +2,7 @@
 //!
 //! Changes are spliced into the text, so every other byte stays as the model wrote it.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::schema::{Schema, Type};
@@ -87,17 +88,17 @@ impl Coercion<'_> {
         if self.repairs.contains(&Repair::InnerQuotes) {
             refuse_phantom_keys(&members, &schema)?;
         }
-        let mut kept: Vec<&Member> = Vec::new();
+        let mut kept = BTreeSet::new();
         for (index, member) in members.iter().enumerate() {
             let property = schema.property(&member.key);
             if member.value == "null" && !property.allows(Type::Null) {
                 self.drop_member(&members, index, kept.is_empty());
             } else {
                 self.value(member.value, &property, depth_left)?;
-                kept.push(member);
+                kept.insert(&*member.key);
             }
         }
-        let missing = schema.missing(|key| kept.iter().any(|member| member.key == key));
+        let missing = schema.missing(|key| kept.contains(key));
         if missing.is_empty() || !schema.allows(Type::Object) {
             return Ok(());
         }
@@ -130,7 +131,7 @@ impl Coercion<'_> {
 
 /// A key that only a quote repair made may really be part of the value before it.
 fn refuse_phantom_keys(members: &[Member<'_>], schema: &Schema<'_>) -> Result<(), Failure> {
-    let mut keys = std::collections::BTreeSet::new();
+    let mut keys = BTreeSet::new();
     match members.iter().find(|member| schema.lacks(&member.key) || !keys.insert(&member.key)) {
         Some(member) => Err((
             Verdict::InvalidArguments,

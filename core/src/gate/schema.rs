@@ -4,7 +4,9 @@
 //! schemas that all apply. Where that grows too large, as a recursive `$ref` makes it, the schema says
 //! nothing, and the value passes unchanged.
 
-use serde_json::Value;
+use std::collections::BTreeSet;
+
+use serde_json::{Map, Value};
 
 use crate::json::{string, walk};
 use crate::tool::Tool;
@@ -89,7 +91,8 @@ impl<'a> Schema<'a> {
                 tag.is_none_or(|tag| properties(parts, &member.key).all(|property| lists(property, &tag)))
             })
         });
-        narrowed.prefer(|parts| required(parts).all(|key| object.iter().any(|member| member.key == key)));
+        let keys: BTreeSet<&str> = object.iter().map(|member| &*member.key).collect();
+        narrowed.prefer(|parts| required(parts).all(|key| keys.contains(key)));
         narrowed
     }
 
@@ -111,20 +114,22 @@ impl<'a> Schema<'a> {
     }
 
     pub(super) fn keys(&self) -> impl Iterator<Item = &'a str> {
-        let declared =
-            self.alternatives.iter().flatten().filter_map(|part| part.get("properties")?.as_object());
-        declared.flat_map(|properties| properties.keys().map(String::as_str))
+        self.declared().flat_map(|properties| properties.keys().map(String::as_str))
     }
 
     /// Whether the schema lists the object's keys, and `key` is not among them.
     pub(super) fn lacks(&self, key: &str) -> bool {
-        self.keys().next().is_some() && self.keys().all(|declared| declared != key)
+        self.keys().next().is_some() && !self.declared().any(|properties| properties.contains_key(key))
     }
 
     /// The required keys that are not `present`, in the alternative that lacks fewest.
     pub(super) fn missing(&self, present: impl Fn(&str) -> bool) -> Vec<&'a str> {
         let missing = |parts| required(parts).filter(|key| !present(key)).collect::<Vec<_>>();
         self.alternatives.iter().map(|parts| missing(parts)).min_by_key(Vec::len).unwrap_or_default()
+    }
+
+    fn declared(&self) -> impl Iterator<Item = &'a Map<String, Value>> {
+        self.alternatives.iter().flatten().filter_map(|part| part.get("properties")?.as_object())
     }
 
     fn child(&self, find: impl Fn(&'a Value) -> Option<&'a Value>, parent: Type) -> Self {

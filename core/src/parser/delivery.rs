@@ -277,12 +277,12 @@ impl Delivery {
 
     pub(super) fn held_bytes(&self) -> usize {
         let calls: usize = self.held_calls.iter().map(|call| call.arguments.len()).sum();
-        self.held_prose() + self.ledger.held_bytes() + calls
+        self.prose.held_bytes() + self.ledger.held_bytes() + calls
     }
 
     #[inline]
     pub(super) fn held_prose(&self) -> usize {
-        self.prose.held_bytes()
+        self.prose.held_text()
     }
 
     fn usage(&self, reported: Option<Usage>) -> Usage {

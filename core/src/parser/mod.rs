@@ -11,14 +11,17 @@ mod fault;
 mod options;
 mod output;
 mod prose;
+mod results;
 mod round;
+mod stops;
 #[cfg(test)]
 mod tests;
 mod thoughts;
 
 pub use events::Events;
 pub use options::ParserOptions;
-pub(crate) use options::{StrictProse, ToolResults};
+pub(crate) use options::StrictProse;
+pub(crate) use results::{ResultTexts, ToolResults};
 pub(crate) use round::Round;
 
 use crate::gate::Gate;

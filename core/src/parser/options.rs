@@ -1,8 +1,8 @@
 //! What a parser needs to know about the request.
 
-use std::fmt::Debug;
 use std::sync::Arc;
 
+use super::results::{ResultTexts, ToolResults};
 use crate::tool::ToolChoice;
 
 /// Settings of one [`Parser`](crate::Parser). Start from `default()` and change fields.
@@ -49,18 +49,7 @@ impl Default for ParserOptions {
 impl ParserOptions {
     /// Gives the texts of the request's tool results. A block copied from one stays text.
     pub fn set_tool_results(&mut self, results: Vec<String>) {
-        self.tool_results = Some(Arc::new(results));
-    }
-}
-
-/// The request's tool results, which are searched only when a text call turns up.
-pub(crate) trait ToolResults: Debug + Send + Sync {
-    fn contain(&self, payload: &str) -> bool;
-}
-
-impl ToolResults for Vec<String> {
-    fn contain(&self, payload: &str) -> bool {
-        self.iter().any(|result| result.contains(payload))
+        self.tool_results = Some(Arc::new(ResultTexts::from_iter(results)));
     }
 }
 

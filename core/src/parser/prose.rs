@@ -1,9 +1,17 @@
 //! The answer's prose on its way out: what is held, what is dropped, and where a stop sequence ends it.
 
 use super::output::Output;
+use super::stops::Stops;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Prose {
+    stops: Stops,
+    writer: Writer,
+}
+
+/// Takes the prose that is clear of stop sequences.
+#[derive(Debug, Default)]
+struct Writer {
     /// Something other than whitespace has been written.
     has_begun: bool,
     held: String,
@@ -11,26 +19,22 @@ pub(super) struct Prose {
     is_held: bool,
     /// Whitespace next is only the gap after a reasoning block.
     in_gap: bool,
-    stop_sequences: Vec<String>,
-    /// The end of the prose, while it could be the start of a stop sequence.
-    tail: String,
 }
 
 impl Prose {
     pub(super) fn new(is_held: bool, stop_sequences: &[String]) -> Self {
-        let stop_sequences = stop_sequences.iter().filter(|sequence| !sequence.is_empty()).cloned().collect();
-        Self { is_held, stop_sequences, ..Self::default() }
+        Self { stops: Stops::new(stop_sequences), writer: Writer { is_held, ..Writer::default() } }
     }
 
     #[inline]
     pub(super) fn has_begun(&self) -> bool {
-        self.has_begun
+        self.writer.has_begun
     }
 
     /// Gives the stop sequence that `text` completes, if any, and how many bytes lie beyond it.
     #[inline(always)]
     pub(super) fn write(&mut self, text: &str, out: &mut Output) -> Option<(String, usize)> {
-        if self.has_begun && !self.is_held && self.stop_sequences.is_empty() {
+        if self.writer.is_flowing() && self.stops.is_empty() {
             out.text(text);
             return None;
         }
@@ -38,56 +42,52 @@ impl Prose {
     }
 
     fn write_with_care(&mut self, text: &str, out: &mut Output) -> Option<(String, usize)> {
-        let mut text = std::mem::take(&mut self.tail) + text;
-        let found = self.stop_sequences.iter().filter_map(|sequence| Some((text.find(sequence)?, sequence)));
-        if let Some((at, sequence)) = found.min_by_key(|(at, sequence)| (at + sequence.len(), *at)) {
-            let reached = (sequence.clone(), text.len() - at - sequence.len());
-            self.pass(&text[..at], out);
-            return Some(reached);
-        }
-        let longest = self.stop_sequences.iter().map(String::len).max().unwrap_or(0);
-        let may_start = |&at: &usize| {
-            text.get(at..)
-                .is_some_and(|end| self.stop_sequences.iter().any(|sequence| sequence.starts_with(end)))
-        };
-        self.tail = text.split_off(
-            (text.len().saturating_sub(longest)..text.len()).find(may_start).unwrap_or(text.len()),
-        );
-        self.pass(&text, out);
-        None
+        let scanned = self.stops.scan(text);
+        scanned.clear.into_iter().for_each(|text| self.writer.pass(text, out));
+        scanned.reached
     }
 
     /// Something other than prose comes next, so no stop sequence is under way.
     pub(super) fn break_off(&mut self, out: &mut Output) {
-        let tail = std::mem::take(&mut self.tail);
-        self.pass(&tail, out);
+        self.writer.pass(self.stops.break_off(), out);
     }
 
     pub(super) fn skip_gap(&mut self) {
-        if !self.has_begun {
-            self.held.clear();
-            self.in_gap = true;
+        if !self.writer.has_begun {
+            self.writer.held.clear();
+            self.writer.in_gap = true;
         }
     }
 
     pub(super) fn hold(&mut self) {
-        self.is_held = true;
+        self.writer.is_held = true;
     }
 
     /// Writes what is held, unless it is only whitespace, and holds no more.
     pub(super) fn release(&mut self, out: &mut Output) {
-        self.is_held = false;
-        if self.has_begun {
-            out.text(&std::mem::take(&mut self.held));
-        }
+        self.writer.is_held = false;
+        self.writer.flush(out);
+    }
+
+    /// How much of the model's text is held back.
+    #[inline]
+    pub(super) fn held_text(&self) -> usize {
+        self.writer.held.len() + self.stops.held().len()
     }
 
     pub(super) fn held_bytes(&self) -> usize {
-        self.held.len() + self.tail.len()
+        self.held_text() + self.stops.held_bytes()
+    }
+}
+
+impl Writer {
+    #[inline(always)]
+    fn is_flowing(&self) -> bool {
+        self.has_begun && !self.is_held
     }
 
     fn pass(&mut self, mut text: &str, out: &mut Output) {
-        if self.has_begun && !self.is_held {
+        if self.is_flowing() {
             return out.text(text);
         }
         if self.in_gap {
@@ -96,8 +96,12 @@ impl Prose {
         }
         self.held.push_str(text);
         self.has_begun |= !crate::json::trim(text).is_empty();
-        if !self.is_held {
-            self.release(out);
+        self.flush(out);
+    }
+
+    fn flush(&mut self, out: &mut Output) {
+        if self.is_flowing() {
+            out.text(&std::mem::take(&mut self.held));
         }
     }
 }

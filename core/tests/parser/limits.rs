@@ -63,3 +63,28 @@ fn long_hostile_text_is_read_to_its_end() {
         assert!(outcome.end().usage.output_tokens > 0);
     }
 }
+
+/// Each of these would take minutes if the cost were the request's size times the answer's.
+#[test]
+fn a_large_request_does_not_slow_each_part_of_the_answer() {
+    const COUNT: usize = 30_000;
+    let numbered = |make: &dyn Fn(usize) -> String| (0..COUNT).map(make).collect::<Vec<_>>();
+
+    let prose = "a".repeat(10 * COUNT);
+    for sequences in [numbered(&|number| format!("aa{number}")), vec![prose[COUNT..].to_owned() + "b"]] {
+        let setup = setup().with(|options| options.stop_sequences = sequences);
+        assert_eq!(setup.read_in(&prose, &[8]).text(), prose);
+    }
+
+    let quoted = numbered(&|number| block("Bash", &echo(number)) + "\n");
+    let outcome =
+        setup().with(|options| options.set_tool_results(quoted.clone())).read_in(&quoted.concat(), &[64]);
+    assert_eq!((outcome.text(), outcome.calls().len()), (quoted.concat(), 0));
+
+    let keys = numbered(&|number| format!(r#""k{number}""#));
+    let object = |value: &str| format!("{{{}:{value}}}", keys.join(&format!(":{value},")));
+    let schema =
+        format!(r#"{{"Wide": {{"properties": {}, "required": [{}]}}}}"#, object("{}"), keys.join(","));
+    let outcome = setup().tools(&schema).read_in(&block("Wide", &object("1")), &[64]);
+    assert_eq!(outcome.arguments(), [object("1")]);
+}
