@@ -147,3 +147,12 @@ fn the_estimate_counts_prose_reasoning_and_arguments() {
         ((11 + arguments.len() + call.len()).div_ceil(4) as u64, true)
     );
 }
+
+#[test]
+fn the_cap_cuts_once_the_last_interleaved_call_may_be_whole() {
+    let mut frames = vec![fragment(0, "a", "Bash", r#"{"command": "#), fragment(1, "b", "Bash", "{")];
+    assert_eq!(capped(1).frames(&frames).cut(), None);
+    frames.push(fragment(0, "", "", r#""say "hi""}"#));
+    let outcome = capped(1).frames(&frames);
+    assert_eq!((outcome.cut(), outcome.arguments()), (Some(Cut::Cap), vec![r#"{"command": "say \"hi\""}"#]));
+}

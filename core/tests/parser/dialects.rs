@@ -172,6 +172,26 @@ fn a_closed_anthropic_block_is_no_proof_of_a_whole_call() {
 }
 
 #[test]
+fn anthropic_input_after_its_block_has_stopped_reads_the_same_in_alike_and_unlike_frames() {
+    let outcome = |second_key: &str| {
+        let input = |json: &str, key: &str| {
+            let delta = json!({"type": "input_json_delta", "partial_json": json});
+            json!({"type": "content_block_delta", "index": 0, "delta": delta, key: 1})
+        };
+        let start = json!({"type": "tool_use", "name": "Bash"});
+        setup().dialect(Dialect::Anthropic).frames(&[
+            json!({"type": "content_block_start", "index": 0, "content_block": start}),
+            json!({"type": "content_block_stop", "index": 0}),
+            input(LS, "pad"),
+            input(&echo(1), second_key),
+            json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}),
+        ])
+    };
+    assert_eq!(outcome("pad").arguments(), [LS]);
+    assert_eq!(outcome("pad"), outcome("other"));
+}
+
+#[test]
 fn calls_made_by_server_code_may_repeat_and_pass_the_cap() {
     let call = json!({"type": "tool_use", "name": "Bash", "input": {"command": "ls"}, "caller": {"type": "code_execution_20260120"}});
     assert_eq!(anthropic(&vec![(call, &[][..]); 30], "tool_use").calls().len(), 30);

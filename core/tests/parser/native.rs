@@ -273,3 +273,13 @@ fn a_call_past_the_cap_shows_that_the_one_before_it_was_not_cut_off() {
     let setup = setup().tools(r#"{"opt": {"properties": {"a": {}}}}"#).with(|options| options.max_calls = 1);
     assert_eq!(setup.frames(&frames).arguments(), ["{}"]);
 }
+
+#[test]
+fn unfinished_arguments_are_not_traded_for_a_last_fragment_that_needs_repair() {
+    for rest in [",", r#", "more": 1"#, r#", "more": "}""#] {
+        let (first, last) = (r#"{"command": "#, format!(r#"{{"command": "ls"}}{rest}"#));
+        let outcome =
+            setup().frames(&[fragment(0, "a", "Bash", first), fragment(0, "", "", last), finish("stop")]);
+        assert_eq!(outcome.verdicts(), [Verdict::TruncatedNativeCall], "{rest}");
+    }
+}
