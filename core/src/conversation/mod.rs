@@ -9,6 +9,7 @@
 
 pub(crate) mod escapes;
 mod estimate;
+mod footprint;
 mod message;
 mod names;
 mod options;
@@ -139,11 +140,5 @@ impl Conversation {
 
     pub(crate) fn has_call_id(&self, id: &str) -> bool {
         self.messages.iter().flat_map(Message::calls).any(|call| call.id == id)
-    }
-
-    /// The request's body, which is kept for the whole turn, and the index over it.
-    pub(crate) fn held_bytes(&self) -> usize {
-        let blocks: usize = self.messages.iter().map(|message| message.content.blocks.capacity()).sum();
-        self.body_bytes + self.messages.len() * size_of::<Message>() + blocks * size_of::<Block>()
     }
 }

@@ -22,6 +22,7 @@ pub(crate) struct Plan {
     pub(super) input_estimate: u64,
     /// What the model is told about the last fault.
     pub(super) hint: Option<String>,
+    footprint: usize,
     target: Target,
     paused: Paused,
 }
@@ -37,6 +38,7 @@ impl Plan {
         let history_repairs = conversation.prepare(&target)?;
         Ok(Self {
             input_estimate: conversation.estimate_input_tokens(),
+            footprint: conversation.footprint(),
             hint: None,
             paused: Paused::default(),
             conversation,
@@ -92,6 +94,6 @@ impl Plan {
     }
 
     pub(super) fn held_bytes(&self) -> usize {
-        self.conversation.held_bytes() + self.paused.content.len()
+        self.footprint + self.paused.content.len()
     }
 }

@@ -98,7 +98,7 @@ fn a_stream_under_way_is_spared_when_uploads_fill_the_memory() {
     let mut host = Host::new(&[("MAX_HELD_BYTES", "100KB")]);
     host.upstream.script(json!([[{ "text": "One" }, { "sleep": 5 }, { "text": "x".repeat(50_000) }]]));
     let mut stream = host.open_turn(Api::Chat, true, &[ADMIN]);
-    let mut upload = host.accept(path(Api::Chat), &[ADMIN], &[b' '; 90_000]);
+    let mut upload = host.accept(path(Api::Chat), &[ADMIN], &[b' '; 70_000]);
     upload.upload.pop_back();
     host.pump(&mut upload);
     host.finish(&mut stream);

@@ -1,15 +1,21 @@
-//! Counts allocations, which takes an allocator and so the one `unsafe` in these tests.
+//! Counts allocations and their bytes, which takes an allocator and so the one `unsafe` in these tests.
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use serde_json::json;
-use toolgate_core::{Dialect, Event};
+use serde_json::{Map, Value, json};
+use toolgate_core::exchange::Exchange;
+use toolgate_core::gateway::Settings;
+use toolgate_core::http::Headers;
+use toolgate_core::{Api, Dialect, Event, Time};
 
 use crate::support::*;
 
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+    static LIVE_BYTES: Cell<isize> = const { Cell::new(0) };
+}
 
 struct Counting;
 
@@ -20,10 +26,12 @@ static ALLOCATOR: Counting = Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        LIVE_BYTES.set(LIVE_BYTES.get() + layout.size().cast_signed());
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE_BYTES.set(LIVE_BYTES.get() - layout.size().cast_signed());
         unsafe { System.dealloc(pointer, layout) }
     }
 }
@@ -59,5 +67,65 @@ fn a_prose_frame_allocates_nothing() {
         };
         assert!(feed(&frames[..1000]).0 > 0);
         assert_eq!(feed(&frames[1000..]), (0, words.concat().len() * 100), "{dialect}");
+    }
+}
+
+/// A streaming turn's real size, or the error that it ended with.
+fn turn_bytes(api: Api, request: &Value, limit: isize) -> Result<isize, String> {
+    let pairs = [("UPSTREAM_URL", "http://127.0.0.1:1/v1"), ("MAX_HELD_BYTES", &limit.to_string())];
+    let (settings, none, now) = (Settings::from_pairs(&pairs).unwrap(), Headers::default(), Time::default());
+    let (body, before) = (request.to_string(), LIVE_BYTES.get());
+    let mut exchange = Exchange::new(api, &none, body.as_bytes().to_vec(), &settings, 7, now);
+    while exchange.poll_action().is_some() {}
+    exchange.handle_upstream_head(200, &none, now);
+    exchange.failure().map_or(Ok(LIVE_BYTES.get() - before), |error| Err(error.message.clone()))
+}
+
+#[test]
+fn the_memory_limit_counts_what_a_request_of_any_shape_takes() {
+    let many = |make: &dyn Fn(usize) -> Value| (0..2000).map(make).collect::<Value>();
+    let members: Map<_, _> = (0..2000).map(|number| (number.to_string(), json!(0))).collect();
+    let with_members = |mut object: Value| {
+        object.as_object_mut().unwrap().extend(members.clone());
+        object
+    };
+    let said = |content: Value| json!({"messages": [{"role": "user", "content": content}]});
+    let text = json!({"type": "text", "text": "a"});
+    let call =
+        json!({"role": "assistant", "content": [{"type": "tool_use", "id": "t", "name": "a", "input": {}}]});
+    let result = json!({"type": "tool_result", "tool_use_id": "t", "content": many(&|_| text.clone())});
+    let turns = many(&|number| json!({"role": (["user", "assistant"][number % 2]), "content": "a"}));
+    let shapes = [
+        (Api::Messages, said("a".repeat(100_000).into())),
+        (Api::Messages, said(many(&|_| text.clone()))),
+        (Api::Messages, json!({"messages": turns})),
+        (Api::Messages, json!({"messages": [call, {"role": "user", "content": [result]}]})),
+        (
+            Api::Messages,
+            json!({"tools": many(&|number| json!({"name": format!("t{number}"), "input_schema": {}}))}),
+        ),
+        (
+            Api::Messages,
+            json!({"tools": [{"name": "a", "input_schema": {"enum": many(&|number| number.into())}}]}),
+        ),
+        (Api::Messages, json!({"stop_sequences": many(&|_| "a".into())})),
+        (Api::Messages, json!({"stop_sequences": ["a", "b", "c", "d", "e".repeat(10_000)]})),
+        (Api::Chat, with_members(json!({}))),
+        (Api::Chat, json!({"messages": [with_members(json!({"role": "user", "content": "a"}))]})),
+        (Api::Chat, said(json!([with_members(text.clone())]))),
+        (Api::Chat, json!({"tools": [{"type": "function", "function": with_members(json!({"name": "a"}))}]})),
+        (
+            Api::Chat,
+            json!({"messages": [{"role": "assistant", "tool_calls": many(&|_| json!({"function": {"name": "a"}}))}]}),
+        ),
+    ];
+    for (number, (api, shape)) in shapes.into_iter().enumerate() {
+        let mut request =
+            json!({"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "a"}]});
+        request.as_object_mut().unwrap().extend(shape.as_object().unwrap().clone());
+        let real = turn_bytes(api, &request, 1 << 30).unwrap();
+        let refusal = turn_bytes(api, &request, real * 2 / 3);
+        assert!(refusal.is_err_and(|message| message.contains("MAX_HELD_BYTES")), "shape {number}");
+        assert!(turn_bytes(api, &request, real * 3).is_ok(), "shape {number}");
     }
 }

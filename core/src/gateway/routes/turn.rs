@@ -37,7 +37,7 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut Context
         let recorder = Recorder::if_wanted(api, &body, &settings);
         let conversation = decode(api, &headers, body, settings.max_depth)?;
         let refresh = needs_new_list(&conversation.model, cx);
-        held.set(if refresh { conversation.held_bytes() } else { 0 });
+        held.set(if refresh { conversation.footprint() } else { 0 });
         with_models(refresh, cx, move |cx| {
             drop(held);
             let model = mapping::choose(&conversation.model, cx);

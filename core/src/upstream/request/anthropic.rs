@@ -21,7 +21,7 @@ const DEFAULT_MAX_TOKENS: u64 = 8192;
 const LEAST_THINKING_BUDGET: u64 = 1024;
 
 pub(super) fn request(conversation: &Conversation, target: &Target, paused: &Paused) -> Request {
-    let body = Writer::value(conversation.held_bytes() + paused.content.len(), |out| {
+    let body = Writer::value(conversation.footprint() + paused.content.len(), |out| {
         out.object(|out| {
             out.key("model").string(&conversation.model);
             if !conversation.system.blocks.is_empty() {

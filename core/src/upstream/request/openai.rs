@@ -16,7 +16,7 @@ pub(crate) const MAX_STOPS: usize = 4;
 const LEAST_ROOM: u64 = 4096;
 
 pub(super) fn request(conversation: &Conversation, target: &Target) -> Request {
-    let body = Writer::value(conversation.held_bytes(), |out| {
+    let body = Writer::value(conversation.footprint(), |out| {
         out.object(|out| {
             out.key("model").string(&conversation.model);
             out.key("messages").list(|out| messages(out, conversation));

@@ -39,7 +39,7 @@ pub(crate) fn chat_id(body: &[u8]) -> Result<String, Error> {
 
 pub(super) fn request(conversation: &Conversation, target: &Target, attempt: &Attempt<'_>) -> Request {
     let chat_id = attempt.chat_id.unwrap_or_default();
-    let body = Writer::value(conversation.held_bytes(), |out| {
+    let body = Writer::value(conversation.footprint(), |out| {
         out.object(|out| {
             out.key("stream").literal(true);
             out.key("version").string("2.1");

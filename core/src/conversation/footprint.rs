@@ -1,0 +1,54 @@
+//! The memory that a conversation takes, which for many small parts is far more than its body.
+
+use super::{Block, Content, Conversation, Extra, Offer};
+use crate::tool::Tool;
+
+/// The toolbox, the parser and the reply's encoder each have the tools.
+const TOOL_COPIES: usize = 3;
+/// The request's options and the parser's each have the stop sequences.
+const STOP_COPIES: usize = 2;
+
+impl Conversation {
+    /// The request's body, which is kept for the whole turn, and all that was made of it. It walks
+    /// the whole conversation, so it is not for every frame.
+    pub(crate) fn footprint(&self) -> usize {
+        let stop = |sequence: &String| STOP_COPIES * (size_of::<String>() + sequence.len());
+        self.body_bytes
+            + content(&self.system)
+            + list(&self.messages, |message| content(&message.content) + extra(&message.extra))
+            + list(&self.toolbox.offers, offer)
+            + extra(&self.toolbox.choice_extra)
+            + extra(&self.options.extra)
+            + self.options.budget.as_ref().map_or(0, |budget| extra(&budget.extra))
+            + self.options.stop.iter().map(stop).sum::<usize>()
+    }
+}
+
+fn list<T>(items: &Vec<T>, owned: impl Fn(&T) -> usize) -> usize {
+    items.capacity() * size_of::<T>() + items.iter().map(owned).sum::<usize>()
+}
+
+fn extra(extra: &Extra) -> usize {
+    list(&extra.0, |_| 0)
+}
+
+fn content(parts: &Content) -> usize {
+    list(&parts.blocks, |block| match block {
+        Block::Text(_, more) => extra(more),
+        Block::Call(call) => {
+            call.id.len() + call.name.len() + call.arguments.as_str().len() + extra(&call.extra)
+        }
+        Block::Result(result) => result.call_id.len() + content(&result.content) + extra(&result.extra),
+        Block::Media(_) | Block::Thinking(_) | Block::Opaque(_) => 0,
+    })
+}
+
+fn offer(offer: &Offer) -> usize {
+    match offer {
+        Offer::Client(offer) => {
+            let schema = offer.tool.schema.as_ref().map_or(0, |schema| schema.get().len());
+            TOOL_COPIES * (size_of::<Tool>() + offer.tool.name.len() + schema) + extra(&offer.extra)
+        }
+        Offer::Server(tool) => extra(&tool.extra),
+    }
+}
