@@ -1,7 +1,7 @@
 //! The tools a model may call.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -62,7 +62,14 @@ impl Tool {
 
 /// The tools of one request. Cloning is cheap.
 #[derive(Clone, Debug, Default)]
-pub struct Tools(Arc<[Tool]>);
+pub struct Tools(Arc<Indexed>);
+
+#[derive(Debug, Default)]
+struct Indexed {
+    tools: Box<[Tool]>,
+    /// Each name and alias in lower case, with its tool's position; sorted.
+    names: OnceLock<Vec<(String, usize)>>,
+}
 
 impl Tools {
     /// Reads a `tools` array in any of the three APIs' shapes, a request body that holds one, or
@@ -94,22 +101,41 @@ impl Tools {
 
     /// The tools in the order declared.
     pub fn iter(&self) -> impl Iterator<Item = &Tool> {
-        self.0.iter()
+        self.0.tools.iter()
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.0.tools.is_empty()
     }
 
     /// The tool declared under exactly this name.
     pub(crate) fn get(&self, name: &str) -> Option<&Tool> {
-        self.iter().find(|tool| tool.name == name)
+        self.alike(name).find(|tool| tool.name == name)
+    }
+
+    /// The tools whose name or alias is `name` in any letter case, in the order declared.
+    pub(crate) fn alike(&self, name: &str) -> impl Iterator<Item = &Tool> + Clone + use<'_> {
+        let names = self.0.names.get_or_init(|| self.names());
+        let order = |known: &str| known.bytes().cmp(name.bytes().map(|byte| byte.to_ascii_lowercase()));
+        let first = names.partition_point(|(known, _)| order(known).is_lt());
+        let end = names.partition_point(|(known, _)| order(known).is_le());
+        names[first..end].iter().map(|&(_, at)| &self.0.tools[at])
+    }
+
+    fn names(&self) -> Vec<(String, usize)> {
+        let named = |(at, tool): (usize, &Tool)| {
+            [tool.name(), tool.upstream_name()].map(|name| (name.to_ascii_lowercase(), at))
+        };
+        let mut names: Vec<_> = self.iter().enumerate().flat_map(named).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
     }
 }
 
 impl FromIterator<Tool> for Tools {
     fn from_iter<I: IntoIterator<Item = Tool>>(tools: I) -> Self {
-        Self(tools.into_iter().collect())
+        Self(Arc::new(Indexed { tools: tools.into_iter().collect(), names: OnceLock::new() }))
     }
 }
 

@@ -7,12 +7,10 @@ use crate::tool::{Tool, Tools};
 
 /// The tool with this name or alias, else the only one that has it in another letter case.
 pub(super) fn find<'a>(tools: &'a Tools, name: &str) -> Option<(&'a Tool, Option<Repair>)> {
-    if let Some(tool) = tools.iter().find(|tool| tool.upstream_name() == name).or_else(|| tools.get(name)) {
+    let mut alike = tools.alike(name);
+    if let Some(tool) = alike.clone().find(|tool| tool.upstream_name() == name).or_else(|| tools.get(name)) {
         return Some((tool, None));
     }
-    let mut alike = tools.iter().filter(|tool| {
-        tool.name.eq_ignore_ascii_case(name) || tool.upstream_name().eq_ignore_ascii_case(name)
-    });
     alike.next().filter(|_| alike.next().is_none()).map(|tool| (tool, Some(Repair::NameCase)))
 }
 

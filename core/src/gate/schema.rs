@@ -14,7 +14,7 @@ use crate::tool::Tool;
 const MAX_ALTERNATIVES: usize = 64;
 const MAX_STEPS: usize = 256;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Type {
     Null,
     Boolean,
@@ -25,7 +25,7 @@ pub(super) enum Type {
     Object,
 }
 
-/// A tool's parsed schema.
+/// A tool's parsed schema. Its enums are sorted, since each value of a call is looked up in one.
 #[derive(Debug, Default)]
 pub(super) struct Document(Value);
 
@@ -37,12 +37,10 @@ pub(super) struct Schema<'a> {
 
 impl Document {
     pub(super) fn of(tool: &Tool) -> Self {
-        Self(
-            tool.schema
-                .as_ref()
-                .and_then(|schema| serde_json::from_str(schema.get()).ok())
-                .unwrap_or_default(),
-        )
+        let parsed = tool.schema.as_ref().and_then(|schema| serde_json::from_str(schema.get()).ok());
+        let mut root = parsed.unwrap_or_default();
+        sort_enums(&mut root);
+        Self(root)
     }
 
     pub(super) fn root(&self) -> Schema<'_> {
@@ -190,7 +188,11 @@ fn allows(schema: &Value, kind: Type) -> bool {
         Value::Array(names) => names.iter().any(is_named),
         name => is_named(name),
     };
-    by_type && listed(schema).is_none_or(|values| values.iter().any(|value| kind.describes(value)))
+    // `1.0` is an integer too.
+    let kinds = [kind, if kind == Type::Integer { Type::Number } else { kind }];
+    let has_kind =
+        |values: &[Value]| kinds.iter().any(|kind| values.binary_search_by_key(kind, Type::of).is_ok());
+    by_type && listed(schema).is_none_or(has_kind)
 }
 
 /// The values that `enum` or `const` allows.
@@ -199,7 +201,22 @@ fn listed(schema: &Value) -> Option<&[Value]> {
 }
 
 fn lists(schema: &Value, text: &str) -> bool {
-    listed(schema).is_none_or(|values| values.iter().any(|value| value == text))
+    listed(schema).is_none_or(|values| values.binary_search_by_key(&(Type::String, Some(text)), rank).is_ok())
+}
+
+fn rank(value: &Value) -> (Type, Option<&str>) {
+    (Type::of(value), value.as_str())
+}
+
+fn sort_enums(value: &mut Value) {
+    if let Some(Value::Array(values)) = value.get_mut("enum") {
+        values.sort_by(|one, other| rank(one).cmp(&rank(other)));
+    }
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(sort_enums),
+        Value::Object(members) => members.values_mut().for_each(sort_enums),
+        _ => {}
+    }
 }
 
 fn properties<'a>(parts: &[&'a Value], key: &str) -> impl Iterator<Item = &'a Value> {
@@ -224,15 +241,15 @@ impl Type {
         names.iter().any(|own| own.eq_ignore_ascii_case(name))
     }
 
-    fn describes(self, value: &Value) -> bool {
-        match self {
-            Self::Null => value.is_null(),
-            Self::Boolean => value.is_boolean(),
-            Self::Integer => value.is_number(),
-            Self::Number => value.is_f64(),
-            Self::String => value.is_string(),
-            Self::Array => value.is_array(),
-            Self::Object => value.is_object(),
+    fn of(value: &Value) -> Self {
+        match value {
+            Value::Null => Self::Null,
+            Value::Bool(_) => Self::Boolean,
+            Value::Number(number) if number.is_f64() => Self::Number,
+            Value::Number(_) => Self::Integer,
+            Value::String(_) => Self::String,
+            Value::Array(_) => Self::Array,
+            Value::Object(_) => Self::Object,
         }
     }
 }

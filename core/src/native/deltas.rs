@@ -5,8 +5,8 @@
 
 use std::collections::VecDeque;
 
-use super::MAX_COPIES;
 use super::arguments::Fragments;
+use super::{MAX_COPIES, MAX_REMEMBERED, remember};
 use crate::event::Cut;
 use crate::gate::{Arguments, Candidate, Gate};
 use crate::parser::Round;
@@ -36,7 +36,7 @@ struct Pending {
 pub(crate) struct Deltas {
     pending: VecDeque<Pending>,
     /// The calls that have left, or that began past the cap.
-    gone: Vec<CallHead>,
+    gone: VecDeque<CallHead>,
     /// The arguments of the last call to leave, which some servers send once more.
     last_arguments: String,
     copies: usize,
@@ -111,7 +111,12 @@ impl Deltas {
     fn begin(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
         if !round.begin_native(head.is_programmatic) {
             self.past_cap += 1;
-            return self.gone.push(head.clone());
+            return remember(&mut self.gone, head.clone());
+        }
+        if self.pending.len() == MAX_REMEMBERED
+            && let Some(oldest) = self.pending.pop_front()
+        {
+            self.release(oldest, Flow::Stopped, round);
         }
         let arguments = Fragments::new(round.gate().options().max_depth);
         let mut call = Pending { head: head.clone(), arguments, superseded: false };
@@ -149,7 +154,7 @@ impl Deltas {
             head.block.take(),
             head.is_programmatic,
         );
-        self.gone.push(head);
+        remember(&mut self.gone, head);
     }
 }
 

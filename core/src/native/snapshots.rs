@@ -3,7 +3,9 @@
 //! The platform tries to run each call itself, answers that the tool does not exist, and lets the
 //! model apologise. So calls are matched with those result frames, and what follows is withheld.
 
-use super::MAX_COPIES;
+use std::collections::VecDeque;
+
+use super::{MAX_COPIES, remember};
 use crate::event::Cut;
 use crate::gate::{Arguments, Candidate};
 use crate::json::is_valid;
@@ -38,7 +40,7 @@ struct Snapshot {
 #[derive(Debug, Default)]
 pub(crate) struct Snapshots {
     open: Option<Snapshot>,
-    closed: Vec<Snapshot>,
+    closed: VecDeque<Snapshot>,
     /// The client's calls that have had no result frame, by name.
     unanswered: Vec<String>,
     has_result: bool,
@@ -116,7 +118,7 @@ impl Snapshots {
                 self.unanswered.push(name.clone());
             }
         }
-        self.closed.push(call);
+        remember(&mut self.closed, call);
     }
 
     pub(crate) fn held_bytes(&self) -> usize {

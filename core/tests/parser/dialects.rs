@@ -194,7 +194,9 @@ fn anthropic_input_after_its_block_has_stopped_reads_the_same_in_alike_and_unlik
 #[test]
 fn calls_made_by_server_code_may_repeat_and_pass_the_cap() {
     let call = json!({"type": "tool_use", "name": "Bash", "input": {"command": "ls"}, "caller": {"type": "code_execution_20260120"}});
-    assert_eq!(anthropic(&vec![(call, &[][..]); 30], "tool_use").calls().len(), 30);
+    assert_eq!(anthropic(&vec![(call.clone(), &[][..]); 600], "tool_use").calls().len(), 600);
+    let blank = json!({"type": "tool_use", "name": "ListTasks", "caller": call["caller"]});
+    assert_eq!(anthropic(&vec![(blank, &[][..]); 600], "tool_use").arguments(), ["{}"; 600]);
 }
 
 #[test]

@@ -87,4 +87,31 @@ fn a_large_request_does_not_slow_each_part_of_the_answer() {
         format!(r#"{{"Wide": {{"properties": {}, "required": [{}]}}}}"#, object("{}"), keys.join(","));
     let outcome = setup().tools(&schema).read_in(&block("Wide", &object("1")), &[64]);
     assert_eq!(outcome.arguments(), [object("1")]);
+
+    let numbers = numbered(&|number| number.to_string());
+    let schema =
+        format!(r#"{{"Pick": {{"properties": {{"a": {{"items": {{"enum": [{}]}}}}}}}}}}"#, numbers.join(","));
+    let picked = |item: &str| format!(r#"{{"a": [{}]}}"#, vec![item; COUNT].join(","));
+    assert_eq!(
+        setup().tools(&schema).read_in(&block("Pick", &picked("\"7\"")), &[64]).arguments(),
+        [picked("7")]
+    );
+
+    let examples =
+        numbered(&|number| format!("Or:\n{{\"name\": \"x{number}\", \"arguments\": {{}}}}\n")).concat();
+    assert_eq!(setup().tools(&object("{}")).read_in(&examples, &[64]).text(), examples);
+}
+
+/// Each of these would take minutes if a fragment made its call be read again.
+#[test]
+fn long_hostile_native_arguments_are_read_to_their_end() {
+    let (spaces, doubtful) = (" ".repeat(50), r#"{"command": "echo "}"#);
+    for (start, expected) in [("", "{}"), ("{}", "{}"), (doubtful, doubtful)] {
+        let mut frames = vec![fragment(0, "a", "ListTasks", start)];
+        frames.extend(vec![fragment(0, "a", "ListTasks", spaces.as_str()); 20_000]);
+        frames.push(finish("stop"));
+        assert_eq!(setup().frames(&frames).arguments(), [expected], "{start}");
+    }
+    let placeholders = "{} { }".repeat(500_000) + LS;
+    assert_eq!(setup().frames(&[fragment(0, "a", "Bash", placeholders)]).arguments(), [LS]);
 }
