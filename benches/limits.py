@@ -82,13 +82,17 @@ def native(arguments: str) -> bytes:
     return delta({"tool_calls": [{"index": 0, "function": {"name": "Bash", "arguments": arguments}}]})
 
 
-def history(size: int) -> bytes:
+def turn_with(**members: object) -> bytes:
+    return json.dumps(json.loads(TURN) | members).encode()
+
+
+def history(size: int, output: str = "a.rs\nb.rs") -> bytes:
     messages: list[Json] = [{"role": "user", "content": "Go on."}]
     for number in range(size // 256):
         use = {"type": "tool_use", "id": f"t{number}", "name": "Bash", "input": {"command": "ls"}}
-        result = {"type": "tool_result", "tool_use_id": f"t{number}", "content": "a.rs\nb.rs"}
+        result = {"type": "tool_result", "tool_use_id": f"t{number}", "content": output}
         messages += [{"role": "assistant", "content": [use]}, {"role": "user", "content": [result]}]
-    return json.dumps(json.loads(TURN) | {"messages": messages}).encode()
+    return turn_with(messages=messages)
 
 
 def abuses() -> Iterator[Case]:
@@ -123,6 +127,13 @@ def abuses() -> Iterator[Case]:
         env={"MAX_HELD_BYTES": "64MiB"},
         client=crowd(20),
     )
+    yield Case(
+        "twenty turns of 50,000 tools at once",
+        "MAX_HELD_BYTES",
+        body=turn_with(tools=[{"name": f"t{number}", "input_schema": {}} for number in range(50_000)]),
+        env={"MAX_HELD_BYTES": "64MiB"},
+        client=crowd(20),
+    )
 
 
 def loads(size: int) -> Iterator[Case]:
@@ -138,6 +149,12 @@ def loads(size: int) -> Iterator[Case]:
     quotes = OPEN_CALL + '"' + repeated('echo "hi" there; ') + '"}}\n[END TOOL CALL]'
     yield Case("a call with unescaped quotes", "tool_use", says(quotes))
     yield Case("a history of short turns", "end_turn", says("Done."), history(size))
+    spaces = [native("{}"), *[native(" " * DELTA_BYTES)] * (size // DELTA_BYTES), native('{"command":"ls"}'), FINISH]
+    yield Case("whitespace in a native call", "tool_use", lambda: spaces)
+    stops = turn_with(stop_sequences=[f"Some {number:07} words" for number in range(size // 22)])
+    yield Case("stop sequences, and as much prose", "end_turn", says(repeated("Some words. ")), stops)
+    blocks = "".join(written_call("Bash", {"command": f"echo {number:07}"}) + "\n" for number in range(size // 88))
+    yield Case("blocks quoted from a tool result", "end_turn", says(blocks), history(256, blocks))
 
 
 async def measure(program: str, case: Case) -> tuple[float, float]:
