@@ -213,3 +213,18 @@ fn a_closed_gate_admits_no_native_call_and_asks_for_no_retry() {
         assert_eq!((outcome.verdicts(), outcome.fault()), (vec![Verdict::UnknownTool], None));
     }
 }
+
+#[test]
+fn an_enum_is_read_whatever_its_order_and_place() {
+    let values = r#"["z", "9", 2, true, "5", null, "1", "a"]"#;
+    for schema in [format!(r#"{{"enum": {values}}}"#), format!(r#"{{"anyOf": [{{"enum": {values}}}]}}"#)] {
+        let setup = setup().tools(&format!(r#"{{"Pick": {{"properties": {{"a": {schema}}}}}}}"#));
+        for (written, json) in
+            [("9", r#""9""#), ("5", r#""5""#), ("1", r#""1""#), ("2", "2"), ("true", "true")]
+        {
+            let outcome =
+                setup.read(&format!("<function=Pick><parameter=a>{written}</parameter></function>"));
+            assert_eq!(outcome.arguments(), [format!(r#"{{"a":{json}}}"#)], "{schema}");
+        }
+    }
+}

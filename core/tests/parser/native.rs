@@ -276,10 +276,8 @@ fn a_call_past_the_cap_shows_that_the_one_before_it_was_not_cut_off() {
 
 #[test]
 fn unfinished_arguments_are_not_traded_for_a_last_fragment_that_needs_repair() {
-    for rest in [",", r#", "more": 1"#, r#", "more": "}""#] {
-        let (first, last) = (r#"{"command": "#, format!(r#"{{"command": "ls"}}{rest}"#));
-        let outcome =
-            setup().frames(&[fragment(0, "a", "Bash", first), fragment(0, "", "", last), finish("stop")]);
-        assert_eq!(outcome.verdicts(), [Verdict::TruncatedNativeCall], "{rest}");
-    }
+    let fragments =
+        [r#"{"a": {"b": "#, r#"{"a": {"b": 1}}}"#].map(|text| fragment(0, "a", "ListTasks", text));
+    let outcome = setup().frames(&[&fragments[..], &[finish("stop")]].concat());
+    assert_eq!(outcome.verdicts(), [Verdict::TruncatedNativeCall]);
 }
