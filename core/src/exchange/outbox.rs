@@ -274,6 +274,10 @@ impl Outbox {
         let waiting = !matches!(self.response, Response::Ended | Response::Lost(_));
         if waiting {
             (self.response, self.pending, self.writing) = (Response::Lost(why), Vec::new(), None);
+            // An open request is its job's to close, but a drained one has no job left.
+            if matches!(self.link, Link::Draining(_)) {
+                self.close_upstream();
+            }
         }
         waiting
     }

@@ -83,3 +83,20 @@ fn nothing_follows_done() {
     assert_eq!(actions(&mut exchange), [""; 0]);
     assert_eq!(exchange.failure().unwrap().kind, ErrorKind::Disconnected);
 }
+
+#[test]
+fn a_hang_up_ends_the_wait_for_the_upstreams_last_bytes_unless_the_reply_was_taken() {
+    for (is_taken, expected) in [(false, &["CloseUpstream", "Done"][..]), (true, &[])] {
+        let (mut exchange, now) = (start(&[]), Time::default());
+        actions(&mut exchange);
+        let frame = json!({ "choices": [{ "delta": { "content": "Hi." }, "finish_reason": "stop" }] });
+        exchange.handle_upstream_head(200, &Headers::default(), now);
+        exchange.handle_upstream_bytes(format!("data: {frame}\n\ndata: [DONE]\n\n").as_bytes(), now);
+        match is_taken {
+            true => assert_eq!(actions(&mut exchange).last().unwrap(), "EndResponse"),
+            false => while exchange.poll_action().is_some() {},
+        }
+        exchange.handle_client_gone(now);
+        assert_eq!(actions(&mut exchange), expected);
+    }
+}

@@ -159,10 +159,9 @@ impl Host {
             }
         }
         assert!(self.seen.done || self.exchange.poll_wait().deadline.is_some(), "it could wait for ever");
-        assert!(
-            !self.seen.gone || self.seen.upstream_url.is_none() || self.seen.done,
-            "the upstream outlives the client"
-        );
+        // After a whole reply the upstream's body gets a moment to end, so that its connection is kept.
+        let abandoned = self.seen.gone && !self.seen.ended && !self.seen.done;
+        assert!(!abandoned || self.seen.upstream_url.is_none(), "the upstream outlives the client");
     }
 }
 
