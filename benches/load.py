@@ -137,6 +137,8 @@ async def work(server: Server, numbers: Iterator[int], played: Counter[str]) -> 
 async def settle(server: Server, level: Usage, label: str) -> None:
     await wait_until(lambda: usage(server).sockets <= level.sockets, "the sockets to return to their level")
     await wait_until(lambda: usage(server).heap_mib <= level.heap_mib + KEPT_MIB, "the memory to return to its level")
+    # The figure to show is the one at which it stops falling.
+    await asyncio.sleep(1)
     show(server, label)
 
 
