@@ -210,6 +210,8 @@ named_enum! {
         DroppedNull = "dropped_null",
         /// A marker that had been defused in a tool result was restored.
         RestoredMarker = "restored_marker",
+        /// The arguments were taken out of an `arguments` key that the tool does not have.
+        WrappedArguments = "wrapped_arguments",
     }
 }
 
@@ -300,7 +302,7 @@ pub enum Stop {
     Refusal,
     /// The server paused its own tool loop, with no call for the client.
     Pause,
-    /// An Anthropic stop reason with no equal above.
+    /// A reason with no equal above. It does not show that the model finished.
     Other(String),
 }
 

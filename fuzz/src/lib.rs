@@ -14,5 +14,6 @@ pub use targets::ffi::ffi;
 pub use targets::parser::{fast_path, stream};
 pub use targets::repair::repair;
 pub use targets::request::request;
+pub use targets::slips::slips;
 pub use targets::sse::sse;
 pub use targets::text::text;

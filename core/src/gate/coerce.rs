@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::schema::{Schema, Type};
-use super::{Failure, shorten};
+use super::{Failure, rivals};
 use crate::event::{Repair, Verdict};
 use crate::json::repair::{self, Proof, Repaired};
 use crate::json::walk::{self, Member};
@@ -85,9 +85,7 @@ impl Coercion<'_> {
     fn object(&mut self, object: &str, schema: &Schema<'_>, depth_left: usize) -> Result<(), Failure> {
         let members: Vec<Member> = walk::members(object).collect();
         let schema = schema.narrowed_to(&members);
-        if self.repairs.contains(&Repair::InnerQuotes) {
-            refuse_phantom_keys(&members, &schema)?;
-        }
+        rivals::refuse_phantom_keys(&members, &schema, self.repairs)?;
         let mut kept = BTreeSet::new();
         for (index, member) in members.iter().enumerate() {
             let property = schema.property(&member.key);
@@ -126,17 +124,5 @@ impl Coercion<'_> {
         if !self.repairs.contains(&repair) {
             self.repairs.push(repair);
         }
-    }
-}
-
-/// A key that only a quote repair made may really be part of the value before it.
-fn refuse_phantom_keys(members: &[Member<'_>], schema: &Schema<'_>) -> Result<(), Failure> {
-    let mut keys = BTreeSet::new();
-    match members.iter().find(|member| schema.lacks(&member.key) || !keys.insert(&member.key)) {
-        Some(member) => Err((
-            Verdict::InvalidArguments,
-            format!("the JSON has two readings: an unescaped quote makes {:?} a key", shorten(&member.key)),
-        )),
-        None => Ok(()),
     }
 }

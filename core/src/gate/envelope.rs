@@ -1,9 +1,12 @@
 //! The object that holds a call's name and its arguments.
 
-use super::{Arguments, Candidate, Gate};
-use crate::event::Repair;
+use std::borrow::Cow;
+
+use super::schema::Schema;
+use super::{Arguments, Candidate, Failure, Gate, two_readings};
 use crate::json::repair::Repaired;
 use crate::json::{string, walk};
+use crate::tool::Tool;
 
 const NAME_KEYS: &[&str] = &["name", "tool", "function"];
 const ARGUMENT_KEYS: &[&str] = &["arguments", "parameters", "args", "input"];
@@ -13,7 +16,7 @@ const OTHER_KEYS: &[&str] = &["type", "id"];
 struct Envelope<'a> {
     name: Option<String>,
     arguments: Option<&'a str>,
-    has_foreign_key: bool,
+    foreign_keys: Vec<Cow<'a, str>>,
     /// It has two names, or two sets of arguments.
     is_double: bool,
 }
@@ -40,6 +43,40 @@ pub(crate) fn could_be_call(start: &str, gate: &Gate) -> bool {
     name_in(start).is_none_or(|name| gate.knows(name) || ARGUMENT_KEYS.iter().any(|key| start.contains(key)))
 }
 
+/// Whether `start`, which may break off anywhere, is the start of a call to a declared tool.
+pub(crate) fn starts_call(start: &str, gate: &Gate) -> bool {
+    let first_key = || walk::tokens(start).nth(1).and_then(string::inside);
+    name_in(start)
+        .map_or_else(|| first_key().is_some_and(|key| ARGUMENT_KEYS.contains(&key)), |name| gate.knows(name))
+}
+
+/// The arguments inside `json`, if that is an envelope once more and none of its keys is the tool's.
+pub(super) fn wrapped_arguments<'a>(
+    json: &'a str,
+    tool: &Tool,
+    schema: &Schema<'_>,
+) -> Result<Option<&'a str>, Failure> {
+    let is_wrapper =
+        |member: &walk::Member<'_>| ARGUMENT_KEYS.contains(&&*member.key) && !schema.names(&member.key);
+    let Some(wrapper) = walk::members(json).find(is_wrapper) else { return Ok(None) };
+    let inner = string::decode(wrapper.value).unwrap_or(wrapper.value.into());
+    let holds_own_key = walk::members(&inner).any(|member| schema.names(&member.key));
+    let is_alone = walk::members(json).all(|member| {
+        let names_tool = NAME_KEYS.contains(&&*member.key)
+            && string::decode(member.value).is_some_and(|name| name == tool.upstream_name());
+        member.value == wrapper.value && member.key == wrapper.key || names_tool && !schema.names(&member.key)
+    });
+    match (is_alone, holds_own_key) {
+        (false, true) => Err(two_readings(&format!("some are inside {:?} and some beside it", wrapper.key))),
+        (true, true) => Ok(Some(wrapper.value)),
+        // A tool that takes any key may well be given `input` or `args`.
+        (true, false) if wrapper.key == "arguments" && inner.trim_start().starts_with('{') => {
+            Ok(Some(wrapper.value))
+        }
+        _ => Ok(None),
+    }
+}
+
 /// The call in a text payload. With a name in the block's header, the payload is the arguments.
 pub(crate) fn read(payload: Repaired, header_name: Option<&str>, gate: &Gate) -> Candidate {
     let Repaired { json, repairs } = payload;
@@ -48,13 +85,21 @@ pub(crate) fn read(payload: Repaired, header_name: Option<&str>, gate: &Gate) ->
         return Candidate { repairs, ..Candidate::new(Some(name), Arguments::Json(json)) };
     }
     let broken = |problem: &str| Arguments::Broken(problem.into());
+    let has_foreign_key = !envelope.foreign_keys.is_empty();
+    let has_stray_argument = || {
+        let keys = gate.keys_of(envelope.name.as_deref().unwrap_or_default());
+        keys.iter().any(|key| envelope.foreign_keys.iter().any(|foreign| foreign == key))
+    };
     let arguments = match envelope.arguments {
         _ if envelope.is_double => broken("the call has two names or two sets of arguments"),
-        _ if envelope.has_foreign_key && repairs.contains(&Repair::InnerQuotes) => {
+        _ if has_foreign_key && repairs.iter().any(|repair| repair.moves_string_ends()) => {
             broken("the JSON has two readings: an unescaped quote makes a key that a call does not have")
         }
+        Some(_) if has_foreign_key && has_stray_argument() => {
+            broken("one of the tool's keys stands after the brace that closes its arguments")
+        }
         Some(arguments) => Arguments::Json(arguments.to_owned()),
-        None if envelope.has_foreign_key && envelope.name.is_some() => {
+        None if has_foreign_key && envelope.name.is_some() => {
             broken("the arguments must be under \"arguments\"")
         }
         None => Arguments::Json("{}".into()),
@@ -83,8 +128,8 @@ impl<'a> Envelope<'a> {
                 self.name = name.or(self.name.take());
             } else if ARGUMENT_KEYS.contains(&&*key) {
                 self.is_double |= self.arguments.replace(value).is_some();
-            } else {
-                self.has_foreign_key |= !has_key(&key);
+            } else if !has_key(&key) {
+                self.foreign_keys.push(key);
             }
         }
         inner
@@ -92,7 +137,8 @@ impl<'a> Envelope<'a> {
 
     /// Whether this is a whole envelope although the header has a name, or a word such as `json`.
     fn overrides(&self, header_name: &str, gate: &Gate) -> bool {
-        let Some(name) = self.name.as_deref().filter(|_| self.arguments.is_some() && !self.has_foreign_key)
+        let Some(name) =
+            self.name.as_deref().filter(|_| self.arguments.is_some() && self.foreign_keys.is_empty())
         else {
             return false;
         };

@@ -38,6 +38,11 @@ impl Ledger {
         Ok(())
     }
 
+    /// The last `count` calls that were entered will not run.
+    pub(crate) fn forget_last(&mut self, count: usize) {
+        self.entries.truncate(self.entries.len().saturating_sub(count));
+    }
+
     pub(crate) fn held_bytes(&self) -> usize {
         self.held_bytes
     }

@@ -3,11 +3,14 @@
 mod coerce;
 pub(crate) mod envelope;
 mod ledger;
+mod markup;
 mod name;
 mod parameters;
+mod rivals;
 mod schema;
 
 pub(crate) use ledger::Ledger;
+pub(crate) use markup::without_trailing_markup;
 pub(crate) use parameters::{Parameter, Written};
 use schema::{Document, Schema};
 
@@ -20,6 +23,8 @@ use crate::tool::{FREEFORM_KEY, Tool, ToolChoice, ToolKind, Tools};
 
 /// A rejection's name and detail go into logs and hints, so what they quote is kept short.
 const MAX_QUOTED: usize = 80;
+/// A model that sees its wrapped call in the history wraps the next once more.
+const MAX_WRAPPERS: usize = 4;
 
 /// Something that may be a call.
 #[derive(Debug)]
@@ -51,6 +56,10 @@ impl Candidate {
 
     pub(crate) fn is_whole(&self) -> bool {
         !matches!(self.arguments, Arguments::CutOff)
+    }
+
+    pub(crate) fn is_readable(&self) -> bool {
+        !matches!(self.arguments, Arguments::CutOff | Arguments::Broken(_))
     }
 }
 
@@ -146,6 +155,8 @@ impl Gate {
         };
         let document = Document::of(tool);
         let schema = document.root();
+        // In a JSON block the model's own quotes end a value, so no markup can have slipped into it.
+        let may_hold_markup = channel == Channel::Native || matches!(arguments, Arguments::Tagged(_));
         let json = self.read(arguments, tool, &schema, &mut repairs)?;
         if tool.schema.is_none() && standing == Standing::AfterProse {
             return Err((
@@ -154,6 +165,10 @@ impl Gate {
             ));
         }
         let json = coerce::apply(json, &schema, self.options.max_depth, &mut repairs)?;
+        rivals::refuse_repeated_keys(&json)?;
+        if may_hold_markup {
+            markup::refuse_leftovers(&json, self)?;
+        }
         let arguments = if self.options.defused { restore_markers(json, &mut repairs) } else { json };
         repairs.sort_unstable();
         repairs.dedup();
@@ -190,7 +205,7 @@ impl Gate {
             Arguments::Broken(problem) => return Err((Verdict::InvalidArguments, problem)),
             Arguments::Json(json) => json,
             Arguments::Tagged(parameters) => {
-                parameters::to_json(&parameters, schema, self.options.max_depth, repairs)
+                parameters::to_json(&parameters, schema, self.options.max_depth, repairs)?
             }
             Arguments::Raw { text, .. }
                 if is_freeform && !text.trim().is_empty() && !text.trim_start().starts_with('{') =>
@@ -199,9 +214,19 @@ impl Gate {
             }
             Arguments::Raw { text, at_round_end } => self.repair(&text, at_round_end, repairs)?,
         };
-        if let Some(inner) = string::decode(&json) {
-            repairs.push(Repair::EncodedArguments);
-            json = self.repair(&inner, false, repairs)?;
+        for unwrapped in 0.. {
+            if let Some(inner) = string::decode(&json) {
+                repairs.push(Repair::EncodedArguments);
+                json = self.repair(&inner, false, repairs)?;
+            }
+            match envelope::wrapped_arguments(&json, tool, schema)? {
+                Some(_) if unwrapped == MAX_WRAPPERS => {
+                    return Err(two_readings("they are wrapped too often"));
+                }
+                Some(inner) => json = inner.to_owned(),
+                None => break,
+            }
+            repairs.push(Repair::WrappedArguments);
         }
         if json == "null" {
             json = "{}".into();
@@ -234,7 +259,7 @@ impl Gate {
 }
 
 impl Repair {
-    fn alters_strings(self) -> bool {
+    pub(crate) fn alters_strings(self) -> bool {
         use Repair::*;
         matches!(self, ControlCharacters | InvalidEscapes | LostOpeningQuote | SingleQuotes | InnerQuotes)
     }
@@ -242,6 +267,10 @@ impl Repair {
 
 fn cut_off() -> Failure {
     (Verdict::TruncatedCall, "the reply ended inside the call".into())
+}
+
+fn two_readings(reason: &str) -> Failure {
+    (Verdict::InvalidArguments, format!("the arguments have two readings: {reason}"))
 }
 
 pub(crate) fn shorten(text: &str) -> String {

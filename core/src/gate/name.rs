@@ -29,7 +29,9 @@ pub(super) fn take_markup(call: &mut Candidate, gate: &Gate) {
     if ["<arg_key>", "<parameter", "{"].iter().any(|sign| markup.contains(sign)) {
         call.arguments = match (&call.arguments, arguments_in(name, markup, gate)) {
             (Arguments::CutOff, _) => Arguments::CutOff,
-            (Arguments::Raw { text, .. }, Some(arguments)) if is_blank(text) => arguments,
+            (Arguments::Raw { text, .. } | Arguments::Json(text), Some(arguments)) if is_blank(text) => {
+                arguments
+            }
             _ => Arguments::Broken("the tool's name holds arguments that cannot be read".into()),
         };
     }

@@ -13,6 +13,8 @@ use crate::tool::Tool;
 
 const MAX_ALTERNATIVES: usize = 64;
 const MAX_STEPS: usize = 256;
+/// What lies deeper in a schema says nothing.
+const MAX_NESTING: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Type {
@@ -37,10 +39,8 @@ pub(super) struct Schema<'a> {
 
 impl Document {
     pub(super) fn of(tool: &Tool) -> Self {
-        let parsed = tool.schema.as_ref().and_then(|schema| serde_json::from_str(schema.get()).ok());
-        let mut root = parsed.unwrap_or_default();
-        sort_enums(&mut root);
-        Self(root)
+        let json = tool.schema.as_ref().map_or("", |schema| schema.get());
+        Self(next_value(&mut walk::tokens(json), MAX_NESTING).unwrap_or_default())
     }
 
     pub(super) fn root(&self) -> Schema<'_> {
@@ -113,6 +113,13 @@ impl<'a> Schema<'a> {
 
     pub(super) fn keys(&self) -> impl Iterator<Item = &'a str> {
         self.declared().flat_map(|properties| properties.keys().map(String::as_str))
+    }
+
+    /// Whether it declares or requires `key`.
+    pub(super) fn names(&self, key: &str) -> bool {
+        let requires = |parts: &Vec<&Value>| required(parts).any(|required| required == key);
+        self.declared().any(|properties| properties.contains_key(key))
+            || self.alternatives.iter().any(requires)
     }
 
     /// Whether the schema lists the object's keys, and `key` is not among them.
@@ -208,15 +215,38 @@ fn rank(value: &Value) -> (Type, Option<&str>) {
     (Type::of(value), value.as_str())
 }
 
-fn sort_enums(value: &mut Value) {
-    if let Some(Value::Array(values)) = value.get_mut("enum") {
-        values.sort_by(|one, other| rank(one).cmp(&rank(other)));
-    }
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(sort_enums),
-        Value::Object(members) => members.values_mut().for_each(sort_enums),
-        _ => {}
-    }
+/// The next value or key; `None` at a closing bracket. serde_json would refuse a whole schema for
+/// one `1e400`, half a surrogate pair or one deep branch.
+fn next_value<'a>(tokens: &mut impl Iterator<Item = &'a str>, depth_left: usize) -> Option<Value> {
+    let token = tokens.find(|token| !matches!(*token, "," | ":"))?;
+    let mut inner = || next_value(tokens, depth_left - 1);
+    Some(match token {
+        "}" | "]" => return None,
+        "{" | "[" if depth_left == 0 => {
+            tokens.try_fold(1usize, |open, token| match token {
+                "{" | "[" => Some(open + 1),
+                "}" | "]" => Some(open - 1).filter(|open| *open > 0),
+                _ => Some(open),
+            });
+            Value::Null
+        }
+        "[" => std::iter::from_fn(inner).collect(),
+        "{" => {
+            let mut members = Map::new();
+            while let Some(Value::String(key)) = inner() {
+                let mut value = inner()?;
+                if let ("enum", Value::Array(values)) = (&*key, &mut value) {
+                    values.sort_by(|one, other| rank(one).cmp(&rank(other)));
+                }
+                members.insert(key, value);
+            }
+            members.into()
+        }
+        _ => match string::decode(token) {
+            Some(text) => text.into(),
+            None => token.parse().unwrap_or(f64::MAX.into()),
+        },
+    })
 }
 
 fn properties<'a>(parts: &[&'a Value], key: &str) -> impl Iterator<Item = &'a Value> {

@@ -43,6 +43,11 @@ pub(crate) fn trim(text: &str) -> &str {
     text.trim_matches([' ', '\n', '\r', '\t'])
 }
 
+/// `text` without JSON whitespace at its end.
+pub(crate) fn trim_end(text: &str) -> &str {
+    text.trim_end_matches([' ', '\n', '\r', '\t'])
+}
+
 /// Where `part`, a slice of `whole`, lies in it.
 pub(crate) fn span_in(whole: &str, part: &str) -> Range<usize> {
     let start = part.as_ptr().addr().saturating_sub(whole.as_ptr().addr());

@@ -1,8 +1,9 @@
 //! One call's arguments, from fragments that are either new text or all the text so far.
 
-use crate::json::repair::may_end_early;
+use super::objects::Objects;
+use crate::json::repair::may_go_on;
 use crate::json::walk::is_empty_object;
-use crate::json::{Scanner, Status, is_valid, skip_space};
+use crate::json::{is_valid, skip_space};
 
 /// A model may send whitespace without end, so no question about the text reads it again.
 #[derive(Debug)]
@@ -10,9 +11,9 @@ pub(super) struct Fragments {
     text: String,
     /// Its length without the whitespace at its end.
     trimmed_len: usize,
-    scanner: Scanner,
-    status: Status,
-    is_closed: bool,
+    objects: Objects,
+    /// The last object is no placeholder, and nothing in it hints that it is only a prefix.
+    ends_plainly: bool,
     is_placeholder: bool,
     max_depth: usize,
     /// Where the last fragment starts, as long as each has begun with the one before it.
@@ -24,9 +25,8 @@ impl Fragments {
         Self {
             text: String::new(),
             trimmed_len: 0,
-            scanner: Scanner::new(max_depth),
-            status: Status::Unfinished,
-            is_closed: false,
+            objects: Objects::new(max_depth),
+            ends_plainly: false,
             is_placeholder: false,
             max_depth,
             snapshot_at: Some(0),
@@ -38,26 +38,25 @@ impl Fragments {
         if fragment.is_empty() {
             return;
         }
-        let start = self.text.len();
+        let (start, had_objects) = (self.text.len(), self.objects.count() > 0);
         let repeats = self.snapshot_at.is_some_and(|at| fragment.starts_with(&self.text[at..]));
         self.snapshot_at = repeats.then_some(start);
         self.append(fragment);
         // `{"a":` and then `{"a":1}` may be data, so a repeat replaces only what it cannot follow.
-        if repeats && start > 0 && self.status != Status::Unfinished && !self.is_valid() {
+        if repeats && start > 0 && (self.objects.has_failed() || had_objects && fragment.len() > start) {
             self.restart_with(fragment);
         }
-        if let Some(end) = self.whole_len().filter(|_| self.is_placeholder) {
-            let unread = (self.text.len() - end).min(fragment.len());
+        if self.is_placeholder {
+            let unread = (self.text.len() - self.objects.first_end()).min(fragment.len());
             if let Some(real) = without_placeholders(&fragment[fragment.len() - unread..]) {
                 self.restart_with(real);
             }
         }
     }
 
-    /// Whether nothing more can belong to these arguments.
-    #[inline]
-    pub(super) fn is_closed(&self) -> bool {
-        self.is_closed
+    /// Whether they are whole, as far as the text alone can show.
+    pub(super) fn is_whole(&self) -> bool {
+        self.ends_plainly && self.is_valid()
     }
 
     /// Whether they are `{}` or nothing, after which the real ones may still come.
@@ -71,30 +70,47 @@ impl Fragments {
 
     /// Whether they may be whole although they are not valid JSON.
     pub(super) fn looks_whole(&self) -> bool {
-        self.status != Status::Unfinished && self.text[..self.trimmed_len].ends_with('}')
+        !self.objects.is_amid_one() && self.text[..self.trimmed_len].ends_with('}')
     }
 
     pub(super) fn is_valid(&self) -> bool {
-        self.whole_len() == Some(self.trimmed_len)
+        self.objects.count() > 0 && self.objects.end() == self.trimmed_len
+    }
+
+    /// Whether they would still be valid so far with `fragment` appended.
+    pub(super) fn can_take(&mut self, fragment: &str) -> bool {
+        let (len, mut objects) = (self.text.len(), self.objects.clone());
+        self.text.push_str(fragment);
+        objects.read(&self.text);
+        self.text.truncate(len);
+        !objects.has_failed()
+    }
+
+    #[inline]
+    pub(super) fn is_too_deep(&self) -> bool {
+        self.objects.is_too_deep()
+    }
+
+    #[inline]
+    pub(super) fn object_count(&self) -> usize {
+        self.objects.count()
     }
 
     pub(super) fn as_str(&self) -> &str {
         &self.text
     }
 
-    pub(super) fn into_text(mut self) -> String {
-        match (self.whole_len(), self.snapshot_at) {
-            // What follows whole JSON in the same fragment is dropped, as it would be in the next.
-            (Some(end), _) if self.is_closed() => self.text.truncate(end),
-            (None, Some(at)) if is_valid(&self.text[at..], self.max_depth) => _ = self.text.drain(..at),
-            _ => {}
-        }
-        self.text
+    /// Forgets what follows the last whole object.
+    pub(super) fn drop_rest(&mut self) {
+        self.text.truncate(self.objects.end());
     }
 
-    #[inline]
-    fn whole_len(&self) -> Option<usize> {
-        if let Status::Complete(end) = self.status { Some(end) } else { None }
+    pub(super) fn finish(mut self) -> (String, Objects) {
+        let last = self.snapshot_at.filter(|_| self.objects.count() == 0).map(|at| &self.text[at..]);
+        if let Some(last) = last.filter(|last| is_valid(last, self.max_depth)).map(str::to_owned) {
+            self.restart_with(&last);
+        }
+        (self.text, self.objects)
     }
 
     #[inline]
@@ -104,15 +120,18 @@ impl Fragments {
             self.trimmed_len = self.text.len() + trimmed.len();
         }
         self.text.push_str(fragment);
-        if self.status == Status::Unfinished {
-            self.status = self.scanner.scan(&self.text);
-            self.is_closed = self.status == Status::TooDeep;
-            if let Some(json) = self.whole_len().map(|end| &self.text[..end]) {
-                self.is_placeholder = is_empty_object(json);
-                self.is_closed =
-                    json.trim_start().starts_with('{') && !self.is_placeholder && !may_end_early(json);
-            }
+        let count = self.objects.count();
+        self.objects.read(&self.text);
+        if self.objects.count() > count {
+            self.note_new_objects(count == 0);
         }
+    }
+
+    fn note_new_objects(&mut self, are_first: bool) {
+        if are_first {
+            self.is_placeholder = is_empty_object(&self.text[..self.objects.first_end()]);
+        }
+        self.ends_plainly = !self.is_placeholder && !self.objects.last(&self.text).is_some_and(may_go_on);
     }
 
     fn restart_with(&mut self, fragment: &str) {

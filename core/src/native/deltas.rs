@@ -1,14 +1,15 @@
 //! Calls that arrive as fragments to append: OpenAI's `tool_calls` and Anthropic's `tool_use`.
 //!
 //! Servers leave out, repeat and reuse indexes, ids and names, so none of them alone says where a
-//! new call starts. Calls leave in the order they began.
+//! new call starts. JSON that balances does not end a call either, since it may be only a prefix: a call
+//! leaves when it is whole and the next has begun, or at the round's end. Calls leave in the order they began.
 
 use std::collections::VecDeque;
 
 use super::arguments::Fragments;
-use super::{MAX_COPIES, MAX_REMEMBERED, remember};
+use super::{MAX_COPIES, MAX_REMEMBERED, judge, remember};
 use crate::event::Cut;
-use crate::gate::{Arguments, Candidate, Gate};
+use crate::gate::Gate;
 use crate::parser::Round;
 use crate::text::Flow;
 
@@ -52,27 +53,37 @@ impl Deltas {
             // Nearly every fragment names no tool and goes on with the last call.
             Some(call) if head.name.is_empty() && call.is_open_to(head) => {
                 call.extend(head, fragment, round);
-                if !call.is_closed() && self.past_cap == 0 {
+                if self.past_cap == 0 && !call.runs_away(round) && !call.arguments.is_too_deep() {
                     return;
                 }
             }
             _ => self.route(head, fragment, round),
         }
-        self.release_closed(round);
+        self.release_followed(round);
+    }
+
+    /// The answer's text goes on, which shows that the whole calls before it are over.
+    #[inline]
+    pub(crate) fn before_text(&mut self, text: &str, round: &mut Round) {
+        if !self.pending.is_empty() && !text.trim().is_empty() {
+            self.release_while(round, |call, _, _| call.is_over());
+        }
     }
 
     fn route(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
         let open = self.pending.iter().rposition(|call| call.is_open_to(head));
-        match open.and_then(|at| self.pending.get_mut(at)) {
-            Some(call) if !call.is_followed_by(head, fragment, round.gate()) => {
-                call.extend(head, fragment, round)
-            }
-            Some(call) => {
-                call.superseded = true;
-                self.begin(head, fragment, round);
-            }
-            None => self.push_with_none_open(head, fragment, round),
+        if open.is_some_and(|at| self.pending[at].is_ended_by(head, fragment)) {
+            self.release_while(round, |call, _, _| call.is_over());
         }
+        let open = self.pending.iter().rposition(|call| call.is_open_to(head));
+        let Some(call) = open.and_then(|at| self.pending.get_mut(at)) else {
+            return self.push_with_none_open(head, fragment, round);
+        };
+        if call.is_followed_by(head, fragment, round.gate()) {
+            call.superseded = true;
+            return self.begin(head, fragment, round);
+        }
+        call.extend(head, fragment, round);
     }
 
     /// No more fragments come for the calls so far.
@@ -124,36 +135,41 @@ impl Deltas {
         self.pending.push_back(call);
     }
 
-    fn release_closed(&mut self, round: &mut Round) {
+    fn release_followed(&mut self, round: &mut Round) {
         let at_cap = self.past_cap > 0;
-        while let Some(call) =
-            self.pending.pop_front_if(|call| call.is_closed() || at_cap && call.may_be_whole(round))
-        {
-            self.release(call, Flow::Interrupted, round);
-        }
+        self.release_while(round, |call, is_last, round| {
+            call.is_over() && !is_last
+                || call.arguments.is_too_deep()
+                || at_cap && (call.superseded || call.may_be_whole(round))
+        });
+        let runs_away = self.pending.iter().any(|call| call.runs_away(round));
         // Calls that interleave get to finish before the cut, unless the runaway outlasts them.
-        if at_cap && (self.pending.is_empty() || self.past_cap > round.gate().options().max_calls.max(4)) {
+        let outlasts = self.past_cap > round.gate().options().max_calls.max(4);
+        if runs_away || outlasts || at_cap && self.pending.is_empty() {
+            self.pending
+                .iter_mut()
+                .filter(|call| call.runs_away(round))
+                .for_each(|call| call.arguments.drop_rest());
             self.finish(Flow::CutOff, round);
             round.cut(Cut::Cap);
         }
     }
 
+    fn release_while(&mut self, round: &mut Round, is_due: impl Fn(&Pending, bool, &Round) -> bool) {
+        while self.pending.front().is_some_and(|call| is_due(call, self.pending.len() == 1, round))
+            && let Some(call) = self.pending.pop_front()
+        {
+            self.release(call, Flow::Interrupted, round);
+        }
+    }
+
     fn release(&mut self, call: Pending, flow: Flow, round: &mut Round) {
         let Pending { mut head, arguments, .. } = call;
-        let is_cut_off = flow == Flow::CutOff && (arguments.is_blank() || !arguments.is_valid());
-        let text = arguments.into_text();
+        let (text, objects) = arguments.finish();
+        judge(&mut head, &text, &objects, flow, round);
         if self.last_arguments != text {
-            (self.last_arguments, self.copies) = (text.clone(), 0);
+            (self.last_arguments, self.copies) = (text, 0);
         }
-        let arguments = match is_cut_off {
-            true => Arguments::CutOff,
-            false => Arguments::Raw { text, at_round_end: flow != Flow::Interrupted },
-        };
-        round.native_call(
-            Candidate::new(Some(&head.name), arguments),
-            head.block.take(),
-            head.is_programmatic,
-        );
         remember(&mut self.gone, head);
     }
 }
@@ -176,9 +192,16 @@ impl Pending {
         !self.superseded && self.head.has_place_of(head)
     }
 
+    /// Whether a fragment in this call's place names a tool and is not more of these arguments.
+    fn is_ended_by(&self, head: &CallHead, fragment: &str) -> bool {
+        let text = self.arguments.as_str();
+        let extends = fragment.len() > text.len() && fragment.starts_with(text);
+        let may_be_new = fragment.is_empty() || fragment.trim_start().starts_with('{') && !extends;
+        !head.name.is_empty() && may_be_new && self.is_over()
+    }
+
     /// Whether a fragment in this call's place starts another.
-    #[inline]
-    fn is_followed_by(&self, head: &CallHead, fragment: &str, gate: &Gate) -> bool {
+    fn is_followed_by(&mut self, head: &CallHead, fragment: &str, gate: &Gate) -> bool {
         if head.name.is_empty() || self.head.name.is_empty() {
             return false;
         }
@@ -189,12 +212,13 @@ impl Pending {
             return has_new_id || both_whole || !self.arguments.as_str().is_empty();
         }
         let starts_over = fragment.starts_with('{') && !fragment.starts_with(self.arguments.as_str());
+        let is_object = starts_over && fragment.ends_with('}') && fragment.contains(':');
         match has_new_id {
-            true => {
-                self.arguments.is_placeholder()
-                    || self.arguments.looks_whole()
-                    || starts_over && fragment.ends_with('}')
+            true if self.arguments.is_placeholder() => true,
+            true if self.arguments.looks_whole() => {
+                fragment.is_empty() || fragment.trim_start().starts_with('{')
             }
+            true => is_object && !self.arguments.can_take(fragment),
             false => {
                 starts_over
                     && !self.arguments.is_placeholder()
@@ -223,9 +247,14 @@ impl Pending {
         self.head.name.push_str(piece);
     }
 
+    fn is_over(&self) -> bool {
+        self.superseded || self.arguments.is_whole() && !self.head.name.is_empty()
+    }
+
+    /// Whether it holds more glued objects than a round may have calls.
     #[inline]
-    fn is_closed(&self) -> bool {
-        self.superseded || self.arguments.is_closed() && !self.head.name.is_empty()
+    fn runs_away(&self, round: &Round) -> bool {
+        self.arguments.object_count() > round.gate().options().max_calls.saturating_add(MAX_COPIES)
     }
 
     fn may_be_whole(&self, round: &Round) -> bool {

@@ -5,9 +5,8 @@
 
 use std::collections::VecDeque;
 
-use super::{MAX_COPIES, remember};
+use super::{CallHead, MAX_COPIES, Objects, judge, remember};
 use crate::event::Cut;
-use crate::gate::{Arguments, Candidate};
 use crate::json::is_valid;
 use crate::parser::Round;
 use crate::text::Flow;
@@ -105,13 +104,10 @@ impl Snapshots {
             Owner::Thought => round.thought_call(),
             Owner::Platform => round.platform_call(name),
             Owner::Client => {
-                let text = call.arguments.clone();
-                let arguments =
-                    match flow == Flow::CutOff && !is_valid(&text, round.gate().options().max_depth) {
-                        true => Arguments::CutOff,
-                        false => Arguments::Raw { text, at_round_end: flow != Flow::Interrupted },
-                    };
-                round.native_call(Candidate::new(Some(name), arguments), None, false);
+                let mut objects = Objects::new(round.gate().options().max_depth);
+                objects.read(&call.arguments);
+                let mut head = CallHead { name: name.clone(), ..CallHead::default() };
+                judge(&mut head, &call.arguments, &objects, flow, round);
                 if round.has_admitted() {
                     round.withhold_prose();
                 }

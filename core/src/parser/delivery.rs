@@ -2,6 +2,7 @@
 
 use super::StrictProse;
 use super::fault::{self, Findings};
+use super::held::HeldCalls;
 use super::output::Output;
 use super::prose::Prose;
 use crate::event::{Call, Channel, Cut, End, Event, Format, Rejection, RetryReason, Stop, Usage, Verdict};
@@ -33,8 +34,7 @@ pub(super) struct Delivery {
     quoting: bool,
     has_text_call: bool,
     has_native_call: bool,
-    /// Strict prose: text calls that wait for the round's end.
-    held_calls: Vec<Call>,
+    held: HeldCalls,
     cut: Option<Cut>,
     stop_sequence: Option<String>,
 }
@@ -60,7 +60,7 @@ impl Delivery {
             quoting: false,
             has_text_call: false,
             has_native_call: false,
-            held_calls: Vec::new(),
+            held: HeldCalls::default(),
             cut: None,
             stop_sequence: None,
         }
@@ -82,16 +82,29 @@ impl Delivery {
         self.prose.has_begun() || self.begun > 0
     }
 
+    /// Whether prose follows a text call. The round is then cut there, unless the reasoning's closer comes.
+    #[inline]
+    pub(super) fn is_reading_ahead(&self) -> bool {
+        self.held.prose_follows
+    }
+
     pub(super) fn cut(&mut self, cut: Cut) {
-        self.cut.get_or_insert(cut);
+        self.cut.get_or_insert(if self.is_reading_ahead() { Cut::Prose } else { cut });
+    }
+
+    /// The answer's text is over, so no closer comes.
+    pub(super) fn stop_reading_ahead(&mut self) {
+        if self.is_reading_ahead() {
+            self.cut(Cut::Prose);
+        }
     }
 
     #[inline(always)]
     pub(super) fn prose(&mut self, text: &str) {
-        if self.has_text_call {
-            return self.cut_unless_blank(text, Cut::Prose);
-        }
         self.generated += text.len();
+        if self.has_text_call {
+            return self.held.add_prose(text);
+        }
         if self.withholds_prose {
             return;
         }
@@ -112,8 +125,8 @@ impl Delivery {
     /// Whether reasoning is past the round's end, since it follows a text call.
     #[inline]
     pub(super) fn refuses_reasoning(&mut self, text: &str) -> bool {
-        if self.has_text_call {
-            self.cut_unless_blank(text, Cut::Think);
+        if self.has_text_call && !json::trim(text).is_empty() {
+            self.cut(Cut::Think);
         }
         self.has_text_call
     }
@@ -121,11 +134,58 @@ impl Delivery {
     pub(super) fn hidden(&mut self, hidden: Hidden, raw: &str) {
         match hidden {
             Hidden::Trailer if self.quoting => self.prose(raw),
+            Hidden::Trailer if self.has_text_call => self.keep_raw(raw),
             Hidden::OrphanCloser => self.findings.orphan_closer = true,
             Hidden::EndOfReasoning => self.prose.skip_gap(),
             Hidden::FinalOpen if !self.has_text_call => self.prose.release(&mut self.out),
             Hidden::FinalClose if self.is_strict() => self.prose.hold(),
             _ => {}
+        }
+    }
+
+    /// The answer so far was reasoning. Gives the text of its calls and what followed them, and whether
+    /// there was prose around them.
+    pub(super) fn restart_answer(&mut self) -> (String, bool) {
+        let had_prose = self.prose.has_begun() || self.is_reading_ahead();
+        let HeldCalls { calls, raw, .. } = std::mem::take(&mut self.held);
+        self.ledger.forget_last(calls.len());
+        self.generated -= raw.len();
+        self.begun -= calls.len();
+        if !self.has_native_call {
+            self.begun_in_reasoning += std::mem::take(&mut self.begun);
+        }
+        self.has_text_call &= calls.is_empty();
+        self.has_other_content |= self.prose.has_begun();
+        self.quoting = false;
+        self.prose.restart(&mut self.out);
+        (raw, had_prose)
+    }
+
+    /// `raw` is more of a block that seemed to have ended, so the last `count` calls are not whole.
+    pub(super) fn leftover(&mut self, count: usize, raw: &str, is_truncated: bool) {
+        let kept = self.held.calls.len().saturating_sub(count);
+        let Some(Call { name, channel, .. }) = self.held.calls.drain(kept..).next() else {
+            return self.prose(raw);
+        };
+        self.generated += raw.len();
+        self.has_text_call = kept > 0;
+        let (verdict, detail) = match is_truncated {
+            true => (Verdict::TruncatedCall, "the reply ended in what may be more of the call"),
+            false => {
+                (Verdict::InvalidArguments, "a quote in its JSON or a tag in a value ends the call early")
+            }
+        };
+        self.reject(Rejection { verdict, name, channel, detail: detail.into(), hard: true });
+        match is_truncated {
+            true => self.withholds_prose = true,
+            false => self.cut(Cut::Rejected),
+        }
+    }
+
+    /// Lets the text calls go, unless they must wait for the round's verdict on its prose.
+    pub(super) fn release_text_calls(&mut self) {
+        if !self.is_strict() {
+            self.flush_text_calls();
         }
     }
 
@@ -137,6 +197,9 @@ impl Delivery {
     }
 
     pub(super) fn begin_block(&mut self) {
+        if self.is_reading_ahead() {
+            return;
+        }
         self.block_is_counted = true;
         if !self.begin_call(false) {
             self.cut(Cut::Cap);
@@ -145,7 +208,10 @@ impl Delivery {
 
     /// Judges a block of the answer, whose text is `raw`.
     pub(super) fn block(&mut self, block: Block, raw: &str) {
-        let Block { format, calls, payload, ends_round, .. } = block;
+        if self.is_reading_ahead() {
+            return self.keep_raw(raw);
+        }
+        let Block { format, calls, payload, ends_round, may_be_data, .. } = block;
         let channel = Channel::Text(format);
         let is_counted = std::mem::take(&mut self.block_is_counted);
         self.prose.break_off(&mut self.out);
@@ -158,12 +224,19 @@ impl Delivery {
             if !is_counted && !self.begin_call(false) {
                 self.cut(Cut::Cap);
             }
-            if !self.is_cut() && !self.text_call(call, channel, ends_round) {
+            if !self.is_cut() && !self.text_call(call, channel, ends_round, may_be_data) {
                 let closer_is_markup = format != Format::BareJson;
                 return self.prose(if closer_is_markup { &raw[..payload.end] } else { raw });
             }
         }
+        self.keep_raw(raw);
+    }
+
+    fn keep_raw(&mut self, raw: &str) {
         self.generated += raw.len();
+        if self.has_text_call {
+            self.held.raw.push_str(raw);
+        }
     }
 
     /// Whether `payload` is copied from a tool result. If so, that is reported.
@@ -178,9 +251,16 @@ impl Delivery {
     }
 
     /// False when the call failed softly, so that its block stays text.
-    pub(super) fn text_call(&mut self, call: Candidate, channel: Channel, ends_round: bool) -> bool {
+    pub(super) fn text_call(
+        &mut self,
+        call: Candidate,
+        channel: Channel,
+        ends_round: bool,
+        must_pass: bool,
+    ) -> bool {
         let is_cut_already = ends_round && !call.is_whole();
-        let standing = if self.prose.has_begun() { Standing::AfterProse } else { Standing::Firm };
+        let standing =
+            if self.prose.has_begun() && !must_pass { Standing::AfterProse } else { Standing::Firm };
         match self.gate.judge(call, channel, standing) {
             Ok(call) => self.admit_text_call(call),
             Err(_) if channel == Channel::Text(Format::BareJson) => return false,
@@ -200,8 +280,7 @@ impl Delivery {
 
     fn admit_text_call(&mut self, call: Call) {
         match self.ledger.enter(&call) {
-            Ok(()) if self.is_strict() => self.held_calls.push(call),
-            Ok(()) => self.out.push(Event::Call(call)),
+            Ok(()) => self.held.calls.push(call),
             Err(first_channel) => {
                 self.drop_duplicate(&call);
                 if first_channel != Channel::Native {
@@ -218,9 +297,10 @@ impl Delivery {
             Ok(call) => Call { block, ..call },
             Err(rejection) => return self.reject(rejection),
         };
-        if !self.has_native_call && !self.held_calls.is_empty() {
+        self.release_text_calls();
+        if !self.has_native_call && !self.held.calls.is_empty() {
             // In strict prose, native calls supersede the text ones.
-            (self.held_calls, self.ledger) = Default::default();
+            (self.held, self.ledger) = Default::default();
         }
         if !may_repeat && self.ledger.enter(&call).is_err() {
             return self.drop_duplicate(&call);
@@ -241,6 +321,8 @@ impl Delivery {
     /// Queues the round's last events.
     pub(super) fn end(&mut self, stop: Stop, usage: Option<Usage>) {
         self.prose.break_off(&mut self.out);
+        self.stop_reading_ahead();
+        self.release_text_calls();
         let stop = match (self.cut, self.stop_sequence.take()) {
             (_, Some(sequence)) => Stop::Sequence(sequence),
             (Some(_), None) => Stop::EndTurn,
@@ -258,7 +340,7 @@ impl Delivery {
         };
         let delivers_calls = self.has_admitted() && fault.is_none();
         if delivers_calls && !self.has_native_call {
-            self.held_calls.drain(..).for_each(|call| self.out.push(Event::Call(call)));
+            self.flush_text_calls();
         }
         // A round with one of the other faults may yet stand, and then its prose is the answer.
         let never_stands = fault.as_ref().is_some_and(|fault| {
@@ -276,13 +358,12 @@ impl Delivery {
     }
 
     pub(super) fn held_bytes(&self) -> usize {
-        let calls: usize = self.held_calls.iter().map(|call| call.arguments.len()).sum();
-        self.prose.held_bytes() + self.ledger.held_bytes() + calls
+        self.prose.held_bytes() + self.ledger.held_bytes() + self.held.held_bytes()
     }
 
     #[inline]
     pub(super) fn held_prose(&self) -> usize {
-        self.prose.held_text()
+        self.prose.held_text() + self.held.prose_bytes
     }
 
     fn usage(&self, reported: Option<Usage>) -> Usage {
@@ -294,14 +375,13 @@ impl Delivery {
         }
     }
 
-    fn is_strict(&self) -> bool {
-        self.gate.options().strict_prose != StrictProse::Off
+    fn flush_text_calls(&mut self) {
+        self.held.calls.drain(..).for_each(|call| self.out.push(Event::Call(call)));
+        self.held.raw.clear();
     }
 
-    fn cut_unless_blank(&mut self, text: &str, cut: Cut) {
-        if !json::trim(text).is_empty() {
-            self.cut(cut);
-        }
+    fn is_strict(&self) -> bool {
+        self.gate.options().strict_prose != StrictProse::Off
     }
 
     fn drop_duplicate(&mut self, call: &Call) {

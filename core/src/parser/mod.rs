@@ -8,6 +8,7 @@
 mod delivery;
 mod events;
 mod fault;
+mod held;
 mod options;
 mod output;
 mod prose;

@@ -59,6 +59,13 @@ impl Prose {
         }
     }
 
+    /// What was written was reasoning, so the answer has not begun. The gap stays if it parts two texts.
+    pub(super) fn restart(&mut self, out: &mut Output) {
+        self.break_off(out);
+        self.skip_gap();
+        self.writer.has_begun = false;
+    }
+
     pub(super) fn hold(&mut self) {
         self.writer.is_held = true;
     }

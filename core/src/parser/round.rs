@@ -7,7 +7,7 @@ use crate::event::{Channel, Cut, Event, Rejection, Stop, Usage, Verdict};
 use crate::gate::{Candidate, Gate, shorten};
 use crate::json;
 use crate::native::Owner;
-use crate::text::{Flow, Piece, Splitter};
+use crate::text::{Flow, Hidden, Piece, Splitter};
 
 #[derive(Debug)]
 pub(crate) struct Round {
@@ -59,6 +59,7 @@ impl Round {
     #[inline]
     pub(crate) fn reasoning(&mut self, text: &str) {
         self.within_limit(text, |round, mut text| {
+            round.answer.note_reasoning();
             if !round.answer.is_idle() {
                 // Only what is not whitespace interrupts a block, wherever in its delta it stands.
                 let (space, rest) = text.split_at(json::skip_space(text, 0));
@@ -109,12 +110,15 @@ impl Round {
     /// The answer's text ends here, though more blocks may follow.
     pub(crate) fn end_text(&mut self, flow: Flow) {
         self.drain_answer(flow);
+        self.delivery.stop_reading_ahead();
+        self.delivery.release_text_calls();
     }
 
     /// A native call begins. Says whether the cap allows it.
     pub(crate) fn begin_native(&mut self, is_exempt: bool) -> bool {
         self.has_content = true;
         self.drain_answer(Flow::Interrupted);
+        self.delivery.stop_reading_ahead();
         self.answer.drop_residue();
         if self.is_live() {
             self.thoughts.give_way(&mut self.delivery);
@@ -192,12 +196,12 @@ impl Round {
         }
     }
 
-    pub(crate) fn end(&mut self, stop: Stop, usage: Option<Usage>) {
+    pub(crate) fn end(&mut self, stop: Stop, flow: Flow, usage: Option<Usage>) {
         if self.is_over {
             return;
         }
-        self.drain_answer(Flow::after(&stop));
-        self.thoughts.finish(Flow::after(&stop), &mut self.delivery);
+        self.drain_answer(flow);
+        self.thoughts.finish(flow, &mut self.delivery);
         self.delivery.end(stop, usage);
         self.is_over = true;
     }
@@ -245,6 +249,11 @@ impl Round {
             match piece {
                 Piece::Prose(text) => answer_prose(text, thoughts, delivery),
                 Piece::Reasoning(text) => thoughts.push(text, delivery),
+                Piece::Leftover(calls, raw) => delivery.leftover(calls, raw, flow == Flow::CutOff),
+                Piece::Hidden(Hidden::LoneEndOfReasoning, _) => {
+                    let (musing, had_prose) = delivery.restart_answer();
+                    thoughts.take_over(&musing, had_prose, delivery);
+                }
                 Piece::Hidden(hidden, raw) => delivery.hidden(hidden, raw),
                 Piece::Begin => {
                     thoughts.give_way(delivery);
@@ -255,6 +264,12 @@ impl Round {
                     delivery.block(block, raw);
                 }
             }
+            if delivery.is_reading_ahead() {
+                answer.read_ahead();
+            }
+        }
+        if answer.is_at_horizon() {
+            delivery.stop_reading_ahead();
         }
     }
 }

@@ -126,6 +126,7 @@ fn defused_markers_are_restored_only_if_results_were_defused() {
     {
         let mut parser = parser(run(), ParserOptions { defused, ..ParserOptions::default() });
         feed_native(&mut parser, "run", written);
+        parser.finish_with(Stop::EndTurn);
         assert!(
             matches!(parser.poll(), Some(Event::Call(call)) if call.arguments == expected && call.repairs == repairs)
         );
@@ -135,8 +136,10 @@ fn defused_markers_are_restored_only_if_results_were_defused() {
 #[test]
 fn everything_that_is_kept_is_counted() {
     let arguments = r#"{"n": 1}"#.len();
-    assert_eq!(strict(StrictProse::Off, &format!("Lead.{CALL}\n[TOO")).held_bytes(), arguments + 4);
-    assert_eq!(strict(StrictProse::Retry, &format!("Lead.{CALL}")).held_bytes(), 5 + 2 * arguments);
+    // A text call waits as its text and as a call, and is in the ledger.
+    let call = CALL.len() + 2 * arguments;
+    assert_eq!(strict(StrictProse::Off, &format!("Lead.{CALL}\n[TOO")).held_bytes(), call + 5);
+    assert_eq!(strict(StrictProse::Retry, &format!("Lead.{CALL}")).held_bytes(), 5 + call);
 
     let big = format!(r#"{{"n": "{}"#, "x".repeat(1000));
     let mut parser = parser(run(), ParserOptions::default());
@@ -144,6 +147,7 @@ fn everything_that_is_kept_is_counted() {
     // Once as the call so far, and once in the frame that later ones are compared with.
     assert_eq!(parser.held_bytes() / 1000, 2);
     feed_native(&mut parser, "", "\"}");
+    feed_native(&mut parser, "other", "");
     // Once in the ledger, and once to know it if the server sends it again.
     assert_eq!(parser.held_bytes() / 1000, 2);
 

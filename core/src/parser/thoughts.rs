@@ -39,6 +39,13 @@ impl Thoughts {
         self.drain(Flow::Open, delivery);
     }
 
+    /// Takes `text` that was read as the answer, until a closer showed it to be reasoning.
+    pub(super) fn take_over(&mut self, text: &str, had_prose: bool, delivery: &mut Delivery) {
+        self.trailing.has_begun |= had_prose;
+        self.push(text, delivery);
+        self.drain(Flow::Stopped, delivery);
+    }
+
     /// The answer has begun, so whatever is held was musing.
     #[inline]
     pub(super) fn give_way(&mut self, delivery: &mut Delivery) {
@@ -68,7 +75,9 @@ impl Thoughts {
             && let Some(piece) = self.splitter.next(&delivery.gate, flow)
         {
             match piece {
-                Piece::Prose(text) | Piece::Reasoning(text) => self.trailing.prose(text, delivery),
+                Piece::Prose(text) | Piece::Reasoning(text) | Piece::Leftover(_, text) => {
+                    self.trailing.prose(text, delivery)
+                }
                 Piece::Block(block, raw) => self.trailing.block(block, raw, delivery),
                 Piece::Hidden(Hidden::Trailer, raw) => self.trailing.raw.push_str(raw),
                 Piece::Begin | Piece::Hidden(..) => {}
@@ -112,7 +121,7 @@ impl Trailing {
             if delivery.is_cut() || delivery.is_quotation(&calls, &self.raw[start..][payload], channel) {
                 break;
             }
-            calls.into_iter().for_each(|call| _ = delivery.text_call(call, channel, ends_round));
+            calls.into_iter().for_each(|call| _ = delivery.text_call(call, channel, ends_round, false));
         }
         if delivery.has_admitted() {
             self.raw.clear();

@@ -21,6 +21,8 @@ pub(crate) enum Kind {
 pub(crate) struct Frame<'a> {
     pub(crate) kind: Kind,
     pub(crate) data: &'a [u8],
+    /// The lines before it that are no field.
+    pub(crate) unframed: &'a [u8],
 }
 
 /// A line or a frame is longer than the limit.
@@ -45,6 +47,8 @@ struct Fields {
     has_data: bool,
     /// Lines since the last frame that are no field: a server may answer 200 with a bare error.
     unframed: Vec<u8>,
+    /// Those of the frame that was given out last.
+    given_unframed: Vec<u8>,
     past_first_line: bool,
 }
 
@@ -71,7 +75,7 @@ impl Decoder {
             let (line, rest) = input.split_at(end);
             if let Some((data, rest)) = self.whole_frame(line, rest) {
                 *input = rest;
-                return Ok(Some(Frame { kind: self.frame.dispatch(), data }));
+                return Ok(Some(Frame { kind: self.frame.dispatch(), data, unframed: &[] }));
             }
             let Some((&ending, rest)) = rest.split_first() else {
                 self.line.extend_from_slice(line);
@@ -81,7 +85,7 @@ impl Decoder {
             self.after_cr = ending == b'\r';
             *input = rest;
             if self.end_line(line)? {
-                return Ok(Some(Frame { kind: self.frame.dispatch(), data: &self.frame.data }));
+                return Ok(Some(self.frame.take()));
             }
         }
         Ok(None)
@@ -110,7 +114,7 @@ impl Decoder {
         if !line.is_empty() {
             self.frame.add(&line);
         }
-        self.frame.has_data.then(|| Frame { kind: self.frame.dispatch(), data: &self.frame.data })
+        self.frame.has_data.then(|| self.frame.take())
     }
 
     /// What came after the last frame and is not SSE.
@@ -124,7 +128,10 @@ impl Decoder {
 
     #[inline]
     fn is_between_frames(&self) -> bool {
-        self.line.is_empty() && !self.frame.has_data && self.frame.kind != Kind::Error
+        self.line.is_empty()
+            && !self.frame.has_data
+            && self.frame.kind != Kind::Error
+            && self.frame.unframed.is_empty()
     }
 
     /// The usual frame, one `data` line and a blank one, with what follows it.
@@ -167,7 +174,11 @@ impl Fields {
         let colon = line.iter().position(|&byte| byte == b':').unwrap_or(line.len());
         let value = field_value(line.get(colon + 1..).unwrap_or_default());
         match &line[..colon] {
-            b"data" => {
+            // llama.cpp has sent its errors under a field of their own.
+            field @ (b"data" | b"error") => {
+                if field == b"error" {
+                    self.kind = Kind::Error;
+                }
                 match std::mem::replace(&mut self.has_data, true) {
                     true => self.data.push(b'\n'),
                     false => self.data.clear(),
@@ -190,11 +201,15 @@ impl Fields {
         false
     }
 
+    fn take(&mut self) -> Frame<'_> {
+        self.given_unframed = std::mem::take(&mut self.unframed);
+        Frame { kind: self.dispatch(), data: &self.data, unframed: &self.given_unframed }
+    }
+
     #[inline]
     fn dispatch(&mut self) -> Kind {
         self.has_data = false;
         self.past_first_line = true;
-        self.unframed.clear();
         std::mem::take(&mut self.kind)
     }
 }

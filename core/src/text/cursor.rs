@@ -52,6 +52,11 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
+    /// Takes `expected` as it is, where another letter case would be ordinary words.
+    pub(super) fn exact_tag(&mut self, expected: &str) -> Scan {
+        expected.bytes().try_for_each(|byte| require(self.peek()? == byte).map(|()| self.at += 1))
+    }
+
     /// Takes the first of `tags` that matches.
     pub(super) fn any(&mut self, tags: &[&str]) -> Scan {
         for tag in tags {

@@ -11,12 +11,15 @@
 //! to read its header, which is short and is read again from its start as more text comes. The
 //! header hands over to a `body`, which is long and keeps its place. Both look only at the text so
 //! far, never at how it was cut, and answer "more" until further text cannot change their answer.
+//! `mention` sets aside a marker that is only spoken of, and `leftover` a block that ended too early.
 
 mod body;
 mod cursor;
 mod defuse;
 mod formats;
+mod leftover;
 mod markdown;
+mod mention;
 mod splitter;
 
 pub(crate) use body::Block;
@@ -26,6 +29,9 @@ pub(crate) use splitter::{Piece, Splitter};
 
 use crate::event::Stop;
 use crate::gate::Gate;
+
+/// How far ahead text is read for what would change the meaning of a marker or a block.
+const READ_AHEAD: usize = 4 << 10;
 
 /// Whether more text may come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +53,7 @@ impl Flow {
         }
     }
 
-    fn has_ended(self) -> bool {
+    pub(crate) fn has_ended(self) -> bool {
         matches!(self, Self::Stopped | Self::CutOff)
     }
 }
@@ -73,6 +79,14 @@ struct Position {
     in_list: bool,
     /// A Harmony header has shown that its framing tokens are markup.
     in_harmony: bool,
+    /// The reasoning has ended, or came by another channel.
+    after_reasoning: bool,
+    /// The prose has an opener of reasoning, so it speaks of those markers.
+    named_reasoning: bool,
+    /// The answer began as JSON, so what stands in quotes is its data.
+    in_json: bool,
+    /// A call that could not be read may not have ended, and all since may be one of its values.
+    in_broken_call: bool,
 }
 
 impl Position {

@@ -20,6 +20,11 @@ fn formats() {
     check_file("formats");
 }
 
+#[test]
+fn exact() {
+    check_file("exact");
+}
+
 fn check_file(name: &str) {
     let file = fixture(&format!("cases/{name}.jsonl"));
     let cases: Vec<Value> = file.lines().map(|line| serde_json::from_str(line).unwrap()).collect();

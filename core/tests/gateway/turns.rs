@@ -98,9 +98,8 @@ fn an_unreachable_upstream_is_tried_thrice_and_named() {
 #[test]
 fn a_call_that_went_out_before_a_failure_is_not_asked_for_again() {
     let function = json!({ "name": "Bash", "arguments": "{\"command\": \"ls\"}" });
-    let mut host = host(
-        json!([[{ "delta": { "tool_calls": [{ "index": 0, "function": function }] } }, { "drop": true }]]),
-    );
+    let calls = json!([{ "index": 0, "function": function }, { "index": 1, "function": { "name": "Bash" } }]);
+    let mut host = host(json!([[{ "delta": { "tool_calls": calls } }, { "drop": true }]]));
     let answer = host.turn(Api::Messages, true);
     assert_eq!((answer.commands(), answer.error.is_some()), (vec!["ls"], true));
     assert_eq!(host.upstream.requests.len(), 1);

@@ -18,7 +18,7 @@ const FRAGMENTS: &[&str] = &[
     "<｜tool▁sep｜>", "<|tool_call_begin|>Bash<|tool_call_argument_begin|>", "<|tool_call_end|>",
     "<|channel|>analysis<|message|>", "<|channel|>commentary to=functions.Bash<|message|>", "<|end|>",
     "<|tool_call>call:Bash{command:", "<|\"|>", "<tool_call|>", "[Bash(command=", "'x')", "<think>", "</think>",
-    "<agent_final>", "Bash", "ListTasks", "word", "é😀", " ", "\n", "\n", "\r\n", "```", "`", "~~~", "\"", "\\", "{", "}", "[", "]", ",", "5",
+    "<agent_final>", "[THINK]", "[/THINK]", "    ", "Bash", "ListTasks", "word", "é😀", " ", "\n", "\n", "\r\n", "```", "`", "~~~", "\"", "\\", "{", "}", "[", "]", ",", "5",
 ];
 
 fn text() -> impl Strategy<Value = String> {

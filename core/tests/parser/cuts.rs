@@ -21,8 +21,7 @@ fn the_first_signal_after_a_text_call_cuts_the_round() {
         ("<think> x".into(), Cut::Think),
     ] {
         for lead in ["", "Lead.\n"] {
-            let outcome =
-                setup().left_open().read(&format!("{lead}{}{rest}{}", blocks(1), block("Bash", LS)));
+            let outcome = setup().left_open().read(&format!("{lead}{}{rest}{}", blocks(1), blocks(80)));
             let cut = if cut == Cut::Think && !lead.is_empty() { Cut::Prose } else { cut };
             assert_eq!((outcome.cut(), outcome.calls().len(), outcome.text().as_str()), (Some(cut), 1, lead));
             assert_eq!((&outcome.end().stop, outcome.fault()), (&Stop::ToolUse, None));

@@ -187,7 +187,7 @@ fn anthropic_input_after_its_block_has_stopped_reads_the_same_in_alike_and_unlik
             json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}),
         ])
     };
-    assert_eq!(outcome("pad").arguments(), [LS]);
+    assert_eq!(outcome("pad").arguments(), [LS, &echo(1)]);
     assert_eq!(outcome("pad"), outcome("other"));
 }
 
@@ -211,6 +211,6 @@ fn the_iterator_stops_reading_at_a_cut_and_reports_a_failed_read() {
         let body = body(&[content(text)]);
         Outcome { events: Events::new(setup().parser(), body.as_bytes().chain(Broken)).collect() }
     };
-    assert_eq!(events(&format!("{} and so on", block("Bash", LS))).end().stop, Stop::ToolUse);
+    assert_eq!(events(&block("Bash", LS).repeat(2)).end().stop, Stop::ToolUse);
     assert!(events("Hi").error().message.contains("cable pulled"));
 }

@@ -42,7 +42,7 @@ fn a_values_tag_or_the_outer_tag_may_be_missing() {
         &qwen("Bash", "<parameter=command>\nls\n<parameter=timeout>\n5\n"),
         "<function=Bash><parameter=command>ls<parameter=timeout>5</function>",
         "<tool_call>\r\n<function=Bash>\r\n<parameter=command>\r\nls\r\n</parameter>\r\n<parameter=timeout>\r\n5\r\n</parameter>\r\n</function>",
-        "<tool_call>Bash<arg_key>command</arg_key>\nls\n<arg_key>timeout</arg_key><arg_value>5</tool_call>",
+        "<tool_call>Bash\n<arg_key>command</arg_key>\nls\n<arg_key>timeout</arg_key><arg_value>5</tool_call>",
         "<function_calls><invoke name=\"Bash\">\n  <parameter name=\"command\">ls\n  <parameter name=timeout>5\n</invoke></function_calls>",
         "<tool_call><function=Bash><parameter=command>ls</parameter><parameter=timeout>5</parameter></function> Done.",
     ] {
@@ -85,10 +85,10 @@ fn a_garbled_or_cut_off_call_is_no_part_of_the_one_before_it() {
     let garbled =
         "<invoke name=\"Bash\"><paramXter name=\"command\">pwd</parameter></invoke></minimax:tool_call>";
     let limited = setup().stop(Stop::MaxTokens);
-    for outcome in [read(&format!("{first}{garbled}")), limited.read(&format!("{first}\n{}", &garbled[..8]))]
-    {
-        assert_eq!(outcome.values(), [json!({"command": "ls"})]);
-    }
+    assert_eq!(limited.read(&format!("{first}\n{}", &garbled[..8])).values(), [json!({"command": "ls"})]);
+    // Its closing tags could also be the first call's, so the model is asked for both again.
+    let outcome = read(&format!("{first}{garbled}"));
+    assert_eq!((outcome.calls().len(), outcome.fault()), (0, Some(RetryReason::ToolError)));
     assert_eq!(limited.read(first).verdicts(), [Verdict::TruncatedCall]);
 }
 

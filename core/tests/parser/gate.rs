@@ -107,8 +107,9 @@ fn a_schema_with_too_many_alternatives_changes_nothing() {
 fn tag_values_are_typed_by_the_schema() {
     for (schema, attribute, text, expected) in [
         (r#"{"type": "string"}"#, "", "null", r#"{"v":"null"}"#),
-        (r#"{"type": ["string", "null"]}"#, "", "null", r#"{"v":"null"}"#),
-        (r#"{"enum": ["c", "null", null]}"#, "", "null", r#"{"v":"null"}"#),
+        (r#"{"type": ["string", "null"]}"#, "", "null", r#"{"v":null}"#),
+        (r#"{"type": ["string", "null"]}"#, r#" string="true""#, "null", r#"{"v":"null"}"#),
+        (r#"{"enum": ["c", "null"]}"#, "", "null", r#"{"v":"null"}"#),
         (r#"{"enum": ["c", null]}"#, "", "null", r#"{"v":null}"#),
         (r#"{"type": "integer", "nullable": true}"#, "", "None", r#"{"v":null}"#),
         (r#"{"type": "integer"}"#, "", "null", "{}"),

@@ -113,5 +113,5 @@ fn long_hostile_native_arguments_are_read_to_their_end() {
         assert_eq!(setup().frames(&frames).arguments(), [expected], "{start}");
     }
     let placeholders = "{} { }".repeat(500_000) + LS;
-    assert_eq!(setup().frames(&[fragment(0, "a", "Bash", placeholders)]).arguments(), [LS]);
+    assert_eq!(setup().frames(&[fragment(0, "a", "Bash", placeholders), finish("stop")]).arguments(), [LS]);
 }

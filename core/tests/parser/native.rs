@@ -29,7 +29,7 @@ fn fragments_are_appended_unless_they_cannot_follow() {
         (&["{", "}", " ", r#"{"a""#, ": 1}"], r#"{"a": 1}"#),
         (&["{}", "{}", "\n"], "{}"),
         (&[r#"{"a": 1}"#, r#"{"a": 1}"#, "}"], r#"{"a": 1}"#),
-        (&[r#"{"a": 1}} x"#], r#"{"a": 1}"#),
+        (&[r#"{"a": 1}}"#, "<|call|>"], r#"{"a": 1}"#),
         (&[r#"{"a": "print("}"#, r#"")"}"#], r#"{"a": "print(\"}\")"}"#),
         (&[r#"{"a": "b "}"#, r#"{"a": "b "}"#], r#"{"a": "b "}"#),
     ] {
@@ -148,9 +148,13 @@ fn one_call_survives_odd_heads() {
 }
 
 #[test]
-fn a_call_leaves_as_soon_as_its_json_is_complete() {
-    assert_eq!(setup().left_open().frames(&[fragment(0, "", "Bash", LS)]).arguments(), [LS]);
-    assert_eq!(setup().left_open().frames(&[fragment(0, "", "ListTasks", "{}")]).events, []);
+fn a_call_leaves_when_it_is_whole_and_the_next_has_begun() {
+    let open = |frames: &[Value]| setup().left_open().frames(frames).calls().len();
+    let (whole, doubtful) = (fragment(0, "a", "Bash", LS), fragment(0, "a", "Bash", r#"{"command": "a {"}"#));
+    assert_eq!(open(std::slice::from_ref(&whole)), 0);
+    assert_eq!(open(&[whole.clone(), fragment(1, "b", "Bash", "")]), 1);
+    assert_eq!(open(&[whole, content("Next")]), 1);
+    assert_eq!(open(&[doubtful, fragment(1, "b", "Bash", "")]), 0);
 }
 
 #[test]
@@ -171,10 +175,7 @@ fn the_token_limit_cuts_off_only_the_last_call() {
             (vec!["{}"], vec![Verdict::TruncatedNativeCall])
         );
     }
-    assert_eq!(
-        setup().frames(&[fragment(0, "", "Bash", r#"{"command": "a "}"#), finish("length")]).calls().len(),
-        1
-    );
+    assert_eq!(setup().frames(&[fragment(0, "", "Bash", LS), finish("length")]).calls().len(), 1);
 }
 
 #[test]

@@ -20,7 +20,7 @@ const WORDS: &[&str] = &[
 #[rustfmt::skip]
 const TAGS: &[&str] = &[
     "</parameter> a", "</function> a", "</tool_call> a", "</arg_value> a", "</invoke> a", "</｜DSML｜parameter> a",
-    "<|tool_call_end|> a", "<|call|> a", "<|\"|> a", "<tool_call|> a", "<tool_call> a ", "a <parameter=other> a",
+    "<|tool_call_end|> a", "<|call|> a", "a <|\"|> a", "<tool_call|> a", "<tool_call> a ", "a <parameter=other> a",
 ];
 
 type Writer = fn(&Map<String, Value>) -> String;

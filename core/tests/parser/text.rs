@@ -173,18 +173,15 @@ fn markers_in_a_broken_payloads_strings_are_data() {
 }
 
 #[test]
-fn a_valid_payload_stands_whatever_prose_follows() {
+fn a_valid_payload_with_no_closer_stands_unless_more_of_it_follows() {
     let call = r#"[TOOL CALL]{"name": "Bash", "arguments": {"command": "ls "}}"#;
-    for rest in [
-        " Now \"wait\".",
-        " x\n\"}",
-        " x [END TOOL CALL] \"}",
-        &format!(" {CALL} x"),
-        &format!(" x [TOOL CALL]{CALL}"),
-    ] {
+    for rest in [" Now \"wait\".", &format!("\n{CALL} x"), &format!(" x [TOOL CALL]{CALL}[END TOOL CALL]")] {
         assert_eq!(read(&format!("{call}{rest}")).arguments(), [r#"{"command": "ls "}"#], "{rest}");
     }
-    for (rest, calls) in [("\" > x", 0), ("", 0), ("\n", 1)] {
+    for rest in [" x\n\"}", " x [END TOOL CALL]", "\n, \"timeout\": 5"] {
+        assert_eq!(read(&format!("{call}{rest}")).verdicts(), [Verdict::InvalidArguments], "{rest}");
+    }
+    for (rest, calls) in [("\" > x", 0), ("", 0), (" > x", 0), ("\n", 1)] {
         assert_eq!(setup().stop(Stop::MaxTokens).read(&format!("{call}{rest}")).calls().len(), calls);
     }
 }

@@ -1,18 +1,20 @@
 //! Turns almost-JSON into the JSON that the model meant, or refuses.
 //!
 //! `reader` finds a reading of the text's structure, `escapes` rewrites each string of it, and
-//! `quotes` refuses a reading of unescaped quotes that has a rival.
+//! `rivals` refuses a reading of unescaped quotes that is not the only one.
 
 mod escapes;
 mod quotes;
 mod reader;
+mod rivals;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use quotes::may_end_early;
+pub(crate) use quotes::{ends_where_a_quote_opens, may_go_on};
 use reader::{Quotes, Token, TokenKind};
+use rivals::Rivals;
 
-use super::{is_valid, string, trim};
+use super::{is_valid, trim};
 use crate::event::Repair;
 
 /// How many stray closing brackets may follow a value.
@@ -75,7 +77,7 @@ pub(crate) fn read(text: &str, proof: Proof, max_depth: usize) -> Result<Repaire
 fn rewrite(text: &str, tokens: Vec<Token>) -> Result<Repaired, Refusal> {
     let mut out = Repaired { json: String::with_capacity(text.len() + 16), repairs: Vec::new() };
     let mut copied = 0;
-    let mut odd_quote_depths = Vec::new();
+    let mut rivals = Rivals::default();
     for Token { span, kind } in tokens {
         out.json.push_str(&text[copied..span.start]);
         copied = span.end;
@@ -84,15 +86,12 @@ fn rewrite(text: &str, tokens: Vec<Token>) -> Result<Repaired, Refusal> {
                 out.json.push_str(json);
                 out.repairs.push(repair);
             }
-            TokenKind::String { inside, style, value_depth } => {
-                if value_depth.is_some_and(|depth| odd_quote_depths.contains(&depth)) {
-                    return Err(Refusal::Ambiguous("a value with an odd quote could also end later"));
-                }
-                let rewritten = escapes::rewrite(&text[inside], style, &mut out.repairs)?;
-                if rewritten.inner_quotes > 0 {
-                    let value = string::decode(&rewritten.json).unwrap_or_default();
-                    quotes::check(&value).map_err(Refusal::Ambiguous)?;
-                    odd_quote_depths.extend(value_depth.filter(|_| value.matches('"').count() % 2 == 1));
+            TokenKind::String { inside, style, site } => {
+                let written = &text[inside];
+                let rewritten = escapes::rewrite(written, style, &mut out.repairs)?;
+                if let Some(site) = site {
+                    let verdict = rivals.check(site, written, &rewritten.json, rewritten.inner_quotes);
+                    verdict.map_err(Refusal::Ambiguous)?;
                 }
                 out.json.push_str(&rewritten.json);
             }

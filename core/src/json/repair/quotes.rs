@@ -57,10 +57,30 @@ fn pairs_up_without_literals(bytes: &[u8]) -> bool {
     open != Some(b'"')
 }
 
-/// Whether the last string of valid `json` may really go on, as in `"print("}` before `")"}`.
-pub(crate) fn may_end_early(json: &str) -> bool {
-    let last_value = json.trim_end_matches(['}', ']', ' ']).strip_suffix('"');
-    last_value.is_some_and(|value| value.ends_with([' ', '(', '[', '{', '=', ',', '+', '\'']))
+/// Whether valid `json` may be only a prefix, whose last quote is really part of its last string:
+/// that string has left a quote or a brace open.
+pub(crate) fn may_go_on(json: &str) -> bool {
+    let Some(before) = before_last_quote(json).map(str::as_bytes) else { return false };
+    let is_escaped = |at: usize| Quote { before: &before[..at], after: &[] }.is_escaped();
+    let (mut start, mut is_odd) = (0, false);
+    for at in memchr::memrchr_iter(b'"', before) {
+        if !is_escaped(at) {
+            start = at;
+            break;
+        }
+        is_odd = !is_odd;
+    }
+    let count = |brace| memchr::memchr_iter(brace, &before[start..]).count();
+    is_odd || ends_where_a_quote_opens(json) || count(b'{') > count(b'}')
+}
+
+/// Whether the last string of valid `json` ends as `"print("}` does before `")"}`.
+pub(crate) fn ends_where_a_quote_opens(json: &str) -> bool {
+    before_last_quote(json).is_some_and(|value| value.ends_with([' ', '(', '[', '{', '=', ',', '+', '\'']))
+}
+
+fn before_last_quote(json: &str) -> Option<&str> {
+    json.trim_end_matches(['}', ']', ' ', '\n', '\r', '\t']).strip_suffix('"')
 }
 
 impl Quote<'_> {

@@ -6,11 +6,14 @@
 use std::ops::Range;
 
 use super::escapes::Style;
+use super::rivals::Site;
 use super::{MAX_DEBRIS, Proof, Refusal};
 use crate::event::Repair;
 use crate::json::{is_number, skip_space};
 
 const STEPS_PER_BYTE: usize = 16;
+/// A value that starts with one of these has not lost its opening quote, but has the wrong one.
+const OTHER_QUOTES: &[char] = &['`', '\\', '“', '”', '‘', '＂', '「'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Quotes {
@@ -27,11 +30,11 @@ pub(super) struct Token {
 
 #[derive(Debug)]
 pub(super) enum TokenKind {
-    /// A key, or a value at this depth.
+    /// A key, or a value at this site.
     String {
         inside: Range<usize>,
         style: Style,
-        value_depth: Option<usize>,
+        site: Option<Site>,
     },
     Replace(&'static str, Repair),
 }
@@ -137,6 +140,7 @@ impl Reader<'_> {
             b'\'' if !wary => open_string(Style::Single),
             _ if self.literal(start) => Expect::Separator,
             b'}' | b']' | b',' | b':' => return Err(Refusal::Invalid),
+            _ if self.text[start..].starts_with(OTHER_QUOTES) => return Err(Refusal::Invalid),
             _ if wary || self.container().is_some_and(|open| open.closer == b']') => {
                 return Err(Refusal::Invalid);
             }
@@ -180,15 +184,21 @@ impl Reader<'_> {
         let OpenString { start, style, odd_quotes } = open;
         let (quote, escaped_quotes) = self.find_quote(style.quote())?;
         let odd_quotes = odd_quotes ^ (escaped_quotes % 2 == 1);
-        let has_data_quotes = self.quotes == Quotes::MayBeData && style != Style::Single;
+        // With quotes inside and none before, it is as likely the rest of the value before it.
+        if style == Style::Unopened && escaped_quotes > 0 {
+            return Err(Refusal::Invalid);
+        }
+        let has_data_quotes = self.quotes == Quotes::MayBeData && style == Style::Double;
         if has_data_quotes {
             let expect = Expect::Quote(OpenString { odd_quotes: !odd_quotes, ..open });
             self.alternatives.push((Place { expect, ..self.place }, self.tokens.len()));
         }
         let inside = start + usize::from(style != Style::Unopened)..quote;
-        let value_depth = self.container().map(|container| container.depth);
-        self.tokens
-            .push(Token { span: start..quote + 1, kind: TokenKind::String { inside, style, value_depth } });
+        let site = self.container().map(|open| Site {
+            depth: open.depth,
+            list: self.place.container.filter(|_| open.closer == b']'),
+        });
+        self.tokens.push(Token { span: start..quote + 1, kind: TokenKind::String { inside, style, site } });
         self.place.wary = has_data_quotes && odd_quotes;
         self.place.expect = Expect::Separator;
         Ok(())
@@ -244,7 +254,7 @@ impl Reader<'_> {
             self.place.at += 1;
             start + 1..self.find_quote(first)?.0
         };
-        let kind = TokenKind::String { inside, style, value_depth: None };
+        let kind = TokenKind::String { inside, style, site: None };
         self.tokens.push(Token { span: start..self.place.at, kind });
         if self.peek()? != b':' {
             return Err(Refusal::Invalid);

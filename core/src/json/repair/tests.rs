@@ -21,7 +21,7 @@ fn each_repair_changes_only_its_fault_and_is_named() {
     let cases: &[(&str, &str, &[Repair])] = &[
         (" {\"b\": 1.50, \"a\": \"\\u00e9\\/\"}\n", r#"{"b": 1.50, "a": "\u00e9\/"}"#, &[]),
         ("{\"a\": \"1\n\t\r\u{1b}\"}", r#"{"a": "1\n\t\r\u001b"}"#, &[ControlCharacters]),
-        (r#"{"a": "\d\b\f\/\n\\", "b": "\b"}"#, r#"{"a": "\\d\\b\\f\\/\n\\", "b": "\b"}"#, &[InvalidEscapes]),
+        (r#"{"a": "\d\b\f", "b": "\b"}"#, r#"{"a": "\\d\\b\\f", "b": "\b"}"#, &[InvalidEscapes]),
         (r#"{a: 1, b_2": [], имя : null}"#, r#"{"a": 1, "b_2": [], "имя" : null}"#, &[BareKeys]),
         (r#"{"a": true && 7z x", "b": é"}"#, r#"{"a": "true && 7z x", "b": "é"}"#, &[LostOpeningQuote]),
         (r#"{"a": None of it"}"#, r#"{"a": "None of it"}"#, &[LostOpeningQuote]),
@@ -34,7 +34,7 @@ fn each_repair_changes_only_its_fault_and_is_named() {
         ),
         (r#"{"a": [-1.5e+3, ], "b": {},}"#, r#"{"a": [-1.5e+3 ], "b": {}}"#, &[TrailingCommas]),
         (r#"{"a": "x "y" z", "b": "say "hi""}"#, r#"{"a": "x \"y\" z", "b": "say \"hi\""}"#, &[InnerQuotes]),
-        (r#"{"a": ["x "y"", "z"]}"#, r#"{"a": ["x \"y\"", "z"]}"#, &[InnerQuotes]),
+        (r#"{"a": ["x "y"", 5]}"#, r#"{"a": ["x \"y\"", 5]}"#, &[InnerQuotes]),
         (
             r#"{"a": "5" nail", "b": 2, "c": ["x"]}"#,
             r#"{"a": "5\" nail", "b": 2, "c": ["x"]}"#,
@@ -78,19 +78,57 @@ fn only_a_closer_proves_a_missing_brace() {
 
 #[test]
 fn a_drive_path_keeps_every_backslash() {
-    for (written, meant) in [
-        (r"C:\Users\new\todo.txt", r"C:\Users\new\todo.txt"),
-        (r"d:\new\Program Files\runtime\u1234", r"d:\new\Program Files\runtime\u1234"),
-        (r"type C:\Users\new | sort\n", "type C:\\Users\\new | sort\n"),
-        (r#"dir \"C:\Users\new\"\tx"#, "dir \"C:\\Users\\new\"\tx"),
-        (r"C:\\Users\\new \d\n", "C:\\Users\\new \\d\n"),
-        (r"if x:\n  \d", "if x:\n  \\d"),
-        (r"cd C:\temp && echo \d\n", "cd C:\\temp && echo \\d\n"),
-        (r"C:\R&D\new", r"C:\R&D\new"),
-        (r"note:\nx\d", "note:\nx\\d"),
-        (r"1:\nx\d", "1:\nx\\d"),
+    for path in [
+        r"C:\Users\new\todo.txt",
+        r"d:\new\Program Files\runtime\u1234",
+        r"type C:\Users\new | sort",
+        r"C:\R&D\new",
     ] {
-        assert_eq!(value(written).as_deref(), Ok(meant));
+        assert_eq!(value(path).as_deref(), Ok(path));
+    }
+    assert_eq!(value(r#"dir \"C:\Users\new\""#).as_deref(), Ok(r#"dir "C:\Users\new""#));
+}
+
+#[test]
+fn a_valid_escape_is_refused_in_a_string_that_was_not_escaped() {
+    for inside in [
+        r"src\utils\new.py",
+        r"\alpha \neq \theta",
+        r#"M\"uller \cite"#,
+        r"\\server\share",
+        r"grep \d f\necho Plan B:\nmake",
+        r"cd C:\Users\me\n",
+        r"type C:\Users\new | sort\n",
+        "puts(\"Hello\\n\");\n",
+        "s = \"\\\\\";\n",
+        "printf 'a\\n'\nls",
+        r#"grep "\bword""#,
+        r#"say "\frac""#,
+    ] {
+        assert!(matches!(value(inside), Err(Refusal::Ambiguous(_))), "{inside}");
+    }
+    assert!(read(r#"{"a": "C:\Users", "b": "C:\temp"}"#, Proof::None, 8).is_err());
+    assert_eq!(value(r#"say "a"\n\tb\\"#).as_deref(), Ok("say \"a\"\n\tb\\"));
+    assert_eq!(value("a\n\\\"b\\\"\\t").as_deref(), Ok("a\n\"b\"\t"));
+}
+
+#[test]
+fn another_languages_literals_are_not_data() {
+    for literals in [
+        "\"\"\"x = 1\n\"\"\"",
+        r#""""""""Doc.""" x""""#,
+        r#""a" + "b" +"c""#,
+        "\"a\"\n  \"b\"",
+        "\"a\" \\\n  \"b\"",
+        r#""ls"，"b"："c""#,
+        r#""ls", "b"："c""#,
+        r#"r"a""#,
+        r#"“ls""#,
+    ] {
+        assert!(read(&format!(r#"{{"a": {literals}}}"#), Proof::None, 8).is_err(), "{literals}");
+    }
+    for file in [r#""""Doc.""" import x"#, r#""""Doc.""""#, r#""a" + "b""#, r#"cut -d"," -f1"#] {
+        assert_eq!(value(file).as_deref(), Ok(file));
     }
 }
 
@@ -103,7 +141,6 @@ fn quotes_that_have_one_reading_are_data() {
         r#"case "a", "b": return"#,
         r#"x = {"a": "b", 'c': 1}; y = {"a": "b", "c": 'd'}; z"#,
         r#"print(k + ": " + v, "}")"#,
-        r#"cut -d" " -f1"#,
         r#"echo '"" "x' y"#,
         r#"join ", and "more"#,
         r#"echo "a"b"c" "d"": e""#,
@@ -153,7 +190,8 @@ fn two_readings_are_refused() {
         r#"{a: "ls" b: "c"}"#,
         r#"{a: "ls"; b:"/c"}"#,
         r#"{"a": ["x" "é"]}"#,
-        r#"{"a": ls, "b": "c"}"#,
+        r#"{"a": ["sh", "echo "hi" | cut -d"," -f1"]}"#,
+        r#"{"a": ["cut -d"," -f1 "my file""]}"#,
     ] {
         let outcome = read(text, Proof::Closer, 8);
         assert!(matches!(outcome, Err(Refusal::Ambiguous(_))), "{text}: {outcome:?}");
@@ -165,6 +203,7 @@ fn broken_text_is_told_from_unfinished_text() {
     for text in [
         r#"{"a": }"#,
         r#"{"a" 1}"#,
+        r#"{"a": ls, "b": "c"}"#,
         r#"{: 1}"#,
         r#"{"a": [x"]}"#,
         r#"{"a": 1}}}}}}}}}}"#,
@@ -203,8 +242,11 @@ fn a_search_with_too_many_readings_gives_up() {
 }
 
 #[test]
-fn a_value_that_ends_where_a_quote_would_open_may_go_on() {
-    assert!(may_end_early(r#"{"a": {"b": "print("}}"#));
-    assert!(!may_end_early(r#"{"a": "ls"}"#));
-    assert!(!may_end_early(r#"{"a": 1 }"#));
+fn a_value_that_leaves_something_open_may_go_on() {
+    for json in [r#"{"a": {"b": "print("}}"#, r#"{"a": "x = \"y"}"#, r#"{"a": "f({x}) {y"} "#] {
+        assert!(may_go_on(json), "{json}");
+    }
+    for json in [r#"{"a": "ls"}"#, r#"{"a": 1 }"#, r#"{"a": "\"{", "b": "\"{}\" \\"}"#] {
+        assert!(!may_go_on(json), "{json}");
+    }
 }

@@ -2,19 +2,20 @@
 //!
 //! ```text
 //!   Strict ──valid──▶ Tail ──▶ the block ends
-//!     │                └─ its last string may go on ─▶ Doubt ──▶ the block ends
-//!     └──invalid──▶ Loose ◀──────────────────────────────┘
+//!     │                │ its last string goes on
+//!     └──invalid──▶ Loose ──▶ the block ends
 //! ```
 
 use super::loose::Loose;
-use super::tail::{Tail, ends_later};
-use super::{Block, Body, Progress};
+use super::tail::Tail;
+use super::{Block, Body, Progress, has_open_quote_or_brace};
 use crate::event::{Format, Repair};
 use crate::gate::{Arguments, Candidate, envelope};
-use crate::json::repair::{Refusal, Repaired};
+use crate::json::repair::{Refusal, Repaired, may_go_on};
 use crate::json::{Scanner, Status};
 use crate::text::cursor::{Cursor, Marker, Scan, require};
 use crate::text::formats::Opening;
+use crate::text::leftover::{BlockEnd, Doubt};
 use crate::text::{Context, Flow};
 
 pub(super) const FENCE: &str = "```";
@@ -70,11 +71,6 @@ enum Phase {
     Unread,
     Strict(Scanner),
     Tail(Tail),
-    /// Looking along the line from `at` for a later end of the last string.
-    Doubt {
-        tail: Tail,
-        at: usize,
-    },
     Loose(Loose),
 }
 
@@ -160,14 +156,24 @@ impl Header {
                 && context.flow == Flow::Stopped
                 && context.position.at_answer_start()
                 && !context.gate.options().json_output;
+            let is_open = if is_valid { may_go_on(written) } else { has_open_quote_or_brace(written) };
+            let is_broken_call = is_open && envelope::starts_call(written, context.gate);
             match by {
                 EndedBy::Closer if is_call => {}
                 _ if is_whole_answer && is_call && json.is_ok() => format = Format::BareJson,
                 // Markers that were taken for data in its strings must not become calls now.
-                _ if is_valid || by == EndedBy::TextEnd => return Progress::Prose(payload_end),
-                _ => return Progress::NoBlock { searched: payload_end },
+                _ if is_valid || by == EndedBy::TextEnd => {
+                    return Progress::Prose { len: payload_end, is_broken_call };
+                }
+                _ => return Progress::NoBlock { searched: payload_end, is_broken_call },
             }
         }
+        let has_closer =
+            by == EndedBy::Closer && (self.lead != Lead::List || text[payload_end..len].trim() == "]");
+        let end = json.as_ref().ok().map(|json| {
+            let doubt = doubt(json, has_closer, &text[payload_end..len]);
+            BlockEnd { closer: self.form.closer, has_braces: true, has_closer, doubt }
+        });
         let call = match json {
             Ok(json) => envelope::read(json, name, context.gate),
             Err(refusal) => {
@@ -181,7 +187,18 @@ impl Header {
             }
         };
         let in_list = self.lead == Lead::List && by != EndedBy::Closer;
-        Progress::Block(Block { in_list, ..Block::new(format, call, payload_start..payload_end, len) })
+        Progress::Block(Block { in_list, end, ..Block::new(format, call, payload_start..payload_end, len) })
+    }
+}
+
+/// `ending` is what stands between the payload and the block's end.
+fn doubt(json: &Repaired, has_closer: bool, ending: &str) -> Doubt {
+    let has = |repair| json.repairs.contains(&repair);
+    match may_go_on(&json.json) || has(Repair::MissingBrace) {
+        false => Doubt::None,
+        true if has(Repair::ControlCharacters) || !has_closer => Doubt::Open,
+        true if ending.contains('\n') => Doubt::None,
+        true => Doubt::UntilNewline,
     }
 }
 
@@ -201,11 +218,7 @@ impl Body for JsonBody {
                 },
                 Phase::Tail(tail) => match tail.read(text, header, context)? {
                     Some(ending) => break ending,
-                    None => Phase::Doubt { tail: *tail, at: tail.at },
-                },
-                Phase::Doubt { tail, at } => match ends_later(text, at, header, context)? {
-                    true => Phase::Loose(Loose::new(header.start, *at)),
-                    false => break tail.ending(text, header, tail.payload_end, EndedBy::Other),
+                    None => Phase::Loose(Loose::new(header.start, tail.at)),
                 },
                 Phase::Loose(loose) => break loose.read(text, header, context)?,
             };

@@ -3,10 +3,11 @@
 //! Its strings cannot be trusted to show where it ends, so a repair is tried at each closer and each
 //! new opener. One that finds the text unfinished means that the marker was data in a string.
 
+use super::has_open_quote_or_brace;
 use super::json::{EndedBy, Ending, FENCE, Header, Lead};
 use crate::event::Repair;
 use crate::gate::envelope;
-use crate::json::repair::{self, Proof, Refusal, Repaired, may_end_early};
+use crate::json::repair::{self, Proof, Refusal, Repaired, ends_where_a_quote_opens};
 use crate::json::{is_space, trim};
 use crate::text::Context;
 use crate::text::cursor::{Cursor, Miss, Scan, require};
@@ -104,7 +105,11 @@ impl Loose {
             }
             Found::NextLine => {
                 let is_final = !self.may_attempt();
-                if is_final || attempt(before, header, Proof::None, context) != Err(Refusal::Unfinished) {
+                let is_open = has_open_quote_or_brace(&before[header.start..])
+                    && envelope::starts_call(&before[header.start..], context.gate);
+                if is_final
+                    || !is_open && attempt(before, header, Proof::None, context) != Err(Refusal::Unfinished)
+                {
                     return Ok(ending(Err(Refusal::Invalid), self.at, EndedBy::Other));
                 }
             }
@@ -172,7 +177,7 @@ fn attempt(text: &str, header: &Header, proof: Proof, context: &Context<'_>) -> 
 
 /// Whether the closer may be the start of a quotation in source code, as in `x = "</tool_call>"`.
 fn is_doubtful(repaired: &Repaired) -> bool {
-    repaired.repairs.contains(&Repair::MissingBrace) && may_end_early(&repaired.json)
+    repaired.repairs.contains(&Repair::MissingBrace) && ends_where_a_quote_opens(&repaired.json)
 }
 
 fn ends_line(text: &str, at: usize, flow: Flow) -> Scan<bool> {

@@ -4,15 +4,16 @@
 //! the format can go on from there, and a whole call inside a value is an example, not the end.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use super::json::Lead;
+use super::values::{self, Quoting, Value};
 use super::{Block, Body, Progress};
 use crate::event::Format;
-use crate::gate::{Arguments, Candidate, Parameter, Written};
-use crate::json::skip_space;
+use crate::gate::{Arguments, Candidate, Written};
+use crate::json::{is_space, skip_space};
 use crate::text::cursor::{Cursor, Marker, Miss, Scan, require};
 use crate::text::formats::{self, Opening};
+use crate::text::leftover::{BlockEnd, Doubt};
 use crate::text::{Context, Flow};
 
 /// Examples do not nest deeper than this, but calls that a model starts and abandons do.
@@ -36,20 +37,14 @@ pub(in crate::text) struct Form {
     pub(in crate::text) pads_values: bool,
 }
 
-#[derive(Clone, Debug)]
-struct Value {
-    key: String,
-    written: Written,
-    span: Range<usize>,
-    closed: bool,
-}
-
 #[derive(Debug)]
 struct TagBody {
     form: &'static Form,
     name: String,
     start: usize,
     has_outer: bool,
+    /// Whether the call puts its tags on lines of their own.
+    has_line_breaks: bool,
     at: usize,
     /// The last is the one being read.
     values: Vec<Value>,
@@ -59,8 +54,13 @@ struct TagBody {
     nested_calls: usize,
     /// Opening tags inside the current value that no closing tag has matched.
     nested_values: usize,
-    /// One of those starts its line, so it may be a real one after a forgotten closing tag.
+    /// One of those may be a real one after a forgotten closing tag.
     suspect_tag: bool,
+    /// The awaited key of such a tag. If it never comes, that tag was probably it.
+    swallowed_key: Option<String>,
+    /// The tags so far could also part the values in another way.
+    has_rival: bool,
+    quoting: Quoting,
     /// An end after which the outer tag did not close. It stands if no better one comes.
     fallback: Option<End>,
 }
@@ -70,6 +70,8 @@ struct End {
     values: usize,
     value_end: usize,
     closed: bool,
+    /// Its tags stand in quotes or in code, as a mention of them would.
+    is_quoted: bool,
     closer_start: usize,
     len: usize,
 }
@@ -86,7 +88,7 @@ impl Form {
         let start = cursor.at();
         let name = (self.call_open)(cursor)?;
         cursor.committed |= context.position.at_line_start && context.gate.knows(name);
-        cursor.space()?;
+        let has_line_breaks = cursor.take_while(is_space)?.contains('\n');
         let closer_start = cursor.at();
         if cursor.maybe(self.call_close)?.is_some() {
             // `<tool_call>name</tool_call>` in a sentence is about the format.
@@ -101,6 +103,7 @@ impl Form {
             name: name.to_owned(),
             start,
             has_outer,
+            has_line_breaks,
             at: 0,
             values: Vec::new(),
             declared: None,
@@ -108,6 +111,9 @@ impl Form {
             nested_calls: 0,
             nested_values: 0,
             suspect_tag: false,
+            swallowed_key: None,
+            has_rival: false,
+            quoting: Quoting::default(),
             fallback: None,
         };
         body.start_value(Value::new(key, written, cursor.at()));
@@ -151,7 +157,7 @@ impl TagBody {
         let (form, mut cursor) = (self.form, Cursor::new(text, self.at));
         if cursor.maybe(form.call_close)?.is_some() {
             if self.nested_calls == 0 {
-                let end = self.end(false, self.at, cursor.at());
+                let end = self.end(text, false, self.at, cursor.at());
                 require(self.goes_on(text, end, context)?)?;
                 return Ok(Some(self.block(text, end)));
             }
@@ -187,8 +193,8 @@ impl TagBody {
         cursor.space()?;
         let closer_start = cursor.at();
         if cursor.maybe(form.call_close)?.is_some() {
-            let end = self.end(true, closer_start, cursor.at());
-            if !self.has_outer || self.goes_on(text, end, context)? {
+            let end = self.end(text, true, closer_start, cursor.at());
+            if !self.has_outer && !end.is_quoted || self.goes_on(text, end, context)? {
                 return Ok(Some(self.block(text, end)));
             }
             self.fallback.get_or_insert(end);
@@ -206,12 +212,17 @@ impl TagBody {
         }
         match cursor.maybe(form.value_open)? {
             Some((key, written)) if self.nested_values == 0 || self.is_awaited(key, context) => {
+                self.has_rival |= !self.is_awaited(key, context) && self.quoting.is_open(text, self.at);
                 self.close_value(true);
                 self.start_value(Value::new(key, written, cursor.at()));
             }
             _ => {
+                // This tag may as well close the value before, whose own did not come.
+                let follows_unclosed = self.values.iter().nth_back(1).is_some_and(|value| !value.closed);
+                self.has_rival |= follows_unclosed && self.nested_values == 0;
                 self.nested_values = self.nested_values.saturating_sub(1);
                 self.suspect_tag &= self.nested_values > 0;
+                self.swallowed_key.take_if(|_| self.nested_values == 0);
                 self.at = tag_end;
             }
         }
@@ -222,20 +233,32 @@ impl TagBody {
     fn at_unannounced_value(&mut self, text: &str, value: Value, looks_real: bool, context: &Context<'_>) {
         let before = &text[..self.at];
         let starts_line = super::ends_at_line_start(before);
-        let is_mentioned = !starts_line && before.ends_with([' ', '"', '\'', '`']);
-        if !is_mentioned && self.nested_values == 0 && self.is_awaited(&value.key, context) {
+        let is_quoted = self.quoting.is_open(text, self.at);
+        let is_awaited = self.is_awaited(&value.key, context);
+        let follows_quote = before.ends_with('\'') || is_quoted && before.ends_with(['"', '`']);
+        let is_set_off = is_quoted || follows_quote || before.ends_with(' ') && !starts_line;
+        if is_awaited && !is_set_off && self.nested_values == 0 {
             self.close_value(false);
-            self.start_value(value);
-        } else {
-            self.nested_values += 1;
-            self.suspect_tag |= starts_line && looks_real;
+            return self.start_value(value);
+        }
+        self.nested_values += 1;
+        self.suspect_tag |= if starts_line { looks_real } else { !is_set_off };
+        if is_awaited && !follows_quote {
+            self.swallowed_key = Some(value.key);
         }
     }
 
     /// Whether the format can go on after the call's closing tag.
     fn goes_on(&self, text: &str, end: End, context: &Context<'_>) -> Scan<bool> {
         let mut cursor = Cursor::new(text, end.len);
+        let mut has_outer_close = false;
         let next = cursor.space().and_then(|()| {
+            // Closers in quotes or in code end the call only if no text follows them.
+            if end.is_quoted {
+                has_outer_close = cursor.maybe(self.form.outer_close)?.is_some();
+                cursor.space()?;
+                return Ok(formats::opens_call(cursor, Lead::Opener, context)? && end.closed);
+            }
             // After a closed value the start of a tag is enough, so a garbled next call is not taken for data.
             let enough = cursor.at() + TAG_START;
             let seen = if end.closed { &text[..text.ceil_char_boundary(enough)] } else { text };
@@ -248,7 +271,7 @@ impl TagBody {
             }
         });
         match (next, context.flow) {
-            (Err(Miss::More), Flow::Interrupted | Flow::Stopped) if end.closed => Ok(true),
+            (Err(Miss::More), Flow::Interrupted | Flow::Stopped) if end.closed || has_outer_close => Ok(true),
             // With two tags missing, it is as likely a value that was cut off after a tag of its own.
             (Err(Miss::More), Flow::Stopped) => {
                 Ok(!self.has_outer && skip_space(text, end.len) == text.len())
@@ -266,6 +289,7 @@ impl TagBody {
 
     fn start_value(&mut self, value: Value) {
         (self.at, self.nested_values) = (value.span.start, 0);
+        self.quoting = Quoting::of_value_at(value.span.start);
         self.seen.insert(value.key.clone());
         self.values.push(value);
     }
@@ -276,24 +300,29 @@ impl TagBody {
         }
     }
 
-    fn end(&self, closed: bool, closer_start: usize, len: usize) -> End {
-        End { values: self.values.len(), value_end: self.at, closed, closer_start, len }
+    fn end(&mut self, text: &str, closed: bool, closer_start: usize, len: usize) -> End {
+        let is_quoted = self.quoting.is_open(text, self.at);
+        End { values: self.values.len(), value_end: self.at, closed, is_quoted, closer_start, len }
     }
 
     fn block(&mut self, text: &str, end: End) -> Block {
         self.values.truncate(end.values);
         self.at = end.value_end;
         self.close_value(end.closed);
-        let keys: BTreeSet<_> = self.values.iter().map(|value| &value.key).collect();
-        let arguments = if keys.len() < self.values.len() {
-            Arguments::Broken("a parameter is given twice".into())
-        } else if self.suspect_tag {
+        let has_swallowed = self.swallowed_key.as_ref().is_some_and(|key| !self.seen.contains(key));
+        let arguments = if self.suspect_tag || has_swallowed {
             Arguments::Broken("a parameter has no closing tag before the next one".into())
+        } else if self.has_rival {
+            Arguments::Broken("a parameter's tags may be part of the value before it".into())
         } else {
-            Arguments::Tagged(self.values.iter().map(|value| value.parameter(text, self.form)).collect())
+            values::read(&self.values, text, self.form.pads_values, self.has_line_breaks)
         };
         let call = Candidate::new(Some(&self.name), arguments);
-        Block::new(self.form.format, call, self.start..end.closer_start, end.len)
+        let doubt = if end.is_quoted { Doubt::Open } else { Doubt::None };
+        Block {
+            end: Some(BlockEnd { closer: self.form.call_close, has_braces: false, has_closer: true, doubt }),
+            ..Block::new(self.form.format, call, self.start..end.closer_start, end.len)
+        }
     }
 
     fn cut_off(&self, len: usize) -> Block {
@@ -303,26 +332,5 @@ impl TagBody {
             self.start..len,
             len,
         )
-    }
-}
-
-impl Value {
-    fn new(key: &str, written: Written, start: usize) -> Self {
-        Self { key: key.to_owned(), written, span: start..start, closed: false }
-    }
-
-    fn parameter(&self, text: &str, form: &Form) -> Parameter {
-        let mut value = &text[self.span.clone()];
-        let newline = if value.starts_with("\r\n") { "\r\n" } else { "\n" };
-        if form.pads_values {
-            value = value.strip_prefix(newline).unwrap_or(value);
-        }
-        if !self.closed {
-            // The line break and the indentation before the next tag are not the value's.
-            value = value.trim_end_matches([' ', '\t']).strip_suffix(newline).unwrap_or(value);
-        } else if form.pads_values {
-            value = value.strip_suffix(newline).unwrap_or(value);
-        }
-        Parameter { key: self.key.clone(), text: value.to_owned(), written: self.written }
     }
 }

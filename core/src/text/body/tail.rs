@@ -2,15 +2,15 @@
 
 use super::json::{EndedBy, Ending, FENCE, Header, Lead};
 use crate::event::Repair;
-use crate::json::repair::{MAX_DEBRIS, Repaired, may_end_early};
-use crate::json::{is_space, skip_space};
+use crate::json::repair::{MAX_DEBRIS, Repaired, may_go_on};
+use crate::json::skip_space;
 use crate::text::cursor::{Cursor, Miss, Scan};
 use crate::text::{Context, Flow, formats};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Tail {
     json_end: usize,
-    pub(super) payload_end: usize,
+    payload_end: usize,
     pub(super) at: usize,
     debris: usize,
     fence_open: bool,
@@ -28,7 +28,7 @@ impl Tail {
         Self { json_end, payload_end: json_end, at: json_end, debris: 0, fence_open: fenced }
     }
 
-    /// `Some(None)` when what follows casts doubt on the JSON's end.
+    /// `Some(None)` when the JSON's last string seems to go on, so that a repair may find its real end.
     pub(super) fn read(
         &mut self,
         text: &str,
@@ -60,8 +60,13 @@ impl Tail {
                     return Some(Some(self.ending(text, header, self.at, EndedBy::TextEnd)));
                 }
                 Err(_) => {
+                    let goes_on = match text.as_bytes().get(self.at) {
+                        None => true,
+                        Some(b',') => header.lead != Lead::List,
+                        Some(byte) => b"\\\"');".contains(byte),
+                    };
                     let same_line = !text[self.json_end..self.at].contains('\n');
-                    let doubtful = same_line && may_end_early(&text[header.start..self.json_end]);
+                    let doubtful = goes_on && same_line && may_go_on(&text[header.start..self.json_end]);
                     return Some(
                         (!doubtful).then(|| self.ending(text, header, self.payload_end, EndedBy::Other)),
                     );
@@ -86,37 +91,9 @@ impl Tail {
         cursor.any(&["}", "]"]).map(|()| Token::Debris)
     }
 
-    pub(super) fn ending(&self, text: &str, header: &Header, len: usize, by: EndedBy) -> Ending {
+    fn ending(&self, text: &str, header: &Header, len: usize, by: EndedBy) -> Ending {
         let repairs = if self.debris > 0 { vec![Repair::Debris] } else { Vec::new() };
         let json = Ok(Repaired { json: text[header.start..self.json_end].to_owned(), repairs });
         Ending { json, payload_end: self.payload_end, len, by }
-    }
-}
-
-/// Whether a quote and a brace come before the line, or the block, ends.
-pub(super) fn ends_later(text: &str, at: &mut usize, header: &Header, context: &Context<'_>) -> Option<bool> {
-    loop {
-        let cursor = Cursor::new(text, *at);
-        let verdict = cursor.peek().and_then(|byte| match byte {
-            b'"' => {
-                let brace = |cursor: &mut Cursor<'_>| {
-                    cursor.take_while(|byte| byte == b'"' || is_space(byte)).and_then(|_| cursor.tag("}"))
-                };
-                Ok(cursor.sees(brace)?.then_some(true))
-            }
-            b'<' | b'[' | b'{' | b',' => {
-                let next_block = formats::opens_call(cursor, header.lead, context)?
-                    || cursor.sees(|cursor| formats::call_object(cursor, context))?;
-                Ok((next_block || cursor.sees(header.form.closer)?).then_some(false))
-            }
-            _ => Ok((byte == b'\n').then_some(false)),
-        });
-        match verdict {
-            Ok(Some(ends_later)) => return Some(ends_later),
-            Err(Miss::More) if context.flow == Flow::Open => return None,
-            // A text cut off in the line leaves the doubt standing.
-            Err(_) if *at >= text.len() => return Some(context.flow == Flow::CutOff),
-            _ => *at += 1,
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! Markup that is not a call: think tags, control tags, and a closer with nothing to close.
+//! Markup that is neither a call nor reasoning: control tags, and a closer with nothing to close.
 
 use super::{Hidden, Opening, bracket};
 use crate::text::Context;
@@ -14,15 +14,7 @@ const AGENT_TAGS: &[(&str, Hidden)] = &[
 ];
 
 pub(super) fn open(cursor: &mut Cursor<'_>, context: &Context<'_>) -> Scan<Opening> {
-    let position = context.position;
-    if !position.after_prose && cursor.maybe_tag("<think>")? {
-        let aside = Opening::Aside(end_of_think, Hidden::Other);
-        return Ok(if position.in_reasoning { Opening::Hidden(Hidden::Other) } else { aside });
-    }
-    if cursor.maybe(end_of_think)?.is_some() {
-        return Ok(Opening::Hidden(Hidden::EndOfReasoning));
-    }
-    require(context.gate.reads_text() && !position.in_reasoning)?;
+    require(context.gate.reads_text() && !context.position.in_reasoning)?;
     if cursor.maybe(bracket::closer)?.is_some() {
         return Ok(Opening::Hidden(Hidden::OrphanCloser));
     }
@@ -32,8 +24,4 @@ pub(super) fn open(cursor: &mut Cursor<'_>, context: &Context<'_>) -> Scan<Openi
         }
     }
     Err(Miss::No)
-}
-
-fn end_of_think(cursor: &mut Cursor<'_>) -> Scan {
-    cursor.tag("</think>")
 }

@@ -2,7 +2,7 @@
 //!
 //! The arguments are JSON but for bare keys and raw strings between `<|"|>`.
 
-use super::{Hidden, Opening, Syntax};
+use super::{Opening, Syntax};
 use crate::event::Format;
 use crate::event::Repair;
 use crate::gate::{Arguments, Candidate};
@@ -10,6 +10,7 @@ use crate::json::repair::{self, Proof};
 use crate::json::string;
 use crate::text::body::{Block, Body, Progress};
 use crate::text::cursor::{Cursor, Miss, Scan, require};
+use crate::text::leftover::{BlockEnd, Doubt};
 use crate::text::{Context, Flow};
 
 const QUOTE: &str = "<|\"|>";
@@ -30,6 +31,8 @@ struct GemmaBody {
     json: String,
     copied: usize,
     in_string: bool,
+    /// A string holds a quote that stands where one would open the next string.
+    may_swallow: bool,
 }
 
 fn open(cursor: &mut Cursor<'_>, _: &Context<'_>) -> Scan<Opening> {
@@ -49,13 +52,8 @@ fn open(cursor: &mut Cursor<'_>, _: &Context<'_>) -> Scan<Opening> {
         json: String::new(),
         copied: at,
         in_string: false,
+        may_swallow: false,
     })))
-}
-
-pub(super) fn open_thought(cursor: &mut Cursor<'_>, context: &Context<'_>) -> Scan<Opening> {
-    require(!context.position.after_prose && !context.position.in_reasoning)?;
-    cursor.tag("<|channel>thought")?;
-    Ok(Opening::Aside(|cursor| cursor.tag("<channel|>"), Hidden::Other))
 }
 
 impl Body for GemmaBody {
@@ -63,7 +61,7 @@ impl Body for GemmaBody {
         while let Some(found) = memchr::memchr(b'<', &text.as_bytes()[self.at..]) {
             self.at += found;
             let mut cursor = Cursor::new(text, self.at);
-            match self.token(&mut cursor) {
+            match self.token(&mut cursor, &text[self.copied..self.at]) {
                 Ok(CLOSER) => return Some(self.block(text, cursor.at(), Proof::Closer, context)),
                 Ok(_) => self.toggle_string(text, cursor.at()),
                 Err(Miss::More) if !context.flow.has_ended() => return None,
@@ -76,14 +74,16 @@ impl Body for GemmaBody {
 }
 
 impl GemmaBody {
-    fn token(&self, cursor: &mut Cursor<'_>) -> Scan<&'static str> {
+    fn token(&mut self, cursor: &mut Cursor<'_>, before: &str) -> Scan<&'static str> {
         if !self.in_string && cursor.maybe_tag(CLOSER)? {
             return Ok(CLOSER);
         }
         cursor.tag(QUOTE)?;
         let goes_on =
             |cursor: &mut Cursor<'_>| cursor.space().and_then(|()| cursor.any(&[",", ":", "}", "]", CLOSER]));
-        require(!self.in_string || cursor.sees(goes_on)?).map(|()| QUOTE)
+        let is_data = self.in_string && !cursor.sees(goes_on)?;
+        self.may_swallow |= is_data && before.trim_end().ends_with([':', ',', '[']);
+        require(!is_data).map(|()| QUOTE)
     }
 
     fn toggle_string(&mut self, text: &str, quote_end: usize) {
@@ -100,9 +100,18 @@ impl GemmaBody {
         let max_depth = context.gate.options().max_depth;
         let json = if self.json.is_empty() && proof == Proof::Closer { "{}" } else { &self.json };
         let mut call = Candidate::new(Some(&self.name), Arguments::CutOff);
+        let (mut doubt, has_raw_string) = (Doubt::None, text[..self.copied].ends_with(QUOTE));
         match repair::read(json, proof, max_depth) {
             _ if proof == Proof::None && (self.in_string || context.flow == Flow::CutOff) => {}
+            // A raw string needs no repair, so one that does has lost a quote or ended at the wrong one.
+            Ok(repaired)
+                if self.may_swallow
+                    || has_raw_string && repaired.repairs.iter().any(|it| it.alters_strings()) =>
+            {
+                call.arguments = Arguments::Broken("a string's closing quote may be missing".into());
+            }
             Ok(repaired) => {
+                doubt = if repair::may_go_on(&repaired.json) { Doubt::Open } else { Doubt::None };
                 call.arguments = Arguments::Json(repaired.json);
                 call.repairs
                     .extend(repaired.repairs.into_iter().filter(|&repair| repair != Repair::BareKeys));
@@ -112,6 +121,10 @@ impl GemmaBody {
             }
             Err(_) => {}
         }
-        Progress::Block(Block::new(Format::Gemma, call, self.name_at..self.at, len))
+        let end = BlockEnd { closer: |cursor| cursor.tag(CLOSER), has_braces: true, has_closer: true, doubt };
+        Progress::Block(Block {
+            end: Some(end),
+            ..Block::new(Format::Gemma, call, self.name_at..self.at, len)
+        })
     }
 }

@@ -14,8 +14,10 @@ mod minimax;
 mod mistral;
 mod pythonic;
 mod qwen_coder;
+mod reasoning;
 
 pub(super) use bare_json::{call_object, end_of_turn};
+pub(super) use reasoning::lone_closer as lone_end_of_reasoning;
 
 use super::Context;
 use super::body::json::Lead;
@@ -68,6 +70,8 @@ pub(super) enum Opening {
     Maybe(Box<dyn Body>),
     /// Reasoning, up to this marker.
     Aside(Marker, Hidden),
+    /// An opener of reasoning where none can begin. It stays prose.
+    NamedReasoning,
     Hidden(Hidden),
 }
 
@@ -79,6 +83,8 @@ pub(crate) enum Hidden {
     /// A bracket closer with no block.
     OrphanCloser,
     EndOfReasoning,
+    /// A closer whose opener was in the prompt.
+    LoneEndOfReasoning,
     FinalOpen,
     FinalClose,
     Harmony,
@@ -105,7 +111,7 @@ impl Body for Whole {
 pub(super) fn open(text: &str, context: &Context<'_>) -> Scan<(Opening, usize)> {
     let calls = if context.gate.reads_text() { [MARKED, UNMARKED] } else { [&[][..]; 2] };
     let calls = calls.into_iter().flatten().map(|syntax| (syntax.open, Some(syntax.format)));
-    let others: [Open; 4] = [trailer, harmony::open_message, gemma::open_thought, control::open];
+    let others: [Open; 4] = [trailer, harmony::open_message, reasoning::open, control::open];
     let (mut unfinished, mut cut_off) = (false, None);
     for (open, format) in calls.chain(others.map(|open| (open, None))) {
         let mut cursor = Cursor::new(text, 0);

@@ -7,6 +7,7 @@ use crate::error::{Error, ErrorKind};
 use crate::event::{Stop, Usage};
 use crate::gate::shorten;
 use crate::json::{string, walk};
+use crate::text::Flow;
 
 /// A value as written. Empty when it is absent or null.
 #[derive(Clone, Copy, Debug, Default)]
@@ -49,19 +50,46 @@ pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Error> {
     })
 }
 
-/// What an OpenAI `finish_reason` means.
-pub(super) fn stop(finish_reason: Raw<'_>) -> Result<Option<Stop>, Error> {
-    Ok(Some(match finish_reason.word() {
-        "" | "null" => return Ok(None),
-        "length" | "max_tokens" | "model_length" => Stop::MaxTokens,
-        "content_filter" | "sensitive" => Stop::Refusal,
-        reason @ ("error" | "abort" | "insufficient_system_resource" | "network_error") => {
-            return Err(Error::new(
-                ErrorKind::Upstream,
-                format!("the upstream gave up on the reply ({reason})"),
-            ));
+/// What a finish reason says of a reply that the model did not finish.
+#[derive(Clone, Copy, Debug)]
+enum Unfinished {
+    Full,
+    Refused,
+    Failed,
+}
+
+/// Servers spell their reasons freely, so a reason is searched for these letters. The first row wins.
+#[rustfmt::skip]
+const UNFINISHED: &[(&[&str], Unfinished)] = &[
+    (&["ratelimit"], Unfinished::Failed),
+    (&["length", "max", "limit", "context", "window", "truncat", "incomplete"], Unfinished::Full),
+    (&["filter", "sensitive", "safety", "refus", "recitation", "block", "prohibited", "guardrail"], Unfinished::Refused),
+    (&["err", "abort", "fail", "cancel", "timeout", "insufficient", "malformed"], Unfinished::Failed),
+];
+/// The reasons that prove that the model finished.
+#[rustfmt::skip]
+const FINISHED: &[&str] = &[
+    "stop", "stopsequence", "eos", "eostoken", "end", "endturn", "complete", "completed", "finished", "normal",
+    "toolcall", "toolcalls", "tooluse", "functioncall",
+];
+
+/// What an OpenAI `finish_reason` means. An unknown one ends the turn, but completes no call.
+pub(super) fn stop(finish_reason: Raw<'_>) -> Result<Option<(Stop, Flow)>, Error> {
+    let reason = finish_reason.word();
+    if matches!(reason, "" | "null") {
+        return Ok(None);
+    }
+    let letters = reason.replace(|mark: char| !mark.is_ascii_alphabetic(), "").to_ascii_lowercase();
+    let named = UNFINISHED.iter().find(|(words, _)| words.iter().any(|word| letters.contains(word)));
+    Ok(Some(match named.map(|(_, kind)| kind) {
+        Some(Unfinished::Full) => (Stop::MaxTokens, Flow::CutOff),
+        Some(Unfinished::Refused) => (Stop::Refusal, Flow::CutOff),
+        Some(Unfinished::Failed) => {
+            let message = format!("the upstream gave up on the reply ({})", shorten(reason));
+            return Err(Error::new(ErrorKind::Upstream, message));
         }
-        _ => Stop::EndTurn,
+        None if FINISHED.contains(&&*letters) => (Stop::EndTurn, Flow::Stopped),
+        None => (Stop::EndTurn, Flow::CutOff),
     }))
 }
 

@@ -8,21 +8,25 @@ mod anthropic;
 mod fields;
 mod openai;
 mod qwen;
+mod split_character;
 mod template;
 
+use split_character::SplitCharacter;
 use template::{Payload, Template};
 
 use super::failure;
 use crate::dialect::Dialect;
 use crate::error::{Error, ErrorKind};
 use crate::event::{Stop, Usage};
-use crate::json::{self, string};
+use crate::json::{self, string, walk};
 use crate::native::{CallHead, Deltas, SnapshotHead, Snapshots};
 use crate::parser::Round;
 use crate::sse::{self, Frame, Kind};
 use crate::text::Flow;
 
 const DONE: &[u8] = b"[DONE]";
+/// Members that tell an error from a keep-alive, where an object stands outside any frame.
+const ERROR_KEYS: &[&str] = &["error", "code", "message", "detail", "success"];
 
 /// Where a frame's string goes.
 #[derive(Clone, Debug)]
@@ -33,6 +37,18 @@ enum Slot {
     VerbatimReasoning,
     Fragment(CallHead),
     Snapshot(SnapshotHead),
+}
+
+impl Slot {
+    /// Tells apart the texts that grow by appending. A snapshot starts over each time.
+    fn text_number(&self) -> Option<u64> {
+        match self {
+            Self::Text | Self::VerbatimText => Some(0),
+            Self::Reasoning | Self::VerbatimReasoning => Some(1),
+            Self::Fragment(head) => Some(head.index.unwrap_or(0).saturating_add(2)),
+            Self::Snapshot(_) => None,
+        }
+    }
 }
 
 /// The only thing that a frame said, so that one like it says the same: a JSON string and its slot.
@@ -51,6 +67,8 @@ struct Stream {
     deltas: Deltas,
     snapshots: Snapshots,
     stop: Option<Stop>,
+    /// The finish reason does not show that the model finished.
+    is_stop_unproven: bool,
     usage: Option<Usage>,
     /// The model has written a refusal, whatever the finish reason will say.
     refuses: bool,
@@ -58,6 +76,7 @@ struct Stream {
     is_done: bool,
     scratch: String,
     half_surrogate: Option<u16>,
+    split_character: SplitCharacter,
 }
 
 #[derive(Debug)]
@@ -104,6 +123,9 @@ impl Decoder {
     }
 
     pub(crate) fn frame(&mut self, frame: Frame<'_>, round: &mut Round) {
+        if !frame.unframed.is_empty() && fails_on(frame.unframed, round) {
+            return;
+        }
         if let (Some(slot), Some(template)) = (&self.slot, &mut self.template)
             && frame.kind != Kind::Error
             && let Some(payload) = template.read(frame.data)
@@ -117,7 +139,7 @@ impl Decoder {
     pub(crate) fn last_frame(&mut self, frame: Frame<'_>, round: &mut Round) -> bool {
         let is_whole = frame.data.trim_ascii() == DONE
             || serde_json::from_slice::<serde::de::IgnoredAny>(frame.data).is_ok();
-        if is_whole && round.is_live() {
+        if !fails_on(frame.unframed, round) && is_whole && round.is_live() {
             self.parse(frame, round);
         }
         is_whole
@@ -131,8 +153,8 @@ impl Decoder {
             return;
         }
         let body = String::from_utf8_lossy(body);
-        match json::walk::get(&body, "choices").filter(|_| matches!(self.reader, Reader::OpenAi)) {
-            Some(_) => self.parse(Frame { kind: Kind::Message, data: body.as_bytes() }, round),
+        match walk::get(&body, "choices").filter(|_| matches!(self.reader, Reader::OpenAi)) {
+            Some(_) => self.parse(Frame { kind: Kind::Message, data: body.as_bytes(), unframed: &[] }, round),
             None => round.fail(failure::from_frame(&body)),
         }
     }
@@ -153,13 +175,14 @@ impl Decoder {
 
     pub(crate) fn end(&mut self, stop: Stop, round: &mut Round) {
         self.catch_up_on_usage();
+        let flow = if self.stream.is_stop_unproven { Flow::CutOff } else { Flow::after(&stop) };
         let Stream { deltas, snapshots, usage, .. } = &mut self.stream;
         if let Reader::Anthropic(reader) = &mut self.reader {
-            reader.close_block(Flow::after(&stop), deltas, round);
+            reader.close_block(flow, deltas, round);
         }
-        deltas.finish(Flow::after(&stop), round);
-        snapshots.close(Flow::after(&stop), round);
-        round.end(stop, *usage);
+        deltas.finish(flow, round);
+        snapshots.close(flow, round);
+        round.end(stop, flow, *usage);
     }
 
     pub(crate) fn has_begun(&self) -> bool {
@@ -183,11 +206,14 @@ impl Decoder {
     fn parse(&mut self, frame: Frame<'_>, round: &mut Round) {
         self.catch_up_on_usage();
         self.has_begun = true;
-        let json = String::from_utf8_lossy(frame.data);
+        let json = self.stream.split_character.decode(frame.data);
         let steady = self.read(frame.kind, &json, round).unwrap_or_else(|error| {
             round.fail(error);
             None
         });
+        // The next frame is parsed too, if it may bring the rest of a character.
+        let is_split = self.stream.split_character.end_frame();
+        let steady = steady.filter(|_| !is_split);
         self.slot = steady.zip(self.template.as_mut()).and_then(|((slot, payload), template)| {
             template.learn(&json, json::span_in(&json, string::inside(payload)?)).then_some(slot)
         });
@@ -220,9 +246,21 @@ impl Decoder {
         if let Some(frame) = self.template.as_mut().and_then(Template::take_counts)
             && !matches!(self.reader, Reader::Anthropic(_))
         {
-            fields::add_usage(json::walk::get(&frame, "usage"), &mut self.stream.usage);
+            fields::add_usage(walk::get(&frame, "usage"), &mut self.stream.usage);
         }
     }
+}
+
+/// Fails the round if `unframed`, which stood between two frames, is an error.
+#[cold]
+fn fails_on(unframed: &[u8], round: &mut Round) -> bool {
+    let text = String::from_utf8_lossy(unframed);
+    let is_error =
+        walk::members(&text).any(|member| ERROR_KEYS.contains(&&*member.key) && member.value != "null");
+    if is_error && round.is_live() {
+        round.fail(failure::from_frame(&text));
+    }
+    is_error
 }
 
 impl Stream {
@@ -240,6 +278,7 @@ impl Stream {
             Slot::Snapshot(head) => self.snapshots.push(head, text, round),
             _ if text.is_empty() => {}
             Slot::Text => {
+                self.deltas.before_text(text, round);
                 self.snapshots.before_text(true, round);
                 round.text(text);
             }
@@ -260,6 +299,9 @@ impl Stream {
     ) -> Steady<'a> {
         let (mut last, mut count) = (None, 0);
         for (slot, value) in values {
+            if self.split_character.is_lost_before(slot.text_number(), fields::Raw(value).get().is_none()) {
+                self.deliver(&slot, Payload { inside: "\u{fffd}", is_plain: true }, round);
+            }
             match (string::inside(value), &slot) {
                 (Some(inside), _) => self.deliver(&slot, Payload { inside, is_plain: false }, round),
                 (None, Slot::Fragment(head)) => self.deltas.push(head, value, round),

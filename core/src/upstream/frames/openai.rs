@@ -10,6 +10,7 @@ use crate::event::Stop;
 use crate::json::walk;
 use crate::native::CallHead;
 use crate::parser::Round;
+use crate::text::Flow;
 use crate::upstream::failure;
 
 #[derive(Default, Deserialize)]
@@ -82,7 +83,8 @@ pub(super) fn read<'a>(json: &'a str, stream: &mut Stream, round: &mut Round) ->
     if is_refusal {
         stream.refuses = true;
     }
-    let Some(stop) = stop else { return Ok(steady.filter(|_| !is_refusal)) };
+    let Some((stop, flow)) = stop else { return Ok(steady.filter(|_| !is_refusal)) };
+    stream.is_stop_unproven = flow == Flow::CutOff;
     let sequence = [choice.stop_reason, choice.matched_stop].into_iter().find(|stop| stop.0.starts_with('"'));
     stream.stop = Some(match (stop, sequence) {
         _ if stream.refuses => Stop::Refusal,

@@ -10,6 +10,7 @@ use crate::error::Error;
 use crate::json::walk;
 use crate::native::{Owner, SnapshotHead};
 use crate::parser::Round;
+use crate::text::Flow;
 use crate::upstream::failure;
 
 /// A turn has two candidate answers at most; this only bounds what a broken stream can make us keep.
@@ -90,8 +91,8 @@ impl Reader {
         let Some(choice) = frame.choices.into_iter().flatten().next() else { return Ok(None) };
         let stop = fields::stop(choice.finish_reason)?;
         let steady = choice.delta.and_then(|delta| self.delta(delta, stream, round));
-        let Some(stop) = stop else { return Ok(steady) };
-        stream.stop = Some(stop);
+        let Some((stop, flow)) = stop else { return Ok(steady) };
+        (stream.stop, stream.is_stop_unproven) = (Some(stop), flow == Flow::CutOff);
         Ok(None)
     }
 

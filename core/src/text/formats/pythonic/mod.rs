@@ -18,6 +18,7 @@ struct List {
     at: usize,
     depth: usize,
     quote: Option<&'static str>,
+    has_string: bool,
     /// Where each whole call ends.
     call_ends: Vec<usize>,
     end: Option<usize>,
@@ -41,7 +42,7 @@ impl Body for List {
         if self.end.is_some() {
             self.at = skip_space(text, self.at);
         }
-        let no_block = Progress::NoBlock { searched: 0 };
+        let no_block = Progress::NoBlock { searched: 0, is_broken_call: self.has_string };
         match (self.end, context.flow) {
             _ if self.depth > options.max_depth => Some(no_block),
             _ if runs_away(self) => Some(self.block(text, options.max_depth).unwrap_or(no_block)),
@@ -71,6 +72,7 @@ impl List {
             (Some(_), _) => 1,
             (None, _) => {
                 self.quote = literal::opening_quote(rest);
+                self.has_string |= self.quote.is_some();
                 self.bracket(first);
                 self.quote.map_or(1, str::len)
             }
@@ -105,14 +107,7 @@ impl List {
         }
         let end = self.end.unwrap_or(start);
         let is_whole = matches!(text[start..end].replace(char::is_whitespace, "").as_str(), "" | "]" | ",]");
-        let block = Block {
-            format: Format::Pythonic,
-            calls,
-            payload: 0..end,
-            ends_round: false,
-            len: self.at,
-            in_list: false,
-        };
+        let block = Block::of_calls(Format::Pythonic, calls, 0..end, self.at);
         is_whole.then_some(Progress::Block(block))
     }
 }

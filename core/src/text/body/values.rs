@@ -1,0 +1,109 @@
+//! The raw values of a tag format: which newlines are theirs, and what they have left open.
+
+use std::ops::Range;
+
+use super::json::FENCE;
+use crate::gate::{Arguments, Parameter, Written};
+
+/// So much of a line is searched for an open quote, which keeps time linear.
+const MAX_LINE: usize = 512;
+
+#[derive(Clone, Debug)]
+pub(super) struct Value {
+    pub(super) key: String,
+    written: Written,
+    pub(super) span: Range<usize>,
+    /// Its closing tag came.
+    pub(super) closed: bool,
+}
+
+/// A value's text, without a newline on either side.
+struct Trimmed<'a> {
+    has_leading: bool,
+    inside: &'a str,
+    trailing: Option<&'a str>,
+}
+
+/// Follows the quotes and fences of a value as it grows.
+#[derive(Debug, Default)]
+pub(super) struct Quoting {
+    start: usize,
+    read_to: usize,
+    fences: usize,
+}
+
+/// The arguments that `values` of `text` spell. `pads` says that the format puts a newline on each
+/// side of a value, and `has_line_breaks` that this call has one before each tag.
+pub(super) fn read(values: &[Value], text: &str, pads: bool, has_line_breaks: bool) -> Arguments {
+    if values.iter().any(|value| !value.closed && ends_in_stray_tag(&text[value.span.clone()], &value.key)) {
+        return Arguments::Broken("a parameter is closed by the wrong tag".into());
+    }
+    let trimmed: Vec<Trimmed> = values.iter().map(|value| value.trimmed(text)).collect();
+    let call_pads = trimmed.iter().any(|value| value.has_leading);
+    let has_bare_value = trimmed.iter().any(|value| !value.has_leading && value.trailing.is_none());
+    let parameters = values.iter().zip(trimmed).map(|(value, Trimmed { has_leading, inside, trailing })| {
+        let whole = &text[value.span.clone()];
+        let (text, has_doubtful_newline) = match (has_leading, trailing) {
+            (_, Some(newline)) if !pads && !value.closed && has_line_breaks => {
+                (whole.trim_end_matches([' ', '\t']).strip_suffix(newline).unwrap_or(whole), false)
+            }
+            _ if !pads => (whole, !value.closed && trailing.is_some()),
+            (false, None) | (true, Some(_)) => (inside, false),
+            // An empty value's two newlines may be written as one.
+            (true, None) if inside.is_empty() => (inside, has_bare_value),
+            (false, Some(_)) if value.closed && has_bare_value && !call_pads => (whole, false),
+            _ => (inside, true),
+        };
+        Parameter {
+            key: value.key.clone(),
+            text: text.to_owned(),
+            written: value.written,
+            has_doubtful_newline,
+        }
+    });
+    Arguments::Tagged(parameters.collect())
+}
+
+/// Whether `value` ends in a closing tag that is named for its `key`, or that it did not open.
+fn ends_in_stray_tag(value: &str, key: &str) -> bool {
+    let Some((before, tag)) = value.trim_end().rsplit_once("</") else { return false };
+    let name = tag.trim_end_matches('>');
+    let is_tag = !name.contains(|mark: char| mark.is_whitespace() || "<>\"'`".contains(mark));
+    is_tag && (name == key || name.is_empty() || !before.contains(&format!("<{name}")))
+}
+
+impl Value {
+    pub(super) fn new(key: &str, written: Written, start: usize) -> Self {
+        Self { key: key.to_owned(), written, span: start..start, closed: false }
+    }
+
+    fn trimmed<'a>(&self, text: &'a str) -> Trimmed<'a> {
+        let value = &text[self.span.clone()];
+        let newline = if value.starts_with("\r\n") { "\r\n" } else { "\n" };
+        let rest = value.strip_prefix(newline).unwrap_or(value);
+        // The indentation before the next tag is not the value's.
+        let unindented = if self.closed { rest } else { rest.trim_end_matches([' ', '\t']) };
+        let before_trailing = unindented.strip_suffix(newline);
+        Trimmed {
+            has_leading: rest.len() < value.len(),
+            inside: before_trailing.unwrap_or(rest),
+            trailing: before_trailing.map(|_| newline),
+        }
+    }
+}
+
+impl Quoting {
+    pub(super) fn of_value_at(start: usize) -> Self {
+        Self { start, read_to: start, fences: 0 }
+    }
+
+    /// Whether a fence is open at `at`, or a quote or a backtick on its line.
+    pub(super) fn is_open(&mut self, text: &str, at: usize) -> bool {
+        let bytes = text.as_bytes();
+        self.fences += memchr::memmem::find_iter(&bytes[self.read_to.min(at)..at], FENCE).count();
+        self.read_to = self.read_to.max(at);
+        let line = bytes[self.start..at].iter().rev().take(MAX_LINE).take_while(|&&byte| byte != b'\n');
+        let is_odd = |mark| line.clone().filter(|&&byte| byte == mark).count() % 2 == 1;
+        self.fences % 2 == 1 || is_odd(b'"') || is_odd(b'`') && !bytes[..at].ends_with(FENCE.as_bytes())
+    }
+}

@@ -1,0 +1,58 @@
+//! Joins a character whose bytes a server has split between the strings of two frames.
+
+use std::borrow::Cow;
+
+#[derive(Debug, Default)]
+pub(super) struct SplitCharacter {
+    /// The bytes that an earlier frame's string ended in, and the text that they belong to.
+    waiting: Option<(Vec<u8>, Option<u64>)>,
+    /// The same for the frame being read.
+    found: Option<(Vec<u8>, Option<u64>)>,
+}
+
+impl SplitCharacter {
+    /// The frame as text, with each split character in the frame that ends it.
+    pub(super) fn decode<'a>(&mut self, frame: &'a [u8]) -> Cow<'a, str> {
+        if let Ok(text) = str::from_utf8(frame) {
+            return text.into();
+        }
+        let (mut joined, mut is_completed) = (Vec::with_capacity(frame.len()), false);
+        for part in frame.split_inclusive(|&byte| byte == b'"') {
+            let start = joined.len();
+            if let Some((bytes, _)) = self.waiting.as_ref().filter(|_| matches!(part, [0x80..0xc0, ..])) {
+                joined.extend_from_slice(bytes);
+                is_completed = true;
+            }
+            joined.extend_from_slice(part);
+            let unfinished = joined[start..].strip_suffix(b"\"").map_or(&[][..], unfinished_end).to_vec();
+            if !unfinished.is_empty() {
+                joined.drain(joined.len() - 1 - unfinished.len()..joined.len() - 1);
+                self.found = Some((unfinished, None));
+            }
+        }
+        self.waiting.take_if(|_| is_completed);
+        String::from_utf8_lossy(&joined).into_owned().into()
+    }
+
+    /// The frame being read has a string for `text`. Says whether that goes on without the rest of
+    /// its last character.
+    pub(super) fn is_lost_before(&mut self, text: Option<u64>, is_empty: bool) -> bool {
+        if let Some((_, owner)) = &mut self.found {
+            *owner = text;
+        }
+        let waiting = self.waiting.take_if(|(_, owner)| owner.is_none() || *owner == text && !is_empty);
+        waiting.is_some_and(|(_, owner)| owner.is_some())
+    }
+
+    /// Whether a character is still unfinished.
+    pub(super) fn end_frame(&mut self) -> bool {
+        self.waiting = self.found.take().or(self.waiting.take());
+        self.waiting.is_some()
+    }
+}
+
+/// The start of a character that `bytes` end in.
+fn unfinished_end(bytes: &[u8]) -> &[u8] {
+    let last = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+    if str::from_utf8(last).is_err_and(|error| error.error_len().is_none()) { last } else { &[] }
+}

@@ -1,0 +1,25 @@
+//! Input: a byte that picks a quote and the order of the keys, then the text of a file.
+
+#[path = "../../../core/tests/parser/slips/writer.rs"]
+mod writer;
+
+use serde_json::Value;
+use toolgate_core::{Dialect, Parser, ParserOptions};
+use writer::{FORMS, SLIPS, meant, reply};
+
+use crate::checks::round::{Round, calls_of};
+
+/// A text, then a slip, then any format, gives the text or no call.
+pub fn slips(input: &[u8]) {
+    let [dice, file @ ..] = input else { return };
+    let file = String::from_utf8_lossy(file);
+    for (slip, form) in SLIPS.into_iter().flat_map(|slip| FORMS.iter().map(move |form| (slip, form))) {
+        let Some(body) = reply(&file, slip, form, usize::from(*dice)) else { continue };
+        let mut round = Round::new(Dialect::OpenAi, &ParserOptions::default());
+        round.step(|parser| parser.feed(body.as_bytes()));
+        for (name, arguments) in calls_of(&round.end(Parser::finish)) {
+            let is_meant = serde_json::from_str::<Value>(&arguments).is_ok_and(|json| json == meant(&file));
+            assert!(name == "Write" && is_meant, "{slip:?} of {file:?} in {form:?} gave {name} {arguments}");
+        }
+    }
+}
