@@ -1,5 +1,7 @@
 //! Messages and their blocks.
 
+use std::collections::BTreeSet;
+
 use super::span::{Extra, Json, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +38,19 @@ impl Message {
             _ => None,
         })
     }
+}
+
+/// The ids of the server tools' calls that have no result in `messages`.
+pub(crate) fn waiting_server_calls(messages: &[Message]) -> BTreeSet<String> {
+    let mut waiting = BTreeSet::new();
+    for block in messages.iter().flat_map(|message| &message.content.blocks) {
+        match block {
+            Block::Opaque(Opaque { link: Link::ServerCall(id), .. }) => waiting.insert(id.clone()),
+            Block::Opaque(Opaque { link: Link::ServerResult(id), .. }) => waiting.remove(id),
+            _ => false,
+        };
+    }
+    waiting
 }
 
 /// What a message, a result or the system prompt holds.

@@ -12,6 +12,7 @@ mod estimate;
 mod footprint;
 mod message;
 mod names;
+mod notes;
 mod options;
 pub(crate) mod prompt;
 mod quotable;
@@ -28,9 +29,10 @@ use std::sync::Arc;
 
 pub(crate) use message::{
     Arguments, Block, Content, Link, Media, MediaKind, Message, Opaque, Role, Source, Thinking, ToolCall,
-    ToolResult,
+    ToolResult, waiting_server_calls,
 };
 pub(crate) use names::flatten;
+pub(crate) use notes::add_notes;
 pub(crate) use options::{Budget, Effort, Options, OutputFormat};
 use quotable::Quotable;
 pub(crate) use repair::{HistoryRepair, Repairs, Rules, repair};

@@ -22,7 +22,7 @@ pub(super) struct Delivery {
     stream: bool,
     run: String,
     head_due: Time,
-    kept_ids: Vec<String>,
+    pub(super) call_ids: Vec<String>,
 }
 
 impl Delivery {
@@ -38,7 +38,7 @@ impl Delivery {
             seed,
             now,
         });
-        Self { reply, api, stream, run, head_due: now + MAX_HEAD_DELAY, kept_ids: Vec::new() }
+        Self { reply, api, stream, run, head_due: now + MAX_HEAD_DELAY, call_ids: Vec::new() }
     }
 
     pub(super) fn run(&self) -> &str {
@@ -53,10 +53,9 @@ impl Delivery {
     /// server's may be a counter, and a repeated id silently ruins an agent's history.
     pub(super) fn call(&mut self, call: &Call, conversation: &Conversation) {
         let kept = reply::upstream_id(call).filter(|id| {
-            id.starts_with("toolu_") && !self.kept_ids.contains(id) && !conversation.has_call_id(id)
+            id.starts_with("toolu_") && !self.call_ids.contains(id) && !conversation.has_call_id(id)
         });
-        self.reply.call(call, kept.is_some());
-        self.kept_ids.extend(kept);
+        self.call_ids.push(self.reply.call(call, kept.is_some()));
     }
 
     pub(super) fn next_round(&mut self) {

@@ -16,6 +16,7 @@ mod delivery;
 mod fetch;
 mod holdback;
 pub(crate) mod limits;
+mod missed;
 mod narration;
 mod outbox;
 mod plan;
@@ -30,6 +31,7 @@ use std::sync::Arc;
 pub(crate) use action::Upstream;
 pub use action::{Action, Level, Wait};
 pub(crate) use fetch::Fetch;
+pub(crate) use missed::{Notebook, told};
 pub(crate) use outbox::Outbox;
 pub(crate) use plan::Plan;
 pub(crate) use recording::Recorder;
@@ -176,6 +178,10 @@ impl Exchange {
     /// Why the turn failed, if it has.
     pub fn failure(&self) -> Option<&Error> {
         self.turn.as_ref().map_or_else(Some, Turn::failure)
+    }
+
+    pub(crate) fn missed_calls_note(&self) -> Option<Arc<str>> {
+        Some(self.turn.as_ref().ok()?.missed_calls_note()?.1)
     }
 
     fn start(

@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::action::Level;
+use super::missed::told;
 use super::narration::{self, Prose};
 use super::outbox::Outbox;
 use super::plan::Plan;
@@ -141,6 +142,10 @@ impl Report {
         self.narrate();
         *self.tally.retries.entry(reason).or_default() += 1;
         self.add(EntryKind::Retry, &format!("{reason}: {detail}"));
+    }
+
+    pub(super) fn note(&mut self, note: &str) {
+        self.add(EntryKind::Repair, &told(note));
     }
 
     pub(super) fn pause(&mut self) {

@@ -1,12 +1,14 @@
 //! Runs rounds until one stands.
 
 use std::mem;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::action::Upstream;
 use super::decision::{Attempts, Decision};
 use super::delivery::Delivery;
 use super::holdback::Holdback;
+use super::missed::MissedCalls;
 use super::outbox::Outbox;
 use super::plan::Plan;
 use super::recording::Recorder;
@@ -16,7 +18,7 @@ use super::timeline::{Entry, RunState};
 use crate::client::reply::Content;
 use crate::error::{Error, ErrorKind};
 use crate::ids::Ids;
-use crate::{Dialect, End, Event, Stop, Time, Usage};
+use crate::{Cut, Dialect, End, Event, Stop, Time, Usage};
 
 #[derive(Debug)]
 pub(crate) struct Turn {
@@ -30,6 +32,7 @@ pub(crate) struct Turn {
     recorder: Option<Recorder>,
     /// This round's blocks, in case it pauses.
     content: Content,
+    missed: MissedCalls,
     ids: Ids,
     state: RunState,
     failure: Option<Error>,
@@ -46,6 +49,7 @@ impl Turn {
             delivery: Delivery::new(&plan, run, ids.draw(), now),
             report: Report::new(&plan, now),
             content: Content::default(),
+            missed: MissedCalls::default(),
             state: RunState::Running,
             failure: None,
             plan,
@@ -104,6 +108,16 @@ impl Turn {
         &self.report.tally
     }
 
+    /// The delivered calls' ids, and what the model must hear behind their results.
+    pub(crate) fn missed_calls_note(&self) -> Option<(&[String], Arc<str>)> {
+        Some(self.delivery.call_ids.as_slice()).filter(|ids| !ids.is_empty()).zip(self.missed.note())
+    }
+
+    /// The request holds this note on the last turn's failed calls.
+    pub(crate) fn report_note(&mut self, note: &str) {
+        self.report.note(note);
+    }
+
     pub(crate) fn held_bytes(&self) -> usize {
         self.plan.held_bytes()
             + self.round.as_ref().map_or(0, |round| round.held_bytes())
@@ -129,10 +143,16 @@ impl Turn {
             match event {
                 Event::End(end) => return Ok(Some(end)),
                 Event::Failed(error) => return Err(error),
-                Event::Rejected(rejection) => self.report.rejection(&rejection, self.delivery.run(), out),
+                Event::Rejected(rejection) => {
+                    self.missed.add(&rejection, &self.plan.settings);
+                    self.report.rejection(&rejection, self.delivery.run(), out);
+                }
                 Event::Cut(cut) => {
                     out.close_upstream();
                     self.report.cut(cut);
+                    if cut == Cut::Rejected {
+                        self.missed.count_last();
+                    }
                 }
                 Event::Call(call) => {
                     self.holdback.on_call().iter().for_each(|held| self.show(held));
@@ -192,7 +212,7 @@ impl Turn {
     fn next_round(&mut self, delay: Duration, out: &mut Outbox, now: Time) {
         out.close_upstream();
         self.delivery.next_round();
-        self.content = Content::default();
+        (self.content, self.missed) = Default::default();
         self.begin_round(now + delay);
     }
 

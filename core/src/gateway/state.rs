@@ -11,6 +11,7 @@ use super::metrics::Metrics;
 use super::model_map::Match;
 use super::{Model, Settings};
 use crate::Time;
+use crate::exchange::Notebook;
 use crate::ids::Ids;
 
 /// Each lock is held for a moment only, and none is taken for a token of a stream.
@@ -23,6 +24,7 @@ pub(super) struct State {
     pub(super) catalog: Locked<Catalog>,
     pub(super) mapping: Locked<Mapping>,
     pub(super) ledger: Locked<Ledger>,
+    pub(super) notebook: Locked<Notebook>,
     pub(super) metrics: Locked<Metrics>,
 }
 
@@ -35,6 +37,7 @@ impl State {
             catalog: Locked::new(Catalog::default()),
             mapping: Locked::new(Mapping::new(&settings)),
             ledger: Locked::new(Ledger::default()),
+            notebook: Locked::new(Notebook::default()),
             metrics: Locked::new(Metrics::new(now)),
             settings: Arc::new(settings),
         }

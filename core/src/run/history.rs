@@ -1,9 +1,9 @@
 //! A conversation at rest.
 
-use std::collections::BTreeSet;
-
 use crate::client::request::{Document, Node, anthropic_message};
-use crate::conversation::{Block, Content, Link, Message, Opaque, Repairs, Role, Rules, repair};
+use crate::conversation::{
+    Block, Content, Link, Message, Opaque, Repairs, Role, Rules, repair, waiting_server_calls,
+};
 use crate::error::Error;
 use crate::upstream::request::{Writer, write_anthropic_message};
 
@@ -28,7 +28,7 @@ pub(super) const MAX_DEPTH: usize = 512 + 8;
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct History {
-    messages: Vec<Message>,
+    pub(super) messages: Vec<Message>,
     /// What loading had to put right.
     pub(super) repairs: Repairs,
 }
@@ -82,15 +82,7 @@ impl History {
 
     /// A server tool's call may wait across results, but the API refuses user text while one does.
     fn abandon_server_calls(&mut self) {
-        let links = self.messages.iter().flat_map(|message| &message.content.blocks);
-        let mut waiting = BTreeSet::new();
-        for block in links {
-            match block {
-                Block::Opaque(Opaque { link: Link::ServerCall(id), .. }) => waiting.insert(id.clone()),
-                Block::Opaque(Opaque { link: Link::ServerResult(id), .. }) => waiting.remove(id),
-                _ => false,
-            };
-        }
+        let waiting = waiting_server_calls(&self.messages);
         for message in &mut self.messages {
             message.content.blocks.retain_mut(|block| match block {
                 Block::Opaque(Opaque { link: Link::ServerCall(id), .. }) => !waiting.contains(id),

@@ -14,12 +14,13 @@ mod turn;
 
 use std::collections::VecDeque;
 use std::mem;
+use std::sync::Arc;
 
 pub use action::{Action, Dispatch, Outcome, RunOptions};
 pub use history::History;
 use turn::{Reply, Template};
 
-use crate::conversation::{Block, Content, Message, Role, Text, ToolResult};
+use crate::conversation::{Block, Content, Message, Role, Text, ToolResult, add_notes};
 use crate::exchange::{self, Entry, EntryKind, Exchange, RunState, Wait};
 use crate::gateway::Settings;
 use crate::http::Headers;
@@ -82,7 +83,7 @@ pub struct Run {
 #[derive(Debug)]
 enum Phase {
     Asking { exchange: Box<Exchange>, reply: Vec<u8> },
-    Dispatching { said: Message, results: Vec<ToolResult> },
+    Dispatching { said: Message, results: Vec<ToolResult>, note: Option<Arc<str>> },
     Over(RunState),
 }
 
@@ -158,7 +159,7 @@ impl Run {
     /// When no call with this id waits for a result. The run is unchanged.
     pub fn handle_result(&mut self, id: &str, result: Result<&str, &str>, now: Time) -> Result<(), Error> {
         let unexpected = || Error::invalid_request(format!("no call with the id {id:?} waits for a result"));
-        let Phase::Dispatching { said, results } = &mut self.phase else { return Err(unexpected()) };
+        let Phase::Dispatching { said, results, .. } = &mut self.phase else { return Err(unexpected()) };
         if said.calls().all(|call| call.id != id) || results.iter().any(|result| result.call_id == id) {
             return Err(unexpected());
         }
@@ -167,7 +168,9 @@ impl Run {
         results.push(ToolResult { is_error, ..ToolResult::new(id.into(), Content::of(Text::new(text))) });
         self.now = now;
         if results.len() == said.calls().count() {
-            self.history = self.history();
+            let note;
+            (self.history, note) = self.history_and_note();
+            note.inspect(|note| self.note(EntryKind::Repair, exchange::told(note)));
             self.ask();
         }
         Ok(())
@@ -203,13 +206,7 @@ impl Run {
     /// The conversation so far, valid to store at any moment. A turn that is under way is not in it,
     /// and a call that is still running has an error result, so that a crash cannot make it run twice.
     pub fn history(&self) -> History {
-        let mut history = self.history.clone();
-        if let Phase::Dispatching { said, results } = &self.phase {
-            let results = results.iter().cloned().map(Block::Result).collect();
-            history.extend([said.clone(), Message::new(Role::User, results)]);
-        }
-        history.repairs.clear();
-        history
+        self.history_and_note().0
     }
 
     /// How far the run is.
@@ -224,6 +221,20 @@ impl Run {
     /// The input and output tokens of every finished turn, added up.
     pub fn usage(&self) -> Usage {
         self.usage
+    }
+
+    /// The note is the one on failed calls that the step under way has added.
+    fn history_and_note(&self) -> (History, Option<Arc<str>>) {
+        let (mut history, mut added) = (self.history.clone(), None);
+        if let Phase::Dispatching { said, results, note } = &self.phase {
+            let results = results.iter().cloned().map(Block::Result).collect();
+            history.extend([said.clone(), Message::new(Role::User, results)]);
+            added = add_notes(&mut history.messages, |id| {
+                note.clone().filter(|_| said.calls().any(|call| call.id == id))
+            });
+        }
+        history.repairs.clear();
+        (history, added)
     }
 
     fn tell(&mut self, now: Time, input: impl FnOnce(&mut Exchange)) {
@@ -260,8 +271,9 @@ impl Run {
                 exchange.handle_written(self.now);
             }
             exchange::Action::Done => {
+                let note = exchange.missed_calls_note();
                 match exchange.failure().cloned().map_or_else(|| Reply::parse(mem::take(reply)), Err) {
-                    Ok(reply) => self.take(reply),
+                    Ok(reply) => self.take(reply, note),
                     Err(error) => self.end(Outcome::Failed(error)),
                 }
             }
@@ -279,7 +291,7 @@ impl Run {
         self.end(Outcome::RoundLimit);
     }
 
-    fn take(&mut self, reply: Reply) {
+    fn take(&mut self, reply: Reply, note: Option<Arc<str>>) {
         turn::add_usage(&mut self.usage, &reply.usage);
         match reply.stop {
             Stop::ToolUse if reply.message.calls().next().is_some() => {
@@ -288,7 +300,7 @@ impl Run {
                     let arguments = call.arguments.as_str().into();
                     Action::Dispatch(Dispatch { id: call.id.clone(), name: call.name.clone(), arguments })
                 }));
-                self.phase = Phase::Dispatching { said: reply.message, results: Vec::new() };
+                self.phase = Phase::Dispatching { said: reply.message, results: Vec::new(), note };
             }
             Stop::Pause => {
                 let message = "the upstream kept pausing its turn (pause_turn), and never finished it";

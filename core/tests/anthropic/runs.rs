@@ -218,3 +218,24 @@ fn the_container_is_carried_over_and_a_forced_call_is_not() {
     let second = &host.server.requests[1];
     assert_eq!((&second["container"], &second["tool_choice"]), (&json!(CONTAINER), &json!({"type": "auto"})));
 }
+
+#[test]
+fn a_call_that_failed_beside_another_is_noted_behind_the_results() {
+    let mut unknown = call("toolu_2");
+    unknown["name"] = "Deploy".into();
+    // While the search waits, the API takes no text beside the results.
+    let table = [
+        (vec![], vec![], "/content/1/text"),
+        (vec![search("srvtoolu_1")], vec![found("srvtoolu_1")], "/content/0/content/1/text"),
+    ];
+    for (waiting, answered, place) in table {
+        let first = [waiting, vec![call("toolu_1"), unknown.clone()]].concat();
+        let last = [answered, vec![text("Done")]].concat();
+        let mut host = Host::new(Server::new([Says(first, "tool_use"), Says(last, "end_turn")]));
+        assert_eq!(answer(host.finish()), "Done");
+        let results = &host.server.requests[1]["messages"][2];
+        assert!(results.pointer(place).unwrap().as_str().unwrap().contains(r#""Deploy" did not run"#));
+        assert_eq!(&host.stored()[2], results);
+        assert!(host.ledger.contains(&EntryKind::Repair));
+    }
+}

@@ -6,6 +6,7 @@ mod exchange;
 mod ledger;
 mod limits;
 mod metrics;
+mod missed_calls;
 mod model_map;
 mod properties;
 mod recordings;

@@ -146,16 +146,16 @@ impl Reply {
     }
 
     /// Writes a whole call. Its id is new, unless the upstream's may be kept and this reply has not used it.
-    pub(crate) fn call(&mut self, call: &Call, keep_upstream_id: bool) {
-        if self.ended {
-            return;
-        }
+    pub(crate) fn call(&mut self, call: &Call, keep_upstream_id: bool) -> String {
         let kept = upstream_id(call).filter(|id| keep_upstream_id && !self.upstream_ids.contains(id));
         self.upstream_ids.extend(kept.clone());
         let prefix = if self.api == Api::Messages { "toolu_" } else { "call_" };
         let id = kept.unwrap_or_else(|| self.ids.mint(prefix));
         self.idle = 0;
-        self.blocks.call(call, &id, self.writer.as_mut());
+        if !self.ended {
+            self.blocks.call(call, &id, self.writer.as_mut());
+        }
+        id
     }
 
     /// What follows comes from another upstream request.

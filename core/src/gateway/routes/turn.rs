@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::client::request::decode;
+use crate::conversation::add_notes;
 use crate::exchange::{Plan, Recorder, RunState, Turn, Wait, excerpt, limits, run_id};
 use crate::gateway::access::Caller;
 use crate::gateway::capacity::Share;
@@ -35,7 +36,9 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut Context
         // The body still counts while the turn waits for the model list.
         let mut held = cx.state.capacity.held_bytes.share();
         let recorder = Recorder::if_wanted(api, &body, &settings);
-        let conversation = decode(api, &headers, body, settings.max_depth)?;
+        let mut conversation = decode(api, &headers, body, settings.max_depth)?;
+        let note =
+            add_notes(&mut conversation.messages, |id| cx.state.notebook.lock().get(&caller.owner, id));
         let refresh = needs_new_list(&conversation.model, cx);
         held.set(if refresh { conversation.footprint() } else { 0 });
         with_models(refresh, cx, move |cx| {
@@ -45,7 +48,8 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut Context
             let plan = Plan::new(conversation, model, settings)?;
             let mut ids = Ids::new(cx.state.ids.lock().draw());
             let key = RunKey { id: run_id(&headers, &mut ids, &cx.state.settings), owner: caller.owner };
-            let turn = Turn::new(plan, key.id.clone(), recorder, ids.draw(), cx.now);
+            let mut turn = Turn::new(plan, key.id.clone(), recorder, ids.draw(), cx.now);
+            note.inspect(|note| turn.report_note(note));
             cx.state.ledger.lock().begin_turn(&key, &label, cx.now);
             let shared = cx.state.settings.save_mode == SaveMode::Redis;
             let mirror = shared.then(|| Mirror::begin(key.clone(), &ids.mint(""), &label, cx.now));
@@ -101,6 +105,9 @@ impl Running {
         }
         let outcome = turn.state();
         if outcome != RunState::Running {
+            if let Some((call_ids, note)) = turn.missed_calls_note() {
+                self.state.notebook.lock().keep(&self.key.owner, call_ids, &note);
+            }
             self.state.metrics.lock().add_turn(self.api, outcome, turn.tally(), now);
             self.state.ledger.lock().end_turn(&self.key, outcome, now);
             self.mirror.iter_mut().for_each(|mirror| mirror.end(outcome));

@@ -129,7 +129,7 @@ proptest! {
                     match kind {
                         0 | 1 => reply.event(&text(piece)),
                         2 => reply.event(&Event::Reasoning(piece.into())),
-                        3 => reply.call(&call("Bash", &format!("{:#}", json!({"command": piece}))), false),
+                        3 => drop(reply.call(&call("Bash", &format!("{:#}", json!({"command": piece}))), false)),
                         4 => cited_answer(reply),
                         5 => reply.next_round(),
                         _ => reply.keep_alive(),

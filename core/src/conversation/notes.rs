@@ -1,0 +1,45 @@
+//! Words of toolgate's own that follow the results of a past round.
+
+use std::sync::Arc;
+
+use super::message::waiting_server_calls;
+use super::{Block, Message, Role, ToolCall};
+
+/// Puts each note behind the results of the calls that `note_for` gives it for, which is the same
+/// place in every later turn. Returns the note that follows the latest results, if one does.
+pub(crate) fn add_notes(
+    messages: &mut [Message],
+    note_for: impl Fn(&str) -> Option<Arc<str>>,
+) -> Option<Arc<str>> {
+    let steps =
+        messages.chunk_by_mut(|one, next| one.role == Role::Assistant || next.role != Role::Assistant);
+    let (mut latest, mut last_added) = (None, None::<Arc<str>>);
+    for (age, step) in steps.rev().enumerate() {
+        let note = step.iter().flat_map(Message::calls).find_map(|call| note_for(&call.id));
+        // Some clients store each call of a round next to its result, as a step of its own.
+        let note = note.filter(|note| last_added.as_ref().is_none_or(|added| !Arc::ptr_eq(added, note)));
+        if let Some(note) = note.filter(|note| add_note(step, note).is_some()) {
+            latest = latest.or((age == 0).then(|| note.clone()));
+            last_added = Some(note);
+        }
+    }
+    latest
+}
+
+/// While a server tool waits, the API takes nothing but results, so the note goes into the last one.
+/// The result of a programmatic call is read by code, and is left alone.
+fn add_note(step: &mut [Message], note: &str) -> Option<()> {
+    let by_code =
+        |call: &ToolCall| call.extra.get("caller").is_some_and(|it| it.as_str().contains("tool_id"));
+    if step.iter().flat_map(Message::calls).any(by_code) {
+        return None;
+    }
+    let server_waits = !waiting_server_calls(step).is_empty();
+    let blocks = &mut step.iter_mut().rfind(|message| message.results().next().is_some())?.content.blocks;
+    let last = blocks.iter().rposition(|block| matches!(block, Block::Result(_)))?;
+    match blocks.get_mut(last) {
+        Some(Block::Result(result)) if server_waits => result.content.blocks.push(Block::note(note)),
+        _ => blocks.insert(last + 1, Block::note(note)),
+    }
+    Some(())
+}

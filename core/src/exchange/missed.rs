@@ -1,0 +1,96 @@
+//! Calls that failed beside others that went out. The client never sees them, so the model would take
+//! them for done: it is told in a note, behind the results of the others.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use super::timeline::excerpt;
+use crate::gateway::Settings;
+use crate::{Rejection, Verdict, text};
+
+const MAX_NAMED: usize = 4;
+const MAX_LINE_CHARS: usize = 300;
+/// Call ids that a gateway remembers a note for. The oldest goes first.
+const MAX_REMEMBERED: usize = 8192;
+/// An upstream's own id may be of any length.
+const MAX_ID_BYTES: usize = 256;
+
+/// The failed calls of one round.
+#[derive(Debug, Default)]
+pub(super) struct MissedCalls {
+    lines: Vec<String>,
+    /// A soft failure is an example in the prose, unless the round is cut for it.
+    last_soft: Option<String>,
+}
+
+impl MissedCalls {
+    pub(super) fn add(&mut self, rejection: &Rejection, settings: &Settings) {
+        let Rejection { verdict, name, detail, hard, .. } = rejection;
+        if matches!(verdict, Verdict::Duplicate | Verdict::Quotation) {
+            return;
+        }
+        let call = if name.is_empty() { "A tool call".into() } else { format!("Your call to {name:?}") };
+        let line = excerpt(&format!("{call} did not run ({verdict}): {detail}."), MAX_LINE_CHARS, settings);
+        self.last_soft = Some(line);
+        if *hard {
+            self.count_last();
+        }
+    }
+
+    /// The last failure was a call that the model meant to make.
+    pub(super) fn count_last(&mut self) {
+        self.lines.extend(self.last_soft.take().filter(|_| self.lines.len() <= MAX_NAMED));
+    }
+
+    /// It quotes the model, so its markers are defused.
+    pub(super) fn note(&self) -> Option<Arc<str>> {
+        let named = self.lines.get(..MAX_NAMED).unwrap_or(&self.lines).join(" ");
+        let more = if self.lines.len() > MAX_NAMED { " More calls failed too." } else { "" };
+        let advice =
+            "Only the calls with a result above ran. Make a failed call again if it is still needed.";
+        (!named.is_empty()).then(|| format!("{}{more} {advice}", text::defuse(&named)).into())
+    }
+}
+
+/// The notes that a gateway owes or has given, by the key's owner and the id of a delivered call.
+#[derive(Debug, Default)]
+pub(crate) struct Notebook {
+    notes: BTreeMap<String, BTreeMap<String, Arc<str>>>,
+    order: VecDeque<(String, String)>,
+}
+
+impl Notebook {
+    pub(crate) fn keep(&mut self, owner: &str, call_ids: &[String], note: &Arc<str>) {
+        for id in call_ids.iter().filter(|id| id.len() <= MAX_ID_BYTES) {
+            if self.notes.entry(owner.into()).or_default().insert(id.clone(), note.clone()).is_none() {
+                self.order.push_back((owner.into(), id.clone()));
+            }
+        }
+        for (owner, id) in self.order.drain(..self.order.len().saturating_sub(MAX_REMEMBERED)) {
+            self.notes.entry(owner).or_default().remove(&id);
+        }
+    }
+
+    pub(crate) fn get(&self, owner: &str, call_id: &str) -> Option<Arc<str>> {
+        self.notes.get(owner)?.get(call_id).cloned()
+    }
+}
+
+/// How the timeline tells of a note.
+pub(crate) fn told(note: &str) -> String {
+    format!("told the model: {note}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oldest_notes_are_forgotten() {
+        let ids: Vec<String> = (0..=MAX_REMEMBERED).map(|id| id.to_string()).collect();
+        let mut notebook = Notebook::default();
+        notebook.keep("a", &ids, &"note".into());
+        assert_eq!((notebook.get("a", "0"), notebook.get("a", "1")), (None, Some("note".into())));
+        assert_eq!(notebook.notes["a"].len(), MAX_REMEMBERED);
+    }
+}
