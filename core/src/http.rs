@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+pub use http::Uri;
+use http::uri::Authority;
+
 /// Header fields in order. Names are kept in lower case.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Headers(Vec<(String, String)>);
@@ -50,4 +53,12 @@ pub struct Request {
     pub headers: Headers,
     /// The body; empty for `GET`.
     pub body: Vec<u8>,
+}
+
+/// `None` unless `authority` is a host and at most a port: `http` also lets a user or a bad port through.
+pub(crate) fn host_and_port(authority: &Authority) -> Option<(&str, Option<u16>)> {
+    let (host, port) = (authority.host(), authority.port_u16());
+    let rest = authority.as_str().strip_prefix(host).filter(|_| !host.is_empty())?;
+    (rest.is_empty() || (rest.starts_with(':') && port.is_some() && !rest.contains('@')))
+        .then_some((host, port))
 }

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
+mod agents;
 mod client;
 mod conversation;
 mod dialect;
@@ -18,7 +19,9 @@ mod json;
 mod native;
 mod parser;
 pub mod run;
+mod settings;
 mod sse;
+mod store;
 mod text;
 mod time;
 mod tool;

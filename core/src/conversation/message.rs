@@ -145,15 +145,13 @@ pub(crate) struct ToolCall {
 pub(crate) enum Arguments {
     Object(Json),
     /// Whatever the client stored. History repair leaves none of these.
-    Unchecked(String),
+    Unchecked(Json),
 }
 
 impl Arguments {
     pub(crate) fn as_str(&self) -> &str {
-        match self {
-            Self::Object(json) => json.as_str(),
-            Self::Unchecked(text) => text,
-        }
+        let (Self::Object(json) | Self::Unchecked(json)) = self;
+        json.as_str()
     }
 }
 

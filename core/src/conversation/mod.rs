@@ -1,7 +1,7 @@
 //! A request in no dialect's terms.
 //!
 //! ```text
-//! client::request::decode -> Conversation -> prepare -> upstream::request::round
+//! client::request::decode -> Conversation -> prepared -> upstream::request::round
 //!                                            |- toolbox: scope, aliases
 //!                                            |- translate: what the upstream cannot read
 //!                                            `- repair: what it would refuse
@@ -14,10 +14,10 @@ mod message;
 mod names;
 mod notes;
 mod options;
+mod outputs;
+mod pairing;
 pub(crate) mod prompt;
-mod quotable;
 mod repair;
-mod route;
 mod span;
 #[cfg(test)]
 mod tests;
@@ -31,21 +31,20 @@ pub(crate) use message::{
     Arguments, Block, Content, Link, Media, MediaKind, Message, Opaque, Role, Source, Thinking, ToolCall,
     ToolResult, waiting_server_calls,
 };
-pub(crate) use names::flatten;
+pub(crate) use names::{flatten, is_plain};
 pub(crate) use notes::add_notes;
 pub(crate) use options::{Budget, Effort, Options, OutputFormat};
-use quotable::Quotable;
+use outputs::ToolOutputs;
+pub(crate) use pairing::Pairing;
 pub(crate) use repair::{HistoryRepair, Repairs, Rules, repair};
-pub(crate) use route::Route;
-pub use route::ToolScope;
 pub(crate) use span::{Extra, Json, Text, unescape};
 pub(crate) use toolbox::{ClientTool, Offer, ServerTool, Toolbox, WEB_SEARCH};
 
-use crate::dialect::{Api, Dialect};
+use crate::dialect::Api;
 use crate::error::Error;
 use crate::parser::ParserOptions;
+use crate::settings::ModelServer;
 use crate::tool::Tools;
-use crate::upstream::request::{MAX_OPENAI_STOPS, Target};
 
 /// How much of a result the run ledger is given, in characters.
 const RESULT_PREVIEW: usize = 200;
@@ -61,7 +60,7 @@ pub(crate) struct Conversation {
     pub(crate) toolbox: Toolbox,
     pub(crate) options: Options,
     pub(crate) repairs: Repairs,
-    quotable: Arc<Quotable>,
+    outputs: Arc<ToolOutputs>,
     body_bytes: usize,
 }
 
@@ -77,55 +76,49 @@ impl Conversation {
             toolbox: Toolbox::default(),
             options: Options::default(),
             repairs: Repairs::default(),
-            quotable: Arc::default(),
+            outputs: Arc::default(),
             body_bytes,
         }
     }
 
-    /// Makes the request one that `target` accepts, and names each kind of change once.
-    pub(crate) fn prepare(&mut self, target: &Target) -> Result<Vec<HistoryRepair>, Error> {
-        let route = Route::new(self.api, target);
-        if self.toolbox.fit(route, target.parallel_calls)? {
-            self.repairs.insert(HistoryRepair::ToolLeftOut);
+    /// The request as `upstream` accepts it, with each kind of change in its `repairs`. The texts are shared.
+    pub(crate) fn prepared(&self, upstream: &ModelServer) -> Result<Self, Error> {
+        let (mut copy, pairing) = (self.clone(), Pairing::new(self.api, upstream));
+        if copy.toolbox.fit(pairing, upstream.parallel_calls)? {
+            copy.repairs.insert(HistoryRepair::ToolLeftOut);
         }
-        translate::translate(self, route);
+        translate::translate(&mut copy, pairing);
         // Before the repair, which turns a result with no call into user text.
-        self.quotable = Arc::new(Quotable::collect(&self.messages));
-        repair(&mut self.system, &mut self.messages, Rules::of(route), &mut self.repairs);
-        if self.messages.is_empty() {
+        copy.outputs = Arc::new(ToolOutputs::collect(&copy.messages));
+        repair(&mut copy.system, &mut copy.messages, Rules::of(pairing), &mut copy.repairs);
+        if copy.messages.is_empty() {
             return Err(Error::invalid_request("the request has no message to answer"));
         }
-        Ok(self.repairs.iter().copied().collect())
+        Ok(copy)
     }
 
     pub(crate) fn tools(&self) -> Tools {
         self.toolbox.callable()
     }
 
-    /// Fills in what the request decides; the caller sets the limits, `text_calls` and `strict_prose`.
-    /// `max_calls` is 1 when parallel calls are off and else `usize::MAX`: take the minimum with the setting.
-    pub(crate) fn parser_options(&self, target: &Target) -> ParserOptions {
-        let route = Route::new(self.api, target);
-        let upstream_stops = match route.dialect {
-            Dialect::Qwen => false,
-            Dialect::OpenAi => route.same_protocol() || self.options.stop.len() <= MAX_OPENAI_STOPS,
-            Dialect::Anthropic => true,
-        };
-        ParserOptions {
-            tool_choice: self.toolbox.gated_choice(),
-            max_calls: if self.toolbox.parallel == Some(false) { 1 } else { usize::MAX },
-            json_output: self.options.format.is_some(),
-            stop_sequences: if upstream_stops { Vec::new() } else { self.options.stop.clone() },
-            tool_results: Some(self.quotable.clone()),
-            defused: route.by_prompt,
-            ..ParserOptions::default()
+    /// `options`, with what the request decides.
+    pub(crate) fn parser_options(&self, upstream: &ModelServer, mut options: ParserOptions) -> ParserOptions {
+        let pairing = Pairing::new(self.api, upstream);
+        options.tool_choice = self.toolbox.gated_choice();
+        options.max_calls = if self.toolbox.parallel == Some(false) { 1 } else { options.max_calls };
+        options.json_output = self.options.format.is_some();
+        if !pairing.same_protocol() && self.options.stop.len() > upstream.profile.max_stops {
+            options.stop_sequences.clone_from(&self.options.stop);
         }
+        options.tool_results = Some(self.outputs.clone());
+        options.defused = pairing.by_prompt;
+        options
     }
 
     /// Whether strict prose applies: the setting, a chat client, and tools taught by prompt.
-    pub(crate) fn strict_prose(&self, target: &Target) -> bool {
-        let by_prompt = Route::new(self.api, target).by_prompt;
-        target.strict_prose && self.api == Api::Chat && by_prompt && prompt::teaches_tools(&self.toolbox)
+    pub(crate) fn strict_prose(&self, upstream: &ModelServer) -> bool {
+        let by_prompt = Pairing::new(self.api, upstream).by_prompt;
+        upstream.strict_prose && self.api == Api::Chat && by_prompt && prompt::teaches_tools(&self.toolbox)
     }
 
     /// The results that this turn brings: tool name, whether it failed, and the text's start.

@@ -8,7 +8,7 @@ pub(super) const MAX_OPENAI_ID: usize = 40;
 const TAG_DIGITS: usize = 12;
 
 /// Whether `text` is in the alphabet that every API takes.
-pub(super) fn is_plain(text: &str) -> bool {
+pub(crate) fn is_plain(text: &str) -> bool {
     text.chars().all(is_plain_char)
 }
 

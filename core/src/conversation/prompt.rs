@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::{
-    Block, ClientTool, Conversation, Message, Role, Route, ToolCall, ToolResult, Toolbox, escapes, translate,
-    unescape,
+    Block, ClientTool, Conversation, Message, Pairing, Role, ToolCall, ToolResult, Toolbox, escapes,
+    translate, unescape,
 };
+use crate::settings::ModelServer;
 use crate::text;
 use crate::tool::ToolChoice;
-use crate::upstream::request::Target;
 
 const HOW_TO_CALL: &str = r#"# Calling tools
 
@@ -34,21 +34,21 @@ const PLAIN_PROSE: &str = "- When you need no tool, answer in plain text.";
 /// The conversation as one round shows it to the model.
 pub(crate) fn spell_out<'a>(
     conversation: &'a Conversation,
-    target: &Target,
+    upstream: &ModelServer,
     hint: Option<&str>,
 ) -> Cow<'a, Conversation> {
-    let route = Route::new(conversation.api, target);
+    let pairing = Pairing::new(conversation.api, upstream);
     let mut shown = Cow::Borrowed(conversation);
-    if route.by_prompt {
+    if pairing.by_prompt {
         let Conversation { system, messages, toolbox, .. } = shown.to_mut();
         if teaches_tools(toolbox) {
-            system.blocks.push(Block::note(&tools_prompt(toolbox, conversation.strict_prose(target))));
+            system.blocks.push(Block::note(&tools_prompt(toolbox, conversation.strict_prose(upstream))));
         }
         *toolbox = Toolbox::default();
         write_out_calls(messages);
     }
     let format = conversation.options.format.as_ref();
-    if let Some(instruction) = format.and_then(|format| translate::format_instruction(format, route)) {
+    if let Some(instruction) = format.and_then(|format| translate::format_instruction(format, pairing)) {
         shown.to_mut().system.blocks.push(Block::note(&instruction));
     }
     if let Some(hint) = hint {

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use super::names;
+use super::pairing::Pairing;
 use super::span::{Extra, Json, Text};
-use super::{Route, ToolScope};
-use crate::dialect::{Api, Dialect};
+use crate::dialect::Api;
 use crate::error::Error;
+use crate::settings::ToolScope;
 use crate::tool::{Tool, ToolChoice, ToolKind, Tools};
 
 pub(crate) const WEB_SEARCH: &str = "web_search";
@@ -116,28 +117,28 @@ impl Toolbox {
         self.client_tool(name).map_or(name, Tool::upstream_name)
     }
 
-    /// Narrows the offers to what can work on `route`, and says whether a tool was left out.
-    pub(super) fn fit(&mut self, route: Route, parallel_calls: bool) -> Result<bool, Error> {
+    /// Narrows the offers to what can work on `pairing`, and says whether a tool was left out.
+    pub(super) fn fit(&mut self, pairing: Pairing, parallel_calls: bool) -> Result<bool, Error> {
         self.drop_repeats()?;
-        if !route.keeps_anthropic_tools() {
+        if !pairing.keeps_anthropic_tools() {
             self.offers.retain(|offer| !matches!(offer, Offer::Client(it) if it.tool.name == PLACEHOLDER));
         }
         let offered = self.offers.len();
-        self.refuse_unrunnable_search(route)?;
-        if !(route.keeps_anthropic_tools() && route.scope == ToolScope::All) {
-            self.narrow(route);
+        self.refuse_unrunnable_search(pairing)?;
+        if !(pairing.keeps_anthropic_tools() && pairing.scope == ToolScope::All) {
+            self.narrow(pairing);
         }
-        if !route.same_protocol() {
+        if !pairing.same_protocol() {
             self.client_tools_mut().for_each(|offer| offer.extra.clear());
         }
-        if !route.by_prompt {
+        if !pairing.by_prompt {
             self.client_tools_mut().for_each(|offer| offer.tool.alias = names::alias(&offer.tool.name));
         }
         // Running code waits for every call it made, and the API refuses the flag beside it.
         if !parallel_calls && !self.is_programmatic() {
             self.parallel = Some(false);
         }
-        self.check_choice(route)?;
+        self.check_choice(pairing)?;
         Ok(self.offers.len() < offered)
     }
 
@@ -166,10 +167,10 @@ impl Toolbox {
     }
 
     /// Claude Code searches by a request of its own, and would show the model's guess as the results.
-    fn refuse_unrunnable_search(&self, route: Route) -> Result<(), Error> {
+    fn refuse_unrunnable_search(&self, pairing: Pairing) -> Result<(), Error> {
         let nothing_else = self.client_tools().next().is_none() && self.choice != Some(ToolChoice::None);
         match self.server_tools().find(|tool| tool.is_search()) {
-            Some(search) if route.api == Api::Messages && nothing_else && !route.runs_server_tools() => {
+            Some(search) if pairing.api == Api::Messages && nothing_else && !pairing.runs_server_tools() => {
                 Err(Error::invalid_request(format!(
                     "web search is not available: {:?} is a server tool that only an Anthropic upstream \
                      with native tools can run. Use a search tool that runs on the client",
@@ -181,9 +182,9 @@ impl Toolbox {
     }
 
     /// Keeps the client's own tools, and one plain search where the upstream can run it.
-    fn narrow(&mut self, route: Route) {
+    fn narrow(&mut self, pairing: Pairing) {
         let loses_loader = self.server_tools().any(|tool| tool.kind.starts_with("tool_search"));
-        let mut wants_search = route.runs_server_tools();
+        let mut wants_search = pairing.runs_server_tools();
         let name_is_taken = wants_search && self.server_tools().any(ServerTool::is_search);
         self.offers.retain_mut(|offer| match offer {
             Offer::Server(tool) => {
@@ -195,7 +196,7 @@ impl Toolbox {
             }
             Offer::Client(ClientTool { tool, extra, .. }) => {
                 extra.retain(|key| key != "allowed_callers" && !(loses_loader && key == "defer_loading"));
-                let schema_is_known = tool.kind != ToolKind::Builtin || route.keeps_anthropic_tools();
+                let schema_is_known = tool.kind != ToolKind::Builtin || pairing.keeps_anthropic_tools();
                 schema_is_known && !(name_is_taken && tool.name == WEB_SEARCH)
             }
         });
@@ -206,14 +207,15 @@ impl Toolbox {
         self.client_tools().any(|offer| offer.extra.get("allowed_callers").is_some_and(by_code))
     }
 
-    fn check_choice(&mut self, route: Route) -> Result<(), Error> {
+    fn check_choice(&mut self, pairing: Pairing) -> Result<(), Error> {
         match &self.choice {
             Some(ToolChoice::Named(name))
                 if self.client_tool(name).is_none() && !self.has_server_tool(name) =>
             {
-                let limit = match route.dialect {
-                    Dialect::Anthropic => "within the tool scope",
-                    _ => "that this upstream can use",
+                let limit = if pairing.profile.runs_tools {
+                    "within the tool scope"
+                } else {
+                    "that this upstream can use"
                 };
                 Err(Error::invalid_request(format!(
                     "tool_choice names {name:?}, which is not a declared tool {limit}"

@@ -1,42 +1,43 @@
 //! Takes out what only the client's own protocol can say, and leaves words where something is lost.
 
 use super::{
-    Block, Content, Conversation, HistoryRepair, Link, Media, MediaKind, Opaque, OutputFormat, Repairs,
-    Route, Source, Text, ToolScope, names,
+    Block, Content, Conversation, HistoryRepair, Link, Media, MediaKind, Opaque, OutputFormat, Pairing,
+    Repairs, Source, Text, names,
 };
-use crate::dialect::{Api, Dialect};
+use crate::dialect::Api;
+use crate::settings::ToolScope;
 
 /// It differs between conversations, so it would keep them from sharing a cached prefix.
 const BILLING_LINE: &str = "x-anthropic-billing-header:";
 
-pub(super) fn translate(conversation: &mut Conversation, route: Route) {
+pub(super) fn translate(conversation: &mut Conversation, pairing: Pairing) {
     let Conversation { system, messages, options, toolbox, repairs, .. } = conversation;
-    if route.dialect != Dialect::Anthropic {
+    if pairing.profile.api != Some(Api::Messages) {
         strip_billing_line(system);
     }
-    let mut translator = Translator { route, repairs };
-    translator.content(system, route.same_protocol());
+    let mut translator = Translator { pairing, repairs };
+    translator.content(system, pairing.same_protocol());
     for message in messages.iter_mut() {
-        translator.content(&mut message.content, route.same_protocol());
+        translator.content(&mut message.content, pairing.same_protocol());
     }
-    if !route.same_protocol() {
+    if !pairing.same_protocol() {
         messages.iter_mut().for_each(|message| message.extra.clear());
         options.extra.clear();
         toolbox.choice_extra.clear();
         (options.version, options.betas, options.budget) = (None, None, None);
-    } else if route.api == Api::Messages && (route.scope == ToolScope::Direct || route.by_prompt) {
+    } else if pairing.api == Api::Messages && (pairing.scope == ToolScope::Direct || pairing.by_prompt) {
         options.extra.retain(|key| !matches!(key, "container" | "mcp_servers"));
     }
 }
 
 /// What to tell a model whose server cannot enforce the output format.
-pub(super) fn format_instruction(format: &OutputFormat, route: Route) -> Option<String> {
+pub(super) fn format_instruction(format: &OutputFormat, pairing: Pairing) -> Option<String> {
     const ONLY_JSON: &str = "Give your final answer as one JSON value, with no other text and no code fence.";
-    match (format, route.dialect) {
-        (OutputFormat::Schema { schema, .. }, Dialect::Qwen) => {
+    match format {
+        OutputFormat::Schema { schema, .. } if !pairing.profile.enforces_schema => {
             Some(format!("{ONLY_JSON} It must follow this JSON Schema:\n{}", schema.as_str()))
         }
-        (OutputFormat::AnyObject, Dialect::Qwen | Dialect::Anthropic) => {
+        OutputFormat::AnyObject if !pairing.profile.enforces_json => {
             Some(format!("{ONLY_JSON} It must be an object."))
         }
         _ => None,
@@ -63,7 +64,7 @@ fn show_unknown_blocks(output: &mut Content) {
 }
 
 struct Translator<'a> {
-    route: Route,
+    pairing: Pairing,
     repairs: &'a mut Repairs,
 }
 
@@ -79,11 +80,11 @@ impl Translator<'_> {
         match block {
             Block::Result(result) => {
                 show_unknown_blocks(&mut result.content);
-                self.content(&mut result.content, as_written && !self.route.by_prompt);
+                self.content(&mut result.content, as_written && !self.pairing.by_prompt);
                 result.extra.retain(|_| as_written);
             }
             Block::Call(call) => {
-                let direct = self.route.scope == ToolScope::Direct;
+                let direct = self.pairing.scope == ToolScope::Direct;
                 call.extra.retain(|key| as_written && !(direct && key == "caller"));
             }
             _ if as_written => {}
@@ -109,22 +110,19 @@ impl Translator<'_> {
         true
     }
 
-    /// Few OpenAI-style servers take a file, and one that is refused would fail every later turn.
     fn can_carry(&self, media: &Media) -> bool {
-        match (self.route.dialect, media.kind, &media.source) {
-            (_, _, Source::Private) => false,
-            (Dialect::OpenAi | Dialect::Anthropic, MediaKind::Image, _) => true,
-            (Dialect::Anthropic, MediaKind::Document, Source::Base64 { media_type, .. }) => {
-                media_type.decode() == "application/pdf"
-            }
-            (Dialect::Anthropic, MediaKind::Document, Source::Url(_)) => true,
-            _ => false,
+        let profile = &self.pairing.profile;
+        match (media.kind, &media.source) {
+            (MediaKind::Audio, _) | (_, Source::Private) => false,
+            (MediaKind::Image, _) => profile.takes_images,
+            (_, Source::Base64 { media_type, .. }) if media_type.decode() != "application/pdf" => false,
+            (MediaKind::Document, _) => profile.takes_documents,
         }
     }
 
     fn stand_in(&self, opaque: &Opaque) -> Option<Text> {
         let Link::Tool(name) = &opaque.link else { return opaque.stand_in.clone() };
-        let alias = names::alias(name).filter(|_| !self.route.by_prompt);
+        let alias = names::alias(name).filter(|_| !self.pairing.by_prompt);
         Some(Text::new(&format!("The tool {} is loaded and can be called.", alias.as_ref().unwrap_or(name))))
     }
 }

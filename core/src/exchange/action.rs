@@ -1,8 +1,8 @@
 //! What a state machine asks of its host.
 
-use crate::event::named_enum;
-use crate::gateway::StoreRequest;
 use crate::http::{Headers, Request};
+use crate::settings::Level;
+use crate::store::StoreRequest;
 use crate::time::Time;
 
 /// One thing for the host to do. None of them blocks the drive loop: the host starts it and polls on.
@@ -72,16 +72,4 @@ pub(crate) enum Upstream<'a> {
     Bytes(&'a [u8]),
     End,
     Failure(&'a str),
-}
-
-named_enum! {
-    /// How much a log line matters, most first.
-    pub enum Level {
-        /// Something failed.
-        Error = "error",
-        /// Something was refused, dropped or guessed.
-        Warn = "warn",
-        /// A turn ended, or a setting changed.
-        Info = "info",
-    }
 }

@@ -2,8 +2,8 @@
 
 use super::action::Upstream;
 use crate::error::{Error, ErrorKind};
-use crate::gateway::Settings;
 use crate::http::Headers;
+use crate::settings::Settings;
 use crate::upstream::failure;
 
 /// An error says all it has to say in its start.
@@ -20,6 +20,7 @@ impl Fetch {
     pub(crate) fn handle(
         &mut self,
         input: Upstream<'_>,
+        url: &str,
         settings: &Settings,
     ) -> Result<Option<Vec<u8>>, Error> {
         match input {
@@ -28,7 +29,7 @@ impl Fetch {
             Upstream::Bytes(bytes) => self.body.extend_from_slice(bytes),
             Upstream::End => return self.refusal().map_or(Ok(Some(std::mem::take(&mut self.body))), Err),
             Upstream::Failure(cause) => {
-                return Err(self.refusal().unwrap_or_else(|| unreachable_upstream(cause, settings)));
+                return Err(self.refusal().unwrap_or_else(|| unreachable_upstream(cause, url)));
             }
         }
         let limit = if self.is_refused() { MAX_ERROR_BYTES } else { settings.max_frame_bytes };
@@ -58,11 +59,10 @@ pub(super) fn is_success(status: u16) -> bool {
     (200..300).contains(&status)
 }
 
-fn unreachable_upstream(cause: &str, settings: &Settings) -> Error {
+fn unreachable_upstream(cause: &str, url: &str) -> Error {
     let message = format!(
-        "cannot reach the upstream at {}: {cause}. \
-         Check that the model server is running and that UPSTREAM_URL (--upstream) points to it",
-        settings.upstream_url
+        "cannot reach the upstream at {url}: {cause}. \
+         Check that the model server is running and that UPSTREAM_URL (--upstream) points to it"
     );
     Error::new(ErrorKind::Disconnected, message)
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use super::timeline::excerpt;
-use crate::gateway::Settings;
+use crate::settings::Settings;
 use crate::{Rejection, Verdict, text};
 
 const MAX_NAMED: usize = 4;

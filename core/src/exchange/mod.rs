@@ -11,17 +11,19 @@
 //! turn behind routes, keys and limits.
 
 mod action;
-mod decision;
-mod delivery;
+mod audience;
 mod fetch;
 mod holdback;
+mod ladder;
 pub(crate) mod limits;
+mod lone;
 mod missed;
 mod narration;
 mod outbox;
 mod plan;
 mod recording;
 mod report;
+mod responder;
 mod round;
 mod timeline;
 mod turn;
@@ -29,22 +31,23 @@ mod turn;
 use std::sync::Arc;
 
 pub(crate) use action::Upstream;
-pub use action::{Action, Level, Wait};
+pub use action::{Action, Wait};
+pub(crate) use audience::Audience;
 pub(crate) use fetch::Fetch;
+pub(crate) use lone::LoneTurn;
 pub(crate) use missed::{Notebook, told};
 pub(crate) use outbox::Outbox;
 pub(crate) use plan::Plan;
-pub(crate) use recording::Recorder;
 pub use recording::{Replay, ReplayedRound, replay};
 pub(crate) use report::Tally;
+pub(crate) use responder::Responder;
 pub use timeline::{Entry, EntryKind, RunState};
 pub(crate) use timeline::{excerpt, run_id};
-pub(crate) use turn::Turn;
+pub(crate) use turn::{Turn, TurnRequest, add_usage};
 
-use crate::client::request::decode;
-use crate::gateway::Settings;
 use crate::http::Headers;
-use crate::ids::Ids;
+pub use crate::settings::Level;
+use crate::settings::Settings;
 use crate::{Api, Error, Time};
 
 /// One turn, as a state machine.
@@ -90,11 +93,7 @@ use crate::{Api, Error, Time};
 /// # Ok::<(), toolgate_core::Error>(())
 /// ```
 #[derive(Debug)]
-pub struct Exchange {
-    /// The error, if the request was refused before any round.
-    turn: Result<Turn, Error>,
-    out: Outbox,
-}
+pub struct Exchange(LoneTurn<Responder>);
 
 impl Exchange {
     /// Starts a turn. A bad request is answered like any other, with an error in the client's format.
@@ -108,109 +107,73 @@ impl Exchange {
         seed: u64,
         now: Time,
     ) -> Self {
-        let mut out = Outbox::new(Arc::new(settings.clone()), now);
-        let turn = Self::start(api, headers, body, seed, &out, now);
-        if let Err(error) = &turn {
-            out.refuse(api, error, None);
+        let mut lone = LoneTurn::new(api, headers, body, Arc::new(settings.clone()), seed, now);
+        if let Err(error) = &lone.turn {
+            lone.out.refuse(api, error, None);
         }
-        let mut exchange = Self { turn, out };
-        exchange.advance(None, now);
-        exchange
+        lone.advance(None, now);
+        Self(lone)
     }
 
     /// The upstream's status and header fields have come.
     pub fn handle_upstream_head(&mut self, status: u16, headers: &Headers, now: Time) {
-        self.advance(Some(Upstream::Head(status, headers)), now);
+        self.0.advance(Some(Upstream::Head(status, headers)), now);
     }
 
     /// A piece of the upstream's body has come, cut anywhere.
     pub fn handle_upstream_bytes(&mut self, bytes: &[u8], now: Time) {
-        self.advance(Some(Upstream::Bytes(bytes)), now);
+        self.0.advance(Some(Upstream::Bytes(bytes)), now);
     }
 
     /// The upstream's body ended cleanly.
     pub fn handle_upstream_end(&mut self, now: Time) {
-        self.advance(Some(Upstream::End), now);
+        self.0.advance(Some(Upstream::End), now);
     }
 
     /// The upstream could not be reached, or its connection broke. `cause` is shown to the client.
     pub fn handle_upstream_failure(&mut self, cause: &str, now: Time) {
-        self.advance(Some(Upstream::Failure(cause)), now);
+        self.0.advance(Some(Upstream::Failure(cause)), now);
     }
 
     /// The client has taken the last [`Action::Write`].
     pub fn handle_written(&mut self, now: Time) {
-        self.out.handle_written(now);
-        self.advance(None, now);
+        self.0.out.handle_written(now);
+        self.0.advance(None, now);
     }
 
     /// The client hung up. It is harmless after the last write.
     pub fn handle_client_gone(&mut self, now: Time) {
-        self.out.handle_client_gone();
-        self.advance(None, now);
+        self.0.out.handle_client_gone();
+        self.0.advance(None, now);
     }
 
     /// [`Wait::deadline`] has come.
     pub fn handle_timeout(&mut self, now: Time) {
-        self.advance(None, now);
+        self.0.advance(None, now);
     }
 
     /// The next thing to do.
     pub fn poll_action(&mut self) -> Option<Action> {
-        self.out.poll()
+        self.0.out.poll()
     }
 
     /// What to wait for once there is no action.
     pub fn poll_wait(&self) -> Wait {
-        self.out.wait().or_until(self.turn.as_ref().ok().and_then(|turn| turn.deadline(&self.out)))
+        self.0.wait()
     }
 
     /// The next line of the turn's timeline, for a host that keeps a ledger. Others may ignore them.
     pub fn poll_entry(&mut self) -> Option<Entry> {
-        self.turn.as_mut().ok()?.poll_entry()
+        self.0.turn.as_mut().ok()?.report.entries.pop_front()
     }
 
     /// How far the turn is.
     pub fn state(&self) -> RunState {
-        self.turn.as_ref().map_or(RunState::Failed, Turn::state)
+        self.0.turn.as_ref().map_or(RunState::Failed, Turn::state)
     }
 
     /// Why the turn failed, if it has.
     pub fn failure(&self) -> Option<&Error> {
-        self.turn.as_ref().map_or_else(Some, Turn::failure)
-    }
-
-    pub(crate) fn missed_calls_note(&self) -> Option<Arc<str>> {
-        Some(self.turn.as_ref().ok()?.missed_calls_note()?.1)
-    }
-
-    fn start(
-        api: Api,
-        headers: &Headers,
-        body: Vec<u8>,
-        seed: u64,
-        out: &Outbox,
-        now: Time,
-    ) -> Result<Turn, Error> {
-        let settings = out.settings();
-        limits::check_body(body.len(), settings)?;
-        let recorder = Recorder::if_wanted(api, &body, settings);
-        let conversation = decode(api, headers, body, settings.max_depth)?;
-        let (id, _) = settings.model_map.resolve(&conversation.model, &[], settings.dialect);
-        let plan = Plan::new(conversation, settings.model(id, &[]), settings.clone())?;
-        let mut ids = Ids::new(seed);
-        Ok(Turn::new(plan, run_id(headers, &mut ids, settings), recorder, ids.draw(), now))
-    }
-
-    fn advance(&mut self, input: Option<Upstream<'_>>, now: Time) {
-        let input = input.filter(|input| self.out.admit(input));
-        self.out.check_timers(now);
-        if let Ok(turn) = &mut self.turn {
-            turn.advance(input, &mut self.out, now);
-            if let Err(error) = limits::check_held(turn.held_bytes(), self.out.settings()) {
-                turn.abort(error, &mut self.out, now);
-            }
-        }
-        self.out.flush(self.state() != RunState::Running, now);
+        self.0.turn.as_ref().map_or_else(Some, |turn| turn.outcome.as_ref()?.as_ref().err())
     }
 }

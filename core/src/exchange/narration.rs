@@ -1,10 +1,7 @@
 //! One line on what a run is about to do: the model's own words, else a line made from its calls.
 
-use std::collections::BTreeMap;
-
-use serde_json::value::RawValue;
-
 use crate::Call;
+use crate::json::{string, walk};
 
 pub(super) const MAX_CHARS: usize = 400;
 const KEPT_BYTES: usize = 4 * (MAX_CHARS + 1);
@@ -53,9 +50,10 @@ impl Prose {
 
 /// The tool's name, with what it acts on where that can be told.
 pub(super) fn describe(call: &Call) -> String {
-    let arguments: BTreeMap<String, &RawValue> = serde_json::from_str(&call.arguments).unwrap_or_default();
-    let subject =
-        SUBJECTS.iter().find_map(|key| serde_json::from_str::<String>(arguments.get(*key)?.get()).ok());
+    let mut subjects: Vec<_> =
+        walk::members(&call.arguments).filter(|it| SUBJECTS.contains(&&*it.key)).collect();
+    subjects.sort_by_key(|it| SUBJECTS.iter().position(|key| *key == it.key));
+    let subject = subjects.iter().find_map(|it| string::decode(it.value));
     match subject.as_deref().and_then(|subject| subject.trim().lines().next()) {
         Some(line) if line.chars().nth(MAX_SUBJECT_CHARS).is_none() => format!("{} ({line})", call.name),
         _ => call.name.clone(),
@@ -63,8 +61,8 @@ pub(super) fn describe(call: &Call) -> String {
 }
 
 fn last_sentences(text: &str) -> Option<String> {
-    let Some((cut, _)) = text.char_indices().nth_back(MAX_CHARS) else { return one_line(text) };
-    let (_, fitting) = text.split_at(cut);
+    let Some((start, _)) = text.char_indices().nth_back(MAX_CHARS) else { return one_line(text) };
+    let (_, fitting) = text.split_at(start);
     let starts = [". ", "\n", "。"].into_iter().filter_map(|end| Some(fitting.split_once(end)?.1));
     let sentences = starts.max_by_key(|rest| rest.len()).and_then(one_line);
     sentences.or_else(|| Some(format!("…{}", one_line(&fitting.chars().skip(2).collect::<String>())?)))

@@ -5,11 +5,11 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::action::{Action, Level, Upstream, Wait};
+use super::action::{Action, Upstream, Wait};
 use super::timeline::excerpt;
 use crate::client::reply::error_response;
-use crate::gateway::Settings;
 use crate::http::{Headers, Request};
+use crate::settings::{Level, Settings};
 use crate::{Api, Error, Time};
 
 /// With this much waiting for the client, the upstream is not read.

@@ -2,98 +2,75 @@
 
 use std::sync::Arc;
 
-use super::decision::RetriesLeft;
+use super::ladder::RetriesLeft;
 use crate::client::reply::Content;
-use crate::conversation::{Conversation, HistoryRepair};
-use crate::gateway::{Model, Settings};
+use crate::conversation::Conversation;
 use crate::http::Request;
-use crate::parser::StrictProse;
-use crate::upstream::request::{self, Attempt, Paused, Target};
-use crate::{Error, Parser, ParserOptions, Time};
+use crate::settings::{ModelServer, Settings};
+use crate::upstream::request::{self, Attempt, Paused};
+use crate::{Error, ParserOptions, Time};
 
 #[derive(Debug)]
 pub(crate) struct Plan {
     pub(super) conversation: Conversation,
+    pub(super) upstream: ModelServer,
     pub(super) settings: Arc<Settings>,
     /// The model as the client named it. The conversation has the upstream's name.
     pub(super) requested_model: String,
-    pub(super) history_repairs: Vec<HistoryRepair>,
     /// Stands in for the count of an upstream that gives none, or was cut before it did.
     pub(super) input_estimate: u64,
     /// What the model is told about the last fault.
     pub(super) hint: Option<String>,
-    footprint: usize,
-    target: Target,
+    pub(super) held_bytes: usize,
     paused: Paused,
 }
 
 impl Plan {
-    pub(crate) fn new(
-        mut conversation: Conversation,
-        model: Model,
+    /// `model` is the upstream's name for the one that `asked` names.
+    pub(super) fn new(
+        asked: &Conversation,
+        model: String,
+        upstream: ModelServer,
         settings: Arc<Settings>,
     ) -> Result<Self, Error> {
-        let target = settings.target(Some(&model));
-        let requested_model = std::mem::replace(&mut conversation.model, model.id);
-        let history_repairs = conversation.prepare(&target)?;
+        let mut conversation = asked.prepared(&upstream)?;
+        let requested_model = std::mem::replace(&mut conversation.model, model);
         Ok(Self {
             input_estimate: conversation.estimate_input_tokens(),
-            footprint: conversation.footprint(),
+            held_bytes: conversation.footprint(),
             hint: None,
             paused: Paused::default(),
             conversation,
             settings,
             requested_model,
-            history_repairs,
-            target,
+            upstream,
         })
-    }
-
-    pub(super) fn new_chat(&self, now: Time) -> Request {
-        request::new_chat(&self.conversation, &self.target, now)
     }
 
     pub(super) fn request(&self, chat_id: Option<&str>, now: Time) -> Request {
         let attempt = Attempt { hint: self.hint.as_deref(), chat_id, paused: &self.paused, now };
-        request::round(&self.conversation, &self.target, &attempt)
-    }
-
-    pub(super) fn parser(&self, retries_left: RetriesLeft) -> Parser {
-        Parser::new(self.settings.dialect, self.conversation.tools(), self.parser_options(retries_left))
+        request::round(&self.conversation, &self.upstream, &attempt)
     }
 
     pub(super) fn parser_options(&self, retries_left: RetriesLeft) -> ParserOptions {
-        let mut options = self.conversation.parser_options(&self.target);
-        options.text_calls = self.settings.text_calls;
-        options.max_calls = options.max_calls.min(self.settings.max_calls);
+        let mut options = ParserOptions::default();
+        options.text_calls = self.settings.reads_text_calls(&self.upstream);
+        options.max_calls = self.settings.max_calls;
         options.max_held_bytes = self.settings.max_frame_bytes;
         options.max_depth = self.settings.max_depth;
-        options.strict_prose = match retries_left {
-            _ if !self.conversation.strict_prose(&self.target) => StrictProse::Off,
-            RetriesLeft::All => StrictProse::RetryAll,
-            RetriesLeft::NotShared => StrictProse::Retry,
-            RetriesLeft::None => StrictProse::LastAttempt,
-        };
-        options
+        if self.conversation.strict_prose(&self.upstream) {
+            options.strict_prose = retries_left.strict_prose();
+        }
+        self.conversation.parser_options(&self.upstream, options)
     }
 
     /// Adds a paused round's blocks to what later rounds send back.
-    pub(super) fn add_paused(&mut self, mut content: Content) {
-        content.close();
-        let earlier = self.paused.content.strip_prefix('[').and_then(|list| list.strip_suffix(']'));
-        let blocks: Vec<&str> =
-            earlier.into_iter().chain(content.blocks().iter().map(String::as_str)).collect();
-        if !blocks.is_empty() {
-            self.paused.content = format!("[{}]", blocks.join(","));
-        }
-        if let Some(id) = content.container_id() {
-            self.paused.container = Some(serde_json::json!({ "id": id }).to_string());
-        }
+    pub(super) fn add_paused(&mut self, content: Content) {
+        self.held_bytes += content.held_bytes();
+        let (blocks, container_id) = content.finish();
+        self.paused.blocks.extend(blocks);
+        self.paused.container_id = container_id.or(self.paused.container_id.take());
         // A resumed request must end with the paused content, and with no user text behind it.
         self.hint = None;
-    }
-
-    pub(super) fn held_bytes(&self) -> usize {
-        self.footprint + self.paused.content.len()
     }
 }

@@ -5,15 +5,13 @@ use std::fmt::{Display, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Deserialize;
-
-use super::action::Level;
 use super::missed::told;
 use super::narration::{self, Prose};
 use super::outbox::Outbox;
 use super::plan::Plan;
 use super::timeline::{Entry, EntryKind, excerpt, start_of};
-use crate::gateway::Settings;
+use crate::json::walk;
+use crate::settings::{Level, Settings};
 use crate::{Call, Channel, Cut, Error, Event, Part, Rejection, Repair, Time, Usage};
 
 const MAX_ENTRY_CHARS: usize = 500;
@@ -46,10 +44,11 @@ pub(crate) struct Tally {
 }
 
 #[derive(Debug)]
-pub(super) struct Report {
-    pub(super) tally: Tally,
+pub(crate) struct Report {
+    pub(crate) tally: Tally,
+    run: String,
     settings: Arc<Settings>,
-    entries: VecDeque<Entry>,
+    pub(crate) entries: VecDeque<Entry>,
     started_at: Time,
     /// The time of the input being handled.
     pub(super) now: Time,
@@ -59,9 +58,10 @@ pub(super) struct Report {
 }
 
 impl Report {
-    pub(super) fn new(plan: &Plan, now: Time) -> Self {
+    pub(super) fn new(plan: &Plan, run: String, now: Time) -> Self {
         let mut report = Self {
             tally: Tally::default(),
+            run,
             settings: plan.settings.clone(),
             entries: VecDeque::new(),
             started_at: now,
@@ -73,9 +73,9 @@ impl Report {
         for (tool, failed, text) in plan.conversation.latest_results() {
             report.add(EntryKind::Result, &format!("{tool}{}: {text}", if failed { " failed" } else { "" }));
         }
-        if !plan.history_repairs.is_empty() {
+        if !plan.conversation.repairs.is_empty() {
             report.tally.history_repairs =
-                plan.history_repairs.iter().map(|repair| (repair.as_str(), 1)).collect();
+                plan.conversation.repairs.iter().map(|repair| (repair.as_str(), 1)).collect();
             report.add(EntryKind::Repair, &format!("history: {}", list(report.tally.history_repairs.keys())));
         }
         report
@@ -95,8 +95,8 @@ impl Report {
                 self.prose_at = self.now;
             }
             Event::Opaque { part: Part::BlockStart, json } => {
-                if let Ok(ServerCall { kind: "server_tool_use" | "mcp_tool_use", name }) =
-                    serde_json::from_str(json)
+                if let Some("server_tool_use" | "mcp_tool_use") = walk::text(json, "type").as_deref()
+                    && let Some(name) = walk::text(json, "name")
                 {
                     self.narrate();
                     self.add(EntryKind::Call, &format!("{name} (run by the upstream)"));
@@ -121,13 +121,13 @@ impl Report {
         }
     }
 
-    pub(super) fn rejection(&mut self, rejection: &Rejection, run: &str, out: &mut Outbox) {
+    pub(super) fn rejection(&mut self, rejection: &Rejection, out: &mut Outbox) {
         let Rejection { verdict, name, channel, detail, .. } = rejection;
         *self.tally.calls.entry((channel.as_str(), verdict.as_str())).or_default() += 1;
         // Some servers send every call twice, which is not worth a warning.
         if *verdict != crate::Verdict::Duplicate {
             let line = format!("refused a {} call to {name:?} ({verdict}): {detail}", channel.as_str());
-            out.log(Level::Warn, &format!("{line} run={run}"));
+            out.log(Level::Warn, &format!("{line} run={}", self.run));
             self.add(EntryKind::Error, &line);
         }
     }
@@ -144,7 +144,8 @@ impl Report {
         self.add(EntryKind::Retry, &format!("{reason}: {detail}"));
     }
 
-    pub(super) fn note(&mut self, note: &str) {
+    /// The request holds this note on the last turn's failed calls.
+    pub(crate) fn note(&mut self, note: &str) {
         self.add(EntryKind::Repair, &told(note));
     }
 
@@ -175,7 +176,7 @@ impl Report {
     }
 
     /// Ends the timeline and writes the turn's one log line.
-    pub(super) fn close(&mut self, outcome: Result<&str, &Error>, plan: &Plan, run: &str, out: &mut Outbox) {
+    pub(super) fn close(&mut self, outcome: Result<&str, &Error>, plan: &Plan, out: &mut Outbox) {
         self.narrate();
         self.tally.duration = self.now.since(self.started_at);
         let Tally { rounds, delivered, repairs, history_repairs, cuts, retries, usage, duration, .. } =
@@ -193,7 +194,7 @@ impl Report {
             }
         }
         let _ = write!(line, " tokens={}+{}", usage.input_tokens, usage.output_tokens);
-        let _ = write!(line, " time={}ms run={run}", duration.as_millis());
+        let _ = write!(line, " time={}ms run={}", duration.as_millis(), self.run);
         match outcome {
             Ok(stop) => out.log(Level::Info, &format!("{line} stop={stop}")),
             Err(error) => {
@@ -202,10 +203,6 @@ impl Report {
                 self.add(EntryKind::Error, &error.message);
             }
         }
-    }
-
-    pub(super) fn poll_entry(&mut self) -> Option<Entry> {
-        self.entries.pop_front()
     }
 
     fn note_output(&mut self) {
@@ -225,13 +222,6 @@ impl Report {
         let text = excerpt(text, MAX_ENTRY_CHARS, &self.settings);
         self.entries.push_back(Entry { at: self.now, kind, text });
     }
-}
-
-#[derive(Deserialize)]
-struct ServerCall<'a> {
-    #[serde(rename = "type")]
-    kind: &'a str,
-    name: String,
 }
 
 fn list(names: impl IntoIterator<Item = impl Display>) -> String {

@@ -7,9 +7,9 @@ use super::fetch::{Fetch, is_success};
 use super::outbox::Outbox;
 use super::plan::Plan;
 use crate::error::{Error, ErrorKind};
-use crate::gateway::Settings;
+use crate::settings::Settings;
 use crate::upstream::request;
-use crate::{Dialect, Parser, Time};
+use crate::{Parser, Time};
 
 /// How long to wait for the rest once the outcome is known: the usage, or an error's body.
 const TRAILER_TIME: Duration = Duration::from_secs(2);
@@ -27,7 +27,6 @@ pub(super) struct Round {
 #[derive(Debug)]
 enum Stage {
     Unsent,
-    /// Qwen answers only in a chat, and in none that is still generating.
     OpeningChat(Fetch),
     /// Waits for the head, and reads the body of a refusal.
     Asking(Fetch),
@@ -55,9 +54,9 @@ impl Round {
             return Ok(());
         }
         match &self.stage {
-            Stage::Unsent if plan.settings.dialect == Dialect::Qwen => {
+            Stage::Unsent if plan.upstream.profile.opens_chat => {
                 self.stage = Stage::OpeningChat(Fetch::default());
-                out.send(plan.new_chat(now));
+                out.send(request::new_chat(&plan.conversation, &plan.upstream, now));
             }
             Stage::Unsent => self.ask(plan, None, out, now),
             Stage::Streaming if self.parser.has_stop_reason() => {
@@ -111,7 +110,7 @@ impl Round {
     ) -> Result<(), Error> {
         match (&mut self.stage, input) {
             (Stage::OpeningChat(fetch), input) => {
-                if let Some(body) = fetch.handle(input, &plan.settings)? {
+                if let Some(body) = fetch.handle(input, &plan.upstream.url, &plan.settings)? {
                     self.ask(plan, Some(&request::chat_id(&body)?), out, now);
                 }
             }
@@ -119,7 +118,7 @@ impl Round {
                 self.stage = Stage::Streaming
             }
             (Stage::Asking(fetch), input) => {
-                if fetch.handle(input, &plan.settings)?.is_some() {
+                if fetch.handle(input, &plan.upstream.url, &plan.settings)?.is_some() {
                     return Err(Error::new(ErrorKind::Disconnected, "the upstream closed without an answer"));
                 }
             }

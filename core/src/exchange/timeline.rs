@@ -2,9 +2,9 @@
 
 use crate::Time;
 use crate::event::named_enum;
-use crate::gateway::Settings;
 use crate::http::Headers;
 use crate::ids::{Ids, fingerprint};
+use crate::settings::Settings;
 
 const RUN_HEADERS: [&str; 3] = ["x-session-id", "x-claude-code-session-id", "session-id"];
 const MAX_ID_BYTES: usize = 256;

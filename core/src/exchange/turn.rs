@@ -5,59 +5,93 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::action::Upstream;
-use super::decision::{Attempts, Decision};
-use super::delivery::Delivery;
+use super::audience::Audience;
 use super::holdback::Holdback;
+use super::ladder::{Attempts, Decision};
+use super::limits;
 use super::missed::MissedCalls;
 use super::outbox::Outbox;
 use super::plan::Plan;
 use super::recording::Recorder;
-use super::report::{Report, Tally};
+use super::report::Report;
 use super::round::Round;
-use super::timeline::{Entry, RunState};
-use crate::client::reply::Content;
-use crate::error::{Error, ErrorKind};
+use super::timeline::{RunState, run_id};
+use crate::client::reply::{CallIds, Content, stop_name};
+use crate::client::request::decode;
+use crate::conversation::Conversation;
+use crate::http::Headers;
 use crate::ids::Ids;
-use crate::{Cut, Dialect, End, Event, Stop, Time, Usage};
+use crate::settings::{ModelServer, Settings};
+use crate::{Api, Cut, End, Error, ErrorKind, Event, Parser, Stop, Time, Usage};
+
+/// A client's request, before it has a model and an upstream.
+pub(crate) struct TurnRequest {
+    pub(crate) conversation: Conversation,
+    pub(crate) run: String,
+    recorder: Option<Recorder>,
+    ids: Ids,
+}
+
+impl TurnRequest {
+    pub(crate) fn read(
+        api: Api,
+        headers: &Headers,
+        body: Vec<u8>,
+        settings: &Settings,
+        seed: u64,
+    ) -> Result<Self, Error> {
+        limits::check_body(body.len(), settings)?;
+        let (recorder, mut ids) = (Recorder::if_wanted(api, &body, settings), Ids::new(seed));
+        let conversation = decode(api, headers, body, settings.max_depth)?;
+        Ok(Self { conversation, run: run_id(headers, &mut ids, settings), recorder, ids })
+    }
+}
 
 #[derive(Debug)]
-pub(crate) struct Turn {
+pub(crate) struct Turn<A> {
+    pub(crate) audience: A,
+    pub(crate) report: Report,
+    /// `None` while the turn runs.
+    pub(crate) outcome: Option<Result<Stop, Error>>,
     plan: Plan,
-    /// `None` once the turn is over.
     round: Option<Box<Round>>,
     attempts: Attempts,
     holdback: Holdback,
-    delivery: Delivery,
-    report: Report,
     recorder: Option<Recorder>,
     /// This round's blocks, in case it pauses.
     content: Content,
     missed: MissedCalls,
+    call_ids: CallIds,
     ids: Ids,
-    state: RunState,
-    failure: Option<Error>,
 }
 
-impl Turn {
+impl<A: Audience> Turn<A> {
     /// Nothing is sent before the first [`advance`](Self::advance).
-    pub(crate) fn new(plan: Plan, run: String, recorder: Option<Recorder>, seed: u64, now: Time) -> Self {
-        let mut ids = Ids::new(seed);
+    pub(crate) fn new(
+        request: TurnRequest,
+        model: String,
+        upstream: ModelServer,
+        settings: Arc<Settings>,
+        now: Time,
+    ) -> Result<Self, Error> {
+        let TurnRequest { conversation, run, recorder, mut ids } = request;
+        let plan = Plan::new(&conversation, model, upstream, settings)?;
         let mut turn = Self {
+            audience: A::new(&plan, &run, ids.draw(), now),
+            report: Report::new(&plan, run, now),
+            outcome: None,
             round: None,
-            attempts: Attempts::new(plan.settings.dialect, plan.settings.max_attempts),
+            attempts: Attempts::new(plan.settings.max_attempts),
             holdback: Holdback::default(),
-            delivery: Delivery::new(&plan, run, ids.draw(), now),
-            report: Report::new(&plan, now),
             content: Content::default(),
             missed: MissedCalls::default(),
-            state: RunState::Running,
-            failure: None,
+            call_ids: CallIds::new(conversation.api, ids.draw()),
             plan,
             recorder,
             ids,
         };
         turn.begin_round(now);
-        turn
+        Ok(turn)
     }
 
     pub(crate) fn advance(&mut self, mut input: Option<Upstream<'_>>, out: &mut Outbox, now: Time) {
@@ -66,16 +100,13 @@ impl Turn {
         }
         self.report.now = now;
         while let Some(mut round) = self.round.take() {
-            match self.drive(&mut round, input.take(), out, now) {
-                Ok(Some(end)) => self.after_end(&end, out, now),
-                Err(error) => self.after_failure(error, round.parser.has_content(), out, now),
-                Ok(None) => {
-                    self.delivery.flush(round.is_streaming(), out, now);
-                    self.report.check_timer();
-                    self.round = Some(round);
-                    break;
-                }
-            }
+            let Some(ended) = self.drive(&mut round, input.take(), out, now).transpose() else {
+                self.audience.flush(round.is_streaming(), out, now);
+                self.report.check_timer();
+                self.round = Some(round);
+                break;
+            };
+            self.after_round(ended, round.parser.has_content(), out, now);
         }
     }
 
@@ -89,40 +120,28 @@ impl Turn {
 
     pub(crate) fn deadline(&self, out: &Outbox) -> Option<Time> {
         let round = self.round.as_ref()?.deadline(out);
-        [Some(round), self.delivery.deadline(out), self.report.deadline()].into_iter().flatten().min()
-    }
-
-    pub(crate) fn poll_entry(&mut self) -> Option<Entry> {
-        self.report.poll_entry()
+        [Some(round), self.audience.deadline(out), self.report.deadline()].into_iter().flatten().min()
     }
 
     pub(crate) fn state(&self) -> RunState {
-        self.state
-    }
-
-    pub(crate) fn failure(&self) -> Option<&Error> {
-        self.failure.as_ref()
-    }
-
-    pub(crate) fn tally(&self) -> &Tally {
-        &self.report.tally
+        match self.outcome {
+            None => RunState::Running,
+            Some(Ok(Stop::ToolUse)) => RunState::WaitingForTools,
+            Some(Ok(_)) => RunState::Done,
+            Some(Err(_)) => RunState::Failed,
+        }
     }
 
     /// The delivered calls' ids, and what the model must hear behind their results.
     pub(crate) fn missed_calls_note(&self) -> Option<(&[String], Arc<str>)> {
-        Some(self.delivery.call_ids.as_slice()).filter(|ids| !ids.is_empty()).zip(self.missed.note())
-    }
-
-    /// The request holds this note on the last turn's failed calls.
-    pub(crate) fn report_note(&mut self, note: &str) {
-        self.report.note(note);
+        Some(self.call_ids.given.as_slice()).filter(|ids| !ids.is_empty()).zip(self.missed.note())
     }
 
     pub(crate) fn held_bytes(&self) -> usize {
-        self.plan.held_bytes()
+        self.plan.held_bytes
             + self.round.as_ref().map_or(0, |round| round.held_bytes())
             + self.holdback.held_bytes()
-            + self.delivery.held_bytes()
+            + self.audience.held_bytes()
             + self.content.held_bytes()
             + self.recorder.as_ref().map_or(0, Recorder::held_bytes)
     }
@@ -143,9 +162,10 @@ impl Turn {
             match event {
                 Event::End(end) => return Ok(Some(end)),
                 Event::Failed(error) => return Err(error),
-                Event::Rejected(rejection) => {
-                    self.missed.add(&rejection, &self.plan.settings);
-                    self.report.rejection(&rejection, self.delivery.run(), out);
+                Event::Rejected(ref rejection) => {
+                    self.missed.add(rejection, &self.plan.settings);
+                    self.report.rejection(rejection, out);
+                    self.audience.event(&event);
                 }
                 Event::Cut(cut) => {
                     out.close_upstream();
@@ -156,11 +176,12 @@ impl Turn {
                 }
                 Event::Call(call) => {
                     self.holdback.on_call().iter().for_each(|held| self.show(held));
-                    self.delivery.call(&call, &self.plan.conversation);
+                    let id = self.call_ids.assign(&call, |id| self.plan.conversation.has_call_id(id));
+                    self.audience.call(&call, &id);
                     self.report.call(&call);
                 }
                 event => {
-                    if self.plan.settings.dialect == Dialect::Anthropic {
+                    if self.plan.upstream.profile.runs_tools {
                         self.content.event(&event);
                     }
                     self.show(&event);
@@ -172,112 +193,92 @@ impl Turn {
 
     fn show(&mut self, event: &Event<'_>) {
         if self.holdback.passes(event) {
-            self.delivery.event(event);
+            self.audience.event(event);
             self.report.shown(event);
         }
     }
 
-    fn after_end(&mut self, end: &End, out: &mut Outbox, now: Time) {
-        let decision = self.attempts.after_end(end);
-        let stands = matches!(decision, Decision::Accept | Decision::Resume);
-        add_usage(&mut self.report.tally.usage, &end.usage, stands);
-        if stands {
+    fn after_round(&mut self, ended: Result<End, Error>, had_content: bool, out: &mut Outbox, now: Time) {
+        let mut usage = ended.as_ref().map(|end| end.usage).unwrap_or_default();
+        let decision = self.attempts.decide(ended, had_content, &self.plan.upstream.profile);
+        if matches!(decision, Decision::Accept(_) | Decision::Resume) {
             self.holdback.on_accept().iter().for_each(|held| self.show(held));
+        } else {
+            // Agents take the input count for the size of their context, and would compact a history
+            // that is a third of it.
+            (usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens) = (0, 0, 0);
         }
+        add_usage(&mut self.report.tally.usage, &usage);
+        let mut delay = Duration::ZERO;
         match decision {
-            Decision::Accept => self.finish(&end.stop, out, now),
-            Decision::GiveUp(error) => self.fail(error, out, now),
+            Decision::Accept(stop) => return self.finish(stop, out, now),
+            Decision::GiveUp(error) => return self.fail(error, out, now),
             Decision::Resume => {
                 self.report.pause();
                 self.plan.add_paused(mem::take(&mut self.content));
-                self.next_round(Duration::ZERO, out, now);
             }
             Decision::Retry(fault) => {
                 self.report.retry(fault.reason.as_str(), &fault.detail);
-                self.plan.hint = Some(fault.hint.clone());
+                self.plan.hint = Some(fault.hint);
                 self.holdback.on_retry();
-                self.next_round(Duration::ZERO, out, now);
+            }
+            Decision::Resend(error, after) => {
+                self.report.retry("connection_lost", &error.message);
+                delay = after;
             }
         }
-    }
-
-    fn after_failure(&mut self, error: Error, had_content: bool, out: &mut Outbox, now: Time) {
-        let Some(delay) = self.attempts.after_failure(&error, had_content) else {
-            return self.fail(error, out, now);
-        };
-        self.report.retry("connection_lost", &error.message);
-        self.next_round(delay, out, now);
-    }
-
-    fn next_round(&mut self, delay: Duration, out: &mut Outbox, now: Time) {
         out.close_upstream();
-        self.delivery.next_round();
+        self.audience.next_round();
         (self.content, self.missed) = Default::default();
         self.begin_round(now + delay);
     }
 
     fn begin_round(&mut self, at: Time) {
-        let retries_left = self.attempts.retries_left();
-        self.report.round(&self.plan.conversation.model);
+        let (plan, retries_left) = (&self.plan, self.attempts.retries_left());
+        self.report.round(&plan.conversation.model);
         if let Some(recorder) = &mut self.recorder {
             recorder.begin_round(retries_left);
         }
-        self.round = Some(Box::new(Round::new(self.plan.parser(retries_left), at)));
+        let parser =
+            Parser::new(plan.upstream.dialect, plan.conversation.tools(), plan.parser_options(retries_left));
+        self.round = Some(Box::new(Round::new(parser, at)));
     }
 
-    fn finish(&mut self, stop: &Stop, out: &mut Outbox, now: Time) {
+    fn finish(&mut self, stop: Stop, out: &mut Outbox, now: Time) {
         out.drain_upstream(now);
-        if self.report.tally.usage.input_tokens == 0 {
-            self.report.tally.usage.input_tokens = self.plan.input_estimate;
+        let usage = &mut self.report.tally.usage;
+        if usage.input_tokens == 0 {
+            (usage.input_tokens, usage.estimated) = (self.plan.input_estimate, true);
         }
-        let waits = *stop == Stop::ToolUse;
-        let narration = waits.then(|| self.report.narration()).filter(|_| self.plan.settings.narration);
-        self.delivery.finish(stop, &self.report.tally.usage, narration.as_deref(), out);
-        self.report.close(Ok(stop_name(stop)), &self.plan, self.delivery.run(), out);
-        self.close(if waits { RunState::WaitingForTools } else { RunState::Done }, out, now);
+        let narration = (stop == Stop::ToolUse).then(|| self.report.narration());
+        let narration = narration.as_deref().filter(|_| self.plan.settings.narration);
+        self.audience.finish(&stop, &self.report.tally.usage, narration, out);
+        self.close(Ok(stop), out, now);
     }
 
     fn fail(&mut self, mut error: Error, out: &mut Outbox, now: Time) {
         out.close_upstream();
         error.message = self.plan.settings.redact(&error.message);
         error.original = error.original.map(|body| self.plan.settings.redact(&body).into());
-        self.delivery.fail(&error, out);
-        self.report.close(Err(&error), &self.plan, self.delivery.run(), out);
-        self.failure = Some(error);
-        self.close(RunState::Failed, out, now);
+        self.audience.fail(&error, out);
+        self.close(Err(error), out, now);
     }
 
-    fn close(&mut self, state: RunState, out: &mut Outbox, now: Time) {
-        self.state = state;
+    fn close(&mut self, outcome: Result<Stop, Error>, out: &mut Outbox, now: Time) {
+        self.report.close(outcome.as_ref().map(stop_name), &self.plan, out);
+        self.outcome = Some(outcome);
         if let Some(recorder) = self.recorder.take() {
-            let action = recorder.save(&self.plan, &mut self.ids, now);
-            out.push(action);
+            out.push(recorder.save(&self.plan, &mut self.ids, now));
         }
     }
 }
 
-/// A refused round's prompt is left out, since agents take the input count for the size of their
-/// context and would compact a history that is a third of it.
-fn add_usage(total: &mut Usage, round: &Usage, stands: bool) {
+pub(crate) fn add_usage(total: &mut Usage, more: &Usage) {
     let add = |total: &mut u64, more: u64| *total = total.saturating_add(more);
-    add(&mut total.output_tokens, round.output_tokens);
-    add(&mut total.reasoning_tokens, round.reasoning_tokens);
-    total.estimated |= round.estimated;
-    if stands {
-        add(&mut total.input_tokens, round.input_tokens);
-        add(&mut total.cache_read_tokens, round.cache_read_tokens);
-        add(&mut total.cache_write_tokens, round.cache_write_tokens);
-    }
-}
-
-fn stop_name(stop: &Stop) -> &str {
-    match stop {
-        Stop::EndTurn => "end_turn",
-        Stop::ToolUse => "tool_use",
-        Stop::MaxTokens => "max_tokens",
-        Stop::Sequence(_) => "stop_sequence",
-        Stop::Refusal => "refusal",
-        Stop::Pause => "pause_turn",
-        Stop::Other(name) => name,
-    }
+    add(&mut total.input_tokens, more.input_tokens);
+    add(&mut total.cache_read_tokens, more.cache_read_tokens);
+    add(&mut total.cache_write_tokens, more.cache_write_tokens);
+    add(&mut total.output_tokens, more.output_tokens);
+    add(&mut total.reasoning_tokens, more.reasoning_tokens);
+    total.estimated |= more.estimated;
 }

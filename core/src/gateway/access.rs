@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use crate::error::{Error, ErrorKind};
-use crate::http::Headers;
+use crate::http::{Headers, host_and_port};
 use crate::ids::fingerprint;
 
 /// The clients' keys, as digests: these have one length, so a comparison tells nothing of a key's.
@@ -101,11 +101,10 @@ impl fmt::Debug for Keys {
     }
 }
 
-/// The port, possibly empty, of an authority that can only mean this machine.
-fn loopback_port(authority: &str) -> Option<&str> {
-    let with_port =
-        authority.rsplit_once(':').filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
-    let (host, port) = with_port.unwrap_or((authority, ""));
+/// The port, if any, of an authority that can only mean this machine.
+fn loopback_port(authority: &str) -> Option<Option<u16>> {
+    let authority = authority.parse().ok()?;
+    let (host, port) = host_and_port(&authority)?;
     let address = host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host);
     let loopback = address.parse::<IpAddr>().is_ok_and(|address| address.to_canonical().is_loopback());
     (loopback || host.eq_ignore_ascii_case("localhost")).then_some(port)

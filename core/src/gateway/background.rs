@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::catalog::{PATIENTLY, Refresh};
 use super::job::{Context, Input, Job, Outcome, Step, StoreCall, until, when};
-use super::store::{self, ReadError, Saved};
 use super::{Level, SaveMode, StoreReply, Wait};
 use crate::Time;
+use crate::store::{self, ReadError, Saved};
 
 /// How often the chores are looked at, and so how soon another replica's map applies.
 const INTERVAL: Duration = Duration::from_secs(1);

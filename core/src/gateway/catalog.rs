@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::job::{Context, Input, Job, Outcome, Step, Then, until, when};
+use crate::Time;
 use crate::error::{Error, ErrorKind};
 use crate::exchange::{Fetch, Level, Upstream, Wait};
-use crate::upstream::models::{self, Model};
-use crate::upstream::request::authorized;
-use crate::{Dialect, Time};
+use crate::settings::Model;
+use crate::upstream::{models, request};
 
 const FRESH_FOR: Duration = Duration::from_secs(60);
 /// A server that is down or still loading is often up a moment later.
@@ -68,12 +68,7 @@ impl Refresh {
     pub(super) fn start(patience: Duration, cx: &mut Context) -> Self {
         let deadline = cx.now + patience;
         cx.state.catalog.lock().fetching = Some((cx.now, deadline));
-        let path = match cx.state.settings.dialect {
-            Dialect::OpenAi => "/models",
-            Dialect::Qwen => "/api/models",
-            Dialect::Anthropic => "/v1/models?limit=1000",
-        };
-        cx.out.send(authorized(&cx.state.settings.target(None), "GET", path));
+        cx.out.send(request::list_models(&cx.state.upstream()));
         Self { fetch: Fetch::default(), deadline }
     }
 
@@ -83,7 +78,10 @@ impl Refresh {
         input: Option<Upstream<'_>>,
         cx: &mut Context,
     ) -> Option<Result<(), Error>> {
-        let fetched = match input.and_then(|input| self.fetch.handle(input, &cx.state.settings).transpose()) {
+        let settings = &cx.state.settings;
+        let fetched = match input
+            .and_then(|input| self.fetch.handle(input, &settings.upstream_url, settings).transpose())
+        {
             Some(body) => body.and_then(|body| models::parse(&body)),
             None if cx.now < self.deadline => return None,
             None => Err(Error::new(ErrorKind::Timeout, "the upstream did not list its models in time")),

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::job::{Context, Outcome, STORE_TIMEOUT, Step, ask_store, when};
-use super::model_map::{MAX_NAME_CHARS, Match, ModelMap, without_groups};
-use super::store::{self, ReadError, Saved};
 use super::{Level, Model, SaveMode, Settings, StoreReply};
-use crate::upstream::models;
+use crate::settings::catalog;
+use crate::settings::model_map::{MAX_NAME_CHARS, Match, ModelMap, without_groups};
+use crate::store::{self, ReadError, Saved};
 use crate::{Error, Time};
 
 const MAX_UNMAPPED: usize = 100;
@@ -108,7 +108,7 @@ pub(super) fn choose(requested: &str, cx: &mut Context) -> Model {
     let listed = cx.state.models();
     if matches!(how, Match::Alias | Match::Fallback)
         && !listed.is_empty()
-        && models::find(&listed, id).is_none()
+        && catalog::find(&listed, id).is_none()
         && let Some(name) = record(id)
     {
         cx.out.log(Level::Warn, &format!("the model map's target {name:?} is not listed upstream"));

@@ -8,33 +8,27 @@ mod background;
 mod capacity;
 mod catalog;
 mod dashboard;
-mod doctor;
 mod job;
+mod launch;
 mod ledger;
 mod mapping;
 mod metrics;
-mod model_map;
-mod recipe;
 mod routes;
-mod settings;
 mod state;
-mod store;
 mod task;
 
 use std::sync::Arc;
 
-pub use doctor::{Doctor, Step};
-pub use recipe::{Agent, Launch, Recipe};
-pub use settings::{SaveMode, Setting, Settings};
-pub use store::{FileUpdate, StoreReply, StoreRequest};
 pub use task::Task;
 
 use self::state::State;
 use crate::Time;
+pub use crate::agents::doctor::{Doctor, Step};
+pub use crate::agents::recipe::{Agent, Launch, Recipe};
 pub use crate::exchange::{Action, Level, Wait};
 use crate::http::Headers;
-pub use crate::upstream::models::Model;
-pub use crate::upstream::request::ToolScope;
+pub use crate::settings::{Model, SaveMode, Setting, Settings, ToolScope};
+pub use crate::store::{FileUpdate, StoreReply, StoreRequest};
 
 /// The state that all requests share. Clones are handles to the same gateway.
 ///

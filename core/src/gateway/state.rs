@@ -8,11 +8,11 @@ use super::catalog::Catalog;
 use super::ledger::Ledger;
 use super::mapping::Mapping;
 use super::metrics::Metrics;
-use super::model_map::Match;
-use super::{Model, Settings};
 use crate::Time;
 use crate::exchange::Notebook;
 use crate::ids::Ids;
+use crate::settings::model_map::Match;
+use crate::settings::{Model, ModelServer, Settings};
 
 /// Each lock is held for a moment only, and none is taken for a token of a stream.
 #[derive(Debug)]
@@ -47,18 +47,21 @@ impl State {
         self.catalog.lock().models()
     }
 
+    pub(super) fn upstream(&self) -> ModelServer {
+        self.settings.upstream(self.models())
+    }
+
     pub(super) fn resolve(&self, name: &str) -> (Model, Match) {
-        let listed = self.models();
-        let map = self.mapping.lock().active();
-        let (id, how) = map.resolve(name, &listed, self.settings.dialect);
-        (self.settings.model(id, &listed), how)
+        let (upstream, map) = (self.upstream(), self.mapping.lock().active());
+        let (id, how) = map.resolve(name, &upstream);
+        (upstream.model(&id), how)
     }
 
     pub(super) fn default_model(&self) -> Option<Model> {
-        let listed = self.models();
+        let upstream = self.upstream();
         let fallback = Some(self.mapping.lock().active().fallback.clone()).filter(|name| !name.is_empty());
-        let first = || listed.iter().find(|model| model.chat).map(|model| model.id.clone());
-        Some(self.settings.model(fallback.or_else(first)?, &listed))
+        let first = || upstream.catalog.iter().find(|model| model.chat).map(|model| model.id.clone());
+        Some(upstream.model(&fallback.or_else(first)?))
     }
 }
 

@@ -74,6 +74,11 @@ pub(crate) fn get<'a>(json: &'a str, key: &str) -> Option<&'a str> {
     members(json).filter(|member| member.key == key).last().map(|member| member.value)
 }
 
+/// The text of `key` in the object `json`, if it is a string.
+pub(crate) fn text<'a>(json: &'a str, key: &str) -> Option<Cow<'a, str>> {
+    string::decode(get(json, key)?)
+}
+
 /// The items of `json` in order; none if it is not an array.
 pub(crate) fn items(json: &str) -> impl Iterator<Item = &str> {
     children(json, "[")

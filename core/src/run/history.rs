@@ -5,11 +5,13 @@ use crate::conversation::{
     Block, Content, Link, Message, Opaque, Repairs, Role, Rules, repair, waiting_server_calls,
 };
 use crate::error::Error;
+use crate::json::walk;
+use crate::settings::DEEPEST_JSON;
 use crate::upstream::request::{Writer, write_anthropic_message};
 
 const VERSION: i64 = 1;
-/// The most that `MAX_JSON_DEPTH` can be, and room for the levels that a history adds around a call.
-pub(super) const MAX_DEPTH: usize = 512 + 8;
+/// With room for the levels that a history adds around a call.
+pub(super) const MAX_DEPTH: usize = DEEPEST_JSON + 8;
 
 /// A conversation that is valid to store and to send: every call has one result, right behind it.
 ///
@@ -87,9 +89,8 @@ impl History {
             message.content.blocks.retain_mut(|block| match block {
                 Block::Opaque(Opaque { link: Link::ServerCall(id), .. }) => !waiting.contains(id),
                 Block::Call(call) => {
-                    let caller =
-                        call.extra.get("caller").and_then(|it| serde_json::from_str(it.as_str()).ok());
-                    let is_orphaned = caller.is_some_and(|Caller { tool_id }| waiting.contains(&tool_id));
+                    let code = call.extra.get("caller").and_then(|it| walk::text(it.as_str(), "tool_id"));
+                    let is_orphaned = code.is_some_and(|id| waiting.contains(&*id));
                     call.extra.retain(|key| !(is_orphaned && key == "caller"));
                     true
                 }
@@ -97,10 +98,4 @@ impl History {
             });
         }
     }
-}
-
-/// The running code that made a programmatic call.
-#[derive(serde::Deserialize)]
-struct Caller {
-    tool_id: String,
 }

@@ -3,14 +3,15 @@
 //! ```text
 //!              ┌───────────── every call has its result ─────────────┐
 //!              ▼                                                     │
-//! History ─► asking: one Exchange, with its retries and pauses ─► dispatching
+//! History ─► asking: one turn, with its retries and its pauses ─► dispatching
 //!              │
 //!              └─ an answer, a failure, the round limit ─► Done, and a History to store
 //! ```
 
 mod action;
 mod history;
-mod turn;
+mod request;
+mod transcript;
 
 use std::collections::VecDeque;
 use std::mem;
@@ -18,18 +19,19 @@ use std::sync::Arc;
 
 pub use action::{Action, Dispatch, Outcome, RunOptions};
 pub use history::History;
-use turn::{Reply, Template};
+use request::Template;
+use transcript::Transcript;
 
 use crate::conversation::{Block, Content, Message, Role, Text, ToolResult, add_notes};
-use crate::exchange::{self, Entry, EntryKind, Exchange, RunState, Wait};
-use crate::gateway::Settings;
+use crate::exchange::{self, Entry, EntryKind, LoneTurn, RunState, Turn, Upstream, Wait};
 use crate::http::Headers;
 use crate::ids::Ids;
+use crate::settings::Settings;
 use crate::{Api, Error, ErrorKind, Stop, Time, Usage};
 
 /// Asks the model, has the host run its calls, and asks again until there is an answer.
 ///
-/// It is driven like an [`Exchange`]: after [`new`](Self::new) and after each `handle_*` call, drain
+/// It is driven like an [`Exchange`](exchange::Exchange): after [`new`](Self::new) and after each `handle_*` call, drain
 /// [`poll_action`](Self::poll_action), then wait for what [`poll_wait`](Self::poll_wait) names and for
 /// the calls that are running.
 ///
@@ -71,7 +73,7 @@ pub struct Run {
     history: History,
     phase: Phase,
     actions: VecDeque<Action>,
-    settings: Settings,
+    settings: Arc<Settings>,
     options: RunOptions,
     rounds: usize,
     usage: Usage,
@@ -82,7 +84,7 @@ pub struct Run {
 
 #[derive(Debug)]
 enum Phase {
-    Asking { exchange: Box<Exchange>, reply: Vec<u8> },
+    Asking(Box<LoneTurn<Transcript>>),
     Dispatching { said: Message, results: Vec<ToolResult>, note: Option<Arc<str>> },
     Over(RunState),
 }
@@ -113,7 +115,7 @@ impl Run {
             template: Template::parse(request)?,
             phase: Phase::Over(RunState::Failed),
             actions: VecDeque::new(),
-            settings: settings.clone(),
+            settings: Arc::new(settings.clone()),
             rounds: 0,
             usage: Usage::default(),
             history,
@@ -130,27 +132,27 @@ impl Run {
 
     /// The upstream's status and header fields have come.
     pub fn handle_upstream_head(&mut self, status: u16, headers: &Headers, now: Time) {
-        self.tell(now, |exchange| exchange.handle_upstream_head(status, headers, now));
+        self.tell(Some(Upstream::Head(status, headers)), now);
     }
 
     /// A piece of the upstream's body has come, cut anywhere.
     pub fn handle_upstream_bytes(&mut self, bytes: &[u8], now: Time) {
-        self.tell(now, |exchange| exchange.handle_upstream_bytes(bytes, now));
+        self.tell(Some(Upstream::Bytes(bytes)), now);
     }
 
     /// The upstream's body ended cleanly.
     pub fn handle_upstream_end(&mut self, now: Time) {
-        self.tell(now, |exchange| exchange.handle_upstream_end(now));
+        self.tell(Some(Upstream::End), now);
     }
 
     /// The upstream could not be reached, or its connection broke.
     pub fn handle_upstream_failure(&mut self, cause: &str, now: Time) {
-        self.tell(now, |exchange| exchange.handle_upstream_failure(cause, now));
+        self.tell(Some(Upstream::Failure(cause)), now);
     }
 
     /// [`Wait::deadline`] has come.
     pub fn handle_timeout(&mut self, now: Time) {
-        self.tell(now, |exchange| exchange.handle_timeout(now));
+        self.tell(None, now);
     }
 
     /// The call `id` has run. The model is shown the text of an `Err` as a failure.
@@ -198,7 +200,7 @@ impl Run {
     /// What to wait for once there is no action. While calls run, it names nothing.
     pub fn poll_wait(&self) -> Wait {
         match &self.phase {
-            Phase::Asking { exchange, .. } => exchange.poll_wait(),
+            Phase::Asking(asking) => asking.wait(),
             _ => Wait::default(),
         }
     }
@@ -212,13 +214,13 @@ impl Run {
     /// How far the run is.
     pub fn state(&self) -> RunState {
         match self.phase {
-            Phase::Asking { .. } => RunState::Running,
+            Phase::Asking(_) => RunState::Running,
             Phase::Dispatching { .. } => RunState::WaitingForTools,
             Phase::Over(state) => state,
         }
     }
 
-    /// The input and output tokens of every finished turn, added up.
+    /// The tokens of every turn that is over, failed ones included.
     pub fn usage(&self) -> Usage {
         self.usage
     }
@@ -237,49 +239,50 @@ impl Run {
         (history, added)
     }
 
-    fn tell(&mut self, now: Time, input: impl FnOnce(&mut Exchange)) {
+    fn tell(&mut self, input: Option<Upstream<'_>>, now: Time) {
         self.now = now;
-        if let Phase::Asking { exchange, .. } = &mut self.phase {
-            input(exchange);
+        if let Phase::Asking(asking) = &mut self.phase {
+            asking.advance(input, now);
         }
     }
 
     fn ask(&mut self) {
-        let (request, seed) = (self.template.request(&self.history), self.ids.draw());
-        let exchange =
-            Exchange::new(Api::Messages, &self.options.headers, request, &self.settings, seed, self.now);
-        self.phase = Phase::Asking { exchange: Box::new(exchange), reply: Vec::new() };
+        let (body, settings) = (self.template.request(&self.history), self.settings.clone());
+        let asking =
+            LoneTurn::new(Api::Messages, &self.options.headers, body, settings, self.ids.draw(), self.now);
+        self.phase = Phase::Asking(Box::new(asking));
+        self.tell(None, self.now);
     }
 
-    /// Takes one output of the exchange; `None` when it has none. Entries go first, so that a round
+    /// Takes one output of the turn; `None` when it has none. Entries go first, so that a round
     /// past the limit is seen before its request is.
     fn step(&mut self) -> Option<()> {
-        let Phase::Asking { exchange, reply } = &mut self.phase else { return None };
-        if let Some(entry) = exchange.poll_entry() {
+        let Phase::Asking(asking) = &mut self.phase else { return None };
+        if let Some(entry) = asking.turn.as_mut().ok().and_then(|turn| turn.report.entries.pop_front()) {
             self.pass_on(entry);
             return Some(());
         }
-        match exchange.poll_action()? {
+        match asking.out.poll()? {
             exchange::Action::Send(request) => self.actions.push_back(Action::Send(request)),
             exchange::Action::CloseUpstream => self.actions.push_back(Action::CloseUpstream),
             exchange::Action::Log(level, line) => self.actions.push_back(Action::Log(level, line)),
             exchange::Action::Record { name, bytes } => {
                 self.actions.push_back(Action::Record { name, bytes })
             }
-            exchange::Action::Write(bytes) => {
-                reply.extend(bytes);
-                exchange.handle_written(self.now);
-            }
             exchange::Action::Done => {
-                let note = exchange.missed_calls_note();
-                match exchange.failure().cloned().map_or_else(|| Reply::parse(mem::take(reply)), Err) {
-                    Ok(reply) => self.take(reply, note),
-                    Err(error) => self.end(Outcome::Failed(error)),
+                if let Err(error) = self.leave(RunState::Failed)?.and_then(|turn| self.take(turn)) {
+                    self.end(Outcome::Failed(error));
                 }
             }
             _ => {}
         }
         Some(())
+    }
+
+    /// Gives up the phase. If it was a turn, that is counted and returned.
+    fn leave(&mut self, state: RunState) -> Option<Result<Turn<Transcript>, Error>> {
+        let Phase::Asking(asking) = mem::replace(&mut self.phase, Phase::Over(state)) else { return None };
+        Some(asking.turn.inspect(|turn| exchange::add_usage(&mut self.usage, &turn.report.tally.usage)))
     }
 
     fn pass_on(&mut self, entry: Entry) {
@@ -291,29 +294,33 @@ impl Run {
         self.end(Outcome::RoundLimit);
     }
 
-    fn take(&mut self, reply: Reply, note: Option<Arc<str>>) {
-        turn::add_usage(&mut self.usage, &reply.usage);
-        match reply.stop {
-            Stop::ToolUse if reply.message.calls().next().is_some() => {
-                self.template.follow(&reply);
-                self.actions.extend(reply.message.calls().map(|call| {
+    fn take(&mut self, turn: Turn<Transcript>) -> Result<(), Error> {
+        let note = turn.missed_calls_note().map(|(_, note)| note);
+        let stop = turn.outcome.unwrap_or(Ok(Stop::EndTurn))?;
+        let (said, container_id) = turn.audience.finish()?;
+        match stop {
+            Stop::ToolUse if said.calls().next().is_some() => {
+                self.template.follow(container_id);
+                self.actions.extend(said.calls().map(|call| {
                     let arguments = call.arguments.as_str().into();
                     Action::Dispatch(Dispatch { id: call.id.clone(), name: call.name.clone(), arguments })
                 }));
-                self.phase = Phase::Dispatching { said: reply.message, results: Vec::new(), note };
+                self.phase = Phase::Dispatching { said, results: Vec::new(), note };
             }
             Stop::Pause => {
                 let message = "the upstream kept pausing its turn (pause_turn), and never finished it";
                 self.note(EntryKind::Error, message.into());
-                self.end(Outcome::Failed(Error::new(ErrorKind::Upstream, message)));
+                return Err(Error::new(ErrorKind::Upstream, message));
             }
-            Stop::Refusal => self.end(Outcome::Answered { text: String::new(), stop: Stop::Refusal }),
+            Stop::Refusal => self.end(Outcome::Answered { text: String::new(), stop }),
             _ => {
-                let text = reply.text();
-                self.history.extend([reply.message]);
-                self.end(Outcome::Answered { text, stop: reply.stop });
+                // Citations split one sentence into several blocks, so nothing goes between them.
+                let text = said.content.texts().map(Text::decode).collect();
+                self.history.extend([said]);
+                self.end(Outcome::Answered { text, stop });
             }
         }
+        Ok(())
     }
 
     fn note(&mut self, kind: EntryKind, text: String) {
@@ -322,7 +329,7 @@ impl Run {
 
     fn end(&mut self, outcome: Outcome) {
         let answered = matches!(outcome, Outcome::Answered { .. });
-        self.phase = Phase::Over(if answered { RunState::Done } else { RunState::Failed });
+        self.leave(if answered { RunState::Done } else { RunState::Failed });
         if matches!(outcome, Outcome::RoundLimit | Outcome::Cancelled) {
             self.actions.push_back(Action::CloseUpstream);
         }

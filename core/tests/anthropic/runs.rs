@@ -239,3 +239,33 @@ fn a_call_that_failed_beside_another_is_noted_behind_the_results() {
         assert!(host.ledger.contains(&EntryKind::Repair));
     }
 }
+
+#[test]
+fn usage_keeps_reasoning_failed_turns_and_whether_it_is_an_estimate() {
+    let counts = json!({"prompt_tokens": 9, "completion_tokens": 7, "completion_tokens_details": {"reasoning_tokens": 5}});
+    let unknown = r#"<tool_call>{"name": "Deploy", "arguments": {}}"#;
+    let table = [
+        ("Done", &counts, (7, 5, false)),
+        ("Done", &Value::Null, (1, 0, true)),
+        (unknown, &counts, (21, 15, false)),
+    ];
+    for (said, usage, expected) in table {
+        let (mut history, now) = (History::default(), Time::default());
+        history.push_user("Go");
+        let (request, settings) =
+            (json!({"model": "m", "tools": tools()}), settings(&[("UPSTREAM_DIALECT", "openai")]));
+        let mut run =
+            Run::new(&request.to_string(), history, &settings, RunOptions::default(), 1, now).unwrap();
+        let frame =
+            json!({"choices": [{"delta": {"content": said}, "finish_reason": "stop"}], "usage": usage});
+        while let Some(action) = run.poll_action() {
+            if let Action::Send(_) = action {
+                run.handle_upstream_head(200, &Headers::default(), now);
+                run.handle_upstream_bytes(format!("data: {frame}\n\ndata: [DONE]\n\n").as_bytes(), now);
+                run.handle_upstream_end(now);
+            }
+        }
+        let usage = run.usage();
+        assert_eq!((usage.output_tokens, usage.reasoning_tokens, usage.estimated), expected, "{said}");
+    }
+}

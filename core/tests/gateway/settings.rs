@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use toolgate_core::exchange::{Action, Exchange};
 use toolgate_core::gateway::{SaveMode, Settings};
-use toolgate_core::{Error, ToolMode};
+use toolgate_core::http::Headers;
+use toolgate_core::{Api, Dialect, Error, ParserOptions, Time, ToolMode};
 
 fn read(pairs: &[(&str, &str)]) -> Result<Settings, Error> {
     Settings::from_pairs(&[&[("UPSTREAM_URL", "http://upstream.test")], pairs].concat())
@@ -14,6 +16,10 @@ fn a_bad_value_names_its_variable_and_its_flag() {
     let table = [
         ("UPSTREAM_URL", "localhost:8080"),
         ("UPSTREAM_URL", "http://upstream.test:99999"),
+        ("UPSTREAM_URL", "http://[::1"),
+        ("UPSTREAM_URL", "http://a:b:80"),
+        ("UPSTREAM_URL", "http://:80"),
+        ("UPSTREAM_URL", "ftp://upstream.test"),
         ("UPSTREAM_URL", " "),
         ("UPSTREAM_DIALECT", "gemini"),
         ("LISTEN_ADDRESS", "0.0.0.0:3000"),
@@ -62,11 +68,12 @@ fn values_are_read_as_people_write_them() {
 }
 
 #[test]
-fn a_pasted_endpoint_is_cut_back_to_the_base_url() {
+fn a_pasted_endpoint_is_shortened_to_the_base_url() {
     let table = [
         ("openai", "HTTP://host.test:8080/", "http://host.test:8080/v1"),
         ("openai", "https://host.test/api/v1/chat/completions", "https://host.test/api/v1"),
         ("anthropic", "https://host.test/v1/messages", "https://host.test"),
+        ("openai", "http://my_host:80/a%20b//", "http://my_host:80/a%20b"),
         ("qwen", "http://[::1]/", "http://[::1]"),
     ];
     for (dialect, given, expected) in table {
@@ -85,5 +92,41 @@ fn the_manual_lists_every_setting_with_its_flag_and_default() {
         let default = option.default.map(|value| format!(" `{value}` |")).unwrap_or_default();
         let row = format!("| `{}` | `--{}` |{default}", option.variable, option.flag);
         assert!(manual.contains(&row), "{row}");
+    }
+}
+
+#[test]
+fn a_write_to_the_upstreams_fields_takes_effect() {
+    let mut settings = read(&[("UPSTREAM_API_KEY", "secret")]).unwrap();
+    settings.upstream_url = "http://other.test".into();
+    (settings.dialect, settings.tool_mode) = (Dialect::Anthropic, ToolMode::Prompt);
+    let body = crate::support::request(Api::Chat, false, None).to_string().into();
+    let mut exchange = Exchange::new(Api::Chat, &Headers::default(), body, &settings, 1, Time::default());
+    let Some(Action::Send(request)) = exchange.poll_action() else { panic!("nothing was sent") };
+    assert_eq!(request.url, "http://other.test/v1/messages");
+    assert_eq!(request.headers.get("x-api-key"), Some("secret"));
+    assert!(String::from_utf8(request.body).unwrap().contains("[TOOL CALL]"));
+}
+
+#[test]
+fn an_address_made_public_by_a_write_still_needs_a_key() {
+    for (keys, allowed) in [("", false), ("secret", true)] {
+        let mut settings = read(&[("API_KEY", keys)]).unwrap();
+        settings.listen = "0.0.0.0:0".parse().unwrap();
+        assert_eq!(settings.check_listen().is_ok(), allowed);
+    }
+}
+
+#[test]
+fn the_limits_default_to_the_parsers_own() {
+    let parser = ParserOptions::default();
+    let table = [
+        ("AGENT_TURN_MAX_TOOL_CALLS", parser.max_calls.to_string()),
+        ("MAX_FRAME_BYTES", format!("{}MiB", parser.max_held_bytes >> 20)),
+        ("MAX_JSON_DEPTH", parser.max_depth.to_string()),
+    ];
+    for (variable, default) in table {
+        let option = Settings::OPTIONS.iter().find(|option| option.variable == variable).unwrap();
+        assert_eq!(option.default, Some(default.as_str()));
     }
 }

@@ -31,8 +31,9 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 /// Gives the socket and the address that it got.
 ///
 /// # Errors
-/// When the address is taken or is not this machine's.
+/// When the address is taken, is not this machine's, or is public while clients need no key.
 pub fn listen(settings: &Settings) -> Result<(TcpListener, SocketAddr), Error> {
+    settings.check_listen().map_err(|error| Error::new(error.message))?;
     // A turn has two sockets, and idle connections stay open on both sides.
     let needed = 2 * settings.max_turns as u64 + 64;
     if let Some(limit) = rlimit::increase_nofile_limit(8 * needed).ok().filter(|&limit| limit < needed) {

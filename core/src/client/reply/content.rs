@@ -20,19 +20,19 @@ impl Content {
         self.blocks.event(event, &mut self.fold);
     }
 
+    pub(crate) fn call(&mut self, call: &Call, id: &str) {
+        self.blocks.call(call, id, &mut self.fold);
+    }
+
     /// Closes the open block.
     pub(crate) fn close(&mut self) {
         self.blocks.close(&mut self.fold);
     }
 
-    /// The closed blocks, each a JSON object.
-    pub(crate) fn blocks(&self) -> &[String] {
-        &self.fold.closed
-    }
-
-    /// The id of the latest container.
-    pub(crate) fn container_id(&self) -> Option<&str> {
-        self.fold.container_id.as_deref()
+    /// The blocks, each a JSON object, and the id of the latest container.
+    pub(crate) fn finish(mut self) -> (Vec<String>, Option<String>) {
+        self.close();
+        (self.fold.closed, self.fold.container_id)
     }
 
     pub(crate) fn held_bytes(&self) -> usize {

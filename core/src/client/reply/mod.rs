@@ -9,6 +9,7 @@
 //! stream sees the very same calls, and only writes later.
 
 mod blocks;
+mod call_ids;
 mod chat;
 mod citations;
 mod content;
@@ -22,12 +23,12 @@ mod write;
 
 use std::fmt::Debug;
 
+pub(crate) use call_ids::CallIds;
 pub(crate) use content::Content;
 pub(crate) use errors::error_response;
 pub(crate) use responses::unseal_thinking;
 
 use self::blocks::{Blocks, Sink};
-use self::object::Object;
 use crate::ids::Ids;
 use crate::{Api, Call, Error, Event, Stop, Time, Tools, Usage};
 
@@ -100,8 +101,6 @@ pub(crate) struct Reply {
     api: Api,
     stream: bool,
     input_estimate: u64,
-    ids: Ids,
-    upstream_ids: Vec<String>,
     blocks: Blocks,
     writer: Box<dyn Writer>,
     /// Keep-alives since the last content.
@@ -115,22 +114,13 @@ impl Reply {
 
     pub(crate) fn new(shape: Shape) -> Self {
         let Shape { api, stream, input_estimate, .. } = shape;
-        let mut ids = Ids::new(shape.seed);
-        let own_ids = Ids::new(ids.draw());
+        let ids = Ids::new(shape.seed);
         let writer: Box<dyn Writer> = match api {
-            Api::Messages => Box::new(messages::Messages::new(shape, own_ids)),
-            Api::Chat => Box::new(chat::Chat::new(shape, own_ids)),
-            Api::Responses => Box::new(responses::Responses::new(shape, own_ids)),
+            Api::Messages => Box::new(messages::Messages::new(shape, ids)),
+            Api::Chat => Box::new(chat::Chat::new(shape, ids)),
+            Api::Responses => Box::new(responses::Responses::new(shape, ids)),
         };
-        let (upstream_ids, blocks) = Default::default();
-        Self { api, stream, input_estimate, ids, upstream_ids, blocks, writer, idle: 0, ended: false }
-    }
-
-    /// Writes a stream's first event now, not with the first content.
-    pub(crate) fn start(&mut self) {
-        if self.stream && !self.ended {
-            self.writer.open();
-        }
+        Self { api, stream, input_estimate, blocks: Blocks::default(), writer, idle: 0, ended: false }
     }
 
     /// Takes text, reasoning, signatures and opaque parts. Calls go through [`call`](Self::call).
@@ -145,17 +135,11 @@ impl Reply {
         self.blocks.event(event, self.writer.as_mut());
     }
 
-    /// Writes a whole call. Its id is new, unless the upstream's may be kept and this reply has not used it.
-    pub(crate) fn call(&mut self, call: &Call, keep_upstream_id: bool) -> String {
-        let kept = upstream_id(call).filter(|id| keep_upstream_id && !self.upstream_ids.contains(id));
-        self.upstream_ids.extend(kept.clone());
-        let prefix = if self.api == Api::Messages { "toolu_" } else { "call_" };
-        let id = kept.unwrap_or_else(|| self.ids.mint(prefix));
+    pub(crate) fn call(&mut self, call: &Call, id: &str) {
         self.idle = 0;
         if !self.ended {
-            self.blocks.call(call, &id, self.writer.as_mut());
+            self.blocks.call(call, id, self.writer.as_mut());
         }
-        id
     }
 
     /// What follows comes from another upstream request.
@@ -215,9 +199,15 @@ impl Reply {
     }
 }
 
-/// The id that an Anthropic upstream gave this call, if the API would take it back.
-pub(crate) fn upstream_id(call: &Call) -> Option<String> {
-    let id = Object::parse(call.block.as_deref()?)?.string("id")?;
-    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
-    (!id.is_empty() && id.bytes().all(allowed)).then_some(id)
+/// The name that Anthropic's API has for `stop`.
+pub(crate) fn stop_name(stop: &Stop) -> &str {
+    match stop {
+        Stop::EndTurn => "end_turn",
+        Stop::ToolUse => "tool_use",
+        Stop::MaxTokens => "max_tokens",
+        Stop::Sequence(_) => "stop_sequence",
+        Stop::Refusal => "refusal",
+        Stop::Pause => "pause_turn",
+        Stop::Other(name) => name,
+    }
 }

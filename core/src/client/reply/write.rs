@@ -1,7 +1,7 @@
 //! Writes JSON straight into a buffer.
 
 use super::Envelope;
-use crate::json::write_string;
+use crate::json::{walk, write_string};
 use crate::tool::FREEFORM_KEY;
 
 /// Appends each piece to a `Vec<u8>`. Byte strings are syntax and `&str` is always quoted and
@@ -130,11 +130,9 @@ pub(super) struct FreeText<'a>(pub(super) &'a str);
 
 impl Piece for FreeText<'_> {
     fn put(&self, out: &mut Vec<u8>) {
-        let arguments = super::Object::parse(self.0).unwrap_or_default();
-        match arguments.get(FREEFORM_KEY) {
-            Some(string) if string.starts_with(b"\"") => string.put(out),
-            Some(other) => String::from_utf8_lossy(other).as_ref().put(out),
-            None => "".put(out),
+        match walk::get(self.0, FREEFORM_KEY).filter(|json| *json != "null") {
+            Some(string) if string.starts_with('"') => string.as_bytes().put(out),
+            other => other.unwrap_or_default().put(out),
         }
     }
 }

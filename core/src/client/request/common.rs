@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::node::Node;
-use crate::conversation::{Arguments, Block, Content, Link, Opaque, Options, Role, Text};
+use crate::conversation::{Arguments, Block, Content, Json, Link, Opaque, Options, Role, Text};
 use crate::error::Error;
 use crate::tool::Tool;
 
@@ -72,8 +72,8 @@ pub(super) fn unknown_block(block: Node<'_>) -> Block {
 pub(super) fn arguments(stored: Option<Node<'_>>) -> Arguments {
     match stored {
         Some(object) if object.is_object() => Arguments::Object(object.json()),
-        Some(other) => Arguments::Unchecked(other.as_str().unwrap_or(other.raw().into()).into_owned()),
-        None => Arguments::Unchecked(String::new()),
+        Some(other) => Arguments::Unchecked(Json::new(other.as_str().unwrap_or(other.raw().into()))),
+        None => Arguments::Unchecked(Json::new("")),
     }
 }
 

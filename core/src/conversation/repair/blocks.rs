@@ -59,7 +59,7 @@ impl Mender<'_> {
 
     fn tidy_call(&mut self, mut call: ToolCall) -> ToolCall {
         if let Arguments::Unchecked(stored) = call.arguments {
-            call.arguments = Arguments::Object(Json::new(self.arguments(stored)));
+            call.arguments = Arguments::Object(self.arguments(stored));
         }
         if let Some(alias) = names::alias(&call.name).filter(|_| self.rules.alias_names) {
             call.name = alias;
@@ -67,19 +67,19 @@ impl Mender<'_> {
         call
     }
 
-    fn arguments(&mut self, stored: String) -> String {
-        let object = if is_object(&stored) {
+    fn arguments(&mut self, stored: Json) -> Json {
+        let object = if is_object(stored.as_str()) {
             stored
         } else {
             self.repairs.insert(HistoryRepair::StoredArguments);
             // Some clients encode the arguments twice.
-            let inner = serde_json::from_str::<String>(&stored).unwrap_or(stored);
+            let inner = serde_json::from_str::<String>(stored.as_str()).unwrap_or(stored.as_str().into());
             let repaired = json::repair_stored_arguments(&inner);
-            repaired.filter(|object| is_object(object)).unwrap_or_else(|| "{}".into())
+            Json::new(repaired.as_deref().filter(|object| is_object(object)).unwrap_or("{}"))
         };
-        let Some(mended) = escapes::mend(&object) else { return object };
+        let Some(mended) = escapes::mend(object.as_str()) else { return object };
         self.repairs.insert(HistoryRepair::BrokenText);
-        mended
+        Json::new(mended)
     }
 
     fn tidy_result(&mut self, mut result: ToolResult) -> ToolResult {

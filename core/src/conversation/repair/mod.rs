@@ -5,7 +5,7 @@
 //! prefix that an earlier turn sent, and the upstream's cache keeps hitting.
 
 mod blocks;
-mod pairing;
+mod results;
 mod rules;
 
 use std::collections::BTreeSet;

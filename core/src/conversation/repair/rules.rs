@@ -1,7 +1,6 @@
 //! What a history's reader demands beyond calls and results that pair up.
 
-use crate::conversation::{Route, names};
-use crate::dialect::Dialect;
+use crate::conversation::{Pairing, names};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {
@@ -27,15 +26,15 @@ impl Rules {
         short_ids: false,
     };
 
-    pub(crate) fn of(route: Route) -> Self {
-        let native = !route.by_prompt;
+    pub(crate) fn of(pairing: Pairing) -> Self {
+        let native = !pairing.by_prompt;
         Self {
-            signed_thinking: route.dialect == Dialect::Anthropic,
+            signed_thinking: pairing.profile.signs_thinking,
             alias_names: native,
-            defuse: route.by_prompt,
-            order_results: route.by_prompt || !route.same_protocol(),
-            plain_ids: native && route.dialect == Dialect::Anthropic,
-            short_ids: native && route.dialect == Dialect::OpenAi,
+            defuse: pairing.by_prompt,
+            order_results: pairing.by_prompt || !pairing.same_protocol(),
+            plain_ids: native && pairing.profile.plain_ids,
+            short_ids: native && pairing.profile.short_ids,
         }
     }
 

@@ -80,10 +80,9 @@ fn anthropic_headers_pass_only_to_anthropic_and_the_clients_key_never() {
     .into_iter()
     .collect();
     let sent = |dialect| {
-        let mut conversation =
+        let conversation =
             decode(Api::Messages, &headers, complete(Api::Messages, json!({})).into(), 9).unwrap();
-        conversation.prepare(&target(dialect)).unwrap();
-        ask(&conversation, &target(dialect), None).headers
+        ask(&conversation.prepared(&target(dialect)).unwrap(), &target(dialect), None).headers
     };
     let fields = ["anthropic-beta", "anthropic-version", "x-api-key"];
     let (anthropic, openai) = (sent(Dialect::Anthropic), sent(Dialect::OpenAi));
@@ -171,7 +170,10 @@ fn stop_sequences_go_to_the_upstream_or_else_to_the_parser() {
     ] {
         let sent = send(Api::Messages, json!({"stop_sequences": five[..count]}), &target(dialect));
         assert_eq!(sent.body[field].as_array().map_or(0, Vec::len), upstream);
-        assert_eq!(sent.conversation.parser_options(&target(dialect)).stop_sequences.len(), parser);
+        assert_eq!(
+            sent.conversation.parser_options(&target(dialect), Default::default()).stop_sequences.len(),
+            parser
+        );
     }
     assert_eq!(
         send(Api::Chat, json!({"stop": "x"}), &target(Dialect::Anthropic)).body["stop_sequences"],
@@ -183,7 +185,7 @@ fn stop_sequences_go_to_the_upstream_or_else_to_the_parser() {
 fn the_output_limit_is_lowered_to_what_fits() {
     let limit = |asked: u64, prompt_bytes: usize, context_window, max_output_tokens| {
         let request = json!({"max_tokens": asked, "messages": [user("x".repeat(prompt_bytes))]});
-        let target = Target { context_window, max_output_tokens, ..target(Dialect::OpenAi) };
+        let target = ModelServer { context_window, max_output_tokens, ..target(Dialect::OpenAi) };
         send(Api::Messages, request, &target).body["max_tokens"].as_u64().unwrap()
     };
     assert_eq!(limit(32_000, 9, None, None), 32_000);
@@ -197,7 +199,7 @@ fn the_output_limit_is_lowered_to_what_fits() {
 fn a_thinking_budget_stays_below_a_lowered_limit() {
     let request = json!({"max_tokens": 32_000, "thinking": {"type": "enabled", "budget_tokens": 31_999}});
     for (most, budget) in [(None, json!(31_999)), (Some(8192), json!(8191)), (Some(1000), Value::Null)] {
-        let target = Target { max_output_tokens: most, ..target(Dialect::Anthropic) };
+        let target = ModelServer { max_output_tokens: most, ..target(Dialect::Anthropic) };
         assert_eq!(send(Api::Messages, request.clone(), &target).body["thinking"]["budget_tokens"], budget);
     }
 }
@@ -242,7 +244,7 @@ fn a_json_schema_for_the_output_reaches_every_dialect() {
         assert_eq!(sent(Dialect::Anthropic).body["output_config"]["format"]["schema"], schema);
         let qwen = sent(Dialect::Qwen);
         assert!(qwen.body["messages"][0]["content"].as_str().unwrap().contains(&schema.to_string()));
-        assert!(qwen.conversation.parser_options(&target(Dialect::Qwen)).json_output);
+        assert!(qwen.conversation.parser_options(&target(Dialect::Qwen), Default::default()).json_output);
     }
 }
 
@@ -267,4 +269,15 @@ fn a_qwen_chat_id_must_fit_in_a_url() {
     assert_eq!(read(r#"{"success":true,"data":{"id":"0a-1"}}"#).unwrap(), "0a-1");
     assert!(read(r#"{"data":{"id":"a&b=c"}}"#).unwrap_err().message.contains("malformed id"));
     assert_eq!(read(r#"{"success":false,"data":{"code":"RateLimited","num":2}}"#).unwrap_err().status, 429);
+}
+
+#[test]
+fn a_conversation_is_left_whole_for_the_next_upstream() {
+    let body = complete(Api::Messages, same_request(Api::Messages));
+    let original = decode(Api::Messages, &Headers::default(), body.clone().into(), 128).unwrap();
+    for dialect in [Dialect::Qwen, Dialect::OpenAi, Dialect::Anthropic] {
+        let upstream = target(dialect);
+        let request = ask(&original.prepared(&upstream).unwrap(), &upstream, None);
+        assert_eq!(request, try_send(Api::Messages, body.clone(), &upstream).unwrap().request);
+    }
 }

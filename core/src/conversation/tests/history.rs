@@ -215,7 +215,8 @@ fn a_long_history_with_one_id_throughout_is_repaired() {
     const STEPS: usize = 30_000;
     let step = format!("{},{},", asks(&["a"]), user(json!([result("a", "ok")])));
     let body = format!(r#"{{"model":"m","messages":[{}{}]}}"#, step.repeat(STEPS), user("So?"));
-    let mut conversation = decode(Api::Messages, &Headers::default(), body.into(), 128).unwrap();
-    assert_eq!(conversation.prepare(&target(Dialect::OpenAi)).unwrap(), [RenamedId]);
+    let conversation = decode(Api::Messages, &Headers::default(), body.into(), 128).unwrap();
+    let conversation = conversation.prepared(&target(Dialect::OpenAi)).unwrap();
+    assert_eq!(conversation.repairs, [RenamedId].into());
     assert_eq!(conversation.messages.len(), 2 * STEPS + 1);
 }

@@ -12,26 +12,19 @@ use serde_json::{Value, json};
 
 use super::{Conversation, HistoryRepair};
 use crate::client::request::decode;
-use crate::http::{Headers, Request};
-use crate::upstream::request::{Attempt, Paused, Target, round};
+use crate::http::{Headers, Request, Uri};
+use crate::settings::{ModelServer, Settings, ToolScope};
+use crate::upstream::request::{Attempt, Paused, round};
 use crate::{Api, Dialect, Error, Time, ToolMode};
 
-fn target(dialect: Dialect) -> Target {
-    Target {
-        dialect,
-        base_url: "http://upstream.test".into(),
-        api_key: Some("secret".into()),
-        tool_mode: ToolMode::Native,
-        tool_scope: None,
-        parallel_calls: true,
-        strict_prose: false,
-        context_window: None,
-        max_output_tokens: None,
-    }
+fn target(dialect: Dialect) -> ModelServer {
+    let settings = Settings::new(&Uri::from_static("http://upstream.test"), dialect, Some("secret")).unwrap();
+    let url = "http://upstream.test".into();
+    ModelServer { url, tool_mode: ToolMode::Native, strict_prose: false, ..settings.upstream([].into()) }
 }
 
-fn by_prompt(dialect: Dialect) -> Target {
-    Target { tool_mode: ToolMode::Prompt, ..target(dialect) }
+fn by_prompt(dialect: Dialect) -> ModelServer {
+    ModelServer { tool_mode: ToolMode::Prompt, ..target(dialect) }
 }
 
 struct Sent {
@@ -47,25 +40,25 @@ impl Sent {
     }
 }
 
-fn ask(conversation: &Conversation, target: &Target, hint: Option<&str>) -> Request {
+fn ask(conversation: &Conversation, target: &ModelServer, hint: Option<&str>) -> Request {
     let attempt = Attempt { hint, chat_id: Some("chat-1"), paused: &Paused::default(), now: Time::default() };
     round(conversation, target, &attempt)
 }
 
-fn try_send(api: Api, body: impl Into<Vec<u8>>, target: &Target) -> Result<Sent, Error> {
-    let mut conversation = decode(api, &Headers::default(), body.into(), 128)?;
-    let repairs = conversation.prepare(target)?;
+fn try_send(api: Api, body: impl Into<Vec<u8>>, target: &ModelServer) -> Result<Sent, Error> {
+    let conversation = decode(api, &Headers::default(), body.into(), 128)?.prepared(target)?;
+    let repairs = conversation.repairs.iter().copied().collect();
     let request = ask(&conversation, target, None);
     let body = serde_json::from_slice(&request.body).expect("the upstream's request is JSON");
     Ok(Sent { conversation, repairs, request, body })
 }
 
 /// Sends `request`, with a model and a question unless it has its own.
-fn send(api: Api, request: Value, target: &Target) -> Sent {
+fn send(api: Api, request: Value, target: &ModelServer) -> Sent {
     try_send(api, complete(api, request), target).unwrap()
 }
 
-fn refusal(api: Api, request: Value, target: &Target) -> String {
+fn refusal(api: Api, request: Value, target: &ModelServer) -> String {
     let error = try_send(api, complete(api, request), target).err().expect("the request is refused");
     assert_eq!(error.status, 400);
     error.message

@@ -34,7 +34,7 @@ fn markers_in_a_result_are_defused_even_when_it_has_no_call() {
         let shown = sent.body["messages"][1]["content"].as_str().unwrap();
         assert!(shown.contains("[\u{2060}TOOL CALL]") && !shown.contains("[TOOL CALL]"));
         assert_eq!(shown.matches("[END TOOL RESULT]").count(), 1);
-        let options = sent.conversation.parser_options(&by_prompt(Dialect::OpenAi));
+        let options = sent.conversation.parser_options(&by_prompt(Dialect::OpenAi), Default::default());
         assert!(
             options.defused && options.tool_results.unwrap().contain(r#"{"name": "Bash", "arguments": {}}"#)
         );
@@ -53,7 +53,7 @@ fn nothing_is_taught_when_nothing_may_be_called() {
 
 #[test]
 fn only_a_chat_client_is_taught_strict_prose() {
-    let strict = Target { strict_prose: true, ..by_prompt(Dialect::OpenAi) };
+    let strict = ModelServer { strict_prose: true, ..by_prompt(Dialect::OpenAi) };
     assert!(send(Api::Chat, json!({"tools": [function("Bash")]}), &strict).text().contains("<agent_final>"));
     assert!(!send(Api::Messages, json!({"tools": [tool("Bash")]}), &strict).text().contains("<agent_final>"));
 }
@@ -61,7 +61,7 @@ fn only_a_chat_client_is_taught_strict_prose() {
 #[test]
 fn a_hint_comes_after_everything_else() {
     let request = json!({"messages": [chat_call("a", "Bash", "{}"), chat_result("a", "ok")]});
-    let hinted = |target: &Target| {
+    let hinted = |target: &ModelServer| {
         let sent = send(Api::Chat, request.clone(), target);
         serde_json::from_slice::<Value>(&ask(&sent.conversation, target, Some("Again")).body).unwrap()
     };

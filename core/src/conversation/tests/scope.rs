@@ -2,7 +2,6 @@
 
 use super::*;
 use crate::ToolChoice;
-use crate::conversation::ToolScope;
 
 fn everything() -> Value {
     let mut programmatic = tool("query");
@@ -32,7 +31,7 @@ fn all_passes_everything() {
 
 #[test]
 fn direct_keeps_the_clients_tools_and_one_plain_search() {
-    let direct = Target { tool_scope: Some(ToolScope::Direct), ..target(Dialect::Anthropic) };
+    let direct = ModelServer { tool_scope: Some(ToolScope::Direct), ..target(Dialect::Anthropic) };
     let sent = send(Api::Messages, everything(), &direct);
     let search = json!({"type": "web_search_20250305", "name": "web_search", "max_uses": 3});
     assert_eq!(sent.body["tools"], json!([search, {"type": "bash_20250124", "name": "bash"}, tool("query")]));
@@ -64,7 +63,7 @@ fn an_openai_client_gets_anthropics_search() {
 
 #[test]
 fn parallel_calls_are_turned_off_upstream_and_in_the_parser() {
-    let single = |dialect| Target { parallel_calls: false, ..target(dialect) };
+    let single = |dialect| ModelServer { parallel_calls: false, ..target(dialect) };
     let request = json!({"tools": [function("Bash")], "parallel_tool_calls": true});
     let sent = |dialect| send(Api::Chat, request.clone(), &single(dialect));
     assert_eq!(sent(Dialect::OpenAi).body["parallel_tool_calls"], false);
@@ -74,13 +73,16 @@ fn parallel_calls_are_turned_off_upstream_and_in_the_parser() {
     );
     assert!(sent(Dialect::Qwen).text().contains("at most one call"));
     for &dialect in Dialect::ALL {
-        assert_eq!(sent(dialect).conversation.parser_options(&single(dialect)).max_calls, 1);
+        assert_eq!(
+            sent(dialect).conversation.parser_options(&single(dialect), Default::default()).max_calls,
+            1
+        );
     }
 }
 
 #[test]
 fn the_parallel_flag_is_not_sent_where_the_api_refuses_it() {
-    let single = Target { parallel_calls: false, ..target(Dialect::Anthropic) };
+    let single = ModelServer { parallel_calls: false, ..target(Dialect::Anthropic) };
     let no_calls = json!({"tools": [tool("Bash")], "tool_choice": {"type": "none"}});
     for request in [everything(), no_calls, json!({})] {
         assert!(!send(Api::Messages, request, &single).text().contains("disable_parallel_tool_use"));

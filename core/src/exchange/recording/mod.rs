@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 pub use replay::{Replay, ReplayedRound, replay};
 
 use super::action::{Action, Upstream};
-use super::decision::RetriesLeft;
+use super::ladder::RetriesLeft;
 use super::plan::Plan;
-use crate::gateway::Settings;
 use crate::ids::Ids;
+use crate::settings::Settings;
 use crate::{Api, Time};
 
 const VERSION: u64 = 1;
@@ -58,14 +58,14 @@ enum Piece {
 }
 
 #[derive(Debug)]
-pub(crate) struct Recorder {
+pub(super) struct Recorder {
     api: Api,
     request: Vec<u8>,
     rounds: Vec<RecordedRound<Vec<u8>>>,
 }
 
 impl Recorder {
-    pub(crate) fn if_wanted(api: Api, request: &[u8], settings: &Settings) -> Option<Self> {
+    pub(super) fn if_wanted(api: Api, request: &[u8], settings: &Settings) -> Option<Self> {
         settings.record_dir.as_ref().map(|_| Self { api, request: request.to_vec(), rounds: Vec::new() })
     }
 
@@ -83,7 +83,7 @@ impl Recorder {
         }
     }
 
-    pub(crate) fn held_bytes(&self) -> usize {
+    pub(super) fn held_bytes(&self) -> usize {
         self.request.len() + self.rounds.iter().map(|round| round.body.len()).sum::<usize>()
     }
 
@@ -98,7 +98,7 @@ impl Recorder {
             toolgate_recording: VERSION,
             api: self.api,
             model: settings.redact(&plan.conversation.model),
-            settings: reading_settings(settings),
+            settings: reading_settings(plan),
             request: to_pieces(&self.request, settings),
             rounds: self.rounds.into_iter().map(readable).collect(),
         };
@@ -108,12 +108,12 @@ impl Recorder {
     }
 }
 
-fn reading_settings(settings: &Settings) -> BTreeMap<String, String> {
-    let scope = settings.tool_scope.map(|scope| ("TOOL_SCOPE", scope.to_string()));
+fn reading_settings(Plan { settings, upstream, .. }: &Plan) -> BTreeMap<String, String> {
+    let scope = upstream.tool_scope.map(|scope| ("TOOL_SCOPE", scope.to_string()));
     let always = [
-        ("UPSTREAM_DIALECT", settings.dialect.to_string()),
-        ("TOOL_MODE", settings.tool_mode.to_string()),
-        ("TEXT_CALLS", settings.text_calls.to_string()),
+        ("UPSTREAM_DIALECT", upstream.dialect.to_string()),
+        ("TOOL_MODE", upstream.tool_mode.to_string()),
+        ("TEXT_CALLS", settings.reads_text_calls(upstream).to_string()),
         ("PARALLEL_TOOL_CALLS", settings.parallel_calls.to_string()),
         ("AGENT_TURN_MAX_TOOL_CALLS", settings.max_calls.to_string()),
         ("AGENT_TURN_ALLOW_PROSE_WITH_TOOLS", settings.allow_prose_with_tools.to_string()),

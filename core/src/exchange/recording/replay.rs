@@ -1,5 +1,7 @@
 //! Runs a recording, or a bare stream, through the parser.
 
+use std::io::Read;
+use std::iter;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -10,10 +12,10 @@ use crate::client::request::decode;
 use crate::error::{Error, ErrorKind};
 use crate::exchange::fetch::is_success;
 use crate::exchange::plan::Plan;
-use crate::gateway::Settings;
 use crate::http::Headers;
+use crate::settings::Settings;
 use crate::upstream::failure;
-use crate::{Dialect, Event, Parser, ParserOptions, Tools};
+use crate::{Dialect, Event, Events, Parser, ParserOptions, Tools};
 
 /// The frames that are looked at to tell a bare stream's dialect.
 const TELLING_FRAMES: usize = 8;
@@ -51,15 +53,9 @@ pub fn replay(file: &[u8], tools: Option<Tools>, dialect: Option<Dialect>) -> Re
     let dialect = dialect.or_else(|| detect(text)).ok_or_else(|| {
         Error::invalid_request("the file is neither a toolgate recording nor a stream with `data:` lines")
     })?;
-    let mut parser = Parser::new(dialect, tools.unwrap_or_default(), ParserOptions::default());
-    let mut events = Vec::new();
+    let parser = Parser::new(dialect, tools.unwrap_or_default(), ParserOptions::default());
     // Editors and terminals take off the blank line that ends the last frame.
-    for bytes in [text, b"\n\n"] {
-        parser.feed(bytes);
-        collect(&mut parser, &mut events);
-    }
-    parser.finish();
-    collect(&mut parser, &mut events);
+    let events = Events::new(parser, text.chain(&b"\n\n"[..])).collect();
     Ok(Replay { dialect, rounds: vec![ReplayedRound { events }] })
 }
 
@@ -71,7 +67,8 @@ fn replay_recording(file: &[u8], tools: Option<Tools>, dialect: Option<Dialect>)
     let settings = Arc::new(Settings::from_pairs(&pairs)?);
     let conversation =
         decode(recording.api, &Headers::default(), to_bytes(&recording.request), settings.max_depth)?;
-    let plan = Plan::new(conversation, settings.model(recording.model, &[]), settings.clone())?;
+    let plan =
+        Plan::new(&conversation, recording.model, settings.upstream(Arc::default()), settings.clone())?;
     let tools = tools.unwrap_or_else(|| plan.conversation.tools());
     let rounds = recording.rounds.iter().map(|round| {
         let parser = Parser::new(settings.dialect, tools.clone(), plan.parser_options(round.retries_left));
@@ -100,30 +97,22 @@ fn replay_round(round: &RecordedRound<Vec<Piece>>, mut parser: Parser) -> Vec<Ev
         Ending::Failure(cause) => cause,
         Ending::Eof | Ending::Closed => "the recording ends here",
     };
-    let mut events = Vec::new();
     match round.status {
-        None => {
-            events.push(Event::Failed(Error::new(ErrorKind::Disconnected, format!("no answer: {cause}"))))
-        }
+        None => vec![Event::Failed(Error::new(ErrorKind::Disconnected, format!("no answer: {cause}")))],
         Some(status) if !is_success(status) => {
-            events.push(Event::Failed(failure::from_response(status, &Headers::default(), &body)));
+            vec![Event::Failed(failure::from_response(status, &Headers::default(), &body))]
         }
         Some(_) => {
+            let drain =
+                |parser: &mut Parser| iter::from_fn(|| parser.poll().map(Event::into_owned)).collect();
             parser.feed(&body);
-            collect(&mut parser, &mut events);
+            let fed: Vec<_> = drain(&mut parser);
             match round.end {
                 Ending::Eof => parser.finish(),
                 Ending::Closed | Ending::Failure(_) => parser.abort(cause),
             }
-            collect(&mut parser, &mut events);
+            [fed, drain(&mut parser)].concat()
         }
-    }
-    events
-}
-
-fn collect(parser: &mut Parser, events: &mut Vec<Event<'static>>) {
-    while let Some(event) = parser.poll() {
-        events.push(event.into_owned());
     }
 }
 

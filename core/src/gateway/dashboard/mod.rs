@@ -26,7 +26,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     require-trusted-types-for 'script'; trusted-types 'none'";
 
 macro_rules! embed {
-    ($($name:literal,)*) => { &[$(($name, include_str!(concat!("assets/", $name)))),*] };
+    ($($name:literal,)*) => { &[$(($name, include_str!(concat!("../../../dashboard/assets/", $name)))),*] };
 }
 
 const FILES: &[(&str, &str)] = embed![

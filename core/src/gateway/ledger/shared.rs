@@ -10,8 +10,8 @@ use super::{Line, MAX_ENTRIES, MAX_LISTED, MAX_RUNS, Progress, RunKey, Summary};
 use crate::Time;
 use crate::exchange::{EntryKind, RunState};
 use crate::gateway::job::{Context, Input, StoreCall};
-use crate::gateway::store::{command, hash};
 use crate::gateway::{StoreReply, StoreRequest};
+use crate::store::{command, hash};
 
 const INDEX: &str = "toolgate:v1:runs";
 const LEASE_PREFIX: &str = "lease:";

@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use super::settings::chat_names;
+use crate::agents::codex_catalog;
 use crate::error::{Error, ErrorKind};
 use crate::gateway::Model;
 use crate::gateway::catalog::with_fresh_models;
 use crate::gateway::job::{Context, Outcome};
-use crate::gateway::model_map::Match;
-use crate::gateway::recipe::codex_catalog;
 use crate::gateway::state::State;
+use crate::settings::model_map::Match;
 
 pub(super) fn list(cx: &mut Context) -> Outcome {
     with_fresh_models(cx, |cx| {

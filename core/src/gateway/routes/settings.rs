@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use crate::gateway::catalog::{with_fresh_models, with_models};
 use crate::gateway::job::{Context, Outcome, read_body};
-use crate::gateway::model_map::{ModelMap, Row, RowError};
 use crate::gateway::{Model, mapping};
 use crate::http::Headers;
-use crate::upstream::models::{self, THINKING_SUFFIX};
+use crate::settings::catalog::{self, THINKING_SUFFIX};
+use crate::settings::model_map::{ModelMap, Row, RowError};
 
 const SHAPE: &str =
     r#"send {"entries": [{"alias": "...", "target": "..."}], "fallback": ""} or {"reset": true}"#;
@@ -38,7 +38,7 @@ pub(super) fn set_model_map(headers: &Headers, cx: &mut Context) -> Outcome {
         };
         // A model that was added a moment ago makes even a young list stale.
         let listed = cx.state.models();
-        let unlisted = map.targets().any(|target| models::find(&listed, target).is_none());
+        let unlisted = map.targets().any(|target| catalog::find(&listed, target).is_none());
         let stale = cx.state.catalog.lock().is_worth_waiting(cx.now);
         with_models(unlisted || stale, cx, |cx| match map.errors(&cx.state.models()).as_slice() {
             [] => save(Some(map)),

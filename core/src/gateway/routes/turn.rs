@@ -7,18 +7,17 @@ use serde_json::json;
 
 use crate::client::request::decode;
 use crate::conversation::add_notes;
-use crate::exchange::{Plan, Recorder, RunState, Turn, Wait, excerpt, limits, run_id};
+use crate::exchange::{Responder, RunState, Turn, TurnRequest, Wait, excerpt, limits};
 use crate::gateway::access::Caller;
 use crate::gateway::capacity::Share;
 use crate::gateway::catalog::with_models;
 use crate::gateway::job::{Context, Input, Job, Outcome, Step, read_body};
 use crate::gateway::ledger::shared::Mirror;
 use crate::gateway::ledger::{Line, RunKey};
-use crate::gateway::model_map::{MAX_NAME_CHARS, Match};
 use crate::gateway::state::State;
 use crate::gateway::{SaveMode, mapping};
 use crate::http::Headers;
-use crate::ids::Ids;
+use crate::settings::model_map::{MAX_NAME_CHARS, Match};
 use crate::{Api, Error, Time};
 
 /// How long a reply's end waits for Redis, so that a client who then asks another replica finds
@@ -35,33 +34,26 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut Context
         let settings = cx.state.settings.clone();
         // The body still counts while the turn waits for the model list.
         let mut held = cx.state.capacity.held_bytes.share();
-        let recorder = Recorder::if_wanted(api, &body, &settings);
-        let mut conversation = decode(api, &headers, body, settings.max_depth)?;
+        let seed = cx.state.ids.lock().draw();
+        let mut request = TurnRequest::read(api, &headers, body, &settings, seed)?;
+        let conversation = &mut request.conversation;
         let note =
             add_notes(&mut conversation.messages, |id| cx.state.notebook.lock().get(&caller.owner, id));
         let refresh = needs_new_list(&conversation.model, cx);
         held.set(if refresh { conversation.footprint() } else { 0 });
         with_models(refresh, cx, move |cx| {
             drop(held);
-            let model = mapping::choose(&conversation.model, cx);
-            let label = excerpt(&model.id, MAX_NAME_CHARS, &settings);
-            let plan = Plan::new(conversation, model, settings)?;
-            let mut ids = Ids::new(cx.state.ids.lock().draw());
-            let key = RunKey { id: run_id(&headers, &mut ids, &cx.state.settings), owner: caller.owner };
-            let mut turn = Turn::new(plan, key.id.clone(), recorder, ids.draw(), cx.now);
-            note.inspect(|note| turn.report_note(note));
-            cx.state.ledger.lock().begin_turn(&key, &label, cx.now);
-            let shared = cx.state.settings.save_mode == SaveMode::Redis;
-            let mirror = shared.then(|| Mirror::begin(key.clone(), &ids.mint(""), &label, cx.now));
-            let state = cx.state.clone();
-            Ok(Step::Next(Box::new(Running {
-                api,
-                turn: Some((turn, slot)),
-                key,
-                mirror,
-                state,
-                ended_at: cx.now,
-            })))
+            let (state, now) = (cx.state.clone(), cx.now);
+            let model = mapping::choose(&request.conversation.model, cx).id;
+            let label = excerpt(&model, MAX_NAME_CHARS, &settings);
+            let key = RunKey { id: request.run.clone(), owner: caller.owner };
+            let mut turn = Turn::new(request, model, state.upstream(), settings, now)?;
+            note.inspect(|note| turn.report.note(note));
+            state.ledger.lock().begin_turn(&key, &label, now);
+            let shared = state.settings.save_mode == SaveMode::Redis;
+            let mirror = shared.then(|| Mirror::begin(key.clone(), &state.ids.lock().mint(""), &label, now));
+            let running = Running { api, turn: Some((turn, slot)), key, mirror, state, ended_at: now };
+            Ok(Step::Next(Box::new(running)))
         })
     })
 }
@@ -88,7 +80,7 @@ fn needs_new_list(requested: &str, cx: &Context) -> bool {
 struct Running {
     api: Api,
     /// The turn and its place among the turns at once, until it is over.
-    turn: Option<(Turn, Share)>,
+    turn: Option<(Turn<Responder>, Share)>,
     key: RunKey,
     mirror: Option<Mirror>,
     state: Arc<State>,
@@ -98,7 +90,7 @@ struct Running {
 impl Running {
     fn publish(&mut self, now: Time) {
         let Some((turn, _)) = &mut self.turn else { return };
-        let lines: Vec<Line> = std::iter::from_fn(|| turn.poll_entry()).map(Line::from).collect();
+        let lines: Vec<Line> = turn.report.entries.drain(..).map(Line::from).collect();
         if !lines.is_empty() {
             self.state.ledger.lock().add(&self.key, &lines, now);
             self.mirror.iter_mut().for_each(|mirror| mirror.add(&lines));
@@ -108,7 +100,7 @@ impl Running {
             if let Some((call_ids, note)) = turn.missed_calls_note() {
                 self.state.notebook.lock().keep(&self.key.owner, call_ids, &note);
             }
-            self.state.metrics.lock().add_turn(self.api, outcome, turn.tally(), now);
+            self.state.metrics.lock().add_turn(self.api, outcome, &turn.report.tally, now);
             self.state.ledger.lock().end_turn(&self.key, outcome, now);
             self.mirror.iter_mut().for_each(|mirror| mirror.end(outcome));
             (self.turn, self.ended_at) = (None, now);

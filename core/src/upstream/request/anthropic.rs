@@ -2,41 +2,41 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
-use serde_json::Value;
-use serde_json::value::RawValue;
-
+use super::common::{NO_ARGUMENTS, Paused, output_limit, post};
 use super::writer::Writer;
-use super::{NO_ARGUMENTS, Paused, Target, output_limit, post};
 use crate::conversation::{
     Block, Budget, ClientTool, Content, Conversation, Json, Media, MediaKind, Message, Offer, Options,
-    OutputFormat, Role, Route, Source, Thinking, Toolbox,
+    OutputFormat, Pairing, Role, Source, Thinking, Toolbox,
 };
 use crate::http::Request;
+use crate::json::walk;
+use crate::settings::ModelServer;
 use crate::tool::{ToolChoice, ToolKind};
 
-pub(super) const VERSION: &str = "2023-06-01";
 /// The API demands a limit. This one serves when neither the client nor the model list gives any.
 const DEFAULT_MAX_TOKENS: u64 = 8192;
 const LEAST_THINKING_BUDGET: u64 = 1024;
 
-pub(super) fn request(conversation: &Conversation, target: &Target, paused: &Paused) -> Request {
-    let body = Writer::value(conversation.footprint() + paused.content.len(), |out| {
-        out.object(|out| {
-            out.key("model").string(&conversation.model);
-            if !conversation.system.blocks.is_empty() {
-                content(out.key("system"), &conversation.system);
-            }
-            out.key("messages").list(|out| {
-                conversation.messages.iter().for_each(|it| message(out, it));
-                resumed(out, paused);
+pub(super) fn request(conversation: &Conversation, upstream: &ModelServer, paused: &Paused) -> Request {
+    let body = Writer::value(
+        conversation.footprint() + paused.blocks.iter().map(String::len).sum::<usize>(),
+        |out| {
+            out.object(|out| {
+                out.key("model").string(&conversation.model);
+                if !conversation.system.blocks.is_empty() {
+                    content(out.key("system"), &conversation.system);
+                }
+                out.key("messages").list(|out| {
+                    conversation.messages.iter().for_each(|it| message(out, it));
+                    resumed(out, paused);
+                });
+                tools(out, &conversation.toolbox);
+                options(out, conversation, upstream, paused);
+                out.key("stream").literal(true);
             });
-            tools(out, &conversation.toolbox);
-            options(out, conversation, target, paused);
-            out.key("stream").literal(true);
-        });
-    });
-    let mut request = post(target, "/v1/messages", conversation.options.version.as_deref(), body);
+        },
+    );
+    let mut request = post(upstream, "/v1/messages", conversation.options.version.as_deref(), body);
     if let Some(betas) = &conversation.options.betas {
         request.headers.push("anthropic-beta", betas);
     }
@@ -58,18 +58,13 @@ pub(crate) fn message(out: &mut Writer, message: &Message) {
 /// A paused turn goes back as it came, with no user message after it. Only blank text stays
 /// behind, which the API writes but does not take.
 fn resumed(out: &mut Writer, paused: &Paused) {
-    #[derive(Deserialize)]
-    struct Words {
-        r#type: String,
-        text: String,
-    }
-    let is_blank = |Words { r#type, text }| r#type == "text" && text.trim().is_empty();
-    let mut blocks: Vec<&RawValue> = serde_json::from_str(&paused.content).unwrap_or_default();
-    blocks.retain(|block| !serde_json::from_str(block.get()).is_ok_and(is_blank));
+    let is_text = |block: &str| walk::text(block, "type").is_some_and(|kind| kind == "text");
+    let is_blank = |block: &str| walk::text(block, "text").is_some_and(|text| text.trim().is_empty());
+    let blocks: Vec<_> = paused.blocks.iter().filter(|block| !(is_text(block) && is_blank(block))).collect();
     if !blocks.is_empty() {
         out.object(|out| {
             out.key("role").string("assistant");
-            out.key("content").list(|out| blocks.iter().for_each(|block| out.raw(block.get())));
+            out.key("content").list(|out| blocks.iter().for_each(|block| out.raw(block)));
         });
     }
 }
@@ -162,12 +157,8 @@ fn client_tool(out: &mut Writer, ClientTool { tool, description, extra }: &Clien
 
 /// The API refuses a schema that does not say it is an object's, which OpenAI clients may leave unsaid.
 fn object_schema(schema: Option<&str>) -> Cow<'_, str> {
-    #[derive(Deserialize)]
-    struct Schema {
-        r#type: Option<serde::de::IgnoredAny>,
-    }
     let schema = schema.unwrap_or(NO_ARGUMENTS);
-    let is_untyped = serde_json::from_str(schema).is_ok_and(|Schema { r#type }| r#type.is_none());
+    let is_untyped = walk::get(schema, "type").is_none_or(|kind| kind == "null");
     match schema.strip_prefix('{').filter(|_| is_untyped).map(str::trim_start) {
         None => schema.into(),
         Some("}") => NO_ARGUMENTS.into(),
@@ -194,21 +185,21 @@ fn tool_choice(out: &mut Writer, toolbox: &Toolbox) {
     });
 }
 
-fn options(out: &mut Writer, conversation: &Conversation, target: &Target, paused: &Paused) {
+fn options(out: &mut Writer, conversation: &Conversation, upstream: &ModelServer, paused: &Paused) {
     let options = &conversation.options;
-    let limit = output_limit(conversation, target).or(target.max_output_tokens).unwrap_or(DEFAULT_MAX_TOKENS);
+    let most = upstream.model(&conversation.model).max_output_tokens;
+    let limit = output_limit(conversation, upstream).or(most).unwrap_or(DEFAULT_MAX_TOKENS);
     out.key("max_tokens").literal(limit);
     if !options.stop.is_empty() {
         out.key("stop_sequences").list(|out| options.stop.iter().for_each(|stop| out.string(stop)));
     }
     let mut extra = options.extra.clone();
-    let container: Option<Value> = paused.container.as_ref().and_then(|json| serde_json::from_str(json).ok());
-    if let Some(id) = container.as_ref().and_then(|container| container.get("id")?.as_str()) {
+    if let Some(id) = &paused.container_id {
         extra.retain(|key| key != "container");
         out.key("container").string(id);
     }
     out.extra(&extra);
-    if Route::new(conversation.api, target).same_protocol() {
+    if Pairing::new(conversation.api, upstream).same_protocol() {
         sampling(out, options, options.temperature.as_ref());
         options.budget.iter().for_each(|budget| manual_thinking(out, budget, options.max_tokens, limit));
     } else {

@@ -1,32 +1,31 @@
 //! A chat completions request.
 
+use super::common::{NO_ARGUMENTS, output_limit, post};
 use super::writer::Writer;
-use super::{NO_ARGUMENTS, Target, output_limit, post};
 use crate::conversation::prompt::FAILED;
 use crate::conversation::{
-    Block, Content, Conversation, Media, Message, OutputFormat, Role, Route, Source, Text, ToolCall,
+    Block, Content, Conversation, Media, Message, OutputFormat, Pairing, Role, Source, Text, ToolCall,
     ToolResult, Toolbox,
 };
 use crate::http::Request;
+use crate::settings::ModelServer;
 use crate::tool::ToolChoice;
 
-/// OpenAI refuses more stop sequences than this. The parser enforces the rest.
-pub(crate) const MAX_STOPS: usize = 4;
 /// However full the window seems, a reply may have this many tokens, or a quarter of a small window.
 const LEAST_ROOM: u64 = 4096;
 
-pub(super) fn request(conversation: &Conversation, target: &Target) -> Request {
+pub(super) fn request(conversation: &Conversation, upstream: &ModelServer) -> Request {
     let body = Writer::value(conversation.footprint(), |out| {
         out.object(|out| {
             out.key("model").string(&conversation.model);
             out.key("messages").list(|out| messages(out, conversation));
             tools(out, &conversation.toolbox);
-            options(out, conversation, target);
+            options(out, conversation, upstream);
             out.key("stream").literal(true);
             out.key("stream_options").raw(r#"{"include_usage":true}"#);
         });
     });
-    post(target, "/chat/completions", None, body)
+    post(upstream, "/chat/completions", None, body)
 }
 
 fn messages(out: &mut Writer, conversation: &Conversation) {
@@ -177,21 +176,20 @@ fn tools(out: &mut Writer, toolbox: &Toolbox) {
     }
 }
 
-fn options(out: &mut Writer, conversation: &Conversation, target: &Target) {
+fn options(out: &mut Writer, conversation: &Conversation, upstream: &ModelServer) {
     let options = &conversation.options;
-    let same_protocol = Route::new(conversation.api, target).same_protocol();
-    // OpenAI's own API refuses two things that every other server takes.
-    let is_openai = target.base_url.starts_with("https://api.openai.com/");
-    if let Some(limit) = output_limit(conversation, target) {
-        let key =
-            if options.says_completion_tokens || is_openai { "max_completion_tokens" } else { "max_tokens" };
-        out.key(key).literal(limit.min(room(conversation, target)));
+    let same_protocol = Pairing::new(conversation.api, upstream).same_protocol();
+    let profile = &upstream.profile;
+    if let Some(limit) = output_limit(conversation, upstream) {
+        let renamed = options.says_completion_tokens || profile.says_completion_tokens;
+        let key = if renamed { "max_completion_tokens" } else { "max_tokens" };
+        out.key(key).literal(limit.min(room(conversation, upstream)));
     }
     out.optional("temperature", options.temperature.as_ref());
     out.optional("top_p", options.top_p.as_ref());
-    out.optional("top_k", options.top_k.as_ref().filter(|_| !is_openai));
+    out.optional("top_k", options.top_k.as_ref().filter(|_| profile.takes_top_k));
     if !options.stop.is_empty() {
-        let stops = options.stop.iter().take(if same_protocol { usize::MAX } else { MAX_STOPS });
+        let stops = options.stop.iter().take(if same_protocol { usize::MAX } else { profile.max_stops });
         out.key("stop").list(|out| stops.for_each(|stop| out.string(stop)));
     }
     if same_protocol {
@@ -207,8 +205,8 @@ fn options(out: &mut Writer, conversation: &Conversation, target: &Target) {
 
 /// The tokens that the prompt leaves in the window. vLLM and SGLang refuse a limit above that, and
 /// agents ask for 32,000 whatever the model. The estimate is raised by a third to be safe.
-fn room(conversation: &Conversation, target: &Target) -> u64 {
-    target.context_window.map_or(u64::MAX, |window| {
+fn room(conversation: &Conversation, upstream: &ModelServer) -> u64 {
+    upstream.model(&conversation.model).context_window.map_or(u64::MAX, |window| {
         let prompt = conversation.estimate_input_tokens();
         window.saturating_sub(prompt + prompt / 3).max(LEAST_ROOM.min(window.div_ceil(4)))
     })

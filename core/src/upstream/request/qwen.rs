@@ -2,17 +2,18 @@
 
 use serde_json::Value;
 
+use super::common::{Attempt, post};
 use super::writer::Writer;
-use super::{Attempt, Target, post};
 use crate::conversation::{Conversation, Role, Text};
 use crate::error::{Error, ErrorKind};
 use crate::http::Request;
+use crate::settings::{ModelServer, catalog};
 use crate::time::Time;
-use crate::upstream::{failure, models};
+use crate::upstream::failure;
 
 const TEXT_CHAT: &str = "t2t";
 
-pub(crate) fn new_chat(conversation: &Conversation, target: &Target, now: Time) -> Request {
+pub(crate) fn new_chat(conversation: &Conversation, upstream: &ModelServer, now: Time) -> Request {
     let body = Writer::value(0, |out| {
         out.object(|out| {
             out.key("title").string("New Chat");
@@ -22,7 +23,7 @@ pub(crate) fn new_chat(conversation: &Conversation, target: &Target, now: Time) 
             out.key("timestamp").literal(now.unix_millis());
         });
     });
-    post(target, "/api/v2/chats/new", None, body)
+    post(upstream, "/api/v2/chats/new", None, body)
 }
 
 /// Reads the answer to [`new_chat`].
@@ -37,7 +38,7 @@ pub(crate) fn chat_id(body: &[u8]) -> Result<String, Error> {
     }
 }
 
-pub(super) fn request(conversation: &Conversation, target: &Target, attempt: &Attempt<'_>) -> Request {
+pub(super) fn request(conversation: &Conversation, upstream: &ModelServer, attempt: &Attempt<'_>) -> Request {
     let chat_id = attempt.chat_id.unwrap_or_default();
     let body = Writer::value(conversation.footprint(), |out| {
         out.object(|out| {
@@ -52,15 +53,15 @@ pub(super) fn request(conversation: &Conversation, target: &Target, attempt: &At
             out.key("messages").list(|out| message(out, conversation));
         });
     });
-    post(target, &format!("/api/v2/chat/completions?chat_id={chat_id}"), None, body)
+    post(upstream, &format!("/api/v2/chat/completions?chat_id={chat_id}"), None, body)
 }
 
 fn model(conversation: &Conversation) -> &str {
-    models::without_suffix(&conversation.model).unwrap_or(&conversation.model)
+    catalog::without_suffix(&conversation.model).unwrap_or(&conversation.model)
 }
 
 fn message(out: &mut Writer, conversation: &Conversation) {
-    let thinking = conversation.options.thinking || models::without_suffix(&conversation.model).is_some();
+    let thinking = conversation.options.thinking || catalog::without_suffix(&conversation.model).is_some();
     out.object(|out| {
         out.key("role").string("user");
         transcript(out.key("content"), conversation);

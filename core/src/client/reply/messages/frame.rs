@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value};
 
-use crate::client::reply::Ending;
 use crate::client::reply::object::Object;
 use crate::client::reply::write::Piece;
+use crate::client::reply::{Ending, stop_name};
 use crate::{Stop, Usage};
 
 /// Members that belong to the reply as a whole, so that no single round may set them.
@@ -114,17 +114,8 @@ impl Frame {
 }
 
 fn set_stop(holder: &mut Object, stop: Option<&Stop>) {
-    let (reason, sequence) = match stop {
-        None => (None, None),
-        Some(Stop::EndTurn) => (Some("end_turn"), None),
-        Some(Stop::ToolUse) => (Some("tool_use"), None),
-        Some(Stop::MaxTokens) => (Some("max_tokens"), None),
-        Some(Stop::Sequence(sequence)) => (Some("stop_sequence"), Some(sequence)),
-        Some(Stop::Refusal) => (Some("refusal"), None),
-        Some(Stop::Pause) => (Some("pause_turn"), None),
-        Some(Stop::Other(reason)) => (Some(reason.as_str()), None),
-    };
-    holder.set("stop_reason", reason);
+    let sequence = if let Some(Stop::Sequence(sequence)) = stop { Some(sequence) } else { None };
+    holder.set("stop_reason", stop.map(stop_name));
     holder.set("stop_sequence", sequence);
 }
 

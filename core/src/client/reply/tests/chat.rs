@@ -35,8 +35,10 @@ pub(super) fn fold(events: &[Value]) -> Value {
 #[test]
 fn a_tool_turn_has_its_calls_and_usage() {
     let completion = both_ways(Api::Chat, |reply| {
-        reply.call(&call("Bash", "{\"n\":\n1.10}"), false);
-        reply.call(&call("apply_patch", r#"{"input":"a\nb"}"#), false);
+        let mut ids = CallIds::new(Api::Chat, 1);
+        for call in [call("Bash", "{\"n\":\n1.10}"), call("apply_patch", r#"{"input":"a\nb"}"#)] {
+            reply.call(&call, &ids.assign(&call, |_| false));
+        }
         reply.finish(&Stop::ToolUse, &USAGE, None);
     });
     let calls = &completion["choices"][0]["message"]["tool_calls"];

@@ -42,7 +42,7 @@ fn a_tool_turn_has_blocks_usage_and_the_envelope() {
     let message = both_ways(Api::Messages, |reply| {
         reply.event(&Event::Reasoning("hm".into()));
         reply.event(&text("Look."));
-        reply.call(&call("Bash", r#"{"command": "ls"}"#), false);
+        reply.call_anew(&call("Bash", r#"{"command": "ls"}"#));
         reply.finish(&Stop::ToolUse, &USAGE, Some(ENVELOPE));
     });
     let id = message["content"][2]["id"].as_str().unwrap();
@@ -65,27 +65,28 @@ fn a_tool_turn_has_blocks_usage_and_the_envelope() {
 fn arguments_go_out_byte_for_byte() {
     let arguments = "{\"z\": 1.10,\n \"a\": 12345678901234567890123, \"s\": \"\\u00e9\"}";
     let mut reply = reply(Api::Messages, false);
-    reply.call(&call("Bash", arguments), false);
+    reply.call_anew(&call("Bash", arguments));
     reply.finish(&Stop::ToolUse, &USAGE, None);
     assert!(String::from_utf8(reply.take()).unwrap().contains(arguments));
 }
 
 #[test]
 fn an_upstreams_id_is_kept_once_and_only_if_well_formed() {
+    let given = ["toolu_a", "toolu_a", "toolu_b:0", "toolu_c", "call_1"];
     let with_id = |id: &str| {
         let block = json!({"type": "tool_use", "id": id, "caller": {"type": "direct"}});
         Call { block: Some(block.to_string().into()), ..call("Bash", "{}") }
     };
     let message = both_ways(Api::Messages, |reply| {
-        for (id, keep) in [("a", true), ("a", true), ("b:0", true), ("c", false)] {
-            reply.call(&with_id(id), keep);
+        let mut ids = CallIds::new(Api::Messages, 1);
+        for call in given.map(with_id) {
+            reply.call(&call, &ids.assign(&call, |id| id == "toolu_c"));
         }
         reply.finish(&Stop::ToolUse, &USAGE, None);
     });
     let blocks = message["content"].as_array().unwrap();
-    let minted: Vec<bool> =
-        blocks.iter().map(|block| block["id"].as_str().unwrap().starts_with("toolu_")).collect();
-    assert_eq!(minted, [false, true, true, true]);
+    let minted: Vec<bool> = blocks.iter().zip(given).map(|(block, id)| block["id"] != id).collect();
+    assert_eq!(minted, [false, true, true, true, true]);
     assert_eq!((&blocks[0]["caller"]["type"], &blocks[0]["input"]), (&json!("direct"), &json!({})));
 }
 
@@ -155,6 +156,7 @@ fn content_joins_a_character_that_was_split_between_deltas() {
     }
     content.close();
     content.event(&opaque(Part::MessageDelta, &json!({"delta": {"container": {"id": "box"}}})));
-    assert_eq!(content.blocks(), [r#"{"type":"server_tool_use","input":{"q":"😀"}}"#]);
-    assert_eq!(content.container_id(), Some("box"));
+    let (blocks, container) = content.finish();
+    assert_eq!(blocks, [r#"{"type":"server_tool_use","input":{"q":"😀"}}"#]);
+    assert_eq!(container.as_deref(), Some("box"));
 }

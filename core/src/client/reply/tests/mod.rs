@@ -49,6 +49,12 @@ fn call(name: &str, arguments: &str) -> Call {
     }
 }
 
+impl Reply {
+    fn call_anew(&mut self, call: &Call) {
+        self.call(call, &CallIds::new(self.api, 1).assign(call, |_| false));
+    }
+}
+
 fn text(text: &str) -> Event<'_> {
     Event::Text(text.into())
 }
@@ -129,7 +135,7 @@ proptest! {
                     match kind {
                         0 | 1 => reply.event(&text(piece)),
                         2 => reply.event(&Event::Reasoning(piece.into())),
-                        3 => drop(reply.call(&call("Bash", &format!("{:#}", json!({"command": piece}))), false)),
+                        3 => reply.call_anew(&call("Bash", &format!("{:#}", json!({"command": piece})))),
                         4 => cited_answer(reply),
                         5 => reply.next_round(),
                         _ => reply.keep_alive(),

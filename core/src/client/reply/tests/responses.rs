@@ -29,7 +29,7 @@ fn each_item_streams_in_the_documented_order() {
     let mut reply = reply(Api::Responses, true);
     reply.event(&Event::Reasoning("hm".into()));
     reply.event(&text("Look."));
-    reply.call(&call("Bash", "{}"), false);
+    reply.call_anew(&call("Bash", "{}"));
     reply.finish(&Stop::ToolUse, &USAGE, None);
     let expected = "created in_progress \
         output_item.added reasoning_summary_part.added reasoning_summary_text.delta reasoning_summary_text.done \
@@ -42,9 +42,9 @@ fn each_item_streams_in_the_documented_order() {
 #[test]
 fn a_call_becomes_the_item_its_tool_was_declared_for() {
     let response = both_ways(Api::Responses, |reply| {
-        reply.call(&call("goals__get", "{}"), false);
-        reply.call(&call("apply_patch", r#"{"input":"*** Begin\n\"x\""}"#), false);
-        reply.call(&call("tool_search", "{\"query\":\n\"q\"}"), false);
+        reply.call_anew(&call("goals__get", "{}"));
+        reply.call_anew(&call("apply_patch", r#"{"input":"*** Begin\n\"x\""}"#));
+        reply.call_anew(&call("tool_search", "{\"query\":\n\"q\"}"));
         reply.finish(&Stop::ToolUse, &USAGE, None);
     });
     let members = |at: usize, keys: [&str; 3]| json!(keys.map(|key| &response["output"][at][key]));

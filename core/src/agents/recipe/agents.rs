@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Plan, Recipe, codex_catalog};
+use super::{Plan, Recipe};
+use crate::agents::codex_catalog;
 
 /// What agents ask for when they know nothing of the model.
 const USUAL_OUTPUT_TOKENS: u64 = 32_000;

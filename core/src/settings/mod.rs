@@ -1,24 +1,32 @@
 //! Everything a user can set.
 
+pub(crate) mod catalog;
+pub(crate) mod model_map;
 mod options;
+mod profile;
+mod server;
 mod values;
 
 use std::fmt;
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
+pub use catalog::Model;
 pub use options::Setting;
+pub(crate) use options::UPSTREAM_DIALECT;
+pub(crate) use profile::Profile;
+pub(crate) use server::ModelServer;
+pub use server::ToolScope;
 
-use super::ToolScope;
-use super::model_map::ModelMap;
-use crate::dialect::{Dialect, ToolMode};
-use crate::error::Error;
+use self::model_map::ModelMap;
 use crate::event::named_enum;
-use crate::exchange::Level;
-use crate::upstream::models::{self, Model};
-use crate::upstream::request::Target;
+use crate::http::Uri;
+use crate::{Dialect, Error, ToolMode};
 
+/// The most that `MAX_JSON_DEPTH` can be.
+pub(crate) const DEEPEST_JSON: usize = 512;
 /// A shorter key is a stand-in such as `EMPTY` or `x`, and hiding it would mangle ordinary words.
 const SHORTEST_SECRET: usize = 6;
 
@@ -34,7 +42,19 @@ named_enum! {
     }
 }
 
-/// Checked settings. The public fields are those that a host acts on or shows.
+named_enum! {
+    /// How much a log line matters, most first.
+    pub enum Level {
+        /// Something failed.
+        Error = "error",
+        /// Something was refused, dropped or guessed.
+        Warn = "warn",
+        /// A turn ended, or a setting changed.
+        Info = "info",
+    }
+}
+
+/// Checked settings. The public fields are those that a host acts on or shows, and it may change them.
 ///
 /// ```
 /// use toolgate_core::gateway::Settings;
@@ -75,7 +95,7 @@ pub struct Settings {
     pub(crate) model_map: ModelMap,
     pub(crate) context_window: Option<u64>,
     pub(crate) max_output_tokens: Option<u64>,
-    pub(crate) text_calls: bool,
+    pub(crate) text_calls: Option<bool>,
     pub(crate) tool_scope: Option<ToolScope>,
     pub(crate) parallel_calls: bool,
     pub(crate) max_calls: usize,
@@ -96,6 +116,27 @@ impl Settings {
     /// Every setting, in the order that help should list them.
     pub const OPTIONS: &'static [Setting] = options::ALL;
 
+    /// The default settings for the model server at `url`, which is sent `key`.
+    ///
+    /// ```
+    /// use toolgate_core::exchange::{Action, Exchange};
+    /// use toolgate_core::http::{Headers, Uri};
+    /// use toolgate_core::{Api, Dialect, Time, gateway::Settings};
+    ///
+    /// let settings = Settings::new(&Uri::from_static("http://127.0.0.1:8080"), Dialect::Anthropic, None)?;
+    /// let body = r#"{"model": "m", "input": "Hello."}"#.into();
+    /// let mut exchange = Exchange::new(Api::Responses, &Headers::default(), body, &settings, 7, Time::default());
+    /// assert!(matches!(exchange.poll_action(), Some(Action::Send(to)) if to.url.ends_with("/v1/messages")));
+    /// # Ok::<(), toolgate_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// When `url` is no plain `http` or `https` URL, or `key` cannot go in a header.
+    pub fn new(url: &Uri, dialect: Dialect, key: Option<&str>) -> Result<Self, Error> {
+        let (url, dialect, key) = (url.to_string(), dialect.as_str(), key.unwrap_or_default());
+        Self::from_pairs(&[("UPSTREAM_URL", &url), ("UPSTREAM_DIALECT", dialect), ("UPSTREAM_API_KEY", key)])
+    }
+
     /// Reads each setting by asking `lookup` for its variable. A blank value counts as none.
     ///
     /// Only the host knows the user's data folder, so it should answer `DATA_DIR` with that when
@@ -107,17 +148,16 @@ impl Settings {
         use options::*;
         use values::{boolean, clamped, duration, named, size, tokens, within};
 
-        let read = Reader(&lookup);
+        let read = Lookup(&lookup);
         let path = |text: &str| Ok(PathBuf::from(text));
         let dialect = read.required(UPSTREAM_DIALECT, named(Dialect::ALL))?;
-        let usual_mode = if dialect == Dialect::Qwen { ToolMode::Prompt } else { ToolMode::Native };
-        let tool_mode = read.optional(TOOL_MODE, named(ToolMode::ALL))?.unwrap_or(usual_mode);
-        let usual_text_calls = dialect != Dialect::Anthropic || tool_mode == ToolMode::Prompt;
+        let profile = Profile::of(dialect, "");
+        let usual_mode = if profile.takes_tools { ToolMode::Native } else { ToolMode::Prompt };
         let data_dir = read.optional(DATA_DIR, path)?;
         let usual_save_mode = if data_dir.is_some() { SaveMode::File } else { SaveMode::None };
         let settings = Self {
             dialect,
-            tool_mode,
+            tool_mode: read.optional(TOOL_MODE, named(ToolMode::ALL))?.unwrap_or(usual_mode),
             data_dir,
             listen: read.required(LISTEN_ADDRESS, values::address)?,
             save_mode: read.optional(DATA_SAVE_MODE, named(SaveMode::ALL))?.unwrap_or(usual_save_mode),
@@ -132,7 +172,7 @@ impl Settings {
             model_map: read.optional(MODEL_MAP, str::parse)?.unwrap_or_default(),
             context_window: read.optional(CONTEXT_WINDOW, tokens)?,
             max_output_tokens: read.optional(MAX_OUTPUT_TOKENS, tokens)?,
-            text_calls: read.optional(TEXT_CALLS, boolean)?.unwrap_or(usual_text_calls),
+            text_calls: read.optional(TEXT_CALLS, boolean)?,
             tool_scope: read.optional(TOOL_SCOPE, named(ToolScope::ALL))?,
             parallel_calls: read.required(PARALLEL_TOOL_CALLS, boolean)?,
             max_calls: read.required(AGENT_TURN_MAX_TOOL_CALLS, clamped(4..=256))?,
@@ -141,16 +181,25 @@ impl Settings {
             narration: read.required(RUN_NARRATION, boolean)?,
             max_body_bytes: read.required(MAX_BODY_BYTES, size)?,
             max_frame_bytes: read.required(MAX_FRAME_BYTES, size)?,
-            max_depth: read.required(MAX_JSON_DEPTH, within(1..=512))?,
+            max_depth: read.required(MAX_JSON_DEPTH, within(1..=DEEPEST_JSON))?,
             max_held_bytes: read.required(MAX_HELD_BYTES, size)?,
             idle_timeout: read.required(UPSTREAM_IDLE_TIMEOUT, duration)?,
             round_timeout: read.required(ROUND_TIMEOUT, duration)?,
             keep_alive_interval: read.required(KEEP_ALIVE_INTERVAL, duration)?,
             shutdown_timeout: read.required(SHUTDOWN_TIMEOUT, duration)?,
-            upstream_url: read.required(UPSTREAM_URL, |text| values::base_url(text, dialect))?,
+            upstream_url: read.required(UPSTREAM_URL, |text| values::base_url(text, &profile))?,
         };
-        settings.check_together().map_err(Error::invalid_request)?;
-        Ok(settings)
+        settings.check_listen()?;
+        let lacking = match settings.save_mode {
+            SaveMode::File if settings.data_dir.is_none() => {
+                "DATA_SAVE_MODE=file needs DATA_DIR (--data-dir)"
+            }
+            SaveMode::Redis if settings.redis_url.is_none() => {
+                "DATA_SAVE_MODE=redis needs REDIS_URL (--redis-url)"
+            }
+            _ => return Ok(settings),
+        };
+        Err(Error::invalid_request(lacking))
     }
 
     /// Reads settings from variables and their values. The last value of a variable wins.
@@ -172,31 +221,40 @@ impl Settings {
         self.api_keys.first().map(String::as_str)
     }
 
-    /// The upstream, and how it is asked for `model`.
-    pub(crate) fn target(&self, model: Option<&Model>) -> Target {
-        Target {
+    /// Call this before binding [`listen`](Self::listen), which may have been changed since it was read.
+    ///
+    /// # Errors
+    /// When other machines could reach the address and clients need no key.
+    pub fn check_listen(&self) -> Result<(), Error> {
+        if !self.api_keys.is_empty() || self.listen.ip().to_canonical().is_loopback() {
+            return Ok(());
+        }
+        Err(Error::invalid_request(format!(
+            "LISTEN_ADDRESS (--listen) is {}, which other machines can reach: \
+             set API_KEY (--api-key), or listen on 127.0.0.1",
+            self.listen
+        )))
+    }
+
+    /// Made when it is wanted, so that a write to a public field takes effect.
+    pub(crate) fn upstream(&self, catalog: Arc<[Model]>) -> ModelServer {
+        ModelServer {
+            url: self.upstream_url.clone(),
             dialect: self.dialect,
-            base_url: self.upstream_url.clone(),
-            api_key: self.upstream_api_key.clone(),
+            key: self.upstream_api_key.clone(),
             tool_mode: self.tool_mode,
+            catalog,
+            profile: Profile::of(self.dialect, &self.upstream_url),
             tool_scope: self.tool_scope,
             parallel_calls: self.parallel_calls,
             strict_prose: !self.allow_prose_with_tools,
-            context_window: model.and_then(|model| model.context_window),
-            max_output_tokens: model.and_then(|model| model.max_output_tokens),
+            context_window: self.context_window,
+            max_output_tokens: self.max_output_tokens,
         }
     }
 
-    /// What is known of the model called `id`. The user's figures beat the upstream's.
-    pub(crate) fn model(&self, id: String, listed: &[Model]) -> Model {
-        let known = models::find(listed, &id);
-        Model {
-            context_window: self.context_window.or(known.and_then(|model| model.context_window)),
-            max_output_tokens: self.max_output_tokens.or(known.and_then(|model| model.max_output_tokens)),
-            chat: known.is_none_or(|model| model.chat),
-            thinking: known.is_some_and(|model| model.thinking),
-            id,
-        }
+    pub(crate) fn reads_text_calls(&self, upstream: &ModelServer) -> bool {
+        self.text_calls.unwrap_or(upstream.profile.leaks_calls || upstream.tool_mode == ToolMode::Prompt)
     }
 
     /// `text` without any key. Servers quote a wrong key back, and agents print their environment.
@@ -207,25 +265,6 @@ impl Settings {
         // Longest first, since one key may be the start of another.
         keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
         keys.into_iter().fold(text.to_owned(), |text, key| text.replace(key, "[redacted]"))
-    }
-
-    fn check_together(&self) -> Result<(), String> {
-        if self.api_keys.is_empty() && !self.listen.ip().to_canonical().is_loopback() {
-            return Err(format!(
-                "LISTEN_ADDRESS (--listen) is {}, which other machines can reach: \
-                 set API_KEY (--api-key), or listen on 127.0.0.1",
-                self.listen
-            ));
-        }
-        match self.save_mode {
-            SaveMode::File if self.data_dir.is_none() => {
-                Err("DATA_SAVE_MODE=file needs DATA_DIR (--data-dir)".into())
-            }
-            SaveMode::Redis if self.redis_url.is_none() => {
-                Err("DATA_SAVE_MODE=redis needs REDIS_URL (--redis-url)".into())
-            }
-            _ => Ok(()),
-        }
     }
 }
 
@@ -239,32 +278,5 @@ impl fmt::Debug for Settings {
             .field("listen", &self.listen)
             .field("save_mode", &self.save_mode)
             .finish_non_exhaustive()
-    }
-}
-
-struct Reader<'a>(&'a dyn Fn(&str) -> Option<String>);
-
-impl Reader<'_> {
-    fn optional<T>(
-        &self,
-        setting: Setting,
-        parse: impl Fn(&str) -> Result<T, String>,
-    ) -> Result<Option<T>, Error> {
-        let Setting { variable, flag, .. } = setting;
-        let given = (self.0)(variable);
-        let given = given.as_deref().map(str::trim).filter(|text| !text.is_empty());
-        let Some(text) = given.or(setting.default) else { return Ok(None) };
-        parse(text).map(Some).map_err(|advice| {
-            // A URL is no secret, but its user or query may be.
-            let hidden = setting.secret || text.contains(['@', '?', '#']);
-            let value = if hidden { "this value".into() } else { format!("{text:?}") };
-            Error::invalid_request(format!("{variable} (--{flag}) cannot be {value}: {advice}"))
-        })
-    }
-
-    fn required<T>(&self, setting: Setting, parse: impl Fn(&str) -> Result<T, String>) -> Result<T, Error> {
-        let Setting { variable, flag, help, .. } = setting;
-        self.optional(setting, parse)?
-            .ok_or_else(|| Error::invalid_request(format!("{variable} (--{flag}) is not set. {help}")))
     }
 }

@@ -5,29 +5,29 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
-use crate::dialect::Dialect;
-use crate::upstream::models::{self, Model};
+use super::catalog::{self, Model};
+use super::server::ModelServer;
 
-pub(super) const MAX_ROWS: usize = 200;
-pub(super) const MAX_NAME_CHARS: usize = 200;
+const MAX_ROWS: usize = 200;
+pub(crate) const MAX_NAME_CHARS: usize = 200;
 
 /// Aliases in the order given, and the target of every other name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct ModelMap {
-    pub(super) entries: Vec<Row>,
+    pub(crate) entries: Vec<Row>,
     /// Empty when there is none.
-    pub(super) fallback: String,
+    pub(crate) fallback: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Row {
-    pub(super) alias: String,
-    pub(super) target: String,
+pub(crate) struct Row {
+    pub(crate) alias: String,
+    pub(crate) target: String,
 }
 
 /// What is wrong with one field of a map.
 #[derive(Debug, Serialize)]
-pub(super) struct RowError {
+pub(crate) struct RowError {
     /// `None` for the fallback and for the map as a whole.
     index: Option<usize>,
     field: &'static str,
@@ -46,15 +46,17 @@ pub(crate) enum Match {
 }
 
 impl ModelMap {
-    pub(crate) fn resolve(&self, requested: &str, listed: &[Model], dialect: Dialect) -> (String, Match) {
+    pub(crate) fn resolve(&self, requested: &str, upstream: &ModelServer) -> (String, Match) {
+        let (listed, takes_any) = (&*upstream.catalog, upstream.profile.takes_any_model);
         let name = without_groups(requested);
         if let Some(row) = self.row(name) {
             return (spelled_as_listed(&row.target, listed), Match::Alias);
         }
-        if let Some(found) = models::spelling(listed, requested).or_else(|| models::spelling(listed, name)) {
+        if let Some(found) = catalog::spelling(listed, requested).or_else(|| catalog::spelling(listed, name))
+        {
             return (found, Match::Listed);
         }
-        if dialect == Dialect::Qwen && listed.is_empty() {
+        if takes_any && listed.is_empty() {
             return (name.to_owned(), Match::Listed);
         }
         if !self.fallback.is_empty() {
@@ -62,26 +64,24 @@ impl ModelMap {
         }
         let mut chat_models = listed.iter().filter(|model| model.chat);
         match (chat_models.next(), chat_models.next()) {
-            (Some(first), second) if dialect == Dialect::Qwen || second.is_none() => {
-                (first.id.clone(), Match::FirstModel)
-            }
+            (Some(first), second) if takes_any || second.is_none() => (first.id.clone(), Match::FirstModel),
             _ => (name.to_owned(), Match::Nothing),
         }
     }
 
     /// The row whose alias is `name`.
-    pub(super) fn row(&self, name: &str) -> Option<&Row> {
+    pub(crate) fn row(&self, name: &str) -> Option<&Row> {
         let key = alias_key(name);
         self.entries.iter().find(|row| alias_key(&row.alias) == key)
     }
 
-    pub(super) fn targets(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn targets(&self) -> impl Iterator<Item = &str> {
         let fallback = Some(self.fallback.as_str()).filter(|name| !name.is_empty());
         self.entries.iter().map(|row| row.target.as_str()).chain(fallback)
     }
 
     /// Every bad field. Targets are checked against `listed` unless it is empty.
-    pub(super) fn errors(&self, listed: &[Model]) -> Vec<RowError> {
+    pub(crate) fn errors(&self, listed: &[Model]) -> Vec<RowError> {
         let mut errors = Vec::new();
         let mut report = |index, field, value: &str, message: Option<String>| {
             let value = value.chars().take(2 * MAX_NAME_CHARS).collect();
@@ -137,7 +137,7 @@ impl fmt::Display for ModelMap {
 }
 
 /// Takes off trailing groups, such as the `[1m]` that Claude Code adds.
-pub(super) fn without_groups(name: &str) -> &str {
+pub(crate) fn without_groups(name: &str) -> &str {
     let mut name = name.trim();
     while let Some((before, _)) = name.strip_suffix(']').and_then(|open| open.rsplit_once('[')) {
         name = before.trim_end();
@@ -150,7 +150,7 @@ fn alias_key(alias: &str) -> String {
 }
 
 fn spelled_as_listed(target: &str, listed: &[Model]) -> String {
-    models::spelling(listed, target).unwrap_or_else(|| target.to_owned())
+    catalog::spelling(listed, target).unwrap_or_else(|| target.to_owned())
 }
 
 fn name_fault(name: &str, field: &str, forbidden: &[char]) -> Option<String> {
@@ -165,7 +165,7 @@ fn name_fault(name: &str, field: &str, forbidden: &[char]) -> Option<String> {
 }
 
 fn target_fault(target: &str, listed: &[Model]) -> Option<String> {
-    let unknown = || !listed.is_empty() && models::spelling(listed, target).is_none();
+    let unknown = || !listed.is_empty() && catalog::spelling(listed, target).is_none();
     name_fault(target, "target", &[','])
         .or_else(|| unknown().then(|| "the upstream does not list this model".into()))
 }

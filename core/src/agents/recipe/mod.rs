@@ -1,18 +1,16 @@
 //! How to point each coding agent at a gateway without touching its config files.
 
 mod agents;
-mod choice;
-pub(super) mod codex_catalog;
-pub(super) mod shell;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 use std::str::FromStr;
 
-use super::Model;
+use super::shell;
 use crate::error::Error;
 use crate::event::named_enum;
+use crate::settings::Model;
 
 /// Agents refuse to start with no key, even where the gateway asks for none.
 const PLACEHOLDER_KEY: &str = "toolgate";
@@ -44,7 +42,7 @@ impl Agent {
 
     /// The smallest window to work in. Claude Code and Qwen Code spend 12,000 tokens or more on their own
     /// prompts and keep about as many free, so that in 32,768 Claude Code compacts after every step.
-    pub(super) fn least_window(self) -> u64 {
+    pub(in crate::agents) fn least_window(self) -> u64 {
         match self {
             Self::Claude | Self::Qwen => 48_000,
             Self::Codex | Self::OpenCode => 32_000,

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::gateway::Model;
+use crate::settings::Model;
 
 /// Codex uses a catalog entry's instructions in place of its own system prompt.
 const INSTRUCTIONS: &str = "You are a coding agent that works in the user's project from a terminal. \
@@ -11,7 +11,7 @@ const INSTRUCTIONS: &str = "You are a coding agent that works in the user's proj
     check it by running the project's tests or build, and do not undo changes that you did not make. \
     Keep going until the task is done or you need the user, then say briefly what you did.";
 
-pub(in crate::gateway) fn entries(models: &[Model]) -> Value {
+pub(crate) fn entries(models: &[Model]) -> Value {
     models.iter().enumerate().map(entry).collect()
 }
 

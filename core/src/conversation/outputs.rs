@@ -6,20 +6,20 @@ use super::{Message, Text};
 use crate::parser::{ResultTexts, ToolResults};
 
 #[derive(Debug, Default)]
-pub(super) struct Quotable {
+pub(super) struct ToolOutputs {
     escaped: Vec<Text>,
     /// Most turns have no text call, and never pay for this.
     decoded: OnceLock<ResultTexts>,
 }
 
-impl Quotable {
+impl ToolOutputs {
     pub(super) fn collect(messages: &[Message]) -> Self {
         let results = messages.iter().flat_map(Message::results);
         Self { escaped: results.map(|result| result.content.joined()).collect(), decoded: OnceLock::new() }
     }
 }
 
-impl ToolResults for Quotable {
+impl ToolResults for ToolOutputs {
     fn contain(&self, payload: &str) -> bool {
         let decode = || self.escaped.iter().map(Text::decode).collect();
         self.decoded.get_or_init(decode).contain(payload)

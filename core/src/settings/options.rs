@@ -1,5 +1,7 @@
 //! The one table of settings, from which flags, variables and help are all made.
 
+use crate::Error;
+
 /// How one setting is named and explained.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -18,9 +20,41 @@ pub struct Setting {
     pub secret: bool,
 }
 
+/// Finds the text that the user gave for a variable.
+pub(super) struct Lookup<'a>(pub(super) &'a dyn Fn(&str) -> Option<String>);
+
+impl Lookup<'_> {
+    pub(super) fn optional<T>(
+        &self,
+        setting: Setting,
+        parse: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<Option<T>, Error> {
+        let Setting { variable, flag, .. } = setting;
+        let given = (self.0)(variable);
+        let given = given.as_deref().map(str::trim).filter(|text| !text.is_empty());
+        let Some(text) = given.or(setting.default) else { return Ok(None) };
+        parse(text).map(Some).map_err(|advice| {
+            // A URL is no secret, but its user or query may be.
+            let hidden = setting.secret || text.contains(['@', '?', '#']);
+            let value = if hidden { "this value".into() } else { format!("{text:?}") };
+            Error::invalid_request(format!("{variable} (--{flag}) cannot be {value}: {advice}"))
+        })
+    }
+
+    pub(super) fn required<T>(
+        &self,
+        setting: Setting,
+        parse: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<T, Error> {
+        let Setting { variable, flag, help, .. } = setting;
+        self.optional(setting, parse)?
+            .ok_or_else(|| Error::invalid_request(format!("{variable} (--{flag}) is not set. {help}")))
+    }
+}
+
 macro_rules! options {
     ($($variable:ident $flag:literal $value_name:literal, $default:expr, $secret:literal, $help:literal;)*) => {
-        $(pub(super) const $variable: Setting = Setting {
+        $(pub(crate) const $variable: Setting = Setting {
             variable: stringify!($variable),
             flag: $flag,
             value_name: $value_name,

@@ -4,7 +4,8 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::dialect::Dialect;
+use super::profile::Profile;
+use crate::http::{Uri, host_and_port};
 
 type Parsed<T> = Result<T, String>;
 
@@ -70,32 +71,20 @@ pub(super) fn address(text: &str) -> Parsed<SocketAddr> {
     }
 }
 
-/// The base that the dialect's paths are added to. A pasted endpoint is cut back to it.
-pub(super) fn base_url(text: &str, dialect: Dialect) -> Parsed<String> {
+/// The base that the dialect's paths are added to. A pasted endpoint is shortened to it.
+pub(super) fn base_url(text: &str, profile: &Profile) -> Parsed<String> {
     let advice = "use an http:// or https:// URL, such as http://127.0.0.1:8080/v1";
-    let (scheme, rest) = text.split_once("://").ok_or(advice)?;
-    let scheme = scheme.to_ascii_lowercase();
-    if rest.contains(['@', '?', '#']) {
+    if text.contains(['@', '?', '#']) {
         return Err("leave out the user, password and query; a key belongs in UPSTREAM_API_KEY".into());
     }
-    let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    let port = host.rsplit_once(':').map(|(_, port)| port).filter(|port| !port.ends_with(']'));
-    let sound = matches!(scheme.as_str(), "http" | "https")
-        && !host.is_empty()
-        && !host.starts_with(':')
-        && port.is_none_or(|port| port.parse::<u16>().is_ok())
-        && rest.bytes().all(|byte| byte.is_ascii_graphic());
-    if !sound {
-        return Err(advice.into());
-    }
-    let path = path.trim_end_matches('/');
-    let path = match dialect {
-        Dialect::OpenAi if path.is_empty() => "/v1",
-        Dialect::OpenAi => path.trim_end_matches("/chat/completions"),
-        Dialect::Anthropic => path.trim_end_matches("/v1/messages").trim_end_matches("/v1"),
-        Dialect::Qwen => path,
+    let url = text.parse::<Uri>().ok().filter(|_| text.is_ascii()).ok_or(advice)?;
+    let scheme = url.scheme_str().filter(|scheme| matches!(*scheme, "http" | "https")).ok_or(advice)?;
+    let authority = url.authority().filter(|authority| host_and_port(authority).is_some()).ok_or(advice)?;
+    let path = match url.path().trim_end_matches('/') {
+        "" => profile.usual_path,
+        path => profile.endpoint_paths.iter().fold(path, |path, end| path.trim_end_matches(end)),
     };
-    Ok(format!("{scheme}://{host}{path}"))
+    Ok(format!("{scheme}://{authority}{path}"))
 }
 
 pub(super) fn redis_url(text: &str) -> Parsed<String> {

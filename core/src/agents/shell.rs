@@ -1,7 +1,7 @@
 //! Words for a POSIX shell.
 
 /// `word` as one argument. Control characters are dropped, since a terminal would act on them.
-pub(in crate::gateway) fn quote(word: &str) -> String {
+pub(crate) fn quote(word: &str) -> String {
     let word = word.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "");
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./:,@%+".contains(c);
     match !word.is_empty() && word.chars().all(is_plain) {
@@ -10,6 +10,6 @@ pub(in crate::gateway) fn quote(word: &str) -> String {
     }
 }
 
-pub(in crate::gateway) fn join(words: &[String]) -> String {
+pub(crate) fn join(words: &[String]) -> String {
     words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
 }

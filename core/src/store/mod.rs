@@ -8,8 +8,8 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value};
 
-use super::settings::{SaveMode, Settings};
 use crate::error::Error;
+use crate::settings::{SaveMode, Settings};
 
 const VERSION: u64 = 1;
 const FILE_NAME: &str = "settings.json";
@@ -75,28 +75,28 @@ impl FileUpdate {
 
 /// What a store holds.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Saved {
-    pub(super) model_map: Option<String>,
+pub(crate) struct Saved {
+    pub(crate) model_map: Option<String>,
     /// In Redis, new with every save. It tells a reset from a Redis that has lost its data.
-    pub(super) revision: Option<String>,
+    pub(crate) revision: Option<String>,
 }
 
 /// Why the saved settings could not be had.
 #[derive(Debug)]
-pub(super) enum ReadError {
+pub(crate) enum ReadError {
     Unreachable(String),
     Damaged(String),
 }
 
 /// Where the settings are saved, for messages.
-pub(super) fn place(settings: &Settings) -> String {
+pub(crate) fn place(settings: &Settings) -> String {
     match (settings.save_mode, file_path(settings)) {
         (SaveMode::File, Some(path)) => path.display().to_string(),
         _ => format!("the Redis key {REDIS_KEY}"),
     }
 }
 
-pub(super) fn read_request(settings: &Settings) -> Option<StoreRequest> {
+pub(crate) fn read_request(settings: &Settings) -> Option<StoreRequest> {
     match settings.save_mode {
         SaveMode::None => None,
         SaveMode::File => file_path(settings).map(StoreRequest::ReadFile),
@@ -105,7 +105,7 @@ pub(super) fn read_request(settings: &Settings) -> Option<StoreRequest> {
 }
 
 /// Puts back what Redis has lost, unless something has been saved since. It is answered as a read.
-pub(super) fn restore_request(saved: &Saved) -> StoreRequest {
+pub(crate) fn restore_request(saved: &Saved) -> StoreRequest {
     let fields = [(MODEL_MAP, &saved.model_map), (REVISION, &saved.revision)];
     let restore =
         |(name, value): (_, &Option<String>)| Some(command(["HSETNX", REDIS_KEY, name, value.as_ref()?]));
@@ -114,7 +114,7 @@ pub(super) fn restore_request(saved: &Saved) -> StoreRequest {
     )
 }
 
-pub(super) fn save_request(settings: &Settings, saved: &Saved) -> Option<StoreRequest> {
+pub(crate) fn save_request(settings: &Settings, saved: &Saved) -> Option<StoreRequest> {
     let write = |(name, value): (_, &Option<String>)| match value {
         Some(value) => command(["HSET", REDIS_KEY, name, value]),
         None => command(["HDEL", REDIS_KEY, name]),
@@ -132,7 +132,7 @@ pub(super) fn save_request(settings: &Settings, saved: &Saved) -> Option<StoreRe
 }
 
 /// Reads the reply to [`read_request`].
-pub(super) fn saved(reply: StoreReply) -> Result<Saved, ReadError> {
+pub(crate) fn saved(reply: StoreReply) -> Result<Saved, ReadError> {
     match reply {
         StoreReply::File(Some(bytes)) => {
             let file = read_file(&bytes).map_err(ReadError::Damaged)?;
@@ -151,12 +151,12 @@ pub(super) fn saved(reply: StoreReply) -> Result<Saved, ReadError> {
     }
 }
 
-pub(super) fn command<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+pub(crate) fn command<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     words.into_iter().map(str::to_owned).collect()
 }
 
 /// The fields in a reply to `HGETALL`.
-pub(super) fn hash(flat: &[String]) -> BTreeMap<&str, &str> {
+pub(crate) fn hash(flat: &[String]) -> BTreeMap<&str, &str> {
     flat.as_chunks().0.iter().map(|[field, value]| (field.as_str(), value.as_str())).collect()
 }
 

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use super::audience::Audience;
 use super::outbox::Outbox;
 use super::plan::Plan;
-use crate::client::reply::{self, Envelope, Reply, Shape};
+use crate::client::reply::{Envelope, Reply, Shape};
 use crate::conversation::Conversation;
 use crate::http::Headers;
 use crate::{Api, Call, Error, Event, Stop, Time, Usage};
@@ -16,17 +17,16 @@ const MAX_HEAD_DELAY: Duration = Duration::from_secs(90);
 /// The 200 is held until there is something to send, so that an early failure keeps its status:
 /// agents compact their history on a 400 and wait on a 429, but do neither on an error event.
 #[derive(Debug)]
-pub(super) struct Delivery {
+pub(crate) struct Responder {
     reply: Reply,
     api: Api,
     stream: bool,
     run: String,
     head_due: Time,
-    pub(super) call_ids: Vec<String>,
 }
 
-impl Delivery {
-    pub(super) fn new(plan: &Plan, run: String, seed: u64, now: Time) -> Self {
+impl Audience for Responder {
+    fn new(plan: &Plan, run: &str, seed: u64, now: Time) -> Self {
         let Conversation { api, stream, include_usage, .. } = plan.conversation;
         let reply = Reply::new(Shape {
             api,
@@ -38,32 +38,22 @@ impl Delivery {
             seed,
             now,
         });
-        Self { reply, api, stream, run, head_due: now + MAX_HEAD_DELAY, call_ids: Vec::new() }
+        Self { reply, api, stream, run: run.into(), head_due: now + MAX_HEAD_DELAY }
     }
 
-    pub(super) fn run(&self) -> &str {
-        &self.run
-    }
-
-    pub(super) fn event(&mut self, event: &Event<'_>) {
+    fn event(&mut self, event: &Event<'_>) {
         self.reply.event(event);
     }
 
-    /// Anthropic's own id is kept, since a programmatic call is answered under it. Any other
-    /// server's may be a counter, and a repeated id silently ruins an agent's history.
-    pub(super) fn call(&mut self, call: &Call, conversation: &Conversation) {
-        let kept = reply::upstream_id(call).filter(|id| {
-            id.starts_with("toolu_") && !self.call_ids.contains(id) && !conversation.has_call_id(id)
-        });
-        self.call_ids.push(self.reply.call(call, kept.is_some()));
+    fn call(&mut self, call: &Call, id: &str) {
+        self.reply.call(call, id);
     }
 
-    pub(super) fn next_round(&mut self) {
+    fn next_round(&mut self) {
         self.reply.next_round();
     }
 
-    /// Sends what is ready, or a keep-alive if one is due.
-    pub(super) fn flush(&mut self, upstream_accepted: bool, out: &mut Outbox, now: Time) {
+    fn flush(&mut self, upstream_accepted: bool, out: &mut Outbox, now: Time) {
         if !self.stream {
             return;
         }
@@ -74,13 +64,12 @@ impl Delivery {
             if self.deadline(out).is_none_or(|due| now < due) {
                 return;
             }
-            self.reply.start();
             self.reply.keep_alive();
         }
         self.send(out);
     }
 
-    pub(super) fn deadline(&self, out: &Outbox) -> Option<Time> {
+    fn deadline(&self, out: &Outbox) -> Option<Time> {
         match (self.stream, out.has_begun()) {
             (false, _) => None,
             (true, false) => Some(self.head_due),
@@ -88,7 +77,7 @@ impl Delivery {
         }
     }
 
-    pub(super) fn finish(&mut self, stop: &Stop, usage: &Usage, narration: Option<&str>, out: &mut Outbox) {
+    fn finish(&mut self, stop: &Stop, usage: &Usage, narration: Option<&str>, out: &mut Outbox) {
         self.reply.finish(stop, usage, narration.map(|narration| Envelope { run: &self.run, narration }));
         if self.stream {
             self.send(out);
@@ -98,7 +87,7 @@ impl Delivery {
         }
     }
 
-    pub(super) fn fail(&mut self, error: &Error, out: &mut Outbox) {
+    fn fail(&mut self, error: &Error, out: &mut Outbox) {
         // Output that one read brought along with the failure goes first, as it would have from two reads.
         if self.stream && (out.has_begun() || self.reply.has_output()) {
             self.reply.fail(error);
@@ -109,10 +98,12 @@ impl Delivery {
         }
     }
 
-    pub(super) fn held_bytes(&self) -> usize {
+    fn held_bytes(&self) -> usize {
         self.reply.held_bytes()
     }
+}
 
+impl Responder {
     fn send(&mut self, out: &mut Outbox) {
         if !out.has_begun() {
             let mut headers = self.headers();

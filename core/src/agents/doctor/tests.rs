@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::gateway::Gateway;
 
 const CALL: &str = r#"{"name": "Bash", "arguments": {"command": "ls"}}"#;
 

@@ -1,7 +1,7 @@
-//! Which model an agent is given.
+//! Which model an agent is given, and the doctor's check of it.
 
-use crate::error::{Error, ErrorKind};
-use crate::gateway::{Gateway, Model};
+use super::{Doctor, Gateway, Model};
+use crate::{Error, ErrorKind, Time};
 
 impl Gateway {
     /// The model to start an agent on: the limits that a turn would have, under the name to ask for.
@@ -26,5 +26,14 @@ impl Gateway {
                 Err(Error::invalid_request("the upstream lists no chat model: load one, or pass --model"))
             }
         }
+    }
+}
+
+impl Doctor {
+    /// Starts after [`Gateway::refresh_models`], whose result is `listed`. `name` is the user's choice of model.
+    pub fn new(gateway: &Gateway, name: Option<&str>, listed: Result<(), Error>, now: Time) -> Self {
+        let chosen = gateway.model_for_agent(name, listed.clone());
+        let subject = chosen.map(|Model { id, .. }| (id.clone(), gateway.resolve_model(&id)));
+        Self::start(gateway.settings().clone(), gateway.0.upstream(), listed, subject, now)
     }
 }

@@ -1,26 +1,19 @@
 //! The doctor's findings, in plain words.
 
 use super::probe::Outcome;
-use crate::gateway::recipe::shell;
-use crate::gateway::{Agent, Model, Settings};
-use crate::{Channel, Dialect, ToolMode};
+use crate::agents::recipe::Agent;
+use crate::agents::shell;
+use crate::settings::{Model, ModelServer, UPSTREAM_DIALECT};
+use crate::{Channel, ToolMode};
 
 const MODELS_SHOWN: usize = 20;
 
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Mark {
-    Ok,
-    Warn,
-    Fail,
-}
+pub(super) const OK: &str = "ok";
+pub(super) const WARN: &str = "warn";
+pub(super) const FAIL: &str = "FAIL";
 
 /// One line. It may quote the upstream, so control characters are taken out.
-pub(super) fn finding(mark: Mark, topic: &str, words: &str) -> String {
-    let mark = match mark {
-        Mark::Ok => "ok",
-        Mark::Warn => "warn",
-        Mark::Fail => "FAIL",
-    };
+pub(super) fn finding(mark: &str, topic: &str, words: &str) -> String {
     format!("{mark:<5} {topic:<13} {words}").replace(char::is_control, " ")
 }
 
@@ -34,8 +27,8 @@ pub(super) fn models(listed: &[Model]) -> String {
         names.push(format!("and {} more", listed.len() - MODELS_SHOWN));
     }
     match listed {
-        [] => finding(Mark::Warn, "models", "the server lists none"),
-        _ => finding(Mark::Ok, "models", &names.join(", ")),
+        [] => finding(WARN, "models", "the server lists none"),
+        _ => finding(OK, "models", &names.join(", ")),
     }
 }
 
@@ -45,17 +38,17 @@ pub(super) fn window(model: &Model) -> String {
         let words = format!(
             "the server gives no size for {id}: pass --context-window, so that agents compact in time"
         );
-        return finding(Mark::Warn, "context", &words);
+        return finding(WARN, "context", &words);
     };
     let cramped = Agent::ALL.iter().filter(|agent| window < agent.least_window());
     let names: Vec<&str> = cramped.map(|agent| agent.title()).collect();
     if names.is_empty() {
-        return finding(Mark::Ok, "context", &format!("{id} has {window} tokens"));
+        return finding(OK, "context", &format!("{id} has {window} tokens"));
     }
     let who = if names.len() == Agent::ALL.len() { "an agent".into() } else { names.join(" or ") };
     let words =
         format!("{id} has {window} tokens, too few for {who}: raise it on the server, to 65536 if you can");
-    finding(Mark::Warn, "context", &words)
+    finding(WARN, "context", &words)
 }
 
 pub(super) fn outcome(mode: ToolMode, outcome: &Outcome) -> String {
@@ -63,41 +56,41 @@ pub(super) fn outcome(mode: ToolMode, outcome: &Outcome) -> String {
         Outcome::Called(Channel::Text(format) | Channel::Reasoning(format)) if mode == ToolMode::Native => {
             let words =
                 format!("the server left the call in the text ({format} format); toolgate recovers it");
-            (Mark::Ok, words)
+            (OK, words)
         }
-        Outcome::Called(_) => (Mark::Ok, "the model made the test call".into()),
-        Outcome::Refused(rejection) => (
-            Mark::Warn,
-            format!("the model's call was refused ({}): {}", rejection.verdict, rejection.detail),
-        ),
+        Outcome::Called(_) => (OK, "the model made the test call".into()),
+        Outcome::Refused(rejection) => {
+            (WARN, format!("the model's call was refused ({}): {}", rejection.verdict, rejection.detail))
+        }
         Outcome::ToolsDropped => (
-            Mark::Warn,
+            WARN,
             "no call: the model's chat template seems to leave the tools out; use --tools prompt".into(),
         ),
-        Outcome::OutOfTokens => {
-            (Mark::Warn, "no call: the model ran out of tokens before it answered".into())
-        }
-        Outcome::Talked(text) => (Mark::Warn, format!("no call: the model answered {text:?}")),
-        Outcome::Failed(error) => (Mark::Fail, error.message.clone()),
+        Outcome::OutOfTokens => (WARN, "no call: the model ran out of tokens before it answered".into()),
+        Outcome::Talked(text) => (WARN, format!("no call: the model answered {text:?}")),
+        Outcome::Failed(error) => (FAIL, error.message.clone()),
     };
     finding(mark, &format!("{mode} tools"), &words)
 }
 
 /// The command that starts an agent with what was found to work.
 pub(super) fn advice(
-    settings: &Settings,
+    upstream: &ModelServer,
     name: &str,
     model: &Model,
     mode: ToolMode,
     channel: Channel,
 ) -> String {
-    let mut flags = vec![("--upstream", settings.upstream_url.clone())];
-    flags.extend((settings.dialect != Dialect::OpenAi).then(|| ("--dialect", settings.dialect.to_string())));
+    let mut flags = vec![("--upstream", upstream.url.clone())];
+    flags.extend(
+        (Some(upstream.dialect.as_str()) != UPSTREAM_DIALECT.default)
+            .then(|| ("--dialect", upstream.dialect.to_string())),
+    );
     flags.push(("--tools", mode.to_string()));
-    if channel != Channel::Native && settings.dialect == Dialect::Anthropic && mode == ToolMode::Native {
+    if channel != Channel::Native && !upstream.profile.leaks_calls && mode == ToolMode::Native {
         flags.push(("--text-calls", "true".into()));
     }
-    if settings.context_window.is_some() || model.context_window.is_none() {
+    if upstream.context_window.is_some() || model.context_window.is_none() {
         flags.push((
             "--context-window",
             model.context_window.map_or("TOKENS".into(), |window| window.to_string()),
@@ -105,7 +98,7 @@ pub(super) fn advice(
     }
     flags.push(("--model", name.replace(char::is_control, "")));
     let words: Vec<String> = flags.into_iter().flat_map(|(flag, value)| [flag.into(), value]).collect();
-    let key = if settings.upstream_api_key.is_some() { ", with UPSTREAM_API_KEY set" } else { "" };
+    let key = if upstream.key.is_some() { ", with UPSTREAM_API_KEY set" } else { "" };
     format!(
         "\nStart an agent (claude, codex, opencode or qwen){key}:\n\n  toolgate launch claude {}",
         shell::join(&words)

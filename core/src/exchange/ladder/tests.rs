@@ -1,20 +1,23 @@
-use RetryReason::*;
-
 use super::*;
-use crate::Usage;
+use crate::{Dialect, Usage};
 
 fn end(stop: Stop, reason: Option<RetryReason>) -> End {
     let fault = reason.map(|reason| Fault { reason, detail: "the detail".into(), hint: "the hint".into() });
     End { stop, usage: Usage::default(), fault }
 }
 
-fn decide(attempts: &mut Attempts, end: &End) -> &'static str {
-    match attempts.after_end(end) {
-        Decision::Accept => "accept",
+fn decide_on(dialect: Dialect, attempts: &mut Attempts, end: &End) -> &'static str {
+    match attempts.decide(Ok(end.clone()), true, &Profile::of(dialect, "")) {
+        Decision::Accept(_) => "accept",
         Decision::Resume => "resume",
         Decision::Retry(_) => "retry",
+        Decision::Resend(..) => "resend",
         Decision::GiveUp(_) => "give up",
     }
+}
+
+fn decide(attempts: &mut Attempts, end: &End) -> &'static str {
+    decide_on(Dialect::OpenAi, attempts, end)
 }
 
 #[test]
@@ -31,9 +34,11 @@ fn each_reason_gets_its_retries() {
         (Dialect::Qwen, 2, &[ToolError, MalformedProtocol], &["retry", "accept"]),
     ];
     for (dialect, limit, reasons, expected) in table {
-        let mut attempts = Attempts::new(*dialect, *limit);
-        let decided: Vec<_> =
-            reasons.iter().map(|reason| decide(&mut attempts, &end(Stop::EndTurn, Some(*reason)))).collect();
+        let mut attempts = Attempts::new(*limit);
+        let decided: Vec<_> = reasons
+            .iter()
+            .map(|reason| decide_on(*dialect, &mut attempts, &end(Stop::EndTurn, Some(*reason))))
+            .collect();
         assert_eq!(decided, *expected, "{dialect} {limit} {reasons:?}");
     }
 }
@@ -41,14 +46,14 @@ fn each_reason_gets_its_retries() {
 #[test]
 fn a_call_a_token_limit_and_a_refusal_stand_whatever_else_is_wrong() {
     for stop in [Stop::ToolUse, Stop::MaxTokens, Stop::Refusal] {
-        assert_eq!(decide(&mut Attempts::new(Dialect::OpenAi, 3), &end(stop, Some(ToolError))), "accept");
+        assert_eq!(decide(&mut Attempts::new(3), &end(stop, Some(ToolError))), "accept");
     }
-    assert_eq!(decide(&mut Attempts::new(Dialect::OpenAi, 3), &end(Stop::EndTurn, None)), "accept");
+    assert_eq!(decide(&mut Attempts::new(3), &end(Stop::EndTurn, None)), "accept");
 }
 
 #[test]
 fn a_pause_is_resumed_eight_times_and_costs_no_attempt() {
-    let mut attempts = Attempts::new(Dialect::Anthropic, 2);
+    let mut attempts = Attempts::new(2);
     for _ in 0..8 {
         assert_eq!(decide(&mut attempts, &end(Stop::Pause, Some(Empty))), "resume");
     }
@@ -58,7 +63,7 @@ fn a_pause_is_resumed_eight_times_and_costs_no_attempt() {
 
 #[test]
 fn the_retries_left_are_known_before_each_round() {
-    let mut attempts = Attempts::new(Dialect::Qwen, 3);
+    let mut attempts = Attempts::new(3);
     for expected in [RetriesLeft::All, RetriesLeft::NotShared] {
         assert_eq!(attempts.retries_left(), expected);
         let reason = if expected == RetriesLeft::All { Intercepted } else { ToolError };
@@ -70,7 +75,10 @@ fn the_retries_left_are_known_before_each_round() {
 #[test]
 fn giving_up_names_the_reason_and_is_final() {
     let last = end(Stop::EndTurn, Some(ToolError));
-    let Decision::GiveUp(error) = Attempts::new(Dialect::OpenAi, 1).after_end(&last) else { panic!() };
+    let Decision::GiveUp(error) = Attempts::new(1).decide(Ok(last), true, &Profile::of(Dialect::OpenAi, ""))
+    else {
+        panic!()
+    };
     assert!(error.message.ends_with("(1); tool_error: the detail"), "{error}");
     assert!(error.permanent);
 }
@@ -78,10 +86,18 @@ fn giving_up_names_the_reason_and_is_final() {
 #[test]
 fn only_a_connection_lost_before_any_content_is_resent() {
     let lost = Error::new(ErrorKind::Disconnected, "reset");
-    let mut attempts = Attempts::new(Dialect::OpenAi, 3);
-    assert_eq!(attempts.after_failure(&lost, true), None);
-    assert_eq!(attempts.after_failure(&Error::new(ErrorKind::Upstream, "500"), false), None);
-    assert_eq!(attempts.after_failure(&lost, false), Some(Duration::ZERO));
-    assert_eq!(attempts.after_failure(&lost, false), Some(RESEND_DELAY));
-    assert_eq!(attempts.after_failure(&lost, false), None);
+    let mut attempts = Attempts::new(3);
+    let mut delay = |error: &Error, had_content| match attempts.decide(
+        Err(error.clone()),
+        had_content,
+        &Profile::of(Dialect::OpenAi, ""),
+    ) {
+        Decision::Resend(_, delay) => Some(delay),
+        _ => None,
+    };
+    assert_eq!(delay(&lost, true), None);
+    assert_eq!(delay(&Error::new(ErrorKind::Upstream, "500"), false), None);
+    assert_eq!(delay(&lost, false), Some(Duration::ZERO));
+    assert_eq!(delay(&lost, false), Some(RESEND_DELAY));
+    assert_eq!(delay(&lost, false), None);
 }

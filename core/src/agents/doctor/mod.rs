@@ -1,0 +1,173 @@
+//! Finds out whether a model server can carry an agent, and with which flags.
+
+mod probe;
+mod report;
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+
+use self::probe::{Outcome, Probe};
+use self::report::{FAIL, OK, WARN, finding};
+use crate::exchange::{Action, LoneTurn, Upstream};
+use crate::http::{Headers, Request};
+use crate::settings::{Model, ModelServer, Settings};
+use crate::{Api, Error, ErrorKind, Time, ToolMode};
+
+/// One thing for a [`Doctor`]'s host to do.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Step {
+    /// Print this, and a line break.
+    Say(String),
+    /// Send this upstream, and report the response for as long as [`Doctor::is_waiting`].
+    Send(Request),
+    /// Nothing follows.
+    Done {
+        /// Whether a test call got through.
+        usable: bool,
+    },
+}
+
+/// A check of the upstream: its models and context size, then a test call with native tools, and
+/// if that fails, one with tools taught by prompt. No call is ever run.
+#[derive(Debug)]
+pub struct Doctor {
+    settings: Settings,
+    upstream: ModelServer,
+    now: Time,
+    /// The name an agent would ask for, and what it stands for upstream.
+    subject: Option<(String, Model)>,
+    untried: VecDeque<ToolMode>,
+    probe: Option<(ToolMode, LoneTurn<Probe>)>,
+    steps: VecDeque<Step>,
+    usable: bool,
+}
+
+impl Doctor {
+    /// `subject` is the name that an agent would ask for and what it stands for, or why there is none.
+    pub(crate) fn start(
+        settings: Settings,
+        upstream: ModelServer,
+        listed: Result<(), Error>,
+        subject: Result<(String, Model), Error>,
+        now: Time,
+    ) -> Self {
+        // The mode that the settings choose comes first.
+        let untried = match upstream.tool_mode {
+            _ if !upstream.profile.takes_tools => [ToolMode::Prompt].into(),
+            ToolMode::Prompt => [ToolMode::Prompt, ToolMode::Native].into(),
+            _ => [ToolMode::Native, ToolMode::Prompt].into(),
+        };
+        let steps = VecDeque::new();
+        let mut doctor =
+            Self { settings, upstream, now, subject: None, untried, probe: None, steps, usable: false };
+        doctor.read_list(listed, subject);
+        doctor
+    }
+
+    /// The next step. After a `Send`, call it again only once [`is_waiting`](Self::is_waiting) is false.
+    pub fn poll(&mut self) -> Step {
+        self.steps.pop_front().unwrap_or(Step::Done { usable: self.usable })
+    }
+
+    /// Whether more of the response is wanted. Once it is not, drop the connection and poll.
+    pub fn is_waiting(&self) -> bool {
+        self.probe.is_some() && self.steps.is_empty()
+    }
+
+    /// The response's status and fields.
+    pub fn handle_head(&mut self, status: u16, headers: &Headers) {
+        self.advance(Some(Upstream::Head(status, headers)));
+    }
+
+    /// A piece of the response's body.
+    pub fn handle_bytes(&mut self, bytes: &[u8]) {
+        self.advance(Some(Upstream::Bytes(bytes)));
+    }
+
+    /// The body is complete.
+    pub fn handle_end(&mut self) {
+        self.advance(Some(Upstream::End));
+    }
+
+    /// The request failed or took too long.
+    pub fn handle_failure(&mut self, cause: &str) {
+        self.conclude(&Outcome::Failed(Error::new(ErrorKind::Disconnected, cause)));
+    }
+
+    fn read_list(&mut self, listed: Result<(), Error>, subject: Result<(String, Model), Error>) {
+        if listed.is_ok() {
+            let ModelServer { url, dialect, .. } = &self.upstream;
+            self.say(finding(OK, "server", &format!("{url} is reachable ({dialect} dialect)")));
+            self.say(report::models(&self.upstream.catalog));
+        }
+        match (subject, listed) {
+            (Err(error), Ok(())) => self.say(finding(FAIL, "model", &error.message)),
+            (Err(error), Err(_)) => self.say(finding(FAIL, "server", &error.message)),
+            (Ok((name, model)), listed) => {
+                if let Err(error) = listed {
+                    self.say(finding(WARN, "models", &error.message));
+                }
+                self.say(report::window(&model));
+                self.subject = Some((name, model));
+                self.try_next();
+            }
+        }
+    }
+
+    /// One round, in which prose is allowed and a call left in the text is found.
+    fn try_next(&mut self) {
+        let (Some(tool_mode), Some((_, model))) = (self.untried.pop_front(), &self.subject) else {
+            return self.say(report::NO_CALL.into());
+        };
+        let settings = Settings {
+            tool_mode,
+            max_attempts: 1,
+            allow_prose_with_tools: true,
+            text_calls: Some(true),
+            model_map: Default::default(),
+            context_window: model.context_window,
+            max_output_tokens: model.max_output_tokens,
+            ..self.settings.clone()
+        };
+        let body = probe::request_body(&model.id);
+        let probe = LoneTurn::new(Api::Chat, &Headers::default(), body, settings.into(), 0, self.now);
+        self.probe = Some((tool_mode, probe));
+        self.advance(None);
+    }
+
+    fn advance(&mut self, input: Option<Upstream<'_>>) {
+        let Some((mode, probe)) = &mut self.probe else { return };
+        probe.advance(input, self.now);
+        let failed = |error: &Error| Some(Outcome::Failed(error.clone()));
+        if let Some(outcome) = probe.turn.as_ref().map_or_else(failed, |turn| probe::outcome(turn, *mode)) {
+            return self.conclude(&outcome);
+        }
+        while let Some(action) = probe.out.poll() {
+            if let Action::Send(request) = action {
+                self.steps.push_back(Step::Send(request));
+            }
+        }
+    }
+
+    fn conclude(&mut self, outcome: &Outcome) {
+        let Some((mode, _)) = self.probe.take() else { return };
+        self.say(report::outcome(mode, outcome));
+        match (outcome, &self.subject) {
+            (Outcome::Called(channel), Some((name, model))) => {
+                self.usable = true;
+                self.say(report::advice(&self.upstream, name, model, mode, *channel));
+            }
+            // Servers refuse a `tools` field with a 400 or a 500. Other failures would only repeat.
+            (Outcome::Failed(error), _)
+                if !matches!(error.kind, ErrorKind::InvalidRequest | ErrorKind::Upstream) => {}
+            (Outcome::Failed(_), _) if self.untried.is_empty() => {}
+            _ => self.try_next(),
+        }
+    }
+
+    fn say(&mut self, words: String) {
+        self.steps.push_back(Step::Say(self.settings.redact(&words)));
+    }
+}

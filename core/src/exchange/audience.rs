@@ -1,0 +1,23 @@
+//! Who a turn is run for.
+
+use super::outbox::Outbox;
+use super::plan::Plan;
+use crate::{Call, Error, Event, Stop, Time, Usage};
+
+/// Takes the events of the rounds that count. The defaults suit one that has no client to write to.
+pub(crate) trait Audience {
+    fn new(plan: &Plan, run: &str, seed: u64, now: Time) -> Self;
+    /// Takes text, reasoning, signatures, opaque parts and rejections.
+    fn event(&mut self, event: &Event<'_>);
+    fn call(&mut self, call: &Call, id: &str);
+    fn held_bytes(&self) -> usize;
+    /// What follows comes from another upstream request.
+    fn next_round(&mut self) {}
+    /// Sends what is ready, or a keep-alive if one is due.
+    fn flush(&mut self, _upstream_accepted: bool, _: &mut Outbox, _: Time) {}
+    fn deadline(&self, _: &Outbox) -> Option<Time> {
+        None
+    }
+    fn finish(&mut self, _: &Stop, _: &Usage, _narration: Option<&str>, _: &mut Outbox) {}
+    fn fail(&mut self, _: &Error, _: &mut Outbox) {}
+}

@@ -1,0 +1,54 @@
+//! A turn with no gateway around it.
+
+use std::sync::Arc;
+
+use super::action::{Upstream, Wait};
+use super::audience::Audience;
+use super::limits;
+use super::outbox::Outbox;
+use super::turn::{Turn, TurnRequest};
+use crate::http::Headers;
+use crate::settings::Settings;
+use crate::{Api, Error, Time};
+
+#[derive(Debug)]
+pub(crate) struct LoneTurn<A> {
+    /// The error, if the request was refused before any round.
+    pub(crate) turn: Result<Turn<A>, Error>,
+    pub(crate) out: Outbox,
+}
+
+impl<A: Audience> LoneTurn<A> {
+    /// Nothing happens before the first [`advance`](Self::advance).
+    pub(crate) fn new(
+        api: Api,
+        headers: &Headers,
+        body: Vec<u8>,
+        settings: Arc<Settings>,
+        seed: u64,
+        now: Time,
+    ) -> Self {
+        let turn = TurnRequest::read(api, headers, body, &settings, seed).and_then(|request| {
+            let upstream = settings.upstream(Arc::default());
+            let (model, _) = settings.model_map.resolve(&request.conversation.model, &upstream);
+            Turn::new(request, model, upstream, settings.clone(), now)
+        });
+        Self { turn, out: Outbox::new(settings, now) }
+    }
+
+    pub(crate) fn advance(&mut self, input: Option<Upstream<'_>>, now: Time) {
+        let input = input.filter(|input| self.out.admit(input));
+        self.out.check_timers(now);
+        if let Ok(turn) = &mut self.turn {
+            turn.advance(input, &mut self.out, now);
+            if let Err(error) = limits::check_held(turn.held_bytes(), self.out.settings()) {
+                turn.abort(error, &mut self.out, now);
+            }
+        }
+        self.out.flush(!self.turn.as_ref().is_ok_and(|turn| turn.outcome.is_none()), now);
+    }
+
+    pub(crate) fn wait(&self) -> Wait {
+        self.out.wait().or_until(self.turn.as_ref().ok().and_then(|turn| turn.deadline(&self.out)))
+    }
+}

@@ -1,0 +1,46 @@
+//! What the model said in one turn of a run.
+
+use super::history::MAX_DEPTH;
+use crate::client::reply::Content;
+use crate::client::request::{Document, anthropic_message};
+use crate::conversation::Message;
+use crate::exchange::{Audience, Plan};
+use crate::{Call, Error, Event, Time};
+
+#[derive(Debug, Default)]
+pub(super) struct Transcript(Content);
+
+impl Transcript {
+    /// The message to store, and the id of the container that it ran in. Its blocks are read as a
+    /// stored history's are, since the upstream's own may be of any kind.
+    pub(super) fn finish(self) -> Result<(Message, Option<String>), Error> {
+        let (blocks, container_id) = self.0.finish();
+        let message = format!(r#"{{"role":"assistant","content":[{}]}}"#, blocks.join(","));
+        Ok((
+            anthropic_message(Document::parse("the reply", message.into(), MAX_DEPTH)?.root())?,
+            container_id,
+        ))
+    }
+}
+
+impl Audience for Transcript {
+    fn new(_: &Plan, _: &str, _: u64, _: Time) -> Self {
+        Self::default()
+    }
+
+    fn event(&mut self, event: &Event<'_>) {
+        self.0.event(event);
+    }
+
+    fn call(&mut self, call: &Call, id: &str) {
+        self.0.call(call, id);
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.0.held_bytes()
+    }
+
+    fn next_round(&mut self) {
+        self.0.close();
+    }
+}
