@@ -26,6 +26,7 @@ mod text;
 mod time;
 mod tool;
 mod upstream;
+mod write;
 
 pub use dialect::{Api, Dialect, ToolMode};
 pub use error::{Error, ErrorKind};

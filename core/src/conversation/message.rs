@@ -25,14 +25,14 @@ impl Message {
         Self { role, content: Content { blocks, listed: false }, extra: Extra::default() }
     }
 
-    pub(crate) fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+    pub(crate) fn calls(&self) -> impl Iterator<Item = &ToolCall> + Clone {
         self.content.blocks.iter().filter_map(|block| match block {
             Block::Call(call) => Some(call),
             _ => None,
         })
     }
 
-    pub(crate) fn results(&self) -> impl Iterator<Item = &ToolResult> {
+    pub(crate) fn results(&self) -> impl Iterator<Item = &ToolResult> + Clone {
         self.content.blocks.iter().filter_map(|block| match block {
             Block::Result(result) => Some(result),
             _ => None,

@@ -33,11 +33,11 @@ pub(crate) use message::{
 };
 pub(crate) use names::{flatten, is_plain};
 pub(crate) use notes::add_notes;
-pub(crate) use options::{Budget, Effort, Options, OutputFormat};
+pub(crate) use options::{Budget, Options, OutputFormat, nearest_effort};
 use outputs::ToolOutputs;
 pub(crate) use pairing::Pairing;
 pub(crate) use repair::{HistoryRepair, Repairs, Rules, repair};
-pub(crate) use span::{Extra, Json, Text, unescape};
+pub(crate) use span::{Extra, Json, Text};
 pub(crate) use toolbox::{ClientTool, Offer, ServerTool, Toolbox, WEB_SEARCH};
 
 use crate::dialect::Api;

@@ -13,7 +13,7 @@ pub(crate) struct Options {
     pub(crate) stop: Vec<String>,
     pub(crate) format: Option<OutputFormat>,
     /// The reasoning effort that an OpenAI client asked for.
-    pub(crate) effort: Option<Effort>,
+    pub(crate) effort: Option<&'static str>,
     /// The client turned thinking on in so many words.
     pub(crate) thinking: bool,
     /// An Anthropic client's manual `thinking`, which must fit within `max_tokens`.
@@ -33,30 +33,13 @@ pub(crate) enum OutputFormat {
     Schema { name: Option<Text>, schema: Json, strict: Option<bool> },
 }
 
-/// The three levels that every server with such a setting knows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Effort {
-    Low,
-    Medium,
-    High,
-}
-
-impl Effort {
-    pub(crate) fn nearest(name: &str) -> Option<Self> {
-        match name {
-            "minimal" | "low" => Some(Self::Low),
-            "medium" => Some(Self::Medium),
-            "high" | "xhigh" | "max" => Some(Self::High),
-            _ => None,
-        }
-    }
-
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Low => "low",
-            Self::Medium => "medium",
-            Self::High => "high",
-        }
+/// The nearest of the three levels that every server with such a setting knows.
+pub(crate) fn nearest_effort(name: &str) -> Option<&'static str> {
+    match name {
+        "minimal" | "low" => Some("low"),
+        "medium" => Some("medium"),
+        "high" | "xhigh" | "max" => Some("high"),
+        _ => None,
     }
 }
 

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::{
-    Block, ClientTool, Conversation, Message, Pairing, Role, ToolCall, ToolResult, Toolbox, escapes,
-    translate, unescape,
+    Block, ClientTool, Conversation, Message, Pairing, Role, ToolCall, ToolResult, Toolbox, translate,
 };
+use crate::json::{span_in, string, walk};
 use crate::settings::ModelServer;
 use crate::text;
 use crate::tool::ToolChoice;
@@ -110,7 +110,7 @@ fn write_out_calls(messages: &mut [Message]) {
 }
 
 fn written_call(call: &ToolCall) -> String {
-    let name = serde_json::Value::from(call.name.as_str());
+    let name = string::encode(&call.name);
     let arguments = on_one_line(call.arguments.as_str());
     format!("[TOOL CALL]\n{{\"name\": {name}, \"arguments\": {arguments}}}\n[END TOOL CALL]")
 }
@@ -127,24 +127,17 @@ pub(crate) const FAILED: &str = "Error: ";
 
 /// Valid JSON as a model should write it: on one line, with letters where the client put `\u` escapes.
 fn on_one_line(json: &str) -> String {
-    let mut line = String::with_capacity(json.len());
-    let mut rest = json;
-    loop {
-        let (between, string) = rest.split_at(rest.find('"').unwrap_or(rest.len()));
-        match between.contains(['\n', '\r']) {
-            true => line.extend(between.split_ascii_whitespace()),
-            false => line.push_str(between),
-        }
-        let end = escapes::string_end(string.as_bytes(), 0);
-        let Some((string, after)) = end.and_then(|end| string.split_at_checked(end.after)) else {
-            return line;
-        };
-        match string.strip_prefix('"').and_then(|inside| inside.strip_suffix('"')) {
-            Some(inside) if inside.contains("\\u") => {
-                line.push_str(&serde_json::Value::from(unescape(inside)).to_string());
-            }
-            _ => line.push_str(string),
-        }
-        rest = after;
+    let (mut line, mut copied) = (String::with_capacity(json.len()), 0);
+    let push_between = |line: &mut String, between: &str| match between.contains(['\n', '\r']) {
+        true => line.extend(between.split_ascii_whitespace()),
+        false => line.push_str(between),
+    };
+    for token in walk::trusted_tokens(json).filter(|token| token.starts_with('"')) {
+        let span = span_in(json, token);
+        push_between(&mut line, &json[std::mem::replace(&mut copied, span.end)..span.start]);
+        let decoded = token.contains("\\u").then(|| string::decode(token)).flatten();
+        line.push_str(decoded.map(|text| string::encode(&text)).as_deref().unwrap_or(token));
     }
+    push_between(&mut line, &json[copied..]);
+    line
 }

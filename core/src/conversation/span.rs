@@ -5,6 +5,9 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::json::string;
+use crate::write::{escaped, member, to_json};
+
 /// One JSON value, as written.
 #[derive(Clone)]
 pub(crate) struct Json {
@@ -45,8 +48,7 @@ pub(crate) struct Text(Json);
 
 impl Text {
     pub(crate) fn new(text: &str) -> Self {
-        let quoted = serde_json::to_string(text).unwrap_or_default();
-        Self::inside(Json::new(quoted))
+        Self::inside(Json::new(string::encode(text)))
     }
 
     /// The text of `string`, which has its quotes.
@@ -70,7 +72,7 @@ impl Text {
     }
 
     pub(crate) fn decode(&self) -> Cow<'_, str> {
-        unescape(self.escaped())
+        string::decode_inside(self.escaped())
     }
 
     /// Splits around the first `separator`, which must be a character that no escape holds.
@@ -94,14 +96,6 @@ impl Text {
     }
 }
 
-/// Decodes the inside of a valid JSON string.
-pub(crate) fn unescape(escaped: &str) -> Cow<'_, str> {
-    if !escaped.contains('\\') {
-        return escaped.into();
-    }
-    serde_json::from_str::<String>(&format!("\"{escaped}\"")).map_or(escaped.into(), Cow::Owned)
-}
-
 /// The members of an object that toolgate does not read, in order. They reach an upstream that
 /// speaks the client's own protocol.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -123,4 +117,10 @@ impl Extra {
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+}
+
+to_json! {
+    [] Json: |json, out| json.as_str().as_bytes().put(out);
+    [] Text: |text, out| escaped([text.escaped()]).put(out);
+    [] Extra: |extra, out| extra.0.iter().for_each(|(key, value)| member(key, value).put(out));
 }

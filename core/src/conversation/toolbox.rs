@@ -67,7 +67,7 @@ impl ServerTool {
 }
 
 impl Toolbox {
-    pub(crate) fn client_tools(&self) -> impl Iterator<Item = &ClientTool> {
+    pub(crate) fn client_tools(&self) -> impl Iterator<Item = &ClientTool> + Clone {
         self.offers.iter().filter_map(|offer| match offer {
             Offer::Client(tool) => Some(tool),
             Offer::Server(_) => None,

@@ -42,6 +42,12 @@ pub(crate) fn inside_len(bytes: &[u8]) -> Option<usize> {
     }
 }
 
+/// As [`inside_len`], but it takes the escapes on trust and so skips far at a time.
+pub(super) fn trusted_len(bytes: &[u8]) -> Option<usize> {
+    let is_escaped = |at: usize| bytes[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
+    memchr::memchr_iter(b'"', bytes).find(|&at| !is_escaped(at))
+}
+
 /// What stands between the quotes of `json`, if it is a string.
 pub(crate) fn inside(json: &str) -> Option<&str> {
     json.strip_prefix('"')?.strip_suffix('"')
@@ -49,15 +55,19 @@ pub(crate) fn inside(json: &str) -> Option<&str> {
 
 /// The text of `json`, if it is a string. Half a surrogate pair becomes U+FFFD.
 pub(crate) fn decode(json: &str) -> Option<Cow<'_, str>> {
-    let inside = inside(json)?;
+    inside(json).map(decode_inside)
+}
+
+/// As [`decode`], for what stands between the quotes.
+pub(crate) fn decode_inside(inside: &str) -> Cow<'_, str> {
     if !inside.contains('\\') {
-        return Some(inside.into());
+        return inside.into();
     }
     let mut text = String::with_capacity(inside.len());
     if unescape(inside, None, &mut text).is_some() {
         text.push(char::REPLACEMENT_CHARACTER);
     }
-    Some(text.into())
+    text.into()
 }
 
 /// `text` as a JSON string.
@@ -67,7 +77,7 @@ pub(crate) fn encode(text: &str) -> String {
 
 /// Appends the text of a valid string's inside.
 ///
-/// A server may cut a surrogate pair between two deltas, so a first half at the very end is returned,
+/// A server may split a surrogate pair between two deltas, so a first half at the very end is returned,
 /// to be passed as `high` with the next.
 pub(crate) fn unescape(mut inside: &str, mut high: Option<u16>, out: &mut String) -> Option<u16> {
     while !inside.is_empty() {
@@ -143,6 +153,7 @@ mod tests {
         fn decoding_undoes_encoding(text in "(?s)(.|[\"\\\\\\x00-\\x20]){0,40}") {
             let json = encode(&text);
             prop_assert_eq!(inside_len(&json.as_bytes()[1..]), Some(json.len() - 2));
+            prop_assert_eq!(trusted_len(&json.as_bytes()[1..]), Some(json.len() - 2));
             prop_assert_eq!(decode(&json).unwrap(), text);
         }
     }

@@ -1,13 +1,14 @@
 //! A conversation at rest.
 
-use crate::client::request::{Document, Node, anthropic_message};
+use crate::client::request::{IndexedJson, Node, anthropic_message};
 use crate::conversation::{
     Block, Content, Link, Message, Opaque, Repairs, Role, Rules, repair, waiting_server_calls,
 };
 use crate::error::Error;
 use crate::json::walk;
 use crate::settings::DEEPEST_JSON;
-use crate::upstream::request::{Writer, write_anthropic_message};
+use crate::upstream::request::anthropic_message_json;
+use crate::write::{ToJson, list, object};
 
 const VERSION: i64 = 1;
 /// With room for the levels that a history adds around a call.
@@ -41,26 +42,20 @@ impl History {
     /// # Errors
     /// When `json` is neither, or a later release wrote it in a format that this one does not know.
     pub fn from_json(json: &str) -> Result<Self, Error> {
-        let document = Document::parse("the history", json.into(), MAX_DEPTH)?;
+        let document = IndexedJson::parse("the history", json.into(), MAX_DEPTH)?;
         let root = document.root();
         if let Some(version) = root.read("version", Node::whole_number)?.filter(|found| *found != VERSION) {
             return Err(root.error(&format!("has version {version}, and this release reads only {VERSION}")));
         }
         let list = if root.is_list() { root } else { root.require("messages")? };
-        let mut history = Self { repairs: document.repairs(), ..Self::default() };
+        let mut history = Self { repairs: document.repairs.clone(), ..Self::default() };
         history.extend(list.list()?.map(anthropic_message).collect::<Result<Vec<_>, _>>()?);
         Ok(history)
     }
 
     /// The form to store: `{"version": 1, "messages": […]}`.
     pub fn to_json(&self) -> String {
-        let json = Writer::value(0, |out| {
-            out.object(|out| {
-                out.key("version").literal(VERSION);
-                self.write(out.key("messages"));
-            });
-        });
-        String::from_utf8_lossy(&json).into_owned()
+        object! { "version": VERSION as u64, "messages": self.list() }.to_json()
     }
 
     /// Adds what the user says next.
@@ -69,8 +64,8 @@ impl History {
         self.extend([Message::new(Role::User, vec![Block::note(text)])]);
     }
 
-    pub(super) fn write(&self, out: &mut Writer) {
-        out.list(|out| self.messages.iter().for_each(|message| write_anthropic_message(out, message)));
+    pub(super) fn list(&self) -> impl ToJson {
+        list(self.messages.iter().map(anthropic_message_json))
     }
 
     pub(super) fn extend(&mut self, messages: impl IntoIterator<Item = Message>) {

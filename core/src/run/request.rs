@@ -1,11 +1,11 @@
 //! The request of each turn of a run. It is written out, so that it is limited and recorded as any other.
 
 use super::history::{History, MAX_DEPTH};
-use crate::client::request::Document;
+use crate::client::request::IndexedJson;
 use crate::conversation::{Extra, Json, Text};
 use crate::error::Error;
 use crate::json::string;
-use crate::upstream::request::Writer;
+use crate::write::{ToJson, object};
 
 /// The members that every turn's request has beside the history.
 #[derive(Debug)]
@@ -13,7 +13,7 @@ pub(super) struct Template(Extra);
 
 impl Template {
     pub(super) fn parse(request: &str) -> Result<Self, Error> {
-        let document = Document::parse("the request", request.into(), MAX_DEPTH)?;
+        let document = IndexedJson::parse("the request", request.into(), MAX_DEPTH)?;
         let request = document.root().object()?;
         request.require("model")?;
         match request.get("messages") {
@@ -25,12 +25,7 @@ impl Template {
     }
 
     pub(super) fn request(&self, history: &History) -> Vec<u8> {
-        Writer::value(0, |out| {
-            out.object(|out| {
-                out.extra(&self.0);
-                history.write(out.key("messages"));
-            });
-        })
+        object! { ..&self.0, "messages": history.list() }.to_bytes()
     }
 
     /// Carries the container over, and lifts a demand for a call, which would let no turn answer.

@@ -2,9 +2,10 @@
 
 use super::history::MAX_DEPTH;
 use crate::client::reply::Content;
-use crate::client::request::{Document, anthropic_message};
+use crate::client::request::{IndexedJson, anthropic_message};
 use crate::conversation::Message;
 use crate::exchange::{Audience, Plan};
+use crate::write::{ToJson, list, object};
 use crate::{Call, Error, Event, Time};
 
 #[derive(Debug, Default)]
@@ -15,9 +16,9 @@ impl Transcript {
     /// stored history's are, since the upstream's own may be of any kind.
     pub(super) fn finish(self) -> Result<(Message, Option<String>), Error> {
         let (blocks, container_id) = self.0.finish();
-        let message = format!(r#"{{"role":"assistant","content":[{}]}}"#, blocks.join(","));
+        let message = object! { "role": "assistant", "content": list(blocks.iter().map(String::as_bytes)) };
         Ok((
-            anthropic_message(Document::parse("the reply", message.into(), MAX_DEPTH)?.root())?,
+            anthropic_message(IndexedJson::parse("the reply", message.to_bytes(), MAX_DEPTH)?.root())?,
             container_id,
         ))
     }

@@ -1,6 +1,9 @@
 //! Gives events the block structure that every API needs.
 
 use super::object::Object;
+use crate::json::walk;
+use crate::tool::FREEFORM_KEY;
+use crate::write::{ToJson, written};
 use crate::{Call, Event, Part};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,7 +138,7 @@ impl Blocks {
 }
 
 pub(super) fn is_signed(block: &Object) -> bool {
-    block.get("signature").is_some_and(|signature| signature != b"\"\"")
+    block.get("signature").is_some_and(|signature| signature != "\"\"")
 }
 
 /// The Anthropic block of a call, with whatever else the upstream put in it.
@@ -146,4 +149,12 @@ pub(super) fn tool_use(call: &Call, id: &str, input: &str) -> Object {
     block.set("name", &call.name);
     block.set("input", input.as_bytes());
     block
+}
+
+/// The text of a free-text tool's call, as a JSON string, with its escapes as the model wrote them.
+pub(super) fn free_text(call: &Call) -> impl ToJson {
+    written(move |out| match walk::get(&call.arguments, FREEFORM_KEY).filter(|json| *json != "null") {
+        Some(string) if string.starts_with('"') => string.as_bytes().put(out),
+        other => other.unwrap_or_default().put(out),
+    })
 }

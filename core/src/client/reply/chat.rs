@@ -1,12 +1,12 @@
 //! Writes `/v1/chat/completions`.
 
-use super::blocks::{Kind, Sink};
+use super::blocks::{Kind, Sink, free_text};
 use super::citations::Citations;
 use super::object::Object;
-use super::write::{FreeText, List, Member, Piece, pieces, put};
 use super::{Ending, Shape, Writer, errors};
 use crate::ids::Ids;
 use crate::tool::ToolKind;
+use crate::write::{NULL, ToJson, escaped, list, members, object, put};
 use crate::{Api, Call, Error, Stop, Usage};
 
 #[derive(Debug)]
@@ -30,49 +30,38 @@ impl Chat {
             true => ("data: ", "chat.completion.chunk"),
             false => ("", "chat.completion"),
         };
-        let mut head =
-            pieces!(prefix.as_bytes(), br#"{"id":"#, ids.mint("chatcmpl-"), br#","object":"#, object);
-        put!(&mut head, br#","created":"#, shape.now.unix_seconds(), br#","model":"#, shape.model);
+        let (id, created) = (ids.mint("chatcmpl-"), shape.now.unix_seconds());
+        let head = members! { "id": id, "object": object, "created": created, "model": &shape.model };
+        let head = ((prefix.as_bytes(), b"{"), head).to_bytes();
         let mut message = Object::default();
         message.set("role", "assistant");
-        message.set("content", b"null");
-        message.set("refusal", b"null");
+        message.set("content", NULL);
+        message.set("refusal", NULL);
         let (out, citations, annotations) = Default::default();
         Self { shape, out, head, opened: false, calls: 0, citations, annotations, message, kept: 0 }
     }
 
     /// Streams a delta of one member, or adds it to the message.
-    fn add(&mut self, key: &str, value: impl Piece) {
+    fn add(&mut self, key: &str, value: impl ToJson) {
         if !self.shape.stream {
             return self.message.append(key, value);
         }
+        self.chunk((escaped([key]), (b":", value)), NULL, b"");
+    }
+
+    fn chunk(&mut self, delta: impl ToJson, reason: impl ToJson, beside: impl ToJson) {
         self.open();
-        put!(
-            &mut self.out,
-            self.head,
-            br#","choices":[{"index":0,"delta":{""#,
-            key.as_bytes(),
-            b"\":",
-            value
-        );
-        put!(&mut self.out, b"},\"finish_reason\":null}]}\n\n");
+        put!(&mut self.out, self.head, br#","choices":[{"index":0,"delta":{"#, delta);
+        put!(&mut self.out, br#"},"finish_reason":"#, reason, b"}]", beside, b"}\n\n");
     }
 
     fn end_stream(&mut self, reason: &str, ending: Ending<'_>) {
-        self.open();
         // Only a client that asked for it expects a chunk with no choices.
-        let (own_chunk, usage) = (self.shape.include_usage, Tokens(ending.usage));
-        put!(
-            &mut self.out,
-            self.head,
-            br#","choices":[{"index":0,"delta":{},"finish_reason":"#,
-            reason,
-            b"}]"
-        );
-        put!(&mut self.out, Member("usage", (!own_chunk).then_some(&usage)));
-        put!(&mut self.out, Member("toolgate", ending.envelope), b"}\n\n");
+        let (own_chunk, usage) = (self.shape.include_usage, tokens(ending.usage));
+        let beside = members! { "usage": (!own_chunk).then_some(&usage), "toolgate": ending.envelope };
+        self.chunk(b"", reason, beside);
         if own_chunk {
-            put!(&mut self.out, self.head, br#","choices":[],"usage":"#, usage, b"}\n\n");
+            put!(&mut self.out, self.head, members! { "choices": b"[]", "usage": usage }, b"}\n\n");
         }
         put!(&mut self.out, b"data: [DONE]\n\n");
     }
@@ -84,9 +73,9 @@ impl Chat {
             message.append("content", "");
         }
         self.kept = 0;
-        put!(&mut self.out, self.head, br#","choices":[{"index":0,"message":"#, message);
-        put!(&mut self.out, br#","logprobs":null,"finish_reason":"#, reason, br#"}],"usage":"#);
-        put!(&mut self.out, Tokens(ending.usage), Member("toolgate", ending.envelope), b"}");
+        let choice = object! { "index": 0, "message": message, "logprobs": NULL, "finish_reason": reason };
+        let rest = members! { "usage": tokens(ending.usage), "toolgate": ending.envelope };
+        put!(&mut self.out, self.head, br#","choices":["#, choice, b"]", rest, b"}");
     }
 
     fn keep(&mut self, bytes: usize) {
@@ -114,21 +103,18 @@ impl Sink for Chat {
 
     fn stop(&mut self) {
         for members in self.citations.end_block() {
-            self.kept += members.len();
-            self.annotations.push(pieces!(br#"{"type":"url_citation","url_citation":{"#, members, b"}}"));
+            let annotation = object! { "type": "url_citation", "url_citation": object! { ..members } };
+            self.kept += self.annotations.push_mut(annotation.to_bytes()).len();
         }
     }
 
     fn call(&mut self, call: &Call, id: &str) {
         let index = self.shape.stream.then_some(self.calls);
-        let mut item = pieces!(br#"[{"id":"#, id, Member("index", index));
-        if self.shape.tools.get(&call.name).is_some_and(|tool| tool.kind == ToolKind::Freeform) {
-            put!(&mut item, br#","type":"custom","custom":{"name":"#, call.name);
-            put!(&mut item, br#","input":"#, FreeText(&call.arguments), b"}}]");
-        } else {
-            put!(&mut item, br#","type":"function","function":{"name":"#, call.name);
-            put!(&mut item, br#","arguments":"#, call.arguments, b"}}]");
-        }
+        let is_free = self.shape.tools.get(&call.name).is_some_and(|tool| tool.kind == ToolKind::Freeform);
+        let kind = if is_free { "custom" } else { "function" };
+        let (input, arguments) = (is_free.then(|| free_text(call)), (!is_free).then_some(&call.arguments));
+        let inner = object! { "name": &call.name, "input": input, "arguments": arguments };
+        let item = (b"[", (object! { "id": id, "index": index, "type": kind, kind: inner }, b"]")).to_bytes();
         self.calls += 1;
         self.keep(item.len());
         self.add("tool_calls", item);
@@ -152,7 +138,7 @@ impl Writer for Chat {
         // All in one delta: the SDK cannot join lists whose items have no index.
         let annotations = std::mem::take(&mut self.annotations);
         if !annotations.is_empty() {
-            self.add("annotations", List(annotations.iter()));
+            self.add("annotations", list(annotations.iter()));
         }
         let reason = match ending.stop {
             Stop::ToolUse => "tool_calls",
@@ -168,40 +154,26 @@ impl Writer for Chat {
 
     fn open(&mut self) {
         if !std::mem::replace(&mut self.opened, true) {
-            put!(
-                &mut self.out,
-                self.head,
-                br#","choices":[{"index":0,"delta":{"role":"assistant","content":""}"#
-            );
-            put!(&mut self.out, b",\"finish_reason\":null}]}\n\n");
+            self.chunk(members! { "role": "assistant", "content": "" }, NULL, b"");
         }
     }
 
     fn keep_alive(&mut self) {
-        self.open();
-        put!(
-            &mut self.out,
-            self.head,
-            b",\"choices\":[{\"index\":0,\"delta\":{},\"finish_reason\":null}]}\n\n"
-        );
+        self.chunk(b"", NULL, b"");
     }
 
     /// No `[DONE]` follows, so that a client that skips the error still sees no normal end.
     fn fail(&mut self, error: &Error) {
-        put!(&mut self.out, b"data: ");
-        errors::write_body(&mut self.out, Api::Chat, error);
-        put!(&mut self.out, b"\n\n");
+        put!(&mut self.out, b"data: ", errors::body(Api::Chat, error), b"\n\n");
     }
 }
 
-struct Tokens(Usage);
-
-impl Piece for Tokens {
-    fn put(&self, out: &mut Vec<u8>) {
-        let Usage { input_tokens, output_tokens, cache_read_tokens, reasoning_tokens, .. } = self.0;
-        put!(out, br#"{"prompt_tokens":"#, input_tokens, br#","completion_tokens":"#, output_tokens);
-        put!(out, br#","total_tokens":"#, input_tokens.saturating_add(output_tokens));
-        put!(out, br#","prompt_tokens_details":{"cached_tokens":"#, cache_read_tokens);
-        put!(out, br#"},"completion_tokens_details":{"reasoning_tokens":"#, reasoning_tokens, b"}}");
+fn tokens(usage: Usage) -> impl ToJson {
+    object! {
+        "prompt_tokens": usage.input_tokens,
+        "completion_tokens": usage.output_tokens,
+        "total_tokens": usage.input_tokens.saturating_add(usage.output_tokens),
+        "prompt_tokens_details": object! { "cached_tokens": usage.cache_read_tokens },
+        "completion_tokens_details": object! { "reasoning_tokens": usage.reasoning_tokens },
     }
 }

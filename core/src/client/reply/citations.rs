@@ -1,7 +1,8 @@
 //! Turns the sources of an Anthropic web search into the OpenAI APIs' URL citations.
 
 use super::object::Object;
-use super::write::pieces;
+use crate::json::walk;
+use crate::write::{ToJson, members};
 
 /// Anthropic cites per text block, and OpenAI by a range of characters in one text.
 #[derive(Debug, Default)]
@@ -18,28 +19,16 @@ impl Citations {
     }
 
     pub(super) fn delta(&mut self, delta: &Object) {
-        let Some(citation) = delta.object("citation") else { return };
-        if let Some(url) = citation.string("url") {
-            self.sources.push((url, citation.string("title").unwrap_or_default()));
-        }
+        let text = |key| walk::text(delta.get("citation")?, key).map(String::from);
+        self.sources.extend(text("url").map(|url| (url, text("title").unwrap_or_default())));
     }
 
-    /// Ends a block. Each item is the members of one citation, without braces.
-    pub(super) fn end_block(&mut self) -> Vec<Vec<u8>> {
+    /// Ends a block. Each item is the members of one citation.
+    pub(super) fn end_block(&mut self) -> Vec<impl ToJson + use<>> {
         let (start, end) = (std::mem::replace(&mut self.block_start, self.characters), self.characters);
         self.sources.dedup();
-        let members = |(url, title): (String, String)| {
-            pieces!(
-                br#""url":"#,
-                url,
-                br#","title":"#,
-                title,
-                br#","start_index":"#,
-                start,
-                br#","end_index":"#,
-                end
-            )
-        };
+        let members =
+            |(url, title)| members! { "url": url, "title": title, "start_index": start, "end_index": end };
         self.sources.drain(..).map(members).collect()
     }
 }

@@ -4,7 +4,8 @@ use serde::de::IgnoredAny;
 
 use super::blocks::{Blocks, Kind, Sink, tool_use};
 use super::object::Object;
-use super::write::{List, pieces};
+use crate::json::walk;
+use crate::write::{ToJson, list};
 use crate::{Call, Event, Part};
 
 /// Folds events into Anthropic content blocks.
@@ -50,12 +51,6 @@ pub(super) struct Fold {
     container_id: Option<String>,
 }
 
-impl Fold {
-    fn push(&mut self, block: &Object) {
-        self.closed.push(String::from_utf8_lossy(&pieces!(block)).into_owned());
-    }
-}
-
 impl Sink for Fold {
     fn start(&mut self, _: Kind, block: Object) {
         self.bytes += block.bytes();
@@ -77,7 +72,7 @@ impl Sink for Fold {
             self.bytes += json.len();
             match key {
                 "partial_json" => self.input.append(key, json),
-                "citation" => self.open.append("citations", List([json].into_iter())),
+                "citation" => self.open.append("citations", list([json].into_iter())),
                 _ => self.open.append(key, json),
             }
         }
@@ -89,23 +84,23 @@ impl Sink for Fold {
         if let Some(input) = input.filter(|input| serde_json::from_str::<IgnoredAny>(input).is_ok()) {
             block.set("input", input.as_bytes());
         }
-        self.push(&block);
+        self.closed.push(block.to_json());
     }
 
     fn call(&mut self, call: &Call, id: &str) {
         let block = tool_use(call, id, &call.arguments);
         self.bytes += block.bytes();
-        self.push(&block);
+        self.closed.push(block.to_json());
     }
 
     fn part(&mut self, part: Part, json: &str) {
         let holder = match part {
-            Part::MessageStart => Object::parse(json),
-            Part::MessageDelta => Object::parse(json).and_then(|event| event.object("delta")),
+            Part::MessageStart => Some(json),
+            Part::MessageDelta => walk::get(json, "delta"),
             _ => None,
         };
-        if let Some(id) = holder.and_then(|holder| holder.object("container")?.string("id")) {
-            self.container_id = Some(id);
+        if let Some(id) = holder.and_then(|holder| walk::text(walk::get(holder, "container")?, "id")) {
+            self.container_id = Some(id.into());
         }
     }
 }

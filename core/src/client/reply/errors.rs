@@ -1,7 +1,7 @@
 //! An error in each API's own shape.
 
-use super::write::{Member, OneLine, put};
 use crate::http::Headers;
+use crate::write::{NULL, ToJson, object, one_line, written};
 use crate::{Api, Error, ErrorKind};
 
 /// Codex gives up on a 429 that names no wait.
@@ -17,28 +17,27 @@ pub(crate) fn error_response(api: Api, error: &Error) -> (u16, Headers, Vec<u8>)
     if error.permanent {
         headers.push("x-should-retry", "false");
     }
-    let mut body = Vec::new();
-    write_body(&mut body, api, error);
     // Codex repeats a 422 five times, and a 400 never.
     let status = if (api, error.status) == (Api::Responses, 422) { 400 } else { error.status };
-    (status, headers, body)
+    (status, headers, body(api, error).to_bytes())
 }
 
 /// One line of JSON, which also serves as the error event of a Messages or chat stream.
-pub(super) fn write_body(out: &mut Vec<u8>, api: Api, error: &Error) {
-    match (api, error.original.as_deref()) {
-        (Api::Messages, Some(original)) => put!(out, OneLine(original.as_bytes())),
+pub(super) fn body(api: Api, error: &Error) -> impl ToJson {
+    let (message, code, (anthropic_type, openai_type)) = (&error.message, code(error), types(error));
+    written(move |out| match (api, error.original.as_deref()) {
+        (Api::Messages, Some(original)) => one_line(original.as_bytes()).put(out),
         (Api::Messages, None) => {
             // Anthropic has no codes, but opencode looks for this one on every API.
-            let code = (error.kind == ErrorKind::ContextOverflow).then(|| code(error));
-            put!(out, br#"{"type":"error","error":{"type":"#, anthropic_type(error));
-            put!(out, br#","message":"#, error.message, Member("code", code), b"}}");
+            let code = (error.kind == ErrorKind::ContextOverflow).then_some(code);
+            let error = object! { "type": anthropic_type, "message": message, "code": code };
+            object! { "type": "error", "error": error }.put(out);
         }
-        (Api::Chat | Api::Responses, _) => {
-            put!(out, br#"{"error":{"message":"#, error.message, br#","type":"#, openai_type(error));
-            put!(out, br#","param":null,"code":"#, code(error), b"}}");
+        _ => {
+            let error = object! { "message": message, "type": openai_type, "param": NULL, "code": code };
+            object! { "error": error }.put(out);
         }
-    }
+    })
 }
 
 /// The code of `response.failed`, by which Codex decides whether to try again.
@@ -52,28 +51,21 @@ pub(super) fn failed_response_code(error: &Error) -> &'static str {
     }
 }
 
-fn anthropic_type(error: &Error) -> &'static str {
+/// Anthropic's name for the error, and OpenAI's.
+fn types(error: &Error) -> (&'static str, &'static str) {
+    const INVALID: &str = "invalid_request_error";
     match error.status {
-        401 => "authentication_error",
-        402 => "billing_error",
-        403 => "permission_error",
-        404 => "not_found_error",
-        413 => "request_too_large",
-        429 => "rate_limit_error",
-        408 | 504 => "timeout_error",
-        503 | 529 => "overloaded_error",
-        ..500 => "invalid_request_error",
-        _ => "api_error",
-    }
-}
-
-fn openai_type(error: &Error) -> &'static str {
-    match error.status {
-        401 => "authentication_error",
-        403 => "permission_error",
-        429 => "rate_limit_error",
-        ..500 => "invalid_request_error",
-        _ => "server_error",
+        401 => ("authentication_error", "authentication_error"),
+        402 => ("billing_error", INVALID),
+        403 => ("permission_error", "permission_error"),
+        404 => ("not_found_error", INVALID),
+        408 => ("timeout_error", INVALID),
+        413 => ("request_too_large", INVALID),
+        429 => ("rate_limit_error", "rate_limit_error"),
+        ..500 => (INVALID, INVALID),
+        503 | 529 => ("overloaded_error", "server_error"),
+        504 => ("timeout_error", "server_error"),
+        _ => ("api_error", "server_error"),
     }
 }
 

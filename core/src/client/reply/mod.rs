@@ -19,7 +19,6 @@ mod object;
 mod responses;
 #[cfg(test)]
 mod tests;
-mod write;
 
 use std::fmt::Debug;
 
@@ -30,6 +29,7 @@ pub(crate) use responses::unseal_thinking;
 
 use self::blocks::{Blocks, Sink};
 use crate::ids::Ids;
+use crate::write::{ToJson, object, to_json};
 use crate::{Api, Call, Error, Event, Stop, Time, Tools, Usage};
 
 /// Room for a few deltas, so that a buffer that was just taken grows in one step.
@@ -59,6 +59,10 @@ pub(crate) struct Shape {
 pub(crate) struct Envelope<'a> {
     pub(crate) run: &'a str,
     pub(crate) narration: &'a str,
+}
+
+to_json! {
+    [] Envelope<'_>: |Envelope { run, narration }, out| object! { "run": run, "narration": narration }.put(out);
 }
 
 /// How a reply ends.
@@ -178,7 +182,7 @@ impl Reply {
         }
         match self.stream {
             true => self.writer.fail(error),
-            false => errors::write_body(self.writer.out(), self.api, error),
+            false => errors::body(self.api, error).put(self.writer.out()),
         }
     }
 

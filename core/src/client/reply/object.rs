@@ -1,26 +1,21 @@
 //! A JSON object whose members keep their order and their bytes.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
-use serde::de::{DeserializeOwned, Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
+use crate::json::{string, walk};
+use crate::write::{ToJson, member, put, written};
 
-use super::write::{Piece, pieces, put};
-
-/// Lets a few members be changed while those that this crate does not know pass through.
+/// Lets a few members be changed while those that this crate does not know pass through. Each has its
+/// position and its JSON.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Object(BTreeMap<String, Slot>);
-
-#[derive(Clone, Debug)]
-struct Slot {
-    position: usize,
-    json: Vec<u8>,
-}
+pub(super) struct Object(BTreeMap<String, (usize, Vec<u8>)>);
 
 impl Object {
-    pub(super) fn parse(json: impl AsRef<[u8]>) -> Option<Self> {
-        serde_json::Deserializer::from_slice(json.as_ref()).deserialize_map(Self::default()).ok()
+    /// `json` must be valid.
+    pub(super) fn parse(json: &str) -> Option<Self> {
+        let mut object = Self::default();
+        walk::members(json).for_each(|member| object.set(&member.key, member.value.as_bytes()));
+        json.trim_start().starts_with('{').then_some(object)
     }
 
     pub(super) fn of_type(kind: &str) -> Self {
@@ -30,20 +25,12 @@ impl Object {
     }
 
     /// A member's JSON, unless it is absent or null.
-    pub(super) fn get(&self, key: &str) -> Option<&[u8]> {
-        self.0.get(key).map(|slot| slot.json.as_slice()).filter(|json| json != b"null")
-    }
-
-    pub(super) fn read<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        serde_json::from_slice(self.get(key)?).ok()
+    pub(super) fn get(&self, key: &str) -> Option<&str> {
+        str::from_utf8(&self.0.get(key)?.1).ok().filter(|json| *json != "null")
     }
 
     pub(super) fn string(&self, key: &str) -> Option<String> {
-        self.read(key)
-    }
-
-    pub(super) fn object(&self, key: &str) -> Option<Self> {
-        Self::parse(self.get(key)?)
+        string::decode(self.get(key)?).map(String::from)
     }
 
     pub(super) fn is(&self, kind: &str) -> bool {
@@ -51,14 +38,14 @@ impl Object {
     }
 
     /// Replaces a member in its place, or adds it last.
-    pub(super) fn set(&mut self, key: &str, value: impl Piece) {
-        let position = self.0.get(key).map_or(self.0.len(), |slot| slot.position);
-        self.0.insert(key.to_owned(), Slot { position, json: pieces!(value) });
+    pub(super) fn set(&mut self, key: &str, value: impl ToJson) {
+        let position = self.0.get(key).map_or(self.0.len(), |(position, _)| *position);
+        self.0.insert(key.to_owned(), (position, value.to_bytes()));
     }
 
     /// Continues a string or an array with another. Any other value replaces the member.
-    pub(super) fn append(&mut self, key: &str, value: impl Piece) {
-        let Some(Slot { json, .. }) = self.0.get_mut(key) else { return self.set(key, value) };
+    pub(super) fn append(&mut self, key: &str, value: impl ToJson) {
+        let Some((_, json)) = self.0.get_mut(key) else { return self.set(key, value) };
         let seam = json.len();
         value.put(json);
         let has_items =
@@ -85,39 +72,22 @@ impl Object {
 
     pub(super) fn members(&self) -> impl Iterator<Item = (&str, &[u8])> {
         let mut members: Vec<_> = self.0.iter().collect();
-        members.sort_by_key(|(_, slot)| slot.position);
-        members.into_iter().map(|(key, slot)| (key.as_str(), slot.json.as_slice()))
+        members.sort_by_key(|(_, (position, _))| position);
+        members.into_iter().map(|(key, (_, json))| (key.as_str(), json.as_slice()))
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.0.iter().map(|(key, slot)| key.len() + slot.json.len()).sum()
+        self.0.iter().map(|(key, (_, json))| key.len() + json.len()).sum()
     }
 }
 
-impl Piece for Object {
+impl ToJson for Object {
     fn put(&self, out: &mut Vec<u8>) {
-        out.push(b'{');
-        for (at, (key, json)) in self.members().enumerate() {
-            if at > 0 {
-                out.push(b',');
-            }
-            put!(out, key, b":", json);
-        }
-        out.push(b'}');
-    }
-}
-
-impl<'de> Visitor<'de> for Object {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((key, value)) = map.next_entry::<String, &RawValue>()? {
-            self.set(&key, value.get().as_bytes());
-        }
-        Ok(self)
+        put!(
+            out,
+            b"{",
+            written(|out| self.members().for_each(|(key, json)| member(key, json).put(out))),
+            b"}"
+        );
     }
 }

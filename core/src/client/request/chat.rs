@@ -3,8 +3,8 @@
 use super::node::Node;
 use super::{common, openai};
 use crate::conversation::{
-    Block, ClientTool, Conversation, Effort, Extra, Message, Offer, Options, Role, Thinking, ToolCall,
-    ToolResult, Toolbox,
+    Block, ClientTool, Conversation, Extra, Message, Offer, Options, Role, Thinking, ToolCall, ToolResult,
+    Toolbox, nearest_effort,
 };
 use crate::error::Error;
 
@@ -110,7 +110,7 @@ fn options(request: Node<'_>) -> Result<Options, Error> {
         says_completion_tokens: completion_tokens.is_some(),
         stop: common::stop_sequences(request, "stop")?,
         format: request.read("response_format", openai::format)?.flatten(),
-        effort: Effort::nearest(&request.word("reasoning_effort")),
+        effort: nearest_effort(&request.word("reasoning_effort")),
         thinking: request.get("enable_thinking").is_some_and(|enabled| enabled.raw() == "true"),
         extra: request.extra(KNOWN),
         ..common::sampling(request)?

@@ -4,15 +4,13 @@
 
 mod chat;
 mod common;
-mod document;
 mod messages;
 mod node;
 mod openai;
 mod responses;
 
-pub(crate) use document::Document;
 pub(crate) use messages::message as anthropic_message;
-pub(crate) use node::Node;
+pub(crate) use node::{IndexedJson, Node};
 
 use crate::conversation::Conversation;
 use crate::dialect::Api;
@@ -25,7 +23,7 @@ pub(crate) fn decode(
     body: Vec<u8>,
     max_depth: usize,
 ) -> Result<Conversation, Error> {
-    let document = Document::parse("the request body", body, max_depth)?;
+    let document = IndexedJson::parse("the request body", body, max_depth)?;
     let request = document.root().object()?;
     let mut conversation = Conversation::new(api, String::new(), document.text.len());
     match api {
@@ -35,6 +33,6 @@ pub(crate) fn decode(
     }
     conversation.model = request.require("model")?.string()?;
     conversation.stream = request.read("stream", Node::boolean)?.unwrap_or(false);
-    conversation.repairs.extend(document.repairs());
+    conversation.repairs.extend(&document.repairs);
     Ok(conversation)
 }

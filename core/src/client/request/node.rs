@@ -1,28 +1,102 @@
-//! One value of a [`Document`], read leniently, with errors that say where it is.
+//! A request's body, read leniently, with errors that say where a value is.
+//!
+//! serde_json checks the grammar. An index of the tokens then lets a decoder reach any value without
+//! reading the large strings around it again, which nested raw values would do once for each level.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use super::document::{Document, Slot};
-use crate::conversation::{Extra, Json, Text, unescape};
-use crate::error::Error;
+use serde::de::IgnoredAny;
 
+use crate::conversation::{Extra, HistoryRepair, Json, Repairs, Text, escapes};
+use crate::json::{span_in, string, walk};
+use crate::{Error, ErrorKind};
+
+pub(crate) struct IndexedJson {
+    pub(super) text: Arc<String>,
+    /// Every key and value, in the order they start.
+    extents: Vec<Extent>,
+    /// What errors call the whole, such as "the request".
+    name: &'static str,
+    /// What parsing had to put right.
+    pub(crate) repairs: Repairs,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Extent {
+    start: u32,
+    end: u32,
+    /// The first extent that is not inside this one.
+    next: u32,
+}
+
+impl IndexedJson {
+    pub(crate) fn parse(name: &'static str, body: Vec<u8>, max_depth: usize) -> Result<Self, Error> {
+        let (mut text, mut mended) = match String::from_utf8(body) {
+            Ok(text) => (text, false),
+            Err(error) => (String::from_utf8_lossy(error.as_bytes()).into_owned(), true),
+        };
+        if let Some(rest) = text.strip_prefix('\u{feff}') {
+            text = rest.to_owned();
+        }
+        let mut checked = serde_json::from_str::<IgnoredAny>(&text);
+        if (checked.is_err() || escapes::has_surrogate(&text))
+            && let Some(better) = escapes::mend(&text)
+        {
+            (checked, text, mended) = (serde_json::from_str(&better), better, true);
+        }
+        let extents = index(&text, max_depth)?;
+        checked.map_err(|error| Error::invalid_request(format!("{name} is not valid JSON: {error}")))?;
+        let repairs = mended.then_some(HistoryRepair::BrokenText).into_iter().collect();
+        Ok(Self { text: Arc::new(text), extents, name, repairs })
+    }
+
+    pub(crate) fn root(&self) -> Node<'_> {
+        Node { document: self, at: 0 }
+    }
+}
+
+fn index(text: &str, max_depth: usize) -> Result<Vec<Extent>, Error> {
+    if u32::try_from(text.len()).is_err() {
+        return Err(Error::new(ErrorKind::TooLarge, "the request body is larger than 4 GiB"));
+    }
+    let (mut extents, mut open) = (Vec::<Extent>::new(), Vec::<usize>::new());
+    for token in walk::trusted_tokens(text) {
+        let (span, next) = (span_in(text, token), extents.len() as u32);
+        match token {
+            "," | ":" => {}
+            "}" | "]" => {
+                if let Some(extent) = open.pop().and_then(|at| extents.get_mut(at)) {
+                    (extent.end, extent.next) = (span.end as u32, next);
+                }
+            }
+            "{" | "[" if open.len() == max_depth => {
+                let message = format!("the JSON nests deeper than {max_depth} levels (MAX_JSON_DEPTH)");
+                return Err(Error::invalid_request(message));
+            }
+            _ => {
+                open.extend(matches!(token, "{" | "[").then_some(extents.len()));
+                extents.push(Extent { start: span.start as u32, end: span.end as u32, next: next + 1 });
+            }
+        }
+    }
+    Ok(extents)
+}
+
+/// One value of an [`IndexedJson`].
 #[derive(Clone, Copy)]
 pub(crate) struct Node<'a> {
-    document: &'a Document,
+    document: &'a IndexedJson,
     at: u32,
 }
 
 impl<'a> Node<'a> {
-    pub(super) fn root(document: &'a Document) -> Self {
-        Self { document, at: 0 }
-    }
-
-    fn slot(self) -> Slot {
-        self.document.slots.get(self.at as usize).copied().unwrap_or_default()
+    fn extent(self) -> Extent {
+        self.document.extents.get(self.at as usize).copied().unwrap_or_default()
     }
 
     fn range(self) -> std::ops::Range<usize> {
-        self.slot().start as usize..self.slot().end as usize
+        self.extent().start as usize..self.extent().end as usize
     }
 
     pub(crate) fn raw(self) -> &'a str {
@@ -46,7 +120,7 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn as_str(self) -> Option<Cow<'a, str>> {
-        Some(unescape(self.raw().strip_prefix('"')?.strip_suffix('"')?))
+        string::decode(self.raw())
     }
 
     pub(crate) fn as_list(self) -> Option<impl Iterator<Item = Self>> {
@@ -84,8 +158,8 @@ impl<'a> Node<'a> {
     }
 
     fn children(self) -> impl Iterator<Item = Self> {
-        let inside = move |at: u32| (at < self.slot().next).then_some(Self { at, ..self });
-        std::iter::successors(inside(self.at + 1), move |child| inside(child.slot().next))
+        let inside = move |at: u32| (at < self.extent().next).then_some(Self { at, ..self });
+        std::iter::successors(inside(self.at + 1), move |child| inside(child.extent().next))
     }
 
     fn members(self) -> impl Iterator<Item = (Self, Self)> {
@@ -136,9 +210,9 @@ impl<'a> Node<'a> {
 
     /// Such as `messages[3].content`.
     fn path(self) -> String {
-        let holds_self = |node: &Self| (node.at..node.slot().next).contains(&self.at);
+        let holds_self = |node: &Self| (node.at..node.extent().next).contains(&self.at);
         let mut path = String::new();
-        let mut node = Self::root(self.document);
+        let mut node = self.document.root();
         while node.at != self.at {
             let member = node.members().find(|(_, value)| holds_self(value));
             let member = member.map(|(key, value)| (format!(".{}", key.as_str().unwrap_or_default()), value));

@@ -11,6 +11,7 @@ use crate::conversation::{
 };
 use crate::error::Error;
 use crate::tool::{FREEFORM_KEY, Tool, ToolChoice, ToolKind};
+use crate::write::{ToJson, object};
 
 pub(super) const TOOL_SEARCH: &str = "tool_search";
 /// Each tool in a namespace gets a copy of its name.
@@ -138,9 +139,7 @@ fn tool_search(declaration: Node<'_>) -> Result<Offer, Error> {
 pub(super) fn web_search(options: Node<'_>) -> Offer {
     let domains = options.get("filters").and_then(|filters| filters.get("allowed_domains")).map(Node::json);
     let location = options.get("user_location").map(|location| {
-        let place = unwrapped(location).extra(&["type"]).0;
-        let place = place.iter().map(|(key, value)| format!(",\"{}\":{}", key.escaped(), value.as_str()));
-        Json::new(format!("{{\"type\":\"approximate\"{}}}", place.collect::<String>()))
+        Json::new(object! { "type": "approximate", ..unwrapped(location).extra(&["type"]) }.to_json())
     });
     let members = [("allowed_domains", domains), ("user_location", location)].into_iter();
     let extra = Extra(members.filter_map(|(key, value)| Some((Text::new(key), value?))).collect());

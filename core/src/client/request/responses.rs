@@ -5,8 +5,8 @@ use super::node::Node;
 use super::openai::{self, TOOL_SEARCH};
 use crate::client::reply::unseal_thinking;
 use crate::conversation::{
-    Arguments, Block, Content, Conversation, Effort, Extra, HistoryRepair, Json, Message, Offer, Options,
-    Role, Text, Thinking, ToolCall, ToolResult, flatten,
+    Arguments, Block, Content, Conversation, Extra, HistoryRepair, Json, Message, Offer, Options, Role, Text,
+    Thinking, ToolCall, ToolResult, flatten, nearest_effort,
 };
 use crate::error::Error;
 
@@ -38,7 +38,7 @@ pub(super) fn decode(request: Node<'_>, into: &mut Conversation) -> Result<(), E
             .map(openai::format)
             .transpose()?
             .flatten(),
-        effort: request.get("reasoning").and_then(|reasoning| Effort::nearest(&reasoning.word("effort"))),
+        effort: request.get("reasoning").and_then(|reasoning| nearest_effort(&reasoning.word("effort"))),
         ..common::sampling(request)?
     };
     Ok(())

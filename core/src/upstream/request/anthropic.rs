@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::common::{NO_ARGUMENTS, Paused, output_limit, post};
-use super::writer::Writer;
+use crate::ToolChoice;
 use crate::conversation::{
     Block, Budget, ClientTool, Content, Conversation, Json, Media, MediaKind, Message, Offer, Options,
     OutputFormat, Pairing, Role, Source, Thinking, Toolbox,
@@ -11,153 +11,125 @@ use crate::conversation::{
 use crate::http::Request;
 use crate::json::walk;
 use crate::settings::ModelServer;
-use crate::tool::{ToolChoice, ToolKind};
+use crate::tool::ToolKind;
+use crate::write::{ToJson, items, list, members, object, separated, written};
 
 /// The API demands a limit. This one serves when neither the client nor the model list gives any.
 const DEFAULT_MAX_TOKENS: u64 = 8192;
 const LEAST_THINKING_BUDGET: u64 = 1024;
 
 pub(super) fn request(conversation: &Conversation, upstream: &ModelServer, paused: &Paused) -> Request {
-    let body = Writer::value(
-        conversation.footprint() + paused.blocks.iter().map(String::len).sum::<usize>(),
-        |out| {
-            out.object(|out| {
-                out.key("model").string(&conversation.model);
-                if !conversation.system.blocks.is_empty() {
-                    content(out.key("system"), &conversation.system);
-                }
-                out.key("messages").list(|out| {
-                    conversation.messages.iter().for_each(|it| message(out, it));
-                    resumed(out, paused);
-                });
-                tools(out, &conversation.toolbox);
-                options(out, conversation, upstream, paused);
-                out.key("stream").literal(true);
-            });
-        },
-    );
-    let mut request = post(upstream, "/v1/messages", conversation.options.version.as_deref(), body);
-    if let Some(betas) = &conversation.options.betas {
+    let Conversation { model, system, messages, toolbox, options, .. } = conversation;
+    let most = upstream.model(model).max_output_tokens;
+    let limit = output_limit(conversation, upstream).or(most).unwrap_or(DEFAULT_MAX_TOKENS);
+    let same_protocol = Pairing::new(conversation.api, upstream).same_protocol();
+    let mut extra = options.extra.clone();
+    extra.retain(|key| key != "container" || paused.container_id.is_none());
+    let turns = (items(messages.iter().map(message)), separated(b"", resumed(paused)));
+    let body = object! {
+        "model": model,
+        "system": (!system.blocks.is_empty()).then(|| content(system)),
+        "messages": (b"[", (turns, b"]")),
+        ..(!toolbox.offers.is_empty()).then(|| tools(toolbox)),
+        "max_tokens": limit,
+        "stop_sequences": (!options.stop.is_empty()).then(|| list(options.stop.iter())),
+        "container": &paused.container_id,
+        ..extra,
+        ..same_protocol.then(|| sampling(options, options.temperature.clone())),
+        "thinking": options.budget.as_ref().map(|budget| manual_thinking(budget, options.max_tokens, limit)),
+        ..(!same_protocol).then(|| translated_options(options)),
+        "stream": true,
+    };
+    let size = conversation.footprint() + paused.blocks.iter().map(String::len).sum::<usize>();
+    let mut request = post(upstream, "/v1/messages", options.version.as_deref(), body, size);
+    if let Some(betas) = &options.betas {
         request.headers.push("anthropic-beta", betas);
     }
     request
 }
 
-pub(crate) fn message(out: &mut Writer, message: &Message) {
-    out.object(|out| {
-        out.key("role").string(match message.role {
-            Role::System => "system",
-            Role::User => "user",
-            Role::Assistant => "assistant",
-        });
-        content(out.key("content"), &message.content);
-        out.extra(&message.extra);
-    });
+pub(crate) fn message(message: &Message) -> impl ToJson {
+    let role = match message.role {
+        Role::System => "system",
+        Role::User => "user",
+        Role::Assistant => "assistant",
+    };
+    object! { "role": role, "content": content(&message.content), ..&message.extra }
 }
 
 /// A paused turn goes back as it came, with no user message after it. Only blank text stays
 /// behind, which the API writes but does not take.
-fn resumed(out: &mut Writer, paused: &Paused) {
+fn resumed(paused: &Paused) -> impl ToJson {
     let is_text = |block: &str| walk::text(block, "type").is_some_and(|kind| kind == "text");
     let is_blank = |block: &str| walk::text(block, "text").is_some_and(|text| text.trim().is_empty());
-    let blocks: Vec<_> = paused.blocks.iter().filter(|block| !(is_text(block) && is_blank(block))).collect();
-    if !blocks.is_empty() {
-        out.object(|out| {
-            out.key("role").string("assistant");
-            out.key("content").list(|out| blocks.iter().for_each(|block| out.raw(block)));
-        });
-    }
+    let blocks = paused.blocks.iter().filter(move |block| !(is_text(block) && is_blank(block)));
+    blocks
+        .clone()
+        .next()
+        .map(|_| object! { "role": "assistant", "content": list(blocks.map(String::as_bytes)) })
 }
 
-fn content(out: &mut Writer, content: &Content) {
-    match content.blocks.as_slice() {
-        [Block::Text(text, extra)] if extra.is_empty() && !content.listed => out.text(text),
-        blocks => out.list(|out| blocks.iter().for_each(|it| block(out, it))),
-    }
+fn content(content: &Content) -> impl ToJson {
+    written(move |out| match content.blocks.as_slice() {
+        [Block::Text(text, extra)] if extra.is_empty() && !content.listed => text.put(out),
+        blocks => list(blocks.iter().map(|it| written(move |out| block(out, it)))).put(out),
+    })
 }
 
-fn block(out: &mut Writer, block: &Block) {
+fn block(out: &mut Vec<u8>, block: &Block) {
     match block {
-        Block::Text(text, extra) => out.typed("text", |out| {
-            out.key("text").text(text);
-            out.extra(extra);
-        }),
-        Block::Call(call) => out.typed("tool_use", |out| {
-            out.key("id").string(&call.id);
-            out.key("name").string(&call.name);
-            out.key("input").raw(call.arguments.as_str());
-            out.extra(&call.extra);
-        }),
-        Block::Result(result) => out.typed("tool_result", |out| {
-            out.key("tool_use_id").string(&result.call_id);
-            content(out.key("content"), &result.content);
-            if let Some(is_error) = result.is_error {
-                out.key("is_error").literal(is_error);
-            }
-            out.extra(&result.extra);
-        }),
-        Block::Thinking(Thinking { signed: Some(json), .. }) => out.raw(json.as_str()),
+        Block::Text(text, extra) => object! { "type": "text", "text": text, ..extra }.put(out),
+        Block::Call(call) => {
+            let input = call.arguments.as_str().as_bytes();
+            object! { "type": "tool_use", "id": &call.id, "name": &call.name, "input": input, ..&call.extra }
+                .put(out);
+        }
+        Block::Result(result) => object! {
+            "type": "tool_result",
+            "tool_use_id": &result.call_id,
+            "content": content(&result.content),
+            "is_error": result.is_error,
+            ..&result.extra,
+        }
+        .put(out),
+        Block::Thinking(Thinking { signed: Some(json), .. })
+        | Block::Media(Media { original: Some(json), .. }) => json.put(out),
         // Only a stored history has these: history repair keeps them from the upstream.
-        Block::Thinking(Thinking { text, signed: None }) => out.typed("thinking", |out| {
-            out.key("thinking").text(text);
-            out.key("signature").string("");
-        }),
-        Block::Opaque(opaque) => out.raw(opaque.json.as_str()),
-        Block::Media(it) => media(out, it),
+        Block::Thinking(it) => object! { "type": "thinking", "thinking": &it.text, "signature": "" }.put(out),
+        Block::Opaque(opaque) => opaque.json.put(out),
+        Block::Media(Media { kind, source, .. }) => {
+            let kind = if *kind == MediaKind::Image { "image" } else { "document" };
+            let (form, url, media_type, data) = match source {
+                Source::Url(url) => ("url", Some(url), None, None),
+                Source::Base64 { media_type, data } => ("base64", None, Some(media_type), Some(data)),
+                Source::Private => return,
+            };
+            let source = object! { "type": form, "url": url, "media_type": media_type, "data": data };
+            object! { "type": kind, "source": source }.put(out);
+        }
     }
 }
 
-fn media(out: &mut Writer, media: &Media) {
-    let kind = if media.kind == MediaKind::Image { "image" } else { "document" };
-    match (&media.original, &media.source) {
-        (Some(json), _) => out.raw(json.as_str()),
-        (None, Source::Url(url)) => {
-            out.typed(kind, |out| out.key("source").typed("url", |out| out.key("url").text(url)));
-        }
-        (None, Source::Base64 { media_type, data }) => out.typed(kind, |out| {
-            out.key("source").typed("base64", |out| {
-                out.key("media_type").text(media_type);
-                out.key("data").text(data);
-            });
-        }),
-        (None, Source::Private) => {}
-    }
+fn tools(toolbox: &Toolbox) -> impl ToJson {
+    let offers = toolbox.offers.iter().map(|it| written(move |out| offer(out, it)));
+    let is_chosen = toolbox.choice.is_some() || toolbox.parallel == Some(false);
+    members! { "tools": list(offers), "tool_choice": is_chosen.then(|| tool_choice(toolbox)) }
 }
 
-fn tools(out: &mut Writer, toolbox: &Toolbox) {
-    if toolbox.offers.is_empty() {
-        return;
-    }
-    out.key("tools").list(|out| {
-        for offer in &toolbox.offers {
-            match offer {
-                Offer::Client(offer) => client_tool(out, offer),
-                Offer::Server(tool) => out.typed(&tool.kind, |out| {
-                    tool.name.iter().for_each(|name| out.key("name").string(name));
-                    out.extra(&tool.extra);
-                }),
-            }
+fn offer(out: &mut Vec<u8>, offer: &Offer) {
+    match offer {
+        Offer::Server(tool) => object! { "type": &tool.kind, "name": &tool.name, ..&tool.extra }.put(out),
+        Offer::Client(ClientTool { tool, description, extra }) => {
+            let schema = object_schema(tool.schema.as_ref().map_or(NO_ARGUMENTS, |schema| schema.get()));
+            let (name, schema) =
+                (tool.upstream_name(), (tool.kind != ToolKind::Builtin).then(|| schema.as_bytes()));
+            object! { "name": name, "description": description, "input_schema": schema, ..extra }.put(out);
         }
-    });
-    if toolbox.choice.is_some() || toolbox.parallel == Some(false) {
-        tool_choice(out.key("tool_choice"), toolbox);
     }
-}
-
-fn client_tool(out: &mut Writer, ClientTool { tool, description, extra }: &ClientTool) {
-    out.object(|out| {
-        out.key("name").string(tool.upstream_name());
-        description.iter().for_each(|description| out.key("description").text(description));
-        if tool.kind != ToolKind::Builtin {
-            out.key("input_schema").raw(&object_schema(tool.schema.as_ref().map(|schema| schema.get())));
-        }
-        out.extra(extra);
-    });
 }
 
 /// The API refuses a schema that does not say it is an object's, which OpenAI clients may leave unsaid.
-fn object_schema(schema: Option<&str>) -> Cow<'_, str> {
-    let schema = schema.unwrap_or(NO_ARGUMENTS);
+fn object_schema(schema: &str) -> Cow<'_, str> {
     let is_untyped = walk::get(schema, "type").is_none_or(|kind| kind == "null");
     match schema.strip_prefix('{').filter(|_| is_untyped).map(str::trim_start) {
         None => schema.into(),
@@ -166,85 +138,45 @@ fn object_schema(schema: Option<&str>) -> Cow<'_, str> {
     }
 }
 
-fn tool_choice(out: &mut Writer, toolbox: &Toolbox) {
-    let choice = toolbox.choice.clone().unwrap_or_default();
-    let kind = match choice {
-        ToolChoice::Auto => "auto",
-        ToolChoice::None => "none",
-        ToolChoice::Required => "any",
-        ToolChoice::Named(_) => "tool",
+fn tool_choice(toolbox: &Toolbox) -> impl ToJson {
+    let (kind, name) = match &toolbox.choice {
+        Some(ToolChoice::None) => ("none", None),
+        Some(ToolChoice::Required) => ("any", None),
+        Some(ToolChoice::Named(name)) => ("tool", Some(toolbox.upstream_name(name))),
+        _ => ("auto", None),
     };
-    out.typed(kind, |out| {
-        if let ToolChoice::Named(name) = &choice {
-            out.key("name").string(toolbox.upstream_name(name));
-        }
-        if let Some(parallel) = toolbox.parallel.filter(|_| choice != ToolChoice::None) {
-            out.key("disable_parallel_tool_use").literal(!parallel);
-        }
-        out.extra(&toolbox.choice_extra);
-    });
+    let single = toolbox.parallel.filter(|_| kind != "none").map(|parallel| !parallel);
+    object! { "type": kind, "name": name, "disable_parallel_tool_use": single, ..&toolbox.choice_extra }
 }
 
-fn options(out: &mut Writer, conversation: &Conversation, upstream: &ModelServer, paused: &Paused) {
-    let options = &conversation.options;
-    let most = upstream.model(&conversation.model).max_output_tokens;
-    let limit = output_limit(conversation, upstream).or(most).unwrap_or(DEFAULT_MAX_TOKENS);
-    out.key("max_tokens").literal(limit);
-    if !options.stop.is_empty() {
-        out.key("stop_sequences").list(|out| options.stop.iter().for_each(|stop| out.string(stop)));
-    }
-    let mut extra = options.extra.clone();
-    if let Some(id) = &paused.container_id {
-        extra.retain(|key| key != "container");
-        out.key("container").string(id);
-    }
-    out.extra(&extra);
-    if Pairing::new(conversation.api, upstream).same_protocol() {
-        sampling(out, options, options.temperature.as_ref());
-        options.budget.iter().for_each(|budget| manual_thinking(out, budget, options.max_tokens, limit));
-    } else {
-        translated_options(out, options);
-    }
-}
-
-fn sampling(out: &mut Writer, options: &Options, temperature: Option<&Json>) {
-    out.optional("temperature", temperature);
-    out.optional("top_p", options.top_p.as_ref());
-    out.optional("top_k", options.top_k.as_ref());
+fn sampling(options: &Options, temperature: Option<Json>) -> impl ToJson {
+    members! { "temperature": temperature, "top_p": &options.top_p, "top_k": &options.top_k }
 }
 
 /// A budget must stay below the limit, so it follows when the limit has been lowered.
-fn manual_thinking(out: &mut Writer, budget: &Budget, asked: Option<u64>, limit: u64) {
+fn manual_thinking(budget: &Budget, asked: Option<u64>, limit: u64) -> impl ToJson {
     let lowered = asked != Some(limit) && budget.tokens >= limit;
     let tokens = if lowered { limit.saturating_sub(1) } else { budget.tokens };
-    if !lowered || tokens >= LEAST_THINKING_BUDGET {
-        out.key("thinking").object(|out| {
-            out.extra(&budget.extra);
-            out.key("budget_tokens").literal(tokens);
-        });
-    }
+    (!lowered || tokens >= LEAST_THINKING_BUDGET)
+        .then(|| object! { ..&budget.extra, "budget_tokens": tokens })
 }
 
-fn translated_options(out: &mut Writer, options: &Options) {
-    if options.effort.is_some() {
-        // A thinking model refuses sampling settings.
-        out.key("thinking").typed("adaptive", |_| {});
-    } else {
-        // OpenAI's scale goes up to 2, and Anthropic's to 1.
-        let too_hot = |temperature: &&Json| temperature.as_str().parse().is_ok_and(|value: f64| value > 1.0);
-        let capped = options.temperature.as_ref().filter(too_hot).map(|_| Json::new("1"));
-        sampling(out, options, capped.as_ref().or(options.temperature.as_ref()));
-    }
-    let schema = match &options.format {
-        Some(OutputFormat::Schema { schema, .. }) => Some(schema),
+fn translated_options(options: &Options) -> impl ToJson {
+    // OpenAI's scale goes up to 2, and Anthropic's to 1.
+    let too_hot = |temperature: &Json| temperature.as_str().parse().is_ok_and(|value: f64| value > 1.0);
+    let temperature = options.temperature.clone().map(|it| if too_hot(&it) { Json::new("1") } else { it });
+    let format = match &options.format {
+        Some(OutputFormat::Schema { schema, .. }) => {
+            Some(object! { "type": "json_schema", "schema": schema })
+        }
         _ => None,
     };
-    if options.effort.is_some() || schema.is_some() {
-        out.key("output_config").object(|out| {
-            options.effort.iter().for_each(|effort| out.key("effort").string(effort.as_str()));
-            if schema.is_some() {
-                out.key("format").typed("json_schema", |out| out.optional("schema", schema));
-            }
-        });
+    let effort = options.effort;
+    let is_configured = effort.is_some() || format.is_some();
+    members! {
+        "thinking": effort.map(|_| object! { "type": "adaptive" }),
+        // A thinking model refuses sampling settings.
+        ..effort.is_none().then(|| sampling(options, temperature)),
+        "output_config": is_configured.then(|| object! { "effort": effort, "format": format }),
     }
 }

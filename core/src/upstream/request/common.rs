@@ -4,6 +4,7 @@ use crate::conversation::Conversation;
 use crate::http::{Headers, Request};
 use crate::settings::ModelServer;
 use crate::time::Time;
+use crate::write::ToJson;
 
 /// What sets one round of a turn apart from the others.
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +33,16 @@ pub(crate) fn list_models(upstream: &ModelServer) -> Request {
     Request { method: "GET", url, headers: headers(upstream, None), body: Vec::new() }
 }
 
-pub(super) fn post(upstream: &ModelServer, path: &str, version: Option<&str>, body: Vec<u8>) -> Request {
+/// `size` is about that of the body, which is then written without being moved.
+pub(super) fn post(
+    upstream: &ModelServer,
+    path: &str,
+    version: Option<&str>,
+    json: impl ToJson,
+    size: usize,
+) -> Request {
+    let mut body = Vec::with_capacity(size);
+    json.put(&mut body);
     let mut headers = headers(upstream, version);
     headers.push("content-type", "application/json");
     Request { method: "POST", url: format!("{}{path}", upstream.url), headers, body }

@@ -4,12 +4,10 @@ mod anthropic;
 mod common;
 mod openai;
 mod qwen;
-mod writer;
 
-pub(crate) use anthropic::message as write_anthropic_message;
+pub(crate) use anthropic::message as anthropic_message_json;
 pub(crate) use common::{Attempt, Paused, list_models};
 pub(crate) use qwen::{chat_id, new_chat};
-pub(crate) use writer::Writer;
 
 use crate::conversation::{Conversation, prompt};
 use crate::dialect::Dialect;

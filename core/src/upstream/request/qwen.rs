@@ -3,27 +3,25 @@
 use serde_json::Value;
 
 use super::common::{Attempt, post};
-use super::writer::Writer;
 use crate::conversation::{Conversation, Role, Text};
 use crate::error::{Error, ErrorKind};
 use crate::http::Request;
 use crate::settings::{ModelServer, catalog};
 use crate::time::Time;
 use crate::upstream::failure;
+use crate::write::{NULL, ToJson, escaped, list, object, written};
 
 const TEXT_CHAT: &str = "t2t";
 
 pub(crate) fn new_chat(conversation: &Conversation, upstream: &ModelServer, now: Time) -> Request {
-    let body = Writer::value(0, |out| {
-        out.object(|out| {
-            out.key("title").string("New Chat");
-            out.key("models").list(|out| out.string(model(conversation)));
-            out.key("chat_mode").string("normal");
-            out.key("chat_type").string(TEXT_CHAT);
-            out.key("timestamp").literal(now.unix_millis());
-        });
-    });
-    post(upstream, "/api/v2/chats/new", None, body)
+    let body = object! {
+        "title": "New Chat",
+        "models": list([model(conversation)].into_iter()),
+        "chat_mode": "normal",
+        "chat_type": TEXT_CHAT,
+        "timestamp": now.unix_millis(),
+    };
+    post(upstream, "/api/v2/chats/new", None, body, 0)
 }
 
 /// Reads the answer to [`new_chat`].
@@ -40,42 +38,40 @@ pub(crate) fn chat_id(body: &[u8]) -> Result<String, Error> {
 
 pub(super) fn request(conversation: &Conversation, upstream: &ModelServer, attempt: &Attempt<'_>) -> Request {
     let chat_id = attempt.chat_id.unwrap_or_default();
-    let body = Writer::value(conversation.footprint(), |out| {
-        out.object(|out| {
-            out.key("stream").literal(true);
-            out.key("version").string("2.1");
-            out.key("incremental_output").literal(true);
-            out.key("chat_id").string(chat_id);
-            out.key("chat_mode").string("normal");
-            out.key("model").string(model(conversation));
-            out.key("parent_id").raw("null");
-            out.key("timestamp").literal(attempt.now.unix_seconds());
-            out.key("messages").list(|out| message(out, conversation));
-        });
-    });
-    post(upstream, &format!("/api/v2/chat/completions?chat_id={chat_id}"), None, body)
+    let thinking = conversation.options.thinking || catalog::without_suffix(&conversation.model).is_some();
+    let message = object! {
+        "role": "user",
+        "content": written(|out| transcript(out, conversation)),
+        "chat_type": TEXT_CHAT,
+        "sub_chat_type": TEXT_CHAT,
+        "feature_config": object! { "output_schema": "phase", "thinking_enabled": thinking },
+    };
+    let body = object! {
+        "stream": true,
+        "version": "2.1",
+        "incremental_output": true,
+        "chat_id": chat_id,
+        "chat_mode": "normal",
+        "model": model(conversation),
+        "parent_id": NULL,
+        "timestamp": attempt.now.unix_seconds(),
+        "messages": list([&message].into_iter()),
+    };
+    post(
+        upstream,
+        &format!("/api/v2/chat/completions?chat_id={chat_id}"),
+        None,
+        body,
+        conversation.footprint(),
+    )
 }
 
 fn model(conversation: &Conversation) -> &str {
     catalog::without_suffix(&conversation.model).unwrap_or(&conversation.model)
 }
 
-fn message(out: &mut Writer, conversation: &Conversation) {
-    let thinking = conversation.options.thinking || catalog::without_suffix(&conversation.model).is_some();
-    out.object(|out| {
-        out.key("role").string("user");
-        transcript(out.key("content"), conversation);
-        out.key("chat_type").string(TEXT_CHAT);
-        out.key("sub_chat_type").string(TEXT_CHAT);
-        out.key("feature_config").object(|out| {
-            out.key("output_schema").string("phase");
-            out.key("thinking_enabled").literal(thinking);
-        });
-    });
-}
-
 /// Every turn under its speaker's name. An opening user turn has none, so a lone question goes as it is.
-fn transcript(out: &mut Writer, conversation: &Conversation) {
+fn transcript(out: &mut Vec<u8>, conversation: &Conversation) {
     let system = Some((Role::System, &conversation.system)).filter(|(_, system)| !system.blocks.is_empty());
     let turns = system.into_iter().chain(conversation.messages.iter().map(|it| (it.role, &it.content)));
     let turns: Vec<(Role, Text)> = turns.map(|(role, content)| (role, content.joined())).collect();
@@ -88,5 +84,5 @@ fn transcript(out: &mut Writer, conversation: &Conversation) {
         };
         [if at == 0 { "" } else { r"\n\n" }, speaker, text.escaped()]
     });
-    out.escaped(&pieces.collect::<Vec<_>>());
+    escaped(pieces).put(out);
 }

@@ -3,8 +3,8 @@
 use serde_json::{Map, Value};
 
 use crate::client::reply::object::Object;
-use crate::client::reply::write::Piece;
 use crate::client::reply::{Ending, stop_name};
+use crate::write::{ToJson, or_null};
 use crate::{Stop, Usage};
 
 /// Members that belong to the reply as a whole, so that no single round may set them.
@@ -43,7 +43,7 @@ impl Frame {
         self.message.merge(&message, OWN);
         // The client's `message_start` may be long gone.
         if let Some(container) = message.get("container") {
-            self.delta.set("container", container);
+            self.delta.set("container", container.as_bytes());
         }
         self.read_usage(&message);
     }
@@ -51,7 +51,7 @@ impl Frame {
     pub(super) fn read_delta(&mut self, json: &str) {
         let Some(event) = Object::parse(json) else { return };
         self.beside_delta.merge(&event, OWN);
-        self.delta.merge(&event.object("delta").unwrap_or_default(), OWN);
+        self.delta.merge(&event.get("delta").and_then(Object::parse).unwrap_or_default(), OWN);
         self.read_usage(&event);
     }
 
@@ -83,7 +83,7 @@ impl Frame {
     }
 
     /// The message that a client would build from the stream.
-    pub(super) fn whole(&mut self, content: impl Piece, ending: Ending<'_>) -> Object {
+    pub(super) fn whole(&mut self, content: impl ToJson, ending: Ending<'_>) -> Object {
         let event = self.last_delta(ending);
         let mut message = std::mem::take(&mut self.message);
         message.set("content", content);
@@ -94,7 +94,8 @@ impl Frame {
 
     /// Within a round the counts are cumulative, so later ones replace earlier ones.
     fn read_usage(&mut self, holder: &Object) {
-        let usage: Map<String, Value> = holder.read("usage").unwrap_or_default();
+        let usage: Map<String, Value> =
+            holder.get("usage").and_then(|json| json.parse().ok()).unwrap_or_default();
         self.round_usage.extend(usage.into_iter().filter(|(_, value)| !value.is_null()));
     }
 
@@ -115,8 +116,8 @@ impl Frame {
 
 fn set_stop(holder: &mut Object, stop: Option<&Stop>) {
     let sequence = if let Some(Stop::Sequence(sequence)) = stop { Some(sequence) } else { None };
-    holder.set("stop_reason", stop.map(stop_name));
-    holder.set("stop_sequence", sequence);
+    holder.set("stop_reason", or_null(stop.map(stop_name)));
+    holder.set("stop_sequence", or_null(sequence));
 }
 
 /// Adds one round's usage to the total. serde_json's limit on nesting bounds the recursion.

@@ -6,9 +6,10 @@ use self::frame::Frame;
 use super::blocks::{Kind, Sink, is_signed, tool_use};
 use super::content::Fold;
 use super::object::Object;
-use super::write::{List, OneLine, Piece, pieces, put};
 use super::{Ending, Shape, UNSIGNED, Writer, errors};
 use crate::ids::Ids;
+use crate::json::walk;
+use crate::write::{ToJson, list, members, object, one_line, put};
 use crate::{Api, Call, Error, Part};
 
 const BLOCK_DELTA: &[u8] = b"event: content_block_delta\ndata: {\"type\":\"content_block_delta\",\"index\":";
@@ -34,25 +35,17 @@ impl Messages {
     }
 
     /// The SDKs dispatch on the `event:` line and read the JSON's `type`, so both are written.
-    fn event(&mut self, name: &str, members: impl Piece) {
+    fn event(&mut self, name: &str, json: impl ToJson) {
         self.open();
-        put!(
-            &mut self.out,
-            b"event: ",
-            name.as_bytes(),
-            b"\ndata: {\"type\":",
-            name,
-            OneLine(members),
-            b"}\n\n"
-        );
+        put!(&mut self.out, b"event: ", name.as_bytes(), b"\ndata: ", one_line(json), b"\n\n");
     }
 
-    fn pass_unknown(&mut self, json: &str) {
-        let name = Object::parse(json).and_then(|event| event.string("type"));
-        if let Some(name) = name.filter(|name| !name.contains(char::is_control)) {
-            self.open();
-            put!(&mut self.out, b"event: ", name.as_bytes(), b"\ndata: ", OneLine(json.as_bytes()), b"\n\n");
-        }
+    fn typed_event(&mut self, name: &str, members: impl ToJson) {
+        self.event(name, object! { "type": name, ..members });
+    }
+
+    fn block_delta(&mut self, delta: impl ToJson) {
+        put!(&mut self.out, BLOCK_DELTA, self.index, br#","delta":"#, delta, b"}\n\n");
     }
 }
 
@@ -62,10 +55,7 @@ impl Sink for Messages {
         if let Some(fold) = &mut self.fold {
             return fold.start(kind, block);
         }
-        self.event(
-            "content_block_start",
-            pieces!(br#","index":"#, self.index, br#","content_block":"#, block),
-        );
+        self.typed_event("content_block_start", members! { "index": self.index, "content_block": block });
     }
 
     fn text(&mut self, kind: Kind, text: &str) {
@@ -73,10 +63,10 @@ impl Sink for Messages {
             return fold.text(kind, text);
         }
         let delta: &[u8] = match kind {
-            Kind::Thinking => br#","delta":{"type":"thinking_delta","thinking":"#,
-            _ => br#","delta":{"type":"text_delta","text":"#,
+            Kind::Thinking => br#"{"type":"thinking_delta","thinking":"#,
+            _ => br#"{"type":"text_delta","text":"#,
         };
-        put!(&mut self.out, BLOCK_DELTA, self.index, delta, text, b"}}\n\n");
+        self.block_delta((delta, (text, b"}")));
     }
 
     fn signature(&mut self, signature: &str) {
@@ -84,15 +74,14 @@ impl Sink for Messages {
         if let Some(fold) = &mut self.fold {
             return fold.signature(signature);
         }
-        put!(&mut self.out, BLOCK_DELTA, self.index, br#","delta":{"type":"signature_delta","signature":"#);
-        put!(&mut self.out, signature, b"}}\n\n");
+        self.block_delta(object! { "type": "signature_delta", "signature": signature });
     }
 
     fn delta(&mut self, delta: &Object) {
         if let Some(fold) = &mut self.fold {
             return fold.delta(delta);
         }
-        put!(&mut self.out, BLOCK_DELTA, self.index, br#","delta":"#, OneLine(delta), b"}\n\n");
+        self.block_delta(one_line(delta));
     }
 
     fn stop(&mut self) {
@@ -102,7 +91,7 @@ impl Sink for Messages {
         if let Some(fold) = &mut self.fold {
             return fold.stop();
         }
-        self.event("content_block_stop", pieces!(br#","index":"#, self.index));
+        self.typed_event("content_block_stop", members! { "index": self.index });
         self.index += 1;
     }
 
@@ -111,13 +100,7 @@ impl Sink for Messages {
             return fold.call(call, id);
         }
         self.start(Kind::Other, tool_use(call, id, "{}"));
-        put!(
-            &mut self.out,
-            BLOCK_DELTA,
-            self.index,
-            br#","delta":{"type":"input_json_delta","partial_json":"#
-        );
-        put!(&mut self.out, call.arguments, b"}}\n\n");
+        self.block_delta(object! { "type": "input_json_delta", "partial_json": &call.arguments });
         self.stop();
     }
 
@@ -125,8 +108,12 @@ impl Sink for Messages {
         match part {
             Part::MessageStart => self.frame.read_start(json),
             Part::MessageDelta => self.frame.read_delta(json),
-            _ if self.fold.is_none() => self.pass_unknown(json),
-            _ => {}
+            _ => {
+                let name = walk::text(json, "type").filter(|name| !name.contains(char::is_control));
+                if let Some(name) = name.filter(|_| self.fold.is_none()) {
+                    self.event(&name, json.as_bytes());
+                }
+            }
         }
     }
 }
@@ -150,23 +137,24 @@ impl Writer for Messages {
 
     fn finish(&mut self, ending: Ending<'_>) {
         if let Some(fold) = self.fold.take() {
-            let content = List(fold.closed.iter().map(String::as_bytes));
+            let content = list(fold.closed.iter().map(String::as_bytes));
             return put!(&mut self.out, self.frame.whole(content, ending));
         }
         self.open();
-        put!(&mut self.out, b"event: message_delta\ndata: ", OneLine(self.frame.last_delta(ending)), b"\n\n");
-        self.event("message_stop", b"");
+        let last = self.frame.last_delta(ending);
+        self.event("message_delta", last);
+        self.typed_event("message_stop", b"");
     }
 
     fn open(&mut self) {
         if !std::mem::replace(&mut self.opened, true) {
-            self.event("message_start", pieces!(br#","message":"#, self.frame.first()));
+            self.typed_event("message_start", members! { "message": self.frame.first() });
         }
     }
 
     /// Claude Code counts a ping as life for ten minutes only, and an empty delta for ever.
     fn keep_alive(&mut self) {
-        self.event("ping", b"");
+        self.typed_event("ping", b"");
         if let Some(kind) = self.growing {
             self.text(kind, "");
         }
@@ -174,9 +162,6 @@ impl Writer for Messages {
 
     /// The open block stays open, as it does when the real API fails.
     fn fail(&mut self, error: &Error) {
-        self.open();
-        put!(&mut self.out, b"event: error\ndata: ");
-        errors::write_body(&mut self.out, Api::Messages, error);
-        put!(&mut self.out, b"\n\n");
+        self.event("error", errors::body(Api::Messages, error));
     }
 }

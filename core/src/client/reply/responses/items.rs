@@ -1,14 +1,14 @@
 //! The output items of a response. Each streams its own events and ends as its whole JSON.
 
-use super::stream::{Stage, Stream, place};
+use super::stream::Stream;
 use crate::Call;
 use crate::client::reply::UNSIGNED;
-use crate::client::reply::blocks::is_signed;
+use crate::client::reply::blocks::{free_text, is_signed};
 use crate::client::reply::citations::Citations;
 use crate::client::reply::object::Object;
-use crate::client::reply::write::{FreeText, List, Member, OneLine, Piece, pieces, put};
 use crate::ids::Ids;
 use crate::tool::{Tool, ToolKind};
+use crate::write::{ToJson, list, members, object, one_line};
 
 /// Starts an `encrypted_content` that holds an Anthropic block. The number is the format's version.
 const SEAL: &str = "toolgate:1:";
@@ -19,62 +19,56 @@ pub(crate) fn unseal_thinking(encrypted_content: &str) -> Option<&str> {
 }
 
 #[derive(Debug)]
-pub(super) struct Message {
+pub(super) struct MessageItem {
     id: String,
     index: u64,
+    /// The members by which its events name it.
     place: Vec<u8>,
-    /// `place`, and the `logprobs` that text events must have.
-    text_place: Vec<u8>,
     text: String,
     pub(super) citations: Citations,
     annotations: Vec<Vec<u8>>,
 }
 
-impl Message {
+impl MessageItem {
     pub(super) fn open(stream: &mut Stream, ids: &mut Ids, index: u64) -> Self {
         let id = ids.mint("msg_");
-        let place = pieces!(place(&id, index), br#","content_index":0"#);
-        let text_place = pieces!(place, br#","logprobs":[]"#);
+        let place = members! { "item_id": &id, "output_index": index, "content_index": 0 }.to_bytes();
         let (text, citations, annotations) = Default::default();
-        let message = Self { id, index, place, text_place, text, citations, annotations };
-        stream.item(Stage::Added, index, message.item("in_progress", b""));
-        stream.event("content_part.added", &message.place, "part", message.part());
+        let message = Self { id, index, place, text, citations, annotations };
+        stream.item("added", index, message.item("in_progress", None));
+        stream.event("content_part.added", members! { ..&message.place, "part": message.part() });
         message
     }
 
     pub(super) fn text(&mut self, stream: &mut Stream, text: &str) {
         self.text.push_str(text);
         self.citations.text(text);
-        stream.event("output_text.delta", &self.text_place, "delta", text);
+        stream.event("output_text.delta", (&self.place, (br#","logprobs":[],"delta":"#, text)));
     }
 
     pub(super) fn end_block(&mut self, stream: &mut Stream) {
         for members in self.citations.end_block() {
-            let annotation = pieces!(br#"{"type":"url_citation","#, members, b"}");
-            let place = pieces!(self.place, br#","annotation_index":"#, self.annotations.len() as u64);
-            stream.event("output_text.annotation.added", &place, "annotation", &annotation);
+            let annotation = object! { "type": "url_citation", ..members }.to_bytes();
+            let place = members! { ..&self.place, "annotation_index": self.annotations.len() as u64 };
+            stream.event("output_text.annotation.added", members! { ..place, "annotation": &annotation });
             self.annotations.push(annotation);
         }
     }
 
     pub(super) fn close(self, stream: &mut Stream, status: &str) -> Vec<u8> {
-        let part = self.part();
-        stream.event("output_text.done", &self.text_place, "text", &self.text);
-        stream.event("content_part.done", &self.place, "part", &part);
-        let item = self.item(status, &part);
-        stream.item(Stage::Done, self.index, &item);
-        item
+        let part = self.part().to_bytes();
+        stream.event("output_text.done", members! { ..&self.place, "logprobs": b"[]", "text": &self.text });
+        stream.event("content_part.done", members! { ..&self.place, "part": &part });
+        stream.done(self.index, self.item(status, Some(&part)))
     }
 
-    fn part(&self) -> Vec<u8> {
-        let annotations = List(self.annotations.iter());
-        pieces!(br#"{"type":"output_text","text":"#, self.text, br#","annotations":"#, annotations, b"}")
+    fn part(&self) -> impl ToJson {
+        object! { "type": "output_text", "text": &self.text, "annotations": list(self.annotations.iter()) }
     }
 
-    fn item(&self, status: &str, part: &[u8]) -> Vec<u8> {
-        let mut item = pieces!(br#"{"id":"#, self.id, br#","type":"message","status":"#, status);
-        put!(&mut item, br#","role":"assistant","content":["#, part, b"]}");
-        item
+    fn item(&self, status: &str, part: Option<&[u8]>) -> impl ToJson {
+        let parts = list(part.into_iter());
+        object! { "id": &self.id, "type": "message", "status": status, "role": "assistant", "content": parts }
     }
 }
 
@@ -92,94 +86,69 @@ pub(super) struct Reasoning {
 impl Reasoning {
     pub(super) fn open(stream: &mut Stream, ids: &mut Ids, index: u64, block: Object) -> Self {
         let id = ids.mint("rs_");
-        let place = pieces!(place(&id, index), br#","summary_index":0"#);
+        let place = members! { "item_id": &id, "output_index": index, "summary_index": 0 }.to_bytes();
         let reasoning = Self { id, index, place, text: String::new(), block };
-        stream.item(Stage::Added, index, reasoning.item(b"", None));
+        stream.item("added", index, reasoning.item(None));
         reasoning
     }
 
     pub(super) fn text(&mut self, stream: &mut Stream, text: &str) {
         if self.text.is_empty() {
-            stream.event("reasoning_summary_part.added", &self.place, "part", self.part());
+            stream.event("reasoning_summary_part.added", members! { ..&self.place, "part": self.part() });
         }
         self.text.push_str(text);
-        stream.event("reasoning_summary_text.delta", &self.place, "delta", text);
+        stream.event("reasoning_summary_text.delta", (&self.place, (br#","delta":"#, text)));
     }
 
     pub(super) fn close(mut self, stream: &mut Stream) -> Vec<u8> {
-        let mut part = Vec::new();
         if !self.text.is_empty() {
-            part = self.part();
-            stream.event("reasoning_summary_text.done", &self.place, "text", &self.text);
-            stream.event("reasoning_summary_part.done", &self.place, "part", &part);
+            stream.event("reasoning_summary_text.done", members! { ..&self.place, "text": &self.text });
+            stream.event("reasoning_summary_part.done", members! { ..&self.place, "part": self.part() });
             self.block.set("thinking", &self.text);
         }
         // Anthropic wants a signed block back unchanged, and this is the one member that clients echo unread.
-        let sealed = match is_signed(&self.block) || self.block.is("redacted_thinking") {
-            true => String::from_utf8_lossy(&pieces!(SEAL.as_bytes(), self.block)).into_owned(),
-            false => UNSIGNED.to_owned(),
-        };
-        let item = self.item(&part, Some(sealed));
-        stream.item(Stage::Done, self.index, &item);
-        item
+        let is_sealed = is_signed(&self.block) || self.block.is("redacted_thinking");
+        let sealed = if is_sealed { (SEAL.as_bytes(), &self.block).to_json() } else { UNSIGNED.into() };
+        stream.done(self.index, self.item(Some(sealed)))
     }
 
-    fn part(&self) -> Vec<u8> {
-        pieces!(br#"{"type":"summary_text","text":"#, self.text, b"}")
+    fn part(&self) -> impl ToJson {
+        object! { "type": "summary_text", "text": &self.text }
     }
 
-    fn item(&self, part: &[u8], sealed: Option<String>) -> Vec<u8> {
-        let sealed = Member("encrypted_content", sealed);
-        pieces!(br#"{"id":"#, self.id, br#","type":"reasoning","summary":["#, part, b"]", sealed, b"}")
+    fn item(&self, sealed: Option<String>) -> impl ToJson {
+        let summary = (b"[", ((!self.text.is_empty()).then(|| self.part()), b"]"));
+        object! { "id": &self.id, "type": "reasoning", "summary": summary, "encrypted_content": sealed }
     }
 }
 
-/// A whole call, as the kind of item that its tool was declared for.
-pub(super) struct CallItem<'a> {
-    pub(super) call: &'a Call,
-    pub(super) call_id: &'a str,
-    pub(super) tool: Option<&'a Tool>,
-    pub(super) index: u64,
-}
-
-impl CallItem<'_> {
-    pub(super) fn write(&self, stream: &mut Stream, ids: &mut Ids) -> Vec<u8> {
-        let arguments = self.call.arguments.as_str();
-        match self.tool.map(|tool| tool.kind) {
-            Some(ToolKind::Search) => self.search(stream, &ids.mint("tsc_")),
-            Some(ToolKind::Freeform) => {
-                self.named(stream, &ids.mint("ctc_"), "custom_tool_call", "input", FreeText(arguments))
-            }
-            _ => self.named(stream, &ids.mint("fc_"), "function_call", "arguments", arguments),
-        }
+/// Writes a whole call, as the kind of item that its tool was declared for.
+pub(super) fn call_item(
+    stream: &mut Stream,
+    ids: &mut Ids,
+    index: u64,
+    (call, call_id): (&Call, &str),
+    tool: Option<&Tool>,
+) -> Vec<u8> {
+    let raw = call.arguments.as_bytes();
+    let (prefix, kind, key, value) = match tool.map(|tool| tool.kind) {
+        Some(ToolKind::Search) => ("tsc_", "tool_search_call", "arguments", one_line(raw).to_bytes()),
+        Some(ToolKind::Freeform) => ("ctc_", "custom_tool_call", "input", free_text(call).to_bytes()),
+        _ => ("fc_", "function_call", "arguments", call.arguments.to_bytes()),
+    };
+    let id = ids.mint(prefix);
+    let head = members! { "id": &id, "type": kind, "call_id": call_id };
+    if tool.is_some_and(|tool| tool.kind == ToolKind::Search) {
+        let item = object! { ..head, "execution": "client", "status": "completed", key: value };
+        stream.item("added", index, &item);
+        return stream.done(index, item);
     }
-
-    fn named(&self, stream: &mut Stream, id: &str, kind: &str, key: &str, value: impl Piece) -> Vec<u8> {
-        let (namespace, name) = match self.tool.and_then(|tool| tool.namespace.as_ref()) {
-            Some((namespace, name)) => (Some(namespace), name),
-            None => (None, &self.call.name),
-        };
-        let head =
-            pieces!(self.head(id, kind), br#","name":"#, name, Member("namespace", namespace), b",", key);
-        let (value, place) = (pieces!(value), place(id, self.index));
-        stream.item(Stage::Added, self.index, pieces!(head, br#":"","status":"in_progress"}"#));
-        stream.event(&format!("{kind}_{key}.delta"), &place, "delta", &value);
-        stream.event(&format!("{kind}_{key}.done"), &pieces!(place, br#","name":"#, name), key, &value);
-        let item = pieces!(head, b":", value, br#","status":"completed"}"#);
-        stream.item(Stage::Done, self.index, &item);
-        item
-    }
-
-    fn search(&self, stream: &mut Stream, id: &str) -> Vec<u8> {
-        let mut item = self.head(id, "tool_search_call");
-        put!(&mut item, br#","execution":"client","status":"completed","arguments":"#);
-        put!(&mut item, OneLine(self.call.arguments.as_bytes()), b"}");
-        stream.item(Stage::Added, self.index, &item);
-        stream.item(Stage::Done, self.index, &item);
-        item
-    }
-
-    fn head(&self, id: &str, kind: &str) -> Vec<u8> {
-        pieces!(br#"{"id":"#, id, br#","type":"#, kind, br#","call_id":"#, self.call_id)
-    }
+    let (namespace, name) = tool.and_then(|tool| tool.namespace.clone()).unzip();
+    let name = name.as_ref().unwrap_or(&call.name);
+    let head = members! { ..head, "name": name, "namespace": namespace };
+    let place = members! { "item_id": &id, "output_index": index };
+    stream.item("added", index, object! { ..&head, key: "", "status": "in_progress" });
+    stream.event(&format!("{kind}_{key}.delta"), members! { ..&place, "delta": &value });
+    stream.event(&format!("{kind}_{key}.done"), members! { ..&place, "name": name, key: &value });
+    stream.done(index, object! { ..head, key: value, "status": "completed" })
 }

@@ -5,13 +5,13 @@ mod stream;
 
 pub(crate) use items::unseal_thinking;
 
-use self::items::{CallItem, Message, Reasoning};
+use self::items::{MessageItem, Reasoning, call_item};
 use self::stream::Stream;
 use super::blocks::{Kind, Sink};
 use super::object::Object;
-use super::write::{List, Member, Piece, pieces, put};
 use super::{Ending, Shape, Writer, errors};
 use crate::ids::Ids;
+use crate::write::{NULL, ToJson, list, members, object, or_null};
 use crate::{Call, Error, Stop, Tools, Usage};
 
 #[derive(Debug)]
@@ -30,16 +30,17 @@ pub(super) struct Responses {
 #[derive(Debug)]
 enum Item {
     /// It outlasts a block, since Anthropic starts a new one at every citation, even in mid-sentence.
-    Message(Message),
+    Message(MessageItem),
     Reasoning(Reasoning),
 }
 
 impl Responses {
     pub(super) fn new(shape: Shape, mut ids: Ids) -> Self {
-        let mut head = pieces!(br#"{"id":"#, ids.mint("resp_"), br#","object":"response","created_at":"#);
-        put!(&mut head, shape.now.unix_seconds(), br#","model":"#, shape.model);
+        let (id, created) = (ids.mint("resp_"), shape.now.unix_seconds());
+        let own = members! { "id": id, "object": "response", "created_at": created, "model": &shape.model };
         // Typed clients require these members. They do not echo the request, which every keep-alive would repeat.
-        put!(&mut head, br#","store":false,"parallel_tool_calls":true,"tool_choice":"auto","tools":[]"#);
+        let required = br#","store":false,"parallel_tool_calls":true,"tool_choice":"auto","tools":[]"#;
+        let head = (b"{", (own, required)).to_bytes();
         let stream = Stream::new(shape.stream);
         Self { stream, ids, tools: shape.tools, head, output: Vec::new(), open: None, kept: 0 }
     }
@@ -62,25 +63,18 @@ impl Responses {
     fn progress(&mut self, name: &str) {
         let rest =
             br#","status":"in_progress","error":null,"incomplete_details":null,"output":[],"usage":null}"#;
-        self.stream.event(name, b"", "response", pieces!(self.head, rest));
+        self.stream.event(name, members! { "response": (&self.head, rest) });
     }
 
-    /// Writes the final response. `members` are the rest of it, and `place` stands beside it in the event.
-    fn end(&mut self, status: &str, members: &[u8], place: &[u8]) {
+    /// Writes the final response. `members` are the rest of it, and `beside` follows its type in the event.
+    fn end(&mut self, status: &str, members: impl ToJson, beside: impl ToJson) {
         let output = std::mem::take(&mut self.output);
-        let response = pieces!(
-            self.head,
-            br#","status":"#,
-            status,
-            br#","output":"#,
-            List(output.iter()),
-            members,
-            b"}"
-        );
+        let response =
+            (&self.head, (members! { "status": status, "output": list(output.iter()), ..members }, b"}"));
         self.kept = 0;
         match self.stream.enabled {
-            true => self.stream.event(status, place, "response", response),
-            false => self.stream.out = response,
+            true => self.stream.event(status, members! { ..beside, "response": response }),
+            false => self.stream.out = response.to_bytes(),
         }
     }
 }
@@ -89,7 +83,7 @@ impl Sink for Responses {
     fn start(&mut self, kind: Kind, block: Object) {
         if kind == Kind::Text && !matches!(self.open, Some(Item::Message(_))) {
             let index = self.next_index();
-            self.open = Some(Item::Message(Message::open(&mut self.stream, &mut self.ids, index)));
+            self.open = Some(Item::Message(MessageItem::open(&mut self.stream, &mut self.ids, index)));
         } else if kind == Kind::Thinking || block.is("redacted_thinking") {
             let index = self.next_index();
             self.kept += block.bytes();
@@ -132,8 +126,8 @@ impl Sink for Responses {
 
     fn call(&mut self, call: &Call, call_id: &str) {
         let index = self.next_index();
-        let item = CallItem { call, call_id, tool: self.tools.get(&call.name), index };
-        let item = item.write(&mut self.stream, &mut self.ids);
+        let item =
+            call_item(&mut self.stream, &mut self.ids, index, (call, call_id), self.tools.get(&call.name));
         self.kept += item.len();
         self.output.push(item);
     }
@@ -165,11 +159,9 @@ impl Writer for Responses {
         };
         let status = if reason.is_some() { "incomplete" } else { "completed" };
         self.close(status);
-        let details = reason.map(|reason| pieces!(br#"{"reason":"#, reason, b"}"));
-        let envelope = pieces!(Member("toolgate", ending.envelope));
-        let usage = Tokens(ending.usage);
-        let members =
-            pieces!(br#","error":null,"incomplete_details":"#, details, br#","usage":"#, usage, envelope);
+        let details = or_null(reason.map(|reason| object! { "reason": reason }));
+        let (usage, envelope) = (tokens(ending.usage), members! { "toolgate": ending.envelope });
+        let members = members! { "error": NULL, "incomplete_details": details, "usage": usage, ..&envelope };
         self.end(status, &members, &envelope);
     }
 
@@ -188,31 +180,18 @@ impl Writer for Responses {
     /// The open item is never marked done, since Codex would keep half an answer in its history.
     fn fail(&mut self, error: &Error) {
         self.open();
-        let mut members = pieces!(br#","error":{"code":"#, errors::failed_response_code(error));
-        put!(&mut members, br#","message":"#, error.message, br#"},"incomplete_details":null,"usage":null"#);
-        self.end("failed", &members, b"");
+        let error = object! { "code": errors::failed_response_code(error), "message": &error.message };
+        self.end("failed", members! { "error": error, "incomplete_details": NULL, "usage": NULL }, b"");
     }
 }
 
-struct Tokens(Usage);
-
-impl Piece for Tokens {
-    fn put(&self, out: &mut Vec<u8>) {
-        let Usage { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, .. } = self.0;
-        put!(out, br#"{"input_tokens":"#, input_tokens, br#","input_tokens_details":{"cached_tokens":"#);
-        put!(out, cache_read_tokens, br#","cache_write_tokens":"#, cache_write_tokens);
-        put!(
-            out,
-            br#"},"output_tokens":"#,
-            output_tokens,
-            br#","output_tokens_details":{"reasoning_tokens":"#
-        );
-        put!(
-            out,
-            self.0.reasoning_tokens,
-            br#"},"total_tokens":"#,
-            input_tokens.saturating_add(output_tokens),
-            b"}"
-        );
+fn tokens(usage: Usage) -> impl ToJson {
+    let (read, written) = (usage.cache_read_tokens, usage.cache_write_tokens);
+    object! {
+        "input_tokens": usage.input_tokens,
+        "input_tokens_details": object! { "cached_tokens": read, "cache_write_tokens": written },
+        "output_tokens": usage.output_tokens,
+        "output_tokens_details": object! { "reasoning_tokens": usage.reasoning_tokens },
+        "total_tokens": usage.input_tokens.saturating_add(usage.output_tokens),
     }
 }
