@@ -99,10 +99,6 @@ pub(crate) fn escaped<'a>(pieces: impl IntoIterator<Item = &'a str> + Clone) -> 
     (b"\"", (inside, b"\""))
 }
 
-pub(crate) fn or_null(value: Option<impl ToJson>) -> impl ToJson {
-    (value.is_none().then_some(NULL), value)
-}
-
 /// JSON text made fit for an SSE line. In valid JSON a line break can only be white space.
 pub(crate) fn one_line(json: impl ToJson) -> impl ToJson {
     written(move |out| {

@@ -13,6 +13,7 @@ const TREES: &[(&str, Layers)] = &[(
     &[
         "http ids time",
         "dialect error event gate internals json native parser sse text tool upstream::failure upstream::frames",
+        "write",
         "settings",
         "store",
         "conversation",

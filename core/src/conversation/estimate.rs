@@ -1,7 +1,7 @@
 //! Guesses a request's size in tokens, with no tokenizer.
 
-use super::{Block, ClientTool, Content, Conversation, Media, MediaKind, Source};
-use crate::event::Usage;
+use super::{ClientTool, ContentBlock, Conversation, Media, MediaKind, MessageContent, Source};
+use crate::Usage;
 
 /// A chat template's tokens around one message or tool.
 const FRAMING: u64 = 4;
@@ -23,21 +23,21 @@ fn tool(offer: &ClientTool) -> u64 {
     FRAMING + text(&offer.tool.name) + description + schema
 }
 
-fn content(content: &Content) -> u64 {
+fn content(content: &MessageContent) -> u64 {
     content.blocks.iter().map(block).sum()
 }
 
-fn block(block: &Block) -> u64 {
+fn block(block: &ContentBlock) -> u64 {
     match block {
-        Block::Text(words, _) => text(words.escaped()),
-        Block::Thinking(thinking) => text(thinking.text.escaped()),
-        Block::Call(call) => FRAMING + text(&call.name) + text(call.arguments.as_str()),
-        Block::Result(result) => FRAMING + content(&result.content),
-        Block::Opaque(opaque) => text(opaque.json.as_str()),
-        Block::Media(Media { kind: MediaKind::Document, source: Source::Base64 { data, .. }, .. }) => {
-            IMAGE.max(data.escaped().len() as u64 / DOCUMENT_BYTES_PER_TOKEN)
-        }
-        Block::Media(_) => IMAGE,
+        ContentBlock::Text(words, _) => text(words.escaped()),
+        ContentBlock::Thinking(thinking) => text(thinking.text.escaped()),
+        ContentBlock::Call(call) => FRAMING + text(&call.name) + text(call.arguments.as_str()),
+        ContentBlock::Result(result) => FRAMING + content(&result.content),
+        ContentBlock::Opaque(opaque) => text(opaque.json.as_str()),
+        ContentBlock::Media(Media {
+            kind: MediaKind::Document, source: Source::Base64 { data, .. }, ..
+        }) => IMAGE.max(data.escaped().len() as u64 / DOCUMENT_BYTES_PER_TOKEN),
+        ContentBlock::Media(_) => IMAGE,
     }
 }
 

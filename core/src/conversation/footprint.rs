@@ -1,7 +1,7 @@
 //! The memory that a conversation takes, which for many small parts is far more than its body.
 
-use super::{Block, Content, Conversation, Extra, Offer};
-use crate::tool::Tool;
+use super::{ContentBlock, Conversation, Extra, MessageContent, Offer};
+use crate::Tool;
 
 /// The toolbox, the parser and the reply's encoder each have the tools.
 const TOOL_COPIES: usize = 3;
@@ -32,14 +32,16 @@ fn extra(extra: &Extra) -> usize {
     list(&extra.0, |_| 0)
 }
 
-fn content(parts: &Content) -> usize {
+fn content(parts: &MessageContent) -> usize {
     list(&parts.blocks, |block| match block {
-        Block::Text(_, more) => extra(more),
-        Block::Call(call) => {
+        ContentBlock::Text(_, more) => extra(more),
+        ContentBlock::Call(call) => {
             call.id.len() + call.name.len() + call.arguments.as_str().len() + extra(&call.extra)
         }
-        Block::Result(result) => result.call_id.len() + content(&result.content) + extra(&result.extra),
-        Block::Media(_) | Block::Thinking(_) | Block::Opaque(_) => 0,
+        ContentBlock::Result(result) => {
+            result.call_id.len() + content(&result.content) + extra(&result.extra)
+        }
+        ContentBlock::Media(_) | ContentBlock::Thinking(_) | ContentBlock::Opaque(_) => 0,
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::span::{Extra, Json, Text};
+use super::span::{EscapedText, Extra, Json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -13,28 +13,28 @@ pub(crate) enum Role {
     Assistant,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Message {
     pub(crate) role: Role,
-    pub(crate) content: Content,
+    pub(crate) content: MessageContent,
     pub(crate) extra: Extra,
 }
 
 impl Message {
-    pub(crate) fn new(role: Role, blocks: Vec<Block>) -> Self {
-        Self { role, content: Content { blocks, listed: false }, extra: Extra::default() }
+    pub(crate) fn new(role: Role, blocks: Vec<ContentBlock>) -> Self {
+        Self { role, content: MessageContent { blocks, listed: false }, extra: Extra::default() }
     }
 
-    pub(crate) fn calls(&self) -> impl Iterator<Item = &ToolCall> + Clone {
+    pub(crate) fn calls(&self) -> impl Iterator<Item = &PastCall> + Clone {
         self.content.blocks.iter().filter_map(|block| match block {
-            Block::Call(call) => Some(call),
+            ContentBlock::Call(call) => Some(call),
             _ => None,
         })
     }
 
     pub(crate) fn results(&self) -> impl Iterator<Item = &ToolResult> + Clone {
         self.content.blocks.iter().filter_map(|block| match block {
-            Block::Result(result) => Some(result),
+            ContentBlock::Result(result) => Some(result),
             _ => None,
         })
     }
@@ -45,8 +45,10 @@ pub(crate) fn waiting_server_calls(messages: &[Message]) -> BTreeSet<String> {
     let mut waiting = BTreeSet::new();
     for block in messages.iter().flat_map(|message| &message.content.blocks) {
         match block {
-            Block::Opaque(Opaque { link: Link::ServerCall(id), .. }) => waiting.insert(id.clone()),
-            Block::Opaque(Opaque { link: Link::ServerResult(id), .. }) => waiting.remove(id),
+            ContentBlock::Opaque(Opaque { link: Reference::ServerCall(id), .. }) => {
+                waiting.insert(id.clone())
+            }
+            ContentBlock::Opaque(Opaque { link: Reference::ServerResult(id), .. }) => waiting.remove(id),
             _ => false,
         };
     }
@@ -54,53 +56,53 @@ pub(crate) fn waiting_server_calls(messages: &[Message]) -> BTreeSet<String> {
 }
 
 /// What a message, a result or the system prompt holds.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Content {
-    pub(crate) blocks: Vec<Block>,
+#[derive(Clone, Debug, Default)]
+pub(crate) struct MessageContent {
+    pub(crate) blocks: Vec<ContentBlock>,
     /// The client wrote a list, even if a string would have done.
     pub(crate) listed: bool,
 }
 
-impl Content {
-    pub(crate) fn of(text: Text) -> Self {
-        Self { blocks: vec![Block::text(text)], listed: false }
+impl MessageContent {
+    pub(crate) fn of(text: EscapedText) -> Self {
+        Self { blocks: vec![ContentBlock::text(text)], listed: false }
     }
 
-    pub(crate) fn texts(&self) -> impl Iterator<Item = &Text> {
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &EscapedText> {
         self.blocks.iter().filter_map(|block| match block {
-            Block::Text(text, _) => Some(text),
+            ContentBlock::Text(text, _) => Some(text),
             _ => None,
         })
     }
 
     /// Every text block, as paragraphs of one text.
-    pub(crate) fn joined(&self) -> Text {
-        Text::join(self.texts(), "\n\n")
+    pub(crate) fn joined(&self) -> EscapedText {
+        EscapedText::join(self.texts(), "\n\n")
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Block {
-    Text(Text, Extra),
+#[derive(Clone, Debug)]
+pub(crate) enum ContentBlock {
+    Text(EscapedText, Extra),
     Media(Media),
     Thinking(Thinking),
-    Call(ToolCall),
+    Call(PastCall),
     Result(ToolResult),
     Opaque(Opaque),
 }
 
-impl Block {
-    pub(crate) fn text(text: Text) -> Self {
+impl ContentBlock {
+    pub(crate) fn text(text: EscapedText) -> Self {
         Self::Text(text, Extra::default())
     }
 
     /// Words of toolgate's own.
     pub(crate) fn note(text: &str) -> Self {
-        Self::text(Text::new(text))
+        Self::text(EscapedText::new(text))
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Media {
     pub(crate) kind: MediaKind,
     pub(crate) source: Source,
@@ -115,56 +117,56 @@ pub(crate) enum MediaKind {
     Audio,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) enum Source {
-    Url(Text),
+    Url(EscapedText),
     Base64 {
-        media_type: Text,
-        data: Text,
+        media_type: EscapedText,
+        data: EscapedText,
     },
     /// Held in a way that only the client's own vendor can read, such as a file id.
     Private,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Thinking {
-    pub(crate) text: Text,
+    pub(crate) text: EscapedText,
     /// The whole block, if an Anthropic model signed it.
     pub(crate) signed: Option<Json>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct ToolCall {
+#[derive(Clone, Debug)]
+pub(crate) struct PastCall {
     pub(crate) id: String,
     pub(crate) name: String,
-    pub(crate) arguments: Arguments,
+    pub(crate) arguments: CallArguments,
     pub(crate) extra: Extra,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Arguments {
+#[derive(Clone, Debug)]
+pub(crate) enum CallArguments {
     Object(Json),
     /// Whatever the client stored. History repair leaves none of these.
     Unchecked(Json),
 }
 
-impl Arguments {
+impl CallArguments {
     pub(crate) fn as_str(&self) -> &str {
         let (Self::Object(json) | Self::Unchecked(json)) = self;
         json.as_str()
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) struct ToolResult {
     pub(crate) call_id: String,
-    pub(crate) content: Content,
+    pub(crate) content: MessageContent,
     pub(crate) is_error: Option<bool>,
     pub(crate) extra: Extra,
 }
 
 impl ToolResult {
-    pub(crate) fn new(call_id: String, content: Content) -> Self {
+    pub(crate) fn new(call_id: String, content: MessageContent) -> Self {
         Self { call_id, content, is_error: None, extra: Extra::default() }
     }
 
@@ -174,17 +176,17 @@ impl ToolResult {
 }
 
 /// A block that only the client's own protocol has.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Opaque {
     pub(crate) json: Json,
     /// What any other upstream is shown in its place.
-    pub(crate) stand_in: Option<Text>,
-    pub(crate) link: Link,
+    pub(crate) stand_in: Option<EscapedText>,
+    pub(crate) link: Reference,
 }
 
 /// What an opaque block refers to.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Link {
+#[derive(Clone, Debug)]
+pub(crate) enum Reference {
     None,
     /// It is a server tool's call with this id.
     ServerCall(String),

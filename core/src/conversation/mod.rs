@@ -28,23 +28,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use message::{
-    Arguments, Block, Content, Link, Media, MediaKind, Message, Opaque, Role, Source, Thinking, ToolCall,
-    ToolResult, waiting_server_calls,
+    CallArguments, ContentBlock, Media, MediaKind, Message, MessageContent, Opaque, PastCall, Reference,
+    Role, Source, Thinking, ToolResult, waiting_server_calls,
 };
 pub(crate) use names::{flatten, is_plain};
 pub(crate) use notes::add_notes;
-pub(crate) use options::{Budget, Options, OutputFormat, nearest_effort};
+pub(crate) use options::{Budget, OutputFormat, ReplyOptions, nearest_effort};
 use outputs::ToolOutputs;
 pub(crate) use pairing::Pairing;
 pub(crate) use repair::{HistoryRepair, Repairs, Rules, repair};
-pub(crate) use span::{Extra, Json, Text};
+pub(crate) use span::{EscapedText, Extra, Json};
 pub(crate) use toolbox::{ClientTool, Offer, ServerTool, Toolbox, WEB_SEARCH};
 
-use crate::dialect::Api;
-use crate::error::Error;
-use crate::parser::ParserOptions;
 use crate::settings::ModelServer;
-use crate::tool::Tools;
+use crate::{Api, Error, ParserOptions, Tools};
 
 /// How much of a result the run ledger is given, in characters.
 const RESULT_PREVIEW: usize = 200;
@@ -55,10 +52,10 @@ pub(crate) struct Conversation {
     pub(crate) model: String,
     pub(crate) stream: bool,
     pub(crate) include_usage: bool,
-    pub(crate) system: Content,
+    pub(crate) system: MessageContent,
     pub(crate) messages: Vec<Message>,
     pub(crate) toolbox: Toolbox,
-    pub(crate) options: Options,
+    pub(crate) options: ReplyOptions,
     pub(crate) repairs: Repairs,
     outputs: Arc<ToolOutputs>,
     body_bytes: usize,
@@ -71,10 +68,10 @@ impl Conversation {
             model,
             stream: false,
             include_usage: false,
-            system: Content::default(),
+            system: MessageContent::default(),
             messages: Vec::new(),
             toolbox: Toolbox::default(),
-            options: Options::default(),
+            options: ReplyOptions::default(),
             repairs: Repairs::default(),
             outputs: Arc::default(),
             body_bytes,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::message::waiting_server_calls;
-use super::{Block, Message, Role, ToolCall};
+use super::{ContentBlock, Message, PastCall, Role};
 
 /// Puts each note behind the results of the calls that `note_for` gives it for, which is the same
 /// place in every later turn. Returns the note that follows the latest results, if one does.
@@ -30,16 +30,18 @@ pub(crate) fn add_notes(
 /// The result of a programmatic call is read by code, and is left alone.
 fn add_note(step: &mut [Message], note: &str) -> Option<()> {
     let by_code =
-        |call: &ToolCall| call.extra.get("caller").is_some_and(|it| it.as_str().contains("tool_id"));
+        |call: &PastCall| call.extra.get("caller").is_some_and(|it| it.as_str().contains("tool_id"));
     if step.iter().flat_map(Message::calls).any(by_code) {
         return None;
     }
     let server_waits = !waiting_server_calls(step).is_empty();
     let blocks = &mut step.iter_mut().rfind(|message| message.results().next().is_some())?.content.blocks;
-    let last = blocks.iter().rposition(|block| matches!(block, Block::Result(_)))?;
+    let last = blocks.iter().rposition(|block| matches!(block, ContentBlock::Result(_)))?;
     match blocks.get_mut(last) {
-        Some(Block::Result(result)) if server_waits => result.content.blocks.push(Block::note(note)),
-        _ => blocks.insert(last + 1, Block::note(note)),
+        Some(ContentBlock::Result(result)) if server_waits => {
+            result.content.blocks.push(ContentBlock::note(note))
+        }
+        _ => blocks.insert(last + 1, ContentBlock::note(note)),
     }
     Some(())
 }

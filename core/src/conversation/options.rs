@@ -1,9 +1,9 @@
 //! What a request asks of the reply.
 
-use super::span::{Extra, Json, Text};
+use super::span::{EscapedText, Extra, Json};
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Options {
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ReplyOptions {
     pub(crate) max_tokens: Option<u64>,
     /// The client called its limit `max_completion_tokens`, as OpenAI's reasoning models demand.
     pub(crate) says_completion_tokens: bool,
@@ -27,10 +27,10 @@ pub(crate) struct Options {
     pub(crate) betas: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) enum OutputFormat {
     AnyObject,
-    Schema { name: Option<Text>, schema: Json, strict: Option<bool> },
+    Schema { name: Option<EscapedText>, schema: Json, strict: Option<bool> },
 }
 
 /// The nearest of the three levels that every server with such a setting knows.
@@ -43,7 +43,7 @@ pub(crate) fn nearest_effort(name: &str) -> Option<&'static str> {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Budget {
     pub(crate) tokens: u64,
     /// The other members of `thinking`.

@@ -2,12 +2,12 @@
 
 use std::sync::OnceLock;
 
-use super::{Message, Text};
+use super::{EscapedText, Message};
 use crate::parser::{ResultTexts, ToolResults};
 
 #[derive(Debug, Default)]
 pub(super) struct ToolOutputs {
-    escaped: Vec<Text>,
+    escaped: Vec<EscapedText>,
     /// Most turns have no text call, and never pay for this.
     decoded: OnceLock<ResultTexts>,
 }
@@ -21,7 +21,7 @@ impl ToolOutputs {
 
 impl ToolResults for ToolOutputs {
     fn contain(&self, payload: &str) -> bool {
-        let decode = || self.escaped.iter().map(Text::decode).collect();
+        let decode = || self.escaped.iter().map(EscapedText::decode).collect();
         self.decoded.get_or_init(decode).contain(payload)
     }
 }

@@ -4,12 +4,11 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::{
-    Block, ClientTool, Conversation, Message, Pairing, Role, ToolCall, ToolResult, Toolbox, translate,
+    ClientTool, ContentBlock, Conversation, Message, Pairing, PastCall, Role, ToolResult, Toolbox, translate,
 };
 use crate::json::{span_in, string, walk};
 use crate::settings::ModelServer;
-use crate::text;
-use crate::tool::ToolChoice;
+use crate::{ToolChoice, text};
 
 const HOW_TO_CALL: &str = r#"# Calling tools
 
@@ -42,21 +41,23 @@ pub(crate) fn spell_out<'a>(
     if pairing.by_prompt {
         let Conversation { system, messages, toolbox, .. } = shown.to_mut();
         if teaches_tools(toolbox) {
-            system.blocks.push(Block::note(&tools_prompt(toolbox, conversation.strict_prose(upstream))));
+            system
+                .blocks
+                .push(ContentBlock::note(&tools_prompt(toolbox, conversation.strict_prose(upstream))));
         }
         *toolbox = Toolbox::default();
         write_out_calls(messages);
     }
     let format = conversation.options.format.as_ref();
     if let Some(instruction) = format.and_then(|format| translate::format_instruction(format, pairing)) {
-        shown.to_mut().system.blocks.push(Block::note(&instruction));
+        shown.to_mut().system.blocks.push(ContentBlock::note(&instruction));
     }
     if let Some(hint) = hint {
         // At the very end, so that the rest of the prompt is still in the upstream's cache.
         let messages = &mut shown.to_mut().messages;
         match messages.last_mut().filter(|last| last.role == Role::User) {
-            Some(last) => last.content.blocks.push(Block::note(hint)),
-            None => messages.push(Message::new(Role::User, vec![Block::note(hint)])),
+            Some(last) => last.content.blocks.push(ContentBlock::note(hint)),
+            None => messages.push(Message::new(Role::User, vec![ContentBlock::note(hint)])),
         }
     }
     shown
@@ -91,16 +92,16 @@ fn write_out_calls(messages: &mut [Message]) {
     for message in messages {
         let mut attachments = Vec::new();
         let written = std::mem::take(&mut message.content.blocks).into_iter().map(|block| match block {
-            Block::Call(call) => {
+            ContentBlock::Call(call) => {
                 let text = written_call(&call);
                 names.insert(call.id, call.name);
-                Block::note(&text)
+                ContentBlock::note(&text)
             }
-            Block::Result(result) => {
+            ContentBlock::Result(result) => {
                 let text = written_result(&names.remove(&result.call_id).unwrap_or_default(), &result);
                 let blocks = result.content.blocks.into_iter();
-                attachments.extend(blocks.filter(|block| matches!(block, Block::Media(_))));
-                Block::note(&text)
+                attachments.extend(blocks.filter(|block| matches!(block, ContentBlock::Media(_))));
+                ContentBlock::note(&text)
             }
             block => block,
         });
@@ -109,7 +110,7 @@ fn write_out_calls(messages: &mut [Message]) {
     }
 }
 
-fn written_call(call: &ToolCall) -> String {
+fn written_call(call: &PastCall) -> String {
     let name = string::encode(&call.name);
     let arguments = on_one_line(call.arguments.as_str());
     format!("[TOOL CALL]\n{{\"name\": {name}, \"arguments\": {arguments}}}\n[END TOOL CALL]")

@@ -30,12 +30,6 @@ impl Json {
     }
 }
 
-impl PartialEq for Json {
-    fn eq(&self, other: &Self) -> bool {
-        self.as_str() == other.as_str()
-    }
-}
-
 impl fmt::Debug for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_str())
@@ -43,10 +37,10 @@ impl fmt::Debug for Json {
 }
 
 /// The inside of a JSON string, still escaped.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Text(Json);
+#[derive(Clone, Debug)]
+pub(crate) struct EscapedText(Json);
 
-impl Text {
+impl EscapedText {
     pub(crate) fn new(text: &str) -> Self {
         Self::inside(Json::new(string::encode(text)))
     }
@@ -57,7 +51,7 @@ impl Text {
         Self(Json { range, ..string })
     }
 
-    pub(crate) fn join<'a>(texts: impl IntoIterator<Item = &'a Text>, separator: &str) -> Self {
+    pub(crate) fn join<'a>(texts: impl IntoIterator<Item = &'a EscapedText>, separator: &str) -> Self {
         match texts.into_iter().collect::<Vec<_>>().as_slice() {
             [only] => (*only).clone(),
             texts => {
@@ -98,8 +92,8 @@ impl Text {
 
 /// The members of an object that toolgate does not read, in order. They reach an upstream that
 /// speaks the client's own protocol.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Extra(pub(crate) Vec<(Text, Json)>);
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Extra(pub(crate) Vec<(EscapedText, Json)>);
 
 impl Extra {
     pub(crate) fn get(&self, key: &str) -> Option<&Json> {
@@ -110,10 +104,6 @@ impl Extra {
         self.0.retain(|(name, _)| keep(name.escaped()));
     }
 
-    pub(crate) fn clear(&mut self) {
-        self.0.clear();
-    }
-
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -121,6 +111,6 @@ impl Extra {
 
 to_json! {
     [] Json: |json, out| json.as_str().as_bytes().put(out);
-    [] Text: |text, out| escaped([text.escaped()]).put(out);
+    [] EscapedText: |text, out| escaped([text.escaped()]).put(out);
     [] Extra: |extra, out| extra.0.iter().for_each(|(key, value)| member(key, value).put(out));
 }

@@ -1,15 +1,13 @@
 //! The tools that a request offers, and which of them an upstream gets.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 
 use super::names;
 use super::pairing::Pairing;
-use super::span::{Extra, Json, Text};
-use crate::dialect::Api;
-use crate::error::Error;
+use super::span::{EscapedText, Extra, Json};
 use crate::settings::ToolScope;
-use crate::tool::{Tool, ToolChoice, ToolKind, Tools};
+use crate::tool::ToolKind;
+use crate::{Api, Error, Tool, ToolChoice, Tools};
 
 pub(crate) const WEB_SEARCH: &str = "web_search";
 /// The one search that brings no code execution with it.
@@ -40,7 +38,7 @@ pub(crate) enum Offer {
 #[derive(Clone, Debug)]
 pub(crate) struct ClientTool {
     pub(crate) tool: Tool,
-    pub(crate) description: Option<Text>,
+    pub(crate) description: Option<EscapedText>,
     pub(crate) extra: Extra,
 }
 
@@ -69,13 +67,6 @@ impl ServerTool {
 impl Toolbox {
     pub(crate) fn client_tools(&self) -> impl Iterator<Item = &ClientTool> + Clone {
         self.offers.iter().filter_map(|offer| match offer {
-            Offer::Client(tool) => Some(tool),
-            Offer::Server(_) => None,
-        })
-    }
-
-    fn client_tools_mut(&mut self) -> impl Iterator<Item = &mut ClientTool> {
-        self.offers.iter_mut().filter_map(|offer| match offer {
             Offer::Client(tool) => Some(tool),
             Offer::Server(_) => None,
         })
@@ -128,11 +119,11 @@ impl Toolbox {
         if !(pairing.keeps_anthropic_tools() && pairing.scope == ToolScope::All) {
             self.narrow(pairing);
         }
-        if !pairing.same_protocol() {
-            self.client_tools_mut().for_each(|offer| offer.extra.clear());
-        }
-        if !pairing.by_prompt {
-            self.client_tools_mut().for_each(|offer| offer.tool.alias = names::alias(&offer.tool.name));
+        for offer in &mut self.offers {
+            if let Offer::Client(ClientTool { tool, extra, .. }) = offer {
+                extra.retain(|_| pairing.same_protocol());
+                tool.alias = names::alias(&tool.name).filter(|_| !pairing.by_prompt);
+            }
         }
         // Running code waits for every call it made, and the API refuses the flag beside it.
         if !parallel_calls && !self.is_programmatic() {
@@ -148,16 +139,11 @@ impl Toolbox {
         let mut clash = None;
         self.offers.retain(|offer| {
             let Offer::Client(ClientTool { tool, .. }) = offer else { return true };
-            match seen.entry(tool.name.clone()) {
-                Entry::Vacant(entry) => entry.insert(tool.namespace.clone()),
-                Entry::Occupied(first) => {
-                    if *first.get() != tool.namespace {
-                        clash = Some(tool.name.clone());
-                    }
-                    return false;
-                }
-            };
-            true
+            let first = seen.insert(tool.name.clone(), tool.namespace.clone());
+            if first.as_ref().is_some_and(|namespace| *namespace != tool.namespace) {
+                clash = Some(tool.name.clone());
+            }
+            first.is_none()
         });
         clash.map_or(Ok(()), |name| {
             Err(Error::invalid_request(format!(

@@ -1,10 +1,10 @@
 //! Takes out what only the client's own protocol can say, and leaves words where something is lost.
 
 use super::{
-    Block, Content, Conversation, HistoryRepair, Link, Media, MediaKind, Opaque, OutputFormat, Pairing,
-    Repairs, Source, Text, names,
+    ContentBlock, Conversation, EscapedText, HistoryRepair, Media, MediaKind, MessageContent, Opaque,
+    OutputFormat, Pairing, Reference, Repairs, Source, names,
 };
-use crate::dialect::Api;
+use crate::Api;
 use crate::settings::ToolScope;
 
 /// It differs between conversations, so it would keep them from sharing a cached prefix.
@@ -21,9 +21,9 @@ pub(super) fn translate(conversation: &mut Conversation, pairing: Pairing) {
         translator.content(&mut message.content, pairing.same_protocol());
     }
     if !pairing.same_protocol() {
-        messages.iter_mut().for_each(|message| message.extra.clear());
-        options.extra.clear();
-        toolbox.choice_extra.clear();
+        messages.iter_mut().for_each(|message| message.extra.0.clear());
+        options.extra.0.clear();
+        toolbox.choice_extra.0.clear();
         (options.version, options.betas, options.budget) = (None, None, None);
     } else if pairing.api == Api::Messages && (pairing.scope == ToolScope::Direct || pairing.by_prompt) {
         options.extra.retain(|key| !matches!(key, "container" | "mcp_servers"));
@@ -44,10 +44,11 @@ pub(super) fn format_instruction(format: &OutputFormat, pairing: Pairing) -> Opt
     }
 }
 
-fn strip_billing_line(system: &mut Content) {
+fn strip_billing_line(system: &mut MessageContent) {
     system.blocks.retain_mut(|block| match block {
-        Block::Text(text, _) if text.escaped().starts_with(BILLING_LINE) => {
-            *text = Text::new(text.decode().split_once('\n').map_or("", |(_, rest)| rest.trim_start()));
+        ContentBlock::Text(text, _) if text.escaped().starts_with(BILLING_LINE) => {
+            *text =
+                EscapedText::new(text.decode().split_once('\n').map_or("", |(_, rest)| rest.trim_start()));
             !text.is_blank()
         }
         _ => true,
@@ -55,10 +56,11 @@ fn strip_billing_line(system: &mut Content) {
 }
 
 /// Whatever a tool returned is for the model to read, so a block with no text stands in for itself.
-fn show_unknown_blocks(output: &mut Content) {
+fn show_unknown_blocks(output: &mut MessageContent) {
     for block in &mut output.blocks {
-        if let Block::Opaque(Opaque { json, stand_in: stand_in @ None, link: Link::None }) = block {
-            *stand_in = Some(Text::new(json.as_str()));
+        if let ContentBlock::Opaque(Opaque { json, stand_in: stand_in @ None, link: Reference::None }) = block
+        {
+            *stand_in = Some(EscapedText::new(json.as_str()));
         }
     }
 }
@@ -70,37 +72,37 @@ struct Translator<'a> {
 
 impl Translator<'_> {
     /// `as_written` says whether the upstream can read this content in the client's own terms.
-    fn content(&mut self, content: &mut Content, as_written: bool) {
+    fn content(&mut self, content: &mut MessageContent, as_written: bool) {
         content.listed &= as_written;
         content.blocks.retain_mut(|block| self.block(block, as_written));
     }
 
     /// False when nothing of the block is left.
-    fn block(&mut self, block: &mut Block, as_written: bool) -> bool {
+    fn block(&mut self, block: &mut ContentBlock, as_written: bool) -> bool {
         match block {
-            Block::Result(result) => {
+            ContentBlock::Result(result) => {
                 show_unknown_blocks(&mut result.content);
                 self.content(&mut result.content, as_written && !self.pairing.by_prompt);
                 result.extra.retain(|_| as_written);
             }
-            Block::Call(call) => {
+            ContentBlock::Call(call) => {
                 let direct = self.pairing.scope == ToolScope::Direct;
                 call.extra.retain(|key| as_written && !(direct && key == "caller"));
             }
             _ if as_written => {}
-            Block::Text(_, extra) => extra.clear(),
-            Block::Thinking(_) => {}
-            Block::Media(media) if self.can_carry(media) => media.original = None,
-            Block::Media(media) => {
+            ContentBlock::Text(_, extra) => extra.0.clear(),
+            ContentBlock::Thinking(_) => {}
+            ContentBlock::Media(media) if self.can_carry(media) => media.original = None,
+            ContentBlock::Media(media) => {
                 self.repairs.insert(HistoryRepair::AttachmentLeftOut);
-                *block = Block::note(match media.kind {
+                *block = ContentBlock::note(match media.kind {
                     MediaKind::Image => "[An image was attached here, but it cannot be shown to you.]",
                     MediaKind::Document => "[A file was attached here, but it cannot be shown to you.]",
                     MediaKind::Audio => "[A recording was attached here, but it cannot be played to you.]",
                 });
             }
-            Block::Opaque(opaque) => match self.stand_in(opaque) {
-                Some(text) => *block = Block::text(text),
+            ContentBlock::Opaque(opaque) => match self.stand_in(opaque) {
+                Some(text) => *block = ContentBlock::text(text),
                 None => {
                     self.repairs.insert(HistoryRepair::BlockLeftOut);
                     return false;
@@ -120,9 +122,12 @@ impl Translator<'_> {
         }
     }
 
-    fn stand_in(&self, opaque: &Opaque) -> Option<Text> {
-        let Link::Tool(name) = &opaque.link else { return opaque.stand_in.clone() };
+    fn stand_in(&self, opaque: &Opaque) -> Option<EscapedText> {
+        let Reference::Tool(name) = &opaque.link else { return opaque.stand_in.clone() };
         let alias = names::alias(name).filter(|_| !self.pairing.by_prompt);
-        Some(Text::new(&format!("The tool {} is loaded and can be called.", alias.as_ref().unwrap_or(name))))
+        Some(EscapedText::new(&format!(
+            "The tool {} is loaded and can be called.",
+            alias.as_ref().unwrap_or(name)
+        )))
     }
 }

@@ -1,9 +1,9 @@
 //! What a state machine asks of its host.
 
+use crate::Time;
 use crate::http::{Headers, Request};
 use crate::settings::Level;
 use crate::store::StoreRequest;
-use crate::time::Time;
 
 /// One thing for the host to do. None of them blocks the drive loop: the host starts it and polls on.
 ///
@@ -67,9 +67,35 @@ impl Wait {
 
 /// What the host saw of the upstream request.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Upstream<'a> {
+pub(crate) enum UpstreamInput<'a> {
     Head(u16, &'a Headers),
     Bytes(&'a [u8]),
     End,
     Failure(&'a str),
 }
+
+/// The public methods for those inputs, which hand each to `$method`.
+macro_rules! upstream_handlers {
+    ($($method:tt).+) => {
+        /// The upstream's status and header fields have come.
+        pub fn handle_upstream_head(&mut self, status: u16, headers: &Headers, now: Time) {
+            self.$($method).+(Some(UpstreamInput::Head(status, headers)), now);
+        }
+
+        /// A piece of the upstream's body has come, split anywhere.
+        pub fn handle_upstream_bytes(&mut self, bytes: &[u8], now: Time) {
+            self.$($method).+(Some(UpstreamInput::Bytes(bytes)), now);
+        }
+
+        /// The upstream's body ended cleanly.
+        pub fn handle_upstream_end(&mut self, now: Time) {
+            self.$($method).+(Some(UpstreamInput::End), now);
+        }
+
+        /// The upstream could not be reached, or its connection broke. `cause` goes into the turn's error.
+        pub fn handle_upstream_failure(&mut self, cause: &str, now: Time) {
+            self.$($method).+(Some(UpstreamInput::Failure(cause)), now);
+        }
+    };
+}
+pub(crate) use upstream_handlers;

@@ -1,12 +1,12 @@
 //! Who a turn is run for.
 
 use super::outbox::Outbox;
-use super::plan::Plan;
+use super::plan::TurnPlan;
 use crate::{Call, Error, Event, Stop, Time, Usage};
 
 /// Takes the events of the rounds that count. The defaults suit one that has no client to write to.
 pub(crate) trait Audience {
-    fn new(plan: &Plan, run: &str, seed: u64, now: Time) -> Self;
+    fn new(plan: &TurnPlan, run: &str, seed: u64, now: Time) -> Self;
     /// Takes text, reasoning, signatures, opaque parts and rejections.
     fn event(&mut self, event: &Event<'_>);
     fn call(&mut self, call: &Call, id: &str);
@@ -14,7 +14,7 @@ pub(crate) trait Audience {
     /// What follows comes from another upstream request.
     fn next_round(&mut self) {}
     /// Sends what is ready, or a keep-alive if one is due.
-    fn flush(&mut self, _upstream_accepted: bool, _: &mut Outbox, _: Time) {}
+    fn flush(&mut self, _upstream_accepted: bool, _: &mut Outbox) {}
     fn deadline(&self, _: &Outbox) -> Option<Time> {
         None
     }

@@ -1,10 +1,10 @@
 //! Reads an upstream answer that is wanted whole: an error, a new chat or the model list.
 
-use super::action::Upstream;
-use crate::error::{Error, ErrorKind};
+use super::action::UpstreamInput;
 use crate::http::Headers;
 use crate::settings::Settings;
 use crate::upstream::failure;
+use crate::{Error, ErrorKind};
 
 /// An error says all it has to say in its start.
 const MAX_ERROR_BYTES: usize = 64 << 10;
@@ -19,16 +19,18 @@ impl Fetch {
     /// The body, once a successful answer has ended.
     pub(crate) fn handle(
         &mut self,
-        input: Upstream<'_>,
+        input: UpstreamInput<'_>,
         url: &str,
         settings: &Settings,
     ) -> Result<Option<Vec<u8>>, Error> {
         match input {
-            Upstream::Head(status, _) if is_success(status) => {}
-            Upstream::Head(status, headers) => self.refusal = Some((status, headers.clone())),
-            Upstream::Bytes(bytes) => self.body.extend_from_slice(bytes),
-            Upstream::End => return self.refusal().map_or(Ok(Some(std::mem::take(&mut self.body))), Err),
-            Upstream::Failure(cause) => {
+            UpstreamInput::Head(status, _) if is_success(status) => {}
+            UpstreamInput::Head(status, headers) => self.refusal = Some((status, headers.clone())),
+            UpstreamInput::Bytes(bytes) => self.body.extend_from_slice(bytes),
+            UpstreamInput::End => {
+                return self.refusal().map_or(Ok(Some(std::mem::take(&mut self.body))), Err);
+            }
+            UpstreamInput::Failure(cause) => {
                 return Err(self.refusal().unwrap_or_else(|| unreachable_upstream(cause, url)));
             }
         }

@@ -6,7 +6,7 @@ use crate::Event;
 
 #[derive(Debug, Default)]
 pub(super) struct Holdback {
-    mode: Mode,
+    mode: ProseFate,
     /// The retry's prose and whatever followed it, in order.
     held: Vec<Event<'static>>,
     held_bytes: usize,
@@ -15,7 +15,7 @@ pub(super) struct Holdback {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Mode {
+enum ProseFate {
     #[default]
     Show,
     Hold,
@@ -26,13 +26,13 @@ impl Holdback {
     /// Whether `event` goes out now. It is no call: those always do.
     pub(super) fn passes(&mut self, event: &Event<'_>) -> bool {
         match (self.mode, event) {
-            (Mode::Show, Event::Text(text)) if !text.is_empty() => {
+            (ProseFate::Show, Event::Text(text)) if !text.is_empty() => {
                 self.prose_shown = self.prose_shown || !text.trim_start().is_empty();
                 self.ends_in_space = text.ends_with(char::is_whitespace);
                 true
             }
-            (Mode::Drop, Event::Text(_)) => false,
-            (Mode::Hold, _) if matches!(event, Event::Text(_)) || !self.held.is_empty() => {
+            (ProseFate::Drop, Event::Text(_)) => false,
+            (ProseFate::Hold, _) if matches!(event, Event::Text(_)) || !self.held.is_empty() => {
                 self.hold(event);
                 false
             }
@@ -42,8 +42,8 @@ impl Holdback {
 
     /// The round has a call. Returns what was held, less its prose.
     pub(super) fn on_call(&mut self) -> Vec<Event<'static>> {
-        if self.mode == Mode::Hold {
-            self.mode = Mode::Drop;
+        if self.mode == ProseFate::Hold {
+            self.mode = ProseFate::Drop;
         }
         let mut held = self.take();
         held.retain(|event| !matches!(event, Event::Text(_)));
@@ -52,7 +52,7 @@ impl Holdback {
 
     /// The round stands. Returns what was held, to be offered again.
     pub(super) fn on_accept(&mut self) -> Vec<Event<'static>> {
-        self.mode = Mode::Show;
+        self.mode = ProseFate::Show;
         let mut held = self.take();
         // Most clients join all text, which would glue two rounds' sentences together.
         if let Some(Event::Text(text)) = held.first_mut()
@@ -65,7 +65,7 @@ impl Holdback {
     }
 
     pub(super) fn on_retry(&mut self) {
-        self.mode = if self.prose_shown { Mode::Hold } else { Mode::Show };
+        self.mode = if self.prose_shown { ProseFate::Hold } else { ProseFate::Show };
         self.take();
     }
 

@@ -1,7 +1,7 @@
 //! The limits on size, and the refusals that name them.
 
-use crate::error::{Error, ErrorKind};
 use crate::settings::Settings;
+use crate::{Error, ErrorKind};
 
 pub(crate) fn check_body(bytes: usize, settings: &Settings) -> Result<(), Error> {
     let limit = settings.max_body_bytes;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::action::{Upstream, Wait};
+use super::action::{UpstreamInput, Wait};
 use super::audience::Audience;
 use super::limits;
 use super::outbox::Outbox;
@@ -36,16 +36,16 @@ impl<A: Audience> LoneTurn<A> {
         Self { turn, out: Outbox::new(settings, now) }
     }
 
-    pub(crate) fn advance(&mut self, input: Option<Upstream<'_>>, now: Time) {
+    pub(crate) fn advance(&mut self, input: Option<UpstreamInput<'_>>, now: Time) {
         let input = input.filter(|input| self.out.admit(input));
-        self.out.check_timers(now);
+        self.out.set_time(now);
         if let Ok(turn) = &mut self.turn {
-            turn.advance(input, &mut self.out, now);
+            turn.advance(input, &mut self.out);
             if let Err(error) = limits::check_held(turn.held_bytes(), self.out.settings()) {
-                turn.abort(error, &mut self.out, now);
+                turn.abort(error, &mut self.out);
             }
         }
-        self.out.flush(!self.turn.as_ref().is_ok_and(|turn| turn.outcome.is_none()), now);
+        self.out.flush(!self.turn.as_ref().is_ok_and(|turn| turn.outcome.is_none()));
     }
 
     pub(crate) fn wait(&self) -> Wait {

@@ -30,14 +30,14 @@ mod turn;
 
 use std::sync::Arc;
 
-pub(crate) use action::Upstream;
 pub use action::{Action, Wait};
+pub(crate) use action::{UpstreamInput, upstream_handlers};
 pub(crate) use audience::Audience;
 pub(crate) use fetch::Fetch;
 pub(crate) use lone::LoneTurn;
 pub(crate) use missed::{Notebook, told};
 pub(crate) use outbox::Outbox;
-pub(crate) use plan::Plan;
+pub(crate) use plan::TurnPlan;
 pub use recording::{Replay, ReplayedRound, replay};
 pub(crate) use report::Tally;
 pub(crate) use responder::Responder;
@@ -115,25 +115,7 @@ impl Exchange {
         Self(lone)
     }
 
-    /// The upstream's status and header fields have come.
-    pub fn handle_upstream_head(&mut self, status: u16, headers: &Headers, now: Time) {
-        self.0.advance(Some(Upstream::Head(status, headers)), now);
-    }
-
-    /// A piece of the upstream's body has come, cut anywhere.
-    pub fn handle_upstream_bytes(&mut self, bytes: &[u8], now: Time) {
-        self.0.advance(Some(Upstream::Bytes(bytes)), now);
-    }
-
-    /// The upstream's body ended cleanly.
-    pub fn handle_upstream_end(&mut self, now: Time) {
-        self.0.advance(Some(Upstream::End), now);
-    }
-
-    /// The upstream could not be reached, or its connection broke. `cause` is shown to the client.
-    pub fn handle_upstream_failure(&mut self, cause: &str, now: Time) {
-        self.0.advance(Some(Upstream::Failure(cause)), now);
-    }
+    upstream_handlers!(0.advance);
 
     /// The client has taken the last [`Action::Write`].
     pub fn handle_written(&mut self, now: Time) {

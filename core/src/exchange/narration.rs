@@ -11,13 +11,13 @@ const SUBJECTS: &[&str] = &["command", "cmd", "file_path", "filePath", "path", "
 
 /// The end of the prose, which is where a model says what comes next. It costs a token one copy.
 #[derive(Debug, Default)]
-pub(super) struct Prose {
+pub(super) struct RecentProse {
     tail: String,
     /// How much of the tail the timeline has had.
     told: usize,
 }
 
-impl Prose {
+impl RecentProse {
     pub(super) fn push(&mut self, text: &str) {
         self.tail.push_str(text);
         if self.tail.len() > 2 * KEPT_BYTES {

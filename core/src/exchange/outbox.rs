@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::action::{Action, Upstream, Wait};
+use super::action::{Action, UpstreamInput, Wait};
 use super::timeline::excerpt;
 use crate::client::reply::error_response;
 use crate::http::{Headers, Request};
@@ -22,8 +22,10 @@ const MAX_LOG_CHARS: usize = 1000;
 #[derive(Debug)]
 pub(crate) struct Outbox {
     settings: Arc<Settings>,
+    /// The time of the input being handled.
+    pub(super) now: Time,
     actions: VecDeque<Action>,
-    link: Link,
+    link: UpstreamLink,
     response: Response,
     /// What waits for the write under way. It goes out as one.
     pending: Vec<u8>,
@@ -40,7 +42,7 @@ pub(crate) struct Outbox {
 
 /// The upstream request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Link {
+enum UpstreamLink {
     Closed,
     /// Not yet polled, so any input is left over from the request before.
     Queued,
@@ -62,8 +64,9 @@ impl Outbox {
     pub(crate) fn new(settings: Arc<Settings>, now: Time) -> Self {
         Self {
             settings,
+            now,
             actions: VecDeque::new(),
-            link: Link::Closed,
+            link: UpstreamLink::Closed,
             response: Response::NotBegun,
             pending: Vec::new(),
             writing: None,
@@ -93,30 +96,32 @@ impl Outbox {
 
     pub(crate) fn send(&mut self, request: Request) {
         self.close_upstream();
-        self.link = Link::Queued;
+        self.link = UpstreamLink::Queued;
         self.push(Action::Send(request));
     }
 
     pub(crate) fn close_upstream(&mut self) {
-        match mem::replace(&mut self.link, Link::Closed) {
-            Link::Closed => {}
-            Link::Queued => self.actions.retain(|action| !matches!(action, Action::Send(_))),
-            Link::Open | Link::Draining(_) => self.push(Action::CloseUpstream),
+        match mem::replace(&mut self.link, UpstreamLink::Closed) {
+            UpstreamLink::Closed => {}
+            UpstreamLink::Queued => self.actions.retain(|action| !matches!(action, Action::Send(_))),
+            UpstreamLink::Open | UpstreamLink::Draining(_) => self.push(Action::CloseUpstream),
         }
     }
 
     /// Nothing more is wanted from the upstream, but its body is about to end.
-    pub(crate) fn drain_upstream(&mut self, now: Time) {
-        if self.link == Link::Open {
-            self.link = Link::Draining(now + DRAIN_TIME);
+    pub(crate) fn drain_upstream(&mut self) {
+        if self.link == UpstreamLink::Open {
+            self.link = UpstreamLink::Draining(self.now + DRAIN_TIME);
         }
     }
 
     /// Notes an input from the upstream, and says whether anyone is waiting for it.
-    pub(crate) fn admit(&mut self, input: &Upstream<'_>) -> bool {
-        let wanted = self.link == Link::Open;
-        if self.link != Link::Queued && matches!(input, Upstream::End | Upstream::Failure(_)) {
-            self.link = Link::Closed;
+    pub(crate) fn admit(&mut self, input: &UpstreamInput<'_>) -> bool {
+        let wanted = self.link == UpstreamLink::Open;
+        if self.link != UpstreamLink::Queued
+            && matches!(input, UpstreamInput::End | UpstreamInput::Failure(_))
+        {
+            self.link = UpstreamLink::Closed;
         }
         wanted
     }
@@ -192,29 +197,30 @@ impl Outbox {
         }
     }
 
-    pub(crate) fn check_timers(&mut self, now: Time) {
+    pub(crate) fn set_time(&mut self, now: Time) {
+        self.now = now;
         if self.write_deadline().is_some_and(|deadline| now >= deadline) {
             self.disconnect("the client left its reply unread for longer than CLIENT_READ_TIMEOUT");
         }
-        if matches!(self.link, Link::Draining(deadline) if now >= deadline) {
+        if matches!(self.link, UpstreamLink::Draining(deadline) if now >= deadline) {
             self.close_upstream();
         }
     }
 
     /// Starts the next write, and says `Done` if `finished` and nothing is left.
-    pub(crate) fn flush(&mut self, finished: bool, now: Time) {
+    pub(crate) fn flush(&mut self, finished: bool) {
         if self.holds_writes && !finished {
             return;
         }
         if self.writing.is_none() && !self.pending.is_empty() {
-            (self.writing, self.wrote_at) = (Some(self.pending.len()), now);
+            (self.writing, self.wrote_at) = (Some(self.pending.len()), self.now);
             self.actions.push_back(Action::Write(mem::take(&mut self.pending)));
         }
         if self.writing.is_none() && self.response == Response::Complete {
             self.response = Response::Ended;
             self.push(Action::EndResponse);
         }
-        if finished && self.writing.is_none() && !matches!(self.link, Link::Draining(_)) {
+        if finished && self.writing.is_none() && !matches!(self.link, UpstreamLink::Draining(_)) {
             self.close_upstream();
             self.push(Action::Done);
             self.done = true;
@@ -224,14 +230,14 @@ impl Outbox {
     pub(crate) fn poll(&mut self) -> Option<Action> {
         let action = self.actions.pop_front()?;
         if matches!(action, Action::Send(_)) {
-            self.link = Link::Open;
+            self.link = UpstreamLink::Open;
         }
         Some(action)
     }
 
     pub(crate) fn wait(&self) -> Wait {
-        let upstream = self.link != Link::Closed && !self.lagging();
-        let drained_by = if let Link::Draining(deadline) = self.link { Some(deadline) } else { None };
+        let upstream = self.link != UpstreamLink::Closed && !self.lagging();
+        let drained_by = if let UpstreamLink::Draining(deadline) = self.link { Some(deadline) } else { None };
         Wait { request: false, upstream, deadline: self.write_deadline() }.or_until(drained_by)
     }
 
@@ -275,7 +281,7 @@ impl Outbox {
         if waiting {
             (self.response, self.pending, self.writing) = (Response::Lost(why), Vec::new(), None);
             // An open request is its job's to close, but a drained one has no job left.
-            if matches!(self.link, Link::Draining(_)) {
+            if matches!(self.link, UpstreamLink::Draining(_)) {
                 self.close_upstream();
             }
         }

@@ -3,29 +3,26 @@
 use std::sync::Arc;
 
 use super::ladder::RetriesLeft;
-use crate::client::reply::Content;
+use crate::client::reply::AnthropicBlocks;
 use crate::conversation::Conversation;
-use crate::http::Request;
 use crate::settings::{ModelServer, Settings};
-use crate::upstream::request::{self, Attempt, Paused};
-use crate::{Error, ParserOptions, Time};
+use crate::upstream::request::Carryover;
+use crate::{Error, ParserOptions};
 
 #[derive(Debug)]
-pub(crate) struct Plan {
+pub(crate) struct TurnPlan {
     pub(super) conversation: Conversation,
     pub(super) upstream: ModelServer,
     pub(super) settings: Arc<Settings>,
     /// The model as the client named it. The conversation has the upstream's name.
     pub(super) requested_model: String,
-    /// Stands in for the count of an upstream that gives none, or was cut before it did.
+    /// Stands in for the count of an upstream that gives none, or whose round was cut before it did.
     pub(super) input_estimate: u64,
-    /// What the model is told about the last fault.
-    pub(super) hint: Option<String>,
     pub(super) held_bytes: usize,
-    paused: Paused,
+    pub(super) earlier: Carryover,
 }
 
-impl Plan {
+impl TurnPlan {
     /// `model` is the upstream's name for the one that `asked` names.
     pub(super) fn new(
         asked: &Conversation,
@@ -38,8 +35,7 @@ impl Plan {
         Ok(Self {
             input_estimate: conversation.estimate_input_tokens(),
             held_bytes: conversation.footprint(),
-            hint: None,
-            paused: Paused::default(),
+            earlier: Carryover::default(),
             conversation,
             settings,
             requested_model,
@@ -47,30 +43,25 @@ impl Plan {
         })
     }
 
-    pub(super) fn request(&self, chat_id: Option<&str>, now: Time) -> Request {
-        let attempt = Attempt { hint: self.hint.as_deref(), chat_id, paused: &self.paused, now };
-        request::round(&self.conversation, &self.upstream, &attempt)
-    }
-
     pub(super) fn parser_options(&self, retries_left: RetriesLeft) -> ParserOptions {
         let mut options = ParserOptions::default();
+        if self.conversation.strict_prose(&self.upstream) {
+            options.strict_prose = retries_left.strict_prose();
+        }
         options.text_calls = self.settings.reads_text_calls(&self.upstream);
         options.max_calls = self.settings.max_calls;
         options.max_held_bytes = self.settings.max_frame_bytes;
         options.max_depth = self.settings.max_depth;
-        if self.conversation.strict_prose(&self.upstream) {
-            options.strict_prose = retries_left.strict_prose();
-        }
         self.conversation.parser_options(&self.upstream, options)
     }
 
     /// Adds a paused round's blocks to what later rounds send back.
-    pub(super) fn add_paused(&mut self, content: Content) {
+    pub(super) fn add_paused(&mut self, content: AnthropicBlocks) {
         self.held_bytes += content.held_bytes();
         let (blocks, container_id) = content.finish();
-        self.paused.blocks.extend(blocks);
-        self.paused.container_id = container_id.or(self.paused.container_id.take());
+        self.earlier.blocks.extend(blocks);
+        self.earlier.container_id = container_id.or(self.earlier.container_id.take());
         // A resumed request must end with the paused content, and with no user text behind it.
-        self.hint = None;
+        self.earlier.hint = None;
     }
 }

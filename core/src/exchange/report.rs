@@ -6,16 +6,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::missed::told;
-use super::narration::{self, Prose};
+use super::narration::{self, RecentProse};
 use super::outbox::Outbox;
-use super::plan::Plan;
+use super::plan::TurnPlan;
 use super::timeline::{Entry, EntryKind, excerpt, start_of};
 use crate::json::walk;
+use crate::settings::model_map::MAX_NAME_CHARS;
 use crate::settings::{Level, Settings};
 use crate::{Call, Channel, Cut, Error, Event, Part, Rejection, Repair, Time, Usage};
 
 const MAX_ENTRY_CHARS: usize = 500;
-const MAX_NAME_CHARS: usize = 200;
 /// Entries that wait to be polled. A host that keeps no ledger loses the oldest.
 const MAX_QUEUED: usize = 1024;
 /// Prose that stops for this long is followed by something slow, such as a long call.
@@ -44,7 +44,7 @@ pub(crate) struct Tally {
 }
 
 #[derive(Debug)]
-pub(crate) struct Report {
+pub(crate) struct TurnReport {
     pub(crate) tally: Tally,
     run: String,
     settings: Arc<Settings>,
@@ -52,13 +52,13 @@ pub(crate) struct Report {
     started_at: Time,
     /// The time of the input being handled.
     pub(super) now: Time,
-    prose: Prose,
+    prose: RecentProse,
     prose_at: Time,
     called: Vec<String>,
 }
 
-impl Report {
-    pub(super) fn new(plan: &Plan, run: String, now: Time) -> Self {
+impl TurnReport {
+    pub(super) fn new(plan: &TurnPlan, run: String, now: Time) -> Self {
         let mut report = Self {
             tally: Tally::default(),
             run,
@@ -66,7 +66,7 @@ impl Report {
             entries: VecDeque::new(),
             started_at: now,
             now,
-            prose: Prose::default(),
+            prose: RecentProse::default(),
             prose_at: now,
             called: Vec::new(),
         };
@@ -176,7 +176,7 @@ impl Report {
     }
 
     /// Ends the timeline and writes the turn's one log line.
-    pub(super) fn close(&mut self, outcome: Result<&str, &Error>, plan: &Plan, out: &mut Outbox) {
+    pub(super) fn close(&mut self, outcome: Result<&str, &Error>, plan: &TurnPlan, out: &mut Outbox) {
         self.narrate();
         self.tally.duration = self.now.since(self.started_at);
         let Tally { rounds, delivered, repairs, history_repairs, cuts, retries, usage, duration, .. } =

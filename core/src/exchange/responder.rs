@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use super::audience::Audience;
 use super::outbox::Outbox;
-use super::plan::Plan;
-use crate::client::reply::{Envelope, Reply, Shape};
+use super::plan::TurnPlan;
+use crate::client::reply::{Reply, ReplySpec, RunNotice};
 use crate::conversation::Conversation;
 use crate::http::Headers;
-use crate::{Api, Call, Error, Event, Stop, Time, Usage};
+use crate::{Call, Error, Event, Stop, Time, Usage};
 
 const RUN_HEADER: &str = "x-toolgate-run";
 /// The longest that a stream's head waits for the upstream's. qwen-code gives up after 120 s.
@@ -19,16 +19,14 @@ const MAX_HEAD_DELAY: Duration = Duration::from_secs(90);
 #[derive(Debug)]
 pub(crate) struct Responder {
     reply: Reply,
-    api: Api,
-    stream: bool,
     run: String,
     head_due: Time,
 }
 
 impl Audience for Responder {
-    fn new(plan: &Plan, run: &str, seed: u64, now: Time) -> Self {
+    fn new(plan: &TurnPlan, run: &str, seed: u64, now: Time) -> Self {
         let Conversation { api, stream, include_usage, .. } = plan.conversation;
-        let reply = Reply::new(Shape {
+        let reply = Reply::new(ReplySpec {
             api,
             stream,
             include_usage,
@@ -38,7 +36,7 @@ impl Audience for Responder {
             seed,
             now,
         });
-        Self { reply, api, stream, run: run.into(), head_due: now + MAX_HEAD_DELAY }
+        Self { reply, run: run.into(), head_due: now + MAX_HEAD_DELAY }
     }
 
     fn event(&mut self, event: &Event<'_>) {
@@ -53,15 +51,15 @@ impl Audience for Responder {
         self.reply.next_round();
     }
 
-    fn flush(&mut self, upstream_accepted: bool, out: &mut Outbox, now: Time) {
-        if !self.stream {
+    fn flush(&mut self, upstream_accepted: bool, out: &mut Outbox) {
+        if !self.reply.stream {
             return;
         }
         if upstream_accepted {
-            self.head_due = self.head_due.min(now + out.settings().keep_alive_interval);
+            self.head_due = self.head_due.min(out.now + out.settings().keep_alive_interval);
         }
         if !self.reply.has_output() {
-            if self.deadline(out).is_none_or(|due| now < due) {
+            if self.deadline(out).is_none_or(|due| out.now < due) {
                 return;
             }
             self.reply.keep_alive();
@@ -70,7 +68,7 @@ impl Audience for Responder {
     }
 
     fn deadline(&self, out: &Outbox) -> Option<Time> {
-        match (self.stream, out.has_begun()) {
+        match (self.reply.stream, out.has_begun()) {
             (false, _) => None,
             (true, false) => Some(self.head_due),
             (true, true) => out.quiet_since().map(|since| since + out.settings().keep_alive_interval),
@@ -78,8 +76,8 @@ impl Audience for Responder {
     }
 
     fn finish(&mut self, stop: &Stop, usage: &Usage, narration: Option<&str>, out: &mut Outbox) {
-        self.reply.finish(stop, usage, narration.map(|narration| Envelope { run: &self.run, narration }));
-        if self.stream {
+        self.reply.finish(stop, usage, narration.map(|narration| RunNotice { run: &self.run, narration }));
+        if self.reply.stream {
             self.send(out);
             out.end_response();
         } else {
@@ -89,12 +87,12 @@ impl Audience for Responder {
 
     fn fail(&mut self, error: &Error, out: &mut Outbox) {
         // Output that one read brought along with the failure goes first, as it would have from two reads.
-        if self.stream && (out.has_begun() || self.reply.has_output()) {
+        if self.reply.stream && (out.has_begun() || self.reply.has_output()) {
             self.reply.fail(error);
             self.send(out);
             out.end_response();
         } else {
-            out.refuse(self.api, error, Some((RUN_HEADER, &self.run)));
+            out.refuse(self.reply.api, error, Some((RUN_HEADER, &self.run)));
         }
     }
 

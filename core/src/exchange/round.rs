@@ -2,22 +2,21 @@
 
 use std::time::Duration;
 
-use super::action::Upstream;
+use super::action::UpstreamInput;
 use super::fetch::{Fetch, is_success};
 use super::outbox::Outbox;
-use super::plan::Plan;
-use crate::error::{Error, ErrorKind};
+use super::plan::TurnPlan;
 use crate::settings::Settings;
 use crate::upstream::request;
-use crate::{Parser, Time};
+use crate::{Error, ErrorKind, Parser, Time};
 
 /// How long to wait for the rest once the outcome is known: the usage, or an error's body.
 const TRAILER_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
-pub(super) struct Round {
+pub(super) struct UpstreamRound {
     pub(super) parser: Parser,
-    stage: Stage,
+    stage: RoundStage,
     starts_at: Time,
     heard_at: Time,
     /// The size of the request's body, which the host holds while it sends it.
@@ -25,7 +24,7 @@ pub(super) struct Round {
 }
 
 #[derive(Debug)]
-enum Stage {
+enum RoundStage {
     Unsent,
     OpeningChat(Fetch),
     /// Waits for the head, and reads the body of a refusal.
@@ -33,39 +32,38 @@ enum Stage {
     Streaming,
 }
 
-impl Round {
+impl UpstreamRound {
     pub(super) fn new(parser: Parser, starts_at: Time) -> Self {
-        Self { parser, stage: Stage::Unsent, starts_at, heard_at: starts_at, request_bytes: 0 }
+        Self { parser, stage: RoundStage::Unsent, starts_at, heard_at: starts_at, request_bytes: 0 }
     }
 
     /// Moves on by one input or by the clock. Events then wait in the parser.
     pub(super) fn advance(
         &mut self,
-        input: Option<Upstream<'_>>,
-        plan: &Plan,
+        input: Option<UpstreamInput<'_>>,
+        plan: &TurnPlan,
         out: &mut Outbox,
-        now: Time,
     ) -> Result<(), Error> {
         if let Some(input) = input {
-            self.heard_at = now;
-            self.receive(input, plan, out, now)?;
+            self.heard_at = out.now;
+            self.receive(input, plan, out)?;
         }
-        if now < self.deadline(out) {
+        if out.now < self.deadline(out) {
             return Ok(());
         }
         match &self.stage {
-            Stage::Unsent if plan.upstream.profile.opens_chat => {
-                self.stage = Stage::OpeningChat(Fetch::default());
-                out.send(request::new_chat(&plan.conversation, &plan.upstream, now));
+            RoundStage::Unsent if plan.upstream.profile.opens_chat => {
+                self.stage = RoundStage::OpeningChat(Fetch::default());
+                out.send(request::new_chat(&plan.conversation, &plan.upstream, out.now));
             }
-            Stage::Unsent => self.ask(plan, None, out, now),
-            Stage::Streaming if self.parser.has_stop_reason() => {
+            RoundStage::Unsent => self.ask(plan, "", out),
+            RoundStage::Streaming if self.parser.has_stop_reason() => {
                 out.close_upstream();
                 self.parser.abort("the stream did not end");
             }
-            Stage::Streaming => return Err(self.timeout(&plan.settings, now)),
-            Stage::OpeningChat(fetch) | Stage::Asking(fetch) => {
-                return Err(fetch.refusal().unwrap_or_else(|| self.timeout(&plan.settings, now)));
+            RoundStage::Streaming => return Err(self.timeout(&plan.settings, out.now)),
+            RoundStage::OpeningChat(fetch) | RoundStage::Asking(fetch) => {
+                return Err(fetch.refusal().unwrap_or_else(|| self.timeout(&plan.settings, out.now)));
             }
         }
         Ok(())
@@ -74,9 +72,9 @@ impl Round {
     pub(super) fn deadline(&self, out: &Outbox) -> Time {
         let settings = out.settings();
         let outcome_known = match &self.stage {
-            Stage::Unsent => return self.starts_at,
-            Stage::OpeningChat(fetch) | Stage::Asking(fetch) => fetch.is_refused(),
-            Stage::Streaming => self.parser.has_stop_reason(),
+            RoundStage::Unsent => return self.starts_at,
+            RoundStage::OpeningChat(fetch) | RoundStage::Asking(fetch) => fetch.is_refused(),
+            RoundStage::Streaming => self.parser.has_stop_reason(),
         };
         let patience =
             if outcome_known { TRAILER_TIME.min(settings.idle_timeout) } else { settings.idle_timeout };
@@ -86,53 +84,49 @@ impl Round {
 
     /// Whether the next input belongs to the model's answer, and not to the opening of a chat.
     pub(super) fn has_asked(&self) -> bool {
-        matches!(self.stage, Stage::Asking(_) | Stage::Streaming)
+        matches!(self.stage, RoundStage::Asking(_) | RoundStage::Streaming)
     }
 
     pub(super) fn is_streaming(&self) -> bool {
-        matches!(self.stage, Stage::Streaming)
+        matches!(self.stage, RoundStage::Streaming)
     }
 
     pub(super) fn held_bytes(&self) -> usize {
         match &self.stage {
-            Stage::Unsent => 0,
-            Stage::OpeningChat(fetch) | Stage::Asking(fetch) => self.request_bytes + fetch.held_bytes(),
-            Stage::Streaming => self.parser.held_bytes(),
+            RoundStage::Unsent => 0,
+            RoundStage::OpeningChat(fetch) | RoundStage::Asking(fetch) => {
+                self.request_bytes + fetch.held_bytes()
+            }
+            RoundStage::Streaming => self.parser.held_bytes(),
         }
     }
 
-    fn receive(
-        &mut self,
-        input: Upstream<'_>,
-        plan: &Plan,
-        out: &mut Outbox,
-        now: Time,
-    ) -> Result<(), Error> {
+    fn receive(&mut self, input: UpstreamInput<'_>, plan: &TurnPlan, out: &mut Outbox) -> Result<(), Error> {
         match (&mut self.stage, input) {
-            (Stage::OpeningChat(fetch), input) => {
+            (RoundStage::OpeningChat(fetch), input) => {
                 if let Some(body) = fetch.handle(input, &plan.upstream.url, &plan.settings)? {
-                    self.ask(plan, Some(&request::chat_id(&body)?), out, now);
+                    self.ask(plan, &request::chat_id(&body)?, out);
                 }
             }
-            (Stage::Asking(_), Upstream::Head(status, _)) if is_success(status) => {
-                self.stage = Stage::Streaming
+            (RoundStage::Asking(_), UpstreamInput::Head(status, _)) if is_success(status) => {
+                self.stage = RoundStage::Streaming
             }
-            (Stage::Asking(fetch), input) => {
+            (RoundStage::Asking(fetch), input) => {
                 if fetch.handle(input, &plan.upstream.url, &plan.settings)?.is_some() {
                     return Err(Error::new(ErrorKind::Disconnected, "the upstream closed without an answer"));
                 }
             }
-            (Stage::Streaming, Upstream::Bytes(bytes)) => self.parser.feed(bytes),
-            (Stage::Streaming, Upstream::End) => self.parser.finish(),
-            (Stage::Streaming, Upstream::Failure(cause)) => self.parser.abort(cause),
-            (Stage::Streaming, Upstream::Head(..)) | (Stage::Unsent, _) => {}
+            (RoundStage::Streaming, UpstreamInput::Bytes(bytes)) => self.parser.feed(bytes),
+            (RoundStage::Streaming, UpstreamInput::End) => self.parser.finish(),
+            (RoundStage::Streaming, UpstreamInput::Failure(cause)) => self.parser.abort(cause),
+            (RoundStage::Streaming, UpstreamInput::Head(..)) | (RoundStage::Unsent, _) => {}
         }
         Ok(())
     }
 
-    fn ask(&mut self, plan: &Plan, chat_id: Option<&str>, out: &mut Outbox, now: Time) {
-        let request = plan.request(chat_id, now);
-        (self.stage, self.heard_at) = (Stage::Asking(Fetch::default()), now);
+    fn ask(&mut self, plan: &TurnPlan, chat_id: &str, out: &mut Outbox) {
+        let request = request::round(&plan.conversation, &plan.upstream, &plan.earlier, chat_id, out.now);
+        (self.stage, self.heard_at) = (RoundStage::Asking(Fetch::default()), out.now);
         self.request_bytes = request.body.len();
         out.send(request);
     }

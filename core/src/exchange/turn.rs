@@ -4,19 +4,19 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::action::Upstream;
+use super::action::UpstreamInput;
 use super::audience::Audience;
 use super::holdback::Holdback;
 use super::ladder::{Attempts, Decision};
 use super::limits;
 use super::missed::MissedCalls;
 use super::outbox::Outbox;
-use super::plan::Plan;
+use super::plan::TurnPlan;
 use super::recording::Recorder;
-use super::report::Report;
-use super::round::Round;
+use super::report::TurnReport;
+use super::round::UpstreamRound;
 use super::timeline::{RunState, run_id};
-use crate::client::reply::{CallIds, Content, stop_name};
+use crate::client::reply::{AnthropicBlocks, CallIds, stop_name};
 use crate::client::request::decode;
 use crate::conversation::Conversation;
 use crate::http::Headers;
@@ -50,16 +50,16 @@ impl TurnRequest {
 #[derive(Debug)]
 pub(crate) struct Turn<A> {
     pub(crate) audience: A,
-    pub(crate) report: Report,
+    pub(crate) report: TurnReport,
     /// `None` while the turn runs.
     pub(crate) outcome: Option<Result<Stop, Error>>,
-    plan: Plan,
-    round: Option<Box<Round>>,
+    plan: TurnPlan,
+    round: Option<Box<UpstreamRound>>,
     attempts: Attempts,
     holdback: Holdback,
     recorder: Option<Recorder>,
     /// This round's blocks, in case it pauses.
-    content: Content,
+    content: AnthropicBlocks,
     missed: MissedCalls,
     call_ids: CallIds,
     ids: Ids,
@@ -75,15 +75,15 @@ impl<A: Audience> Turn<A> {
         now: Time,
     ) -> Result<Self, Error> {
         let TurnRequest { conversation, run, recorder, mut ids } = request;
-        let plan = Plan::new(&conversation, model, upstream, settings)?;
+        let plan = TurnPlan::new(&conversation, model, upstream, settings)?;
         let mut turn = Self {
             audience: A::new(&plan, &run, ids.draw(), now),
-            report: Report::new(&plan, run, now),
+            report: TurnReport::new(&plan, run, now),
             outcome: None,
             round: None,
             attempts: Attempts::new(plan.settings.max_attempts),
             holdback: Holdback::default(),
-            content: Content::default(),
+            content: AnthropicBlocks::default(),
             missed: MissedCalls::default(),
             call_ids: CallIds::new(conversation.api, ids.draw()),
             plan,
@@ -94,27 +94,27 @@ impl<A: Audience> Turn<A> {
         Ok(turn)
     }
 
-    pub(crate) fn advance(&mut self, mut input: Option<Upstream<'_>>, out: &mut Outbox, now: Time) {
+    pub(crate) fn advance(&mut self, mut input: Option<UpstreamInput<'_>>, out: &mut Outbox) {
         if let Some(why) = out.lost() {
-            return self.abort(Error::new(ErrorKind::Disconnected, why), out, now);
+            return self.abort(Error::new(ErrorKind::Disconnected, why), out);
         }
-        self.report.now = now;
+        self.report.now = out.now;
         while let Some(mut round) = self.round.take() {
-            let Some(ended) = self.drive(&mut round, input.take(), out, now).transpose() else {
-                self.audience.flush(round.is_streaming(), out, now);
+            let Some(ended) = self.drive(&mut round, input.take(), out).transpose() else {
+                self.audience.flush(round.is_streaming(), out);
                 self.report.check_timer();
                 self.round = Some(round);
                 break;
             };
-            self.after_round(ended, round.parser.has_content(), out, now);
+            self.after_round(ended, round.parser.has_content(), out);
         }
     }
 
     /// Ends the turn with an error, unless it is over.
-    pub(crate) fn abort(&mut self, error: Error, out: &mut Outbox, now: Time) {
+    pub(crate) fn abort(&mut self, error: Error, out: &mut Outbox) {
         if self.round.take().is_some() {
-            self.report.now = now;
-            self.fail(error, out, now);
+            self.report.now = out.now;
+            self.fail(error, out);
         }
     }
 
@@ -149,15 +149,14 @@ impl<A: Audience> Turn<A> {
     /// Passes on what one input brings. The round's end is returned, not passed on.
     fn drive(
         &mut self,
-        round: &mut Round,
-        input: Option<Upstream<'_>>,
+        round: &mut UpstreamRound,
+        input: Option<UpstreamInput<'_>>,
         out: &mut Outbox,
-        now: Time,
     ) -> Result<Option<End>, Error> {
         if let Some((recorder, input)) = self.recorder.as_mut().zip(input).filter(|_| round.has_asked()) {
             recorder.add(input);
         }
-        round.advance(input, &self.plan, out, now)?;
+        round.advance(input, &self.plan, out)?;
         while let Some(event) = round.parser.poll() {
             match event {
                 Event::End(end) => return Ok(Some(end)),
@@ -198,7 +197,7 @@ impl<A: Audience> Turn<A> {
         }
     }
 
-    fn after_round(&mut self, ended: Result<End, Error>, had_content: bool, out: &mut Outbox, now: Time) {
+    fn after_round(&mut self, ended: Result<End, Error>, had_content: bool, out: &mut Outbox) {
         let mut usage = ended.as_ref().map(|end| end.usage).unwrap_or_default();
         let decision = self.attempts.decide(ended, had_content, &self.plan.upstream.profile);
         if matches!(decision, Decision::Accept(_) | Decision::Resume) {
@@ -211,15 +210,15 @@ impl<A: Audience> Turn<A> {
         add_usage(&mut self.report.tally.usage, &usage);
         let mut delay = Duration::ZERO;
         match decision {
-            Decision::Accept(stop) => return self.finish(stop, out, now),
-            Decision::GiveUp(error) => return self.fail(error, out, now),
+            Decision::Accept(stop) => return self.finish(stop, out),
+            Decision::GiveUp(error) => return self.fail(error, out),
             Decision::Resume => {
                 self.report.pause();
                 self.plan.add_paused(mem::take(&mut self.content));
             }
             Decision::Retry(fault) => {
                 self.report.retry(fault.reason.as_str(), &fault.detail);
-                self.plan.hint = Some(fault.hint);
+                self.plan.earlier.hint = Some(fault.hint);
                 self.holdback.on_retry();
             }
             Decision::Resend(error, after) => {
@@ -230,7 +229,7 @@ impl<A: Audience> Turn<A> {
         out.close_upstream();
         self.audience.next_round();
         (self.content, self.missed) = Default::default();
-        self.begin_round(now + delay);
+        self.begin_round(out.now + delay);
     }
 
     fn begin_round(&mut self, at: Time) {
@@ -241,11 +240,11 @@ impl<A: Audience> Turn<A> {
         }
         let parser =
             Parser::new(plan.upstream.dialect, plan.conversation.tools(), plan.parser_options(retries_left));
-        self.round = Some(Box::new(Round::new(parser, at)));
+        self.round = Some(Box::new(UpstreamRound::new(parser, at)));
     }
 
-    fn finish(&mut self, stop: Stop, out: &mut Outbox, now: Time) {
-        out.drain_upstream(now);
+    fn finish(&mut self, stop: Stop, out: &mut Outbox) {
+        out.drain_upstream();
         let usage = &mut self.report.tally.usage;
         if usage.input_tokens == 0 {
             (usage.input_tokens, usage.estimated) = (self.plan.input_estimate, true);
@@ -253,22 +252,22 @@ impl<A: Audience> Turn<A> {
         let narration = (stop == Stop::ToolUse).then(|| self.report.narration());
         let narration = narration.as_deref().filter(|_| self.plan.settings.narration);
         self.audience.finish(&stop, &self.report.tally.usage, narration, out);
-        self.close(Ok(stop), out, now);
+        self.close(Ok(stop), out);
     }
 
-    fn fail(&mut self, mut error: Error, out: &mut Outbox, now: Time) {
+    fn fail(&mut self, mut error: Error, out: &mut Outbox) {
         out.close_upstream();
         error.message = self.plan.settings.redact(&error.message);
         error.original = error.original.map(|body| self.plan.settings.redact(&body).into());
         self.audience.fail(&error, out);
-        self.close(Err(error), out, now);
+        self.close(Err(error), out);
     }
 
-    fn close(&mut self, outcome: Result<Stop, Error>, out: &mut Outbox, now: Time) {
+    fn close(&mut self, outcome: Result<Stop, Error>, out: &mut Outbox) {
         self.report.close(outcome.as_ref().map(stop_name), &self.plan, out);
         self.outcome = Some(outcome);
         if let Some(recorder) = self.recorder.take() {
-            out.push(recorder.save(&self.plan, &mut self.ids, now));
+            out.push(recorder.save(&self.plan, &mut self.ids, out.now));
         }
     }
 }

@@ -6,9 +6,9 @@ use std::net::IpAddr;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::error::{Error, ErrorKind};
 use crate::http::{Headers, host_and_port};
 use crate::ids::fingerprint;
+use crate::{Error, ErrorKind};
 
 /// The clients' keys, as digests: these have one length, so a comparison tells nothing of a key's.
 pub(super) struct Keys(Vec<([u8; 32], Caller)>);

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::catalog::{PATIENTLY, Refresh};
-use super::job::{Context, Input, Job, Outcome, Step, StoreCall, until, when};
+use super::job::{Input, Job, JobResult, JobStep, StoreCall, TaskScope, until, when};
+use super::refresh::{PATIENTLY, Refresh};
 use super::{Level, SaveMode, StoreReply, Wait};
 use crate::Time;
 use crate::store::{self, ReadError, Saved};
@@ -11,8 +11,8 @@ use crate::store::{self, ReadError, Saved};
 /// How often the chores are looked at, and so how soon another replica's map applies.
 const INTERVAL: Duration = Duration::from_secs(1);
 
-pub(super) fn start(cx: &mut Context) -> Outcome {
-    Ok(Step::Next(Box::new(Background { due: cx.now, refresh: None, read: None, store_away: false })))
+pub(super) fn start(cx: &mut TaskScope) -> JobResult {
+    Ok(JobStep::Next(Box::new(Background { due: cx.now, refresh: None, read: None, store_away: false })))
 }
 
 struct Background {
@@ -24,10 +24,10 @@ struct Background {
 }
 
 impl Job for Background {
-    fn advance(&mut self, input: Input<'_>, cx: &mut Context) -> Outcome {
+    fn advance(&mut self, input: Input<'_>, cx: &mut TaskScope) -> JobResult {
         if cx.stop_by.is_some() {
             cx.out.close_upstream();
-            return when(|cx| cx.state.capacity.requests.get() == 0, |(), _| Ok(Step::Done));
+            return when(|cx| cx.state.capacity.requests.get() == 0, |(), _| Ok(JobStep::Done));
         }
         self.refresh.take_if(|refresh| refresh.advance(input.upstream(), cx).is_some());
         if let Some(reply) = self.read.as_ref().and_then(|(call, _)| call.reply(input, cx.now))
@@ -39,10 +39,10 @@ impl Job for Background {
             self.due = cx.now + INTERVAL;
             self.start_chores(cx);
         }
-        Ok(Step::Stay)
+        Ok(JobStep::Stay)
     }
 
-    fn wait(&self, _: &Context) -> Wait {
+    fn wait(&self, _: &TaskScope) -> Wait {
         until(self.due)
             .or_until(self.refresh.as_ref().map(|refresh| refresh.deadline))
             .or_until(self.read.as_ref().map(|(call, _)| call.deadline))
@@ -50,7 +50,7 @@ impl Job for Background {
 }
 
 impl Background {
-    fn start_chores(&mut self, cx: &mut Context) {
+    fn start_chores(&mut self, cx: &mut TaskScope) {
         if self.refresh.is_none() && cx.state.catalog.lock().is_due(cx.now) {
             self.refresh = Some(Refresh::start(PATIENTLY, cx));
         }
@@ -58,12 +58,12 @@ impl Background {
             && cx.state.settings.save_mode == SaveMode::Redis
             && let Some(request) = store::read_request(&cx.state.settings)
         {
-            let saves = cx.state.mapping.lock().saves();
+            let saves = cx.state.mapping.lock().saves;
             self.read = Some((StoreCall::start(request, cx), saves));
         }
     }
 
-    fn apply(&mut self, reply: StoreReply, saves_before: u64, cx: &mut Context) {
+    fn apply(&mut self, reply: StoreReply, saves_before: u64, cx: &mut TaskScope) {
         let read = store::saved(reply);
         let was_away = std::mem::replace(&mut self.store_away, read.is_err());
         let stored = match read {
@@ -80,12 +80,12 @@ impl Background {
         }
         let state = cx.state.clone();
         let mut mapping = state.mapping.lock();
-        if mapping.saves() != saves_before {
+        if mapping.saves != saves_before {
             return;
         }
-        if stored == Saved::default() && stored != *mapping.stored() {
+        if stored == Saved::default() && stored != mapping.stored {
             cx.out.log(Level::Warn, "Redis has lost the saved settings, so they are put back");
-            self.read = Some((StoreCall::start(store::restore_request(mapping.stored()), cx), saves_before));
+            self.read = Some((StoreCall::start(store::restore_request(&mapping.stored), cx), saves_before));
             return;
         }
         match mapping.adopt(stored) {

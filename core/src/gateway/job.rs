@@ -3,21 +3,21 @@
 //! A route is a chain of jobs. Each waits for one thing and then hands over to a closure, which
 //! answers the client or names the next job.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
 
-use super::state::State;
+use super::state::Shared;
 use super::{StoreReply, StoreRequest};
-use crate::Time;
-use crate::error::{Error, ErrorKind};
-use crate::exchange::{Action, Outbox, Upstream, Wait, limits};
+use crate::exchange::{Action, Outbox, UpstreamInput, Wait, limits};
 use crate::http::Headers;
+use crate::{Error, ErrorKind, Time};
 
 pub(super) const STORE_TIMEOUT: Duration = Duration::from_secs(3);
 /// How often a task looks whether another has finished, since none can wake another.
-pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// A whole body may take this many times `CLIENT_TIMEOUT`, so a trickle cannot keep its place for ever.
 const STALLS_PER_BODY: u32 = 20;
 
@@ -26,57 +26,57 @@ pub(super) enum Input<'a> {
     Tick,
     RequestBytes(&'a [u8]),
     RequestEnd,
-    Upstream(Upstream<'a>),
+    Upstream(UpstreamInput<'a>),
     Store(StoreReply),
 }
 
 impl<'a> Input<'a> {
-    pub(super) fn upstream(&self) -> Option<Upstream<'a>> {
+    pub(super) fn upstream(&self) -> Option<UpstreamInput<'a>> {
         if let Self::Upstream(input) = self { Some(*input) } else { None }
     }
 }
 
-pub(super) struct Context {
-    pub(super) state: Arc<State>,
+pub(super) struct TaskScope {
+    pub(super) state: Arc<Shared>,
     pub(super) out: Outbox,
     pub(super) now: Time,
     /// When the task must end, once the host is shutting down.
     pub(super) stop_by: Option<Time>,
 }
 
-impl Context {
-    pub(super) fn respond_json(&mut self, status: u16, body: &impl Serialize) -> Outcome {
+impl TaskScope {
+    pub(super) fn respond_json(&mut self, status: u16, body: &impl Serialize) -> JobResult {
         self.respond(status, "application/json", serde_json::to_vec(body).unwrap_or_default())
     }
 
-    pub(super) fn respond(&mut self, status: u16, content_type: &str, body: Vec<u8>) -> Outcome {
+    pub(super) fn respond(&mut self, status: u16, content_type: &str, body: Vec<u8>) -> JobResult {
         let fields = [
             ("content-type", content_type),
             ("cache-control", "no-store"),
             ("x-content-type-options", "nosniff"),
         ];
         self.out.respond_whole(status, Headers::from_iter(fields), body);
-        Ok(Step::Done)
+        Ok(JobStep::Done)
     }
 }
 
-pub(super) enum Step {
+pub(super) enum JobStep {
     Stay,
     Next(Box<dyn Job>),
     Done,
 }
 
 /// An error ends the task, and is the client's answer.
-pub(super) type Outcome = Result<Step, Error>;
+pub(super) type JobResult = Result<JobStep, Error>;
 
 pub(super) trait Job: Send {
     /// Called with [`Input::Tick`] first, and then after every input to the task.
-    fn advance(&mut self, input: Input<'_>, cx: &mut Context) -> Outcome;
+    fn advance(&mut self, input: Input<'_>, cx: &mut TaskScope) -> JobResult;
 
-    fn wait(&self, cx: &Context) -> Wait;
+    fn wait(&self, cx: &TaskScope) -> Wait;
 
     /// The task must end with this error.
-    fn abort(&mut self, error: Error, _: &mut Context) -> Outcome {
+    fn abort(&mut self, error: Error, _: &mut TaskScope) -> JobResult {
         Err(error)
     }
 
@@ -90,25 +90,47 @@ pub(super) fn until(deadline: Time) -> Wait {
 }
 
 /// What a job hands over to, once.
-pub(super) struct Then<T>(Option<Continuation<T>>);
-type Continuation<T> = Box<dyn FnOnce(T, &mut Context) -> Outcome + Send>;
+pub(super) trait Then<T>: FnOnce(T, &mut TaskScope) -> JobResult + Send + 'static {}
+impl<T, F: FnOnce(T, &mut TaskScope) -> JobResult + Send + 'static> Then<T> for F {}
 
-impl<T> Then<T> {
-    pub(super) fn new(then: impl FnOnce(T, &mut Context) -> Outcome + Send + 'static) -> Self {
-        Self(Some(Box::new(then)))
+/// Goes on with `then` once `poll` has a value. Until then, `poll` says what to wait for, and how many
+/// bytes it holds.
+pub(super) fn wait_for<T>(
+    poll: impl FnMut(Input<'_>, &mut TaskScope) -> ControlFlow<T, (Wait, usize)> + Send + 'static,
+    then: impl Then<T>,
+) -> JobResult {
+    Ok(JobStep::Next(Box::new(Polling { poll, then: Some(then), waiting: Default::default() })))
+}
+
+struct Polling<P, F> {
+    poll: P,
+    then: Option<F>,
+    waiting: (Wait, usize),
+}
+
+impl<T, P, F: Then<T>> Job for Polling<P, F>
+where
+    P: FnMut(Input<'_>, &mut TaskScope) -> ControlFlow<T, (Wait, usize)> + Send,
+{
+    fn advance(&mut self, input: Input<'_>, cx: &mut TaskScope) -> JobResult {
+        match (self.poll)(input, cx) {
+            Break(value) => return self.then.take().map_or(Ok(JobStep::Done), |then| then(value, cx)),
+            Continue(waiting) => self.waiting = waiting,
+        }
+        Ok(JobStep::Stay)
     }
 
-    pub(super) fn call(&mut self, value: T, cx: &mut Context) -> Outcome {
-        self.0.take().map_or(Ok(Step::Done), |then| then(value, cx))
+    fn wait(&self, _: &TaskScope) -> Wait {
+        self.waiting.0
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.waiting.1
     }
 }
 
 /// Reads the request's body, within its limits.
-pub(super) fn read_body(
-    headers: &Headers,
-    cx: &Context,
-    then: impl FnOnce(Vec<u8>, &mut Context) -> Outcome + Send + 'static,
-) -> Outcome {
+pub(super) fn read_body(headers: &Headers, cx: &TaskScope, then: impl Then<Vec<u8>>) -> JobResult {
     if let Some(coding) =
         headers.get("content-encoding").filter(|name| !name.eq_ignore_ascii_case("identity"))
     {
@@ -117,61 +139,34 @@ pub(super) fn read_body(
     }
     let declared = headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0);
     limits::check_body(declared, &cx.state.settings)?;
-    let ends_by = cx.now + cx.state.settings.client_timeout.saturating_mul(STALLS_PER_BODY);
-    Ok(Step::Next(Box::new(Upload {
-        body: Vec::new(),
-        declared,
-        heard_at: cx.now,
-        ends_by,
-        then: Then::new(then),
-    })))
-}
-
-struct Upload {
-    body: Vec<u8>,
-    declared: usize,
-    heard_at: Time,
-    ends_by: Time,
-    then: Then<Vec<u8>>,
-}
-
-impl Upload {
-    fn deadline(&self, cx: &Context) -> Time {
-        self.ends_by.min(self.heard_at + cx.state.settings.client_timeout)
-    }
-}
-
-impl Job for Upload {
-    fn advance(&mut self, input: Input<'_>, cx: &mut Context) -> Outcome {
+    let limit = cx.state.settings.client_timeout;
+    let (mut body, mut heard_at, ends_by) =
+        (Vec::new(), cx.now, cx.now + limit.saturating_mul(STALLS_PER_BODY));
+    let poll = move |input: Input<'_>, cx: &mut TaskScope| {
         match input {
-            Input::RequestEnd => return self.then.call(std::mem::take(&mut self.body), cx),
+            Input::RequestEnd => return Break(Ok(std::mem::take(&mut body))),
             Input::RequestBytes(bytes) => {
-                limits::check_body(self.body.len() + bytes.len(), &cx.state.settings)?;
+                if let Err(error) = limits::check_body(body.len() + bytes.len(), &cx.state.settings) {
+                    return Break(Err(error));
+                }
                 // A usual body gets its room at once. A huge one must arrive before it is believed.
-                self.body.reserve(self.declared.min(1 << 20).saturating_sub(self.body.len()));
-                self.body.extend_from_slice(bytes);
-                self.heard_at = cx.now;
+                body.reserve(declared.min(1 << 20).saturating_sub(body.len()));
+                body.extend_from_slice(bytes);
+                heard_at = cx.now;
             }
             _ => {}
         }
-        if let Some(why) = cx.out.lost() {
-            return Err(Error::new(ErrorKind::Disconnected, why));
+        let deadline = ends_by.min(heard_at + limit);
+        match cx.out.lost() {
+            Some(why) => Break(Err(Error::new(ErrorKind::Disconnected, why))),
+            None if cx.now < deadline => Continue((Wait { request: true, ..until(deadline) }, body.len())),
+            None => {
+                let message = format!("the request body came too slowly for CLIENT_TIMEOUT ({limit:?})");
+                Break(Err(Error { status: 408, ..Error::new(ErrorKind::Timeout, message) }))
+            }
         }
-        if cx.now >= self.deadline(cx) {
-            let limit = cx.state.settings.client_timeout;
-            let message = format!("the request body came too slowly for CLIENT_TIMEOUT ({limit:?})");
-            return Err(Error { status: 408, ..Error::new(ErrorKind::Timeout, message) });
-        }
-        Ok(Step::Stay)
-    }
-
-    fn wait(&self, cx: &Context) -> Wait {
-        Wait { request: true, ..until(self.deadline(cx)) }
-    }
-
-    fn held_bytes(&self) -> usize {
-        self.body.len()
-    }
+    };
+    wait_for(poll, |body, cx| then(body?, cx))
 }
 
 /// One request to the store, with its time limit.
@@ -181,57 +176,29 @@ pub(super) struct StoreCall {
 }
 
 impl StoreCall {
-    pub(super) fn start(request: StoreRequest, cx: &mut Context) -> Self {
+    pub(super) fn start(request: StoreRequest, cx: &mut TaskScope) -> Self {
         cx.out.push(Action::Store(request));
         Self { deadline: cx.now + STORE_TIMEOUT }
     }
 
     pub(super) fn reply(&self, input: Input<'_>, now: Time) -> Option<StoreReply> {
-        match input {
-            Input::Store(reply) => Some(reply),
-            _ => {
-                (now >= self.deadline).then(|| StoreReply::Failed(format!("no answer in {STORE_TIMEOUT:?}")))
-            }
+        if let Input::Store(reply) = input {
+            return Some(reply);
         }
+        (now >= self.deadline).then(|| StoreReply::Failed(format!("no answer in {STORE_TIMEOUT:?}")))
     }
 }
 
-pub(super) fn ask_store(
-    request: StoreRequest,
-    cx: &mut Context,
-    then: impl FnOnce(StoreReply, &mut Context) -> Outcome + Send + 'static,
-) -> Outcome {
-    Ok(Step::Next(Box::new(AskStore(StoreCall::start(request, cx), Then::new(then)))))
-}
-
-struct AskStore(StoreCall, Then<StoreReply>);
-
-impl Job for AskStore {
-    fn advance(&mut self, input: Input<'_>, cx: &mut Context) -> Outcome {
-        self.0.reply(input, cx.now).map_or(Ok(Step::Stay), |reply| self.1.call(reply, cx))
-    }
-
-    fn wait(&self, _: &Context) -> Wait {
-        until(self.0.deadline)
-    }
+pub(super) fn ask_store(request: StoreRequest, cx: &mut TaskScope, then: impl Then<StoreReply>) -> JobResult {
+    let call = StoreCall::start(request, cx);
+    wait_for(
+        move |input, cx| call.reply(input, cx.now).map_or(Continue((until(call.deadline), 0)), Break),
+        then,
+    )
 }
 
 /// Waits until another task has made `ready` true. It must become true by the clock at the latest.
-pub(super) fn when(
-    ready: impl Fn(&Context) -> bool + Send + 'static,
-    then: impl FnOnce((), &mut Context) -> Outcome + Send + 'static,
-) -> Outcome {
-    Ok(Step::Next(Box::new(When(ready, Then::new(then)))))
-}
-
-struct When<F>(F, Then<()>);
-
-impl<F: Fn(&Context) -> bool + Send> Job for When<F> {
-    fn advance(&mut self, _: Input<'_>, cx: &mut Context) -> Outcome {
-        if (self.0)(cx) { self.1.call((), cx) } else { Ok(Step::Stay) }
-    }
-
-    fn wait(&self, cx: &Context) -> Wait {
-        until(cx.now + POLL_INTERVAL)
-    }
+pub(super) fn when(ready: impl Fn(&TaskScope) -> bool + Send + 'static, then: impl Then<()>) -> JobResult {
+    let soon = |cx: &TaskScope| (until(cx.now + POLL_INTERVAL), 0);
+    wait_for(move |_, cx| if ready(cx) { Break(()) } else { Continue(soon(cx)) }, then)
 }

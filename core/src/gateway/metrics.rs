@@ -30,13 +30,13 @@ const COUNTERS: &[(&str, &str)] = &[
     ("refused_requests", "Requests that were refused before any round."),
 ];
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Metrics {
-    started_at: Time,
     /// By name, then by labels as they are printed.
     counters: BTreeMap<&'static str, BTreeMap<String, u64>>,
     duration: Histogram,
     first_output: Histogram,
+    /// Since the start, which is its time.
     totals: Point,
     minutes: VecDeque<Point>,
 }
@@ -62,14 +62,7 @@ struct Histogram {
 
 impl Metrics {
     pub(super) fn new(now: Time) -> Self {
-        Self {
-            started_at: now,
-            counters: BTreeMap::new(),
-            duration: Histogram::default(),
-            first_output: Histogram::default(),
-            totals: Point { at_ms: now.unix_millis(), ..Point::default() },
-            minutes: VecDeque::new(),
-        }
+        Self { totals: Point { at_ms: now.unix_millis(), ..Point::default() }, ..Self::default() }
     }
 
     pub(super) fn add_refusal(&mut self, kind: ErrorKind) {
@@ -114,7 +107,7 @@ impl Metrics {
         let gauges = [
             ("turns_in_flight", "Turns under way.", capacity.turns.get() as u64),
             ("held_bytes", "Memory that counts toward MAX_HELD_BYTES.", capacity.held_bytes.get() as u64),
-            ("start_time_seconds", "When the gateway started.", self.started_at.unix_seconds()),
+            ("start_time_seconds", "When the gateway started.", self.totals.at_ms / 1000),
         ];
         for (name, help, value) in gauges {
             family(&mut page, name, "gauge", help, [("", value)]);

@@ -13,7 +13,10 @@ mod launch;
 mod ledger;
 mod mapping;
 mod metrics;
+mod refresh;
 mod routes;
+mod saving;
+mod shared_ledger;
 mod state;
 mod task;
 
@@ -21,7 +24,7 @@ use std::sync::Arc;
 
 pub use task::Task;
 
-use self::state::State;
+use self::state::Shared;
 use crate::Time;
 pub use crate::agents::doctor::{Doctor, Step};
 pub use crate::agents::recipe::{Agent, Launch, Recipe};
@@ -59,12 +62,12 @@ pub use crate::store::{FileUpdate, StoreReply, StoreRequest};
 /// # Ok::<(), toolgate_core::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Gateway(Arc<State>);
+pub struct Gateway(Arc<Shared>);
 
 impl Gateway {
     /// Every id is drawn from `seed`, so it must be random and differ between processes.
     pub fn new(settings: Settings, seed: u64, now: Time) -> Self {
-        Self(Arc::new(State::new(settings, seed, now)))
+        Self(Arc::new(Shared::new(settings, seed, now)))
     }
 
     /// The settings that it was made with.
@@ -74,7 +77,7 @@ impl Gateway {
 
     /// Reads the saved settings. Run it before serving; a [`Task::failure`] should stop the start.
     pub fn load(&self, now: Time) -> Task {
-        Task::internal(&self.0, now, mapping::load)
+        Task::internal(&self.0, now, saving::load)
     }
 
     /// Keeps the model list and the shared settings fresh. After [`Task::handle_shutdown`] it ends
@@ -90,7 +93,7 @@ impl Gateway {
 
     /// Fetches the model list now; [`Task::failure`] says why it could not.
     pub fn refresh_models(&self, now: Time) -> Task {
-        Task::internal(&self.0, now, catalog::refresh)
+        Task::internal(&self.0, now, refresh::refresh)
     }
 
     /// The upstream's models, as last fetched.

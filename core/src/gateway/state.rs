@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::access::Keys;
 use super::capacity::Capacity;
 use super::catalog::Catalog;
-use super::ledger::Ledger;
+use super::ledger::RunLedger;
 use super::mapping::Mapping;
 use super::metrics::Metrics;
 use crate::Time;
@@ -16,19 +16,19 @@ use crate::settings::{Model, ModelServer, Settings};
 
 /// Each lock is held for a moment only, and none is taken for a token of a stream.
 #[derive(Debug)]
-pub(super) struct State {
+pub(super) struct Shared {
     pub(super) settings: Arc<Settings>,
     pub(super) keys: Keys,
     pub(super) capacity: Capacity,
     pub(super) ids: Locked<Ids>,
     pub(super) catalog: Locked<Catalog>,
     pub(super) mapping: Locked<Mapping>,
-    pub(super) ledger: Locked<Ledger>,
+    pub(super) ledger: Locked<RunLedger>,
     pub(super) notebook: Locked<Notebook>,
     pub(super) metrics: Locked<Metrics>,
 }
 
-impl State {
+impl Shared {
     pub(super) fn new(settings: Settings, seed: u64, now: Time) -> Self {
         Self {
             keys: Keys::new(&settings.api_keys),
@@ -36,7 +36,7 @@ impl State {
             ids: Locked::new(Ids::new(seed)),
             catalog: Locked::new(Catalog::default()),
             mapping: Locked::new(Mapping::new(&settings)),
-            ledger: Locked::new(Ledger::default()),
+            ledger: Locked::new(RunLedger::default()),
             notebook: Locked::new(Notebook::default()),
             metrics: Locked::new(Metrics::new(now)),
             settings: Arc::new(settings),
@@ -44,7 +44,7 @@ impl State {
     }
 
     pub(super) fn models(&self) -> Arc<[Model]> {
-        self.catalog.lock().models()
+        self.catalog.lock().models.clone()
     }
 
     pub(super) fn upstream(&self) -> ModelServer {

@@ -6,13 +6,12 @@ use std::time::Duration;
 
 use super::StoreReply;
 use super::capacity::Share;
-use super::job::{Context, Input, Job, Outcome, Step};
+use super::job::{Input, Job, JobResult, JobStep, TaskScope};
 use super::routes::{self, Head};
-use super::state::State;
-use crate::error::{Error, ErrorKind};
-use crate::exchange::{Action, Level, Outbox, Upstream, Wait, limits};
+use super::state::Shared;
+use crate::exchange::{Action, Level, Outbox, UpstreamInput, Wait, limits, upstream_handlers};
 use crate::http::Headers;
-use crate::{Api, Time};
+use crate::{Api, Error, ErrorKind, Time};
 
 /// How long a client has to take the error that a shutdown ended its turn with.
 const LAST_WORDS_TIME: Duration = Duration::from_secs(1);
@@ -26,26 +25,26 @@ const UNCHECKED_GROWTH: usize = 128 << 10;
 /// wait for what [`poll_wait`](Self::poll_wait) names. Go on until [`Action::Done`], also after the
 /// response has ended. An input that comes when it is not wanted is ignored.
 pub struct Task {
-    cx: Context,
+    cx: TaskScope,
     job: Option<Box<dyn Job>>,
-    client: Option<Client>,
+    client: Option<Requester>,
     held: Share,
     failure: Option<Error>,
 }
 
-struct Client {
+struct Requester {
     /// The format of its errors.
     api: Api,
     /// Its method and path, for the log.
     label: String,
-    body: Body,
+    body: RequestBody,
     request: Share,
     /// What it held when that was last checked against the limit.
     approved_bytes: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Body {
+enum RequestBody {
     Coming,
     /// It was refused, and is thrown away until then. Many clients read no reply before they have
     /// sent all of a request, and would see a broken pipe in place of the 413.
@@ -54,15 +53,15 @@ enum Body {
 }
 
 impl Task {
-    pub(super) fn internal(state: &Arc<State>, now: Time, start: fn(&mut Context) -> Outcome) -> Self {
+    pub(super) fn internal(state: &Arc<Shared>, now: Time, start: fn(&mut TaskScope) -> JobResult) -> Self {
         Self::new(state, None, now, start)
     }
 
-    pub(super) fn request(state: &Arc<State>, head: Head, now: Time) -> Self {
+    pub(super) fn request(state: &Arc<Shared>, head: Head, now: Time) -> Self {
         let mut request = state.capacity.requests.share();
         request.set(1);
-        let body = if head.has_body() { Body::Coming } else { Body::Over };
-        let client = Client { api: head.api(), label: head.to_string(), body, request, approved_bytes: 0 };
+        let body = if head.has_body() { RequestBody::Coming } else { RequestBody::Over };
+        let client = Requester { api: head.api(), label: head.to_string(), body, request, approved_bytes: 0 };
         Self::new(state, Some(client), now, |cx| routes::answer(head, cx))
     }
 
@@ -87,25 +86,7 @@ impl Task {
         self.advance(Input::Tick, now);
     }
 
-    /// The upstream's status and header fields have come.
-    pub fn handle_upstream_head(&mut self, status: u16, headers: &Headers, now: Time) {
-        self.handle_upstream(Upstream::Head(status, headers), now);
-    }
-
-    /// A piece of the upstream's body has come, cut anywhere.
-    pub fn handle_upstream_bytes(&mut self, bytes: &[u8], now: Time) {
-        self.handle_upstream(Upstream::Bytes(bytes), now);
-    }
-
-    /// The upstream's body ended cleanly.
-    pub fn handle_upstream_end(&mut self, now: Time) {
-        self.handle_upstream(Upstream::End, now);
-    }
-
-    /// The upstream could not be reached, or its connection broke. `cause` is shown to the client.
-    pub fn handle_upstream_failure(&mut self, cause: &str, now: Time) {
-        self.handle_upstream(Upstream::Failure(cause), now);
-    }
+    upstream_handlers!(handle_upstream);
 
     /// The last [`Action::Store`] has its outcome.
     pub fn handle_store_reply(&mut self, reply: StoreReply, now: Time) {
@@ -144,7 +125,7 @@ impl Task {
     pub fn poll_wait(&self) -> Wait {
         let job = self.job.as_ref().map(|job| job.wait(&self.cx)).unwrap_or_default();
         let discard_until = match self.client.as_ref().map(|client| client.body) {
-            Some(Body::Unwanted(until)) => Some(until),
+            Some(RequestBody::Unwanted(until)) => Some(until),
             _ => None,
         };
         let stops = self.cx.stop_by.into_iter().flat_map(|at| [at, at + LAST_WORDS_TIME]);
@@ -160,12 +141,12 @@ impl Task {
     }
 
     fn new(
-        state: &Arc<State>,
-        client: Option<Client>,
+        state: &Arc<Shared>,
+        client: Option<Requester>,
         now: Time,
-        start: impl FnOnce(&mut Context) -> Outcome,
+        start: impl FnOnce(&mut TaskScope) -> JobResult,
     ) -> Self {
-        let cx = Context {
+        let cx = TaskScope {
             state: state.clone(),
             out: Outbox::new(state.settings.clone(), now),
             now,
@@ -178,14 +159,14 @@ impl Task {
         task
     }
 
-    fn handle_upstream(&mut self, input: Upstream<'_>, now: Time) {
-        let wanted = self.cx.out.admit(&input);
-        self.advance(if wanted { Input::Upstream(input) } else { Input::Tick }, now);
+    fn handle_upstream(&mut self, input: Option<UpstreamInput<'_>>, now: Time) {
+        let input = input.filter(|input| self.cx.out.admit(input));
+        self.advance(input.map_or(Input::Tick, Input::Upstream), now);
     }
 
     fn advance(&mut self, input: Input<'_>, now: Time) {
         self.cx.now = now;
-        self.cx.out.check_timers(now);
+        self.cx.out.set_time(now);
         if let Some(job) = &mut self.job {
             let outcome = job.advance(input, &mut self.cx);
             self.follow(outcome);
@@ -201,11 +182,11 @@ impl Task {
     }
 
     /// Goes from job to job until one waits.
-    fn follow(&mut self, mut outcome: Outcome) {
-        while let Ok(Step::Next(job)) = outcome {
+    fn follow(&mut self, mut outcome: JobResult) {
+        while let Ok(JobStep::Next(job)) = outcome {
             outcome = self.job.insert(job).advance(Input::Tick, &mut self.cx);
         }
-        if !matches!(outcome, Ok(Step::Stay)) {
+        if !matches!(outcome, Ok(JobStep::Stay)) {
             self.job = None;
         }
         if let Err(error) = outcome {
@@ -245,7 +226,7 @@ impl Task {
             }
         }
         let finished = self.job.is_none() && !self.discards_body();
-        self.cx.out.flush(finished, now);
+        self.cx.out.flush(finished);
         if let Some(client) = self.client.as_mut().filter(|_| self.cx.out.is_done()) {
             client.request.set(0);
         }
@@ -258,7 +239,7 @@ impl Task {
     fn charge(&mut self) -> Result<(), Error> {
         let held = self.job.as_ref().map_or(0, |job| job.held_bytes()) + self.cx.out.held_bytes();
         let Some((total, client)) = self.held.set(held).zip(self.client.as_mut()) else { return Ok(()) };
-        if client.body == Body::Coming || held > client.approved_bytes + UNCHECKED_GROWTH {
+        if client.body == RequestBody::Coming || held > client.approved_bytes + UNCHECKED_GROWTH {
             client.approved_bytes = held;
             return limits::check_held(total, &self.cx.state.settings);
         }
@@ -267,19 +248,19 @@ impl Task {
 
     fn discards_body(&mut self) -> bool {
         let Some(client) = &mut self.client else { return false };
-        let Context { state, out, now, stop_by } = &self.cx;
+        let TaskScope { state, out, now, stop_by } = &self.cx;
         client.body = match client.body {
-            _ if out.lost().is_some() || stop_by.is_some() => Body::Over,
-            Body::Coming => Body::Unwanted(*now + state.settings.client_timeout),
-            Body::Unwanted(until) if *now >= until => Body::Over,
+            _ if out.lost().is_some() || stop_by.is_some() => RequestBody::Over,
+            RequestBody::Coming => RequestBody::Unwanted(*now + state.settings.client_timeout),
+            RequestBody::Unwanted(until) if *now >= until => RequestBody::Over,
             same => same,
         };
-        client.body != Body::Over
+        client.body != RequestBody::Over
     }
 
     fn end_body(&mut self) {
         if let Some(client) = &mut self.client {
-            client.body = Body::Over;
+            client.body = RequestBody::Over;
         }
     }
 }

@@ -1,9 +1,8 @@
 //! What a [`Run`](super::Run) asks of its host, and what it is told.
 
-use crate::error::Error;
-use crate::event::Stop;
 use crate::exchange::{Entry, Level};
 use crate::http::{Headers, Request};
+use crate::{Error, Stop};
 
 /// Settings of one [`Run`](super::Run). Start from `default()` and change fields.
 #[derive(Clone, Debug)]

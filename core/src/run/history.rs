@@ -1,10 +1,11 @@
 //! A conversation at rest.
 
+use crate::Error;
 use crate::client::request::{IndexedJson, Node, anthropic_message};
 use crate::conversation::{
-    Block, Content, Link, Message, Opaque, Repairs, Role, Rules, repair, waiting_server_calls,
+    ContentBlock, Message, MessageContent, Opaque, Reference, Repairs, Role, Rules, repair,
+    waiting_server_calls,
 };
-use crate::error::Error;
 use crate::json::walk;
 use crate::settings::DEEPEST_JSON;
 use crate::upstream::request::anthropic_message_json;
@@ -61,7 +62,7 @@ impl History {
     /// Adds what the user says next.
     pub fn push_user(&mut self, text: &str) {
         self.abandon_server_calls();
-        self.extend([Message::new(Role::User, vec![Block::note(text)])]);
+        self.extend([Message::new(Role::User, vec![ContentBlock::note(text)])]);
     }
 
     pub(super) fn list(&self) -> impl ToJson {
@@ -70,7 +71,7 @@ impl History {
 
     pub(super) fn extend(&mut self, messages: impl IntoIterator<Item = Message>) {
         self.messages.extend(messages);
-        let mut content = Content::default();
+        let mut content = MessageContent::default();
         repair(&mut content, &mut self.messages, Rules::STORED, &mut self.repairs);
         if !content.blocks.is_empty() {
             self.messages.insert(0, Message::new(Role::System, content.blocks));
@@ -82,8 +83,8 @@ impl History {
         let waiting = waiting_server_calls(&self.messages);
         for message in &mut self.messages {
             message.content.blocks.retain_mut(|block| match block {
-                Block::Opaque(Opaque { link: Link::ServerCall(id), .. }) => !waiting.contains(id),
-                Block::Call(call) => {
+                ContentBlock::Opaque(Opaque { link: Reference::ServerCall(id), .. }) => !waiting.contains(id),
+                ContentBlock::Call(call) => {
                     let code = call.extra.get("caller").and_then(|it| walk::text(it.as_str(), "tool_id"));
                     let is_orphaned = code.is_some_and(|id| waiting.contains(&*id));
                     call.extra.retain(|key| !(is_orphaned && key == "caller"));

@@ -19,11 +19,11 @@ use std::sync::Arc;
 
 pub use action::{Action, Dispatch, Outcome, RunOptions};
 pub use history::History;
-use request::Template;
+use request::RequestMembers;
 use transcript::Transcript;
 
-use crate::conversation::{Block, Content, Message, Role, Text, ToolResult, add_notes};
-use crate::exchange::{self, Entry, EntryKind, LoneTurn, RunState, Turn, Upstream, Wait};
+use crate::conversation::{ContentBlock, EscapedText, Message, MessageContent, Role, ToolResult, add_notes};
+use crate::exchange::{self, Entry, EntryKind, LoneTurn, RunState, Turn, UpstreamInput, Wait};
 use crate::http::Headers;
 use crate::ids::Ids;
 use crate::settings::Settings;
@@ -31,9 +31,9 @@ use crate::{Api, Error, ErrorKind, Stop, Time, Usage};
 
 /// Asks the model, has the host run its calls, and asks again until there is an answer.
 ///
-/// It is driven like an [`Exchange`](exchange::Exchange): after [`new`](Self::new) and after each `handle_*` call, drain
-/// [`poll_action`](Self::poll_action), then wait for what [`poll_wait`](Self::poll_wait) names and for
-/// the calls that are running.
+/// It is driven like an [`Exchange`](exchange::Exchange): after [`new`](Self::new) and after each `handle_*`
+/// call, drain [`poll_action`](Self::poll_action), then wait for what [`poll_wait`](Self::poll_wait) names and
+/// for the calls that are running.
 ///
 /// ```
 /// use toolgate_core::gateway::Settings;
@@ -68,10 +68,10 @@ use crate::{Api, Error, ErrorKind, Stop, Time, Usage};
 /// ```
 #[derive(Debug)]
 pub struct Run {
-    template: Template,
+    template: RequestMembers,
     /// Every whole step so far.
     history: History,
-    phase: Phase,
+    phase: RunPhase,
     actions: VecDeque<Action>,
     settings: Arc<Settings>,
     options: RunOptions,
@@ -83,7 +83,7 @@ pub struct Run {
 }
 
 #[derive(Debug)]
-enum Phase {
+enum RunPhase {
     Asking(Box<LoneTurn<Transcript>>),
     Dispatching { said: Message, results: Vec<ToolResult>, note: Option<Arc<str>> },
     Over(RunState),
@@ -112,8 +112,8 @@ impl Run {
         options.headers.push("x-session-id", exchange::run_id(&options.headers, &mut ids, settings));
         let repairs: Vec<&str> = mem::take(&mut history.repairs).into_iter().map(|it| it.as_str()).collect();
         let mut run = Self {
-            template: Template::parse(request)?,
-            phase: Phase::Over(RunState::Failed),
+            template: RequestMembers::parse(request)?,
+            phase: RunPhase::Over(RunState::Failed),
             actions: VecDeque::new(),
             settings: Arc::new(settings.clone()),
             rounds: 0,
@@ -130,25 +130,7 @@ impl Run {
         Ok(run)
     }
 
-    /// The upstream's status and header fields have come.
-    pub fn handle_upstream_head(&mut self, status: u16, headers: &Headers, now: Time) {
-        self.tell(Some(Upstream::Head(status, headers)), now);
-    }
-
-    /// A piece of the upstream's body has come, cut anywhere.
-    pub fn handle_upstream_bytes(&mut self, bytes: &[u8], now: Time) {
-        self.tell(Some(Upstream::Bytes(bytes)), now);
-    }
-
-    /// The upstream's body ended cleanly.
-    pub fn handle_upstream_end(&mut self, now: Time) {
-        self.tell(Some(Upstream::End), now);
-    }
-
-    /// The upstream could not be reached, or its connection broke.
-    pub fn handle_upstream_failure(&mut self, cause: &str, now: Time) {
-        self.tell(Some(Upstream::Failure(cause)), now);
-    }
+    exchange::upstream_handlers!(tell);
 
     /// [`Wait::deadline`] has come.
     pub fn handle_timeout(&mut self, now: Time) {
@@ -161,13 +143,16 @@ impl Run {
     /// When no call with this id waits for a result. The run is unchanged.
     pub fn handle_result(&mut self, id: &str, result: Result<&str, &str>, now: Time) -> Result<(), Error> {
         let unexpected = || Error::invalid_request(format!("no call with the id {id:?} waits for a result"));
-        let Phase::Dispatching { said, results, .. } = &mut self.phase else { return Err(unexpected()) };
+        let RunPhase::Dispatching { said, results, .. } = &mut self.phase else { return Err(unexpected()) };
         if said.calls().all(|call| call.id != id) || results.iter().any(|result| result.call_id == id) {
             return Err(unexpected());
         }
         let (Ok(text) | Err(text)) = result;
         let is_error = result.is_err().then_some(true);
-        results.push(ToolResult { is_error, ..ToolResult::new(id.into(), Content::of(Text::new(text))) });
+        results.push(ToolResult {
+            is_error,
+            ..ToolResult::new(id.into(), MessageContent::of(EscapedText::new(text)))
+        });
         self.now = now;
         if results.len() == said.calls().count() {
             let note;
@@ -180,7 +165,7 @@ impl Run {
 
     /// Ends the run at once. A call that has no result yet is stored with an error result.
     pub fn cancel(&mut self, now: Time) {
-        if !matches!(self.phase, Phase::Over(_)) {
+        if !matches!(self.phase, RunPhase::Over(_)) {
             self.now = now;
             self.actions.retain(|action| !matches!(action, Action::Dispatch(_)));
             self.history = self.history();
@@ -200,7 +185,7 @@ impl Run {
     /// What to wait for once there is no action. While calls run, it names nothing.
     pub fn poll_wait(&self) -> Wait {
         match &self.phase {
-            Phase::Asking(asking) => asking.wait(),
+            RunPhase::Asking(asking) => asking.wait(),
             _ => Wait::default(),
         }
     }
@@ -214,9 +199,9 @@ impl Run {
     /// How far the run is.
     pub fn state(&self) -> RunState {
         match self.phase {
-            Phase::Asking(_) => RunState::Running,
-            Phase::Dispatching { .. } => RunState::WaitingForTools,
-            Phase::Over(state) => state,
+            RunPhase::Asking(_) => RunState::Running,
+            RunPhase::Dispatching { .. } => RunState::WaitingForTools,
+            RunPhase::Over(state) => state,
         }
     }
 
@@ -228,8 +213,8 @@ impl Run {
     /// The note is the one on failed calls that the step under way has added.
     fn history_and_note(&self) -> (History, Option<Arc<str>>) {
         let (mut history, mut added) = (self.history.clone(), None);
-        if let Phase::Dispatching { said, results, note } = &self.phase {
-            let results = results.iter().cloned().map(Block::Result).collect();
+        if let RunPhase::Dispatching { said, results, note } = &self.phase {
+            let results = results.iter().cloned().map(ContentBlock::Result).collect();
             history.extend([said.clone(), Message::new(Role::User, results)]);
             added = add_notes(&mut history.messages, |id| {
                 note.clone().filter(|_| said.calls().any(|call| call.id == id))
@@ -239,9 +224,9 @@ impl Run {
         (history, added)
     }
 
-    fn tell(&mut self, input: Option<Upstream<'_>>, now: Time) {
+    fn tell(&mut self, input: Option<UpstreamInput<'_>>, now: Time) {
         self.now = now;
-        if let Phase::Asking(asking) = &mut self.phase {
+        if let RunPhase::Asking(asking) = &mut self.phase {
             asking.advance(input, now);
         }
     }
@@ -250,14 +235,14 @@ impl Run {
         let (body, settings) = (self.template.request(&self.history), self.settings.clone());
         let asking =
             LoneTurn::new(Api::Messages, &self.options.headers, body, settings, self.ids.draw(), self.now);
-        self.phase = Phase::Asking(Box::new(asking));
+        self.phase = RunPhase::Asking(Box::new(asking));
         self.tell(None, self.now);
     }
 
     /// Takes one output of the turn; `None` when it has none. Entries go first, so that a round
     /// past the limit is seen before its request is.
     fn step(&mut self) -> Option<()> {
-        let Phase::Asking(asking) = &mut self.phase else { return None };
+        let RunPhase::Asking(asking) = &mut self.phase else { return None };
         if let Some(entry) = asking.turn.as_mut().ok().and_then(|turn| turn.report.entries.pop_front()) {
             self.pass_on(entry);
             return Some(());
@@ -281,7 +266,9 @@ impl Run {
 
     /// Gives up the phase. If it was a turn, that is counted and returned.
     fn leave(&mut self, state: RunState) -> Option<Result<Turn<Transcript>, Error>> {
-        let Phase::Asking(asking) = mem::replace(&mut self.phase, Phase::Over(state)) else { return None };
+        let RunPhase::Asking(asking) = mem::replace(&mut self.phase, RunPhase::Over(state)) else {
+            return None;
+        };
         Some(asking.turn.inspect(|turn| exchange::add_usage(&mut self.usage, &turn.report.tally.usage)))
     }
 
@@ -305,7 +292,7 @@ impl Run {
                     let arguments = call.arguments.as_str().into();
                     Action::Dispatch(Dispatch { id: call.id.clone(), name: call.name.clone(), arguments })
                 }));
-                self.phase = Phase::Dispatching { said, results: Vec::new(), note };
+                self.phase = RunPhase::Dispatching { said, results: Vec::new(), note };
             }
             Stop::Pause => {
                 let message = "the upstream kept pausing its turn (pause_turn), and never finished it";
@@ -315,7 +302,7 @@ impl Run {
             Stop::Refusal => self.end(Outcome::Answered { text: String::new(), stop }),
             _ => {
                 // Citations split one sentence into several blocks, so nothing goes between them.
-                let text = said.content.texts().map(Text::decode).collect();
+                let text = said.content.texts().map(EscapedText::decode).collect();
                 self.history.extend([said]);
                 self.end(Outcome::Answered { text, stop });
             }

@@ -1,17 +1,17 @@
 //! The request of each turn of a run. It is written out, so that it is limited and recorded as any other.
 
 use super::history::{History, MAX_DEPTH};
+use crate::Error;
 use crate::client::request::IndexedJson;
-use crate::conversation::{Extra, Json, Text};
-use crate::error::Error;
+use crate::conversation::{EscapedText, Extra, Json};
 use crate::json::string;
 use crate::write::{ToJson, object};
 
 /// The members that every turn's request has beside the history.
 #[derive(Debug)]
-pub(super) struct Template(Extra);
+pub(super) struct RequestMembers(Extra);
 
-impl Template {
+impl RequestMembers {
     pub(super) fn parse(request: &str) -> Result<Self, Error> {
         let document = IndexedJson::parse("the request", request.into(), MAX_DEPTH)?;
         let request = document.root().object()?;
@@ -43,6 +43,6 @@ impl Template {
 
     fn set(&mut self, key: &str, value: Json) {
         self.0.retain(|other| other != key);
-        self.0.0.push((Text::new(key), value));
+        self.0.0.push((EscapedText::new(key), value));
     }
 }

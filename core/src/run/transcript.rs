@@ -1,15 +1,15 @@
 //! What the model said in one turn of a run.
 
 use super::history::MAX_DEPTH;
-use crate::client::reply::Content;
+use crate::client::reply::AnthropicBlocks;
 use crate::client::request::{IndexedJson, anthropic_message};
 use crate::conversation::Message;
-use crate::exchange::{Audience, Plan};
+use crate::exchange::{Audience, TurnPlan};
 use crate::write::{ToJson, list, object};
 use crate::{Call, Error, Event, Time};
 
 #[derive(Debug, Default)]
-pub(super) struct Transcript(Content);
+pub(super) struct Transcript(AnthropicBlocks);
 
 impl Transcript {
     /// The message to store, and the id of the container that it ran in. Its blocks are read as a
@@ -25,7 +25,7 @@ impl Transcript {
 }
 
 impl Audience for Transcript {
-    fn new(_: &Plan, _: &str, _: u64, _: Time) -> Self {
+    fn new(_: &TurnPlan, _: &str, _: u64, _: Time) -> Self {
         Self::default()
     }
 

@@ -124,8 +124,8 @@ impl Settings {
     /// use toolgate_core::{Api, Dialect, Time, gateway::Settings};
     ///
     /// let settings = Settings::new(&Uri::from_static("http://127.0.0.1:8080"), Dialect::Anthropic, None)?;
-    /// let body = r#"{"model": "m", "input": "Hello."}"#.into();
-    /// let mut exchange = Exchange::new(Api::Responses, &Headers::default(), body, &settings, 7, Time::default());
+    /// let (body, none) = (r#"{"model": "m", "input": "Hello."}"#.into(), Headers::default());
+    /// let mut exchange = Exchange::new(Api::Responses, &none, body, &settings, 7, Time::default());
     /// assert!(matches!(exchange.poll_action(), Some(Action::Send(to)) if to.url.ends_with("/v1/messages")));
     /// # Ok::<(), toolgate_core::Error>(())
     /// ```

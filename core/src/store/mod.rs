@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value};
 
-use crate::error::Error;
+use crate::Error;
 use crate::settings::{SaveMode, Settings};
 
 const VERSION: u64 = 1;

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::error::{Error, ErrorKind};
 use crate::settings::Model;
+use crate::{Error, ErrorKind};
 
 /// Where each server puts the window that it really serves. llama.cpp's `n_ctx_train` is left out:
 /// the server usually runs with far less.

@@ -7,10 +7,10 @@ use toolgate_core::Time;
 use toolgate_core::gateway::{Action, Gateway, Task};
 use toolgate_core::http::Headers;
 
-use crate::server::{Round::*, Server, list};
+use crate::server::{ScriptedRound::*, StrictServer, list};
 use crate::support::*;
 
-struct Client {
+struct PollingClient {
     task: Task,
     /// What the upstream has yet to send.
     unsent: VecDeque<String>,
@@ -18,7 +18,7 @@ struct Client {
     body: Vec<u8>,
 }
 
-impl Client {
+impl PollingClient {
     fn new(gateway: &Gateway, method: &str, target: &str, key: &str, body: &str) -> Self {
         let headers =
             [("host", "127.0.0.1"), ("x-api-key", key), ("x-session-id", "run-1")].into_iter().collect();
@@ -29,7 +29,7 @@ impl Client {
     }
 
     /// Does what the task asks, then gives it one more event. False once it is done.
-    fn step(&mut self, server: &mut Server) -> bool {
+    fn step(&mut self, server: &mut StrictServer) -> bool {
         let now = Time::default();
         while let Some(action) = self.task.poll_action() {
             match action {
@@ -58,21 +58,21 @@ impl Client {
 
 fn progress(gateway: &Gateway, key: &str, after: &Value) -> (u16, Value) {
     let query = after.as_u64().map(|seq| format!("?after={seq}")).unwrap_or_default();
-    let mut client = Client::new(gateway, "GET", &format!("/api/run-progress/run-1{query}"), key, "");
-    assert!(!client.step(&mut Server::new([])));
+    let mut client = PollingClient::new(gateway, "GET", &format!("/api/run-progress/run-1{query}"), key, "");
+    assert!(!client.step(&mut StrictServer::new([])));
     (client.status, serde_json::from_slice(&client.body).unwrap())
 }
 
 #[test]
 fn progress_is_live_while_the_turn_streams_and_private_to_its_key() {
     let gateway = Gateway::new(settings(&[("API_KEY", "admin-key,owner-key,other-key")]), 1, Time::default());
-    let mut server = Server::new([
+    let mut server = StrictServer::new([
         Says(vec![text("Searching first."), search("srvtoolu_1")], "pause_turn"),
         Says(vec![found("srvtoolu_1"), text("Now the shell."), call("toolu_1")], "tool_use"),
     ]);
     let mut streamed = request(&[user("Hi")]);
     streamed["stream"] = true.into();
-    let mut turn = Client::new(&gateway, "POST", "/v1/messages", "owner-key", &streamed.to_string());
+    let mut turn = PollingClient::new(&gateway, "POST", "/v1/messages", "owner-key", &streamed.to_string());
 
     let (mut seen_live, mut after) = (Vec::new(), Value::Null);
     while turn.step(&mut server) {

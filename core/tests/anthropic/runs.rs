@@ -6,23 +6,23 @@ use toolgate_core::http::Headers;
 use toolgate_core::run::{Action, Dispatch, History, Outcome, Run, RunOptions};
 use toolgate_core::{ErrorKind, Stop, Time};
 
-use crate::server::{CONTAINER, Round::*, Server, list};
+use crate::server::{CONTAINER, ScriptedRound::*, StrictServer, list};
 use crate::support::*;
 
-struct Host {
+struct RunHost {
     run: Run,
-    server: Server,
+    server: StrictServer,
     /// Calls that have been dispatched and not answered.
     calls: Vec<Dispatch>,
     ledger: Vec<EntryKind>,
 }
 
-impl Host {
-    fn new(server: Server) -> Self {
+impl RunHost {
+    fn new(server: StrictServer) -> Self {
         Self::with(json!({}), History::default(), 50, server)
     }
 
-    fn with(mut request: Value, mut history: History, max_rounds: usize, server: Server) -> Self {
+    fn with(mut request: Value, mut history: History, max_rounds: usize, server: StrictServer) -> Self {
         (request["model"], request["tools"]) = ("m".into(), tools());
         history.push_user("Go");
         let mut options = RunOptions::default();
@@ -83,7 +83,7 @@ fn answer(outcome: Outcome) -> String {
     }
 }
 
-fn done() -> crate::server::Round {
+fn done() -> crate::server::ScriptedRound {
     Says(vec![text("Done")], "end_turn")
 }
 
@@ -91,7 +91,7 @@ fn done() -> crate::server::Round {
 fn a_run_resumes_pauses_dispatches_calls_and_feeds_the_ledger() {
     let paused = vec![thinking("Plan."), search("srvtoolu_1")];
     let calls = vec![found("srvtoolu_1"), text("Two things."), call("toolu_1"), call("toolu_2")];
-    let mut host = Host::new(Server::new([
+    let mut host = RunHost::new(StrictServer::new([
         Says(paused.clone(), "pause_turn"),
         Says(calls.clone(), "pause_turn"),
         done(),
@@ -116,7 +116,7 @@ fn a_run_resumes_pauses_dispatches_calls_and_feeds_the_ledger() {
 #[test]
 fn a_failure_in_mid_run_keeps_the_steps_before_it_and_nothing_of_its_own() {
     let broken = Breaks(vec![thinking("More."), text("Next I"), call("toolu_2")]);
-    let mut host = Host::new(Server::new([Says(vec![call("toolu_1")], "tool_use"), broken, done()]));
+    let mut host = RunHost::new(StrictServer::new([Says(vec![call("toolu_1")], "tool_use"), broken, done()]));
     assert!(matches!(host.finish(), Outcome::Failed(error) if error.kind == ErrorKind::Overloaded));
     assert_eq!(host.stored(), [user("Go"), assistant([call("toolu_1")]), user([result("toolu_1")])]);
     assert_eq!((host.calls.len(), host.run.state()), (0, RunState::Failed));
@@ -126,7 +126,7 @@ fn a_failure_in_mid_run_keeps_the_steps_before_it_and_nothing_of_its_own() {
 #[test]
 fn a_server_call_left_waiting_by_a_failure_does_not_block_the_next_question() {
     for said in [vec![search("srvtoolu_1"), call("toolu_1")], program()] {
-        let mut host = Host::new(Server::new([Says(said, "tool_use"), Breaks(vec![]), done()]));
+        let mut host = RunHost::new(StrictServer::new([Says(said, "tool_use"), Breaks(vec![]), done()]));
         assert!(matches!(host.finish(), Outcome::Failed(_)));
         host.assert_next_run_works();
     }
@@ -135,7 +135,7 @@ fn a_server_call_left_waiting_by_a_failure_does_not_block_the_next_question() {
 #[test]
 fn a_pause_that_never_ends_fails_the_run_and_is_not_stored() {
     let pauses = (0..9).map(|at| Says(vec![search(&format!("srvtoolu_{at}"))], "pause_turn"));
-    let mut host = Host::new(Server::new(pauses.chain([done()])));
+    let mut host = RunHost::new(StrictServer::new(pauses.chain([done()])));
     assert!(matches!(host.finish(), Outcome::Failed(error) if error.message.contains("pause_turn")));
     assert_eq!(host.stored(), [user("Go")]);
     host.assert_next_run_works();
@@ -147,8 +147,8 @@ fn the_round_limit_counts_calls_and_pauses_alike() {
     for (round, stored) in
         [(Says(vec![call("toolu_1")], "tool_use"), 7), (Says(vec![text("On.")], "pause_turn"), 1)]
     {
-        let server = Server::new([round.clone(), round.clone(), round, done()]);
-        let mut host = Host::with(json!({}), History::default(), 3, server);
+        let server = StrictServer::new([round.clone(), round.clone(), round, done()]);
+        let mut host = RunHost::with(json!({}), History::default(), 3, server);
         assert_eq!(host.finish(), Outcome::RoundLimit);
         assert_eq!((host.server.requests.len(), host.stored().len()), (3, stored));
         host.assert_next_run_works();
@@ -157,7 +157,8 @@ fn the_round_limit_counts_calls_and_pauses_alike() {
 
 #[test]
 fn the_history_is_valid_while_calls_run_and_after_a_cancel() {
-    let mut host = Host::new(Server::new([Says(vec![call("toolu_1"), call("toolu_2")], "tool_use"), done()]));
+    let mut host =
+        RunHost::new(StrictServer::new([Says(vec![call("toolu_1"), call("toolu_2")], "tool_use"), done()]));
     assert_eq!((host.advance(), host.run.state()), (None, RunState::WaitingForTools));
     let now = Time::default();
     host.run.handle_result("toolu_2", Err("denied"), now).unwrap();
@@ -178,7 +179,7 @@ fn replies_that_cannot_go_back_are_not_stored() {
         Says(vec![text("Sure, I")], "refusal"),
         Says(vec![thinking("Hm")], "max_tokens"),
     ] {
-        let mut host = Host::new(Server::new([round, done()]));
+        let mut host = RunHost::new(StrictServer::new([round, done()]));
         assert!(matches!(host.finish(), Outcome::Answered { text, .. } if text.is_empty()));
         assert_eq!(host.stored(), [user("Go")]);
         host.assert_next_run_works();
@@ -190,7 +191,7 @@ fn a_damaged_history_is_repaired_as_it_loads() {
     let stored =
         json!([user("Hi"), assistant([text(""), call("fn.Bash:0")]), assistant(""), user([result("gone")])]);
     let history = History::from_json(&format!("\u{feff}{stored}\r\n")).unwrap();
-    let mut host = Host::with(json!({}), history, 50, Server::new([done()]));
+    let mut host = RunHost::with(json!({}), history, 50, StrictServer::new([done()]));
     assert_eq!((answer(host.finish()).as_str(), host.ledger[0]), ("Done", EntryKind::Repair));
     host.assert_next_run_works();
 }
@@ -212,8 +213,12 @@ fn what_is_no_history_or_no_request_is_refused_by_name() {
 #[test]
 fn the_container_is_carried_over_and_a_forced_call_is_not() {
     let forced = json!({"tool_choice": {"type": "tool", "name": "Bash"}});
-    let mut host =
-        Host::with(forced, History::default(), 50, Server::new([Says(program(), "tool_use"), done()]));
+    let mut host = RunHost::with(
+        forced,
+        History::default(),
+        50,
+        StrictServer::new([Says(program(), "tool_use"), done()]),
+    );
     assert_eq!(answer(host.finish()), "Done");
     let second = &host.server.requests[1];
     assert_eq!((&second["container"], &second["tool_choice"]), (&json!(CONTAINER), &json!({"type": "auto"})));
@@ -231,7 +236,7 @@ fn a_call_that_failed_beside_another_is_noted_behind_the_results() {
     for (waiting, answered, place) in table {
         let first = [waiting, vec![call("toolu_1"), unknown.clone()]].concat();
         let last = [answered, vec![text("Done")]].concat();
-        let mut host = Host::new(Server::new([Says(first, "tool_use"), Says(last, "end_turn")]));
+        let mut host = RunHost::new(StrictServer::new([Says(first, "tool_use"), Says(last, "end_turn")]));
         assert_eq!(answer(host.finish()), "Done");
         let results = &host.server.requests[1]["messages"][2];
         assert!(results.pointer(place).unwrap().as_str().unwrap().contains(r#""Deploy" did not run"#));

@@ -6,23 +6,23 @@ use serde_json::{Value, json};
 use toolgate_core::http::Request;
 
 #[derive(Clone)]
-pub(crate) enum Round {
+pub(crate) enum ScriptedRound {
     /// Content blocks and a stop reason.
     Says(Vec<Value>, &'static str),
     /// These blocks, then an error event.
     Breaks(Vec<Value>),
 }
 
-pub(crate) struct Server {
+pub(crate) struct StrictServer {
     /// The last round repeats.
-    script: VecDeque<Round>,
+    script: VecDeque<ScriptedRound>,
     /// Every thinking block and server result that was sent, which may come back only unchanged.
     issued: Vec<Value>,
     pub(crate) requests: Vec<Value>,
 }
 
-impl Server {
-    pub(crate) fn new(script: impl IntoIterator<Item = Round>) -> Self {
+impl StrictServer {
+    pub(crate) fn new(script: impl IntoIterator<Item = ScriptedRound>) -> Self {
         Self { script: script.into_iter().collect(), issued: Vec::new(), requests: Vec::new() }
     }
 
@@ -102,8 +102,8 @@ impl Server {
         }
     }
 
-    fn events(&mut self, round: Round) -> Vec<Value> {
-        let (Round::Says(blocks, _) | Round::Breaks(blocks)) = &round;
+    fn events(&mut self, round: ScriptedRound) -> Vec<Value> {
+        let (ScriptedRound::Says(blocks, _) | ScriptedRound::Breaks(blocks)) = &round;
         self.issued.extend(blocks.iter().cloned());
         let usage = json!({"input_tokens": 100, "cache_read_input_tokens": 20, "output_tokens": 1});
         let message =
@@ -117,7 +117,7 @@ impl Server {
             );
             events.push(json!({"type": "content_block_stop", "index": index}));
         }
-        let Round::Says(blocks, stop) = &round else {
+        let ScriptedRound::Says(blocks, stop) = &round else {
             return [events, vec![error("overloaded_error", "Overloaded")]].concat();
         };
         let mut delta = json!({"stop_reason": stop, "stop_sequence": null});

@@ -3,7 +3,7 @@
 use serde_json::json;
 use toolgate_core::Api;
 
-use crate::server::{Round::Says, Server};
+use crate::server::{ScriptedRound::Says, StrictServer};
 use crate::support::*;
 
 #[test]
@@ -23,7 +23,7 @@ fn what_the_server_refuses_is_repaired_on_the_way() {
         (vec![json!({"role": "system", "content": "Mind"})], "bad role"),
     ] {
         let mut request = request(&[vec![user("Hi")], history].concat());
-        let mut server = Server::new([Says(vec![text("Fine")], "end_turn")]);
+        let mut server = StrictServer::new([Says(vec![text("Fine")], "end_turn")]);
         assert_eq!(
             reply(Api::Messages, &request, &settings(&[]), &mut server)["content"],
             json!([text("Fine")])
@@ -35,7 +35,7 @@ fn what_the_server_refuses_is_repaired_on_the_way() {
 
 #[test]
 fn thinking_that_the_client_altered_gets_the_servers_own_refusal() {
-    let mut server = Server::new([Says(vec![text("Fine")], "end_turn")]);
+    let mut server = StrictServer::new([Says(vec![text("Fine")], "end_turn")]);
     let request = request(&[user("Hi"), assistant([thinking("Forged"), text("Ok")]), user("So?")]);
     let (status, body) = turn(Api::Messages, &request, &settings(&[]), &mut server);
     assert_eq!((status, server.requests.len()), (400, 1));

@@ -6,7 +6,7 @@ use toolgate_core::gateway::Settings;
 use toolgate_core::http::Headers;
 use toolgate_core::{Api, Time};
 
-use crate::server::Server;
+use crate::server::StrictServer;
 
 pub(crate) fn settings(more: &[(&str, &str)]) -> Settings {
     let anthropic = [("UPSTREAM_URL", "http://127.0.0.1:9"), ("UPSTREAM_DIALECT", "anthropic")];
@@ -14,7 +14,12 @@ pub(crate) fn settings(more: &[(&str, &str)]) -> Settings {
 }
 
 /// One turn with no sockets: the status and the body that the client gets.
-pub(crate) fn turn(api: Api, request: &Value, settings: &Settings, server: &mut Server) -> (u16, String) {
+pub(crate) fn turn(
+    api: Api,
+    request: &Value,
+    settings: &Settings,
+    server: &mut StrictServer,
+) -> (u16, String) {
     let (none, now, seed) = (Headers::default(), Time::default(), server.requests.len() as u64);
     let mut exchange = Exchange::new(api, &none, request.to_string().into(), settings, seed, now);
     let (mut answered, mut body) = (0, Vec::new());
@@ -38,7 +43,7 @@ pub(crate) fn turn(api: Api, request: &Value, settings: &Settings, server: &mut 
 }
 
 /// A turn that must succeed, and its whole reply.
-pub(crate) fn reply(api: Api, request: &Value, settings: &Settings, server: &mut Server) -> Value {
+pub(crate) fn reply(api: Api, request: &Value, settings: &Settings, server: &mut StrictServer) -> Value {
     let (status, body) = turn(api, request, settings, server);
     assert_eq!(status, 200, "{body}");
     serde_json::from_str(&body).unwrap()

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 use toolgate_core::Api;
 
-use crate::server::{CONTAINER, Round::*, Server, list};
+use crate::server::{CONTAINER, ScriptedRound::*, StrictServer, list};
 use crate::support::*;
 
-fn ask(messages: &[Value], server: &mut Server) -> Value {
+fn ask(messages: &[Value], server: &mut StrictServer) -> Value {
     reply(Api::Messages, &request(messages), &settings(&[]), server)
 }
 
@@ -24,7 +24,8 @@ fn every_kind_of_block_survives_the_round_trip() {
         json!({"type": "novel", "payload": [1]}),
         call("toolu_1"),
     ];
-    let mut server = Server::new([Says(said.clone(), "tool_use"), Says(vec![text("Done")], "end_turn")]);
+    let mut server =
+        StrictServer::new([Says(said.clone(), "tool_use"), Says(vec![text("Done")], "end_turn")]);
     let first = ask(&[user("Hi")], &mut server);
     assert_eq!(list(&first["content"]), said);
 
@@ -38,7 +39,7 @@ fn every_kind_of_block_survives_the_round_trip() {
 #[test]
 fn a_pause_with_a_call_is_a_tool_turn() {
     let said = vec![text("Checking."), search("srvtoolu_1"), call("toolu_1")];
-    let mut server = Server::new([
+    let mut server = StrictServer::new([
         Says(said.clone(), "pause_turn"),
         Says(vec![found("srvtoolu_1"), text("Done")], "end_turn"),
     ]);
@@ -50,7 +51,7 @@ fn a_pause_with_a_call_is_a_tool_turn() {
     assert_eq!(second["content"], json!([found("srvtoolu_1"), text("Done")]));
 }
 
-fn paused_twice() -> ([Vec<Value>; 3], Server) {
+fn paused_twice() -> ([Vec<Value>; 3], StrictServer) {
     let rounds = [
         vec![thinking("Search."), text("Looking."), search("srvtoolu_1")],
         vec![found("srvtoolu_1"), search("srvtoolu_2")],
@@ -60,7 +61,7 @@ fn paused_twice() -> ([Vec<Value>; 3], Server) {
         .iter()
         .zip(["pause_turn", "pause_turn", "end_turn"])
         .map(|(said, stop)| Says(said.clone(), stop));
-    let server = Server::new(script);
+    let server = StrictServer::new(script);
     (rounds, server)
 }
 
@@ -96,7 +97,7 @@ fn block_indexes_have_no_gap_across_resumed_rounds() {
 
 #[test]
 fn a_pause_that_never_ends_is_resumed_eight_times_and_then_reported() {
-    let mut server = Server::new([Says(vec![text("Still going.")], "pause_turn")]);
+    let mut server = StrictServer::new([Says(vec![text("Still going.")], "pause_turn")]);
     assert_eq!(ask(&[user("Hi")], &mut server)["stop_reason"], "pause_turn");
     assert_eq!(server.requests.len(), 9);
 }
@@ -107,13 +108,13 @@ fn blank_text_in_a_paused_round_is_not_sent_back() {
         vec![text(""), search("srvtoolu_1"), found("srvtoolu_1"), text("\n\n"), search("srvtoolu_2")],
         "pause_turn",
     );
-    let mut server = Server::new([paused, Says(vec![found("srvtoolu_2"), text("Done")], "end_turn")]);
+    let mut server = StrictServer::new([paused, Says(vec![found("srvtoolu_2"), text("Done")], "end_turn")]);
     assert_eq!(ask(&[user("Hi")], &mut server)["stop_reason"], "end_turn");
 }
 
 #[test]
 fn one_call_is_enforced_when_the_server_ignores_the_flag() {
-    let mut server = Server::new([Says(vec![call("toolu_1"), call("toolu_2")], "tool_use")]);
+    let mut server = StrictServer::new([Says(vec![call("toolu_1"), call("toolu_2")], "tool_use")]);
     let single = settings(&[("PARALLEL_TOOL_CALLS", "false")]);
     assert_eq!(
         reply(Api::Messages, &request(&[user("Hi")]), &single, &mut server)["content"],
@@ -124,7 +125,7 @@ fn one_call_is_enforced_when_the_server_ignores_the_flag() {
 
 #[test]
 fn a_programmatic_call_keeps_its_caller_and_its_container() {
-    let mut server = Server::new([Says(program(), "tool_use"), Says(vec![text("Done")], "end_turn")]);
+    let mut server = StrictServer::new([Says(program(), "tool_use"), Says(vec![text("Done")], "end_turn")]);
     let first = ask(&[user("Hi")], &mut server);
     assert_eq!((list(&first["content"]), &first["container"]["id"]), (&program()[..], &json!(CONTAINER)));
 
@@ -133,8 +134,8 @@ fn a_programmatic_call_keeps_its_caller_and_its_container() {
     assert_eq!(reply(Api::Messages, &next, &settings(&[]), &mut server)["stop_reason"], "end_turn");
 }
 
-fn searches_then_calls() -> Server {
-    Server::new([
+fn searches_then_calls() -> StrictServer {
+    StrictServer::new([
         Says(vec![thinking("Plan."), search("srvtoolu_1")], "pause_turn"),
         Says(vec![found("srvtoolu_1"), text("Now."), call("toolu_1")], "tool_use"),
         Says(vec![text("Done")], "end_turn"),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use toolgate_core::Api;
 
-use crate::support::{ADMIN, Answer, Host, Piece, path, request};
+use crate::support::{ADMIN, Answer, Host, WireStep, path, request};
 
 fn padded(bytes: usize) -> Value {
     let mut body = request(Api::Chat, true, None);
@@ -120,11 +120,12 @@ fn an_endless_frame_and_an_endless_call_name_their_limit() {
 }
 
 #[test]
-fn an_endless_error_body_is_cut_short() {
+fn an_endless_error_body_is_truncated() {
     let mut host = Host::new(&[]);
     host.upstream.script(json!([[{ "mute": true }]]));
     let mut session = host.open_turn(Api::Chat, true, &[ADMIN]);
-    session.download = [vec![Piece::Head(500)], vec![Piece::Bytes(vec![b'x'; 1000]); 1000]].concat().into();
+    session.download =
+        [vec![WireStep::Head(500)], vec![WireStep::Bytes(vec![b'x'; 1000]); 1000]].concat().into();
     host.pump(&mut session);
     assert!(session.done && session.closes == 1 && session.body.len() < 10_000);
     assert_eq!(session.status, Some(500));

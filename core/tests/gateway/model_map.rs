@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use toolgate_core::Api;
 use toolgate_core::gateway::Gateway;
 
-use crate::support::{ADMIN, APIS, Host, MODEL, Piece, Session, path, request};
+use crate::support::{ADMIN, APIS, Host, MODEL, Session, WireStep, path, request};
 
 const FILE: (&str, &str) = ("DATA_DIR", "data");
 
@@ -78,7 +78,7 @@ fn names_that_fall_through_are_recorded_within_bounds_and_warned_of_once() {
 #[test]
 fn a_list_that_never_comes_delays_only_the_first_turn() {
     let mut host = Host::new(&[]);
-    host.upstream.models = vec![Piece::Hang];
+    host.upstream.models = vec![WireStep::Hang];
     let (mut background, started) = (host.start(Gateway::background), host.now);
     assert_eq!([sent_for(&mut host, "a"), sent_for(&mut host, "b")], ["a", "b"]);
     assert_eq!((host.now.since(started).as_secs(), host.upstream.lists), (2, 1));
@@ -90,7 +90,7 @@ fn a_list_that_never_comes_delays_only_the_first_turn() {
 #[test]
 fn the_list_is_fetched_again_when_the_upstream_comes_up_or_changes() {
     let mut host = Host::new(&[]);
-    host.upstream.models = vec![Piece::Drop];
+    host.upstream.models = vec![WireStep::Drop];
     let mut background = host.start(Gateway::background);
     host.upstream.list(&["first"]);
     host.run_for(&mut background, Duration::from_secs(600));

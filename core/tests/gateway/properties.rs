@@ -86,17 +86,17 @@ proptest! {
     })]
 
     #[test]
-    fn clients_agree_however_they_ask_and_however_the_stream_is_cut(
+    fn clients_agree_however_they_ask_and_however_the_stream_is_split(
         dialect in select(DIALECTS),
         rounds in prop::collection::vec(round(), 1..4),
-        cuts in (0..9usize, 0..400usize),
+        splits in (0..9usize, 0..400usize),
     ) {
         let rounds = json!(rounds);
         let (expected, requests) = play(dialect, &rounds, Api::Messages, true, (0, 0));
         prop_assert!(requests <= 3);
         for api in APIS {
-            let (streamed, streamed_requests) = play(dialect, &rounds, api, true, cuts);
-            let (whole, whole_requests) = play(dialect, &rounds, api, false, cuts);
+            let (streamed, streamed_requests) = play(dialect, &rounds, api, true, splits);
+            let (whole, whole_requests) = play(dialect, &rounds, api, false, splits);
             prop_assert_eq!((streamed_requests, whole_requests), (requests, requests));
             prop_assert_eq!(&whole.error, &expected.error);
             if expected.error.is_none() {

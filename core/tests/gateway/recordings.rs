@@ -4,7 +4,7 @@ use serde_json::json;
 use toolgate_core::exchange::{Replay, replay};
 use toolgate_core::{Api, Dialect, Event, Tools};
 
-use crate::support::{ADMIN, Host, Piece, bash, fixture, written};
+use crate::support::{ADMIN, Host, WireStep, bash, fixture, written};
 
 /// Each round as one line of its events' kinds, with calls' arguments and texts joined.
 fn outline(replay: &Replay) -> Vec<String> {
@@ -57,7 +57,8 @@ fn bytes_that_are_not_utf8_are_kept() {
     let mut host = Host::new(&[("RECORD_DIR", "recordings")]);
     host.upstream.script(json!([[{ "mute": true }]]));
     let mut session = host.open_turn(Api::Chat, false, &[ADMIN]);
-    session.download = [Piece::Head(200), Piece::Bytes(b": \xff\n\n: \xe6\x97".into()), Piece::Hang].into();
+    session.download =
+        [WireStep::Head(200), WireStep::Bytes(b": \xff\n\n: \xe6\x97".into()), WireStep::Hang].into();
     host.finish(&mut session);
     let file: serde_json::Value = serde_json::from_slice(&host.recordings[0]).unwrap();
     assert_eq!(file["rounds"][0]["body"], json!([": ", 255, "\n\n", ": ", 230, 151]));

@@ -161,3 +161,13 @@ fn count_tokens_counts_tools_and_says_that_it_is_an_estimate() {
     assert!(with["input_tokens"].as_u64() > without["input_tokens"].as_u64());
     assert_eq!(with["estimated"], true);
 }
+
+#[test]
+fn the_estimate_stands_in_for_a_missing_prompt_count() {
+    let mut host = host(json!([[{ "text": "Hi." }, usage(0, 3), { "eof": true }]]));
+    let counted = host.send("POST /v1/messages/count_tokens", &[ADMIN], &request(Api::Messages, false, None));
+    let estimate = counted.json()["input_tokens"].as_u64().unwrap();
+    for api in APIS {
+        assert_eq!(host.turn(api, false).tokens, (estimate, 3), "{api}");
+    }
+}

@@ -49,14 +49,14 @@ fn about<E: std::error::Error>(path: &Path) -> impl Fn(E) -> Error {
 
 fn json_lines(replayed: &Replay) -> Result<String, Error> {
     #[derive(Serialize)]
-    struct Line<'a> {
+    struct EventLine<'a> {
         round: usize,
         #[serde(flatten)]
         event: &'a Event<'a>,
     }
     let rounds = (1..).zip(&replayed.rounds);
-    let lines =
-        rounds.flat_map(|(round, replayed)| replayed.events.iter().map(move |event| Line { round, event }));
+    let lines = rounds
+        .flat_map(|(round, replayed)| replayed.events.iter().map(move |event| EventLine { round, event }));
     let text: Result<String, _> =
         lines.map(|line| serde_json::to_string(&line).map(|json| json + "\n")).collect();
     text.map_err(|error| Error::caused("cannot write an event as JSON", &error))

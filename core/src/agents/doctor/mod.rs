@@ -7,10 +7,11 @@ mod tests;
 
 use std::collections::VecDeque;
 
-use self::probe::{Outcome, Probe};
+use self::probe::{Probe, ProbeResult};
 use self::report::{FAIL, OK, WARN, finding};
-use crate::exchange::{Action, LoneTurn, Upstream};
+use crate::exchange::{Action, LoneTurn, UpstreamInput};
 use crate::http::{Headers, Request};
+use crate::settings::model_map::ModelMap;
 use crate::settings::{Model, ModelServer, Settings};
 use crate::{Api, Error, ErrorKind, Time, ToolMode};
 
@@ -78,22 +79,22 @@ impl Doctor {
 
     /// The response's status and fields.
     pub fn handle_head(&mut self, status: u16, headers: &Headers) {
-        self.advance(Some(Upstream::Head(status, headers)));
+        self.advance(Some(UpstreamInput::Head(status, headers)));
     }
 
     /// A piece of the response's body.
     pub fn handle_bytes(&mut self, bytes: &[u8]) {
-        self.advance(Some(Upstream::Bytes(bytes)));
+        self.advance(Some(UpstreamInput::Bytes(bytes)));
     }
 
     /// The body is complete.
     pub fn handle_end(&mut self) {
-        self.advance(Some(Upstream::End));
+        self.advance(Some(UpstreamInput::End));
     }
 
     /// The request failed or took too long.
     pub fn handle_failure(&mut self, cause: &str) {
-        self.conclude(&Outcome::Failed(Error::new(ErrorKind::Disconnected, cause)));
+        self.conclude(&ProbeResult::Failed(Error::new(ErrorKind::Disconnected, cause)));
     }
 
     fn read_list(&mut self, listed: Result<(), Error>, subject: Result<(String, Model), Error>) {
@@ -126,7 +127,7 @@ impl Doctor {
             max_attempts: 1,
             allow_prose_with_tools: true,
             text_calls: Some(true),
-            model_map: Default::default(),
+            model_map: ModelMap { entries: Vec::new(), fallback: model.id.clone() },
             context_window: model.context_window,
             max_output_tokens: model.max_output_tokens,
             ..self.settings.clone()
@@ -137,10 +138,10 @@ impl Doctor {
         self.advance(None);
     }
 
-    fn advance(&mut self, input: Option<Upstream<'_>>) {
+    fn advance(&mut self, input: Option<UpstreamInput<'_>>) {
         let Some((mode, probe)) = &mut self.probe else { return };
         probe.advance(input, self.now);
-        let failed = |error: &Error| Some(Outcome::Failed(error.clone()));
+        let failed = |error: &Error| Some(ProbeResult::Failed(error.clone()));
         if let Some(outcome) = probe.turn.as_ref().map_or_else(failed, |turn| probe::outcome(turn, *mode)) {
             return self.conclude(&outcome);
         }
@@ -151,18 +152,18 @@ impl Doctor {
         }
     }
 
-    fn conclude(&mut self, outcome: &Outcome) {
+    fn conclude(&mut self, outcome: &ProbeResult) {
         let Some((mode, _)) = self.probe.take() else { return };
         self.say(report::outcome(mode, outcome));
         match (outcome, &self.subject) {
-            (Outcome::Called(channel), Some((name, model))) => {
+            (ProbeResult::Called(channel), Some((name, model))) => {
                 self.usable = true;
                 self.say(report::advice(&self.upstream, name, model, mode, *channel));
             }
             // Servers refuse a `tools` field with a 400 or a 500. Other failures would only repeat.
-            (Outcome::Failed(error), _)
+            (ProbeResult::Failed(error), _)
                 if !matches!(error.kind, ErrorKind::InvalidRequest | ErrorKind::Upstream) => {}
-            (Outcome::Failed(_), _) if self.untried.is_empty() => {}
+            (ProbeResult::Failed(_), _) if self.untried.is_empty() => {}
             _ => self.try_next(),
         }
     }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::exchange::{Audience, Plan, Turn};
+use crate::exchange::{Audience, Turn, TurnPlan};
 use crate::{Call, Channel, Error, Event, Rejection, Stop, Time, ToolMode};
 
 /// Enough for a model that thinks first.
@@ -30,7 +30,7 @@ const DESCRIPTION: &str = "Runs one shell command in the user's project and give
     Commands that wait for input from a keyboard cannot be answered, so do not start them.";
 
 #[derive(Debug)]
-pub(super) enum Outcome {
+pub(super) enum ProbeResult {
     Called(Channel),
     Refused(Rejection),
     /// The prompt was too short to have held the tools.
@@ -50,7 +50,7 @@ pub(super) struct Probe {
 }
 
 impl Audience for Probe {
-    fn new(_: &Plan, _: &str, _: u64, _: Time) -> Self {
+    fn new(_: &TurnPlan, _: &str, _: u64, _: Time) -> Self {
         Self::default()
     }
 
@@ -72,18 +72,18 @@ impl Audience for Probe {
 }
 
 /// `None` while it cannot be told yet.
-pub(super) fn outcome(turn: &Turn<Probe>, mode: ToolMode) -> Option<Outcome> {
+pub(super) fn outcome(turn: &Turn<Probe>, mode: ToolMode) -> Option<ProbeResult> {
     let Probe { text, called, refused } = &turn.audience;
-    let talked = || Outcome::Talked(text.trim().chars().take(SHOWN_CHARS).collect());
+    let talked = || ProbeResult::Talked(text.trim().chars().take(SHOWN_CHARS).collect());
     let lacks_tools = turn.report.tally.usage.input_tokens < LEAST_TOKENS_WITH_TOOLS;
     Some(match (called, refused, &turn.outcome) {
-        (Some(channel), ..) => Outcome::Called(*channel),
+        (Some(channel), ..) => ProbeResult::Called(*channel),
         _ if text.len() > MAX_PROSE_BYTES => talked(),
         (.., None) => return None,
-        (_, Some(rejection), _) => Outcome::Refused(rejection.clone()),
-        (.., Some(Err(error))) => Outcome::Failed(error.clone()),
-        _ if mode == ToolMode::Native && lacks_tools => Outcome::ToolsDropped,
-        (.., Some(Ok(Stop::MaxTokens))) if text.trim().is_empty() => Outcome::OutOfTokens,
+        (_, Some(rejection), _) => ProbeResult::Refused(rejection.clone()),
+        (.., Some(Err(error))) => ProbeResult::Failed(error.clone()),
+        _ if mode == ToolMode::Native && lacks_tools => ProbeResult::ToolsDropped,
+        (.., Some(Ok(Stop::MaxTokens))) if text.trim().is_empty() => ProbeResult::OutOfTokens,
         _ => talked(),
     })
 }

@@ -1,6 +1,6 @@
 //! The doctor's findings, in plain words.
 
-use super::probe::Outcome;
+use super::probe::ProbeResult;
 use crate::agents::recipe::Agent;
 use crate::agents::shell;
 use crate::settings::{Model, ModelServer, UPSTREAM_DIALECT};
@@ -40,8 +40,8 @@ pub(super) fn window(model: &Model) -> String {
         );
         return finding(WARN, "context", &words);
     };
-    let cramped = Agent::ALL.iter().filter(|agent| window < agent.least_window());
-    let names: Vec<&str> = cramped.map(|agent| agent.title()).collect();
+    let cramped = Agent::ALL.iter().filter(|agent| window < agent.facts().least_window);
+    let names: Vec<&str> = cramped.map(|agent| agent.facts().title).collect();
     if names.is_empty() {
         return finding(OK, "context", &format!("{id} has {window} tokens"));
     }
@@ -51,24 +51,26 @@ pub(super) fn window(model: &Model) -> String {
     finding(WARN, "context", &words)
 }
 
-pub(super) fn outcome(mode: ToolMode, outcome: &Outcome) -> String {
+pub(super) fn outcome(mode: ToolMode, outcome: &ProbeResult) -> String {
     let (mark, words) = match outcome {
-        Outcome::Called(Channel::Text(format) | Channel::Reasoning(format)) if mode == ToolMode::Native => {
+        ProbeResult::Called(Channel::Text(format) | Channel::Reasoning(format))
+            if mode == ToolMode::Native =>
+        {
             let words =
                 format!("the server left the call in the text ({format} format); toolgate recovers it");
             (OK, words)
         }
-        Outcome::Called(_) => (OK, "the model made the test call".into()),
-        Outcome::Refused(rejection) => {
+        ProbeResult::Called(_) => (OK, "the model made the test call".into()),
+        ProbeResult::Refused(rejection) => {
             (WARN, format!("the model's call was refused ({}): {}", rejection.verdict, rejection.detail))
         }
-        Outcome::ToolsDropped => (
+        ProbeResult::ToolsDropped => (
             WARN,
             "no call: the model's chat template seems to leave the tools out; use --tools prompt".into(),
         ),
-        Outcome::OutOfTokens => (WARN, "no call: the model ran out of tokens before it answered".into()),
-        Outcome::Talked(text) => (WARN, format!("no call: the model answered {text:?}")),
-        Outcome::Failed(error) => (FAIL, error.message.clone()),
+        ProbeResult::OutOfTokens => (WARN, "no call: the model ran out of tokens before it answered".into()),
+        ProbeResult::Talked(text) => (WARN, format!("no call: the model answered {text:?}")),
+        ProbeResult::Failed(error) => (FAIL, error.message.clone()),
     };
     finding(mark, &format!("{mode} tools"), &words)
 }

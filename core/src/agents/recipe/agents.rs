@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Plan, Recipe};
+use super::{AgentSetup, Recipe};
 use crate::agents::codex_catalog;
 
 /// What agents ask for when they know nothing of the model.
@@ -13,7 +13,7 @@ const PATIENCE_MILLIS: u64 = 3_600_000;
 
 const KEY_VARIABLE: &str = "TOOLGATE_API_KEY";
 
-pub(super) fn claude(recipe: &Recipe) -> Plan {
+pub(super) fn claude(recipe: &Recipe) -> AgentSetup {
     // Subagents and background tasks ask for a model by its tier.
     const MODELS: [&str; 5] = [
         "ANTHROPIC_MODEL",
@@ -38,7 +38,7 @@ pub(super) fn claude(recipe: &Recipe) -> Plan {
     // The default mode, `auto`, waits for a safety verdict that only Anthropic's own API gives.
     let has_mode = recipe.has_flag("--permission-mode") || recipe.has_flag("--dangerously-skip-permissions");
     let args = if has_mode { Vec::new() } else { vec!["--permission-mode".into(), "default".into()] };
-    Plan { env, key_variable: "ANTHROPIC_AUTH_TOKEN", args, ..Plan::default() }
+    AgentSetup { env, key_variable: "ANTHROPIC_AUTH_TOKEN", args, ..AgentSetup::default() }
 }
 
 pub(super) fn claude_settings(env: &[(&str, String)]) -> String {
@@ -46,7 +46,7 @@ pub(super) fn claude_settings(env: &[(&str, String)]) -> String {
     json!({ "env": env }).to_string()
 }
 
-pub(super) fn codex(recipe: &Recipe) -> Plan {
+pub(super) fn codex(recipe: &Recipe) -> AgentSetup {
     let mut config = vec![
         ("model", json!(recipe.model.id)),
         ("model_provider", json!("toolgate")),
@@ -60,7 +60,7 @@ pub(super) fn codex(recipe: &Recipe) -> Plan {
     let args = config.into_iter().flat_map(|(key, value)| codex_config(key, value)).collect();
     let catalog = json!(format!("{}/v1/models", recipe.root));
     let printed_args = codex_config("model_providers.toolgate.model_catalog_url", catalog).into();
-    Plan { key_variable: KEY_VARIABLE, args, printed_args, ..Plan::default() }
+    AgentSetup { key_variable: KEY_VARIABLE, args, printed_args, ..AgentSetup::default() }
 }
 
 /// The value is TOML, which reads JSON's strings and integers.
@@ -72,7 +72,7 @@ pub(super) fn codex_settings(recipe: &Recipe) -> String {
     json!({"models": codex_catalog::entries(std::slice::from_ref(&recipe.model))}).to_string()
 }
 
-pub(super) fn opencode(recipe: &Recipe) -> Plan {
+pub(super) fn opencode(recipe: &Recipe) -> AgentSetup {
     let id = recipe.model.id.as_str();
     let limit = recipe.model.context_window.zip(output_tokens(recipe));
     let model =
@@ -92,10 +92,14 @@ pub(super) fn opencode(recipe: &Recipe) -> Plan {
     });
     // opencode expands these anywhere in its config, and a model's name is the upstream's text.
     let config = config.to_string().replace("{file:", "\\u007bfile:").replace("{env:", "\\u007benv:");
-    Plan { env: vec![("OPENCODE_CONFIG_CONTENT", config)], key_variable: KEY_VARIABLE, ..Plan::default() }
+    AgentSetup {
+        env: vec![("OPENCODE_CONFIG_CONTENT", config)],
+        key_variable: KEY_VARIABLE,
+        ..AgentSetup::default()
+    }
 }
 
-pub(super) fn qwen(recipe: &Recipe) -> Plan {
+pub(super) fn qwen(recipe: &Recipe) -> AgentSetup {
     let mut env =
         vec![("OPENAI_BASE_URL", format!("{}/v1", recipe.root)), ("OPENAI_MODEL", recipe.model.id.clone())];
     env.extend(output_tokens(recipe).map(|tokens| ("QWEN_CODE_MAX_OUTPUT_TOKENS", tokens.to_string())));
@@ -112,7 +116,7 @@ pub(super) fn qwen(recipe: &Recipe) -> Plan {
         let settings = json!({"model": {"generationConfig": {"contextWindowSize": window}}});
         ("QWEN_CODE_SYSTEM_DEFAULTS_PATH", settings.to_string())
     });
-    Plan { env, key_variable: "OPENAI_API_KEY", args, file, ..Plan::default() }
+    AgentSetup { env, key_variable: "OPENAI_API_KEY", args, file, ..AgentSetup::default() }
 }
 
 /// Agents keep this much of the window free, so it is at most a quarter of it.

@@ -8,7 +8,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::shell;
-use crate::error::Error;
+use crate::Error;
 use crate::event::named_enum;
 use crate::settings::Model;
 
@@ -30,34 +30,31 @@ named_enum! {
 }
 
 impl Agent {
-    /// The name its makers use.
-    pub(crate) fn title(self) -> &'static str {
-        match self {
-            Self::Claude => "Claude Code",
-            Self::Codex => "Codex",
-            Self::OpenCode => "opencode",
-            Self::Qwen => "Qwen Code",
-        }
-    }
-
-    /// The smallest window to work in. Claude Code and Qwen Code spend 12,000 tokens or more on their own
-    /// prompts and keep about as many free, so that in 32,768 Claude Code compacts after every step.
-    pub(in crate::agents) fn least_window(self) -> u64 {
-        match self {
-            Self::Claude | Self::Qwen => 48_000,
-            Self::Codex | Self::OpenCode => 32_000,
-        }
-    }
-
     /// The npm package that installs it.
     pub fn package(self) -> &'static str {
-        match self {
-            Self::Claude => "@anthropic-ai/claude-code",
-            Self::Codex => "@openai/codex",
-            Self::OpenCode => "opencode-ai",
-            Self::Qwen => "@qwen-code/qwen-code",
-        }
+        self.facts().package
     }
+
+    /// Claude Code and Qwen Code spend 12,000 tokens or more on their own prompts and keep about as
+    /// many free, so that in 32,768 Claude Code compacts after every step.
+    pub(crate) fn facts(self) -> AgentFacts {
+        let (title, package, least_window, setup): (_, _, _, fn(&_) -> _) = match self {
+            Self::Claude => ("Claude Code", "@anthropic-ai/claude-code", 48_000, agents::claude),
+            Self::Codex => ("Codex", "@openai/codex", 32_000, agents::codex),
+            Self::OpenCode => ("opencode", "opencode-ai", 32_000, agents::opencode),
+            Self::Qwen => ("Qwen Code", "@qwen-code/qwen-code", 48_000, agents::qwen),
+        };
+        AgentFacts { title, package, least_window, setup }
+    }
+}
+
+pub(crate) struct AgentFacts {
+    /// The name its makers use.
+    pub(crate) title: &'static str,
+    package: &'static str,
+    /// The smallest window to work in.
+    pub(crate) least_window: u64,
+    setup: fn(&Recipe) -> AgentSetup,
 }
 
 impl FromStr for Agent {
@@ -114,7 +111,7 @@ impl fmt::Debug for Launch {
 
 /// A recipe's parts, before the key and the settings file's path are known.
 #[derive(Debug, Default)]
-struct Plan {
+struct AgentSetup {
     env: Vec<(&'static str, String)>,
     key_variable: &'static str,
     args: Vec<String>,
@@ -138,8 +135,8 @@ impl Recipe {
 
     /// What the user should know before the agent starts.
     pub fn warning(&self) -> Option<String> {
-        let (agent, model) = (self.agent.title(), shell::quote(&self.model.id));
-        let least = self.agent.least_window();
+        let (agent, model) = (self.agent.facts().title, shell::quote(&self.model.id));
+        let least = self.agent.facts().least_window;
         match self.model.context_window {
             None => Some(format!(
                 "the context window of {model} is not known, so {agent} cannot compact in time; \
@@ -154,7 +151,7 @@ impl Recipe {
 
     /// The process to start. `settings_path` is a private file that the host will fill and later remove.
     pub fn launch(&self, key: Option<&str>, settings_path: &str) -> Launch {
-        let Plan { mut env, key_variable, mut args, file, .. } = self.plan();
+        let AgentSetup { mut env, key_variable, mut args, file, .. } = (self.agent.facts().setup)(self);
         env.push((key_variable, key.unwrap_or(PLACEHOLDER_KEY).to_owned()));
         let mut settings = None;
         if self.agent == Agent::Claude && !self.has_flag("--settings") {
@@ -177,7 +174,7 @@ impl Recipe {
 
     /// The same as a command for a POSIX shell. A key is never shown: it is read from `$TOOLGATE_API_KEY`.
     pub fn snippet(&self, key_required: bool) -> String {
-        let Plan { env, key_variable, mut args, printed_args, file } = self.plan();
+        let AgentSetup { env, key_variable, mut args, printed_args, file } = (self.agent.facts().setup)(self);
         args.extend(printed_args);
         let key = if key_required { "\"${TOOLGATE_API_KEY:?set it to your key}\"" } else { PLACEHOLDER_KEY };
         let mut lines: Vec<String> =
@@ -194,15 +191,6 @@ impl Recipe {
         let pairs = args.chunks(2).chain(Some(self.own_args.as_slice()).filter(|own| !own.is_empty()));
         lines.extend(pairs.map(|words| format!("  {}", shell::join(words))));
         format!("{preface}{}\n", lines.join(" \\\n"))
-    }
-
-    fn plan(&self) -> Plan {
-        match self.agent {
-            Agent::Claude => agents::claude(self),
-            Agent::Codex => agents::codex(self),
-            Agent::OpenCode => agents::opencode(self),
-            Agent::Qwen => agents::qwen(self),
-        }
     }
 
     fn has_flag(&self, flag: &str) -> bool {

@@ -3,18 +3,18 @@
 use super::object::Object;
 use crate::json::walk;
 use crate::tool::FREEFORM_KEY;
-use crate::write::{ToJson, written};
+use crate::write::{ToJson, object, written};
 use crate::{Call, Event, Part};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum BlockKind {
     Text,
     Thinking,
     /// An Anthropic block that only passes through.
     Other,
 }
 
-impl Kind {
+impl BlockKind {
     /// The member of an Anthropic block that holds its text, which is also the block's type.
     pub(super) fn key(self) -> &'static str {
         if self == Self::Thinking { "thinking" } else { "text" }
@@ -24,8 +24,8 @@ impl Kind {
 /// Takes blocks that never overlap: `start`, then its pieces, then `stop`. A call stands between blocks.
 pub(super) trait Sink {
     /// `block` is the Anthropic `content_block`, with no text yet.
-    fn start(&mut self, kind: Kind, block: Object);
-    fn text(&mut self, kind: Kind, text: &str);
+    fn start(&mut self, kind: BlockKind, block: Object);
+    fn text(&mut self, kind: BlockKind, text: &str);
     fn signature(&mut self, signature: &str);
     /// Any other Anthropic `delta` of the open block.
     fn delta(&mut self, delta: &Object);
@@ -37,7 +37,7 @@ pub(super) trait Sink {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Blocks {
-    open: Option<Kind>,
+    open: Option<BlockKind>,
     /// The upstream's text block, which starts only once it has content: it may turn out to hold
     /// nothing but a call, and the API refuses an empty one in the next request.
     announced: Option<Object>,
@@ -46,10 +46,10 @@ pub(super) struct Blocks {
 impl Blocks {
     pub(super) fn event<S: Sink + ?Sized>(&mut self, event: &Event<'_>, sink: &mut S) {
         match event {
-            Event::Text(text) => self.text(Kind::Text, text, sink),
-            Event::Reasoning(text) => self.text(Kind::Thinking, text, sink),
+            Event::Text(text) => self.text(BlockKind::Text, text, sink),
+            Event::Reasoning(text) => self.text(BlockKind::Thinking, text, sink),
             Event::Signature(signature) => {
-                self.ensure(Kind::Thinking, sink);
+                self.ensure(BlockKind::Thinking, sink);
                 sink.signature(signature);
             }
             Event::Opaque { part: Part::BlockStart, json } => self.start(json, sink),
@@ -73,11 +73,11 @@ impl Blocks {
     /// Opens a text block unless some block is open.
     pub(super) fn open_any<S: Sink + ?Sized>(&mut self, sink: &mut S) {
         if self.open.is_none() {
-            self.ensure(Kind::Text, sink);
+            self.ensure(BlockKind::Text, sink);
         }
     }
 
-    fn text<S: Sink + ?Sized>(&mut self, kind: Kind, text: &str, sink: &mut S) {
+    fn text<S: Sink + ?Sized>(&mut self, kind: BlockKind, text: &str, sink: &mut S) {
         if !text.is_empty() {
             self.ensure(kind, sink);
             sink.text(kind, text);
@@ -87,13 +87,13 @@ impl Blocks {
     fn start<S: Sink + ?Sized>(&mut self, json: &str, sink: &mut S) {
         self.close(sink);
         let Some(mut block) = Object::parse(json) else { return };
-        let kind = [Kind::Text, Kind::Thinking].into_iter().find(|kind| block.is(kind.key()));
+        let kind = [BlockKind::Text, BlockKind::Thinking].into_iter().find(|kind| block.is(kind.key()));
         if let Some(kind) = kind {
             // Any text that it came with follows as an event.
             block.set(kind.key(), "");
         }
-        match kind.unwrap_or(Kind::Other) {
-            Kind::Text => self.announced = Some(block),
+        match kind.unwrap_or(BlockKind::Other) {
+            BlockKind::Text => self.announced = Some(block),
             kind => self.begin(kind, block, sink),
         }
     }
@@ -101,29 +101,27 @@ impl Blocks {
     fn delta<S: Sink + ?Sized>(&mut self, json: &str, sink: &mut S) {
         let Some(delta) = Object::parse(json) else { return };
         if self.announced.is_some() {
-            self.ensure(Kind::Text, sink);
+            self.ensure(BlockKind::Text, sink);
         }
         if self.open.is_some() {
             sink.delta(&delta);
         }
     }
 
-    fn ensure<S: Sink + ?Sized>(&mut self, kind: Kind, sink: &mut S) {
+    fn ensure<S: Sink + ?Sized>(&mut self, kind: BlockKind, sink: &mut S) {
         if self.open == Some(kind) {
             return;
         }
         self.stop(sink);
-        let block = self.announced.take_if(|_| kind == Kind::Text).unwrap_or_else(|| {
-            let mut block = Object::of_type(kind.key());
-            block.set(kind.key(), "");
-            block
-        });
+        let key = kind.key();
+        let empty = || Object::of(object! { "type": key, key: "" });
+        let block = self.announced.take_if(|_| kind == BlockKind::Text).unwrap_or_else(empty);
         self.begin(kind, block, sink);
     }
 
-    fn begin<S: Sink + ?Sized>(&mut self, kind: Kind, mut block: Object, sink: &mut S) {
+    fn begin<S: Sink + ?Sized>(&mut self, kind: BlockKind, mut block: Object, sink: &mut S) {
         // The SDKs require the member.
-        if kind == Kind::Thinking && block.get("signature").is_none() {
+        if kind == BlockKind::Thinking && block.get("signature").is_none() {
             block.set("signature", "");
         }
         self.open = Some(kind);
@@ -144,7 +142,7 @@ pub(super) fn is_signed(block: &Object) -> bool {
 /// The Anthropic block of a call, with whatever else the upstream put in it.
 pub(super) fn tool_use(call: &Call, id: &str, input: &str) -> Object {
     let upstream = call.block.as_deref().and_then(Object::parse);
-    let mut block = upstream.unwrap_or_else(|| Object::of_type("tool_use"));
+    let mut block = upstream.unwrap_or_else(|| Object::of(object! { "type": "tool_use" }));
     block.set("id", id);
     block.set("name", &call.name);
     block.set("input", input.as_bytes());

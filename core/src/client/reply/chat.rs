@@ -1,9 +1,9 @@
 //! Writes `/v1/chat/completions`.
 
-use super::blocks::{Kind, Sink, free_text};
+use super::blocks::{BlockKind, Sink, free_text};
 use super::citations::Citations;
 use super::object::Object;
-use super::{Ending, Shape, Writer, errors};
+use super::{ApiWriter, ReplyEnd, ReplySpec, errors};
 use crate::ids::Ids;
 use crate::tool::ToolKind;
 use crate::write::{NULL, ToJson, escaped, list, members, object, put};
@@ -11,7 +11,7 @@ use crate::{Api, Call, Error, Stop, Usage};
 
 #[derive(Debug)]
 pub(super) struct Chat {
-    shape: Shape,
+    shape: ReplySpec,
     out: Vec<u8>,
     /// Everything before `choices`, which is the same in every chunk.
     head: Vec<u8>,
@@ -25,7 +25,7 @@ pub(super) struct Chat {
 }
 
 impl Chat {
-    pub(super) fn new(shape: Shape, mut ids: Ids) -> Self {
+    pub(super) fn new(shape: ReplySpec, mut ids: Ids) -> Self {
         let (prefix, object) = match shape.stream {
             true => ("data: ", "chat.completion.chunk"),
             false => ("", "chat.completion"),
@@ -33,10 +33,7 @@ impl Chat {
         let (id, created) = (ids.mint("chatcmpl-"), shape.now.unix_seconds());
         let head = members! { "id": id, "object": object, "created": created, "model": &shape.model };
         let head = ((prefix.as_bytes(), b"{"), head).to_bytes();
-        let mut message = Object::default();
-        message.set("role", "assistant");
-        message.set("content", NULL);
-        message.set("refusal", NULL);
+        let message = Object::of(object! { "role": "assistant", "content": NULL, "refusal": NULL });
         let (out, citations, annotations) = Default::default();
         Self { shape, out, head, opened: false, calls: 0, citations, annotations, message, kept: 0 }
     }
@@ -55,7 +52,7 @@ impl Chat {
         put!(&mut self.out, br#"},"finish_reason":"#, reason, b"}]", beside, b"}\n\n");
     }
 
-    fn end_stream(&mut self, reason: &str, ending: Ending<'_>) {
+    fn end_stream(&mut self, reason: &str, ending: ReplyEnd<'_>) {
         // Only a client that asked for it expects a chunk with no choices.
         let (own_chunk, usage) = (self.shape.include_usage, tokens(ending.usage));
         let beside = members! { "usage": (!own_chunk).then_some(&usage), "toolgate": ending.envelope };
@@ -66,7 +63,7 @@ impl Chat {
         put!(&mut self.out, b"data: [DONE]\n\n");
     }
 
-    fn write_whole(&mut self, reason: &str, ending: Ending<'_>) {
+    fn write_whole(&mut self, reason: &str, ending: ReplyEnd<'_>) {
         let mut message = std::mem::take(&mut self.message);
         if self.calls == 0 {
             // Content may be null only beside calls.
@@ -84,11 +81,11 @@ impl Chat {
 }
 
 impl Sink for Chat {
-    fn start(&mut self, _: Kind, _: Object) {}
+    fn start(&mut self, _: BlockKind, _: Object) {}
 
-    fn text(&mut self, kind: Kind, text: &str) {
+    fn text(&mut self, kind: BlockKind, text: &str) {
         self.keep(text.len());
-        if kind == Kind::Thinking {
+        if kind == BlockKind::Thinking {
             return self.add("reasoning_content", text);
         }
         self.citations.text(text);
@@ -121,20 +118,16 @@ impl Sink for Chat {
     }
 }
 
-impl Writer for Chat {
+impl ApiWriter for Chat {
     fn out(&mut self) -> &mut Vec<u8> {
         &mut self.out
     }
 
-    fn pending(&self) -> usize {
-        self.out.len()
+    fn held_bytes(&self) -> usize {
+        self.out.len() + self.kept
     }
 
-    fn kept(&self) -> usize {
-        self.kept
-    }
-
-    fn finish(&mut self, ending: Ending<'_>) {
+    fn finish(&mut self, ending: ReplyEnd<'_>) {
         // All in one delta: the SDK cannot join lists whose items have no index.
         let annotations = std::mem::take(&mut self.annotations);
         if !annotations.is_empty() {

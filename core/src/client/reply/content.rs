@@ -2,7 +2,7 @@
 
 use serde::de::IgnoredAny;
 
-use super::blocks::{Blocks, Kind, Sink, tool_use};
+use super::blocks::{BlockKind, Blocks, Sink, tool_use};
 use super::object::Object;
 use crate::json::walk;
 use crate::write::{ToJson, list};
@@ -10,12 +10,12 @@ use crate::{Call, Event, Part};
 
 /// Folds events into Anthropic content blocks.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Content {
+pub(crate) struct AnthropicBlocks {
     blocks: Blocks,
     fold: Fold,
 }
 
-impl Content {
+impl AnthropicBlocks {
     /// Takes text, reasoning, signatures and opaque parts.
     pub(crate) fn event(&mut self, event: &Event<'_>) {
         self.blocks.event(event, &mut self.fold);
@@ -52,12 +52,12 @@ pub(super) struct Fold {
 }
 
 impl Sink for Fold {
-    fn start(&mut self, _: Kind, block: Object) {
+    fn start(&mut self, _: BlockKind, block: Object) {
         self.bytes += block.bytes();
         self.open = block;
     }
 
-    fn text(&mut self, kind: Kind, text: &str) {
+    fn text(&mut self, kind: BlockKind, text: &str) {
         self.bytes += text.len();
         self.open.append(kind.key(), text);
     }

@@ -23,13 +23,13 @@ mod tests;
 use std::fmt::Debug;
 
 pub(crate) use call_ids::CallIds;
-pub(crate) use content::Content;
+pub(crate) use content::AnthropicBlocks;
 pub(crate) use errors::error_response;
 pub(crate) use responses::unseal_thinking;
 
 use self::blocks::{Blocks, Sink};
 use crate::ids::Ids;
-use crate::write::{ToJson, object, to_json};
+use crate::write::{object, to_json};
 use crate::{Api, Call, Error, Event, Stop, Time, Tools, Usage};
 
 /// Room for a few deltas, so that a buffer that was just taken grows in one step.
@@ -41,7 +41,7 @@ pub(crate) const UNSIGNED: &str = "toolgate-unsigned";
 
 /// What the client asked for.
 #[derive(Clone, Debug)]
-pub(crate) struct Shape {
+pub(crate) struct ReplySpec {
     pub(crate) api: Api,
     pub(crate) stream: bool,
     /// As the client named it.
@@ -56,24 +56,24 @@ pub(crate) struct Shape {
 
 /// The `toolgate` member of a reply that pauses for tools.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Envelope<'a> {
+pub(crate) struct RunNotice<'a> {
     pub(crate) run: &'a str,
     pub(crate) narration: &'a str,
 }
 
 to_json! {
-    [] Envelope<'_>: |Envelope { run, narration }, out| object! { "run": run, "narration": narration }.put(out);
+    [] RunNotice<'_>: |it, out| object! { "run": it.run, "narration": it.narration }.put(out);
 }
 
 /// How a reply ends.
 #[derive(Clone, Copy, Debug)]
-struct Ending<'a> {
+struct ReplyEnd<'a> {
     stop: &'a Stop,
     usage: Usage,
-    envelope: Option<Envelope<'a>>,
+    envelope: Option<RunNotice<'a>>,
 }
 
-impl Ending<'_> {
+impl ReplyEnd<'_> {
     /// Whether the answer stops short for want of room. The OpenAI APIs have one word for all of these.
     fn is_unfinished(&self) -> bool {
         match self.stop {
@@ -85,14 +85,12 @@ impl Ending<'_> {
 }
 
 /// One API's way to write a reply. A stream opens itself before the first thing it writes.
-trait Writer: Sink + Debug + Send + Sync {
+trait ApiWriter: Sink + Debug + Send + Sync {
     fn out(&mut self) -> &mut Vec<u8>;
-    /// The bytes not yet taken.
-    fn pending(&self) -> usize;
-    /// The bytes kept for the reply's end.
-    fn kept(&self) -> usize;
+    /// The bytes not yet taken, and those kept for the reply's end.
+    fn held_bytes(&self) -> usize;
     fn next_round(&mut self) {}
-    fn finish(&mut self, ending: Ending<'_>);
+    fn finish(&mut self, ending: ReplyEnd<'_>);
     /// Streams only, like the two below.
     fn open(&mut self);
     fn keep_alive(&mut self);
@@ -102,11 +100,10 @@ trait Writer: Sink + Debug + Send + Sync {
 /// One reply, in the client's API. After [`finish`](Self::finish) or [`fail`](Self::fail) it writes no more.
 #[derive(Debug)]
 pub(crate) struct Reply {
-    api: Api,
-    stream: bool,
-    input_estimate: u64,
+    pub(crate) api: Api,
+    pub(crate) stream: bool,
     blocks: Blocks,
-    writer: Box<dyn Writer>,
+    writer: Box<dyn ApiWriter>,
     /// Keep-alives since the last content.
     idle: u32,
     ended: bool,
@@ -116,15 +113,15 @@ impl Reply {
     /// Five minutes at the default interval. Claude Code gives up after ten minutes of pings alone.
     const IDLE_BEFORE_EMPTY_BLOCK: u32 = 60;
 
-    pub(crate) fn new(shape: Shape) -> Self {
-        let Shape { api, stream, input_estimate, .. } = shape;
+    pub(crate) fn new(shape: ReplySpec) -> Self {
+        let ReplySpec { api, stream, .. } = shape;
         let ids = Ids::new(shape.seed);
-        let writer: Box<dyn Writer> = match api {
+        let writer: Box<dyn ApiWriter> = match api {
             Api::Messages => Box::new(messages::Messages::new(shape, ids)),
             Api::Chat => Box::new(chat::Chat::new(shape, ids)),
             Api::Responses => Box::new(responses::Responses::new(shape, ids)),
         };
-        Self { api, stream, input_estimate, blocks: Blocks::default(), writer, idle: 0, ended: false }
+        Self { api, stream, blocks: Blocks::default(), writer, idle: 0, ended: false }
     }
 
     /// Takes text, reasoning, signatures and opaque parts. Calls go through [`call`](Self::call).
@@ -166,28 +163,23 @@ impl Reply {
         self.writer.keep_alive();
     }
 
-    pub(crate) fn finish(&mut self, stop: &Stop, usage: &Usage, envelope: Option<Envelope<'_>>) {
+    pub(crate) fn finish(&mut self, stop: &Stop, usage: &Usage, envelope: Option<RunNotice<'_>>) {
         if std::mem::replace(&mut self.ended, true) {
             return;
         }
-        let input_tokens = if usage.input_tokens == 0 { self.input_estimate } else { usage.input_tokens };
         self.blocks.close(self.writer.as_mut());
-        self.writer.finish(Ending { stop, usage: Usage { input_tokens, ..*usage }, envelope });
+        self.writer.finish(ReplyEnd { stop, usage: *usage, envelope });
     }
 
-    /// Ends a stream with the API's error event, and any other reply with its error body.
+    /// Ends a stream with the API's error event. Any other reply is still free to be an error response.
     pub(crate) fn fail(&mut self, error: &Error) {
-        if std::mem::replace(&mut self.ended, true) {
-            return;
-        }
-        match self.stream {
-            true => self.writer.fail(error),
-            false => errors::body(self.api, error).put(self.writer.out()),
+        if self.stream && !std::mem::replace(&mut self.ended, true) {
+            self.writer.fail(error);
         }
     }
 
-    pub(crate) fn has_output(&self) -> bool {
-        self.writer.pending() > 0
+    pub(crate) fn has_output(&mut self) -> bool {
+        !self.writer.out().is_empty()
     }
 
     pub(crate) fn take(&mut self) -> Vec<u8> {
@@ -199,7 +191,7 @@ impl Reply {
     }
 
     pub(crate) fn held_bytes(&self) -> usize {
-        self.writer.pending() + self.writer.kept()
+        self.writer.held_bytes()
     }
 }
 

@@ -18,10 +18,8 @@ impl Object {
         json.trim_start().starts_with('{').then_some(object)
     }
 
-    pub(super) fn of_type(kind: &str) -> Self {
-        let mut object = Self::default();
-        object.set("type", kind);
-        object
+    pub(super) fn of(object: impl ToJson) -> Self {
+        Self::parse(&object.to_json()).unwrap_or_default()
     }
 
     /// A member's JSON, unless it is absent or null.

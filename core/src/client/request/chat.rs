@@ -2,11 +2,11 @@
 
 use super::node::Node;
 use super::{common, openai};
+use crate::Error;
 use crate::conversation::{
-    Block, ClientTool, Conversation, Extra, Message, Offer, Options, Role, Thinking, ToolCall, ToolResult,
-    Toolbox, nearest_effort,
+    ClientTool, ContentBlock, Conversation, Extra, Message, Offer, PastCall, ReplyOptions, Role, Thinking,
+    ToolResult, Toolbox, nearest_effort,
 };
-use crate::error::Error;
 
 const KNOWN: &[&str] = &[
     "model",
@@ -44,8 +44,10 @@ pub(super) fn decode(request: Node<'_>, into: &mut Conversation) -> Result<(), E
 /// Tool messages that follow each other are one turn.
 fn add_result(result: ToolResult, messages: &mut Vec<Message>) {
     match messages.last_mut().map(|last| &mut last.content.blocks) {
-        Some(blocks) if matches!(blocks.last(), Some(Block::Result(_))) => blocks.push(Block::Result(result)),
-        _ => messages.push(Message::new(Role::User, vec![Block::Result(result)])),
+        Some(blocks) if matches!(blocks.last(), Some(ContentBlock::Result(_))) => {
+            blocks.push(ContentBlock::Result(result))
+        }
+        _ => messages.push(Message::new(Role::User, vec![ContentBlock::Result(result)])),
     }
 }
 
@@ -63,18 +65,18 @@ fn message(message: Node<'_>) -> Result<Message, Error> {
     let mut content = common::content(said.or(message.get("refusal")), openai::part)?;
     let reasoning = ["reasoning_content", "reasoning"].iter().find_map(|key| message.get(key)?.as_text());
     if let Some(text) = reasoning {
-        content.blocks.insert(0, Block::Thinking(Thinking { text, signed: None }));
+        content.blocks.insert(0, ContentBlock::Thinking(Thinking { text, signed: None }));
     }
     for stored in message.items("tool_calls")?.chain(message.get("function_call")) {
-        content.blocks.push(Block::Call(call(stored.object()?)));
+        content.blocks.push(ContentBlock::Call(call(stored.object()?)));
     }
     let extra = message.extra(&["role", "content", "reasoning_content", "tool_calls", "function_call"]);
     Ok(Message { role, content, extra })
 }
 
-fn call(call: Node<'_>) -> ToolCall {
+fn call(call: Node<'_>) -> PastCall {
     let inner = openai::unwrapped(call);
-    ToolCall {
+    PastCall {
         id: common::id(call, "id"),
         name: inner.word("name").into_owned(),
         arguments: match &*call.word("type") {
@@ -98,14 +100,14 @@ fn toolbox(request: Node<'_>) -> Result<Toolbox, Error> {
     Ok(toolbox)
 }
 
-fn options(request: Node<'_>) -> Result<Options, Error> {
+fn options(request: Node<'_>) -> Result<ReplyOptions, Error> {
     if let Some(choices) = request.get("n")
         && choices.whole_number()? != 1
     {
         return Err(choices.error("must be 1: toolgate delivers one choice for each request"));
     }
     let completion_tokens = common::token_limit(request, "max_completion_tokens")?;
-    Ok(Options {
+    Ok(ReplyOptions {
         max_tokens: completion_tokens.or(common::token_limit(request, "max_tokens")?),
         says_completion_tokens: completion_tokens.is_some(),
         stop: common::stop_sequences(request, "stop")?,

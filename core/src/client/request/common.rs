@@ -3,9 +3,10 @@
 use serde_json::value::RawValue;
 
 use super::node::Node;
-use crate::conversation::{Arguments, Block, Content, Json, Link, Opaque, Options, Role, Text};
-use crate::error::Error;
-use crate::tool::Tool;
+use crate::conversation::{
+    CallArguments, ContentBlock, EscapedText, Json, MessageContent, Opaque, Reference, ReplyOptions, Role,
+};
+use crate::{Error, Tool};
 
 pub(super) fn role(message: Node<'_>) -> Result<Role, Error> {
     let role = message.require("role")?;
@@ -20,18 +21,18 @@ pub(super) fn role(message: Node<'_>) -> Result<Role, Error> {
 /// Reads content that is absent, a string, one block, or a list of blocks.
 pub(super) fn content(
     content: Option<Node<'_>>,
-    read_block: impl Fn(Node<'_>) -> Result<Block, Error>,
-) -> Result<Content, Error> {
-    let Some(content) = content else { return Ok(Content::default()) };
+    read_block: impl Fn(Node<'_>) -> Result<ContentBlock, Error>,
+) -> Result<MessageContent, Error> {
+    let Some(content) = content else { return Ok(MessageContent::default()) };
     if let Some(text) = content.as_text() {
-        return Ok(Content::of(text));
+        return Ok(MessageContent::of(text));
     }
     if content.is_object() {
-        return Ok(Content { blocks: vec![read_block(content)?], listed: false });
+        return Ok(MessageContent { blocks: vec![read_block(content)?], listed: false });
     }
     let list =
         content.as_list().ok_or_else(|| content.error("must be a string or a list of content blocks"))?;
-    Ok(Content {
+    Ok(MessageContent {
         blocks: list.map(|block| read_block(block.object()?)).collect::<Result<_, _>>()?,
         listed: true,
     })
@@ -40,8 +41,8 @@ pub(super) fn content(
 /// Reads a tool's output. Clients also put plain data there, which is then shown as its JSON.
 pub(super) fn output(
     output: Option<Node<'_>>,
-    read_block: impl Fn(Node<'_>) -> Result<Block, Error>,
-) -> Result<Content, Error> {
+    read_block: impl Fn(Node<'_>) -> Result<ContentBlock, Error>,
+) -> Result<MessageContent, Error> {
     // A directory listing has the type "file" too.
     let is_block = |node: Node<'_>| match &*node.word("type") {
         "" => false,
@@ -53,27 +54,27 @@ pub(super) fn output(
         None => node.as_text().is_some() || node.word("type") == "text",
     };
     match output {
-        Some(data) if !is_content(data) => Ok(Content::of(Text::new(data.raw()))),
+        Some(data) if !is_content(data) => Ok(MessageContent::of(EscapedText::new(data.raw()))),
         _ => content(output, read_block),
     }
 }
 
-pub(super) fn text_block(block: Node<'_>, key: &str) -> Result<Block, Error> {
-    let text = block.read(key, Node::text)?.unwrap_or_else(|| Text::new(""));
-    Ok(Block::Text(text, block.extra(&["type", key])))
+pub(super) fn text_block(block: Node<'_>, key: &str) -> Result<ContentBlock, Error> {
+    let text = block.read(key, Node::text)?.unwrap_or_else(|| EscapedText::new(""));
+    Ok(ContentBlock::Text(text, block.extra(&["type", key])))
 }
 
 /// A block of a type that toolgate does not know. Other protocols get its text, if it has any.
-pub(super) fn unknown_block(block: Node<'_>) -> Block {
+pub(super) fn unknown_block(block: Node<'_>) -> ContentBlock {
     let stand_in = ["text", "content"].iter().find_map(|key| block.get(key)?.as_text());
-    Block::Opaque(Opaque { json: block.json(), stand_in, link: Link::None })
+    ContentBlock::Opaque(Opaque { json: block.json(), stand_in, link: Reference::None })
 }
 
-pub(super) fn arguments(stored: Option<Node<'_>>) -> Arguments {
+pub(super) fn arguments(stored: Option<Node<'_>>) -> CallArguments {
     match stored {
-        Some(object) if object.is_object() => Arguments::Object(object.json()),
-        Some(other) => Arguments::Unchecked(Json::new(other.as_str().unwrap_or(other.raw().into()))),
-        None => Arguments::Unchecked(Json::new("")),
+        Some(object) if object.is_object() => CallArguments::Object(object.json()),
+        Some(other) => CallArguments::Unchecked(Json::new(other.as_str().unwrap_or(other.raw().into()))),
+        None => CallArguments::Unchecked(Json::new("")),
     }
 }
 
@@ -92,12 +93,12 @@ pub(super) fn tool(declaration: Node<'_>, schema_key: &str) -> Result<Tool, Erro
     Ok(Tool { name: name.string()?, schema, ..Tool::default() })
 }
 
-pub(super) fn sampling(request: Node<'_>) -> Result<Options, Error> {
-    Ok(Options {
+pub(super) fn sampling(request: Node<'_>) -> Result<ReplyOptions, Error> {
+    Ok(ReplyOptions {
         temperature: request.read("temperature", Node::number)?,
         top_p: request.read("top_p", Node::number)?,
         top_k: request.read("top_k", Node::number)?,
-        ..Options::default()
+        ..ReplyOptions::default()
     })
 }
 

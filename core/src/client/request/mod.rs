@@ -13,9 +13,8 @@ pub(crate) use messages::message as anthropic_message;
 pub(crate) use node::{IndexedJson, Node};
 
 use crate::conversation::Conversation;
-use crate::dialect::Api;
-use crate::error::Error;
 use crate::http::Headers;
+use crate::{Api, Error};
 
 pub(crate) fn decode(
     api: Api,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::de::IgnoredAny;
 
-use crate::conversation::{Extra, HistoryRepair, Json, Repairs, Text, escapes};
+use crate::conversation::{EscapedText, Extra, HistoryRepair, Json, Repairs, escapes};
 use crate::json::{span_in, string, walk};
 use crate::{Error, ErrorKind};
 
@@ -115,8 +115,8 @@ impl<'a> Node<'a> {
         self.raw().starts_with('[')
     }
 
-    pub(crate) fn as_text(self) -> Option<Text> {
-        self.raw().starts_with('"').then(|| Text::inside(self.json()))
+    pub(crate) fn as_text(self) -> Option<EscapedText> {
+        self.raw().starts_with('"').then(|| EscapedText::inside(self.json()))
     }
 
     pub(crate) fn as_str(self) -> Option<Cow<'a, str>> {
@@ -127,7 +127,7 @@ impl<'a> Node<'a> {
         self.is_list().then(|| self.children())
     }
 
-    pub(crate) fn text(self) -> Result<Text, Error> {
+    pub(crate) fn text(self) -> Result<EscapedText, Error> {
         self.as_text().ok_or_else(|| self.error("must be a string"))
     }
 

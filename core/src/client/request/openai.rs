@@ -6,12 +6,12 @@ use std::collections::BTreeSet;
 use super::common;
 use super::node::Node;
 use crate::conversation::{
-    Arguments, Block, ClientTool, Extra, Json, Media, MediaKind, Offer, OutputFormat, ServerTool, Source,
-    Text, Toolbox, WEB_SEARCH, flatten,
+    CallArguments, ClientTool, ContentBlock, EscapedText, Extra, Json, Media, MediaKind, Offer, OutputFormat,
+    ServerTool, Source, Toolbox, WEB_SEARCH, flatten,
 };
-use crate::error::Error;
-use crate::tool::{FREEFORM_KEY, Tool, ToolChoice, ToolKind};
+use crate::tool::{FREEFORM_KEY, ToolKind};
 use crate::write::{ToJson, object};
+use crate::{Error, Tool, ToolChoice};
 
 pub(super) const TOOL_SEARCH: &str = "tool_search";
 /// Each tool in a namespace gets a copy of its name.
@@ -25,8 +25,8 @@ pub(super) fn unwrapped(node: Node<'_>) -> Node<'_> {
         .unwrap_or(node)
 }
 
-pub(super) fn part(part: Node<'_>) -> Result<Block, Error> {
-    let media = |kind, source| Block::Media(Media { kind, source, original: Some(part.json()) });
+pub(super) fn part(part: Node<'_>) -> Result<ContentBlock, Error> {
+    let media = |kind, source| ContentBlock::Media(Media { kind, source, original: Some(part.json()) });
     let inner = unwrapped(part);
     Ok(match &*part.word("type") {
         "text" | "input_text" | "output_text" => common::text_block(part, "text")?,
@@ -45,7 +45,7 @@ fn source(holder: Node<'_>, keys: &[&str]) -> Source {
     let inline = url.split_once(',').and_then(|(head, data)| {
         let head = head.decode();
         let media_type = head.strip_prefix("data:")?.strip_suffix(";base64")?.split(';').next()?;
-        Some(Source::Base64 { media_type: Text::new(media_type), data })
+        Some(Source::Base64 { media_type: EscapedText::new(media_type), data })
     });
     match inline {
         Some(inline) => inline,
@@ -56,9 +56,9 @@ fn source(holder: Node<'_>, keys: &[&str]) -> Source {
 }
 
 /// A free-text tool's input, as the one argument that the model knows it by.
-pub(super) fn freeform_arguments(call: Node<'_>) -> Arguments {
+pub(super) fn freeform_arguments(call: Node<'_>) -> CallArguments {
     let input = call.get("input").filter(|input| input.as_text().is_some()).map_or("\"\"", Node::raw);
-    Arguments::Object(Json::new(format!("{{\"{FREEFORM_KEY}\":{input}}}")))
+    CallArguments::Object(Json::new(format!("{{\"{FREEFORM_KEY}\":{input}}}")))
 }
 
 /// Reads the `tools` member of a request or of an item.
@@ -96,7 +96,7 @@ fn add_namespace(namespace: Node<'_>, offers: &mut Vec<Offer>) -> Result<(), Err
         let flat = flatten(&prefix, &offer.tool.name);
         offer.tool.namespace = Some((prefix.clone(), std::mem::replace(&mut offer.tool.name, flat)));
         if let Some(about) = about.take() {
-            offer.description = Some(Text::join(offer.description.iter().chain([&about]), "\n\n"));
+            offer.description = Some(EscapedText::join(offer.description.iter().chain([&about]), "\n\n"));
         }
         offers.push(Offer::Client(offer));
     }
@@ -118,10 +118,10 @@ fn client_tool(declaration: Node<'_>) -> Result<ClientTool, Error> {
         r#"{{"type":"object","properties":{{"{FREEFORM_KEY}":{{"type":"string","description":"The tool's whole input, as plain text."}}}},"required":["{FREEFORM_KEY}"]}}"#
     );
     let grammar = inner.get("format").map(unwrapped).and_then(|format| format.get("definition")?.as_text());
-    let lead_in = grammar.as_ref().map(|_| Text::new("The input must follow this grammar:"));
+    let lead_in = grammar.as_ref().map(|_| EscapedText::new("The input must follow this grammar:"));
     Ok(ClientTool {
         tool: Tool { kind: ToolKind::Freeform, ..Tool::new(&tool.name, &schema)? },
-        description: Some(Text::join([description, lead_in, grammar].iter().flatten(), "\n\n")),
+        description: Some(EscapedText::join([description, lead_in, grammar].iter().flatten(), "\n\n")),
         extra: Extra::default(),
     })
 }
@@ -142,7 +142,7 @@ pub(super) fn web_search(options: Node<'_>) -> Offer {
         Json::new(object! { "type": "approximate", ..unwrapped(location).extra(&["type"]) }.to_json())
     });
     let members = [("allowed_domains", domains), ("user_location", location)].into_iter();
-    let extra = Extra(members.filter_map(|(key, value)| Some((Text::new(key), value?))).collect());
+    let extra = Extra(members.filter_map(|(key, value)| Some((EscapedText::new(key), value?))).collect());
     Offer::Server(ServerTool { kind: WEB_SEARCH.into(), name: Some(WEB_SEARCH.into()), extra })
 }
 

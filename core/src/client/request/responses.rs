@@ -3,12 +3,12 @@
 use super::common;
 use super::node::Node;
 use super::openai::{self, TOOL_SEARCH};
+use crate::Error;
 use crate::client::reply::unseal_thinking;
 use crate::conversation::{
-    Arguments, Block, Content, Conversation, Extra, HistoryRepair, Json, Message, Offer, Options, Role, Text,
-    Thinking, ToolCall, ToolResult, flatten, nearest_effort,
+    CallArguments, ContentBlock, Conversation, EscapedText, Extra, HistoryRepair, Json, Message,
+    MessageContent, Offer, PastCall, ReplyOptions, Role, Thinking, ToolResult, flatten, nearest_effort,
 };
-use crate::error::Error;
 
 /// Members that point at something stored on the server.
 const STATEFUL: &[&str] = &["previous_response_id", "conversation", "prompt"];
@@ -26,11 +26,11 @@ pub(super) fn decode(request: Node<'_>, into: &mut Conversation) -> Result<(), E
     openai::add_offers(request, &mut into.toolbox.offers)?;
     let input = request.require("input")?;
     match input.as_text() {
-        Some(text) => add(Role::User, vec![Block::text(text)], into),
+        Some(text) => add(Role::User, vec![ContentBlock::text(text)], into),
         None => input.list()?.try_for_each(|node| item(node.object()?, into))?,
     }
     openai::choose(request, &mut into.toolbox)?;
-    into.options = Options {
+    into.options = ReplyOptions {
         max_tokens: common::token_limit(request, "max_output_tokens")?,
         format: request
             .get("text")
@@ -70,24 +70,24 @@ fn item(item: Node<'_>, into: &mut Conversation) -> Result<(), Error> {
 }
 
 /// Items of one role that follow each other are one message.
-fn add(role: Role, blocks: Vec<Block>, into: &mut Conversation) {
+fn add(role: Role, blocks: Vec<ContentBlock>, into: &mut Conversation) {
     match into.messages.last_mut().filter(|last| last.role == role) {
         Some(last) => last.content.blocks.extend(blocks),
         None => into.messages.push(Message::new(role, blocks)),
     }
 }
 
-fn add_call(item: Node<'_>, name: String, arguments: Arguments, into: &mut Conversation) {
-    let call = ToolCall { id: common::id(item, "call_id"), name, arguments, extra: Extra::default() };
-    add(Role::Assistant, vec![Block::Call(call)], into);
+fn add_call(item: Node<'_>, name: String, arguments: CallArguments, into: &mut Conversation) {
+    let call = PastCall { id: common::id(item, "call_id"), name, arguments, extra: Extra::default() };
+    add(Role::Assistant, vec![ContentBlock::Call(call)], into);
 }
 
-fn add_result(item: Node<'_>, content: Content, into: &mut Conversation) {
-    add(Role::User, vec![Block::Result(ToolResult::new(common::id(item, "call_id"), content))], into);
+fn add_result(item: Node<'_>, content: MessageContent, into: &mut Conversation) {
+    add(Role::User, vec![ContentBlock::Result(ToolResult::new(common::id(item, "call_id"), content))], into);
 }
 
-fn reasoning(item: Node<'_>) -> Result<Option<Block>, Error> {
-    let texts = |key| -> Result<Vec<Text>, Error> {
+fn reasoning(item: Node<'_>) -> Result<Option<ContentBlock>, Error> {
+    let texts = |key| -> Result<Vec<EscapedText>, Error> {
         Ok(item.items(key)?.filter_map(|part| part.get("text")?.as_text()).collect())
     };
     let mut parts = texts("content")?;
@@ -96,8 +96,8 @@ fn reasoning(item: Node<'_>) -> Result<Option<Block>, Error> {
     }
     let sealed = item.word("encrypted_content");
     let signed = unseal_thinking(&sealed).filter(|block| is_sound_object(block)).map(Json::new);
-    let text = Text::join(&parts, "\n\n");
-    Ok((signed.is_some() || !text.is_blank()).then_some(Block::Thinking(Thinking { text, signed })))
+    let text = EscapedText::join(&parts, "\n\n");
+    Ok((signed.is_some() || !text.is_blank()).then_some(ContentBlock::Thinking(Thinking { text, signed })))
 }
 
 /// The client may have changed what it echoes, and this goes into the upstream's request as it is.
@@ -106,14 +106,14 @@ fn is_sound_object(json: &str) -> bool {
 }
 
 /// Offers the tools that a search found, and gives the result that tells the model so.
-fn load_tools(item: Node<'_>, offers: &mut Vec<Offer>) -> Result<Content, Error> {
+fn load_tools(item: Node<'_>, offers: &mut Vec<Offer>) -> Result<MessageContent, Error> {
     let known = offers.len();
     openai::add_offers(item, offers)?;
     let found = offers.iter().skip(known).filter_map(|offer| match offer {
         Offer::Client(offer) => Some(offer.tool.name.as_str()),
         Offer::Server(_) => None,
     });
-    Ok(Content::of(Text::new(&match found.collect::<Vec<_>>().join(", ") {
+    Ok(MessageContent::of(EscapedText::new(&match found.collect::<Vec<_>>().join(", ") {
         names if names.is_empty() => "No tool was found.".into(),
         names => format!("These tools are loaded and can be called: {names}."),
     })))

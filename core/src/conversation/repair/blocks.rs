@@ -4,14 +4,15 @@ use serde::de::IgnoredAny;
 
 use super::{HistoryRepair, Mender};
 use crate::conversation::{
-    Arguments, Block, Content, Json, Link, Role, Text, ToolCall, ToolResult, escapes, names,
+    CallArguments, ContentBlock, EscapedText, Json, MessageContent, PastCall, Reference, Role, ToolResult,
+    escapes, names,
 };
 use crate::{json, text};
 
 const EMPTY_RESULT: &str = "(no output)";
 
 impl Mender<'_> {
-    pub(super) fn tidy(&mut self, content: &mut Content, role: Role) {
+    pub(super) fn tidy(&mut self, content: &mut MessageContent, role: Role) {
         let blocks = std::mem::take(&mut content.blocks);
         content.blocks.reserve_exact(blocks.len());
         for block in blocks {
@@ -19,35 +20,36 @@ impl Mender<'_> {
         }
     }
 
-    fn tidy_block(&mut self, block: Block, role: Role, kept: &mut Vec<Block>) {
+    fn tidy_block(&mut self, block: ContentBlock, role: Role, kept: &mut Vec<ContentBlock>) {
         let repair = match block {
-            Block::Text(text, _) if text.is_blank() => HistoryRepair::EmptyContent,
-            Block::Thinking(_) if role != Role::Assistant => HistoryRepair::UnsignedThinking,
-            Block::Thinking(it) if it.signed.is_none() && self.rules.signed_thinking => {
+            ContentBlock::Text(text, _) if text.is_blank() => HistoryRepair::EmptyContent,
+            ContentBlock::Thinking(_) if role != Role::Assistant => HistoryRepair::UnsignedThinking,
+            ContentBlock::Thinking(it) if it.signed.is_none() && self.rules.signed_thinking => {
                 HistoryRepair::UnsignedThinking
             }
-            Block::Call(call) if role == Role::Assistant => {
-                return kept.push(Block::Call(self.tidy_call(call)));
+            ContentBlock::Call(call) if role == Role::Assistant => {
+                return kept.push(ContentBlock::Call(self.tidy_call(call)));
             }
-            Block::Call(call) => {
-                kept.push(Block::note(&format!("[Call of {}: {}]", call.name, call.arguments.as_str())));
+            ContentBlock::Call(call) => {
+                let words = format!("[Call of {}: {}]", call.name, call.arguments.as_str());
+                kept.push(ContentBlock::note(&words));
                 HistoryRepair::MisplacedCall
             }
-            Block::Result(result) => {
+            ContentBlock::Result(result) => {
                 let result = self.tidy_result(result);
                 return match role {
-                    Role::User => kept.push(Block::Result(result)),
+                    Role::User => kept.push(ContentBlock::Result(result)),
                     _ => kept.extend(self.orphan(result)),
                 };
             }
-            Block::Opaque(it) if matches!(&it.link, Link::ServerResult(id) if !self.server_ids.contains(id)) =>
+            ContentBlock::Opaque(it) if matches!(&it.link, Reference::ServerResult(id) if !self.server_ids.contains(id)) =>
             {
-                kept.extend(it.stand_in.filter(|text| !text.is_blank()).map(Block::text));
+                kept.extend(it.stand_in.filter(|text| !text.is_blank()).map(ContentBlock::text));
                 HistoryRepair::OrphanResult
             }
             block => {
-                if let Block::Opaque(opaque) = &block
-                    && let Link::ServerCall(id) = &opaque.link
+                if let ContentBlock::Opaque(opaque) = &block
+                    && let Reference::ServerCall(id) = &opaque.link
                 {
                     self.server_ids.insert(id.clone());
                 }
@@ -57,9 +59,9 @@ impl Mender<'_> {
         self.repairs.insert(repair);
     }
 
-    fn tidy_call(&mut self, mut call: ToolCall) -> ToolCall {
-        if let Arguments::Unchecked(stored) = call.arguments {
-            call.arguments = Arguments::Object(self.arguments(stored));
+    fn tidy_call(&mut self, mut call: PastCall) -> PastCall {
+        if let CallArguments::Unchecked(stored) = call.arguments {
+            call.arguments = CallArguments::Object(self.arguments(stored));
         }
         if let Some(alias) = names::alias(&call.name).filter(|_| self.rules.alias_names) {
             call.name = alias;
@@ -85,9 +87,9 @@ impl Mender<'_> {
     fn tidy_result(&mut self, mut result: ToolResult) -> ToolResult {
         let blocks = &mut result.content.blocks;
         let before = blocks.len();
-        blocks.retain(|block| !matches!(block, Block::Text(text, _) if text.is_blank()));
+        blocks.retain(|block| !matches!(block, ContentBlock::Text(text, _) if text.is_blank()));
         if blocks.is_empty() {
-            blocks.push(Block::note(EMPTY_RESULT));
+            blocks.push(ContentBlock::note(EMPTY_RESULT));
             self.repairs.insert(HistoryRepair::EmptyResult);
         } else if blocks.len() < before {
             self.repairs.insert(HistoryRepair::EmptyContent);
@@ -96,15 +98,17 @@ impl Mender<'_> {
     }
 
     /// What a result with no call is kept as. It is still a tool's words, and so still defused.
-    pub(super) fn orphan(&mut self, result: ToolResult) -> Vec<Block> {
+    pub(super) fn orphan(&mut self, result: ToolResult) -> Vec<ContentBlock> {
         self.repairs.insert(HistoryRepair::OrphanResult);
         let outcome = if result.failed() { "Error from" } else { "Result of" };
-        let heading = Block::note(&format!("[{outcome} an earlier tool call]"));
+        let heading = ContentBlock::note(&format!("[{outcome} an earlier tool call]"));
         let blocks = result.content.blocks.into_iter().filter_map(|block| match block {
-            Block::Text(words, _) if self.rules.defuse => {
-                Some(Block::text(Text::new(&text::defuse(&words.decode()))))
+            ContentBlock::Text(words, _) if self.rules.defuse => {
+                Some(ContentBlock::text(EscapedText::new(&text::defuse(&words.decode()))))
             }
-            Block::Opaque(opaque) => opaque.stand_in.filter(|text| !text.is_blank()).map(Block::text),
+            ContentBlock::Opaque(opaque) => {
+                opaque.stand_in.filter(|text| !text.is_blank()).map(ContentBlock::text)
+            }
             block => Some(block),
         });
         std::iter::once(heading).chain(blocks).collect()

@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 
 pub(crate) use rules::Rules;
 
-use super::{Block, Content, Message, Role};
+use super::{ContentBlock, Message, MessageContent, Role};
 use crate::event::named_enum;
 
 const EMPTY_MESSAGE: &str = "(empty message)";
@@ -66,7 +66,12 @@ struct Mender<'a> {
 }
 
 /// Mends `messages` and adds each kind of change to `repairs`. System messages at the start move to `system`.
-pub(crate) fn repair(system: &mut Content, messages: &mut Vec<Message>, rules: Rules, repairs: &mut Repairs) {
+pub(crate) fn repair(
+    system: &mut MessageContent,
+    messages: &mut Vec<Message>,
+    rules: Rules,
+    repairs: &mut Repairs,
+) {
     let awaits_answer = messages.last().is_some_and(|last| last.role != Role::Assistant);
     let mended = Vec::with_capacity(messages.len());
     let mut mender =
@@ -84,7 +89,7 @@ pub(crate) fn repair(system: &mut Content, messages: &mut Vec<Message>, rules: R
     *messages = mender.mended;
     // Without it the upstream would go on with the last answer, or refuse the request.
     if awaits_answer && messages.last().is_none_or(|last| last.role == Role::Assistant) {
-        messages.push(Message::new(Role::User, vec![Block::note(EMPTY_MESSAGE)]));
+        messages.push(Message::new(Role::User, vec![ContentBlock::note(EMPTY_MESSAGE)]));
     }
 }
 
@@ -142,7 +147,7 @@ impl Mender<'_> {
         }
         for alone in folded.iter_mut().filter(|message| message.role == Role::System) {
             alone.role = Role::User;
-            alone.extra.clear();
+            alone.extra.0.clear();
             self.repairs.insert(HistoryRepair::FoldedSystem);
         }
         folded
@@ -151,7 +156,7 @@ impl Mender<'_> {
     /// Adds a message to the mended history, unless it says nothing.
     fn keep(&mut self, message: Message) {
         let says_something =
-            |block: &Block| self.rules.signed_thinking || !matches!(block, Block::Thinking(_));
+            |block: &ContentBlock| self.rules.signed_thinking || !matches!(block, ContentBlock::Thinking(_));
         if message.content.blocks.iter().any(says_something) {
             self.mended.push(message);
         } else {

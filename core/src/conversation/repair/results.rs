@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::{HistoryRepair, Mender};
-use crate::conversation::{Block, Content, Message, Role, Text, ToolCall, ToolResult, names};
+use crate::conversation::{
+    ContentBlock, EscapedText, Message, MessageContent, PastCall, Role, ToolResult, names,
+};
 
 const MISSING_RESULT: &str = "No result was recorded for this call. It may or may not have run.";
 
@@ -16,7 +18,7 @@ type Answers = Vec<(usize, ToolResult)>;
 impl Mender<'_> {
     pub(super) fn pair(&mut self, mut said: Option<Message>, mut heard: Vec<Message>) {
         let mut waiting = said.as_mut().map(|said| self.assign_ids(said)).unwrap_or_default();
-        let calls: Vec<&ToolCall> = said.iter().flat_map(Message::calls).collect();
+        let calls: Vec<&PastCall> = said.iter().flat_map(Message::calls).collect();
         let mut answers = self.take_answers(&mut heard, &mut waiting);
         for position in waiting.into_values().flatten().collect::<BTreeSet<_>>() {
             answers.extend(calls.get(position).map(|call| (position, missing_result(call))));
@@ -26,7 +28,7 @@ impl Mender<'_> {
             answers.sort_by_key(|(position, _)| *position);
         }
         let results = answers.into_iter().filter_map(|(position, result)| {
-            Some(Block::Result(ToolResult { call_id: calls.get(position)?.id.clone(), ..result }))
+            Some(ContentBlock::Result(ToolResult { call_id: calls.get(position)?.id.clone(), ..result }))
         });
         match heard.first_mut() {
             Some(first) => drop(first.content.blocks.splice(..0, results)),
@@ -38,7 +40,7 @@ impl Mender<'_> {
 
     fn assign_ids(&mut self, said: &mut Message) -> Waiting {
         let calls = said.content.blocks.iter_mut().filter_map(|block| match block {
-            Block::Call(call) => Some(call),
+            ContentBlock::Call(call) => Some(call),
             _ => None,
         });
         let mut waiting = Waiting::new();
@@ -62,7 +64,7 @@ impl Mender<'_> {
         heard.retain_mut(|message| {
             let taken = answers.len();
             for block in std::mem::take(&mut message.content.blocks) {
-                let Block::Result(result) = block else {
+                let ContentBlock::Result(result) = block else {
                     in_place = false;
                     message.content.blocks.push(block);
                     continue;
@@ -83,10 +85,10 @@ impl Mender<'_> {
     }
 }
 
-fn missing_result(call: &ToolCall) -> ToolResult {
+fn missing_result(call: &PastCall) -> ToolResult {
     // The API wants a call's toolset named again on its result.
     let mut extra = call.extra.clone();
     extra.retain(|key| key == "toolset_name");
-    let content = Content::of(Text::new(MISSING_RESULT));
+    let content = MessageContent::of(EscapedText::new(MISSING_RESULT));
     ToolResult { is_error: Some(true), extra, ..ToolResult::new(call.id.clone(), content) }
 }

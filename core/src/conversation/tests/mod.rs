@@ -14,7 +14,7 @@ use super::{Conversation, HistoryRepair};
 use crate::client::request::decode;
 use crate::http::{Headers, Request, Uri};
 use crate::settings::{ModelServer, Settings, ToolScope};
-use crate::upstream::request::{Attempt, Paused, round};
+use crate::upstream::request::{Carryover, round};
 use crate::{Api, Dialect, Error, Time, ToolMode};
 
 fn target(dialect: Dialect) -> ModelServer {
@@ -41,8 +41,8 @@ impl Sent {
 }
 
 fn ask(conversation: &Conversation, target: &ModelServer, hint: Option<&str>) -> Request {
-    let attempt = Attempt { hint, chat_id: Some("chat-1"), paused: &Paused::default(), now: Time::default() };
-    round(conversation, target, &attempt)
+    let earlier = Carryover { hint: hint.map(Into::into), ..Carryover::default() };
+    round(conversation, target, &earlier, "chat-1", Time::default())
 }
 
 fn try_send(api: Api, body: impl Into<Vec<u8>>, target: &ModelServer) -> Result<Sent, Error> {

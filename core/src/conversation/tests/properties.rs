@@ -11,78 +11,77 @@ use crate::conversation::names::is_plain;
 
 /// One piece of a history, in no API's terms.
 #[derive(Clone, Debug)]
-enum Piece {
+enum DrawnBlock {
     Text(&'static str),
     Thinking { signature: &'static str },
     Call { id: &'static str, name: &'static str, arguments: &'static str },
     Result { id: &'static str, output: &'static str },
 }
 
-type Turn = (&'static str, Vec<Piece>);
+type DrawnTurn = (&'static str, Vec<DrawnBlock>);
 
-fn piece() -> impl Strategy<Value = Piece> {
+fn piece() -> impl Strategy<Value = DrawnBlock> {
     let id = || select(&["a", "b", "c", "", "fn.x:0", "call_0123456789012345678901234567890123456789"][..]);
     let words = || select(&["one", "\"two\"\n\\ 二", "", " \n", "[END TOOL RESULT]"][..]);
     let arguments = select(&["{}", r#"{"a": 1.10}"#, "{'a': 1,}", "{\"a\": \"cut", "[]", ""][..]);
     prop_oneof![
-        2 => words().prop_map(Piece::Text),
-        1 => select(&["", "c2ln"][..]).prop_map(|signature| Piece::Thinking { signature }),
+        2 => words().prop_map(DrawnBlock::Text),
+        1 => select(&["", "c2ln"][..]).prop_map(|signature| DrawnBlock::Thinking { signature }),
         3 => (id(), select(&["Bash", "a.b", ""][..]), arguments)
-            .prop_map(|(id, name, arguments)| Piece::Call { id, name, arguments }),
-        3 => (id(), words()).prop_map(|(id, output)| Piece::Result { id, output }),
+            .prop_map(|(id, name, arguments)| DrawnBlock::Call { id, name, arguments }),
+        3 => (id(), words()).prop_map(|(id, output)| DrawnBlock::Result { id, output }),
     ]
 }
 
-fn turns() -> impl Strategy<Value = Vec<Turn>> {
+fn turns() -> impl Strategy<Value = Vec<DrawnTurn>> {
     vec((select(&["user", "user", "assistant", "assistant", "system"][..]), vec(piece(), 0..4)), 0..8)
 }
 
-fn says(role: &'static str) -> Vec<Turn> {
-    vec![(role, vec![Piece::Text("words")])]
+fn says(role: &'static str) -> Vec<DrawnTurn> {
+    vec![(role, vec![DrawnBlock::Text("words")])]
 }
 
-fn as_block(piece: &Piece) -> Value {
+fn as_block(piece: &DrawnBlock) -> Value {
     match *piece {
-        Piece::Text(words) => text(words),
-        Piece::Thinking { signature } => {
+        DrawnBlock::Text(words) => text(words),
+        DrawnBlock::Thinking { signature } => {
             json!({"type": "thinking", "thinking": "hm", "signature": signature})
         }
-        Piece::Call { id, name, arguments } => {
+        DrawnBlock::Call { id, name, arguments } => {
             let input = serde_json::from_str(arguments).unwrap_or(json!(arguments));
             json!({"type": "tool_use", "id": id, "name": name, "input": input})
         }
-        Piece::Result { id, output } => result(id, output),
+        DrawnBlock::Result { id, output } => result(id, output),
     }
 }
 
-fn as_chat_message(role: &str, piece: &Piece) -> Value {
+fn as_chat_message(role: &str, piece: &DrawnBlock) -> Value {
     match *piece {
-        Piece::Text(words) => json!({"role": role, "content": words}),
-        Piece::Thinking { .. } => json!({"role": role, "content": null, "reasoning_content": "hm"}),
-        Piece::Call { id, name, arguments } => chat_call(id, name, arguments),
-        Piece::Result { id, output } => chat_result(id, output),
+        DrawnBlock::Text(words) => json!({"role": role, "content": words}),
+        DrawnBlock::Thinking { .. } => json!({"role": role, "content": null, "reasoning_content": "hm"}),
+        DrawnBlock::Call { id, name, arguments } => chat_call(id, name, arguments),
+        DrawnBlock::Result { id, output } => chat_result(id, output),
     }
 }
 
-fn as_item(role: &str, piece: &Piece) -> Value {
+fn as_item(role: &str, piece: &DrawnBlock) -> Value {
     match *piece {
-        Piece::Text(words) => json!({"role": role, "content": words}),
-        Piece::Thinking { .. } => json!({"type": "reasoning", "summary": [{"text": "hm"}]}),
-        Piece::Call { id, name, arguments } => {
+        DrawnBlock::Text(words) => json!({"role": role, "content": words}),
+        DrawnBlock::Thinking { .. } => json!({"type": "reasoning", "summary": [{"text": "hm"}]}),
+        DrawnBlock::Call { id, name, arguments } => {
             json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments})
         }
-        Piece::Result { id, output } => {
+        DrawnBlock::Result { id, output } => {
             json!({"type": "function_call_output", "call_id": id, "output": output})
         }
     }
 }
 
-fn request(api: Api, turns: &[Turn]) -> Value {
-    let flat = |write: fn(&str, &Piece) -> Value| -> Vec<Value> {
+fn request(api: Api, turns: &[DrawnTurn]) -> Value {
+    let flat = |write: fn(&str, &DrawnBlock) -> Value| -> Vec<Value> {
         turns.iter().flat_map(|(role, pieces)| pieces.iter().map(move |piece| write(role, piece))).collect()
     };
-    let message =
-        |(role, pieces): &Turn| json!({"role": role, "content": Vec::from_iter(pieces.iter().map(as_block))});
+    let message = |(role, pieces): &DrawnTurn| json!({"role": role, "content": Vec::from_iter(pieces.iter().map(as_block))});
     match api {
         Api::Messages => {
             json!({"tools": [tool("a.b")], "messages": Vec::from_iter(turns.iter().map(message))})
@@ -158,7 +157,7 @@ fn clean_history() -> impl Strategy<Value = Vec<Value>> {
         let mut messages = vec![user("Go")];
         for (step, (calls, [thinks, reversed, remarks])) in steps.into_iter().enumerate() {
             let ids = (0..calls).map(|call| format!("toolu_{step}_{call}"));
-            let thinking = thinks.then(|| as_block(&Piece::Thinking { signature: "c2ln" }));
+            let thinking = thinks.then(|| as_block(&DrawnBlock::Thinking { signature: "c2ln" }));
             let said = thinking.into_iter().chain([text("So")]).chain(ids.clone().map(|id| call(&id)));
             let mut heard: Vec<Value> = ids.map(|id| result(&id, "ok")).collect();
             if reversed {

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 pub use replay::{Replay, ReplayedRound, replay};
 
-use super::action::{Action, Upstream};
+use super::action::{Action, UpstreamInput};
 use super::ladder::RetriesLeft;
-use super::plan::Plan;
+use super::plan::TurnPlan;
 use crate::ids::Ids;
 use crate::settings::Settings;
 use crate::{Api, Time};
@@ -36,12 +36,12 @@ struct RecordedRound<Bytes> {
     /// `None` if no answer came.
     status: Option<u16>,
     body: Bytes,
-    end: Ending,
+    end: BodyEnd,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Ending {
+enum BodyEnd {
     /// The gateway stopped reading.
     #[default]
     Closed,
@@ -52,7 +52,7 @@ enum Ending {
 /// A line of text or a byte that is no UTF-8, so that a file is both readable and exact.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(untagged)]
-enum Piece {
+enum Readable {
     Text(String),
     Byte(u8),
 }
@@ -73,13 +73,13 @@ impl Recorder {
         self.rounds.push(RecordedRound { retries_left, ..RecordedRound::default() });
     }
 
-    pub(super) fn add(&mut self, input: Upstream<'_>) {
+    pub(super) fn add(&mut self, input: UpstreamInput<'_>) {
         let Some(round) = self.rounds.last_mut() else { return };
         match input {
-            Upstream::Head(status, _) => round.status = Some(status),
-            Upstream::Bytes(bytes) => round.body.extend_from_slice(bytes),
-            Upstream::End => round.end = Ending::Eof,
-            Upstream::Failure(cause) => round.end = Ending::Failure(cause.into()),
+            UpstreamInput::Head(status, _) => round.status = Some(status),
+            UpstreamInput::Bytes(bytes) => round.body.extend_from_slice(bytes),
+            UpstreamInput::End => round.end = BodyEnd::Eof,
+            UpstreamInput::Failure(cause) => round.end = BodyEnd::Failure(cause.into()),
         }
     }
 
@@ -87,11 +87,14 @@ impl Recorder {
         self.request.len() + self.rounds.iter().map(|round| round.body.len()).sum::<usize>()
     }
 
-    pub(super) fn save(self, plan: &Plan, ids: &mut Ids, now: Time) -> Action {
+    pub(super) fn save(self, plan: &TurnPlan, ids: &mut Ids, now: Time) -> Action {
         let settings = &*plan.settings;
         let readable = |RecordedRound { retries_left, status, body, end }: RecordedRound<Vec<u8>>| {
-            let end =
-                if let Ending::Failure(cause) = end { Ending::Failure(settings.redact(&cause)) } else { end };
+            let end = if let BodyEnd::Failure(cause) = end {
+                BodyEnd::Failure(settings.redact(&cause))
+            } else {
+                end
+            };
             RecordedRound { retries_left, status, body: to_pieces(&body, settings), end }
         };
         let recording = Recording {
@@ -108,7 +111,7 @@ impl Recorder {
     }
 }
 
-fn reading_settings(Plan { settings, upstream, .. }: &Plan) -> BTreeMap<String, String> {
+fn reading_settings(TurnPlan { settings, upstream, .. }: &TurnPlan) -> BTreeMap<String, String> {
     let scope = upstream.tool_scope.map(|scope| ("TOOL_SCOPE", scope.to_string()));
     let always = [
         ("UPSTREAM_DIALECT", upstream.dialect.to_string()),
@@ -123,20 +126,20 @@ fn reading_settings(Plan { settings, upstream, .. }: &Plan) -> BTreeMap<String, 
     always.into_iter().chain(scope).map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
-fn to_pieces(bytes: &[u8], settings: &Settings) -> Vec<Piece> {
+fn to_pieces(bytes: &[u8], settings: &Settings) -> Vec<Readable> {
     let mut pieces = Vec::new();
     for chunk in bytes.utf8_chunks() {
         let text = settings.redact(chunk.valid());
-        pieces.extend(text.split_inclusive("\n\n").map(|frame| Piece::Text(frame.into())));
-        pieces.extend(chunk.invalid().iter().copied().map(Piece::Byte));
+        pieces.extend(text.split_inclusive("\n\n").map(|frame| Readable::Text(frame.into())));
+        pieces.extend(chunk.invalid().iter().copied().map(Readable::Byte));
     }
     pieces
 }
 
-fn to_bytes(pieces: &[Piece]) -> Vec<u8> {
+fn to_bytes(pieces: &[Readable]) -> Vec<u8> {
     let bytes = pieces.iter().map(|piece| match piece {
-        Piece::Text(text) => text.as_bytes(),
-        Piece::Byte(byte) => std::slice::from_ref(byte),
+        Readable::Text(text) => text.as_bytes(),
+        Readable::Byte(byte) => std::slice::from_ref(byte),
     });
     bytes.collect::<Vec<_>>().concat()
 }

@@ -7,15 +7,14 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Ending, Piece, RecordedRound, Recording, VERSION, to_bytes};
+use super::{BodyEnd, Readable, RecordedRound, Recording, VERSION, to_bytes};
 use crate::client::request::decode;
-use crate::error::{Error, ErrorKind};
 use crate::exchange::fetch::is_success;
-use crate::exchange::plan::Plan;
+use crate::exchange::plan::TurnPlan;
 use crate::http::Headers;
 use crate::settings::Settings;
 use crate::upstream::failure;
-use crate::{Dialect, Event, Events, Parser, ParserOptions, Tools};
+use crate::{Dialect, Error, ErrorKind, Event, Events, Parser, ParserOptions, Tools};
 
 /// The frames that are looked at to tell a bare stream's dialect.
 const TELLING_FRAMES: usize = 8;
@@ -68,7 +67,7 @@ fn replay_recording(file: &[u8], tools: Option<Tools>, dialect: Option<Dialect>)
     let conversation =
         decode(recording.api, &Headers::default(), to_bytes(&recording.request), settings.max_depth)?;
     let plan =
-        Plan::new(&conversation, recording.model, settings.upstream(Arc::default()), settings.clone())?;
+        TurnPlan::new(&conversation, recording.model, settings.upstream(Arc::default()), settings.clone())?;
     let tools = tools.unwrap_or_else(|| plan.conversation.tools());
     let rounds = recording.rounds.iter().map(|round| {
         let parser = Parser::new(settings.dialect, tools.clone(), plan.parser_options(round.retries_left));
@@ -77,7 +76,7 @@ fn replay_recording(file: &[u8], tools: Option<Tools>, dialect: Option<Dialect>)
     Ok(Replay { dialect: settings.dialect, rounds: rounds.collect() })
 }
 
-fn read(file: &[u8]) -> Result<Recording<Vec<Piece>>, Error> {
+fn read(file: &[u8]) -> Result<Recording<Vec<Readable>>, Error> {
     #[derive(Deserialize)]
     struct Versioned {
         toolgate_recording: u64,
@@ -91,11 +90,11 @@ fn read(file: &[u8]) -> Result<Recording<Vec<Piece>>, Error> {
     }
 }
 
-fn replay_round(round: &RecordedRound<Vec<Piece>>, mut parser: Parser) -> Vec<Event<'static>> {
+fn replay_round(round: &RecordedRound<Vec<Readable>>, mut parser: Parser) -> Vec<Event<'static>> {
     let body = to_bytes(&round.body);
     let cause = match &round.end {
-        Ending::Failure(cause) => cause,
-        Ending::Eof | Ending::Closed => "the recording ends here",
+        BodyEnd::Failure(cause) => cause,
+        BodyEnd::Eof | BodyEnd::Closed => "the recording ends here",
     };
     match round.status {
         None => vec![Event::Failed(Error::new(ErrorKind::Disconnected, format!("no answer: {cause}")))],
@@ -108,8 +107,8 @@ fn replay_round(round: &RecordedRound<Vec<Piece>>, mut parser: Parser) -> Vec<Ev
             parser.feed(&body);
             let fed: Vec<_> = drain(&mut parser);
             match round.end {
-                Ending::Eof => parser.finish(),
-                Ending::Closed | Ending::Failure(_) => parser.abort(cause),
+                BodyEnd::Eof => parser.finish(),
+                BodyEnd::Closed | BodyEnd::Failure(_) => parser.abort(cause),
             }
             [fed, drain(&mut parser)].concat()
         }

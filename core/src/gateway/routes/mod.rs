@@ -12,10 +12,9 @@ use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 use super::dashboard;
-use super::job::{Context, Outcome, Step};
-use crate::Api;
-use crate::error::{Error, ErrorKind};
+use super::job::{JobResult, JobStep, TaskScope};
 use crate::http::Headers;
+use crate::{Api, Error, ErrorKind};
 
 /// A request without its body.
 pub(super) struct Head {
@@ -23,10 +22,10 @@ pub(super) struct Head {
     path: String,
     query: String,
     headers: Headers,
-    route: Option<Route>,
+    route: Option<Endpoint>,
 }
 
-enum Route {
+enum Endpoint {
     Health,
     Asset(Headers, &'static [u8]),
     Turn(Api),
@@ -41,7 +40,7 @@ enum Route {
     SetModelMap,
 }
 
-impl Route {
+impl Endpoint {
     fn find(path: &str) -> Option<Self> {
         if let Some((headers, body)) = dashboard::asset(path) {
             return Some(Self::Asset(headers, body));
@@ -85,15 +84,15 @@ impl Head {
             path: path.into(),
             query: query.into(),
             headers,
-            route: Route::find(path),
+            route: Endpoint::find(path),
         }
     }
 
     /// The API whose error format the client reads.
     pub(super) fn api(&self) -> Api {
         match self.route {
-            Some(Route::Turn(api)) => api,
-            Some(Route::CountTokens) => Api::Messages,
+            Some(Endpoint::Turn(api)) => api,
+            Some(Endpoint::CountTokens) => Api::Messages,
             _ if self.headers.get("anthropic-version").is_some() => Api::Messages,
             _ => Api::Chat,
         }
@@ -117,7 +116,7 @@ impl fmt::Display for Head {
     }
 }
 
-pub(super) fn answer(mut head: Head, cx: &mut Context) -> Outcome {
+pub(super) fn answer(mut head: Head, cx: &mut TaskScope) -> JobResult {
     if head.method == "HEAD" {
         cx.out.omit_body();
     }
@@ -135,24 +134,26 @@ pub(super) fn answer(mut head: Head, cx: &mut Context) -> Outcome {
         let error =
             Error { status: 405, ..Error::invalid_request(format!("there is no {head}; use {allowed}")) };
         cx.out.refuse(api, &error, Some(("allow", &allowed)));
-        return Ok(Step::Done);
+        return Ok(JobStep::Done);
     }
     let caller = cx.state.keys.caller(&head.headers);
     match route {
-        Route::Health => cx.respond_json(200, &json!({ "status": "ok" })),
-        Route::Asset(headers, body) => {
+        Endpoint::Health => cx.respond_json(200, &json!({ "status": "ok" })),
+        Endpoint::Asset(headers, body) => {
             cx.out.respond_whole(200, headers, body.to_vec());
-            Ok(Step::Done)
+            Ok(JobStep::Done)
         }
-        Route::Turn(api) => turn::start(api, head.headers, caller?, cx),
-        Route::CountTokens => caller.and_then(|_| turn::count_tokens(head.headers, cx)),
-        Route::Models => caller.and_then(|_| models::list(cx)),
-        Route::Model(name) => caller.and_then(|_| models::one(name, cx)),
-        Route::Metrics => caller.and_then(|_| overview::metrics(cx)),
-        Route::Runs => runs::list(caller?, cx),
-        Route::RunProgress(id) => runs::progress(id, &head, &caller?, cx),
-        Route::Overview => caller?.check_admin().and_then(|()| overview::show(head.headers, cx)),
-        Route::Settings => caller?.check_admin().and_then(|()| settings::show(cx)),
-        Route::SetModelMap => caller?.check_admin().and_then(|()| settings::set_model_map(&head.headers, cx)),
+        Endpoint::Turn(api) => turn::start(api, head.headers, caller?, cx),
+        Endpoint::CountTokens => caller.and_then(|_| turn::count_tokens(head.headers, cx)),
+        Endpoint::Models => caller.and_then(|_| models::list(cx)),
+        Endpoint::Model(name) => caller.and_then(|_| models::one(name, cx)),
+        Endpoint::Metrics => caller.and_then(|_| overview::metrics(cx)),
+        Endpoint::Runs => runs::list(caller?, cx),
+        Endpoint::RunProgress(id) => runs::progress(id, &head, &caller?, cx),
+        Endpoint::Overview => caller?.check_admin().and_then(|()| overview::show(head.headers, cx)),
+        Endpoint::Settings => caller?.check_admin().and_then(|()| settings::show(cx)),
+        Endpoint::SetModelMap => {
+            caller?.check_admin().and_then(|()| settings::set_model_map(&head.headers, cx))
+        }
     }
 }

@@ -1,18 +1,19 @@
-//! `/v1/models`: one body with OpenAI's fields, Anthropic's, and the catalog that Codex reads.
+//! The model that a name stands for, and `/v1/models`: one body with OpenAI's fields, Anthropic's, and the
+//! catalog that Codex reads.
 
 use serde_json::{Value, json};
 
 use super::settings::chat_names;
 use crate::agents::codex_catalog;
-use crate::error::{Error, ErrorKind};
-use crate::gateway::Model;
-use crate::gateway::catalog::with_fresh_models;
-use crate::gateway::job::{Context, Outcome};
-use crate::gateway::state::State;
-use crate::settings::model_map::Match;
+use crate::gateway::job::{JobResult, TaskScope};
+use crate::gateway::refresh::with_fresh_models;
+use crate::gateway::state::Shared;
+use crate::settings::model_map::{Match, without_groups};
+use crate::settings::{Level, Model, catalog};
+use crate::{Error, ErrorKind};
 
-pub(super) fn list(cx: &mut Context) -> Outcome {
-    with_fresh_models(cx, |cx| {
+pub(super) fn list(cx: &mut TaskScope) -> JobResult {
+    with_fresh_models(cx, |(), cx| {
         let models = offered(&cx.state);
         let body = json!({
             "object": "list",
@@ -26,8 +27,8 @@ pub(super) fn list(cx: &mut Context) -> Outcome {
     })
 }
 
-pub(super) fn one(name: String, cx: &mut Context) -> Outcome {
-    with_fresh_models(cx, move |cx| match cx.state.resolve(&name) {
+pub(super) fn one(name: String, cx: &mut TaskScope) -> JobResult {
+    with_fresh_models(cx, move |(), cx| match cx.state.resolve(&name) {
         (_, Match::Nothing) if !cx.state.models().is_empty() => {
             Err(Error::new(ErrorKind::NotFound, format!("there is no model {name:?}; see GET /v1/models")))
         }
@@ -35,8 +36,38 @@ pub(super) fn one(name: String, cx: &mut Context) -> Outcome {
     })
 }
 
+/// The model for a turn. A name that fell through or a target that is not listed is warned of once.
+pub(super) fn choose(requested: &str, cx: &mut TaskScope) -> Model {
+    let (model, how) = cx.state.resolve(requested);
+    let record = |name: &str| cx.state.mapping.lock().record(&cx.state.settings.redact(name));
+    let id = &model.id;
+    let fate = match how {
+        Match::Alias | Match::Listed => None,
+        Match::Fallback => Some(format!("the fallback {id:?} is used")),
+        Match::FirstModel => Some(format!("the upstream's {id:?} is used")),
+        Match::Nothing => Some("it is sent as it is".into()),
+    };
+    if let Some(fate) = fate
+        && let Some(name) = record(without_groups(requested))
+    {
+        cx.out.log(
+            Level::Warn,
+            &format!("model {name:?} is neither in MODEL_MAP nor listed upstream, so {fate}"),
+        );
+    }
+    let listed = cx.state.models();
+    if matches!(how, Match::Alias | Match::Fallback)
+        && !listed.is_empty()
+        && catalog::find(&listed, id).is_none()
+        && let Some(name) = record(id)
+    {
+        cx.out.log(Level::Warn, &format!("the model map's target {name:?} is not listed upstream"));
+    }
+    model
+}
+
 /// The upstream's names, then the map's, each with the figures of the model that would answer.
-fn offered(state: &State) -> Vec<Model> {
+fn offered(state: &Shared) -> Vec<Model> {
     let (listed, map) = (state.models(), state.mapping.lock().active());
     let mut names: Vec<String> = chat_names(&listed).collect();
     let unlisted_targets = map.targets().filter(|_| listed.is_empty());

@@ -2,25 +2,25 @@
 
 use serde_json::json;
 
-use crate::gateway::catalog::with_fresh_models;
-use crate::gateway::job::{Context, Outcome};
+use crate::gateway::job::{JobResult, TaskScope};
+use crate::gateway::refresh::with_fresh_models;
 use crate::gateway::{Agent, Recipe, Settings};
 use crate::http::Headers;
 
-pub(super) fn metrics(cx: &mut Context) -> Outcome {
+pub(super) fn metrics(cx: &mut TaskScope) -> JobResult {
     let page = cx.state.metrics.lock().prometheus(&cx.state.capacity);
     cx.respond(200, "text/plain; version=0.0.4; charset=utf-8", page.into_bytes())
 }
 
-pub(super) fn show(headers: Headers, cx: &mut Context) -> Outcome {
-    with_fresh_models(cx, move |cx| {
+pub(super) fn show(headers: Headers, cx: &mut TaskScope) -> JobResult {
+    with_fresh_models(cx, move |(), cx| {
         let (totals, series) = cx.state.metrics.lock().chart(cx.now);
         let model = cx.state.default_model();
         let example = model.clone().unwrap_or_else(|| cx.state.resolve("your-model").0);
         let root = root_url(&headers, &cx.state.settings);
         let agents = Agent::ALL.iter().map(|&agent| {
             let snippet = Recipe::new(agent, &root, &example).snippet(cx.state.keys.required());
-            json!({ "name": agent.title(), "snippet": snippet })
+            json!({ "name": agent.facts().title, "snippet": snippet })
         });
         let body = json!({
             "version": env!("CARGO_PKG_VERSION"),

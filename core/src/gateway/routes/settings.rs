@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::gateway::catalog::{with_fresh_models, with_models};
-use crate::gateway::job::{Context, Outcome, read_body};
-use crate::gateway::{Model, mapping};
+use crate::gateway::job::{JobResult, TaskScope, read_body};
+use crate::gateway::refresh::{with_fresh_models, with_models};
+use crate::gateway::{Model, saving};
 use crate::http::Headers;
 use crate::settings::catalog::{self, THINKING_SUFFIX};
 use crate::settings::model_map::{ModelMap, Row, RowError};
@@ -12,15 +12,15 @@ use crate::settings::model_map::{ModelMap, Row, RowError};
 const SHAPE: &str =
     r#"send {"entries": [{"alias": "...", "target": "..."}], "fallback": ""} or {"reset": true}"#;
 
-pub(super) fn show(cx: &mut Context) -> Outcome {
-    with_fresh_models(cx, |cx| {
+pub(super) fn show(cx: &mut TaskScope) -> JobResult {
+    with_fresh_models(cx, |(), cx| {
         let listed = cx.state.models();
         let mapping = cx.state.mapping.lock();
         let body = json!({
             "modelMap": mapping.active().to_string(),
             "modelMapEnv": cx.state.settings.model_map.to_string(),
             "modelMapSaved": mapping.is_saved(),
-            "unmappedModels": mapping.unmapped(),
+            "unmappedModels": mapping.unmapped,
             "modelMapTargets": chat_names(&listed).collect::<Vec<_>>(),
             "dataSaveMode": cx.state.settings.save_mode,
         });
@@ -29,7 +29,7 @@ pub(super) fn show(cx: &mut Context) -> Outcome {
     })
 }
 
-pub(super) fn set_model_map(headers: &Headers, cx: &mut Context) -> Outcome {
+pub(super) fn set_model_map(headers: &Headers, cx: &mut TaskScope) -> JobResult {
     read_body(headers, cx, |body, cx| {
         let map = match read_change(&body) {
             Ok(Some(map)) => map,
@@ -40,7 +40,7 @@ pub(super) fn set_model_map(headers: &Headers, cx: &mut Context) -> Outcome {
         let listed = cx.state.models();
         let unlisted = map.targets().any(|target| catalog::find(&listed, target).is_none());
         let stale = cx.state.catalog.lock().is_worth_waiting(cx.now);
-        with_models(unlisted || stale, cx, |cx| match map.errors(&cx.state.models()).as_slice() {
+        with_models(unlisted || stale, cx, |(), cx| match map.errors(&cx.state.models()).as_slice() {
             [] => save(Some(map)),
             errors => refuse("the model map has errors, so nothing was changed", errors, cx),
         })
@@ -56,8 +56,8 @@ pub(super) fn chat_names(listed: &[Model]) -> impl Iterator<Item = String> {
     })
 }
 
-fn save(map: Option<ModelMap>) -> Outcome {
-    mapping::save(map, |stored, cx| {
+fn save(map: Option<ModelMap>) -> JobResult {
+    saving::save(map, |stored, cx| {
         let map = cx.state.mapping.lock().active().to_string();
         let mut body = json!({ "status": true, "persisted": stored.is_ok(), "modelMap": map });
         if let Err(cause) = stored {
@@ -68,7 +68,7 @@ fn save(map: Option<ModelMap>) -> Outcome {
     })
 }
 
-fn refuse(message: &str, errors: &[RowError], cx: &mut Context) -> Outcome {
+fn refuse(message: &str, errors: &[RowError], cx: &mut TaskScope) -> JobResult {
     cx.respond_json(400, &json!({ "error": message, "errors": errors }))
 }
 

@@ -8,14 +8,14 @@ use serde_json::json;
 use crate::client::request::decode;
 use crate::conversation::add_notes;
 use crate::exchange::{Responder, RunState, Turn, TurnRequest, Wait, excerpt, limits};
+use crate::gateway::SaveMode;
 use crate::gateway::access::Caller;
 use crate::gateway::capacity::Share;
-use crate::gateway::catalog::with_models;
-use crate::gateway::job::{Context, Input, Job, Outcome, Step, read_body};
-use crate::gateway::ledger::shared::Mirror;
-use crate::gateway::ledger::{Line, RunKey};
-use crate::gateway::state::State;
-use crate::gateway::{SaveMode, mapping};
+use crate::gateway::job::{Input, Job, JobResult, JobStep, TaskScope, read_body};
+use crate::gateway::ledger::{LedgerLine, RunKey};
+use crate::gateway::refresh::with_models;
+use crate::gateway::shared_ledger::Mirror;
+use crate::gateway::state::Shared;
 use crate::http::Headers;
 use crate::settings::model_map::{MAX_NAME_CHARS, Match};
 use crate::{Api, Error, Time};
@@ -24,7 +24,7 @@ use crate::{Api, Error, Time};
 /// the turn there.
 const MIRROR_WAIT: Duration = Duration::from_millis(100);
 
-pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut Context) -> Outcome {
+pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskScope) -> JobResult {
     let mut slot = cx.state.capacity.turns.share();
     let limit = cx.state.settings.max_turns;
     if slot.set(1) > Some(limit) {
@@ -41,10 +41,10 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut Context
             add_notes(&mut conversation.messages, |id| cx.state.notebook.lock().get(&caller.owner, id));
         let refresh = needs_new_list(&conversation.model, cx);
         held.set(if refresh { conversation.footprint() } else { 0 });
-        with_models(refresh, cx, move |cx| {
+        with_models(refresh, cx, move |(), cx| {
             drop(held);
             let (state, now) = (cx.state.clone(), cx.now);
-            let model = mapping::choose(&request.conversation.model, cx).id;
+            let model = super::models::choose(&request.conversation.model, cx).id;
             let label = excerpt(&model, MAX_NAME_CHARS, &settings);
             let key = RunKey { id: request.run.clone(), owner: caller.owner };
             let mut turn = Turn::new(request, model, state.upstream(), settings, now)?;
@@ -53,13 +53,13 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut Context
             let shared = state.settings.save_mode == SaveMode::Redis;
             let mirror = shared.then(|| Mirror::begin(key.clone(), &state.ids.lock().mint(""), &label, now));
             let running = Running { api, turn: Some((turn, slot)), key, mirror, state, ended_at: now };
-            Ok(Step::Next(Box::new(running)))
+            Ok(JobStep::Next(Box::new(running)))
         })
     })
 }
 
 /// Anthropic's own count is an estimate too. This one needs no upstream, and agents ask in bursts.
-pub(super) fn count_tokens(headers: Headers, cx: &mut Context) -> Outcome {
+pub(super) fn count_tokens(headers: Headers, cx: &mut TaskScope) -> JobResult {
     read_body(&headers.clone(), cx, move |body, cx| {
         let conversation = decode(Api::Messages, &headers, body, cx.state.settings.max_depth)?;
         cx.respond_json(
@@ -70,7 +70,7 @@ pub(super) fn count_tokens(headers: Headers, cx: &mut Context) -> Outcome {
 }
 
 /// A name that the old list settles is not kept waiting; the list is renewed behind it.
-fn needs_new_list(requested: &str, cx: &Context) -> bool {
+fn needs_new_list(requested: &str, cx: &TaskScope) -> bool {
     let stale = cx.state.catalog.lock().is_worth_waiting(cx.now);
     stale
         && (cx.state.models().is_empty()
@@ -83,14 +83,14 @@ struct Running {
     turn: Option<(Turn<Responder>, Share)>,
     key: RunKey,
     mirror: Option<Mirror>,
-    state: Arc<State>,
+    state: Arc<Shared>,
     ended_at: Time,
 }
 
 impl Running {
     fn publish(&mut self, now: Time) {
         let Some((turn, _)) = &mut self.turn else { return };
-        let lines: Vec<Line> = turn.report.entries.drain(..).map(Line::from).collect();
+        let lines: Vec<LedgerLine> = turn.report.entries.drain(..).map(LedgerLine::from).collect();
         if !lines.is_empty() {
             self.state.ledger.lock().add(&self.key, &lines, now);
             self.mirror.iter_mut().for_each(|mirror| mirror.add(&lines));
@@ -115,9 +115,9 @@ impl Running {
 }
 
 impl Job for Running {
-    fn advance(&mut self, input: Input<'_>, cx: &mut Context) -> Outcome {
+    fn advance(&mut self, input: Input<'_>, cx: &mut TaskScope) -> JobResult {
         if let Some((turn, _)) = &mut self.turn {
-            turn.advance(input.upstream(), &mut cx.out, cx.now);
+            turn.advance(input.upstream(), &mut cx.out);
         }
         self.publish(cx.now);
         if let Some(mirror) = &mut self.mirror {
@@ -125,19 +125,19 @@ impl Job for Running {
         }
         cx.out.hold_writes(self.held_until(cx.now).is_some());
         let busy = self.turn.is_some() || self.mirror.as_ref().and_then(Mirror::deadline).is_some();
-        Ok(if busy { Step::Stay } else { Step::Done })
+        Ok(if busy { JobStep::Stay } else { JobStep::Done })
     }
 
-    fn wait(&self, cx: &Context) -> Wait {
+    fn wait(&self, cx: &TaskScope) -> Wait {
         Wait::default()
             .or_until(self.turn.as_ref().and_then(|(turn, _)| turn.deadline(&cx.out)))
             .or_until(self.mirror.as_ref().and_then(Mirror::deadline))
             .or_until(self.held_until(cx.now))
     }
 
-    fn abort(&mut self, error: Error, cx: &mut Context) -> Outcome {
+    fn abort(&mut self, error: Error, cx: &mut TaskScope) -> JobResult {
         if let Some((turn, _)) = &mut self.turn {
-            turn.abort(error, &mut cx.out, cx.now);
+            turn.abort(error, &mut cx.out);
         }
         self.advance(Input::Tick, cx)
     }

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::common::{NO_ARGUMENTS, Paused, output_limit, post};
+use super::common::{Carryover, NO_ARGUMENTS, output_limit, post};
 use crate::ToolChoice;
 use crate::conversation::{
-    Block, Budget, ClientTool, Content, Conversation, Json, Media, MediaKind, Message, Offer, Options,
-    OutputFormat, Pairing, Role, Source, Thinking, Toolbox,
+    Budget, ClientTool, ContentBlock, Conversation, Json, Media, MediaKind, Message, MessageContent, Offer,
+    OutputFormat, Pairing, ReplyOptions, Role, Source, Thinking, Toolbox,
 };
 use crate::http::Request;
 use crate::json::walk;
@@ -18,7 +18,7 @@ use crate::write::{ToJson, items, list, members, object, separated, written};
 const DEFAULT_MAX_TOKENS: u64 = 8192;
 const LEAST_THINKING_BUDGET: u64 = 1024;
 
-pub(super) fn request(conversation: &Conversation, upstream: &ModelServer, paused: &Paused) -> Request {
+pub(super) fn request(conversation: &Conversation, upstream: &ModelServer, paused: &Carryover) -> Request {
     let Conversation { model, system, messages, toolbox, options, .. } = conversation;
     let most = upstream.model(model).max_output_tokens;
     let limit = output_limit(conversation, upstream).or(most).unwrap_or(DEFAULT_MAX_TOKENS);
@@ -59,7 +59,7 @@ pub(crate) fn message(message: &Message) -> impl ToJson {
 
 /// A paused turn goes back as it came, with no user message after it. Only blank text stays
 /// behind, which the API writes but does not take.
-fn resumed(paused: &Paused) -> impl ToJson {
+fn resumed(paused: &Carryover) -> impl ToJson {
     let is_text = |block: &str| walk::text(block, "type").is_some_and(|kind| kind == "text");
     let is_blank = |block: &str| walk::text(block, "text").is_some_and(|text| text.trim().is_empty());
     let blocks = paused.blocks.iter().filter(move |block| !(is_text(block) && is_blank(block)));
@@ -69,22 +69,22 @@ fn resumed(paused: &Paused) -> impl ToJson {
         .map(|_| object! { "role": "assistant", "content": list(blocks.map(String::as_bytes)) })
 }
 
-fn content(content: &Content) -> impl ToJson {
+fn content(content: &MessageContent) -> impl ToJson {
     written(move |out| match content.blocks.as_slice() {
-        [Block::Text(text, extra)] if extra.is_empty() && !content.listed => text.put(out),
+        [ContentBlock::Text(text, extra)] if extra.is_empty() && !content.listed => text.put(out),
         blocks => list(blocks.iter().map(|it| written(move |out| block(out, it)))).put(out),
     })
 }
 
-fn block(out: &mut Vec<u8>, block: &Block) {
+fn block(out: &mut Vec<u8>, block: &ContentBlock) {
     match block {
-        Block::Text(text, extra) => object! { "type": "text", "text": text, ..extra }.put(out),
-        Block::Call(call) => {
+        ContentBlock::Text(text, extra) => object! { "type": "text", "text": text, ..extra }.put(out),
+        ContentBlock::Call(call) => {
             let input = call.arguments.as_str().as_bytes();
             object! { "type": "tool_use", "id": &call.id, "name": &call.name, "input": input, ..&call.extra }
                 .put(out);
         }
-        Block::Result(result) => object! {
+        ContentBlock::Result(result) => object! {
             "type": "tool_result",
             "tool_use_id": &result.call_id,
             "content": content(&result.content),
@@ -92,12 +92,14 @@ fn block(out: &mut Vec<u8>, block: &Block) {
             ..&result.extra,
         }
         .put(out),
-        Block::Thinking(Thinking { signed: Some(json), .. })
-        | Block::Media(Media { original: Some(json), .. }) => json.put(out),
+        ContentBlock::Thinking(Thinking { signed: Some(json), .. })
+        | ContentBlock::Media(Media { original: Some(json), .. }) => json.put(out),
         // Only a stored history has these: history repair keeps them from the upstream.
-        Block::Thinking(it) => object! { "type": "thinking", "thinking": &it.text, "signature": "" }.put(out),
-        Block::Opaque(opaque) => opaque.json.put(out),
-        Block::Media(Media { kind, source, .. }) => {
+        ContentBlock::Thinking(it) => {
+            object! { "type": "thinking", "thinking": &it.text, "signature": "" }.put(out)
+        }
+        ContentBlock::Opaque(opaque) => opaque.json.put(out),
+        ContentBlock::Media(Media { kind, source, .. }) => {
             let kind = if *kind == MediaKind::Image { "image" } else { "document" };
             let (form, url, media_type, data) = match source {
                 Source::Url(url) => ("url", Some(url), None, None),
@@ -149,7 +151,7 @@ fn tool_choice(toolbox: &Toolbox) -> impl ToJson {
     object! { "type": kind, "name": name, "disable_parallel_tool_use": single, ..&toolbox.choice_extra }
 }
 
-fn sampling(options: &Options, temperature: Option<Json>) -> impl ToJson {
+fn sampling(options: &ReplyOptions, temperature: Option<Json>) -> impl ToJson {
     members! { "temperature": temperature, "top_p": &options.top_p, "top_k": &options.top_k }
 }
 
@@ -161,7 +163,7 @@ fn manual_thinking(budget: &Budget, asked: Option<u64>, limit: u64) -> impl ToJs
         .then(|| object! { ..&budget.extra, "budget_tokens": tokens })
 }
 
-fn translated_options(options: &Options) -> impl ToJson {
+fn translated_options(options: &ReplyOptions) -> impl ToJson {
     // OpenAI's scale goes up to 2, and Anthropic's to 1.
     let too_hot = |temperature: &Json| temperature.as_str().parse().is_ok_and(|value: f64| value > 1.0);
     let temperature = options.temperature.clone().map(|it| if too_hot(&it) { Json::new("1") } else { it });

@@ -3,24 +3,14 @@
 use crate::conversation::Conversation;
 use crate::http::{Headers, Request};
 use crate::settings::ModelServer;
-use crate::time::Time;
 use crate::write::ToJson;
 
-/// What sets one round of a turn apart from the others.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Attempt<'a> {
+/// What the earlier rounds of a turn add to its next request.
+#[derive(Debug, Default)]
+pub(crate) struct Carryover {
     /// What the model is told about the last round's fault.
-    pub(crate) hint: Option<&'a str>,
-    /// The Qwen chat that was opened for this round.
-    pub(crate) chat_id: Option<&'a str>,
-    pub(crate) paused: &'a Paused,
-    pub(crate) now: Time,
-}
-
-/// What an Anthropic upstream has said in this turn before it paused. Empty if it has not.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Paused {
-    /// Each a JSON object.
+    pub(crate) hint: Option<String>,
+    /// The blocks that an Anthropic upstream sent before it paused, each a JSON object.
     pub(crate) blocks: Vec<String>,
     pub(crate) container_id: Option<String>,
 }

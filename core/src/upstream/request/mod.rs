@@ -6,21 +6,28 @@ mod openai;
 mod qwen;
 
 pub(crate) use anthropic::message as anthropic_message_json;
-pub(crate) use common::{Attempt, Paused, list_models};
+pub(crate) use common::{Carryover, list_models};
 pub(crate) use qwen::{chat_id, new_chat};
 
 use crate::conversation::{Conversation, prompt};
-use crate::dialect::Dialect;
 use crate::http::Request;
 use crate::settings::ModelServer;
+use crate::{Dialect, Time};
 
-/// The request of one round. `conversation` has been prepared for `upstream`.
-pub(crate) fn round(conversation: &Conversation, upstream: &ModelServer, attempt: &Attempt<'_>) -> Request {
-    let shown = prompt::spell_out(conversation, upstream, attempt.hint);
+/// The request of one round. `conversation` has been prepared for `upstream`, and `chat_id` is the chat
+/// opened for it, if any.
+pub(crate) fn round(
+    conversation: &Conversation,
+    upstream: &ModelServer,
+    earlier: &Carryover,
+    chat_id: &str,
+    now: Time,
+) -> Request {
+    let shown = prompt::spell_out(conversation, upstream, earlier.hint.as_deref());
     let mut request = match upstream.dialect {
         Dialect::OpenAi => openai::request(&shown, upstream),
-        Dialect::Qwen => qwen::request(&shown, upstream, attempt),
-        Dialect::Anthropic => anthropic::request(&shown, upstream, attempt.paused),
+        Dialect::Qwen => qwen::request(&shown, upstream, chat_id, now),
+        Dialect::Anthropic => anthropic::request(&shown, upstream, earlier),
     };
     request.headers.push("accept", "text/event-stream");
     request

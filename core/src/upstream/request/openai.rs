@@ -4,8 +4,8 @@ use super::common::{NO_ARGUMENTS, output_limit, post};
 use crate::ToolChoice;
 use crate::conversation::prompt::FAILED;
 use crate::conversation::{
-    Block, ClientTool, Content, Conversation, Media, Message, OutputFormat, Pairing, Role, Source, Text,
-    ToolCall, ToolResult, Toolbox,
+    ClientTool, ContentBlock, Conversation, EscapedText, Media, Message, MessageContent, OutputFormat,
+    Pairing, PastCall, Role, Source, ToolResult, Toolbox,
 };
 use crate::http::Request;
 use crate::settings::ModelServer;
@@ -49,34 +49,38 @@ fn message(out: &mut Vec<u8>, message: &Message) {
     }
     items(message.results().map(result)).put(out);
     let attached = message.results().flat_map(|result| &result.content.blocks);
-    let blocks = attached.filter(|block| !matches!(block, Block::Text(..))).chain(parts(&message.content));
+    let blocks =
+        attached.filter(|block| !matches!(block, ContentBlock::Text(..))).chain(parts(&message.content));
     if blocks.clone().next().is_some() {
         separated(b"", object! { "role": "user", "content": content(blocks), ..&message.extra }).put(out);
     }
 }
 
 /// The blocks that `content` can hold.
-fn parts(Content { blocks, .. }: &Content) -> impl Iterator<Item = &Block> + Clone {
-    blocks.iter().filter(|block| matches!(block, Block::Text(..) | Block::Media(_) | Block::Opaque(_)))
+fn parts(MessageContent { blocks, .. }: &MessageContent) -> impl Iterator<Item = &ContentBlock> + Clone {
+    blocks.iter().filter(|block| {
+        matches!(block, ContentBlock::Text(..) | ContentBlock::Media(_) | ContentBlock::Opaque(_))
+    })
 }
 
 fn assistant(message: &Message) -> impl ToJson {
     let thoughts = message.content.blocks.iter().filter_map(|block| match block {
-        Block::Thinking(thinking) => Some(&thinking.text),
+        ContentBlock::Thinking(thinking) => Some(&thinking.text),
         _ => None,
     });
+    let thinks = thoughts.clone().next().is_some();
     let unsaid = message.extra.get("reasoning").is_none_or(|it| it.as_str() == "null");
     object! {
         "role": "assistant",
         // An empty string, not null: many chat templates add the content to another string.
         "content": content(parts(&message.content)),
-        "reasoning_content": thoughts.clone().next().filter(|_| unsaid).map(|_| Text::join(thoughts, "\n\n")),
+        "reasoning_content": (unsaid && thinks).then(|| EscapedText::join(thoughts, "\n\n")),
         "tool_calls": message.calls().next().map(|_| list(message.calls().map(call))),
         ..&message.extra,
     }
 }
 
-fn call(ToolCall { id, name, arguments, extra }: &ToolCall) -> impl ToJson {
+fn call(PastCall { id, name, arguments, extra }: &PastCall) -> impl ToJson {
     let function = object! { "name": name, "arguments": arguments.as_str() };
     object! { "id": id, "type": "function", "function": function, ..extra }
 }
@@ -91,28 +95,31 @@ fn result(result: &ToolResult) -> impl ToJson {
 }
 
 /// One string where that loses nothing, since every server and template takes it.
-fn content<'a>(blocks: impl Iterator<Item = &'a Block> + Clone) -> impl ToJson {
-    let plain = |block: &'a Block| match block {
-        Block::Text(text, extra) if extra.is_empty() => Some(text),
+fn content<'a>(blocks: impl Iterator<Item = &'a ContentBlock> + Clone) -> impl ToJson {
+    let plain = |block: &'a ContentBlock| match block {
+        ContentBlock::Text(text, extra) if extra.is_empty() => Some(text),
         _ => None,
     };
-    written(move |out| match blocks.clone().map(plain).collect::<Option<Vec<&Text>>>() {
-        Some(texts) => Text::join(texts, "\n\n").put(out),
+    written(move |out| match blocks.clone().map(plain).collect::<Option<Vec<&EscapedText>>>() {
+        Some(texts) => EscapedText::join(texts, "\n\n").put(out),
         None => list(blocks.clone().map(|it| written(move |out| part(out, it)))).put(out),
     })
 }
 
-fn part(out: &mut Vec<u8>, block: &Block) {
+fn part(out: &mut Vec<u8>, block: &ContentBlock) {
     let image = |url| object! { "type": "image_url", "image_url": object! { "url": escaped(url) } };
     match block {
-        Block::Text(text, extra) => object! { "type": "text", "text": text, ..extra }.put(out),
-        Block::Opaque(opaque) => opaque.json.put(out),
-        Block::Media(Media { original: Some(json), .. }) => json.put(out),
-        Block::Media(Media { source: Source::Url(url), .. }) => image(vec![url.escaped()]).put(out),
-        Block::Media(Media { source: Source::Base64 { media_type, data }, .. }) => {
+        ContentBlock::Text(text, extra) => object! { "type": "text", "text": text, ..extra }.put(out),
+        ContentBlock::Opaque(opaque) => opaque.json.put(out),
+        ContentBlock::Media(Media { original: Some(json), .. }) => json.put(out),
+        ContentBlock::Media(Media { source: Source::Url(url), .. }) => image(vec![url.escaped()]).put(out),
+        ContentBlock::Media(Media { source: Source::Base64 { media_type, data }, .. }) => {
             image(vec!["data:", media_type.escaped(), ";base64,", data.escaped()]).put(out);
         }
-        Block::Media(_) | Block::Thinking(_) | Block::Call(_) | Block::Result(_) => {}
+        ContentBlock::Media(_)
+        | ContentBlock::Thinking(_)
+        | ContentBlock::Call(_)
+        | ContentBlock::Result(_) => {}
     }
 }
 
@@ -152,7 +159,7 @@ fn response_format(format: &OutputFormat) -> impl ToJson {
     let (kind, schema) = match format {
         OutputFormat::AnyObject => ("json_object", None),
         OutputFormat::Schema { name, schema, strict } => {
-            let name = escaped([name.as_ref().map_or("output", Text::escaped)]);
+            let name = escaped([name.as_ref().map_or("output", EscapedText::escaped)]);
             ("json_schema", Some(object! { "name": name, "schema": schema, "strict": strict }))
         }
     };

@@ -2,14 +2,13 @@
 
 use serde_json::Value;
 
-use super::common::{Attempt, post};
-use crate::conversation::{Conversation, Role, Text};
-use crate::error::{Error, ErrorKind};
+use super::common::post;
+use crate::conversation::{Conversation, EscapedText, Role};
 use crate::http::Request;
 use crate::settings::{ModelServer, catalog};
-use crate::time::Time;
 use crate::upstream::failure;
 use crate::write::{NULL, ToJson, escaped, list, object, written};
+use crate::{Error, ErrorKind, Time};
 
 const TEXT_CHAT: &str = "t2t";
 
@@ -36,8 +35,12 @@ pub(crate) fn chat_id(body: &[u8]) -> Result<String, Error> {
     }
 }
 
-pub(super) fn request(conversation: &Conversation, upstream: &ModelServer, attempt: &Attempt<'_>) -> Request {
-    let chat_id = attempt.chat_id.unwrap_or_default();
+pub(super) fn request(
+    conversation: &Conversation,
+    upstream: &ModelServer,
+    chat_id: &str,
+    now: Time,
+) -> Request {
     let thinking = conversation.options.thinking || catalog::without_suffix(&conversation.model).is_some();
     let message = object! {
         "role": "user",
@@ -54,7 +57,7 @@ pub(super) fn request(conversation: &Conversation, upstream: &ModelServer, attem
         "chat_mode": "normal",
         "model": model(conversation),
         "parent_id": NULL,
-        "timestamp": attempt.now.unix_seconds(),
+        "timestamp": now.unix_seconds(),
         "messages": list([&message].into_iter()),
     };
     post(
@@ -74,7 +77,7 @@ fn model(conversation: &Conversation) -> &str {
 fn transcript(out: &mut Vec<u8>, conversation: &Conversation) {
     let system = Some((Role::System, &conversation.system)).filter(|(_, system)| !system.blocks.is_empty());
     let turns = system.into_iter().chain(conversation.messages.iter().map(|it| (it.role, &it.content)));
-    let turns: Vec<(Role, Text)> = turns.map(|(role, content)| (role, content.joined())).collect();
+    let turns: Vec<(Role, EscapedText)> = turns.map(|(role, content)| (role, content.joined())).collect();
     let pieces = turns.iter().enumerate().flat_map(|(at, (role, text))| {
         let speaker = match role {
             Role::System => r"System:\n",

@@ -57,7 +57,7 @@ pub(crate) struct Answer {
 impl Answer {
     pub(crate) fn read(api: Api, session: &Session) -> Self {
         assert!(session.ended_at.is_some(), "the response did not end");
-        let mut reader = Reader::default();
+        let mut reader = AnswerReader::default();
         reader.answer.status = session.status.unwrap();
         if session.headers.get("content-type").unwrap().starts_with("text/event-stream") {
             let payloads: Vec<&str> =
@@ -84,12 +84,12 @@ impl Answer {
 }
 
 #[derive(Default)]
-struct Reader {
+struct AnswerReader {
     answer: Answer,
     ids: Vec<String>,
 }
 
-impl Reader {
+impl AnswerReader {
     fn whole(&mut self, api: Api, body: &Value) {
         match api {
             _ if self.answer.status != 200 => {}

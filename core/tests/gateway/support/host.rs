@@ -10,7 +10,7 @@ use toolgate_core::gateway::{Action, Gateway, Settings, StoreReply, Task};
 use toolgate_core::http::Headers;
 use toolgate_core::{Api, Time};
 
-use super::upstream::{Piece, Upstream};
+use super::upstream::{ScriptedUpstream, WireStep};
 use super::{Answer, Store, path, request};
 
 pub(crate) const ADMIN: (&str, &str) = ("authorization", "Bearer admin-secret");
@@ -24,7 +24,7 @@ const BASE: [(&str, &str); 4] = [
 
 pub(crate) struct Host {
     pub(crate) gateway: Gateway,
-    pub(crate) upstream: Upstream,
+    pub(crate) upstream: ScriptedUpstream,
     pub(crate) store: Rc<RefCell<Store>>,
     pub(crate) now: Time,
     pub(crate) log: Vec<String>,
@@ -37,7 +37,7 @@ pub(crate) struct Session {
     /// The pieces of the request's body still to come; `None` is its end.
     pub(crate) upload: VecDeque<Option<Vec<u8>>>,
     /// What the upstream has yet to send on its open connection.
-    pub(crate) download: VecDeque<Piece>,
+    pub(crate) download: VecDeque<WireStep>,
     /// Whether the client takes what is written.
     pub(crate) reads: bool,
     pub(crate) status: Option<u16>,
@@ -59,7 +59,8 @@ impl Host {
 
     pub(crate) fn with_store(settings: &[(&str, &str)], store: &Rc<RefCell<Store>>, seed: u64) -> Self {
         let settings = Settings::from_pairs(&[&BASE, settings].concat()).unwrap();
-        let (upstream, now) = (Upstream::new(settings.dialect), Time::from_unix_millis(1_800_000_000_000));
+        let (upstream, now) =
+            (ScriptedUpstream::new(settings.dialect), Time::from_unix_millis(1_800_000_000_000));
         let gateway = Gateway::new(settings, seed, now);
         Self { gateway, upstream, store: store.clone(), now, log: Vec::new(), recordings: Vec::new() }
     }
@@ -241,13 +242,13 @@ impl Session {
     }
 
     fn give_upstream(&mut self, now: Time) -> bool {
-        match self.download.pop_front_if(|piece| !matches!(piece, Piece::Hang)) {
-            Some(Piece::Head(status)) => self.task.handle_upstream_head(status, &Headers::default(), now),
-            Some(Piece::Bytes(bytes)) => self.task.handle_upstream_bytes(&bytes, now),
-            Some(Piece::Sleep(time)) => self.asleep_until = Some(now + time),
-            Some(Piece::End) => self.task.handle_upstream_end(now),
-            Some(Piece::Drop) => self.task.handle_upstream_failure("connection reset", now),
-            Some(Piece::Hang) | None => return false,
+        match self.download.pop_front_if(|piece| !matches!(piece, WireStep::Hang)) {
+            Some(WireStep::Head(status)) => self.task.handle_upstream_head(status, &Headers::default(), now),
+            Some(WireStep::Bytes(bytes)) => self.task.handle_upstream_bytes(&bytes, now),
+            Some(WireStep::Sleep(time)) => self.asleep_until = Some(now + time),
+            Some(WireStep::End) => self.task.handle_upstream_end(now),
+            Some(WireStep::Drop) => self.task.handle_upstream_failure("connection reset", now),
+            Some(WireStep::Hang) | None => return false,
         }
         true
     }

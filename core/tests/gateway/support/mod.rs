@@ -9,7 +9,7 @@ pub(crate) use client::{APIS, Answer, path, request};
 pub(crate) use host::{ADMIN, Host, Session, USER};
 use serde_json::{Value, json};
 pub(crate) use store::Store;
-pub(crate) use upstream::{MODEL, Piece};
+pub(crate) use upstream::{MODEL, WireStep};
 
 pub(crate) fn fixture(name: &str) -> String {
     let path = format!("{}/../fixtures/{name}", env!("CARGO_MANIFEST_DIR"));

@@ -10,7 +10,7 @@ use toolgate_core::http::Request;
 pub(crate) const MODEL: &str = "mock-model";
 
 #[derive(Clone, Debug)]
-pub(crate) enum Piece {
+pub(crate) enum WireStep {
     Head(u16),
     Bytes(Vec<u8>),
     Sleep(Duration),
@@ -20,21 +20,21 @@ pub(crate) enum Piece {
     Hang,
 }
 
-pub(crate) struct Upstream {
+pub(crate) struct ScriptedUpstream {
     dialect: Dialect,
     rounds: Value,
     /// Characters in a text delta; 0 for all of a step's.
     pub(crate) split: usize,
     /// Bytes in a read; 0 for a frame each.
     pub(crate) read_size: usize,
-    pub(crate) models: Vec<Piece>,
+    pub(crate) models: Vec<WireStep>,
     pub(crate) lists: usize,
     /// Each round's request.
     pub(crate) requests: Vec<Request>,
     chats: usize,
 }
 
-impl Upstream {
+impl ScriptedUpstream {
     pub(super) fn new(dialect: Dialect) -> Self {
         let rounds = json!([[{ "text": "Hello." }]]);
         let mut upstream = Self {
@@ -69,7 +69,7 @@ impl Upstream {
         serde_json::from_slice(&self.requests[round].body).unwrap()
     }
 
-    pub(super) fn answer(&mut self, request: Request) -> VecDeque<Piece> {
+    pub(super) fn answer(&mut self, request: Request) -> VecDeque<WireStep> {
         if request.method == "GET" {
             self.lists += 1;
             return self.models.clone().into();
@@ -84,11 +84,11 @@ impl Upstream {
         let rounds = self.rounds.as_array().unwrap();
         let pieces = self.render(rounds[self.requests.len().min(rounds.len() - 1)].as_array().unwrap());
         self.requests.push(request);
-        if self.read_size == 0 { pieces.into() } else { recut(pieces, self.read_size) }
+        if self.read_size == 0 { pieces.into() } else { resplit(pieces, self.read_size) }
     }
 
-    fn render(&self, steps: &[Value]) -> Vec<Piece> {
-        let (mut pieces, mut blocks) = (vec![Piece::Head(200)], 0);
+    fn render(&self, steps: &[Value]) -> Vec<WireStep> {
+        let (mut pieces, mut blocks) = (vec![WireStep::Head(200)], 0);
         if steps.first().is_none_or(|step| step.get("raw").or(step.get("data")).is_none()) {
             pieces.push(self.opening());
         }
@@ -102,22 +102,22 @@ impl Upstream {
                 "text" | "think" => pieces.extend(self.deltas(kind, text)),
                 "delta" => pieces.push(self.frame(value, None)),
                 "data" => pieces.push(sse(value)),
-                "raw" => pieces.push(Piece::Bytes(text.into())),
-                "sleep" => pieces.push(Piece::Sleep(Duration::from_secs(value.as_u64().unwrap()))),
+                "raw" => pieces.push(WireStep::Bytes(text.into())),
+                "sleep" => pieces.push(WireStep::Sleep(Duration::from_secs(value.as_u64().unwrap()))),
                 "http" => return whole(value["status"].as_u64().unwrap() as u16, &value["body"]),
-                "refuse" => return vec![Piece::Drop],
-                "mute" => return vec![Piece::Hang],
+                "refuse" => return vec![WireStep::Drop],
+                "mute" => return vec![WireStep::Hang],
                 "finish" => return [pieces, self.ending(text)].concat(),
-                "eof" => return [pieces, vec![Piece::End]].concat(),
-                "drop" => return [pieces, vec![Piece::Drop]].concat(),
-                "hang" => return [pieces, vec![Piece::Hang]].concat(),
+                "eof" => return [pieces, vec![WireStep::End]].concat(),
+                "drop" => return [pieces, vec![WireStep::Drop]].concat(),
+                "hang" => return [pieces, vec![WireStep::Hang]].concat(),
                 other => panic!("unknown step {other}"),
             }
         }
         [pieces, self.ending("stop")].concat()
     }
 
-    fn opening(&self) -> Piece {
+    fn opening(&self) -> WireStep {
         match self.dialect {
             Dialect::Qwen => {
                 sse(&json!({ "response.created": { "response_id": "r-1", "response_index": "0" } }))
@@ -131,7 +131,7 @@ impl Upstream {
     }
 
     /// One step as an Anthropic content block. A `delta` step must hold one whole call.
-    fn block(&self, index: usize, kind: &str, value: &Value) -> Vec<Piece> {
+    fn block(&self, index: usize, kind: &str, value: &Value) -> Vec<WireStep> {
         let function = &value["tool_calls"][0]["function"];
         let tool_use = json!({ "type": "tool_use", "id": "toolu_1", "name": function["name"], "input": {} });
         let (block, delta, field, content) = match kind {
@@ -153,7 +153,7 @@ impl Upstream {
         chars.chunks(if self.split == 0 { usize::MAX } else { self.split }).map(String::from_iter).collect()
     }
 
-    fn deltas(&self, kind: &str, text: &str) -> Vec<Piece> {
+    fn deltas(&self, kind: &str, text: &str) -> Vec<WireStep> {
         let delta = |part: String| {
             let delta = match (self.dialect, kind) {
                 (Dialect::Qwen, "text") => json!({ "content": part, "phase": "answer", "status": "typing" }),
@@ -166,7 +166,7 @@ impl Upstream {
         self.parts(text).into_iter().map(delta).collect()
     }
 
-    fn frame(&self, delta: &Value, finish: Option<&str>) -> Piece {
+    fn frame(&self, delta: &Value, finish: Option<&str>) -> WireStep {
         let finish = json!(finish);
         let frame = match self.dialect {
             Dialect::Qwen if finish.is_null() => {
@@ -176,41 +176,41 @@ impl Upstream {
                 r#"{{"id":"c-1","choices":[{{"index":0,"delta":{delta},"finish_reason":{finish}}}]}}"#
             ),
         };
-        Piece::Bytes(format!("data: {frame}\n\n").into())
+        WireStep::Bytes(format!("data: {frame}\n\n").into())
     }
 
-    fn ending(&self, reason: &str) -> Vec<Piece> {
+    fn ending(&self, reason: &str) -> Vec<WireStep> {
         if self.dialect == Dialect::Anthropic {
             let delta = json!({ "stop_reason": if reason == "length" { "max_tokens" } else { "end_turn" } });
             let last = json!({ "type": "message_delta", "delta": delta, "usage": { "output_tokens": 5 } });
-            return vec![sse(&last), sse(&json!({ "type": "message_stop" })), Piece::End];
+            return vec![sse(&last), sse(&json!({ "type": "message_stop" })), WireStep::End];
         }
         if self.dialect == Dialect::Qwen {
             let last = json!({ "content": "", "phase": "answer", "status": "finished" });
-            return vec![self.frame(&last, Some(reason).filter(|&reason| reason != "stop")), Piece::End];
+            return vec![self.frame(&last, Some(reason).filter(|&reason| reason != "stop")), WireStep::End];
         }
-        vec![self.frame(&json!({}), Some(reason)), Piece::Bytes("data: [DONE]\n\n".into()), Piece::End]
+        vec![self.frame(&json!({}), Some(reason)), WireStep::Bytes("data: [DONE]\n\n".into()), WireStep::End]
     }
 }
 
-fn sse(payload: &Value) -> Piece {
-    Piece::Bytes(format!("data: {payload}\n\n").into())
+fn sse(payload: &Value) -> WireStep {
+    WireStep::Bytes(format!("data: {payload}\n\n").into())
 }
 
-fn whole(status: u16, body: &Value) -> Vec<Piece> {
-    vec![Piece::Head(status), Piece::Bytes(body.to_string().into()), Piece::End]
+fn whole(status: u16, body: &Value) -> Vec<WireStep> {
+    vec![WireStep::Head(status), WireStep::Bytes(body.to_string().into()), WireStep::End]
 }
 
 /// The same bytes, in reads of `size`.
-fn recut(pieces: Vec<Piece>, size: usize) -> VecDeque<Piece> {
-    let (mut cut, mut bytes) = (VecDeque::new(), Vec::new());
+fn resplit(pieces: Vec<WireStep>, size: usize) -> VecDeque<WireStep> {
+    let (mut split, mut bytes) = (VecDeque::new(), Vec::new());
     for piece in pieces {
-        if let Piece::Bytes(more) = piece {
+        if let WireStep::Bytes(more) = piece {
             bytes.extend(more);
         } else {
-            cut.extend(std::mem::take(&mut bytes).chunks(size).map(|read| Piece::Bytes(read.into())));
-            cut.push_back(piece);
+            split.extend(std::mem::take(&mut bytes).chunks(size).map(|read| WireStep::Bytes(read.into())));
+            split.push_back(piece);
         }
     }
-    cut
+    split
 }

@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use toolgate::{Server, Settings};
 use toolgate_host::Error;
 
-use self::model::Model;
+use self::model::ScriptedModel;
 use self::scenes::Scene;
 use super::output::print;
 
@@ -33,7 +33,7 @@ pub(crate) async fn run() -> Result<ExitCode, Error> {
 }
 
 async fn play(scene: &Scene) -> Result<String, Box<dyn std::error::Error>> {
-    let model = Model::start(scene).await?;
+    let model = ScriptedModel::start(scene).await?;
     let settings = Settings::from_pairs(&[
         ("UPSTREAM_URL", &format!("http://{}", model.address)),
         ("UPSTREAM_DIALECT", scene.dialect.as_str()),

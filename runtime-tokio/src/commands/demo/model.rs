@@ -18,24 +18,24 @@ use tokio::net::TcpListener;
 use tokio::sync::Mutex;
 use toolgate_core::Dialect;
 
-use super::scenes::{Scene, Step};
+use super::scenes::{Scene, SceneStep};
 
 pub(super) const NAME: &str = "faulty-model";
 const CHARS_PER_DELTA: usize = 6;
 /// Stands for the time that a model takes, without which all would be sent before a cut could land.
 const PAUSE_PER_STEP: Duration = Duration::from_millis(10);
 
-type Body = StreamBody<BoxStream<'static, Result<Frame<Bytes>, Infallible>>>;
+type ScriptedBody = StreamBody<BoxStream<'static, Result<Frame<Bytes>, Infallible>>>;
 
-pub(super) struct Model {
+pub(super) struct ScriptedModel {
     pub(super) address: SocketAddr,
     dialect: Dialect,
-    rounds: Vec<Vec<Step>>,
+    rounds: Vec<Vec<SceneStep>>,
     /// How many steps were sent in each round so far.
     sent: Mutex<Vec<usize>>,
 }
 
-impl Model {
+impl ScriptedModel {
     pub(super) async fn start(scene: &Scene) -> io::Result<Arc<Self>> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let (address, dialect, rounds) = (listener.local_addr()?, scene.dialect, scene.rounds.clone());
@@ -63,7 +63,7 @@ impl Model {
         }
     }
 
-    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> hyper::Result<Response<Body>> {
+    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> hyper::Result<Response<ScriptedBody>> {
         let (head, body) = request.into_parts();
         body.collect().await?;
         let whole = |json: Value| stream::iter([json.to_string()]).boxed();
@@ -82,7 +82,7 @@ impl Model {
             sent.len() - 1
         };
         let (steps, ending) = (self.rounds.get(round).cloned().unwrap_or_default(), ending(self.dialect));
-        let send = move |step: Step| {
+        let send = move |step: SceneStep| {
             let model = Arc::clone(&self);
             async move {
                 tokio::time::sleep(PAUSE_PER_STEP).await;
@@ -94,11 +94,11 @@ impl Model {
     }
 }
 
-fn describe(step: &Step) -> String {
+fn describe(step: &SceneStep) -> String {
     match step {
-        Step::Text(text) => text.trim_end().to_owned(),
-        Step::Snapshot { name, arguments } => format!("function_call {name} {arguments}"),
-        Step::NoSuchTool(name) => format!("function result: {}", refusal(name)),
+        SceneStep::Text(text) => text.trim_end().to_owned(),
+        SceneStep::Snapshot { name, arguments } => format!("function_call {name} {arguments}"),
+        SceneStep::NoSuchTool(name) => format!("function result: {}", refusal(name)),
     }
 }
 
@@ -106,19 +106,21 @@ fn refusal(name: &str) -> String {
     format!("Tool {name} does not exists.")
 }
 
-fn deltas(step: &Step) -> Vec<Value> {
+fn deltas(step: &SceneStep) -> Vec<Value> {
     match step {
-        Step::Text(text) => {
+        SceneStep::Text(text) => {
             let characters: Vec<char> = text.chars().collect();
             characters
                 .chunks(CHARS_PER_DELTA)
                 .map(|piece| json!({"content": String::from_iter(piece)}))
                 .collect()
         }
-        Step::Snapshot { name, arguments } => {
+        SceneStep::Snapshot { name, arguments } => {
             vec![json!({"function_call": {"name": name, "arguments": arguments}})]
         }
-        Step::NoSuchTool(name) => vec![json!({"role": "function", "name": name, "content": refusal(name)})],
+        SceneStep::NoSuchTool(name) => {
+            vec![json!({"role": "function", "name": name, "content": refusal(name)})]
+        }
     }
 }
 

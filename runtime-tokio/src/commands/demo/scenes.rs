@@ -6,11 +6,11 @@ use toolgate_core::Dialect;
 pub(super) struct Scene {
     pub(super) title: &'static str,
     pub(super) dialect: Dialect,
-    pub(super) rounds: Vec<Vec<Step>>,
+    pub(super) rounds: Vec<Vec<SceneStep>>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub(super) enum Step {
+pub(super) enum SceneStep {
     Text(String),
     /// A Qwen frame with all of a native call's arguments so far.
     Snapshot {
@@ -25,12 +25,12 @@ pub(super) fn all() -> Vec<Scene> {
     let scene = |title, rounds| Scene { title, dialect: Dialect::OpenAi, rounds };
     let bash = |command: &str| block(&format!(r#"{{"name":"Bash","arguments":{{"command":"{command}"}}}}"#));
     let read = |path| block(&format!(r#"{{"name":"Read","arguments":{{"path":"src/{path}.rs"}}}}"#));
-    let narration = Step::Text("I will read the five modules first.\n".into());
+    let narration = SceneStep::Text("I will read the five modules first.\n".into());
     let narrated =
         [narration].into_iter().chain(["lex", "parse", "check", "emit", "main"].map(read)).collect();
     let stray_brace = block(r#"{"name":"Read","arguments":{"path":"Cargo.toml"}}}"#);
     let cut_off =
-        Step::Text("[TOOL CALL]\n{\"name\":\"Bash\",\"arguments\":{\"command\":\"rm -rf ./bu".into());
+        SceneStep::Text("[TOOL CALL]\n{\"name\":\"Bash\",\"arguments\":{\"command\":\"rm -rf ./bu".into());
     vec![
         Scene {
             title: "Native calls, which the platform says do not exist (Qwen web)",
@@ -48,20 +48,20 @@ pub(super) fn all() -> Vec<Scene> {
     ]
 }
 
-fn block(payload: &str) -> Step {
-    Step::Text(format!("[TOOL CALL]\n{payload}\n[END TOOL CALL]\n"))
+fn block(payload: &str) -> SceneStep {
+    SceneStep::Text(format!("[TOOL CALL]\n{payload}\n[END TOOL CALL]\n"))
 }
 
-fn refused_native_calls() -> Vec<Step> {
-    let snapshot = |name, arguments| Step::Snapshot { name, arguments };
+fn refused_native_calls() -> Vec<SceneStep> {
+    let snapshot = |name, arguments| SceneStep::Snapshot { name, arguments };
     vec![
         snapshot("Bash", r#"{"command":"car"#),
         snapshot("Bash", r#"{"command":"cargo test"}"#),
         snapshot("Bash", r#"{"command":"cargo test"}"#),
         snapshot("Read", r#"{"path":"README.md"}"#),
         snapshot("Read", r#"{"path":"README.md"}"#),
-        Step::NoSuchTool("Bash"),
-        Step::NoSuchTool("Read"),
-        Step::Text("Sorry, those tools are not available to me.".into()),
+        SceneStep::NoSuchTool("Bash"),
+        SceneStep::NoSuchTool("Read"),
+        SceneStep::Text("Sorry, those tools are not available to me.".into()),
     ]
 }

@@ -3,8 +3,8 @@
 use serde_json::{Map, Value};
 
 use crate::client::reply::object::Object;
-use crate::client::reply::{Ending, stop_name};
-use crate::write::{ToJson, or_null};
+use crate::client::reply::{ReplyEnd, stop_name};
+use crate::write::{NULL, ToJson, members, object};
 use crate::{Stop, Usage};
 
 /// Members that belong to the reply as a whole, so that no single round may set them.
@@ -12,7 +12,7 @@ const OWN: &[&str] =
     &["id", "type", "role", "model", "content", "stop_reason", "stop_sequence", "usage", "delta", "toolgate"];
 
 #[derive(Debug)]
-pub(super) struct Frame {
+pub(super) struct MessageWrapper {
     message: Object,
     /// What the upstream put in `message_delta.delta`, such as the container.
     delta: Object,
@@ -24,16 +24,12 @@ pub(super) struct Frame {
     input_estimate: u64,
 }
 
-impl Frame {
+impl MessageWrapper {
     pub(super) fn new(id: &str, model: &str, input_estimate: u64) -> Self {
-        let mut message = Object::default();
-        for (key, value) in [("id", id), ("type", "message"), ("role", "assistant"), ("model", model)] {
-            message.set(key, value);
-        }
-        message.set("content", b"[]");
-        let mut delta = Object::default();
-        set_stop(&mut message, None);
-        set_stop(&mut delta, None);
+        let own = members! { "id": id, "type": "message", "role": "assistant", "model": model };
+        let no_stop = members! { "stop_reason": NULL, "stop_sequence": NULL };
+        let message = Object::of(object! { ..own, "content": b"[]", ..&no_stop });
+        let delta = Object::of(object! { ..no_stop });
         let (beside_delta, earlier_usage, round_usage) = Default::default();
         Self { message, delta, beside_delta, earlier_usage, round_usage, input_estimate }
     }
@@ -70,11 +66,13 @@ impl Frame {
     }
 
     /// The whole `message_delta` event.
-    pub(super) fn last_delta(&mut self, ending: Ending<'_>) -> Object {
-        set_stop(&mut self.delta, Some(ending.stop));
-        let mut event = Object::of_type("message_delta");
-        event.set("delta", &self.delta);
-        event.set("usage", self.total_usage(ending.usage).to_string().as_bytes());
+    pub(super) fn last_delta(&mut self, ending: ReplyEnd<'_>) -> Object {
+        self.delta.set("stop_reason", stop_name(ending.stop));
+        if let Stop::Sequence(sequence) = ending.stop {
+            self.delta.set("stop_sequence", sequence);
+        }
+        let usage = self.total_usage(ending.usage).to_string().into_bytes();
+        let mut event = Object::of(object! { "type": "message_delta", "delta": &self.delta, "usage": usage });
         event.merge(&self.beside_delta, &[]);
         if let Some(envelope) = ending.envelope {
             event.set("toolgate", envelope);
@@ -83,7 +81,7 @@ impl Frame {
     }
 
     /// The message that a client would build from the stream.
-    pub(super) fn whole(&mut self, content: impl ToJson, ending: Ending<'_>) -> Object {
+    pub(super) fn whole(&mut self, content: impl ToJson, ending: ReplyEnd<'_>) -> Object {
         let event = self.last_delta(ending);
         let mut message = std::mem::take(&mut self.message);
         message.set("content", content);
@@ -112,12 +110,6 @@ impl Frame {
         total.extend(counts.map(|(key, count)| (key.to_owned(), count.into())));
         Value::Object(total)
     }
-}
-
-fn set_stop(holder: &mut Object, stop: Option<&Stop>) {
-    let sequence = if let Some(Stop::Sequence(sequence)) = stop { Some(sequence) } else { None };
-    holder.set("stop_reason", or_null(stop.map(stop_name)));
-    holder.set("stop_sequence", or_null(sequence));
 }
 
 /// Adds one round's usage to the total. serde_json's limit on nesting bounds the recursion.

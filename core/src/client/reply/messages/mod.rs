@@ -2,11 +2,11 @@
 
 mod frame;
 
-use self::frame::Frame;
-use super::blocks::{Kind, Sink, is_signed, tool_use};
+use self::frame::MessageWrapper;
+use super::blocks::{BlockKind, Sink, is_signed, tool_use};
 use super::content::Fold;
 use super::object::Object;
-use super::{Ending, Shape, UNSIGNED, Writer, errors};
+use super::{ApiWriter, ReplyEnd, ReplySpec, UNSIGNED, errors};
 use crate::ids::Ids;
 use crate::json::walk;
 use crate::write::{ToJson, list, members, object, one_line, put};
@@ -17,19 +17,19 @@ const BLOCK_DELTA: &[u8] = b"event: content_block_delta\ndata: {\"type\":\"conte
 #[derive(Debug)]
 pub(super) struct Messages {
     out: Vec<u8>,
-    frame: Frame,
+    frame: MessageWrapper,
     /// Takes the blocks in place of `out`, when the reply does not stream.
     fold: Option<Fold>,
     opened: bool,
     /// Counted here, since the upstream's indexes restart with each round and skip dropped blocks.
     index: u64,
     /// The open block, while text may still be added to it: thinking ends with its signature.
-    growing: Option<Kind>,
+    growing: Option<BlockKind>,
 }
 
 impl Messages {
-    pub(super) fn new(shape: Shape, mut ids: Ids) -> Self {
-        let frame = Frame::new(&ids.mint("msg_"), &shape.model, shape.input_estimate);
+    pub(super) fn new(shape: ReplySpec, mut ids: Ids) -> Self {
+        let frame = MessageWrapper::new(&ids.mint("msg_"), &shape.model, shape.input_estimate);
         let fold = (!shape.stream).then(Fold::default);
         Self { out: Vec::new(), frame, fold, opened: false, index: 0, growing: None }
     }
@@ -50,20 +50,20 @@ impl Messages {
 }
 
 impl Sink for Messages {
-    fn start(&mut self, kind: Kind, block: Object) {
-        self.growing = (kind != Kind::Other && !is_signed(&block)).then_some(kind);
+    fn start(&mut self, kind: BlockKind, block: Object) {
+        self.growing = (kind != BlockKind::Other && !is_signed(&block)).then_some(kind);
         if let Some(fold) = &mut self.fold {
             return fold.start(kind, block);
         }
         self.typed_event("content_block_start", members! { "index": self.index, "content_block": block });
     }
 
-    fn text(&mut self, kind: Kind, text: &str) {
+    fn text(&mut self, kind: BlockKind, text: &str) {
         if let Some(fold) = &mut self.fold {
             return fold.text(kind, text);
         }
         let delta: &[u8] = match kind {
-            Kind::Thinking => br#"{"type":"thinking_delta","thinking":"#,
+            BlockKind::Thinking => br#"{"type":"thinking_delta","thinking":"#,
             _ => br#"{"type":"text_delta","text":"#,
         };
         self.block_delta((delta, (text, b"}")));
@@ -85,7 +85,7 @@ impl Sink for Messages {
     }
 
     fn stop(&mut self) {
-        if self.growing.take() == Some(Kind::Thinking) {
+        if self.growing.take() == Some(BlockKind::Thinking) {
             self.signature(UNSIGNED);
         }
         if let Some(fold) = &mut self.fold {
@@ -99,7 +99,7 @@ impl Sink for Messages {
         if let Some(fold) = &mut self.fold {
             return fold.call(call, id);
         }
-        self.start(Kind::Other, tool_use(call, id, "{}"));
+        self.start(BlockKind::Other, tool_use(call, id, "{}"));
         self.block_delta(object! { "type": "input_json_delta", "partial_json": &call.arguments });
         self.stop();
     }
@@ -118,24 +118,20 @@ impl Sink for Messages {
     }
 }
 
-impl Writer for Messages {
+impl ApiWriter for Messages {
     fn out(&mut self) -> &mut Vec<u8> {
         &mut self.out
     }
 
-    fn pending(&self) -> usize {
-        self.out.len()
-    }
-
-    fn kept(&self) -> usize {
-        self.fold.as_ref().map_or(0, |fold| fold.bytes)
+    fn held_bytes(&self) -> usize {
+        self.out.len() + self.fold.as_ref().map_or(0, |fold| fold.bytes)
     }
 
     fn next_round(&mut self) {
         self.frame.next_round();
     }
 
-    fn finish(&mut self, ending: Ending<'_>) {
+    fn finish(&mut self, ending: ReplyEnd<'_>) {
         if let Some(fold) = self.fold.take() {
             let content = list(fold.closed.iter().map(String::as_bytes));
             return put!(&mut self.out, self.frame.whole(content, ending));

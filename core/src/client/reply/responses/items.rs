@@ -1,14 +1,14 @@
 //! The output items of a response. Each streams its own events and ends as its whole JSON.
 
-use super::stream::Stream;
-use crate::Call;
+use super::stream::NumberedEvents;
 use crate::client::reply::UNSIGNED;
 use crate::client::reply::blocks::{free_text, is_signed};
 use crate::client::reply::citations::Citations;
 use crate::client::reply::object::Object;
 use crate::ids::Ids;
-use crate::tool::{Tool, ToolKind};
+use crate::tool::ToolKind;
 use crate::write::{ToJson, list, members, object, one_line};
+use crate::{Call, Tool};
 
 /// Starts an `encrypted_content` that holds an Anthropic block. The number is the format's version.
 const SEAL: &str = "toolgate:1:";
@@ -30,7 +30,7 @@ pub(super) struct MessageItem {
 }
 
 impl MessageItem {
-    pub(super) fn open(stream: &mut Stream, ids: &mut Ids, index: u64) -> Self {
+    pub(super) fn open(stream: &mut NumberedEvents, ids: &mut Ids, index: u64) -> Self {
         let id = ids.mint("msg_");
         let place = members! { "item_id": &id, "output_index": index, "content_index": 0 }.to_bytes();
         let (text, citations, annotations) = Default::default();
@@ -40,13 +40,13 @@ impl MessageItem {
         message
     }
 
-    pub(super) fn text(&mut self, stream: &mut Stream, text: &str) {
+    pub(super) fn text(&mut self, stream: &mut NumberedEvents, text: &str) {
         self.text.push_str(text);
         self.citations.text(text);
         stream.event("output_text.delta", (&self.place, (br#","logprobs":[],"delta":"#, text)));
     }
 
-    pub(super) fn end_block(&mut self, stream: &mut Stream) {
+    pub(super) fn end_block(&mut self, stream: &mut NumberedEvents) {
         for members in self.citations.end_block() {
             let annotation = object! { "type": "url_citation", ..members }.to_bytes();
             let place = members! { ..&self.place, "annotation_index": self.annotations.len() as u64 };
@@ -55,7 +55,7 @@ impl MessageItem {
         }
     }
 
-    pub(super) fn close(self, stream: &mut Stream, status: &str) -> Vec<u8> {
+    pub(super) fn close(self, stream: &mut NumberedEvents, status: &str) -> Vec<u8> {
         let part = self.part().to_bytes();
         stream.event("output_text.done", members! { ..&self.place, "logprobs": b"[]", "text": &self.text });
         stream.event("content_part.done", members! { ..&self.place, "part": &part });
@@ -84,7 +84,7 @@ pub(super) struct Reasoning {
 }
 
 impl Reasoning {
-    pub(super) fn open(stream: &mut Stream, ids: &mut Ids, index: u64, block: Object) -> Self {
+    pub(super) fn open(stream: &mut NumberedEvents, ids: &mut Ids, index: u64, block: Object) -> Self {
         let id = ids.mint("rs_");
         let place = members! { "item_id": &id, "output_index": index, "summary_index": 0 }.to_bytes();
         let reasoning = Self { id, index, place, text: String::new(), block };
@@ -92,7 +92,7 @@ impl Reasoning {
         reasoning
     }
 
-    pub(super) fn text(&mut self, stream: &mut Stream, text: &str) {
+    pub(super) fn text(&mut self, stream: &mut NumberedEvents, text: &str) {
         if self.text.is_empty() {
             stream.event("reasoning_summary_part.added", members! { ..&self.place, "part": self.part() });
         }
@@ -100,7 +100,7 @@ impl Reasoning {
         stream.event("reasoning_summary_text.delta", (&self.place, (br#","delta":"#, text)));
     }
 
-    pub(super) fn close(mut self, stream: &mut Stream) -> Vec<u8> {
+    pub(super) fn close(mut self, stream: &mut NumberedEvents) -> Vec<u8> {
         if !self.text.is_empty() {
             stream.event("reasoning_summary_text.done", members! { ..&self.place, "text": &self.text });
             stream.event("reasoning_summary_part.done", members! { ..&self.place, "part": self.part() });
@@ -124,7 +124,7 @@ impl Reasoning {
 
 /// Writes a whole call, as the kind of item that its tool was declared for.
 pub(super) fn call_item(
-    stream: &mut Stream,
+    stream: &mut NumberedEvents,
     ids: &mut Ids,
     index: u64,
     (call, call_id): (&Call, &str),

@@ -6,17 +6,17 @@ mod stream;
 pub(crate) use items::unseal_thinking;
 
 use self::items::{MessageItem, Reasoning, call_item};
-use self::stream::Stream;
-use super::blocks::{Kind, Sink};
+use self::stream::NumberedEvents;
+use super::blocks::{BlockKind, Sink};
 use super::object::Object;
-use super::{Ending, Shape, Writer, errors};
+use super::{ApiWriter, ReplyEnd, ReplySpec, errors};
 use crate::ids::Ids;
-use crate::write::{NULL, ToJson, list, members, object, or_null};
+use crate::write::{NULL, ToJson, list, members, object};
 use crate::{Call, Error, Stop, Tools, Usage};
 
 #[derive(Debug)]
 pub(super) struct Responses {
-    stream: Stream,
+    stream: NumberedEvents,
     ids: Ids,
     tools: Tools,
     /// The members that every copy of the response object starts with.
@@ -35,13 +35,13 @@ enum Item {
 }
 
 impl Responses {
-    pub(super) fn new(shape: Shape, mut ids: Ids) -> Self {
+    pub(super) fn new(shape: ReplySpec, mut ids: Ids) -> Self {
         let (id, created) = (ids.mint("resp_"), shape.now.unix_seconds());
         let own = members! { "id": id, "object": "response", "created_at": created, "model": &shape.model };
         // Typed clients require these members. They do not echo the request, which every keep-alive would repeat.
         let required = br#","store":false,"parallel_tool_calls":true,"tool_choice":"auto","tools":[]"#;
         let head = (b"{", (own, required)).to_bytes();
-        let stream = Stream::new(shape.stream);
+        let stream = NumberedEvents::new(shape.stream);
         Self { stream, ids, tools: shape.tools, head, output: Vec::new(), open: None, kept: 0 }
     }
 
@@ -80,20 +80,20 @@ impl Responses {
 }
 
 impl Sink for Responses {
-    fn start(&mut self, kind: Kind, block: Object) {
-        if kind == Kind::Text && !matches!(self.open, Some(Item::Message(_))) {
+    fn start(&mut self, kind: BlockKind, block: Object) {
+        if kind == BlockKind::Text && !matches!(self.open, Some(Item::Message(_))) {
             let index = self.next_index();
             self.open = Some(Item::Message(MessageItem::open(&mut self.stream, &mut self.ids, index)));
-        } else if kind == Kind::Thinking || block.is("redacted_thinking") {
+        } else if kind == BlockKind::Thinking || block.is("redacted_thinking") {
             let index = self.next_index();
             self.kept += block.bytes();
             self.open = Some(Item::Reasoning(Reasoning::open(&mut self.stream, &mut self.ids, index, block)));
-        } else if kind == Kind::Other && self.open.is_some() {
+        } else if kind == BlockKind::Other && self.open.is_some() {
             self.close("completed");
         }
     }
 
-    fn text(&mut self, _: Kind, text: &str) {
+    fn text(&mut self, _: BlockKind, text: &str) {
         self.kept += text.len();
         match &mut self.open {
             Some(Item::Message(message)) => message.text(&mut self.stream, text),
@@ -133,17 +133,13 @@ impl Sink for Responses {
     }
 }
 
-impl Writer for Responses {
+impl ApiWriter for Responses {
     fn out(&mut self) -> &mut Vec<u8> {
         &mut self.stream.out
     }
 
-    fn pending(&self) -> usize {
-        self.stream.out.len()
-    }
-
-    fn kept(&self) -> usize {
-        self.kept
+    fn held_bytes(&self) -> usize {
+        self.stream.out.len() + self.kept
     }
 
     fn next_round(&mut self) {
@@ -152,14 +148,14 @@ impl Writer for Responses {
         }
     }
 
-    fn finish(&mut self, ending: Ending<'_>) {
+    fn finish(&mut self, ending: ReplyEnd<'_>) {
         let reason = match ending.stop {
             Stop::Refusal => Some("content_filter"),
             _ => ending.is_unfinished().then_some("max_output_tokens"),
         };
         let status = if reason.is_some() { "incomplete" } else { "completed" };
         self.close(status);
-        let details = or_null(reason.map(|reason| object! { "reason": reason }));
+        let details = reason.map_or(NULL.into(), |reason| object! { "reason": reason }.to_bytes());
         let (usage, envelope) = (tokens(ending.usage), members! { "toolgate": ending.envelope });
         let members = members! { "error": NULL, "incomplete_details": details, "usage": usage, ..&envelope };
         self.end(status, &members, &envelope);

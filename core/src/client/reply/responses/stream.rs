@@ -4,13 +4,13 @@ use crate::write::{ToJson, members, put};
 
 /// Writes events, or swallows them when the reply does not stream.
 #[derive(Debug)]
-pub(super) struct Stream {
+pub(super) struct NumberedEvents {
     pub(super) out: Vec<u8>,
     pub(super) enabled: bool,
     sequence: u64,
 }
 
-impl Stream {
+impl NumberedEvents {
     pub(super) fn new(enabled: bool) -> Self {
         Self { out: Vec::new(), enabled, sequence: 0 }
     }

@@ -122,11 +122,14 @@ fn two_rounds_of_an_anthropic_upstream_pass_through_as_one_message() {
 }
 
 #[test]
-fn the_estimate_stands_in_for_a_missing_prompt_count() {
+fn the_estimate_opens_the_stream_and_a_stop_sequence_ends_it() {
+    let mut opened = reply(Api::Messages, true);
+    opened.keep_alive();
+    assert_eq!(events(&mut opened)[0]["message"]["usage"]["input_tokens"], 42);
     let message = both_ways(Api::Messages, |reply| {
         reply.finish(&Stop::Sequence("END".into()), &Usage::default(), None)
     });
-    assert_eq!((&message["usage"]["input_tokens"], &message["stop_sequence"]), (&json!(42), &json!("END")));
+    assert_eq!(message["stop_sequence"], "END");
 }
 
 #[test]
@@ -149,7 +152,7 @@ fn a_broken_stream_ends_with_an_error_event() {
 
 #[test]
 fn content_joins_a_character_that_was_split_between_deltas() {
-    let mut content = Content::default();
+    let mut content = AnthropicBlocks::default();
     content.event(&opaque(Part::BlockStart, &json!({"type": "server_tool_use"})));
     for json in [r#"{"partial_json":"{\"q\":\"\ud83d"}"#, r#"{"partial_json":"\ude00\"}"}"#] {
         content.event(&Event::Opaque { part: Part::BlockDelta, json: json.into() });

@@ -6,8 +6,8 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::tool::{Tool, ToolKind};
-use crate::{Channel, ErrorKind, Part};
+use crate::tool::ToolKind;
+use crate::{Channel, ErrorKind, Part, Tool};
 
 const USAGE: Usage = Usage {
     input_tokens: 100,
@@ -17,7 +17,7 @@ const USAGE: Usage = Usage {
     reasoning_tokens: 2,
     estimated: false,
 };
-const ENVELOPE: Envelope<'static> = Envelope { run: "run_1", narration: "Listing \"files\"." };
+const ENVELOPE: RunNotice<'static> = RunNotice { run: "run_1", narration: "Listing \"files\"." };
 
 fn reply(api: Api, stream: bool) -> Reply {
     let tool = |name: &str, kind| Tool { name: name.into(), kind, ..Tool::default() };
@@ -27,7 +27,7 @@ fn reply(api: Api, stream: bool) -> Reply {
         tool("tool_search", ToolKind::Search),
         Tool { namespace: Some(("goals".into(), "get".into())), ..tool("goals__get", ToolKind::Function) },
     ];
-    Reply::new(Shape {
+    Reply::new(ReplySpec {
         api,
         stream,
         model: "asked-for".into(),

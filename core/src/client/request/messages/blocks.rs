@@ -1,23 +1,23 @@
 //! Anthropic's content blocks.
 
+use crate::Error;
 use crate::client::reply::UNSIGNED;
 use crate::client::request::common;
 use crate::client::request::node::Node;
 use crate::conversation::{
-    Block, Link, Media, MediaKind, Opaque, Source, Text, Thinking, ToolCall, ToolResult,
+    ContentBlock, EscapedText, Media, MediaKind, Opaque, PastCall, Reference, Source, Thinking, ToolResult,
 };
-use crate::error::Error;
 
-pub(super) fn block(block: Node<'_>) -> Result<Block, Error> {
+pub(super) fn block(block: Node<'_>) -> Result<ContentBlock, Error> {
     Ok(match &*block.word("type") {
-        "thinking" | "redacted_thinking" => Block::Thinking(thinking(block)?),
-        "tool_use" => Block::Call(ToolCall {
+        "thinking" | "redacted_thinking" => ContentBlock::Thinking(thinking(block)?),
+        "tool_use" => ContentBlock::Call(PastCall {
             id: common::id(block, "id"),
             name: block.word("name").into_owned(),
             arguments: common::arguments(block.get("input")),
             extra: block.extra(&["type", "id", "name", "input"]),
         }),
-        "tool_result" => Block::Result(ToolResult {
+        "tool_result" => ContentBlock::Result(ToolResult {
             call_id: common::id(block, "tool_use_id"),
             content: common::output(block.get("content"), leaf)?,
             is_error: block.read("is_error", Node::boolean)?,
@@ -28,8 +28,8 @@ pub(super) fn block(block: Node<'_>) -> Result<Block, Error> {
 }
 
 /// A block that may also stand inside a result.
-fn leaf(block: Node<'_>) -> Result<Block, Error> {
-    let opaque = |stand_in, link| Block::Opaque(Opaque { json: block.json(), stand_in, link });
+fn leaf(block: Node<'_>) -> Result<ContentBlock, Error> {
+    let opaque = |stand_in, link| ContentBlock::Opaque(Opaque { json: block.json(), stand_in, link });
     let source = block.get("source");
     Ok(match &*block.word("type") {
         "text" => common::text_block(block, "text")?,
@@ -37,18 +37,18 @@ fn leaf(block: Node<'_>) -> Result<Block, Error> {
         "" => return Err(block.error("has no \"type\"")),
         "image" => media(block, MediaKind::Image)?,
         "document" => match source.filter(|source| matches!(&*source.word("type"), "text" | "content")) {
-            Some(source) => opaque(words([block, source]), Link::None),
+            Some(source) => opaque(words([block, source]), Reference::None),
             None => media(block, MediaKind::Document)?,
         },
-        "search_result" => opaque(words([block]), Link::None),
-        "tool_reference" => opaque(None, Link::Tool(block.word("tool_name").into_owned())),
+        "search_result" => opaque(words([block]), Reference::None),
+        "tool_reference" => opaque(None, Reference::Tool(block.word("tool_name").into_owned())),
         "server_tool_use" | "mcp_tool_use" => {
             let input = block.get("input").map_or("{}", Node::raw);
-            let said = Text::new(&format!("[Used the server tool {}: {input}]", block.word("name")));
-            opaque(Some(said), Link::ServerCall(common::id(block, "id")))
+            let said = EscapedText::new(&format!("[Used the server tool {}: {input}]", block.word("name")));
+            opaque(Some(said), Reference::ServerCall(common::id(block, "id")))
         }
         kind if kind.ends_with("_tool_result") => {
-            opaque(words([block]), Link::ServerResult(common::id(block, "tool_use_id")))
+            opaque(words([block]), Reference::ServerResult(common::id(block, "tool_use_id")))
         }
         _ => common::unknown_block(block),
     })
@@ -58,12 +58,12 @@ fn thinking(block: Node<'_>) -> Result<Thinking, Error> {
     let seal = block.word(if block.word("type") == "thinking" { "signature" } else { "data" });
     let is_signed = !seal.trim().is_empty() && seal != UNSIGNED;
     Ok(Thinking {
-        text: block.read("thinking", Node::text)?.unwrap_or_else(|| Text::new("")),
+        text: block.read("thinking", Node::text)?.unwrap_or_else(|| EscapedText::new("")),
         signed: is_signed.then(|| block.json()),
     })
 }
 
-fn media(block: Node<'_>, kind: MediaKind) -> Result<Block, Error> {
+fn media(block: Node<'_>, kind: MediaKind) -> Result<ContentBlock, Error> {
     let source = block.require("source")?.object()?;
     let source = match &*source.word("type") {
         "url" => Source::Url(source.require("url")?.text()?),
@@ -73,11 +73,11 @@ fn media(block: Node<'_>, kind: MediaKind) -> Result<Block, Error> {
         },
         _ => Source::Private,
     };
-    Ok(Block::Media(Media { kind, source, original: Some(block.json()) }))
+    Ok(ContentBlock::Media(Media { kind, source, original: Some(block.json()) }))
 }
 
 /// The readable members of `objects` and of what their `content` holds, one on each line.
-fn words<'a>(objects: impl IntoIterator<Item = Node<'a>>) -> Option<Text> {
+fn words<'a>(objects: impl IntoIterator<Item = Node<'a>>) -> Option<EscapedText> {
     const READABLE: &[&str] = &["title", "url", "source", "text", "data", "content", "stdout", "stderr"];
     let with_content = |object: Node<'a>| {
         let content = object.get("content");
@@ -85,6 +85,6 @@ fn words<'a>(objects: impl IntoIterator<Item = Node<'a>>) -> Option<Text> {
         std::iter::once(object).chain(content).chain(items)
     };
     let members = |object: Node<'a>| READABLE.iter().filter_map(move |key| object.get(key)?.as_text());
-    let lines: Vec<Text> = objects.into_iter().flat_map(with_content).flat_map(members).collect();
-    (!lines.is_empty()).then(|| Text::join(&lines, "\n"))
+    let lines: Vec<EscapedText> = objects.into_iter().flat_map(with_content).flat_map(members).collect();
+    (!lines.is_empty()).then(|| EscapedText::join(&lines, "\n"))
 }

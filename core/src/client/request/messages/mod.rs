@@ -5,11 +5,11 @@ mod blocks;
 use super::common;
 use super::node::Node;
 use crate::conversation::{
-    Budget, ClientTool, Conversation, Message, Offer, Options, OutputFormat, ServerTool, Toolbox,
+    Budget, ClientTool, Conversation, Message, Offer, OutputFormat, ReplyOptions, ServerTool, Toolbox,
 };
-use crate::error::Error;
 use crate::http::Headers;
-use crate::tool::{ToolChoice, ToolKind};
+use crate::tool::ToolKind;
+use crate::{Error, ToolChoice};
 
 const KNOWN: &[&str] = &[
     "model",
@@ -85,14 +85,14 @@ fn offer(declaration: Node<'_>) -> Result<Offer, Error> {
     }))
 }
 
-fn options(request: Node<'_>, headers: &Headers) -> Result<Options, Error> {
+fn options(request: Node<'_>, headers: &Headers) -> Result<ReplyOptions, Error> {
     let manual = request.get("thinking").filter(|thinking| thinking.word("type") == "enabled");
     let budget = manual.map(budget).transpose()?.flatten();
     let mut extra = request.extra(KNOWN);
     extra.retain(|key| key != "thinking" || budget.is_none());
     let betas = headers.iter().filter(|(name, _)| *name == "anthropic-beta").map(|(_, value)| value);
     let betas = betas.collect::<Vec<_>>().join(",");
-    Ok(Options {
+    Ok(ReplyOptions {
         max_tokens: common::token_limit(request, "max_tokens")?,
         stop: common::stop_sequences(request, "stop_sequences")?,
         format: format(request),

@@ -6,10 +6,10 @@
 use std::mem;
 use std::time::Duration;
 
-use super::{Line, MAX_ENTRIES, MAX_LISTED, MAX_RUNS, Progress, RunKey, Summary};
+use super::job::{Input, StoreCall, TaskScope};
+use super::ledger::{LedgerLine, MAX_ENTRIES, MAX_LISTED, MAX_RUNS, RunKey, RunProgress, Summary};
 use crate::Time;
 use crate::exchange::{EntryKind, RunState};
-use crate::gateway::job::{Context, Input, StoreCall};
 use crate::gateway::{StoreReply, StoreRequest};
 use crate::store::{command, hash};
 
@@ -19,12 +19,12 @@ const LEASE_TIME: Duration = Duration::from_secs(15);
 const RENEW_AFTER: Duration = Duration::from_secs(4);
 const KEPT_SECONDS: &str = "86400";
 
-type Commands = Vec<Vec<String>>;
+pub(super) type Commands = Vec<Vec<String>>;
 
 /// Copies one turn to Redis, one write at a time. A write that fails is not repeated, since it may
 /// have been carried out.
 #[derive(Debug)]
-pub(in crate::gateway) struct Mirror {
+pub(super) struct Mirror {
     key: RunKey,
     lease: String,
     queued: Commands,
@@ -36,7 +36,7 @@ pub(in crate::gateway) struct Mirror {
 }
 
 impl Mirror {
-    pub(in crate::gateway) fn begin(key: RunKey, turn_id: &str, model: &str, now: Time) -> Self {
+    pub(super) fn begin(key: RunKey, turn_id: &str, model: &str, now: Time) -> Self {
         let run = key.hash_name();
         let queued = vec![
             command(["HSETNX", &run, "started_ms", &now.unix_millis().to_string()]),
@@ -48,7 +48,7 @@ impl Mirror {
         Self { key, lease, queued, write: None, asks_for_excess: true, renew_at: Some(now) }
     }
 
-    pub(in crate::gateway) fn add(&mut self, lines: &[Line]) {
+    pub(super) fn add(&mut self, lines: &[LedgerLine]) {
         let (run, list) = (self.key.hash_name(), self.key.list_name());
         let mut push = command(["RPUSH", &list]);
         push.extend(lines.iter().filter_map(|line| serde_json::to_string(line).ok()));
@@ -64,7 +64,7 @@ impl Mirror {
         }
     }
 
-    pub(in crate::gateway) fn end(&mut self, state: RunState) {
+    pub(super) fn end(&mut self, state: RunState) {
         let run = self.key.hash_name();
         self.queued
             .extend([command(["HSET", &run, "state", state.as_str()]), command(["HDEL", &run, &self.lease])]);
@@ -72,7 +72,7 @@ impl Mirror {
     }
 
     /// Takes the reply to the last write, and starts the next.
-    pub(in crate::gateway) fn advance(&mut self, input: Input<'_>, cx: &mut Context) {
+    pub(super) fn advance(&mut self, input: Input<'_>, cx: &mut TaskScope) {
         if let Some(write) = &self.write {
             let Some(reply) = write.reply(input, cx.now) else { return };
             self.write = None;
@@ -87,7 +87,7 @@ impl Mirror {
     }
 
     /// `None` once the turn is over and all is written.
-    pub(in crate::gateway) fn deadline(&self) -> Option<Time> {
+    pub(super) fn deadline(&self) -> Option<Time> {
         self.write.as_ref().map(|write| write.deadline).or(self.renew_at)
     }
 
@@ -96,12 +96,8 @@ impl Mirror {
         let mut commands = mem::take(&mut self.queued);
         if let Some(renew_at) = &mut self.renew_at {
             *renew_at = now + RENEW_AFTER;
-            commands.push(command([
-                "HSET",
-                &run,
-                &self.lease,
-                &(now + LEASE_TIME).unix_millis().to_string(),
-            ]));
+            let until = (now + LEASE_TIME).unix_millis().to_string();
+            commands.push(command(["HSET", &run, &self.lease, &until]));
         }
         commands.extend([
             command(["HSET", &run, "updated_ms", &millis]),
@@ -124,44 +120,38 @@ impl Mirror {
     }
 }
 
-pub(in crate::gateway) fn index_request() -> StoreRequest {
-    StoreRequest::Redis(vec![command(["ZREVRANGE", INDEX, "0", "-1"])])
+pub(super) fn index_request() -> Commands {
+    vec![command(["ZREVRANGE", INDEX, "0", "-1"])]
 }
 
 /// The latest runs of one owner or of all, in the reply to [`index_request`].
-pub(in crate::gateway) fn recent_keys(reply: StoreReply, owner: Option<&str>) -> Vec<RunKey> {
-    let members = replies(reply).pop().unwrap_or_default();
+pub(super) fn recent_keys(mut replies: Commands, owner: Option<&str>) -> Vec<RunKey> {
+    let members = replies.pop().unwrap_or_default();
     let keys = members.iter().filter_map(|member| RunKey::from_member(member));
     keys.filter(|key| owner.is_none_or(|owner| key.owner == owner)).take(MAX_LISTED).collect()
 }
 
-pub(in crate::gateway) fn summaries_request(keys: &[RunKey]) -> StoreRequest {
-    StoreRequest::Redis(keys.iter().map(|key| command(["HGETALL", &key.hash_name()])).collect())
+pub(super) fn summaries_request(keys: &[RunKey]) -> Commands {
+    keys.iter().map(|key| command(["HGETALL", &key.hash_name()])).collect()
 }
 
-pub(in crate::gateway) fn summaries(keys: &[RunKey], reply: StoreReply, now: Time) -> Vec<Summary> {
-    keys.iter().zip(replies(reply)).filter_map(|(key, fields)| summary(key, &fields, now)).collect()
+pub(super) fn summaries(keys: &[RunKey], replies: Commands, now: Time) -> Vec<Summary> {
+    keys.iter().zip(replies).filter_map(|(key, fields)| summary(key, &fields, now)).collect()
 }
 
-pub(in crate::gateway) fn progress_request(keys: &[RunKey]) -> StoreRequest {
+pub(super) fn progress_request(keys: &[RunKey]) -> Commands {
     let read = |key: &RunKey| {
         [command(["HGETALL", &key.hash_name()]), command(["LRANGE", &key.list_name(), "0", "-1"])]
     };
-    StoreRequest::Redis(keys.iter().flat_map(read).collect())
+    keys.iter().flat_map(read).collect()
 }
 
 /// Those of `keys` that the reply to [`progress_request`] knows.
-pub(in crate::gateway) fn progress(
-    keys: &[RunKey],
-    reply: StoreReply,
-    after: u64,
-    now: Time,
-) -> Vec<Progress> {
-    let replies = replies(reply);
+pub(super) fn progress(keys: &[RunKey], replies: Commands, after: u64, now: Time) -> Vec<RunProgress> {
     let read = |(key, [fields, lines]): (&RunKey, &[Vec<String>; 2])| {
         let total = hash(fields).get("entries").and_then(|total| total.parse().ok()).unwrap_or(0);
         let lines = lines.iter().filter_map(|line| serde_json::from_str(line).ok());
-        Some(Progress::new(summary(key, fields, now)?, lines, total, after))
+        Some(RunProgress::new(summary(key, fields, now)?, lines, total, after))
     };
     keys.iter().zip(replies.as_chunks().0).filter_map(read).collect()
 }
@@ -187,7 +177,7 @@ fn summary(key: &RunKey, fields: &[String], now: Time) -> Option<Summary> {
 }
 
 /// A Redis that is away knows nothing, and the process's own ledger answers.
-fn replies(reply: StoreReply) -> Commands {
+pub(super) fn replies(reply: StoreReply) -> Commands {
     if let StoreReply::Redis(replies) = reply { replies } else { Vec::new() }
 }
 

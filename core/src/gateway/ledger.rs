@@ -1,7 +1,5 @@
 //! The recent runs of this process, each with its timeline.
 
-pub(super) mod shared;
-
 use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
@@ -9,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::Time;
 use crate::exchange::{Entry, EntryKind, RunState};
 
-const MAX_RUNS: usize = 1000;
-const MAX_ENTRIES: usize = 500;
+pub(super) const MAX_RUNS: usize = 1000;
+pub(super) const MAX_ENTRIES: usize = 500;
 const MAX_BYTES: usize = 16 << 20;
 pub(super) const MAX_LISTED: usize = 100;
 
@@ -26,17 +24,17 @@ pub(super) struct Summary {
     #[serde(flatten)]
     pub(super) key: RunKey,
     pub(super) state: RunState,
-    model: String,
+    pub(super) model: String,
     /// The latest.
-    narration: String,
+    pub(super) narration: String,
     pub(super) turns: u64,
-    calls: u64,
-    started_ms: u64,
+    pub(super) calls: u64,
+    pub(super) started_ms: u64,
     pub(super) updated_ms: u64,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub(super) struct Progress {
+pub(super) struct RunProgress {
     #[serde(flatten)]
     pub(super) summary: Summary,
     entries: Vec<Numbered>,
@@ -46,32 +44,37 @@ pub(super) struct Progress {
 struct Numbered {
     seq: u64,
     #[serde(flatten)]
-    line: Line,
+    line: LedgerLine,
 }
 
 /// An entry as it is kept and served.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Line {
+pub(super) struct LedgerLine {
     at_ms: u64,
-    kind: EntryKind,
-    text: String,
+    pub(super) kind: EntryKind,
+    pub(super) text: String,
 }
 
-impl From<Entry> for Line {
+impl From<Entry> for LedgerLine {
     fn from(Entry { at, kind, text }: Entry) -> Self {
         Self { at_ms: at.unix_millis(), kind, text }
     }
 }
 
-impl Line {
+impl LedgerLine {
     fn size(&self) -> usize {
         size_of::<Self>() + self.text.len()
     }
 }
 
-impl Progress {
+impl RunProgress {
     /// `lines` are the last of the `total` that the run has had.
-    fn new(summary: Summary, lines: impl DoubleEndedIterator<Item = Line>, total: u64, after: u64) -> Self {
+    pub(super) fn new(
+        summary: Summary,
+        lines: impl DoubleEndedIterator<Item = LedgerLine>,
+        total: u64,
+        after: u64,
+    ) -> Self {
         let newest_first = (after.saturating_add(1)..=total).rev().zip(lines.rev());
         let mut entries: Vec<_> = newest_first.map(|(seq, line)| Numbered { seq, line }).collect();
         entries.reverse();
@@ -80,8 +83,8 @@ impl Progress {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Ledger {
-    runs: BTreeMap<RunKey, Run>,
+pub(super) struct RunLedger {
+    runs: BTreeMap<RunKey, LedgerRun>,
     /// Every run, by its last change.
     order: BTreeMap<u64, RunKey>,
     changes: u64,
@@ -89,17 +92,17 @@ pub(super) struct Ledger {
 }
 
 #[derive(Debug)]
-struct Run {
+struct LedgerRun {
     summary: Summary,
     live_turns: usize,
-    lines: VecDeque<Line>,
+    lines: VecDeque<LedgerLine>,
     total_lines: u64,
     change: u64,
 }
 
-impl Ledger {
+impl RunLedger {
     pub(super) fn begin_turn(&mut self, key: &RunKey, model: &str, now: Time) {
-        let run = self.runs.entry(key.clone()).or_insert_with(|| Run::new(key.clone(), now));
+        let run = self.runs.entry(key.clone()).or_insert_with(|| LedgerRun::new(key.clone(), now));
         run.live_turns += 1;
         run.summary.turns += 1;
         run.summary.state = RunState::Running;
@@ -107,7 +110,7 @@ impl Ledger {
         self.touch(key, now);
     }
 
-    pub(super) fn add(&mut self, key: &RunKey, lines: &[Line], now: Time) {
+    pub(super) fn add(&mut self, key: &RunKey, lines: &[LedgerLine], now: Time) {
         let Some(run) = self.runs.get_mut(key) else { return };
         for line in lines {
             match line.kind {
@@ -134,9 +137,9 @@ impl Ledger {
         self.touch(key, now);
     }
 
-    pub(super) fn progress(&self, key: &RunKey, after: u64) -> Option<Progress> {
+    pub(super) fn progress(&self, key: &RunKey, after: u64) -> Option<RunProgress> {
         let run = self.runs.get(key)?;
-        Some(Progress::new(run.summary.clone(), run.lines.iter().cloned(), run.total_lines, after))
+        Some(RunProgress::new(run.summary.clone(), run.lines.iter().cloned(), run.total_lines, after))
     }
 
     /// The latest runs of one owner or of all, newest first.
@@ -162,19 +165,19 @@ impl Ledger {
             let idle = self.order.values().find(is_idle);
             let Some(run) = idle.and_then(|key| self.runs.remove(key)) else { break };
             self.order.remove(&run.change);
-            self.bytes -= run.lines.iter().map(Line::size).sum::<usize>();
+            self.bytes -= run.lines.iter().map(LedgerLine::size).sum::<usize>();
         }
         for key in self.order.values() {
             if self.bytes <= MAX_BYTES {
                 break;
             }
             let lines = self.runs.get_mut(key).map(|run| std::mem::take(&mut run.lines));
-            self.bytes -= lines.iter().flatten().map(Line::size).sum::<usize>();
+            self.bytes -= lines.iter().flatten().map(LedgerLine::size).sum::<usize>();
         }
     }
 }
 
-impl Run {
+impl LedgerRun {
     fn new(key: RunKey, now: Time) -> Self {
         let summary = Summary {
             key,

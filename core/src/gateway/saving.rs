@@ -1,0 +1,81 @@
+//! Loads and saves the model map.
+
+use super::job::{JobResult, JobStep, STORE_TIMEOUT, TaskScope, Then, ask_store, when};
+use crate::settings::model_map::ModelMap;
+use crate::settings::{Level, SaveMode};
+use crate::store::{self, ReadError, Saved, StoreReply};
+use crate::{Error, Time};
+
+/// Reads the store at the start. Damage stops the start, but a Redis that is away does not.
+pub(super) fn load(cx: &mut TaskScope) -> JobResult {
+    let Some(request) = store::read_request(&cx.state.settings) else { return Ok(JobStep::Done) };
+    ask_store(request, cx, |reply, cx| {
+        let place = store::place(&cx.state.settings);
+        let adopt = |stored| cx.state.mapping.lock().adopt(stored).map_err(ReadError::Damaged);
+        match store::saved(reply).and_then(adopt) {
+            Ok(false) => {}
+            Ok(true) => {
+                let map = cx.state.mapping.lock().active();
+                cx.out
+                    .log(Level::Info, &format!("the model map saved in {place} overrides MODEL_MAP: {map}"));
+            }
+            Err(ReadError::Unreachable(cause)) if cx.state.settings.save_mode == SaveMode::Redis => {
+                cx.out
+                    .log(Level::Warn, &format!("cannot read {place}, so MODEL_MAP applies for now: {cause}"));
+            }
+            Err(ReadError::Unreachable(cause)) => {
+                let advice = "Set DATA_DIR to another folder, or DATA_SAVE_MODE=none";
+                return Err(Error::invalid_request(format!("cannot read {place}: {cause}. {advice}")));
+            }
+            Err(ReadError::Damaged(fault)) => {
+                let advice = "It was left as it is; mend it or remove it";
+                return Err(Error::invalid_request(format!("{place} is damaged: {fault}. {advice}")));
+            }
+        }
+        Ok(JobStep::Done)
+    })
+}
+
+/// Stores `map`, or with `None` goes back to the environment's. It applies even if it cannot be
+/// stored, and `then` is told why.
+pub(super) fn save(map: Option<ModelMap>, then: impl Then<Result<(), String>>) -> JobResult {
+    let take_turn = |cx: &TaskScope| {
+        let mut mapping = cx.state.mapping.lock();
+        let free = cx.now >= mapping.saving_until;
+        if free {
+            mapping.saving_until = cx.now + STORE_TIMEOUT;
+        }
+        free
+    };
+    when(take_turn, |(), cx| {
+        let revision = Some(cx.state.ids.lock().mint(""));
+        let saved = Saved { model_map: map.as_ref().map(ModelMap::to_string), revision };
+        let Some(request) = store::save_request(&cx.state.settings, &saved) else {
+            return then(finish_save(map, Err("DATA_SAVE_MODE is none".into()), cx), cx);
+        };
+        ask_store(request, cx, |reply, cx| {
+            let stored = if let StoreReply::Failed(cause) = reply { Err(cause) } else { Ok(saved) };
+            then(finish_save(map, stored, cx), cx)
+        })
+    })
+}
+
+fn finish_save(
+    map: Option<ModelMap>,
+    stored: Result<Saved, String>,
+    cx: &mut TaskScope,
+) -> Result<(), String> {
+    let mut mapping = cx.state.mapping.lock();
+    let stored = stored.map(|saved| mapping.stored = saved);
+    mapping.apply(map);
+    mapping.saves += 1;
+    mapping.saving_until = Time::default();
+    let map = mapping.active().to_string();
+    match &stored {
+        Ok(()) => cx.out.log(Level::Info, &format!("the model map is now {map:?}")),
+        Err(cause) => {
+            cx.out.log(Level::Warn, &format!("the model map was not stored ({cause}), but is now {map:?}"))
+        }
+    }
+    stored
+}
