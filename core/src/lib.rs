@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
+mod agents;
 mod client;
 mod conversation;
 mod dialect;
@@ -18,11 +19,14 @@ mod json;
 mod native;
 mod parser;
 pub mod run;
+mod settings;
 mod sse;
+mod store;
 mod text;
 mod time;
 mod tool;
 mod upstream;
+mod write;
 
 pub use dialect::{Api, Dialect, ToolMode};
 pub use error::{Error, ErrorKind};

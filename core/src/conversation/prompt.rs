@@ -4,12 +4,11 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::{
-    Block, ClientTool, Conversation, Message, Role, Route, ToolCall, ToolResult, Toolbox, escapes, translate,
-    unescape,
+    ClientTool, ContentBlock, Conversation, Message, Pairing, PastCall, Role, ToolResult, Toolbox, translate,
 };
-use crate::text;
-use crate::tool::ToolChoice;
-use crate::upstream::request::Target;
+use crate::json::{span_in, string, walk};
+use crate::settings::ModelServer;
+use crate::{ToolChoice, text};
 
 const HOW_TO_CALL: &str = r#"# Calling tools
 
@@ -34,29 +33,31 @@ const PLAIN_PROSE: &str = "- When you need no tool, answer in plain text.";
 /// The conversation as one round shows it to the model.
 pub(crate) fn spell_out<'a>(
     conversation: &'a Conversation,
-    target: &Target,
+    upstream: &ModelServer,
     hint: Option<&str>,
 ) -> Cow<'a, Conversation> {
-    let route = Route::new(conversation.api, target);
+    let pairing = Pairing::new(conversation.api, upstream);
     let mut shown = Cow::Borrowed(conversation);
-    if route.by_prompt {
+    if pairing.by_prompt {
         let Conversation { system, messages, toolbox, .. } = shown.to_mut();
         if teaches_tools(toolbox) {
-            system.blocks.push(Block::note(&tools_prompt(toolbox, conversation.strict_prose(target))));
+            system
+                .blocks
+                .push(ContentBlock::note(&tools_prompt(toolbox, conversation.strict_prose(upstream))));
         }
         *toolbox = Toolbox::default();
         write_out_calls(messages);
     }
     let format = conversation.options.format.as_ref();
-    if let Some(instruction) = format.and_then(|format| translate::format_instruction(format, route)) {
-        shown.to_mut().system.blocks.push(Block::note(&instruction));
+    if let Some(instruction) = format.and_then(|format| translate::format_instruction(format, pairing)) {
+        shown.to_mut().system.blocks.push(ContentBlock::note(&instruction));
     }
     if let Some(hint) = hint {
         // At the very end, so that the rest of the prompt is still in the upstream's cache.
         let messages = &mut shown.to_mut().messages;
         match messages.last_mut().filter(|last| last.role == Role::User) {
-            Some(last) => last.content.blocks.push(Block::note(hint)),
-            None => messages.push(Message::new(Role::User, vec![Block::note(hint)])),
+            Some(last) => last.content.blocks.push(ContentBlock::note(hint)),
+            None => messages.push(Message::new(Role::User, vec![ContentBlock::note(hint)])),
         }
     }
     shown
@@ -91,16 +92,16 @@ fn write_out_calls(messages: &mut [Message]) {
     for message in messages {
         let mut attachments = Vec::new();
         let written = std::mem::take(&mut message.content.blocks).into_iter().map(|block| match block {
-            Block::Call(call) => {
+            ContentBlock::Call(call) => {
                 let text = written_call(&call);
                 names.insert(call.id, call.name);
-                Block::note(&text)
+                ContentBlock::note(&text)
             }
-            Block::Result(result) => {
+            ContentBlock::Result(result) => {
                 let text = written_result(&names.remove(&result.call_id).unwrap_or_default(), &result);
                 let blocks = result.content.blocks.into_iter();
-                attachments.extend(blocks.filter(|block| matches!(block, Block::Media(_))));
-                Block::note(&text)
+                attachments.extend(blocks.filter(|block| matches!(block, ContentBlock::Media(_))));
+                ContentBlock::note(&text)
             }
             block => block,
         });
@@ -109,8 +110,8 @@ fn write_out_calls(messages: &mut [Message]) {
     }
 }
 
-fn written_call(call: &ToolCall) -> String {
-    let name = serde_json::Value::from(call.name.as_str());
+fn written_call(call: &PastCall) -> String {
+    let name = string::encode(&call.name);
     let arguments = on_one_line(call.arguments.as_str());
     format!("[TOOL CALL]\n{{\"name\": {name}, \"arguments\": {arguments}}}\n[END TOOL CALL]")
 }
@@ -127,24 +128,17 @@ pub(crate) const FAILED: &str = "Error: ";
 
 /// Valid JSON as a model should write it: on one line, with letters where the client put `\u` escapes.
 fn on_one_line(json: &str) -> String {
-    let mut line = String::with_capacity(json.len());
-    let mut rest = json;
-    loop {
-        let (between, string) = rest.split_at(rest.find('"').unwrap_or(rest.len()));
-        match between.contains(['\n', '\r']) {
-            true => line.extend(between.split_ascii_whitespace()),
-            false => line.push_str(between),
-        }
-        let end = escapes::string_end(string.as_bytes(), 0);
-        let Some((string, after)) = end.and_then(|end| string.split_at_checked(end.after)) else {
-            return line;
-        };
-        match string.strip_prefix('"').and_then(|inside| inside.strip_suffix('"')) {
-            Some(inside) if inside.contains("\\u") => {
-                line.push_str(&serde_json::Value::from(unescape(inside)).to_string());
-            }
-            _ => line.push_str(string),
-        }
-        rest = after;
+    let (mut line, mut copied) = (String::with_capacity(json.len()), 0);
+    let push_between = |line: &mut String, between: &str| match between.contains(['\n', '\r']) {
+        true => line.extend(between.split_ascii_whitespace()),
+        false => line.push_str(between),
+    };
+    for token in walk::trusted_tokens(json).filter(|token| token.starts_with('"')) {
+        let span = span_in(json, token);
+        push_between(&mut line, &json[std::mem::replace(&mut copied, span.end)..span.start]);
+        let decoded = token.contains("\\u").then(|| string::decode(token)).flatten();
+        line.push_str(decoded.map(|text| string::encode(&text)).as_deref().unwrap_or(token));
     }
+    push_between(&mut line, &json[copied..]);
+    line
 }

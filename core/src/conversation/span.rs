@@ -5,6 +5,9 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::json::string;
+use crate::write::{escaped, member, to_json};
+
 /// One JSON value, as written.
 #[derive(Clone)]
 pub(crate) struct Json {
@@ -27,12 +30,6 @@ impl Json {
     }
 }
 
-impl PartialEq for Json {
-    fn eq(&self, other: &Self) -> bool {
-        self.as_str() == other.as_str()
-    }
-}
-
 impl fmt::Debug for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_str())
@@ -40,13 +37,12 @@ impl fmt::Debug for Json {
 }
 
 /// The inside of a JSON string, still escaped.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Text(Json);
+#[derive(Clone, Debug)]
+pub(crate) struct EscapedText(Json);
 
-impl Text {
+impl EscapedText {
     pub(crate) fn new(text: &str) -> Self {
-        let quoted = serde_json::to_string(text).unwrap_or_default();
-        Self::inside(Json::new(quoted))
+        Self::inside(Json::new(string::encode(text)))
     }
 
     /// The text of `string`, which has its quotes.
@@ -55,7 +51,7 @@ impl Text {
         Self(Json { range, ..string })
     }
 
-    pub(crate) fn join<'a>(texts: impl IntoIterator<Item = &'a Text>, separator: &str) -> Self {
+    pub(crate) fn join<'a>(texts: impl IntoIterator<Item = &'a EscapedText>, separator: &str) -> Self {
         match texts.into_iter().collect::<Vec<_>>().as_slice() {
             [only] => (*only).clone(),
             texts => {
@@ -70,7 +66,7 @@ impl Text {
     }
 
     pub(crate) fn decode(&self) -> Cow<'_, str> {
-        unescape(self.escaped())
+        string::decode_inside(self.escaped())
     }
 
     /// Splits around the first `separator`, which must be a character that no escape holds.
@@ -94,18 +90,10 @@ impl Text {
     }
 }
 
-/// Decodes the inside of a valid JSON string.
-pub(crate) fn unescape(escaped: &str) -> Cow<'_, str> {
-    if !escaped.contains('\\') {
-        return escaped.into();
-    }
-    serde_json::from_str::<String>(&format!("\"{escaped}\"")).map_or(escaped.into(), Cow::Owned)
-}
-
 /// The members of an object that toolgate does not read, in order. They reach an upstream that
 /// speaks the client's own protocol.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Extra(pub(crate) Vec<(Text, Json)>);
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Extra(pub(crate) Vec<(EscapedText, Json)>);
 
 impl Extra {
     pub(crate) fn get(&self, key: &str) -> Option<&Json> {
@@ -116,11 +104,13 @@ impl Extra {
         self.0.retain(|(name, _)| keep(name.escaped()));
     }
 
-    pub(crate) fn clear(&mut self) {
-        self.0.clear();
-    }
-
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+}
+
+to_json! {
+    [] Json: |json, out| json.as_str().as_bytes().put(out);
+    [] EscapedText: |text, out| escaped([text.escaped()]).put(out);
+    [] Extra: |extra, out| extra.0.iter().for_each(|(key, value)| member(key, value).put(out));
 }

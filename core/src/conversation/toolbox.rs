@@ -1,14 +1,13 @@
 //! The tools that a request offers, and which of them an upstream gets.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 
 use super::names;
-use super::span::{Extra, Json, Text};
-use super::{Route, ToolScope};
-use crate::dialect::{Api, Dialect};
-use crate::error::Error;
-use crate::tool::{Tool, ToolChoice, ToolKind, Tools};
+use super::pairing::Pairing;
+use super::span::{EscapedText, Extra, Json};
+use crate::settings::ToolScope;
+use crate::tool::ToolKind;
+use crate::{Api, Error, Tool, ToolChoice, Tools};
 
 pub(crate) const WEB_SEARCH: &str = "web_search";
 /// The one search that brings no code execution with it.
@@ -39,7 +38,7 @@ pub(crate) enum Offer {
 #[derive(Clone, Debug)]
 pub(crate) struct ClientTool {
     pub(crate) tool: Tool,
-    pub(crate) description: Option<Text>,
+    pub(crate) description: Option<EscapedText>,
     pub(crate) extra: Extra,
 }
 
@@ -66,15 +65,8 @@ impl ServerTool {
 }
 
 impl Toolbox {
-    pub(crate) fn client_tools(&self) -> impl Iterator<Item = &ClientTool> {
+    pub(crate) fn client_tools(&self) -> impl Iterator<Item = &ClientTool> + Clone {
         self.offers.iter().filter_map(|offer| match offer {
-            Offer::Client(tool) => Some(tool),
-            Offer::Server(_) => None,
-        })
-    }
-
-    fn client_tools_mut(&mut self) -> impl Iterator<Item = &mut ClientTool> {
-        self.offers.iter_mut().filter_map(|offer| match offer {
             Offer::Client(tool) => Some(tool),
             Offer::Server(_) => None,
         })
@@ -116,28 +108,28 @@ impl Toolbox {
         self.client_tool(name).map_or(name, Tool::upstream_name)
     }
 
-    /// Narrows the offers to what can work on `route`, and says whether a tool was left out.
-    pub(super) fn fit(&mut self, route: Route, parallel_calls: bool) -> Result<bool, Error> {
+    /// Narrows the offers to what can work on `pairing`, and says whether a tool was left out.
+    pub(super) fn fit(&mut self, pairing: Pairing, parallel_calls: bool) -> Result<bool, Error> {
         self.drop_repeats()?;
-        if !route.keeps_anthropic_tools() {
+        if !pairing.keeps_anthropic_tools() {
             self.offers.retain(|offer| !matches!(offer, Offer::Client(it) if it.tool.name == PLACEHOLDER));
         }
         let offered = self.offers.len();
-        self.refuse_unrunnable_search(route)?;
-        if !(route.keeps_anthropic_tools() && route.scope == ToolScope::All) {
-            self.narrow(route);
+        self.refuse_unrunnable_search(pairing)?;
+        if !(pairing.keeps_anthropic_tools() && pairing.scope == ToolScope::All) {
+            self.narrow(pairing);
         }
-        if !route.same_protocol() {
-            self.client_tools_mut().for_each(|offer| offer.extra.clear());
-        }
-        if !route.by_prompt {
-            self.client_tools_mut().for_each(|offer| offer.tool.alias = names::alias(&offer.tool.name));
+        for offer in &mut self.offers {
+            if let Offer::Client(ClientTool { tool, extra, .. }) = offer {
+                extra.retain(|_| pairing.same_protocol());
+                tool.alias = names::alias(&tool.name).filter(|_| !pairing.by_prompt);
+            }
         }
         // Running code waits for every call it made, and the API refuses the flag beside it.
         if !parallel_calls && !self.is_programmatic() {
             self.parallel = Some(false);
         }
-        self.check_choice(route)?;
+        self.check_choice(pairing)?;
         Ok(self.offers.len() < offered)
     }
 
@@ -147,16 +139,11 @@ impl Toolbox {
         let mut clash = None;
         self.offers.retain(|offer| {
             let Offer::Client(ClientTool { tool, .. }) = offer else { return true };
-            match seen.entry(tool.name.clone()) {
-                Entry::Vacant(entry) => entry.insert(tool.namespace.clone()),
-                Entry::Occupied(first) => {
-                    if *first.get() != tool.namespace {
-                        clash = Some(tool.name.clone());
-                    }
-                    return false;
-                }
-            };
-            true
+            let first = seen.insert(tool.name.clone(), tool.namespace.clone());
+            if first.as_ref().is_some_and(|namespace| *namespace != tool.namespace) {
+                clash = Some(tool.name.clone());
+            }
+            first.is_none()
         });
         clash.map_or(Ok(()), |name| {
             Err(Error::invalid_request(format!(
@@ -166,10 +153,10 @@ impl Toolbox {
     }
 
     /// Claude Code searches by a request of its own, and would show the model's guess as the results.
-    fn refuse_unrunnable_search(&self, route: Route) -> Result<(), Error> {
+    fn refuse_unrunnable_search(&self, pairing: Pairing) -> Result<(), Error> {
         let nothing_else = self.client_tools().next().is_none() && self.choice != Some(ToolChoice::None);
         match self.server_tools().find(|tool| tool.is_search()) {
-            Some(search) if route.api == Api::Messages && nothing_else && !route.runs_server_tools() => {
+            Some(search) if pairing.api == Api::Messages && nothing_else && !pairing.runs_server_tools() => {
                 Err(Error::invalid_request(format!(
                     "web search is not available: {:?} is a server tool that only an Anthropic upstream \
                      with native tools can run. Use a search tool that runs on the client",
@@ -181,9 +168,9 @@ impl Toolbox {
     }
 
     /// Keeps the client's own tools, and one plain search where the upstream can run it.
-    fn narrow(&mut self, route: Route) {
+    fn narrow(&mut self, pairing: Pairing) {
         let loses_loader = self.server_tools().any(|tool| tool.kind.starts_with("tool_search"));
-        let mut wants_search = route.runs_server_tools();
+        let mut wants_search = pairing.runs_server_tools();
         let name_is_taken = wants_search && self.server_tools().any(ServerTool::is_search);
         self.offers.retain_mut(|offer| match offer {
             Offer::Server(tool) => {
@@ -195,7 +182,7 @@ impl Toolbox {
             }
             Offer::Client(ClientTool { tool, extra, .. }) => {
                 extra.retain(|key| key != "allowed_callers" && !(loses_loader && key == "defer_loading"));
-                let schema_is_known = tool.kind != ToolKind::Builtin || route.keeps_anthropic_tools();
+                let schema_is_known = tool.kind != ToolKind::Builtin || pairing.keeps_anthropic_tools();
                 schema_is_known && !(name_is_taken && tool.name == WEB_SEARCH)
             }
         });
@@ -206,14 +193,15 @@ impl Toolbox {
         self.client_tools().any(|offer| offer.extra.get("allowed_callers").is_some_and(by_code))
     }
 
-    fn check_choice(&mut self, route: Route) -> Result<(), Error> {
+    fn check_choice(&mut self, pairing: Pairing) -> Result<(), Error> {
         match &self.choice {
             Some(ToolChoice::Named(name))
                 if self.client_tool(name).is_none() && !self.has_server_tool(name) =>
             {
-                let limit = match route.dialect {
-                    Dialect::Anthropic => "within the tool scope",
-                    _ => "that this upstream can use",
+                let limit = if pairing.profile.runs_tools {
+                    "within the tool scope"
+                } else {
+                    "that this upstream can use"
                 };
                 Err(Error::invalid_request(format!(
                     "tool_choice names {name:?}, which is not a declared tool {limit}"

@@ -1,52 +1,54 @@
 //! Takes out what only the client's own protocol can say, and leaves words where something is lost.
 
 use super::{
-    Block, Content, Conversation, HistoryRepair, Link, Media, MediaKind, Opaque, OutputFormat, Repairs,
-    Route, Source, Text, ToolScope, names,
+    ContentBlock, Conversation, EscapedText, HistoryRepair, Media, MediaKind, MessageContent, Opaque,
+    OutputFormat, Pairing, Reference, Repairs, Source, names,
 };
-use crate::dialect::{Api, Dialect};
+use crate::Api;
+use crate::settings::ToolScope;
 
 /// It differs between conversations, so it would keep them from sharing a cached prefix.
 const BILLING_LINE: &str = "x-anthropic-billing-header:";
 
-pub(super) fn translate(conversation: &mut Conversation, route: Route) {
+pub(super) fn translate(conversation: &mut Conversation, pairing: Pairing) {
     let Conversation { system, messages, options, toolbox, repairs, .. } = conversation;
-    if route.dialect != Dialect::Anthropic {
+    if pairing.profile.api != Some(Api::Messages) {
         strip_billing_line(system);
     }
-    let mut translator = Translator { route, repairs };
-    translator.content(system, route.same_protocol());
+    let mut translator = Translator { pairing, repairs };
+    translator.content(system, pairing.same_protocol());
     for message in messages.iter_mut() {
-        translator.content(&mut message.content, route.same_protocol());
+        translator.content(&mut message.content, pairing.same_protocol());
     }
-    if !route.same_protocol() {
-        messages.iter_mut().for_each(|message| message.extra.clear());
-        options.extra.clear();
-        toolbox.choice_extra.clear();
+    if !pairing.same_protocol() {
+        messages.iter_mut().for_each(|message| message.extra.0.clear());
+        options.extra.0.clear();
+        toolbox.choice_extra.0.clear();
         (options.version, options.betas, options.budget) = (None, None, None);
-    } else if route.api == Api::Messages && (route.scope == ToolScope::Direct || route.by_prompt) {
+    } else if pairing.api == Api::Messages && (pairing.scope == ToolScope::Direct || pairing.by_prompt) {
         options.extra.retain(|key| !matches!(key, "container" | "mcp_servers"));
     }
 }
 
 /// What to tell a model whose server cannot enforce the output format.
-pub(super) fn format_instruction(format: &OutputFormat, route: Route) -> Option<String> {
+pub(super) fn format_instruction(format: &OutputFormat, pairing: Pairing) -> Option<String> {
     const ONLY_JSON: &str = "Give your final answer as one JSON value, with no other text and no code fence.";
-    match (format, route.dialect) {
-        (OutputFormat::Schema { schema, .. }, Dialect::Qwen) => {
+    match format {
+        OutputFormat::Schema { schema, .. } if !pairing.profile.enforces_schema => {
             Some(format!("{ONLY_JSON} It must follow this JSON Schema:\n{}", schema.as_str()))
         }
-        (OutputFormat::AnyObject, Dialect::Qwen | Dialect::Anthropic) => {
+        OutputFormat::AnyObject if !pairing.profile.enforces_json => {
             Some(format!("{ONLY_JSON} It must be an object."))
         }
         _ => None,
     }
 }
 
-fn strip_billing_line(system: &mut Content) {
+fn strip_billing_line(system: &mut MessageContent) {
     system.blocks.retain_mut(|block| match block {
-        Block::Text(text, _) if text.escaped().starts_with(BILLING_LINE) => {
-            *text = Text::new(text.decode().split_once('\n').map_or("", |(_, rest)| rest.trim_start()));
+        ContentBlock::Text(text, _) if text.escaped().starts_with(BILLING_LINE) => {
+            *text =
+                EscapedText::new(text.decode().split_once('\n').map_or("", |(_, rest)| rest.trim_start()));
             !text.is_blank()
         }
         _ => true,
@@ -54,52 +56,53 @@ fn strip_billing_line(system: &mut Content) {
 }
 
 /// Whatever a tool returned is for the model to read, so a block with no text stands in for itself.
-fn show_unknown_blocks(output: &mut Content) {
+fn show_unknown_blocks(output: &mut MessageContent) {
     for block in &mut output.blocks {
-        if let Block::Opaque(Opaque { json, stand_in: stand_in @ None, link: Link::None }) = block {
-            *stand_in = Some(Text::new(json.as_str()));
+        if let ContentBlock::Opaque(Opaque { json, stand_in: stand_in @ None, link: Reference::None }) = block
+        {
+            *stand_in = Some(EscapedText::new(json.as_str()));
         }
     }
 }
 
 struct Translator<'a> {
-    route: Route,
+    pairing: Pairing,
     repairs: &'a mut Repairs,
 }
 
 impl Translator<'_> {
     /// `as_written` says whether the upstream can read this content in the client's own terms.
-    fn content(&mut self, content: &mut Content, as_written: bool) {
+    fn content(&mut self, content: &mut MessageContent, as_written: bool) {
         content.listed &= as_written;
         content.blocks.retain_mut(|block| self.block(block, as_written));
     }
 
     /// False when nothing of the block is left.
-    fn block(&mut self, block: &mut Block, as_written: bool) -> bool {
+    fn block(&mut self, block: &mut ContentBlock, as_written: bool) -> bool {
         match block {
-            Block::Result(result) => {
+            ContentBlock::Result(result) => {
                 show_unknown_blocks(&mut result.content);
-                self.content(&mut result.content, as_written && !self.route.by_prompt);
+                self.content(&mut result.content, as_written && !self.pairing.by_prompt);
                 result.extra.retain(|_| as_written);
             }
-            Block::Call(call) => {
-                let direct = self.route.scope == ToolScope::Direct;
+            ContentBlock::Call(call) => {
+                let direct = self.pairing.scope == ToolScope::Direct;
                 call.extra.retain(|key| as_written && !(direct && key == "caller"));
             }
             _ if as_written => {}
-            Block::Text(_, extra) => extra.clear(),
-            Block::Thinking(_) => {}
-            Block::Media(media) if self.can_carry(media) => media.original = None,
-            Block::Media(media) => {
+            ContentBlock::Text(_, extra) => extra.0.clear(),
+            ContentBlock::Thinking(_) => {}
+            ContentBlock::Media(media) if self.can_carry(media) => media.original = None,
+            ContentBlock::Media(media) => {
                 self.repairs.insert(HistoryRepair::AttachmentLeftOut);
-                *block = Block::note(match media.kind {
+                *block = ContentBlock::note(match media.kind {
                     MediaKind::Image => "[An image was attached here, but it cannot be shown to you.]",
                     MediaKind::Document => "[A file was attached here, but it cannot be shown to you.]",
                     MediaKind::Audio => "[A recording was attached here, but it cannot be played to you.]",
                 });
             }
-            Block::Opaque(opaque) => match self.stand_in(opaque) {
-                Some(text) => *block = Block::text(text),
+            ContentBlock::Opaque(opaque) => match self.stand_in(opaque) {
+                Some(text) => *block = ContentBlock::text(text),
                 None => {
                     self.repairs.insert(HistoryRepair::BlockLeftOut);
                     return false;
@@ -109,22 +112,22 @@ impl Translator<'_> {
         true
     }
 
-    /// Few OpenAI-style servers take a file, and one that is refused would fail every later turn.
     fn can_carry(&self, media: &Media) -> bool {
-        match (self.route.dialect, media.kind, &media.source) {
-            (_, _, Source::Private) => false,
-            (Dialect::OpenAi | Dialect::Anthropic, MediaKind::Image, _) => true,
-            (Dialect::Anthropic, MediaKind::Document, Source::Base64 { media_type, .. }) => {
-                media_type.decode() == "application/pdf"
-            }
-            (Dialect::Anthropic, MediaKind::Document, Source::Url(_)) => true,
-            _ => false,
+        let profile = &self.pairing.profile;
+        match (media.kind, &media.source) {
+            (MediaKind::Audio, _) | (_, Source::Private) => false,
+            (MediaKind::Image, _) => profile.takes_images,
+            (_, Source::Base64 { media_type, .. }) if media_type.decode() != "application/pdf" => false,
+            (MediaKind::Document, _) => profile.takes_documents,
         }
     }
 
-    fn stand_in(&self, opaque: &Opaque) -> Option<Text> {
-        let Link::Tool(name) = &opaque.link else { return opaque.stand_in.clone() };
-        let alias = names::alias(name).filter(|_| !self.route.by_prompt);
-        Some(Text::new(&format!("The tool {} is loaded and can be called.", alias.as_ref().unwrap_or(name))))
+    fn stand_in(&self, opaque: &Opaque) -> Option<EscapedText> {
+        let Reference::Tool(name) = &opaque.link else { return opaque.stand_in.clone() };
+        let alias = names::alias(name).filter(|_| !self.pairing.by_prompt);
+        Some(EscapedText::new(&format!(
+            "The tool {} is loaded and can be called.",
+            alias.as_ref().unwrap_or(name)
+        )))
     }
 }

@@ -8,33 +8,30 @@ mod background;
 mod capacity;
 mod catalog;
 mod dashboard;
-mod doctor;
 mod job;
+mod launch;
 mod ledger;
 mod mapping;
 mod metrics;
-mod model_map;
-mod recipe;
+mod refresh;
 mod routes;
-mod settings;
+mod saving;
+mod shared_ledger;
 mod state;
-mod store;
 mod task;
 
 use std::sync::Arc;
 
-pub use doctor::{Doctor, Step};
-pub use recipe::{Agent, Launch, Recipe};
-pub use settings::{SaveMode, Setting, Settings};
-pub use store::{FileUpdate, StoreReply, StoreRequest};
 pub use task::Task;
 
-use self::state::State;
+use self::state::Shared;
 use crate::Time;
+pub use crate::agents::doctor::{Doctor, Step};
+pub use crate::agents::recipe::{Agent, Launch, Recipe};
 pub use crate::exchange::{Action, Level, Wait};
 use crate::http::Headers;
-pub use crate::upstream::models::Model;
-pub use crate::upstream::request::ToolScope;
+pub use crate::settings::{Model, SaveMode, Setting, Settings, ToolScope};
+pub use crate::store::{FileUpdate, StoreReply, StoreRequest};
 
 /// The state that all requests share. Clones are handles to the same gateway.
 ///
@@ -65,12 +62,12 @@ pub use crate::upstream::request::ToolScope;
 /// # Ok::<(), toolgate_core::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Gateway(Arc<State>);
+pub struct Gateway(Arc<Shared>);
 
 impl Gateway {
     /// Every id is drawn from `seed`, so it must be random and differ between processes.
     pub fn new(settings: Settings, seed: u64, now: Time) -> Self {
-        Self(Arc::new(State::new(settings, seed, now)))
+        Self(Arc::new(Shared::new(settings, seed, now)))
     }
 
     /// The settings that it was made with.
@@ -80,7 +77,7 @@ impl Gateway {
 
     /// Reads the saved settings. Run it before serving; a [`Task::failure`] should stop the start.
     pub fn load(&self, now: Time) -> Task {
-        Task::internal(&self.0, now, mapping::load)
+        Task::internal(&self.0, now, saving::load)
     }
 
     /// Keeps the model list and the shared settings fresh. After [`Task::handle_shutdown`] it ends
@@ -96,7 +93,7 @@ impl Gateway {
 
     /// Fetches the model list now; [`Task::failure`] says why it could not.
     pub fn refresh_models(&self, now: Time) -> Task {
-        Task::internal(&self.0, now, catalog::refresh)
+        Task::internal(&self.0, now, refresh::refresh)
     }
 
     /// The upstream's models, as last fetched.

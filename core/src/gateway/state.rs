@@ -5,30 +5,30 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::access::Keys;
 use super::capacity::Capacity;
 use super::catalog::Catalog;
-use super::ledger::Ledger;
+use super::ledger::RunLedger;
 use super::mapping::Mapping;
 use super::metrics::Metrics;
-use super::model_map::Match;
-use super::{Model, Settings};
 use crate::Time;
 use crate::exchange::Notebook;
 use crate::ids::Ids;
+use crate::settings::model_map::Match;
+use crate::settings::{Model, ModelServer, Settings};
 
 /// Each lock is held for a moment only, and none is taken for a token of a stream.
 #[derive(Debug)]
-pub(super) struct State {
+pub(super) struct Shared {
     pub(super) settings: Arc<Settings>,
     pub(super) keys: Keys,
     pub(super) capacity: Capacity,
     pub(super) ids: Locked<Ids>,
     pub(super) catalog: Locked<Catalog>,
     pub(super) mapping: Locked<Mapping>,
-    pub(super) ledger: Locked<Ledger>,
+    pub(super) ledger: Locked<RunLedger>,
     pub(super) notebook: Locked<Notebook>,
     pub(super) metrics: Locked<Metrics>,
 }
 
-impl State {
+impl Shared {
     pub(super) fn new(settings: Settings, seed: u64, now: Time) -> Self {
         Self {
             keys: Keys::new(&settings.api_keys),
@@ -36,7 +36,7 @@ impl State {
             ids: Locked::new(Ids::new(seed)),
             catalog: Locked::new(Catalog::default()),
             mapping: Locked::new(Mapping::new(&settings)),
-            ledger: Locked::new(Ledger::default()),
+            ledger: Locked::new(RunLedger::default()),
             notebook: Locked::new(Notebook::default()),
             metrics: Locked::new(Metrics::new(now)),
             settings: Arc::new(settings),
@@ -44,21 +44,24 @@ impl State {
     }
 
     pub(super) fn models(&self) -> Arc<[Model]> {
-        self.catalog.lock().models()
+        self.catalog.lock().models.clone()
+    }
+
+    pub(super) fn upstream(&self) -> ModelServer {
+        self.settings.upstream(self.models())
     }
 
     pub(super) fn resolve(&self, name: &str) -> (Model, Match) {
-        let listed = self.models();
-        let map = self.mapping.lock().active();
-        let (id, how) = map.resolve(name, &listed, self.settings.dialect);
-        (self.settings.model(id, &listed), how)
+        let (upstream, map) = (self.upstream(), self.mapping.lock().active());
+        let (id, how) = map.resolve(name, &upstream);
+        (upstream.model(&id), how)
     }
 
     pub(super) fn default_model(&self) -> Option<Model> {
-        let listed = self.models();
+        let upstream = self.upstream();
         let fallback = Some(self.mapping.lock().active().fallback.clone()).filter(|name| !name.is_empty());
-        let first = || listed.iter().find(|model| model.chat).map(|model| model.id.clone());
-        Some(self.settings.model(fallback.or_else(first)?, &listed))
+        let first = || upstream.catalog.iter().find(|model| model.chat).map(|model| model.id.clone());
+        Some(upstream.model(&fallback.or_else(first)?))
     }
 }
 

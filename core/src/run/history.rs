@@ -1,15 +1,19 @@
 //! A conversation at rest.
 
-use crate::client::request::{Document, Node, anthropic_message};
+use crate::Error;
+use crate::client::request::{IndexedJson, Node, anthropic_message};
 use crate::conversation::{
-    Block, Content, Link, Message, Opaque, Repairs, Role, Rules, repair, waiting_server_calls,
+    ContentBlock, Message, MessageContent, Opaque, Reference, Repairs, Role, Rules, repair,
+    waiting_server_calls,
 };
-use crate::error::Error;
-use crate::upstream::request::{Writer, write_anthropic_message};
+use crate::json::walk;
+use crate::settings::DEEPEST_JSON;
+use crate::upstream::request::anthropic_message_json;
+use crate::write::{ToJson, list, object};
 
 const VERSION: i64 = 1;
-/// The most that `MAX_JSON_DEPTH` can be, and room for the levels that a history adds around a call.
-pub(super) const MAX_DEPTH: usize = 512 + 8;
+/// With room for the levels that a history adds around a call.
+pub(super) const MAX_DEPTH: usize = DEEPEST_JSON + 8;
 
 /// A conversation that is valid to store and to send: every call has one result, right behind it.
 ///
@@ -39,41 +43,35 @@ impl History {
     /// # Errors
     /// When `json` is neither, or a later release wrote it in a format that this one does not know.
     pub fn from_json(json: &str) -> Result<Self, Error> {
-        let document = Document::parse("the history", json.into(), MAX_DEPTH)?;
+        let document = IndexedJson::parse("the history", json.into(), MAX_DEPTH)?;
         let root = document.root();
         if let Some(version) = root.read("version", Node::whole_number)?.filter(|found| *found != VERSION) {
             return Err(root.error(&format!("has version {version}, and this release reads only {VERSION}")));
         }
         let list = if root.is_list() { root } else { root.require("messages")? };
-        let mut history = Self { repairs: document.repairs(), ..Self::default() };
+        let mut history = Self { repairs: document.repairs.clone(), ..Self::default() };
         history.extend(list.list()?.map(anthropic_message).collect::<Result<Vec<_>, _>>()?);
         Ok(history)
     }
 
     /// The form to store: `{"version": 1, "messages": […]}`.
     pub fn to_json(&self) -> String {
-        let json = Writer::value(0, |out| {
-            out.object(|out| {
-                out.key("version").literal(VERSION);
-                self.write(out.key("messages"));
-            });
-        });
-        String::from_utf8_lossy(&json).into_owned()
+        object! { "version": VERSION as u64, "messages": self.list() }.to_json()
     }
 
     /// Adds what the user says next.
     pub fn push_user(&mut self, text: &str) {
         self.abandon_server_calls();
-        self.extend([Message::new(Role::User, vec![Block::note(text)])]);
+        self.extend([Message::new(Role::User, vec![ContentBlock::note(text)])]);
     }
 
-    pub(super) fn write(&self, out: &mut Writer) {
-        out.list(|out| self.messages.iter().for_each(|message| write_anthropic_message(out, message)));
+    pub(super) fn list(&self) -> impl ToJson {
+        list(self.messages.iter().map(anthropic_message_json))
     }
 
     pub(super) fn extend(&mut self, messages: impl IntoIterator<Item = Message>) {
         self.messages.extend(messages);
-        let mut content = Content::default();
+        let mut content = MessageContent::default();
         repair(&mut content, &mut self.messages, Rules::STORED, &mut self.repairs);
         if !content.blocks.is_empty() {
             self.messages.insert(0, Message::new(Role::System, content.blocks));
@@ -85,11 +83,10 @@ impl History {
         let waiting = waiting_server_calls(&self.messages);
         for message in &mut self.messages {
             message.content.blocks.retain_mut(|block| match block {
-                Block::Opaque(Opaque { link: Link::ServerCall(id), .. }) => !waiting.contains(id),
-                Block::Call(call) => {
-                    let caller =
-                        call.extra.get("caller").and_then(|it| serde_json::from_str(it.as_str()).ok());
-                    let is_orphaned = caller.is_some_and(|Caller { tool_id }| waiting.contains(&tool_id));
+                ContentBlock::Opaque(Opaque { link: Reference::ServerCall(id), .. }) => !waiting.contains(id),
+                ContentBlock::Call(call) => {
+                    let code = call.extra.get("caller").and_then(|it| walk::text(it.as_str(), "tool_id"));
+                    let is_orphaned = code.is_some_and(|id| waiting.contains(&*id));
                     call.extra.retain(|key| !(is_orphaned && key == "caller"));
                     true
                 }
@@ -97,10 +94,4 @@ impl History {
             });
         }
     }
-}
-
-/// The running code that made a programmatic call.
-#[derive(serde::Deserialize)]
-struct Caller {
-    tool_id: String,
 }

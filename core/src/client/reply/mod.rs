@@ -9,6 +9,7 @@
 //! stream sees the very same calls, and only writes later.
 
 mod blocks;
+mod call_ids;
 mod chat;
 mod citations;
 mod content;
@@ -18,17 +19,17 @@ mod object;
 mod responses;
 #[cfg(test)]
 mod tests;
-mod write;
 
 use std::fmt::Debug;
 
-pub(crate) use content::Content;
+pub(crate) use call_ids::CallIds;
+pub(crate) use content::AnthropicBlocks;
 pub(crate) use errors::error_response;
 pub(crate) use responses::unseal_thinking;
 
 use self::blocks::{Blocks, Sink};
-use self::object::Object;
 use crate::ids::Ids;
+use crate::write::{object, to_json};
 use crate::{Api, Call, Error, Event, Stop, Time, Tools, Usage};
 
 /// Room for a few deltas, so that a buffer that was just taken grows in one step.
@@ -40,7 +41,7 @@ pub(crate) const UNSIGNED: &str = "toolgate-unsigned";
 
 /// What the client asked for.
 #[derive(Clone, Debug)]
-pub(crate) struct Shape {
+pub(crate) struct ReplySpec {
     pub(crate) api: Api,
     pub(crate) stream: bool,
     /// As the client named it.
@@ -55,20 +56,24 @@ pub(crate) struct Shape {
 
 /// The `toolgate` member of a reply that pauses for tools.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Envelope<'a> {
+pub(crate) struct RunNotice<'a> {
     pub(crate) run: &'a str,
     pub(crate) narration: &'a str,
 }
 
-/// How a reply ends.
-#[derive(Clone, Copy, Debug)]
-struct Ending<'a> {
-    stop: &'a Stop,
-    usage: Usage,
-    envelope: Option<Envelope<'a>>,
+to_json! {
+    [] RunNotice<'_>: |it, out| object! { "run": it.run, "narration": it.narration }.put(out);
 }
 
-impl Ending<'_> {
+/// How a reply ends.
+#[derive(Clone, Copy, Debug)]
+struct ReplyEnd<'a> {
+    stop: &'a Stop,
+    usage: Usage,
+    envelope: Option<RunNotice<'a>>,
+}
+
+impl ReplyEnd<'_> {
     /// Whether the answer stops short for want of room. The OpenAI APIs have one word for all of these.
     fn is_unfinished(&self) -> bool {
         match self.stop {
@@ -80,14 +85,12 @@ impl Ending<'_> {
 }
 
 /// One API's way to write a reply. A stream opens itself before the first thing it writes.
-trait Writer: Sink + Debug + Send + Sync {
+trait ApiWriter: Sink + Debug + Send + Sync {
     fn out(&mut self) -> &mut Vec<u8>;
-    /// The bytes not yet taken.
-    fn pending(&self) -> usize;
-    /// The bytes kept for the reply's end.
-    fn kept(&self) -> usize;
+    /// The bytes not yet taken, and those kept for the reply's end.
+    fn held_bytes(&self) -> usize;
     fn next_round(&mut self) {}
-    fn finish(&mut self, ending: Ending<'_>);
+    fn finish(&mut self, ending: ReplyEnd<'_>);
     /// Streams only, like the two below.
     fn open(&mut self);
     fn keep_alive(&mut self);
@@ -97,13 +100,10 @@ trait Writer: Sink + Debug + Send + Sync {
 /// One reply, in the client's API. After [`finish`](Self::finish) or [`fail`](Self::fail) it writes no more.
 #[derive(Debug)]
 pub(crate) struct Reply {
-    api: Api,
-    stream: bool,
-    input_estimate: u64,
-    ids: Ids,
-    upstream_ids: Vec<String>,
+    pub(crate) api: Api,
+    pub(crate) stream: bool,
     blocks: Blocks,
-    writer: Box<dyn Writer>,
+    writer: Box<dyn ApiWriter>,
     /// Keep-alives since the last content.
     idle: u32,
     ended: bool,
@@ -113,24 +113,15 @@ impl Reply {
     /// Five minutes at the default interval. Claude Code gives up after ten minutes of pings alone.
     const IDLE_BEFORE_EMPTY_BLOCK: u32 = 60;
 
-    pub(crate) fn new(shape: Shape) -> Self {
-        let Shape { api, stream, input_estimate, .. } = shape;
-        let mut ids = Ids::new(shape.seed);
-        let own_ids = Ids::new(ids.draw());
-        let writer: Box<dyn Writer> = match api {
-            Api::Messages => Box::new(messages::Messages::new(shape, own_ids)),
-            Api::Chat => Box::new(chat::Chat::new(shape, own_ids)),
-            Api::Responses => Box::new(responses::Responses::new(shape, own_ids)),
+    pub(crate) fn new(shape: ReplySpec) -> Self {
+        let ReplySpec { api, stream, .. } = shape;
+        let ids = Ids::new(shape.seed);
+        let writer: Box<dyn ApiWriter> = match api {
+            Api::Messages => Box::new(messages::Messages::new(shape, ids)),
+            Api::Chat => Box::new(chat::Chat::new(shape, ids)),
+            Api::Responses => Box::new(responses::Responses::new(shape, ids)),
         };
-        let (upstream_ids, blocks) = Default::default();
-        Self { api, stream, input_estimate, ids, upstream_ids, blocks, writer, idle: 0, ended: false }
-    }
-
-    /// Writes a stream's first event now, not with the first content.
-    pub(crate) fn start(&mut self) {
-        if self.stream && !self.ended {
-            self.writer.open();
-        }
+        Self { api, stream, blocks: Blocks::default(), writer, idle: 0, ended: false }
     }
 
     /// Takes text, reasoning, signatures and opaque parts. Calls go through [`call`](Self::call).
@@ -145,17 +136,11 @@ impl Reply {
         self.blocks.event(event, self.writer.as_mut());
     }
 
-    /// Writes a whole call. Its id is new, unless the upstream's may be kept and this reply has not used it.
-    pub(crate) fn call(&mut self, call: &Call, keep_upstream_id: bool) -> String {
-        let kept = upstream_id(call).filter(|id| keep_upstream_id && !self.upstream_ids.contains(id));
-        self.upstream_ids.extend(kept.clone());
-        let prefix = if self.api == Api::Messages { "toolu_" } else { "call_" };
-        let id = kept.unwrap_or_else(|| self.ids.mint(prefix));
+    pub(crate) fn call(&mut self, call: &Call, id: &str) {
         self.idle = 0;
         if !self.ended {
-            self.blocks.call(call, &id, self.writer.as_mut());
+            self.blocks.call(call, id, self.writer.as_mut());
         }
-        id
     }
 
     /// What follows comes from another upstream request.
@@ -178,28 +163,23 @@ impl Reply {
         self.writer.keep_alive();
     }
 
-    pub(crate) fn finish(&mut self, stop: &Stop, usage: &Usage, envelope: Option<Envelope<'_>>) {
+    pub(crate) fn finish(&mut self, stop: &Stop, usage: &Usage, envelope: Option<RunNotice<'_>>) {
         if std::mem::replace(&mut self.ended, true) {
             return;
         }
-        let input_tokens = if usage.input_tokens == 0 { self.input_estimate } else { usage.input_tokens };
         self.blocks.close(self.writer.as_mut());
-        self.writer.finish(Ending { stop, usage: Usage { input_tokens, ..*usage }, envelope });
+        self.writer.finish(ReplyEnd { stop, usage: *usage, envelope });
     }
 
-    /// Ends a stream with the API's error event, and any other reply with its error body.
+    /// Ends a stream with the API's error event. Any other reply is still free to be an error response.
     pub(crate) fn fail(&mut self, error: &Error) {
-        if std::mem::replace(&mut self.ended, true) {
-            return;
-        }
-        match self.stream {
-            true => self.writer.fail(error),
-            false => errors::write_body(self.writer.out(), self.api, error),
+        if self.stream && !std::mem::replace(&mut self.ended, true) {
+            self.writer.fail(error);
         }
     }
 
-    pub(crate) fn has_output(&self) -> bool {
-        self.writer.pending() > 0
+    pub(crate) fn has_output(&mut self) -> bool {
+        !self.writer.out().is_empty()
     }
 
     pub(crate) fn take(&mut self) -> Vec<u8> {
@@ -211,13 +191,19 @@ impl Reply {
     }
 
     pub(crate) fn held_bytes(&self) -> usize {
-        self.writer.pending() + self.writer.kept()
+        self.writer.held_bytes()
     }
 }
 
-/// The id that an Anthropic upstream gave this call, if the API would take it back.
-pub(crate) fn upstream_id(call: &Call) -> Option<String> {
-    let id = Object::parse(call.block.as_deref()?)?.string("id")?;
-    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
-    (!id.is_empty() && id.bytes().all(allowed)).then_some(id)
+/// The name that Anthropic's API has for `stop`.
+pub(crate) fn stop_name(stop: &Stop) -> &str {
+    match stop {
+        Stop::EndTurn => "end_turn",
+        Stop::ToolUse => "tool_use",
+        Stop::MaxTokens => "max_tokens",
+        Stop::Sequence(_) => "stop_sequence",
+        Stop::Refusal => "refusal",
+        Stop::Pause => "pause_turn",
+        Stop::Other(name) => name,
+    }
 }

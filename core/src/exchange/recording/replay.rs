@@ -1,19 +1,20 @@
 //! Runs a recording, or a bare stream, through the parser.
 
+use std::io::Read;
+use std::iter;
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Ending, Piece, RecordedRound, Recording, VERSION, to_bytes};
+use super::{BodyEnd, Readable, RecordedRound, Recording, VERSION, to_bytes};
 use crate::client::request::decode;
-use crate::error::{Error, ErrorKind};
 use crate::exchange::fetch::is_success;
-use crate::exchange::plan::Plan;
-use crate::gateway::Settings;
+use crate::exchange::plan::TurnPlan;
 use crate::http::Headers;
+use crate::settings::Settings;
 use crate::upstream::failure;
-use crate::{Dialect, Event, Parser, ParserOptions, Tools};
+use crate::{Dialect, Error, ErrorKind, Event, Events, Parser, ParserOptions, Tools};
 
 /// The frames that are looked at to tell a bare stream's dialect.
 const TELLING_FRAMES: usize = 8;
@@ -51,15 +52,9 @@ pub fn replay(file: &[u8], tools: Option<Tools>, dialect: Option<Dialect>) -> Re
     let dialect = dialect.or_else(|| detect(text)).ok_or_else(|| {
         Error::invalid_request("the file is neither a toolgate recording nor a stream with `data:` lines")
     })?;
-    let mut parser = Parser::new(dialect, tools.unwrap_or_default(), ParserOptions::default());
-    let mut events = Vec::new();
+    let parser = Parser::new(dialect, tools.unwrap_or_default(), ParserOptions::default());
     // Editors and terminals take off the blank line that ends the last frame.
-    for bytes in [text, b"\n\n"] {
-        parser.feed(bytes);
-        collect(&mut parser, &mut events);
-    }
-    parser.finish();
-    collect(&mut parser, &mut events);
+    let events = Events::new(parser, text.chain(&b"\n\n"[..])).collect();
     Ok(Replay { dialect, rounds: vec![ReplayedRound { events }] })
 }
 
@@ -71,7 +66,8 @@ fn replay_recording(file: &[u8], tools: Option<Tools>, dialect: Option<Dialect>)
     let settings = Arc::new(Settings::from_pairs(&pairs)?);
     let conversation =
         decode(recording.api, &Headers::default(), to_bytes(&recording.request), settings.max_depth)?;
-    let plan = Plan::new(conversation, settings.model(recording.model, &[]), settings.clone())?;
+    let plan =
+        TurnPlan::new(&conversation, recording.model, settings.upstream(Arc::default()), settings.clone())?;
     let tools = tools.unwrap_or_else(|| plan.conversation.tools());
     let rounds = recording.rounds.iter().map(|round| {
         let parser = Parser::new(settings.dialect, tools.clone(), plan.parser_options(round.retries_left));
@@ -80,7 +76,7 @@ fn replay_recording(file: &[u8], tools: Option<Tools>, dialect: Option<Dialect>)
     Ok(Replay { dialect: settings.dialect, rounds: rounds.collect() })
 }
 
-fn read(file: &[u8]) -> Result<Recording<Vec<Piece>>, Error> {
+fn read(file: &[u8]) -> Result<Recording<Vec<Readable>>, Error> {
     #[derive(Deserialize)]
     struct Versioned {
         toolgate_recording: u64,
@@ -94,36 +90,28 @@ fn read(file: &[u8]) -> Result<Recording<Vec<Piece>>, Error> {
     }
 }
 
-fn replay_round(round: &RecordedRound<Vec<Piece>>, mut parser: Parser) -> Vec<Event<'static>> {
+fn replay_round(round: &RecordedRound<Vec<Readable>>, mut parser: Parser) -> Vec<Event<'static>> {
     let body = to_bytes(&round.body);
     let cause = match &round.end {
-        Ending::Failure(cause) => cause,
-        Ending::Eof | Ending::Closed => "the recording ends here",
+        BodyEnd::Failure(cause) => cause,
+        BodyEnd::Eof | BodyEnd::Closed => "the recording ends here",
     };
-    let mut events = Vec::new();
     match round.status {
-        None => {
-            events.push(Event::Failed(Error::new(ErrorKind::Disconnected, format!("no answer: {cause}"))))
-        }
+        None => vec![Event::Failed(Error::new(ErrorKind::Disconnected, format!("no answer: {cause}")))],
         Some(status) if !is_success(status) => {
-            events.push(Event::Failed(failure::from_response(status, &Headers::default(), &body)));
+            vec![Event::Failed(failure::from_response(status, &Headers::default(), &body))]
         }
         Some(_) => {
+            let drain =
+                |parser: &mut Parser| iter::from_fn(|| parser.poll().map(Event::into_owned)).collect();
             parser.feed(&body);
-            collect(&mut parser, &mut events);
+            let fed: Vec<_> = drain(&mut parser);
             match round.end {
-                Ending::Eof => parser.finish(),
-                Ending::Closed | Ending::Failure(_) => parser.abort(cause),
+                BodyEnd::Eof => parser.finish(),
+                BodyEnd::Closed | BodyEnd::Failure(_) => parser.abort(cause),
             }
-            collect(&mut parser, &mut events);
+            [fed, drain(&mut parser)].concat()
         }
-    }
-    events
-}
-
-fn collect(parser: &mut Parser, events: &mut Vec<Event<'static>>) {
-    while let Some(event) = parser.poll() {
-        events.push(event.into_owned());
     }
 }
 

@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value};
 
-use crate::client::reply::Ending;
 use crate::client::reply::object::Object;
-use crate::client::reply::write::Piece;
+use crate::client::reply::{ReplyEnd, stop_name};
+use crate::write::{NULL, ToJson, members, object};
 use crate::{Stop, Usage};
 
 /// Members that belong to the reply as a whole, so that no single round may set them.
@@ -12,7 +12,7 @@ const OWN: &[&str] =
     &["id", "type", "role", "model", "content", "stop_reason", "stop_sequence", "usage", "delta", "toolgate"];
 
 #[derive(Debug)]
-pub(super) struct Frame {
+pub(super) struct MessageWrapper {
     message: Object,
     /// What the upstream put in `message_delta.delta`, such as the container.
     delta: Object,
@@ -24,16 +24,12 @@ pub(super) struct Frame {
     input_estimate: u64,
 }
 
-impl Frame {
+impl MessageWrapper {
     pub(super) fn new(id: &str, model: &str, input_estimate: u64) -> Self {
-        let mut message = Object::default();
-        for (key, value) in [("id", id), ("type", "message"), ("role", "assistant"), ("model", model)] {
-            message.set(key, value);
-        }
-        message.set("content", b"[]");
-        let mut delta = Object::default();
-        set_stop(&mut message, None);
-        set_stop(&mut delta, None);
+        let own = members! { "id": id, "type": "message", "role": "assistant", "model": model };
+        let no_stop = members! { "stop_reason": NULL, "stop_sequence": NULL };
+        let message = Object::of(object! { ..own, "content": b"[]", ..&no_stop });
+        let delta = Object::of(object! { ..no_stop });
         let (beside_delta, earlier_usage, round_usage) = Default::default();
         Self { message, delta, beside_delta, earlier_usage, round_usage, input_estimate }
     }
@@ -43,7 +39,7 @@ impl Frame {
         self.message.merge(&message, OWN);
         // The client's `message_start` may be long gone.
         if let Some(container) = message.get("container") {
-            self.delta.set("container", container);
+            self.delta.set("container", container.as_bytes());
         }
         self.read_usage(&message);
     }
@@ -51,7 +47,7 @@ impl Frame {
     pub(super) fn read_delta(&mut self, json: &str) {
         let Some(event) = Object::parse(json) else { return };
         self.beside_delta.merge(&event, OWN);
-        self.delta.merge(&event.object("delta").unwrap_or_default(), OWN);
+        self.delta.merge(&event.get("delta").and_then(Object::parse).unwrap_or_default(), OWN);
         self.read_usage(&event);
     }
 
@@ -70,11 +66,13 @@ impl Frame {
     }
 
     /// The whole `message_delta` event.
-    pub(super) fn last_delta(&mut self, ending: Ending<'_>) -> Object {
-        set_stop(&mut self.delta, Some(ending.stop));
-        let mut event = Object::of_type("message_delta");
-        event.set("delta", &self.delta);
-        event.set("usage", self.total_usage(ending.usage).to_string().as_bytes());
+    pub(super) fn last_delta(&mut self, ending: ReplyEnd<'_>) -> Object {
+        self.delta.set("stop_reason", stop_name(ending.stop));
+        if let Stop::Sequence(sequence) = ending.stop {
+            self.delta.set("stop_sequence", sequence);
+        }
+        let usage = self.total_usage(ending.usage).to_string().into_bytes();
+        let mut event = Object::of(object! { "type": "message_delta", "delta": &self.delta, "usage": usage });
         event.merge(&self.beside_delta, &[]);
         if let Some(envelope) = ending.envelope {
             event.set("toolgate", envelope);
@@ -83,7 +81,7 @@ impl Frame {
     }
 
     /// The message that a client would build from the stream.
-    pub(super) fn whole(&mut self, content: impl Piece, ending: Ending<'_>) -> Object {
+    pub(super) fn whole(&mut self, content: impl ToJson, ending: ReplyEnd<'_>) -> Object {
         let event = self.last_delta(ending);
         let mut message = std::mem::take(&mut self.message);
         message.set("content", content);
@@ -94,7 +92,8 @@ impl Frame {
 
     /// Within a round the counts are cumulative, so later ones replace earlier ones.
     fn read_usage(&mut self, holder: &Object) {
-        let usage: Map<String, Value> = holder.read("usage").unwrap_or_default();
+        let usage: Map<String, Value> =
+            holder.get("usage").and_then(|json| json.parse().ok()).unwrap_or_default();
         self.round_usage.extend(usage.into_iter().filter(|(_, value)| !value.is_null()));
     }
 
@@ -111,21 +110,6 @@ impl Frame {
         total.extend(counts.map(|(key, count)| (key.to_owned(), count.into())));
         Value::Object(total)
     }
-}
-
-fn set_stop(holder: &mut Object, stop: Option<&Stop>) {
-    let (reason, sequence) = match stop {
-        None => (None, None),
-        Some(Stop::EndTurn) => (Some("end_turn"), None),
-        Some(Stop::ToolUse) => (Some("tool_use"), None),
-        Some(Stop::MaxTokens) => (Some("max_tokens"), None),
-        Some(Stop::Sequence(sequence)) => (Some("stop_sequence"), Some(sequence)),
-        Some(Stop::Refusal) => (Some("refusal"), None),
-        Some(Stop::Pause) => (Some("pause_turn"), None),
-        Some(Stop::Other(reason)) => (Some(reason.as_str()), None),
-    };
-    holder.set("stop_reason", reason);
-    holder.set("stop_sequence", sequence);
 }
 
 /// Adds one round's usage to the total. serde_json's limit on nesting bounds the recursion.

@@ -2,13 +2,14 @@
 
 mod frame;
 
-use self::frame::Frame;
-use super::blocks::{Kind, Sink, is_signed, tool_use};
+use self::frame::MessageWrapper;
+use super::blocks::{BlockKind, Sink, is_signed, tool_use};
 use super::content::Fold;
 use super::object::Object;
-use super::write::{List, OneLine, Piece, pieces, put};
-use super::{Ending, Shape, UNSIGNED, Writer, errors};
+use super::{ApiWriter, ReplyEnd, ReplySpec, UNSIGNED, errors};
 use crate::ids::Ids;
+use crate::json::walk;
+use crate::write::{ToJson, list, members, object, one_line, put};
 use crate::{Api, Call, Error, Part};
 
 const BLOCK_DELTA: &[u8] = b"event: content_block_delta\ndata: {\"type\":\"content_block_delta\",\"index\":";
@@ -16,67 +17,56 @@ const BLOCK_DELTA: &[u8] = b"event: content_block_delta\ndata: {\"type\":\"conte
 #[derive(Debug)]
 pub(super) struct Messages {
     out: Vec<u8>,
-    frame: Frame,
+    frame: MessageWrapper,
     /// Takes the blocks in place of `out`, when the reply does not stream.
     fold: Option<Fold>,
     opened: bool,
     /// Counted here, since the upstream's indexes restart with each round and skip dropped blocks.
     index: u64,
     /// The open block, while text may still be added to it: thinking ends with its signature.
-    growing: Option<Kind>,
+    growing: Option<BlockKind>,
 }
 
 impl Messages {
-    pub(super) fn new(shape: Shape, mut ids: Ids) -> Self {
-        let frame = Frame::new(&ids.mint("msg_"), &shape.model, shape.input_estimate);
+    pub(super) fn new(shape: ReplySpec, mut ids: Ids) -> Self {
+        let frame = MessageWrapper::new(&ids.mint("msg_"), &shape.model, shape.input_estimate);
         let fold = (!shape.stream).then(Fold::default);
         Self { out: Vec::new(), frame, fold, opened: false, index: 0, growing: None }
     }
 
     /// The SDKs dispatch on the `event:` line and read the JSON's `type`, so both are written.
-    fn event(&mut self, name: &str, members: impl Piece) {
+    fn event(&mut self, name: &str, json: impl ToJson) {
         self.open();
-        put!(
-            &mut self.out,
-            b"event: ",
-            name.as_bytes(),
-            b"\ndata: {\"type\":",
-            name,
-            OneLine(members),
-            b"}\n\n"
-        );
+        put!(&mut self.out, b"event: ", name.as_bytes(), b"\ndata: ", one_line(json), b"\n\n");
     }
 
-    fn pass_unknown(&mut self, json: &str) {
-        let name = Object::parse(json).and_then(|event| event.string("type"));
-        if let Some(name) = name.filter(|name| !name.contains(char::is_control)) {
-            self.open();
-            put!(&mut self.out, b"event: ", name.as_bytes(), b"\ndata: ", OneLine(json.as_bytes()), b"\n\n");
-        }
+    fn typed_event(&mut self, name: &str, members: impl ToJson) {
+        self.event(name, object! { "type": name, ..members });
+    }
+
+    fn block_delta(&mut self, delta: impl ToJson) {
+        put!(&mut self.out, BLOCK_DELTA, self.index, br#","delta":"#, delta, b"}\n\n");
     }
 }
 
 impl Sink for Messages {
-    fn start(&mut self, kind: Kind, block: Object) {
-        self.growing = (kind != Kind::Other && !is_signed(&block)).then_some(kind);
+    fn start(&mut self, kind: BlockKind, block: Object) {
+        self.growing = (kind != BlockKind::Other && !is_signed(&block)).then_some(kind);
         if let Some(fold) = &mut self.fold {
             return fold.start(kind, block);
         }
-        self.event(
-            "content_block_start",
-            pieces!(br#","index":"#, self.index, br#","content_block":"#, block),
-        );
+        self.typed_event("content_block_start", members! { "index": self.index, "content_block": block });
     }
 
-    fn text(&mut self, kind: Kind, text: &str) {
+    fn text(&mut self, kind: BlockKind, text: &str) {
         if let Some(fold) = &mut self.fold {
             return fold.text(kind, text);
         }
         let delta: &[u8] = match kind {
-            Kind::Thinking => br#","delta":{"type":"thinking_delta","thinking":"#,
-            _ => br#","delta":{"type":"text_delta","text":"#,
+            BlockKind::Thinking => br#"{"type":"thinking_delta","thinking":"#,
+            _ => br#"{"type":"text_delta","text":"#,
         };
-        put!(&mut self.out, BLOCK_DELTA, self.index, delta, text, b"}}\n\n");
+        self.block_delta((delta, (text, b"}")));
     }
 
     fn signature(&mut self, signature: &str) {
@@ -84,25 +74,24 @@ impl Sink for Messages {
         if let Some(fold) = &mut self.fold {
             return fold.signature(signature);
         }
-        put!(&mut self.out, BLOCK_DELTA, self.index, br#","delta":{"type":"signature_delta","signature":"#);
-        put!(&mut self.out, signature, b"}}\n\n");
+        self.block_delta(object! { "type": "signature_delta", "signature": signature });
     }
 
     fn delta(&mut self, delta: &Object) {
         if let Some(fold) = &mut self.fold {
             return fold.delta(delta);
         }
-        put!(&mut self.out, BLOCK_DELTA, self.index, br#","delta":"#, OneLine(delta), b"}\n\n");
+        self.block_delta(one_line(delta));
     }
 
     fn stop(&mut self) {
-        if self.growing.take() == Some(Kind::Thinking) {
+        if self.growing.take() == Some(BlockKind::Thinking) {
             self.signature(UNSIGNED);
         }
         if let Some(fold) = &mut self.fold {
             return fold.stop();
         }
-        self.event("content_block_stop", pieces!(br#","index":"#, self.index));
+        self.typed_event("content_block_stop", members! { "index": self.index });
         self.index += 1;
     }
 
@@ -110,14 +99,8 @@ impl Sink for Messages {
         if let Some(fold) = &mut self.fold {
             return fold.call(call, id);
         }
-        self.start(Kind::Other, tool_use(call, id, "{}"));
-        put!(
-            &mut self.out,
-            BLOCK_DELTA,
-            self.index,
-            br#","delta":{"type":"input_json_delta","partial_json":"#
-        );
-        put!(&mut self.out, call.arguments, b"}}\n\n");
+        self.start(BlockKind::Other, tool_use(call, id, "{}"));
+        self.block_delta(object! { "type": "input_json_delta", "partial_json": &call.arguments });
         self.stop();
     }
 
@@ -125,48 +108,49 @@ impl Sink for Messages {
         match part {
             Part::MessageStart => self.frame.read_start(json),
             Part::MessageDelta => self.frame.read_delta(json),
-            _ if self.fold.is_none() => self.pass_unknown(json),
-            _ => {}
+            _ => {
+                let name = walk::text(json, "type").filter(|name| !name.contains(char::is_control));
+                if let Some(name) = name.filter(|_| self.fold.is_none()) {
+                    self.event(&name, json.as_bytes());
+                }
+            }
         }
     }
 }
 
-impl Writer for Messages {
+impl ApiWriter for Messages {
     fn out(&mut self) -> &mut Vec<u8> {
         &mut self.out
     }
 
-    fn pending(&self) -> usize {
-        self.out.len()
-    }
-
-    fn kept(&self) -> usize {
-        self.fold.as_ref().map_or(0, |fold| fold.bytes)
+    fn held_bytes(&self) -> usize {
+        self.out.len() + self.fold.as_ref().map_or(0, |fold| fold.bytes)
     }
 
     fn next_round(&mut self) {
         self.frame.next_round();
     }
 
-    fn finish(&mut self, ending: Ending<'_>) {
+    fn finish(&mut self, ending: ReplyEnd<'_>) {
         if let Some(fold) = self.fold.take() {
-            let content = List(fold.closed.iter().map(String::as_bytes));
+            let content = list(fold.closed.iter().map(String::as_bytes));
             return put!(&mut self.out, self.frame.whole(content, ending));
         }
         self.open();
-        put!(&mut self.out, b"event: message_delta\ndata: ", OneLine(self.frame.last_delta(ending)), b"\n\n");
-        self.event("message_stop", b"");
+        let last = self.frame.last_delta(ending);
+        self.event("message_delta", last);
+        self.typed_event("message_stop", b"");
     }
 
     fn open(&mut self) {
         if !std::mem::replace(&mut self.opened, true) {
-            self.event("message_start", pieces!(br#","message":"#, self.frame.first()));
+            self.typed_event("message_start", members! { "message": self.frame.first() });
         }
     }
 
     /// Claude Code counts a ping as life for ten minutes only, and an empty delta for ever.
     fn keep_alive(&mut self) {
-        self.event("ping", b"");
+        self.typed_event("ping", b"");
         if let Some(kind) = self.growing {
             self.text(kind, "");
         }
@@ -174,9 +158,6 @@ impl Writer for Messages {
 
     /// The open block stays open, as it does when the real API fails.
     fn fail(&mut self, error: &Error) {
-        self.open();
-        put!(&mut self.out, b"event: error\ndata: ");
-        errors::write_body(&mut self.out, Api::Messages, error);
-        put!(&mut self.out, b"\n\n");
+        self.event("error", errors::body(Api::Messages, error));
     }
 }

@@ -1,0 +1,111 @@
+//! The doctor's findings, in plain words.
+
+use super::probe::ProbeResult;
+use crate::agents::recipe::Agent;
+use crate::agents::shell;
+use crate::settings::{Model, ModelServer, UPSTREAM_DIALECT};
+use crate::{Channel, ToolMode};
+
+const MODELS_SHOWN: usize = 20;
+
+pub(super) const OK: &str = "ok";
+pub(super) const WARN: &str = "warn";
+pub(super) const FAIL: &str = "FAIL";
+
+/// One line. It may quote the upstream, so control characters are taken out.
+pub(super) fn finding(mark: &str, topic: &str, words: &str) -> String {
+    format!("{mark:<5} {topic:<13} {words}").replace(char::is_control, " ")
+}
+
+pub(super) fn models(listed: &[Model]) -> String {
+    let describe = |model: &Model| match model.context_window {
+        Some(window) => format!("{} ({window} tokens)", model.id),
+        None => model.id.clone(),
+    };
+    let mut names: Vec<String> = listed.iter().take(MODELS_SHOWN).map(describe).collect();
+    if listed.len() > MODELS_SHOWN {
+        names.push(format!("and {} more", listed.len() - MODELS_SHOWN));
+    }
+    match listed {
+        [] => finding(WARN, "models", "the server lists none"),
+        _ => finding(OK, "models", &names.join(", ")),
+    }
+}
+
+pub(super) fn window(model: &Model) -> String {
+    let id = &model.id;
+    let Some(window) = model.context_window else {
+        let words = format!(
+            "the server gives no size for {id}: pass --context-window, so that agents compact in time"
+        );
+        return finding(WARN, "context", &words);
+    };
+    let cramped = Agent::ALL.iter().filter(|agent| window < agent.facts().least_window);
+    let names: Vec<&str> = cramped.map(|agent| agent.facts().title).collect();
+    if names.is_empty() {
+        return finding(OK, "context", &format!("{id} has {window} tokens"));
+    }
+    let who = if names.len() == Agent::ALL.len() { "an agent".into() } else { names.join(" or ") };
+    let words =
+        format!("{id} has {window} tokens, too few for {who}: raise it on the server, to 65536 if you can");
+    finding(WARN, "context", &words)
+}
+
+pub(super) fn outcome(mode: ToolMode, outcome: &ProbeResult) -> String {
+    let (mark, words) = match outcome {
+        ProbeResult::Called(Channel::Text(format) | Channel::Reasoning(format))
+            if mode == ToolMode::Native =>
+        {
+            let words =
+                format!("the server left the call in the text ({format} format); toolgate recovers it");
+            (OK, words)
+        }
+        ProbeResult::Called(_) => (OK, "the model made the test call".into()),
+        ProbeResult::Refused(rejection) => {
+            (WARN, format!("the model's call was refused ({}): {}", rejection.verdict, rejection.detail))
+        }
+        ProbeResult::ToolsDropped => (
+            WARN,
+            "no call: the model's chat template seems to leave the tools out; use --tools prompt".into(),
+        ),
+        ProbeResult::OutOfTokens => (WARN, "no call: the model ran out of tokens before it answered".into()),
+        ProbeResult::Talked(text) => (WARN, format!("no call: the model answered {text:?}")),
+        ProbeResult::Failed(error) => (FAIL, error.message.clone()),
+    };
+    finding(mark, &format!("{mode} tools"), &words)
+}
+
+/// The command that starts an agent with what was found to work.
+pub(super) fn advice(
+    upstream: &ModelServer,
+    name: &str,
+    model: &Model,
+    mode: ToolMode,
+    channel: Channel,
+) -> String {
+    let mut flags = vec![("--upstream", upstream.url.clone())];
+    flags.extend(
+        (Some(upstream.dialect.as_str()) != UPSTREAM_DIALECT.default)
+            .then(|| ("--dialect", upstream.dialect.to_string())),
+    );
+    flags.push(("--tools", mode.to_string()));
+    if channel != Channel::Native && !upstream.profile.leaks_calls && mode == ToolMode::Native {
+        flags.push(("--text-calls", "true".into()));
+    }
+    if upstream.context_window.is_some() || model.context_window.is_none() {
+        flags.push((
+            "--context-window",
+            model.context_window.map_or("TOKENS".into(), |window| window.to_string()),
+        ));
+    }
+    flags.push(("--model", name.replace(char::is_control, "")));
+    let words: Vec<String> = flags.into_iter().flat_map(|(flag, value)| [flag.into(), value]).collect();
+    let key = if upstream.key.is_some() { ", with UPSTREAM_API_KEY set" } else { "" };
+    format!(
+        "\nStart an agent (claude, codex, opencode or qwen){key}:\n\n  toolgate launch claude {}",
+        shell::join(&words)
+    )
+}
+
+pub(super) const NO_CALL: &str = "\nNo test call got through. A small model may fail by chance, so run this again; \
+    if it keeps failing, choose a model that was trained to call tools.";
