@@ -12,6 +12,9 @@ strict=(-Wall -Wextra -Wpedantic -Werror -I core/ffi/include)
 cc -std=c99 "${strict[@]}" core/ffi/examples/events.c "$libraries/libtoolgate_ffi.a" -lpthread -ldl -lm -o "$out/events"
 c++ -std=c++11 "${strict[@]}" -fsyntax-only -x c++ core/ffi/include/toolgate.h
 
+cc -std=c11 "${strict[@]}" .ci/released_abi.c -L "$libraries" -ltoolgate_ffi -o "$out/released"
+LD_LIBRARY_PATH=$libraries "$out/released"
+
 # The embedding page's C example, against the shared library.
 sed -n '/^```c$/,/^```$/{/^```/!p}' docs/embedding.md > "$out/page.c"
 cc -std=c99 "${strict[@]}" "$out/page.c" -L "$libraries" -ltoolgate_ffi -o "$out/page"
