@@ -21,7 +21,8 @@ pub(crate) struct Backend(Client<Connector, Full<Bytes>>);
 
 impl Backend {
     pub(crate) fn new(upstream_url: &str) -> Result<Self, Error> {
-        let connector = connect::connector(upstream_url)?;
+        let connector = connect::connector(upstream_url)
+            .map_err(|error| Error::caused("cannot set up the upstream client", &*error))?;
         let mut builder = Client::builder(Spawner);
         builder
             .pool_timer(SmolTimer::new())

@@ -2,12 +2,12 @@
 
 use std::io;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll};
 
 use async_std::net::TcpStream;
 use futures_rustls::TlsConnector;
-use futures_rustls::rustls::ClientConfig;
+use futures_rustls::rustls::{self, ClientConfig};
 use futures_util::{AsyncRead, AsyncWrite};
 use hyper::Uri;
 use hyper::rt::{Read, ReadBufCursor, Write};
@@ -16,7 +16,7 @@ use hyper_util::client::legacy::connect::{Connected, Connection};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use rustls_platform_verifier::ConfigVerifierExt;
 use smol_hyper::rt::FuturesIo;
-use toolgate_host::{Error, bypasses_proxy};
+use toolgate_host::bypasses_proxy;
 use tower::util::BoxCloneSyncService;
 use tower::{ServiceExt, service_fn};
 
@@ -24,24 +24,31 @@ use crate::BoxError;
 
 pub(crate) type Connector = BoxCloneSyncService<Uri, Socket, BoxError>;
 
-pub(crate) fn connector(upstream_url: &str) -> Result<Connector, Error> {
-    let failed = |error: &dyn std::error::Error| Error::caused("cannot set up the upstream client", error);
-    let url: Uri = upstream_url.parse().map_err(|error| failed(&error))?;
-    let proxy = Matcher::from_env().intercept(&url).filter(|_| !bypasses_proxy(upstream_url));
-    // A small container often has no root certificates, and plain HTTP needs none.
-    let tls = is_secure(&url).then(ClientConfig::with_platform_verifier).transpose();
-    let tls = tls.map_err(|error| failed(&error))?.map(|config| TlsConnector::from(Arc::new(config)));
-    Ok(Connector::new(service_fn(move |url| open(url, proxy.clone(), tls.clone()))))
+/// Read at first use: a small container often has no root certificates, and plain HTTP needs none.
+type LazyTls = LazyLock<Result<TlsConnector, rustls::Error>>;
+
+/// Each connection's own URL decides on its proxy and TLS. `upstream_url` only makes a fault show at once.
+pub(crate) fn connector(upstream_url: &str) -> Result<Connector, BoxError> {
+    let tls: Arc<LazyTls> =
+        Arc::new(LazyLock::new(|| Ok(Arc::new(ClientConfig::with_platform_verifier()?).into())));
+    if is_secure(&upstream_url.parse()?) {
+        LazyLock::force(&tls).clone()?;
+    }
+    let proxies = Arc::new(Matcher::from_env());
+    Ok(Connector::new(service_fn(move |url| open(url, proxies.clone(), tls.clone()))))
 }
 
-async fn open(url: Uri, proxy: Option<Intercept>, tls: Option<TlsConnector>) -> Result<Socket, BoxError> {
-    let socket = match proxy {
-        Some(proxy) => tunnel(&proxy).oneshot(url.clone()).await?,
-        None => dial(url.clone()).await?,
+async fn open(url: Uri, proxies: Arc<Matcher>, tls: Arc<LazyTls>) -> Result<Socket, BoxError> {
+    let socket = match proxies.intercept(&url).filter(|_| !bypasses_proxy(&url.to_string())) {
+        Some(proxy) => tunnel(&proxy).oneshot(url.clone()).await?.into_inner(),
+        None => dial(url.clone()).await?.into_inner(),
     };
-    let Some(tls) = tls else { return Ok(Socket(FuturesIo::new(Box::new(socket.into_inner())))) };
-    let secured = tls.connect(host(&url).to_owned().try_into()?, socket.into_inner()).await?;
-    Ok(Socket(FuturesIo::new(Box::new(secured))))
+    Ok(Socket(FuturesIo::new(match is_secure(&url) {
+        true => {
+            Box::new(LazyLock::force(&tls).clone()?.connect(host(&url).to_owned().try_into()?, socket).await?)
+        }
+        false => Box::new(socket),
+    })))
 }
 
 fn tunnel(proxy: &Intercept) -> Tunnel<BoxCloneSyncService<Uri, FuturesIo<TcpStream>, io::Error>> {
@@ -57,7 +64,7 @@ async fn dial(url: Uri) -> io::Result<FuturesIo<TcpStream>> {
 }
 
 fn is_secure(url: &Uri) -> bool {
-    url.scheme_str() == Some("https")
+    url.scheme_str() != Some("http")
 }
 
 fn host(url: &Uri) -> &str {

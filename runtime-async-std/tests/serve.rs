@@ -3,6 +3,9 @@
 #[path = "../../runtime-tokio/tests/suite/mod.rs"]
 mod suite;
 
+#[cfg(target_os = "linux")]
+use {async_std::task::block_on, toolgate_async_std::AsyncStd as Library};
+
 const BINARY: &str = env!("CARGO_BIN_EXE_toolgate-async-std");
 
 #[test]

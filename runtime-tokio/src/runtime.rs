@@ -1,6 +1,9 @@
 //! Tasks, timers, the upstream client and the stores, on tokio.
 
-use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use futures_util::{StreamExt, TryFutureExt, TryStreamExt, future, stream};
 use hyper_util::rt::TokioTimer;
 use reqwest::{Client, redirect};
 use toolgate_core::gateway::{SaveMode, Settings, StoreReply, StoreRequest};
@@ -14,7 +17,8 @@ use crate::redis::Redis;
 /// The tokio [`Runtime`]. Use it from within a tokio runtime that has IO and timers enabled.
 #[derive(Debug)]
 pub struct Tokio {
-    client: Client,
+    /// By whether a URL bypasses the proxy and whether it is plain HTTP, which reqwest fixes for a client.
+    clients: Mutex<BTreeMap<(bool, bool), Client>>,
     redis: Option<Redis>,
 }
 
@@ -25,23 +29,24 @@ impl Tokio {
     /// When the system's root certificates or the Redis URL cannot be read.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
         let redis_url = settings.redis_url.as_deref().filter(|_| settings.save_mode == SaveMode::Redis);
-        Ok(Self { client: client(&settings.upstream_url)?, redis: redis_url.map(Redis::new).transpose()? })
+        let runtime = Self { clients: Mutex::default(), redis: redis_url.map(Redis::new).transpose()? };
+        let failed = |error| Error::caused("cannot set up the upstream client", &error);
+        runtime.client_for(&settings.upstream_url).map_err(failed)?;
+        Ok(runtime)
     }
-}
 
-fn client(upstream_url: &str) -> Result<Client, Error> {
-    let mut builder = Client::builder()
-        .redirect(redirect::Policy::none())
-        .pool_idle_timeout(POOL_IDLE_TIME)
-        .pool_max_idle_per_host(POOL_SIZE);
-    if bypasses_proxy(upstream_url) {
-        builder = builder.no_proxy();
+    fn client_for(&self, url: &str) -> reqwest::Result<Client> {
+        let kind @ (is_local, is_plain) = (bypasses_proxy(url), url.starts_with("http:"));
+        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(client) = clients.get(&kind) {
+            return Ok(client.clone());
+        }
+        let builder = Client::builder().pool_idle_timeout(POOL_IDLE_TIME).pool_max_idle_per_host(POOL_SIZE);
+        let builder = if is_local { builder.no_proxy() } else { builder };
+        // A small container often has no root certificates, and plain HTTP needs none.
+        let builder = if is_plain { builder.tls_certs_only([]) } else { builder };
+        Ok(clients.entry(kind).or_insert(builder.redirect(redirect::Policy::none()).build()?).clone())
     }
-    // A small container often has no root certificates, and plain HTTP needs none.
-    if upstream_url.starts_with("http:") {
-        builder = builder.tls_certs_only([]);
-    }
-    builder.build().map_err(|error| Error::caused("cannot set up the upstream client", &error))
 }
 
 impl Runtime for Tokio {
@@ -56,13 +61,14 @@ impl Runtime for Tokio {
     }
 
     fn send(&self, request: Request) -> Upstream {
-        let builder = match request.method {
-            "GET" => self.client.get(request.url),
-            _ => self.client.post(request.url).body(request.body),
-        };
-        let builder =
-            request.headers.iter().fold(builder, |builder, (name, value)| builder.header(name, value));
-        let parts = builder.send().map_ok(|response| {
+        let sending = self.client_for(&request.url).map(|client| {
+            let builder = match request.method {
+                "GET" => client.get(request.url),
+                _ => client.post(request.url).body(request.body),
+            };
+            request.headers.iter().fold(builder, |builder, (name, value)| builder.header(name, value)).send()
+        });
+        let parts = future::ready(sending).try_flatten().map_ok(|response| {
             let head = UpstreamEvent::head(response.status(), response.headers());
             stream::iter([Ok(head)]).chain(response.bytes_stream().map_ok(UpstreamEvent::Body))
         });

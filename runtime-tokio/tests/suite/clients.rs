@@ -4,7 +4,7 @@ use std::io::Write;
 use std::thread;
 use std::time::Duration;
 
-use super::support::{CALL, Gateway, Round, start};
+use super::support::{CALL, GatewayProcess, ModelRequest, start};
 
 #[test]
 fn prose_arrives_before_the_model_has_finished() {
@@ -25,12 +25,12 @@ fn one_connection_serves_turn_after_turn() {
     let (gateway, model) = start(&[]);
     let mut client = gateway.connect();
     for stream in [true, false, true] {
-        let body = Gateway::turn_body(stream);
+        let body = GatewayProcess::turn_body(stream);
         client.send(&(gateway.head("POST /v1/messages", body.len()) + &body));
-        model
-            .request()
-            .wire
-            .send(&Round::whole("200 OK", &(Round::text_frame(CALL) + &Round::last_frames())));
+        model.request().wire.send(&ModelRequest::whole(
+            "200 OK",
+            &(ModelRequest::text_frame(CALL) + &ModelRequest::last_frames()),
+        ));
         assert_eq!(client.message().1.matches(r#""name":"Bash""#).count(), 1);
     }
 }
@@ -66,7 +66,7 @@ fn a_hang_up_in_mid_stream_closes_the_upstream() {
 #[test]
 fn a_hang_up_before_any_answer_closes_the_upstream() {
     let (gateway, model) = start(&[]);
-    let client = gateway.request("POST /v1/messages", &Gateway::turn_body(false));
+    let client = gateway.request("POST /v1/messages", &GatewayProcess::turn_body(false));
     let mut round = model.request();
     drop(client);
     round.wire.expect_close();
@@ -103,7 +103,7 @@ fn a_client_that_never_reads_is_dropped_with_its_upstream() {
 #[test]
 fn a_finished_reply_that_is_never_read_is_dropped() {
     let (gateway, model) = start(&["--client-read-timeout", "200ms"]);
-    let client = gateway.request("POST /v1/messages", &Gateway::turn_body(false));
+    let client = gateway.request("POST /v1/messages", &GatewayProcess::turn_body(false));
     let mut round = model.stream();
     (0..12).for_each(|_| round.say(&"Z".repeat(1 << 20)));
     round.finish();

@@ -7,4 +7,7 @@ mod clients;
 mod shutdown;
 mod start;
 pub(crate) mod support;
+// Elsewhere no variable names the root certificates.
+#[cfg(target_os = "linux")]
+mod transport;
 mod upstreams;

@@ -3,9 +3,9 @@
 use std::net::TcpStream;
 use std::process::Command;
 
-use super::support::{CALL, Gateway, start};
+use super::support::{CALL, GatewayProcess, start};
 
-fn signal(gateway: &Gateway, name: &str) {
+fn signal(gateway: &GatewayProcess, name: &str) {
     let command = format!("kill -{name} {}", gateway.process.id());
     assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
 }

@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use super::support::{CALL, Gateway, Round, start};
+use super::support::{CALL, GatewayProcess, ModelRequest, start};
 
 #[test]
 fn a_cut_closes_the_socket_and_the_next_turn_gets_a_new_one() {
@@ -81,7 +81,7 @@ fn a_round_that_goes_on_too_long_times_out() {
 fn a_body_that_ends_with_its_connection_is_read() {
     let (gateway, model) = start(&[]);
     let mut client = gateway.turn();
-    let body = Round::text_frame("no length") + &Round::last_frames();
+    let body = ModelRequest::text_frame("no length") + &ModelRequest::last_frames();
     model.request().wire.send(&format!("HTTP/1.0 200 OK\r\n\r\n{body}"));
     assert!(client.message().1.contains("no length"));
 }
@@ -90,7 +90,7 @@ fn a_body_that_ends_with_its_connection_is_read() {
 fn a_status_that_no_standard_lists_keeps_its_meaning() {
     let (gateway, model) = start(&["--agent-turn-max-attempts", "1"]);
     let mut client = gateway.turn();
-    model.request().wire.send(&Round::whole("529 Busy", r#"{"error":{"message":"come back later"}}"#));
+    model.request().wire.send(&ModelRequest::whole("529 Busy", r#"{"error":{"message":"come back later"}}"#));
     let (_, body) = client.message();
     assert!(body.contains("overloaded_error") && body.contains("come back later"), "{body}");
 }
@@ -100,14 +100,14 @@ fn a_redirect_is_not_followed() {
     let (gateway, model) = start(&["--agent-turn-max-attempts", "1"]);
     let mut client = gateway.turn();
     let status = format!("307 Moved\r\nlocation: {}/elsewhere", model.url());
-    model.request().wire.send(&Round::whole(&status, ""));
+    model.request().wire.send(&ModelRequest::whole(&status, ""));
     assert!(client.message().1.contains("307"));
 }
 
 #[test]
 fn the_upstream_gets_its_own_key_and_never_the_clients() {
     let (gateway, model) = start(&["--api-key", "client-key", "--upstream-api-key", "server-key"]);
-    let body = Gateway::turn_body(true);
+    let body = GatewayProcess::turn_body(true);
     let head =
         gateway.head("POST /v1/messages", body.len()).replace("host:", "x-api-key: client-key\r\nhost:");
     let mut client = gateway.connect();
@@ -120,7 +120,7 @@ fn the_upstream_gets_its_own_key_and_never_the_clients() {
 #[test]
 fn an_unreachable_upstream_is_named() {
     let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
-    let gateway = Gateway::start(&format!("http://{closed}"), &[]);
+    let gateway = GatewayProcess::start(&format!("http://{closed}"), &[]);
     let (head, body) = gateway.turn().message();
     assert!(head.starts_with("http/1.1 502"), "{head}");
     assert!(body.contains(&closed) && body.contains("refused"), "{body}");

@@ -11,14 +11,14 @@ use tempfile::TempDir;
 
 use super::{PATIENCE, Wire};
 
-pub(crate) struct Gateway {
+pub(crate) struct GatewayProcess {
     pub(crate) address: String,
     pub(crate) process: Child,
     log: Receiver<String>,
     _data: TempDir,
 }
 
-impl Gateway {
+impl GatewayProcess {
     pub(crate) fn start(upstream: &str, flags: &[&str]) -> Self {
         let mut gateway = Self::spawn(upstream, flags);
         let line = gateway.logged("listening on");
@@ -82,7 +82,7 @@ impl Gateway {
     }
 }
 
-impl Drop for Gateway {
+impl Drop for GatewayProcess {
     fn drop(&mut self) {
         let _ = self.process.kill();
         let _ = self.process.wait();
@@ -91,8 +91,8 @@ impl Drop for Gateway {
 
 /// The message with which `serve` refuses to start, given `flags`.
 pub(crate) fn refusal(flags: &[&str]) -> String {
-    let model = super::Model::start();
-    let mut gateway = Gateway::spawn(&model.url(), flags);
+    let model = super::ModelServer::start();
+    let mut gateway = GatewayProcess::spawn(&model.url(), flags);
     let message = gateway.logged("error: ");
     assert!(!gateway.process.wait().unwrap().success());
     message

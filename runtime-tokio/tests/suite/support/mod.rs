@@ -6,8 +6,8 @@ mod wire;
 
 use std::time::Duration;
 
-pub(crate) use gateway::{Gateway, refusal};
-pub(crate) use model::{Model, Round};
+pub(crate) use gateway::{GatewayProcess, refusal};
+pub(crate) use model::{ModelRequest, ModelServer};
 pub(crate) use wire::Wire;
 
 /// How long a step may take before the test gives up. A passing test never waits this long.
@@ -17,7 +17,7 @@ pub(crate) const CALL: &str =
     "[TOOL CALL]\n{\"name\":\"Bash\",\"arguments\":{\"command\":\"ls\"}}\n[END TOOL CALL]\n";
 
 /// A model server, and a gateway in front of it that was given `flags`.
-pub(crate) fn start(flags: &[&str]) -> (Gateway, Model) {
-    let model = Model::start();
-    (Gateway::start(&model.url(), flags), model)
+pub(crate) fn start(flags: &[&str]) -> (GatewayProcess, ModelServer) {
+    let model = ModelServer::start();
+    (GatewayProcess::start(&model.url(), flags), model)
 }

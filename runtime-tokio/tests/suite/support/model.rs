@@ -16,19 +16,19 @@ const STALL: Duration = Duration::from_secs(1);
 /// Far more than the sockets on the way can hold.
 const FLOOD_BYTES: usize = 256 << 20;
 
-pub(crate) struct Model {
+pub(crate) struct ModelServer {
     address: SocketAddr,
-    rounds: Receiver<Round>,
+    rounds: Receiver<ModelRequest>,
 }
 
 /// One request, and the connection to answer it on.
-pub(crate) struct Round {
+pub(crate) struct ModelRequest {
     pub(crate) wire: Wire,
     pub(crate) head: String,
     pub(crate) body: String,
 }
 
-impl Model {
+impl ModelServer {
     pub(crate) fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
@@ -47,12 +47,12 @@ impl Model {
     }
 
     /// Waits for a request on a new connection.
-    pub(crate) fn request(&self) -> Round {
+    pub(crate) fn request(&self) -> ModelRequest {
         self.rounds.recv_timeout(PATIENCE).expect("a request to the model server")
     }
 
     /// Waits for a request on a new connection, and starts its stream.
-    pub(crate) fn stream(&self) -> Round {
+    pub(crate) fn stream(&self) -> ModelRequest {
         let mut round = self.request();
         round
             .wire
@@ -61,17 +61,17 @@ impl Model {
     }
 }
 
-fn route(mut wire: Wire, rounds: &Sender<Round>) {
+fn route(mut wire: Wire, rounds: &Sender<ModelRequest>) {
     let (head, body) = wire.message();
     if head.starts_with("post") {
-        let _ = rounds.send(Round { wire, head, body });
+        let _ = rounds.send(ModelRequest { wire, head, body });
     } else {
         let status = if head.starts_with("get /v1/models") { "200 OK" } else { "404 Not Found" };
-        let _ = wire.socket().write_all(Round::whole(status, MODELS).as_bytes());
+        let _ = wire.socket().write_all(ModelRequest::whole(status, MODELS).as_bytes());
     }
 }
 
-impl Round {
+impl ModelRequest {
     pub(crate) fn whole(status: &str, body: &str) -> String {
         format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len())
     }
