@@ -1,4 +1,4 @@
-"""Compares what toolgate and anthropic-proxy spend on one agent turn, alternating them in one run.
+"""Compares what toolgate and a peer spend on one agent turn, alternating them in one run.
 
 A turn is a 250 KiB history in, and 2,000 four-byte deltas and a call out. A short turn has one delta.
 """
@@ -8,8 +8,9 @@ import json
 import statistics
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from http.client import HTTPConnection
+from pathlib import Path
 
 from harness import request, text, usage
 from support import Server, Upstream, answer, free_port, gateway, server
@@ -55,14 +56,20 @@ def measure(upstream: Upstream, running: Server) -> tuple[float, float, float]:
     return (after.cpu_seconds - before.cpu_seconds) * 1000 / TURNS_PER_ROUND, after.resident_mib, short
 
 
+def start_peer(peer: str, upstream: Upstream) -> AbstractContextManager[Server]:
+    if Path(peer).name.startswith("toolgate"):
+        return gateway(upstream.url(), program=peer)
+    port = free_port()
+    return server([peer, "--bind", "127.0.0.1", "--port", str(port)], port, {"UPSTREAM_BASE_URL": upstream.url()})
+
+
 def main(program: str, peer: str) -> None:
     with ExitStack() as stack:
-        upstream, port = stack.enter_context(Upstream(lambda _: [])), free_port()
+        upstream = stack.enter_context(Upstream(lambda _: []))
         ours = stack.enter_context(gateway(upstream.url(), program=program))
-        command = [peer, "--bind", "127.0.0.1", "--port", str(port)]
-        theirs = stack.enter_context(server(command, port, {"UPSTREAM_BASE_URL": upstream.url()}))
+        theirs = stack.enter_context(start_peer(peer, upstream))
         rounds = [(measure(upstream, ours), measure(upstream, theirs)) for _ in range(ROUNDS)]
-    print(f"| median of {ROUNDS} rounds | toolgate | anthropic-proxy | ratio |\n| --- | --- | --- | --- |")
+    print(f"| median of {ROUNDS} rounds | toolgate | {Path(peer).name} | ratio |\n| --- | --- | --- | --- |")
     for at, name in enumerate(["CPU per turn, ms", "memory, MiB", "a short turn, ms"]):
         mine, other = (statistics.median(pair[side][at] for pair in rounds) for side in (0, 1))
         print(f"| {name} | {mine:.1f} | {other:.1f} | {mine / other:.2f} |")
@@ -71,6 +78,6 @@ def main(program: str, peer: str) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="the gateway, such as target/release/toolgate")
-    parser.add_argument("peer", help="the anthropic-proxy binary")
+    parser.add_argument("peer", help="the anthropic-proxy binary, or another build of toolgate")
     options = parser.parse_args()
     main(options.program, options.peer)

@@ -1,8 +1,5 @@
 //! The `toolgate-async-std` command.
 
-#[cfg(all(feature = "jemalloc", target_os = "linux"))]
-mod allocator;
-
 use std::io;
 use std::process::ExitCode;
 
@@ -11,16 +8,19 @@ use clap::Parser;
 use toolgate_async_std::Server;
 use toolgate_host::{Error, Flags, log_to, until_signalled};
 
+#[cfg(all(feature = "jemalloc", target_os = "linux"))]
+toolgate_host::use_jemalloc!();
+
 /// The toolgate gateway on async-std and surf.
 #[derive(Debug, Parser)]
 #[command(version, propagate_version = true, max_term_width = 110)]
-enum Command {
+enum AsyncStdCli {
     /// Serve the Anthropic and OpenAI APIs in front of a model server
     Serve(Flags),
 }
 
 fn main() -> ExitCode {
-    let Command::Serve(flags) = Command::parse();
+    let AsyncStdCli::Serve(flags) = AsyncStdCli::parse();
     async_std::task::block_on(serve(&flags)).unwrap_or_else(|error| error.report())
 }
 

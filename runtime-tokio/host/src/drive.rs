@@ -13,14 +13,14 @@ use toolgate_core::gateway::{Action, StoreReply, Task};
 
 use crate::gather::Gathered;
 use crate::host::Member;
-use crate::reply::{Client, News};
+use crate::reply::{ClientLink, News};
 use crate::{Host, Runtime, UpstreamEvent, error, files, log};
 
 /// One task and the IO that it has under way.
 pub(crate) struct Driver<R> {
     host: Host<R>,
     task: Task,
-    client: Option<Client>,
+    client: Option<ClientLink>,
     upstream: Option<Gathered>,
     store: Option<BoxFuture<'static, StoreReply>>,
     timer: Option<(Time, Pin<Box<dyn Sleep>>)>,
@@ -29,7 +29,7 @@ pub(crate) struct Driver<R> {
 }
 
 impl<R: Runtime> Driver<R> {
-    pub(crate) fn new(host: Host<R>, task: Task, client: Option<Client>, member: Option<Member>) -> Self {
+    pub(crate) fn new(host: Host<R>, task: Task, client: Option<ClientLink>, member: Option<Member>) -> Self {
         Self { host, task, client, upstream: None, store: None, timer: None, member, told_to_stop: false }
     }
 

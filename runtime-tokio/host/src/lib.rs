@@ -5,6 +5,7 @@
 //! actions. Nothing here starts an executor or a reactor, so any of them can run it.
 #![forbid(unsafe_code)]
 
+mod allocator;
 mod clock;
 mod drive;
 mod error;
@@ -21,6 +22,7 @@ mod stall;
 
 pub use error::Error;
 pub use flags::Flags;
+#[expect(deprecated)]
 pub use gather::rest_in_burst;
 pub use host::Host;
 pub use log::log_to;

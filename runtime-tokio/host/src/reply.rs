@@ -15,11 +15,11 @@ use hyper::body::{Body, Bytes, Frame, Incoming};
 use toolgate_core::http::Headers;
 
 /// The driver's end.
-pub(crate) struct Client {
+pub(crate) struct ClientLink {
     pub(crate) request: Incoming,
     head: Option<oneshot::Sender<Response<()>>>,
     /// Holds one piece at most, since the core waits for each write.
-    body: mpsc::UnboundedSender<Piece>,
+    body: mpsc::UnboundedSender<ReplyPiece>,
     /// Closed when the connection has let go of the response.
     presence: Option<oneshot::Sender<()>>,
     /// For the write under way.
@@ -29,11 +29,11 @@ pub(crate) struct Client {
 
 /// The connection's end.
 pub(crate) struct ReplyBody {
-    pieces: mpsc::UnboundedReceiver<Piece>,
+    pieces: mpsc::UnboundedReceiver<ReplyPiece>,
     _presence: oneshot::Receiver<()>,
 }
 
-enum Piece {
+enum ReplyPiece {
     /// The bytes, and where to say that they were taken.
     Bytes(Bytes, oneshot::Sender<()>),
     /// Explicit, so that a driver that died is not taken for one that finished.
@@ -48,18 +48,18 @@ pub(crate) enum News {
 pub(crate) fn channel(
     request: Incoming,
     connection: AbortHandle,
-) -> (Client, impl Future<Output = io::Result<Response<ReplyBody>>>) {
+) -> (ClientLink, impl Future<Output = io::Result<Response<ReplyBody>>>) {
     let (head, response) = oneshot::channel::<Response<()>>();
     let (body, pieces) = mpsc::unbounded();
     let (presence, _presence) = oneshot::channel();
     let reply = ReplyBody { pieces, _presence };
     let response = async { Ok(response.await.map_err(io::Error::other)?.map(|()| reply)) };
     let (head, presence) = (Some(head), Some(presence));
-    (Client { request, head, body, presence, receipt: None, connection }, response)
+    (ClientLink { request, head, body, presence, receipt: None, connection }, response)
 }
 
 // A send fails only when the client has gone, which `poll_news` reports.
-impl Client {
+impl ClientLink {
     pub(crate) fn respond(&mut self, status: u16, headers: &Headers) {
         let head = Response::builder().status(status);
         let head = headers.iter().fold(head, |head, (name, value)| head.header(name, value));
@@ -72,12 +72,12 @@ impl Client {
 
     pub(crate) fn write(&mut self, bytes: Vec<u8>) {
         let (taken, receipt) = oneshot::channel();
-        let _ = self.body.unbounded_send(Piece::Bytes(bytes.into(), taken));
+        let _ = self.body.unbounded_send(ReplyPiece::Bytes(bytes.into(), taken));
         self.receipt = Some(receipt);
     }
 
     pub(crate) fn end(&mut self) {
-        let _ = self.body.unbounded_send(Piece::End);
+        let _ = self.body.unbounded_send(ReplyPiece::End);
         self.presence = None;
     }
 
@@ -104,11 +104,11 @@ impl Body for ReplyBody {
 
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         self.pieces.poll_next_unpin(cx).map(|piece| match piece {
-            Some(Piece::Bytes(bytes, taken)) => {
+            Some(ReplyPiece::Bytes(bytes, taken)) => {
                 let _ = taken.send(());
                 Some(Ok(Frame::data(bytes)))
             }
-            Some(Piece::End) => None,
+            Some(ReplyPiece::End) => None,
             None => Some(Err(io::ErrorKind::UnexpectedEof.into())),
         })
     }

@@ -34,9 +34,9 @@ pub trait Runtime: Send + Sync + 'static {
 }
 
 /// One response: its head, then its body. Dropping it before the end must close the connection.
-pub type Upstream = BoxStream<'static, Result<UpstreamEvent, Failure>>;
+pub type Upstream = BoxStream<'static, Result<UpstreamEvent, SendFailure>>;
 
-pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type SendFailure = Box<dyn std::error::Error + Send + Sync>;
 
 /// A part of an upstream's response.
 #[derive(Debug)]

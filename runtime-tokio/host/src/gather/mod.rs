@@ -3,15 +3,15 @@
 //! The core answers each piece with a write, which costs far more than the frame that it carries.
 //! A stream with a millisecond or more between its frames is never held up.
 
-use std::cell::Cell;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
+use futures_util::future::{MaybeDone, maybe_done};
 use futures_util::{FutureExt, StreamExt};
 use hyper::rt::{Sleep, Timer};
 
-use crate::runtime::Failure;
+use crate::runtime::SendFailure;
 use crate::{Upstream, UpstreamEvent};
 
 /// A piece that follows the last this closely is part of a burst.
@@ -19,73 +19,61 @@ const BURST_GAP: Duration = Duration::from_millis(1);
 /// The longest that text waits. A timer may add a millisecond.
 const HOLD: Duration = Duration::from_millis(2);
 const MAX_BATCH_BYTES: usize = 32 << 10;
-/// The longest that a thread ignores its sockets, which adds to the wait of whatever arrives then.
-const REST: Duration = Duration::from_millis(1);
-/// A short reply is a burst too, but its end must not wait.
-const PIECES_BEFORE_REST: usize = 8;
+/// A batch of this many pieces shows a long burst. A short reply is a burst too, but its end must not wait.
+const LONG_BURST_PIECES: usize = 8;
+/// A connection's own task hands over one piece at a time, and needs a turn to find the next.
+const YIELDS_PER_PIECE: usize = 2;
 
-thread_local! {
-    /// When the batch is due that this thread has just added to.
-    static GATHERING_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
-}
+/// Does nothing: a burst is gathered on the runtime's own timer, with no help from the executor.
+#[deprecated(note = "it is no longer needed; remove the call")]
+pub fn rest_in_burst() {}
 
-/// For an executor to call before a thread waits for IO. Amid a burst it sleeps for up to a millisecond.
-///
-/// Otherwise each frame would wake the thread, only to be put in a batch that is not yet due.
-pub fn rest_in_burst() {
-    if let Some(due) = GATHERING_UNTIL.take() {
-        std::thread::sleep(REST.min(due.saturating_duration_since(Instant::now())));
-    }
-}
-
-type Item = Option<Result<UpstreamEvent, Failure>>;
+type Arrival = Option<Result<UpstreamEvent, SendFailure>>;
 
 pub(crate) struct Gathered {
     upstream: Upstream,
     delivered_at: Option<Instant>,
+    /// In a long burst nothing is read until the batch is due, since each frame would cost a wake-up and a read.
+    reads_late: bool,
     batch: Option<Batch>,
     /// The end or failure that cut a batch short, which is delivered after it.
-    last: Option<Item>,
+    last: Option<Arrival>,
 }
 
 struct Batch {
     bytes: Vec<u8>,
     pieces: usize,
-    due_at: Instant,
-    due: Pin<Box<dyn Sleep>>,
+    yields: usize,
+    due: MaybeDone<Pin<Box<dyn Sleep>>>,
 }
 
 impl Gathered {
     pub(crate) fn new(upstream: Upstream) -> Self {
-        Self { upstream, delivered_at: None, batch: None, last: None }
+        Self { upstream, delivered_at: None, reads_late: false, batch: None, last: None }
     }
 
     pub(crate) fn is_gathering(&self) -> bool {
         self.batch.is_some()
     }
 
-    pub(crate) fn poll_next(&mut self, cx: &mut Context<'_>, timer: &impl Timer) -> Poll<Item> {
+    pub(crate) fn poll_next(&mut self, cx: &mut Context<'_>, timer: &impl Timer) -> Poll<Arrival> {
         if let Some(last) = self.last.take() {
             return Poll::Ready(last);
         }
         let mut batch = match self.batch.take() {
             Some(batch) => batch,
             None => match ready!(self.upstream.poll_next_unpin(cx)) {
-                Some(Ok(UpstreamEvent::Body(bytes))) if self.in_burst() => Batch {
-                    bytes: bytes.into(),
-                    pieces: 1,
-                    due_at: Instant::now() + HOLD,
-                    due: timer.sleep(HOLD),
-                },
+                Some(Ok(UpstreamEvent::Body(bytes))) if self.in_burst() => {
+                    Batch { bytes: bytes.into(), pieces: 1, yields: 0, due: maybe_done(timer.sleep(HOLD)) }
+                }
                 item => return self.deliver(item),
             },
         };
-        let is_pending = self.poll_fill(cx, &mut batch).is_pending();
-        GATHERING_UNTIL.set((is_pending && batch.pieces >= PIECES_BEFORE_REST).then_some(batch.due_at));
-        if is_pending {
+        if self.poll_fill(cx, &mut batch).is_pending() {
             self.batch = Some(batch);
             return Poll::Pending;
         }
+        self.reads_late = batch.pieces >= LONG_BURST_PIECES && batch.bytes.len() < MAX_BATCH_BYTES;
         self.deliver(Some(Ok(UpstreamEvent::Body(batch.bytes.into()))))
     }
 
@@ -95,20 +83,28 @@ impl Gathered {
 
     /// Ready when the batch is full, is due, or can get no more.
     fn poll_fill(&mut self, cx: &mut Context<'_>, batch: &mut Batch) -> Poll<()> {
+        if self.reads_late {
+            ready!(batch.due.poll_unpin(cx));
+        }
         while batch.bytes.len() < MAX_BATCH_BYTES && self.last.is_none() {
             match self.upstream.poll_next_unpin(cx) {
                 Poll::Ready(Some(Ok(UpstreamEvent::Body(bytes)))) => {
                     batch.bytes.extend_from_slice(&bytes);
-                    batch.pieces += 1;
+                    (batch.pieces, batch.yields) = (batch.pieces + 1, 0);
                 }
                 Poll::Ready(last) => self.last = Some(last),
+                Poll::Pending if self.reads_late && batch.yields < YIELDS_PER_PIECE => {
+                    batch.yields += 1;
+                    cx.waker().wake_by_ref();
+                    return Poll::Pending;
+                }
                 Poll::Pending => return batch.due.poll_unpin(cx),
             }
         }
         Poll::Ready(())
     }
 
-    fn deliver(&mut self, item: Item) -> Poll<Item> {
+    fn deliver(&mut self, item: Arrival) -> Poll<Arrival> {
         self.delivered_at = matches!(item, Some(Ok(UpstreamEvent::Body(_)))).then(Instant::now);
         Poll::Ready(item)
     }

@@ -83,11 +83,25 @@ fn a_failure_comes_at_once_but_after_the_bytes_before_it() {
 }
 
 #[test]
-fn only_a_long_burst_that_is_still_held_lets_the_thread_rest() {
-    for (pieces, due, rests) in [(8, false, true), (7, false, false), (8, true, false)] {
-        let _ = next(&mut bursting(&vec!["a"; pieces]), due);
-        assert_eq!(GATHERING_UNTIL.get().is_some(), rests);
-        rest_in_burst();
-        assert_eq!(GATHERING_UNTIL.get(), None);
+fn only_a_long_burst_that_leaves_room_in_its_batch_is_read_late() {
+    let large = "a".repeat(MAX_BATCH_BYTES / 8);
+    for (pieces, reads_late) in [(&["a"; 8][..], true), (&["a"; 7], false), (&[large.as_str(); 8], false)] {
+        let mut gathered = bursting(pieces);
+        assert_eq!(next(&mut gathered, true), Poll::Ready(pieces.concat()));
+        assert_eq!(gathered.reads_late, reads_late);
     }
+}
+
+#[test]
+fn a_late_read_takes_nothing_before_it_is_due_and_then_all_that_is_there() {
+    let late = || Gathered { reads_late: true, ..bursting(&["a", "b", "c"]) };
+    let mut early = late();
+    assert_eq!(next(&mut early, false), Poll::Pending);
+    assert_eq!(early.batch.unwrap().bytes, b"a");
+
+    let mut due = late();
+    for _ in 0..YIELDS_PER_PIECE {
+        assert_eq!(next(&mut due, true), Poll::Pending);
+    }
+    assert_eq!(next(&mut due, true), Poll::Ready("abc".into()));
 }

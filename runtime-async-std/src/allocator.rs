@@ -1,1 +1,0 @@
-../../runtime-tokio/src/allocator.rs
