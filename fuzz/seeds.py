@@ -19,6 +19,8 @@ DIALECTS = ("openai", "qwen", "anthropic")
 STEP, PART = b"\xff", "\x01"
 # Default options, and cuts of up to eight bytes.
 OPTIONS = bytes([0, 0, 7])
+# Positions in the gateway target's table of routes, and its length.
+RUNS, PROGRESS, OVERVIEW, SETTINGS, SET_MAP, ROUTES = 7, 8, 9, 10, 11, 15
 # Longer inputs slow the fuzzer down more than they teach it.
 MAX_BYTES = 8192
 
@@ -102,7 +104,12 @@ def from_case(number: int, case: Json) -> Seeds:
         for body in bodies:
             yield from from_stream(dialect, body)
         route = bytes([number % 3 | DIALECTS.index(dialect) << 2, number // 3 % 2])
-        yield "exchange", route + STEP.join(step for body in bodies for step in (b"a", b"b" + body, b"t", b"e"))
+        script = [step for body in bodies for step in (b"a", b"b" + body, b"t", b"e")]
+        yield "exchange", route + STEP.join(script)
+        if number % 4 == 1:
+            settings = (DIALECTS.index(dialect) | number % 3 << 2, 0)
+            turn = ask(number // 4 % 3, number // 12 % 2, number // 4 % 2)
+            yield from served(settings, [turn, *script, ask(RUNS), ask(PROGRESS, 1), ask(OVERVIEW)])
     for steps in rounds:
         reasoning, answer = (said(steps, channel).encode(errors="replace") for channel in ("think", "text"))
         yield "text", OPTIONS + (reasoning + PART.encode() if reasoning else b"") + answer
@@ -142,10 +149,48 @@ def from_history(name: str, arguments: Json) -> Seeds:
             yield "request", bytes([api | dialect << 2]) + body
 
 
+def ask(route: int, key: int = 0, flags: int = 0, text: bytes = b"") -> bytes:
+    """A request to the gateway: key 0 is the admin's, 1 a user's."""
+    return b"r" + bytes([route, key, flags]) + text
+
+
+def served(settings: tuple[int, int], script: list[bytes]) -> Seeds:
+    """The script, on a gateway that has been given its model list."""
+    yield "gateway", bytes(settings) + STEP.join([b"a", *script])
+
+
+def from_routes() -> Seeds:
+    """Each route with each key, then what stores, limits and a shutdown do to requests under way."""
+    for route in range(ROUTES):
+        yield from served((0, 0), [step for key in range(4) for step in (ask(route, key), b"a")])
+        yield from served((16, 0), [ask(route, 3), b"a", ask(route, 3, 8), ask(route, 3, 16)])
+    saved = b'{"entries": [{"alias": "opus", "target": "large"}], "fallback": "small"}'
+    keys = json.loads((FIXTURES / "released/redis.json").read_bytes())
+    name = next(name for name in keys if name.startswith("toolgate:v1:run:"))
+    words = [[word for pair in keys[key]["hash"].items() for word in pair] for key in (name, "toolgate:v1:settings")]
+    run, shared, entries = (PART.join(row).encode() for row in (*words, keys[name.replace("run", "entries")]["list"]))
+    index = name.removeprefix("toolgate:v1:run:").encode()
+    file = (FIXTURES / "released/settings.json").read_bytes()
+    hello = b"b" + chat_stream("openai", [{"text": "Hello."}])
+    scripts = {
+        (4, 0): [ask(SET_MAP, text=saved), b"a", ask(SETTINGS), ask(SET_MAP, text=b'{"reset": true}')],
+        (4, 128): [b"n\x00", b"j" + file, ask(SET_MAP, text=saved), b"a", b"j" + file, ask(SET_MAP), b"a", b"x"],
+        (8, 0): [ask(SET_MAP), b"a", b"n\x01", b"t", b"t", ask(0), b"a", b"t", hello, b"e"],
+        (8, 128): [b"n\x00", b"j" + shared, ask(RUNS), b"j" + index, b"j" + run],
+        (9, 128): [b"n\x00", b"x", ask(PROGRESS), b"j" + run + b"\n" + entries, b"n\x01", b"t", b"j" + shared],
+        (0, 1): [ask(0), b"a", ask(1), ask(2), b"n\x02", b"g", ask(2), b"a", b"q", b"t", b"t"],
+        (0, 6): [ask(0, 0, 32), b"u\x20", b"t", ask(1, 0, 96), b"u\x20", b"v", ask(2, 0, 96), b"u", b"u"],
+        (0, 0): [b"s", ask(0), b"a", hello, b"t", b"w", b"q", b"t"],
+    }
+    for settings, script in scripts.items():
+        yield from served(settings, script)
+
+
 def from_fixtures() -> Seeds:
     lines = [line for path in sorted(FIXTURES.glob("cases/*.jsonl")) for line in path.read_bytes().splitlines()]
     for number, line in enumerate(filter(None, lines)):
         yield from from_case(number, json.loads(line))
+    yield from from_routes()
     for path in FIXTURES.glob("captures/*.sse"):
         yield from from_stream("openai", path.read_bytes())
     for path in FIXTURES.glob("captures/*.req.json"):

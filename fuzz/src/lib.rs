@@ -11,6 +11,7 @@ mod targets;
 pub use mutate::mutate;
 pub use targets::exchange::exchange;
 pub use targets::ffi::ffi;
+pub use targets::gateway::gateway;
 pub use targets::parser::{fast_path, stream};
 pub use targets::repair::repair;
 pub use targets::request::request;

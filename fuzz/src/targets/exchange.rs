@@ -1,16 +1,17 @@
 //! Input: a byte for the API and the settings, one for the request, then steps. A step is a letter
-//! and its data; see [`Host::step`].
+//! and its data; see [`TurnHost::step`].
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
-use toolgate_core::exchange::{Action, Exchange};
+use toolgate_core::exchange::Exchange;
 use toolgate_core::http::Headers;
 use toolgate_core::{Api, Time};
 
 use super::request::NEW_CHAT;
+use super::seen::Seen;
 use crate::checks::{calls, reply};
 use crate::input::{GATEWAY_CAP, STEP, TOOLS_JSON, UPSTREAM_KEY, bit, pick, route};
 
@@ -18,7 +19,7 @@ use crate::input::{GATEWAY_CAP, STEP, TOOLS_JSON, UPSTREAM_KEY, bit, pick, route
 const MAX_CLOSING_STEPS: usize = 100;
 
 /// By API, whether it streams and whether a call is required. Writing one costs more than a turn.
-static REQUESTS: LazyLock<BTreeMap<(Api, bool, bool), Vec<u8>>> = LazyLock::new(|| {
+pub static REQUESTS: LazyLock<BTreeMap<(Api, bool, bool), Vec<u8>>> = LazyLock::new(|| {
     let kinds = |api| [0, 1, 2, 3].map(|flags| (api, bit(flags, 0), bit(flags, 1)));
     let kinds = [Api::Messages, Api::Chat, Api::Responses].into_iter().flat_map(kinds);
     kinds.map(|kind| (kind, request(kind.0, kind.1, kind.2).to_string().into_bytes())).collect()
@@ -30,7 +31,7 @@ pub fn exchange(input: &[u8]) {
     let (api, settings) = route(*route_byte);
     let body = REQUESTS[&(api, !bit(*flags, 0), bit(*flags, 1))].clone();
     let exchange = Exchange::new(api, &Headers::default(), body, &settings, 1, Time::default());
-    let mut host = Host { exchange, now: Time::default(), slow: false, seen: Seen::default() };
+    let mut host = TurnHost { exchange, now: Time::default(), slow: false, seen: Seen::default() };
     host.drain();
     for step in script.split(|&byte| byte == STEP) {
         host.step(step);
@@ -63,7 +64,7 @@ fn request(api: Api, stream: bool, required: bool) -> Value {
     })
 }
 
-struct Host {
+struct TurnHost {
     exchange: Exchange,
     now: Time,
     /// The client takes a write only when a step says so.
@@ -71,19 +72,7 @@ struct Host {
     seen: Seen,
 }
 
-#[derive(Default)]
-struct Seen {
-    upstream_url: Option<String>,
-    status: Option<u16>,
-    streamed: bool,
-    body: Vec<u8>,
-    writing: bool,
-    ended: bool,
-    gone: bool,
-    done: bool,
-}
-
-impl Host {
+impl TurnHost {
     fn step(&mut self, step: &[u8]) {
         let ([letter, data @ ..], false) = (step, self.seen.done) else { return };
         self.now = self.now + Duration::from_millis(1);
@@ -162,36 +151,5 @@ impl Host {
         // After a whole reply the upstream's body gets a moment to end, so that its connection is kept.
         let abandoned = self.seen.gone && !self.seen.ended && !self.seen.done;
         assert!(!abandoned || self.seen.upstream_url.is_none(), "the upstream outlives the client");
-    }
-}
-
-impl Seen {
-    fn note(&mut self, action: Action) {
-        assert!(!self.done, "{action:?} follows Done");
-        let may_write = self.status.is_some() && !self.writing && !self.ended;
-        match action {
-            Action::Send(request) => self.upstream_url = Some(request.url),
-            Action::CloseUpstream => self.upstream_url = None,
-            Action::Respond { status, headers } => {
-                assert_eq!(self.status.replace(status), None, "a second head");
-                assert!(headers.iter().all(|(_, value)| !value.contains(char::is_control)));
-                self.streamed = headers.get("content-type").is_some_and(|kind| kind.contains("event-stream"));
-            }
-            Action::Write(bytes) => {
-                assert!(may_write, "a write out of turn");
-                self.writing = true;
-                self.body.extend(bytes);
-            }
-            Action::EndResponse => {
-                assert!(may_write, "an end out of turn");
-                self.ended = true;
-            }
-            Action::Disconnect => self.gone = true,
-            Action::Log(_, line) => {
-                assert!(!line.contains(char::is_control) && !line.contains(UPSTREAM_KEY), "{line:?}")
-            }
-            Action::Done => self.done = true,
-            _ => {}
-        }
     }
 }
