@@ -1,16 +1,13 @@
 //! Opens connections to the model server: TCP, a proxy's tunnel, TLS.
 
 use std::io;
-use std::pin::Pin;
 use std::sync::{Arc, LazyLock};
-use std::task::{Context, Poll};
 
 use async_std::net::TcpStream;
 use futures_rustls::TlsConnector;
 use futures_rustls::rustls::{self, ClientConfig};
-use futures_util::{AsyncRead, AsyncWrite};
 use hyper::Uri;
-use hyper::rt::{Read, ReadBufCursor, Write};
+use hyper::rt::{Read, Write};
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::legacy::connect::{Connected, Connection};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
@@ -40,15 +37,14 @@ pub(crate) fn connector(upstream_url: &str) -> Result<Connector, BoxError> {
 
 async fn open(url: Uri, proxies: Arc<Matcher>, tls: Arc<LazyTls>) -> Result<Socket, BoxError> {
     let socket = match proxies.intercept(&url).filter(|_| !bypasses_proxy(&url.to_string())) {
-        Some(proxy) => tunnel(&proxy).oneshot(url.clone()).await?.into_inner(),
-        None => dial(url.clone()).await?.into_inner(),
+        Some(proxy) => tunnel(&proxy).oneshot(url.clone()).await?,
+        None => dial(url.clone()).await?,
     };
-    Ok(Socket(FuturesIo::new(match is_secure(&url) {
-        true => {
-            Box::new(LazyLock::force(&tls).clone()?.connect(host(&url).to_owned().try_into()?, socket).await?)
-        }
-        false => Box::new(socket),
-    })))
+    if !is_secure(&url) {
+        return Ok(Box::new(socket));
+    }
+    let (tls, name) = (LazyLock::force(&tls).clone()?, host(&url).to_owned().try_into()?);
+    Ok(Box::new(FuturesIo::new(tls.connect(name, socket.into_inner()).await?)))
 }
 
 fn tunnel(proxy: &Intercept) -> Tunnel<BoxCloneSyncService<Uri, FuturesIo<TcpStream>, io::Error>> {
@@ -71,39 +67,15 @@ fn host(url: &Uri) -> &str {
     url.host().unwrap_or_default().trim_matches(['[', ']'])
 }
 
-trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+pub(crate) trait Duplex: Read + Write + Send + Unpin {}
 
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+impl<T: Read + Write + Send + Unpin> Duplex for T {}
 
 /// A plain or TLS connection, in the shape that hyper's pool asks for.
-pub(crate) struct Socket(FuturesIo<Box<dyn Duplex>>);
+type Socket = Box<dyn Duplex>;
 
 impl Connection for Socket {
     fn connected(&self) -> Connected {
         Connected::new()
-    }
-}
-
-impl Read for Socket {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buffer: ReadBufCursor<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_read(cx, buffer)
-    }
-}
-
-impl Write for Socket {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write(cx, bytes)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(cx)
     }
 }
