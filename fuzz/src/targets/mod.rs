@@ -1,5 +1,7 @@
+mod seen;
 pub mod exchange;
 pub mod ffi;
+pub mod gateway;
 pub mod parser;
 pub mod repair;
 pub mod request;
