@@ -10,11 +10,16 @@ crates() {
 without_io=(
   toolgate-core block-buffer bytes cfg-if cpufeatures crypto-common digest form_urlencoded http httpdate
   hybrid-array itoa memchr percent-encoding proc-macro2 quote serde serde_core serde_derive serde_json sha2
-  smallvec subtle syn typenum unicode-ident zmij
+  smallvec subtle syn toolgate-parser typenum unicode-ident zmij
 )
 core=$(crates toolgate-core)
 if grep -Fxv -f <(printf '%s\n' "${without_io[@]}") <<<"$core"; then
   echo "These crates entered the core's tree. List them in $0 only if they have no IO, clock or async." >&2
+  exit 1
+fi
+
+if crates toolgate-ffi | grep -Fx toolgate-core; then
+  echo "The C library needs only the parser, and would now build the gateway." >&2
   exit 1
 fi
 

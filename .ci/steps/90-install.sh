@@ -8,7 +8,7 @@ export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$checkout/target}
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-packages=(toolgate-core toolgate-host toolgate toolgate-async-std toolgate-ffi)
+packages=(toolgate-parser toolgate-core toolgate-host toolgate toolgate-async-std toolgate-ffi)
 cargo package --quiet --locked --allow-dirty --no-verify "${packages[@]/#/--package=}"
 version=$(cargo pkgid toolgate-core | sed 's/.*[#@]//')
 cd "$scratch"
@@ -24,12 +24,13 @@ TOOLGATE=from-git/bin/toolgate python "$checkout/.ci/e2e/installed.py"
 mkdir .cargo
 cat >.cargo/config.toml <<END
 [patch.crates-io]
+toolgate-parser.path = "toolgate-parser-$version"
 toolgate-core.path = "toolgate-core-$version"
 toolgate-host.path = "toolgate-host-$version"
 END
 # A packaged crate has no profiles, and under other ones every dependency would be built again.
 sed -n '/^\[profile\./,/^$/p' "$checkout/Cargo.toml" >>.cargo/config.toml
-cargo update --quiet --manifest-path "toolgate-$version/Cargo.toml" toolgate-core toolgate-host
+cargo update --quiet --manifest-path "toolgate-$version/Cargo.toml" toolgate-parser toolgate-core toolgate-host
 cargo install --quiet --locked --debug --root from-crates --path "toolgate-$version"
 TOOLGATE=from-crates/bin/toolgate python "$checkout/.ci/e2e/installed.py"
 

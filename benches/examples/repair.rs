@@ -6,8 +6,7 @@ use std::error::Error;
 use serde_json::json;
 use toolgate_core::{Dialect, Event, Parser, ParserOptions, Tools};
 
-const TOOLS: &str =
-    r#"{"Bash": {"properties": {"command": {}, "description": {}}, "required": ["command"]}}"#;
+const TOOLS: &str = r#"{"Write": {"properties": {"file_path": {}, "content": {}}, "required": ["content"]}}"#;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments = std::io::read_to_string(std::io::stdin())?;
@@ -20,7 +19,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 fn through_the_gate(arguments: &str, tools: Tools) -> Option<String> {
-    let call = json!({"function": {"name": "Bash", "arguments": arguments}});
+    let call = json!({"function": {"name": "Write", "arguments": arguments}});
     let frame = json!({"choices": [{"delta": {"tool_calls": [call]}, "finish_reason": "stop"}]});
     let mut parser = Parser::new(Dialect::OpenAi, tools, ParserOptions::default());
     parser.feed(format!("data: {frame}\n\ndata: [DONE]\n\n").as_bytes());

@@ -2,40 +2,29 @@
 #![forbid(unsafe_code)]
 
 mod agents;
+mod api;
 mod client;
 mod conversation;
-mod dialect;
-mod error;
-mod event;
 pub mod exchange;
-mod gate;
 pub mod gateway;
 pub mod http;
 mod ids;
-#[cfg(feature = "internals")]
-#[doc(hidden)]
-pub mod internals;
-mod json;
-mod native;
-mod parser;
 pub mod run;
 mod settings;
-mod sse;
 mod store;
-mod text;
 mod time;
-mod tool;
 mod upstream;
 mod write;
 
-pub use dialect::{Api, Dialect, ToolMode};
-pub use error::{Error, ErrorKind};
-pub use event::{
-    Call, Channel, Cut, End, Event, Fault, Format, Part, Rejection, Repair, RetryReason, Stop, Usage, Verdict,
-};
-pub use parser::{Events, Parser, ParserOptions};
+pub use api::{Api, ToolMode};
 pub use time::Time;
-pub use tool::{Tool, ToolChoice, Tools};
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub use toolgate_parser::internal::hooks as internals;
+pub use toolgate_parser::{
+    Call, Channel, Cut, Dialect, End, Error, ErrorKind, Event, Events, Fault, Format, Parser, ParserOptions,
+    Part, Rejection, Repair, RetryReason, Stop, Tool, ToolChoice, Tools, Usage, Verdict,
+};
 
 /// Compiles and runs the examples of the embedding page.
 #[cfg(doctest)]

@@ -8,23 +8,39 @@ use std::path::Path;
 type Layers = &'static [&'static str];
 
 /// Each source folder, from this package's root.
-const TREES: &[(&str, Layers)] = &[(
-    "src",
-    &[
-        "http ids time",
-        "dialect error event gate internals json native parser sse text tool upstream::failure upstream::frames",
-        "write",
-        "settings",
-        "store",
-        "conversation",
-        "client",
-        "upstream",
-        "exchange",
-        "run",
-        "agents",
-        "gateway",
-    ],
-)];
+const TREES: &[(&str, Layers)] = &[
+    (
+        "parser/src",
+        &[
+            "types default_limit named_enum",
+            "json",
+            "sse",
+            "gate",
+            "text",
+            "round",
+            "native",
+            "frames",
+            "parser",
+            "internal",
+        ],
+    ),
+    (
+        "src",
+        &[
+            "api http ids time",
+            "write",
+            "settings",
+            "store",
+            "conversation",
+            "client",
+            "upstream",
+            "exchange",
+            "run",
+            "agents",
+            "gateway",
+        ],
+    ),
+];
 
 fn layer(layers: Layers, path: &[String]) -> Option<usize> {
     let is_listed = |len: usize, layer: &str| layer.split(' ').any(|name| name == path[..len].join("::"));

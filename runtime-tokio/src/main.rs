@@ -18,11 +18,11 @@ enum Cli {
     /// Serve the Anthropic and OpenAI APIs in front of a model server
     Serve(toolgate_host::Flags),
     /// Run a coding agent on your model, through a gateway that lasts as long as it does
-    Launch(commands::launch::Args),
+    Launch(commands::launch::LaunchArgs),
     /// Check a model server, and say which flags to use with it
-    Doctor(commands::doctor::Args),
+    Doctor(commands::doctor::DoctorArgs),
     /// Run a recorded turn or stream through the parser, and print its events
-    Replay(commands::replay::Args),
+    Replay(commands::replay::ReplayArgs),
     /// Show the gateway mending faulty streams; needs no model, key or network
     Demo,
 }

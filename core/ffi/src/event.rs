@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 
 use serde_json::Value;
-use toolgate_core::Event as Core;
+use toolgate_parser::Event as Core;
 
 /// What an event reports. A value never changes; skip an event whose kind you do not know.
 #[repr(u32)]

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::Value;
-use toolgate_core::{Dialect, ParserOptions, ToolChoice, Tools};
+use toolgate_parser::{Dialect, ParserOptions, ToolChoice, Tools};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object")]

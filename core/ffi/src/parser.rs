@@ -1,7 +1,7 @@
 //! What stands behind the handle: the core's parser, and the rules on the order of calls.
 
 use encoding_rs::{Decoder, UTF_8};
-use toolgate_core::{Parser as Core, Stop, Tools};
+use toolgate_parser::{Parser as Core, Stop, Tools};
 
 use crate::event::Event;
 use crate::options;

@@ -1,7 +1,6 @@
 //! Guesses a request's size in tokens, with no tokenizer.
 
 use super::{ClientTool, ContentBlock, Conversation, Media, MediaKind, MessageContent, Source};
-use crate::Usage;
 
 /// A chat template's tokens around one message or tool.
 const FRAMING: u64 = 4;
@@ -45,5 +44,5 @@ fn block(block: &ContentBlock) -> u64 {
 /// hardly depends on how the client writes JSON.
 fn text(json: &str) -> u64 {
     let escapes = memchr::memmem::find_iter(json.as_bytes(), br"\u").count();
-    Usage::estimate_tokens(json.len().saturating_sub(escapes * 3))
+    toolgate_parser::internal::estimate_tokens(json.len().saturating_sub(escapes * 3))
 }

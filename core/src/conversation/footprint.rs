@@ -1,7 +1,7 @@
 //! The memory that a conversation takes, which for many small parts is far more than its body.
 
 use super::{ContentBlock, Conversation, Extra, MessageContent, Offer};
-use crate::Tool;
+use toolgate_parser::internal::ToolSpec;
 
 /// The toolbox, the parser and the reply's encoder each have the tools.
 const TOOL_COPIES: usize = 3;
@@ -49,7 +49,7 @@ fn offer(offer: &Offer) -> usize {
     match offer {
         Offer::Client(offer) => {
             let schema = offer.tool.schema.as_ref().map_or(0, |schema| schema.get().len());
-            TOOL_COPIES * (size_of::<Tool>() + offer.tool.name.len() + schema) + extra(&offer.extra)
+            TOOL_COPIES * (size_of::<ToolSpec>() + offer.tool.name.len() + schema) + extra(&offer.extra)
         }
         Offer::Server(tool) => extra(&tool.extra),
     }

@@ -107,8 +107,8 @@ impl Conversation {
         if !pairing.same_protocol() && self.options.stop.len() > upstream.profile.max_stops {
             options.stop_sequences.clone_from(&self.options.stop);
         }
-        options.tool_results = Some(self.outputs.clone());
-        options.defused = pairing.by_prompt;
+        options.request_facts().tool_results = Some(self.outputs.clone());
+        options.request_facts().defused = pairing.by_prompt;
         options
     }
 

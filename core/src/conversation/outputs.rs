@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::{EscapedText, Message};
-use crate::parser::{ResultTexts, ToolResults};
+use toolgate_parser::internal::{ResultTexts, ToolResults};
 
 #[derive(Debug, Default)]
 pub(super) struct ToolOutputs {

@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 use super::{
     ClientTool, ContentBlock, Conversation, Message, Pairing, PastCall, Role, ToolResult, Toolbox, translate,
 };
-use crate::json::{span_in, string, walk};
+use crate::ToolChoice;
 use crate::settings::ModelServer;
-use crate::{ToolChoice, text};
+use toolgate_parser::internal::defuse;
+use toolgate_parser::internal::json::{span_in, string, walk};
 
 const HOW_TO_CALL: &str = r#"# Calling tools
 
@@ -120,7 +121,7 @@ fn written_result(name: &str, result: &ToolResult) -> String {
     let joined = result.content.joined();
     let words = if joined.is_blank() { "(see the attachment below)".into() } else { joined.decode() };
     let outcome = if result.failed() { FAILED } else { "" };
-    format!("[TOOL RESULT: {name}]\n{outcome}{}\n[END TOOL RESULT]", text::defuse(&words))
+    format!("[TOOL RESULT: {name}]\n{outcome}{}\n[END TOOL RESULT]", defuse(&words))
 }
 
 /// Starts a failed result where the protocol has no flag for one.

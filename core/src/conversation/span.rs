@@ -5,8 +5,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::json::string;
 use crate::write::{escaped, member, to_json};
+use toolgate_parser::internal::json::string;
 
 /// One JSON value, as written.
 #[derive(Clone)]

@@ -6,8 +6,10 @@ use super::names;
 use super::pairing::Pairing;
 use super::span::{EscapedText, Extra, Json};
 use crate::settings::ToolScope;
-use crate::tool::ToolKind;
-use crate::{Api, Error, Tool, ToolChoice, Tools};
+use crate::{Api, Error, ToolChoice, Tools};
+use toolgate_parser::internal;
+use toolgate_parser::internal::ToolKind;
+use toolgate_parser::internal::ToolSpec;
 
 pub(crate) const WEB_SEARCH: &str = "web_search";
 /// The one search that brings no code execution with it.
@@ -37,7 +39,7 @@ pub(crate) enum Offer {
 /// A tool that the client runs.
 #[derive(Clone, Debug)]
 pub(crate) struct ClientTool {
-    pub(crate) tool: Tool,
+    pub(crate) tool: ToolSpec,
     pub(crate) description: Option<EscapedText>,
     pub(crate) extra: Extra,
 }
@@ -79,7 +81,7 @@ impl Toolbox {
         })
     }
 
-    fn client_tool(&self, name: &str) -> Option<&Tool> {
+    fn client_tool(&self, name: &str) -> Option<&ToolSpec> {
         self.client_tools().map(|offer| &offer.tool).find(|tool| tool.name == name)
     }
 
@@ -90,7 +92,7 @@ impl Toolbox {
     /// The tools whose calls may reach the client.
     pub(crate) fn callable(&self) -> Tools {
         let tools = self.client_tools().map(|offer| &offer.tool);
-        tools.filter(|tool| tool.name != PLACEHOLDER).cloned().collect()
+        tools.filter(|tool| tool.name != PLACEHOLDER).cloned().map(internal::tool).collect()
     }
 
     /// The choice as the gate enforces it. A server tool's call meets a demand for a call without
@@ -105,7 +107,7 @@ impl Toolbox {
 
     /// The name that the upstream knows the tool `name` by.
     pub(crate) fn upstream_name<'a>(&'a self, name: &'a str) -> &'a str {
-        self.client_tool(name).map_or(name, Tool::upstream_name)
+        self.client_tool(name).map_or(name, ToolSpec::upstream_name)
     }
 
     /// Narrows the offers to what can work on `pairing`, and says whether a tool was left out.

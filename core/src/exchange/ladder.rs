@@ -8,7 +8,6 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::RetryReason::*;
-use crate::parser::StrictProse;
 use crate::settings::Profile;
 use crate::{End, Error, ErrorKind, Fault, RetryReason, Stop};
 
@@ -77,13 +76,18 @@ pub(super) enum RetriesLeft {
 }
 
 impl RetriesLeft {
-    /// What a parser that holds prose back must know of the ladder.
-    pub(super) fn strict_prose(self) -> StrictProse {
-        match self {
-            Self::All => StrictProse::RetryAll,
-            Self::NotShared => StrictProse::Retry,
-            Self::None => StrictProse::LastAttempt,
-        }
+    /// The faults that the coming round will not survive, which a parser that holds prose back must know.
+    pub(super) fn fatal_faults(self) -> Vec<RetryReason> {
+        let is_fatal = |allowance, remedy| matches!(remedy, Remedy::Insist) || self.cover(allowance);
+        let fatal = LADDER.iter().filter_map(|&(trigger, allowance, remedy)| match trigger {
+            Trigger::Fault(reason) if is_fatal(allowance, remedy) => Some(reason),
+            _ => None,
+        });
+        fatal.collect()
+    }
+
+    fn cover(self, allowance: Allowance) -> bool {
+        matches!((allowance, self), (Allowance::Attempts, Self::NotShared) | (_, Self::All))
     }
 }
 
@@ -146,11 +150,11 @@ impl Attempts {
     }
 
     fn spend(&mut self, allowance: Allowance) -> bool {
-        match (allowance, self.retries_left()) {
-            (Allowance::Resumes(most), _) if self.resumes < most => self.resumes += 1,
-            (Allowance::Attempts, RetriesLeft::All | RetriesLeft::NotShared) => self.retries += 1,
-            (Allowance::OneShared, RetriesLeft::All) => {
-                (self.retries, self.shared_retry_used) = (self.retries + 1, true);
+        match allowance {
+            Allowance::Resumes(most) if self.resumes < most => self.resumes += 1,
+            Allowance::Attempts | Allowance::OneShared if self.retries_left().cover(allowance) => {
+                self.retries += 1;
+                self.shared_retry_used |= matches!(allowance, Allowance::OneShared);
             }
             _ => return false,
         }

@@ -22,5 +22,5 @@ pub(crate) fn check_held(bytes: usize, settings: &Settings) -> Result<(), Error>
 
 /// A 429 of the gateway's own. Room is made whenever a turn ends, so the wait is short.
 pub(crate) fn busy(message: String) -> Error {
-    Error { retry_after: Some(1), ..Error::new(ErrorKind::RateLimited, message) }
+    Error::new(ErrorKind::RateLimited, message).with(|error| error.retry_after = Some(1))
 }

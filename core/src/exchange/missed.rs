@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use super::timeline::excerpt;
 use crate::settings::Settings;
-use crate::{Rejection, Verdict, text};
+use crate::{Rejection, Verdict};
+use toolgate_parser::internal::defuse;
 
 const MAX_NAMED: usize = 4;
 const MAX_LINE_CHARS: usize = 300;
@@ -48,7 +49,7 @@ impl MissedCalls {
         let more = if self.lines.len() > MAX_NAMED { " More calls failed too." } else { "" };
         let advice =
             "Only the calls with a result above ran. Make a failed call again if it is still needed.";
-        (!named.is_empty()).then(|| format!("{}{more} {advice}", text::defuse(&named)).into())
+        (!named.is_empty()).then(|| format!("{}{more} {advice}", defuse(&named)).into())
     }
 }
 

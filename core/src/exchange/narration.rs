@@ -1,7 +1,7 @@
 //! One line on what a run is about to do: the model's own words, else a line made from its calls.
 
 use crate::Call;
-use crate::json::{string, walk};
+use toolgate_parser::internal::json::{string, walk};
 
 pub(super) const MAX_CHARS: usize = 400;
 const KEPT_BYTES: usize = 4 * (MAX_CHARS + 1);

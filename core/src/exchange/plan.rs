@@ -45,9 +45,9 @@ impl TurnPlan {
 
     pub(super) fn parser_options(&self, retries_left: RetriesLeft) -> ParserOptions {
         let mut options = ParserOptions::default();
-        if self.conversation.strict_prose(&self.upstream) {
-            options.strict_prose = retries_left.strict_prose();
-        }
+        let facts = options.request_facts();
+        facts.strict_prose = self.conversation.strict_prose(&self.upstream);
+        facts.fatal_faults = retries_left.fatal_faults();
         options.text_calls = self.settings.reads_text_calls(&self.upstream);
         options.max_calls = self.settings.max_calls;
         options.max_held_bytes = self.settings.max_frame_bytes;

@@ -10,10 +10,10 @@ use super::narration::{self, RecentProse};
 use super::outbox::Outbox;
 use super::plan::TurnPlan;
 use super::timeline::{Entry, EntryKind, excerpt, start_of};
-use crate::json::walk;
 use crate::settings::model_map::MAX_NAME_CHARS;
 use crate::settings::{Level, Settings};
 use crate::{Call, Channel, Cut, Error, Event, Part, Rejection, Repair, Time, Usage};
+use toolgate_parser::internal::json::walk;
 
 const MAX_ENTRY_CHARS: usize = 500;
 /// Entries that wait to be polled. A host that keeps no ledger loses the oldest.
@@ -94,7 +94,7 @@ impl TurnReport {
                 self.prose.push(text);
                 self.prose_at = self.now;
             }
-            Event::Opaque { part: Part::BlockStart, json } => {
+            Event::Opaque { part: Part::BlockStart, json, .. } => {
                 if let Some("server_tool_use" | "mcp_tool_use") = walk::text(json, "type").as_deref()
                     && let Some(name) = walk::text(json, "name")
                 {

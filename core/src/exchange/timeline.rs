@@ -1,10 +1,10 @@
 //! A run's id, its state and the lines of its timeline.
 
 use crate::Time;
-use crate::event::named_enum;
 use crate::http::Headers;
 use crate::ids::{Ids, fingerprint};
 use crate::settings::Settings;
+use toolgate_parser::internal::named_enum;
 
 const RUN_HEADERS: [&str; 3] = ["x-session-id", "x-claude-code-session-id", "session-id"];
 const MAX_ID_BYTES: usize = 256;

@@ -257,8 +257,7 @@ impl<A: Audience> Turn<A> {
 
     fn fail(&mut self, mut error: Error, out: &mut Outbox) {
         out.close_upstream();
-        error.message = self.plan.settings.redact(&error.message);
-        error.original = error.original.map(|body| self.plan.settings.redact(&body).into());
+        error.rewrite(|text| self.plan.settings.redact(text));
         self.audience.fail(&error, out);
         self.close(Err(error), out);
     }

@@ -135,7 +135,7 @@ pub(super) fn read_body(headers: &Headers, cx: &TaskScope, then: impl Then<Vec<u
         headers.get("content-encoding").filter(|name| !name.eq_ignore_ascii_case("identity"))
     {
         let message = format!("the request body has Content-Encoding {coding:?}; send it uncompressed");
-        return Err(Error { status: 415, ..Error::invalid_request(message) });
+        return Err(Error::invalid_request(message).with(|error| error.status = 415));
     }
     let declared = headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0);
     limits::check_body(declared, &cx.state.settings)?;
@@ -162,7 +162,7 @@ pub(super) fn read_body(headers: &Headers, cx: &TaskScope, then: impl Then<Vec<u
             None if cx.now < deadline => Continue((Wait { request: true, ..until(deadline) }, body.len())),
             None => {
                 let message = format!("the request body came too slowly for CLIENT_TIMEOUT ({limit:?})");
-                Break(Err(Error { status: 408, ..Error::new(ErrorKind::Timeout, message) }))
+                Break(Err(Error::new(ErrorKind::Timeout, message).with(|error| error.status = 408)))
             }
         }
     };

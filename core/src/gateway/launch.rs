@@ -20,7 +20,7 @@ impl Gateway {
             // Some servers chat but keep no list.
             (_, Some(model)) => Ok(model),
             (Err(error), None) => {
-                Err(Error { message: format!("{error}; if it keeps no model list, pass --model"), ..error })
+                Err(error.with(|error| error.message += "; if it keeps no model list, pass --model"))
             }
             (Ok(()), None) => {
                 Err(Error::invalid_request("the upstream lists no chat model: load one, or pass --model"))

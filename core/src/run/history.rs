@@ -6,10 +6,10 @@ use crate::conversation::{
     ContentBlock, Message, MessageContent, Opaque, Reference, Repairs, Role, Rules, repair,
     waiting_server_calls,
 };
-use crate::json::walk;
-use crate::settings::DEEPEST_JSON;
 use crate::upstream::request::anthropic_message_json;
 use crate::write::{ToJson, list, object};
+use toolgate_parser::internal::DEEPEST_JSON;
+use toolgate_parser::internal::json::walk;
 
 const VERSION: i64 = 1;
 /// With room for the levels that a history adds around a call.

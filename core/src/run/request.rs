@@ -4,8 +4,8 @@ use super::history::{History, MAX_DEPTH};
 use crate::Error;
 use crate::client::request::IndexedJson;
 use crate::conversation::{EscapedText, Extra, Json};
-use crate::json::string;
 use crate::write::{ToJson, object};
+use toolgate_parser::internal::json::string;
 
 /// The members that every turn's request has beside the history.
 #[derive(Debug)]

@@ -21,12 +21,11 @@ pub(crate) use server::ModelServer;
 pub use server::ToolScope;
 
 use self::model_map::ModelMap;
-use crate::event::named_enum;
 use crate::http::Uri;
 use crate::{Dialect, Error, ToolMode};
+use toolgate_parser::internal::DEEPEST_JSON;
+use toolgate_parser::internal::named_enum;
 
-/// The most that `MAX_JSON_DEPTH` can be.
-pub(crate) const DEEPEST_JSON: usize = 512;
 /// A shorter key is a stand-in such as `EMPTY` or `x`, and hiding it would mangle ordinary words.
 const SHORTEST_SECRET: usize = 6;
 
@@ -150,7 +149,7 @@ impl Settings {
 
         let read = Lookup(&lookup);
         let path = |text: &str| Ok(PathBuf::from(text));
-        let dialect = read.required(UPSTREAM_DIALECT, named(Dialect::ALL))?;
+        let dialect = read.required(UPSTREAM_DIALECT, named(toolgate_parser::internal::DIALECTS))?;
         let profile = Profile::of(dialect, "");
         let usual_mode = if profile.takes_tools { ToolMode::Native } else { ToolMode::Prompt };
         let data_dir = read.optional(DATA_DIR, path)?;

@@ -1,5 +1,7 @@
 //! The one table of settings, from which flags, variables and help are all made.
 
+use toolgate_parser::internal::default_limit;
+
 use crate::Error;
 
 /// How one setting is named and explained.
@@ -93,7 +95,7 @@ options! {
         "Which server tools reach an anthropic upstream: direct or all (default: all for Anthropic clients)";
     PARALLEL_TOOL_CALLS "parallel-tool-calls" "BOOL", Some("true"), false,
         "Whether a turn may hold more than one call";
-    AGENT_TURN_MAX_TOOL_CALLS "agent-turn-max-tool-calls" "N", Some("24"), false,
+    AGENT_TURN_MAX_TOOL_CALLS "agent-turn-max-tool-calls" "N", Some(concat!(default_limit!(calls))), false,
         "The most calls in one round, clamped to 4..256";
     AGENT_TURN_MAX_ATTEMPTS "agent-turn-max-attempts" "N", Some("3"), false,
         "The most rounds in one turn, resumed pauses aside";
@@ -113,9 +115,9 @@ options! {
         "The least that is logged: error, warn or info";
     MAX_BODY_BYTES "max-body-bytes" "SIZE", Some("32MiB"), false,
         "The largest request body";
-    MAX_FRAME_BYTES "max-frame-bytes" "SIZE", Some("16MiB"), false,
+    MAX_FRAME_BYTES "max-frame-bytes" "SIZE", Some(concat!(default_limit!(held_mib), "MiB")), false,
         "The largest SSE frame or held call";
-    MAX_JSON_DEPTH "max-json-depth" "N", Some("128"), false,
+    MAX_JSON_DEPTH "max-json-depth" "N", Some(concat!(default_limit!(depth))), false,
         "The deepest nesting of JSON";
     MAX_CONCURRENT_TURNS "max-concurrent-turns" "N", Some("1024"), false,
         "The most turns at once";

@@ -104,12 +104,12 @@ const ANTHROPIC: Profile = Profile {
 impl Profile {
     pub(crate) fn of(dialect: Dialect, url: &str) -> Self {
         match dialect {
-            Dialect::OpenAi if url.starts_with("https://api.openai.com/") => {
-                Self { takes_top_k: false, says_completion_tokens: true, ..OPENAI }
-            }
-            Dialect::OpenAi => OPENAI,
             Dialect::Qwen => QWEN,
             Dialect::Anthropic => ANTHROPIC,
+            _ if url.starts_with("https://api.openai.com/") => {
+                Self { takes_top_k: false, says_completion_tokens: true, ..OPENAI }
+            }
+            _ => OPENAI,
         }
     }
 }

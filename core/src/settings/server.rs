@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::catalog::{self, Model};
 use super::profile::Profile;
-use crate::event::named_enum;
 use crate::{Dialect, ToolMode};
+use toolgate_parser::internal::named_enum;
 
 named_enum! {
     /// Which of a request's server tools reach an Anthropic upstream.

@@ -1,6 +1,5 @@
-//! Model servers: the request out, and frames or a failure in.
+//! Model servers: the request out, and a model list or a failure in.
 
 pub(crate) mod failure;
-pub(crate) mod frames;
 pub(crate) mod models;
 pub(crate) mod request;

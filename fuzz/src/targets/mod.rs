@@ -1,10 +1,10 @@
-mod seen;
 pub mod exchange;
 pub mod ffi;
 pub mod gateway;
 pub mod parser;
 pub mod repair;
 pub mod request;
+mod seen;
 pub mod slips;
 pub mod sse;
 pub mod text;

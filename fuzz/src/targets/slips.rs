@@ -1,6 +1,6 @@
 //! Input: a byte that picks a quote and the order of the keys, then the text of a file.
 
-#[path = "../../../core/tests/parser/slips/writer.rs"]
+#[path = "../../../core/parser/tests/parser/slips/writer.rs"]
 mod writer;
 
 use serde_json::Value;

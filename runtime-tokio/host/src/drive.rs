@@ -12,7 +12,7 @@ use toolgate_core::Time;
 use toolgate_core::gateway::{Action, StoreReply, Task};
 
 use crate::gather::Gathered;
-use crate::host::Member;
+use crate::host::Membership;
 use crate::reply::{ClientLink, News};
 use crate::{Host, Runtime, UpstreamEvent, error, files, log};
 
@@ -24,12 +24,17 @@ pub(crate) struct Driver<R> {
     upstream: Option<Gathered>,
     store: Option<BoxFuture<'static, StoreReply>>,
     timer: Option<(Time, Pin<Box<dyn Sleep>>)>,
-    member: Option<Member>,
+    member: Option<Membership>,
     told_to_stop: bool,
 }
 
 impl<R: Runtime> Driver<R> {
-    pub(crate) fn new(host: Host<R>, task: Task, client: Option<ClientLink>, member: Option<Member>) -> Self {
+    pub(crate) fn new(
+        host: Host<R>,
+        task: Task,
+        client: Option<ClientLink>,
+        member: Option<Membership>,
+    ) -> Self {
         Self { host, task, client, upstream: None, store: None, timer: None, member, told_to_stop: false }
     }
 

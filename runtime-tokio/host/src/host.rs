@@ -80,14 +80,14 @@ impl<R> fmt::Debug for Host<R> {
 
 /// Held by everything that a shutdown must tell and then wait for.
 #[derive(Clone)]
-pub(crate) struct Member {
+pub(crate) struct Membership {
     pub(crate) stopping: Stopping,
     _alive: mpsc::UnboundedSender<()>,
 }
 
 pub(crate) type Stopping = Shared<oneshot::Receiver<()>>;
 
-impl Member {
+impl Membership {
     /// The first member, and a future that tells all of them to stop and waits until they are gone.
     pub(crate) fn first() -> (Self, impl Future<Output = ()>) {
         let (stop, stopping) = oneshot::channel();

@@ -16,7 +16,7 @@ use socket2::{Domain, Socket, Type};
 use toolgate_core::gateway::Settings;
 
 use crate::drive::Driver;
-use crate::host::Member;
+use crate::host::Membership;
 use crate::reply::{self, ReplyBody};
 use crate::stall::StallLimited;
 use crate::{Error, Host, Runtime, runtime};
@@ -66,7 +66,7 @@ impl<R: Runtime> Host<R> {
     where
         S: Read + Write + Unpin + Send + 'static,
     {
-        let (member, shut_down) = Member::first();
+        let (member, shut_down) = Membership::first();
         let background = self.gateway().background(self.now());
         self.runtime()
             .spawn(Driver::new(self.clone(), background, None, Some(member.clone())).run().map(drop));
@@ -75,7 +75,7 @@ impl<R: Runtime> Host<R> {
         shut_down.await;
     }
 
-    async fn accept_all<S>(&self, connections: impl Stream<Item = io::Result<S>>, member: Member)
+    async fn accept_all<S>(&self, connections: impl Stream<Item = io::Result<S>>, member: Membership)
     where
         S: Read + Write + Unpin + Send + 'static,
     {
@@ -96,7 +96,12 @@ impl<R: Runtime> Host<R> {
     }
 
     /// A connection's own failure is the client's doing, and its task has already logged any turn it cut.
-    async fn serve_connection(self, socket: impl Read + Write + Unpin, handle: AbortHandle, member: Member) {
+    async fn serve_connection(
+        self,
+        socket: impl Read + Write + Unpin,
+        handle: AbortHandle,
+        member: Membership,
+    ) {
         let settings = self.gateway().settings();
         let socket = StallLimited::new::<R::Timer>(socket, settings.client_read_timeout);
         let service = service_fn(|request| self.answer(request, handle.clone(), member.clone()));
@@ -117,7 +122,7 @@ impl<R: Runtime> Host<R> {
         &self,
         request: Request<Incoming>,
         connection: AbortHandle,
-        member: Member,
+        member: Membership,
     ) -> impl Future<Output = io::Result<Response<ReplyBody>>> + use<R> {
         let (head, body) = request.into_parts();
         let target = head.uri.path_and_query().map_or("/", |target| target.as_str());

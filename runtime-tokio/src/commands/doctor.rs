@@ -12,7 +12,7 @@ use toolgate_host::{Error, Flags, Runtime, UpstreamEvent};
 use super::output;
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct Args {
+pub(crate) struct DoctorArgs {
     /// The model to try (default: the model map's fallback, else the server's first chat model)
     #[arg(long, short, value_name = "NAME")]
     model: Option<String>,
@@ -23,7 +23,7 @@ pub(crate) struct Args {
     flags: Flags,
 }
 
-pub(crate) async fn run(args: &Args) -> Result<ExitCode, Error> {
+pub(crate) async fn run(args: &DoctorArgs) -> Result<ExitCode, Error> {
     let settings = args.flags.settings()?;
     let runtime = Tokio::new(&settings)?;
     let host = Host::start(settings, runtime).await?;

@@ -19,7 +19,7 @@ use super::{child, output};
 const SOME_MODEL: &str = "MODEL";
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct Args {
+pub(crate) struct LaunchArgs {
     /// claude, codex, opencode or qwen
     agent: Agent,
     /// The model to use (default: the model map's fallback, else the server's first chat model)
@@ -38,7 +38,7 @@ pub(crate) struct Args {
     flags: Flags,
 }
 
-pub(crate) async fn run(mut args: Args) -> Result<ExitCode, Error> {
+pub(crate) async fn run(mut args: LaunchArgs) -> Result<ExitCode, Error> {
     if args.print {
         return print(args).await;
     }
@@ -73,7 +73,7 @@ pub(crate) async fn run(mut args: Args) -> Result<ExitCode, Error> {
     Ok(ExitCode::from(status))
 }
 
-async fn print(mut args: Args) -> Result<ExitCode, Error> {
+async fn print(mut args: LaunchArgs) -> Result<ExitCode, Error> {
     let has_upstream = args.flags.get("UPSTREAM_URL").is_some();
     if !has_upstream {
         // Settings need one, but nothing is sent to it.
@@ -97,7 +97,7 @@ async fn print(mut args: Args) -> Result<ExitCode, Error> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn recipe(args: &Args, url: &str, model: &Model) -> Recipe {
+fn recipe(args: &LaunchArgs, url: &str, model: &Model) -> Recipe {
     let recipe = Recipe::new(args.agent, url, model).with_args(args.agent_args.clone());
     if let Some(warning) = recipe.warning() {
         eprintln!("warning: {warning}");

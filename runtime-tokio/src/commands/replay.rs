@@ -14,7 +14,7 @@ use super::output::{print, printable};
 const LABEL_WIDTH: usize = 11;
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct Args {
+pub(crate) struct ReplayArgs {
     /// A recording from `serve --record`, or the bare body of a model server's stream (.sse)
     file: PathBuf,
     /// A JSON file with the tools: a request body, a `tools` list, or an object of names and schemas
@@ -28,7 +28,7 @@ pub(crate) struct Args {
     json: bool,
 }
 
-pub(crate) fn run(args: &Args) -> Result<ExitCode, Error> {
+pub(crate) fn run(args: &ReplayArgs) -> Result<ExitCode, Error> {
     let tools = args.tools.as_deref().map(read_tools).transpose()?;
     let replayed = replay(&read(&args.file)?, tools, args.dialect).map_err(about(&args.file))?;
     print(&if args.json { json_lines(&replayed)? } else { readable(&replayed) })?;

@@ -9,8 +9,8 @@ use std::str::FromStr;
 
 use super::shell;
 use crate::Error;
-use crate::event::named_enum;
 use crate::settings::Model;
+use toolgate_parser::internal::named_enum;
 
 /// Agents refuse to start with no key, even where the gateway asks for none.
 const PLACEHOLDER_KEY: &str = "toolgate";

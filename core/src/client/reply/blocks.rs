@@ -1,10 +1,10 @@
 //! Gives events the block structure that every API needs.
 
 use super::object::Object;
-use crate::json::walk;
-use crate::tool::FREEFORM_KEY;
 use crate::write::{ToJson, object, written};
 use crate::{Call, Event, Part};
+use toolgate_parser::internal::FREEFORM_KEY;
+use toolgate_parser::internal::json::walk;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum BlockKind {
@@ -52,10 +52,10 @@ impl Blocks {
                 self.ensure(BlockKind::Thinking, sink);
                 sink.signature(signature);
             }
-            Event::Opaque { part: Part::BlockStart, json } => self.start(json, sink),
-            Event::Opaque { part: Part::BlockDelta, json } => self.delta(json, sink),
+            Event::Opaque { part: Part::BlockStart, json, .. } => self.start(json, sink),
+            Event::Opaque { part: Part::BlockDelta, json, .. } => self.delta(json, sink),
             Event::Opaque { part: Part::BlockStop, .. } => self.close(sink),
-            Event::Opaque { part, json } => sink.part(*part, json),
+            Event::Opaque { part, json, .. } => sink.part(*part, json),
             _ => {}
         }
     }
@@ -141,7 +141,7 @@ pub(super) fn is_signed(block: &Object) -> bool {
 
 /// The Anthropic block of a call, with whatever else the upstream put in it.
 pub(super) fn tool_use(call: &Call, id: &str, input: &str) -> Object {
-    let upstream = call.block.as_deref().and_then(Object::parse);
+    let upstream = call.block().and_then(Object::parse);
     let mut block = upstream.unwrap_or_else(|| Object::of(object! { "type": "tool_use" }));
     block.set("id", id);
     block.set("name", &call.name);

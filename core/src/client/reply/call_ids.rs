@@ -2,8 +2,8 @@
 
 use crate::conversation::is_plain;
 use crate::ids::Ids;
-use crate::json::walk;
 use crate::{Api, Call};
+use toolgate_parser::internal::json::walk;
 
 #[derive(Debug)]
 pub(crate) struct CallIds {
@@ -21,7 +21,7 @@ impl CallIds {
     /// Anthropic's own id is kept, since a programmatic call is answered under it. Any other
     /// server's may be a counter, and a repeated id silently ruins an agent's history.
     pub(crate) fn assign(&mut self, call: &Call, in_history: impl Fn(&str) -> bool) -> String {
-        let own = call.block.as_deref().and_then(|block| walk::text(block, "id")).map(String::from);
+        let own = call.block().and_then(|block| walk::text(block, "id")).map(String::from);
         let is_sound = |id: &String| id.starts_with("toolu_") && is_plain(id);
         let kept = own.filter(|id| is_sound(id) && !self.given.contains(id) && !in_history(id));
         self.given.push_mut(kept.unwrap_or_else(|| self.ids.mint(self.prefix))).clone()

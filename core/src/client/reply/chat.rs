@@ -5,9 +5,9 @@ use super::citations::Citations;
 use super::object::Object;
 use super::{ApiWriter, ReplyEnd, ReplySpec, errors};
 use crate::ids::Ids;
-use crate::tool::ToolKind;
 use crate::write::{NULL, ToJson, escaped, list, members, object, put};
 use crate::{Api, Call, Error, Stop, Usage};
+use toolgate_parser::internal::ToolKind;
 
 #[derive(Debug)]
 pub(super) struct Chat {
@@ -107,7 +107,7 @@ impl Sink for Chat {
 
     fn call(&mut self, call: &Call, id: &str) {
         let index = self.shape.stream.then_some(self.calls);
-        let is_free = self.shape.tools.get(&call.name).is_some_and(|tool| tool.kind == ToolKind::Freeform);
+        let is_free = self.shape.tools.spec(&call.name).is_some_and(|tool| tool.kind == ToolKind::Freeform);
         let kind = if is_free { "custom" } else { "function" };
         let (input, arguments) = (is_free.then(|| free_text(call)), (!is_free).then_some(&call.arguments));
         let inner = object! { "name": &call.name, "input": input, "arguments": arguments };

@@ -1,8 +1,8 @@
 //! Turns the sources of an Anthropic web search into the OpenAI APIs' URL citations.
 
 use super::object::Object;
-use crate::json::walk;
 use crate::write::{ToJson, members};
+use toolgate_parser::internal::json::walk;
 
 /// Anthropic cites per text block, and OpenAI by a range of characters in one text.
 #[derive(Debug, Default)]

@@ -4,9 +4,9 @@ use serde::de::IgnoredAny;
 
 use super::blocks::{BlockKind, Blocks, Sink, tool_use};
 use super::object::Object;
-use crate::json::walk;
 use crate::write::{ToJson, list};
 use crate::{Call, Event, Part};
+use toolgate_parser::internal::json::walk;
 
 /// Folds events into Anthropic content blocks.
 #[derive(Clone, Debug, Default)]

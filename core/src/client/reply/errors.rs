@@ -25,7 +25,7 @@ pub(crate) fn error_response(api: Api, error: &Error) -> (u16, Headers, Vec<u8>)
 /// One line of JSON, which also serves as the error event of a Messages or chat stream.
 pub(super) fn body(api: Api, error: &Error) -> impl ToJson {
     let (message, code, (anthropic_type, openai_type)) = (&error.message, code(error), types(error));
-    written(move |out| match (api, error.original.as_deref()) {
+    written(move |out| match (api, error.original()) {
         (Api::Messages, Some(original)) => one_line(original.as_bytes()).put(out),
         (Api::Messages, None) => {
             // Anthropic has no codes, but opencode looks for this one on every API.

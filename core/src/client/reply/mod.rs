@@ -198,12 +198,12 @@ impl Reply {
 /// The name that Anthropic's API has for `stop`.
 pub(crate) fn stop_name(stop: &Stop) -> &str {
     match stop {
-        Stop::EndTurn => "end_turn",
         Stop::ToolUse => "tool_use",
         Stop::MaxTokens => "max_tokens",
         Stop::Sequence(_) => "stop_sequence",
         Stop::Refusal => "refusal",
         Stop::Pause => "pause_turn",
         Stop::Other(name) => name,
+        _ => "end_turn",
     }
 }

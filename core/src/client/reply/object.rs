@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::json::{string, walk};
 use crate::write::{ToJson, member, put, written};
+use toolgate_parser::internal::json::{string, walk};
 
 /// Lets a few members be changed while those that this crate does not know pass through. Each has its
 /// position and its JSON.

@@ -3,10 +3,11 @@
 use serde_json::value::RawValue;
 
 use super::node::Node;
+use crate::Error;
 use crate::conversation::{
     CallArguments, ContentBlock, EscapedText, Json, MessageContent, Opaque, Reference, ReplyOptions, Role,
 };
-use crate::{Error, Tool};
+use toolgate_parser::internal::ToolSpec;
 
 pub(super) fn role(message: Node<'_>) -> Result<Role, Error> {
     let role = message.require("role")?;
@@ -83,14 +84,14 @@ pub(super) fn id(object: Node<'_>, key: &str) -> String {
     object.get(key).map(|id| id.as_str().unwrap_or(id.raw().into()).into_owned()).unwrap_or_default()
 }
 
-pub(super) fn tool(declaration: Node<'_>, schema_key: &str) -> Result<Tool, Error> {
+pub(super) fn tool(declaration: Node<'_>, schema_key: &str) -> Result<ToolSpec, Error> {
     let name = declaration.require("name")?;
     if name.string()?.is_empty() {
         return Err(name.error("must not be empty"));
     }
     let schema = declaration.read(schema_key, Node::object)?;
     let schema = schema.and_then(|schema| RawValue::from_string(schema.raw().into()).ok());
-    Ok(Tool { name: name.string()?, schema, ..Tool::default() })
+    Ok(ToolSpec { name: name.string()?, schema, ..ToolSpec::default() })
 }
 
 pub(super) fn sampling(request: Node<'_>) -> Result<ReplyOptions, Error> {

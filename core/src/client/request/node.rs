@@ -9,8 +9,8 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 
 use crate::conversation::{EscapedText, Extra, HistoryRepair, Json, Repairs, escapes};
-use crate::json::{span_in, string, walk};
 use crate::{Error, ErrorKind};
+use toolgate_parser::internal::json::{span_in, string, walk};
 
 pub(crate) struct IndexedJson {
     pub(super) text: Arc<String>,

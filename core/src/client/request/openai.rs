@@ -9,9 +9,10 @@ use crate::conversation::{
     CallArguments, ClientTool, ContentBlock, EscapedText, Extra, Json, Media, MediaKind, Offer, OutputFormat,
     ServerTool, Source, Toolbox, WEB_SEARCH, flatten,
 };
-use crate::tool::{FREEFORM_KEY, ToolKind};
 use crate::write::{ToJson, object};
-use crate::{Error, Tool, ToolChoice};
+use crate::{Error, ToolChoice};
+use toolgate_parser::internal::ToolSpec;
+use toolgate_parser::internal::{FREEFORM_KEY, ToolKind};
 
 pub(super) const TOOL_SEARCH: &str = "tool_search";
 /// Each tool in a namespace gets a copy of its name.
@@ -120,7 +121,7 @@ fn client_tool(declaration: Node<'_>) -> Result<ClientTool, Error> {
     let grammar = inner.get("format").map(unwrapped).and_then(|format| format.get("definition")?.as_text());
     let lead_in = grammar.as_ref().map(|_| EscapedText::new("The input must follow this grammar:"));
     Ok(ClientTool {
-        tool: Tool { kind: ToolKind::Freeform, ..Tool::new(&tool.name, &schema)? },
+        tool: ToolSpec { kind: ToolKind::Freeform, ..ToolSpec::new(&tool.name, &schema)? },
         description: Some(EscapedText::join([description, lead_in, grammar].iter().flatten(), "\n\n")),
         extra: Extra::default(),
     })
@@ -129,7 +130,7 @@ fn client_tool(declaration: Node<'_>) -> Result<ClientTool, Error> {
 fn tool_search(declaration: Node<'_>) -> Result<Offer, Error> {
     let schema = declaration.read("parameters", Node::object)?.map_or(r#"{"type":"object"}"#, Node::raw);
     Ok(Offer::Client(ClientTool {
-        tool: Tool { kind: ToolKind::Search, ..Tool::new(TOOL_SEARCH, schema)? },
+        tool: ToolSpec { kind: ToolKind::Search, ..ToolSpec::new(TOOL_SEARCH, schema)? },
         description: declaration.read("description", Node::text)?,
         extra: Extra::default(),
     }))

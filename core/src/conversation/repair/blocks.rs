@@ -7,7 +7,9 @@ use crate::conversation::{
     CallArguments, ContentBlock, EscapedText, Json, MessageContent, PastCall, Reference, Role, ToolResult,
     escapes, names,
 };
-use crate::{json, text};
+
+use toolgate_parser::internal::defuse;
+use toolgate_parser::internal::json::repair_object;
 
 const EMPTY_RESULT: &str = "(no output)";
 
@@ -76,7 +78,7 @@ impl Mender<'_> {
             self.repairs.insert(HistoryRepair::StoredArguments);
             // Some clients encode the arguments twice.
             let inner = serde_json::from_str::<String>(stored.as_str()).unwrap_or(stored.as_str().into());
-            let repaired = json::repair_stored_arguments(&inner);
+            let repaired = repair_object(&inner);
             Json::new(repaired.as_deref().filter(|object| is_object(object)).unwrap_or("{}"))
         };
         let Some(mended) = escapes::mend(object.as_str()) else { return object };
@@ -104,7 +106,7 @@ impl Mender<'_> {
         let heading = ContentBlock::note(&format!("[{outcome} an earlier tool call]"));
         let blocks = result.content.blocks.into_iter().filter_map(|block| match block {
             ContentBlock::Text(words, _) if self.rules.defuse => {
-                Some(ContentBlock::text(EscapedText::new(&text::defuse(&words.decode()))))
+                Some(ContentBlock::text(EscapedText::new(&defuse(&words.decode()))))
             }
             ContentBlock::Opaque(opaque) => {
                 opaque.stand_in.filter(|text| !text.is_blank()).map(ContentBlock::text)

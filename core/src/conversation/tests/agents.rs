@@ -1,7 +1,7 @@
 //! What particular agents send.
 
 use super::*;
-use crate::tool::ToolKind;
+use toolgate_parser::internal::ToolKind;
 
 #[test]
 fn claude_codes_billing_line_reaches_only_anthropic() {
@@ -25,7 +25,7 @@ fn a_loaded_deferred_tool_is_offered_and_the_placeholder_is_not() {
     assert_eq!(sent.body["messages"][1]["content"], "The tool WebFetch is loaded and can be called.");
     let sent = send(Api::Messages, request.clone(), &target(Dialect::Anthropic));
     assert_eq!((&sent.body["tools"], &sent.body["messages"]), (&request["tools"], &request["messages"]));
-    assert!(sent.conversation.tools().get("DeferredToolPlaceholder").is_none());
+    assert!(sent.conversation.tools().spec("DeferredToolPlaceholder").is_none());
 }
 
 #[test]
@@ -87,9 +87,9 @@ fn codexs_tools_are_flat_functions_wherever_they_are_declared() {
     assert!(sent.body["messages"][3]["content"].as_str().unwrap().contains("found"));
     assert_eq!(sent.repairs, []);
     let tools = sent.conversation.tools();
-    assert_eq!(tools.get("goals__get").unwrap().namespace, Some(("goals".into(), "get".into())));
+    assert_eq!(tools.spec("goals__get").unwrap().namespace, Some(("goals".into(), "get".into())));
     assert_eq!(
-        ["patch", "tool_search"].map(|name| tools.get(name).unwrap().kind),
+        ["patch", "tool_search"].map(|name| tools.spec(name).unwrap().kind),
         [ToolKind::Freeform, ToolKind::Search]
     );
 }

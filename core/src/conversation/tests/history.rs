@@ -184,7 +184,7 @@ fn a_refused_name_has_one_alias_in_tools_choice_and_history() {
         assert!(alias != other && alias.len() <= 64 && crate::conversation::names::is_plain(alias));
         assert_eq!(sent.body["tool_choice"]["function"]["name"], alias);
         assert_eq!(sent.body["messages"][0]["tool_calls"][0]["function"]["name"], alias);
-        assert_eq!(sent.conversation.tools().get(name).unwrap().upstream_name(), alias);
+        assert_eq!(sent.conversation.tools().spec(name).unwrap().upstream_name(), alias);
     }
 }
 

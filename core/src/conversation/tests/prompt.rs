@@ -34,10 +34,12 @@ fn markers_in_a_result_are_defused_even_when_it_has_no_call() {
         let shown = sent.body["messages"][1]["content"].as_str().unwrap();
         assert!(shown.contains("[\u{2060}TOOL CALL]") && !shown.contains("[TOOL CALL]"));
         assert_eq!(shown.matches("[END TOOL RESULT]").count(), 1);
-        let options = sent.conversation.parser_options(&by_prompt(Dialect::OpenAi), Default::default());
-        assert!(
-            options.defused && options.tool_results.unwrap().contain(r#"{"name": "Bash", "arguments": {}}"#)
-        );
+        let facts = sent
+            .conversation
+            .parser_options(&by_prompt(Dialect::OpenAi), Default::default())
+            .request_facts()
+            .clone();
+        assert!(facts.defused && facts.tool_results.unwrap().contain(r#"{"name": "Bash", "arguments": {}}"#));
     }
 }
 

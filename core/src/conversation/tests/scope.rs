@@ -36,7 +36,7 @@ fn direct_keeps_the_clients_tools_and_one_plain_search() {
     let search = json!({"type": "web_search_20250305", "name": "web_search", "max_uses": 3});
     assert_eq!(sent.body["tools"], json!([search, {"type": "bash_20250124", "name": "bash"}, tool("query")]));
     assert!(sent.body.get("container").is_none() && sent.body.get("mcp_servers").is_none());
-    assert!(sent.conversation.tools().get("web_search").is_none());
+    assert!(sent.conversation.tools().spec("web_search").is_none());
     assert_eq!(sent.repairs, [HistoryRepair::ToolLeftOut]);
 }
 
@@ -72,7 +72,7 @@ fn parallel_calls_are_turned_off_upstream_and_in_the_parser() {
         json!({"type": "auto", "disable_parallel_tool_use": true})
     );
     assert!(sent(Dialect::Qwen).text().contains("at most one call"));
-    for &dialect in Dialect::ALL {
+    for &dialect in toolgate_parser::internal::DIALECTS {
         assert_eq!(
             sent(dialect).conversation.parser_options(&single(dialect), Default::default()).max_calls,
             1

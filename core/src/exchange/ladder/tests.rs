@@ -1,10 +1,7 @@
 use super::*;
-use crate::{Dialect, Usage};
+use crate::Dialect;
 
-fn end(stop: Stop, reason: Option<RetryReason>) -> End {
-    let fault = reason.map(|reason| Fault { reason, detail: "the detail".into(), hint: "the hint".into() });
-    End { stop, usage: Usage::default(), fault }
-}
+use toolgate_parser::internal::hooks::end;
 
 fn decide_on(dialect: Dialect, attempts: &mut Attempts, end: &End) -> &'static str {
     match attempts.decide(Ok(end.clone()), true, &Profile::of(dialect, "")) {

@@ -131,8 +131,8 @@ pub(super) fn answer(mut head: Head, cx: &mut TaskScope) -> JobResult {
     };
     if !route.methods().contains(&head.method.as_str()) {
         let allowed = route.methods().join(", ");
-        let error =
-            Error { status: 405, ..Error::invalid_request(format!("there is no {head}; use {allowed}")) };
+        let error = Error::invalid_request(format!("there is no {head}; use {allowed}"))
+            .with(|error| error.status = 405);
         cx.out.refuse(api, &error, Some(("allow", &allowed)));
         return Ok(JobStep::Done);
     }

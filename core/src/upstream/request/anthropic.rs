@@ -9,10 +9,10 @@ use crate::conversation::{
     OutputFormat, Pairing, ReplyOptions, Role, Source, Thinking, Toolbox,
 };
 use crate::http::Request;
-use crate::json::walk;
 use crate::settings::ModelServer;
-use crate::tool::ToolKind;
 use crate::write::{ToJson, items, list, members, object, separated, written};
+use toolgate_parser::internal::ToolKind;
+use toolgate_parser::internal::json::walk;
 
 /// The API demands a limit. This one serves when neither the client nor the model list gives any.
 const DEFAULT_MAX_TOKENS: u64 = 8192;

@@ -25,9 +25,9 @@ pub(crate) fn round(
 ) -> Request {
     let shown = prompt::spell_out(conversation, upstream, earlier.hint.as_deref());
     let mut request = match upstream.dialect {
-        Dialect::OpenAi => openai::request(&shown, upstream),
         Dialect::Qwen => qwen::request(&shown, upstream, chat_id, now),
         Dialect::Anthropic => anthropic::request(&shown, upstream, earlier),
+        _ => openai::request(&shown, upstream),
     };
     request.headers.push("accept", "text/event-stream");
     request

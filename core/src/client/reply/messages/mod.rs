@@ -8,9 +8,9 @@ use super::content::Fold;
 use super::object::Object;
 use super::{ApiWriter, ReplyEnd, ReplySpec, UNSIGNED, errors};
 use crate::ids::Ids;
-use crate::json::walk;
 use crate::write::{ToJson, list, members, object, one_line, put};
 use crate::{Api, Call, Error, Part};
+use toolgate_parser::internal::json::walk;
 
 const BLOCK_DELTA: &[u8] = b"event: content_block_delta\ndata: {\"type\":\"content_block_delta\",\"index\":";
 

@@ -1,14 +1,15 @@
 //! The output items of a response. Each streams its own events and ends as its whole JSON.
 
 use super::stream::NumberedEvents;
+use crate::Call;
 use crate::client::reply::UNSIGNED;
 use crate::client::reply::blocks::{free_text, is_signed};
 use crate::client::reply::citations::Citations;
 use crate::client::reply::object::Object;
 use crate::ids::Ids;
-use crate::tool::ToolKind;
 use crate::write::{ToJson, list, members, object, one_line};
-use crate::{Call, Tool};
+use toolgate_parser::internal::ToolKind;
+use toolgate_parser::internal::ToolSpec;
 
 /// Starts an `encrypted_content` that holds an Anthropic block. The number is the format's version.
 const SEAL: &str = "toolgate:1:";
@@ -128,7 +129,7 @@ pub(super) fn call_item(
     ids: &mut Ids,
     index: u64,
     (call, call_id): (&Call, &str),
-    tool: Option<&Tool>,
+    tool: Option<&ToolSpec>,
 ) -> Vec<u8> {
     let raw = call.arguments.as_bytes();
     let (prefix, kind, key, value) = match tool.map(|tool| tool.kind) {

@@ -127,7 +127,7 @@ impl Sink for Responses {
     fn call(&mut self, call: &Call, call_id: &str) {
         let index = self.next_index();
         let item =
-            call_item(&mut self.stream, &mut self.ids, index, (call, call_id), self.tools.get(&call.name));
+            call_item(&mut self.stream, &mut self.ids, index, (call, call_id), self.tools.spec(&call.name));
         self.kept += item.len();
         self.output.push(item);
     }

@@ -75,7 +75,7 @@ fn an_upstreams_id_is_kept_once_and_only_if_well_formed() {
     let given = ["toolu_a", "toolu_a", "toolu_b:0", "toolu_c", "call_1"];
     let with_id = |id: &str| {
         let block = json!({"type": "tool_use", "id": id, "caller": {"type": "direct"}});
-        Call { block: Some(block.to_string().into()), ..call("Bash", "{}") }
+        hooks::call("Bash", "{}", Some(&block.to_string()))
     };
     let message = both_ways(Api::Messages, |reply| {
         let mut ids = CallIds::new(Api::Messages, 1);
@@ -155,7 +155,7 @@ fn content_joins_a_character_that_was_split_between_deltas() {
     let mut content = AnthropicBlocks::default();
     content.event(&opaque(Part::BlockStart, &json!({"type": "server_tool_use"})));
     for json in [r#"{"partial_json":"{\"q\":\"\ud83d"}"#, r#"{"partial_json":"\ude00\"}"}"#] {
-        content.event(&Event::Opaque { part: Part::BlockDelta, json: json.into() });
+        content.event(&hooks::opaque(Part::BlockDelta, json));
     }
     content.close();
     content.event(&opaque(Part::MessageDelta, &json!({"delta": {"container": {"id": "box"}}})));

@@ -6,33 +6,36 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::tool::ToolKind;
-use crate::{Channel, ErrorKind, Part, Tool};
+use crate::{ErrorKind, Part};
+use toolgate_parser::internal::ToolKind;
+use toolgate_parser::internal::ToolSpec;
+use toolgate_parser::internal::hooks;
 
-const USAGE: Usage = Usage {
-    input_tokens: 100,
-    cache_read_tokens: 60,
-    cache_write_tokens: 10,
-    output_tokens: 7,
-    reasoning_tokens: 2,
-    estimated: false,
-};
+static USAGE: std::sync::LazyLock<Usage> = std::sync::LazyLock::new(|| {
+    let mut usage = Usage::default();
+    (usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens) = (100, 60, 10);
+    (usage.output_tokens, usage.reasoning_tokens) = (7, 2);
+    usage
+});
 const ENVELOPE: RunNotice<'static> = RunNotice { run: "run_1", narration: "Listing \"files\"." };
 
 fn reply(api: Api, stream: bool) -> Reply {
-    let tool = |name: &str, kind| Tool { name: name.into(), kind, ..Tool::default() };
+    let tool = |name: &str, kind| ToolSpec { name: name.into(), kind, ..ToolSpec::default() };
     let tools = [
         tool("Bash", ToolKind::Function),
         tool("apply_patch", ToolKind::Freeform),
         tool("tool_search", ToolKind::Search),
-        Tool { namespace: Some(("goals".into(), "get".into())), ..tool("goals__get", ToolKind::Function) },
+        ToolSpec {
+            namespace: Some(("goals".into(), "get".into())),
+            ..tool("goals__get", ToolKind::Function)
+        },
     ];
     Reply::new(ReplySpec {
         api,
         stream,
         model: "asked-for".into(),
         include_usage: true,
-        tools: tools.into_iter().collect(),
+        tools: tools.into_iter().map(toolgate_parser::internal::tool).collect(),
         input_estimate: 42,
         seed: 1,
         now: Time::from_unix_millis(5000),
@@ -40,13 +43,7 @@ fn reply(api: Api, stream: bool) -> Reply {
 }
 
 fn call(name: &str, arguments: &str) -> Call {
-    Call {
-        name: name.into(),
-        arguments: arguments.into(),
-        channel: Channel::Native,
-        repairs: Vec::new(),
-        block: None,
-    }
+    hooks::call(name, arguments, None)
 }
 
 impl Reply {
@@ -61,14 +58,14 @@ fn text(text: &str) -> Event<'_> {
 
 fn opaque(part: Part, json: &Value) -> Event<'static> {
     // Spread over lines, as a frame with several `data:` lines is.
-    Event::Opaque { part, json: format!("{json:#}").into() }
+    hooks::opaque(part, &format!("{json:#}"))
 }
 
 /// One block of an Anthropic stream.
 fn block(reply: &mut Reply, start: &Value, inner: &[Event<'_>]) {
     reply.event(&opaque(Part::BlockStart, start));
     inner.iter().for_each(|event| reply.event(event));
-    reply.event(&Event::Opaque { part: Part::BlockStop, json: "".into() });
+    reply.event(&hooks::opaque(Part::BlockStop, ""));
 }
 
 /// A sentence whose second half cites a page.
@@ -198,7 +195,10 @@ fn an_error_says_whether_and_when_to_try_again() {
     let headers = |error| error_response(Api::Chat, &error).1;
     let limited = Error::new(ErrorKind::RateLimited, "slow down");
     assert_eq!(headers(limited.clone()).get("retry-after"), Some("5"));
-    assert_eq!(headers(Error { retry_after: Some(9), ..limited.clone() }).get("retry-after"), Some("9"));
+    assert_eq!(
+        headers(limited.clone().with(|error| error.retry_after = Some(9))).get("retry-after"),
+        Some("9")
+    );
     assert_eq!(headers(limited).get("x-should-retry"), None);
     assert_eq!(headers(Error::new(ErrorKind::AttemptsExhausted, "no")).get("x-should-retry"), Some("false"));
 }

@@ -8,8 +8,8 @@ use crate::conversation::{
     Budget, ClientTool, Conversation, Message, Offer, OutputFormat, ReplyOptions, ServerTool, Toolbox,
 };
 use crate::http::Headers;
-use crate::tool::ToolKind;
 use crate::{Error, ToolChoice};
+use toolgate_parser::internal::ToolKind;
 
 const KNOWN: &[&str] = &[
     "model",

@@ -1,0 +1,151 @@
+//! Finds the words and codes in an error body, wherever its server puts them.
+
+use serde_json::Value;
+
+const MAX_MESSAGE_CHARS: usize = 2000;
+
+const MESSAGES: &[&str] = &[
+    "/error/message", // OpenAI, Anthropic, llama.cpp, vLLM
+    "/error/details", // Qwen, in a frame
+    "/error",         // Ollama, LM Studio
+    "/data/details",  // Qwen
+    "/message",       // SGLang, older vLLM, DashScope
+    "/detail",        // FastAPI
+];
+const CODES: &[&str] = &[
+    "/error/code",
+    "/error/type",
+    "/error/status",
+    "/error/details/error_code",
+    "/data/code",
+    "/code",
+    "/type",
+];
+
+/// What a code says of the status, for an error that came with 200. Codes are compared by their letters.
+const STATUSES: &[(&str, u16)] = &[
+    ("ratelimit", 429),
+    ("throttling", 429),
+    ("quota", 429),
+    ("toomanyrequests", 429),
+    ("overloaded", 529),
+    ("unavailable", 503),
+    ("timeout", 504),
+    ("unauthorized", 401),
+    ("authentication", 401),
+    ("invalidapikey", 401),
+    ("billing", 402),
+    ("permission", 403),
+    ("forbidden", 403),
+    ("notfound", 404),
+    ("toolarge", 413),
+    ("invalidrequest", 400),
+    ("invalidinput", 400),
+    ("invalidparameter", 400),
+    ("badrequest", 400),
+    ("datainspectionfailed", 400),
+];
+
+/// Marks of Alibaba's and Cloudflare's checks for a human, in lower case.
+const CHALLENGES: &[&str] =
+    &["fail_sys_user_validate", "rgv587", "_____tmd_____", "aliyun_waf", "x5secdata", "cf_chl_opt"];
+
+#[derive(Debug, Default)]
+pub(super) struct Report {
+    /// One line of bounded length.
+    pub(super) message: String,
+    pub(super) challenge: bool,
+    pub(super) wait_hours: Option<f64>,
+    /// The body, if it has the shape of an Anthropic error.
+    pub(super) anthropic_body: Option<Box<str>>,
+    body: Value,
+}
+
+impl Report {
+    pub(super) fn read(text: &str) -> Self {
+        let text = text.trim_start_matches('\u{feff}').trim();
+        // Some servers frame an error as an event, whatever the status.
+        let json = text.lines().find_map(|line| line.strip_prefix("data:")).unwrap_or(text);
+        let body = match serde_json::from_str(json).unwrap_or_default() {
+            Value::Array(errors) => errors.into_iter().next().unwrap_or_default(),
+            body => body,
+        };
+        let string = |at: &str| body.pointer(at)?.as_str().filter(|text| !text.trim().is_empty());
+        let words = MESSAGES.iter().find_map(|at| string(at));
+        let message = match (words, string("/error/metadata/raw")) {
+            // OpenRouter says only "Provider returned error", and quotes the provider here.
+            (Some(words), Some(raw)) => tidy(&format!("{words}: {raw}")),
+            (Some(words), None) => tidy(words),
+            (None, _) => tidy(&describe_page(text).unwrap_or_else(|| text.to_owned())),
+        };
+        let is_anthropic =
+            string("/type") == Some("error") && string("/error/type").is_some() && words.is_some();
+        let wait = body.pointer("/data/num").or_else(|| body.pointer("/error/num"));
+        let mut report = Self {
+            message,
+            wait_hours: wait.and_then(|hours| hours.as_f64().or_else(|| hours.as_str()?.parse().ok())),
+            anthropic_body: (is_anthropic && json.trim_start().starts_with('{')).then(|| json.trim().into()),
+            ..Self::default()
+        };
+        // A validation error may quote the prompt, so a worded error is a challenge only by its code.
+        let worded = words.is_some();
+        report.body = body;
+        let lower = if worded { String::new() } else { text.to_ascii_lowercase() };
+        report.challenge = CHALLENGES.iter().any(|mark| lower.contains(mark))
+            || ["failsysuservalidate", "rgv587", "captcha"].iter().any(|code| report.has_code(code));
+        report
+    }
+
+    pub(super) fn number(&self, at: &str) -> Option<u64> {
+        self.body.pointer(at)?.as_u64()
+    }
+
+    /// Whether a code or type holds `letters`, once its case and punctuation are dropped.
+    pub(super) fn has_code(&self, letters: &str) -> bool {
+        self.codes().filter_map(Value::as_str).any(|code| {
+            code.replace(|c: char| !c.is_ascii_alphanumeric(), "").to_ascii_lowercase().contains(letters)
+        })
+    }
+
+    pub(super) fn implied_status(&self) -> Option<u16> {
+        let as_status = |code: &Value| {
+            let number = code.as_u64().or_else(|| code.as_str()?.parse().ok())?;
+            u16::try_from(number).ok().filter(|status| (400..600).contains(status))
+        };
+        let named = || STATUSES.iter().find(|(code, _)| self.has_code(code)).map(|&(_, status)| status);
+        self.codes().find_map(as_status).or_else(named)
+    }
+
+    /// Such a 429 does not pass with time.
+    pub(super) fn is_out_of_credit(&self) -> bool {
+        self.has_code("insufficientquota") || self.has_code("enforcedspendlimitreached")
+    }
+
+    fn codes(&self) -> impl Iterator<Item = &Value> {
+        CODES.iter().filter_map(|at| self.body.pointer(at))
+    }
+}
+
+/// A proxy's error page is noise but for its title.
+fn describe_page(text: &str) -> Option<String> {
+    if !text.starts_with('<') {
+        return None;
+    }
+    let title = text.split_once("<title>").and_then(|(_, rest)| rest.split_once("</title>"));
+    Some(
+        title.map_or_else(
+            || "a web page".into(),
+            |(title, _)| format!("a web page titled \"{}\"", title.trim()),
+        ),
+    )
+}
+
+/// Makes an upstream's words safe for a log line or a terminal.
+pub fn tidy(text: &str) -> String {
+    let mut characters = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
+    let mut line: String = characters.by_ref().take(MAX_MESSAGE_CHARS).collect();
+    if characters.next().is_some() {
+        line.push('…');
+    }
+    line
+}

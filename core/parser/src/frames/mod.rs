@@ -1,0 +1,322 @@
+//! Reads each dialect's frames and tells a [`Round`] what they say.
+//!
+//! Nearly every frame carries one string, and differs from the frame before it in little else. A
+//! dialect's reader says where that string goes; the `template` then reads the frames that follow
+//! without parsing them. Both ways end in [`Stream::deliver`].
+
+mod anthropic;
+pub(crate) mod failure;
+mod fields;
+mod openai;
+mod qwen;
+mod split_character;
+mod template;
+
+use split_character::SplitCharacter;
+use template::{Payload, Template};
+
+use crate::json::{self, string, walk};
+use crate::native::{CallHead, Deltas, SnapshotHead, Snapshots};
+use crate::round::Round;
+use crate::sse::{self, EventField, Frame};
+use crate::text::Flow;
+use crate::types::dialect::Dialect;
+use crate::types::error::{Error, ErrorKind};
+use crate::types::event::{Stop, Usage};
+
+const DONE: &[u8] = b"[DONE]";
+/// Members that tell an error from a keep-alive, where an object stands outside any frame.
+const ERROR_KEYS: &[&str] = &["error", "code", "message", "detail", "success"];
+
+/// Where a frame's string goes.
+#[derive(Clone, Debug)]
+enum Slot {
+    Text,
+    Reasoning,
+    VerbatimText,
+    VerbatimReasoning,
+    Fragment(CallHead),
+    Snapshot(SnapshotHead),
+}
+
+impl Slot {
+    /// Tells apart the texts that grow by appending. A snapshot starts over each time.
+    fn text_number(&self) -> Option<u64> {
+        match self {
+            Self::Text | Self::VerbatimText => Some(0),
+            Self::Reasoning | Self::VerbatimReasoning => Some(1),
+            Self::Fragment(head) => Some(head.index.unwrap_or(0).saturating_add(2)),
+            Self::Snapshot(_) => None,
+        }
+    }
+}
+
+/// The only thing that a frame said, so that one like it says the same: a JSON string and its slot.
+type SoleString<'a> = Option<(Slot, &'a str)>;
+
+#[derive(Debug)]
+enum DialectReader {
+    OpenAi,
+    Qwen(qwen::QwenReader),
+    Anthropic(anthropic::AnthropicReader),
+}
+
+/// What all dialects keep.
+#[derive(Debug, Default)]
+struct Stream {
+    deltas: Deltas,
+    snapshots: Snapshots,
+    stop: Option<Stop>,
+    /// The finish reason does not show that the model finished.
+    is_stop_unproven: bool,
+    usage: Option<Usage>,
+    /// The model has written a refusal, whatever the finish reason will say.
+    refuses: bool,
+    /// The dialect's own ending has come.
+    is_done: bool,
+    scratch: String,
+    half_surrogate: Option<u16>,
+    split_character: SplitCharacter,
+}
+
+#[derive(Debug)]
+pub(crate) struct FrameReader {
+    reader: DialectReader,
+    stream: Stream,
+    template: Option<Template>,
+    /// The slot of the frame that the template holds.
+    slot: Option<Slot>,
+    has_begun: bool,
+}
+
+impl FrameReader {
+    pub(crate) fn new(dialect: Dialect) -> Self {
+        let reader = match dialect {
+            Dialect::OpenAi => DialectReader::OpenAi,
+            Dialect::Qwen => DialectReader::Qwen(qwen::QwenReader::default()),
+            Dialect::Anthropic => DialectReader::Anthropic(anthropic::AnthropicReader::default()),
+        };
+        Self {
+            reader,
+            stream: Stream::default(),
+            template: Some(Template::default()),
+            slot: None,
+            has_begun: false,
+        }
+    }
+
+    /// Takes the next frame off `input` if it is whole there and like the last.
+    #[inline]
+    pub(crate) fn alike_frame(
+        &mut self,
+        sse: &mut sse::Decoder,
+        input: &mut &[u8],
+        round: &mut Round,
+    ) -> bool {
+        let (Some(slot), Some(template)) = (&self.slot, &mut self.template) else { return false };
+        let Some((payload, data)) = sse.next_measured(input, |data| template.read_start(data)) else {
+            return false;
+        };
+        template.keep_counts(data);
+        self.stream.deliver(slot, payload, round);
+        true
+    }
+
+    pub(crate) fn frame(&mut self, frame: Frame<'_>, round: &mut Round) {
+        if !frame.unframed.is_empty() && fails_on(frame.unframed, round) {
+            return;
+        }
+        if let (Some(slot), Some(template)) = (&self.slot, &mut self.template)
+            && frame.kind != EventField::Error
+            && let Some(payload) = template.read(frame.data)
+        {
+            return self.stream.deliver(slot, payload, round);
+        }
+        self.parse(frame, round);
+    }
+
+    /// A frame that the body's end left without its blank line. False if it is truncated.
+    pub(crate) fn last_frame(&mut self, frame: Frame<'_>, round: &mut Round) -> bool {
+        let is_whole = frame.data.trim_ascii() == DONE
+            || serde_json::from_slice::<serde::de::IgnoredAny>(frame.data).is_ok();
+        if !fails_on(frame.unframed, round) && is_whole && round.is_live() {
+            self.parse(frame, round);
+        }
+        is_whole
+    }
+
+    /// The body ended with this, which is not SSE: an error, a web page, or a reply that was not streamed.
+    pub(crate) fn unframed(&mut self, body: &[u8], round: &mut Round) {
+        let is_document =
+            body.starts_with(b"{") || body.starts_with(b"<") || !self.has_begun && !body.is_empty();
+        if !is_document || !round.is_live() {
+            return;
+        }
+        let body = String::from_utf8_lossy(body);
+        match walk::get(&body, "choices").filter(|_| matches!(self.reader, DialectReader::OpenAi)) {
+            Some(_) => {
+                self.parse(Frame { kind: EventField::Message, data: body.as_bytes(), unframed: &[] }, round)
+            }
+            None => round.fail(failure::from_frame(&body)),
+        }
+    }
+
+    pub(crate) fn end_of_body(&mut self, broken_by: Option<&str>, round: &mut Round) {
+        let may_just_end = matches!(self.reader, DialectReader::Qwen(_)) && broken_by.is_none();
+        match self.stream.stop.take().or(may_just_end.then_some(Stop::EndTurn)) {
+            Some(stop) => self.end(stop, round),
+            None => {
+                let cause = broken_by.unwrap_or("it ended with no finish reason");
+                round.fail(Error::new(
+                    ErrorKind::Disconnected,
+                    format!("the upstream's stream broke off: {cause}"),
+                ));
+            }
+        }
+    }
+
+    pub(crate) fn end(&mut self, stop: Stop, round: &mut Round) {
+        self.catch_up_on_usage();
+        let flow = if self.stream.is_stop_unproven { Flow::Truncated } else { Flow::after(&stop) };
+        let Stream { deltas, snapshots, usage, .. } = &mut self.stream;
+        if let DialectReader::Anthropic(reader) = &mut self.reader {
+            reader.close_block(flow, deltas, round);
+        }
+        deltas.finish(flow, round);
+        snapshots.close(flow, round);
+        round.end(stop, flow, *usage);
+    }
+
+    pub(crate) fn has_begun(&self) -> bool {
+        self.has_begun
+    }
+
+    pub(crate) fn has_stop_reason(&self) -> bool {
+        self.stream.stop.is_some()
+    }
+
+    pub(crate) fn held_bytes(&self) -> usize {
+        let template = self.template.as_ref().map_or(0, Template::held_bytes);
+        self.stream.deltas.held_bytes() + self.stream.snapshots.held_bytes() + template
+    }
+
+    #[cfg(feature = "internals")]
+    pub(crate) fn disable_template(&mut self) {
+        self.template = None;
+    }
+
+    fn parse(&mut self, frame: Frame<'_>, round: &mut Round) {
+        self.catch_up_on_usage();
+        self.has_begun = true;
+        let json = self.stream.split_character.decode(frame.data);
+        let sole = self.read(frame.kind, &json, round).unwrap_or_else(|error| {
+            round.fail(error);
+            None
+        });
+        // The next frame is parsed too, if it may bring the rest of a character.
+        let is_split = self.stream.split_character.end_frame();
+        let sole = sole.filter(|_| !is_split);
+        self.slot = sole.zip(self.template.as_mut()).and_then(|((slot, payload), template)| {
+            template.learn(&json, json::span_in(&json, string::inside(payload)?)).then_some(slot)
+        });
+        if self.stream.is_done {
+            let stop = self.stream.stop.take().unwrap_or(Stop::EndTurn);
+            self.end(stop, round);
+        }
+    }
+
+    fn read<'a>(
+        &mut self,
+        kind: EventField,
+        json: &'a str,
+        round: &mut Round,
+    ) -> Result<SoleString<'a>, Error> {
+        let stream = &mut self.stream;
+        match (kind, json::trim(json)) {
+            (EventField::Error, _) => Err(failure::from_frame(json)),
+            (_, done) if done.as_bytes() == DONE => {
+                stream.is_done = true;
+                Ok(None)
+            }
+            (_, "") => Ok(None),
+            (EventField::Other, data) if !data.starts_with('{') => Ok(None),
+            _ => match &mut self.reader {
+                DialectReader::OpenAi => openai::read(json, stream, round),
+                DialectReader::Qwen(reader) => reader.read(json, stream, round),
+                DialectReader::Anthropic(reader) => reader.read(json, stream, round),
+            },
+        }
+    }
+
+    /// Running counts matter only in their last frame, so the template keeps that frame unread.
+    fn catch_up_on_usage(&mut self) {
+        if let Some(frame) = self.template.as_mut().and_then(Template::take_counts)
+            && !matches!(self.reader, DialectReader::Anthropic(_))
+        {
+            fields::add_usage(walk::get(&frame, "usage"), &mut self.stream.usage);
+        }
+    }
+}
+
+/// Fails the round if `unframed`, which stood between two frames, is an error.
+#[cold]
+fn fails_on(unframed: &[u8], round: &mut Round) -> bool {
+    let text = String::from_utf8_lossy(unframed);
+    let is_error =
+        walk::members(&text).any(|member| ERROR_KEYS.contains(&&*member.key) && member.value != "null");
+    if is_error && round.is_live() {
+        round.fail(failure::from_frame(&text));
+    }
+    is_error
+}
+
+impl Stream {
+    #[inline(always)]
+    fn deliver(&mut self, slot: &Slot, Payload { inside, is_plain }: Payload<'_>, round: &mut Round) {
+        let mut text = inside;
+        if !is_plain || self.half_surrogate.is_some() {
+            self.scratch.clear();
+            let half = string::unescape(inside, self.half_surrogate, &mut self.scratch);
+            self.half_surrogate = half.filter(|_| !matches!(slot, Slot::Snapshot(_)));
+            text = &self.scratch;
+        }
+        match slot {
+            Slot::Fragment(head) => self.deltas.push(head, text, round),
+            Slot::Snapshot(head) => self.snapshots.push(head, text, round),
+            _ if text.is_empty() => {}
+            Slot::Text => {
+                self.deltas.before_text(text, round);
+                self.snapshots.before_text(true, round);
+                round.text(text);
+            }
+            Slot::Reasoning => {
+                self.snapshots.before_text(false, round);
+                round.reasoning(text);
+            }
+            Slot::VerbatimText => round.verbatim(text, false),
+            Slot::VerbatimReasoning => round.verbatim(text, true),
+        }
+    }
+
+    /// Delivers a frame's values in order. Arguments may be an object instead of a string.
+    fn deliver_all<'a>(
+        &mut self,
+        values: impl IntoIterator<Item = (Slot, &'a str)>,
+        round: &mut Round,
+    ) -> SoleString<'a> {
+        let (mut last, mut count) = (None, 0);
+        for (slot, value) in values {
+            if self.split_character.is_lost_before(slot.text_number(), fields::Raw(value).get().is_none()) {
+                self.deliver(&slot, Payload { inside: "\u{fffd}", is_plain: true }, round);
+            }
+            match (string::inside(value), &slot) {
+                (Some(inside), _) => self.deliver(&slot, Payload { inside, is_plain: false }, round),
+                (None, Slot::Fragment(head)) => self.deltas.push(head, value, round),
+                (None, Slot::Snapshot(head)) => self.snapshots.push(head, value, round),
+                (None, _) => {}
+            }
+            (last, count) = (Some((slot, value)), count + 1);
+        }
+        last.filter(|_| count == 1)
+    }
+}

@@ -1,0 +1,148 @@
+//! The object that holds a call's name and its arguments.
+
+use std::borrow::Cow;
+
+use super::schema::Schema;
+use super::{Arguments, Candidate, Gate, Objection, two_readings};
+use crate::json::repair::Repaired;
+use crate::json::{string, walk};
+use crate::types::tool::ToolSpec;
+
+const NAME_KEYS: &[&str] = &["name", "tool", "function"];
+const ARGUMENT_KEYS: &[&str] = &["arguments", "parameters", "args", "input"];
+const OTHER_KEYS: &[&str] = &["type", "id"];
+
+#[derive(Default)]
+struct Envelope<'a> {
+    name: Option<String>,
+    arguments: Option<&'a str>,
+    foreign_keys: Vec<Cow<'a, str>>,
+    /// It has two names, or two sets of arguments.
+    is_double: bool,
+}
+
+/// Whether `key` belongs in an envelope.
+pub(crate) fn has_key(key: &str) -> bool {
+    [NAME_KEYS, ARGUMENT_KEYS, OTHER_KEYS].iter().any(|keys| keys.contains(&key))
+}
+
+/// Whether `json` has both a name and arguments.
+pub(crate) fn is_complete(json: &str) -> bool {
+    let envelope = Envelope::of(json);
+    envelope.name.is_some() && envelope.arguments.is_some()
+}
+
+/// The name in the valid start of a broken envelope.
+pub(crate) fn name_in(start: &str) -> Option<&str> {
+    let name = walk::members(start).find(|member| NAME_KEYS.contains(&&*member.key))?;
+    string::inside(name.value)
+}
+
+/// Whether an object with no opener, which broke after `start`, is worth holding back.
+pub(crate) fn could_be_call(start: &str, gate: &Gate) -> bool {
+    name_in(start).is_none_or(|name| gate.knows(name) || ARGUMENT_KEYS.iter().any(|key| start.contains(key)))
+}
+
+/// Whether `start`, which may break off anywhere, is the start of a call to a declared tool.
+pub(crate) fn starts_call(start: &str, gate: &Gate) -> bool {
+    let first_key = || walk::tokens(start).nth(1).and_then(string::inside);
+    name_in(start)
+        .map_or_else(|| first_key().is_some_and(|key| ARGUMENT_KEYS.contains(&key)), |name| gate.knows(name))
+}
+
+/// The arguments inside `json`, if that is an envelope once more and none of its keys is the tool's.
+pub(super) fn wrapped_arguments<'a>(
+    json: &'a str,
+    tool: &ToolSpec,
+    schema: &Schema<'_>,
+) -> Result<Option<&'a str>, Objection> {
+    let is_wrapper =
+        |member: &walk::Member<'_>| ARGUMENT_KEYS.contains(&&*member.key) && !schema.names(&member.key);
+    let Some(wrapper) = walk::members(json).find(is_wrapper) else { return Ok(None) };
+    let inner = string::decode(wrapper.value).unwrap_or(wrapper.value.into());
+    let holds_own_key = walk::members(&inner).any(|member| schema.names(&member.key));
+    let is_alone = walk::members(json).all(|member| {
+        let names_tool = NAME_KEYS.contains(&&*member.key)
+            && string::decode(member.value).is_some_and(|name| name == tool.upstream_name());
+        member.value == wrapper.value && member.key == wrapper.key || names_tool && !schema.names(&member.key)
+    });
+    match (is_alone, holds_own_key) {
+        (false, true) => Err(two_readings(&format!("some are inside {:?} and some beside it", wrapper.key))),
+        (true, true) => Ok(Some(wrapper.value)),
+        // A tool that takes any key may well be given `input` or `args`.
+        (true, false) if wrapper.key == "arguments" && inner.trim_start().starts_with('{') => {
+            Ok(Some(wrapper.value))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// The call in a text payload. With a name in the block's header, the payload is the arguments.
+pub(crate) fn read(payload: Repaired, header_name: Option<&str>, gate: &Gate) -> Candidate {
+    let Repaired { json, repairs } = payload;
+    let envelope = Envelope::of(&json);
+    if let Some(name) = header_name.filter(|name| !envelope.overrides(name, gate)) {
+        return Candidate { repairs, ..Candidate::new(Some(name), Arguments::Json(json)) };
+    }
+    let broken = |problem: &str| Arguments::Broken(problem.into());
+    let has_foreign_key = !envelope.foreign_keys.is_empty();
+    let has_stray_argument = || {
+        let keys = gate.keys_of(envelope.name.as_deref().unwrap_or_default());
+        keys.iter().any(|key| envelope.foreign_keys.iter().any(|foreign| foreign == key))
+    };
+    let arguments = match envelope.arguments {
+        _ if envelope.is_double => broken("the call has two names or two sets of arguments"),
+        _ if has_foreign_key && repairs.iter().any(|repair| repair.moves_string_ends()) => {
+            broken("the JSON has two readings: an unescaped quote makes a key that a call does not have")
+        }
+        Some(_) if has_foreign_key && has_stray_argument() => {
+            broken("one of the tool's keys stands after the brace that closes its arguments")
+        }
+        Some(arguments) => Arguments::Json(arguments.to_owned()),
+        None if has_foreign_key && envelope.name.is_some() => {
+            broken("the arguments must be under \"arguments\"")
+        }
+        None => Arguments::Json("{}".into()),
+    };
+    Candidate { name: envelope.name, arguments, repairs }
+}
+
+impl<'a> Envelope<'a> {
+    fn of(json: &'a str) -> Self {
+        let mut envelope = Self::default();
+        // OpenAI's own shape has both inside `function`.
+        if let Some(inner) = envelope.add(json) {
+            envelope.add(inner);
+        }
+        envelope
+    }
+
+    /// Gives an object that stands where a name should.
+    fn add(&mut self, json: &'a str) -> Option<&'a str> {
+        let mut inner = None;
+        for walk::Member { key, value, .. } in walk::members(json) {
+            if NAME_KEYS.contains(&&*key) {
+                let name = string::decode(value).map(String::from);
+                inner = inner.or(Some(value).filter(|value| value.starts_with('{')));
+                self.is_double |= name.is_some() && self.name.is_some() && name != self.name;
+                self.name = name.or(self.name.take());
+            } else if ARGUMENT_KEYS.contains(&&*key) {
+                self.is_double |= self.arguments.replace(value).is_some();
+            } else if !has_key(&key) {
+                self.foreign_keys.push(key);
+            }
+        }
+        inner
+    }
+
+    /// Whether this is a whole envelope although the header has a name, or a word such as `json`.
+    fn overrides(&self, header_name: &str, gate: &Gate) -> bool {
+        let Some(name) =
+            self.name.as_deref().filter(|_| self.arguments.is_some() && self.foreign_keys.is_empty())
+        else {
+            return false;
+        };
+        let takes_such_keys = || gate.keys_of(name).iter().any(|key| NAME_KEYS.contains(&key.as_str()));
+        header_name == "json" && !gate.knows(header_name) || name == header_name && !takes_such_keys()
+    }
+}

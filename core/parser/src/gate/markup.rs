@@ -1,0 +1,57 @@
+//! A format's closing markup, where a server or a model has left it at the end of a value.
+
+use super::{Gate, Objection, shorten};
+use crate::json::{self, string, walk};
+use crate::types::event::Verdict;
+
+/// What the names of the formats' closing tags end in.
+const TAG_NAMES: &[&str] =
+    &["arg_key", "arg_value", "function", "function_calls", "invoke", "parameter", "tool_call", "tool_calls"];
+/// No token is longer, even with its brackets written as `\u` escapes.
+const MAX_TOKEN: usize = 64;
+
+pub(super) fn refuse_leftovers(json: &str, gate: &Gate) -> Result<(), Objection> {
+    let may_end_in_markup = |token: &&str| {
+        let tail = &token[token.ceil_char_boundary(token.len().saturating_sub(MAX_TOKEN))..];
+        tail.contains('<') || tail.contains(r"\u003")
+    };
+    for value in walk::tokens(json).filter(may_end_in_markup).filter_map(string::decode) {
+        // A model that has read such markup in a file may well be editing it.
+        if let Some(token) = leftover(&value).filter(|token| !gate.is_quotation(token)) {
+            let detail = format!("a value ends in the markup {:?}", shorten(token));
+            return Err((Verdict::InvalidArguments, detail));
+        }
+    }
+    Ok(())
+}
+
+/// `text` without the closing markup that it ends in.
+pub(crate) fn without_trailing_markup(text: &str) -> &str {
+    std::iter::successors(Some(text), |text| Some(split_last_token(text)?.0)).last().unwrap_or(text)
+}
+
+/// The first token of the markup that ends `value`, unless the value opened it or speaks of it.
+fn leftover(value: &str) -> Option<&str> {
+    let (text, token) =
+        std::iter::successors(split_last_token(value), |(text, _)| split_last_token(text)).last()?;
+    let is_opened = match token.strip_prefix("</") {
+        Some(name) => text.contains(&format!("<{}", name.trim_end_matches('>'))),
+        // Gemma's quote stands on both sides of a value.
+        None => ["<|", "<｜"].iter().any(|start| text.trim_start_matches(token).contains(start)),
+    };
+    let is_mentioned = text.is_empty() || text.ends_with([' ', '\t', '|']);
+    (!is_opened && !is_mentioned).then_some(token)
+}
+
+/// What stands before the token that ends `text`, and that token.
+fn split_last_token(text: &str) -> Option<(&str, &str)> {
+    let text = Some(json::trim_end(text)).filter(|text| text.ends_with('>'))?;
+    let window = text.ceil_char_boundary(text.len().saturating_sub(MAX_TOKEN));
+    let (before, token) = text.split_at(window + text[window..].rfind('<')?);
+    let name = token[1..].trim_end_matches('>');
+    let is_markup = match name.strip_prefix('/') {
+        Some(name) => TAG_NAMES.contains(&name.rsplit([':', '|', '｜']).next()?),
+        None => name.len() > 2 && (name.starts_with(['|', '｜']) || name.ends_with(['|', '｜'])),
+    };
+    (is_markup && !name.contains(char::is_whitespace)).then_some((before, token.get(..name.len() + 2)?))
+}

@@ -1,0 +1,280 @@
+//! The one judge of every call, whichever channel it came by. It fails closed.
+
+mod coerce;
+pub(crate) mod envelope;
+mod ledger;
+mod markup;
+mod name;
+mod parameters;
+mod rivals;
+mod schema;
+
+pub(crate) use ledger::AdmittedCalls;
+pub(crate) use markup::without_trailing_markup;
+pub(crate) use parameters::{Parameter, Written};
+use schema::{Document, Schema};
+
+use crate::ParserOptions;
+use crate::json::repair::{self, MissingBraces, Refusal};
+use crate::json::{self, string};
+use crate::types::event::{Call, Channel, Rejection, Repair, Verdict};
+use crate::types::tool::{FREEFORM_KEY, ToolChoice, ToolKind, ToolSpec, Tools};
+
+/// A rejection's name and detail go into logs and hints, so what they quote is kept short.
+const MAX_QUOTED: usize = 80;
+/// A model that sees its wrapped call in the history wraps the next once more.
+const MAX_WRAPPERS: usize = 4;
+
+/// Something that may be a call.
+#[derive(Debug)]
+pub(crate) struct Candidate {
+    pub(crate) name: Option<String>,
+    pub(crate) arguments: Arguments,
+    pub(crate) repairs: Vec<Repair>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Arguments {
+    /// Valid JSON, of any type.
+    Json(String),
+    /// A native call's, as they came. `at_round_end` when only the round's end closed the call.
+    Raw {
+        text: String,
+        at_round_end: bool,
+    },
+    Tagged(Vec<Parameter>),
+    /// Unreadable, for this reason.
+    Broken(String),
+    Truncated,
+}
+
+impl Candidate {
+    pub(crate) fn new(name: Option<&str>, arguments: Arguments) -> Self {
+        Self { name: name.map(str::to_owned), arguments, repairs: Vec::new() }
+    }
+
+    pub(crate) fn is_whole(&self) -> bool {
+        !matches!(self.arguments, Arguments::Truncated)
+    }
+
+    pub(crate) fn is_readable(&self) -> bool {
+        !matches!(self.arguments, Arguments::Truncated | Arguments::Broken(_))
+    }
+}
+
+/// Where a call stands in its round.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    /// Native, or text with no prose before it: the model surely meant a call.
+    Intended,
+    /// Text after prose, which may be an example.
+    AfterProse,
+}
+
+type Objection = (Verdict, String);
+
+#[derive(Debug)]
+pub(crate) struct Gate {
+    tools: Tools,
+    options: ParserOptions,
+}
+
+impl Gate {
+    pub(crate) fn new(tools: Tools, options: ParserOptions) -> Self {
+        Self { tools, options }
+    }
+
+    #[inline]
+    pub(crate) fn options(&self) -> &ParserOptions {
+        &self.options
+    }
+
+    /// Whether anything can be a call.
+    pub(crate) fn is_open(&self) -> bool {
+        !self.tools.is_empty() && self.options.tool_choice != ToolChoice::None
+    }
+
+    pub(crate) fn reads_text(&self) -> bool {
+        self.is_open() && self.options.text_calls
+    }
+
+    /// The same gate, with calls written as text turned on.
+    pub(crate) fn reading_text(&self) -> Self {
+        Self::new(self.tools.clone(), ParserOptions { text_calls: true, ..self.options.clone() })
+    }
+
+    pub(crate) fn knows(&self, name: &str) -> bool {
+        name::find(&self.tools, name).is_some()
+    }
+
+    /// The keys that a tool's schema declares.
+    pub(crate) fn keys_of(&self, name: &str) -> Vec<String> {
+        let document = name::find(&self.tools, name).map(|(tool, _)| Document::of(tool)).unwrap_or_default();
+        document.root().keys().map(str::to_owned).collect()
+    }
+
+    /// The names that the model may call, as it knows them.
+    pub(crate) fn callable(&self) -> impl Iterator<Item = &str> {
+        self.tools.iter().map(|tool| &tool.0).filter(|tool| self.is_chosen(tool)).map(ToolSpec::upstream_name)
+    }
+
+    /// Whether `payload` is copied from one of the request's tool results.
+    pub(crate) fn is_quotation(&self, payload: &str) -> bool {
+        self.options.request.tool_results.as_ref().is_some_and(|results| results.contain(payload))
+    }
+
+    pub(crate) fn judge(
+        &self,
+        mut call: Candidate,
+        channel: Channel,
+        standing: Standing,
+    ) -> Result<Call, Rejection> {
+        let given = call.name.take().unwrap_or_default();
+        let hard = self.is_open()
+            && (standing == Standing::Intended || matches!(call.arguments, Arguments::Truncated));
+        self.check(&given, call, channel, standing).map_err(|(verdict, detail)| {
+            let verdict = match (verdict, channel) {
+                (Verdict::TruncatedCall, Channel::Native) => Verdict::TruncatedNativeCall,
+                _ => verdict,
+            };
+            Rejection { verdict, name: shorten(&given), channel, detail, hard }
+        })
+    }
+
+    fn check(
+        &self,
+        name: &str,
+        call: Candidate,
+        channel: Channel,
+        standing: Standing,
+    ) -> Result<Call, Objection> {
+        let Candidate { arguments, mut repairs, .. } = call;
+        let tool = match (name, &arguments) {
+            // A name that could not be read is not known to be missing.
+            ("", Arguments::Truncated) if channel != Channel::Native => return Err(truncated()),
+            ("", Arguments::Broken(problem)) => return Err((Verdict::InvalidArguments, problem.clone())),
+            ("", _) => return Err((Verdict::MissingToolName, "the call has no tool name".into())),
+            _ => self.tool(name, &mut repairs)?,
+        };
+        let document = Document::of(tool);
+        let schema = document.root();
+        // In a JSON block the model's own quotes end a value, so no markup can have slipped into it.
+        let may_hold_markup = channel == Channel::Native || matches!(arguments, Arguments::Tagged(_));
+        let json = self.read(arguments, tool, &schema, &mut repairs)?;
+        if tool.schema.is_none() && standing == Standing::AfterProse {
+            return Err((
+                Verdict::SchemaMismatch,
+                "the tool has no schema to tell a call from an example".into(),
+            ));
+        }
+        let json = coerce::apply(json, &schema, self.options.max_depth, &mut repairs)?;
+        rivals::refuse_repeated_keys(&json)?;
+        if may_hold_markup {
+            markup::refuse_leftovers(&json, self)?;
+        }
+        repairs.sort_unstable();
+        repairs.dedup();
+        Ok(Call { name: tool.name.clone(), arguments: json, channel, repairs, block: None })
+    }
+
+    fn tool(&self, name: &str, repairs: &mut Vec<Repair>) -> Result<&ToolSpec, Objection> {
+        let unknown = |problem: &str| (Verdict::UnknownTool, format!("{:?} {problem}", shorten(name)));
+        let (tool, repair) =
+            name::find(&self.tools, name).ok_or_else(|| unknown("is not a declared tool"))?;
+        repairs.extend(repair);
+        self.is_chosen(tool).then_some(tool).ok_or_else(|| unknown("is not allowed by the tool choice"))
+    }
+
+    fn is_chosen(&self, tool: &ToolSpec) -> bool {
+        match &self.options.tool_choice {
+            ToolChoice::Auto | ToolChoice::Required => true,
+            ToolChoice::None => false,
+            ToolChoice::Named(name) => *name == tool.name,
+        }
+    }
+
+    /// The arguments as a JSON object.
+    fn read(
+        &self,
+        arguments: Arguments,
+        tool: &ToolSpec,
+        schema: &Schema<'_>,
+        repairs: &mut Vec<Repair>,
+    ) -> Result<String, Objection> {
+        let is_freeform = tool.kind == ToolKind::Freeform;
+        let mut json = match arguments {
+            Arguments::Truncated => return Err(truncated()),
+            Arguments::Broken(problem) => return Err((Verdict::InvalidArguments, problem)),
+            Arguments::Json(json) => json,
+            Arguments::Tagged(parameters) => {
+                parameters::to_json(&parameters, schema, self.options.max_depth, repairs)?
+            }
+            Arguments::Raw { text, .. }
+                if is_freeform && !text.trim().is_empty() && !text.trim_start().starts_with('{') =>
+            {
+                return Ok(format!("{{\"{FREEFORM_KEY}\":{}}}", string::encode(&text)));
+            }
+            Arguments::Raw { text, at_round_end } => self.repair(&text, at_round_end, repairs)?,
+        };
+        for unwrapped in 0.. {
+            if let Some(inner) = string::decode(&json) {
+                repairs.push(Repair::EncodedArguments);
+                json = self.repair(&inner, false, repairs)?;
+            }
+            match envelope::wrapped_arguments(&json, tool, schema)? {
+                Some(_) if unwrapped == MAX_WRAPPERS => {
+                    return Err(two_readings("they are wrapped too often"));
+                }
+                Some(inner) => json = inner.to_owned(),
+                None => break,
+            }
+            repairs.push(Repair::WrappedArguments);
+        }
+        if json == "null" {
+            json = "{}".into();
+        }
+        if is_freeform && repairs.iter().any(|repair| repair.alters_strings()) {
+            return Err((
+                Verdict::InvalidArguments,
+                "the JSON is not valid, and free text is never repaired".into(),
+            ));
+        }
+        match json.starts_with('{') {
+            true => Ok(json),
+            false => Err((Verdict::InvalidArguments, "the arguments are not a JSON object".into())),
+        }
+    }
+
+    fn repair(&self, text: &str, at_round_end: bool, repairs: &mut Vec<Repair>) -> Result<String, Objection> {
+        if json::trim(text).is_empty() {
+            return Ok("{}".into());
+        }
+        match repair::read(text, MissingBraces::Refuse, self.options.max_depth) {
+            Ok(repaired) => {
+                repairs.extend(repaired.repairs);
+                Ok(repaired.json)
+            }
+            Err(Refusal::Unfinished) if at_round_end => Err(truncated()),
+            Err(refusal) => Err((Verdict::InvalidArguments, refusal.describe(self.options.max_depth))),
+        }
+    }
+}
+
+impl Repair {
+    pub(crate) fn alters_strings(self) -> bool {
+        use Repair::*;
+        matches!(self, ControlCharacters | InvalidEscapes | LostOpeningQuote | SingleQuotes | InnerQuotes)
+    }
+}
+
+fn truncated() -> Objection {
+    (Verdict::TruncatedCall, "the reply ended inside the call".into())
+}
+
+fn two_readings(reason: &str) -> Objection {
+    (Verdict::InvalidArguments, format!("the arguments have two readings: {reason}"))
+}
+
+pub(crate) fn shorten(text: &str) -> String {
+    text.chars().take(MAX_QUOTED).collect()
+}

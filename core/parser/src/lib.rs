@@ -1,0 +1,30 @@
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+mod frames;
+mod gate;
+#[doc(hidden)]
+pub mod internal;
+mod json;
+mod native;
+mod parser;
+mod round;
+mod sse;
+mod text;
+mod types;
+
+pub use parser::{Events, Parser};
+pub use types::dialect::Dialect;
+pub use types::error::{Error, ErrorKind};
+pub use types::event::{
+    Call, Channel, Cut, End, Event, Fault, Format, Part, Rejection, Repair, RetryReason, Stop, Usage, Verdict,
+};
+pub use types::options::ParserOptions;
+pub use types::tool::{Tool, ToolChoice, Tools};
+
+/// Property tests draw the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -1,0 +1,264 @@
+//! Calls that arrive as fragments to append: OpenAI's `tool_calls` and Anthropic's `tool_use`.
+//!
+//! Servers leave out, repeat and reuse indexes, ids and names, so none of them alone says where a
+//! new call starts. JSON that balances does not end a call either, since it may be only a prefix: a call
+//! leaves when it is whole and the next has begun, or at the round's end. Calls leave in the order they began.
+
+use std::collections::VecDeque;
+
+use super::arguments::Fragments;
+use super::{MAX_COPIES, MAX_REMEMBERED, judge, remember};
+use crate::gate::Gate;
+use crate::round::Round;
+use crate::text::Flow;
+use crate::types::event::Cut;
+
+/// What a fragment says of its call. An absent id or name is empty.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CallHead {
+    pub(crate) index: Option<u64>,
+    pub(crate) id: String,
+    pub(crate) name: String,
+    /// The Anthropic block that opened the call.
+    pub(crate) block: Option<Box<str>>,
+    /// Code running on the server made the call and waits for its result, so no cap or ledger may drop it.
+    pub(crate) is_programmatic: bool,
+}
+
+#[derive(Debug)]
+struct Pending {
+    head: CallHead,
+    arguments: Fragments,
+    /// Another call has taken its index.
+    superseded: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Deltas {
+    pending: VecDeque<Pending>,
+    /// The calls that have left, or that began past the cap.
+    gone: VecDeque<CallHead>,
+    /// The arguments of the last call to leave, which some servers send once more.
+    last_arguments: String,
+    copies: usize,
+    /// A head that repeated that of a call that is gone. It begins another only if arguments follow.
+    repeated: Option<CallHead>,
+    past_cap: usize,
+}
+
+impl Deltas {
+    #[inline]
+    pub(crate) fn push(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
+        match self.pending.back_mut() {
+            // Nearly every fragment names no tool and goes on with the last call.
+            Some(call) if head.name.is_empty() && call.is_open_to(head) => {
+                call.extend(head, fragment, round);
+                if self.past_cap == 0 && !call.runs_away(round) && !call.arguments.is_too_deep() {
+                    return;
+                }
+            }
+            _ => self.route(head, fragment, round),
+        }
+        self.release_followed(round);
+    }
+
+    /// The answer's text goes on, which shows that the whole calls before it are over.
+    #[inline]
+    pub(crate) fn before_text(&mut self, text: &str, round: &mut Round) {
+        if !self.pending.is_empty() && !text.trim().is_empty() {
+            self.release_while(round, |call, _, _| call.is_over());
+        }
+    }
+
+    fn route(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
+        let open = self.pending.iter().rposition(|call| call.is_open_to(head));
+        if open.is_some_and(|at| self.pending[at].is_ended_by(head, fragment)) {
+            self.release_while(round, |call, _, _| call.is_over());
+        }
+        let open = self.pending.iter().rposition(|call| call.is_open_to(head));
+        let Some(call) = open.and_then(|at| self.pending.get_mut(at)) else {
+            return self.push_with_none_open(head, fragment, round);
+        };
+        if call.is_followed_by(head, fragment, round.gate()) {
+            call.superseded = true;
+            return self.begin(head, fragment, round);
+        }
+        call.extend(head, fragment, round);
+    }
+
+    /// No more fragments come for the calls so far.
+    pub(crate) fn finish(&mut self, flow: Flow, round: &mut Round) {
+        while let Some(call) = self.pending.pop_front() {
+            let was_followed = !self.pending.is_empty() || self.past_cap > 0;
+            self.release(call, if was_followed { Flow::Stopped } else { flow }, round);
+        }
+    }
+
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.pending.iter().map(|call| call.arguments.as_str().len()).sum::<usize>()
+            + self.last_arguments.len()
+    }
+
+    /// The fragment begins a call, or trails one that is gone.
+    fn push_with_none_open(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
+        let starts_arguments = fragment.trim_start().starts_with('{');
+        let is_copy = starts_arguments && fragment == self.last_arguments;
+        self.copies += usize::from(is_copy);
+        let is_resent = is_copy && self.copies <= MAX_COPIES;
+        let is_new = match self.gone.iter().rfind(|gone| gone.has_place_of(head)) {
+            None => !(head.name.is_empty() && head.id.is_empty() && fragment.is_empty()),
+            Some(_) if head.name.is_empty() => starts_arguments && !is_resent && self.past_cap == 0,
+            Some(gone) if head.name != gone.name || gone.has_other_id_than(head) => true,
+            Some(gone) => starts_arguments && !(is_resent && !head.id.is_empty() && head.id == gone.id),
+        };
+        let repeated = self.repeated.take().filter(|_| head.name.is_empty());
+        if is_new {
+            self.begin(repeated.as_ref().unwrap_or(head), fragment, round);
+        } else if fragment.is_empty() {
+            self.repeated = repeated.or_else(|| Some(head.clone()));
+        }
+    }
+
+    fn begin(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
+        if !round.begin_native(head.is_programmatic) {
+            self.past_cap += 1;
+            return remember(&mut self.gone, head.clone());
+        }
+        if self.pending.len() == MAX_REMEMBERED
+            && let Some(oldest) = self.pending.pop_front()
+        {
+            self.release(oldest, Flow::Stopped, round);
+        }
+        let arguments = Fragments::new(round.gate().options().max_depth);
+        let mut call = Pending { head: head.clone(), arguments, superseded: false };
+        call.extend(head, fragment, round);
+        self.pending.push_back(call);
+    }
+
+    fn release_followed(&mut self, round: &mut Round) {
+        let at_cap = self.past_cap > 0;
+        self.release_while(round, |call, is_last, round| {
+            call.is_over() && !is_last
+                || call.arguments.is_too_deep()
+                || at_cap && (call.superseded || call.may_be_whole(round))
+        });
+        let runs_away = self.pending.iter().any(|call| call.runs_away(round));
+        // Calls that interleave get to finish before the cut, unless the runaway outlasts them.
+        let outlasts = self.past_cap > round.gate().options().max_calls.max(4);
+        if runs_away || outlasts || at_cap && self.pending.is_empty() {
+            self.pending
+                .iter_mut()
+                .filter(|call| call.runs_away(round))
+                .for_each(|call| call.arguments.drop_rest());
+            self.finish(Flow::Truncated, round);
+            round.cut(Cut::Cap);
+        }
+    }
+
+    fn release_while(&mut self, round: &mut Round, is_due: impl Fn(&Pending, bool, &Round) -> bool) {
+        while self.pending.front().is_some_and(|call| is_due(call, self.pending.len() == 1, round))
+            && let Some(call) = self.pending.pop_front()
+        {
+            self.release(call, Flow::Interrupted, round);
+        }
+    }
+
+    fn release(&mut self, call: Pending, flow: Flow, round: &mut Round) {
+        let Pending { mut head, arguments, .. } = call;
+        let (text, objects) = arguments.finish();
+        judge(&mut head, &text, &objects, flow, round);
+        if self.last_arguments != text {
+            (self.last_arguments, self.copies) = (text, 0);
+        }
+        remember(&mut self.gone, head);
+    }
+}
+
+impl CallHead {
+    /// Whether a fragment with head `other` may belong to this call.
+    #[inline]
+    fn has_place_of(&self, other: &Self) -> bool {
+        other.index.is_none() || other.index == self.index || self.index.is_none() && other.name.is_empty()
+    }
+
+    fn has_other_id_than(&self, other: &Self) -> bool {
+        !self.id.is_empty() && !other.id.is_empty() && self.id != other.id
+    }
+}
+
+impl Pending {
+    #[inline]
+    fn is_open_to(&self, head: &CallHead) -> bool {
+        !self.superseded && self.head.has_place_of(head)
+    }
+
+    /// Whether a fragment in this call's place names a tool and is not more of these arguments.
+    fn is_ended_by(&self, head: &CallHead, fragment: &str) -> bool {
+        let text = self.arguments.as_str();
+        let extends = fragment.len() > text.len() && fragment.starts_with(text);
+        let may_be_new = fragment.is_empty() || fragment.trim_start().starts_with('{') && !extends;
+        !head.name.is_empty() && may_be_new && self.is_over()
+    }
+
+    /// Whether a fragment in this call's place starts another.
+    fn is_followed_by(&mut self, head: &CallHead, fragment: &str, gate: &Gate) -> bool {
+        if head.name.is_empty() || self.head.name.is_empty() {
+            return false;
+        }
+        let has_new_id = self.head.has_other_id_than(head);
+        if head.name != self.head.name {
+            // A name may itself come in pieces, before any arguments.
+            let both_whole = gate.knows(&self.head.name) && gate.knows(&head.name);
+            return has_new_id || both_whole || !self.arguments.as_str().is_empty();
+        }
+        let starts_over = fragment.starts_with('{') && !fragment.starts_with(self.arguments.as_str());
+        let is_object = starts_over && fragment.ends_with('}') && fragment.contains(':');
+        match has_new_id {
+            true if self.arguments.is_placeholder() => true,
+            true if self.arguments.looks_whole() => {
+                fragment.is_empty() || fragment.trim_start().starts_with('{')
+            }
+            true => is_object && !self.arguments.can_take(fragment),
+            false => {
+                starts_over
+                    && !self.arguments.is_placeholder()
+                    && (self.arguments.is_valid() || self.arguments.looks_whole() && fragment.ends_with('}'))
+            }
+        }
+    }
+
+    #[inline]
+    fn extend(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
+        if !head.name.is_empty() {
+            self.extend_name(&head.name);
+        }
+        if !head.id.is_empty() {
+            self.head.id.clone_from(&head.id);
+        }
+        round.count_generated(fragment.len());
+        self.arguments.push(fragment);
+        round.check_held(self.arguments.as_str().len() + self.head.name.len());
+    }
+
+    fn extend_name(&mut self, piece: &str) {
+        if piece.starts_with(&self.head.name) {
+            self.head.name.clear();
+        }
+        self.head.name.push_str(piece);
+    }
+
+    fn is_over(&self) -> bool {
+        self.superseded || self.arguments.is_whole() && !self.head.name.is_empty()
+    }
+
+    /// Whether it holds more glued objects than a round may have calls.
+    #[inline]
+    fn runs_away(&self, round: &Round) -> bool {
+        self.arguments.object_count() > round.gate().options().max_calls.saturating_add(MAX_COPIES)
+    }
+
+    fn may_be_whole(&self, round: &Round) -> bool {
+        self.arguments.looks_whole()
+            || self.arguments.is_blank() && round.gate().keys_of(&self.head.name).is_empty()
+    }
+}

@@ -1,0 +1,146 @@
+//! Calls that arrive as snapshots, each holding all the arguments so far: Qwen's `function_call`.
+//!
+//! The platform tries to run each call itself, answers that the tool does not exist, and lets the
+//! model apologise. So calls are matched with those result frames, and what follows is withheld.
+
+use std::collections::VecDeque;
+
+use super::{CallHead, MAX_COPIES, Objects, judge, remember};
+use crate::json::is_valid;
+use crate::round::{Owner, Round};
+use crate::text::Flow;
+use crate::types::event::Cut;
+
+/// What a snapshot says of its call. An absent id or name is empty.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct SnapshotHead {
+    pub(crate) owner: Owner,
+    pub(crate) id: String,
+    pub(crate) name: String,
+}
+
+#[derive(Debug)]
+struct Snapshot {
+    head: SnapshotHead,
+    arguments: String,
+    /// How often its last snapshot has come again.
+    copies: usize,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Snapshots {
+    open: Option<Snapshot>,
+    closed: VecDeque<Snapshot>,
+    /// The client's calls that have had no result frame, by name.
+    unanswered: Vec<String>,
+    has_result: bool,
+}
+
+impl Snapshots {
+    pub(crate) fn push(&mut self, head: &SnapshotHead, arguments: &str, round: &mut Round) {
+        let max_depth = round.gate().options().max_depth;
+        if let Some(open) = self.open.as_mut().filter(|open| !open.is_followed_by(head, arguments, max_depth))
+        {
+            return open.update(head, arguments, max_depth);
+        }
+        if let Some(closed) = self.closed.iter_mut().find(|closed| closed.is_copied_by(head, arguments)) {
+            closed.copies += 1;
+            if closed.copies <= MAX_COPIES {
+                return;
+            }
+        }
+        self.close(Flow::Interrupted, round);
+        if !round.begin_snapshot(head.owner) {
+            return round.cut(Cut::Cap);
+        }
+        self.open = Some(Snapshot { head: head.clone(), arguments: arguments.to_owned(), copies: 0 });
+    }
+
+    /// A frame with the role `function`. The platform's own results have an id.
+    pub(crate) fn result(&mut self, name: &str, has_id: bool, round: &mut Round) {
+        if self
+            .open
+            .as_ref()
+            .is_some_and(|open| open.head.name == name || open.head.name.is_empty() || name.is_empty())
+        {
+            self.close(Flow::Interrupted, round);
+        }
+        if has_id {
+            return;
+        }
+        self.has_result = true;
+        if let Some(at) = self.unanswered.iter().position(|call| call == name || name.is_empty()) {
+            self.unanswered.remove(at);
+        }
+        round.intercepted(name);
+    }
+
+    /// A frame has text for the answer, or for the reasoning.
+    #[inline]
+    pub(crate) fn before_text(&mut self, is_answer: bool, round: &mut Round) {
+        if is_answer && self.open.is_some() {
+            self.close(Flow::Interrupted, round);
+        }
+        let is_waiting = || self.open.as_ref().is_some_and(|open| open.head.owner == Owner::Client);
+        if self.has_result && round.has_admitted() && self.unanswered.is_empty() && !is_waiting() {
+            round.cut(Cut::EarlyStop);
+        }
+    }
+
+    pub(crate) fn close(&mut self, flow: Flow, round: &mut Round) {
+        let Some(call) = self.open.take() else { return };
+        let name = &call.head.name;
+        round.count_generated(call.arguments.len());
+        match call.head.owner {
+            Owner::Thought => round.thought_call(),
+            Owner::Platform => round.platform_call(name),
+            Owner::Client => {
+                let mut objects = Objects::new(round.gate().options().max_depth);
+                objects.read(&call.arguments);
+                let mut head = CallHead { name: name.clone(), ..CallHead::default() };
+                judge(&mut head, &call.arguments, &objects, flow, round);
+                if round.has_admitted() {
+                    round.withhold_prose();
+                }
+                self.unanswered.push(name.clone());
+            }
+        }
+        remember(&mut self.closed, call);
+    }
+
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.closed.iter().chain(&self.open).map(|call| call.arguments.len()).sum()
+    }
+}
+
+impl Snapshot {
+    fn is_followed_by(&self, head: &SnapshotHead, arguments: &str, max_depth: usize) -> bool {
+        let differs = |open: &str, new: &str| !open.is_empty() && !new.is_empty() && open != new;
+        differs(&self.head.id, &head.id)
+            || differs(&self.head.name, &head.name)
+            || self.head.owner == Owner::Thought && head.owner == Owner::Client
+            || self.copies > MAX_COPIES && self.head.owner == Owner::Client && is_valid(arguments, max_depth)
+            || !arguments.starts_with(&self.arguments)
+                && (arguments.is_empty() || is_valid(&self.arguments, max_depth))
+    }
+
+    fn update(&mut self, head: &SnapshotHead, arguments: &str, max_depth: usize) {
+        if self.head.name.is_empty() {
+            self.head.name.clone_from(&head.name);
+        }
+        if !head.id.is_empty() {
+            self.head.id.clone_from(&head.id);
+            self.head.owner = head.owner;
+        }
+        self.copies = if arguments == self.arguments { self.copies + 1 } else { 0 };
+        if arguments.len() >= self.arguments.len() || is_valid(arguments, max_depth) {
+            arguments.clone_into(&mut self.arguments);
+        }
+    }
+
+    /// An empty snapshot starts every call, so it copies none.
+    fn is_copied_by(&self, head: &SnapshotHead, arguments: &str) -> bool {
+        let same_head = *head == self.head || head.name.is_empty() && head.owner == self.head.owner;
+        same_head && self.arguments == arguments && !arguments.is_empty()
+    }
+}

@@ -1,0 +1,305 @@
+//! One round in no dialect's terms. A dialect's decoder tells it what the model said, in order.
+
+mod admission;
+mod fault;
+mod held;
+mod output;
+mod prose;
+mod stops;
+mod thoughts;
+
+use self::admission::Admission;
+use self::thoughts::Thoughts;
+use crate::gate::{Candidate, Gate, shorten};
+use crate::json;
+use crate::text::{Flow, Hidden, Piece, Splitter};
+use crate::types::error::{Error, ErrorKind};
+use crate::types::event::{Channel, Cut, Event, Rejection, Stop, Usage, Verdict};
+
+/// Whose call it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Owner {
+    Client,
+    Platform,
+    /// It was made in a reasoning phase.
+    Thought,
+}
+
+#[derive(Debug)]
+pub(crate) struct Round {
+    answer: Splitter,
+    thoughts: Thoughts,
+    admission: Admission,
+    has_content: bool,
+    /// How much text was held after the last delta.
+    held_text: usize,
+    /// Its last event is queued.
+    is_over: bool,
+}
+
+impl Round {
+    pub(crate) fn new(gate: Gate) -> Self {
+        let (answer, thoughts, admission) = (Splitter::default(), Thoughts::new(), Admission::new(gate));
+        Self { answer, thoughts, admission, has_content: false, held_text: 0, is_over: false }
+    }
+
+    #[inline]
+    pub(crate) fn gate(&self) -> &Gate {
+        &self.admission.gate
+    }
+
+    /// False once nothing more can be delivered.
+    #[inline]
+    pub(crate) fn is_live(&self) -> bool {
+        !self.is_over && !self.admission.is_cut()
+    }
+
+    #[inline]
+    pub(crate) fn has_admitted(&self) -> bool {
+        self.admission.has_admitted()
+    }
+
+    #[inline]
+    pub(crate) fn text(&mut self, text: &str) {
+        self.within_limit(text, |round, text| {
+            let plain = round.answer.push(text);
+            if !plain.is_empty() {
+                answer_prose(plain, &mut round.thoughts, &mut round.admission);
+            }
+            if !round.answer.is_idle() {
+                round.drain_answer(Flow::Open);
+            }
+        });
+    }
+
+    #[inline]
+    pub(crate) fn reasoning(&mut self, text: &str) {
+        self.within_limit(text, |round, mut text| {
+            round.answer.note_reasoning();
+            if !round.answer.is_idle() {
+                // Only what is not whitespace interrupts a block, wherever in its delta it stands.
+                let (space, rest) = text.split_at(json::skip_space(text, 0));
+                round.thoughts.push(space, &mut round.admission);
+                text = rest;
+                if !text.is_empty() {
+                    round.drain_answer(Flow::Interrupted);
+                }
+            }
+            if round.is_live() {
+                round.thoughts.push(text, &mut round.admission);
+            }
+        });
+    }
+
+    /// Text or reasoning in which nothing is looked for.
+    #[inline]
+    pub(crate) fn verbatim(&mut self, text: &str, is_reasoning: bool) {
+        if text.is_empty() || !self.is_live() {
+            return;
+        }
+        self.has_content = true;
+        self.admission.generated += text.len();
+        if is_reasoning {
+            return self.admission.out.reasoning(text);
+        }
+        self.admission.has_other_content = true;
+        self.admission.out.text(text);
+    }
+
+    /// An event that the round only passes on.
+    pub(crate) fn pass(&mut self, event: Event<'_>) {
+        if self.is_live() {
+            self.admission.out.push(event.into_owned());
+        }
+    }
+
+    /// The round has an answer of a kind that it does not read, such as a server tool's.
+    pub(crate) fn note_other_content(&mut self) {
+        (self.has_content, self.admission.has_other_content) = (true, true);
+    }
+
+    /// Whether text is held back that belongs before whatever comes next.
+    pub(crate) fn holds_text(&self) -> bool {
+        !self.answer.is_idle()
+    }
+
+    /// The answer's text ends here, though more blocks may follow.
+    pub(crate) fn end_text(&mut self, flow: Flow) {
+        self.drain_answer(flow);
+        self.admission.stop_reading_ahead();
+        self.admission.release_text_calls();
+    }
+
+    /// A native call begins. Says whether the cap allows it.
+    pub(crate) fn begin_native(&mut self, is_exempt: bool) -> bool {
+        self.has_content = true;
+        self.drain_answer(Flow::Interrupted);
+        self.admission.stop_reading_ahead();
+        self.answer.drop_residue();
+        if self.is_live() {
+            self.thoughts.give_way(&mut self.admission);
+        }
+        is_exempt || self.admission.begin_call(false)
+    }
+
+    pub(crate) fn begin_snapshot(&mut self, owner: Owner) -> bool {
+        self.has_content = true;
+        match owner {
+            Owner::Client => self.begin_native(false),
+            Owner::Platform | Owner::Thought => !self.gate().is_open() || self.admission.begin_call(true),
+        }
+    }
+
+    pub(crate) fn native_call(&mut self, call: Candidate, block: Option<Box<str>>, may_repeat: bool) {
+        if self.is_live() {
+            self.admission.native_call(call, block, may_repeat);
+        }
+    }
+
+    /// The platform called a tool of its own, where the client's were on offer.
+    pub(crate) fn platform_call(&mut self, name: &str) {
+        if self.is_live() && self.gate().is_open() {
+            let (verdict, name) = (Verdict::UnknownTool, shorten(name));
+            let detail = format!("{name:?} went to the platform's own tool, not to the client's");
+            self.admission.reject(Rejection { verdict, name, channel: Channel::Native, detail, hard: true });
+        }
+    }
+
+    pub(crate) fn thought_call(&mut self) {
+        self.admission.findings.thought_call |= self.gate().is_open();
+    }
+
+    /// The platform answered that the tool `name` does not exist.
+    pub(crate) fn intercepted(&mut self, name: &str) {
+        if self.gate().is_open() && self.gate().knows(name) {
+            self.drain_answer(Flow::Interrupted);
+            self.admission.findings.intercepted.get_or_insert_with(|| name.to_owned());
+            self.withhold_prose();
+        }
+    }
+
+    pub(crate) fn withhold_prose(&mut self) {
+        self.admission.withholds_prose = true;
+    }
+
+    #[inline]
+    pub(crate) fn count_generated(&mut self, bytes: usize) {
+        self.admission.generated += bytes;
+    }
+
+    /// Fails the round if one thing that it holds has grown to more than the limit.
+    #[inline]
+    pub(crate) fn check_held(&mut self, bytes: usize) {
+        if bytes > self.gate().options().max_held_bytes && self.is_live() {
+            self.fail_too_large("a held call");
+        }
+    }
+
+    pub(crate) fn fail_too_large(&mut self, what: &str) {
+        let limit = self.gate().options().max_held_bytes;
+        let message = format!("{what} from the upstream is larger than {limit} bytes (MAX_FRAME_BYTES)");
+        self.fail(Error { permanent: true, ..Error::new(ErrorKind::Upstream, message) });
+    }
+
+    /// Ends the round at this position. [`end`](Self::end) must follow.
+    pub(crate) fn cut(&mut self, cut: Cut) {
+        self.admission.cut(cut);
+    }
+
+    pub(crate) fn fail(&mut self, error: Error) {
+        if !std::mem::replace(&mut self.is_over, true) {
+            self.admission.out.push(Event::Failed(error));
+        }
+    }
+
+    pub(crate) fn end(&mut self, stop: Stop, flow: Flow, usage: Option<Usage>) {
+        if self.is_over {
+            return;
+        }
+        self.drain_answer(flow);
+        self.thoughts.finish(flow, &mut self.admission);
+        self.admission.end(stop, usage);
+        self.is_over = true;
+    }
+
+    #[inline]
+    pub(crate) fn is_over(&self) -> bool {
+        self.is_over
+    }
+
+    #[inline]
+    pub(crate) fn poll(&mut self) -> Option<Event<'_>> {
+        self.admission.out.pop()
+    }
+
+    pub(crate) fn has_content(&self) -> bool {
+        self.has_content
+    }
+
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.answer.held_bytes() + self.thoughts.held_bytes() + self.admission.held_bytes()
+    }
+
+    /// Gives `read` no more at a time than could pass the limit, so that a long delta meets it where short ones do.
+    #[inline(always)]
+    fn within_limit(&mut self, mut text: &str, read: impl Fn(&mut Self, &str)) {
+        while !text.is_empty() && self.is_live() {
+            let room = self.gate().options().max_held_bytes.saturating_sub(self.held_text);
+            let len = if text.len() <= room { text.len() } else { text.ceil_char_boundary(room + 1) };
+            let (part, rest) = text.split_at(len);
+            self.has_content = true;
+            read(self, part);
+            self.held_text =
+                self.answer.held_bytes() + self.thoughts.held_bytes() + self.admission.held_prose();
+            self.check_held(self.held_text);
+            text = rest;
+        }
+    }
+
+    fn drain_answer(&mut self, flow: Flow) {
+        let Self { answer, thoughts, admission, is_over, .. } = self;
+        while !*is_over
+            && !admission.is_cut()
+            && let Some(piece) = answer.next(&admission.gate, flow)
+        {
+            match piece {
+                Piece::Prose(text) => answer_prose(text, thoughts, admission),
+                Piece::Reasoning(text) => thoughts.push(text, admission),
+                Piece::Leftover(calls, raw) => admission.leftover(calls, raw, flow == Flow::Truncated),
+                Piece::Hidden(Hidden::LoneEndOfReasoning, _) => {
+                    let (musing, had_prose) = admission.restart_answer();
+                    thoughts.take_over(&musing, had_prose, admission);
+                }
+                Piece::Hidden(hidden, raw) => admission.hidden(hidden, raw),
+                Piece::Begin => {
+                    thoughts.give_way(admission);
+                    admission.begin_block();
+                }
+                Piece::Block(block, raw) => {
+                    thoughts.give_way(admission);
+                    admission.block(block, raw);
+                }
+            }
+            if admission.is_reading_ahead() {
+                answer.read_ahead();
+            }
+        }
+        if answer.is_at_horizon() {
+            admission.stop_reading_ahead();
+        }
+    }
+}
+
+#[inline(always)]
+fn answer_prose(mut text: &str, thoughts: &mut Thoughts, admission: &mut Admission) {
+    if thoughts.held_bytes() > 0 && !json::trim(text).is_empty() {
+        // The answer begins with what is not whitespace, wherever in its delta that stands.
+        let space;
+        (space, text) = text.split_at(json::skip_space(text, 0));
+        admission.prose(space);
+        thoughts.give_way(admission);
+    }
+    if !admission.is_cut() {
+        admission.prose(text);
+    }
+}

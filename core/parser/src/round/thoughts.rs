@@ -1,0 +1,135 @@
+//! Reasoning, and the calls that a model writes in it.
+//!
+//! Calls that end the reasoning run if no answer follows. So they are held back until more reasoning
+//! or an answer shows that they were only musing, and then go out as the reasoning they are.
+
+use super::admission::Admission;
+use crate::json;
+use crate::text::{Block, Flow, Hidden, Piece, Splitter};
+use crate::types::event::{Channel, Cut};
+
+#[derive(Debug)]
+pub(super) struct Thoughts {
+    splitter: Splitter,
+    trailing: Trailing,
+}
+
+/// The blocks that end the reasoning so far.
+#[derive(Debug, Default)]
+struct Trailing {
+    /// Each block, and where it starts in `raw`.
+    blocks: Vec<(Block, usize)>,
+    raw: String,
+    has_begun: bool,
+    began_with_call: bool,
+}
+
+impl Thoughts {
+    pub(super) fn new() -> Self {
+        Self { splitter: Splitter::for_reasoning(), trailing: Trailing::default() }
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, text: &str, admission: &mut Admission) {
+        if admission.refuses_reasoning(text) {
+            return;
+        }
+        let plain = self.splitter.push(text);
+        self.trailing.prose(plain, admission);
+        self.drain(Flow::Open, admission);
+    }
+
+    /// Takes `text` that was read as the answer, until a closer showed it to be reasoning.
+    pub(super) fn take_over(&mut self, text: &str, had_prose: bool, admission: &mut Admission) {
+        self.trailing.has_begun |= had_prose;
+        self.push(text, admission);
+        self.drain(Flow::Stopped, admission);
+    }
+
+    /// The answer has begun, so whatever is held was musing.
+    #[inline]
+    pub(super) fn give_way(&mut self, admission: &mut Admission) {
+        if self.held_bytes() > 0 {
+            self.drain(Flow::Stopped, admission);
+            self.trailing.release(admission);
+        }
+    }
+
+    pub(super) fn finish(&mut self, flow: Flow, admission: &mut Admission) {
+        self.drain(flow, admission);
+        if flow == Flow::Stopped && !admission.is_cut() && !admission.has_answered() {
+            self.trailing.promote(admission);
+        }
+        self.trailing.release(admission);
+        admission.findings.thought_call |= self.trailing.began_with_call;
+    }
+
+    #[inline]
+    pub(super) fn held_bytes(&self) -> usize {
+        self.splitter.held_bytes() + self.trailing.raw.len()
+    }
+
+    #[inline]
+    fn drain(&mut self, flow: Flow, admission: &mut Admission) {
+        while !admission.is_cut()
+            && let Some(piece) = self.splitter.next(&admission.gate, flow)
+        {
+            match piece {
+                Piece::Prose(text) | Piece::Reasoning(text) | Piece::Leftover(_, text) => {
+                    self.trailing.prose(text, admission)
+                }
+                Piece::Block(block, raw) => self.trailing.block(block, raw, admission),
+                Piece::Hidden(Hidden::Trailer, raw) => self.trailing.raw.push_str(raw),
+                Piece::Begin | Piece::Hidden(..) => {}
+            }
+        }
+    }
+}
+
+impl Trailing {
+    #[inline]
+    fn prose(&mut self, text: &str, admission: &mut Admission) {
+        admission.generated += text.len();
+        let is_blank = || json::trim(text).is_empty();
+        self.has_begun = self.has_begun || !is_blank();
+        if !self.raw.is_empty() {
+            if is_blank() {
+                return self.raw.push_str(text);
+            }
+            self.release(admission);
+        }
+        admission.reasoning(text);
+    }
+
+    fn block(&mut self, block: Block, raw: &str, admission: &mut Admission) {
+        let names_tool =
+            block.calls.iter().any(|call| call.name.as_ref().is_some_and(|name| admission.gate.knows(name)));
+        self.began_with_call |= !self.has_begun && names_tool;
+        self.has_begun = true;
+        if !admission.begin_call(true) {
+            return admission.cut(Cut::Cap);
+        }
+        admission.generated += raw.len();
+        self.blocks.push((block, self.raw.len()));
+        self.raw.push_str(raw);
+    }
+
+    fn promote(&mut self, admission: &mut Admission) {
+        let cap = admission.gate.options().max_calls;
+        for (Block { format, calls, payload, ends_round, .. }, start) in self.blocks.drain(..).take(cap) {
+            let channel = Channel::Reasoning(format);
+            if admission.is_cut() || admission.is_quotation(&calls, &self.raw[start..][payload], channel) {
+                break;
+            }
+            calls.into_iter().for_each(|call| _ = admission.text_call(call, channel, ends_round, false));
+        }
+        if admission.has_admitted() {
+            self.raw.clear();
+        }
+    }
+
+    fn release(&mut self, admission: &mut Admission) {
+        self.blocks.clear();
+        admission.reasoning(&std::mem::take(&mut self.raw));
+    }
+}

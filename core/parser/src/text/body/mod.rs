@@ -1,0 +1,85 @@
+//! Readers of what follows a format's header.
+
+mod broken;
+pub(super) mod json;
+pub(super) mod tags;
+mod tail;
+mod values;
+
+use std::fmt::Debug;
+use std::ops::Range;
+
+use super::Context;
+use super::leftover::BlockEnd;
+use crate::gate::Candidate;
+use crate::types::event::Format;
+
+/// Reads one block as it grows.
+pub(super) trait Body: Debug + Send + Sync {
+    /// `text` starts with the block's header, and with all that earlier calls were given.
+    /// `None` asks for more, which it may not once the flow has ended.
+    fn read(&mut self, text: &str, context: &Context<'_>) -> Option<Progress>;
+}
+
+/// What a body came to. `is_broken_call` says that a call was begun and may not have ended.
+#[derive(Debug)]
+pub(super) enum Progress {
+    Block(Block),
+    /// So many bytes are prose, whatever markers they hold.
+    Prose {
+        len: usize,
+        is_broken_call: bool,
+    },
+    /// It is prose after all, and may hold markers.
+    NoBlock {
+        searched: usize,
+        is_broken_call: bool,
+    },
+}
+
+/// One or more calls written as text.
+#[derive(Debug)]
+pub(crate) struct Block {
+    pub(crate) format: Format,
+    pub(crate) calls: Vec<Candidate>,
+    /// From the tool's name to the end of its arguments: what a quotation would have copied.
+    /// The closer starts after it.
+    pub(crate) payload: Range<usize>,
+    /// The round ended with it, so there is nothing behind it to cut.
+    pub(crate) ends_round: bool,
+    /// It stands inside a broken call, so it must neither run nor pass for an example.
+    pub(crate) may_be_data: bool,
+    pub(super) len: usize,
+    pub(super) in_list: bool,
+    /// `None` if no value of it could go on.
+    pub(super) end: Option<BlockEnd>,
+}
+
+impl Block {
+    pub(super) fn new(format: Format, call: Candidate, payload: Range<usize>, len: usize) -> Self {
+        Self::of_calls(format, vec![call], payload, len)
+    }
+
+    pub(super) fn of_calls(format: Format, calls: Vec<Candidate>, payload: Range<usize>, len: usize) -> Self {
+        Self { format, calls, payload, ends_round: false, may_be_data: false, len, in_list: false, end: None }
+    }
+
+    pub(super) fn is_readable(&self) -> bool {
+        self.calls.iter().all(Candidate::is_readable)
+    }
+
+    /// Whether it is broken in a way that hides where it ends. `text` starts with it.
+    pub(super) fn is_left_open(&self, text: &str) -> bool {
+        !self.is_readable() && has_open_quote_or_brace(&text[self.payload.clone()])
+    }
+}
+
+fn has_open_quote_or_brace(payload: &str) -> bool {
+    let count = |mark| payload.matches(mark).count();
+    count("{") > count("}") || (count("\"") - count("\\\"")) % 2 == 1
+}
+
+/// Whether the last line of `text` is only indentation.
+fn ends_at_line_start(text: &str) -> bool {
+    text.trim_end_matches([' ', '\t']).ends_with('\n')
+}

@@ -1,0 +1,194 @@
+//! Looks at the prose after a block for the rest of that block.
+//!
+//! A bare quote, or a value that holds the format's closing tags, makes a block seem to end early. Its
+//! real end then follows as markup that closes nothing.
+
+use super::body::json::Lead;
+use super::cursor::{Cursor, Marker, Miss, Scan};
+use super::{Context, Flow, READ_AHEAD, formats};
+use crate::json::{is_space, skip_space};
+
+/// How far the rest of a doubtful block is looked for. If there is still more text, the block is refused.
+const DOUBTFUL_READ_AHEAD: usize = 64 << 10;
+
+/// How a block ended, which says what its real end would look like.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct BlockEnd {
+    pub(super) closer: Marker,
+    /// Its arguments stand between braces, and not between tags.
+    pub(super) has_braces: bool,
+    pub(super) has_closer: bool,
+    pub(super) doubt: Doubt,
+}
+
+/// Whether the block's last value has left a quote, a brace or a fence open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Doubt {
+    None,
+    /// It has, but the value's newlines are escaped, so a raw one shows that it is over.
+    UntilNewline,
+    Open,
+}
+
+/// What the text after a block is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Sequel {
+    Prose,
+    /// So many bytes are more of the block.
+    Leftover(usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct LeftoverSearch {
+    end: BlockEnd,
+    /// How many calls a leftover would void: a doubtful block's rest may read as further blocks.
+    pub(super) calls: usize,
+    after_space: bool,
+    at: usize,
+    /// The text goes on as the inside of a string does, so openers in it prove nothing.
+    is_glued: bool,
+    in_call: bool,
+    has_call: bool,
+    /// There is more than whitespace, stray closing brackets and fences.
+    has_text: bool,
+    quotes: usize,
+    open_braces: usize,
+    /// The end of the last brace that closed nothing.
+    stray_brace: Option<usize>,
+}
+
+impl LeftoverSearch {
+    /// The search after a block that has `end`. `doubted` is the one for a doubtful block right before it.
+    pub(super) fn after(end: Option<BlockEnd>, doubted: Option<Self>) -> Option<Self> {
+        let mut end = end.or(doubted.map(|search| search.end))?;
+        if let Some(glued) = doubted.filter(|search| !search.after_space && end.doubt == Doubt::None) {
+            end.doubt = glued.end.doubt;
+        }
+        Some(Self::new(end, doubted.map_or(0, |search| search.calls) + 1))
+    }
+
+    fn new(end: BlockEnd, calls: usize) -> Self {
+        Self {
+            end,
+            calls,
+            after_space: false,
+            at: 0,
+            is_glued: false,
+            in_call: false,
+            has_call: false,
+            has_text: false,
+            quotes: 0,
+            open_braces: 0,
+            stray_brace: None,
+        }
+    }
+
+    pub(super) fn is_doubtful(&self) -> bool {
+        self.end.doubt != Doubt::None || self.is_glued
+    }
+
+    /// Takes whitespace or markup that stands between the block and what follows it.
+    pub(super) fn skip(&mut self, text: &str) {
+        self.after_space = text.bytes().next_back().is_some_and(is_space);
+        if self.end.doubt == Doubt::UntilNewline && text.contains('\n') {
+            self.end.doubt = Doubt::None;
+        }
+    }
+
+    /// `text` starts with the first prose after the block. `None` asks for more.
+    pub(super) fn read(&mut self, text: &str, context: &Context<'_>) -> Option<Sequel> {
+        self.is_glued = !self.after_space && text.starts_with(['\\', '"', '\'', '`']);
+        let bound = if self.is_doubtful() { DOUBTFUL_READ_AHEAD } else { READ_AHEAD };
+        while self.at < text.len().min(bound) {
+            match self.step(text, context) {
+                Ok(Some(sequel)) => return Some(sequel),
+                Err(Miss::More) if context.flow == Flow::Open => return None,
+                Ok(None) | Err(_) => self.at += 1,
+            }
+        }
+        match context.flow {
+            Flow::Open if self.at < bound => None,
+            _ if self.is_doubtful() && (self.at == bound || context.flow == Flow::Truncated) => {
+                Some(Sequel::Leftover(text.floor_char_boundary(self.at)))
+            }
+            _ if self.ends_call(text) => Some(Sequel::Leftover(text.len())),
+            _ => Some(Sequel::Prose),
+        }
+    }
+
+    /// With no closer, only the text's end is left to show where the call ends.
+    fn ends_call(&self, text: &str) -> bool {
+        let is_in_string = self.is_doubtful() || !self.after_space || self.quotes % 2 == 1;
+        let may_be_end = self.at == text.len() && self.quotes > 0 && text.trim_end().ends_with(['}', ']']);
+        self.lacks_end() && !self.has_call && is_in_string && may_be_end
+    }
+
+    /// Whether reasoning that begins here could be part of the block.
+    pub(super) fn may_hold_reasoning(&self) -> bool {
+        self.is_doubtful() || !self.after_space
+    }
+
+    fn lacks_end(&self) -> bool {
+        self.end.has_braces && !self.end.has_closer
+    }
+
+    fn step(&mut self, text: &str, context: &Context<'_>) -> Scan<Option<Sequel>> {
+        let (cursor, before) = (Cursor::new(text, self.at), &text.as_bytes()[..self.at]);
+        let lacks_end = self.lacks_end();
+        let byte = cursor.peek()?;
+        self.has_call |= self.in_call;
+        self.has_text |= !is_space(byte) && !b"}]`<[".contains(&byte);
+        match byte {
+            b',' if self.at == 0 && lacks_end && cursor.sees(next_member)? => {
+                return Ok(Some(Sequel::Leftover(1)));
+            }
+            b'"' => self.quotes += 1,
+            b'{' if !self.in_call => {
+                self.in_call =
+                    before.ends_with(b"\n") && cursor.sees(|cursor| formats::call_object(cursor, context))?;
+                self.open_braces += usize::from(!self.in_call);
+            }
+            b'}' if self.open_braces > 0 && !self.in_call => self.open_braces -= 1,
+            b'}' if !self.in_call
+                && (lacks_end && self.quotes > 0 || self.end.has_braces && before.ends_with(b"\"")) =>
+            {
+                return Ok(Some(Sequel::Leftover(self.at + 1)));
+            }
+            b'}' if !self.in_call => self.stray_brace = Some(self.at + 1),
+            b'<' | b'[' => return self.at_markup(text, context),
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    fn at_markup(&mut self, text: &str, context: &Context<'_>) -> Scan<Option<Sequel>> {
+        let (mut cursor, before) = (Cursor::new(text, self.at), &text[..self.at]);
+        if cursor.maybe(self.end.closer)?.is_some() {
+            if self.lacks_end() && !self.has_text {
+                self.end.has_closer = true;
+                return Ok(None);
+            }
+            let ends_arguments = match self.end.has_braces {
+                true => {
+                    !self.end.has_closer
+                        || self.stray_brace.take().is_some_and(|at| skip_space(text, at) == self.at)
+                }
+                false => before.trim_end().ends_with('>'),
+            };
+            let is_stray = !std::mem::take(&mut self.in_call) && (ends_arguments || self.is_doubtful());
+            return Ok(is_stray.then_some(Sequel::Leftover(cursor.at())));
+        }
+        let is_quoted = self.quotes % 2 == 1 || before.ends_with(['\'', '`']);
+        if !self.is_doubtful() && !is_quoted && cursor.sees(formats::lone_end_of_reasoning)? {
+            return Ok(Some(Sequel::Prose));
+        }
+        self.in_call |= !self.is_glued && formats::opens_call(cursor, Lead::Opener, context)?;
+        Ok(None)
+    }
+}
+
+fn next_member(cursor: &mut Cursor<'_>) -> Scan {
+    cursor.tag(",")?;
+    cursor.space()?;
+    cursor.any(&["\"", "\\\""])
+}

@@ -1,0 +1,323 @@
+//! The state machine of one channel's text.
+
+use super::body::{Block, Body, Progress};
+use super::cursor::{Cursor, Marker, Miss};
+use super::formats::{self, Hidden, Opening};
+use super::leftover::{LeftoverSearch, Sequel};
+use super::markdown::Markdown;
+use super::mention::is_mention;
+use super::{Context, Flow, Position, READ_AHEAD};
+use crate::gate::{Arguments, Gate};
+use crate::json::skip_space;
+use crate::types::event::Format;
+
+/// A shorter start of a marker is as likely to be prose.
+const SHORTEST_RESIDUE: usize = 5;
+
+/// A run of text whose meaning is settled.
+#[derive(Debug)]
+pub(crate) enum Piece<'a> {
+    Prose(&'a str),
+    Reasoning(&'a str),
+    /// A block has begun; its `Block` follows later.
+    Begin,
+    Block(Block, &'a str),
+    /// More of a block that seemed to have ended, which voids so many of the last calls.
+    Leftover(usize, &'a str),
+    Hidden(Hidden, &'a str),
+}
+
+#[derive(Debug, Default)]
+enum Mode {
+    #[default]
+    Prose,
+    /// Reasoning, up to this marker.
+    Aside(Marker),
+    Block(Box<dyn Body>),
+    /// Prose that may be the rest of the block before it.
+    AfterBlock(LeftoverSearch),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Splitter {
+    held: String,
+    /// How much of `held` has been given out.
+    at: usize,
+    mode: Mode,
+    markdown: Markdown,
+    position: Position,
+    /// Text that a body read in vain. Only an opener starts another in it, which keeps time linear.
+    searched: usize,
+    /// For the last block, until prose or another block follows it.
+    search: Option<LeftoverSearch>,
+    /// How many more bytes may be read, while it looks for the end of the reasoning.
+    horizon: Option<usize>,
+}
+
+impl Splitter {
+    pub(crate) fn for_reasoning() -> Self {
+        Self { position: Position { in_reasoning: true, ..Position::default() }, ..Self::default() }
+    }
+
+    /// Takes more text, and gives back the start of it that is plainly prose. Then drain `next`.
+    #[inline(always)]
+    pub(crate) fn push<'a>(&mut self, text: &'a str) -> &'a str {
+        let amid_prose = self.is_idle()
+            && matches!(self.mode, Mode::Prose)
+            && !self.is_attentive()
+            && self.horizon.is_none();
+        let plain = if amid_prose { self.markdown.skip(text) } else { 0 };
+        let (plain, rest) = text.split_at(plain);
+        if !rest.is_empty() {
+            self.discard_given();
+            self.held.push_str(rest);
+        }
+        plain
+    }
+
+    #[inline]
+    pub(crate) fn is_idle(&self) -> bool {
+        self.held_bytes() == 0
+    }
+
+    #[inline]
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.held.len() - self.at
+    }
+
+    /// The next settled piece. `None` until more text comes.
+    #[inline]
+    pub(crate) fn next(&mut self, gate: &Gate, flow: Flow) -> Option<Piece<'_>> {
+        let rest = visible(&self.held[self.at..], self.horizon);
+        if rest.is_empty() {
+            return None;
+        }
+        let position = Position { at_line_start: self.markdown.at_line_start(), ..self.position };
+        let context = Context { gate, flow, position };
+        match &mut self.mode {
+            Mode::Block(body) => body.read(rest, &context).map(|end| self.end_block(end, flow)),
+            Mode::Prose => self.in_prose(&context),
+            &mut Mode::Aside(closer) => self.in_aside(closer, flow),
+            Mode::AfterBlock(search) => {
+                let (sequel, calls) = (search.read(rest, &context)?, search.calls);
+                self.mode = Mode::Prose;
+                Some(match sequel {
+                    Sequel::Prose => Piece::Prose(""),
+                    Sequel::Leftover(len) => self.take_leftover(calls, len),
+                })
+            }
+        }
+    }
+
+    /// Prose follows a call, so only a closer of reasoning still matters, and only within a bound.
+    pub(crate) fn read_ahead(&mut self) {
+        self.horizon.get_or_insert(READ_AHEAD);
+    }
+
+    /// Whether all the text within that bound has come. Drain `next` first.
+    #[inline]
+    pub(crate) fn is_at_horizon(&self) -> bool {
+        self.horizon.is_some_and(|horizon| self.held_bytes() >= horizon)
+    }
+
+    /// The reasoning comes by another channel, so none is open in this one.
+    #[inline]
+    pub(crate) fn note_reasoning(&mut self) {
+        self.position.after_reasoning = true;
+    }
+
+    /// A native call comes here. Drops the markup that a server leaves around one that it took from the text.
+    pub(crate) fn drop_residue(&mut self) {
+        let residue = &self.held[self.at..];
+        if matches!(self.mode, Mode::Prose)
+            && residue.len() >= SHORTEST_RESIDUE
+            && residue.starts_with(['<', '['])
+        {
+            self.take(residue.len());
+        }
+        self.position.right_after_block |= self.is_idle();
+        self.search = None;
+    }
+
+    /// Before any prose and right after a block, a marker may start with any character.
+    #[inline]
+    fn is_attentive(&self) -> bool {
+        !self.position.after_prose || self.position.right_after_block
+    }
+
+    fn in_prose(&mut self, context: &Context<'_>) -> Option<Piece<'_>> {
+        let rest = visible(&self.held[self.at..], self.horizon);
+        let plain = if self.is_attentive() { skip_space(rest, 0) } else { rest.len() };
+        let plain = self.markdown.skip(&rest[..plain]);
+        if plain > 0 {
+            self.search.iter_mut().for_each(|search| search.skip(&rest[..plain]));
+            return Some(Piece::Prose(self.take(plain)));
+        }
+        let opened = match self.searched > 0 && rest.starts_with('{') {
+            true => Err(Miss::No),
+            false => formats::open(rest, context).and_then(|(opening, len)| {
+                let is_prose = is_mention(&opening, rest, len, self.markdown.enclosure(), context)?;
+                if is_prose { Err(Miss::No) } else { Ok((opening, len)) }
+            }),
+        };
+        let follows_block = |search: &LeftoverSearch| match &opened {
+            Ok((Opening::Call(_) | Opening::Maybe(_), _)) => true,
+            Ok((Opening::Hidden(hidden), _)) => matches!(hidden, Hidden::Trailer | Hidden::Harmony),
+            Ok((Opening::Aside(_, hidden), _)) => *hidden == Hidden::Harmony || !search.may_hold_reasoning(),
+            Ok((Opening::NamedReasoning, _)) | Err(_) => false,
+        };
+        if let Err(Miss::More) = opened {
+            return None;
+        }
+        if let Some(search) = self.search.take_if(|search| !follows_block(search)) {
+            self.mode = Mode::AfterBlock(search);
+            return Some(Piece::Prose(""));
+        }
+        Some(match opened {
+            Ok((opening, len)) => self.open(opening, len),
+            Err(_) => self.take_character(),
+        })
+    }
+
+    fn open(&mut self, opening: Opening, len: usize) -> Piece<'_> {
+        let hidden = match opening {
+            Opening::Call(body) => {
+                self.mode = Mode::Block(body);
+                self.markdown.forget_span();
+                return Piece::Begin;
+            }
+            Opening::Maybe(body) => {
+                self.mode = Mode::Block(body);
+                return Piece::Prose("");
+            }
+            Opening::NamedReasoning => {
+                self.position.named_reasoning = true;
+                return self.take_character();
+            }
+            Opening::Aside(closer, hidden) => {
+                self.mode = Mode::Aside(closer);
+                hidden
+            }
+            Opening::Hidden(hidden) => hidden,
+        };
+        if hidden == Hidden::LoneEndOfReasoning {
+            // All before it was reasoning, so the answer begins here.
+            let Position { in_reasoning, in_harmony, .. } = self.position;
+            self.position =
+                Position { in_reasoning, in_harmony, after_reasoning: true, ..Position::default() };
+            (self.markdown, self.horizon) = Default::default();
+        }
+        self.search.take_if(|_| hidden != Hidden::Trailer);
+        self.search.iter_mut().for_each(|search| search.skip(&self.held[self.at..][..len]));
+        self.position.in_harmony |= hidden == Hidden::Harmony;
+        self.position.in_list = false;
+        Piece::Hidden(hidden, self.take(len))
+    }
+
+    fn end_block(&mut self, progress: Progress, flow: Flow) -> Piece<'_> {
+        self.mode = Mode::Prose;
+        let doubted = self.search.take().filter(LeftoverSearch::is_doubtful);
+        match progress {
+            Progress::Block(block) => match doubted.filter(|_| !block.is_readable()) {
+                Some(search) => self.take_leftover(search.calls, block.len),
+                None => self.take_block(block, doubted, flow),
+            },
+            Progress::Prose { len, is_broken_call } => {
+                self.position.in_broken_call |= is_broken_call;
+                self.markdown.take_as_text();
+                self.take_prose(len)
+            }
+            Progress::NoBlock { searched, is_broken_call } => {
+                self.position.in_broken_call |= is_broken_call;
+                self.searched = searched;
+                self.take_character()
+            }
+        }
+    }
+
+    fn take_block(&mut self, mut block: Block, doubted: Option<LeftoverSearch>, flow: Flow) -> Piece<'_> {
+        block.ends_round = flow.has_ended() && block.len == self.held_bytes();
+        block.may_be_data = self.position.in_broken_call;
+        if block.may_be_data {
+            let problem = "it may be an example inside a broken call before it";
+            block.calls.iter_mut().for_each(|call| call.arguments = Arguments::Broken(problem.into()));
+        }
+        // A call in reasoning, or past the first prose after a call, does not run whatever follows it.
+        let may_run = !self.position.in_reasoning && self.horizon.is_none();
+        self.search = LeftoverSearch::after(block.end, doubted).filter(|_| may_run);
+        self.position.in_broken_call |= may_run && block.is_left_open(&self.held[self.at..]);
+        self.position.after_any_block = true;
+        self.position.right_after_block = true;
+        self.position.in_list = block.in_list;
+        self.position.in_harmony |= block.format == Format::Harmony;
+        let raw = self.take(block.len);
+        Piece::Block(block, raw)
+    }
+
+    fn take_leftover(&mut self, calls: usize, len: usize) -> Piece<'_> {
+        self.position.in_broken_call = true;
+        self.markdown.take_as_text();
+        self.note_prose();
+        Piece::Leftover(calls, self.take(len))
+    }
+
+    fn in_aside(&mut self, closer: Marker, flow: Flow) -> Option<Piece<'_>> {
+        let rest = visible(&self.held[self.at..], self.horizon);
+        let plain = memchr::memchr2(b'<', b'[', rest.as_bytes()).unwrap_or(rest.len());
+        if plain > 0 {
+            return Some(Piece::Reasoning(self.take(plain)));
+        }
+        let mut cursor = Cursor::new(rest, 0);
+        match closer(&mut cursor) {
+            Ok(()) => {
+                self.mode = Mode::Prose;
+                self.position.after_reasoning = true;
+                Some(Piece::Hidden(Hidden::EndOfReasoning, self.take(cursor.at())))
+            }
+            Err(Miss::More) if !flow.has_ended() => None,
+            Err(_) => Some(Piece::Reasoning(self.take(1))),
+        }
+    }
+
+    /// No marker starts here after all.
+    fn take_character(&mut self) -> Piece<'_> {
+        let rest = &self.held[self.at..];
+        let len = rest.chars().next().map_or(0, char::len_utf8);
+        self.position.in_json |= self.position.at_answer_start() && rest.starts_with(['{', '[']);
+        if self.markdown.skip(&rest[..len]) == 0 {
+            self.markdown.take_as_text();
+        }
+        self.take_prose(len)
+    }
+
+    fn take_prose(&mut self, len: usize) -> Piece<'_> {
+        self.note_prose();
+        Piece::Prose(self.take(len))
+    }
+
+    fn note_prose(&mut self) {
+        self.position =
+            Position { after_prose: true, right_after_block: false, in_list: false, ..self.position };
+    }
+
+    fn take(&mut self, len: usize) -> &str {
+        let start = self.at;
+        self.at += len;
+        self.searched = self.searched.saturating_sub(len);
+        self.horizon = self.horizon.map(|horizon| horizon.saturating_sub(len));
+        &self.held[start..self.at]
+    }
+
+    #[inline]
+    fn discard_given(&mut self) {
+        if self.at > 0 {
+            self.held.drain(..std::mem::take(&mut self.at));
+        }
+    }
+}
+
+/// Text past the horizon is never read, so it does not matter how much of it has come.
+#[inline]
+fn visible(text: &str, horizon: Option<usize>) -> &str {
+    horizon.map_or(text, |horizon| &text[..text.floor_char_boundary(horizon)])
+}

@@ -1,0 +1,338 @@
+//! What a [`Parser`](crate::Parser) reports.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+use super::error::Error;
+use crate::named_enum;
+
+/// One thing that happened in a round. The last is always [`End`](Self::End) or [`Failed`](Self::Failed).
+///
+/// Text and reasoning come in pieces whose bounds follow the input's; joined, they never depend on it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "event", content = "data", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// A piece of the answer's prose.
+    Text(Cow<'a, str>),
+    /// A piece of reasoning.
+    Reasoning(Cow<'a, str>),
+    /// The whole signature of the open thinking block.
+    Signature(Cow<'a, str>),
+    /// A whole call that passed the gate.
+    Call(Call),
+    /// A call that must not run.
+    Rejected(Rejection),
+    /// The round ends here: close the upstream connection. `End` follows at once.
+    Cut(Cut),
+    /// Structure of an Anthropic stream, for a host that passes it on. Others may ignore it.
+    #[non_exhaustive]
+    Opaque {
+        /// Where in the stream it stood.
+        part: Part,
+        /// Its JSON, as written.
+        json: Cow<'a, str>,
+    },
+    /// The round is over.
+    End(End),
+    /// The round broke. Calls released before this are still whole.
+    Failed(Error),
+}
+
+impl Event<'_> {
+    /// Copies borrowed text, so that the event can outlive the next call to the parser.
+    pub fn into_owned(self) -> Event<'static> {
+        let own = |text: Cow<'_, str>| Cow::Owned(text.into_owned());
+        match self {
+            Self::Text(text) => Event::Text(own(text)),
+            Self::Reasoning(text) => Event::Reasoning(own(text)),
+            Self::Signature(text) => Event::Signature(own(text)),
+            Self::Call(call) => Event::Call(call),
+            Self::Rejected(rejection) => Event::Rejected(rejection),
+            Self::Cut(cut) => Event::Cut(cut),
+            Self::Opaque { part, json } => Event::Opaque { part, json: own(json) },
+            Self::End(end) => Event::End(end),
+            Self::Failed(error) => Event::Failed(error),
+        }
+    }
+}
+
+named_enum! {
+    /// The place of an [`Event::Opaque`]. A client `tool_use` block has none: it arrives as one [`Call`].
+    pub enum Part {
+        /// The `message` object of `message_start`.
+        MessageStart = "message_start",
+        /// The `content_block` object that opens a block. Text and thinking follow as their own events.
+        BlockStart = "block_start",
+        /// A `delta` object of the open block that is not text, thinking or a signature.
+        BlockDelta = "block_delta",
+        /// The open block ends. The JSON is empty.
+        BlockStop = "block_stop",
+        /// A whole `message_delta` event.
+        MessageDelta = "message_delta",
+        /// A whole event of a type this crate does not know.
+        Unknown = "unknown",
+    }
+}
+
+/// A tool call that is safe to run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Call {
+    /// The tool's name, exactly as declared.
+    pub name: String,
+    /// A JSON object. With no `repairs`, it is byte for byte what a JSON format carried.
+    pub arguments: String,
+    /// How the call arrived.
+    pub channel: Channel,
+    /// Everything that was done to it, each kind once.
+    pub repairs: Vec<Repair>,
+    /// The `tool_use` block as an Anthropic upstream opened it, with its `id`, `caller` and the like.
+    #[serde(skip)]
+    pub(crate) block: Option<Box<str>>,
+}
+
+/// How a call arrived.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Channel {
+    /// In the API's own structured fields.
+    Native,
+    /// Written in the answer.
+    Text(Format),
+    /// Written at the end of the reasoning.
+    Reasoning(Format),
+}
+
+impl Channel {
+    /// The stable name, without the format.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Native => "native",
+            Self::Text(_) => "text",
+            Self::Reasoning(_) => "reasoning",
+        }
+    }
+}
+
+named_enum! {
+    /// The way a call was written as text.
+    pub enum Format {
+        /// `[TOOL CALL]{…}[END TOOL CALL]`, the form that prompt mode teaches.
+        Bracket = "bracket",
+        /// `<tool_call>{…}</tool_call>`.
+        Hermes = "hermes",
+        /// `<function=…><parameter=…>`.
+        QwenCoder = "qwen_coder",
+        /// `<tool_call>Name<arg_key>…`.
+        Glm = "glm",
+        /// `<|tool_call_begin|>…`.
+        Kimi = "kimi",
+        /// `<｜tool▁call▁begin｜>…`.
+        DeepSeek = "deepseek",
+        /// `<｜DSML｜invoke …>`.
+        Dsml = "dsml",
+        /// `<invoke name="…">`.
+        MiniMax = "minimax",
+        /// `[TOOL_CALLS]` with a list, or a name and `[ARGS]`.
+        Mistral = "mistral",
+        /// `<|channel|>commentary to=…`.
+        Harmony = "harmony",
+        /// `<|tool_call>call:…`.
+        Gemma = "gemma",
+        /// An answer that is one call object.
+        BareJson = "bare_json",
+        /// An answer that is a Python list of calls.
+        Pythonic = "pythonic",
+    }
+}
+
+named_enum! {
+    /// One kind of change made to a call on its way through the gate.
+    pub enum Repair {
+        /// Raw newlines, tabs and the like in a string were escaped.
+        ControlCharacters = "control_characters",
+        /// A backslash that starts no JSON escape was kept as a backslash.
+        InvalidEscapes = "invalid_escapes",
+        /// A key without quotes got them.
+        BareKeys = "bare_keys",
+        /// A value got back its opening quote.
+        LostOpeningQuote = "lost_opening_quote",
+        /// Single-quoted strings became double-quoted.
+        SingleQuotes = "single_quotes",
+        /// `True`, `False` or `None` became JSON.
+        PythonLiterals = "python_literals",
+        /// A comma before a closing bracket was removed.
+        TrailingCommas = "trailing_commas",
+        /// Quotes inside a value were escaped.
+        InnerQuotes = "inner_quotes",
+        /// A closing brace was added, since the block's closer showed that the model had finished.
+        MissingBrace = "missing_brace",
+        /// Stray closing brackets after the payload were skipped.
+        Debris = "debris",
+        /// The arguments were a string of JSON.
+        EncodedArguments = "encoded_arguments",
+        /// The name differed from the declared one in letter case.
+        NameCase = "name_case",
+        /// Another format's markup was taken out of the name.
+        MarkupInName = "markup_in_name",
+        /// A value was given the type that the schema asks for.
+        CoercedType = "coerced_type",
+        /// A null was dropped from an optional key that may not be null.
+        DroppedNull = "dropped_null",
+        /// A marker that had been defused in a tool result was restored.
+        RestoredMarker = "restored_marker",
+        /// The arguments were taken out of an `arguments` key that the tool does not have.
+        WrappedArguments = "wrapped_arguments",
+    }
+}
+
+/// A call that the gate or the ledger refused.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Rejection {
+    /// Why.
+    pub verdict: Verdict,
+    /// The name the model gave, shortened if very long. Untrusted text.
+    pub name: String,
+    /// How the call arrived.
+    pub channel: Channel,
+    /// The fault in words. It may quote the model.
+    pub detail: String,
+    /// A hard failure makes a round with no admitted call worth a retry; a soft one is only a warning.
+    pub hard: bool,
+}
+
+named_enum! {
+    /// Why a call was refused.
+    pub enum Verdict {
+        /// It has no name.
+        MissingToolName = "missing_tool_name",
+        /// The tool is not declared, is not the chosen one, or is the platform's own.
+        UnknownTool = "unknown_tool",
+        /// The round ended inside a call written as text.
+        TruncatedCall = "truncated_call",
+        /// The round ended inside a native call.
+        TruncatedNativeCall = "truncated_native_call",
+        /// The arguments are not a JSON object, even after repair.
+        InvalidArguments = "invalid_arguments",
+        /// A required key is absent, or null where the schema forbids that.
+        SchemaMismatch = "schema_mismatch",
+        /// The round already has this call.
+        Duplicate = "duplicate",
+        /// The block is copied from a tool result.
+        Quotation = "quotation",
+    }
+}
+
+named_enum! {
+    /// Why a round was ended before the upstream finished.
+    pub enum Cut {
+        /// A text call was repeated.
+        Duplicate = "duplicate",
+        /// A block failed the gate, first in the round or after an admitted text call.
+        Rejected = "rejected",
+        /// Prose followed an admitted text call.
+        Prose = "prose",
+        /// Reasoning followed an admitted text call.
+        Think = "think",
+        /// One call more than the cap began.
+        Cap = "cap",
+        /// Every native call has had its result frame, and the model went on.
+        EarlyStop = "early_stop",
+        /// The prose reached a stop sequence that the upstream does not enforce.
+        StopSequence = "stop_sequence",
+    }
+}
+
+/// How a round ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct End {
+    /// Why the model stopped. Always [`Stop::ToolUse`] once a call was released.
+    pub stop: Stop,
+    /// The tokens spent.
+    pub usage: Usage,
+    /// The first reason to ask again, if there is one.
+    pub fault: Option<Fault>,
+}
+
+/// Why the model stopped.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Stop {
+    /// It finished its answer.
+    EndTurn,
+    /// It waits for the results of its calls.
+    ToolUse,
+    /// It reached the token limit.
+    MaxTokens,
+    /// It wrote this stop sequence.
+    Sequence(String),
+    /// It refused, or a filter stopped it.
+    Refusal,
+    /// The server paused its own tool loop, with no call for the client.
+    Pause,
+    /// A reason with no equal above. It does not show that the model finished.
+    Other(String),
+}
+
+/// Token counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The whole prompt, cached parts included. Zero when the upstream did not say.
+    pub input_tokens: u64,
+    /// The part of the prompt that was read from a cache.
+    pub cache_read_tokens: u64,
+    /// The part of the prompt that was written to a cache.
+    pub cache_write_tokens: u64,
+    /// Everything generated: prose, reasoning and calls.
+    pub output_tokens: u64,
+    /// The part of the output that was reasoning, where the upstream says.
+    pub reasoning_tokens: u64,
+    /// True when the upstream gave no final count, so `output_tokens` is an estimate.
+    pub estimated: bool,
+}
+
+impl Usage {
+    /// The one rule of thumb for every estimate: a token is about four bytes.
+    pub(crate) fn estimate_tokens(bytes: usize) -> u64 {
+        bytes.div_ceil(4) as u64
+    }
+}
+
+/// A reason to ask the model again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Fault {
+    /// The kind of fault.
+    pub reason: RetryReason,
+    /// The fault in words, for a person.
+    pub detail: String,
+    /// What to tell the model in the next round.
+    pub hint: String,
+}
+
+named_enum! {
+    /// The kinds of [`Fault`].
+    pub enum RetryReason {
+        /// The tool choice asks for a call and there is none.
+        Required = "required",
+        /// A call failed the gate.
+        ToolError = "tool_error",
+        /// The platform answered for a declared tool, but no call came.
+        Intercepted = "intercepted",
+        /// A closer stood alone in the prose.
+        MalformedProtocol = "malformed_protocol",
+        /// The call was made in the reasoning, not in the answer.
+        ThoughtToolCall = "thought_tool_call",
+        /// There is neither prose nor a call.
+        Empty = "empty",
+        /// Strict prose: text calls came with prose.
+        ProseWithTools = "prose_with_tools",
+    }
+}

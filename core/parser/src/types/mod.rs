@@ -1,0 +1,9 @@
+//! What goes into a parser and what comes out of it.
+
+pub(crate) mod dialect;
+pub(crate) mod error;
+pub(crate) mod event;
+pub(crate) mod named;
+pub(crate) mod options;
+pub(crate) mod results;
+pub(crate) mod tool;

@@ -1,0 +1,81 @@
+//! What a parser needs to know about the request.
+
+use std::sync::Arc;
+
+use super::event::RetryReason;
+use super::results::{ResultTexts, ToolResults};
+use super::tool::ToolChoice;
+
+/// Walking a value recurses once per level, so no setting may allow more.
+pub const DEEPEST_JSON: usize = 512;
+
+/// The defaults as literals, which a gateway's help text can be made of too.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! default_limit {
+    (calls) => {
+        24
+    };
+    (held_mib) => {
+        16
+    };
+    (depth) => {
+        128
+    };
+}
+
+/// Settings of one [`Parser`](crate::Parser). Start from `default()` and change fields.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ParserOptions {
+    /// Whether the model must call a tool.
+    pub tool_choice: ToolChoice,
+    /// Whether calls written as text are looked for. Default: yes.
+    pub text_calls: bool,
+    /// The round is cut when one call more than this begins. Default: 24.
+    pub max_calls: usize,
+    /// The client asked for JSON output, so an answer that is one JSON object is never a call.
+    pub json_output: bool,
+    /// Stop sequences to enforce on the prose, for an upstream that takes none.
+    pub stop_sequences: Vec<String>,
+    /// The largest SSE frame or held call, in bytes. Default: 16 MiB.
+    pub max_held_bytes: usize,
+    /// The deepest nesting of JSON arguments. Default: 128.
+    pub max_depth: usize,
+    pub(crate) request: RequestFacts,
+}
+
+/// What only a gateway knows of the request and of its own plans.
+#[derive(Clone, Debug, Default)]
+pub struct RequestFacts {
+    /// A block that is copied from one of these stays text.
+    pub tool_results: Option<Arc<dyn ToolResults>>,
+    /// Markers in the prompt's tool results were defused, so arguments need that undone.
+    pub defused: bool,
+    /// Prose and text calls are held to the round's end, since both together are a fault.
+    pub strict_prose: bool,
+    /// A round with one of these faults will not stand, so what it holds is never shown.
+    pub fatal_faults: Vec<RetryReason>,
+}
+
+impl Default for ParserOptions {
+    fn default() -> Self {
+        Self {
+            tool_choice: ToolChoice::Auto,
+            text_calls: true,
+            max_calls: default_limit!(calls),
+            json_output: false,
+            stop_sequences: Vec::new(),
+            max_held_bytes: default_limit!(held_mib) << 20,
+            max_depth: default_limit!(depth),
+            request: RequestFacts::default(),
+        }
+    }
+}
+
+impl ParserOptions {
+    /// Gives the texts of the request's tool results. A block copied from one stays text.
+    pub fn set_tool_results(&mut self, results: Vec<String>) {
+        self.request.tool_results = Some(Arc::new(ResultTexts::from_iter(results)));
+    }
+}
