@@ -134,7 +134,7 @@ fn on_one_line(json: &str) -> String {
         true => line.extend(between.split_ascii_whitespace()),
         false => line.push_str(between),
     };
-    for token in walk::trusted_tokens(json).filter(|token| token.starts_with('"')) {
+    for token in walk::tokens(json).filter(|token| token.starts_with('"')) {
         let span = span_in(json, token);
         push_between(&mut line, &json[std::mem::replace(&mut copied, span.end)..span.start]);
         let decoded = token.contains("\\u").then(|| string::decode(token)).flatten();

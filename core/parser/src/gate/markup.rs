@@ -1,7 +1,7 @@
 //! A format's closing markup, where a server or a model has left it at the end of a value.
 
 use super::{Gate, Objection, shorten};
-use crate::json::{self, string, walk};
+use crate::json::{self, string};
 use crate::types::event::Verdict;
 
 /// What the names of the formats' closing tags end in.
@@ -10,19 +10,17 @@ const TAG_NAMES: &[&str] =
 /// No token is longer, even with its brackets written as `\u` escapes.
 const MAX_TOKEN: usize = 64;
 
-pub(super) fn refuse_leftovers(json: &str, gate: &Gate) -> Result<(), Objection> {
-    let may_end_in_markup = |token: &&str| {
-        let tail = &token[token.ceil_char_boundary(token.len().saturating_sub(MAX_TOKEN))..];
-        tail.contains('<') || tail.contains(r"\u003")
-    };
-    for value in walk::tokens(json).filter(may_end_in_markup).filter_map(string::decode) {
-        // A model that has read such markup in a file may well be editing it.
-        if let Some(token) = leftover(&value).filter(|token| !gate.is_quotation(token)) {
-            let detail = format!("a value ends in the markup {:?}", shorten(token));
-            return Err((Verdict::InvalidArguments, detail));
-        }
-    }
-    Ok(())
+/// `json` is one string.
+pub(super) fn refuse_leftover(json: &str, gate: &Gate) -> Result<(), Objection> {
+    let tail = &json.as_bytes()[json.len().saturating_sub(MAX_TOKEN)..];
+    let may_start_token =
+        |pair: &[u8]| matches!(pair, b"</" | b"<\\" | b"<|" | b"|>" | b"\\u" | [b'<', 0x80..=0xff]);
+    let value =
+        string::decode(if tail.windows(2).any(may_start_token) { json } else { "" }).unwrap_or_default();
+    // A model that has read such markup in a file may well be editing it.
+    leftover(&value).filter(|token| !gate.is_quotation(token)).map_or(Ok(()), |token| {
+        Err((Verdict::InvalidArguments, format!("a value ends in the markup {:?}", shorten(token))))
+    })
 }
 
 /// `text` without the closing markup that it ends in.

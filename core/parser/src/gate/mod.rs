@@ -168,10 +168,9 @@ impl Gate {
             ));
         }
         let json = coerce::apply(json, &schema, self.options.max_depth, &mut repairs)?;
-        rivals::refuse_repeated_keys(&json)?;
-        if may_hold_markup {
-            markup::refuse_leftovers(&json, self)?;
-        }
+        rivals::audit(&json, &|string| {
+            if may_hold_markup { markup::refuse_leftover(string, self) } else { Ok(()) }
+        })?;
         repairs.sort_unstable();
         repairs.dedup();
         Ok(Call { name: tool.name.clone(), arguments: json, channel, repairs, block: None })

@@ -8,19 +8,26 @@ use crate::json::canonical;
 use crate::json::walk::{self, Member};
 use crate::types::event::{Repair, Verdict};
 
-/// Tools disagree on which value of a repeated key counts.
-pub(super) fn refuse_repeated_keys(json: &str) -> Result<(), Objection> {
-    if !json.starts_with(['{', '[']) {
-        return Ok(());
-    }
-    let mut seen = BTreeMap::new();
-    for Member { key, value, .. } in walk::members(json) {
-        if seen.insert(key.clone(), value).is_some_and(|earlier| canonical(earlier) != canonical(value)) {
-            return Err(two_readings(&format!("{:?} is given twice", shorten(&key))));
+/// Shows `check` each string value of `json`, and refuses a key that is repeated with another value,
+/// since tools disagree on which counts.
+pub(super) fn audit(json: &str, check: &impl Fn(&str) -> Result<(), Objection>) -> Result<(), Objection> {
+    match json.bytes().next() {
+        Some(b'"') => check(json),
+        Some(b'[') => walk::items(json).try_for_each(|item| audit(item, check)),
+        Some(b'{') => {
+            let mut seen = BTreeMap::new();
+            walk::members(json).try_for_each(|Member { key, value, .. }| {
+                if seen
+                    .insert(key.clone(), value)
+                    .is_some_and(|earlier| canonical(earlier) != canonical(value))
+                {
+                    return Err(two_readings(&format!("{:?} is given twice", shorten(&key))));
+                }
+                audit(value, check)
+            })
         }
-        refuse_repeated_keys(value)?;
+        _ => Ok(()),
     }
-    walk::items(json).try_for_each(refuse_repeated_keys)
 }
 
 /// Where a repair chose the end of a string, a key that the schema lacks may be part of that string.

@@ -24,7 +24,7 @@ pub mod json {
     }
 
     pub mod walk {
-        pub use crate::json::walk::{Member, get, is_empty_object, items, members, text, trusted_tokens};
+        pub use crate::json::walk::{Member, get, is_empty_object, items, members, text, tokens};
     }
 }
 

@@ -9,16 +9,11 @@ use super::{is_space, skip_space, span_in, string};
 pub struct Tokens<'a> {
     json: &'a str,
     at: usize,
-    trusted: bool,
 }
 
-pub(crate) fn tokens(json: &str) -> Tokens<'_> {
-    Tokens { json, at: 0, trusted: false }
-}
-
-/// As [`tokens`], but faster on long strings, whose insides it does not check.
-pub fn trusted_tokens(json: &str) -> Tokens<'_> {
-    Tokens { json, at: 0, trusted: true }
+/// The insides of strings are taken on trust, which is fast on long ones.
+pub fn tokens(json: &str) -> Tokens<'_> {
+    Tokens { json, at: 0 }
 }
 
 impl<'a> Iterator for Tokens<'a> {
@@ -29,8 +24,7 @@ impl<'a> Iterator for Tokens<'a> {
         let start = skip_space(self.json, self.at);
         let (&first, rest) = self.json.as_bytes().get(start..)?.split_first()?;
         let more = match first {
-            b'"' if self.trusted => string::trusted_len(rest)? + 1,
-            b'"' => string::inside_len(rest)? + 1,
+            b'"' => string::trusted_len(rest)? + 1,
             _ if is_mark(first) => 0,
             _ => rest.iter().take_while(|&&byte| !is_mark(byte) && !is_space(byte)).count(),
         };

@@ -63,17 +63,22 @@ impl Deltas {
     }
 
     /// The answer's text goes on, which shows that the whole calls before it are over.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn before_text(&mut self, text: &str, round: &mut Round) {
         if !self.pending.is_empty() && !text.trim().is_empty() {
-            self.release_while(round, |call, _, _| call.is_over());
+            self.release_over(round);
         }
+    }
+
+    #[inline(never)]
+    fn release_over(&mut self, round: &mut Round) {
+        self.release_while(round, |call, _, _| call.is_over());
     }
 
     fn route(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
         let open = self.pending.iter().rposition(|call| call.is_open_to(head));
         if open.is_some_and(|at| self.pending[at].is_ended_by(head, fragment)) {
-            self.release_while(round, |call, _, _| call.is_over());
+            self.release_over(round);
         }
         let open = self.pending.iter().rposition(|call| call.is_open_to(head));
         let Some(call) = open.and_then(|at| self.pending.get_mut(at)) else {

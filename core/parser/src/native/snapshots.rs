@@ -76,7 +76,7 @@ impl Snapshots {
     }
 
     /// A frame has text for the answer, or for the reasoning.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn before_text(&mut self, is_answer: bool, round: &mut Round) {
         if is_answer && self.open.is_some() {
             self.close(Flow::Interrupted, round);

@@ -66,7 +66,7 @@ impl Round {
             if !plain.is_empty() {
                 answer_prose(plain, &mut round.thoughts, &mut round.admission);
             }
-            if !round.answer.is_idle() {
+            if !round.answer.is_idle() && !round.answer.block_goes_on(&round.admission.gate) {
                 round.drain_answer(Flow::Open);
             }
         });

@@ -34,6 +34,8 @@ enum Mode {
     /// Reasoning, up to this marker.
     Aside(Marker),
     Block(Box<dyn Body>),
+    /// The block's body has been read.
+    BlockRead(Progress),
     /// Prose that may be the rest of the block before it.
     AfterBlock(LeftoverSearch),
 }
@@ -85,6 +87,17 @@ impl Splitter {
         self.held.len() - self.at
     }
 
+    /// Reads on in the block under way, and says whether that wants more text. It spares most
+    /// deltas of a call the way through `next`.
+    #[inline(always)]
+    pub(crate) fn block_goes_on(&mut self, gate: &Gate) -> bool {
+        let (Mode::Block(body), None) = (&mut self.mode, self.horizon) else { return false };
+        let context = Context { gate, flow: Flow::Open, position: self.position };
+        let Some(progress) = body.read(&self.held[self.at..], &context) else { return true };
+        self.mode = Mode::BlockRead(progress);
+        false
+    }
+
     /// The next settled piece. `None` until more text comes.
     #[inline]
     pub(crate) fn next(&mut self, gate: &Gate, flow: Flow) -> Option<Piece<'_>> {
@@ -92,10 +105,14 @@ impl Splitter {
         if rest.is_empty() {
             return None;
         }
-        let position = Position { at_line_start: self.markdown.at_line_start(), ..self.position };
-        let context = Context { gate, flow, position };
+        self.position.at_line_start = self.markdown.at_line_start();
+        let context = Context { gate, flow, position: self.position };
         match &mut self.mode {
             Mode::Block(body) => body.read(rest, &context).map(|end| self.end_block(end, flow)),
+            Mode::BlockRead(_) => match std::mem::take(&mut self.mode) {
+                Mode::BlockRead(progress) => Some(self.end_block(progress, flow)),
+                _ => None,
+            },
             Mode::Prose => self.in_prose(&context),
             &mut Mode::Aside(closer) => self.in_aside(closer, flow),
             Mode::AfterBlock(search) => {

@@ -61,7 +61,7 @@ fn index(text: &str, max_depth: usize) -> Result<Vec<Extent>, Error> {
         return Err(Error::new(ErrorKind::TooLarge, "the request body is larger than 4 GiB"));
     }
     let (mut extents, mut open) = (Vec::<Extent>::new(), Vec::<usize>::new());
-    for token in walk::trusted_tokens(text) {
+    for token in walk::tokens(text) {
         let (span, next) = (span_in(text, token), extents.len() as u32);
         match token {
             "," | ":" => {}
