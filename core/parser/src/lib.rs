@@ -1,25 +1,28 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
+mod family;
 mod frames;
 mod gate;
 #[doc(hidden)]
 pub mod internal;
 mod json;
 mod native;
+mod options;
 mod parser;
 mod round;
 mod sse;
 mod text;
 mod types;
 
+pub use family::Families;
+pub use options::ParserOptions;
 pub use parser::{Events, Parser};
 pub use types::dialect::Dialect;
 pub use types::error::{Error, ErrorKind};
 pub use types::event::{
     Call, Channel, Cut, End, Event, Fault, Format, Part, Rejection, Repair, RetryReason, Stop, Usage, Verdict,
 };
-pub use types::options::ParserOptions;
 pub use types::tool::{Tool, ToolChoice, Tools};
 
 /// Property tests draw the same cases on every run.

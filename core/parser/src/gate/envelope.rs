@@ -8,9 +8,9 @@ use crate::json::repair::Repaired;
 use crate::json::{string, walk};
 use crate::types::tool::ToolSpec;
 
-const NAME_KEYS: &[&str] = &["name", "tool", "function"];
+const NAME_KEYS: &[&str] = &["name", "tool", "function", "tool_name"];
 const ARGUMENT_KEYS: &[&str] = &["arguments", "parameters", "args", "input"];
-const OTHER_KEYS: &[&str] = &["type", "id"];
+const OTHER_KEYS: &[&str] = &["type", "id", "tool_call_id"];
 
 #[derive(Default)]
 struct Envelope<'a> {

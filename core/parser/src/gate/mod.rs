@@ -15,6 +15,7 @@ pub(crate) use parameters::{Parameter, Written};
 use schema::{Document, Schema};
 
 use crate::ParserOptions;
+use crate::family::Table;
 use crate::json::repair::{self, MissingBraces, Refusal};
 use crate::json::{self, string};
 use crate::types::event::{Call, Channel, Rejection, Repair, Verdict};
@@ -26,14 +27,14 @@ const MAX_QUOTED: usize = 80;
 const MAX_WRAPPERS: usize = 4;
 
 /// Something that may be a call.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Candidate {
     pub(crate) name: Option<String>,
     pub(crate) arguments: Arguments,
     pub(crate) repairs: Vec<Repair>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Arguments {
     /// Valid JSON, of any type.
     Json(String),
@@ -89,6 +90,11 @@ impl Gate {
         &self.options
     }
 
+    #[inline]
+    pub(crate) fn families(&self) -> &Table {
+        &self.options.families.0
+    }
+
     /// Whether anything can be a call.
     pub(crate) fn is_open(&self) -> bool {
         !self.tools.is_empty() && self.options.tool_choice != ToolChoice::None
@@ -105,6 +111,11 @@ impl Gate {
 
     pub(crate) fn knows(&self, name: &str) -> bool {
         name::find(&self.tools, name).is_some()
+    }
+
+    /// Whether a tool's name starts with `start`.
+    pub(crate) fn may_know(&self, start: &str) -> bool {
+        self.tools.has_name_that_starts_with(start)
     }
 
     /// The keys that a tool's schema declares.

@@ -5,13 +5,15 @@ use super::{Objection, coerce, shorten, two_readings};
 use crate::json::string;
 use crate::types::event::Repair;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Parameter {
     pub(crate) key: String,
     pub(crate) text: String,
     pub(crate) written: Written,
     /// A newline at one end may be the format's or the value's, which matters if it is a string.
     pub(crate) has_doubtful_newline: bool,
+    /// The elements inside it, in a format that nests them.
+    pub(crate) children: Vec<Parameter>,
 }
 
 /// What the format itself says of a value. It decides only where the schema allows both.
@@ -20,6 +22,8 @@ pub(crate) enum Written {
     Untyped,
     AsString,
     AsJson,
+    /// Untyped, and with nothing in it perhaps an empty list or object.
+    AsElement,
 }
 
 pub(super) fn to_json(
@@ -29,20 +33,50 @@ pub(super) fn to_json(
     repairs: &mut Vec<Repair>,
 ) -> Result<String, Objection> {
     let members = parameters.iter().map(|parameter| {
-        let Parameter { key, text, has_doubtful_newline, .. } = parameter;
-        let value = match parameter.typed(&schema.property(key), max_depth.saturating_sub(1), repairs) {
-            Some(typed) => typed,
-            None if *has_doubtful_newline => {
-                return Err(two_readings(&format!("{:?} has a newline on one side only", shorten(key))));
-            }
-            None => string::encode(text),
-        };
-        Ok(format!("{}:{value}", string::encode(key)))
+        let value =
+            parameter.to_json(&schema.property(&parameter.key), max_depth.saturating_sub(1), repairs)?;
+        Ok(format!("{}:{value}", string::encode(&parameter.key)))
     });
     Ok(format!("{{{}}}", members.collect::<Result<Vec<_>, _>>()?.join(",")))
 }
 
 impl Parameter {
+    pub(crate) fn new(key: &str, text: &str, written: Written) -> Self {
+        Self {
+            key: key.into(),
+            text: text.into(),
+            written,
+            has_doubtful_newline: false,
+            children: Vec::new(),
+        }
+    }
+
+    fn to_json(
+        &self,
+        schema: &Schema<'_>,
+        depth_left: usize,
+        repairs: &mut Vec<Repair>,
+    ) -> Result<String, Objection> {
+        let is_empty =
+            self.written == Written::AsElement && self.text.trim().is_empty() && !schema.allows(Type::String);
+        let is_list = self.children.iter().all(|child| child.key == "item") && schema.allows(Type::Array);
+        if is_list && (is_empty || !self.children.is_empty()) {
+            let (items, depth_left) = (schema.items(), depth_left.saturating_sub(1));
+            let items = self.children.iter().map(|item| item.to_json(&items, depth_left, repairs));
+            return Ok(format!("[{}]", items.collect::<Result<Vec<_>, _>>()?.join(",")));
+        }
+        if is_empty && schema.allows(Type::Object) || !self.children.is_empty() {
+            return to_json(&self.children, schema, depth_left, repairs);
+        }
+        match self.typed(schema, depth_left, repairs) {
+            Some(typed) => Ok(typed),
+            None if self.has_doubtful_newline => {
+                Err(two_readings(&format!("{:?} has a newline on one side only", shorten(&self.key))))
+            }
+            None => Ok(string::encode(&self.text)),
+        }
+    }
+
     /// The value as JSON, unless it is a string.
     fn typed(&self, schema: &Schema<'_>, depth_left: usize, repairs: &mut Vec<Repair>) -> Option<String> {
         let is_null = matches!(self.text.trim(), "null" | "None");
@@ -50,7 +84,7 @@ impl Parameter {
             Written::AsString => false,
             Written::AsJson => true,
             // It is how templates write a real null.
-            Written::Untyped => self.text == "null",
+            Written::Untyped | Written::AsElement => self.text == "null",
         };
         if schema.allows_string(&self.text) && !(says_json && (!is_null || schema.allows(Type::Null))) {
             return None;

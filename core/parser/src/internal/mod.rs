@@ -4,9 +4,9 @@
 pub mod hooks;
 
 pub use crate::frames::failure::{from_frame, from_status, tidy, whole_seconds};
+pub use crate::options::{DEEPEST_JSON, RequestFacts};
 pub use crate::text::defuse;
 pub use crate::types::named::parse_named;
-pub use crate::types::options::{DEEPEST_JSON, RequestFacts};
 pub use crate::types::results::{ResultTexts, ToolResults};
 pub use crate::types::tool::{FREEFORM_KEY, ToolKind, ToolSpec};
 use crate::{Call, Dialect, Error, ErrorKind, Parser, ParserOptions, Tool, Tools, Usage};

@@ -6,6 +6,7 @@
 //! ```
 
 mod events;
+mod families;
 #[cfg(test)]
 mod tests;
 
@@ -13,8 +14,8 @@ pub use events::Events;
 
 use crate::frames::FrameReader;
 use crate::gate::Gate;
+use crate::options::DEEPEST_JSON;
 use crate::round::Round;
-use crate::types::options::DEEPEST_JSON;
 use crate::{Dialect, Event, ParserOptions, Stop, Tools, sse};
 
 /// Reads one reply of a model, and releases each tool call in it whole and once.

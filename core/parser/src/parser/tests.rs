@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::types::options::RequestFacts;
+use crate::options::RequestFacts;
 use crate::types::tool::{ToolKind, ToolSpec};
 use crate::{Repair, RetryReason, Tool, Verdict};
 

@@ -35,6 +35,8 @@ pub(super) struct Admission {
     quoting: bool,
     has_text_call: bool,
     has_native_call: bool,
+    /// A block was read and refused, so its text is no sign of an unknown format.
+    has_rejected: bool,
     held: HeldCalls,
     cut: Option<Cut>,
     stop_sequence: Option<String>,
@@ -58,6 +60,7 @@ impl Admission {
             quoting: false,
             has_text_call: false,
             has_native_call: false,
+            has_rejected: false,
             held: HeldCalls::default(),
             cut: None,
             stop_sequence: None,
@@ -218,8 +221,13 @@ impl Admission {
             self.begun -= usize::from(is_counted);
             return self.prose(raw);
         }
-        for call in calls {
-            if !is_counted && !self.begin_call(false) {
+        // With no marker, only passing the gate shows that they are calls.
+        let fails = |call: &Candidate| self.judge(call.clone(), channel, Standing::Intended).is_err();
+        if format == Format::BareJson && calls.len() > 1 && calls.iter().any(fails) {
+            return self.prose(raw);
+        }
+        for (at, call) in calls.into_iter().enumerate() {
+            if (at > 0 || !is_counted) && !self.begin_call(false) {
                 self.cut(Cut::Cap);
             }
             if !self.is_cut() && !self.text_call(call, channel, ends_round, may_be_data) {
@@ -322,6 +330,7 @@ impl Admission {
         if rejection.hard && self.findings.first_hard.is_none() {
             self.findings.first_hard = Some(rejection.clone());
         }
+        self.has_rejected = true;
         self.out.push(Event::Rejected(rejection));
     }
 
@@ -342,6 +351,15 @@ impl Admission {
         let fatal_faults = self.gate.options().request.fatal_faults.clone();
         let refuses_mix =
             self.is_strict() && fatal_faults.contains(&RetryReason::ProseWithTools) && !self.is_cut();
+        if may_retry
+            && !self.has_admitted()
+            && !self.has_rejected
+            && self.gate.reads_text()
+            && !self.gate.options().json_output
+        {
+            self.findings.unknown_call =
+                text::find_unknown_call(self.prose.so_far(&self.out), &self.gate).map(fault::excerpt);
+        }
         let fault = match self.has_admitted() {
             true => fault::prose_with_tools().filter(|_| may_retry && mixed && refuses_mix),
             false => self.findings.fault(&self.gate, has_answer).filter(|_| may_retry),

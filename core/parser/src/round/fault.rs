@@ -4,6 +4,7 @@ use crate::gate::Gate;
 use crate::types::event::{Fault, Rejection, RetryReason, Verdict};
 use crate::types::tool::ToolChoice;
 
+const MAX_SHOWN_MARKUP: usize = 300;
 const MAX_NAMES_IN_HINT: usize = 64;
 
 /// What went wrong in a round.
@@ -14,6 +15,8 @@ pub(super) struct Findings {
     pub(super) intercepted: Option<String>,
     pub(super) orphan_closer: bool,
     pub(super) thought_call: bool,
+    /// The start of a call in markup that no family has.
+    pub(super) unknown_call: Option<String>,
 }
 
 impl Findings {
@@ -55,6 +58,14 @@ impl Findings {
                 "You called a tool inside your reasoning, where nothing runs. Make the call in your answer.";
             return fault(RetryReason::ThoughtToolCall, "the call was made in the reasoning", hint.into());
         }
+        if let Some(markup) = &self.unknown_call {
+            let hint = r#"Your reply wrote a tool call in a form that cannot be read, so nothing ran. If you meant to call a tool, write the call as <tool_call>{"name": "the tool's name", "arguments": {"parameter": "value"}}</tool_call>"#;
+            return fault(
+                RetryReason::UnknownFormat,
+                &format!("unknown call format: {markup:?}"),
+                hint.into(),
+            );
+        }
         let hint = if gate.is_open() {
             "Answer the user, or call a tool."
         } else {
@@ -63,6 +74,10 @@ impl Findings {
         fault(RetryReason::Empty, "the reply was empty", format!("Your reply was empty. {hint}"))
             .filter(|_| !has_answer)
     }
+}
+
+pub(super) fn excerpt(markup: &str) -> String {
+    markup.chars().take(MAX_SHOWN_MARKUP).collect()
 }
 
 pub(super) fn prose_with_tools() -> Option<Fault> {

@@ -62,7 +62,7 @@ impl Round {
     #[inline]
     pub(crate) fn text(&mut self, text: &str) {
         self.within_limit(text, |round, text| {
-            let plain = round.answer.push(text);
+            let plain = round.answer.push(text, &round.admission.gate);
             if !plain.is_empty() {
                 answer_prose(plain, &mut round.thoughts, &mut round.admission);
             }

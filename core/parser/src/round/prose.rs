@@ -62,6 +62,7 @@ impl Prose {
     /// What was written was reasoning, so the answer has not begun. The gap stays if it parts two texts.
     pub(super) fn restart(&mut self, out: &mut EventQueue) {
         self.break_off(out);
+        out.restart_answer();
         self.skip_gap();
         self.writer.has_begun = false;
     }
@@ -74,6 +75,11 @@ impl Prose {
     pub(super) fn release(&mut self, out: &mut EventQueue) {
         self.writer.is_held = false;
         self.writer.flush(out);
+    }
+
+    /// The prose so far, whether it went out or is held.
+    pub(super) fn so_far<'a>(&'a self, out: &'a EventQueue) -> &'a str {
+        if self.writer.held.trim().is_empty() { out.answer() } else { &self.writer.held }
     }
 
     /// How much of the model's text is held back.

@@ -34,7 +34,7 @@ impl Thoughts {
         if admission.refuses_reasoning(text) {
             return;
         }
-        let plain = self.splitter.push(text);
+        let plain = self.splitter.push(text, &admission.gate);
         self.trailing.prose(plain, admission);
         self.drain(Flow::Open, admission);
     }

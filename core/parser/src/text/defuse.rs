@@ -1,14 +1,31 @@
 //! Keeps a marker in a tool result from reading as a marker, in a way that can be undone.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
-use super::formats;
+use crate::family::Families;
 use crate::json::{self, string, walk};
 use crate::types::event::{Call, Repair};
 
 const WORD_JOINER: char = '\u{2060}';
-/// The markers around a result. A result that could close itself could speak as the user.
-const RESULT_MARKERS: &[&str] = &["[tool result", "[end tool result", "[/tool result"];
+/// toolgate's own markers. A result that could close itself could speak as the user.
+const OWN_MARKERS: &[&str] = &["[tool result", "[end tool result", "[/tool result", "<agent_", "</agent_"];
+/// So many bytes of a marker tell it from other text, and fewer than the least are too common to touch.
+const LEAST_AND_MOST: (usize, usize) = (6, 14);
+
+/// How each marker starts, as [`folded`] gives it. None starts with another, so a search finds it.
+static MARKERS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
+    let families = Families::default();
+    let starts = families.0.iter().flat_map(|family| family.markers_of_calls_and_reasoning());
+    let starts = starts.filter_map(|pattern| pattern.starts(2 * LEAST_AND_MOST.1, true)).flatten();
+    let starts = starts.chain(OWN_MARKERS.iter().map(|marker| marker.as_bytes().to_vec()));
+    let mut markers: Vec<Vec<u8>> =
+        starts.filter_map(|start| Some(folded(*start.first()?, &start[1..]))).collect();
+    markers.retain(|marker| marker.len() >= LEAST_AND_MOST.0);
+    markers.sort_unstable();
+    markers.dedup_by(|longer, shorter| longer.starts_with(shorter));
+    markers
+});
 
 /// Puts U+2060 after the first character of each marker, beside any that are there already.
 pub fn defuse(text: &str) -> Cow<'_, str> {
@@ -53,13 +70,16 @@ fn edit_markers<'a>(text: &'a str, edit: impl Fn(&mut String, &'a str) -> &'a st
 }
 
 fn is_marker(first: u8, rest: &[u8]) -> bool {
-    let fold = |byte: &u8| if matches!(byte, b'_' | b'-') { b' ' } else { byte.to_ascii_lowercase() };
-    formats::markers().chain(RESULT_MARKERS).any(|marker| match marker.as_bytes() {
-        [mark, name @ ..] => {
-            *mark == first && rest.iter().take(name.len()).map(fold).eq(name.iter().map(fold))
-        }
-        [] => false,
-    })
+    let start = folded(first, rest);
+    let candidate = MARKERS.partition_point(|marker| *marker <= start).checked_sub(1);
+    candidate.is_some_and(|at| start.starts_with(&MARKERS[at]))
+}
+
+/// A marker's start in lower case, without what joins its words, and only up to where the next may start.
+fn folded(first: u8, rest: &[u8]) -> Vec<u8> {
+    let rest = rest.iter().take(2 * LEAST_AND_MOST.1).take_while(|byte| !b"<[".contains(byte));
+    let letters = rest.filter(|byte| !b" _-".contains(byte)).map(u8::to_ascii_lowercase);
+    [first].into_iter().chain(letters).take(LEAST_AND_MOST.1).collect()
 }
 
 #[cfg(test)]

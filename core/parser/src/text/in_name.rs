@@ -44,7 +44,7 @@ fn arguments_in(name: &str, markup: &str, gate: &Gate) -> Option<Arguments> {
         _ => format!("<tool_call>{name}{markup}</tool_call>"),
     };
     let (gate, mut splitter) = (gate.reading_text(), Splitter::default());
-    splitter.push(&block);
+    splitter.push(&block, &gate);
     loop {
         if let Piece::Block(mut block, _) = splitter.next(&gate, Flow::Stopped)? {
             return block.calls.pop().filter(|call| call.repairs.is_empty()).map(|call| call.arguments);

@@ -3,9 +3,10 @@
 //! A bare quote, or a value that holds the format's closing tags, makes a block seem to end early. Its
 //! real end then follows as markup that closes nothing.
 
-use super::body::json::Lead;
-use super::cursor::{Cursor, Marker, Miss, Scan};
-use super::{Context, Flow, READ_AHEAD, formats};
+use super::header::{call_object, lone_closer, opens_call};
+use super::{Context, Flow, READ_AHEAD};
+use crate::family::FamilyId;
+use crate::family::cursor::{Cursor, Miss, Scan};
 use crate::json::{is_space, skip_space};
 
 /// How far the rest of a doubtful block is looked for. If there is still more text, the block is refused.
@@ -14,11 +15,18 @@ const DOUBTFUL_READ_AHEAD: usize = 64 << 10;
 /// How a block ended, which says what its real end would look like.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct BlockEnd {
-    pub(super) closer: Marker,
+    pub(super) family: FamilyId,
     /// Its arguments stand between braces, and not between tags.
     pub(super) has_braces: bool,
     pub(super) has_closer: bool,
     pub(super) doubt: Doubt,
+}
+
+impl BlockEnd {
+    pub(super) fn of_tags(family: FamilyId, is_quoted: bool) -> Self {
+        let doubt = if is_quoted { Doubt::Open } else { Doubt::None };
+        Self { family, has_braces: false, has_closer: true, doubt }
+    }
 }
 
 /// Whether the block's last value has left a quote, a brace or a fence open.
@@ -58,13 +66,13 @@ pub(super) struct LeftoverSearch {
 }
 
 impl LeftoverSearch {
-    /// The search after a block that has `end`. `doubted` is the one for a doubtful block right before it.
-    pub(super) fn after(end: Option<BlockEnd>, doubted: Option<Self>) -> Option<Self> {
+    /// The search after a block of so many `calls` that has `end`. `doubted` is the one for a doubtful block right before it.
+    pub(super) fn after(end: Option<BlockEnd>, calls: usize, doubted: Option<Self>) -> Option<Self> {
         let mut end = end.or(doubted.map(|search| search.end))?;
         if let Some(glued) = doubted.filter(|search| !search.after_space && end.doubt == Doubt::None) {
             end.doubt = glued.end.doubt;
         }
-        Some(Self::new(end, doubted.map_or(0, |search| search.calls) + 1))
+        Some(Self::new(end, doubted.map_or(0, |search| search.calls) + calls))
     }
 
     fn new(end: BlockEnd, calls: usize) -> Self {
@@ -145,7 +153,7 @@ impl LeftoverSearch {
             b'"' => self.quotes += 1,
             b'{' if !self.in_call => {
                 self.in_call =
-                    before.ends_with(b"\n") && cursor.sees(|cursor| formats::call_object(cursor, context))?;
+                    before.ends_with(b"\n") && cursor.sees(|cursor| call_object(cursor, context))?;
                 self.open_braces += usize::from(!self.in_call);
             }
             b'}' if self.open_braces > 0 && !self.in_call => self.open_braces -= 1,
@@ -155,7 +163,7 @@ impl LeftoverSearch {
                 return Ok(Some(Sequel::Leftover(self.at + 1)));
             }
             b'}' if !self.in_call => self.stray_brace = Some(self.at + 1),
-            b'<' | b'[' => return self.at_markup(text, context),
+            _ if context.families.may_start(byte) => return self.at_markup(text, context),
             _ => {}
         }
         Ok(None)
@@ -163,7 +171,7 @@ impl LeftoverSearch {
 
     fn at_markup(&mut self, text: &str, context: &Context<'_>) -> Scan<Option<Sequel>> {
         let (mut cursor, before) = (Cursor::new(text, self.at), &text[..self.at]);
-        if cursor.maybe(self.end.closer)?.is_some() {
+        if context.families[self.end.family].call.close.take(&mut cursor)? {
             if self.lacks_end() && !self.has_text {
                 self.end.has_closer = true;
                 return Ok(None);
@@ -173,16 +181,16 @@ impl LeftoverSearch {
                     !self.end.has_closer
                         || self.stray_brace.take().is_some_and(|at| skip_space(text, at) == self.at)
                 }
-                false => before.trim_end().ends_with('>'),
+                false => before.trim_end().ends_with(['>', ']', ')']),
             };
             let is_stray = !std::mem::take(&mut self.in_call) && (ends_arguments || self.is_doubtful());
             return Ok(is_stray.then_some(Sequel::Leftover(cursor.at())));
         }
         let is_quoted = self.quotes % 2 == 1 || before.ends_with(['\'', '`']);
-        if !self.is_doubtful() && !is_quoted && cursor.sees(formats::lone_end_of_reasoning)? {
+        if !self.is_doubtful() && !is_quoted && cursor.sees(|cursor| lone_closer(cursor, context))? {
             return Ok(Some(Sequel::Prose));
         }
-        self.in_call |= !self.is_glued && formats::opens_call(cursor, Lead::Opener, context)?;
+        self.in_call |= !self.is_glued && opens_call(cursor, context)?;
         Ok(None)
     }
 }

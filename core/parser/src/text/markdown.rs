@@ -1,5 +1,7 @@
 //! Follows Markdown code through prose, and stops wherever a marker may start outside a fence.
 
+use crate::family::{Start, Table};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Fence {
     mark: u8,
@@ -36,14 +38,6 @@ enum LinePart {
 
 const FENCE_LEN: usize = 3;
 const CODE_INDENT: usize = 4;
-const MATTERS_IN_TEXT: [bool; 256] = {
-    let (mut table, bytes, mut at) = ([false; 256], b"<[`\\\n\"", 0);
-    while at < bytes.len() {
-        table[bytes[at] as usize] = true;
-        at += 1;
-    }
-    table
-};
 
 /// What a marker stands in. Whether a span or a quote ever closes is not known yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,24 +72,26 @@ impl Default for Markdown {
 impl Markdown {
     /// Takes the leading bytes at which no marker can start, and says how many they are.
     #[inline(always)]
-    pub(super) fn skip(&mut self, text: &str) -> usize {
-        let plain = self.plain_len(text.as_bytes());
-        if plain == text.len() { plain } else { self.skip_from(text.as_bytes(), plain) }
+    pub(super) fn skip(&mut self, text: &str, table: &Table) -> usize {
+        let plain = self.plain_len(text.as_bytes(), table);
+        if plain == text.len() { plain } else { self.skip_from(text.as_bytes(), plain, table) }
     }
 
     /// How many leading bytes change nothing.
     #[inline(always)]
-    fn plain_len(&self, bytes: &[u8]) -> usize {
+    fn plain_len(&self, bytes: &[u8], table: &Table) -> usize {
         match self.state {
-            LinePart::Text => bytes.iter().take_while(|&&byte| !MATTERS_IN_TEXT[usize::from(byte)]).count(),
+            LinePart::Text => {
+                bytes.iter().take_while(|&&byte| table.starts[usize::from(byte)] < Start::Markdown).count()
+            }
             _ => 0,
         }
     }
 
-    fn skip_from(&mut self, bytes: &[u8], mut at: usize) -> usize {
+    fn skip_from(&mut self, bytes: &[u8], mut at: usize, table: &Table) -> usize {
         loop {
-            at += self.plain_len(&bytes[at..]);
-            if bytes.get(at).and_then(|&byte| self.step(byte)).is_none() {
+            at += self.plain_len(&bytes[at..], table);
+            if bytes.get(at).and_then(|&byte| self.step(byte, table.starts[usize::from(byte)])).is_none() {
                 return at;
             }
             at += 1;
@@ -104,13 +100,13 @@ impl Markdown {
 
     /// `None` where a marker may start.
     #[inline]
-    fn step(&mut self, byte: u8) -> Option<()> {
+    fn step(&mut self, byte: u8, start: Start) -> Option<()> {
         use LinePart::*;
         if self.wrapped_span.is_some() {
             self.follow_wrapped_span(byte);
         }
         let before = self.state;
-        self.state = before.then(byte)?;
+        self.state = before.then(byte, start)?;
         match self.state {
             Text => self.in_quotes ^= byte == b'"' && before != Backslash,
             Indent(indent) => {
@@ -141,6 +137,18 @@ impl Markdown {
     /// The byte at which `skip` stopped was text after all.
     pub(super) fn take_as_text(&mut self) {
         self.state = self.state.open_span().map_or(LinePart::Text, |open| LinePart::Inline { open, run: 0 });
+    }
+
+    /// Reads `text`, in which no marker counts, and says whether what follows it is code.
+    pub(super) fn ends_in_code(&mut self, text: &str, table: &Table) -> bool {
+        let mut at = self.skip(text, table);
+        while at < text.len() {
+            self.take_as_text();
+            at = self.skip_from(text.as_bytes(), at + 1, table);
+        }
+        let is_fenced =
+            matches!(self.state, LinePart::Fenced(_) | LinePart::FencedIndent(..) | LinePart::Info(_));
+        is_fenced || !matches!(self.enclosure(), Enclosure::None | Enclosure::Quotes)
     }
 
     /// A call begins here, so a backtick before it stood alone.
@@ -176,11 +184,12 @@ impl LinePart {
     }
 
     /// `None` where a marker may start.
-    fn then(self, byte: u8) -> Option<Self> {
+    fn then(self, byte: u8, start: Start) -> Option<Self> {
         use LinePart::*;
         let blank = matches!(byte, b' ' | b'\t' | b'\r');
         Some(match (self, byte) {
-            (Indent(_), b'{') | (Text, b'<' | b'[') => return None,
+            (Indent(_), _) if start == Start::Line => return None,
+            (Text, _) if start == Start::Anywhere => return None,
             (Indent(indent), b'\t') => Indent(indent + CODE_INDENT),
             (Indent(indent), _) if blank => Indent(indent + 1),
             // Compilers underline with tildes, under the code that they quote.
@@ -199,16 +208,16 @@ impl LinePart {
             (Text, _) | (Backslash, b'`' | b'\\' | b'"') => Text,
 
             (OpeningRun(fence), _) if byte == fence.mark => OpeningRun(Fence { len: fence.len + 1, ..fence }),
-            (OpeningRun(fence), _) if fence.len >= FENCE_LEN => return Info(fence).then(byte),
-            (OpeningRun(Fence { mark: b'`', len, .. }), _) => return InlineOpeningRun(len).then(byte),
+            (OpeningRun(fence), _) if fence.len >= FENCE_LEN => return Info(fence).then(byte, start),
+            (OpeningRun(Fence { mark: b'`', len, .. }), _) => return InlineOpeningRun(len).then(byte, start),
             (Info(Fence { mark: b'`', len, .. }), b'`') => Inline { open: len, run: 1 },
             (Info(fence) | Fenced(fence), b'\n') => FencedIndent(fence, 0),
             (Info(_) | Fenced(_), _) => self,
 
             (InlineOpeningRun(len), b'`') => InlineOpeningRun(len + 1),
-            (InlineOpeningRun(open), _) => return Inline { open, run: 0 }.then(byte),
+            (InlineOpeningRun(open), _) => return Inline { open, run: 0 }.then(byte, start),
             (Inline { open, run }, b'`') => Inline { open, run: run + 1 },
-            (Inline { open, run }, b'<' | b'[') if run != open => return None,
+            (Inline { open, run }, _) if start == Start::Anywhere && run != open => return None,
             (Inline { open, run }, _) if byte != b'\n' && run != open => Inline { open, run: 0 },
 
             (FencedIndent(fence, indent), _) if blank || byte == b'>' => FencedIndent(fence, indent + 1),
@@ -217,14 +226,16 @@ impl LinePart {
                 ClosingRun(fence, 1)
             }
             (ClosingRun(fence, len), _) if byte == fence.mark => ClosingRun(fence, len + 1),
-            (ClosingRun(fence, len), _) if len >= fence.len => return ClosingLine(fence).then(byte),
+            (ClosingRun(fence, len), _) if len >= fence.len => return ClosingLine(fence).then(byte, start),
             (ClosingLine(_), b'\n') => Indent(0),
             (ClosingLine(_), _) if blank => self,
             (FencedIndent(fence, _) | ClosingRun(fence, _) | ClosingLine(fence), _) => {
-                return Fenced(fence).then(byte);
+                return Fenced(fence).then(byte, start);
             }
 
-            (Indent(_) | Lead(_) | Backslash | OpeningRun(_) | Inline { .. }, _) => return Text.then(byte),
+            (Indent(_) | Lead(_) | Backslash | OpeningRun(_) | Inline { .. }, _) => {
+                return Text.then(byte, start);
+            }
         })
     }
 }
@@ -237,7 +248,7 @@ mod tests {
     fn ends_outside_code(text: &str) -> bool {
         let (mut markdown, mut at) = (Markdown::default(), 0);
         loop {
-            at += markdown.skip(&text[at..]);
+            at += markdown.skip(&text[at..], &crate::Families::default().0);
             if at + 1 >= text.len() {
                 return at < text.len() && !matches!(markdown.enclosure(), Enclosure::Span(_));
             }

@@ -1,9 +1,9 @@
 //! Tells a marker that the model uses from one that it only speaks of.
 
-use super::cursor::{Cursor, Miss, Scan};
-use super::formats::{Hidden, Opening};
 use super::markdown::Enclosure;
-use super::{Context, Flow, READ_AHEAD};
+use super::opening::Opening;
+use super::{Context, Flow, Hidden, READ_AHEAD};
+use crate::family::cursor::{Cursor, Miss, Scan, require};
 
 /// Whether the `opening` that takes the first `len` bytes of `text` is prose after all.
 pub(super) fn is_mention(
@@ -25,21 +25,25 @@ pub(super) fn is_mention(
         Enclosure::Quotes if position.in_json && !position.in_broken_call => true,
         Enclosure::Quotes => is_hidden && closes(&text[len..], b'"', 1, false, flow)?,
     };
-    // Where a call may have been musing, a closer gets the benefit of the doubt.
-    if is_enclosed || !ends_reasoning || !position.after_prose || position.after_any_block {
+    // A special token, with its bars, is no word that prose would use.
+    if is_enclosed || !ends_reasoning || !position.after_prose || text[..len].contains('|') {
         return Ok(is_enclosed);
+    }
+    if position.named_reasoning || position.after_any_block {
+        // Where a call may have been musing, a closer gets the benefit of the doubt.
+        return Ok(position.named_reasoning);
     }
     let sees = |read: fn(&mut Cursor<'_>) -> Scan| match Cursor::new(text, len).sees(read) {
         Err(Miss::More) if flow != Flow::Open => Ok(false),
         seen => seen,
     };
     let has_own_line = position.at_line_start && sees(|cursor| cursor.any(&["\n", "\r\n"]))?;
-    Ok(position.named_reasoning || !has_own_line && (position.after_reasoning || sees(sentence_goes_on)?))
+    Ok(!has_own_line && (position.after_reasoning || sees(sentence_goes_on)?))
 }
 
 fn sentence_goes_on(cursor: &mut Cursor<'_>) -> Scan {
     match cursor.maybe_tag(" ")? {
-        true => super::cursor::require(cursor.peek()?.is_ascii_lowercase()),
+        true => require(cursor.peek()?.is_ascii_lowercase()),
         false => cursor.any(&[".", ",", ";", ":", ")", "'"]),
     }
 }

@@ -7,29 +7,31 @@
 //!     └──────────────────────────▶ Aside ───────────────────▶ Prose
 //! ```
 //!
-//! `markdown` finds the places in prose where a marker may start. There each of the `formats` tries
-//! to read its header, which is short and is read again from its start as more text comes. The
-//! header hands over to a `body`, which is long and keeps its place. Both look only at the text so
+//! `markdown` finds the places in prose where a marker may start. There `opening` has each family that
+//! is left try its `header`, which is short and is read again from its start as more text comes. The
+//! header hands over to the `body` of its grammar, which is long and keeps its place. Both look only at the text so
 //! far, never at how it was split, and answer "more" until further text cannot change their answer.
 //! `mention` sets aside a marker that is only spoken of, and `leftover` a block that ended too early.
 
 mod body;
-mod cursor;
 mod defuse;
-mod formats;
+mod header;
 mod in_name;
 mod leftover;
 mod markdown;
 mod mention;
+mod opening;
 mod splitter;
+mod unknown;
 
 pub(crate) use body::Block;
 pub use defuse::defuse;
 pub(crate) use defuse::restore_markers;
-pub(crate) use formats::Hidden;
 pub(crate) use in_name::take_markup;
 pub(crate) use splitter::{Piece, Splitter};
+pub(crate) use unknown::find_unknown_call;
 
+use crate::family::{FamilyId, Table};
 use crate::gate::Gate;
 use crate::types::event::Stop;
 
@@ -65,8 +67,33 @@ impl Flow {
 #[derive(Clone, Copy, Debug)]
 struct Context<'a> {
     gate: &'a Gate,
+    families: &'a Table,
     flow: Flow,
     position: Position,
+}
+
+impl<'a> Context<'a> {
+    #[inline]
+    fn new(gate: &'a Gate, flow: Flow, position: Position) -> Self {
+        Self { gate, families: gate.families(), flow, position }
+    }
+}
+
+/// Markup that stands alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Hidden {
+    /// More of the block before it.
+    Trailer,
+    /// A bracket closer with no block.
+    OrphanCloser,
+    EndOfReasoning,
+    /// A closer whose opener was in the prompt.
+    LoneEndOfReasoning,
+    FinalOpen,
+    FinalClose,
+    /// The start or the end of one of this family's messages.
+    Framing(FamilyId),
+    Other,
 }
 
 /// Where in the round the splitter stands.
@@ -78,10 +105,10 @@ struct Position {
     after_any_block: bool,
     /// Only whitespace and markup have come since a block.
     right_after_block: bool,
-    /// The last block was an item of a list that goes on.
-    in_list: bool,
-    /// A Harmony header has shown that its framing tokens are markup.
-    in_harmony: bool,
+    /// The last block was an object that another may follow, with no opener of its own.
+    in_list: Option<(FamilyId, header::Lead)>,
+    /// A header has shown that this family's closers are markup.
+    framed_by: Option<FamilyId>,
     /// The reasoning has ended, or came by another channel.
     after_reasoning: bool,
     /// The prose has an opener of reasoning, so it speaks of those markers.

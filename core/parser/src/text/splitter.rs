@@ -1,15 +1,15 @@
 //! The state machine of one channel's text.
 
 use super::body::{Block, Body, Progress};
-use super::cursor::{Cursor, Marker, Miss};
-use super::formats::{self, Hidden, Opening};
 use super::leftover::{LeftoverSearch, Sequel};
 use super::markdown::Markdown;
 use super::mention::is_mention;
-use super::{Context, Flow, Position, READ_AHEAD};
+use super::opening::{self, Opening};
+use super::{Context, Flow, Hidden, Position, READ_AHEAD};
+use crate::family::cursor::Miss;
+use crate::family::{FamilyId, Table};
 use crate::gate::{Arguments, Gate};
 use crate::json::skip_space;
-use crate::types::event::Format;
 
 /// A shorter start of a marker is as likely to be prose.
 const SHORTEST_RESIDUE: usize = 5;
@@ -31,8 +31,8 @@ pub(crate) enum Piece<'a> {
 enum Mode {
     #[default]
     Prose,
-    /// Reasoning, up to this marker.
-    Aside(Marker),
+    /// Reasoning, in this family's markers.
+    Aside(FamilyId),
     Block(Box<dyn Body>),
     /// The block's body has been read.
     BlockRead(Progress),
@@ -63,12 +63,12 @@ impl Splitter {
 
     /// Takes more text, and gives back the start of it that is plainly prose. Then drain `next`.
     #[inline(always)]
-    pub(crate) fn push<'a>(&mut self, text: &'a str) -> &'a str {
+    pub(crate) fn push<'a>(&mut self, text: &'a str, gate: &Gate) -> &'a str {
         let amid_prose = self.is_idle()
             && matches!(self.mode, Mode::Prose)
             && !self.is_attentive()
             && self.horizon.is_none();
-        let plain = if amid_prose { self.markdown.skip(text) } else { 0 };
+        let plain = if amid_prose { self.markdown.skip(text, gate.families()) } else { 0 };
         let (plain, rest) = text.split_at(plain);
         if !rest.is_empty() {
             self.discard_given();
@@ -92,7 +92,7 @@ impl Splitter {
     #[inline(always)]
     pub(crate) fn block_goes_on(&mut self, gate: &Gate) -> bool {
         let (Mode::Block(body), None) = (&mut self.mode, self.horizon) else { return false };
-        let context = Context { gate, flow: Flow::Open, position: self.position };
+        let context = Context::new(gate, Flow::Open, self.position);
         let Some(progress) = body.read(&self.held[self.at..], &context) else { return true };
         self.mode = Mode::BlockRead(progress);
         false
@@ -106,15 +106,15 @@ impl Splitter {
             return None;
         }
         self.position.at_line_start = self.markdown.at_line_start();
-        let context = Context { gate, flow, position: self.position };
+        let context = Context::new(gate, flow, self.position);
         match &mut self.mode {
-            Mode::Block(body) => body.read(rest, &context).map(|end| self.end_block(end, flow)),
+            Mode::Block(body) => body.read(rest, &context).map(|end| self.end_block(end, &context)),
             Mode::BlockRead(_) => match std::mem::take(&mut self.mode) {
-                Mode::BlockRead(progress) => Some(self.end_block(progress, flow)),
+                Mode::BlockRead(progress) => Some(self.end_block(progress, &context)),
                 _ => None,
             },
             Mode::Prose => self.in_prose(&context),
-            &mut Mode::Aside(closer) => self.in_aside(closer, flow),
+            &mut Mode::Aside(family) => self.in_aside(family, &context),
             Mode::AfterBlock(search) => {
                 let (sequel, calls) = (search.read(rest, &context)?, search.calls);
                 self.mode = Mode::Prose;
@@ -165,22 +165,24 @@ impl Splitter {
     fn in_prose(&mut self, context: &Context<'_>) -> Option<Piece<'_>> {
         let rest = visible(&self.held[self.at..], self.horizon);
         let plain = if self.is_attentive() { skip_space(rest, 0) } else { rest.len() };
-        let plain = self.markdown.skip(&rest[..plain]);
+        let plain = self.markdown.skip(&rest[..plain], context.families);
         if plain > 0 {
             self.search.iter_mut().for_each(|search| search.skip(&rest[..plain]));
             return Some(Piece::Prose(self.take(plain)));
         }
         let opened = match self.searched > 0 && rest.starts_with('{') {
             true => Err(Miss::No),
-            false => formats::open(rest, context).and_then(|(opening, len)| {
+            false => opening::open(rest, context).and_then(|(opening, len)| {
                 let is_prose = is_mention(&opening, rest, len, self.markdown.enclosure(), context)?;
                 if is_prose { Err(Miss::No) } else { Ok((opening, len)) }
             }),
         };
         let follows_block = |search: &LeftoverSearch| match &opened {
             Ok((Opening::Call(_) | Opening::Maybe(_), _)) => true,
-            Ok((Opening::Hidden(hidden), _)) => matches!(hidden, Hidden::Trailer | Hidden::Harmony),
-            Ok((Opening::Aside(_, hidden), _)) => *hidden == Hidden::Harmony || !search.may_hold_reasoning(),
+            Ok((Opening::Hidden(hidden), _)) => matches!(hidden, Hidden::Trailer | Hidden::Framing(_)),
+            Ok((Opening::Aside(id), _)) => {
+                !context.families[*id].message_end.is_absent() || !search.may_hold_reasoning()
+            }
             Ok((Opening::NamedReasoning, _)) | Err(_) => false,
         };
         if let Err(Miss::More) = opened {
@@ -191,12 +193,12 @@ impl Splitter {
             return Some(Piece::Prose(""));
         }
         Some(match opened {
-            Ok((opening, len)) => self.open(opening, len),
-            Err(_) => self.take_character(),
+            Ok((opening, len)) => self.open(opening, len, context.families),
+            Err(_) => self.take_character(context.families),
         })
     }
 
-    fn open(&mut self, opening: Opening, len: usize) -> Piece<'_> {
+    fn open(&mut self, opening: Opening, len: usize, families: &Table) -> Piece<'_> {
         let hidden = match opening {
             Opening::Call(body) => {
                 self.mode = Mode::Block(body);
@@ -209,35 +211,37 @@ impl Splitter {
             }
             Opening::NamedReasoning => {
                 self.position.named_reasoning = true;
-                return self.take_character();
+                return self.take_character(families);
             }
-            Opening::Aside(closer, hidden) => {
-                self.mode = Mode::Aside(closer);
-                hidden
+            Opening::Aside(family) => {
+                self.mode = Mode::Aside(family);
+                if families[family].message_end.is_absent() { Hidden::Other } else { Hidden::Framing(family) }
             }
             Opening::Hidden(hidden) => hidden,
         };
         if hidden == Hidden::LoneEndOfReasoning {
             // All before it was reasoning, so the answer begins here.
-            let Position { in_reasoning, in_harmony, .. } = self.position;
+            let Position { in_reasoning, framed_by, .. } = self.position;
             self.position =
-                Position { in_reasoning, in_harmony, after_reasoning: true, ..Position::default() };
+                Position { in_reasoning, framed_by, after_reasoning: true, ..Position::default() };
             (self.markdown, self.horizon) = Default::default();
         }
         self.search.take_if(|_| hidden != Hidden::Trailer);
         self.search.iter_mut().for_each(|search| search.skip(&self.held[self.at..][..len]));
-        self.position.in_harmony |= hidden == Hidden::Harmony;
-        self.position.in_list = false;
+        if let Hidden::Framing(family) = hidden {
+            self.position.framed_by = Some(family);
+        }
+        self.position.in_list = None;
         Piece::Hidden(hidden, self.take(len))
     }
 
-    fn end_block(&mut self, progress: Progress, flow: Flow) -> Piece<'_> {
+    fn end_block(&mut self, progress: Progress, context: &Context<'_>) -> Piece<'_> {
         self.mode = Mode::Prose;
         let doubted = self.search.take().filter(LeftoverSearch::is_doubtful);
         match progress {
             Progress::Block(block) => match doubted.filter(|_| !block.is_readable()) {
                 Some(search) => self.take_leftover(search.calls, block.len),
-                None => self.take_block(block, doubted, flow),
+                None => self.take_block(block, doubted, context.flow),
             },
             Progress::Prose { len, is_broken_call } => {
                 self.position.in_broken_call |= is_broken_call;
@@ -247,7 +251,7 @@ impl Splitter {
             Progress::NoBlock { searched, is_broken_call } => {
                 self.position.in_broken_call |= is_broken_call;
                 self.searched = searched;
-                self.take_character()
+                self.take_character(context.families)
             }
         }
     }
@@ -261,12 +265,12 @@ impl Splitter {
         }
         // A call in reasoning, or past the first prose after a call, does not run whatever follows it.
         let may_run = !self.position.in_reasoning && self.horizon.is_none();
-        self.search = LeftoverSearch::after(block.end, doubted).filter(|_| may_run);
+        self.search = LeftoverSearch::after(block.end, block.calls.len(), doubted).filter(|_| may_run);
         self.position.in_broken_call |= may_run && block.is_left_open(&self.held[self.at..]);
         self.position.after_any_block = true;
         self.position.right_after_block = true;
         self.position.in_list = block.in_list;
-        self.position.in_harmony |= block.format == Format::Harmony;
+        self.position.named_reasoning = false;
         let raw = self.take(block.len);
         Piece::Block(block, raw)
     }
@@ -278,30 +282,29 @@ impl Splitter {
         Piece::Leftover(calls, self.take(len))
     }
 
-    fn in_aside(&mut self, closer: Marker, flow: Flow) -> Option<Piece<'_>> {
+    fn in_aside(&mut self, family: FamilyId, context: &Context<'_>) -> Option<Piece<'_>> {
         let rest = visible(&self.held[self.at..], self.horizon);
-        let plain = memchr::memchr2(b'<', b'[', rest.as_bytes()).unwrap_or(rest.len());
+        let plain = rest.bytes().take_while(|&byte| !context.families.may_start(byte)).count();
         if plain > 0 {
             return Some(Piece::Reasoning(self.take(plain)));
         }
-        let mut cursor = Cursor::new(rest, 0);
-        match closer(&mut cursor) {
-            Ok(()) => {
+        match opening::end_of_aside(family, rest, context) {
+            Ok(len) => {
                 self.mode = Mode::Prose;
-                self.position.after_reasoning = true;
-                Some(Piece::Hidden(Hidden::EndOfReasoning, self.take(cursor.at())))
+                self.note_reasoning();
+                Some(Piece::Hidden(Hidden::EndOfReasoning, self.take(len)))
             }
-            Err(Miss::More) if !flow.has_ended() => None,
-            Err(_) => Some(Piece::Reasoning(self.take(1))),
+            Err(Miss::More) if !context.flow.has_ended() => None,
+            Err(_) => Some(Piece::Reasoning(self.take(rest.ceil_char_boundary(1)))),
         }
     }
 
     /// No marker starts here after all.
-    fn take_character(&mut self) -> Piece<'_> {
+    fn take_character(&mut self, families: &Table) -> Piece<'_> {
         let rest = &self.held[self.at..];
         let len = rest.chars().next().map_or(0, char::len_utf8);
         self.position.in_json |= self.position.at_answer_start() && rest.starts_with(['{', '[']);
-        if self.markdown.skip(&rest[..len]) == 0 {
+        if self.markdown.skip(&rest[..len], families) == 0 {
             self.markdown.take_as_text();
         }
         self.take_prose(len)
@@ -314,7 +317,7 @@ impl Splitter {
 
     fn note_prose(&mut self) {
         self.position =
-            Position { after_prose: true, right_after_block: false, in_list: false, ..self.position };
+            Position { after_prose: true, right_after_block: false, in_list: None, ..self.position };
     }
 
     fn take(&mut self, len: usize) -> &str {

@@ -146,6 +146,52 @@ named_enum! {
         BareJson = "bare_json",
         /// An answer that is a Python list of calls.
         Pythonic = "pythonic",
+        /// A family that was added with [`Families::from_json`](crate::Families::from_json).
+        Custom = "custom",
+        /// GLM's tags with a suffix, as in `<arg_key:opensource>`.
+        Hunyuan = "hunyuan",
+        /// `<seed:tool_call>`.
+        SeedOss = "seed_oss",
+        /// `<zyphra_tool_call>`.
+        Zaya = "zaya",
+        /// `<dots_function_call>`.
+        Dots = "dots",
+        /// `<longcat_tool_call>`.
+        LongCat = "longcat",
+        /// `<|open|>call tool=…`.
+        KimiK3 = "kimi_k3",
+        /// `<steptml:invoke …>`.
+        Step3 = "step3",
+        /// `<start_function_call>`.
+        FunctionGemma = "function_gemma",
+        /// `<atem:invoke …>`.
+        Muse = "muse",
+        /// `<|content_invoke_tool_json|>`.
+        Inkling = "inkling",
+        /// `<ifm|tool_call>`.
+        K2Horizon = "k2_horizon",
+        /// `<function name="…"><param …>`.
+        MiniCpm = "minicpm",
+        /// Elements behind `]<]minimax[>[`.
+        MiniMaxM3 = "minimax_m3",
+        /// `<|START_ACTION|>`.
+        Cohere = "cohere",
+        /// `<|tool_call|>`.
+        Granite = "granite",
+        /// `functools[…]`.
+        Phi = "phi",
+        /// `<|action_start|><|plugin|>`.
+        InternLm = "internlm",
+        /// `<|function_call|>`.
+        GigaChat = "gigachat",
+        /// `<|plamo:begin_tool_request:plamo|>`.
+        Plamo = "plamo",
+        /// Python after `<|tool_call_start|>`.
+        Lfm2 = "lfm2",
+        /// Python after `<|python_start|>`.
+        Llama4 = "llama4",
+        /// Python inside `<function_calls>`.
+        Olmo = "olmo",
     }
 }
 
@@ -334,5 +380,7 @@ named_enum! {
         Empty = "empty",
         /// Strict prose: text calls came with prose.
         ProseWithTools = "prose_with_tools",
+        /// A declared tool and its keys stand in markup that no family has.
+        UnknownFormat = "unknown_call_format",
     }
 }

@@ -4,6 +4,5 @@ pub(crate) mod dialect;
 pub(crate) mod error;
 pub(crate) mod event;
 pub(crate) mod named;
-pub(crate) mod options;
 pub(crate) mod results;
 pub(crate) mod tool;

@@ -137,6 +137,13 @@ impl Tools {
         names[first..end].iter().map(|&(_, at)| &self.0.tools[at].0)
     }
 
+    pub(crate) fn has_name_that_starts_with(&self, start: &str) -> bool {
+        let (names, start) = (self.0.names.get_or_init(|| self.names()), start.to_ascii_lowercase());
+        names
+            .get(names.partition_point(|(known, _)| *known < start))
+            .is_some_and(|(known, _)| known.starts_with(&start))
+    }
+
     fn names(&self) -> Vec<(String, usize)> {
         let named = |(at, tool): (usize, &Tool)| {
             [tool.name(), tool.0.upstream_name()].map(|name| (name.to_ascii_lowercase(), at))

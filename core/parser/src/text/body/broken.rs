@@ -3,14 +3,15 @@
 //! Its strings cannot be trusted to show where it ends, so a repair is tried at each closer and each
 //! new opener. One that finds the text unfinished means that the marker was data in a string.
 
+use super::ending::{EndedBy, Ending};
 use super::has_open_quote_or_brace;
-use super::json::{EndedBy, Ending, FENCE, Header, Lead};
+use crate::family::cursor::{Cursor, Miss, Scan, require};
 use crate::gate::envelope;
 use crate::json::repair::{self, MissingBraces, Refusal, Repaired, ends_where_a_quote_opens};
 use crate::json::{is_space, trim};
 use crate::text::Context;
-use crate::text::cursor::{Cursor, Miss, Scan, require};
-use crate::text::{Flow, formats};
+use crate::text::Flow;
+use crate::text::header::{FENCE, Header, Lead, joined_object, opens_call};
 use crate::types::event::Repair;
 
 /// Each attempt reads the whole payload, so they are few.
@@ -57,7 +58,7 @@ impl BrokenPayload {
             }
         }
         while let Some(&byte) = text.as_bytes().get(self.at) {
-            let is_candidate = matches!(byte, b'<' | b'[')
+            let is_candidate = context.families.may_start(byte)
                 || byte == b',' && header.lead == Lead::List
                 || byte == b'\n' && header.lead == Lead::Nothing;
             if is_candidate {
@@ -144,7 +145,7 @@ impl BrokenPayload {
         } else if let Some(ending) = self.at_last_closer(text, header, context) {
             return ending;
         } else {
-            payload = without_half_a_closer(text, header);
+            payload = without_half_a_closer(text, header, context);
             let list = payload.trim_end().strip_suffix(']').filter(|_| header.lead == Lead::List);
             match attempt(list.unwrap_or(payload), header, MissingBraces::Add, context) {
                 Ok(json) if list.is_none() && json.repairs.contains(&Repair::MissingBrace) => {
@@ -162,12 +163,13 @@ fn find(mut cursor: Cursor<'_>, text: &str, header: &Header, context: &Context<'
         let after_brace = text[..cursor.at()].trim_end_matches([' ', '\r']).ends_with('}');
         require(after_brace)?;
         cursor.take_while(|byte| is_space(byte) || byte == b'}')?;
-        return if cursor.sees(header.form.closer)? { Err(Miss::No) } else { Ok(Found::NextLine) };
+        return if header.closer(context).stands_at(cursor)? { Err(Miss::No) } else { Ok(Found::NextLine) };
     }
-    if cursor.maybe(header.form.closer)?.is_some() {
+    if header.closer(context).take(&mut cursor)? {
         return Ok(Found::Closer(cursor.at()));
     }
-    if formats::opens_call(cursor, header.lead, context)? { Ok(Found::Opener) } else { Err(Miss::No) }
+    let is_item = cursor.peek()? == b',' && cursor.sees(|cursor| joined_object(cursor, context))?;
+    if is_item || opens_call(cursor, context)? { Ok(Found::Opener) } else { Err(Miss::No) }
 }
 
 fn attempt(
@@ -177,7 +179,7 @@ fn attempt(
     context: &Context<'_>,
 ) -> Result<Repaired, Refusal> {
     let payload = trim(text.get(header.start..).unwrap_or_default());
-    let payload = payload.strip_suffix(FENCE).filter(|_| header.fenced).unwrap_or(payload);
+    let payload = payload.strip_suffix(FENCE).filter(|_| header.is_fenced).unwrap_or(payload);
     repair::read(payload, braces, context.gate.options().max_depth)
 }
 
@@ -195,9 +197,9 @@ fn ends_line(text: &str, at: usize, flow: Flow) -> Scan<bool> {
     }
 }
 
-fn without_half_a_closer<'a>(text: &'a str, header: &Header) -> &'a str {
+fn without_half_a_closer<'a>(text: &'a str, header: &Header, context: &Context<'_>) -> &'a str {
     let last = text.rfind(['<', '[']).filter(|&at| at > header.start);
-    let half = last.filter(|&at| (header.form.closer)(&mut Cursor::new(text, at)) == Err(Miss::More));
+    let half = last.filter(|&at| header.closer(context).stands_at(Cursor::new(text, at)) == Err(Miss::More));
     &text[..half.unwrap_or(text.len())]
 }
 

@@ -1,8 +1,14 @@
 //! Readers of what follows a format's header.
 
+mod bare;
 mod broken;
-pub(super) mod json;
-pub(super) mod tags;
+mod elements;
+mod ending;
+mod json;
+mod literal;
+mod python;
+mod quoted;
+mod tags;
 mod tail;
 mod values;
 
@@ -10,8 +16,10 @@ use std::fmt::Debug;
 use std::ops::Range;
 
 use super::Context;
+use super::header::{Header, Lead};
 use super::leftover::BlockEnd;
-use crate::gate::Candidate;
+use crate::family::{FamilyId, Grammar};
+use crate::gate::{Arguments, Candidate};
 use crate::types::event::Format;
 
 /// Reads one block as it grows.
@@ -50,9 +58,39 @@ pub(crate) struct Block {
     /// It stands inside a broken call, so it must neither run nor pass for an example.
     pub(crate) may_be_data: bool,
     pub(super) len: usize,
-    pub(super) in_list: bool,
+    pub(super) in_list: Option<(FamilyId, Lead)>,
+    /// It is broken before its end, which is then unknown.
+    pub(super) is_open_ended: bool,
     /// `None` if no value of it could go on.
     pub(super) end: Option<BlockEnd>,
+}
+
+/// The reader of what follows `header`.
+pub(super) fn open(header: Header, context: &Context<'_>) -> Box<dyn Body> {
+    let family = &context.families[header.family];
+    if let Some(len) = header.ends_at {
+        let call = Candidate::new(header.tool(), Arguments::Json("{}".into()));
+        return whole(Block::new(family.format, call, header.payload_start()..header.start, len));
+    }
+    match family.grammar {
+        Some(Grammar::Tags) => Box::new(tags::TagBody::new(header)),
+        Some(Grammar::Elements) => Box::new(elements::ElementsBody::new(header)),
+        Some(Grammar::Quoted) => Box::new(quoted::QuotedBody::new(header)),
+        Some(Grammar::Python) => Box::new(python::PythonBody::new(header)),
+        _ if family.is_whole_answer => Box::new(bare::BareCalls::new(header.family)),
+        _ => Box::new(json::JsonBody::new(header)),
+    }
+}
+
+/// A block that is all header.
+pub(super) fn whole(block: Block) -> Box<dyn Body> {
+    Box::new(Some(block))
+}
+
+impl Body for Option<Block> {
+    fn read(&mut self, _: &str, _: &Context<'_>) -> Option<Progress> {
+        self.take().map(Progress::Block)
+    }
 }
 
 impl Block {
@@ -61,7 +99,17 @@ impl Block {
     }
 
     pub(super) fn of_calls(format: Format, calls: Vec<Candidate>, payload: Range<usize>, len: usize) -> Self {
-        Self { format, calls, payload, ends_round: false, may_be_data: false, len, in_list: false, end: None }
+        Self {
+            format,
+            calls,
+            payload,
+            ends_round: false,
+            may_be_data: false,
+            len,
+            in_list: None,
+            is_open_ended: false,
+            end: None,
+        }
     }
 
     pub(super) fn is_readable(&self) -> bool {
@@ -70,7 +118,7 @@ impl Block {
 
     /// Whether it is broken in a way that hides where it ends. `text` starts with it.
     pub(super) fn is_left_open(&self, text: &str) -> bool {
-        !self.is_readable() && has_open_quote_or_brace(&text[self.payload.clone()])
+        self.is_open_ended || !self.is_readable() && has_open_quote_or_brace(&text[self.payload.clone()])
     }
 }
 

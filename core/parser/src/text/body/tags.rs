@@ -5,46 +5,24 @@
 
 use std::collections::BTreeSet;
 
-use super::json::Lead;
-use super::values::{self, Quoting, Value};
+use super::values::{self, CDATA, Quoting, Value};
 use super::{Block, Body, Progress};
-use crate::gate::{Arguments, Candidate, Written};
-use crate::json::{is_space, skip_space};
-use crate::text::cursor::{Cursor, Marker, Miss, Scan, require};
-use crate::text::formats::{self, Opening};
-use crate::text::leftover::{BlockEnd, Doubt};
+use crate::family::Family;
+use crate::family::cursor::{Cursor, Miss, Scan, require};
+use crate::gate::{Arguments, Candidate};
+use crate::json::skip_space;
+use crate::text::header::{Header, opens_call, value_tag};
+use crate::text::leftover::BlockEnd;
 use crate::text::{Context, Flow};
-use crate::types::event::Format;
 
 /// Examples do not nest deeper than this, but calls that a model starts and abandons do.
 const MAX_NESTING: usize = 8;
 /// So many bytes tell the formats' tags from others.
 const TAG_START: usize = 8;
 
-/// The tags of one format. Each starts with `<`.
 #[derive(Debug)]
-pub(in crate::text) struct Tags {
-    pub(in crate::text) format: Format,
-    pub(in crate::text) outer_open: Marker,
-    pub(in crate::text) outer_close: Marker,
-    /// Gives the tool's name.
-    pub(in crate::text) call_open: for<'a> fn(&mut Cursor<'a>) -> Scan<&'a str>,
-    pub(in crate::text) call_close: Marker,
-    /// Everything before a value. Gives its key.
-    pub(in crate::text) value_open: for<'a> fn(&mut Cursor<'a>) -> Scan<(&'a str, Written)>,
-    pub(in crate::text) value_close: Marker,
-    /// Whether the format itself puts a newline on each side of a value.
-    pub(in crate::text) pads_values: bool,
-}
-
-#[derive(Debug)]
-struct TagBody {
-    form: &'static Tags,
-    name: String,
-    start: usize,
-    has_outer: bool,
-    /// Whether the call puts its tags on lines of their own.
-    has_line_breaks: bool,
+pub(super) struct TagBody {
+    header: Header,
     at: usize,
     /// The last is the one being read.
     values: Vec<Value>,
@@ -76,65 +54,19 @@ struct CallEnd {
     len: usize,
 }
 
-impl Tags {
-    pub(in crate::text) fn open(
-        &'static self,
-        cursor: &mut Cursor<'_>,
-        context: &Context<'_>,
-    ) -> Scan<Opening> {
-        let has_outer = cursor.maybe(self.outer_open)?.is_some();
-        cursor.space()?;
-        cursor.committed |= has_outer && cursor.peek()? == b'<';
-        let start = cursor.at();
-        let name = (self.call_open)(cursor)?;
-        cursor.committed |= context.position.at_line_start && context.gate.knows(name);
-        let has_line_breaks = cursor.take_while(is_space)?.contains('\n');
-        let closer_start = cursor.at();
-        if cursor.maybe(self.call_close)?.is_some() {
-            // `<tool_call>name</tool_call>` in a sentence is about the format.
-            require(has_outer || context.gate.knows(name) || !context.position.after_prose)?;
-            let call = Candidate::new(Some(name), Arguments::Tagged(Vec::new()));
-            return Ok(Opening::whole(Block::new(self.format, call, start..closer_start, cursor.at())));
-        }
-        cursor.committed |= cursor.peek()? == b'<';
-        let (key, written) = (self.value_open)(cursor)?;
-        let mut body = TagBody {
-            form: self,
-            name: name.to_owned(),
-            start,
-            has_outer,
-            has_line_breaks,
-            at: 0,
-            values: Vec::new(),
-            declared: None,
-            seen: BTreeSet::new(),
-            nested_calls: 0,
-            nested_values: 0,
-            suspect_tag: false,
-            swallowed_key: None,
-            has_rival: false,
-            quoting: Quoting::default(),
-            fallback: None,
-        };
-        body.start_value(Value::new(key, written, cursor.at()));
-        Ok(Opening::Call(Box::new(body)))
-    }
-
-    fn starts_call(&self, cursor: &mut Cursor<'_>) -> Scan {
-        cursor.maybe(self.outer_open)?;
-        cursor.space()?;
-        (self.call_open)(cursor)?;
-        let end = *cursor;
-        cursor.space()?;
-        require(cursor.sees(self.value_open)? || cursor.sees(self.call_close)?)?;
-        *cursor = end;
-        Ok(())
-    }
+fn starts_call(family: &Family, cursor: &mut Cursor<'_>) -> Scan {
+    family.section.open.take(cursor)?;
+    cursor.space()?;
+    family.call.open.read(cursor)?;
+    let mut next = *cursor;
+    next.space()?;
+    require(family.value.open.stands_at(next)? || family.call.close.stands_at(next)?)
 }
 
 impl Body for TagBody {
     fn read(&mut self, text: &str, context: &Context<'_>) -> Option<Progress> {
-        while let Some(found) = memchr::memchr(b'<', &text.as_bytes()[self.at..]) {
+        let tag_start = context.families[self.header.family].tag_start;
+        while let Some(found) = memchr::memchr(tag_start, &text.as_bytes()[self.at..]) {
             self.at += found;
             match self.at_tag(text, context) {
                 Ok(Some(block)) => return Some(Progress::Block(block)),
@@ -145,38 +77,60 @@ impl Body for TagBody {
         }
         self.at = text.len();
         context.flow.has_ended().then(|| match self.fallback {
-            Some(end) if context.flow == Flow::Stopped => Progress::Block(self.block(text, end)),
-            _ => Progress::Block(self.truncated(text.len())),
+            Some(end) if context.flow == Flow::Stopped => Progress::Block(self.block(text, end, context)),
+            _ => Progress::Block(self.truncated(text.len(), context)),
         })
     }
 }
 
 impl TagBody {
+    pub(super) fn new(header: Header) -> Self {
+        Self {
+            at: header.start,
+            header,
+            values: Vec::new(),
+            declared: None,
+            seen: BTreeSet::new(),
+            nested_calls: 0,
+            nested_values: 0,
+            suspect_tag: false,
+            swallowed_key: None,
+            has_rival: false,
+            quoting: Quoting::default(),
+            fallback: None,
+        }
+    }
+
     /// Acts on the tag at `self.at` and moves past it. A miss means that it is data.
     fn at_tag(&mut self, text: &str, context: &Context<'_>) -> Scan<Option<Block>> {
-        let (form, mut cursor) = (self.form, Cursor::new(text, self.at));
-        if cursor.maybe(form.call_close)?.is_some() {
+        let (family, mut cursor) = (&context.families[self.header.family], Cursor::new(text, self.at));
+        if self.values.is_empty() {
+            let (key, written) = value_tag(&family.value.open, &mut cursor)?;
+            self.start_value(Value::new(key, written, cursor.at()));
+        } else if family.has_cdata && self.is_in_cdata(text) {
+            return Err(Miss::No);
+        } else if family.call.close.take(&mut cursor)? {
             if self.nested_calls == 0 {
                 let end = self.end(text, false, self.at, cursor.at());
                 require(self.goes_on(text, end, context)?)?;
-                return Ok(Some(self.block(text, end)));
+                return Ok(Some(self.block(text, end, context)));
             }
             self.nested_calls -= 1;
-        } else if cursor.maybe(|cursor| form.starts_call(cursor))?.is_some() {
+        } else if cursor.maybe(|cursor| starts_call(family, cursor))?.is_some() {
             if let Some(end) = self.fallback {
-                return Ok(Some(self.block(text, end)));
+                return Ok(Some(self.block(text, end, context)));
             }
             self.nested_calls += 1;
             if self.nested_calls > MAX_NESTING {
-                return Ok(Some(self.truncated(self.at)));
+                return Ok(Some(self.truncated(self.at, context)));
             }
         } else if self.nested_calls > 0 {
             return Err(Miss::No);
-        } else if cursor.maybe(form.value_close)?.is_some() {
+        } else if family.value.close.take(&mut cursor)? {
             return self.after_value_close(text, cursor, context);
         } else {
-            let (key, written) = (form.value_open)(&mut cursor)?;
-            let looks_real = !form.pads_values || matches!(cursor.peek()?, b'\n' | b'\r');
+            let (key, written) = value_tag(&family.value.open, &mut cursor)?;
+            let looks_real = !family.pads || matches!(cursor.peek()?, b'\n' | b'\r');
             self.at_unannounced_value(text, Value::new(key, written, cursor.at()), looks_real, context);
         }
         self.at = cursor.at();
@@ -189,28 +143,30 @@ impl TagBody {
         mut cursor: Cursor<'_>,
         context: &Context<'_>,
     ) -> Scan<Option<Block>> {
-        let (form, tag_end) = (self.form, cursor.at());
+        let (family, tag_end) = (&context.families[self.header.family], cursor.at());
         cursor.space()?;
         let closer_start = cursor.at();
-        if cursor.maybe(form.call_close)?.is_some() {
+        if family.call.close.take(&mut cursor)? {
             let end = self.end(text, true, closer_start, cursor.at());
-            if !self.has_outer && !end.is_quoted || self.goes_on(text, end, context)? {
-                return Ok(Some(self.block(text, end)));
+            if !self.header.in_section && !end.is_quoted || self.goes_on(text, end, context)? {
+                return Ok(Some(self.block(text, end, context)));
             }
             self.fallback.get_or_insert(end);
             self.at = end.len;
             return Ok(None);
         }
         let next_call = |cursor: &mut Cursor<'_>| {
-            cursor
-                .maybe(form.outer_close)
+            family
+                .section
+                .close
+                .take(cursor)
                 .and_then(|_| cursor.space())
-                .and_then(|()| form.starts_call(cursor))
+                .and_then(|()| starts_call(family, cursor))
         };
         if cursor.sees(next_call)? {
-            return Ok(Some(self.truncated(closer_start)));
+            return Ok(Some(self.truncated(closer_start, context)));
         }
-        match cursor.maybe(form.value_open)? {
+        match cursor.maybe(|cursor| value_tag(&family.value.open, cursor))? {
             Some((key, written)) if self.nested_values == 0 || self.is_awaited(key, context) => {
                 self.has_rival |= !self.is_awaited(key, context) && self.quoting.is_open(text, self.at);
                 self.close_value(true);
@@ -251,21 +207,21 @@ impl TagBody {
     /// Whether the format can go on after the call's closing tag.
     fn goes_on(&self, text: &str, end: CallEnd, context: &Context<'_>) -> Scan<bool> {
         let mut cursor = Cursor::new(text, end.len);
+        let section_close = &context.families[self.header.family].section.close;
         let mut has_outer_close = false;
         let next = cursor.space().and_then(|()| {
             // Closers in quotes or in code end the call only if no text follows them.
             if end.is_quoted {
-                has_outer_close = cursor.maybe(self.form.outer_close)?.is_some();
+                has_outer_close = section_close.take(&mut cursor)?;
                 cursor.space()?;
-                return Ok(formats::opens_call(cursor, Lead::Opener, context)? && end.closed);
+                return Ok(opens_call(cursor, context)? && end.closed);
             }
             // After a closed value the start of a tag is enough, so a garbled next call is not taken for data.
             let enough = cursor.at() + TAG_START;
             let seen = if end.closed { &text[..text.ceil_char_boundary(enough)] } else { text };
             let cursor = Cursor::new(seen, cursor.at());
-            let closes = cursor.sees(self.form.outer_close);
-            match closes.and_then(|closes| Ok(closes || formats::opens_call(cursor, Lead::Opener, context)?))
-            {
+            let closes = section_close.stands_at(cursor);
+            match closes.and_then(|closes| Ok(closes || opens_call(cursor, context)?)) {
                 Err(Miss::More) if end.closed && seen.len() >= enough => Ok(true),
                 next => next,
             }
@@ -274,7 +230,7 @@ impl TagBody {
             (Err(Miss::More), Flow::Interrupted | Flow::Stopped) if end.closed || has_outer_close => Ok(true),
             // With two tags missing, it is as likely a value that is truncated after a tag of its own.
             (Err(Miss::More), Flow::Stopped) => {
-                Ok(!self.has_outer && skip_space(text, end.len) == text.len())
+                Ok(!self.header.in_section && skip_space(text, end.len) == text.len())
             }
             (Err(Miss::No), _) => Ok(false),
             (next, _) => next,
@@ -283,8 +239,15 @@ impl TagBody {
 
     /// Whether the tool has this key and the call does not yet.
     fn is_awaited(&mut self, key: &str, context: &Context<'_>) -> bool {
-        let declared = self.declared.get_or_insert_with(|| context.gate.keys_of(&self.name));
+        let declared =
+            self.declared.get_or_insert_with(|| context.gate.keys_of(self.header.tool().unwrap_or_default()));
         declared.iter().any(|declared| declared == key) && !self.seen.contains(key)
+    }
+
+    /// Whether the value began a CDATA section that does not end here.
+    fn is_in_cdata(&self, text: &str) -> bool {
+        let value = self.values.last().map_or("", |value| &text[value.span.start..self.at]);
+        value.starts_with(CDATA.0) && !value.ends_with(CDATA.1)
     }
 
     fn start_value(&mut self, value: Value) {
@@ -305,7 +268,8 @@ impl TagBody {
         CallEnd { values: self.values.len(), value_end: self.at, closed, is_quoted, closer_start, len }
     }
 
-    fn block(&mut self, text: &str, end: CallEnd) -> Block {
+    fn block(&mut self, text: &str, end: CallEnd, context: &Context<'_>) -> Block {
+        let family = &context.families[self.header.family];
         self.values.truncate(end.values);
         self.at = end.value_end;
         self.close_value(end.closed);
@@ -315,22 +279,15 @@ impl TagBody {
         } else if self.has_rival {
             Arguments::Broken("a parameter's tags may be part of the value before it".into())
         } else {
-            values::read(&self.values, text, self.form.pads_values, self.has_line_breaks)
+            values::read(&self.values, text, family, self.header.has_line_break)
         };
-        let call = Candidate::new(Some(&self.name), arguments);
-        let doubt = if end.is_quoted { Doubt::Open } else { Doubt::None };
-        Block {
-            end: Some(BlockEnd { closer: self.form.call_close, has_braces: false, has_closer: true, doubt }),
-            ..Block::new(self.form.format, call, self.start..end.closer_start, end.len)
-        }
+        let call = Candidate::new(self.header.tool(), arguments);
+        let block = Block::new(family.format, call, self.header.payload_start()..end.closer_start, end.len);
+        Block { end: Some(BlockEnd::of_tags(self.header.family, end.is_quoted)), ..block }
     }
 
-    fn truncated(&self, len: usize) -> Block {
-        Block::new(
-            self.form.format,
-            Candidate::new(Some(&self.name), Arguments::Truncated),
-            self.start..len,
-            len,
-        )
+    fn truncated(&self, len: usize, context: &Context<'_>) -> Block {
+        let call = Candidate::new(self.header.tool(), Arguments::Truncated);
+        Block::new(context.families[self.header.family].format, call, self.header.payload_start()..len, len)
     }
 }

@@ -1,10 +1,11 @@
 //! What follows a valid JSON payload: debris, the end of its fence, and its closer.
 
-use super::json::{EndedBy, Ending, FENCE, Header, Lead};
+use super::ending::{EndedBy, Ending};
+use crate::family::cursor::{Cursor, Miss, Scan};
 use crate::json::repair::{MAX_DEBRIS, Repaired, may_go_on};
 use crate::json::skip_space;
-use crate::text::cursor::{Cursor, Miss, Scan};
-use crate::text::{Context, Flow, formats};
+use crate::text::header::{FENCE, Header, Lead, joined_object};
+use crate::text::{Context, Flow};
 use crate::types::event::Repair;
 
 #[derive(Clone, Copy, Debug)]
@@ -16,11 +17,20 @@ pub(super) struct Tail {
     fence_open: bool,
 }
 
+pub(super) enum AfterJson {
+    End(Ending),
+    /// The JSON's last string seems to go on, so a repair may find its real end.
+    MoreOfItsString,
+    /// An answer that began with a call object goes on with another.
+    AnotherObject,
+}
+
 enum TailPart {
     Closer,
     Debris,
     Fence,
     EndOfTurn,
+    NextObject,
 }
 
 impl Tail {
@@ -28,13 +38,7 @@ impl Tail {
         Self { json_end, payload_end: json_end, at: json_end, debris: 0, fence_open: fenced }
     }
 
-    /// `Some(None)` when the JSON's last string seems to go on, so that a repair may find its real end.
-    pub(super) fn read(
-        &mut self,
-        text: &str,
-        header: &Header,
-        context: &Context<'_>,
-    ) -> Option<Option<Ending>> {
+    pub(super) fn read(&mut self, text: &str, header: &Header, context: &Context<'_>) -> Option<AfterJson> {
         // With no opener, an interruption proves nothing.
         let may_wait =
             context.flow == Flow::Open || header.lead == Lead::Nothing && !context.flow.has_ended();
@@ -43,11 +47,17 @@ impl Tail {
             let mut cursor = Cursor::new(text, self.at);
             match self.next_token(&mut cursor, header, context) {
                 Ok(TailPart::Closer) => {
-                    return Some(Some(self.ending(text, header, cursor.at(), EndedBy::Closer)));
+                    return Some(AfterJson::End(self.ending(text, header, cursor.at(), EndedBy::Closer)));
+                }
+                Ok(TailPart::NextObject) if header.lead == Lead::Nothing => {
+                    return Some(AfterJson::AnotherObject);
+                }
+                Ok(TailPart::NextObject) => {
+                    return Some(AfterJson::End(self.ending(text, header, self.payload_end, EndedBy::Other)));
                 }
                 Ok(TailPart::Debris) if self.debris == MAX_DEBRIS => {
                     *self = Self::new(self.json_end, false);
-                    return Some(Some(self.ending(text, header, self.json_end, EndedBy::Other)));
+                    return Some(AfterJson::End(self.ending(text, header, self.json_end, EndedBy::Other)));
                 }
                 Ok(TailPart::Debris) => self.debris += 1,
                 Ok(TailPart::Fence) => self.fence_open = false,
@@ -57,7 +67,7 @@ impl Tail {
                 }
                 Err(Miss::More) if may_wait => return None,
                 Err(Miss::More) if self.at == text.len() && context.flow != Flow::Truncated => {
-                    return Some(Some(self.ending(text, header, self.at, EndedBy::TextEnd)));
+                    return Some(AfterJson::End(self.ending(text, header, self.at, EndedBy::TextEnd)));
                 }
                 Err(_) => {
                     let goes_on = match text.as_bytes().get(self.at) {
@@ -67,9 +77,11 @@ impl Tail {
                     };
                     let same_line = !text[self.json_end..self.at].contains('\n');
                     let doubtful = goes_on && same_line && may_go_on(&text[header.start..self.json_end]);
-                    return Some(
-                        (!doubtful).then(|| self.ending(text, header, self.payload_end, EndedBy::Other)),
-                    );
+                    return Some(if doubtful {
+                        AfterJson::MoreOfItsString
+                    } else {
+                        AfterJson::End(self.ending(text, header, self.payload_end, EndedBy::Other))
+                    });
                 }
             }
             (self.at, self.payload_end) = (cursor.at(), cursor.at());
@@ -77,16 +89,23 @@ impl Tail {
     }
 
     fn next_token(&self, cursor: &mut Cursor<'_>, header: &Header, context: &Context<'_>) -> Scan<TailPart> {
-        if cursor.maybe(header.form.closer)?.is_some()
-            || header.lead == Lead::List && cursor.maybe_tag("]")?
-        {
+        if header.closer(context).take(cursor)? || header.lead == Lead::List && cursor.maybe_tag("]")? {
             return Ok(TailPart::Closer);
         }
         if self.fence_open && cursor.maybe_tag(FENCE)? {
             return Ok(TailPart::Fence);
         }
-        if context.position.at_answer_start() && cursor.maybe(formats::end_of_turn)?.is_some() {
+        let may_be_whole_answer = context.position.at_answer_start() && !context.gate.options().json_output;
+        if header.lead == Lead::Nothing
+            && may_be_whole_answer
+            && context.families[context.families.bare_json].call.close.take(cursor)?
+        {
             return Ok(TailPart::EndOfTurn);
+        }
+        let may_be_joined =
+            if header.lead == Lead::Nothing { may_be_whole_answer } else { header.name.is_none() };
+        if may_be_joined && cursor.sees(|cursor| joined_object(cursor, context))? {
+            return Ok(TailPart::NextObject);
         }
         cursor.any(&["}", "]"]).map(|()| TailPart::Debris)
     }

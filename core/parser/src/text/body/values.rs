@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use super::json::FENCE;
+use crate::family::Family;
 use crate::gate::{Arguments, Parameter, Written};
+use crate::text::header::FENCE;
 
+pub(super) const CDATA: (&str, &str) = ("<![CDATA[", "]]>");
 /// So much of a line is searched for an open quote, which keeps time linear.
 const MAX_LINE: usize = 512;
 
@@ -32,18 +34,24 @@ pub(super) struct Quoting {
     fences: usize,
 }
 
-/// The arguments that `values` of `text` spell. `pads` says that the format puts a newline on each
-/// side of a value, and `has_line_breaks` that this call has one before each tag.
-pub(super) fn read(values: &[Value], text: &str, pads: bool, has_line_breaks: bool) -> Arguments {
+/// The arguments that `values` of `text` spell. `has_line_breaks` says that this call has a newline before
+/// each tag.
+pub(super) fn read(values: &[Value], text: &str, family: &Family, has_line_breaks: bool) -> Arguments {
     if values.iter().any(|value| !value.closed && ends_in_stray_tag(&text[value.span.clone()], &value.key)) {
         return Arguments::Broken("a parameter is closed by the wrong tag".into());
     }
+    let pads = family.pads;
     let trimmed: Vec<Trimmed> = values.iter().map(|value| value.trimmed(text)).collect();
     let call_pads = trimmed.iter().any(|value| value.has_leading);
     let has_bare_value = trimmed.iter().any(|value| !value.has_leading && value.trailing.is_none());
     let parameters = values.iter().zip(trimmed).map(|(value, Trimmed { has_leading, inside, trailing })| {
         let whole = &text[value.span.clone()];
+        let cdata = whole
+            .strip_prefix(CDATA.0)
+            .and_then(|rest| rest.strip_suffix(CDATA.1))
+            .filter(|_| family.has_cdata);
         let (text, has_doubtful_newline) = match (has_leading, trailing) {
+            _ if cdata.is_some() => (cdata.unwrap_or(whole), false),
             (_, Some(newline)) if !pads && !value.closed && has_line_breaks => {
                 (whole.trim_end_matches([' ', '\t']).strip_suffix(newline).unwrap_or(whole), false)
             }
@@ -54,12 +62,7 @@ pub(super) fn read(values: &[Value], text: &str, pads: bool, has_line_breaks: bo
             (false, Some(_)) if value.closed && has_bare_value && !call_pads => (whole, false),
             _ => (inside, true),
         };
-        Parameter {
-            key: value.key.clone(),
-            text: text.to_owned(),
-            written: value.written,
-            has_doubtful_newline,
-        }
+        Parameter { has_doubtful_newline, ..Parameter::new(&value.key, text, value.written) }
     });
     Arguments::Tagged(parameters.collect())
 }

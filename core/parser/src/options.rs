@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::event::RetryReason;
-use super::results::{ResultTexts, ToolResults};
-use super::tool::ToolChoice;
+use crate::family::Families;
+use crate::types::event::RetryReason;
+use crate::types::results::{ResultTexts, ToolResults};
+use crate::types::tool::ToolChoice;
 
 /// Walking a value recurses once per level, so no setting may allow more.
 pub const DEEPEST_JSON: usize = 512;
@@ -42,6 +43,8 @@ pub struct ParserOptions {
     pub max_held_bytes: usize,
     /// The deepest nesting of JSON arguments. Default: 128.
     pub max_depth: usize,
+    /// The model families whose markup is read. Default: the built-in ones.
+    pub families: Families,
     pub(crate) request: RequestFacts,
 }
 
@@ -68,6 +71,7 @@ impl Default for ParserOptions {
             stop_sequences: Vec::new(),
             max_held_bytes: default_limit!(held_mib) << 20,
             max_depth: default_limit!(depth),
+            families: Families::default(),
             request: RequestFacts::default(),
         }
     }

@@ -7,58 +7,57 @@ const WINDOW: usize = 512;
 
 /// Why markup was not read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Miss {
+pub(crate) enum Miss {
     No,
     /// The text ends while it still matches.
     More,
 }
 
-pub(super) type Scan<T = ()> = Result<T, Miss>;
-pub(super) type Marker = fn(&mut Cursor<'_>) -> Scan;
+pub(crate) type Scan<T = ()> = Result<T, Miss>;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Cursor<'a> {
+pub(crate) struct Cursor<'a> {
     text: &'a str,
     at: usize,
     window_end: usize,
     /// What has been read is surely a call, so a text that ends here is truncated.
-    pub(super) committed: bool,
+    pub(crate) committed: bool,
 }
 
 impl<'a> Cursor<'a> {
-    pub(super) fn new(text: &'a str, at: usize) -> Self {
+    pub(crate) fn new(text: &'a str, at: usize) -> Self {
         Self { text, at, window_end: at + WINDOW, committed: false }
     }
 
-    pub(super) fn at(&self) -> usize {
+    pub(crate) fn at(&self) -> usize {
         self.at
     }
 
+    pub(crate) fn rest(&self) -> &'a [u8] {
+        self.text.as_bytes().get(self.at..).unwrap_or_default()
+    }
+
     #[inline]
-    pub(super) fn peek(&self) -> Scan<u8> {
+    pub(crate) fn peek(&self) -> Scan<u8> {
         if self.at >= self.window_end {
             return Err(Miss::No);
         }
         self.text.as_bytes().get(self.at).copied().ok_or(Miss::More)
     }
 
-    /// Takes `expected`, in any ASCII letter case.
+    /// Takes `expected`, whose lower-case letters stand for either case.
     #[inline]
-    pub(super) fn tag(&mut self, expected: &str) -> Scan {
+    pub(crate) fn tag(&mut self, expected: &str) -> Scan {
         for byte in expected.bytes() {
-            require(self.peek()?.eq_ignore_ascii_case(&byte))?;
+            let next = self.peek()?;
+            require(next == byte || next.to_ascii_lowercase() == byte)?;
             self.at += 1;
         }
         Ok(())
     }
 
-    /// Takes `expected` as it is, where another letter case would be ordinary words.
-    pub(super) fn exact_tag(&mut self, expected: &str) -> Scan {
-        expected.bytes().try_for_each(|byte| require(self.peek()? == byte).map(|()| self.at += 1))
-    }
-
     /// Takes the first of `tags` that matches.
-    pub(super) fn any(&mut self, tags: &[&str]) -> Scan {
+    pub(crate) fn any(&mut self, tags: &[&str]) -> Scan {
         for tag in tags {
             if self.maybe_tag(tag)? {
                 return Ok(());
@@ -69,7 +68,7 @@ impl<'a> Cursor<'a> {
 
     /// Runs `read`, and stays in place if it does not match.
     #[inline]
-    pub(super) fn maybe<T>(&mut self, read: impl FnOnce(&mut Self) -> Scan<T>) -> Scan<Option<T>> {
+    pub(crate) fn maybe<T>(&mut self, read: impl FnOnce(&mut Self) -> Scan<T>) -> Scan<Option<T>> {
         let start = *self;
         match read(self) {
             Ok(found) => Ok(Some(found)),
@@ -82,17 +81,17 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    pub(super) fn maybe_tag(&mut self, tag: &str) -> Scan<bool> {
+    pub(crate) fn maybe_tag(&mut self, tag: &str) -> Scan<bool> {
         Ok(self.maybe(|cursor| cursor.tag(tag))?.is_some())
     }
 
     /// Whether `read` would match here.
-    pub(super) fn sees<T>(&self, read: impl FnOnce(&mut Self) -> Scan<T>) -> Scan<bool> {
+    pub(crate) fn sees<T>(&self, read: impl FnOnce(&mut Self) -> Scan<T>) -> Scan<bool> {
         Ok({ *self }.maybe(read)?.is_some())
     }
 
     /// `accept` must treat every byte of a character alike.
-    pub(super) fn take_while(&mut self, accept: impl Fn(u8) -> bool) -> Scan<&'a str> {
+    pub(crate) fn take_while(&mut self, accept: impl Fn(u8) -> bool) -> Scan<&'a str> {
         let start = self.at;
         while accept(self.peek()?) {
             self.at += 1;
@@ -101,18 +100,18 @@ impl<'a> Cursor<'a> {
     }
 
     /// Skips whitespace up to the next token.
-    pub(super) fn space(&mut self) -> Scan {
+    pub(crate) fn space(&mut self) -> Scan {
         self.take_while(is_space).map(drop)
     }
 
     /// A tool's or a parameter's name.
-    pub(super) fn name(&mut self) -> Scan<&'a str> {
+    pub(crate) fn name(&mut self) -> Scan<&'a str> {
         let name = self.take_while(is_name_byte)?;
         require(!name.is_empty()).map(|()| name)
     }
 
     /// A name in quotes or without.
-    pub(super) fn quoted_name(&mut self) -> Scan<&'a str> {
+    pub(crate) fn quoted_name(&mut self) -> Scan<&'a str> {
         let quote = self.peek()?;
         if !matches!(quote, b'"' | b'\'') {
             return self.name();
@@ -125,7 +124,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// The name that stands here, as far as it has come.
-    pub(super) fn name_so_far(&self) -> &'a str {
+    pub(crate) fn name_so_far(&self) -> &'a str {
         let rest = self.text.get(self.at..).unwrap_or_default();
         rest.get(..rest.bytes().take(WINDOW).take_while(|&byte| is_name_byte(byte)).count())
             .unwrap_or_default()
@@ -133,12 +132,8 @@ impl<'a> Cursor<'a> {
 }
 
 #[inline]
-pub(super) fn require(condition: bool) -> Scan {
+pub(crate) fn require(condition: bool) -> Scan {
     if condition { Ok(()) } else { Err(Miss::No) }
-}
-
-pub(super) fn nothing(_: &mut Cursor<'_>) -> Scan {
-    Err(Miss::No)
 }
 
 fn is_name_byte(byte: u8) -> bool {

@@ -16,7 +16,8 @@ pub(super) fn call(text: &str, max_depth: usize) -> Option<(&str, String)> {
         reader.json.push_str(&string::encode(key));
         reader.member_value("=", max_depth)
     })?;
-    reader.rest.is_empty().then_some((name.trim(), reader.json))
+    let name = Some(name.trim()).filter(|name| !name.contains(char::is_whitespace))?;
+    reader.rest.is_empty().then_some((name, reader.json))
 }
 
 pub(super) fn opening_quote(text: &[u8]) -> Option<&'static str> {
@@ -80,7 +81,7 @@ impl<'a> PythonReader<'a> {
         let is_raw = self.take("r") || self.take("R");
         let quote = opening_quote(self.rest.as_bytes())?;
         self.rest = &self.rest[quote.len()..];
-        let mut text = String::new();
+        let (mut text, start) = (String::new(), self.rest);
         while !self.rest.starts_with(quote) {
             match self.character()? {
                 '\\' if is_raw => text.extend(['\\', self.character()?]),
@@ -88,6 +89,10 @@ impl<'a> PythonReader<'a> {
                 character => text.push(character),
             }
         }
+        // Python allows no line break here, so the string was not escaped and a backslash has two readings.
+        let written = &start[..start.len() - self.rest.len()];
+        (quote.len() > 1 || !written.contains('\\') || !written.replace("\\\n", "").contains('\n'))
+            .then_some(())?;
         self.rest = &self.rest[quote.len()..];
         self.json.push_str(&string::encode(&text));
         Some(())

@@ -1,0 +1,102 @@
+//! Arguments that are JSON but for bare keys, and for raw strings between a token: `{command:<|"|>ls<|"|>}`.
+
+use super::{Block, Body, Progress};
+use crate::family::Family;
+use crate::family::cursor::{Cursor, Miss, Scan, require};
+use crate::gate::{Arguments, Candidate};
+use crate::json::repair::{self, MissingBraces};
+use crate::json::string;
+use crate::text::header::Header;
+use crate::text::leftover::{BlockEnd, Doubt};
+use crate::text::{Context, Flow};
+use crate::types::event::Repair;
+
+#[derive(Debug)]
+pub(super) struct QuotedBody {
+    header: Header,
+    at: usize,
+    /// The arguments up to `copied`, with their strings as JSON.
+    json: String,
+    copied: usize,
+    in_string: bool,
+    /// A string holds a quote that stands where one would open the next string.
+    may_swallow: bool,
+}
+
+impl Body for QuotedBody {
+    fn read(&mut self, text: &str, context: &Context<'_>) -> Option<Progress> {
+        let family = &context.families[self.header.family];
+        while let Some(found) = memchr::memchr(family.tag_start, &text.as_bytes()[self.at..]) {
+            self.at += found;
+            let mut cursor = Cursor::new(text, self.at);
+            match self.is_closer(&mut cursor, &text[self.copied..self.at], family) {
+                Ok(true) => return Some(self.block(text, cursor.at(), MissingBraces::Add, context)),
+                Ok(false) => self.toggle_string(text, cursor.at()),
+                Err(Miss::More) if !context.flow.has_ended() => return None,
+                Err(_) => self.at += 1,
+            }
+        }
+        self.at = text.len();
+        context.flow.has_ended().then(|| self.block(text, text.len(), MissingBraces::Refuse, context))
+    }
+}
+
+impl QuotedBody {
+    pub(super) fn new(header: Header) -> Self {
+        let at = header.start;
+        Self { header, at, json: String::new(), copied: at, in_string: false, may_swallow: false }
+    }
+
+    /// Takes the call's closer or a string's quote. A miss means data.
+    fn is_closer(&mut self, cursor: &mut Cursor<'_>, before: &str, family: &Family) -> Scan<bool> {
+        if !self.in_string && family.call.close.take(cursor)? {
+            return Ok(true);
+        }
+        family.quote.read(cursor)?;
+        let goes_on = |cursor: &mut Cursor<'_>| {
+            cursor.space()?;
+            require(b",:}]".contains(&cursor.peek()?) || family.call.close.take(cursor)?)
+        };
+        let is_data = self.in_string && !cursor.sees(goes_on)?;
+        self.may_swallow |= is_data && before.trim_end().ends_with([':', ',', '[']);
+        require(!is_data).map(|()| false)
+    }
+
+    fn toggle_string(&mut self, text: &str, quote_end: usize) {
+        let part = &text[self.copied..self.at];
+        match self.in_string {
+            true => self.json.push_str(&string::encode(part)),
+            false => self.json.push_str(part),
+        }
+        (self.at, self.copied, self.in_string) = (quote_end, quote_end, !self.in_string);
+    }
+
+    fn block(&mut self, text: &str, len: usize, braces: MissingBraces, context: &Context<'_>) -> Progress {
+        self.json.push_str(&text[self.copied..self.at]);
+        let (max_depth, has_closer) = (context.gate.options().max_depth, braces == MissingBraces::Add);
+        let mut call = Candidate::new(self.header.tool(), Arguments::Truncated);
+        let (mut doubt, has_raw_string) = (Doubt::None, self.copied > self.header.start);
+        match repair::read(&self.json, braces, max_depth) {
+            _ if !has_closer && (self.in_string || context.flow == Flow::Truncated) => {}
+            // A raw string needs no repair, so one that does has lost a quote or ended at the wrong one.
+            Ok(repaired)
+                if self.may_swallow
+                    || has_raw_string && repaired.repairs.iter().any(|it| it.alters_strings()) =>
+            {
+                call.arguments = Arguments::Broken("a string's closing quote may be missing".into());
+            }
+            Ok(repaired) => {
+                doubt = if repair::may_go_on(&repaired.json) { Doubt::Open } else { Doubt::None };
+                call.arguments = Arguments::Json(repaired.json);
+                call.repairs
+                    .extend(repaired.repairs.into_iter().filter(|&repair| repair != Repair::BareKeys));
+            }
+            Err(refusal) if has_closer => call.arguments = Arguments::Broken(refusal.describe(max_depth)),
+            Err(_) => {}
+        }
+        let end = BlockEnd { family: self.header.family, has_braces: true, has_closer: true, doubt };
+        let (format, payload) =
+            (context.families[self.header.family].format, self.header.payload_start()..self.at);
+        Progress::Block(Block { end: Some(end), ..Block::new(format, call, payload, len) })
+    }
+}
