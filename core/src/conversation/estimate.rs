@@ -2,6 +2,7 @@
 
 use super::{ClientTool, ContentBlock, Conversation, Media, MediaKind, MessageContent, Source};
 use crate::Usage;
+use crate::json::walk;
 
 /// A chat template's tokens around one message or tool.
 const FRAMING: u64 = 4;
@@ -15,6 +16,37 @@ impl Conversation {
         let messages: u64 = self.messages.iter().map(|message| FRAMING + content(&message.content)).sum();
         content(&self.system) + messages + self.toolbox.client_tools().map(tool).sum::<u64>()
     }
+
+    /// No tokenizer makes fewer of the text that every template shows.
+    pub(crate) fn least_message_tokens(&self) -> u64 {
+        least(&self.system) + self.messages.iter().map(|message| 1 + least(&message.content)).sum::<u64>()
+    }
+
+    /// The same for the tools. Some templates show no more of a schema than its first level.
+    pub(crate) fn least_tool_tokens(&self) -> u64 {
+        let about = |schema: &str| walk::get(schema, "description").map_or(0, words);
+        let tool = |offer: &ClientTool| {
+            let properties =
+                offer.tool.schema.as_ref().and_then(|schema| walk::get(schema.get(), "properties"));
+            let properties = walk::members(properties.unwrap_or_default()).map(|it| 2 + about(it.value));
+            FRAMING + offer.description.as_ref().map_or(0, |it| words(it.escaped())) + properties.sum::<u64>()
+        };
+        self.toolbox.client_tools().map(tool).sum()
+    }
+}
+
+fn least(content: &MessageContent) -> u64 {
+    let block = |block: &ContentBlock| match block {
+        ContentBlock::Text(text, _) => words(text.escaped()),
+        ContentBlock::Result(result) => least(&result.content),
+        _ => 0,
+    };
+    content.blocks.iter().map(block).sum()
+}
+
+/// No token spans two words.
+fn words(escaped: &str) -> u64 {
+    escaped.split(' ').filter(|word| word.starts_with(char::is_alphanumeric)).count() as u64
 }
 
 fn tool(offer: &ClientTool) -> u64 {

@@ -18,6 +18,8 @@ mod outputs;
 mod pairing;
 pub(crate) mod prompt;
 mod repair;
+mod roles;
+pub(crate) mod seal;
 mod span;
 #[cfg(test)]
 mod tests;
@@ -33,7 +35,7 @@ pub(crate) use message::{
 };
 pub(crate) use names::{flatten, is_plain};
 pub(crate) use notes::add_notes;
-pub(crate) use options::{Budget, OutputFormat, ReplyOptions, nearest_effort};
+pub(crate) use options::{Budget, Effort, OutputFormat, ReplyOptions};
 use outputs::ToolOutputs;
 pub(crate) use pairing::Pairing;
 pub(crate) use repair::{HistoryRepair, Repairs, Rules, repair};
@@ -52,13 +54,16 @@ pub(crate) struct Conversation {
     pub(crate) model: String,
     pub(crate) stream: bool,
     pub(crate) include_usage: bool,
+    /// The client may refer to the reply's items in a later turn.
+    pub(crate) stores_items: bool,
     pub(crate) system: MessageContent,
     pub(crate) messages: Vec<Message>,
     pub(crate) toolbox: Toolbox,
     pub(crate) options: ReplyOptions,
     pub(crate) repairs: Repairs,
     outputs: Arc<ToolOutputs>,
-    body_bytes: usize,
+    /// The body, and the items that it refers to.
+    pub(crate) body_bytes: usize,
 }
 
 impl Conversation {
@@ -68,6 +73,7 @@ impl Conversation {
             model,
             stream: false,
             include_usage: false,
+            stores_items: false,
             system: MessageContent::default(),
             messages: Vec::new(),
             toolbox: Toolbox::default(),
@@ -116,6 +122,10 @@ impl Conversation {
     pub(crate) fn strict_prose(&self, upstream: &ModelServer) -> bool {
         let by_prompt = Pairing::new(self.api, upstream).by_prompt;
         upstream.strict_prose && self.api == Api::Chat && by_prompt && prompt::teaches_tools(&self.toolbox)
+    }
+
+    pub(crate) fn offers_native_tools(&self, upstream: &ModelServer) -> bool {
+        !upstream.teaches_by_prompt() && prompt::teaches_tools(&self.toolbox)
     }
 
     /// The results that this turn brings: tool name, whether it failed, and the text's start.

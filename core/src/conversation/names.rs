@@ -23,6 +23,16 @@ pub(super) fn fresh_id(id: &str, salt: usize) -> String {
     tagged(if id.is_empty() { "call" } else { id }, salt, MAX_OPENAI_ID)
 }
 
+/// Mistral's templates take no other id.
+pub(super) fn is_nine_chars(id: &str) -> bool {
+    id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}
+
+/// As [`fresh_id`], of nine characters.
+pub(super) fn nine_char_id(id: &str, salt: usize) -> String {
+    tagged(id, salt, TAG_DIGITS + 1).chars().rev().take(9).collect()
+}
+
 /// The one name that a model uses for a tool in a Responses namespace.
 pub(crate) fn flatten(namespace: &str, name: &str) -> String {
     match namespace {

@@ -1,19 +1,21 @@
 //! What a request asks of the reply.
 
 use super::span::{EscapedText, Extra, Json};
+use crate::event::named_enum;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ReplyOptions {
     pub(crate) max_tokens: Option<u64>,
-    /// The client called its limit `max_completion_tokens`, as OpenAI's reasoning models demand.
-    pub(crate) says_completion_tokens: bool,
     pub(crate) temperature: Option<Json>,
     pub(crate) top_p: Option<Json>,
     pub(crate) top_k: Option<Json>,
     pub(crate) stop: Vec<String>,
     pub(crate) format: Option<OutputFormat>,
-    /// The reasoning effort that an OpenAI client asked for.
-    pub(crate) effort: Option<&'static str>,
+    pub(crate) effort: Option<Effort>,
+    /// The client turned thinking off.
+    pub(crate) thinking_off: bool,
+    /// A Responses client wants log probabilities, with this many alternatives.
+    pub(crate) logprobs: Option<u64>,
     /// The client turned thinking on in so many words.
     pub(crate) thinking: bool,
     /// An Anthropic client's manual `thinking`, which must fit within `max_tokens`.
@@ -33,13 +35,31 @@ pub(crate) enum OutputFormat {
     Schema { name: Option<EscapedText>, schema: Json, strict: Option<bool> },
 }
 
-/// The nearest of the three levels that every server with such a setting knows.
-pub(crate) fn nearest_effort(name: &str) -> Option<&'static str> {
-    match name {
-        "minimal" | "low" => Some("low"),
-        "medium" => Some("medium"),
-        "high" | "xhigh" | "max" => Some("high"),
-        _ => None,
+named_enum! {
+    /// How hard the model is to think.
+    pub(crate) enum Effort {
+        /// Only OpenAI has this one.
+        Minimal = "minimal",
+        /// The least of the three that every server with such a setting knows.
+        Low = "low",
+        /// The second.
+        Medium = "medium",
+        /// The third.
+        High = "high",
+        /// More, on some models.
+        ExtraHigh = "xhigh",
+        /// The most, on some models.
+        Max = "max",
+    }
+}
+
+impl Effort {
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|effort| effort.as_str() == name)
+    }
+
+    pub(crate) fn plain(self) -> Self {
+        self.clamp(Self::Low, Self::High)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The pair of protocols that one turn joins.
 
-use crate::settings::{ModelServer, Profile, ToolScope};
-use crate::{Api, ToolMode};
+use crate::Api;
+use crate::settings::{ModelServer, Profile, Quirk, ToolScope};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Pairing {
@@ -18,9 +18,13 @@ impl Pairing {
         Self {
             api,
             profile: upstream.profile,
-            by_prompt: upstream.tool_mode == ToolMode::Prompt || !upstream.profile.takes_tools,
+            by_prompt: upstream.teaches_by_prompt(),
             scope: upstream.tool_scope.unwrap_or(usual_scope),
         }
+    }
+
+    pub(super) fn has(self, quirk: Quirk) -> bool {
+        self.profile.has(quirk)
     }
 
     /// Whether the upstream can read what toolgate does not know.

@@ -4,11 +4,12 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::{
-    ClientTool, ContentBlock, Conversation, Message, Pairing, PastCall, Role, ToolResult, Toolbox, translate,
+    ClientTool, ContentBlock, Conversation, Message, Offer, OutputFormat, Pairing, PastCall, Role,
+    ToolResult, Toolbox, roles,
 };
 use crate::json::{span_in, string, walk};
-use crate::settings::ModelServer;
-use crate::{ToolChoice, text};
+use crate::settings::{ModelServer, Quirk};
+use crate::{Api, ToolChoice, text};
 
 const HOW_TO_CALL: &str = r#"# Calling tools
 
@@ -48,19 +49,74 @@ pub(crate) fn spell_out<'a>(
         *toolbox = Toolbox::default();
         write_out_calls(messages);
     }
-    let format = conversation.options.format.as_ref();
-    if let Some(instruction) = format.and_then(|format| translate::format_instruction(format, pairing)) {
-        shown.to_mut().system.blocks.push(ContentBlock::note(&instruction));
+    if let Some(format) =
+        conversation.options.format.as_ref().filter(|it| !is_enforced(it, conversation, pairing))
+    {
+        ask_for_format(format, shown.to_mut());
     }
-    if let Some(hint) = hint {
+    let demand = demand(&shown.toolbox).filter(|_| pairing.has(Quirk::NoToolChoice));
+    fit_choice(&mut shown, pairing);
+    for words in demand.as_deref().into_iter().chain(hint) {
         // At the very end, so that the rest of the prompt is still in the upstream's cache.
         let messages = &mut shown.to_mut().messages;
         match messages.last_mut().filter(|last| last.role == Role::User) {
-            Some(last) => last.content.blocks.push(ContentBlock::note(hint)),
-            None => messages.push(Message::new(Role::User, vec![ContentBlock::note(hint)])),
+            Some(last) => last.content.blocks.push(ContentBlock::note(words)),
+            None => messages.push(Message::new(Role::User, vec![ContentBlock::note(words)])),
         }
     }
+    if pairing.has(Quirk::NoSystemRole) {
+        roles::fold_system(shown.to_mut());
+    }
+    if pairing.has(Quirk::StrictRoles) {
+        roles::alternate(&mut shown.to_mut().messages);
+    }
     shown
+}
+
+/// Most servers hold the whole reply to the format, which leaves the model no way to make a call.
+fn is_enforced(format: &OutputFormat, conversation: &Conversation, pairing: Pairing) -> bool {
+    let refused =
+        if matches!(format, OutputFormat::AnyObject) { Quirk::NoJsonObject } else { Quirk::NoJsonSchema };
+    let leaves_calls = pairing.has(Quirk::FormatBesideTools) && !pairing.by_prompt;
+    !pairing.has(refused) && (leaves_calls || !teaches_tools(&conversation.toolbox))
+}
+
+fn ask_for_format(format: &OutputFormat, Conversation { system, options, .. }: &mut Conversation) {
+    const ONLY_JSON: &str = "Give your final answer as one JSON value, with no other text and no code fence.";
+    system.blocks.push(ContentBlock::note(&match format {
+        OutputFormat::Schema { schema, .. } => {
+            format!("{ONLY_JSON} It must follow this JSON Schema:\n{}", schema.as_str())
+        }
+        OutputFormat::AnyObject => format!("{ONLY_JSON} It must be an object."),
+    }));
+    options.format = None;
+    options.extra.retain(|key| key != "response_format" && key != "output_format");
+    options.extra.remove_inner("output_config", "format");
+}
+
+/// Chat servers refuse a named choice or read it as `auto`, so they get that one tool and `required`.
+fn fit_choice(shown: &mut Cow<'_, Conversation>, pairing: Pairing) {
+    let in_words = pairing.has(Quirk::NoToolChoice);
+    if let ToolChoice::Named(name) = shown.toolbox.gated_choice()
+        && (in_words || pairing.profile.api == Some(Api::Chat))
+    {
+        let toolbox = &mut shown.to_mut().toolbox;
+        toolbox.offers.retain(|offer| matches!(offer, Offer::Client(it) if it.tool.name == name));
+        toolbox.choice = Some(ToolChoice::Required);
+    }
+    if in_words && shown.toolbox.choice.as_ref().is_some_and(|choice| *choice != ToolChoice::None) {
+        shown.to_mut().toolbox.choice = None;
+    }
+}
+
+fn demand(toolbox: &Toolbox) -> Option<String> {
+    match toolbox.choice.as_ref()? {
+        ToolChoice::Required => Some("This reply must call a tool.".into()),
+        ToolChoice::Named(name) => {
+            Some(format!("This reply must call the tool {}, and no other.", toolbox.upstream_name(name)))
+        }
+        _ => None,
+    }
 }
 
 pub(super) fn teaches_tools(toolbox: &Toolbox) -> bool {
@@ -71,11 +127,7 @@ fn tools_prompt(toolbox: &Toolbox, strict_prose: bool) -> String {
     let tools: Vec<String> = toolbox.client_tools().map(describe).collect();
     let count = if toolbox.parallel == Some(false) { ONE_CALL } else { SEVERAL_CALLS };
     let prose = if strict_prose { STRICT_PROSE } else { PLAIN_PROSE };
-    let demand = match &toolbox.choice {
-        Some(ToolChoice::Required) => "\n\nThis reply must call a tool.".into(),
-        Some(ToolChoice::Named(name)) => format!("\n\nThis reply must call the tool {name}, and no other."),
-        _ => String::new(),
-    };
+    let demand = demand(toolbox).map(|words| format!("\n\n{words}")).unwrap_or_default();
     format!("# Tools\n\n{}\n\n{HOW_TO_CALL}\n{count}\n{prose}{demand}", tools.join("\n\n"))
 }
 

@@ -5,8 +5,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::json::string;
-use crate::write::{escaped, member, to_json};
+use crate::json::{string, walk};
+use crate::write::{ToJson, escaped, member, object, to_json, written};
 
 /// One JSON value, as written.
 #[derive(Clone)]
@@ -98,6 +98,33 @@ pub(crate) struct Extra(pub(crate) Vec<(EscapedText, Json)>);
 impl Extra {
     pub(crate) fn get(&self, key: &str) -> Option<&Json> {
         self.0.iter().find(|(name, _)| name.escaped() == key).map(|(_, value)| value)
+    }
+
+    /// Adds a member, unless it has a value already.
+    pub(crate) fn fill(&mut self, key: &str, json: impl Into<String>) {
+        if self.get(key).is_none_or(|value| value.as_str() == "null") {
+            self.retain(|other| other != key);
+            self.0.push((EscapedText::new(key), Json::new(json)));
+        }
+    }
+
+    /// Sets the member `inner` of the object under `key`. An object that is left empty goes.
+    pub(crate) fn set_inner(&mut self, key: &str, inner: &str, value: impl ToJson) {
+        let others = written(|out| {
+            let members = walk::members(self.get(key).map_or("", Json::as_str)).filter(|it| it.key != inner);
+            members.for_each(|it| member(it.raw_key.as_bytes(), it.value.as_bytes()).put(out));
+        });
+        let json = object! { ..others, inner: value }.to_json();
+        self.retain(|other| other != key);
+        if json != "{}" {
+            self.fill(key, json);
+        }
+    }
+
+    pub(crate) fn remove_inner(&mut self, key: &str, inner: &str) {
+        if self.get(key).is_some_and(|json| walk::get(json.as_str(), inner).is_some()) {
+            self.set_inner(key, inner, b"");
+        }
     }
 
     pub(crate) fn retain(&mut self, keep: impl Fn(&str) -> bool) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::names;
 use super::pairing::Pairing;
 use super::span::{EscapedText, Extra, Json};
-use crate::settings::ToolScope;
+use crate::settings::{Quirk, ToolScope};
 use crate::tool::ToolKind;
 use crate::{Api, Error, Tool, ToolChoice, Tools};
 
@@ -57,6 +57,13 @@ impl ServerTool {
         self.kind.starts_with(WEB_SEARCH)
     }
 
+    /// A toolset that the client runs has no name, and only the API knows its tools. The gate knows them
+    /// all as one, such as `computer_toolset`.
+    fn client_toolset(&self) -> Option<Tool> {
+        let (family, _) = self.kind.split_once("_toolset").filter(|(family, _)| *family != "mcp")?;
+        Some(Tool { name: format!("{family}_toolset"), kind: ToolKind::Builtin, ..Tool::default() })
+    }
+
     fn make_plain_search(&mut self) {
         self.kind = PLAIN_SEARCH.into();
         self.name = Some(WEB_SEARCH.into());
@@ -90,7 +97,8 @@ impl Toolbox {
     /// The tools whose calls may reach the client.
     pub(crate) fn callable(&self) -> Tools {
         let tools = self.client_tools().map(|offer| &offer.tool);
-        tools.filter(|tool| tool.name != PLACEHOLDER).cloned().collect()
+        let toolsets = self.server_tools().filter_map(ServerTool::client_toolset);
+        tools.filter(|tool| tool.name != PLACEHOLDER).cloned().chain(toolsets).collect()
     }
 
     /// The choice as the gate enforces it. A server tool's call meets a demand for a call without
@@ -121,7 +129,11 @@ impl Toolbox {
         }
         for offer in &mut self.offers {
             if let Offer::Client(ClientTool { tool, extra, .. }) = offer {
-                extra.retain(|_| pairing.same_protocol());
+                let is_strict = extra.get("strict").is_some_and(|strict| strict.as_str() == "true");
+                extra.retain(|key| match key {
+                    "strict" => (is_strict || pairing.same_protocol()) && !pairing.has(Quirk::NoStrict),
+                    _ => pairing.same_protocol(),
+                });
                 tool.alias = names::alias(&tool.name).filter(|_| !pairing.by_prompt);
             }
         }
@@ -173,6 +185,7 @@ impl Toolbox {
         let mut wants_search = pairing.runs_server_tools();
         let name_is_taken = wants_search && self.server_tools().any(ServerTool::is_search);
         self.offers.retain_mut(|offer| match offer {
+            Offer::Server(tool) if tool.client_toolset().is_some() => pairing.keeps_anthropic_tools(),
             Offer::Server(tool) => {
                 let keep = tool.is_search() && std::mem::take(&mut wants_search);
                 if keep {

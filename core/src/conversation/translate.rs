@@ -2,10 +2,10 @@
 
 use super::{
     ContentBlock, Conversation, EscapedText, HistoryRepair, Media, MediaKind, MessageContent, Opaque,
-    OutputFormat, Pairing, Reference, Repairs, Source, names,
+    Pairing, Reference, Repairs, Source, names, seal,
 };
 use crate::Api;
-use crate::settings::ToolScope;
+use crate::settings::{Quirk, ToolScope};
 
 /// It differs between conversations, so it would keep them from sharing a cached prefix.
 const BILLING_LINE: &str = "x-anthropic-billing-header:";
@@ -28,20 +28,7 @@ pub(super) fn translate(conversation: &mut Conversation, pairing: Pairing) {
     } else if pairing.api == Api::Messages && (pairing.scope == ToolScope::Direct || pairing.by_prompt) {
         options.extra.retain(|key| !matches!(key, "container" | "mcp_servers"));
     }
-}
-
-/// What to tell a model whose server cannot enforce the output format.
-pub(super) fn format_instruction(format: &OutputFormat, pairing: Pairing) -> Option<String> {
-    const ONLY_JSON: &str = "Give your final answer as one JSON value, with no other text and no code fence.";
-    match format {
-        OutputFormat::Schema { schema, .. } if !pairing.profile.enforces_schema => {
-            Some(format!("{ONLY_JSON} It must follow this JSON Schema:\n{}", schema.as_str()))
-        }
-        OutputFormat::AnyObject if !pairing.profile.enforces_json => {
-            Some(format!("{ONLY_JSON} It must be an object."))
-        }
-        _ => None,
-    }
+    seal::unseal(messages, pairing.profile.api == Some(Api::Chat));
 }
 
 fn strip_billing_line(system: &mut MessageContent) {
@@ -89,18 +76,16 @@ impl Translator<'_> {
                 let direct = self.pairing.scope == ToolScope::Direct;
                 call.extra.retain(|key| as_written && !(direct && key == "caller"));
             }
+            ContentBlock::Media(Media { kind: MediaKind::Image, .. })
+                if self.pairing.has(Quirk::NoImages) =>
+            {
+                *block = self.left_out(MediaKind::Image)
+            }
             _ if as_written => {}
             ContentBlock::Text(_, extra) => extra.0.clear(),
             ContentBlock::Thinking(_) => {}
             ContentBlock::Media(media) if self.can_carry(media) => media.original = None,
-            ContentBlock::Media(media) => {
-                self.repairs.insert(HistoryRepair::AttachmentLeftOut);
-                *block = ContentBlock::note(match media.kind {
-                    MediaKind::Image => "[An image was attached here, but it cannot be shown to you.]",
-                    MediaKind::Document => "[A file was attached here, but it cannot be shown to you.]",
-                    MediaKind::Audio => "[A recording was attached here, but it cannot be played to you.]",
-                });
-            }
+            ContentBlock::Media(media) => *block = self.left_out(media.kind),
             ContentBlock::Opaque(opaque) => match self.stand_in(opaque) {
                 Some(text) => *block = ContentBlock::text(text),
                 None => {
@@ -112,11 +97,20 @@ impl Translator<'_> {
         true
     }
 
+    fn left_out(&mut self, kind: MediaKind) -> ContentBlock {
+        self.repairs.insert(HistoryRepair::AttachmentLeftOut);
+        ContentBlock::note(match kind {
+            MediaKind::Image => "[An image was attached here, but it cannot be shown to you.]",
+            MediaKind::Document => "[A file was attached here, but it cannot be shown to you.]",
+            MediaKind::Audio => "[A recording was attached here, but it cannot be played to you.]",
+        })
+    }
+
     fn can_carry(&self, media: &Media) -> bool {
         let profile = &self.pairing.profile;
         match (media.kind, &media.source) {
             (MediaKind::Audio, _) | (_, Source::Private) => false,
-            (MediaKind::Image, _) => profile.takes_images,
+            (MediaKind::Image, _) => true,
             (_, Source::Base64 { media_type, .. }) if media_type.decode() != "application/pdf" => false,
             (MediaKind::Document, _) => profile.takes_documents,
         }

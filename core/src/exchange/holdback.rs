@@ -69,6 +69,18 @@ impl Holdback {
         self.take();
     }
 
+    /// The same question goes again in another form, so an answer that has gone out is not given twice.
+    pub(super) fn on_adapt(&mut self, answered: bool) {
+        self.on_retry();
+        if answered && self.prose_shown {
+            self.mode = ProseFate::Drop;
+        }
+    }
+
+    pub(super) fn shows_prose(&self) -> bool {
+        self.mode == ProseFate::Show
+    }
+
     pub(super) fn held_bytes(&self) -> usize {
         self.held_bytes + self.held.len() * mem::size_of::<Event<'_>>()
     }

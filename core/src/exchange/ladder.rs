@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::RetryReason::*;
 use crate::parser::StrictProse;
-use crate::settings::Profile;
+use crate::settings::{Profile, Quirk};
 use crate::{End, Error, ErrorKind, Fault, RetryReason, Stop};
 
 const RESEND_DELAY: Duration = Duration::from_millis(250);
@@ -62,6 +62,8 @@ pub(super) enum Decision {
     Resume,
     Retry(Fault),
     Resend(Error, Duration),
+    /// The request has been changed to suit the upstream, for this reason. It costs no attempt.
+    Adapt(Quirk, String),
     GiveUp(Error),
 }
 

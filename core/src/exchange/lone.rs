@@ -7,6 +7,7 @@ use super::audience::Audience;
 use super::limits;
 use super::outbox::Outbox;
 use super::turn::{Turn, TurnRequest};
+use crate::client::request::KeptItems;
 use crate::http::Headers;
 use crate::settings::Settings;
 use crate::{Api, Error, Time};
@@ -28,11 +29,12 @@ impl<A: Audience> LoneTurn<A> {
         seed: u64,
         now: Time,
     ) -> Self {
-        let turn = TurnRequest::read(api, headers, body, &settings, seed).and_then(|request| {
-            let upstream = settings.upstream(Arc::default());
-            let (model, _) = settings.model_map.resolve(&request.conversation.model, &upstream);
-            Turn::new(request, model, upstream, settings.clone(), now)
-        });
+        let turn =
+            TurnRequest::read(api, headers, body, &settings, &KeptItems::NONE, seed).and_then(|request| {
+                let upstream = settings.upstream(Arc::default());
+                let (model, _) = settings.model_map.resolve(&request.conversation.model, &upstream);
+                Turn::new(request, model, upstream, settings.clone(), now)
+            });
         Self { turn, out: Outbox::new(settings, now) }
     }
 

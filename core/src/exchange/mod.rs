@@ -15,6 +15,7 @@ mod audience;
 mod fetch;
 mod holdback;
 mod ladder;
+mod learning;
 pub(crate) mod limits;
 mod lone;
 mod missed;

@@ -5,12 +5,17 @@ use std::sync::Arc;
 use super::ladder::RetriesLeft;
 use crate::client::reply::AnthropicBlocks;
 use crate::conversation::Conversation;
-use crate::settings::{ModelServer, Settings};
-use crate::upstream::request::Carryover;
-use crate::{Error, ParserOptions};
+use crate::settings::{Lesson, ModelServer, Quirk, Quirks, Settings};
+use crate::upstream::request::{self, Carryover};
+use crate::{Error, ErrorKind, ParserOptions, Time, Usage};
+
+/// No server cuts a prompt shorter than this.
+const SMALLEST_WINDOW: u64 = 256;
 
 #[derive(Debug)]
 pub(crate) struct TurnPlan {
+    /// The request as it came, to prepare afresh when the upstream turns out to want another form.
+    asked: Arc<Conversation>,
     pub(super) conversation: Conversation,
     pub(super) upstream: ModelServer,
     pub(super) settings: Arc<Settings>,
@@ -25,22 +30,88 @@ pub(crate) struct TurnPlan {
 impl TurnPlan {
     /// `model` is the upstream's name for the one that `asked` names.
     pub(super) fn new(
-        asked: &Conversation,
+        asked: Conversation,
+        model: String,
+        mut upstream: ModelServer,
+        settings: Arc<Settings>,
+    ) -> Result<Self, Error> {
+        upstream.profile.quirks = upstream.quirks_for(&model);
+        Self::prepare(Arc::new(asked), model, upstream, settings, Carryover::default())
+    }
+
+    fn prepare(
+        asked: Arc<Conversation>,
         model: String,
         upstream: ModelServer,
         settings: Arc<Settings>,
+        earlier: Carryover,
     ) -> Result<Self, Error> {
         let mut conversation = asked.prepared(&upstream)?;
         let requested_model = std::mem::replace(&mut conversation.model, model);
+        let paused = earlier.blocks.iter().map(String::len).sum::<usize>();
         Ok(Self {
             input_estimate: conversation.estimate_input_tokens(),
-            held_bytes: conversation.footprint(),
-            earlier: Carryover::default(),
+            // The two share the body.
+            held_bytes: conversation.footprint() + asked.footprint() - asked.body_bytes + paused,
+            asked,
+            earlier,
             conversation,
             settings,
             requested_model,
             upstream,
         })
+    }
+
+    pub(super) fn with_quirks(&self, quirks: Quirks) -> Result<Self, Error> {
+        let (mut upstream, model) = (self.upstream.clone(), self.conversation.model.clone());
+        upstream.profile.quirks = quirks;
+        Self::prepare(self.asked.clone(), model, upstream, self.settings.clone(), self.earlier.clone())
+    }
+
+    pub(super) fn quirks(&self) -> Quirks {
+        self.upstream.profile.quirks
+    }
+
+    pub(super) fn lesson(&self) -> Lesson {
+        self.upstream.lessons.get(&self.upstream.url, &self.conversation.model)
+    }
+
+    /// Whether the next request of both would be the same.
+    pub(super) fn asks_as(&self, other: &Self) -> bool {
+        let next =
+            |it: &Self| request::round(&it.conversation, &it.upstream, &it.earlier, "", Time::default());
+        next(self) == next(other)
+    }
+
+    /// An agent whose oldest messages are cut forgets its task, while one that is told compacts its history.
+    pub(super) fn check_window(&self) -> Result<(), Error> {
+        let window = self.upstream.model(&self.conversation.model).context_window;
+        match window
+            .filter(|&window| self.quirks().has(Quirk::SilentOverflow) && self.input_estimate > window)
+        {
+            Some(window) => Err(self.overflow(&format!(" > {window} maximum"), "would cut")),
+            None => Ok(()),
+        }
+    }
+
+    /// The window of a model that is not loaded yet is unknown, but the count of its prompt shows a cut.
+    pub(super) fn check_count(&self, usage: &Usage) -> Result<(), Error> {
+        let is_telling =
+            self.quirks().has(Quirk::SilentOverflow) && !usage.estimated && usage.input_tokens > 0;
+        let least = if is_telling { self.conversation.least_message_tokens() } else { 0 };
+        match least > SMALLEST_WINDOW && usage.input_tokens < least {
+            true => Err(self.overflow(&format!(", of which {} were read", usage.input_tokens), "has cut")),
+            false => Ok(()),
+        }
+    }
+
+    fn overflow(&self, limit: &str, cuts: &str) -> Error {
+        let advice = "raise its context length, which for Ollama is OLLAMA_CONTEXT_LENGTH";
+        let tokens = self.input_estimate;
+        let message = format!(
+            "prompt is too long: {tokens} tokens{limit} (an estimate; the upstream {cuts} it in silence: {advice})"
+        );
+        Error::new(ErrorKind::ContextOverflow, message)
     }
 
     pub(super) fn parser_options(&self, retries_left: RetriesLeft) -> ParserOptions {

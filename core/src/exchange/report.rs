@@ -12,7 +12,7 @@ use super::plan::TurnPlan;
 use super::timeline::{Entry, EntryKind, excerpt, start_of};
 use crate::json::walk;
 use crate::settings::model_map::MAX_NAME_CHARS;
-use crate::settings::{Level, Settings};
+use crate::settings::{Level, Quirks, Settings};
 use crate::{Call, Channel, Cut, Error, Event, Part, Rejection, Repair, Time, Usage};
 
 const MAX_ENTRY_CHARS: usize = 500;
@@ -142,6 +142,14 @@ impl TurnReport {
         self.narrate();
         *self.tally.retries.entry(reason).or_default() += 1;
         self.add(EntryKind::Retry, &format!("{reason}: {detail}"));
+    }
+
+    pub(super) fn learnt(&mut self, news: Quirks, model: &str, out: &mut Outbox) {
+        if !news.is_empty() {
+            let line = format!("learnt of model {model:?}: {news} (UPSTREAM_QUIRKS pins it)");
+            out.log(Level::Info, &line);
+            self.add(EntryKind::Repair, &line);
+        }
     }
 
     /// The request holds this note on the last turn's failed calls.

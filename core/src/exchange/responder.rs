@@ -25,11 +25,12 @@ pub(crate) struct Responder {
 
 impl Audience for Responder {
     fn new(plan: &TurnPlan, run: &str, seed: u64, now: Time) -> Self {
-        let Conversation { api, stream, include_usage, .. } = plan.conversation;
+        let Conversation { api, stream, include_usage, stores_items, .. } = plan.conversation;
         let reply = Reply::new(ReplySpec {
             api,
             stream,
             include_usage,
+            stores_items,
             model: plan.requested_model.clone(),
             tools: plan.conversation.tools(),
             input_estimate: plan.input_estimate,
@@ -45,6 +46,14 @@ impl Audience for Responder {
 
     fn call(&mut self, call: &Call, id: &str) {
         self.reply.call(call, id);
+    }
+
+    fn logprobs(&mut self, list: &str) {
+        self.reply.logprobs(list);
+    }
+
+    fn refusal(&mut self, text: &str) {
+        self.reply.refusal(text);
     }
 
     fn next_round(&mut self) {
@@ -102,6 +111,11 @@ impl Audience for Responder {
 }
 
 impl Responder {
+    /// The finished reply's items that the client may refer to, each a JSON object.
+    pub(crate) fn take_items(&mut self) -> Vec<Vec<u8>> {
+        self.reply.take_items()
+    }
+
     fn send(&mut self, out: &mut Outbox) {
         if !out.has_begun() {
             let mut headers = self.headers();

@@ -56,7 +56,7 @@ impl UpstreamRound {
                 self.stage = RoundStage::OpeningChat(Fetch::default());
                 out.send(request::new_chat(&plan.conversation, &plan.upstream, out.now));
             }
-            RoundStage::Unsent => self.ask(plan, "", out),
+            RoundStage::Unsent => plan.check_window().map(|()| self.ask(plan, "", out))?,
             RoundStage::Streaming if self.parser.has_stop_reason() => {
                 out.close_upstream();
                 self.parser.abort("the stream did not end");

@@ -8,6 +8,7 @@ use super::action::UpstreamInput;
 use super::audience::Audience;
 use super::holdback::Holdback;
 use super::ladder::{Attempts, Decision};
+use super::learning::Learner;
 use super::limits;
 use super::missed::MissedCalls;
 use super::outbox::Outbox;
@@ -17,12 +18,12 @@ use super::report::TurnReport;
 use super::round::UpstreamRound;
 use super::timeline::{RunState, run_id};
 use crate::client::reply::{AnthropicBlocks, CallIds, stop_name};
-use crate::client::request::decode;
+use crate::client::request::{KeptItems, decode_with};
 use crate::conversation::Conversation;
 use crate::http::Headers;
 use crate::ids::Ids;
-use crate::settings::{ModelServer, Settings};
-use crate::{Api, Cut, End, Error, ErrorKind, Event, Parser, Stop, Time, Usage};
+use crate::settings::{Lesson, ModelServer, Quirk, Settings};
+use crate::{Api, Channel, Cut, End, Error, ErrorKind, Event, Parser, Stop, Time, Usage};
 
 /// A client's request, before it has a model and an upstream.
 pub(crate) struct TurnRequest {
@@ -38,11 +39,12 @@ impl TurnRequest {
         headers: &Headers,
         body: Vec<u8>,
         settings: &Settings,
+        kept: &KeptItems<'_>,
         seed: u64,
     ) -> Result<Self, Error> {
         limits::check_body(body.len(), settings)?;
         let (recorder, mut ids) = (Recorder::if_wanted(api, &body, settings), Ids::new(seed));
-        let conversation = decode(api, headers, body, settings.max_depth)?;
+        let conversation = decode_with(api, headers, body, settings.max_depth, kept)?;
         Ok(Self { conversation, run: run_id(headers, &mut ids, settings), recorder, ids })
     }
 }
@@ -56,6 +58,9 @@ pub(crate) struct Turn<A> {
     plan: TurnPlan,
     round: Option<Box<UpstreamRound>>,
     attempts: Attempts,
+    learner: Learner,
+    /// What the replies have shown of the upstream.
+    seen: Lesson,
     holdback: Holdback,
     recorder: Option<Recorder>,
     /// This round's blocks, in case it pauses.
@@ -75,17 +80,19 @@ impl<A: Audience> Turn<A> {
         now: Time,
     ) -> Result<Self, Error> {
         let TurnRequest { conversation, run, recorder, mut ids } = request;
-        let plan = TurnPlan::new(&conversation, model, upstream, settings)?;
+        let plan = TurnPlan::new(conversation, model, upstream, settings)?;
         let mut turn = Self {
             audience: A::new(&plan, &run, ids.draw(), now),
             report: TurnReport::new(&plan, run, now),
             outcome: None,
             round: None,
             attempts: Attempts::new(plan.settings.max_attempts),
+            learner: Learner::default(),
+            seen: Lesson::default(),
             holdback: Holdback::default(),
             content: AnthropicBlocks::default(),
             missed: MissedCalls::default(),
-            call_ids: CallIds::new(conversation.api, ids.draw()),
+            call_ids: CallIds::new(plan.conversation.api, ids.draw()),
             plan,
             recorder,
             ids,
@@ -137,6 +144,11 @@ impl<A: Audience> Turn<A> {
         Some(self.call_ids.given.as_slice()).filter(|ids| !ids.is_empty()).zip(self.missed.note())
     }
 
+    /// The upstream as the last round asked it, and the model.
+    pub(crate) fn target(&self) -> (&ModelServer, &str) {
+        (&self.plan.upstream, &self.plan.conversation.model)
+    }
+
     pub(crate) fn held_bytes(&self) -> usize {
         self.plan.held_bytes
             + self.round.as_ref().map_or(0, |round| round.held_bytes())
@@ -178,6 +190,9 @@ impl<A: Audience> Turn<A> {
                     let id = self.call_ids.assign(&call, |id| self.plan.conversation.has_call_id(id));
                     self.audience.call(&call, &id);
                     self.report.call(&call);
+                    if call.channel == Channel::Native {
+                        self.seen.needless |= Quirk::NoTools;
+                    }
                 }
                 event => {
                     if self.plan.upstream.profile.runs_tools {
@@ -199,7 +214,7 @@ impl<A: Audience> Turn<A> {
 
     fn after_round(&mut self, ended: Result<End, Error>, had_content: bool, out: &mut Outbox) {
         let mut usage = ended.as_ref().map(|end| end.usage).unwrap_or_default();
-        let decision = self.attempts.decide(ended, had_content, &self.plan.upstream.profile);
+        let decision = self.decide(ended, had_content, out);
         if matches!(decision, Decision::Accept(_) | Decision::Resume) {
             self.holdback.on_accept().iter().for_each(|held| self.show(held));
         } else {
@@ -221,6 +236,10 @@ impl<A: Audience> Turn<A> {
                 self.plan.earlier.hint = Some(fault.hint);
                 self.holdback.on_retry();
             }
+            Decision::Adapt(quirk, cause) => {
+                self.report.retry("quirk", &format!("{quirk}: {cause}"));
+                self.holdback.on_adapt(had_content);
+            }
             Decision::Resend(error, after) => {
                 self.report.retry("connection_lost", &error.message);
                 delay = after;
@@ -230,6 +249,34 @@ impl<A: Audience> Turn<A> {
         self.audience.next_round();
         (self.content, self.missed) = Default::default();
         self.begin_round(out.now + delay);
+    }
+
+    /// What the upstream did with the request comes before what the model did.
+    fn decide(&mut self, mut ended: Result<End, Error>, had_content: bool, out: &mut Outbox) -> Decision {
+        if let Some(end) = ended.as_ref().ok().filter(|end| end.stop != Stop::ToolUse) {
+            if let Err(overflow) = self.plan.check_count(&end.usage) {
+                ended = Err(overflow);
+            } else if end.stop != Stop::Refusal && self.learner.cure_dropped_tools(&end.usage, &mut self.plan)
+            {
+                let cause =
+                    format!("a prompt of {} tokens cannot have held the tools", end.usage.input_tokens);
+                return Decision::Adapt(Quirk::NoTools, cause);
+            }
+        }
+        match &ended {
+            Ok(_) => self.report.learnt(
+                self.learner.confirm(self.seen, &self.plan),
+                &self.plan.conversation.model,
+                out,
+            ),
+            Err(_) if had_content => {}
+            Err(error) => {
+                if let Some(quirk) = self.learner.cure(error, &mut self.plan) {
+                    return Decision::Adapt(quirk, error.message.clone());
+                }
+            }
+        }
+        self.attempts.decide(ended, had_content, &self.plan.upstream.profile)
     }
 
     fn begin_round(&mut self, at: Time) {

@@ -1,9 +1,11 @@
 //! The cached model list, and when it is stale.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::settings::Model;
+use crate::settings::{Model, catalog};
+use crate::upstream::models::ModelList;
 use crate::{Error, ErrorKind, Time};
 
 const FRESH_FOR: Duration = Duration::from_secs(60);
@@ -21,9 +23,32 @@ pub(super) struct Catalog {
     pub(super) fetching: Option<(Time, Time)>,
     /// Whether a request has used the list since the last try. An idle gateway asks for nothing.
     pub(super) used: bool,
+    /// The server tells a model's window only while it is loaded.
+    loads_models: bool,
+    /// The listed models whose window has been asked for after a turn, in vain so far.
+    awaited: BTreeSet<String>,
 }
 
 impl Catalog {
+    pub(super) fn set(&mut self, list: ModelList) {
+        (self.models, self.loads_models) = (list.models.into(), list.windows_path.is_some());
+        let windowless = self.models.iter().filter(|model| model.context_window.is_none());
+        self.awaited = windowless.filter_map(|model| self.awaited.take(&model.id)).collect();
+    }
+
+    /// Whether a new list may bring the window of the model `id`.
+    pub(super) fn lacks_window(&self, id: &str) -> bool {
+        self.loads_models
+            && catalog::find(&self.models, id).is_some_and(|model| model.context_window.is_none())
+    }
+
+    /// A turn has loaded the model `id`, so the next should not go without its window.
+    pub(super) fn note_loaded(&mut self, id: &str) {
+        if self.lacks_window(id) && self.awaited.insert(id.into()) {
+            self.tried_at = None;
+        }
+    }
+
     /// Whether a request that depends on the list should wait for a new one.
     pub(super) fn is_worth_waiting(&mut self, now: Time) -> bool {
         self.used = true;

@@ -9,6 +9,7 @@ mod capacity;
 mod catalog;
 mod dashboard;
 mod job;
+mod keepsakes;
 mod launch;
 mod ledger;
 mod mapping;

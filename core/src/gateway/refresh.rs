@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::job::{JobResult, JobStep, TaskScope, Then, until, wait_for, when};
 use crate::exchange::{Fetch, Level, UpstreamInput};
-use crate::upstream::{models, request};
+use crate::upstream::models::{self, ModelList};
+use crate::upstream::request;
 use crate::{Error, ErrorKind, Time};
 
 /// The longest that a request waits for the list.
@@ -13,10 +14,12 @@ const BRIEFLY: Duration = Duration::from_secs(2);
 /// The longest that a fetch takes when no request waits for it.
 pub(super) const PATIENTLY: Duration = Duration::from_secs(15);
 
-/// One fetch of the list.
+/// One fetch of the list, and of the windows where the server keeps them apart.
 #[derive(Debug)]
 pub(super) struct Refresh {
     fetch: Fetch,
+    /// The list, while its windows are asked for.
+    listed: Option<ModelList>,
     pub(super) deadline: Time,
 }
 
@@ -25,7 +28,7 @@ impl Refresh {
         let deadline = cx.now + patience;
         cx.state.catalog.lock().fetching = Some((cx.now, deadline));
         cx.out.send(request::list_models(&cx.state.upstream()));
-        Self { fetch: Fetch::default(), deadline }
+        Self { fetch: Fetch::default(), listed: None, deadline }
     }
 
     /// How it went, once it is over and the catalog is updated.
@@ -38,13 +41,28 @@ impl Refresh {
         let fetched = match input
             .and_then(|input| self.fetch.handle(input, &settings.upstream_url, settings).transpose())
         {
-            Some(body) => body.and_then(|body| models::parse(&body)),
+            Some(body) => body,
             None if cx.now < self.deadline => return None,
             None => Err(Error::new(ErrorKind::Timeout, "the upstream did not list its models in time")),
         };
         cx.out.close_upstream();
+        let fetched = match self.listed.take() {
+            // A list with no windows is still a list.
+            Some(mut list) => {
+                list.add_windows(&fetched.unwrap_or_default());
+                Ok(list)
+            }
+            None => match fetched.and_then(|body| models::parse(&body)) {
+                Ok(list @ ModelList { windows_path: Some(path), .. }) if cx.now < self.deadline => {
+                    cx.out.send(request::list_windows(&cx.state.upstream(), path));
+                    (self.fetch, self.listed) = (Fetch::default(), Some(list));
+                    return None;
+                }
+                fetched => fetched,
+            },
+        };
         let mut catalog = cx.state.catalog.lock();
-        let outcome = fetched.map(|models| catalog.models = models.into());
+        let outcome = fetched.map(|list| catalog.set(list));
         let failed_before = std::mem::replace(&mut catalog.failure, outcome.clone().err()).is_some();
         (catalog.tried_at, catalog.fetching, catalog.used) = (Some(cx.now), None, false);
         drop(catalog);

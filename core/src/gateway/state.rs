@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::access::Keys;
 use super::capacity::Capacity;
 use super::catalog::Catalog;
+use super::keepsakes::Keepsakes;
 use super::ledger::RunLedger;
 use super::mapping::Mapping;
 use super::metrics::Metrics;
@@ -25,6 +26,7 @@ pub(super) struct Shared {
     pub(super) mapping: Locked<Mapping>,
     pub(super) ledger: Locked<RunLedger>,
     pub(super) notebook: Locked<Notebook>,
+    pub(super) keepsakes: Locked<Keepsakes>,
     pub(super) metrics: Locked<Metrics>,
 }
 
@@ -38,6 +40,7 @@ impl Shared {
             mapping: Locked::new(Mapping::new(&settings)),
             ledger: Locked::new(RunLedger::default()),
             notebook: Locked::new(Notebook::default()),
+            keepsakes: Locked::new(Keepsakes::default()),
             metrics: Locked::new(Metrics::new(now)),
             settings: Arc::new(settings),
         }

@@ -1,6 +1,10 @@
 //! The models that an upstream lists, and how a name is found among them.
 
+use super::quirk::Quirks;
+
 pub(crate) const THINKING_SUFFIX: &str = "-thinking";
+/// Ollama lists a model with this tag, and takes its name without.
+const USUAL_TAG: &str = ":latest";
 
 /// One model that the upstream lists.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +20,8 @@ pub struct Model {
     pub chat: bool,
     /// Whether its name with `-thinking` added turns reasoning on.
     pub thinking: bool,
+    /// Those of the server that the list gave away.
+    pub(crate) quirks: Quirks,
 }
 
 /// The listed model that `name` means, alone or with `-thinking`, in any letter case.
@@ -25,14 +31,20 @@ pub(crate) fn find<'a>(listed: &'a [Model], name: &str) -> Option<&'a Model> {
 
 /// `name` in the letter case that the upstream knows, if it lists it.
 pub(crate) fn spelling(listed: &[Model], name: &str) -> Option<String> {
-    let model = find(listed, name)?;
-    let suffix = if model.id.len() == name.len() { "" } else { THINKING_SUFFIX };
-    Some(format!("{}{suffix}", model.id))
+    let with_suffix = || Some(format!("{}{THINKING_SUFFIX}", find(listed, name)?.id));
+    find_exactly(listed, name).map(|model| model.id.clone()).or_else(with_suffix)
 }
 
 fn find_exactly<'a>(listed: &'a [Model], name: &str) -> Option<&'a Model> {
     let same_case = listed.iter().find(|model| model.id == name);
-    same_case.or_else(|| listed.iter().find(|model| model.id.eq_ignore_ascii_case(name)))
+    let any_case = || listed.iter().find(|model| model.id.eq_ignore_ascii_case(name));
+    let untagged =
+        || listed.iter().find(|model| without_tag(&model.id).eq_ignore_ascii_case(without_tag(name)));
+    same_case.or_else(any_case).or_else(untagged)
+}
+
+fn without_tag(name: &str) -> &str {
+    name.strip_suffix(USUAL_TAG).unwrap_or(name)
 }
 
 pub(crate) fn without_suffix(name: &str) -> Option<&str> {

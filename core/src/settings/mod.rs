@@ -1,9 +1,11 @@
 //! Everything a user can set.
 
 pub(crate) mod catalog;
+mod lessons;
 pub(crate) mod model_map;
 mod options;
 mod profile;
+mod quirk;
 mod server;
 mod values;
 
@@ -14,15 +16,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use catalog::Model;
+pub(crate) use lessons::{Lesson, Lessons};
 pub use options::Setting;
 pub(crate) use options::UPSTREAM_DIALECT;
 pub(crate) use profile::Profile;
+pub(crate) use quirk::{Pins, Quirk, Quirks};
 pub(crate) use server::ModelServer;
 pub use server::ToolScope;
 
 use self::model_map::ModelMap;
 use crate::event::named_enum;
-use crate::http::Uri;
+use crate::http::{Headers, Uri};
 use crate::{Dialect, Error, ToolMode};
 
 /// The most that `MAX_JSON_DEPTH` can be.
@@ -56,6 +60,8 @@ named_enum! {
 
 /// Checked settings. The public fields are those that a host acts on or shows, and it may change them.
 ///
+/// A value and its clones share what their turns learn of the upstream, so make one and keep it.
+///
 /// ```
 /// use toolgate_core::gateway::Settings;
 ///
@@ -66,7 +72,7 @@ named_enum! {
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Settings {
-    /// The model server's base URL, with no slash at the end and no credentials.
+    /// The model server's base URL, with no slash at the end, no query and no credentials.
     pub upstream_url: String,
     /// The model server's protocol.
     pub dialect: Dialect,
@@ -91,6 +97,10 @@ pub struct Settings {
     /// The most turns at once, by which a host can size its limit on open files.
     pub max_turns: usize,
     pub(crate) upstream_api_key: Option<String>,
+    pub(crate) upstream_query: Option<String>,
+    pub(crate) upstream_headers: Headers,
+    pub(crate) pins: Pins,
+    pub(crate) lessons: Lessons,
     pub(crate) api_keys: Vec<String>,
     pub(crate) model_map: ModelMap,
     pub(crate) context_window: Option<u64>,
@@ -152,12 +162,19 @@ impl Settings {
         let path = |text: &str| Ok(PathBuf::from(text));
         let dialect = read.required(UPSTREAM_DIALECT, named(Dialect::ALL))?;
         let profile = Profile::of(dialect, "");
-        let usual_mode = if profile.takes_tools { ToolMode::Native } else { ToolMode::Prompt };
+        let usual_mode = if profile.has(Quirk::NoTools) { ToolMode::Prompt } else { ToolMode::Native };
+        let (tool_mode, text_calls) =
+            (read.optional(TOOL_MODE, named(ToolMode::ALL))?, read.optional(TEXT_CALLS, boolean)?);
+        let mut pins = read.optional(UPSTREAM_QUIRKS, values::pins)?.unwrap_or_default();
+        // The user has chosen a mode, or a call taught by prompt would not be read.
+        if tool_mode.is_some() || text_calls == Some(false) {
+            pins.off |= Quirk::NoTools;
+        }
         let data_dir = read.optional(DATA_DIR, path)?;
         let usual_save_mode = if data_dir.is_some() { SaveMode::File } else { SaveMode::None };
-        let settings = Self {
+        let mut settings = Self {
             dialect,
-            tool_mode: read.optional(TOOL_MODE, named(ToolMode::ALL))?.unwrap_or(usual_mode),
+            tool_mode: tool_mode.unwrap_or(usual_mode),
             data_dir,
             listen: read.required(LISTEN_ADDRESS, values::address)?,
             save_mode: read.optional(DATA_SAVE_MODE, named(SaveMode::ALL))?.unwrap_or(usual_save_mode),
@@ -172,7 +189,7 @@ impl Settings {
             model_map: read.optional(MODEL_MAP, str::parse)?.unwrap_or_default(),
             context_window: read.optional(CONTEXT_WINDOW, tokens)?,
             max_output_tokens: read.optional(MAX_OUTPUT_TOKENS, tokens)?,
-            text_calls: read.optional(TEXT_CALLS, boolean)?,
+            text_calls,
             tool_scope: read.optional(TOOL_SCOPE, named(ToolScope::ALL))?,
             parallel_calls: read.required(PARALLEL_TOOL_CALLS, boolean)?,
             max_calls: read.required(AGENT_TURN_MAX_TOOL_CALLS, clamped(4..=256))?,
@@ -187,8 +204,15 @@ impl Settings {
             round_timeout: read.required(ROUND_TIMEOUT, duration)?,
             keep_alive_interval: read.required(KEEP_ALIVE_INTERVAL, duration)?,
             shutdown_timeout: read.required(SHUTDOWN_TIMEOUT, duration)?,
-            upstream_url: read.required(UPSTREAM_URL, |text| values::base_url(text, &profile))?,
+            upstream_headers: read.optional(UPSTREAM_HEADERS, values::headers)?.unwrap_or_default(),
+            upstream_url: String::new(),
+            upstream_query: None,
+            lessons: Lessons::default(),
+            pins,
         };
+        // Last, so that a bad value is named even when the URL is missing.
+        (settings.upstream_url, settings.upstream_query) =
+            read.required(UPSTREAM_URL, |text| values::base_url(text, &profile))?;
         settings.check_listen()?;
         let lacking = match settings.save_mode {
             SaveMode::File if settings.data_dir.is_none() => {
@@ -238,13 +262,22 @@ impl Settings {
 
     /// Made when it is wanted, so that a write to a public field takes effect.
     pub(crate) fn upstream(&self, catalog: Arc<[Model]>) -> ModelServer {
+        let url = format!("{}/?{}", self.upstream_url, self.upstream_query.as_deref().unwrap_or_default());
+        let mut profile = Profile::of(self.dialect, &url);
+        // A dialect's own quirks are not the user's to lift.
+        profile.quirks =
+            ((profile.quirks | self.pins.on) - self.pins.off) | Profile::of(self.dialect, "").quirks;
         ModelServer {
             url: self.upstream_url.clone(),
+            query: self.upstream_query.clone(),
+            headers: self.upstream_headers.clone(),
+            pins: self.pins,
+            lessons: self.lessons.clone(),
             dialect: self.dialect,
             key: self.upstream_api_key.clone(),
             tool_mode: self.tool_mode,
             catalog,
-            profile: Profile::of(self.dialect, &self.upstream_url),
+            profile,
             tool_scope: self.tool_scope,
             parallel_calls: self.parallel_calls,
             strict_prose: !self.allow_prose_with_tools,
@@ -254,17 +287,28 @@ impl Settings {
     }
 
     pub(crate) fn reads_text_calls(&self, upstream: &ModelServer) -> bool {
-        self.text_calls.unwrap_or(upstream.profile.leaks_calls || upstream.tool_mode == ToolMode::Prompt)
+        self.text_calls.unwrap_or(upstream.profile.leaks_calls || upstream.teaches_by_prompt())
     }
 
     /// `text` without any key. Servers quote a wrong key back, and agents print their environment.
     pub(crate) fn redact(&self, text: &str) -> String {
-        let keys = self.api_keys.iter().chain(&self.upstream_api_key);
-        let mut keys: Vec<&String> =
-            keys.filter(|key| key.len() >= SHORTEST_SECRET && text.contains(key.as_str())).collect();
+        let mut keys: Vec<&str> =
+            self.secrets().filter(|key| key.len() >= SHORTEST_SECRET && text.contains(key)).collect();
         // Longest first, since one key may be the start of another.
         keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
         keys.into_iter().fold(text.to_owned(), |text, key| text.replace(key, "[redacted]"))
+    }
+
+    /// Any value in the extra fields or the query may be a key, with or without a scheme before it.
+    fn secrets(&self) -> impl Iterator<Item = &str> {
+        let fields = self
+            .upstream_headers
+            .iter()
+            .flat_map(|(_, value)| [value, value.rsplit(' ').next().unwrap_or(value)]);
+        let pairs =
+            self.upstream_query.iter().flat_map(|query| query.split('&')).filter_map(|it| it.split_once('='));
+        let query = pairs.filter(|(name, _)| *name != "api-version").map(|(_, value)| value);
+        self.api_keys.iter().chain(&self.upstream_api_key).map(String::as_str).chain(fields).chain(query)
     }
 }
 

@@ -75,6 +75,10 @@ options! {
         "The key sent to the model server";
     UPSTREAM_DIALECT "dialect" "DIALECT", Some("openai"), false,
         "The model server's protocol: openai, qwen or anthropic";
+    UPSTREAM_HEADERS "upstream-headers" "FIELDS", None, true,
+        "More header fields for the model server, as name: value, name: value";
+    UPSTREAM_QUIRKS "upstream-quirks" "NAMES", None, false,
+        "Quirks to apply without learning them, as name,name; a name after a minus is never applied";
     LISTEN_ADDRESS "listen" "ADDR", Some("127.0.0.1:3000"), false,
         "The address to serve on; any but loopback needs API_KEY";
     API_KEY "api-key" "KEYS", None, true,
@@ -86,7 +90,7 @@ options! {
     MAX_OUTPUT_TOKENS "max-output-tokens" "TOKENS", None, false,
         "The most tokens to ask for in one round, whatever the client asks";
     TOOL_MODE "tools" "MODE", None, false,
-        "How the model learns of its tools: native or prompt (default: prompt for qwen, else native)";
+        "How the model learns of its tools: native or prompt (default: native where the server takes them)";
     TEXT_CALLS "text-calls" "BOOL", None, false,
         "Whether calls written as text are recovered (default: true, but for native tools on anthropic)";
     TOOL_SCOPE "tool-scope" "SCOPE", None, false,

@@ -1,5 +1,7 @@
 //! What sets one model server apart from another, as data.
 
+use super::quirk::Quirk::{self, *};
+use super::quirk::Quirks;
 use crate::{Api, Dialect};
 
 /// A server's quirks. Code asks for the quirk, and never for the dialect that has it.
@@ -12,15 +14,14 @@ pub(crate) struct Profile {
     /// What is taken off the end of a pasted endpoint, in order.
     pub(super) endpoint_paths: &'static [&'static str],
     pub(crate) models_path: &'static str,
-    /// The field that carries the key, and what goes before the key.
-    pub(crate) key_field: (&'static str, &'static str),
+    /// The field that carries the key beside `Authorization`.
+    pub(crate) key_field: Option<&'static str>,
     /// The `anthropic-version` to send when the client names none.
     pub(crate) version: Option<&'static str>,
     /// It answers only in a chat, and in none that is still generating.
     pub(crate) opens_chat: bool,
     /// Any name will do while it lists no model, and its first model for a name that it lacks.
     pub(crate) takes_any_model: bool,
-    pub(crate) takes_tools: bool,
     /// It runs tools of its own, and may pause for them.
     pub(crate) runs_tools: bool,
     /// Even with native tools, a call may be left in the text.
@@ -30,15 +31,11 @@ pub(crate) struct Profile {
     pub(crate) signs_thinking: bool,
     pub(crate) plain_ids: bool,
     pub(crate) short_ids: bool,
-    pub(crate) takes_images: bool,
     pub(crate) takes_documents: bool,
-    pub(crate) enforces_schema: bool,
-    pub(crate) enforces_json: bool,
     /// The parser enforces the stop sequences of a request that has more.
     pub(crate) max_stops: usize,
-    pub(crate) takes_top_k: bool,
-    /// It knows the limit on a reply only as `max_completion_tokens`.
-    pub(crate) says_completion_tokens: bool,
+    /// What can differ within a dialect, and so be learnt or pinned.
+    pub(crate) quirks: Quirks,
 }
 
 const OPENAI: Profile = Profile {
@@ -46,25 +43,20 @@ const OPENAI: Profile = Profile {
     usual_path: "/v1",
     endpoint_paths: &["/chat/completions"],
     models_path: "/models",
-    key_field: ("authorization", "Bearer "),
+    key_field: None,
     version: None,
     opens_chat: false,
     takes_any_model: false,
-    takes_tools: true,
     runs_tools: false,
     leaks_calls: true,
     means_silence: false,
     signs_thinking: false,
     plain_ids: false,
     short_ids: true,
-    takes_images: true,
     // Few take a file, and one that is refused would fail every later turn.
     takes_documents: false,
-    enforces_schema: true,
-    enforces_json: true,
     max_stops: 4,
-    takes_top_k: true,
-    says_completion_tokens: false,
+    quirks: Quirks::of(&[]),
 };
 
 const QWEN: Profile = Profile {
@@ -74,11 +66,8 @@ const QWEN: Profile = Profile {
     models_path: "/api/models",
     opens_chat: true,
     takes_any_model: true,
-    takes_tools: false,
-    takes_images: false,
-    enforces_schema: false,
-    enforces_json: false,
     max_stops: 0,
+    quirks: Quirks::of(&[NoTools, NoImages, NoJsonSchema, NoJsonObject]),
     ..OPENAI
 };
 
@@ -87,7 +76,7 @@ const ANTHROPIC: Profile = Profile {
     usual_path: "",
     endpoint_paths: &["/v1/messages", "/v1"],
     models_path: "/v1/models?limit=1000",
-    key_field: ("x-api-key", ""),
+    key_field: Some("x-api-key"),
     version: Some("2023-06-01"),
     runs_tools: true,
     leaks_calls: false,
@@ -96,20 +85,33 @@ const ANTHROPIC: Profile = Profile {
     plain_ids: true,
     short_ids: false,
     takes_documents: true,
-    enforces_json: false,
     max_stops: usize::MAX,
+    quirks: Quirks::of(&[NoJsonObject, FormatBesideTools]),
     ..OPENAI
 };
 
+/// What a part of the URL tells, where no refusal would.
+const KNOWN_URLS: &[(&str, &[Quirk])] = &[
+    ("://api.openai.com/", &[NoTopK, MaxCompletionTokens, NoTemplateKwargs, FormatBesideTools]),
+    (".openai.azure.com/", &[NoTopK, NoTemplateKwargs, FormatBesideTools]),
+    ("api-version=", &[ApiKeyHeader]),
+    ("://api.anthropic.com/", &[NoBearer]),
+];
+
 impl Profile {
     pub(crate) fn of(dialect: Dialect, url: &str) -> Self {
-        match dialect {
-            Dialect::OpenAi if url.starts_with("https://api.openai.com/") => {
-                Self { takes_top_k: false, says_completion_tokens: true, ..OPENAI }
-            }
+        let mut profile = match dialect {
             Dialect::OpenAi => OPENAI,
             Dialect::Qwen => QWEN,
             Dialect::Anthropic => ANTHROPIC,
+        };
+        for (_, quirks) in KNOWN_URLS.iter().filter(|(part, _)| url.contains(part)) {
+            profile.quirks |= Quirks::of(quirks);
         }
+        profile
+    }
+
+    pub(crate) fn has(&self, quirk: Quirk) -> bool {
+        self.quirks.has(quirk)
     }
 }

@@ -4,8 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::catalog::{self, Model};
+use super::lessons::Lessons;
 use super::profile::Profile;
+use super::quirk::{Pins, Quirk, Quirks};
 use crate::event::named_enum;
+use crate::http::Headers;
 use crate::{Dialect, ToolMode};
 
 named_enum! {
@@ -22,11 +25,16 @@ named_enum! {
 #[derive(Clone)]
 pub(crate) struct ModelServer {
     pub(crate) url: String,
+    /// It follows every path, and may hold a key.
+    pub(crate) query: Option<String>,
+    pub(crate) headers: Headers,
     pub(crate) dialect: Dialect,
     pub(crate) key: Option<String>,
     pub(crate) tool_mode: ToolMode,
     pub(crate) catalog: Arc<[Model]>,
     pub(crate) profile: Profile,
+    pub(crate) pins: Pins,
+    pub(crate) lessons: Lessons,
     /// `None` chooses by the client's API.
     pub(crate) tool_scope: Option<ToolScope>,
     pub(crate) parallel_calls: bool,
@@ -46,7 +54,18 @@ impl ModelServer {
             max_output_tokens: self.max_output_tokens.or(known.and_then(|model| model.max_output_tokens)),
             chat: known.is_none_or(|model| model.chat),
             thinking: known.is_some_and(|model| model.thinking),
+            quirks: known.map(|model| model.quirks).unwrap_or_default(),
         }
+    }
+
+    /// The quirks that a turn on the model `id` starts with.
+    pub(crate) fn quirks_for(&self, id: &str) -> Quirks {
+        let found = self.model(id).quirks | self.lessons.get(&self.url, id).learnt;
+        self.profile.quirks | (found - self.pins.off)
+    }
+
+    pub(crate) fn teaches_by_prompt(&self) -> bool {
+        self.tool_mode == ToolMode::Prompt || self.profile.has(Quirk::NoTools)
     }
 }
 

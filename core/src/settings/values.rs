@@ -4,8 +4,11 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use http::HeaderName;
+
 use super::profile::Profile;
-use crate::http::{Uri, host_and_port};
+use super::quirk::{Pins, Quirk};
+use crate::http::{Headers, Uri, host_and_port};
 
 type Parsed<T> = Result<T, String>;
 
@@ -71,11 +74,11 @@ pub(super) fn address(text: &str) -> Parsed<SocketAddr> {
     }
 }
 
-/// The base that the dialect's paths are added to. A pasted endpoint is shortened to it.
-pub(super) fn base_url(text: &str, profile: &Profile) -> Parsed<String> {
+/// The base that the dialect's paths are added to, and the query. A pasted endpoint is shortened to the base.
+pub(super) fn base_url(text: &str, profile: &Profile) -> Parsed<(String, Option<String>)> {
     let advice = "use an http:// or https:// URL, such as http://127.0.0.1:8080/v1";
-    if text.contains(['@', '?', '#']) {
-        return Err("leave out the user, password and query; a key belongs in UPSTREAM_API_KEY".into());
+    if text.contains('#') || text.split('?').next().is_some_and(|base| base.contains('@')) {
+        return Err("leave out the user, password and fragment; a key belongs in UPSTREAM_API_KEY".into());
     }
     let url = text.parse::<Uri>().ok().filter(|_| text.is_ascii()).ok_or(advice)?;
     let scheme = url.scheme_str().filter(|scheme| matches!(*scheme, "http" | "https")).ok_or(advice)?;
@@ -84,7 +87,40 @@ pub(super) fn base_url(text: &str, profile: &Profile) -> Parsed<String> {
         "" => profile.usual_path,
         path => profile.endpoint_paths.iter().fold(path, |path, end| path.trim_end_matches(end)),
     };
-    Ok(format!("{scheme}://{authority}{path}"))
+    Ok((format!("{scheme}://{authority}{path}"), url.query().filter(|it| !it.is_empty()).map(str::to_owned)))
+}
+
+/// One field on each line, or with commas between them. A comma that no name follows is part of a value.
+pub(super) fn headers(text: &str) -> Parsed<Headers> {
+    const OWN: [&str; 5] = ["host", "content-length", "content-type", "transfer-encoding", "connection"];
+    let mut fields: Vec<(HeaderName, String)> = Vec::new();
+    for line in text.lines().filter(|line| !line.trim().is_empty()) {
+        for (at, piece) in line.split(',').enumerate() {
+            let field = piece
+                .split_once([':', '='])
+                .and_then(|(name, value)| Some((name.trim().parse().ok()?, value)));
+            match (field, fields.last_mut()) {
+                (Some((name, value)), _) => fields.push((name, value.into())),
+                (None, Some((_, value))) if at > 0 => value.extend([",", piece]),
+                (None, _) => return Err("write each field as name: value".into()),
+            }
+        }
+    }
+    let checked = fields.iter().map(|(name, value)| match key(value.trim()) {
+        _ if OWN.contains(&name.as_str()) => Err(format!("toolgate sets {name} itself")),
+        Ok(value) => Ok((name, value)),
+        Err(_) => Err(format!("the value of {name} must be printable ASCII")),
+    });
+    checked.collect()
+}
+
+pub(super) fn pins(text: &str) -> Parsed<Pins> {
+    let mut pins = Pins::default();
+    for name in text.split(',').map(str::trim).filter(|name| !name.is_empty()) {
+        let (set, name) = name.strip_prefix('-').map_or((&mut pins.on, name), |name| (&mut pins.off, name));
+        *set |= named(Quirk::ALL)(name)?;
+    }
+    Ok(pins)
 }
 
 pub(super) fn redis_url(text: &str) -> Parsed<String> {

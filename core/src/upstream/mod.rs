@@ -3,4 +3,5 @@
 pub(crate) mod failure;
 pub(crate) mod frames;
 pub(crate) mod models;
+pub(crate) mod refusal;
 pub(crate) mod request;

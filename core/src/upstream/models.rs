@@ -1,8 +1,11 @@
 //! The upstream's model list.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
-use crate::settings::Model;
+use crate::settings::Quirk::*;
+use crate::settings::{Model, Quirks};
 use crate::{Error, ErrorKind};
 
 /// Where each server puts the window that it really serves. llama.cpp's `n_ctx_train` is left out:
@@ -19,15 +22,86 @@ const CONTEXT_WINDOW: &[&str] = &[
 ];
 const MAX_OUTPUT: &[&str] = &["/top_provider/max_completion_tokens", "/max_completion_tokens", "/max_tokens"];
 
+/// A server that ignores things in silence, and so must be known by its list.
+struct KnownServer {
+    lists: fn(&Value) -> bool,
+    quirks: Quirks,
+    /// Where its own API gives the windows of the models that are loaded.
+    windows_path: Option<&'static str>,
+}
+
+const KNOWN_SERVERS: &[KnownServer] = &[
+    // Ollama. A model's owner is the namespace of its tagged name.
+    KnownServer {
+        lists: |entry| {
+            let untagged = entry["id"].as_str().and_then(|id| id.rsplit_once(':'));
+            entry["owned_by"] == "library"
+                || untagged
+                    .and_then(|(name, _)| name.rsplit('/').nth(1))
+                    .is_some_and(|it| entry["owned_by"] == it)
+        },
+        quirks: Quirks::of(&[SilentOverflow, ReasoningField, NoRefs, NoToolChoice]),
+        windows_path: Some("/api/ps"),
+    },
+    // LM Studio.
+    KnownServer {
+        lists: |entry| entry["owned_by"] == "organization_owner",
+        quirks: Quirks::of(&[SilentOverflow]),
+        windows_path: Some("/api/v1/models"),
+    },
+    KnownServer {
+        lists: |entry| entry["owned_by"] == "llamacpp",
+        quirks: Quirks::of(&[TemplateEffort]),
+        windows_path: None,
+    },
+];
+
+#[derive(Debug, Default)]
+pub(crate) struct ModelList {
+    pub(crate) models: Vec<Model>,
+    /// Where to ask for the windows, if the list has none.
+    pub(crate) windows_path: Option<&'static str>,
+}
+
+impl ModelList {
+    fn of(entries: &[Value]) -> Self {
+        let mut models: Vec<Model> = entries.iter().filter_map(model).collect();
+        let has_windows = models.iter().any(|model| model.context_window.is_some());
+        let Some(server) = KNOWN_SERVERS.iter().find(|server| entries.iter().any(server.lists)) else {
+            return Self { models, windows_path: None };
+        };
+        models.iter_mut().for_each(|model| model.quirks = server.quirks);
+        Self { models, windows_path: server.windows_path.filter(|_| !has_windows) }
+    }
+
+    /// Reads the answer from `windows_path`.
+    pub(crate) fn add_windows(&mut self, body: &[u8]) {
+        let answer: Value = serde_json::from_slice(body).unwrap_or_default();
+        let mut windows = BTreeMap::new();
+        for entry in answer["models"].as_array().into_iter().flatten() {
+            windows.extend(entry["name"].as_str().zip(entry["context_length"].as_u64()));
+            for instance in entry["loaded_instances"].as_array().into_iter().flatten() {
+                let window = instance["config"]["context_length"].as_u64();
+                windows.extend(
+                    [&entry["key"], &instance["id"]].iter().filter_map(|name| name.as_str().zip(window)),
+                );
+            }
+        }
+        for model in &mut self.models {
+            model.context_window = windows.get(model.id.as_str()).copied().filter(|&window| window > 0);
+        }
+    }
+}
+
 /// Reads the body of any dialect's list.
-pub(crate) fn parse(body: &[u8]) -> Result<Vec<Model>, Error> {
+pub(crate) fn parse(body: &[u8]) -> Result<ModelList, Error> {
     let list: Value = serde_json::from_slice(body).unwrap_or_default();
     // Together answers with a bare array, and Qwen sometimes with `data.data`.
     let entries = ["/data", "/data/data", ""].iter().find_map(|at| list.pointer(at)?.as_array());
     match entries {
-        Some(entries) => Ok(entries.iter().filter_map(model).collect()),
+        Some(entries) => Ok(ModelList::of(entries)),
         // Ollama's answer when no model is installed.
-        None if list.get("object").is_some_and(|kind| kind == "list") => Ok(Vec::new()),
+        None if list.get("object").is_some_and(|kind| kind == "list") => Ok(ModelList::default()),
         None if list.is_object() => Err(super::failure::from_frame(&list.to_string())),
         None => {
             Err(Error::new(ErrorKind::Upstream, "the upstream's model list is not JSON; check UPSTREAM_URL"))
@@ -49,6 +123,7 @@ fn model(entry: &Value) -> Option<Model> {
         context_window: number(CONTEXT_WINDOW),
         max_output_tokens: number(MAX_OUTPUT),
         chat,
+        quirks: Quirks::default(),
         thinking: ability.is_some_and(|level| level == true || level.as_u64().is_some_and(|n| n > 0)),
     })
 }

@@ -9,11 +9,11 @@ use std::collections::VecDeque;
 
 use self::probe::{Probe, ProbeResult};
 use self::report::{FAIL, OK, WARN, finding};
-use crate::exchange::{Action, LoneTurn, UpstreamInput};
+use crate::exchange::{Action, EntryKind, LoneTurn, UpstreamInput};
 use crate::http::{Headers, Request};
 use crate::settings::model_map::ModelMap;
-use crate::settings::{Model, ModelServer, Settings};
-use crate::{Api, Error, ErrorKind, Time, ToolMode};
+use crate::settings::{Model, ModelServer, Pins, Quirk, Settings};
+use crate::{Api, Channel, Error, ErrorKind, Time, ToolMode};
 
 /// One thing for a [`Doctor`]'s host to do.
 #[derive(Debug)]
@@ -25,13 +25,13 @@ pub enum Step {
     Send(Request),
     /// Nothing follows.
     Done {
-        /// Whether a test call got through.
+        /// Whether a test call got through, and the server took it back.
         usable: bool,
     },
 }
 
-/// A check of the upstream: its models and context size, then a test call with native tools, and
-/// if that fails, one with tools taught by prompt. No call is ever run.
+/// A check of the upstream: its models and context size, then a tool loop of two turns, in which its
+/// quirks are learnt. If no call comes with native tools, they are taught by prompt. No call is ever run.
 #[derive(Debug)]
 pub struct Doctor {
     settings: Settings,
@@ -41,6 +41,8 @@ pub struct Doctor {
     subject: Option<(String, Model)>,
     untried: VecDeque<ToolMode>,
     probe: Option<(ToolMode, LoneTurn<Probe>)>,
+    /// How the first turn's call came, while the second is under way.
+    called: Option<Channel>,
     steps: VecDeque<Step>,
     usable: bool,
 }
@@ -56,13 +58,22 @@ impl Doctor {
     ) -> Self {
         // The mode that the settings choose comes first.
         let untried = match upstream.tool_mode {
-            _ if !upstream.profile.takes_tools => [ToolMode::Prompt].into(),
+            _ if upstream.profile.has(Quirk::NoTools) => [ToolMode::Prompt].into(),
             ToolMode::Prompt => [ToolMode::Prompt, ToolMode::Native].into(),
             _ => [ToolMode::Native, ToolMode::Prompt].into(),
         };
         let steps = VecDeque::new();
-        let mut doctor =
-            Self { settings, upstream, now, subject: None, untried, probe: None, steps, usable: false };
+        let mut doctor = Self {
+            settings,
+            upstream,
+            now,
+            subject: None,
+            untried,
+            probe: None,
+            called: None,
+            steps,
+            usable: false,
+        };
         doctor.read_list(listed, subject);
         doctor
     }
@@ -117,23 +128,28 @@ impl Doctor {
         }
     }
 
-    /// One round, in which prose is allowed and a call left in the text is found.
     fn try_next(&mut self) {
-        let (Some(tool_mode), Some((_, model))) = (self.untried.pop_front(), &self.subject) else {
-            return self.say(report::NO_CALL.into());
-        };
+        match self.untried.pop_front() {
+            Some(mode) => self.ask(mode, None),
+            None => self.say(report::NO_CALL.into()),
+        }
+    }
+
+    /// One attempt, in which a call left in the text is found.
+    fn ask(&mut self, tool_mode: ToolMode, first: Option<&Probe>) {
+        let Some((_, model)) = &self.subject else { return };
         let settings = Settings {
             tool_mode,
             max_attempts: 1,
-            allow_prose_with_tools: true,
             text_calls: Some(true),
             model_map: ModelMap { entries: Vec::new(), fallback: model.id.clone() },
             context_window: model.context_window,
             max_output_tokens: model.max_output_tokens,
+            pins: Pins { on: self.settings.pins.on | model.quirks, ..self.settings.pins },
             ..self.settings.clone()
         };
-        let body = probe::request_body(&model.id);
-        let probe = LoneTurn::new(Api::Chat, &Headers::default(), body, settings.into(), 0, self.now);
+        let (body, seed) = (probe::request_body(&model.id, first), first.is_some().into());
+        let probe = LoneTurn::new(Api::Messages, &Headers::default(), body, settings.into(), seed, self.now);
         self.probe = Some((tool_mode, probe));
         self.advance(None);
     }
@@ -141,8 +157,23 @@ impl Doctor {
     fn advance(&mut self, input: Option<UpstreamInput<'_>>) {
         let Some((mode, probe)) = &mut self.probe else { return };
         probe.advance(input, self.now);
-        let failed = |error: &Error| Some(ProbeResult::Failed(error.clone()));
-        if let Some(outcome) = probe.turn.as_ref().map_or_else(failed, |turn| probe::outcome(turn, *mode)) {
+        let turn = match &mut probe.turn {
+            Ok(turn) => turn,
+            Err(error) => {
+                let failed = ProbeResult::Failed(error.clone());
+                return self.conclude(&failed);
+            }
+        };
+        let changes = turn.report.entries.drain(..).filter(|entry| entry.kind == EntryKind::Retry);
+        let changes = changes.map(|entry| finding(WARN, "asked again", &entry.text));
+        self.steps.extend(changes.map(Step::Say));
+        if turn.target().0.teaches_by_prompt() {
+            *mode = ToolMode::Prompt;
+            self.untried.retain(|mode| *mode != ToolMode::Prompt);
+        }
+        let outcome =
+            if self.called.is_some() { probe::second_outcome(turn) } else { probe::outcome(turn, *mode) };
+        if let Some(outcome) = outcome {
             return self.conclude(&outcome);
         }
         while let Some(action) = probe.out.poll() {
@@ -153,19 +184,33 @@ impl Doctor {
     }
 
     fn conclude(&mut self, outcome: &ProbeResult) {
-        let Some((mode, _)) = self.probe.take() else { return };
-        self.say(report::outcome(mode, outcome));
-        match (outcome, &self.subject) {
-            (ProbeResult::Called(channel), Some((name, model))) => {
+        let Some(((mode, probe), (name, model))) = self.probe.take().zip(self.subject.clone()) else {
+            return;
+        };
+        let called = self.called.take();
+        let topic = if called.is_some() { "second turn".into() } else { format!("{mode} tools") };
+        self.say(report::outcome(&topic, mode, outcome));
+        match (outcome, called) {
+            (ProbeResult::Called(channel), _) => {
+                self.called = Some(*channel);
+                return self.ask(mode, probe.turn.as_ref().ok().map(|turn| &turn.audience));
+            }
+            (ProbeResult::Looped, Some(channel)) => {
                 self.usable = true;
-                self.say(report::advice(&self.upstream, name, model, mode, *channel));
+                self.say(report::lesson(&self.upstream, &model));
+                return self.say(report::advice(&self.upstream, &name, &model, mode, channel));
             }
             // Servers refuse a `tools` field with a 400 or a 500. Other failures would only repeat.
             (ProbeResult::Failed(error), _)
-                if !matches!(error.kind, ErrorKind::InvalidRequest | ErrorKind::Upstream) => {}
-            (ProbeResult::Failed(_), _) if self.untried.is_empty() => {}
-            _ => self.try_next(),
+                if self.untried.is_empty()
+                    || !matches!(error.kind, ErrorKind::InvalidRequest | ErrorKind::Upstream) =>
+            {
+                return;
+            }
+            _ if self.untried.is_empty() => self.say(report::lesson(&self.upstream, &model)),
+            _ => {}
         }
+        self.try_next();
     }
 
     fn say(&mut self, words: String) {

@@ -1,12 +1,15 @@
-//! One test call: an agent's request, and what a real turn makes of it.
+//! A tool loop of two turns: an agent's requests, and what real turns make of them.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
+use crate::client::reply::AnthropicBlocks;
 use crate::exchange::{Audience, Turn, TurnPlan};
-use crate::{Call, Channel, Error, Event, Rejection, Stop, Time, ToolMode};
+use crate::{Call, Channel, Error, ErrorKind, Event, Rejection, Stop, Time, ToolMode};
 
 /// Enough for a model that thinks first.
 const MAX_TOKENS: u64 = 2048;
+/// The second turn is about the server, so the start of an answer will do.
+const MAX_SECOND_TOKENS: u64 = 64;
 /// A model that has said this much without a call is rambling, which can take minutes.
 const MAX_PROSE_BYTES: usize = 600;
 const SHOWN_CHARS: usize = 80;
@@ -32,6 +35,8 @@ const DESCRIPTION: &str = "Runs one shell command in the user's project and give
 #[derive(Debug)]
 pub(super) enum ProbeResult {
     Called(Channel),
+    /// The server took the call and its result back.
+    Looped,
     Refused(Rejection),
     /// The prompt was too short to have held the tools.
     ToolsDropped,
@@ -45,6 +50,7 @@ pub(super) enum ProbeResult {
 #[derive(Debug, Default)]
 pub(super) struct Probe {
     text: String,
+    said: AnthropicBlocks,
     called: Option<Channel>,
     refused: Option<Rejection>,
 }
@@ -55,6 +61,7 @@ impl Audience for Probe {
     }
 
     fn event(&mut self, event: &Event<'_>) {
+        self.said.event(event);
         match event {
             Event::Text(text) => self.text.push_str(text),
             Event::Rejected(rejection) => self.refused = Some(rejection.clone()),
@@ -62,21 +69,28 @@ impl Audience for Probe {
         }
     }
 
-    fn call(&mut self, call: &Call, _: &str) {
+    fn call(&mut self, call: &Call, id: &str) {
+        self.said.call(call, id);
         self.called.get_or_insert(call.channel);
     }
 
     fn held_bytes(&self) -> usize {
-        self.text.len()
+        self.text.len() + self.said.held_bytes()
+    }
+
+    fn next_round(&mut self) {
+        self.said.close();
+        self.refused = None;
     }
 }
 
 /// `None` while it cannot be told yet.
 pub(super) fn outcome(turn: &Turn<Probe>, mode: ToolMode) -> Option<ProbeResult> {
-    let Probe { text, called, refused } = &turn.audience;
+    let Probe { text, called, refused, .. } = &turn.audience;
     let talked = || ProbeResult::Talked(text.trim().chars().take(SHOWN_CHARS).collect());
     let lacks_tools = turn.report.tally.usage.input_tokens < LEAST_TOKENS_WITH_TOOLS;
     Some(match (called, refused, &turn.outcome) {
+        (Some(_), _, None) => return None,
         (Some(channel), ..) => ProbeResult::Called(*channel),
         _ if text.len() > MAX_PROSE_BYTES => talked(),
         (.., None) => return None,
@@ -88,24 +102,48 @@ pub(super) fn outcome(turn: &Turn<Probe>, mode: ToolMode) -> Option<ProbeResult>
     })
 }
 
-/// Finished calls come first: a server that cannot take results back fails on an agent's second turn.
-pub(super) fn request_body(model: &str) -> Vec<u8> {
+/// What the model makes of a result is its own affair.
+pub(super) fn second_outcome(turn: &Turn<Probe>) -> Option<ProbeResult> {
+    Some(match turn.outcome.as_ref()? {
+        Err(error) if error.kind != ErrorKind::AttemptsExhausted => ProbeResult::Failed(error.clone()),
+        _ => ProbeResult::Looped,
+    })
+}
+
+/// A Messages request, since that API carries all that any upstream wants back. `first` is the first turn,
+/// once it is over. Finished calls come before it, because a small model calls a tool only after examples.
+pub(super) fn request_body(model: &str, first: Option<&Probe>) -> Vec<u8> {
+    let result =
+        |id: &Value, output: &str| json!({"type": "tool_result", "tool_use_id": id, "content": output});
     let mut messages = Vec::new();
     for (id, command, output) in EXAMPLES {
-        let function = json!({"name": "Bash", "arguments": json!({"command": command}).to_string()});
+        let call = json!({"type": "tool_use", "id": id, "name": "Bash", "input": {"command": command}});
         messages.extend([
             json!({"role": "user", "content": format!("Run: {command}")}),
-            json!({"role": "assistant", "tool_calls": [{"id": id, "type": "function", "function": function}]}),
-            json!({"role": "tool", "tool_call_id": id, "content": output}),
+            json!({"role": "assistant", "content": [call]}),
+            json!({"role": "user", "content": [result(&id.into(), output)]}),
             json!({"role": "assistant", "content": format!("It printed: {output}")}),
         ]);
     }
     messages.push(json!({"role": "user", "content": "Run: ls"}));
-    let parameters =
+    if let Some(first) = first {
+        let (blocks, _) = first.said.clone().finish();
+        let said: Vec<Value> = blocks.iter().filter_map(|block| serde_json::from_str(block).ok()).collect();
+        let calls = said.iter().filter(|block| block["type"] == "tool_use");
+        // Agents put reminders behind their results.
+        let reminder = json!({"type": "text", "text": "Answer in one line."});
+        let heard: Vec<Value> =
+            calls.map(|call| result(&call["id"], "README.md")).chain([reminder]).collect();
+        messages.extend([
+            json!({"role": "assistant", "content": said}),
+            json!({"role": "user", "content": heard}),
+        ]);
+    }
+    let schema =
         json!({"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]});
-    let function = json!({"name": "Bash", "description": DESCRIPTION, "parameters": parameters});
-    let tools = json!([{"type": "function", "function": function}]);
-    json!({"model": model, "max_tokens": MAX_TOKENS, "messages": messages, "tools": tools})
+    let tools = json!([{"name": "Bash", "description": DESCRIPTION, "input_schema": schema}]);
+    let limit = if first.is_some() { MAX_SECOND_TOKENS } else { MAX_TOKENS };
+    json!({"model": model, "max_tokens": limit, "messages": messages, "tools": tools})
         .to_string()
         .into_bytes()
 }

@@ -51,7 +51,7 @@ pub(super) fn window(model: &Model) -> String {
     finding(WARN, "context", &words)
 }
 
-pub(super) fn outcome(mode: ToolMode, outcome: &ProbeResult) -> String {
+pub(super) fn outcome(topic: &str, mode: ToolMode, outcome: &ProbeResult) -> String {
     let (mark, words) = match outcome {
         ProbeResult::Called(Channel::Text(format) | Channel::Reasoning(format))
             if mode == ToolMode::Native =>
@@ -61,6 +61,7 @@ pub(super) fn outcome(mode: ToolMode, outcome: &ProbeResult) -> String {
             (OK, words)
         }
         ProbeResult::Called(_) => (OK, "the model made the test call".into()),
+        ProbeResult::Looped => (OK, "the server took the model's own call back, with its result".into()),
         ProbeResult::Refused(rejection) => {
             (WARN, format!("the model's call was refused ({}): {}", rejection.verdict, rejection.detail))
         }
@@ -72,7 +73,19 @@ pub(super) fn outcome(mode: ToolMode, outcome: &ProbeResult) -> String {
         ProbeResult::Talked(text) => (WARN, format!("no call: the model answered {text:?}")),
         ProbeResult::Failed(error) => (FAIL, error.message.clone()),
     };
-    finding(mark, &format!("{mode} tools"), &words)
+    finding(mark, topic, &words)
+}
+
+/// The quirks that the model list and the turns have shown.
+pub(super) fn lesson(upstream: &ModelServer, model: &Model) -> String {
+    match upstream.quirks_for(&model.id) - upstream.profile.quirks {
+        learnt if learnt.is_empty() => {
+            finding(OK, "learnt", "nothing: the server takes requests as they are")
+        }
+        learnt => {
+            finding(OK, "learnt", &format!("{learnt} (a gateway learns the same; --upstream-quirks pins it)"))
+        }
+    }
 }
 
 /// The command that starts an agent with what was found to work.
@@ -83,7 +96,8 @@ pub(super) fn advice(
     mode: ToolMode,
     channel: Channel,
 ) -> String {
-    let mut flags = vec![("--upstream", upstream.url.clone())];
+    let query = if upstream.query.is_some() { "?QUERY" } else { "" };
+    let mut flags = vec![("--upstream", format!("{}{query}", upstream.url))];
     flags.extend(
         (Some(upstream.dialect.as_str()) != UPSTREAM_DIALECT.default)
             .then(|| ("--dialect", upstream.dialect.to_string())),

@@ -68,31 +68,36 @@ fn a_native_call_gives_the_command_to_run() {
     let function = json!({"name": "Bash", "arguments": r#"{"command":"ls"}"#});
     let answer = stream(&json!({"tool_calls": [{"index": 0, "function": function}]}), 500);
     let command = "launch claude --upstream http://127.0.0.1:8080/v1 --tools native --context-window 65536 --model coder";
-    visit(&[("CONTEXT_WINDOW", "65536")], Ok(()), &[answer])
+    visit(&[("CONTEXT_WINDOW", "65536")], Ok(()), &[answer, says("Done.")])
         .assert(true, &["reachable", "65536 tokens", command]);
 }
 
 #[test]
 fn a_call_left_in_the_text_is_named_by_its_format() {
     let answer = says(&format!("<tool_call>{CALL}</tool_call>"));
-    visit(&[], Ok(()), &[answer]).assert(true, &["hermes format", "--tools native", "pass --context-window"]);
+    visit(&[], Ok(()), &[answer, says("Done.")])
+        .assert(true, &["hermes format", "--tools native", "pass --context-window"]);
 }
 
 #[test]
 fn a_server_that_refuses_tools_is_tried_by_prompt() {
     let refusal = (500, r#"{"error":{"message":"tools param requires --jinja flag"}}"#.to_owned());
-    let visit = visit(&[], Ok(()), &[refusal, taught_call()]);
-    visit.assert(true, &["--jinja", "--tools prompt"]);
+    let visit = visit(&[], Ok(()), &[refusal, taught_call(), says("Done.")]);
+    visit.assert(true, &["--jinja", "learnt        no_tools", "--tools prompt"]);
     assert_eq!(
         visit.requests.iter().map(|body| body.get("tools").is_some()).collect::<Vec<_>>(),
-        [true, false]
+        [true, false, false]
     );
 }
 
 #[test]
 fn a_short_prompt_shows_that_the_template_dropped_the_tools() {
     let answer = stream(&json!({"content": "Done."}), 90);
-    visit(&[], Ok(()), &[answer, taught_call()]).assert(true, &["leave the tools out", "--tools prompt"]);
+    let answers = [answer, taught_call(), says("Done.")];
+    visit(&[], Ok(()), &answers)
+        .assert(true, &["cannot have held the tools", "learnt        no_tools", "--tools prompt"]);
+    visit(&[("TOOL_MODE", "native")], Ok(()), &answers)
+        .assert(true, &["leave the tools out", "--tools prompt"]);
 }
 
 #[test]
@@ -113,13 +118,15 @@ fn a_refused_key_is_tried_once_and_never_shown() {
 #[test]
 fn an_unreachable_server_is_not_probed_but_one_with_no_list_is() {
     visit(&[], Err(Error::new(ErrorKind::Disconnected, "refused")), &[]).assert(false, &["FAIL", "refused"]);
-    visit(&[], Err(Error::new(ErrorKind::NotFound, "no list")), &[taught_call()]).assert(true, &["no list"]);
+    visit(&[], Err(Error::new(ErrorKind::NotFound, "no list")), &[taught_call(), says("Done.")])
+        .assert(true, &["no list"]);
 }
 
 #[test]
 fn qwen_opens_a_chat_first() {
     let chat = (200, r#"{"success":true,"data":{"id":"chat-1"}}"#.to_owned());
-    let visit = visit(&[("UPSTREAM_DIALECT", "qwen")], Ok(()), &[chat, taught_call()]);
+    let visit =
+        visit(&[("UPSTREAM_DIALECT", "qwen")], Ok(()), &[chat.clone(), taught_call(), chat, says("Done.")]);
     visit.assert(true, &["--dialect qwen --tools prompt"]);
     assert_eq!(visit.requests[1]["chat_id"], "chat-1");
 }
@@ -128,6 +135,22 @@ fn qwen_opens_a_chat_first() {
 fn a_rambling_model_is_not_waited_for() {
     let endless =
         format!("data: {}\n\n", json!({"choices": [{"delta": {"content": "and so on ".repeat(100)}}]}));
-    visit(&[], Ok(()), &[(200, endless), taught_call()])
+    visit(&[], Ok(()), &[(200, endless), taught_call(), says("Done.")])
         .assert(true, &["answered \"and so on", "--tools prompt"]);
+}
+
+#[test]
+fn the_second_turn_brings_the_models_own_call_and_reasoning() {
+    let function = json!({"name": "Bash", "arguments": r#"{"command":"ls -a"}"#});
+    let first =
+        stream(&json!({"reasoning_content": "Hidden too.", "tool_calls": [{"function": function}]}), 500);
+    let refusal = |words: &str| (400, json!({ "error": words }).to_string());
+    let cured = visit(&[], Ok(()), &[first.clone(), refusal("Roles must alternate"), says("Done.")]);
+    cured.assert(true, &["ok    second turn", "learnt        strict_roles"]);
+    let said = &cured.requests[2]["messages"][13];
+    assert_eq!(
+        (&said["reasoning_content"], &said["tool_calls"][0]["function"]),
+        (&json!("Hidden too."), &function)
+    );
+    visit(&[], Ok(()), &[first, (429, "slow down".into())]).assert(false, &["FAIL  second turn"]);
 }

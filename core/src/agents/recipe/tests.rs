@@ -5,7 +5,14 @@ use super::*;
 const ROOT: &str = "http://127.0.0.1:3000";
 
 fn recipe(agent: Agent, id: &str, context_window: Option<u64>) -> Recipe {
-    let model = Model { id: id.into(), context_window, max_output_tokens: None, chat: true, thinking: false };
+    let model = Model {
+        id: id.into(),
+        context_window,
+        max_output_tokens: None,
+        chat: true,
+        thinking: false,
+        quirks: Default::default(),
+    };
     Recipe::new(agent, ROOT, &model)
 }
 

@@ -144,7 +144,10 @@ pub(super) fn tool_use(call: &Call, id: &str, input: &str) -> Object {
     let upstream = call.block.as_deref().and_then(Object::parse);
     let mut block = upstream.unwrap_or_else(|| Object::of(object! { "type": "tool_use" }));
     block.set("id", id);
-    block.set("name", &call.name);
+    // The gate knows a toolset's call only by the set.
+    if block.get("toolset_name").is_none() {
+        block.set("name", &call.name);
+    }
     block.set("input", input.as_bytes());
     block
 }

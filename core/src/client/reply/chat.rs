@@ -2,8 +2,10 @@
 
 use super::blocks::{BlockKind, Sink, free_text};
 use super::citations::Citations;
+use super::logprobs::Logprobs;
 use super::object::Object;
 use super::{ApiWriter, ReplyEnd, ReplySpec, errors};
+use crate::conversation::seal::{CALL_SIGNATURE, DETAILS, Seal};
 use crate::ids::Ids;
 use crate::tool::ToolKind;
 use crate::write::{NULL, ToJson, escaped, list, members, object, put};
@@ -22,6 +24,9 @@ pub(super) struct Chat {
     /// The sum of the deltas, when they are not streamed.
     message: Object,
     kept: usize,
+    logprobs: Logprobs,
+    /// What goes on the next call, and the details that go out at the end, once they are whole.
+    seal: Seal,
 }
 
 impl Chat {
@@ -34,8 +39,20 @@ impl Chat {
         let head = members! { "id": id, "object": object, "created": created, "model": &shape.model };
         let head = ((prefix.as_bytes(), b"{"), head).to_bytes();
         let message = Object::of(object! { "role": "assistant", "content": NULL, "refusal": NULL });
-        let (out, citations, annotations) = Default::default();
-        Self { shape, out, head, opened: false, calls: 0, citations, annotations, message, kept: 0 }
+        let (out, citations, annotations, logprobs, seal) = Default::default();
+        Self {
+            shape,
+            out,
+            head,
+            opened: false,
+            calls: 0,
+            citations,
+            annotations,
+            message,
+            kept: 0,
+            logprobs,
+            seal,
+        }
     }
 
     /// Streams a delta of one member, or adds it to the message.
@@ -49,7 +66,11 @@ impl Chat {
     fn chunk(&mut self, delta: impl ToJson, reason: impl ToJson, beside: impl ToJson) {
         self.open();
         put!(&mut self.out, self.head, br#","choices":[{"index":0,"delta":{"#, delta);
-        put!(&mut self.out, br#"},"finish_reason":"#, reason, b"}]", beside, b"}\n\n");
+        put!(&mut self.out, b"}");
+        if let Some(logprobs) = self.logprobs.take() {
+            put!(&mut self.out, members! { "logprobs": object! { "content": logprobs, "refusal": NULL } });
+        }
+        put!(&mut self.out, br#","finish_reason":"#, reason, b"}]", beside, b"}\n\n");
     }
 
     fn end_stream(&mut self, reason: &str, ending: ReplyEnd<'_>) {
@@ -65,12 +86,16 @@ impl Chat {
 
     fn write_whole(&mut self, reason: &str, ending: ReplyEnd<'_>) {
         let mut message = std::mem::take(&mut self.message);
-        if self.calls == 0 {
-            // Content may be null only beside calls.
+        if self.calls == 0 && message.get("refusal").is_none() {
+            // Content may be null only beside calls or a refusal.
             message.append("content", "");
         }
         self.kept = 0;
-        let choice = object! { "index": 0, "message": message, "logprobs": NULL, "finish_reason": reason };
+        let logprobs =
+            self.logprobs.take().map(|list| object! { "content": list, "refusal": NULL }.to_bytes());
+        let logprobs = logprobs.unwrap_or(NULL.into());
+        let choice =
+            object! { "index": 0, "message": message, "logprobs": logprobs, "finish_reason": reason };
         let rest = members! { "usage": tokens(ending.usage), "toolgate": ending.envelope };
         put!(&mut self.out, self.head, br#","choices":["#, choice, b"]", rest, b"}");
     }
@@ -92,7 +117,12 @@ impl Sink for Chat {
         self.add("content", text);
     }
 
-    fn signature(&mut self, _: &str) {}
+    fn signature(&mut self, signature: &str) {
+        if let Some(seal) = Seal::read(signature) {
+            self.kept += signature.len();
+            self.seal.extend(seal);
+        }
+    }
 
     fn delta(&mut self, delta: &Object) {
         self.citations.delta(delta);
@@ -111,7 +141,9 @@ impl Sink for Chat {
         let kind = if is_free { "custom" } else { "function" };
         let (input, arguments) = (is_free.then(|| free_text(call)), (!is_free).then_some(&call.arguments));
         let inner = object! { "name": &call.name, "input": input, "arguments": arguments };
-        let item = (b"[", (object! { "id": id, "index": index, "type": kind, kind: inner }, b"]")).to_bytes();
+        let signature = self.seal.calls.remove(id).map(|json| json.to_string().into_bytes());
+        let item = object! { "id": id, "index": index, "type": kind, kind: inner, CALL_SIGNATURE: signature };
+        let item = (b"[", (item, b"]")).to_bytes();
         self.calls += 1;
         self.keep(item.len());
         self.add("tool_calls", item);
@@ -124,7 +156,16 @@ impl ApiWriter for Chat {
     }
 
     fn held_bytes(&self) -> usize {
-        self.out.len() + self.kept
+        self.out.len() + self.kept + self.logprobs.bytes()
+    }
+
+    fn logprobs(&mut self, list: &str) {
+        self.logprobs.add(list);
+    }
+
+    fn refusal(&mut self, text: &str) -> bool {
+        self.add("refusal", text);
+        true
     }
 
     fn finish(&mut self, ending: ReplyEnd<'_>) {
@@ -132,6 +173,10 @@ impl ApiWriter for Chat {
         let annotations = std::mem::take(&mut self.annotations);
         if !annotations.is_empty() {
             self.add("annotations", list(annotations.iter()));
+        }
+        let details = std::mem::take(&mut self.seal.details);
+        if !details.is_empty() {
+            self.add(DETAILS, serde_json::Value::from(details).to_string().as_bytes());
         }
         let reason = match ending.stop {
             Stop::ToolUse => "tool_calls",
@@ -147,7 +192,9 @@ impl ApiWriter for Chat {
 
     fn open(&mut self) {
         if !std::mem::replace(&mut self.opened, true) {
+            let waiting = std::mem::take(&mut self.logprobs);
             self.chunk(members! { "role": "assistant", "content": "" }, NULL, b"");
+            self.logprobs = waiting;
         }
     }
 

@@ -14,6 +14,7 @@ mod chat;
 mod citations;
 mod content;
 mod errors;
+mod logprobs;
 mod messages;
 mod object;
 mod responses;
@@ -47,6 +48,7 @@ pub(crate) struct ReplySpec {
     /// As the client named it.
     pub(crate) model: String,
     pub(crate) include_usage: bool,
+    pub(crate) stores_items: bool,
     pub(crate) tools: Tools,
     /// Stands in for the prompt's size until the upstream gives one.
     pub(crate) input_estimate: u64,
@@ -90,6 +92,14 @@ trait ApiWriter: Sink + Debug + Send + Sync {
     /// The bytes not yet taken, and those kept for the reply's end.
     fn held_bytes(&self) -> usize;
     fn next_round(&mut self) {}
+    fn logprobs(&mut self, _list: &str) {}
+    /// False if the API has no place for a refusal but the text.
+    fn refusal(&mut self, _text: &str) -> bool {
+        false
+    }
+    fn take_items(&mut self) -> Vec<Vec<u8>> {
+        Vec::new()
+    }
     fn finish(&mut self, ending: ReplyEnd<'_>);
     /// Streams only, like the two below.
     fn open(&mut self);
@@ -143,6 +153,18 @@ impl Reply {
         }
     }
 
+    /// `list` goes out with the next text.
+    pub(crate) fn logprobs(&mut self, list: &str) {
+        self.writer.logprobs(list);
+    }
+
+    pub(crate) fn refusal(&mut self, text: &str) {
+        self.blocks.close(self.writer.as_mut());
+        if !self.ended && !self.writer.refusal(text) {
+            self.event(&Event::Text(text.into()));
+        }
+    }
+
     /// What follows comes from another upstream request.
     pub(crate) fn next_round(&mut self) {
         if !self.ended {
@@ -184,6 +206,10 @@ impl Reply {
 
     pub(crate) fn take(&mut self) -> Vec<u8> {
         std::mem::take(self.writer.out())
+    }
+
+    pub(crate) fn take_items(&mut self) -> Vec<Vec<u8>> {
+        self.writer.take_items()
     }
 
     pub(crate) fn content_type(&self) -> &'static str {

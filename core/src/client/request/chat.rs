@@ -4,8 +4,8 @@ use super::node::Node;
 use super::{common, openai};
 use crate::Error;
 use crate::conversation::{
-    ClientTool, ContentBlock, Conversation, Extra, Message, Offer, PastCall, ReplyOptions, Role, Thinking,
-    ToolResult, Toolbox, nearest_effort,
+    ClientTool, ContentBlock, Conversation, Effort, Extra, Message, Offer, PastCall, ReplyOptions, Role,
+    Thinking, ToolResult, Toolbox,
 };
 
 const KNOWN: &[&str] = &[
@@ -107,13 +107,15 @@ fn options(request: Node<'_>) -> Result<ReplyOptions, Error> {
         return Err(choices.error("must be 1: toolgate delivers one choice for each request"));
     }
     let completion_tokens = common::token_limit(request, "max_completion_tokens")?;
+    let switch = [Some(request), request.get("chat_template_kwargs")].into_iter().flatten();
+    let switch = switch.filter_map(|holder| holder.get("enable_thinking")).map(Node::raw).next();
     Ok(ReplyOptions {
         max_tokens: completion_tokens.or(common::token_limit(request, "max_tokens")?),
-        says_completion_tokens: completion_tokens.is_some(),
         stop: common::stop_sequences(request, "stop")?,
         format: request.read("response_format", openai::format)?.flatten(),
-        effort: nearest_effort(&request.word("reasoning_effort")),
-        thinking: request.get("enable_thinking").is_some_and(|enabled| enabled.raw() == "true"),
+        effort: Effort::named(&request.word("reasoning_effort")),
+        thinking_off: request.word("reasoning_effort") == "none" || switch == Some("false"),
+        thinking: switch == Some("true"),
         extra: request.extra(KNOWN),
         ..common::sampling(request)?
     })

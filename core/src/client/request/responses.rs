@@ -1,21 +1,25 @@
 //! OpenAI's `/v1/responses`.
 
+use super::KeptItems;
 use super::common;
-use super::node::Node;
+use super::node::{IndexedJson, Node};
 use super::openai::{self, TOOL_SEARCH};
 use crate::Error;
 use crate::client::reply::unseal_thinking;
 use crate::conversation::{
-    CallArguments, ContentBlock, Conversation, EscapedText, Extra, HistoryRepair, Json, Message,
-    MessageContent, Offer, PastCall, ReplyOptions, Role, Thinking, ToolResult, flatten, nearest_effort,
+    CallArguments, ContentBlock, Conversation, Effort, EscapedText, Extra, HistoryRepair, Json, Message,
+    MessageContent, Offer, PastCall, ReplyOptions, Role, Thinking, ToolResult, flatten,
 };
+use crate::settings::DEEPEST_JSON;
 
 /// Members that point at something stored on the server.
 const STATEFUL: &[&str] = &["previous_response_id", "conversation", "prompt"];
-const STATELESS: &str = "is not supported: toolgate stores nothing. Send the whole conversation in \"input\", \
+const STATELESS: &str = "is not supported: toolgate stores no conversation. Send the whole conversation in \"input\", \
                          with \"store\": false";
+const UNKNOWN_ITEM: &str = "is an item_reference to an item that toolgate does not have: it keeps only a key's recent \
+                            items, until it restarts. Send whole items, with \"store\": false";
 
-pub(super) fn decode(request: Node<'_>, into: &mut Conversation) -> Result<(), Error> {
+pub(super) fn decode(request: Node<'_>, kept: &KeptItems<'_>, into: &mut Conversation) -> Result<(), Error> {
     if let Some(stored) = STATEFUL.iter().find_map(|key| request.get(key)) {
         return Err(stored.error(STATELESS));
     }
@@ -27,10 +31,17 @@ pub(super) fn decode(request: Node<'_>, into: &mut Conversation) -> Result<(), E
     let input = request.require("input")?;
     match input.as_text() {
         Some(text) => add(Role::User, vec![ContentBlock::text(text)], into),
-        None => input.list()?.try_for_each(|node| item(node.object()?, into))?,
+        None => input.list()?.try_for_each(|node| item_or_reference(node.object()?, kept, into))?,
     }
     openai::choose(request, &mut into.toolbox)?;
+    into.stores_items = request.get("store").is_none_or(|store| store.raw() != "false");
+    let effort = request.get("reasoning").map(|reasoning| reasoning.word("effort")).unwrap_or_default();
+    let wants_logprobs = request.items("include")?.any(|it| it.raw() == r#""message.output_text.logprobs""#);
     into.options = ReplyOptions {
+        logprobs: common::token_limit(request, "top_logprobs")?
+            .filter(|&top| top > 0)
+            .or(wants_logprobs.then_some(0)),
+        thinking_off: effort == "none",
         max_tokens: common::token_limit(request, "max_output_tokens")?,
         format: request
             .get("text")
@@ -38,10 +49,26 @@ pub(super) fn decode(request: Node<'_>, into: &mut Conversation) -> Result<(), E
             .map(openai::format)
             .transpose()?
             .flatten(),
-        effort: request.get("reasoning").and_then(|reasoning| nearest_effort(&reasoning.word("effort"))),
+        effort: Effort::named(&effort),
         ..common::sampling(request)?
     };
     Ok(())
+}
+
+/// A reference may leave its type unsaid.
+fn item_or_reference(node: Node<'_>, kept: &KeptItems<'_>, into: &mut Conversation) -> Result<(), Error> {
+    let is_bare = || node.get("type").or(node.get("role")).is_none() && node.get("id").is_some();
+    if node.word("type") != "item_reference" && !is_bare() {
+        return item(node, into);
+    }
+    let json = (kept.find)(&node.require("id")?.string()?).ok_or_else(|| node.error(UNKNOWN_ITEM))?;
+    into.body_bytes += json.len();
+    if into.body_bytes > kept.max_body_bytes {
+        return Err(
+            node.error("makes the request larger than MAX_BODY_BYTES, with the items that it refers to")
+        );
+    }
+    item(IndexedJson::parse("a stored item", json.as_bytes().into(), DEEPEST_JSON)?.root(), into)
 }
 
 fn item(item: Node<'_>, into: &mut Conversation) -> Result<(), Error> {
@@ -63,7 +90,6 @@ fn item(item: Node<'_>, into: &mut Conversation) -> Result<(), Error> {
             add_result(item, load_tools(item, &mut into.toolbox.offers)?, into)
         }
         "tool_search_output" | "additional_tools" => openai::add_offers(item, &mut into.toolbox.offers)?,
-        "item_reference" => return Err(item.error(&format!("is an item_reference, which {STATELESS}"))),
         _ => drop(into.repairs.insert(HistoryRepair::BlockLeftOut)),
     }
     Ok(())

@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::{HistoryRepair, Mender};
-use crate::conversation::{
-    ContentBlock, EscapedText, Message, MessageContent, PastCall, Role, ToolResult, names,
-};
+use crate::conversation::{ContentBlock, EscapedText, Message, MessageContent, PastCall, Role, ToolResult};
 
 const MISSING_RESULT: &str = "No result was recorded for this call. It may or may not have run.";
 
@@ -47,7 +45,7 @@ impl Mender<'_> {
         for (position, call) in calls.enumerate() {
             let given = call.id.clone();
             while !self.rules.accepts_id(&call.id) || !self.ids.insert(call.id.clone()) {
-                call.id = names::fresh_id(&given, self.ids_tried);
+                call.id = self.rules.fresh_id(&given, self.ids_tried);
                 self.ids_tried += 1;
                 self.repairs.insert(HistoryRepair::RenamedId);
             }

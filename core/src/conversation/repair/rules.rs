@@ -1,6 +1,7 @@
 //! What a history's reader demands beyond calls and results that pair up.
 
 use crate::conversation::{Pairing, names};
+use crate::settings::Quirk;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {
@@ -13,6 +14,7 @@ pub(crate) struct Rules {
     pub(super) order_results: bool,
     plain_ids: bool,
     short_ids: bool,
+    nine_char_ids: bool,
 }
 
 impl Rules {
@@ -24,6 +26,7 @@ impl Rules {
         order_results: false,
         plain_ids: true,
         short_ids: false,
+        nine_char_ids: false,
     };
 
     pub(crate) fn of(pairing: Pairing) -> Self {
@@ -35,6 +38,7 @@ impl Rules {
             order_results: pairing.by_prompt || !pairing.same_protocol(),
             plain_ids: native && pairing.profile.plain_ids,
             short_ids: native && pairing.profile.short_ids,
+            nine_char_ids: native && pairing.has(Quirk::NineCharIds),
         }
     }
 
@@ -42,5 +46,10 @@ impl Rules {
         !id.is_empty()
             && (!self.plain_ids || names::is_plain(id))
             && (!self.short_ids || id.len() <= names::MAX_OPENAI_ID)
+            && (!self.nine_char_ids || names::is_nine_chars(id))
+    }
+
+    pub(super) fn fresh_id(self, id: &str, salt: usize) -> String {
+        if self.nine_char_ids { names::nine_char_id(id, salt) } else { names::fresh_id(id, salt) }
     }
 }

@@ -48,8 +48,13 @@ fn every_api_reaches_an_upstream_as_its_own_client_would_write_it() {
         expected["stream"] = true.into();
         if dialect == Dialect::OpenAi {
             expected["stream_options"] = json!({"include_usage": true});
+            expected["tool_choice"] = "required".into();
         }
         for &api in Api::ALL {
+            let mut expected = expected.clone();
+            if dialect == Dialect::Anthropic && api != native {
+                expected["cache_control"] = json!({"type": "ephemeral"});
+            }
             let sent = send(api, same_request(api), &target(dialect));
             assert_eq!((&sent.body, sent.repairs.as_slice()), (&expected, &[][..]), "{api} to {dialect}");
         }

@@ -179,11 +179,11 @@ fn a_refused_name_has_one_alias_in_tools_choice_and_history() {
             "tool_choice": {"type": "function", "function": {"name": name}},
             "messages": [chat_call("a", name, "{}"), chat_result("a", "ok")],
         });
-        let sent = send(Api::Chat, request, &target(Dialect::OpenAi));
+        let sent = send(Api::Chat, request, &target(Dialect::Anthropic));
         let [alias, other] = tool_names(&sent)[..] else { panic!("two tools") };
         assert!(alias != other && alias.len() <= 64 && crate::conversation::names::is_plain(alias));
-        assert_eq!(sent.body["tool_choice"]["function"]["name"], alias);
-        assert_eq!(sent.body["messages"][0]["tool_calls"][0]["function"]["name"], alias);
+        assert_eq!(sent.body["tool_choice"]["name"], alias);
+        assert_eq!(sent.body["messages"][0]["content"][0]["name"], alias);
         assert_eq!(sent.conversation.tools().get(name).unwrap().upstream_name(), alias);
     }
 }

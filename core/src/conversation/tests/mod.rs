@@ -3,6 +3,7 @@
 mod agents;
 mod bad_input;
 mod crossing;
+mod forms;
 mod history;
 mod prompt;
 mod properties;

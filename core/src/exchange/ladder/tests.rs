@@ -12,6 +12,7 @@ fn decide_on(dialect: Dialect, attempts: &mut Attempts, end: &End) -> &'static s
         Decision::Resume => "resume",
         Decision::Retry(_) => "retry",
         Decision::Resend(..) => "resend",
+        Decision::Adapt(..) => "adapt",
         Decision::GiveUp(_) => "give up",
     }
 }

@@ -13,7 +13,7 @@ use super::ladder::RetriesLeft;
 use super::plan::TurnPlan;
 use crate::ids::Ids;
 use crate::settings::Settings;
-use crate::{Api, Time};
+use crate::{Api, Time, ToolMode};
 
 const VERSION: u64 = 1;
 
@@ -115,7 +115,10 @@ fn reading_settings(TurnPlan { settings, upstream, .. }: &TurnPlan) -> BTreeMap<
     let scope = upstream.tool_scope.map(|scope| ("TOOL_SCOPE", scope.to_string()));
     let always = [
         ("UPSTREAM_DIALECT", upstream.dialect.to_string()),
-        ("TOOL_MODE", upstream.tool_mode.to_string()),
+        (
+            "TOOL_MODE",
+            if upstream.teaches_by_prompt() { ToolMode::Prompt } else { ToolMode::Native }.to_string(),
+        ),
         ("TEXT_CALLS", settings.reads_text_calls(upstream).to_string()),
         ("PARALLEL_TOOL_CALLS", settings.parallel_calls.to_string()),
         ("AGENT_TURN_MAX_TOOL_CALLS", settings.max_calls.to_string()),

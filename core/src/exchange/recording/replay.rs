@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{BodyEnd, Readable, RecordedRound, Recording, VERSION, to_bytes};
-use crate::client::request::decode;
+use crate::client::request::{KeptItems, decode_with};
 use crate::exchange::fetch::is_success;
 use crate::exchange::plan::TurnPlan;
 use crate::http::Headers;
@@ -64,10 +64,15 @@ fn replay_recording(file: &[u8], tools: Option<Tools>, dialect: Option<Dialect>)
     let given = dialect.map(|dialect| ("UPSTREAM_DIALECT", dialect.as_str()));
     let pairs: Vec<_> = recorded.chain(given).chain([("UPSTREAM_URL", "http://replay.invalid")]).collect();
     let settings = Arc::new(Settings::from_pairs(&pairs)?);
-    let conversation =
-        decode(recording.api, &Headers::default(), to_bytes(&recording.request), settings.max_depth)?;
+    // A recording lacks the items that its request refers to, and they do not change how a round is read.
+    let kept = KeptItems {
+        find: &|_| Some(r#"{"role":"assistant","content":"(a stored item)"}"#.into()),
+        max_body_bytes: usize::MAX,
+    };
+    let request = to_bytes(&recording.request);
+    let conversation = decode_with(recording.api, &Headers::default(), request, settings.max_depth, &kept)?;
     let plan =
-        TurnPlan::new(&conversation, recording.model, settings.upstream(Arc::default()), settings.clone())?;
+        TurnPlan::new(conversation, recording.model, settings.upstream(Arc::default()), settings.clone())?;
     let tools = tools.unwrap_or_else(|| plan.conversation.tools());
     let rounds = recording.rounds.iter().map(|round| {
         let parser = Parser::new(settings.dialect, tools.clone(), plan.parser_options(round.retries_left));

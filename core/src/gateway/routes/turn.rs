@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::client::request::decode;
+use crate::client::request::{KeptItems, decode};
 use crate::conversation::add_notes;
+use crate::conversation::seal::restore_seals;
 use crate::exchange::{Responder, RunState, Turn, TurnRequest, Wait, excerpt, limits};
 use crate::gateway::SaveMode;
 use crate::gateway::access::Caller;
@@ -17,6 +18,7 @@ use crate::gateway::refresh::with_models;
 use crate::gateway::shared_ledger::Mirror;
 use crate::gateway::state::Shared;
 use crate::http::Headers;
+use crate::json::walk;
 use crate::settings::model_map::{MAX_NAME_CHARS, Match};
 use crate::{Api, Error, Time};
 
@@ -35,8 +37,11 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskSco
         // The body still counts while the turn waits for the model list.
         let mut held = cx.state.capacity.held_bytes.share();
         let seed = cx.state.ids.lock().draw();
-        let mut request = TurnRequest::read(api, &headers, body, &settings, seed)?;
+        let find = |id: &str| cx.state.keepsakes.lock().get(&caller.owner, id);
+        let kept = KeptItems { find: &find, max_body_bytes: settings.max_body_bytes };
+        let mut request = TurnRequest::read(api, &headers, body, &settings, &kept, seed)?;
         let conversation = &mut request.conversation;
+        restore_seals(&mut conversation.messages, find);
         let note =
             add_notes(&mut conversation.messages, |id| cx.state.notebook.lock().get(&caller.owner, id));
         let refresh = needs_new_list(&conversation.model, cx);
@@ -72,9 +77,13 @@ pub(super) fn count_tokens(headers: Headers, cx: &mut TaskScope) -> JobResult {
 /// A name that the old list settles is not kept waiting; the list is renewed behind it.
 fn needs_new_list(requested: &str, cx: &TaskScope) -> bool {
     let stale = cx.state.catalog.lock().is_worth_waiting(cx.now);
-    stale
-        && (cx.state.models().is_empty()
-            || !matches!(cx.state.resolve(requested).1, Match::Alias | Match::Listed))
+    stale && {
+        let (model, how) = cx.state.resolve(requested);
+        let catalog = cx.state.catalog.lock();
+        catalog.models.is_empty()
+            || !matches!(how, Match::Alias | Match::Listed)
+            || catalog.lacks_window(&model.id)
+    }
 }
 
 struct Running {
@@ -99,6 +108,17 @@ impl Running {
         if outcome != RunState::Running {
             if let Some((call_ids, note)) = turn.missed_calls_note() {
                 self.state.notebook.lock().keep(&self.key.owner, call_ids, &note);
+            }
+            for item in turn.audience.take_items() {
+                let item = String::from_utf8_lossy(&item);
+                self.state.keepsakes.lock().keep(
+                    &self.key.owner,
+                    &walk::text(&item, "id").unwrap_or_default(),
+                    &item,
+                );
+            }
+            if turn.report.tally.first_output.is_some() {
+                self.state.catalog.lock().note_loaded(turn.target().1);
             }
             self.state.metrics.lock().add_turn(self.api, outcome, &turn.report.tally, now);
             self.state.ledger.lock().end_turn(&self.key, outcome, now);

@@ -2,28 +2,34 @@
 
 use std::borrow::Cow;
 
-use super::common::{Carryover, NO_ARGUMENTS, output_limit, post};
+use super::common::{Carryover, NO_ARGUMENTS, output_limit, post, sampling};
 use crate::ToolChoice;
 use crate::conversation::{
-    Budget, ClientTool, ContentBlock, Conversation, Json, Media, MediaKind, Message, MessageContent, Offer,
-    OutputFormat, Pairing, ReplyOptions, Role, Source, Thinking, Toolbox,
+    Budget, ClientTool, ContentBlock, Conversation, Effort, Extra, Json, Media, MediaKind, Message,
+    MessageContent, Offer, OutputFormat, Pairing, ReplyOptions, Role, Source, Thinking, Toolbox,
 };
 use crate::http::Request;
 use crate::json::walk;
-use crate::settings::ModelServer;
+use crate::settings::{ModelServer, Profile, Quirk};
 use crate::tool::ToolKind;
 use crate::write::{ToJson, items, list, members, object, separated, written};
 
 /// The API demands a limit. This one serves when neither the client nor the model list gives any.
 const DEFAULT_MAX_TOKENS: u64 = 8192;
 const LEAST_THINKING_BUDGET: u64 = 1024;
+const ADAPTIVE: &str = r#"{"type":"adaptive"}"#;
 
 pub(super) fn request(conversation: &Conversation, upstream: &ModelServer, paused: &Carryover) -> Request {
     let Conversation { model, system, messages, toolbox, options, .. } = conversation;
     let most = upstream.model(model).max_output_tokens;
     let limit = output_limit(conversation, upstream).or(most).unwrap_or(DEFAULT_MAX_TOKENS);
     let same_protocol = Pairing::new(conversation.api, upstream).same_protocol();
-    let mut extra = options.extra.clone();
+    let profile = &upstream.profile;
+    let mut extra = if same_protocol { options.extra.clone() } else { translated_options(options) };
+    fit_thinking(&mut extra, conversation, limit, profile);
+    // A thinking model refuses sampling settings, which an OpenAI client cannot know.
+    let samples = same_protocol || options.effort.is_none();
+    let temperature = options.temperature.clone().map(|it| if same_protocol { it } else { at_most_one(it) });
     extra.retain(|key| key != "container" || paused.container_id.is_none());
     let turns = (items(messages.iter().map(message)), separated(b"", resumed(paused)));
     let body = object! {
@@ -35,9 +41,9 @@ pub(super) fn request(conversation: &Conversation, upstream: &ModelServer, pause
         "stop_sequences": (!options.stop.is_empty()).then(|| list(options.stop.iter())),
         "container": &paused.container_id,
         ..extra,
-        ..same_protocol.then(|| sampling(options, options.temperature.clone())),
-        "thinking": options.budget.as_ref().map(|budget| manual_thinking(budget, options.max_tokens, limit)),
-        ..(!same_protocol).then(|| translated_options(options)),
+        ..samples.then(|| sampling(options, temperature, profile)),
+        // OpenAI's API caches a prompt unasked, so its clients never ask.
+        "cache_control": (!same_protocol && !profile.has(Quirk::NoCacheControl)).then_some(object! { "type": "ephemeral" }),
         "stream": true,
     };
     let size = conversation.footprint() + paused.blocks.iter().map(String::len).sum::<usize>();
@@ -151,8 +157,48 @@ fn tool_choice(toolbox: &Toolbox) -> impl ToJson {
     object! { "type": kind, "name": name, "disable_parallel_tool_use": single, ..&toolbox.choice_extra }
 }
 
-fn sampling(options: &ReplyOptions, temperature: Option<Json>) -> impl ToJson {
-    members! { "temperature": temperature, "top_p": &options.top_p, "top_k": &options.top_k }
+/// Puts `thinking` and the effort in the form that the model takes.
+fn fit_thinking(
+    extra: &mut Extra,
+    Conversation { options, toolbox, .. }: &Conversation,
+    limit: u64,
+    profile: &Profile,
+) {
+    let kind =
+        extra.get("thinking").and_then(|it| walk::text(it.as_str(), "type")).unwrap_or_default().into_owned();
+    let as_budget = kind == "adaptive" && profile.has(Quirk::NoAdaptiveThinking);
+    if as_budget || kind == "disabled" && profile.has(Quirk::NoThinkingOff) {
+        extra.retain(|key| key != "thinking");
+    }
+    // A budget rules out a forced call.
+    let is_forced = matches!(toolbox.choice, Some(ToolChoice::Required | ToolChoice::Named(_)));
+    let tokens = usual_budget(options.effort).min(limit / 2);
+    let thinking = match &options.budget {
+        Some(_) if profile.has(Quirk::NoThinkingBudget) => ADAPTIVE.into(),
+        Some(budget) => manual_thinking(budget, options.max_tokens, limit).to_json(),
+        None if as_budget && !is_forced && tokens >= LEAST_THINKING_BUDGET => {
+            object! { "type": "enabled", "budget_tokens": tokens }.to_json()
+        }
+        None => String::new(),
+    };
+    if !thinking.is_empty() {
+        extra.fill("thinking", thinking);
+    }
+    if profile.has(Quirk::NoEffort) {
+        extra.remove_inner("output_config", "effort");
+    } else if let Some(effort) =
+        options.effort.filter(|it| profile.has(Quirk::PlainEfforts) && *it > Effort::High)
+    {
+        extra.set_inner("output_config", "effort", effort.plain().as_str());
+    }
+}
+
+fn usual_budget(effort: Option<Effort>) -> u64 {
+    match effort.map(Effort::plain) {
+        Some(Effort::Low) => LEAST_THINKING_BUDGET,
+        Some(Effort::High) => 16384,
+        _ => 4096,
+    }
 }
 
 /// A budget must stay below the limit, so it follows when the limit has been lowered.
@@ -163,22 +209,22 @@ fn manual_thinking(budget: &Budget, asked: Option<u64>, limit: u64) -> impl ToJs
         .then(|| object! { ..&budget.extra, "budget_tokens": tokens })
 }
 
-fn translated_options(options: &ReplyOptions) -> impl ToJson {
-    // OpenAI's scale goes up to 2, and Anthropic's to 1.
-    let too_hot = |temperature: &Json| temperature.as_str().parse().is_ok_and(|value: f64| value > 1.0);
-    let temperature = options.temperature.clone().map(|it| if too_hot(&it) { Json::new("1") } else { it });
-    let format = match &options.format {
-        Some(OutputFormat::Schema { schema, .. }) => {
-            Some(object! { "type": "json_schema", "schema": schema })
-        }
-        _ => None,
-    };
-    let effort = options.effort;
-    let is_configured = effort.is_some() || format.is_some();
-    members! {
-        "thinking": effort.map(|_| object! { "type": "adaptive" }),
-        // A thinking model refuses sampling settings.
-        ..effort.is_none().then(|| sampling(options, temperature)),
-        "output_config": is_configured.then(|| object! { "effort": effort, "format": format }),
+/// OpenAI's scale of temperature goes up to 2, and Anthropic's to 1.
+fn at_most_one(number: Json) -> Json {
+    if number.as_str().parse().is_ok_and(|value: f64| value > 1.0) { Json::new("1") } else { number }
+}
+
+/// The members that an Anthropic client would have sent for the same wishes.
+fn translated_options(options: &ReplyOptions) -> Extra {
+    let mut extra = Extra::default();
+    if options.thinking_off {
+        extra.fill("thinking", r#"{"type":"disabled"}"#);
+    } else if let Some(effort) = options.effort {
+        extra.fill("thinking", ADAPTIVE);
+        extra.set_inner("output_config", "effort", effort.max(Effort::Low).as_str());
     }
+    if let Some(OutputFormat::Schema { schema, .. }) = &options.format {
+        extra.set_inner("output_config", "format", object! { "type": "json_schema", "schema": schema });
+    }
+    extra
 }

@@ -4,9 +4,10 @@ mod anthropic;
 mod common;
 mod openai;
 mod qwen;
+mod schema;
 
 pub(crate) use anthropic::message as anthropic_message_json;
-pub(crate) use common::{Carryover, list_models};
+pub(crate) use common::{Carryover, list_models, list_windows};
 pub(crate) use qwen::{chat_id, new_chat};
 
 use crate::conversation::{Conversation, prompt};

@@ -1,6 +1,6 @@
 //! A scripted model server. A script is a list of rounds, each a list of steps, as in the fixtures.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -28,6 +28,8 @@ pub(crate) struct ScriptedUpstream {
     /// Bytes in a read; 0 for a frame each.
     pub(crate) read_size: usize,
     pub(crate) models: Vec<WireStep>,
+    /// What a GET of each URL gives in place of `models`.
+    pub(crate) pages: BTreeMap<&'static str, Value>,
     pub(crate) lists: usize,
     /// Each round's request.
     pub(crate) requests: Vec<Request>,
@@ -43,6 +45,7 @@ impl ScriptedUpstream {
             split: 0,
             read_size: 0,
             models: vec![],
+            pages: BTreeMap::new(),
             lists: 0,
             requests: vec![],
             chats: 0,
@@ -72,7 +75,11 @@ impl ScriptedUpstream {
     pub(super) fn answer(&mut self, request: Request) -> VecDeque<WireStep> {
         if request.method == "GET" {
             self.lists += 1;
-            return self.models.clone().into();
+            return self
+                .pages
+                .get(&*request.url)
+                .map_or_else(|| self.models.clone(), |page| whole(200, page))
+                .into();
         }
         if request.url.ends_with("/chats/new") {
             self.chats += 1;

@@ -4,6 +4,7 @@ use super::stream::NumberedEvents;
 use crate::client::reply::UNSIGNED;
 use crate::client::reply::blocks::{free_text, is_signed};
 use crate::client::reply::citations::Citations;
+use crate::client::reply::logprobs::Logprobs;
 use crate::client::reply::object::Object;
 use crate::ids::Ids;
 use crate::tool::ToolKind;
@@ -27,23 +28,26 @@ pub(super) struct MessageItem {
     text: String,
     pub(super) citations: Citations,
     annotations: Vec<Vec<u8>>,
+    logprobs: Logprobs,
 }
 
 impl MessageItem {
     pub(super) fn open(stream: &mut NumberedEvents, ids: &mut Ids, index: u64) -> Self {
         let id = ids.mint("msg_");
         let place = members! { "item_id": &id, "output_index": index, "content_index": 0 }.to_bytes();
-        let (text, citations, annotations) = Default::default();
-        let message = Self { id, index, place, text, citations, annotations };
+        let (text, citations, annotations, logprobs) = Default::default();
+        let message = Self { id, index, place, text, citations, annotations, logprobs };
         stream.item("added", index, message.item("in_progress", None));
         stream.event("content_part.added", members! { ..&message.place, "part": message.part() });
         message
     }
 
-    pub(super) fn text(&mut self, stream: &mut NumberedEvents, text: &str) {
+    pub(super) fn text(&mut self, stream: &mut NumberedEvents, text: &str, logprobs: Logprobs) {
         self.text.push_str(text);
         self.citations.text(text);
-        stream.event("output_text.delta", (&self.place, (br#","logprobs":[],"delta":"#, text)));
+        let delta = ((br#","logprobs":"#, &logprobs), (br#","delta":"#, text));
+        stream.event("output_text.delta", (&self.place, delta));
+        self.logprobs.append(logprobs);
     }
 
     pub(super) fn end_block(&mut self, stream: &mut NumberedEvents) {
@@ -57,19 +61,37 @@ impl MessageItem {
 
     pub(super) fn close(self, stream: &mut NumberedEvents, status: &str) -> Vec<u8> {
         let part = self.part().to_bytes();
-        stream.event("output_text.done", members! { ..&self.place, "logprobs": b"[]", "text": &self.text });
+        stream.event(
+            "output_text.done",
+            members! { ..&self.place, "logprobs": &self.logprobs, "text": &self.text },
+        );
         stream.event("content_part.done", members! { ..&self.place, "part": &part });
         stream.done(self.index, self.item(status, Some(&part)))
     }
 
     fn part(&self) -> impl ToJson {
-        object! { "type": "output_text", "text": &self.text, "annotations": list(self.annotations.iter()) }
+        let logprobs = (self.logprobs.bytes() > 0).then_some(&self.logprobs);
+        object! { "type": "output_text", "text": &self.text, "annotations": list(self.annotations.iter()), "logprobs": logprobs }
     }
 
     fn item(&self, status: &str, part: Option<&[u8]>) -> impl ToJson {
         let parts = list(part.into_iter());
         object! { "id": &self.id, "type": "message", "status": status, "role": "assistant", "content": parts }
     }
+}
+
+/// Writes a whole message whose one part is a refusal.
+pub(super) fn refusal_item(stream: &mut NumberedEvents, ids: &mut Ids, index: u64, text: &str) -> Vec<u8> {
+    let id = ids.mint("msg_");
+    let head = members! { "id": &id, "type": "message", "role": "assistant" };
+    let place = members! { "item_id": &id, "output_index": index, "content_index": 0 };
+    let part = |text| object! { "type": "refusal", "refusal": text };
+    stream.item("added", index, object! { ..&head, "status": "in_progress", "content": b"[]" });
+    stream.event("content_part.added", members! { ..&place, "part": part("") });
+    stream.event("refusal.delta", members! { ..&place, "delta": text });
+    stream.event("refusal.done", members! { ..&place, "refusal": text });
+    stream.event("content_part.done", members! { ..&place, "part": part(text) });
+    stream.done(index, object! { ..head, "status": "completed", "content": (b"[", (part(text), b"]")) })
 }
 
 /// Reasoning goes out as a summary, which is the part that Codex and opencode show.

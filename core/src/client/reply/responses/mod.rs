@@ -5,9 +5,10 @@ mod stream;
 
 pub(crate) use items::unseal_thinking;
 
-use self::items::{MessageItem, Reasoning, call_item};
+use self::items::{MessageItem, Reasoning, call_item, refusal_item};
 use self::stream::NumberedEvents;
 use super::blocks::{BlockKind, Sink};
+use super::logprobs::Logprobs;
 use super::object::Object;
 use super::{ApiWriter, ReplyEnd, ReplySpec, errors};
 use crate::ids::Ids;
@@ -23,8 +24,10 @@ pub(super) struct Responses {
     head: Vec<u8>,
     /// The finished items. The last event repeats them all, so even a stream keeps them.
     output: Vec<Vec<u8>>,
+    stores_items: bool,
     open: Option<Item>,
     kept: usize,
+    logprobs: Logprobs,
 }
 
 #[derive(Debug)]
@@ -42,7 +45,17 @@ impl Responses {
         let required = br#","store":false,"parallel_tool_calls":true,"tool_choice":"auto","tools":[]"#;
         let head = (b"{", (own, required)).to_bytes();
         let stream = NumberedEvents::new(shape.stream);
-        Self { stream, ids, tools: shape.tools, head, output: Vec::new(), open: None, kept: 0 }
+        Self {
+            stream,
+            ids,
+            tools: shape.tools,
+            stores_items: shape.stores_items,
+            head,
+            output: Vec::new(),
+            open: None,
+            kept: 0,
+            logprobs: Logprobs::default(),
+        }
     }
 
     /// Closes the open item and gives the next one's index.
@@ -70,11 +83,15 @@ impl Responses {
     fn end(&mut self, status: &str, members: impl ToJson, beside: impl ToJson) {
         let output = std::mem::take(&mut self.output);
         let response =
-            (&self.head, (members! { "status": status, "output": list(output.iter()), ..members }, b"}"));
+            (&self.head, (members! { "status": status, "output": list(output.iter()), ..members }, b"}"))
+                .to_bytes();
         self.kept = 0;
         match self.stream.enabled {
             true => self.stream.event(status, members! { ..beside, "response": response }),
-            false => self.stream.out = response.to_bytes(),
+            false => self.stream.out = response,
+        }
+        if self.stores_items {
+            self.output = output;
         }
     }
 }
@@ -96,7 +113,9 @@ impl Sink for Responses {
     fn text(&mut self, _: BlockKind, text: &str) {
         self.kept += text.len();
         match &mut self.open {
-            Some(Item::Message(message)) => message.text(&mut self.stream, text),
+            Some(Item::Message(message)) => {
+                message.text(&mut self.stream, text, std::mem::take(&mut self.logprobs))
+            }
             Some(Item::Reasoning(reasoning)) => reasoning.text(&mut self.stream, text),
             None => {}
         }
@@ -140,6 +159,21 @@ impl ApiWriter for Responses {
 
     fn held_bytes(&self) -> usize {
         self.stream.out.len() + self.kept
+    }
+
+    fn logprobs(&mut self, list: &str) {
+        self.kept += list.len();
+        self.logprobs.add(list);
+    }
+
+    fn refusal(&mut self, text: &str) -> bool {
+        let index = self.next_index();
+        self.output.push(refusal_item(&mut self.stream, &mut self.ids, index, text));
+        true
+    }
+
+    fn take_items(&mut self) -> Vec<Vec<u8>> {
+        std::mem::take(&mut self.output)
     }
 
     fn next_round(&mut self) {

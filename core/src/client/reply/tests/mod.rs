@@ -31,6 +31,7 @@ fn reply(api: Api, stream: bool) -> Reply {
         api,
         stream,
         model: "asked-for".into(),
+        stores_items: false,
         include_usage: true,
         tools: tools.into_iter().collect(),
         input_estimate: 42,

@@ -5,7 +5,7 @@ mod blocks;
 use super::common;
 use super::node::Node;
 use crate::conversation::{
-    Budget, ClientTool, Conversation, Message, Offer, OutputFormat, ReplyOptions, ServerTool, Toolbox,
+    Budget, ClientTool, Conversation, Effort, Message, Offer, OutputFormat, ReplyOptions, ServerTool, Toolbox,
 };
 use crate::http::Headers;
 use crate::tool::ToolKind;
@@ -96,7 +96,9 @@ fn options(request: Node<'_>, headers: &Headers) -> Result<ReplyOptions, Error> 
         max_tokens: common::token_limit(request, "max_tokens")?,
         stop: common::stop_sequences(request, "stop_sequences")?,
         format: format(request),
+        effort: request.get("output_config").and_then(|config| Effort::named(&config.word("effort"))),
         thinking: manual.is_some(),
+        thinking_off: request.get("thinking").is_some_and(|thinking| thinking.word("type") == "disabled"),
         budget,
         extra,
         version: headers.get("anthropic-version").map(str::to_owned),

@@ -1,0 +1,158 @@
+//! The ways in which a server wants a request changed. `upstream::refusal` says which refusal calls for each.
+
+use std::fmt;
+use std::ops::{BitOr, BitOrAssign, Sub};
+
+use crate::event::named_enum;
+
+named_enum! {
+    /// One change to the requests for a server and model.
+    pub(crate) enum Quirk {
+        /// Call ids are nine letters or digits.
+        NineCharIds = "nine_char_ids",
+        /// User and assistant take turns, and the assistant speaks after a tool.
+        StrictRoles = "strict_roles",
+        /// The system prompt opens the first user message.
+        NoSystemRole = "no_system_role",
+        /// A note stands in for each image.
+        NoImages = "no_images",
+        /// Past reasoning goes as `reasoning`, not `reasoning_content`.
+        ReasoningField = "reasoning_field",
+        /// Past reasoning is left out.
+        NoReasoning = "no_reasoning",
+        /// Every assistant message has a `reasoning_content`.
+        PaddedReasoning = "padded_reasoning",
+        /// A call whose signature is lost gets Gemini's stand-in.
+        SignedCalls = "signed_calls",
+        /// Signatures and `reasoning_details` are left out.
+        NoSignatures = "no_signatures",
+        /// Tools are taught by prompt.
+        NoTools = "no_tools",
+        /// A demand for a call is made in words.
+        NoToolChoice = "no_tool_choice",
+        /// `parallel_tool_calls` is left out. The gate still keeps to it.
+        NoParallelFlag = "no_parallel_flag",
+        /// A tool's `strict` is left out.
+        NoStrict = "no_strict",
+        /// A schema's `pattern` moves to its description.
+        NoPatterns = "no_patterns",
+        /// Every object schema has `properties`.
+        NeedsProperties = "needs_properties",
+        /// Even a `$ref` that cannot be written out is left out.
+        NoRefs = "no_refs",
+        /// All but a schema's basic keywords move to its description.
+        PlainSchemas = "plain_schemas",
+        /// An output format goes beside tools, since calls stay possible.
+        FormatBesideTools = "format_beside_tools",
+        /// An output schema is asked for in words.
+        NoJsonSchema = "no_json_schema",
+        /// JSON output with no schema is asked for in words.
+        NoJsonObject = "no_json_object",
+        /// The limit on a reply goes as `max_completion_tokens`.
+        MaxCompletionTokens = "max_completion_tokens",
+        /// `stream_options` is left out.
+        NoStreamOptions = "no_stream_options",
+        /// An effort becomes the nearest of low, medium and high.
+        PlainEfforts = "plain_efforts",
+        /// The effort is left out.
+        NoEffort = "no_effort",
+        /// The effort also goes in `chat_template_kwargs`.
+        TemplateEffort = "template_effort",
+        /// "Thinking off" is not said as an effort, or as Anthropic's `thinking`.
+        NoThinkingOff = "no_thinking_off",
+        /// `chat_template_kwargs` is left out.
+        NoTemplateKwargs = "no_template_kwargs",
+        /// Adaptive thinking becomes a budget.
+        NoAdaptiveThinking = "no_adaptive_thinking",
+        /// A thinking budget becomes adaptive thinking.
+        NoThinkingBudget = "no_thinking_budget",
+        /// `top_p` is left out beside `temperature`.
+        OneSampler = "one_sampler",
+        /// `temperature` is left out.
+        NoTemperature = "no_temperature",
+        /// `top_p` is left out.
+        NoTopP = "no_top_p",
+        /// `top_k` is left out.
+        NoTopK = "no_top_k",
+        /// Prompt caching is not turned on for OpenAI clients.
+        NoCacheControl = "no_cache_control",
+        /// The key does not go as `Authorization: Bearer`.
+        NoBearer = "no_bearer",
+        /// The key also goes as `api-key`.
+        ApiKeyHeader = "api_key_header",
+        /// The server cuts a prompt that is too long, so the gateway reports the overflow.
+        SilentOverflow = "silent_overflow",
+    }
+}
+
+/// A set of quirks. It is shown as the list that `UPSTREAM_QUIRKS` takes.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Quirks(u64);
+
+const _: () = assert!(Quirk::ALL.len() <= u64::BITS as usize);
+
+impl Quirks {
+    pub(crate) const fn of(mut quirks: &[Quirk]) -> Self {
+        let mut bits = 0;
+        while let [first, rest @ ..] = quirks {
+            (bits, quirks) = (bits | 1 << *first as u32, rest);
+        }
+        Self(bits)
+    }
+
+    pub(crate) fn has(self, quirk: Quirk) -> bool {
+        self.0 & Self::from(quirk).0 != 0
+    }
+
+    pub(crate) fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+}
+
+impl From<Quirk> for Quirks {
+    fn from(quirk: Quirk) -> Self {
+        Self::of(&[quirk])
+    }
+}
+
+impl<T: Into<Self>> BitOr<T> for Quirks {
+    type Output = Self;
+
+    fn bitor(self, more: T) -> Self {
+        Self(self.0 | more.into().0)
+    }
+}
+
+impl<T: Into<Self>> BitOrAssign<T> for Quirks {
+    fn bitor_assign(&mut self, more: T) {
+        *self = *self | more;
+    }
+}
+
+impl<T: Into<Self>> Sub<T> for Quirks {
+    type Output = Self;
+
+    fn sub(self, less: T) -> Self {
+        Self(self.0 & !less.into().0)
+    }
+}
+
+impl fmt::Display for Quirks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = Quirk::ALL.iter().filter(|quirk| self.has(**quirk)).map(|quirk| quirk.as_str());
+        f.write_str(&names.collect::<Vec<_>>().join(","))
+    }
+}
+
+impl fmt::Debug for Quirks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{self}]")
+    }
+}
+
+/// What the user has settled, so that it is not learnt.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Pins {
+    pub(crate) on: Quirks,
+    pub(crate) off: Quirks,
+}
