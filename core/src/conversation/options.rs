@@ -1,7 +1,7 @@
 //! What a request asks of the reply.
 
 use super::span::{EscapedText, Extra, Json};
-use crate::event::named_enum;
+use toolgate_parser::internal::named_enum;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ReplyOptions {

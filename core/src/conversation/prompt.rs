@@ -7,9 +7,10 @@ use super::{
     ClientTool, ContentBlock, Conversation, Message, Offer, OutputFormat, Pairing, PastCall, Role,
     ToolResult, Toolbox, roles,
 };
-use crate::json::{span_in, string, walk};
 use crate::settings::{ModelServer, Quirk};
-use crate::{Api, ToolChoice, text};
+use crate::{Api, ToolChoice};
+use toolgate_parser::internal::defuse;
+use toolgate_parser::internal::json::{span_in, string, walk};
 
 const HOW_TO_CALL: &str = r#"# Calling tools
 
@@ -172,7 +173,7 @@ fn written_result(name: &str, result: &ToolResult) -> String {
     let joined = result.content.joined();
     let words = if joined.is_blank() { "(see the attachment below)".into() } else { joined.decode() };
     let outcome = if result.failed() { FAILED } else { "" };
-    format!("[TOOL RESULT: {name}]\n{outcome}{}\n[END TOOL RESULT]", text::defuse(&words))
+    format!("[TOOL RESULT: {name}]\n{outcome}{}\n[END TOOL RESULT]", defuse(&words))
 }
 
 /// Starts a failed result where the protocol has no flag for one.

@@ -5,8 +5,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::json::{string, walk};
 use crate::write::{ToJson, escaped, member, object, to_json, written};
+use toolgate_parser::internal::json::{string, walk};
 
 /// One JSON value, as written.
 #[derive(Clone)]

@@ -6,8 +6,8 @@ use super::names;
 use super::pairing::Pairing;
 use super::span::{EscapedText, Extra, Json};
 use crate::settings::{Quirk, ToolScope};
-use crate::tool::ToolKind;
-use crate::{Api, Error, Tool, ToolChoice, Tools};
+use crate::{Api, Error, ToolChoice, Tools};
+use toolgate_parser::internal::{self, ToolKind, ToolSpec};
 
 pub(crate) const WEB_SEARCH: &str = "web_search";
 /// The one search that brings no code execution with it.
@@ -37,7 +37,7 @@ pub(crate) enum Offer {
 /// A tool that the client runs.
 #[derive(Clone, Debug)]
 pub(crate) struct ClientTool {
-    pub(crate) tool: Tool,
+    pub(crate) tool: ToolSpec,
     pub(crate) description: Option<EscapedText>,
     pub(crate) extra: Extra,
 }
@@ -59,9 +59,9 @@ impl ServerTool {
 
     /// A toolset that the client runs has no name, and only the API knows its tools. The gate knows them
     /// all as one, such as `computer_toolset`.
-    fn client_toolset(&self) -> Option<Tool> {
+    fn client_toolset(&self) -> Option<ToolSpec> {
         let (family, _) = self.kind.split_once("_toolset").filter(|(family, _)| *family != "mcp")?;
-        Some(Tool { name: format!("{family}_toolset"), kind: ToolKind::Builtin, ..Tool::default() })
+        Some(ToolSpec { name: format!("{family}_toolset"), kind: ToolKind::Builtin, ..ToolSpec::default() })
     }
 
     fn make_plain_search(&mut self) {
@@ -86,7 +86,7 @@ impl Toolbox {
         })
     }
 
-    fn client_tool(&self, name: &str) -> Option<&Tool> {
+    fn client_tool(&self, name: &str) -> Option<&ToolSpec> {
         self.client_tools().map(|offer| &offer.tool).find(|tool| tool.name == name)
     }
 
@@ -98,7 +98,7 @@ impl Toolbox {
     pub(crate) fn callable(&self) -> Tools {
         let tools = self.client_tools().map(|offer| &offer.tool);
         let toolsets = self.server_tools().filter_map(ServerTool::client_toolset);
-        tools.filter(|tool| tool.name != PLACEHOLDER).cloned().chain(toolsets).collect()
+        tools.filter(|tool| tool.name != PLACEHOLDER).cloned().chain(toolsets).map(internal::tool).collect()
     }
 
     /// The choice as the gate enforces it. A server tool's call meets a demand for a call without
@@ -113,7 +113,7 @@ impl Toolbox {
 
     /// The name that the upstream knows the tool `name` by.
     pub(crate) fn upstream_name<'a>(&'a self, name: &'a str) -> &'a str {
-        self.client_tool(name).map_or(name, Tool::upstream_name)
+        self.client_tool(name).map_or(name, ToolSpec::upstream_name)
     }
 
     /// Narrows the offers to what can work on `pairing`, and says whether a tool was left out.

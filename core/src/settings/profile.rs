@@ -101,9 +101,9 @@ const KNOWN_URLS: &[(&str, &[Quirk])] = &[
 impl Profile {
     pub(crate) fn of(dialect: Dialect, url: &str) -> Self {
         let mut profile = match dialect {
-            Dialect::OpenAi => OPENAI,
             Dialect::Qwen => QWEN,
             Dialect::Anthropic => ANTHROPIC,
+            _ => OPENAI,
         };
         for (_, quirks) in KNOWN_URLS.iter().filter(|(part, _)| url.contains(part)) {
             profile.quirks |= Quirks::of(quirks);

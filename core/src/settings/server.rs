@@ -7,9 +7,9 @@ use super::catalog::{self, Model};
 use super::lessons::Lessons;
 use super::profile::Profile;
 use super::quirk::{Pins, Quirk, Quirks};
-use crate::event::named_enum;
 use crate::http::Headers;
 use crate::{Dialect, ToolMode};
+use toolgate_parser::internal::named_enum;
 
 named_enum! {
     /// Which of a request's server tools reach an Anthropic upstream.

@@ -12,24 +12,29 @@ use toolgate_core::Time;
 use toolgate_core::gateway::{Action, StoreReply, Task};
 
 use crate::gather::Gathered;
-use crate::host::Member;
-use crate::reply::{Client, News};
+use crate::host::Membership;
+use crate::reply::{ClientLink, News};
 use crate::{Host, Runtime, UpstreamEvent, error, files, log};
 
 /// One task and the IO that it has under way.
 pub(crate) struct Driver<R> {
     host: Host<R>,
     task: Task,
-    client: Option<Client>,
+    client: Option<ClientLink>,
     upstream: Option<Gathered>,
     store: Option<BoxFuture<'static, StoreReply>>,
     timer: Option<(Time, Pin<Box<dyn Sleep>>)>,
-    member: Option<Member>,
+    member: Option<Membership>,
     told_to_stop: bool,
 }
 
 impl<R: Runtime> Driver<R> {
-    pub(crate) fn new(host: Host<R>, task: Task, client: Option<Client>, member: Option<Member>) -> Self {
+    pub(crate) fn new(
+        host: Host<R>,
+        task: Task,
+        client: Option<ClientLink>,
+        member: Option<Membership>,
+    ) -> Self {
         Self { host, task, client, upstream: None, store: None, timer: None, member, told_to_stop: false }
     }
 

@@ -1,6 +1,6 @@
 //! Log probabilities that wait for the text that they belong to.
 
-use crate::json::walk;
+use toolgate_parser::internal::json::walk;
 use crate::write::{ToJson, one_line, to_json};
 
 /// The items of a list, which is written with its brackets.

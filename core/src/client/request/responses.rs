@@ -10,7 +10,7 @@ use crate::conversation::{
     CallArguments, ContentBlock, Conversation, Effort, EscapedText, Extra, HistoryRepair, Json, Message,
     MessageContent, Offer, PastCall, ReplyOptions, Role, Thinking, ToolResult, flatten,
 };
-use crate::settings::DEEPEST_JSON;
+use toolgate_parser::internal::DEEPEST_JSON;
 
 /// Members that point at something stored on the server.
 const STATEFUL: &[&str] = &["previous_response_id", "conversation", "prompt"];

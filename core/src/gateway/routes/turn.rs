@@ -18,7 +18,7 @@ use crate::gateway::refresh::with_models;
 use crate::gateway::shared_ledger::Mirror;
 use crate::gateway::state::Shared;
 use crate::http::Headers;
-use crate::json::walk;
+use toolgate_parser::internal::json::walk;
 use crate::settings::model_map::{MAX_NAME_CHARS, Match};
 use crate::{Api, Error, Time};
 

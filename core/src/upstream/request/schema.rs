@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use memchr::memmem;
 
-use crate::json::{string, walk};
+use toolgate_parser::internal::json::{string, walk};
 use crate::settings::{Quirk, Quirks};
 use crate::write::{ToJson, member, put, separated};
 
