@@ -1,9 +1,9 @@
-"""Has the official SDKs get a tool call from a real llama.cpp server and send its result back.
+"""Runs a tool loop of two turns on each API against real llama.cpp and Ollama, with no toolgate setting.
 
-    LLAMA_SERVER=llama-server GGUF=model.gguf python real_model.py
+    LLAMA_SERVER=llama-server OLLAMA=ollama GGUF=model.gguf python real_model.py
 
-Any instruct model will do. The history opens with a few finished calls, because a model as small as
-SmolLM2-135M calls a tool only after examples.
+Any instruct model will do, since the checks are of what the server accepts. The history opens with a few
+finished calls, because a model as small as SmolLM2-135M calls a tool only after examples.
 """
 
 import json
@@ -13,15 +13,14 @@ import tempfile
 import unittest
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import product
 from pathlib import Path
 from typing import Any
 
-from sdks import APIS, REFUSALS, Ask, chat, messages
-from support import MODEL, Json, binary, free_port, gateway, server
+from sdks import APIS, OUTPUT, REFUSALS, Ask, Turn, chat, messages, responses
+from support import MODEL, Json, binary, fetch, free_port, gateway, server
 
 WINDOW = 2048
-GREEDY: Json = {"temperature": 0}
+MAX_TOKENS = 32
 EXAMPLES = [("pwd", "/project"), ("git status", "clean"), ("whoami", "user")]
 
 # ChatML with Hermes calls, from which llama.cpp works out how to parse native ones.
@@ -39,6 +38,16 @@ Tools: {{ tools | tojson }}<|im_end|>
 {%- if add_generation_prompt %}<|im_start|>assistant
 {% endif %}"""
 
+# The same for Ollama, which finds the form of a call in the template.
+OLLAMA_TEMPLATE = """{{- if .Tools }}<|im_start|>system
+Tools: {{ range .Tools }}{{ . }}{{ end }}<|im_end|>
+{{ end }}{{- range .Messages }}<|im_start|>{{ if eq .Role "tool" }}user{{ else }}{{ .Role }}{{ end }}
+{{ .Content }}{{ if .ToolCalls }}<tool_call>
+{{ range .ToolCalls }}{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}
+{{ end }}</tool_call>{{ end }}<|im_end|>
+{{ end }}<|im_start|>assistant
+"""
+
 
 @contextmanager
 def llama(template: str | None) -> Iterator[str]:
@@ -53,6 +62,23 @@ def llama(template: str | None) -> Iterator[str]:
             command += ["--chat-template-file", f"{folder}/template.jinja"]
         with server(command, port) as running:
             yield running.url
+
+
+@contextmanager
+def ollama(template: str | None) -> Iterator[str]:
+    port, program = free_port(), os.environ["OLLAMA"]
+    env = {"OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1", "OLLAMA_CONTEXT_LENGTH": str(WINDOW)}
+    lines = [f"FROM {Path(os.environ['GGUF']).resolve()}", "PARAMETER num_thread 1"]
+    lines += [f'TEMPLATE """{template}"""'] if template else []
+    with tempfile.TemporaryDirectory() as folder, server([program, "serve"], port, env, "/") as running:
+        Path(folder, "Modelfile").write_text("\n".join(lines))
+        subprocess.run([program, "create", MODEL], cwd=folder, env=env | {"HOME": folder}, capture_output=True, check=True)
+        try:
+            yield running.url
+        finally:
+            # Killed, it would leave the model's process behind.
+            running.process.terminate()
+            running.process.wait()
 
 
 def example(ask: Ask, call_id: str, command: str, output: str) -> list[Json]:
@@ -82,34 +108,59 @@ def history(ask: Ask) -> list[Any]:
     return [*items, {"role": "user", "content": "Run: ls"}]
 
 
+def take_turn(ask: Ask, url: str, items: list[Any], stream: bool) -> Turn | None:
+    """None if the server took every round, but the model wrote only broken calls."""
+    limit = "max_output_tokens" if ask is responses else "max_tokens"
+    try:
+        return ask(url, items, stream, {"temperature": 0, limit: MAX_TOKENS})
+    except REFUSALS as error:
+        if "AGENT_TURN_MAX_ATTEMPTS" not in str(error):
+            raise
+        return None
+
+
 class RealModel(unittest.TestCase):
-    def round_trips(self, upstream: str, *flags: str) -> None:
+    def loops(self, upstream: str, *flags: str) -> str:
+        """Gives the gateway's log."""
         with gateway(upstream, *flags) as running:
-            for ask, stream in product(APIS, (True, False)):
-                with self.subTest(flags=flags, api=ask.__name__, stream=stream):
-                    turn = ask(running.url, history(ask), stream, GREEDY)
-                    self.assertEqual(turn.calls, [("Bash", {"command": "ls"})], running.log())
-                    # What so small a model makes of a result is chance, but the server must have read it.
-                    after = ask(running.url, turn.history, stream, GREEDY)
-                    self.assertGreater(after.total_tokens, turn.total_tokens)
-                    print(*flags, ask.__name__, f"{stream=}", turn.calls, "then", after.calls or repr(after.text[:60]))
+            for ask in APIS:
+                with self.subTest(api=ask.__name__):
+                    first = take_turn(ask, running.url, history(ask), True)
+                    answered = first.history if first and first.calls else history(ask) + example(ask, "c", "ls", OUTPUT)
+                    second = take_turn(ask, running.url, answered, False)
+                    if first and second:
+                        self.assertGreater(second.total_tokens, first.total_tokens - MAX_TOKENS)
+                    print(self.id(), ask.__name__, first and first.calls, "then", second and repr(second.text[:60]))
+            self.assertNotRegex(running.log(), "error=(?!attempts_exhausted)")
             with self.assertRaisesRegex(REFUSALS, rf"prompt is too long: \d+ tokens > {WINDOW} maximum"):
                 messages(running.url, [{"role": "user", "content": "word " * WINDOW}], True)
+            return running.log()
 
     def doctor(self, upstream: str) -> str:
         command = [binary(), "doctor", "--upstream", upstream, "--data-save-mode", "none"]
         return subprocess.run(command, env={}, capture_output=True, text=True, check=False).stdout
 
-    def test_native_tools_on_both_of_its_apis(self) -> None:
+    def test_llama_with_native_tools_on_both_of_its_apis(self) -> None:
         with llama(TEMPLATE) as url:
-            self.round_trips(url, "--text-calls", "false")
-            self.round_trips(url, "--dialect", "anthropic")
-            self.assertIn("--tools native", self.doctor(url))
+            self.assertNotIn("learnt", self.loops(url))
+            self.assertNotIn("learnt", self.loops(url, "--dialect", "anthropic"))
 
-    def test_tools_taught_by_prompt(self) -> None:
-        with llama(None) as url:
-            self.round_trips(url, "--tools", "prompt")
-            self.assertRegex(self.doctor(url), rf"(?s)has {WINDOW} tokens.*native tools +no call.*prompt tools")
+    def test_llama_with_a_template_that_drops_tools_and_no_vision(self) -> None:
+        image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+        request: Json = {"model": MODEL, "max_tokens": 1, "messages": [{"role": "user", "content": [image]}]}
+        request["tools"] = [{"type": "function", "function": {"name": "Bash", "description": "Runs a command. " * 25}}]
+        with llama(None) as url, gateway(url) as running:
+            self.assertEqual(fetch(f"{running.url}/v1/chat/completions", request)[0], 200, running.log())
+            self.assertRegex(running.log(), "learnt of model .*: no_images,no_tools")
+
+    def test_ollama_with_native_tools(self) -> None:
+        with ollama(OLLAMA_TEMPLATE) as url:
+            self.assertNotIn("learnt", self.loops(url))
+            self.assertRegex(self.doctor(url), rf"(?s)has {WINDOW} tokens.*native tools")
+
+    def test_ollama_with_a_model_that_takes_no_tools(self) -> None:
+        with ollama(None) as url:
+            self.assertEqual(self.loops(url).count(": no_tools"), 1)
 
 
 if __name__ == "__main__":

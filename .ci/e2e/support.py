@@ -63,9 +63,9 @@ def fetch(url: str, body: Json | None = None, headers: Mapping[str, str] | None 
             return refusal.code, refusal.read()
 
 
-def is_healthy(url: str) -> bool:
+def is_healthy(url: str, path: str = "/health") -> bool:
     with suppress(OSError):
-        return fetch(f"{url}/health")[0] == 200
+        return fetch(url + path)[0] == 200
     return False
 
 
@@ -83,8 +83,10 @@ class Server:
 
 
 @contextmanager
-def server(command: Sequence[str], port: int, env: Mapping[str, str] | None = None) -> Iterator[Server]:
-    """Runs `command` with a scratch home and no inherited settings, from when its /health answers."""
+def server(
+    command: Sequence[str], port: int, env: Mapping[str, str] | None = None, health: str = "/health"
+) -> Iterator[Server]:
+    """Runs `command` with a scratch home and no inherited settings, from when its `health` path answers."""
     with tempfile.TemporaryDirectory() as home:
         log_path = Path(home, "log")
         full_env = {"PATH": os.environ["PATH"], "HOME": home, **(env or {})}
@@ -92,7 +94,7 @@ def server(command: Sequence[str], port: int, env: Mapping[str, str] | None = No
             process = subprocess.Popen(command, env=full_env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         running = Server(f"http://127.0.0.1:{port}", port, process, log_path)
         try:
-            wait_until(lambda: process.poll() is not None or is_healthy(running.url), command[0])
+            wait_until(lambda: process.poll() is not None or is_healthy(running.url, health), command[0])
             if process.poll() is not None:
                 raise RuntimeError(f"{command[0]} did not start:\n{running.log()}")
             yield running

@@ -1,14 +1,15 @@
-//! Opens connections to the model server: TCP, a proxy's tunnel, TLS.
+//! Opens connections to the model server: TCP, a proxy's tunnel or SOCKS, TLS.
 
 use std::io;
+use std::net::SocketAddr;
 use std::sync::{Arc, LazyLock};
 
-use async_std::net::TcpStream;
+use async_std::net::{TcpStream, ToSocketAddrs};
 use futures_rustls::TlsConnector;
 use futures_rustls::rustls::{self, ClientConfig};
 use hyper::Uri;
 use hyper::rt::{Read, Write};
-use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::legacy::connect::proxy::{SocksV4, SocksV5, Tunnel};
 use hyper_util::client::legacy::connect::{Connected, Connection};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use rustls_platform_verifier::ConfigVerifierExt;
@@ -37,7 +38,7 @@ pub(crate) fn connector(upstream_url: &str) -> Result<Connector, BoxError> {
 
 async fn open(url: Uri, proxies: Arc<Matcher>, tls: Arc<LazyTls>) -> Result<Socket, BoxError> {
     let socket = match proxies.intercept(&url).filter(|_| !bypasses_proxy(&url.to_string())) {
-        Some(proxy) => tunnel(&proxy).oneshot(url.clone()).await?,
+        Some(proxy) => through(&proxy, url.clone()).await?,
         None => dial(url.clone()).await?,
     };
     if !is_secure(&url) {
@@ -47,16 +48,50 @@ async fn open(url: Uri, proxies: Arc<Matcher>, tls: Arc<LazyTls>) -> Result<Sock
     Ok(Box::new(FuturesIo::new(tls.connect(name, socket.into_inner()).await?)))
 }
 
-fn tunnel(proxy: &Intercept) -> Tunnel<BoxCloneSyncService<Uri, FuturesIo<TcpStream>, io::Error>> {
-    let tunnel = Tunnel::new(proxy.uri().clone(), BoxCloneSyncService::new(service_fn(dial)));
-    proxy.basic_auth().cloned().into_iter().fold(tunnel, Tunnel::with_auth)
+async fn through(proxy: &Intercept, url: Uri) -> Result<FuturesIo<TcpStream>, BoxError> {
+    let (at, dialer) = (proxy.uri().clone(), BoxCloneSyncService::new(service_fn(dial)));
+    let scheme = proxy.uri().scheme_str().unwrap_or_default();
+    // With these two the name is not the proxy's to resolve, and hyper's own lookup would block.
+    let url = if matches!(scheme, "socks4" | "socks5") { resolved(&url).await? } else { url };
+    Ok(match scheme {
+        "socks4" | "socks4a" => SocksV4::new(at, dialer).oneshot(url).await?,
+        "socks5" | "socks5h" => {
+            let login = |socks: SocksV5<_>, (user, password): (&str, &str)| {
+                socks.with_auth(user.into(), password.into())
+            };
+            proxy.raw_auth().into_iter().fold(SocksV5::new(at, dialer), login).oneshot(url).await?
+        }
+        _ => {
+            proxy
+                .basic_auth()
+                .cloned()
+                .into_iter()
+                .fold(Tunnel::new(at, dialer), Tunnel::with_auth)
+                .oneshot(url)
+                .await?
+        }
+    })
+}
+
+/// IPv4 comes first, since SOCKS 4 knows no other.
+async fn resolved(url: &Uri) -> Result<Uri, BoxError> {
+    let addresses = (host(url), port(url)).to_socket_addrs().await?;
+    let address = addresses.min_by_key(SocketAddr::is_ipv6).ok_or("the upstream's name has no address")?;
+    Ok(format!("http://{address}").parse()?)
 }
 
 async fn dial(url: Uri) -> io::Result<FuturesIo<TcpStream>> {
-    let port = url.port_u16().unwrap_or(if is_secure(&url) { 443 } else { 80 });
-    let socket = TcpStream::connect((host(&url), port)).await?;
+    let socket = TcpStream::connect((host(&url), port(&url))).await?;
     socket.set_nodelay(true)?;
     Ok(FuturesIo::new(socket))
+}
+
+fn port(url: &Uri) -> u16 {
+    url.port_u16().unwrap_or(match url.scheme_str() {
+        Some("http") => 80,
+        Some(scheme) if scheme.starts_with("socks") => 1080,
+        _ => 443,
+    })
 }
 
 fn is_secure(url: &Uri) -> bool {

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{ContentBlock, EscapedText, Json, Message, Role, Thinking};
-use toolgate_parser::internal::json::walk;
 use crate::write::{ToJson, object};
+use toolgate_parser::internal::json::walk;
 
 /// The number is the format's version.
 const PREFIX: &str = "toolgate-chat:1:";

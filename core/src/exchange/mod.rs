@@ -12,6 +12,7 @@
 
 mod action;
 mod audience;
+mod extras;
 mod fetch;
 mod holdback;
 mod ladder;

@@ -4,8 +4,11 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
+use toolgate_parser::internal::ChatExtras;
+
 use super::action::UpstreamInput;
 use super::audience::Audience;
+use super::extras::RoundExtras;
 use super::holdback::Holdback;
 use super::ladder::{Attempts, Decision};
 use super::learning::Learner;
@@ -66,6 +69,7 @@ pub(crate) struct Turn<A> {
     /// This round's blocks, in case it pauses.
     content: AnthropicBlocks,
     missed: MissedCalls,
+    extras: RoundExtras,
     call_ids: CallIds,
     ids: Ids,
 }
@@ -92,6 +96,7 @@ impl<A: Audience> Turn<A> {
             holdback: Holdback::default(),
             content: AnthropicBlocks::default(),
             missed: MissedCalls::default(),
+            extras: RoundExtras::default(),
             call_ids: CallIds::new(plan.conversation.api, ids.draw()),
             plan,
             recorder,
@@ -144,6 +149,11 @@ impl<A: Audience> Turn<A> {
         Some(self.call_ids.given.as_slice()).filter(|ids| !ids.is_empty()).zip(self.missed.note())
     }
 
+    /// A delivered call's id, and the signature that the next turn needs beside it.
+    pub(crate) fn keepsake(&self) -> Option<(&str, String)> {
+        self.extras.keepsake()
+    }
+
     /// The upstream as the last round asked it, and the model.
     pub(crate) fn target(&self) -> (&ModelServer, &str) {
         (&self.plan.upstream, &self.plan.conversation.model)
@@ -155,6 +165,7 @@ impl<A: Audience> Turn<A> {
             + self.holdback.held_bytes()
             + self.audience.held_bytes()
             + self.content.held_bytes()
+            + self.extras.held_bytes
             + self.recorder.as_ref().map_or(0, Recorder::held_bytes)
     }
 
@@ -169,6 +180,7 @@ impl<A: Audience> Turn<A> {
             recorder.add(input);
         }
         round.advance(input, &self.plan, out)?;
+        self.take_extras(round.parser.chat_extras());
         while let Some(event) = round.parser.poll() {
             match event {
                 Event::End(end) => return Ok(Some(end)),
@@ -188,6 +200,8 @@ impl<A: Audience> Turn<A> {
                 Event::Call(call) => {
                     self.holdback.on_call().iter().for_each(|held| self.show(held));
                     let id = self.call_ids.assign(&call, |id| self.plan.conversation.has_call_id(id));
+                    let name = self.plan.conversation.toolbox.upstream_name(&call.name);
+                    self.extras.before_call(&id, name).inspect(|seal| self.show(seal));
                     self.audience.call(&call, &id);
                     self.report.call(&call);
                     if call.channel == Channel::Native {
@@ -195,6 +209,9 @@ impl<A: Audience> Turn<A> {
                     }
                 }
                 event => {
+                    if matches!(event, Event::Text(_)) {
+                        self.extras.before_prose().inspect(|seal| self.show(seal));
+                    }
                     if self.plan.upstream.profile.runs_tools {
                         self.content.event(&event);
                     }
@@ -203,6 +220,16 @@ impl<A: Audience> Turn<A> {
             }
         }
         Ok(None)
+    }
+
+    fn take_extras(&mut self, extras: &mut ChatExtras) {
+        if extras.renames_reasoning {
+            self.seen.learnt |= Quirk::ReasoningField;
+        }
+        for list in extras.logprobs.drain(..).filter(|_| self.holdback.shows_prose()) {
+            self.audience.logprobs(&list);
+        }
+        self.extras.collect(extras);
     }
 
     fn show(&mut self, event: &Event<'_>) {
@@ -247,7 +274,7 @@ impl<A: Audience> Turn<A> {
         }
         out.close_upstream();
         self.audience.next_round();
-        (self.content, self.missed) = Default::default();
+        (self.content, self.missed, self.extras) = Default::default();
         self.begin_round(out.now + delay);
     }
 
@@ -285,13 +312,19 @@ impl<A: Audience> Turn<A> {
         if let Some(recorder) = &mut self.recorder {
             recorder.begin_round(retries_left);
         }
-        let parser =
+        let mut parser =
             Parser::new(plan.upstream.dialect, plan.conversation.tools(), plan.parser_options(retries_left));
+        // Asked for once before any frame, so that they are collected.
+        parser.chat_extras();
         self.round = Some(Box::new(UpstreamRound::new(parser, at)));
     }
 
     fn finish(&mut self, stop: Stop, out: &mut Outbox) {
         out.drain_upstream();
+        self.extras.at_end(self.plan.conversation.api == Api::Chat).inspect(|seal| self.show(seal));
+        if !self.extras.refusal.is_empty() {
+            self.audience.refusal(&self.extras.refusal);
+        }
         let usage = &mut self.report.tally.usage;
         if usage.input_tokens == 0 {
             (usage.input_tokens, usage.estimated) = (self.plan.input_estimate, true);

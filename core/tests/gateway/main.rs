@@ -3,6 +3,7 @@
 mod access;
 mod cases;
 mod exchange;
+mod extras;
 mod learning;
 mod ledger;
 mod limits;

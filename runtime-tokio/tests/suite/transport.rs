@@ -21,6 +21,7 @@ use super::support::ModelRequest;
 const TEST: &str = "suite::transport::tls_and_the_proxy_follow_each_request";
 const IDENTITY: &[u8] = include_bytes!("support/loopback.pem");
 const TLS_HANDSHAKE: u8 = 0x16;
+const SOCKS_5: u8 = 5;
 
 #[test]
 fn tls_and_the_proxy_follow_each_request() {
@@ -40,16 +41,18 @@ fn tls_and_the_proxy_follow_each_request() {
     let table = [
         (None, "http https http", "<model plain, model tls, model plain>"),
         (None, "https http https", "<model tls, model plain, model tls>"),
-        (Some(proxy), "http https http", "<model plain, proxy tls, model plain>"),
-        (Some(proxy), "https http https", "<proxy tls, model plain, proxy tls>"),
+        (Some("http://"), "http https http", "<model plain, proxy tls, model plain>"),
+        (Some("http://"), "https http https", "<proxy tls, model plain, proxy tls>"),
+        (Some("socks5://ann:pass@"), "https http", "<proxy for ann:pass tls, model plain>"),
+        (Some("socks5h://bob:word@"), "https", "<proxy for bob:word tls>"),
     ];
-    for (proxy, schemes, expected) in table {
+    for (proxy_start, schemes, expected) in table {
         let urls: Vec<_> = schemes.split(' ').map(|scheme| format!("{scheme}://{model}")).collect();
         let mut sender = Command::new(env::current_exe().unwrap());
         sender.args([TEST, "--exact", "--nocapture"]).env_clear();
         sender.env("SEND_TO", urls.join(" ")).env("SSL_CERT_FILE", roots.path());
         for variable in ["HTTP_PROXY", "HTTPS_PROXY"] {
-            sender.envs(proxy.map(|address| (variable, format!("http://{address}"))));
+            sender.envs(proxy_start.map(|start| (variable, format!("{start}{proxy}"))));
         }
         let output = sender.output().unwrap();
         let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
@@ -98,12 +101,30 @@ fn answer(mut socket: &TcpStream, name: &str, tls: &Arc<ServerConfig>) {
         let mut secured = StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), socket);
         read_head(&mut secured);
         let _ = secured.write_all(ModelRequest::whole("200 OK", &format!("{name} tls")).as_bytes());
+    } else if first == [SOCKS_5] {
+        answer(socket, &format!("{name} for {}", socks_login(socket)), tls);
     } else if read_head(socket).starts_with("CONNECT") {
         socket.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
         answer(socket, name, tls);
     } else {
         socket.write_all(ModelRequest::whole("200 OK", &format!("{name} plain")).as_bytes()).unwrap();
     }
+}
+
+/// Takes a SOCKS 5 client through its login and its request for an IPv4 address.
+fn socks_login(mut socket: &TcpStream) -> String {
+    let read = move |len: u8| {
+        let (mut reader, mut bytes) = (socket, vec![0; len.into()]);
+        reader.read_exact(&mut bytes).unwrap();
+        bytes
+    };
+    read(read(2)[1]);
+    socket.write_all(&[SOCKS_5, 2]).unwrap();
+    let login = [read(read(2)[1]), b":".into(), read(read(1)[0])].concat();
+    socket.write_all(&[1, 0]).unwrap();
+    assert_eq!(read(10)[..8], [SOCKS_5, 1, 0, 1, 127, 0, 0, 1]);
+    socket.write_all(&[SOCKS_5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).unwrap();
+    String::from_utf8(login).unwrap()
 }
 
 fn read_head(socket: impl Read) -> String {

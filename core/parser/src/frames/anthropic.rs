@@ -94,8 +94,15 @@ impl AnthropicReader {
         let kind = block.member("type").word();
         self.close_block(Flow::Stopped, &mut stream.deltas, round);
         if kind == "tool_use" {
-            let is_programmatic = !matches!(block.member("caller").member("type").word(), "" | "direct");
-            let (id, name) = (block.member("id").text(), block.member("name").text());
+            // Only the API knows a toolset's tools, so they pass under the set's name. Two such calls may
+            // look alike to the ledger, so like calls from code they are exempt from it.
+            let toolset =
+                block.member("toolset_name").get().map(|set| format!("{}_toolset", Raw(set).text()));
+            let toolset = toolset.filter(|name| round.gate().knows(name));
+            let by_code = !matches!(block.member("caller").member("type").word(), "" | "direct");
+            let is_programmatic = by_code || toolset.is_some();
+            let (id, name) =
+                (block.member("id").text(), toolset.unwrap_or_else(|| block.member("name").text()));
             stream.deltas.push(
                 &CallHead { index, id, name, block: Some(block.0.into()), is_programmatic },
                 "",

@@ -5,6 +5,7 @@
 //! without parsing them. Both ways end in [`Stream::deliver`].
 
 mod anthropic;
+pub(crate) mod extras;
 pub(crate) mod failure;
 mod fields;
 mod openai;
@@ -12,6 +13,7 @@ mod qwen;
 mod split_character;
 mod template;
 
+use extras::ChatExtras;
 use split_character::SplitCharacter;
 use template::{Payload, Template};
 
@@ -72,6 +74,8 @@ struct Stream {
     usage: Option<Usage>,
     /// The model has written a refusal, whatever the finish reason will say.
     refuses: bool,
+    /// `None` unless they are wanted.
+    extras: Option<ChatExtras>,
     /// The dialect's own ending has come.
     is_done: bool,
     scratch: String,
@@ -185,6 +189,10 @@ impl FrameReader {
         deltas.finish(flow, round);
         snapshots.close(flow, round);
         round.end(stop, flow, *usage);
+    }
+
+    pub(crate) fn extras(&mut self) -> &mut ChatExtras {
+        self.stream.extras.get_or_insert_default()
     }
 
     pub(crate) fn has_begun(&self) -> bool {

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use smallvec::SmallVec;
 
+use super::extras::ChatExtras;
 use super::failure;
 use super::fields::{self, Raw};
 use super::{Slot, SoleString, Stream};
@@ -33,6 +34,7 @@ struct Choice<'a> {
     /// The stop sequence, as vLLM and SGLang each report it.
     stop_reason: Raw<'a>,
     matched_stop: Raw<'a>,
+    logprobs: Raw<'a>,
     error: Raw<'a>,
 }
 
@@ -42,6 +44,7 @@ struct Delta<'a> {
     content: Raw<'a>,
     reasoning_content: Raw<'a>,
     reasoning: Raw<'a>,
+    reasoning_details: Raw<'a>,
     refusal: Raw<'a>,
     tool_calls: Option<SmallVec<[Option<ToolCall<'a>>; 1]>>,
     function_call: Option<Function<'a>>,
@@ -52,6 +55,7 @@ struct Delta<'a> {
 struct ToolCall<'a> {
     index: Raw<'a>,
     id: Raw<'a>,
+    extra_content: Raw<'a>,
     function: Option<Function<'a>>,
 }
 
@@ -81,9 +85,11 @@ pub(super) fn read<'a>(
         return Err(failure::from_frame(&format!("{{\"error\":{error}}}")));
     }
     let stop = fields::stop(choice.finish_reason)?;
-    let delta = choice.delta.or(choice.message).unwrap_or_default();
+    let mut delta = choice.delta.or(choice.message).unwrap_or_default();
     let is_refusal = delta.refusal.get().is_some();
-    let sole = stream.deliver_all(values(delta), round);
+    let has_extras =
+        stream.extras.as_mut().is_some_and(|extras| take_extras(&mut delta, choice.logprobs, extras, round));
+    let sole = stream.deliver_all(values(delta), round).filter(|_| !has_extras);
     if is_refusal {
         stream.refuses = true;
     }
@@ -98,6 +104,27 @@ pub(super) fn read<'a>(
         (stop, _) => stop,
     });
     Ok(None)
+}
+
+/// Says whether the chunk has any, so that one like it must be parsed too.
+fn take_extras(delta: &mut Delta<'_>, logprobs: Raw<'_>, extras: &mut ChatExtras, round: &mut Round) -> bool {
+    let count = |it: &ChatExtras| it.reasoning_details.len() + it.call_signatures.len() + it.logprobs.len();
+    let filled = |list: Raw<'_>| walk::items(list.0).next().map(|_| list.0.to_owned());
+    let before = count(extras);
+    extras.renames_reasoning |= delta.reasoning.get().is_some() && delta.reasoning_content.0.is_empty();
+    extras.reasoning_details.extend(filled(delta.reasoning_details));
+    extras.logprobs.extend(filled(logprobs.member("content")));
+    for call in
+        delta.tool_calls.iter().flatten().flatten().filter(|call| call.extra_content.0.starts_with('{'))
+    {
+        let name = call.function.as_ref().map(|function| function.name.text());
+        extras.call_signatures.push((name.unwrap_or_default(), call.extra_content.0.into()));
+    }
+    if delta.refusal.0.starts_with('"') && delta.refusal.get().is_some() {
+        extras.refusal.push_str(&std::mem::take(&mut delta.refusal).text());
+        round.note_other_content();
+    }
+    count(extras) > before
 }
 
 fn values(delta: Delta<'_>) -> SmallVec<[(Slot, &str); 1]> {

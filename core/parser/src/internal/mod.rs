@@ -3,6 +3,7 @@
 #[cfg(feature = "internals")]
 pub mod hooks;
 
+pub use crate::frames::extras::ChatExtras;
 pub use crate::frames::failure::{from_frame, from_status, tidy, whole_seconds};
 pub use crate::text::defuse;
 pub use crate::types::named::parse_named;
@@ -58,6 +59,11 @@ impl Parser {
     /// Whether the finish reason has come, so that only usage can follow.
     pub fn has_stop_reason(&self) -> bool {
         self.frames.has_stop_reason()
+    }
+
+    /// They are collected from the first call on.
+    pub fn chat_extras(&mut self) -> &mut ChatExtras {
+        self.frames.extras()
     }
 
     pub fn held_bytes(&self) -> usize {

@@ -116,6 +116,8 @@ pub(crate) struct Reply {
     writer: Box<dyn ApiWriter>,
     /// Keep-alives since the last content.
     idle: u32,
+    /// The reply has a refusal in a member of its own.
+    has_refusal: bool,
     ended: bool,
 }
 
@@ -131,7 +133,7 @@ impl Reply {
             Api::Chat => Box::new(chat::Chat::new(shape, ids)),
             Api::Responses => Box::new(responses::Responses::new(shape, ids)),
         };
-        Self { api, stream, blocks: Blocks::default(), writer, idle: 0, ended: false }
+        Self { api, stream, blocks: Blocks::default(), writer, idle: 0, has_refusal: false, ended: false }
     }
 
     /// Takes text, reasoning, signatures and opaque parts. Calls go through [`call`](Self::call).
@@ -160,7 +162,8 @@ impl Reply {
 
     pub(crate) fn refusal(&mut self, text: &str) {
         self.blocks.close(self.writer.as_mut());
-        if !self.ended && !self.writer.refusal(text) {
+        self.has_refusal = !self.ended && self.writer.refusal(text);
+        if !self.has_refusal {
             self.event(&Event::Text(text.into()));
         }
     }
@@ -190,6 +193,8 @@ impl Reply {
             return;
         }
         self.blocks.close(self.writer.as_mut());
+        // OpenAI's SDK raises an error for a filtered reply, and its caller would never see the words.
+        let stop = if self.has_refusal && *stop == Stop::Refusal { &Stop::EndTurn } else { stop };
         self.writer.finish(ReplyEnd { stop, usage: *usage, envelope });
     }
 

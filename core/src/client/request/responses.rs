@@ -61,7 +61,8 @@ fn item_or_reference(node: Node<'_>, kept: &KeptItems<'_>, into: &mut Conversati
     if node.word("type") != "item_reference" && !is_bare() {
         return item(node, into);
     }
-    let json = (kept.find)(&node.require("id")?.string()?).ok_or_else(|| node.error(UNKNOWN_ITEM))?;
+    let json = (kept.find)(&node.require("id")?.string()?).filter(|kept| kept.starts_with('{'));
+    let json = json.ok_or_else(|| node.error(UNKNOWN_ITEM))?;
     into.body_bytes += json.len();
     if into.body_bytes > kept.max_body_bytes {
         return Err(

@@ -18,9 +18,9 @@ use crate::gateway::refresh::with_models;
 use crate::gateway::shared_ledger::Mirror;
 use crate::gateway::state::Shared;
 use crate::http::Headers;
-use toolgate_parser::internal::json::walk;
 use crate::settings::model_map::{MAX_NAME_CHARS, Match};
 use crate::{Api, Error, Time};
+use toolgate_parser::internal::json::walk;
 
 /// How long a reply's end waits for Redis, so that a client who then asks another replica finds
 /// the turn there.
@@ -108,6 +108,9 @@ impl Running {
         if outcome != RunState::Running {
             if let Some((call_ids, note)) = turn.missed_calls_note() {
                 self.state.notebook.lock().keep(&self.key.owner, call_ids, &note);
+            }
+            if let Some((call_id, signature)) = turn.keepsake() {
+                self.state.keepsakes.lock().keep(&self.key.owner, call_id, &signature);
             }
             for item in turn.audience.take_items() {
                 let item = String::from_utf8_lossy(&item);

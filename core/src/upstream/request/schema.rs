@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use memchr::memmem;
 
-use toolgate_parser::internal::json::{string, walk};
 use crate::settings::{Quirk, Quirks};
 use crate::write::{ToJson, member, put, separated};
+use toolgate_parser::internal::json::{string, walk};
 
 /// Deeper schemas go as they are: each level reads those below it once more.
 const MAX_DEPTH: usize = 32;

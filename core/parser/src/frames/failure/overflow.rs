@@ -21,7 +21,16 @@ const PHRASES: &[&str] = &[
     "range of input length should be",              // DashScope
     "exceeds the maximum number of tokens allowed", // Gemini
     "exceeded model token limit",                   // Moonshot
+    "longer than the context length",               // Ollama
+    "context size has been exceeded",               // LM Studio
+    "maximum prompt length is",                     // xAI
+    "reduce the length of the messages",            // Groq
+    "context window exceeds limit",                 // MiniMax
+    "input is too long",                            // Bedrock
 ];
+
+/// Copilot's words, which mean a full context only beside a count of tokens.
+const PAST_LIMIT: [&str; 2] = ["exceeds the limit of", "token"];
 
 /// In each list `#` stands for the number, and the first pattern that matches wins.
 const WINDOW: &[&str] = &[
@@ -38,6 +47,8 @@ const WINDOW: &[&str] = &[
     "tokens allowed (#",
     "token limit: #",
     "should be [1, #",
+    "prompt length is #",
+    "exceeds the limit of #",
     "> #",
 ];
 const PROMPT: &[&str] = &[
@@ -54,6 +65,8 @@ const PROMPT: &[&str] = &[
     "# tokens from the input",
     "resulted in # tokens",
     "keep the first # tokens",
+    "request contains # tokens",
+    "token count of #",
 ];
 const OUTPUT: &[&str] = &[
     "+ # >",
@@ -61,6 +74,7 @@ const OUTPUT: &[&str] = &[
     "# for the completion",
     "# tokens for the completion",
     "# output tokens",
+    "# in the output",
     "is too large: #",
 ];
 const TOTAL: &[&str] =
@@ -69,13 +83,16 @@ const TOTAL: &[&str] =
 /// The message for an overflow, or `None` if the report is of something else.
 pub(super) fn message(report: &Report) -> Option<String> {
     let words = report.message.to_ascii_lowercase();
-    if !CODES.iter().any(|code| report.has_code(code)) && !PHRASES.iter().any(|phrase| words.contains(phrase))
-    {
+    let is_past_limit = PAST_LIMIT.iter().all(|it| words.contains(it)) && !words.contains("_tokens");
+    let is_worded = is_past_limit || PHRASES.iter().any(|phrase| words.contains(phrase));
+    if !is_worded && !CODES.iter().any(|code| report.has_code(code)) {
         return None;
     }
     let find = |patterns: &[&str]| patterns.iter().find_map(|pattern| number(&words, pattern));
     let window = report.number("/error/n_ctx").or_else(|| find(WINDOW));
     let prompt = report.number("/error/n_prompt_tokens").or_else(|| find(PROMPT));
+    // OpenRouter gives only the total and its parts.
+    let prompt = prompt.or_else(|| find(TOTAL)?.checked_sub(find(OUTPUT)?));
     let too_long = |tokens, window| format!("prompt is too long: {tokens} tokens > {window} maximum");
     Some(match (window, prompt, find(OUTPUT), find(TOTAL)) {
         // The prompt fits and the room asked for the answer does not. On the second sentence

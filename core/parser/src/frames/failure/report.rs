@@ -75,7 +75,11 @@ impl Report {
         let message = match (words, string("/error/metadata/raw")) {
             // OpenRouter says only "Provider returned error", and quotes the provider here.
             (Some(words), Some(raw)) => tidy(&format!("{words}: {raw}")),
-            (Some(words), None) => tidy(words),
+            // OpenAI may name the member at fault only here.
+            (Some(words), None) => match string("/error/param").filter(|param| !words.contains(param)) {
+                Some(param) => tidy(&format!("{words} (in {param})")),
+                None => tidy(words),
+            },
             (None, _) => tidy(&describe_page(text).unwrap_or_else(|| text.to_owned())),
         };
         let is_anthropic =

@@ -145,3 +145,25 @@ fn an_anthropic_body_is_kept_unless_it_is_about_the_key() {
 fn a_server_without_native_tools_gets_the_flag_that_helps() {
     assert!(worded("gemma3:1b does not support tools").message.ends_with("--tools prompt)"));
 }
+
+#[test]
+fn hosted_and_desktop_servers_have_more_words_for_an_overflow() {
+    let openrouter = "This endpoint's maximum context length is 900 tokens. However, you requested about 1000 tokens \
+                      (500 of text input, 100 of tool input, 400 in the output).";
+    for (words, said) in [
+        ("the prompt is longer than the context length", "prompt is too long: the prompt"),
+        ("Context size has been exceeded.", "prompt is too long: Context"),
+        (
+            "This model's maximum prompt length is 900 but the request contains 950 tokens.",
+            "950 tokens > 900 maximum",
+        ),
+        ("Please reduce the length of the messages or completion.", "prompt is too long: Please"),
+        ("invalid params, context window exceeds limit (2013)", "prompt is too long: invalid"),
+        ("Input is too long for requested model.", "prompt is too long: Input"),
+        ("prompt token count of 950 exceeds the limit of 900", "950 tokens > 900 maximum"),
+        (openrouter, "exceed context limit: 600 + 400 > 900"),
+    ] {
+        assert!(worded(words).message.contains(said), "{}", worded(words));
+    }
+    assert_eq!(worded("the number of images exceeds the limit of 5").kind, ErrorKind::InvalidRequest);
+}
