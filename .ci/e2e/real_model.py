@@ -72,7 +72,9 @@ def ollama(template: str | None) -> Iterator[str]:
     lines += [f'TEMPLATE """{template}"""'] if template else []
     with tempfile.TemporaryDirectory() as folder, server([program, "serve"], port, env, "/") as running:
         Path(folder, "Modelfile").write_text("\n".join(lines))
-        subprocess.run([program, "create", MODEL], cwd=folder, env=env | {"HOME": folder}, capture_output=True, check=True)
+        subprocess.run(
+            [program, "create", MODEL], cwd=folder, env=env | {"HOME": folder}, capture_output=True, check=True
+        )
         try:
             yield running.url
         finally:
@@ -126,7 +128,9 @@ class RealModel(unittest.TestCase):
             for ask in APIS:
                 with self.subTest(api=ask.__name__):
                     first = take_turn(ask, running.url, history(ask), True)
-                    answered = first.history if first and first.calls else history(ask) + example(ask, "c", "ls", OUTPUT)
+                    answered = (
+                        first.history if first and first.calls else history(ask) + example(ask, "c", "ls", OUTPUT)
+                    )
                     second = take_turn(ask, running.url, answered, False)
                     if first and second:
                         self.assertGreater(second.total_tokens, first.total_tokens - MAX_TOKENS)

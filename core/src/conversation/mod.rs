@@ -7,6 +7,7 @@
 //!                                            `- repair: what it would refuse
 //! ```
 
+mod demands;
 pub(crate) mod escapes;
 mod estimate;
 mod footprint;
@@ -121,11 +122,11 @@ impl Conversation {
     /// Whether strict prose applies: the setting, a chat client, and tools taught by prompt.
     pub(crate) fn strict_prose(&self, upstream: &ModelServer) -> bool {
         let by_prompt = Pairing::new(self.api, upstream).by_prompt;
-        upstream.strict_prose && self.api == Api::Chat && by_prompt && prompt::teaches_tools(&self.toolbox)
+        upstream.strict_prose && self.api == Api::Chat && by_prompt && self.toolbox.may_be_called()
     }
 
     pub(crate) fn offers_native_tools(&self, upstream: &ModelServer) -> bool {
-        !upstream.teaches_by_prompt() && prompt::teaches_tools(&self.toolbox)
+        !upstream.teaches_by_prompt() && self.toolbox.may_be_called()
     }
 
     /// The results that this turn brings: tool name, whether it failed, and the text's start.

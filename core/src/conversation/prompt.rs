@@ -3,12 +3,11 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use super::demands::{ask_for_format, demand, fit_choice, is_enforced};
 use super::{
-    ClientTool, ContentBlock, Conversation, Message, Offer, OutputFormat, Pairing, PastCall, Role,
-    ToolResult, Toolbox, roles,
+    ClientTool, ContentBlock, Conversation, Message, Pairing, PastCall, Role, ToolResult, Toolbox, roles,
 };
 use crate::settings::{ModelServer, Quirk};
-use crate::{Api, ToolChoice};
 use toolgate_parser::internal::defuse;
 use toolgate_parser::internal::json::{span_in, string, walk};
 
@@ -42,7 +41,7 @@ pub(crate) fn spell_out<'a>(
     let mut shown = Cow::Borrowed(conversation);
     if pairing.by_prompt {
         let Conversation { system, messages, toolbox, .. } = shown.to_mut();
-        if teaches_tools(toolbox) {
+        if toolbox.may_be_called() {
             system
                 .blocks
                 .push(ContentBlock::note(&tools_prompt(toolbox, conversation.strict_prose(upstream))));
@@ -72,56 +71,6 @@ pub(crate) fn spell_out<'a>(
         roles::alternate(&mut shown.to_mut().messages);
     }
     shown
-}
-
-/// Most servers hold the whole reply to the format, which leaves the model no way to make a call.
-fn is_enforced(format: &OutputFormat, conversation: &Conversation, pairing: Pairing) -> bool {
-    let refused =
-        if matches!(format, OutputFormat::AnyObject) { Quirk::NoJsonObject } else { Quirk::NoJsonSchema };
-    let leaves_calls = pairing.has(Quirk::FormatBesideTools) && !pairing.by_prompt;
-    !pairing.has(refused) && (leaves_calls || !teaches_tools(&conversation.toolbox))
-}
-
-fn ask_for_format(format: &OutputFormat, Conversation { system, options, .. }: &mut Conversation) {
-    const ONLY_JSON: &str = "Give your final answer as one JSON value, with no other text and no code fence.";
-    system.blocks.push(ContentBlock::note(&match format {
-        OutputFormat::Schema { schema, .. } => {
-            format!("{ONLY_JSON} It must follow this JSON Schema:\n{}", schema.as_str())
-        }
-        OutputFormat::AnyObject => format!("{ONLY_JSON} It must be an object."),
-    }));
-    options.format = None;
-    options.extra.retain(|key| key != "response_format" && key != "output_format");
-    options.extra.remove_inner("output_config", "format");
-}
-
-/// Chat servers refuse a named choice or read it as `auto`, so they get that one tool and `required`.
-fn fit_choice(shown: &mut Cow<'_, Conversation>, pairing: Pairing) {
-    let in_words = pairing.has(Quirk::NoToolChoice);
-    if let ToolChoice::Named(name) = shown.toolbox.gated_choice()
-        && (in_words || pairing.profile.api == Some(Api::Chat))
-    {
-        let toolbox = &mut shown.to_mut().toolbox;
-        toolbox.offers.retain(|offer| matches!(offer, Offer::Client(it) if it.tool.name == name));
-        toolbox.choice = Some(ToolChoice::Required);
-    }
-    if in_words && shown.toolbox.choice.as_ref().is_some_and(|choice| *choice != ToolChoice::None) {
-        shown.to_mut().toolbox.choice = None;
-    }
-}
-
-fn demand(toolbox: &Toolbox) -> Option<String> {
-    match toolbox.choice.as_ref()? {
-        ToolChoice::Required => Some("This reply must call a tool.".into()),
-        ToolChoice::Named(name) => {
-            Some(format!("This reply must call the tool {}, and no other.", toolbox.upstream_name(name)))
-        }
-        _ => None,
-    }
-}
-
-pub(super) fn teaches_tools(toolbox: &Toolbox) -> bool {
-    toolbox.client_tools().next().is_some() && toolbox.choice != Some(ToolChoice::None)
 }
 
 fn tools_prompt(toolbox: &Toolbox, strict_prose: bool) -> String {

@@ -79,6 +79,10 @@ impl Toolbox {
         })
     }
 
+    pub(super) fn may_be_called(&self) -> bool {
+        self.client_tools().next().is_some() && self.choice != Some(ToolChoice::None)
+    }
+
     fn server_tools(&self) -> impl Iterator<Item = &ServerTool> {
         self.offers.iter().filter_map(|offer| match offer {
             Offer::Server(tool) => Some(tool),

@@ -7,7 +7,7 @@ use crate::client::reply::AnthropicBlocks;
 use crate::conversation::Conversation;
 use crate::settings::{Lesson, ModelServer, Quirk, Quirks, Settings};
 use crate::upstream::request::{self, Carryover};
-use crate::{Error, ErrorKind, ParserOptions, Time, Usage};
+use crate::{End, Error, ErrorKind, ParserOptions, Stop, Time};
 
 /// No server cuts a prompt shorter than this.
 const SMALLEST_WINDOW: u64 = 256;
@@ -95,9 +95,15 @@ impl TurnPlan {
     }
 
     /// The window of a model that is not loaded yet is unknown, but the count of its prompt shows a cut.
-    pub(super) fn check_count(&self, usage: &Usage) -> Result<(), Error> {
+    /// A call that has gone out cannot be taken back.
+    pub(super) fn check_count(&self, End { stop, usage, .. }: &End) -> Result<(), Error> {
         let is_telling =
             self.quirks().has(Quirk::SilentOverflow) && !usage.estimated && usage.input_tokens > 0;
+        let window = || self.upstream.model(&self.conversation.model).context_window;
+        // No estimate is so far off that half a window overflows.
+        let is_telling = is_telling
+            && *stop != Stop::ToolUse
+            && window().is_none_or(|window| self.input_estimate > window / 2);
         let least = if is_telling { self.conversation.least_message_tokens() } else { 0 };
         match least > SMALLEST_WINDOW && usage.input_tokens < least {
             true => Err(self.overflow(&format!(", of which {} were read", usage.input_tokens), "has cut")),

@@ -25,7 +25,7 @@ use crate::client::request::{KeptItems, decode_with};
 use crate::conversation::Conversation;
 use crate::http::Headers;
 use crate::ids::Ids;
-use crate::settings::{Lesson, ModelServer, Quirk, Settings};
+use crate::settings::{ModelServer, Quirk, Settings};
 use crate::{Api, Channel, Cut, End, Error, ErrorKind, Event, Parser, Stop, Time, Usage};
 
 /// A client's request, before it has a model and an upstream.
@@ -62,8 +62,6 @@ pub(crate) struct Turn<A> {
     round: Option<Box<UpstreamRound>>,
     attempts: Attempts,
     learner: Learner,
-    /// What the replies have shown of the upstream.
-    seen: Lesson,
     holdback: Holdback,
     recorder: Option<Recorder>,
     /// This round's blocks, in case it pauses.
@@ -92,7 +90,6 @@ impl<A: Audience> Turn<A> {
             round: None,
             attempts: Attempts::new(plan.settings.max_attempts),
             learner: Learner::default(),
-            seen: Lesson::default(),
             holdback: Holdback::default(),
             content: AnthropicBlocks::default(),
             missed: MissedCalls::default(),
@@ -204,9 +201,7 @@ impl<A: Audience> Turn<A> {
                     self.extras.before_call(&id, name).inspect(|seal| self.show(seal));
                     self.audience.call(&call, &id);
                     self.report.call(&call);
-                    if call.channel == Channel::Native {
-                        self.seen.needless |= Quirk::NoTools;
-                    }
+                    self.learner.seen.calls_natively |= call.channel == Channel::Native;
                 }
                 event => {
                     if matches!(event, Event::Text(_)) {
@@ -224,7 +219,7 @@ impl<A: Audience> Turn<A> {
 
     fn take_extras(&mut self, extras: &mut ChatExtras) {
         if extras.renames_reasoning {
-            self.seen.learnt |= Quirk::ReasoningField;
+            self.learner.seen.learnt |= Quirk::ReasoningField;
         }
         for list in extras.logprobs.drain(..).filter(|_| self.holdback.shows_prose()) {
             self.audience.logprobs(&list);
@@ -241,7 +236,14 @@ impl<A: Audience> Turn<A> {
 
     fn after_round(&mut self, ended: Result<End, Error>, had_content: bool, out: &mut Outbox) {
         let mut usage = ended.as_ref().map(|end| end.usage).unwrap_or_default();
-        let decision = self.decide(ended, had_content, out);
+        let ended = ended.and_then(|end| self.plan.check_count(&end).map(|()| end));
+        // What the upstream did with the request comes before what the model did.
+        let adapted = self.learner.adapt(&ended, had_content, &mut self.plan);
+        if adapted.is_none() && ended.is_ok() {
+            self.report.learnt(self.learner.confirm(&self.plan), &self.plan.conversation.model, out);
+        }
+        let decision =
+            adapted.unwrap_or_else(|| self.attempts.decide(ended, had_content, &self.plan.upstream.profile));
         if matches!(decision, Decision::Accept(_) | Decision::Resume) {
             self.holdback.on_accept().iter().for_each(|held| self.show(held));
         } else {
@@ -276,34 +278,6 @@ impl<A: Audience> Turn<A> {
         self.audience.next_round();
         (self.content, self.missed, self.extras) = Default::default();
         self.begin_round(out.now + delay);
-    }
-
-    /// What the upstream did with the request comes before what the model did.
-    fn decide(&mut self, mut ended: Result<End, Error>, had_content: bool, out: &mut Outbox) -> Decision {
-        if let Some(end) = ended.as_ref().ok().filter(|end| end.stop != Stop::ToolUse) {
-            if let Err(overflow) = self.plan.check_count(&end.usage) {
-                ended = Err(overflow);
-            } else if end.stop != Stop::Refusal && self.learner.cure_dropped_tools(&end.usage, &mut self.plan)
-            {
-                let cause =
-                    format!("a prompt of {} tokens cannot have held the tools", end.usage.input_tokens);
-                return Decision::Adapt(Quirk::NoTools, cause);
-            }
-        }
-        match &ended {
-            Ok(_) => self.report.learnt(
-                self.learner.confirm(self.seen, &self.plan),
-                &self.plan.conversation.model,
-                out,
-            ),
-            Err(_) if had_content => {}
-            Err(error) => {
-                if let Some(quirk) = self.learner.cure(error, &mut self.plan) {
-                    return Decision::Adapt(quirk, error.message.clone());
-                }
-            }
-        }
-        self.attempts.decide(ended, had_content, &self.plan.upstream.profile)
     }
 
     fn begin_round(&mut self, at: Time) {

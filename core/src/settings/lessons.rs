@@ -13,6 +13,8 @@ pub(crate) struct Lesson {
     pub(crate) learnt: Quirks,
     /// The server has taken what these would leave out, so a refusal of it is about one request.
     pub(crate) needless: Quirks,
+    /// The model has made a native call, so its template shows it the tools.
+    pub(crate) calls_natively: bool,
 }
 
 /// Lessons by URL and model, the latest used last. Clones share them.
@@ -36,6 +38,7 @@ impl Lessons {
         let news = more.learnt - lesson.learnt;
         lesson.learnt |= more.learnt;
         lesson.needless |= more.needless;
+        lesson.calls_natively |= more.calls_natively;
         if known.len() == MAX_MODELS {
             known.pop_front();
         }

@@ -6,6 +6,7 @@ pub(crate) mod model_map;
 mod options;
 mod profile;
 mod quirk;
+mod secrets;
 mod server;
 mod values;
 
@@ -29,9 +30,6 @@ use crate::http::{Headers, Uri};
 use crate::{Dialect, Error, ToolMode};
 use toolgate_parser::internal::DEEPEST_JSON;
 use toolgate_parser::internal::named_enum;
-
-/// A shorter key is a stand-in such as `EMPTY` or `x`, and hiding it would mangle ordinary words.
-const SHORTEST_SECRET: usize = 6;
 
 named_enum! {
     /// Where settings changed at run time are saved.
@@ -287,27 +285,6 @@ impl Settings {
 
     pub(crate) fn reads_text_calls(&self, upstream: &ModelServer) -> bool {
         self.text_calls.unwrap_or(upstream.profile.leaks_calls || upstream.teaches_by_prompt())
-    }
-
-    /// `text` without any key. Servers quote a wrong key back, and agents print their environment.
-    pub(crate) fn redact(&self, text: &str) -> String {
-        let mut keys: Vec<&str> =
-            self.secrets().filter(|key| key.len() >= SHORTEST_SECRET && text.contains(key)).collect();
-        // Longest first, since one key may be the start of another.
-        keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
-        keys.into_iter().fold(text.to_owned(), |text, key| text.replace(key, "[redacted]"))
-    }
-
-    /// Any value in the extra fields or the query may be a key, with or without a scheme before it.
-    fn secrets(&self) -> impl Iterator<Item = &str> {
-        let fields = self
-            .upstream_headers
-            .iter()
-            .flat_map(|(_, value)| [value, value.rsplit(' ').next().unwrap_or(value)]);
-        let pairs =
-            self.upstream_query.iter().flat_map(|query| query.split('&')).filter_map(|it| it.split_once('='));
-        let query = pairs.filter(|(name, _)| *name != "api-version").map(|(_, value)| value);
-        self.api_keys.iter().chain(&self.upstream_api_key).map(String::as_str).chain(fields).chain(query)
     }
 }
 

@@ -3,6 +3,8 @@
 //! Servers word one refusal in many ways, so a row goes by the member that is named. It is only a
 //! candidate: the turn tries it if it changes the request, and keeps it if the server then answers.
 
+use std::collections::BTreeSet;
+
 use crate::conversation::{ContentBlock, Conversation, Json, MediaKind, OutputFormat};
 use crate::settings::Quirk::{self, *};
 use crate::settings::Quirks;
@@ -15,7 +17,9 @@ use crate::{Error, ErrorKind, ToolChoice};
 const DENIED: &str = "not support|t support|unsupported|not allow|not permit|not accept|not enabled|not available|\
     not implemented|not recogni|unrecogni|unknown|unexpected|unavailable|disabled|deprecated|forbid|extra |\
     additional prop|no longer|no endpoints|no support|cannot|can t|only |requires|instead|incompatible|lacks|\
-    not capable|not a valid|invalid param|invalid field|invalid argument|invalid key|not valid|remove";
+    not capable|not a valid|invalid param|invalid field|invalid argument|invalid key|not valid|remove|\
+    reject|refus|obsolete|disallow|must not|not be used|for this model|with this model|has no |t have|not have|\
+    t take|not take|not handle|not know|unable|without";
 /// Only this request's value of it is.
 const BAD_VALUE: &str = "too large|too small|too long|too many|too high|too low|between|range|at least|at most 1|\
     less than|greater than|maximum|minimum|exceed|must be positive|negative";
@@ -27,7 +31,8 @@ const BAD_TOOL: &str = "tools 0|tools 1|schema|function name|tool name|tool type
 const LACKING: &str = "missing|required|requires|must|passed back|lack|without|need|expected|absent|empty";
 const IMAGE: &str = "image|vision|multimodal|multi modal|mmproj|text only|only text|modalit";
 const TOOLS: &str = "tools |tool use|tool call|tool choice|tool support|function call|functions ";
-const CHOICE: &str = "tool choice|toolchoice|forced tool|forces tool|forcing|function calling config";
+const CHOICE: &str =
+    "tool choice|toolchoice|forced|forces tool|forcing|named tool|named function|function calling config";
 const FORMAT: &str =
     "response format|json object|json schema|json mode|structured output|output config format";
 const EFFORT: &str = "effort|think|reasoning";
@@ -40,7 +45,16 @@ pub(crate) struct RefusalRow {
     signs: &'static [&'static str],
     unless: &'static str,
     /// False where the fault lies in one history or one value, and says nothing of the next request.
-    pub(crate) lasts: bool,
+    lasts: bool,
+}
+
+impl RefusalRow {
+    /// Whether to keep the quirk if it helps. A refusal that quotes one tool says nothing of the others.
+    pub(crate) fn lasts(&self, error: &Error, sent: &Conversation) -> bool {
+        let quoted: BTreeSet<&str> = error.message.split(['"', '\'', '`']).collect();
+        let names_tool = || sent.toolbox.client_tools().any(|it| quoted.contains(it.tool.upstream_name()));
+        self.lasts && !(self.quirk == NoTools && names_tool())
+    }
 }
 
 const fn row(quirk: Quirk, signs: &'static [&'static str], unless: &'static str) -> RefusalRow {
@@ -64,7 +78,11 @@ const ROWS: &[RefusalRow] = &[
     row(NoToolChoice, &[CHOICE], "did not call|not found|not in "),
     row(SignedCalls, &[SIGNATURE, LACKING], ""),
     once(NoSignatures, &["signature|thoughtsignature|extra content|reasoning details"], ""),
-    row(PaddedReasoning, &[PAST_REASONING, LACKING], "must not|unsupported|not support"),
+    row(
+        PaddedReasoning,
+        &[PAST_REASONING, LACKING],
+        "must not|unsupported|not support|unknown|not permit|not allow",
+    ),
     row(ReasoningField, &[PAST_REASONING], ""),
     row(NoReasoning, &[PAST_REASONING, DENIED], ""),
     row(PaddedReasoning, &[PAST_REASONING], ""),
@@ -113,6 +131,7 @@ type Holds = fn(&Conversation) -> bool;
 /// The quirks that cost something. Once a server has taken what one leaves out, it is never kept.
 const COSTLY: &[(Quirk, Holds)] = &[
     (NoImages, has_image),
+    (NoTools, |it| !it.toolbox.offers.is_empty()),
     (NoEffort, |it| it.options.effort.is_some()),
     (NoToolChoice, |it| matches!(it.toolbox.choice, Some(ToolChoice::Required | ToolChoice::Named(_)))),
     (MaxCompletionTokens, |it| it.options.max_tokens.is_some()),
@@ -150,10 +169,8 @@ fn words(text: &str) -> String {
     let mut words = String::from(" ");
     for word in text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
         let letters = word.trim_end_matches(|c: char| c.is_ascii_digit());
-        let number = match word.strip_prefix(letters) {
-            Some(digits @ ("" | "0")) => digits,
-            _ => "1",
-        };
+        let digits = word.split_at(letters.len()).1;
+        let number = if matches!(digits, "" | "0") { digits } else { "1" };
         words.extend([&letters.to_ascii_lowercase(), number, " "]);
     }
     words

@@ -146,3 +146,15 @@ fn a_count_too_low_for_the_tools_turns_to_the_prompt() {
         assert_eq!((answer.status, host.upstream.requests.len()), (200, 1));
     }
 }
+
+#[test]
+fn one_odd_tool_does_not_turn_other_clients_to_the_prompt() {
+    let mut host = Host::new(&[]);
+    for words in ["tools: 'rest' is not allowed", "these tools are not allowed"] {
+        assert_eq!(ask(&mut host, &chat(json!({})), json!([refusal(400, words), fine()])).0, 200);
+        assert!(ask(&mut host, &chat(json!({})), json!([fine()])).1[0].contains(r#""tools":"#), "{words}");
+    }
+    host.upstream.script(json!([counted("I cannot.", 20), fine()]));
+    host.turn(Api::Chat, false);
+    assert_eq!(host.logged(": no_tools"), 1);
+}
