@@ -165,6 +165,7 @@ class RealModel(unittest.TestCase):
     def test_ollama_with_a_model_that_takes_no_tools(self) -> None:
         with ollama(None) as url:
             self.assertEqual(self.loops(url).count(": no_tools"), 1)
+            self.assertRegex(self.doctor(url), "asked again +quirk: no_tools")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from typing import Any
 
 import anthropic
 import openai
-from support import MODEL, Call, Json, Refusal, Script, Upstream, answer, gateway, written_call
+from support import MODEL, Call, Json, Refusal, Script, Upstream, answer, delta, gateway, written_call
 
 SCHEMA: Json = {
     "type": "object",
@@ -217,6 +217,27 @@ class Sdks(unittest.TestCase):
             self.assertEqual([model.id for model in gpt.models.list()], [MODEL])
             count = claude.messages.count_tokens(model=MODEL, messages=[{"role": "user", "content": "word " * 400}])
             self.assertIn(count.input_tokens, range(300, 700))
+
+    def test_signatures_come_back_through_a_restart(self) -> None:
+        signature = {"google": {"thought_signature": "c2ln"}}
+        details = [{"type": "reasoning.encrypted", "index": 0, "data": "ZGF0YQ=="}]
+        call = {"index": 0, "function": {"name": "Bash", "arguments": '{"command": "ls"}'}, "extra_content": signature}
+        frames = [delta({"tool_calls": [call]}), delta({"reasoning_details": details}, "tool_calls")]
+
+        def check(ask: Ask, stream: bool) -> None:
+            ask(restarted, ask(url, [QUESTION], stream, None).history, stream, None)
+            said = upstream.requests[-1]["messages"][1]
+            self.assertEqual((said["tool_calls"][0]["extra_content"], said["reasoning_details"]), (signature, details))
+
+        with served(lambda _: frames) as (url, _), served(lambda _: answer("openai", "Done.")) as (restarted, upstream):
+            self.each_way(check)
+
+    def test_a_refusal_is_read_as_one(self) -> None:
+        with served(lambda _: [delta({"refusal": "No."}, "stop")]) as (url, _), openai_client(url) as client:
+            with client.chat.completions.stream(model=MODEL, messages=[{"role": "user", "content": "Hi."}]) as chunks:
+                self.assertEqual(chunks.get_final_completion().choices[0].message.refusal, "No.")
+            with client.responses.stream(model=MODEL, input="Hi.") as events:
+                self.assertIn("'refusal': 'No.'", str(events.get_final_response().output[0].to_dict(warnings=False)))
 
 
 if __name__ == "__main__":

@@ -143,7 +143,8 @@ pub(super) fn request_body(model: &str, first: Option<&Probe>) -> Vec<u8> {
         json!({"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]});
     let tools = json!([{"name": "Bash", "description": DESCRIPTION, "input_schema": schema}]);
     let limit = if first.is_some() { MAX_SECOND_TOKENS } else { MAX_TOKENS };
-    json!({"model": model, "max_tokens": limit, "messages": messages, "tools": tools})
+    // Sampling would let a small model fail by chance.
+    json!({"model": model, "max_tokens": limit, "temperature": 0, "messages": messages, "tools": tools})
         .to_string()
         .into_bytes()
 }

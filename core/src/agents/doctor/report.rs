@@ -121,5 +121,4 @@ pub(super) fn advice(
     )
 }
 
-pub(super) const NO_CALL: &str = "\nNo test call got through. A small model may fail by chance, so run this again; \
-    if it keeps failing, choose a model that was trained to call tools.";
+pub(super) const NO_CALL: &str = "\nNo test call got through. Choose a model that was trained to call tools.";
