@@ -7,6 +7,7 @@
 //!                                            `- repair: what it would refuse
 //! ```
 
+mod demands;
 pub(crate) mod escapes;
 mod estimate;
 mod footprint;
@@ -18,6 +19,8 @@ mod outputs;
 mod pairing;
 pub(crate) mod prompt;
 mod repair;
+mod roles;
+pub(crate) mod seal;
 mod span;
 #[cfg(test)]
 mod tests;
@@ -33,7 +36,7 @@ pub(crate) use message::{
 };
 pub(crate) use names::{flatten, is_plain};
 pub(crate) use notes::add_notes;
-pub(crate) use options::{Budget, OutputFormat, ReplyOptions, nearest_effort};
+pub(crate) use options::{Budget, Effort, OutputFormat, ReplyOptions};
 use outputs::ToolOutputs;
 pub(crate) use pairing::Pairing;
 pub(crate) use repair::{HistoryRepair, Repairs, Rules, repair};
@@ -52,13 +55,16 @@ pub(crate) struct Conversation {
     pub(crate) model: String,
     pub(crate) stream: bool,
     pub(crate) include_usage: bool,
+    /// The client may refer to the reply's items in a later turn.
+    pub(crate) stores_items: bool,
     pub(crate) system: MessageContent,
     pub(crate) messages: Vec<Message>,
     pub(crate) toolbox: Toolbox,
     pub(crate) options: ReplyOptions,
     pub(crate) repairs: Repairs,
     outputs: Arc<ToolOutputs>,
-    body_bytes: usize,
+    /// The body, and the items that it refers to.
+    pub(crate) body_bytes: usize,
 }
 
 impl Conversation {
@@ -68,6 +74,7 @@ impl Conversation {
             model,
             stream: false,
             include_usage: false,
+            stores_items: false,
             system: MessageContent::default(),
             messages: Vec::new(),
             toolbox: Toolbox::default(),
@@ -115,7 +122,11 @@ impl Conversation {
     /// Whether strict prose applies: the setting, a chat client, and tools taught by prompt.
     pub(crate) fn strict_prose(&self, upstream: &ModelServer) -> bool {
         let by_prompt = Pairing::new(self.api, upstream).by_prompt;
-        upstream.strict_prose && self.api == Api::Chat && by_prompt && prompt::teaches_tools(&self.toolbox)
+        upstream.strict_prose && self.api == Api::Chat && by_prompt && self.toolbox.may_be_called()
+    }
+
+    pub(crate) fn offers_native_tools(&self, upstream: &ModelServer) -> bool {
+        !upstream.teaches_by_prompt() && self.toolbox.may_be_called()
     }
 
     /// The results that this turn brings: tool name, whether it failed, and the text's start.

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use super::demands::{ask_for_format, demand, fit_choice, is_enforced};
 use super::{
-    ClientTool, ContentBlock, Conversation, Message, Pairing, PastCall, Role, ToolResult, Toolbox, translate,
+    ClientTool, ContentBlock, Conversation, Message, Pairing, PastCall, Role, ToolResult, Toolbox, roles,
 };
-use crate::ToolChoice;
-use crate::settings::ModelServer;
+use crate::settings::{ModelServer, Quirk};
 use toolgate_parser::internal::defuse;
 use toolgate_parser::internal::json::{span_in, string, walk};
 
@@ -41,7 +41,7 @@ pub(crate) fn spell_out<'a>(
     let mut shown = Cow::Borrowed(conversation);
     if pairing.by_prompt {
         let Conversation { system, messages, toolbox, .. } = shown.to_mut();
-        if teaches_tools(toolbox) {
+        if toolbox.may_be_called() {
             system
                 .blocks
                 .push(ContentBlock::note(&tools_prompt(toolbox, conversation.strict_prose(upstream))));
@@ -49,34 +49,35 @@ pub(crate) fn spell_out<'a>(
         *toolbox = Toolbox::default();
         write_out_calls(messages);
     }
-    let format = conversation.options.format.as_ref();
-    if let Some(instruction) = format.and_then(|format| translate::format_instruction(format, pairing)) {
-        shown.to_mut().system.blocks.push(ContentBlock::note(&instruction));
+    if let Some(format) =
+        conversation.options.format.as_ref().filter(|it| !is_enforced(it, conversation, pairing))
+    {
+        ask_for_format(format, shown.to_mut());
     }
-    if let Some(hint) = hint {
+    let demand = demand(&shown.toolbox).filter(|_| pairing.has(Quirk::NoToolChoice));
+    fit_choice(&mut shown, pairing);
+    for words in demand.as_deref().into_iter().chain(hint) {
         // At the very end, so that the rest of the prompt is still in the upstream's cache.
         let messages = &mut shown.to_mut().messages;
         match messages.last_mut().filter(|last| last.role == Role::User) {
-            Some(last) => last.content.blocks.push(ContentBlock::note(hint)),
-            None => messages.push(Message::new(Role::User, vec![ContentBlock::note(hint)])),
+            Some(last) => last.content.blocks.push(ContentBlock::note(words)),
+            None => messages.push(Message::new(Role::User, vec![ContentBlock::note(words)])),
         }
     }
+    if pairing.has(Quirk::NoSystemRole) {
+        roles::fold_system(shown.to_mut());
+    }
+    if pairing.has(Quirk::StrictRoles) {
+        roles::alternate(&mut shown.to_mut().messages);
+    }
     shown
-}
-
-pub(super) fn teaches_tools(toolbox: &Toolbox) -> bool {
-    toolbox.client_tools().next().is_some() && toolbox.choice != Some(ToolChoice::None)
 }
 
 fn tools_prompt(toolbox: &Toolbox, strict_prose: bool) -> String {
     let tools: Vec<String> = toolbox.client_tools().map(describe).collect();
     let count = if toolbox.parallel == Some(false) { ONE_CALL } else { SEVERAL_CALLS };
     let prose = if strict_prose { STRICT_PROSE } else { PLAIN_PROSE };
-    let demand = match &toolbox.choice {
-        Some(ToolChoice::Required) => "\n\nThis reply must call a tool.".into(),
-        Some(ToolChoice::Named(name)) => format!("\n\nThis reply must call the tool {name}, and no other."),
-        _ => String::new(),
-    };
+    let demand = demand(toolbox).map(|words| format!("\n\n{words}")).unwrap_or_default();
     format!("# Tools\n\n{}\n\n{HOW_TO_CALL}\n{count}\n{prose}{demand}", tools.join("\n\n"))
 }
 

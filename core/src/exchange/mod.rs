@@ -12,9 +12,11 @@
 
 mod action;
 mod audience;
+mod extras;
 mod fetch;
 mod holdback;
 mod ladder;
+mod learning;
 pub(crate) mod limits;
 mod lone;
 mod missed;

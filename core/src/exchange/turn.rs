@@ -4,10 +4,14 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
+use toolgate_parser::internal::ChatExtras;
+
 use super::action::UpstreamInput;
 use super::audience::Audience;
+use super::extras::RoundExtras;
 use super::holdback::Holdback;
 use super::ladder::{Attempts, Decision};
+use super::learning::Learner;
 use super::limits;
 use super::missed::MissedCalls;
 use super::outbox::Outbox;
@@ -17,12 +21,12 @@ use super::report::TurnReport;
 use super::round::UpstreamRound;
 use super::timeline::{RunState, run_id};
 use crate::client::reply::{AnthropicBlocks, CallIds, stop_name};
-use crate::client::request::decode;
+use crate::client::request::{KeptItems, decode_with};
 use crate::conversation::Conversation;
 use crate::http::Headers;
 use crate::ids::Ids;
-use crate::settings::{ModelServer, Settings};
-use crate::{Api, Cut, End, Error, ErrorKind, Event, Parser, Stop, Time, Usage};
+use crate::settings::{ModelServer, Quirk, Settings};
+use crate::{Api, Channel, Cut, End, Error, ErrorKind, Event, Parser, Stop, Time, Usage};
 
 /// A client's request, before it has a model and an upstream.
 pub(crate) struct TurnRequest {
@@ -38,11 +42,12 @@ impl TurnRequest {
         headers: &Headers,
         body: Vec<u8>,
         settings: &Settings,
+        kept: &KeptItems<'_>,
         seed: u64,
     ) -> Result<Self, Error> {
         limits::check_body(body.len(), settings)?;
         let (recorder, mut ids) = (Recorder::if_wanted(api, &body, settings), Ids::new(seed));
-        let conversation = decode(api, headers, body, settings.max_depth)?;
+        let conversation = decode_with(api, headers, body, settings.max_depth, kept)?;
         Ok(Self { conversation, run: run_id(headers, &mut ids, settings), recorder, ids })
     }
 }
@@ -56,11 +61,13 @@ pub(crate) struct Turn<A> {
     plan: TurnPlan,
     round: Option<Box<UpstreamRound>>,
     attempts: Attempts,
+    learner: Learner,
     holdback: Holdback,
     recorder: Option<Recorder>,
     /// This round's blocks, in case it pauses.
     content: AnthropicBlocks,
     missed: MissedCalls,
+    extras: RoundExtras,
     call_ids: CallIds,
     ids: Ids,
 }
@@ -75,17 +82,19 @@ impl<A: Audience> Turn<A> {
         now: Time,
     ) -> Result<Self, Error> {
         let TurnRequest { conversation, run, recorder, mut ids } = request;
-        let plan = TurnPlan::new(&conversation, model, upstream, settings)?;
+        let plan = TurnPlan::new(conversation, model, upstream, settings)?;
         let mut turn = Self {
             audience: A::new(&plan, &run, ids.draw(), now),
             report: TurnReport::new(&plan, run, now),
             outcome: None,
             round: None,
             attempts: Attempts::new(plan.settings.max_attempts),
+            learner: Learner::default(),
             holdback: Holdback::default(),
             content: AnthropicBlocks::default(),
             missed: MissedCalls::default(),
-            call_ids: CallIds::new(conversation.api, ids.draw()),
+            extras: RoundExtras::default(),
+            call_ids: CallIds::new(plan.conversation.api, ids.draw()),
             plan,
             recorder,
             ids,
@@ -137,12 +146,23 @@ impl<A: Audience> Turn<A> {
         Some(self.call_ids.given.as_slice()).filter(|ids| !ids.is_empty()).zip(self.missed.note())
     }
 
+    /// A delivered call's id, and the signature that the next turn needs beside it.
+    pub(crate) fn keepsake(&self) -> Option<(&str, String)> {
+        self.extras.keepsake()
+    }
+
+    /// The upstream as the last round asked it, and the model.
+    pub(crate) fn target(&self) -> (&ModelServer, &str) {
+        (&self.plan.upstream, &self.plan.conversation.model)
+    }
+
     pub(crate) fn held_bytes(&self) -> usize {
         self.plan.held_bytes
             + self.round.as_ref().map_or(0, |round| round.held_bytes())
             + self.holdback.held_bytes()
             + self.audience.held_bytes()
             + self.content.held_bytes()
+            + self.extras.held_bytes
             + self.recorder.as_ref().map_or(0, Recorder::held_bytes)
     }
 
@@ -157,6 +177,7 @@ impl<A: Audience> Turn<A> {
             recorder.add(input);
         }
         round.advance(input, &self.plan, out)?;
+        self.take_extras(round.parser.chat_extras());
         while let Some(event) = round.parser.poll() {
             match event {
                 Event::End(end) => return Ok(Some(end)),
@@ -176,10 +197,16 @@ impl<A: Audience> Turn<A> {
                 Event::Call(call) => {
                     self.holdback.on_call().iter().for_each(|held| self.show(held));
                     let id = self.call_ids.assign(&call, |id| self.plan.conversation.has_call_id(id));
+                    let name = self.plan.conversation.toolbox.upstream_name(&call.name);
+                    self.extras.before_call(&id, name).inspect(|seal| self.show(seal));
                     self.audience.call(&call, &id);
                     self.report.call(&call);
+                    self.learner.seen.calls_natively |= call.channel == Channel::Native;
                 }
                 event => {
+                    if matches!(event, Event::Text(_)) {
+                        self.extras.before_prose().inspect(|seal| self.show(seal));
+                    }
                     if self.plan.upstream.profile.runs_tools {
                         self.content.event(&event);
                     }
@@ -188,6 +215,16 @@ impl<A: Audience> Turn<A> {
             }
         }
         Ok(None)
+    }
+
+    fn take_extras(&mut self, extras: &mut ChatExtras) {
+        if extras.renames_reasoning {
+            self.learner.seen.learnt |= Quirk::ReasoningField;
+        }
+        for list in extras.logprobs.drain(..).filter(|_| self.holdback.shows_prose()) {
+            self.audience.logprobs(&list);
+        }
+        self.extras.collect(extras);
     }
 
     fn show(&mut self, event: &Event<'_>) {
@@ -199,7 +236,14 @@ impl<A: Audience> Turn<A> {
 
     fn after_round(&mut self, ended: Result<End, Error>, had_content: bool, out: &mut Outbox) {
         let mut usage = ended.as_ref().map(|end| end.usage).unwrap_or_default();
-        let decision = self.attempts.decide(ended, had_content, &self.plan.upstream.profile);
+        let ended = ended.and_then(|end| self.plan.check_count(&end).map(|()| end));
+        // What the upstream did with the request comes before what the model did.
+        let adapted = self.learner.adapt(&ended, had_content, &mut self.plan);
+        if adapted.is_none() && ended.is_ok() {
+            self.report.learnt(self.learner.confirm(&self.plan), &self.plan.conversation.model, out);
+        }
+        let decision =
+            adapted.unwrap_or_else(|| self.attempts.decide(ended, had_content, &self.plan.upstream.profile));
         if matches!(decision, Decision::Accept(_) | Decision::Resume) {
             self.holdback.on_accept().iter().for_each(|held| self.show(held));
         } else {
@@ -221,6 +265,10 @@ impl<A: Audience> Turn<A> {
                 self.plan.earlier.hint = Some(fault.hint);
                 self.holdback.on_retry();
             }
+            Decision::Adapt(quirk, cause) => {
+                self.report.retry("quirk", &format!("{quirk}: {cause}"));
+                self.holdback.on_adapt(had_content);
+            }
             Decision::Resend(error, after) => {
                 self.report.retry("connection_lost", &error.message);
                 delay = after;
@@ -228,7 +276,7 @@ impl<A: Audience> Turn<A> {
         }
         out.close_upstream();
         self.audience.next_round();
-        (self.content, self.missed) = Default::default();
+        (self.content, self.missed, self.extras) = Default::default();
         self.begin_round(out.now + delay);
     }
 
@@ -238,13 +286,19 @@ impl<A: Audience> Turn<A> {
         if let Some(recorder) = &mut self.recorder {
             recorder.begin_round(retries_left);
         }
-        let parser =
+        let mut parser =
             Parser::new(plan.upstream.dialect, plan.conversation.tools(), plan.parser_options(retries_left));
+        // Asked for once before any frame, so that they are collected.
+        parser.chat_extras();
         self.round = Some(Box::new(UpstreamRound::new(parser, at)));
     }
 
     fn finish(&mut self, stop: Stop, out: &mut Outbox) {
         out.drain_upstream();
+        self.extras.at_end(self.plan.conversation.api == Api::Chat).inspect(|seal| self.show(seal));
+        if !self.extras.refusal.is_empty() {
+            self.audience.refusal(&self.extras.refusal);
+        }
         let usage = &mut self.report.tally.usage;
         if usage.input_tokens == 0 {
             (usage.input_tokens, usage.estimated) = (self.plan.input_estimate, true);

@@ -2,4 +2,5 @@
 
 pub(crate) mod failure;
 pub(crate) mod models;
+pub(crate) mod refusal;
 pub(crate) mod request;

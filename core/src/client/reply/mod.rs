@@ -14,6 +14,7 @@ mod chat;
 mod citations;
 mod content;
 mod errors;
+mod logprobs;
 mod messages;
 mod object;
 mod responses;
@@ -47,6 +48,7 @@ pub(crate) struct ReplySpec {
     /// As the client named it.
     pub(crate) model: String,
     pub(crate) include_usage: bool,
+    pub(crate) stores_items: bool,
     pub(crate) tools: Tools,
     /// Stands in for the prompt's size until the upstream gives one.
     pub(crate) input_estimate: u64,
@@ -90,6 +92,14 @@ trait ApiWriter: Sink + Debug + Send + Sync {
     /// The bytes not yet taken, and those kept for the reply's end.
     fn held_bytes(&self) -> usize;
     fn next_round(&mut self) {}
+    fn logprobs(&mut self, _list: &str) {}
+    /// False if the API has no place for a refusal but the text.
+    fn refusal(&mut self, _text: &str) -> bool {
+        false
+    }
+    fn take_items(&mut self) -> Vec<Vec<u8>> {
+        Vec::new()
+    }
     fn finish(&mut self, ending: ReplyEnd<'_>);
     /// Streams only, like the two below.
     fn open(&mut self);
@@ -106,6 +116,8 @@ pub(crate) struct Reply {
     writer: Box<dyn ApiWriter>,
     /// Keep-alives since the last content.
     idle: u32,
+    /// The reply has a refusal in a member of its own.
+    has_refusal: bool,
     ended: bool,
 }
 
@@ -121,7 +133,7 @@ impl Reply {
             Api::Chat => Box::new(chat::Chat::new(shape, ids)),
             Api::Responses => Box::new(responses::Responses::new(shape, ids)),
         };
-        Self { api, stream, blocks: Blocks::default(), writer, idle: 0, ended: false }
+        Self { api, stream, blocks: Blocks::default(), writer, idle: 0, has_refusal: false, ended: false }
     }
 
     /// Takes text, reasoning, signatures and opaque parts. Calls go through [`call`](Self::call).
@@ -140,6 +152,19 @@ impl Reply {
         self.idle = 0;
         if !self.ended {
             self.blocks.call(call, id, self.writer.as_mut());
+        }
+    }
+
+    /// `list` goes out with the next text.
+    pub(crate) fn logprobs(&mut self, list: &str) {
+        self.writer.logprobs(list);
+    }
+
+    pub(crate) fn refusal(&mut self, text: &str) {
+        self.blocks.close(self.writer.as_mut());
+        self.has_refusal = !self.ended && self.writer.refusal(text);
+        if !self.has_refusal {
+            self.event(&Event::Text(text.into()));
         }
     }
 
@@ -168,6 +193,8 @@ impl Reply {
             return;
         }
         self.blocks.close(self.writer.as_mut());
+        // OpenAI's SDK raises an error for a filtered reply, and its caller would never see the words.
+        let stop = if self.has_refusal && *stop == Stop::Refusal { &Stop::EndTurn } else { stop };
         self.writer.finish(ReplyEnd { stop, usage: *usage, envelope });
     }
 
@@ -184,6 +211,10 @@ impl Reply {
 
     pub(crate) fn take(&mut self) -> Vec<u8> {
         std::mem::take(self.writer.out())
+    }
+
+    pub(crate) fn take_items(&mut self) -> Vec<Vec<u8>> {
+        self.writer.take_items()
     }
 
     pub(crate) fn content_type(&self) -> &'static str {
