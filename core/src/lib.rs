@@ -22,8 +22,8 @@ pub use time::Time;
 #[doc(hidden)]
 pub use toolgate_parser::internal::hooks as internals;
 pub use toolgate_parser::{
-    Call, Channel, Cut, Dialect, End, Error, ErrorKind, Event, Events, Fault, Format, Parser, ParserOptions,
-    Part, Rejection, Repair, RetryReason, Stop, Tool, ToolChoice, Tools, Usage, Verdict,
+    Call, Channel, Cut, Dialect, End, Error, ErrorKind, Event, Events, Families, Fault, Format, Parser,
+    ParserOptions, Part, Rejection, Repair, RetryReason, Stop, Tool, ToolChoice, Tools, Usage, Verdict,
 };
 
 /// Compiles and runs the examples of the embedding page.

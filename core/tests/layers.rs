@@ -15,6 +15,8 @@ const TREES: &[(&str, Layers)] = &[
             "types default_limit named_enum",
             "json",
             "sse",
+            "family",
+            "options",
             "gate",
             "text",
             "round",

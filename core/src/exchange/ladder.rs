@@ -24,6 +24,7 @@ const LADDER: &[(Trigger, Allowance, Remedy)] = &[
     (Trigger::Fault(Intercepted), Allowance::OneShared, Remedy::Hint),
     (Trigger::Fault(MalformedProtocol), Allowance::OneShared, Remedy::Hint),
     (Trigger::Fault(ThoughtToolCall), Allowance::OneShared, Remedy::Hint),
+    (Trigger::Fault(UnknownFormat), Allowance::OneShared, Remedy::Hint),
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -40,7 +40,7 @@ pub(crate) use lone::LoneTurn;
 pub(crate) use missed::{Notebook, told};
 pub(crate) use outbox::Outbox;
 pub(crate) use plan::TurnPlan;
-pub use recording::{Replay, ReplayedRound, replay};
+pub use recording::{Replay, ReplayedRound, replay, replay_with};
 pub(crate) use report::Tally;
 pub(crate) use responder::Responder;
 pub use timeline::{Entry, EntryKind, RunState};

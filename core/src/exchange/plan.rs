@@ -126,6 +126,7 @@ impl TurnPlan {
         facts.strict_prose = self.conversation.strict_prose(&self.upstream);
         facts.fatal_faults = retries_left.fatal_faults();
         options.text_calls = self.settings.reads_text_calls(&self.upstream);
+        options.families = self.settings.families.clone();
         options.max_calls = self.settings.max_calls;
         options.max_held_bytes = self.settings.max_frame_bytes;
         options.max_depth = self.settings.max_depth;

@@ -27,7 +27,7 @@ pub use server::ToolScope;
 
 use self::model_map::ModelMap;
 use crate::http::{Headers, Uri};
-use crate::{Dialect, Error, ToolMode};
+use crate::{Dialect, Error, Families, ToolMode};
 use toolgate_parser::internal::DEEPEST_JSON;
 use toolgate_parser::internal::named_enum;
 
@@ -85,6 +85,10 @@ pub struct Settings {
     pub redis_url: Option<String>,
     /// The folder for recordings, if turns are recorded.
     pub record_dir: Option<PathBuf>,
+    /// A file of model families. The core reads no file, so the host puts its rows in `families`.
+    pub families_file: Option<PathBuf>,
+    /// The model families whose markup is read.
+    pub families: Families,
     /// The least that the host should log.
     pub log_level: Level,
     /// The longest that a client may stall while sending. The host applies it to the request's head.
@@ -177,6 +181,8 @@ impl Settings {
             save_mode: read.optional(DATA_SAVE_MODE, named(SaveMode::ALL))?.unwrap_or(usual_save_mode),
             redis_url: read.optional(REDIS_URL, values::redis_url)?,
             record_dir: read.optional(RECORD_DIR, path)?,
+            families_file: read.optional(FAMILIES_FILE, path)?,
+            families: Families::default(),
             log_level: read.required(LOG_LEVEL, named(Level::ALL))?,
             client_timeout: read.required(CLIENT_TIMEOUT, duration)?,
             client_read_timeout: read.required(CLIENT_READ_TIMEOUT, duration)?,

@@ -95,6 +95,8 @@ options! {
         "How the model learns of its tools: native or prompt (default: native where the server takes them)";
     TEXT_CALLS "text-calls" "BOOL", None, false,
         "Whether calls written as text are recovered (default: true, but for native tools on anthropic)";
+    FAMILIES_FILE "families" "FILE", None, false,
+        "A JSON file of more model families, whose calls are read beside the built-in ones";
     TOOL_SCOPE "tool-scope" "SCOPE", None, false,
         "Which server tools reach an anthropic upstream: direct or all (default: all for Anthropic clients)";
     PARALLEL_TOOL_CALLS "parallel-tool-calls" "BOOL", Some("true"), false,

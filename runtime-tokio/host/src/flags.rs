@@ -1,10 +1,12 @@
 //! A flag and a variable for each of the core's settings.
 
 use std::collections::BTreeMap;
-use std::fmt;
+use std::path::Path;
+use std::{fmt, fs};
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
+use toolgate_core::Families;
 use toolgate_core::gateway::{Setting, Settings};
 
 use crate::Error;
@@ -27,13 +29,26 @@ impl Flags {
     /// Checks the values and fills in the defaults.
     ///
     /// # Errors
-    /// When a value is bad or missing. The message names its variable and its flag.
+    /// When a value is bad or missing, or the file of families is. The message names its variable and its flag.
     pub fn settings(&self) -> Result<Settings, Error> {
-        Ok(Settings::from_lookup(|variable| match self.get(variable) {
+        let mut settings = Settings::from_lookup(|variable| match self.get(variable) {
             None if variable == "DATA_DIR" => usual_data_dir(),
             given => given.map(str::to_owned),
-        })?)
+        })?;
+        settings.families = read_families(settings.families_file.as_deref())?;
+        Ok(settings)
     }
+}
+
+/// The built-in model families, and those of the file at `path`.
+///
+/// # Errors
+/// When the file cannot be read, or has a bad row. The message names the field.
+pub fn read_families(path: Option<&Path>) -> Result<Families, Error> {
+    let Some(path) = path else { return Ok(Families::default()) };
+    let about = format!("FAMILIES_FILE (--families) {}", path.display());
+    let json = fs::read_to_string(path).map_err(|error| Error::caused(&about, &error))?;
+    Families::from_json(&json).map_err(|error| Error::caused(&about, &error))
 }
 
 fn usual_data_dir() -> Option<String> {

@@ -21,7 +21,7 @@ mod signal;
 mod stall;
 
 pub use error::Error;
-pub use flags::Flags;
+pub use flags::{Flags, read_families};
 #[expect(deprecated)]
 pub use gather::rest_in_burst;
 pub use host::Host;

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde::Serialize;
-use toolgate_core::exchange::{Replay, replay};
+use toolgate_core::exchange::{Replay, replay_with};
 use toolgate_core::{Call, Channel, Dialect, End, Event, Rejection, Stop, Tools};
-use toolgate_host::Error;
+use toolgate_host::{Error, read_families};
 
 use super::output::{print, printable};
 
@@ -23,6 +23,9 @@ pub(crate) struct ReplayArgs {
     /// The stream's protocol: openai, qwen or anthropic (default: told from the file)
     #[arg(long)]
     dialect: Option<Dialect>,
+    /// A JSON file of more model families, as for `serve`
+    #[arg(long, value_name = "FILE", env = "FAMILIES_FILE")]
+    families: Option<PathBuf>,
     /// Print one JSON object for each event
     #[arg(long)]
     json: bool,
@@ -30,7 +33,9 @@ pub(crate) struct ReplayArgs {
 
 pub(crate) fn run(args: &ReplayArgs) -> Result<ExitCode, Error> {
     let tools = args.tools.as_deref().map(read_tools).transpose()?;
-    let replayed = replay(&read(&args.file)?, tools, args.dialect).map_err(about(&args.file))?;
+    let families = read_families(args.families.as_deref())?;
+    let replayed =
+        replay_with(&read(&args.file)?, tools, args.dialect, families).map_err(about(&args.file))?;
     print(&if args.json { json_lines(&replayed)? } else { readable(&replayed) })?;
     Ok(ExitCode::SUCCESS)
 }

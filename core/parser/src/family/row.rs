@@ -31,7 +31,7 @@ pub(crate) struct Pair {
     pub(crate) close: Pattern,
 }
 
-/// `docs/formats.md` describes each field.
+/// `docs/families.md` describes each field.
 #[derive(Clone, Debug)]
 pub(crate) struct Family {
     pub(crate) name: String,
@@ -196,8 +196,7 @@ impl Family {
             ),
             (
                 !self.is_whole_answer
-                    && may_be_empty(&&self.call.open)
-                    && self.call.open.starts(1, true).is_some_and(|it| it.len() == 1),
+                    && self.call.open.starts(1, true).is_some_and(|starts| starts.into_iter().eq([b""])),
                 "call[0]: it must start with a marker, unless the call is the whole answer",
             ),
             (

@@ -2,7 +2,10 @@
 //!
 //! It is only a sign: a declared tool's name set in markup, with one of the tool's keys near it.
 
+use std::cell::LazyCell;
+
 use memchr::memmem;
+use serde::de::IgnoredAny;
 
 use super::header::FENCE;
 use super::markdown::Markdown;
@@ -18,9 +21,12 @@ const MARKS: &[char] = &['<', '>', '|', '｜', '[', ']', '{', '}', '(', '=', ':'
 pub(crate) fn find_unknown_call<'a>(answer: &'a str, gate: &Gate) -> Option<&'a str> {
     let answer = without_only_fence(answer.trim());
     let mut places: Vec<usize> = Vec::new();
+    let is_json = LazyCell::new(|| serde_json::from_str::<IgnoredAny>(answer).is_ok());
     for name in gate.callable() {
         let found =
             memmem::find_iter(answer.as_bytes(), name).filter(|&at| is_set_in_markup(answer, at, name.len()));
+        // Markup within a string of a JSON answer is that answer's data.
+        let found = found.filter(|&at| answer[at + name.len()..].starts_with('"') || !*is_json);
         let mut found = found.take(MAX_PLACES_PER_TOOL).peekable();
         let keys = found.peek().map(|_| gate.keys_of(name)).unwrap_or_default();
         places.extend(found.filter(|&at| is_call(answer, at, name.len(), &keys)));

@@ -4,6 +4,7 @@ mod chunking;
 mod cuts;
 mod dialects;
 mod exact;
+mod families;
 mod formats;
 mod gate;
 mod limits;

@@ -48,15 +48,8 @@ fn lookalikes_stay_text() {
         "to=do: today",
         "[Point(x=1)]",
         "[Bash(ls)]",
-        "[Bash(command=\"ls\")] is how one writes it.",
-        "Like this:\n[Bash(command=\"ls\")]",
-        "{\"name\": \"Bash\", \"arguments\": {\"command\": \"ls\"}} is a call.",
         "{\"name\": \"Bash\", \"arguments\": {}}",
-        "{\"name\": \"Bash\", \"arguments\": {\"command\": \"l",
-        "{\"name\": \"Bash\", \"arguments\": {\"command\": \"ls\"}}\n{\"name\": \"ListTasks\", \"arguments\": {}}",
-        "See:\n{\"name\": \"x\", \"args\": \"<function=ListTasks></function>\"}\nDone.",
         "See:\n{\"name\": \"Bash\", \"arguments\": {...}}\nDone.",
-        "{\"name\": \"Write\", \"arguments\": {\"content\": \"<function=ListTasks></function> and ",
         "~~~\n[TOOL CALL]\n{\"name\": \"ListTasks\"}\n[END TOOL CALL]\n~~~",
     ] {
         let outcome = read(answer);
@@ -109,4 +102,20 @@ fn the_earliest_stop_sequence_ends_the_prose() {
         setup.read(&format!("w{}", block("Write", r#"{"file_path": "two", "content": ""}"#))).calls().len(),
         1
     );
+}
+
+#[test]
+fn what_may_have_been_meant_as_a_call_stays_text_and_is_reported() {
+    for answer in [
+        "[Bash(command=\"ls\")] is how one writes it.",
+        "See:\n{\"name\": \"x\", \"args\": \"<function=ListTasks></function>\"}\nDone.",
+        "Like this:\n[Bash(command=\"ls\")]",
+        "{\"name\": \"Bash\", \"arguments\": {\"command\": \"ls\"}} is a call.",
+        "{\"name\": \"Bash\", \"arguments\": {\"command\": \"l",
+        "{\"name\": \"Write\", \"arguments\": {\"content\": \"<function=ListTasks></function> and ",
+    ] {
+        let outcome = read(answer);
+        assert_eq!((outcome.text().as_str(), outcome.calls().len()), (answer, 0));
+        assert_eq!(outcome.fault(), Some(RetryReason::UnknownFormat), "{answer}");
+    }
 }

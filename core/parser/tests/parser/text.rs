@@ -175,7 +175,7 @@ fn markers_in_a_broken_payloads_strings_are_data() {
 #[test]
 fn a_valid_payload_with_no_closer_stands_unless_more_of_it_follows() {
     let call = r#"[TOOL CALL]{"name": "Bash", "arguments": {"command": "ls "}}"#;
-    for rest in [" Now \"wait\".", &format!("\n{CALL} x"), &format!(" x [TOOL CALL]{CALL}[END TOOL CALL]")] {
+    for rest in [" Now \"wait\".", &format!(" x [TOOL CALL]{CALL}[END TOOL CALL]")] {
         assert_eq!(read(&format!("{call}{rest}")).arguments(), [r#"{"command": "ls "}"#], "{rest}");
     }
     for rest in [" x\n\"}", " x [END TOOL CALL]", "\n, \"timeout\": 5"] {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use replay::{Replay, ReplayedRound, replay};
+pub use replay::{Replay, ReplayedRound, replay, replay_with};
 
 use super::action::{Action, UpstreamInput};
 use super::ladder::RetriesLeft;

@@ -14,7 +14,7 @@ use crate::exchange::plan::TurnPlan;
 use crate::http::Headers;
 use crate::settings::Settings;
 use crate::upstream::failure;
-use crate::{Dialect, Error, ErrorKind, Event, Events, Parser, ParserOptions, Tools};
+use crate::{Dialect, Error, ErrorKind, Event, Events, Families, Parser, ParserOptions, Tools};
 
 /// The frames that are looked at to tell a bare stream's dialect.
 const TELLING_FRAMES: usize = 8;
@@ -45,25 +45,45 @@ pub struct ReplayedRound {
 /// # Errors
 /// When the file is neither, or is a recording that is damaged or from a newer version.
 pub fn replay(file: &[u8], tools: Option<Tools>, dialect: Option<Dialect>) -> Result<Replay, Error> {
+    replay_with(file, tools, dialect, Families::default())
+}
+
+/// As [`replay`], with a user's model families, which a recording does not hold.
+///
+/// # Errors
+/// As [`replay`].
+pub fn replay_with(
+    file: &[u8],
+    tools: Option<Tools>,
+    dialect: Option<Dialect>,
+    families: Families,
+) -> Result<Replay, Error> {
     let text = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file).trim_ascii_start();
     if text.starts_with(b"{") && memchr::memmem::find(text, b"\"toolgate_recording\"").is_some() {
-        return replay_recording(text, tools, dialect);
+        return replay_recording(text, tools, dialect, families);
     }
     let dialect = dialect.or_else(|| detect(text)).ok_or_else(|| {
         Error::invalid_request("the file is neither a toolgate recording nor a stream with `data:` lines")
     })?;
-    let parser = Parser::new(dialect, tools.unwrap_or_default(), ParserOptions::default());
+    let mut options = ParserOptions::default();
+    options.families = families;
+    let parser = Parser::new(dialect, tools.unwrap_or_default(), options);
     // Editors and terminals take off the blank line that ends the last frame.
     let events = Events::new(parser, text.chain(&b"\n\n"[..])).collect();
     Ok(Replay { dialect, rounds: vec![ReplayedRound { events }] })
 }
 
-fn replay_recording(file: &[u8], tools: Option<Tools>, dialect: Option<Dialect>) -> Result<Replay, Error> {
+fn replay_recording(
+    file: &[u8],
+    tools: Option<Tools>,
+    dialect: Option<Dialect>,
+    families: Families,
+) -> Result<Replay, Error> {
     let recording = read(file)?;
     let recorded = recording.settings.iter().map(|(name, value)| (name.as_str(), value.as_str()));
     let given = dialect.map(|dialect| ("UPSTREAM_DIALECT", dialect.as_str()));
     let pairs: Vec<_> = recorded.chain(given).chain([("UPSTREAM_URL", "http://replay.invalid")]).collect();
-    let settings = Arc::new(Settings::from_pairs(&pairs)?);
+    let settings = Arc::new(Settings { families, ..Settings::from_pairs(&pairs)? });
     // A recording lacks the items that its request refers to, and they do not change how a round is read.
     let kept = KeptItems {
         find: &|_| Some(r#"{"role":"assistant","content":"(a stored item)"}"#.into()),

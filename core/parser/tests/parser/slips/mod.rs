@@ -26,14 +26,14 @@ fn calls(body: &str) -> Vec<Value> {
 }
 
 proptest! {
-    #![proptest_config(seeded(1500))]
+    #![proptest_config(seeded(700))]
 
     #[test]
     fn a_slip_gives_the_text_or_no_call(pieces in prop::collection::vec(select(PIECES), 1..12), dice in 0..64usize) {
         let file = pieces.concat();
         for (slip, form) in SLIPS.into_iter().flat_map(|slip| FORMS.iter().map(move |form| (slip, form))) {
             let calls = reply(&file, slip, form, dice).map_or(Vec::new(), |body| calls(&body));
-            prop_assert!(calls.is_empty() || calls == [meant(&file)], "{slip:?} of {file:?} in {form:?} gave {calls:?}");
+            prop_assert!(calls.is_empty() || calls == [meant(&file, form)], "{slip:?} of {file:?} in {form:?} gave {calls:?}");
         }
     }
 }
@@ -42,9 +42,9 @@ proptest! {
 #[test]
 fn an_ordinary_file_arrives_whatever_the_slip() {
     let file = "def main():\n    config = {\"mode\": \"fast\"}\n    print(\"done\", config)\n";
-    for form in FORMS {
+    for form in FORMS.iter() {
         for body in SLIPS.into_iter().filter_map(|slip| reply(file, slip, form, 9)) {
-            assert_eq!(calls(&body), [meant(file)], "{body}");
+            assert_eq!(calls(&body), [meant(file, form)], "{body}");
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Writes a file into a call as a model does, slips included. The `slips` fuzz target shares this.
 
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug)]
@@ -14,16 +16,21 @@ pub(crate) enum Slip {
 pub(crate) const SLIPS: [Slip; 5] =
     [Slip::None, Slip::RawNewlines, Slip::OneBareQuote, Slip::AllQuotesBare, Slip::NothingEscaped];
 
-/// A call to `Write`. `$JSON` stands for its arguments, and `$RAW` for the file in a format with no escapes.
-pub(crate) const FORMS: &[&str] = &[
+const TABLE: &str = include_str!("../../../src/family/table.json");
+
+/// A native call and each family's example. `$JSON` stands for the arguments of `Write`. `$RAW` stands for a
+/// command in a format with no escapes, and `$STRING` for one in Python.
+pub(crate) static FORMS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let table: Value = serde_json::from_str(TABLE).expect("the table is JSON");
+    let examples =
+        table["families"].as_array().into_iter().flatten().filter_map(|row| row["example"].as_str());
+    examples.map(form_of).chain(WITH_MORE.iter().map(|&form| form.to_owned())).collect()
+});
+
+/// Forms with prose, or with a second raw value.
+const WITH_MORE: &[&str] = &[
     NATIVE,
-    "[TOOL CALL]\n{\"name\": \"Write\", \"arguments\": $JSON}\n[END TOOL CALL]",
-    "<tool_call>{\"name\": \"Write\", \"arguments\": $JSON}</tool_call>",
     "Writing it.\n<tool_call>\n{\"name\": \"Write\", \"arguments\": $JSON}\n</tool_call>",
-    "<|tool_call_begin|>functions.Write:0<|tool_call_argument_begin|>$JSON<|tool_call_end|>",
-    "<｜tool▁call▁begin｜>Write<｜tool▁sep｜>$JSON<｜tool▁call▁end｜>",
-    "[TOOL_CALLS] [{\"name\": \"Write\", \"arguments\": $JSON}]",
-    "[TOOL_CALLS]Write[ARGS]$JSON",
     "<|channel|>commentary to=functions.Write<|message|>$JSON",
     "{\"name\": \"Write\", \"parameters\": $JSON}",
     "<tool_call>\n<function=Write>\n<parameter=file_path>\na\n</parameter>\n<parameter=content>\n$RAW\n</parameter>\n</function>\n</tool_call>",
@@ -34,15 +41,30 @@ pub(crate) const FORMS: &[&str] = &[
 ];
 const NATIVE: &str = "$JSON";
 
+fn form_of(example: &str) -> String {
+    let ls = r#"{"command": "ls"}"#;
+    if example.contains(ls) {
+        return example.replace(ls, "$JSON").replace("Bash", "Write");
+    }
+    let raw = [">", "\n", "["]
+        .iter()
+        .fold(example.to_owned(), |form, mark| form.replace(&format!("{mark}ls"), &format!("{mark}$RAW")));
+    raw.replace(r#"="ls")"#, "=$STRING)")
+}
+
 /// The response's body, or `None` if `slip` does not apply or leaves a reply that reads as well-formed.
 /// `dice` picks the quote and the order of the keys.
 pub(crate) fn reply(file: &str, slip: Slip, form: &str, dice: usize) -> Option<String> {
-    let (before, after, written) = match (form.split_once("$JSON"), form.split_once("$RAW"), slip) {
-        (Some((before, after)), ..) => (before, after, arguments(file, slip, dice)?),
-        (_, Some((before, after)), Slip::None) => (before, after, file.to_owned()),
+    let hole = ["$JSON", "$RAW", "$STRING"].into_iter().find(|hole| form.contains(hole));
+    let hole = hole.unwrap_or_else(|| panic!("{form} has no place for a file"));
+    let (before, after) = form.split_once(hole)?;
+    let written = match (hole, slip) {
+        ("$JSON", _) => arguments(file, slip, dice)?,
+        ("$RAW", Slip::None) => file.to_owned(),
+        ("$STRING", Slip::None) => Value::from(file).to_string(),
         _ => return None,
     };
-    let is_json = serde_json::from_str::<Value>(&written).is_ok_and(|json| json == meant(file));
+    let is_json = serde_json::from_str::<Value>(&written).is_ok_and(|json| json == meant(file, form));
     if !is_json && form != NATIVE && has_seam(file) {
         return None;
     }
@@ -53,8 +75,8 @@ pub(crate) fn reply(file: &str, slip: Slip, form: &str, dice: usize) -> Option<S
     Some(format!("data: {}\n\n", json!({"choices": [{"delta": delta, "finish_reason": "stop"}]})))
 }
 
-pub(crate) fn meant(file: &str) -> Value {
-    json!({"file_path": "a", "content": file})
+pub(crate) fn meant(file: &str, form: &str) -> Value {
+    if form.contains("Bash") { json!({"command": file}) } else { json!({"file_path": "a", "content": file}) }
 }
 
 fn arguments(file: &str, slip: Slip, dice: usize) -> Option<String> {
@@ -87,7 +109,7 @@ fn arguments(file: &str, slip: Slip, dice: usize) -> Option<String> {
         _ => format!(r#"{{"content": "{inside}", "file_path": "a"}}"#),
     };
     let mut objects = serde_json::Deserializer::from_str(&written).into_iter::<Value>();
-    let is_other_json = objects.all(|json| json.is_ok_and(|json| json != meant(file)));
+    let is_other_json = objects.all(|json| json.is_ok_and(|json| json != meant(file, NATIVE)));
     (applies && !is_other_json).then_some(written)
 }
 
