@@ -67,6 +67,18 @@ fn replay_prints_json_lines_whatever_the_line_ends() {
 }
 
 #[test]
+fn replay_reads_a_family_from_a_file() {
+    let folder = stream_of(&[r#"<|act|>Bash<|with|>{"command": "ls"}<|done|>"#], "\n");
+    let row = json!({"name": "acme", "grammar": "json", "call": ["<|act|>{name}<|with|>", "<|done|>"]});
+    fs::write(folder.path().join("acme.json"), json!({"version": 1, "families": [row]}).to_string()).unwrap();
+    let arguments = ["replay", "turn.sse", "--tools", "tools.json", "--families", "acme.json"];
+    let [without, with] =
+        [&arguments[..4], &arguments].map(|arguments| stdout(toolgate(folder.path(), arguments)));
+    assert!(without.contains("unknown call format") && without.contains("<|act|>"), "{without}");
+    assert!(with.contains(r#"call       Bash {"command":"#), "{with}");
+}
+
+#[test]
 fn replay_spells_out_what_a_terminal_would_obey() {
     let folder = stream_of(&["\u{1b}[2Jgone"], "\n");
     let shown = stdout(toolgate(folder.path(), &["replay", "turn.sse"]));

@@ -18,8 +18,12 @@ pub fn slips(input: &[u8]) {
         let mut round = Round::new(Dialect::OpenAi, &ParserOptions::default());
         round.step(|parser| parser.feed(body.as_bytes()));
         for (name, arguments) in calls_of(&round.end(Parser::finish)) {
-            let is_meant = serde_json::from_str::<Value>(&arguments).is_ok_and(|json| json == meant(&file, form));
-            assert!(is_meant && (name == "Write" || form.contains(&name)), "{slip:?} of {file:?} in {form:?} gave {name} {arguments}");
+            let is_meant =
+                serde_json::from_str::<Value>(&arguments).is_ok_and(|json| json == meant(&file, form));
+            assert!(
+                is_meant && (name == "Write" || form.contains(&name)),
+                "{slip:?} of {file:?} in {form:?} gave {name} {arguments}"
+            );
         }
     }
 }

@@ -38,12 +38,16 @@ fn a_valid_call_is_unaltered(command: &str, seed: u8) {
     assert_eq!((calls_of(&events), prose_of(&events)), (vec![("Bash".into(), arguments)], String::new()));
 }
 
-/// The token limit may lose calls, but those that pass are the first that the whole answer has.
+/// The token limit may lose calls, but it adds none, and a call that it cuts is never completed.
 fn a_cut_off_answer_invents_no_call(answer: &str, seed: u8) {
-    let start = &answer[..answer.floor_char_boundary(answer.len() * usize::from(seed) / 256)];
-    let calls = |text, stop| calls_of(&run(&ParserOptions::default(), &[], &[text], stop));
-    let (early, all) = (calls(start, Stop::MaxTokens), calls(answer, Stop::EndTurn));
-    assert!(all.starts_with(&early), "{start:?} gave {early:?}, but the whole gave {all:?}");
+    let cut = |text: &str| text[..text.floor_char_boundary(text.len() * usize::from(seed) / 256)].to_owned();
+    let calls = |text: &str, stop| calls_of(&run(&ParserOptions::default(), &[], &[text], stop));
+    let start = cut(answer);
+    let (limited, ended) = (calls(&start, Stop::MaxTokens), calls(&start, Stop::EndTurn));
+    assert!(ended.starts_with(&limited), "{start:?} gave {limited:?} at the limit, but else {ended:?}");
+    let arguments = cut(&json!({"command": answer}).to_string());
+    let half = format!("[TOOL CALL]\n{{\"name\": \"Bash\", \"arguments\": {arguments}");
+    assert_eq!(calls(&half, Stop::MaxTokens), [], "{half:?}");
 }
 
 fn run(options: &ParserOptions, reasoning: &[&str], answer: &[&str], stop: Stop) -> Events {

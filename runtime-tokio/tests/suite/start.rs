@@ -34,6 +34,24 @@ fn a_bad_value_names_itself() {
 }
 
 #[test]
+fn a_file_of_families_is_read_at_the_start() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let flags = ["--families", file.path().to_str().unwrap()];
+    let save = |call| {
+        fs::write(
+            &file,
+            json!({"version": 1, "families": [{"name": "a", "grammar": "json", "call": call}]}).to_string(),
+        )
+    };
+    save(["<a>", "(</a>"]).unwrap();
+    let message = refusal(&flags);
+    assert!(message.contains("--families") && message.contains("families[0].call[1]"), "{message}");
+    save(["<a>", "</a>"]).unwrap();
+    let (gateway, _model) = start(&flags);
+    assert!(gateway.request("GET /api/settings", "").message().1.starts_with('{'));
+}
+
+#[test]
 fn a_port_in_use_says_what_to_do() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap().to_string();
