@@ -13,6 +13,7 @@ use crate::gate::Gate;
 
 /// How far from the name a key may stand.
 const NEAR: usize = 300;
+const NEAR_END: usize = 120;
 const MAX_PLACES_PER_TOOL: usize = 32;
 const TAG_MARKS: &[char] = &['<', '>', '|', '｜'];
 const MARKS: &[char] = &['<', '>', '|', '｜', '[', ']', '{', '}', '(', '=', ':', '"', '\''];
@@ -66,11 +67,19 @@ fn is_call(answer: &str, at: usize, len: usize, keys: &[String]) -> bool {
     let is_at_an_end = !before.contains(['\n', '.']) && before.len() < 40
         || answer.ends_with(|last| last == ')' || is_mark(last));
     let is_marked = match keys {
+        // With no key to confirm it, the name may be any word in code, so the markup must end the answer.
         [] => {
             let is_enclosed =
                 previous_mark(before).is_some_and(is_mark) && next_mark(after).is_none_or(is_mark);
+            let is_call = is_in_tags
+                || after.starts_with(['"', '\''])
+                || after.starts_with("()")
+                || after.contains("{}");
             is_enclosed
-                && (is_in_tags || before.contains('{') || after.starts_with("()") || after.contains("{}"))
+                && is_call
+                && after.len() <= NEAR_END
+                && !before.ends_with("->")
+                && !before.ends_with("=>")
         }
         keys => keys.iter().any(has_key),
     };

@@ -131,6 +131,7 @@ fn a_call_in_unknown_markup_is_a_fault_that_shows_it() {
     }
     for answer in [
         "I ran Bash with the command you gave.",
+        "fn f() -> ListTasks {}",
         "<|act|>Other<|with|>{\"command\": \"ls\"}",
         "Use `Bash(command=\"ls\")`.",
     ] {
