@@ -23,8 +23,8 @@ pub(super) struct BlockEnd {
 }
 
 impl BlockEnd {
-    pub(super) fn of_tags(family: FamilyId, is_quoted: bool) -> Self {
-        let doubt = if is_quoted { Doubt::Open } else { Doubt::None };
+    pub(super) fn of_tags(family: FamilyId, may_go_on: bool) -> Self {
+        let doubt = if may_go_on { Doubt::Open } else { Doubt::None };
         Self { family, has_braces: false, has_closer: true, doubt }
     }
 }
@@ -57,6 +57,7 @@ pub(super) struct LeftoverSearch {
     is_glued: bool,
     in_call: bool,
     has_call: bool,
+    has_newline: bool,
     /// There is more than whitespace, stray closing brackets and fences.
     has_text: bool,
     quotes: usize,
@@ -84,6 +85,7 @@ impl LeftoverSearch {
             is_glued: false,
             in_call: false,
             has_call: false,
+            has_newline: false,
             has_text: false,
             quotes: 0,
             open_braces: 0,
@@ -105,15 +107,15 @@ impl LeftoverSearch {
 
     /// `text` starts with the first prose after the block. `None` asks for more.
     pub(super) fn read(&mut self, text: &str, context: &Context<'_>) -> Option<Sequel> {
-        self.is_glued = !self.after_space && text.starts_with(['\\', '"', '\'', '`']);
-        let bound = if self.is_doubtful() { DOUBTFUL_READ_AHEAD } else { READ_AHEAD };
-        while self.at < text.len().min(bound) {
+        self.is_glued |= !self.after_space && text.starts_with(['\\', '"', '\'', '`']);
+        while self.at < text.len().min(self.bound()) {
             match self.step(text, context) {
                 Ok(Some(sequel)) => return Some(sequel),
                 Err(Miss::More) if context.flow == Flow::Open => return None,
                 Ok(None) | Err(_) => self.at += 1,
             }
         }
+        let bound = self.bound();
         match context.flow {
             Flow::Open if self.at < bound => None,
             _ if self.is_doubtful() && (self.at == bound || context.flow == Flow::Truncated) => {
@@ -122,6 +124,10 @@ impl LeftoverSearch {
             _ if self.ends_call(text) => Some(Sequel::Leftover(text.len())),
             _ => Some(Sequel::Prose),
         }
+    }
+
+    fn bound(&self) -> usize {
+        if self.is_doubtful() { DOUBTFUL_READ_AHEAD } else { READ_AHEAD }
     }
 
     /// With no closer, only the text's end is left to show where the call ends.
@@ -151,6 +157,11 @@ impl LeftoverSearch {
                 return Ok(Some(Sequel::Leftover(1)));
             }
             b'"' => self.quotes += 1,
+            // Prose has no escapes, and a string that is escaped has no raw newline.
+            b'\\' if lacks_end && !self.has_call && !self.has_newline => {
+                self.is_glued |= cursor.sees(|cursor| cursor.any(&["\\\"", "\\n"]))?;
+            }
+            b'\n' => self.has_newline = true,
             b'{' if !self.in_call => {
                 self.in_call =
                     before.ends_with(b"\n") && cursor.sees(|cursor| call_object(cursor, context))?;

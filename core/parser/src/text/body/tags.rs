@@ -283,7 +283,7 @@ impl TagBody {
         };
         let call = Candidate::new(self.header.tool(), arguments);
         let block = Block::new(family.format, call, self.header.payload_start()..end.closer_start, end.len);
-        Block { end: Some(BlockEnd::of_tags(self.header.family, end.is_quoted)), ..block }
+        Block { end: Some(BlockEnd::of_tags(self.header.family, end.is_quoted || !end.closed)), ..block }
     }
 
     fn truncated(&self, len: usize, context: &Context<'_>) -> Block {
