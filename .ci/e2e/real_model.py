@@ -140,6 +140,21 @@ class RealModel(unittest.TestCase):
                 messages(running.url, [{"role": "user", "content": "word " * WINDOW}], True)
             return running.log()
 
+    def constrained(self, upstream: str, *flags: str) -> None:
+        """With no examples the model makes no call, until it is held to the schema. A stop ends its prose early."""
+        schema: Json = {"type": "object", "required": ["colour"], "additionalProperties": False}
+        schema["properties"] = {"colour": {"type": "string", "enum": ["blue", "green"]}}
+        request: Json = {"model": MODEL, "max_tokens": MAX_TOKENS, "temperature": 0, "stop": [" "]}
+        request["messages"] = [{"role": "user", "content": "What colour is the sky?"}]
+        request["tools"] = [{"type": "function", "function": {"name": "paint", "parameters": schema}}]
+        with gateway(upstream, *flags) as running:
+            status, body = fetch(f"{running.url}/v1/chat/completions", request | {"tool_choice": "required"})
+            self.assertEqual(status, 200, running.log())
+            (call,) = json.loads(body)["choices"][0]["message"]["tool_calls"]
+            self.assertIn(json.loads(call["function"]["arguments"]), [{"colour": "blue"}, {"colour": "green"}])
+            self.assertIn(b'rungs_total{rung="constrain"} 1', fetch(f"{running.url}/metrics")[1])
+            print(self.id(), "constrained", call["function"])
+
     def doctor(self, upstream: str) -> str:
         command = [binary(), "doctor", "--upstream", upstream, "--data-save-mode", "none"]
         return subprocess.run(command, env={}, capture_output=True, text=True, check=False).stdout
@@ -148,6 +163,7 @@ class RealModel(unittest.TestCase):
         with llama(TEMPLATE) as url:
             self.assertNotIn("learnt", self.loops(url))
             self.assertNotIn("learnt", self.loops(url, "--dialect", "anthropic"))
+            self.constrained(url, "--tools", "prompt")
 
     def test_llama_with_a_template_that_drops_tools_and_no_vision(self) -> None:
         image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
@@ -160,6 +176,7 @@ class RealModel(unittest.TestCase):
     def test_ollama_with_native_tools(self) -> None:
         with ollama(OLLAMA_TEMPLATE) as url:
             self.assertNotIn("learnt", self.loops(url))
+            self.constrained(url)
             self.assertRegex(self.doctor(url), rf"(?s)has {WINDOW} tokens.*native tools")
 
     def test_ollama_with_a_model_that_takes_no_tools(self) -> None:

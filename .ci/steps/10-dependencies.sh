@@ -9,8 +9,8 @@ crates() {
 # A list of what may be there, since no list of runtimes is ever complete.
 without_io=(
   toolgate-core block-buffer bytes cfg-if cpufeatures crypto-common digest form_urlencoded http httpdate
-  hybrid-array itoa memchr percent-encoding proc-macro2 quote serde serde_core serde_derive serde_json sha2
-  smallvec subtle syn toolgate-parser typenum unicode-ident zmij
+  hybrid-array itoa memchr percent-encoding proc-macro2 quote regex-lite serde serde_core serde_derive serde_json
+  sha2 smallvec subtle syn toolgate-parser typenum unicode-ident zmij
 )
 core=$(crates toolgate-core)
 if grep -Fxv -f <(printf '%s\n' "${without_io[@]}") <<<"$core"; then

@@ -18,7 +18,15 @@ npm install --silent --no-audit --no-fund --prefix "$tools" "${wanted[@]}"
 export PATH=$tools/node_modules/.bin:$PATH
 
 # Where the kernel allows it, the agents can reach nothing but loopback.
-if unshare --map-root-user --net ip link set lo up 2>/dev/null; then
-  exec unshare --map-root-user --net sh -c 'ip link set lo up && exec "$@"' sh python3 .ci/e2e/agents.py "$@"
-fi
-exec python3 .ci/e2e/agents.py "$@"
+offline() {
+  if unshare --map-root-user --net ip link set lo up 2>/dev/null; then
+    unshare --map-root-user --net sh -c 'ip link set lo up && exec "$@"' sh "$@"
+  else
+    "$@"
+  fi
+}
+
+offline python3 .ci/e2e/agents.py "$@"
+compared=()
+for agent; do [[ $agent == Qwen ]] || compared+=("${agent,,}"); done
+offline python3 .ci/e2e/recovery.py "${compared[@]}"

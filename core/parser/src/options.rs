@@ -59,6 +59,8 @@ pub struct RequestFacts {
     pub strict_prose: bool,
     /// A round with one of these faults will not stand, so what it holds is never shown.
     pub fatal_faults: Vec<RetryReason>,
+    /// A refused call is kept in its rejection.
+    pub keeps_attempts: bool,
 }
 
 impl Default for ParserOptions {

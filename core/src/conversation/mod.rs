@@ -11,6 +11,7 @@ mod demands;
 pub(crate) mod escapes;
 mod estimate;
 mod footprint;
+mod late_tools;
 mod message;
 mod names;
 mod notes;
@@ -19,8 +20,10 @@ mod outputs;
 mod pairing;
 pub(crate) mod prompt;
 mod repair;
+mod repeats;
 mod roles;
 pub(crate) mod seal;
+mod sequel;
 mod span;
 #[cfg(test)]
 mod tests;
@@ -40,6 +43,8 @@ pub(crate) use options::{Budget, Effort, OutputFormat, ReplyOptions};
 use outputs::ToolOutputs;
 pub(crate) use pairing::Pairing;
 pub(crate) use repair::{HistoryRepair, Repairs, Rules, repair};
+pub(crate) use repeats::note_repeats;
+pub(crate) use sequel::{FailedCall, Sequel};
 pub(crate) use span::{EscapedText, Extra, Json};
 pub(crate) use toolbox::{ClientTool, Offer, ServerTool, Toolbox, WEB_SEARCH};
 
@@ -88,6 +93,7 @@ impl Conversation {
     /// The request as `upstream` accepts it, with each kind of change in its `repairs`. The texts are shared.
     pub(crate) fn prepared(&self, upstream: &ModelServer) -> Result<Self, Error> {
         let (mut copy, pairing) = (self.clone(), Pairing::new(self.api, upstream));
+        copy.toolbox.late = late_tools::find(self);
         if copy.toolbox.fit(pairing, upstream.parallel_calls)? {
             copy.repairs.insert(HistoryRepair::ToolLeftOut);
         }

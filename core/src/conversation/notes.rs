@@ -11,10 +11,8 @@ pub(crate) fn add_notes(
     messages: &mut [Message],
     note_for: impl Fn(&str) -> Option<Arc<str>>,
 ) -> Option<Arc<str>> {
-    let steps =
-        messages.chunk_by_mut(|one, next| one.role == Role::Assistant || next.role != Role::Assistant);
     let (mut latest, mut last_added) = (None, None::<Arc<str>>);
-    for (age, step) in steps.rev().enumerate() {
+    for (age, step) in steps(messages).rev().enumerate() {
         let note = step.iter().flat_map(Message::calls).find_map(|call| note_for(&call.id));
         // Some clients store each call of a round next to its result, as a step of its own.
         let note = note.filter(|note| last_added.as_ref().is_none_or(|added| !Arc::ptr_eq(added, note)));
@@ -26,9 +24,14 @@ pub(crate) fn add_notes(
     latest
 }
 
+/// Each step is what the model said and what it was answered.
+pub(super) fn steps(messages: &mut [Message]) -> impl DoubleEndedIterator<Item = &mut [Message]> {
+    messages.chunk_by_mut(|one, next| one.role == Role::Assistant || next.role != Role::Assistant)
+}
+
 /// While a server tool waits, the API takes nothing but results, so the note goes into the last one.
 /// The result of a programmatic call is read by code, and is left alone.
-fn add_note(step: &mut [Message], note: &str) -> Option<()> {
+pub(super) fn add_note(step: &mut [Message], note: &str) -> Option<()> {
     let by_code =
         |call: &PastCall| call.extra.get("caller").is_some_and(|it| it.as_str().contains("tool_id"));
     if step.iter().flat_map(Message::calls).any(by_code) {

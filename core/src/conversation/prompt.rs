@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use super::demands::{ask_for_format, demand, fit_choice, is_enforced};
 use super::{
-    ClientTool, ContentBlock, Conversation, Message, Pairing, PastCall, Role, ToolResult, Toolbox, roles,
+    ClientTool, ContentBlock, Conversation, Message, Pairing, PastCall, Role, Sequel, ToolResult, Toolbox,
+    roles, sequel,
 };
 use crate::settings::{ModelServer, Quirk};
 use toolgate_parser::internal::defuse;
@@ -35,10 +36,21 @@ const PLAIN_PROSE: &str = "- When you need no tool, answer in plain text.";
 pub(crate) fn spell_out<'a>(
     conversation: &'a Conversation,
     upstream: &ModelServer,
-    hint: Option<&str>,
+    sequel: &Sequel,
 ) -> Cow<'a, Conversation> {
     let pairing = Pairing::new(conversation.api, upstream);
     let mut shown = Cow::Borrowed(conversation);
+    let demand =
+        demand(&conversation.toolbox).filter(|_| pairing.has(Quirk::NoToolChoice) && !pairing.by_prompt);
+    if let Some(words) = demand {
+        sequel::append(
+            &mut shown.to_mut().messages,
+            Message::new(Role::User, vec![ContentBlock::note(&words)]),
+        );
+    }
+    if !sequel.is_empty() {
+        sequel.append_to(&mut shown.to_mut().messages, pairing);
+    }
     if pairing.by_prompt {
         let Conversation { system, messages, toolbox, .. } = shown.to_mut();
         if toolbox.may_be_called() {
@@ -54,15 +66,9 @@ pub(crate) fn spell_out<'a>(
     {
         ask_for_format(format, shown.to_mut());
     }
-    let demand = demand(&shown.toolbox).filter(|_| pairing.has(Quirk::NoToolChoice));
     fit_choice(&mut shown, pairing);
-    for words in demand.as_deref().into_iter().chain(hint) {
-        // At the very end, so that the rest of the prompt is still in the upstream's cache.
-        let messages = &mut shown.to_mut().messages;
-        match messages.last_mut().filter(|last| last.role == Role::User) {
-            Some(last) => last.content.blocks.push(ContentBlock::note(words)),
-            None => messages.push(Message::new(Role::User, vec![ContentBlock::note(words)])),
-        }
+    if sequel.constraint.is_some() {
+        sequel.constrain(&conversation.toolbox, shown.to_mut());
     }
     if pairing.has(Quirk::NoSystemRole) {
         roles::fold_system(shown.to_mut());

@@ -20,6 +20,8 @@ const PLACEHOLDER: &str = "DeferredToolPlaceholder";
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Toolbox {
     pub(crate) offers: Vec<Offer>,
+    /// Tools that the client runs though it has not declared them yet.
+    pub(crate) late: Vec<ToolSpec>,
     /// `None` when the client did not say.
     pub(crate) choice: Option<ToolChoice>,
     /// The other members of an Anthropic `tool_choice`.
@@ -79,7 +81,7 @@ impl Toolbox {
         })
     }
 
-    pub(super) fn may_be_called(&self) -> bool {
+    pub(crate) fn may_be_called(&self) -> bool {
         self.client_tools().next().is_some() && self.choice != Some(ToolChoice::None)
     }
 
@@ -90,7 +92,7 @@ impl Toolbox {
         })
     }
 
-    fn client_tool(&self, name: &str) -> Option<&ToolSpec> {
+    pub(crate) fn client_tool(&self, name: &str) -> Option<&ToolSpec> {
         self.client_tools().map(|offer| &offer.tool).find(|tool| tool.name == name)
     }
 
@@ -102,7 +104,13 @@ impl Toolbox {
     pub(crate) fn callable(&self) -> Tools {
         let tools = self.client_tools().map(|offer| &offer.tool);
         let toolsets = self.server_tools().filter_map(ServerTool::client_toolset);
-        tools.filter(|tool| tool.name != PLACEHOLDER).cloned().chain(toolsets).map(internal::tool).collect()
+        tools
+            .chain(&self.late)
+            .filter(|tool| tool.name != PLACEHOLDER)
+            .cloned()
+            .chain(toolsets)
+            .map(internal::tool)
+            .collect()
     }
 
     /// The choice as the gate enforces it. A server tool's call meets a demand for a call without

@@ -6,6 +6,9 @@ use crate::{Call, Error, Event, Stop, Time, Usage};
 
 /// Takes the events of the rounds that count. The defaults suit one that has no client to write to.
 pub(crate) trait Audience {
+    /// Whether it may be an agent, to which a bad call can be handed over.
+    const IS_CLIENT: bool = false;
+
     fn new(plan: &TurnPlan, run: &str, seed: u64, now: Time) -> Self;
     /// Takes text, reasoning, signatures, opaque parts and rejections.
     fn event(&mut self, event: &Event<'_>);

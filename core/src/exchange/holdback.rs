@@ -1,4 +1,5 @@
 //! Once prose has gone out, a retry's prose is shown only if its round stands and has no call.
+//! A retry for a mere sign shows nothing at all unless it has a call.
 
 use std::mem;
 
@@ -20,6 +21,8 @@ enum ProseFate {
     Show,
     Hold,
     Drop,
+    /// It is dropped, and all else waits for a call: agents show only the last block of a reply.
+    Doubt,
 }
 
 impl Holdback {
@@ -31,7 +34,11 @@ impl Holdback {
                 self.ends_in_space = text.ends_with(char::is_whitespace);
                 true
             }
-            (ProseFate::Drop, Event::Text(_)) => false,
+            (ProseFate::Drop | ProseFate::Doubt, Event::Text(_)) => false,
+            (ProseFate::Doubt, _) => {
+                self.hold(event);
+                false
+            }
             (ProseFate::Hold, _) if matches!(event, Event::Text(_)) || !self.held.is_empty() => {
                 self.hold(event);
                 false
@@ -42,7 +49,7 @@ impl Holdback {
 
     /// The round has a call. Returns what was held, less its prose.
     pub(super) fn on_call(&mut self) -> Vec<Event<'static>> {
-        if self.mode == ProseFate::Hold {
+        if matches!(self.mode, ProseFate::Hold | ProseFate::Doubt) {
             self.mode = ProseFate::Drop;
         }
         let mut held = self.take();
@@ -52,6 +59,9 @@ impl Holdback {
 
     /// The round stands. Returns what was held, to be offered again.
     pub(super) fn on_accept(&mut self) -> Vec<Event<'static>> {
+        if self.mode == ProseFate::Doubt {
+            return Vec::new();
+        }
         self.mode = ProseFate::Show;
         let mut held = self.take();
         // Most clients join all text, which would glue two rounds' sentences together.
@@ -65,16 +75,28 @@ impl Holdback {
     }
 
     pub(super) fn on_retry(&mut self) {
-        self.mode = if self.prose_shown { ProseFate::Hold } else { ProseFate::Show };
+        if self.mode != ProseFate::Doubt {
+            self.mode = if self.prose_shown { ProseFate::Hold } else { ProseFate::Show };
+        }
+        self.take();
+    }
+
+    /// The answer that has gone out stands, unless a call comes.
+    pub(super) fn on_doubt(&mut self) {
+        self.mode = ProseFate::Doubt;
         self.take();
     }
 
     /// The same question goes again in another form, so an answer that has gone out is not given twice.
     pub(super) fn on_adapt(&mut self, answered: bool) {
         self.on_retry();
-        if answered && self.prose_shown {
+        if answered && self.mode == ProseFate::Hold {
             self.mode = ProseFate::Drop;
         }
+    }
+
+    pub(super) fn has_shown_prose(&self) -> bool {
+        self.prose_shown
     }
 
     pub(super) fn shows_prose(&self) -> bool {
@@ -94,7 +116,8 @@ impl Holdback {
             self.held_bytes += text.len();
         }
         match (self.held.last_mut(), event) {
-            (Some(Event::Text(held)), Event::Text(more)) => held.to_mut().push_str(more),
+            (Some(Event::Text(held)), Event::Text(more))
+            | (Some(Event::Reasoning(held)), Event::Reasoning(more)) => held.to_mut().push_str(more),
             _ => self.held.push(event.clone().into_owned()),
         }
     }

@@ -7,9 +7,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use self::Rung::{ByPrompt, Constrain, Correct};
 use crate::RetryReason::*;
-use crate::settings::{Profile, Quirk};
+use crate::settings::Quirk;
 use crate::{End, Error, ErrorKind, Fault, RetryReason, Stop};
+use toolgate_parser::internal::named_enum;
 
 const RESEND_DELAY: Duration = Duration::from_millis(250);
 
@@ -17,28 +19,89 @@ const RESEND_DELAY: Duration = Duration::from_millis(250);
 const LADDER: &[(Trigger, Allowance, Remedy)] = &[
     (Trigger::Pause, Allowance::Resumes(8), Remedy::Resume),
     (Trigger::ConnectionLost, Allowance::Attempts, Remedy::Resend),
-    (Trigger::Fault(Required), Allowance::Attempts, Remedy::Insist),
-    (Trigger::Fault(ToolError), Allowance::Attempts, Remedy::Insist),
+    (Trigger::Fault(Required), Allowance::Attempts, Remedy::Insist(&[Correct, Constrain])),
+    (Trigger::Fault(ToolError), Allowance::Attempts, Remedy::Insist(&[Correct, Constrain])),
     (Trigger::Fault(ProseWithTools), Allowance::Attempts, Remedy::Hint),
     (Trigger::Fault(Empty), Allowance::Attempts, Remedy::Hint),
     (Trigger::Fault(Intercepted), Allowance::OneShared, Remedy::Hint),
     (Trigger::Fault(MalformedProtocol), Allowance::OneShared, Remedy::Hint),
     (Trigger::Fault(ThoughtToolCall), Allowance::OneShared, Remedy::Hint),
-    (Trigger::Fault(UnknownFormat), Allowance::OneShared, Remedy::Hint),
+    (Trigger::Fault(UnknownFormat), Allowance::OneShared, Remedy::Doubt(Correct)),
+    // A value that is forced into an enum or a range would be a guess.
+    (Trigger::Sign(Sign::Misfit), Allowance::Attempts, Remedy::Hint),
+    (Trigger::Sign(Sign::Loop), Allowance::Attempts, Remedy::Hint),
+    (Trigger::Sign(Sign::ServerParser), Allowance::One, Remedy::Doubt(ByPrompt)),
+    (Trigger::Sign(Sign::CutCall), Allowance::One, Remedy::Doubt(Correct)),
+    (Trigger::Sign(Sign::FailedBlock), Allowance::OneShared, Remedy::Doubt(Correct)),
+    (Trigger::Sign(Sign::LostCall), Allowance::OneShared, Remedy::Doubt(Correct)),
+    (Trigger::Sign(Sign::LeadIn), Allowance::OneShared, Remedy::Doubt(Correct)),
+    (Trigger::Sign(Sign::OnlyReasoning), Allowance::OneShared, Remedy::Doubt(Correct)),
 ];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Trigger {
+named_enum! {
+    /// The ways to get a usable call, in the order that they are tried.
+    pub(crate) enum Rung {
+        /// The call had one reading.
+        Repair = "repair",
+        /// The model is shown its reply, and what was wrong with it.
+        Correct = "correct",
+        /// As `Correct`, and the reply is held to the meant tool's schema.
+        Constrain = "constrain",
+        /// As `Correct`, and the server's own call parser is left out.
+        ByPrompt = "by_prompt",
+        /// The client gets what the model wrote.
+        HandOver = "hand_over",
+    }
+}
+
+named_enum! {
+    /// What a turn can see wrong with a round, beyond the parser's [`Fault`].
+    pub(super) enum Sign {
+        /// A call passed the gate, but not its whole schema.
+        Misfit = "schema_mismatch",
+        /// The prose or the reasoning repeats without end.
+        Loop = "loop",
+        /// The server's own call parser failed.
+        ServerParser = "server_parser",
+        /// The token limit cut a call.
+        CutCall = "cut_call",
+        /// A block that failed after prose ends the round.
+        FailedBlock = "failed_block",
+        /// The finish reason speaks of calls, and none came.
+        LostCall = "lost_call",
+        /// The answer stops at a colon.
+        LeadIn = "lead_in",
+        /// Reasoning alone followed a result, from a model that may otherwise stay silent.
+        OnlyReasoning = "only_reasoning",
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Trigger {
     Pause,
     /// Before any content, so that nothing can be doubled.
     ConnectionLost,
     Fault(RetryReason),
+    Sign(Sign),
+}
+
+impl Trigger {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Pause => "pause",
+            Self::ConnectionLost => "connection_lost",
+            Self::Fault(reason) => reason.as_str(),
+            Self::Sign(sign) => sign.as_str(),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
 enum Allowance {
     /// The turn's attempts.
     Attempts,
+    /// One of them.
+    One,
     /// One of them for all such rows together.
     OneShared,
     /// This many, which cost no attempt.
@@ -50,17 +113,51 @@ enum Remedy {
     /// Send the paused content back and go on.
     Resume,
     Resend,
-    /// Ask again, and name the fault.
+    /// Ask again by `Correct`.
     Hint,
-    /// As `Hint`, but the turn fails once the allowance is spent.
-    Insist,
+    /// Ask again by these rungs in turn, with `Correct` for one that does not apply. Once the allowance
+    /// is spent an agent is handed the call, and for any other client the turn fails.
+    Insist(&'static [Rung]),
+    /// Ask again, but the answer stands unless a call comes.
+    Doubt(Rung),
+}
+
+/// Why a round should not stand.
+#[derive(Debug)]
+pub(super) struct Complaint {
+    pub(super) trigger: Trigger,
+    /// For a person.
+    pub(super) detail: String,
+    /// For the model, where no call of its own tells more.
+    pub(super) hint: String,
+}
+
+impl Complaint {
+    pub(super) fn of_sign(sign: Sign, detail: &str, hint: &str) -> Self {
+        Self { trigger: Trigger::Sign(sign), detail: detail.into(), hint: hint.into() }
+    }
+
+    pub(super) fn is_mere_sign(&self) -> bool {
+        LADDER.iter().any(|row| row.0 == self.trigger && matches!(row.2, Remedy::Doubt(_)))
+    }
+}
+
+/// What the policy needs to know beside how the round ended.
+pub(super) struct Situation<'a> {
+    pub(super) had_content: bool,
+    /// The model ends a turn with nothing on purpose.
+    pub(super) means_silence: bool,
+    /// An earlier round's answer stands unless a call comes.
+    pub(super) has_answer: bool,
+    pub(super) sign: Option<Complaint>,
+    pub(super) can_take: &'a dyn Fn(Rung) -> bool,
 }
 
 #[derive(Debug)]
 pub(super) enum Decision {
     Accept(Stop),
     Resume,
-    Retry(Fault),
+    Retry(Complaint, Rung),
     Resend(Error, Duration),
     /// The request has been changed to suit the upstream, for this reason. It costs no attempt.
     Adapt(Quirk, String),
@@ -81,7 +178,11 @@ pub(super) enum RetriesLeft {
 impl RetriesLeft {
     /// The faults that the coming round will not survive, which a parser that holds prose back must know.
     pub(super) fn fatal_faults(self) -> Vec<RetryReason> {
-        let is_fatal = |allowance, remedy| matches!(remedy, Remedy::Insist) || self.cover(allowance);
+        let is_fatal = |allowance, remedy| match remedy {
+            Remedy::Insist(_) => true,
+            Remedy::Doubt(_) => false,
+            _ => self.cover(allowance),
+        };
         let fatal = LADDER.iter().filter_map(|&(trigger, allowance, remedy)| match trigger {
             Trigger::Fault(reason) if is_fatal(allowance, remedy) => Some(reason),
             _ => None,
@@ -90,7 +191,7 @@ impl RetriesLeft {
     }
 
     fn cover(self, allowance: Allowance) -> bool {
-        matches!((allowance, self), (Allowance::Attempts, Self::NotShared) | (_, Self::All))
+        matches!((allowance, self), (Allowance::Attempts | Allowance::One, Self::NotShared) | (_, Self::All))
     }
 }
 
@@ -99,8 +200,8 @@ impl RetriesLeft {
 pub(super) struct Attempts {
     limit: usize,
     retries: usize,
-    resumes: usize,
-    resent: bool,
+    /// How often each row has been used.
+    uses: [usize; LADDER.len()],
     shared_retry_used: bool,
 }
 
@@ -117,50 +218,57 @@ impl Attempts {
         }
     }
 
-    pub(super) fn decide(
-        &mut self,
-        round: Result<End, Error>,
-        had_content: bool,
-        profile: &Profile,
-    ) -> Decision {
+    pub(super) fn decide(&mut self, round: Result<End, Error>, situation: Situation<'_>) -> Decision {
+        let Situation { had_content, means_silence, has_answer, sign, can_take } = situation;
+        let complaint = sign.or_else(|| {
+            let End { stop, fault, .. } = round.as_ref().ok()?;
+            let Fault { reason, detail, hint, .. } = fault.clone()?;
+            let stands = matches!(stop, Stop::ToolUse | Stop::MaxTokens | Stop::Refusal)
+                || reason == Empty && means_silence;
+            (!stands).then_some(Complaint { trigger: Trigger::Fault(reason), detail, hint })
+        });
         let trigger = match &round {
-            Err(error) => {
-                (error.kind == ErrorKind::Disconnected && !had_content).then_some(Trigger::ConnectionLost)
-            }
-            Ok(end) => match (&end.stop, end.fault.as_ref().map(|fault| fault.reason)) {
-                (Stop::Pause, _) => Some(Trigger::Pause),
-                (Stop::ToolUse | Stop::MaxTokens | Stop::Refusal, _) => None,
-                (_, Some(Empty)) if profile.means_silence => None,
-                (_, reason) => reason.map(Trigger::Fault),
-            },
+            Ok(End { stop: Stop::Pause, .. }) => Some(Trigger::Pause),
+            Err(Error { kind: ErrorKind::Disconnected, .. }) if !had_content => Some(Trigger::ConnectionLost),
+            _ => complaint.as_ref().map(|complaint| complaint.trigger),
         };
-        let row = LADDER.iter().find(|row| Some(row.0) == trigger);
-        match (row.map(|&(_, allowance, remedy)| (remedy, self.spend(allowance))), round) {
-            (Some((Remedy::Resume, true)), _) => Decision::Resume,
-            (Some((Remedy::Resend, true)), Err(error)) => {
-                // The first loss is most often a pooled connection that the server had already closed.
-                let again = std::mem::replace(&mut self.resent, true);
-                Decision::Resend(error, if again { RESEND_DELAY } else { Duration::ZERO })
+        // A sign has had its one retry, which brought no attempt at a call.
+        let is_settled =
+            has_answer && matches!(trigger, Some(Trigger::Fault(Empty) | Trigger::Sign(Sign::Loop)));
+        let row = LADDER.iter().position(|row| Some(row.0) == trigger && !is_settled);
+        let retry = |complaint, rung| Decision::Retry(complaint, if can_take(rung) { rung } else { Correct });
+        match (row.map(|row| (LADDER[row].2, self.spend(row))), complaint, round) {
+            (Some((Remedy::Resume, Some(_))), ..) => Decision::Resume,
+            // The first loss is most often a pooled connection that the server had already closed.
+            (Some((Remedy::Resend, Some(uses))), _, Err(error)) => {
+                Decision::Resend(error, if uses > 0 { RESEND_DELAY } else { Duration::ZERO })
             }
-            (Some((_, true)), Ok(End { fault: Some(fault), .. })) => Decision::Retry(fault),
-            (Some((Remedy::Insist, _)), Ok(End { fault: Some(Fault { reason, detail, .. }), .. })) => {
+            (Some((Remedy::Hint, Some(_))), Some(complaint), _) => retry(complaint, Correct),
+            (Some((Remedy::Doubt(rung), Some(_))), Some(complaint), _) => retry(complaint, rung),
+            (Some((Remedy::Insist(rungs), Some(uses))), Some(complaint), _) => {
+                retry(complaint, rungs[uses % rungs.len()])
+            }
+            (Some((Remedy::Insist(_), None)), Some(Complaint { trigger, detail, .. }), _) => {
                 let lack = format!("no usable tool call within AGENT_TURN_MAX_ATTEMPTS ({})", self.limit);
-                let message = format!("the model made {lack}; {reason}: {detail}");
+                let message = format!("the model made {lack}; {}: {detail}", trigger.name());
                 Decision::GiveUp(Error::new(ErrorKind::AttemptsExhausted, message))
             }
-            (_, round) => round.map_or_else(Decision::GiveUp, |end| Decision::Accept(end.stop)),
+            (.., round) => round.map_or_else(Decision::GiveUp, |end| Decision::Accept(end.stop)),
         }
     }
 
-    fn spend(&mut self, allowance: Allowance) -> bool {
+    /// Uses a row if its allowance has room, and says how often it was used before.
+    fn spend(&mut self, row: usize) -> Option<usize> {
+        let (allowance, uses) = (LADDER[row].1, self.uses[row]);
         match allowance {
-            Allowance::Resumes(most) if self.resumes < most => self.resumes += 1,
-            Allowance::Attempts | Allowance::OneShared if self.retries_left().cover(allowance) => {
-                self.retries += 1;
-                self.shared_retry_used |= matches!(allowance, Allowance::OneShared);
-            }
-            _ => return false,
+            Allowance::Resumes(most) if uses < most => {}
+            Allowance::Resumes(_) => return None,
+            Allowance::One if uses > 0 => return None,
+            _ if !self.retries_left().cover(allowance) => return None,
+            _ => self.retries += 1,
         }
-        true
+        self.shared_retry_used |= matches!(allowance, Allowance::OneShared);
+        self.uses[row] += 1;
+        Some(uses)
     }
 }

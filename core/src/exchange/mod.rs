@@ -1,7 +1,7 @@
 //! One turn: a client's request in, the rounds it takes upstream, and the reply out.
 //!
 //! ```text
-//!            ┌──────── retry with a hint, resend, or resume a pause ────────┐
+//!            ┌───── climb a rung of the ladder, resend, or resume a pause ──┐
 //!            ▼                                                              │
 //! request ─► round: [open a chat] ─► ask ─► stream through the Parser ─► decide ─► reply ─► Done
 //!                         └───────────┴──────────┴── error, timeout ──────────────► error ─► Done
@@ -12,7 +12,10 @@
 
 mod action;
 mod audience;
+mod correction;
+mod evidence;
 mod extras;
+mod fallback;
 mod fetch;
 mod holdback;
 mod ladder;
@@ -21,12 +24,16 @@ pub(crate) mod limits;
 mod lone;
 mod missed;
 mod narration;
+mod nearest;
 mod outbox;
 mod plan;
 mod recording;
+mod repetition;
 mod report;
+mod rereading;
 mod responder;
 mod round;
+mod schema;
 mod timeline;
 mod turn;
 

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::ladder::RetriesLeft;
+use super::ladder::{RetriesLeft, Rung};
 use crate::client::reply::AnthropicBlocks;
 use crate::conversation::Conversation;
 use crate::settings::{Lesson, ModelServer, Quirk, Quirks, Settings};
 use crate::upstream::request::{self, Carryover};
-use crate::{End, Error, ErrorKind, ParserOptions, Stop, Time};
+use crate::{Api, End, Error, ErrorKind, ParserOptions, Stop, Time, ToolChoice};
 
 /// No server cuts a prompt shorter than this.
 const SMALLEST_WINDOW: u64 = 256;
@@ -25,6 +25,10 @@ pub(crate) struct TurnPlan {
     pub(super) input_estimate: u64,
     pub(super) held_bytes: usize,
     pub(super) earlier: Carryover,
+    /// The client tells its model of a bad call itself.
+    pub(super) is_for_agent: bool,
+    /// A rung has changed the request's form, so the answer teaches nothing about the server.
+    pub(super) is_recast: bool,
 }
 
 impl TurnPlan {
@@ -53,6 +57,8 @@ impl TurnPlan {
             input_estimate: conversation.estimate_input_tokens(),
             // The two share the body.
             held_bytes: conversation.footprint() + asked.footprint() - asked.body_bytes + paused,
+            is_for_agent: false,
+            is_recast: false,
             asked,
             earlier,
             conversation,
@@ -65,7 +71,64 @@ impl TurnPlan {
     pub(super) fn with_quirks(&self, quirks: Quirks) -> Result<Self, Error> {
         let (mut upstream, model) = (self.upstream.clone(), self.conversation.model.clone());
         upstream.profile.quirks = quirks;
-        Self::prepare(self.asked.clone(), model, upstream, self.settings.clone(), self.earlier.clone())
+        let plan =
+            Self::prepare(self.asked.clone(), model, upstream, self.settings.clone(), self.earlier.clone())?;
+        Ok(Self { is_for_agent: self.is_for_agent, is_recast: self.is_recast, ..plan })
+    }
+
+    /// The tool that the client demands a call to, if it leaves no choice.
+    pub(super) fn demanded_tool(&self) -> Option<String> {
+        let mut tools = self.conversation.toolbox.client_tools();
+        match self.conversation.toolbox.gated_choice() {
+            ToolChoice::Named(name) => Some(name),
+            ToolChoice::Required => {
+                tools.next().filter(|_| tools.next().is_none()).map(|it| it.tool.name.clone())
+            }
+            _ => None,
+        }
+    }
+
+    /// `meant` is the tool that a call was plainly meant for.
+    pub(super) fn can_take(&self, rung: Rung, meant: Option<&str>) -> bool {
+        let (Self { conversation, upstream, .. }, profile) = (self, &self.upstream.profile);
+        match rung {
+            Rung::Constrain => {
+                let tool = meant.and_then(|name| conversation.toolbox.client_tool(name));
+                profile.api == Some(Api::Chat)
+                    && !profile.has(Quirk::NoJsonSchema)
+                    && tool.is_some_and(|tool| tool.schema.is_some())
+            }
+            Rung::ByPrompt => {
+                conversation.offers_native_tools(upstream) && self.settings.text_calls != Some(false)
+            }
+            _ => true,
+        }
+    }
+
+    /// Gives the coming round the form that `rung` calls for.
+    pub(super) fn take(&mut self, rung: Rung, meant: Option<String>) {
+        self.earlier.sequel.constraint = meant.filter(|_| rung == Rung::Constrain);
+        self.is_recast |= rung != Rung::Correct;
+        if rung == Rung::ByPrompt
+            && let Ok(plan) = self.with_quirks(self.quirks() | Quirk::NoTools)
+        {
+            *self = plan;
+            // The client has not asked for it, and prose may have gone out already.
+            self.upstream.strict_prose = false;
+        }
+    }
+
+    pub(super) fn constraint(&self) -> Option<&str> {
+        self.earlier.sequel.constraint.as_deref()
+    }
+
+    /// Says whether the round was constrained. No later one of this turn is.
+    pub(super) fn lift_constraint(&mut self) -> bool {
+        let was_constrained = self.earlier.sequel.constraint.take().is_some();
+        if was_constrained {
+            self.upstream.profile.quirks |= Quirk::NoJsonSchema;
+        }
+        was_constrained
     }
 
     pub(super) fn quirks(&self) -> Quirks {
@@ -125,12 +188,26 @@ impl TurnPlan {
         let facts = options.request_facts();
         facts.strict_prose = self.conversation.strict_prose(&self.upstream);
         facts.fatal_faults = retries_left.fatal_faults();
+        facts.keeps_attempts = true;
         options.text_calls = self.settings.reads_text_calls(&self.upstream);
         options.families = self.settings.families.clone();
         options.max_calls = self.settings.max_calls;
         options.max_held_bytes = self.settings.max_frame_bytes;
         options.max_depth = self.settings.max_depth;
-        self.conversation.parser_options(&self.upstream, options)
+        let mut options = self.conversation.parser_options(&self.upstream, options);
+        if self.constraint().is_some() {
+            // The answer is JSON, and markup in it is a value's.
+            (options.text_calls, options.json_output, options.stop_sequences) = (false, true, Vec::new());
+            options.request_facts().strict_prose = false;
+        }
+        options
+    }
+
+    /// For a text that is read a second time, as a whole.
+    pub(super) fn rereading_options(&self) -> ParserOptions {
+        let mut options = self.parser_options(RetriesLeft::None);
+        (options.text_calls, options.json_output) = (self.settings.text_calls != Some(false), false);
+        options
     }
 
     /// Adds a paused round's blocks to what later rounds send back.
@@ -139,7 +216,5 @@ impl TurnPlan {
         let (blocks, container_id) = content.finish();
         self.earlier.blocks.extend(blocks);
         self.earlier.container_id = container_id.or(self.earlier.container_id.take());
-        // A resumed request must end with the paused content, and with no user text behind it.
-        self.earlier.hint = None;
     }
 }

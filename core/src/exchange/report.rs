@@ -5,6 +5,7 @@ use std::fmt::{Display, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::ladder::Rung;
 use super::missed::told;
 use super::narration::{self, RecentProse};
 use super::outbox::Outbox;
@@ -37,6 +38,8 @@ pub(crate) struct Tally {
     pub(crate) history_repairs: BTreeMap<&'static str, u64>,
     pub(crate) cuts: BTreeMap<Cut, u64>,
     pub(crate) retries: BTreeMap<&'static str, u64>,
+    pub(crate) rungs: BTreeMap<Rung, u64>,
+    /// Of every round.
     pub(crate) usage: Usage,
     /// From the turn's start to the model's first output.
     pub(crate) first_output: Option<Duration>,
@@ -81,9 +84,13 @@ impl TurnReport {
         report
     }
 
-    pub(super) fn round(&mut self, model: &str) {
+    pub(super) fn round(&mut self, model: &str, rung: Option<Rung>) {
         self.tally.rounds += 1;
-        self.add(EntryKind::Round, &format!("round {} on {model}", self.tally.rounds));
+        let by = rung.inspect(|rung| self.count(*rung)).map(|rung| format!(", rung {rung}"));
+        self.add(
+            EntryKind::Round,
+            &format!("round {} on {model}{}", self.tally.rounds, by.unwrap_or_default()),
+        );
     }
 
     /// Notes an event that went to the client.
@@ -116,6 +123,7 @@ impl TurnReport {
         self.add(EntryKind::Call, &format!("{} {}", call.name, start_of(&call.arguments)));
         if !call.repairs.is_empty() {
             self.tally.repaired += 1;
+            self.count(Rung::Repair);
             call.repairs.iter().for_each(|repair| *self.tally.repairs.entry(*repair).or_default() += 1);
             self.add(EntryKind::Repair, &format!("{}: {}", call.name, list(&call.repairs)));
         }
@@ -144,6 +152,11 @@ impl TurnReport {
         self.add(EntryKind::Retry, &format!("{reason}: {detail}"));
     }
 
+    pub(super) fn hand_over(&mut self, what: &str) {
+        self.count(Rung::HandOver);
+        self.add(EntryKind::Repair, &format!("rung {}: {what}", Rung::HandOver));
+    }
+
     pub(super) fn learnt(&mut self, news: Quirks, model: &str, out: &mut Outbox) {
         if !news.is_empty() {
             let line = format!("learnt of model {model:?}: {news} (UPSTREAM_QUIRKS pins it)");
@@ -152,7 +165,7 @@ impl TurnReport {
         }
     }
 
-    /// The request holds this note on the last turn's failed calls.
+    /// The request holds this note on the last turn's calls.
     pub(crate) fn note(&mut self, note: &str) {
         self.add(EntryKind::Repair, &told(note));
     }
@@ -211,6 +224,10 @@ impl TurnReport {
                 self.add(EntryKind::Error, &error.message);
             }
         }
+    }
+
+    fn count(&mut self, rung: Rung) {
+        *self.tally.rungs.entry(rung).or_default() += 1;
     }
 
     fn note_output(&mut self) {

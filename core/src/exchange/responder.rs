@@ -24,6 +24,8 @@ pub(crate) struct Responder {
 }
 
 impl Audience for Responder {
+    const IS_CLIENT: bool = true;
+
     fn new(plan: &TurnPlan, run: &str, seed: u64, now: Time) -> Self {
         let Conversation { api, stream, include_usage, stores_items, .. } = plan.conversation;
         let reply = Reply::new(ReplySpec {

@@ -25,6 +25,7 @@ const COUNTERS: &[(&str, &str)] = &[
     ("history_repairs", "Turns whose history needed a repair."),
     ("cuts", "Rounds ended early."),
     ("retries", "Rounds asked again."),
+    ("rungs", "Uses of each rung of the ladder of recovery."),
     ("pauses", "Paused rounds that were resumed."),
     ("tokens", "Tokens, as the upstream counted or as estimated."),
     ("refused_requests", "Requests that were refused before any round."),
@@ -79,6 +80,7 @@ impl Metrics {
         self.count_by("repairs", "repair", &tally.repairs);
         self.count_by("history_repairs", "repair", &tally.history_repairs);
         self.count_by("cuts", "reason", &tally.cuts);
+        self.count_by("rungs", "rung", &tally.rungs);
         self.count_by("retries", "reason", &tally.retries);
         self.count_by(
             "tokens",

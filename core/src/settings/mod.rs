@@ -97,6 +97,9 @@ pub struct Settings {
     pub client_read_timeout: Duration,
     /// The most turns at once, by which a host can size its limit on open files.
     pub max_turns: usize,
+    /// Whether clients are taken for agents, which tell their model of a bad call themselves.
+    /// `None` goes by each request's header fields.
+    pub hand_over: Option<bool>,
     pub(crate) upstream_api_key: Option<String>,
     pub(crate) upstream_query: Option<String>,
     pub(crate) upstream_headers: Headers,
@@ -197,6 +200,7 @@ impl Settings {
             parallel_calls: read.required(PARALLEL_TOOL_CALLS, boolean)?,
             max_calls: read.required(AGENT_TURN_MAX_TOOL_CALLS, clamped(4..=256))?,
             max_attempts: read.required(AGENT_TURN_MAX_ATTEMPTS, within(1..=100))?,
+            hand_over: read.optional(HAND_OVER, boolean)?,
             allow_prose_with_tools: read.required(AGENT_TURN_ALLOW_PROSE_WITH_TOOLS, boolean)?,
             narration: read.required(RUN_NARRATION, boolean)?,
             max_body_bytes: read.required(MAX_BODY_BYTES, size)?,

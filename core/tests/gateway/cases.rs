@@ -25,6 +25,11 @@ fn exact() {
     check_file("exact");
 }
 
+#[test]
+fn recovery() {
+    check_file("recovery");
+}
+
 fn check_file(name: &str) {
     let file = fixture(&format!("cases/{name}.jsonl"));
     let cases: Vec<Value> = file.lines().map(|line| serde_json::from_str(line).unwrap()).collect();

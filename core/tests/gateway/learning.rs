@@ -25,7 +25,7 @@ fn nothing_is_sent_again_unless_the_error_names_something_that_the_request_holds
     let request = chat(json!({ "max_tokens": 900_000, "temperature": 9, "reasoning_effort": "banana" }));
     for (status, words) in [
         (400, "Bad request"),
-        (500, "error parsing tool call: unexpected end of JSON input"),
+        (500, "the tool runner stopped: unexpected end of JSON input"),
         (400, "top_k is not supported"),
         (429, "too many images, and tools are not available now"),
         (400, "failed to decode image"),

@@ -86,7 +86,7 @@ fn memory_is_shared_and_the_turn_that_grows_past_it_is_refused() {
     host.finish(&mut first);
     assert_eq!(Answer::read(Api::Chat, &first).text, "One");
 
-    host.upstream.script(json!([[{ "text": "word ".repeat(400_000) }]]));
+    host.upstream.script(json!([[{ "text": "w".repeat(2_000_000) }]]));
     host.upstream.split = 10_000;
     assert!(host.turn(Api::Messages, false).error.unwrap().contains("MAX_HELD_BYTES"));
     assert_eq!(host.turn(Api::Messages, true).text.len(), 2_000_000);

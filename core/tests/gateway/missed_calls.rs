@@ -3,14 +3,9 @@
 use serde_json::{Value, json};
 use toolgate_core::Api;
 
-use crate::support::{ADMIN, APIS, Host, USER, bash, path, request, written};
+use crate::support::{ADMIN, APIS, Host, USER, bash, native, path, request, written};
 
 const NOTE: &str = "did not run";
-
-fn native(index: usize, name: &str, arguments: &str) -> Value {
-    let function = json!({ "name": name, "arguments": arguments });
-    json!({ "delta": { "tool_calls": [{ "index": index, "id": format!("c{index}"), "function": function }] } })
-}
 
 /// Takes a turn whose round is `round`, and gives the request that brings its one call's result.
 fn next_request(host: &mut Host, api: Api, round: Value) -> Value {

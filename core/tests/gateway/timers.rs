@@ -81,7 +81,7 @@ fn a_client_that_hangs_up_closes_the_upstream_at_once() {
 
 fn flood(settings: &[(&str, &str)]) -> (Host, Session) {
     let mut host = Host::new(settings);
-    host.upstream.script(json!([[{ "text": "word ".repeat(100_000) }]]));
+    host.upstream.script(json!([[{ "text": "w".repeat(500_000) }]]));
     host.upstream.split = 1000;
     let body = request(Api::Messages, true, None).to_string();
     let mut session = host.accept(path(Api::Messages), &[ADMIN], body.as_bytes());
@@ -97,7 +97,7 @@ fn a_slow_client_holds_the_upstream_back_and_is_not_its_silence() {
     assert!(session.download.len() > 400, "{} reads are left", session.download.len());
     session.reads = true;
     host.finish(&mut session);
-    assert_eq!(Answer::read(Api::Messages, &session).text, "word ".repeat(100_000));
+    assert_eq!(Answer::read(Api::Messages, &session).text, "w".repeat(500_000));
 }
 
 #[test]

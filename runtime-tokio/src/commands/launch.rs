@@ -45,7 +45,8 @@ pub(crate) async fn run(mut args: LaunchArgs) -> Result<ExitCode, Error> {
     if args.flags.get("LISTEN_ADDRESS").is_none() {
         args.flags.set("LISTEN_ADDRESS", "127.0.0.1:0");
     }
-    let settings = args.flags.settings()?;
+    let mut settings = args.flags.settings()?;
+    settings.hand_over.get_or_insert(true);
     let program = which::which(args.agent.as_str()).map_err(|_| {
         let (agent, package) = (args.agent, args.agent.package());
         Error::new(format!("{agent} is not on PATH; install it with `npm install -g {package}`"))

@@ -67,11 +67,20 @@ const UNFINISHED: &[(&[&str], Unfinished)] = &[
     (&["err", "abort", "fail", "cancel", "timeout", "insufficient", "malformed"], Unfinished::Failed),
 ];
 /// The reasons that prove that the model finished.
-#[rustfmt::skip]
 const FINISHED: &[&str] = &[
-    "stop", "stopsequence", "eos", "eostoken", "end", "endturn", "complete", "completed", "finished", "normal",
-    "toolcall", "toolcalls", "tooluse", "functioncall",
+    "stop",
+    "stopsequence",
+    "eos",
+    "eostoken",
+    "end",
+    "endturn",
+    "complete",
+    "completed",
+    "finished",
+    "normal",
 ];
+/// These prove it too, and speak of calls.
+const CALLED: &[&str] = &["toolcall", "toolcalls", "tooluse", "functioncall"];
 
 /// What an OpenAI `finish_reason` means. An unknown one ends the turn, but completes no call.
 pub(super) fn stop(finish_reason: Raw<'_>) -> Result<Option<(Stop, Flow)>, Error> {
@@ -88,6 +97,7 @@ pub(super) fn stop(finish_reason: Raw<'_>) -> Result<Option<(Stop, Flow)>, Error
             let message = format!("the upstream gave up on the reply ({})", shorten(reason));
             return Err(Error::new(ErrorKind::Upstream, message));
         }
+        None if CALLED.contains(&&*letters) => (Stop::ToolUse, Flow::Stopped),
         None if FINISHED.contains(&&*letters) => (Stop::EndTurn, Flow::Stopped),
         None => (Stop::EndTurn, Flow::Truncated),
     }))

@@ -98,7 +98,7 @@ pub(super) fn read<'a>(
     let sequence = [choice.stop_reason, choice.matched_stop].into_iter().find(|stop| stop.0.starts_with('"'));
     stream.stop = Some(match (stop, sequence) {
         _ if stream.refuses => Stop::Refusal,
-        (Stop::EndTurn, Some(sequence)) if !sequence.word().starts_with("<|") => {
+        (Stop::EndTurn | Stop::ToolUse, Some(sequence)) if !sequence.word().starts_with("<|") => {
             Stop::Sequence(sequence.text())
         }
         (stop, _) => stop,

@@ -1,5 +1,6 @@
 //! The one judge of every call, whichever channel it came by. It fails closed.
 
+mod attempt;
 mod coerce;
 pub(crate) mod envelope;
 mod ledger;
@@ -148,7 +149,7 @@ impl Gate {
                 (Verdict::TruncatedCall, Channel::Native) => Verdict::TruncatedNativeCall,
                 _ => verdict,
             };
-            Rejection { verdict, name: shorten(&given), channel, detail, hard }
+            Rejection { verdict, name: shorten(&given), channel, detail, hard, attempt: None }
         })
     }
 

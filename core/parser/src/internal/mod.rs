@@ -7,16 +7,19 @@ pub use crate::frames::extras::ChatExtras;
 pub use crate::frames::failure::{from_frame, from_status, tidy, whole_seconds};
 pub use crate::options::{DEEPEST_JSON, RequestFacts};
 pub use crate::text::defuse;
+pub use crate::types::attempt::Attempt;
 pub use crate::types::named::parse_named;
 pub use crate::types::results::{ResultTexts, ToolResults};
 pub use crate::types::tool::{FREEFORM_KEY, ToolKind, ToolSpec};
-use crate::{Call, Dialect, Error, ErrorKind, Parser, ParserOptions, Tool, Tools, Usage};
+use crate::{
+    Call, Dialect, End, Error, ErrorKind, Parser, ParserOptions, Rejection, Stop, Tool, Tools, Usage,
+};
 pub use crate::{default_limit, named_enum};
 
 /// JSON that is read in place.
 pub mod json {
     pub use crate::json::repair::repair_object;
-    pub use crate::json::{span_in, write_string};
+    pub use crate::json::{span_in, splice, write_string};
 
     pub mod string {
         pub use crate::json::string::{
@@ -61,6 +64,11 @@ impl Parser {
         self.frames.has_stop_reason()
     }
 
+    /// Whether the finish reason spoke of calls.
+    pub fn was_promised_calls(&self) -> bool {
+        self.round.was_promised_calls()
+    }
+
     /// They are collected from the first call on.
     pub fn chat_extras(&mut self) -> &mut ChatExtras {
         self.frames.extras()
@@ -87,10 +95,16 @@ impl Error {
         self.original.as_deref()
     }
 
+    /// What the server's own call parser failed on, as far as it says.
+    pub fn unparsed_reply(&self) -> Option<&str> {
+        self.unparsed.as_deref()
+    }
+
     /// Changes every text in it.
     pub fn rewrite(&mut self, change: impl Fn(&str) -> String) {
         self.message = change(&self.message);
         self.original = self.original().map(|body| change(body).into());
+        self.unparsed = None;
     }
 }
 
@@ -98,6 +112,21 @@ impl Error {
 impl Call {
     pub fn block(&self) -> Option<&str> {
         self.block.as_deref()
+    }
+}
+
+#[doc(hidden)]
+impl Rejection {
+    pub fn attempt(&self) -> Option<&Attempt> {
+        self.attempt.as_deref()
+    }
+}
+
+#[doc(hidden)]
+impl End {
+    /// The end of a round that a gateway has cut.
+    pub fn estimated(stop: Stop, output_tokens: u64) -> Self {
+        Self { stop, usage: Usage { output_tokens, estimated: true, ..Usage::default() }, fault: None }
     }
 }
 

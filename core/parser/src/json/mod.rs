@@ -47,7 +47,7 @@ pub fn span_in(whole: &str, part: &str) -> Range<usize> {
 }
 
 /// `json` with each span replaced. The spans are in order and do not overlap.
-pub(crate) fn splice(json: String, edits: Vec<(Range<usize>, String)>) -> String {
+pub fn splice(json: String, edits: Vec<(Range<usize>, String)>) -> String {
     if edits.is_empty() {
         return json;
     }

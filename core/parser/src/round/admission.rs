@@ -25,6 +25,8 @@ pub(super) struct Admission {
     pub(super) has_other_content: bool,
     /// The model is making excuses for tools that it believes are missing.
     pub(super) withholds_prose: bool,
+    /// The finish reason spoke of calls.
+    pub(super) was_promised_calls: bool,
     prose: Prose,
     ledger: AdmittedCalls,
     begun: usize,
@@ -53,6 +55,7 @@ impl Admission {
             generated: 0,
             has_other_content: false,
             withholds_prose: false,
+            was_promised_calls: false,
             ledger: AdmittedCalls::default(),
             begun: 0,
             begun_in_reasoning: 0,
@@ -176,7 +179,7 @@ impl Admission {
                 (Verdict::InvalidArguments, "a quote in its JSON or a tag in a value ends the call early")
             }
         };
-        self.reject(Rejection { verdict, name, channel, detail: detail.into(), hard: true });
+        self.reject(Rejection { verdict, name, channel, detail: detail.into(), hard: true, attempt: None });
         match is_truncated {
             true => self.withholds_prose = true,
             false => self.cut(Cut::Rejected),
@@ -230,7 +233,7 @@ impl Admission {
             if (at > 0 || !is_counted) && !self.begin_call(false) {
                 self.cut(Cut::Cap);
             }
-            if !self.is_cut() && !self.text_call(call, channel, ends_round, may_be_data) {
+            if !self.is_cut() && !self.text_call(call, channel, ends_round, may_be_data, (raw, payload.end)) {
                 let closer_is_markup = format != Format::BareJson;
                 return self.prose(if closer_is_markup { &raw[..payload.end] } else { raw });
             }
@@ -256,18 +259,20 @@ impl Admission {
         true
     }
 
-    /// False when the call failed softly, so that its block stays text.
+    /// False when the call failed softly, so that its block stays text: `raw`, up to its payload's end.
     pub(super) fn text_call(
         &mut self,
         call: Candidate,
         channel: Channel,
         ends_round: bool,
         must_pass: bool,
+        (raw, payload_end): (&str, usize),
     ) -> bool {
         let is_over_already = ends_round && !call.is_whole();
         let standing =
             if self.prose.has_begun() && !must_pass { Standing::AfterProse } else { Standing::Intended };
-        match self.judge(call, channel, standing) {
+        let block = if standing == Standing::AfterProse { &raw[..payload_end] } else { raw };
+        match self.judge_and_keep(call, channel, standing, block) {
             Ok(call) => self.admit_text_call(call),
             Err(_) if channel == Channel::Text(Format::BareJson) => return false,
             Err(rejection) if rejection.hard || self.has_text_call => {
@@ -282,6 +287,27 @@ impl Admission {
             }
         }
         true
+    }
+
+    fn judge_and_keep(
+        &self,
+        call: Candidate,
+        channel: Channel,
+        standing: Standing,
+        block: &str,
+    ) -> Result<Call, Rejection> {
+        let request = &self.gate.options().request;
+        let kept = request.keeps_attempts.then(|| call.clone());
+        self.judge(call, channel, standing).map_err(|mut rejection| {
+            rejection.attempt = kept.map(|mut call| {
+                text::take_markup(&mut call, &self.gate);
+                let hint = fault::refusal_hint(&rejection, &self.gate);
+                let mut attempt = self.gate.attempt(call, &rejection, block, hint);
+                attempt.call.iter_mut().filter(|_| request.defused).for_each(text::restore_markers);
+                Box::new(attempt)
+            });
+            rejection
+        })
     }
 
     fn judge(&self, mut call: Candidate, channel: Channel, standing: Standing) -> Result<Call, Rejection> {
@@ -308,7 +334,7 @@ impl Admission {
     }
 
     pub(super) fn native_call(&mut self, call: Candidate, block: Option<Box<str>>, may_repeat: bool) {
-        let call = match self.judge(call, Channel::Native, Standing::Intended) {
+        let call = match self.judge_and_keep(call, Channel::Native, Standing::Intended, "") {
             Ok(call) => Call { block, ..call },
             Err(rejection) => return self.reject(rejection),
         };
@@ -339,6 +365,7 @@ impl Admission {
         self.prose.break_off(&mut self.out);
         self.stop_reading_ahead();
         self.release_text_calls();
+        self.was_promised_calls = stop == Stop::ToolUse;
         let stop = match (self.cut, self.stop_sequence.take()) {
             (_, Some(sequence)) => Stop::Sequence(sequence),
             (Some(_), None) => Stop::EndTurn,
@@ -412,6 +439,13 @@ impl Admission {
     }
 
     fn drop_call(&mut self, verdict: Verdict, name: &str, channel: Channel, detail: &str) {
-        self.reject(Rejection { verdict, name: shorten(name), channel, detail: detail.into(), hard: false });
+        self.reject(Rejection {
+            verdict,
+            name: shorten(name),
+            channel,
+            detail: detail.into(),
+            hard: false,
+            attempt: None,
+        });
     }
 }

@@ -90,7 +90,7 @@ fn fault(reason: RetryReason, detail: &str, hint: String) -> Option<Fault> {
     Some(Fault { reason, detail: detail.into(), hint })
 }
 
-fn refusal_hint(rejection: &Rejection, gate: &Gate) -> String {
+pub(super) fn refusal_hint(rejection: &Rejection, gate: &Gate) -> String {
     let Rejection { verdict, name, detail, .. } = rejection;
     let advice = match verdict {
         Verdict::MissingToolName | Verdict::UnknownTool => format!("Call only these tools: {}.", names(gate)),

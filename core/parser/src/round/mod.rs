@@ -161,7 +161,14 @@ impl Round {
         if self.is_live() && self.gate().is_open() {
             let (verdict, name) = (Verdict::UnknownTool, shorten(name));
             let detail = format!("{name:?} went to the platform's own tool, not to the client's");
-            self.admission.reject(Rejection { verdict, name, channel: Channel::Native, detail, hard: true });
+            self.admission.reject(Rejection {
+                verdict,
+                name,
+                channel: Channel::Native,
+                detail,
+                hard: true,
+                attempt: None,
+            });
         }
     }
 
@@ -230,6 +237,10 @@ impl Round {
     #[inline]
     pub(crate) fn poll(&mut self) -> Option<Event<'_>> {
         self.admission.out.pop()
+    }
+
+    pub(crate) fn was_promised_calls(&self) -> bool {
+        self.admission.was_promised_calls
     }
 
     pub(crate) fn has_content(&self) -> bool {

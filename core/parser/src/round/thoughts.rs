@@ -118,10 +118,15 @@ impl Trailing {
         let cap = admission.gate.options().max_calls;
         for (Block { format, calls, payload, ends_round, .. }, start) in self.blocks.drain(..).take(cap) {
             let channel = Channel::Reasoning(format);
-            if admission.is_cut() || admission.is_quotation(&calls, &self.raw[start..][payload], channel) {
+            if admission.is_cut()
+                || admission.is_quotation(&calls, &self.raw[start..][payload.clone()], channel)
+            {
                 break;
             }
-            calls.into_iter().for_each(|call| _ = admission.text_call(call, channel, ends_round, false));
+            let block = (&self.raw[start..][..payload.end], payload.end);
+            calls
+                .into_iter()
+                .for_each(|call| _ = admission.text_call(call, channel, ends_round, false, block));
         }
         if admission.has_admitted() {
             self.raw.clear();

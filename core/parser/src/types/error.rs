@@ -54,6 +54,9 @@ pub struct Error {
     /// An Anthropic upstream's own error body, which an Anthropic client gets unchanged.
     #[serde(skip)]
     pub(crate) original: Option<Box<str>>,
+    /// The server's own call parser failed, on this text of the model's. Empty if it quotes none.
+    #[serde(skip)]
+    pub(crate) unparsed: Option<Box<str>>,
 }
 
 impl Error {
@@ -73,7 +76,15 @@ impl Error {
             ErrorKind::Timeout => 504,
         };
         let permanent = kind == ErrorKind::AttemptsExhausted;
-        Self { kind, message: message.into(), status, retry_after: None, permanent, original: None }
+        Self {
+            kind,
+            message: message.into(),
+            status,
+            retry_after: None,
+            permanent,
+            original: None,
+            unparsed: None,
+        }
     }
 }
 

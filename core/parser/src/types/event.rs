@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
+use super::attempt::Attempt;
 use super::error::Error;
 use crate::named_enum;
 
@@ -232,6 +233,12 @@ named_enum! {
         RestoredMarker = "restored_marker",
         /// The arguments were taken out of an `arguments` key that the tool does not have.
         WrappedArguments = "wrapped_arguments",
+        /// One item was put in the list that the schema asks for. Like the next two, only a gateway does this.
+        ItemToList = "item_to_list",
+        /// A value differed from one of its enum in letter case.
+        EnumCase = "enum_case",
+        /// A blank string was dropped from an optional key that may not be one.
+        DroppedBlank = "dropped_blank",
     }
 }
 
@@ -249,6 +256,9 @@ pub struct Rejection {
     pub detail: String,
     /// A hard failure makes a round with no admitted call worth a retry; a soft one is only a warning.
     pub hard: bool,
+    /// Kept only for a gateway that asks for it.
+    #[serde(skip)]
+    pub(crate) attempt: Option<Box<Attempt>>,
 }
 
 named_enum! {
@@ -290,6 +300,8 @@ named_enum! {
         EarlyStop = "early_stop",
         /// The prose reached a stop sequence that the upstream does not enforce.
         StopSequence = "stop_sequence",
+        /// The prose or the reasoning repeated without end. Only a gateway cuts for this.
+        Loop = "loop",
     }
 }
 

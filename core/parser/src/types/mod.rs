@@ -1,5 +1,6 @@
 //! What goes into a parser and what comes out of it.
 
+pub(crate) mod attempt;
 pub(crate) mod dialect;
 pub(crate) mod error;
 pub(crate) mod event;

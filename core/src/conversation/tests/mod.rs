@@ -42,7 +42,8 @@ impl Sent {
 }
 
 fn ask(conversation: &Conversation, target: &ModelServer, hint: Option<&str>) -> Request {
-    let earlier = Carryover { hint: hint.map(Into::into), ..Carryover::default() };
+    let mut earlier = Carryover::default();
+    hint.inspect(|hint| earlier.sequel.add(Vec::new(), "", Vec::new(), hint));
     round(conversation, target, &earlier, "chat-1", Time::default())
 }
 

@@ -1,13 +1,19 @@
 use super::*;
 use crate::Dialect;
+use crate::settings::Profile;
 
 use toolgate_parser::internal::hooks::end;
 
+fn on(dialect: Dialect, had_content: bool) -> Situation<'static> {
+    let means_silence = Profile::of(dialect, "").means_silence;
+    Situation { had_content, means_silence, has_answer: false, sign: None, can_take: &|_| true }
+}
+
 fn decide_on(dialect: Dialect, attempts: &mut Attempts, end: &End) -> &'static str {
-    match attempts.decide(Ok(end.clone()), true, &Profile::of(dialect, "")) {
+    match attempts.decide(Ok(end.clone()), on(dialect, true)) {
         Decision::Accept(_) => "accept",
         Decision::Resume => "resume",
-        Decision::Retry(_) => "retry",
+        Decision::Retry(..) => "retry",
         Decision::Resend(..) => "resend",
         Decision::Adapt(..) => "adapt",
         Decision::GiveUp(_) => "give up",
@@ -73,8 +79,7 @@ fn the_retries_left_are_known_before_each_round() {
 #[test]
 fn giving_up_names_the_reason_and_is_final() {
     let last = end(Stop::EndTurn, Some(ToolError));
-    let Decision::GiveUp(error) = Attempts::new(1).decide(Ok(last), true, &Profile::of(Dialect::OpenAi, ""))
-    else {
+    let Decision::GiveUp(error) = Attempts::new(1).decide(Ok(last), on(Dialect::OpenAi, true)) else {
         panic!()
     };
     assert!(error.message.ends_with("(1); tool_error: the detail"), "{error}");
@@ -85,11 +90,9 @@ fn giving_up_names_the_reason_and_is_final() {
 fn only_a_connection_lost_before_any_content_is_resent() {
     let lost = Error::new(ErrorKind::Disconnected, "reset");
     let mut attempts = Attempts::new(3);
-    let mut delay = |error: &Error, had_content| match attempts.decide(
-        Err(error.clone()),
-        had_content,
-        &Profile::of(Dialect::OpenAi, ""),
-    ) {
+    let mut delay = |error: &Error, had_content| match attempts
+        .decide(Err(error.clone()), on(Dialect::OpenAi, had_content))
+    {
         Decision::Resend(_, delay) => Some(delay),
         _ => None,
     };

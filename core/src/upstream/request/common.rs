@@ -1,6 +1,6 @@
 //! What the requests of all dialects have alike.
 
-use crate::conversation::{Conversation, Json, ReplyOptions};
+use crate::conversation::{Conversation, Json, ReplyOptions, Sequel};
 use crate::http::{Headers, Request};
 use crate::settings::{ModelServer, Profile, Quirk};
 use crate::write::{ToJson, members};
@@ -8,8 +8,7 @@ use crate::write::{ToJson, members};
 /// What the earlier rounds of a turn add to its next request.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Carryover {
-    /// What the model is told about the last round's fault.
-    pub(crate) hint: Option<String>,
+    pub(crate) sequel: Sequel,
     /// The blocks that an Anthropic upstream sent before it paused, each a JSON object.
     pub(crate) blocks: Vec<String>,
     pub(crate) container_id: Option<String>,

@@ -24,7 +24,7 @@ pub(crate) fn round(
     chat_id: &str,
     now: Time,
 ) -> Request {
-    let shown = prompt::spell_out(conversation, upstream, earlier.hint.as_deref());
+    let shown = prompt::spell_out(conversation, upstream, &earlier.sequel);
     let mut request = match upstream.dialect {
         Dialect::Qwen => qwen::request(&shown, upstream, chat_id, now),
         Dialect::Anthropic => anthropic::request(&shown, upstream, earlier),

@@ -37,7 +37,7 @@ pub(super) fn request(conversation: &Conversation, upstream: &ModelServer) -> Re
         ..sampling(options, options.temperature.clone(), profile),
         "stop": (!options.stop.is_empty()).then(|| list(stops)),
         ..with_thinking(options, same_protocol, profile),
-        "response_format": options.format.as_ref().filter(|_| !same_protocol).map(response_format),
+        "response_format": options.format.as_ref().filter(|_| !same_protocol || options.extra.get("response_format").is_none()).map(response_format),
         "logprobs": options.logprobs.map(|_| true),
         "top_logprobs": options.logprobs.filter(|&top| top > 0),
         "stream": true,

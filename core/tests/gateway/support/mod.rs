@@ -24,3 +24,9 @@ pub(crate) fn written(name: &str, arguments: &Value) -> String {
 pub(crate) fn bash(command: &str) -> String {
     written("Bash", &json!({ "command": command }))
 }
+
+/// A script's step that holds one whole native call.
+pub(crate) fn native(index: usize, name: &str, arguments: &str) -> Value {
+    let function = json!({ "name": name, "arguments": arguments });
+    json!({ "delta": { "tool_calls": [{ "index": index, "id": format!("c{index}"), "function": function }] } })
+}

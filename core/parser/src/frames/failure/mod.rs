@@ -4,6 +4,7 @@ mod overflow;
 mod report;
 #[cfg(test)]
 mod tests;
+mod unparsed;
 
 use self::report::Report;
 pub use self::report::tidy;
@@ -31,8 +32,9 @@ fn classify(status: u16, what: &str, report: &Report) -> Error {
                        open its site in a browser, pass the check, and try again";
         return Error { permanent: true, ..Error::new(ErrorKind::Permission, message) };
     }
+    let unparsed = unparsed::reply(status, report);
     // A rate limit may well speak of too many tokens.
-    if let Some(message) = overflow::message(report).filter(|_| status != 429) {
+    if let Some(message) = overflow::message(report).filter(|_| status != 429 && unparsed.is_none()) {
         return Error::new(ErrorKind::ContextOverflow, message);
     }
     let kind = kind_of(status);
@@ -47,6 +49,7 @@ fn classify(status: u16, what: &str, report: &Report) -> Error {
     let colon = if report.message.is_empty() { "" } else { ": " };
     Error {
         status,
+        unparsed,
         retry_after: report.wait_hours.and_then(|hours| whole_seconds(hours * SECONDS_PER_HOUR)),
         permanent: kind == ErrorKind::Authentication || report.is_out_of_credit(),
         // Passed on as it is, "invalid x-api-key" would send the user after the wrong key.

@@ -100,6 +100,15 @@ impl Report {
         report
     }
 
+    /// The message as it came.
+    pub(super) fn words(&self) -> Option<&str> {
+        MESSAGES.iter().find_map(|at| self.text(at))
+    }
+
+    pub(super) fn text(&self, at: &str) -> Option<&str> {
+        self.body.pointer(at)?.as_str()
+    }
+
     pub(super) fn number(&self, at: &str) -> Option<u64> {
         self.body.pointer(at)?.as_u64()
     }

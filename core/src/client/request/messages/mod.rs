@@ -60,6 +60,7 @@ fn toolbox(request: Node<'_>) -> Result<Toolbox, Error> {
     };
     Ok(Toolbox {
         offers,
+        late: Vec::new(),
         choice: Some(chosen),
         choice_extra: choice.extra(&["type", "name", "disable_parallel_tool_use"]),
         parallel: choice.read("disable_parallel_tool_use", Node::boolean)?.map(|disabled| !disabled),

@@ -1,0 +1,20 @@
+//! A refused call as the model wrote it, for a gateway that shows it back or hands it over.
+
+use super::event::Call;
+
+/// Untrusted throughout.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Attempt {
+    /// The name that the model gave, shortened if very long.
+    pub name: String,
+    /// The declared name of the tool that it stands for, if the model may call that.
+    pub tool: Option<String>,
+    /// The call, if it is whole, has one reading and is not ruled out by the tool choice.
+    pub call: Option<Call>,
+    /// Whether it came in the API's own fields.
+    pub is_native: bool,
+    /// A text call's block, or a native call's arguments.
+    pub text: String,
+    /// What to tell the model.
+    pub hint: String,
+}

@@ -1,0 +1,51 @@
+//! Tells a model that it makes one call over and over, to the same result.
+//!
+//! A note depends only on what stands before it, so it keeps its place and words in every later turn.
+
+use super::notes::{add_note, steps};
+use super::{ContentBlock, Message, ToolResult};
+use toolgate_parser::internal::json::walk;
+
+const LEAST_TIMES: usize = 3;
+/// Codex opens each result with lines that differ from run to run.
+const VOLATILE_LINES: [&str; 2] = ["Chunk ID: ", "Wall time: "];
+
+/// Returns the note that follows the latest results, if one does.
+pub(crate) fn note_repeats(messages: &mut [Message]) -> Option<String> {
+    let mut steps: Vec<_> = steps(messages).collect();
+    let mut counts = vec![1];
+    for pair in steps.windows(2) {
+        counts.push(if is_repeat(pair[0], pair[1]) { counts[counts.len() - 1] + 1 } else { 1 });
+    }
+    let notes = steps.iter_mut().zip(counts).map(|(step, times)| {
+        let note = (times >= LEAST_TIMES).then(|| {
+            format!(
+                "You have made this same call {times} times in a row, and its result was the same each time. \
+                 Unless you are waiting for it to change, do something different, or tell the user what is in the way."
+            )
+        })?;
+        add_note(step, &note).map(|()| note)
+    });
+    notes.fold(None, |_, latest| latest)
+}
+
+fn is_repeat(one: &[Message], next: &[Message]) -> bool {
+    fn calls(step: &[Message]) -> impl Iterator<Item = &str> {
+        let calls = step.iter().flat_map(Message::calls);
+        calls.flat_map(|call| [call.name.as_str()].into_iter().chain(walk::tokens(call.arguments.as_str())))
+    }
+    let [before, after] = [one, next].map(|step| step.iter().flat_map(Message::results));
+    calls(one).eq(calls(next))
+        && before.clone().count() == after.clone().count()
+        && before.clone().next().is_some()
+        && before.zip(after).all(|(before, after)| is_same(before, after))
+}
+
+/// A picture is not compared, so it may have changed.
+fn is_same(one: &ToolResult, other: &ToolResult) -> bool {
+    let mut blocks = one.content.blocks.iter().chain(&other.content.blocks);
+    let (one, other) = (one.content.joined(), other.content.joined());
+    let is_steady = |line: &&str| !VOLATILE_LINES.iter().any(|start| line.starts_with(start));
+    blocks.all(|block| matches!(block, ContentBlock::Text(..)))
+        && one.decode().lines().filter(is_steady).eq(other.decode().lines().filter(is_steady))
+}
