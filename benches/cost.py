@@ -33,7 +33,7 @@ def turn(upstream: Upstream, running: Server, deltas: int) -> float:
     """Plays and checks one turn, and gives its milliseconds."""
 
     def play(_: object) -> Iterator[bytes]:
-        yield from (text("zzz ") for _ in range(deltas))
+        yield from (text("zzzz") for _ in range(deltas))
         yield from answer("openai", calls=[("Bash", {"command": "ls"})])
 
     upstream.script, body = play, history()

@@ -147,7 +147,8 @@ class RealModel(unittest.TestCase):
         request: Json = {"model": MODEL, "max_tokens": MAX_TOKENS, "temperature": 0, "stop": [" "]}
         request["messages"] = [{"role": "user", "content": "What colour is the sky?"}]
         request["tools"] = [{"type": "function", "function": {"name": "paint", "parameters": schema}}]
-        with gateway(upstream, *flags) as running:
+        # llama.cpp may close a connection just as the next round takes it, which costs an attempt.
+        with gateway(upstream, "--agent-turn-max-attempts", "5", *flags) as running:
             status, body = fetch(f"{running.url}/v1/chat/completions", request | {"tool_choice": "required"})
             self.assertEqual(status, 200, running.log())
             (call,) = json.loads(body)["choices"][0]["message"]["tool_calls"]

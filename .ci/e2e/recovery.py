@@ -62,6 +62,7 @@ FAULTS = [
     Fault("unreadable JSON", lambda tool, key, run: Reply(call=(tool, f'{{"{key}": "{run}" "a" 1}}')), "any"),
     Fault("a wrong key, until the agent objects", lambda tool, _, run: native(tool, {"script": run}), "agent"),
     Fault("a wrong name, until the agent objects", lambda _, key, run: native("run_terminal", {key: run}), "agent"),
+    Fault("an extra key, until the agent objects", lambda tool, key, run: native(tool, {key: run, "why": 1}), "agent"),
     Fault(
         "a call cut by the token limit",
         lambda tool, key, run: Reply(call=(tool, f'{{"{key}": "{run[:12]}'), finish="length"),
@@ -177,10 +178,13 @@ class Column:
 
     def is_shown(self, history: list[Json], command: str) -> bool:
         told = [item for item in history if item.get("role") != "system"]
+        last = json.dumps(told[-1])
+        # opencode drops a call to an unknown tool from the history, and names it in the error.
+        has_call = command in json.dumps(told[:-1]) or "unavailable tool" in last
         return {
             "any": len(json.dumps(history)) > self.size_at_fault + 40,
-            "call": command in json.dumps(told[:-1]),
-            "agent": command in json.dumps(told[:-1]) and "did not run" not in json.dumps(told[-1]),
+            "call": has_call,
+            "agent": has_call and "did not run" not in json.dumps(told[-2:]),
         }[FAULTS[self.at].needs]
 
     def reply(self, request: Json) -> Reply:
@@ -191,7 +195,7 @@ class Column:
         history, command = request.get("messages") or request["input"], f"touch done-{self.at:02}"
         self.repeats += 1
         if self.repeats > 1 and self.is_shown(history, command):
-            return native(self.tool, {self.key: command, "description": "Marks the step."})
+            return native(self.tool, {self.key: command})
         self.size_at_fault = len(json.dumps(history))
         return FAULTS[self.at].reply(self.tool, self.key, command)
 

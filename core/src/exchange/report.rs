@@ -165,7 +165,12 @@ impl TurnReport {
         }
     }
 
-    /// The request holds this note on the last turn's calls.
+    /// The latest results are followed by this note on their repeating.
+    pub(super) fn repeats(&mut self, note: &str) {
+        self.add(EntryKind::Result, &told(note));
+    }
+
+    /// The request holds this note on the last turn's failed calls.
     pub(crate) fn note(&mut self, note: &str) {
         self.add(EntryKind::Repair, &told(note));
     }

@@ -114,7 +114,7 @@ impl<A: Audience> Turn<A> {
             recorder,
             ids,
         };
-        note.inspect(|note| turn.report.note(note));
+        note.inspect(|note| turn.report.repeats(note));
         turn.begin_round(now, None);
         Ok(turn)
     }
