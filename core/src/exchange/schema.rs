@@ -15,9 +15,11 @@ use toolgate_parser::internal::json::walk::{self, Member};
 use toolgate_parser::internal::json::{span_in, splice, string};
 
 const MAX_PROBLEMS: usize = 8;
+const MAX_TOLD_BYTES: usize = 4 << 10;
 const MAX_DEPTH: usize = 64;
 /// The work allowed for one call, in bytes looked at: so much, and so much for each of its bytes.
 const BUDGET: (usize, usize) = (1 << 22, 32);
+const ADVICE_COST: usize = 16 << 10;
 const STEP_COST: usize = 16;
 const MAX_PATTERN_BYTES: usize = 32 << 10;
 
@@ -42,7 +44,9 @@ pub(super) fn fit(call: &mut Call, schema: &str) -> Result<(), String> {
         return Ok(());
     }
     if !problems.is_empty() {
-        return Err(problems.join("; "));
+        let mut told = problems.join("; ");
+        told.truncate(told.floor_char_boundary(MAX_TOLD_BYTES));
+        return Err(told);
     }
     mends.sort_by_key(|mend| mend.0.start);
     mends.dedup();
@@ -167,7 +171,10 @@ impl<'a> Validator<'a> {
         for (at, Member { key, value, .. }) in members.iter().enumerate().take_while(|_| self.spend(0)) {
             let inner = if path.is_empty() { key.to_string() } else { format!("{path}.{key}") };
             let found = match self.property(schema, key) {
-                Value::Bool(false) if review.problems.len() == MAX_PROBLEMS => continue,
+                Value::Bool(false) if review.problems.len() == MAX_PROBLEMS || !self.spend(ADVICE_COST) => {
+                    kept_any = true;
+                    continue;
+                }
                 Value::Bool(false) => {
                     let keys = schema["properties"].as_object().into_iter().flat_map(|it| it.keys());
                     let advice = key_advice(keys.map(String::as_str).collect(), [&**key]);
