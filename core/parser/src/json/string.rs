@@ -42,7 +42,7 @@ pub(crate) fn inside_len(bytes: &[u8]) -> Option<usize> {
     }
 }
 
-/// As [`inside_len`], but it takes the escapes on trust and so skips far at a time.
+/// As `inside_len`, but it takes the escapes on trust and so skips far at a time.
 pub fn trusted_len(bytes: &[u8]) -> Option<usize> {
     let is_escaped = |at: usize| bytes[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
     memchr::memchr_iter(b'"', bytes).find(|&at| !is_escaped(at))
