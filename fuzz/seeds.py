@@ -114,7 +114,7 @@ def from_case(number: int, case: Json) -> Seeds:
         reasoning, answer = (said(steps, channel).encode(errors="replace") for channel in ("think", "text"))
         yield "text", OPTIONS + (reasoning + PART.encode() if reasoning else b"") + answer
         yield "ffi", STEP.join([bytes([0]), b"", b"r" + reasoning, b"t" + answer, b"eend_turn"])
-        yield "slips", bytes([number % 256]) + answer
+        yield "slips", bytes([number % 256, number // 7 % 256]) + answer
         for payload in re.findall(rb"\{.*\}", answer):
             yield "repair", payload
     for call in calls[:1] if number % 5 == 0 else []:

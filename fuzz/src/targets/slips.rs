@@ -1,4 +1,4 @@
-//! Input: a byte that picks a quote and the order of the keys, then the text of a file.
+//! Input: a byte that picks a form, one that picks a quote and the order of the keys, then the text of a file.
 
 #[path = "../../../core/parser/tests/parser/slips/writer.rs"]
 mod writer;
@@ -11,9 +11,10 @@ use crate::checks::round::{Round, calls_of};
 
 /// A text, then a slip, then any format, gives the text or no call.
 pub fn slips(input: &[u8]) {
-    let [dice, file @ ..] = input else { return };
+    let [form, dice, file @ ..] = input else { return };
     let file = String::from_utf8_lossy(file);
-    for (slip, form) in SLIPS.into_iter().flat_map(|slip| FORMS.iter().map(move |form| (slip, form))) {
+    let form = &FORMS[usize::from(*form) % FORMS.len()];
+    for slip in SLIPS {
         let Some(body) = reply(&file, slip, form, usize::from(*dice)) else { continue };
         let mut round = Round::new(Dialect::OpenAi, &ParserOptions::default());
         round.step(|parser| parser.feed(body.as_bytes()));

@@ -25,7 +25,8 @@ fn by_the_standard(stream: &[u8]) -> Vec<String> {
     let (mut frames, mut data) = (Vec::new(), Vec::new());
     for line in text.split(['\n', '\r']) {
         let (field, value) = line.split_once(':').unwrap_or((line, ""));
-        if field == "data" {
+        // The one addition: llama.cpp has sent its errors under a field of their own.
+        if field == "data" || field == "error" {
             data.push(value.strip_prefix(' ').unwrap_or(value));
         } else if line.is_empty() && !data.is_empty() {
             frames.push(std::mem::take(&mut data).join("\n"));
