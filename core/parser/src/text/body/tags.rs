@@ -168,7 +168,7 @@ impl TagBody {
         }
         match cursor.maybe(|cursor| value_tag(&family.value.open, cursor))? {
             Some((key, written)) if self.nested_values == 0 || self.is_awaited(key, context) => {
-                self.has_rival |= !self.is_awaited(key, context) && self.quoting.is_open(text, self.at);
+                self.has_rival |= self.quoting.is_open(text, self.at) && !self.is_awaited(key, context);
                 self.close_value(true);
                 self.start_value(Value::new(key, written, cursor.at()));
             }
