@@ -18,7 +18,7 @@ pub(crate) use row::{Family, Grammar};
 use crate::types::event::Format;
 
 /// The rows that every parser has. Where two could read a text, the earlier does.
-pub(crate) const BUILT_IN: &str = include_str!("table.json");
+const BUILT_IN: &str = include_str!("table.json");
 /// How many of a marker's bytes pick its families.
 const INDEXED_BYTES: usize = 8;
 const MAX_ADDED: usize = 64;

@@ -62,7 +62,8 @@ impl Pattern {
         }
         let mut characters = text.chars().peekable();
         let pattern = Self(Some(sequence(&mut characters, false)?).filter(|elements| !elements.is_empty()));
-        pattern.starts(usize::MAX, true).map(|_| pattern.clone()).ok_or("it has too many choices".into())
+        pattern.starts(usize::MAX, true).ok_or("it has too many choices")?;
+        Ok(pattern)
     }
 
     pub(crate) fn is_absent(&self) -> bool {
@@ -99,6 +100,11 @@ impl Pattern {
             })
         }
         has(self.0.as_deref().unwrap_or_default(), placeholder)
+    }
+
+    /// Each byte that a match can start with, in lower case. `None` stands for a start that is not fixed.
+    pub(super) fn first_bytes(&self) -> impl Iterator<Item = Option<u8>> {
+        self.starts(1, true).into_iter().flatten().map(|start| start.first().copied())
     }
 
     /// Each way that a match can start, in lower case, as far as it is fixed and to at most `len` bytes.

@@ -171,8 +171,7 @@ impl Family {
         use Grammar::*;
         let is = |grammars: &[Grammar]| self.grammar.is_some_and(|grammar| grammars.contains(&grammar));
         let (has_tags, is_raw) = (is(&[Tags, Elements]), is(&[Tags, Elements, Quoted]));
-        let may_be_empty =
-            |pattern: &&Pattern| pattern.starts(1, true).is_some_and(|starts| starts.contains(&Vec::new()));
+        let mut opener_bytes = self.openers().into_iter().flat_map(Pattern::first_bytes).flatten();
         let others = self.openers().into_iter().skip(2).chain(self.trailers()).chain([&self.section.open]);
         let faults = [
             (self.name.is_empty(), "name: it is missing"),
@@ -195,31 +194,19 @@ impl Family {
                 "reasoning[1]: it is missing",
             ),
             (
-                !self.is_whole_answer
-                    && self.call.open.starts(1, true).is_some_and(|starts| starts.into_iter().eq([b""])),
+                !self.is_whole_answer && self.call.open.first_bytes().eq([None]),
                 "call[0]: it must start with a marker, unless the call is the whole answer",
             ),
             (
-                self.openers()
-                    .iter()
-                    .filter_map(|pattern| pattern.starts(1, true))
-                    .flatten()
-                    .flatten()
-                    .any(|byte| b"`\\\"".contains(&byte)),
+                opener_bytes.any(|byte| b"`\\\"".contains(&byte)),
                 "a marker must not start with a backtick, a backslash or a quote",
             ),
             (
-                self.reasoning
-                    .close
-                    .starts(1, true)
-                    .iter()
-                    .flatten()
-                    .flatten()
-                    .any(u8::is_ascii_alphanumeric),
+                self.reasoning.close.first_bytes().flatten().any(|byte| byte.is_ascii_alphanumeric()),
                 "reasoning[1]: it must start with a mark, such as <",
             ),
             (
-                { others }.any(|pattern| may_be_empty(&pattern)),
+                others.flat_map(Pattern::first_bytes).any(|byte| byte.is_none()),
                 "a marker other than call[0] must start with text of its own",
             ),
         ];
@@ -231,13 +218,11 @@ impl Family {
             return Ok(0);
         }
         let inner = [&self.call.close, &self.value.open, &self.value.close, &self.quote];
-        let mut starts = inner.into_iter().filter_map(|pattern| pattern.starts(1, true)).flatten();
-        let first = starts
+        let mut bytes = inner.into_iter().flat_map(Pattern::first_bytes);
+        bytes
             .next()
-            .and_then(|start| start.first().copied())
-            .filter(|byte| !byte.is_ascii_alphanumeric());
-        first
-            .filter(|first| starts.all(|start| start == [*first]))
+            .flatten()
+            .filter(|&first| !first.is_ascii_alphanumeric() && bytes.all(|byte| byte == Some(first)))
             .ok_or_else(|| "value: it, quote and call[1] must all start with the same mark, such as <".into())
     }
 }
