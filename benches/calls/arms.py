@@ -24,7 +24,7 @@ def toolgate(upstream: str) -> Iterator[str]:
 def forge(upstream: str, flags: tuple[str, ...]) -> Iterator[str]:
     port = free_port()
     command = [sys.executable, "-m", "forge.proxy", "--backend-url", upstream, "--port", str(port), *flags]
-    with server([*command, "--backend-timeout", str(PATIENCE_SECONDS), "--budget-tokens", "4096"], port) as running:
+    with server([*command, "--backend-timeout", str(PATIENCE_SECONDS), "--budget-tokens", "4096"], port, health="/forge/health") as running:
         yield running.url
 
 
