@@ -28,7 +28,16 @@ async fn serve(flags: &Flags) -> Result<ExitCode, Error> {
     let settings = flags.settings()?;
     log_to(io::stderr, settings.log_level);
     let wanted: &[Signal] = if cfg!(unix) { &[Signal::Int, Signal::Term] } else { &[Signal::Int] };
-    let signals = Signals::new(wanted).map_err(|error| Error::caused("cannot listen for signals", &error))?;
+    let signals = listen_for(wanted)?;
+    // With no file to read, SIGHUP ends the process as it does any other.
+    let has_file = cfg!(unix) && settings.config_file.is_some();
+    let hangups = listen_for(if has_file { &[Signal::Hup] } else { &[] })?;
     let server = Server::bind(settings).await?;
+    server.host().print_warnings();
+    server.host().reload_on(hangups);
     Ok(until_signalled(signals, |stop| server.serve(stop)).await)
+}
+
+fn listen_for(signals: &[Signal]) -> Result<Signals, Error> {
+    Signals::new(signals).map_err(|error| Error::caused("cannot listen for signals", &error))
 }

@@ -81,6 +81,12 @@ impl Translator<'_> {
             {
                 *block = self.left_out(MediaKind::Image)
             }
+            // History repair drops what is unsigned.
+            ContentBlock::Thinking(thinking)
+                if self.pairing.has(Quirk::NoSignatures) && self.pairing.profile.signs_thinking =>
+            {
+                thinking.signed = None
+            }
             _ if as_written => {}
             ContentBlock::Text(_, extra) => extra.0.clear(),
             ContentBlock::Thinking(_) => {}

@@ -20,6 +20,12 @@ pub(crate) trait Audience {
         self.event(&Event::Text(text.into()));
     }
     fn held_bytes(&self) -> usize;
+    /// Names the target that is asked from now on, as a header field's value.
+    fn answered_by(&mut self, _field: String) {}
+    /// Whether none of what it was given has left it, so that a new one could take its place.
+    fn is_unsent(&self) -> bool {
+        false
+    }
     /// What follows comes from another upstream request.
     fn next_round(&mut self) {}
     /// Sends what is ready, or a keep-alive if one is due.

@@ -2,7 +2,7 @@
 
 use super::evidence::{Evidence, is_cut};
 use crate::http::Headers;
-use crate::{Call, Stop};
+use crate::{Call, Error, Stop};
 
 /// How the agents that tell their model of a bad call begin a header field, in lower case.
 const AGENTS: &[(&str, &str)] = &[
@@ -26,6 +26,8 @@ pub(super) struct Fallback {
     pub(super) calls: Vec<Call>,
     /// How the answer ended that a mere sign has called into doubt.
     pub(super) first_answer: Option<Stop>,
+    /// How the turn would have ended, had it not gone to another target. It stands if that one fails.
+    pub(super) ending: Option<Result<Stop, Error>>,
     /// For an agent, what tells of a call that cannot go out.
     pub(super) words: Option<String>,
 }

@@ -2,7 +2,7 @@
 
 use super::action::UpstreamInput;
 use crate::http::Headers;
-use crate::settings::Settings;
+use crate::settings::{ModelServer, Settings};
 use crate::upstream::failure;
 use crate::{Error, ErrorKind};
 
@@ -20,7 +20,7 @@ impl Fetch {
     pub(crate) fn handle(
         &mut self,
         input: UpstreamInput<'_>,
-        url: &str,
+        upstream: &ModelServer,
         settings: &Settings,
     ) -> Result<Option<Vec<u8>>, Error> {
         match input {
@@ -31,7 +31,7 @@ impl Fetch {
                 return self.refusal().map_or(Ok(Some(std::mem::take(&mut self.body))), Err);
             }
             UpstreamInput::Failure(cause) => {
-                return Err(self.refusal().unwrap_or_else(|| unreachable_upstream(cause, url)));
+                return Err(self.refusal().unwrap_or_else(|| unreachable_upstream(cause, upstream)));
             }
         }
         let limit = if self.is_refused() { MAX_ERROR_BYTES } else { settings.max_frame_bytes };
@@ -57,14 +57,15 @@ impl Fetch {
     }
 }
 
-pub(super) fn is_success(status: u16) -> bool {
+pub(crate) fn is_success(status: u16) -> bool {
     (200..300).contains(&status)
 }
 
-fn unreachable_upstream(cause: &str, url: &str) -> Error {
+fn unreachable_upstream(cause: &str, upstream: &ModelServer) -> Error {
+    let (url, setting) = (&upstream.url, upstream.url_setting());
     let message = format!(
         "cannot reach the upstream at {url}: {cause}. \
-         Check that the model server is running and that UPSTREAM_URL (--upstream) points to it"
+         Check that the model server is running and that {setting} points to it"
     );
     Error::new(ErrorKind::Disconnected, message)
 }

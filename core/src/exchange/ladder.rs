@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use self::Rung::{ByPrompt, Constrain, Correct};
+use self::Rung::{ByPrompt, Constrain, Correct, Escalate};
 use crate::RetryReason::*;
 use crate::settings::Quirk;
 use crate::{End, Error, ErrorKind, Fault, RetryReason, Stop};
@@ -49,6 +49,8 @@ named_enum! {
         Constrain = "constrain",
         /// As `Correct`, and the server's own call parser is left out.
         ByPrompt = "by_prompt",
+        /// The turn goes to its route's `escalate_to`.
+        Escalate = "escalate",
         /// The client gets what the model wrote.
         HandOver = "hand_over",
     }
@@ -161,7 +163,17 @@ pub(super) enum Decision {
     Resend(Error, Duration),
     /// The request has been changed to suit the upstream, for this reason. It costs no attempt.
     Adapt(Quirk, String),
+    /// The attempts are spent, and this is how the turn would end without another model.
+    Escalate(Complaint, Result<Stop, Error>),
+    /// The turn has gone to another target.
+    Move(Option<Rung>),
     GiveUp(Error),
+}
+
+impl From<Result<Stop, Error>> for Decision {
+    fn from(ending: Result<Stop, Error>) -> Self {
+        ending.map_or_else(Self::GiveUp, Self::Accept)
+    }
 }
 
 /// Which faults of the coming round would get a retry. Recordings store it.
@@ -248,13 +260,29 @@ impl Attempts {
             (Some((Remedy::Insist(rungs), Some(uses))), Some(complaint), _) => {
                 retry(complaint, rungs[uses % rungs.len()])
             }
-            (Some((Remedy::Insist(_), None)), Some(Complaint { trigger, detail, .. }), _) => {
-                let lack = format!("no usable tool call within AGENT_TURN_MAX_ATTEMPTS ({})", self.limit);
-                let message = format!("the model made {lack}; {}: {detail}", trigger.name());
-                Decision::GiveUp(Error::new(ErrorKind::AttemptsExhausted, message))
+            (Some((remedy, None)), Some(complaint), round) => {
+                let ending = match remedy {
+                    Remedy::Insist(_) => Err(self.exhausted(&complaint)),
+                    _ => round.map(|end| end.stop),
+                };
+                // An answer that is only doubted is no failure to pay for.
+                let has_failed = ending.is_err() || matches!(remedy, Remedy::Hint);
+                if has_failed && can_take(Escalate) {
+                    Decision::Escalate(complaint, ending)
+                } else {
+                    ending.into()
+                }
             }
-            (.., round) => round.map_or_else(Decision::GiveUp, |end| Decision::Accept(end.stop)),
+            (.., round) => round.map(|end| end.stop).into(),
         }
+    }
+
+    fn exhausted(&self, Complaint { trigger, detail, .. }: &Complaint) -> Error {
+        let lack = format!("no usable tool call within AGENT_TURN_MAX_ATTEMPTS ({})", self.limit);
+        Error::new(
+            ErrorKind::AttemptsExhausted,
+            format!("the model made {lack}; {}: {detail}", trigger.name()),
+        )
     }
 
     /// Uses a row if its allowance has room, and says how often it was used before.

@@ -9,7 +9,7 @@ use super::outbox::Outbox;
 use super::turn::{Turn, TurnRequest};
 use crate::client::request::KeptItems;
 use crate::http::Headers;
-use crate::settings::Settings;
+use crate::settings::{Settings, Targets};
 use crate::{Api, Error, Time};
 
 #[derive(Debug)]
@@ -29,11 +29,24 @@ impl<A: Audience> LoneTurn<A> {
         seed: u64,
         now: Time,
     ) -> Self {
+        let targets = |name: &str| settings.targets(name, &settings.model_map, |_| Arc::default());
+        Self::on(targets, api, headers, body, settings.clone(), seed, now)
+    }
+
+    /// As `new`, with the `targets` for the request's model.
+    pub(crate) fn on(
+        targets: impl FnOnce(&str) -> Result<Targets, Error>,
+        api: Api,
+        headers: &Headers,
+        body: Vec<u8>,
+        settings: Arc<Settings>,
+        seed: u64,
+        now: Time,
+    ) -> Self {
         let turn =
             TurnRequest::read(api, headers, body, &settings, &KeptItems::NONE, seed).and_then(|request| {
-                let upstream = settings.upstream(Arc::default());
-                let (model, _) = settings.model_map.resolve(&request.conversation.model, &upstream);
-                Turn::new(request, model, upstream, settings.clone(), now)
+                let targets = targets(&request.conversation.model)?;
+                Turn::new(request, targets, settings.clone(), now)
             });
         Self { turn, out: Outbox::new(settings, now) }
     }

@@ -1,7 +1,7 @@
 //! One turn: a client's request in, the rounds it takes upstream, and the reply out.
 //!
 //! ```text
-//!            ┌───── climb a rung of the ladder, resend, or resume a pause ──┐
+//!            ┌── climb a rung of the ladder, resend, fall back, or resume ──┐
 //!            ▼                                                              │
 //! request ─► round: [open a chat] ─► ask ─► stream through the Parser ─► decide ─► reply ─► Done
 //!                         └───────────┴──────────┴── error, timeout ──────────────► error ─► Done
@@ -18,6 +18,7 @@ mod extras;
 mod fallback;
 mod fetch;
 mod holdback;
+mod itinerary;
 mod ladder;
 mod learning;
 pub(crate) mod limits;
@@ -36,13 +37,15 @@ mod round;
 mod schema;
 mod timeline;
 mod turn;
+mod visit;
 
 use std::sync::Arc;
 
 pub use action::{Action, Wait};
 pub(crate) use action::{UpstreamInput, upstream_handlers};
 pub(crate) use audience::Audience;
-pub(crate) use fetch::Fetch;
+pub(crate) use fetch::{Fetch, is_success};
+pub(crate) use itinerary::{ANSWERED_BY, Why, take_next};
 pub(crate) use lone::LoneTurn;
 pub(crate) use missed::{Notebook, told};
 pub(crate) use outbox::Outbox;
@@ -50,9 +53,11 @@ pub(crate) use plan::TurnPlan;
 pub use recording::{Replay, ReplayedRound, replay, replay_with};
 pub(crate) use report::Tally;
 pub(crate) use responder::Responder;
+pub(crate) use round::TimeLimits;
 pub use timeline::{Entry, EntryKind, RunState};
 pub(crate) use timeline::{excerpt, run_id};
 pub(crate) use turn::{Turn, TurnRequest, add_usage};
+pub(crate) use visit::Visit;
 
 use crate::http::Headers;
 pub use crate::settings::Level;
@@ -118,7 +123,7 @@ impl Exchange {
     ) -> Self {
         let mut lone = LoneTurn::new(api, headers, body, Arc::new(settings.clone()), seed, now);
         if let Err(error) = &lone.turn {
-            lone.out.refuse(api, error, None);
+            lone.out.refuse(api, error, &[]);
         }
         lone.advance(None, now);
         Self(lone)

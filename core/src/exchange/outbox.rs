@@ -82,6 +82,10 @@ impl Outbox {
         &self.settings
     }
 
+    pub(crate) fn set_settings(&mut self, settings: Arc<Settings>) {
+        self.settings = settings;
+    }
+
     pub(crate) fn push(&mut self, action: Action) {
         if !self.done {
             self.actions.push_back(action);
@@ -170,11 +174,9 @@ impl Outbox {
     }
 
     /// Answers with an error in the client's own format.
-    pub(crate) fn refuse(&mut self, api: Api, error: &Error, field: Option<(&str, &str)>) {
+    pub(crate) fn refuse(&mut self, api: Api, error: &Error, fields: &[(&str, &str)]) {
         let (status, mut headers, body) = error_response(api, error);
-        if let Some((name, value)) = field {
-            headers.push(name, value);
-        }
+        fields.iter().for_each(|&(name, value)| headers.push(name, value));
         self.respond_whole(status, headers, body);
     }
 

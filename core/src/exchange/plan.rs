@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::ladder::{RetriesLeft, Rung};
 use crate::client::reply::AnthropicBlocks;
 use crate::conversation::Conversation;
-use crate::settings::{Lesson, ModelServer, Quirk, Quirks, Settings};
+use crate::settings::{Lesson, ModelServer, Quirk, Quirks, Settings, Target};
 use crate::upstream::request::{self, Carryover};
 use crate::{Api, End, Error, ErrorKind, ParserOptions, Stop, Time, ToolChoice};
 
@@ -32,15 +32,25 @@ pub(crate) struct TurnPlan {
 }
 
 impl TurnPlan {
-    /// `model` is the upstream's name for the one that `asked` names.
     pub(super) fn new(
-        asked: Conversation,
-        model: String,
-        mut upstream: ModelServer,
+        asked: Arc<Conversation>,
+        target: Target,
         settings: Arc<Settings>,
     ) -> Result<Self, Error> {
-        upstream.profile.quirks = upstream.quirks_for(&model);
-        Self::prepare(Arc::new(asked), model, upstream, settings, Carryover::default())
+        let Target { mut server, model, .. } = target;
+        server.profile.quirks = server.quirks_for(&model);
+        Self::prepare(asked, model, server, settings, Carryover::default())
+    }
+
+    /// Starts again from what the client asked: another model has no use for this one's failures.
+    pub(super) fn moved_to(&self, target: Target) -> Result<Self, Error> {
+        let plan = Self::new(self.asked.clone(), target, self.settings.clone())?;
+        Ok(Self { is_for_agent: self.is_for_agent, ..plan })
+    }
+
+    /// As `upstream/model`.
+    pub(super) fn target(&self) -> String {
+        self.upstream.target(&self.conversation.model)
     }
 
     fn prepare(
@@ -99,7 +109,7 @@ impl TurnPlan {
                     && tool.is_some_and(|tool| tool.schema.is_some())
             }
             Rung::ByPrompt => {
-                conversation.offers_native_tools(upstream) && self.settings.text_calls != Some(false)
+                conversation.offers_native_tools(upstream) && upstream.text_calls != Some(false)
             }
             _ => true,
         }
@@ -189,7 +199,7 @@ impl TurnPlan {
         facts.strict_prose = self.conversation.strict_prose(&self.upstream);
         facts.fatal_faults = retries_left.fatal_faults();
         facts.keeps_attempts = true;
-        options.text_calls = self.settings.reads_text_calls(&self.upstream);
+        options.text_calls = self.upstream.reads_text_calls();
         options.families = self.settings.families.clone();
         options.max_calls = self.settings.max_calls;
         options.max_held_bytes = self.settings.max_frame_bytes;
@@ -206,7 +216,7 @@ impl TurnPlan {
     /// For a text that is read a second time, as a whole.
     pub(super) fn rereading_options(&self) -> ParserOptions {
         let mut options = self.parser_options(RetriesLeft::None);
-        (options.text_calls, options.json_output) = (self.settings.text_calls != Some(false), false);
+        (options.text_calls, options.json_output) = (self.upstream.text_calls != Some(false), false);
         options
     }
 

@@ -5,17 +5,21 @@ use std::fmt::{Display, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::itinerary::Why;
 use super::ladder::Rung;
 use super::missed::told;
 use super::narration::{self, RecentProse};
 use super::outbox::Outbox;
 use super::plan::TurnPlan;
 use super::timeline::{Entry, EntryKind, excerpt, start_of};
+use super::turn::add_usage;
+use super::visit::Visit;
 use crate::settings::model_map::MAX_NAME_CHARS;
 use crate::settings::{Level, Quirks, Settings};
 use crate::{Call, Channel, Cut, Error, Event, Part, Rejection, Repair, Time, Usage};
 use toolgate_parser::internal::json::walk;
 
+const ADMITTED: &str = "admitted";
 const MAX_ENTRY_CHARS: usize = 500;
 /// Entries that wait to be polled. A host that keeps no ledger loses the oldest.
 const MAX_QUEUED: usize = 1024;
@@ -41,6 +45,8 @@ pub(crate) struct Tally {
     pub(crate) rungs: BTreeMap<Rung, u64>,
     /// Of every round.
     pub(crate) usage: Usage,
+    /// Each target that was asked, in order.
+    pub(crate) visits: Vec<Visit>,
     /// From the turn's start to the model's first output.
     pub(crate) first_output: Option<Duration>,
     pub(crate) duration: Duration,
@@ -84,13 +90,42 @@ impl TurnReport {
         report
     }
 
-    pub(super) fn round(&mut self, model: &str, rung: Option<Rung>) {
+    pub(super) fn run(&self) -> &str {
+        &self.run
+    }
+
+    pub(super) fn arrive(&mut self, plan: &TurnPlan, why: Why) {
+        self.tally.visits.push(Visit::new(&plan.upstream, why));
+    }
+
+    pub(super) fn round(&mut self, plan: &TurnPlan, rung: Option<Rung>) {
         self.tally.rounds += 1;
         let by = rung.inspect(|rung| self.count(*rung)).map(|rung| format!(", rung {rung}"));
-        self.add(
-            EntryKind::Round,
-            &format!("round {} on {model}{}", self.tally.rounds, by.unwrap_or_default()),
-        );
+        let on = match self.routed_visit() {
+            Some(visit) => format!("{} ({})", plan.target(), visit.why),
+            None => plan.conversation.model.clone(),
+        };
+        self.add(EntryKind::Round, &format!("round {} on {on}{}", self.tally.rounds, by.unwrap_or_default()));
+    }
+
+    pub(super) fn paid(&mut self, usage: &Usage) {
+        add_usage(&mut self.tally.usage, usage);
+        self.tally.visits.last_mut().into_iter().for_each(|visit| add_usage(&mut visit.usage, usage));
+    }
+
+    pub(super) fn upstream_answered(&mut self, plan: &TurnPlan, out: &mut Outbox) {
+        self.tally.visits.last_mut().into_iter().for_each(|visit| visit.answered(&plan.upstream, out));
+    }
+
+    pub(super) fn upstream_failed(&mut self, error: &Error, plan: &TurnPlan, out: &mut Outbox) {
+        self.tally.visits.last_mut().into_iter().for_each(|visit| visit.failed(error, &plan.upstream, out));
+    }
+
+    /// The reply that held the calls so far is not sent.
+    pub(super) fn retract_calls(&mut self) {
+        self.tally.calls.retain(|&(_, verdict), _| verdict != ADMITTED);
+        (self.tally.delivered, self.tally.recovered, self.tally.repaired) = (0, 0, 0);
+        (self.called, self.prose) = Default::default();
     }
 
     /// Notes an event that went to the client.
@@ -116,7 +151,7 @@ impl TurnReport {
     pub(super) fn call(&mut self, call: &Call) {
         self.note_output();
         self.narrate();
-        *self.tally.calls.entry((call.channel.as_str(), "admitted")).or_default() += 1;
+        *self.tally.calls.entry((call.channel.as_str(), ADMITTED)).or_default() += 1;
         self.tally.delivered += 1;
         self.tally.recovered += u64::from(call.channel != Channel::Native);
         self.called.push(narration::describe(call));
@@ -172,7 +207,11 @@ impl TurnReport {
 
     /// The request holds this note on the last turn's failed calls.
     pub(crate) fn note(&mut self, note: &str) {
-        self.add(EntryKind::Repair, &told(note));
+        self.remark(&told(note));
+    }
+
+    pub(crate) fn remark(&mut self, line: &str) {
+        self.add(EntryKind::Repair, line);
     }
 
     pub(super) fn pause(&mut self) {
@@ -219,6 +258,9 @@ impl TurnReport {
                 let _ = write!(line, " {name}={}", list(counts.keys()));
             }
         }
+        if let Some(Visit { upstream, why, .. }) = self.routed_visit() {
+            let _ = write!(line, " upstream={upstream} reason={why}");
+        }
         let _ = write!(line, " tokens={}+{}", usage.input_tokens, usage.output_tokens);
         let _ = write!(line, " time={}ms run={}", duration.as_millis(), self.run);
         match outcome {
@@ -229,6 +271,11 @@ impl TurnReport {
                 self.add(EntryKind::Error, &error.message);
             }
         }
+    }
+
+    /// With one upstream and no routes, there is nothing to tell.
+    fn routed_visit(&self) -> Option<&Visit> {
+        self.tally.visits.last().filter(|_| self.settings.has_routes())
     }
 
     fn count(&mut self, rung: Rung) {

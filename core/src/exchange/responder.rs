@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::audience::Audience;
+use super::itinerary::ANSWERED_BY;
 use super::outbox::Outbox;
 use super::plan::TurnPlan;
 use crate::client::reply::{Reply, ReplySpec, RunNotice};
@@ -20,6 +21,7 @@ const MAX_HEAD_DELAY: Duration = Duration::from_secs(90);
 pub(crate) struct Responder {
     reply: Reply,
     run: String,
+    answered_by: String,
     head_due: Time,
 }
 
@@ -39,7 +41,7 @@ impl Audience for Responder {
             seed,
             now,
         });
-        Self { reply, run: run.into(), head_due: now + MAX_HEAD_DELAY }
+        Self { reply, run: run.into(), answered_by: String::new(), head_due: now + MAX_HEAD_DELAY }
     }
 
     fn event(&mut self, event: &Event<'_>) {
@@ -56,6 +58,14 @@ impl Audience for Responder {
 
     fn refusal(&mut self, text: &str) {
         self.reply.refusal(text);
+    }
+
+    fn answered_by(&mut self, field: String) {
+        self.answered_by = field;
+    }
+
+    fn is_unsent(&self) -> bool {
+        !self.reply.stream
     }
 
     fn next_round(&mut self) {
@@ -103,7 +113,7 @@ impl Audience for Responder {
             self.send(out);
             out.end_response();
         } else {
-            out.refuse(self.reply.api, error, Some((RUN_HEADER, &self.run)));
+            out.refuse(self.reply.api, error, &self.own_fields());
         }
     }
 
@@ -130,6 +140,10 @@ impl Responder {
     }
 
     fn headers(&self) -> Headers {
-        [("content-type", self.reply.content_type()), (RUN_HEADER, &self.run)].into_iter().collect()
+        [("content-type", self.reply.content_type())].into_iter().chain(self.own_fields()).collect()
+    }
+
+    fn own_fields(&self) -> [(&str, &str); 2] {
+        [(RUN_HEADER, &self.run), (ANSWERED_BY, &self.answered_by)]
     }
 }

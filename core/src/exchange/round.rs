@@ -6,7 +6,7 @@ use super::action::UpstreamInput;
 use super::fetch::{Fetch, is_success};
 use super::outbox::Outbox;
 use super::plan::TurnPlan;
-use crate::settings::Settings;
+use crate::settings::{ModelServer, Settings};
 use crate::upstream::request;
 use crate::{Error, ErrorKind, Parser, Time};
 
@@ -17,10 +17,39 @@ const TRAILER_TIME: Duration = Duration::from_secs(2);
 pub(super) struct UpstreamRound {
     pub(super) parser: Parser,
     stage: RoundStage,
-    starts_at: Time,
-    heard_at: Time,
+    limits: TimeLimits,
     /// The size of the request's body, which the host holds while it sends it.
     request_bytes: usize,
+}
+
+/// How long one request to an upstream may take, and may be silent.
+#[derive(Debug)]
+pub(crate) struct TimeLimits {
+    starts_at: Time,
+    pub(crate) heard_at: Time,
+    idle: Duration,
+    whole: Duration,
+}
+
+impl TimeLimits {
+    pub(crate) fn new(upstream: &ModelServer, settings: &Settings, starts_at: Time) -> Self {
+        Self { starts_at, heard_at: starts_at, idle: upstream.idle_timeout, whole: settings.round_timeout }
+    }
+
+    pub(crate) fn deadline(&self, is_outcome_known: bool, out: &Outbox) -> Time {
+        let patience = if is_outcome_known { TRAILER_TIME.min(self.idle) } else { self.idle };
+        let ends_by = self.starts_at + self.whole;
+        out.listening_since().map_or(ends_by, |since| ends_by.min(since.max(self.heard_at) + patience))
+    }
+
+    pub(crate) fn error(&self, now: Time) -> Error {
+        let Self { whole, idle, .. } = self;
+        let message = match now >= self.starts_at + *whole {
+            true => format!("the round took longer than ROUND_TIMEOUT ({whole:?})"),
+            false => format!("the upstream was silent for longer than UPSTREAM_IDLE_TIMEOUT ({idle:?})"),
+        };
+        Error::new(ErrorKind::Timeout, message)
+    }
 }
 
 #[derive(Debug)]
@@ -33,8 +62,9 @@ enum RoundStage {
 }
 
 impl UpstreamRound {
-    pub(super) fn new(parser: Parser, starts_at: Time) -> Self {
-        Self { parser, stage: RoundStage::Unsent, starts_at, heard_at: starts_at, request_bytes: 0 }
+    pub(super) fn new(parser: Parser, plan: &TurnPlan, starts_at: Time) -> Self {
+        let limits = TimeLimits::new(&plan.upstream, &plan.settings, starts_at);
+        Self { parser, stage: RoundStage::Unsent, limits, request_bytes: 0 }
     }
 
     /// Moves on by one input or by the clock. Events then wait in the parser.
@@ -45,7 +75,7 @@ impl UpstreamRound {
         out: &mut Outbox,
     ) -> Result<(), Error> {
         if let Some(input) = input {
-            self.heard_at = out.now;
+            self.limits.heard_at = out.now;
             self.receive(input, plan, out)?;
         }
         if out.now < self.deadline(out) {
@@ -61,25 +91,21 @@ impl UpstreamRound {
                 out.close_upstream();
                 self.parser.abort("the stream did not end");
             }
-            RoundStage::Streaming => return Err(self.timeout(&plan.settings, out.now)),
+            RoundStage::Streaming => return Err(self.limits.error(out.now)),
             RoundStage::OpeningChat(fetch) | RoundStage::Asking(fetch) => {
-                return Err(fetch.refusal().unwrap_or_else(|| self.timeout(&plan.settings, out.now)));
+                return Err(fetch.refusal().unwrap_or_else(|| self.limits.error(out.now)));
             }
         }
         Ok(())
     }
 
     pub(super) fn deadline(&self, out: &Outbox) -> Time {
-        let settings = out.settings();
         let outcome_known = match &self.stage {
-            RoundStage::Unsent => return self.starts_at,
+            RoundStage::Unsent => return self.limits.starts_at,
             RoundStage::OpeningChat(fetch) | RoundStage::Asking(fetch) => fetch.is_refused(),
             RoundStage::Streaming => self.parser.has_stop_reason(),
         };
-        let patience =
-            if outcome_known { TRAILER_TIME.min(settings.idle_timeout) } else { settings.idle_timeout };
-        let ends_by = self.starts_at + settings.round_timeout;
-        out.listening_since().map_or(ends_by, |since| ends_by.min(since.max(self.heard_at) + patience))
+        self.limits.deadline(outcome_known, out)
     }
 
     /// Whether the next input belongs to the model's answer, and not to the opening of a chat.
@@ -104,7 +130,7 @@ impl UpstreamRound {
     fn receive(&mut self, input: UpstreamInput<'_>, plan: &TurnPlan, out: &mut Outbox) -> Result<(), Error> {
         match (&mut self.stage, input) {
             (RoundStage::OpeningChat(fetch), input) => {
-                if let Some(body) = fetch.handle(input, &plan.upstream.url, &plan.settings)? {
+                if let Some(body) = fetch.handle(input, &plan.upstream, &plan.settings)? {
                     self.ask(plan, &request::chat_id(&body)?, out);
                 }
             }
@@ -112,7 +138,7 @@ impl UpstreamRound {
                 self.stage = RoundStage::Streaming
             }
             (RoundStage::Asking(fetch), input) => {
-                if fetch.handle(input, &plan.upstream.url, &plan.settings)?.is_some() {
+                if fetch.handle(input, &plan.upstream, &plan.settings)?.is_some() {
                     return Err(Error::new(ErrorKind::Disconnected, "the upstream closed without an answer"));
                 }
             }
@@ -126,19 +152,8 @@ impl UpstreamRound {
 
     fn ask(&mut self, plan: &TurnPlan, chat_id: &str, out: &mut Outbox) {
         let request = request::round(&plan.conversation, &plan.upstream, &plan.earlier, chat_id, out.now);
-        (self.stage, self.heard_at) = (RoundStage::Asking(Fetch::default()), out.now);
+        (self.stage, self.limits.heard_at) = (RoundStage::Asking(Fetch::default()), out.now);
         self.request_bytes = request.body.len();
         out.send(request);
-    }
-
-    fn timeout(&self, settings: &Settings, now: Time) -> Error {
-        let Settings { round_timeout, idle_timeout, .. } = settings;
-        let message = match now >= self.starts_at + *round_timeout {
-            true => format!("the round took longer than ROUND_TIMEOUT ({round_timeout:?})"),
-            false => {
-                format!("the upstream was silent for longer than UPSTREAM_IDLE_TIMEOUT ({idle_timeout:?})")
-            }
-        };
-        Error::new(ErrorKind::Timeout, message)
     }
 }

@@ -59,12 +59,14 @@ pub struct Entry {
     pub text: String,
 }
 
+pub(super) fn named_run(headers: &Headers) -> Option<&str> {
+    RUN_HEADERS.iter().filter_map(|name| headers.get(name)).map(str::trim).find(|id| !id.is_empty())
+}
+
 /// The run that a request belongs to: the one it names, else a new one.
 pub(crate) fn run_id(headers: &Headers, ids: &mut Ids, settings: &Settings) -> String {
-    let named =
-        RUN_HEADERS.iter().filter_map(|name| headers.get(name)).map(str::trim).find(|id| !id.is_empty());
     let printable = |id: &str| id.len() <= MAX_ID_BYTES && id.bytes().all(|byte| matches!(byte, b' '..=b'~'));
-    match named {
+    match named_run(headers) {
         Some(id) if printable(id) && settings.redact(id) == id => id.into(),
         // It cannot go in a header or a log, but its turns still belong together.
         Some(id) => format!("run_{}", fingerprint(id)),

@@ -1,16 +1,19 @@
 //! Runs rounds until one stands.
 
 mod ending;
+mod moving;
 mod reading;
 
 use std::sync::Arc;
 
+use self::moving::Shown;
 use super::action::UpstreamInput;
 use super::audience::Audience;
 use super::evidence::Evidence;
 use super::extras::RoundExtras;
 use super::fallback::{Fallback, is_agent};
 use super::holdback::Holdback;
+use super::itinerary::Itinerary;
 use super::ladder::{Attempts, Rung};
 use super::learning::Learner;
 use super::limits;
@@ -20,19 +23,21 @@ use super::plan::TurnPlan;
 use super::recording::Recorder;
 use super::report::TurnReport;
 use super::round::UpstreamRound;
-use super::timeline::{RunState, run_id};
+use super::timeline::{RunState, named_run, run_id};
 use crate::client::reply::{AnthropicBlocks, CallIds};
 use crate::client::request::{KeptItems, decode_with};
 use crate::conversation::{Conversation, note_repeats};
 use crate::http::Headers;
 use crate::ids::Ids;
-use crate::settings::{ModelServer, Settings};
+use crate::settings::{ModelServer, Settings, Targets};
 use crate::{Api, Error, ErrorKind, Parser, Stop, Time, Usage};
 
 /// A client's request, before it has a model and an upstream.
 pub(crate) struct TurnRequest {
     pub(crate) conversation: Conversation,
     pub(crate) run: String,
+    /// The client has named the run.
+    is_session: bool,
     is_from_agent: bool,
     recorder: Option<Recorder>,
     ids: Ids,
@@ -51,7 +56,8 @@ impl TurnRequest {
         let (recorder, mut ids) = (Recorder::if_wanted(api, &body, settings), Ids::new(seed));
         let conversation = decode_with(api, headers, body, settings.max_depth, kept)?;
         let is_from_agent = settings.hand_over.unwrap_or_else(|| is_agent(headers));
-        Ok(Self { conversation, run: run_id(headers, &mut ids, settings), is_from_agent, recorder, ids })
+        let (run, is_session) = (run_id(headers, &mut ids, settings), named_run(headers).is_some());
+        Ok(Self { conversation, run, is_session, is_from_agent, recorder, ids })
     }
 }
 
@@ -62,6 +68,8 @@ pub(crate) struct Turn<A> {
     /// `None` while the turn runs.
     pub(crate) outcome: Option<Result<Stop, Error>>,
     plan: TurnPlan,
+    itinerary: Itinerary,
+    shown: Shown,
     round: Option<Box<UpstreamRound>>,
     attempts: Attempts,
     learner: Learner,
@@ -85,14 +93,16 @@ impl<A: Audience> Turn<A> {
     /// Nothing is sent before the first [`advance`](Self::advance).
     pub(crate) fn new(
         request: TurnRequest,
-        model: String,
-        upstream: ModelServer,
+        targets: Targets,
         settings: Arc<Settings>,
         now: Time,
     ) -> Result<Self, Error> {
-        let TurnRequest { mut conversation, run, is_from_agent, recorder, mut ids } = request;
+        let TurnRequest { mut conversation, run, is_session, is_from_agent, recorder, mut ids } = request;
         let note = note_repeats(&mut conversation.messages);
-        let mut plan = TurnPlan::new(conversation, model, upstream, settings)?;
+        let session = is_session.then_some(run.as_str());
+        let (itinerary, target, why) =
+            Itinerary::begin(targets, &conversation, session, &settings.sessions, now);
+        let mut plan = TurnPlan::new(Arc::new(conversation), target, settings)?;
         plan.is_for_agent = is_from_agent && A::IS_CLIENT;
         let mut turn = Self {
             audience: A::new(&plan, &run, ids.draw(), now),
@@ -110,11 +120,14 @@ impl<A: Audience> Turn<A> {
             client_usage: Usage::default(),
             is_resumed: false,
             call_ids: CallIds::new(plan.conversation.api, ids.draw()),
+            shown: Shown::default(),
             plan,
+            itinerary,
             recorder,
             ids,
         };
         note.inspect(|note| turn.report.repeats(note));
+        turn.arrive(why);
         turn.begin_round(now, None);
         Ok(turn)
     }
@@ -187,7 +200,7 @@ impl<A: Audience> Turn<A> {
 
     fn begin_round(&mut self, at: Time, rung: Option<Rung>) {
         let (plan, retries_left) = (&self.plan, self.attempts.retries_left());
-        self.report.round(&plan.conversation.model, rung);
+        self.report.round(plan, rung);
         if let Some(recorder) = &mut self.recorder {
             recorder.begin_round(retries_left);
         }
@@ -195,7 +208,7 @@ impl<A: Audience> Turn<A> {
             Parser::new(plan.upstream.dialect, plan.conversation.tools(), plan.parser_options(retries_left));
         // Asked for once before any frame, so that they are collected.
         parser.chat_extras();
-        self.round = Some(Box::new(UpstreamRound::new(parser, at)));
+        self.round = Some(Box::new(UpstreamRound::new(parser, plan, at)));
     }
 }
 

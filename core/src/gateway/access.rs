@@ -2,31 +2,40 @@
 
 use std::fmt;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use crate::http::{Headers, host_and_port};
 use crate::ids::fingerprint;
+use crate::settings::Settings;
 use crate::{Error, ErrorKind};
 
 /// The clients' keys, as digests: these have one length, so a comparison tells nothing of a key's.
+#[derive(Clone)]
 pub(super) struct Keys(Vec<([u8; 32], Caller)>);
 
 #[derive(Clone, Debug)]
 pub(super) struct Caller {
     /// Stands for the key in the ledger, and is the same on every replica.
     pub(super) owner: String,
+    /// For the counts of what it uses.
+    pub(super) name: Arc<str>,
     pub(super) admin: bool,
 }
 
 impl Keys {
-    pub(super) fn new(keys: &[String]) -> Self {
-        let entry = |(at, key): (usize, &String)| {
-            let owner = fingerprint(key);
-            (Sha256::digest(key).into(), Caller { owner, admin: at == 0 })
-        };
-        Self(keys.iter().enumerate().map(entry).collect())
+    pub(super) fn new(settings: &Settings) -> Self {
+        let entries = settings.client_keys().map(|key| {
+            let caller = Caller {
+                owner: fingerprint(&key.secret),
+                name: key.name.as_str().into(),
+                admin: key.is_admin,
+            };
+            (Sha256::digest(&key.secret).into(), caller)
+        });
+        Self(entries.collect())
     }
 
     pub(super) fn required(&self) -> bool {
@@ -58,7 +67,7 @@ impl Keys {
 
     pub(super) fn caller(&self, headers: &Headers) -> Result<Caller, Error> {
         if !self.required() {
-            return Ok(Caller { owner: "local".into(), admin: true });
+            return Ok(Caller { owner: "local".into(), name: "local".into(), admin: true });
         }
         let bearer = headers.get("authorization").and_then(|value| value.trim().split_once(' '));
         let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, key)| key);
@@ -89,7 +98,7 @@ impl Caller {
             true => Ok(()),
             false => Err(Error::new(
                 ErrorKind::Permission,
-                "this needs the admin key, which is the first in API_KEY",
+                "this needs the admin key, which is the first in API_KEY or has admin = true in the config file",
             )),
         }
     }

@@ -2,20 +2,28 @@
 
 use std::time::Duration;
 
+use super::catalog::Catalog;
 use super::job::{Input, Job, JobResult, JobStep, StoreCall, TaskScope, until, when};
 use super::refresh::{PATIENTLY, Refresh};
-use super::{Level, SaveMode, StoreReply, Wait};
+use super::{Gateway, Level, SaveMode, StoreReply, Wait};
 use crate::Time;
 use crate::store::{self, ReadError, Saved};
 
 /// How often the chores are looked at, and so how soon another replica's map applies.
 const INTERVAL: Duration = Duration::from_secs(1);
 
-pub(super) fn start(cx: &mut TaskScope) -> JobResult {
-    Ok(JobStep::Next(Box::new(Background { due: cx.now, refresh: None, read: None, store_away: false })))
+pub(super) fn start(gateway: Gateway, cx: &mut TaskScope) -> JobResult {
+    Ok(JobStep::Next(Box::new(Background {
+        gateway,
+        due: cx.now,
+        refresh: None,
+        read: None,
+        store_away: false,
+    })))
 }
 
 struct Background {
+    gateway: Gateway,
     due: Time,
     refresh: Option<Refresh>,
     /// A read of the shared settings, and the count of saves when it began.
@@ -29,7 +37,10 @@ impl Job for Background {
             cx.out.close_upstream();
             return when(|cx| cx.state.capacity.requests.get() == 0, |(), _| Ok(JobStep::Done));
         }
-        self.refresh.take_if(|refresh| refresh.advance(input.upstream(), cx).is_some());
+        if self.refresh.take_if(|refresh| refresh.advance(input.upstream(), cx).is_some()).is_some() {
+            // Each upstream has its first list as soon as can be.
+            self.refresh_next(|catalog| catalog.tried_at.is_none(), cx);
+        }
         if let Some(reply) = self.read.as_ref().and_then(|(call, _)| call.reply(input, cx.now))
             && let Some((_, saves)) = self.read.take()
         {
@@ -50,9 +61,21 @@ impl Job for Background {
 }
 
 impl Background {
+    /// Of the `wanted` lists that are due, fetches the oldest, so that one upstream cannot starve the others.
+    fn refresh_next(&mut self, wanted: impl Fn(&Catalog) -> bool, cx: &mut TaskScope) {
+        let due = cx.state.places().filter_map(|at| {
+            let catalog = cx.state.catalog(at);
+            let catalog = catalog.lock();
+            (wanted(&catalog) && catalog.is_due(cx.now)).then_some((catalog.tried_at, at))
+        });
+        self.refresh = due.min().map(|(_, at)| Refresh::start(at, PATIENTLY, cx));
+    }
+
     fn start_chores(&mut self, cx: &mut TaskScope) {
-        if self.refresh.is_none() && cx.state.catalog.lock().is_due(cx.now) {
-            self.refresh = Some(Refresh::start(PATIENTLY, cx));
+        if self.refresh.is_none() {
+            cx.state = self.gateway.state();
+            cx.out.set_settings(cx.state.settings.clone());
+            self.refresh_next(|_| true, cx);
         }
         if self.read.is_none()
             && cx.state.settings.save_mode == SaveMode::Redis

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Capacity {
     pub(super) requests: Gauge,
     pub(super) turns: Gauge,
@@ -11,7 +11,7 @@ pub(super) struct Capacity {
 }
 
 /// The sum of its live shares.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Gauge(Arc<AtomicUsize>);
 
 impl Gauge {

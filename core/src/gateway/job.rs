@@ -89,6 +89,10 @@ pub(super) fn until(deadline: Time) -> Wait {
     Wait::default().or_until(Some(deadline))
 }
 
+pub(super) fn soon(cx: &TaskScope) -> (Wait, usize) {
+    (until(cx.now + POLL_INTERVAL), 0)
+}
+
 /// What a job hands over to, once.
 pub(super) trait Then<T>: FnOnce(T, &mut TaskScope) -> JobResult + Send + 'static {}
 impl<T, F: FnOnce(T, &mut TaskScope) -> JobResult + Send + 'static> Then<T> for F {}
@@ -199,6 +203,5 @@ pub(super) fn ask_store(request: StoreRequest, cx: &mut TaskScope, then: impl Th
 
 /// Waits until another task has made `ready` true. It must become true by the clock at the latest.
 pub(super) fn when(ready: impl Fn(&TaskScope) -> bool + Send + 'static, then: impl Then<()>) -> JobResult {
-    let soon = |cx: &TaskScope| (until(cx.now + POLL_INTERVAL), 0);
     wait_for(move |_, cx| if ready(cx) { Break(()) } else { Continue(soon(cx)) }, then)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::Time;
 use crate::settings::Settings;
 use crate::settings::model_map::{MAX_NAME_CHARS, ModelMap};
-use crate::store::Saved;
+use crate::store::{self, Saved};
 
 const MAX_UNMAPPED: usize = 100;
 
@@ -34,6 +34,21 @@ impl Mapping {
 
     pub(super) fn is_saved(&self) -> bool {
         self.overriding.is_some()
+    }
+
+    /// The map that the user gave, while a saved one that differs is in force.
+    pub(super) fn overridden(&self) -> Option<Arc<ModelMap>> {
+        let differs = self.overriding.as_ref().is_some_and(|saved| *saved != self.from_env);
+        (differs && *self.from_env != ModelMap::default()).then(|| self.from_env.clone())
+    }
+
+    pub(super) fn override_warning(&self, settings: &Settings) -> Option<String> {
+        let (given, saved, place) = (self.overridden()?, self.active(), store::place(settings));
+        Some(format!(
+            "MODEL_MAP (--model-map) {given} is NOT in force: the map saved in {place} overrides it with {:?}. \
+             To use yours, press Restore in the dashboard, or start with --data-save-mode none",
+            saved.to_string()
+        ))
     }
 
     /// Takes over what the store holds, and says whether that changed.

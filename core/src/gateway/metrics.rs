@@ -1,14 +1,16 @@
-//! Counts since the start, for Prometheus and for the dashboard. No label holds a user's text.
+//! Counts since the start, for Prometheus and for the dashboard. No label holds a client's text.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt::{Display, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::capacity::Capacity;
-use crate::exchange::{RunState, Tally};
+use super::state::Shared;
+use super::usage::KeyUsage;
+use crate::exchange::{RunState, Tally, Visit};
 use crate::{Api, ErrorKind, Time};
 
 /// Upper bounds, in seconds.
@@ -28,6 +30,9 @@ const COUNTERS: &[(&str, &str)] = &[
     ("rungs", "Uses of each rung of the ladder of recovery."),
     ("pauses", "Paused rounds that were resumed."),
     ("tokens", "Tokens, as the upstream counted or as estimated."),
+    ("relayed_requests", "Requests that passed through, by endpoint and outcome."),
+    ("upstream_requests", "Turns and relayed requests that an upstream was asked for, by the reason."),
+    ("upstream_failures", "Those that found it out of order, by the kind of failure."),
     ("refused_requests", "Requests that were refused before any round."),
 ];
 
@@ -35,6 +40,7 @@ const COUNTERS: &[(&str, &str)] = &[
 pub(super) struct Metrics {
     /// By name, then by labels as they are printed.
     counters: BTreeMap<&'static str, BTreeMap<String, u64>>,
+    pub(super) usage: KeyUsage,
     duration: Histogram,
     first_output: Histogram,
     /// Since the start, which is its time.
@@ -70,7 +76,14 @@ impl Metrics {
         self.count_by("refused_requests", "reason", [(kind, &1)]);
     }
 
-    pub(super) fn add_turn(&mut self, api: Api, outcome: RunState, tally: &Tally, now: Time) {
+    pub(super) fn add_relayed(&mut self, endpoint: &str, is_done: bool, key: &Arc<str>, visits: &[Visit]) {
+        let outcome = if is_done { RunState::Done } else { RunState::Failed };
+        self.count("relayed_requests", format!(r#"{{endpoint="{endpoint}",outcome="{outcome}"}}"#), 1);
+        self.add_visits(key, visits);
+    }
+
+    pub(super) fn add_turn(&mut self, api: Api, outcome: RunState, key: &Arc<str>, tally: &Tally, now: Time) {
+        self.add_visits(key, &tally.visits);
         self.count("turns", format!(r#"{{api="{api}",outcome="{outcome}"}}"#), 1);
         self.count("rounds", String::new(), tally.rounds);
         self.count("pauses", String::new(), tally.pauses);
@@ -100,12 +113,26 @@ impl Metrics {
         (json!(self.totals), json!(self.minutes))
     }
 
-    pub(super) fn prometheus(&self, capacity: &Capacity) -> String {
-        let mut page = String::new();
+    pub(super) fn prometheus(&self, state: &Shared) -> String {
+        let (mut page, capacity) = (String::new(), &state.capacity);
         for (name, help) in COUNTERS {
             let samples = self.counters.get(name).into_iter().flatten();
             family(&mut page, &format!("{name}_total"), "counter", help, samples);
         }
+        let help = "Turns and relayed requests, by client key and the upstream that they ended at.";
+        family(&mut page, "key_turns_total", "counter", help, self.usage.turn_samples());
+        family(
+            &mut page,
+            "key_tokens_total",
+            "counter",
+            "Tokens, by client key and upstream.",
+            self.usage.token_samples(),
+        );
+        let health =
+            (0..state.settings.upstream_count()).map(|at| state.settings.upstream(at, Arc::default()));
+        let health = health
+            .map(|it| (format!(r#"{{upstream="{}"}}"#, it.name), u8::from(it.health.outage().is_none())));
+        family(&mut page, "upstream_up", "gauge", "0 from an upstream's failure to its next answer.", health);
         let gauges = [
             ("turns_in_flight", "Turns under way.", capacity.turns.get() as u64),
             ("held_bytes", "Memory that counts toward MAX_HELD_BYTES.", capacity.held_bytes.get() as u64),
@@ -126,6 +153,16 @@ impl Metrics {
             family(&mut page, name, "histogram", help, histogram.samples());
         }
         page
+    }
+
+    fn add_visits(&mut self, key: &Arc<str>, visits: &[Visit]) {
+        self.usage.add(key, visits);
+        for Visit { upstream, why, outage, .. } in visits {
+            self.count("upstream_requests", format!(r#"{{upstream="{upstream}",reason="{why}"}}"#), 1);
+            if let Some(kind) = outage {
+                self.count("upstream_failures", format!(r#"{{upstream="{upstream}",kind="{kind}"}}"#), 1);
+            }
+        }
     }
 
     fn count(&mut self, name: &'static str, labels: String, by: u64) {

@@ -14,25 +14,27 @@ mod launch;
 mod ledger;
 mod mapping;
 mod metrics;
+mod offer;
 mod refresh;
 mod routes;
 mod saving;
 mod shared_ledger;
 mod state;
 mod task;
+mod usage;
 
 use std::sync::Arc;
 
 pub use task::Task;
 
-use self::state::Shared;
-use crate::Time;
+use self::state::{Locked, Shared};
 pub use crate::agents::doctor::{Doctor, Step};
 pub use crate::agents::recipe::{Agent, Launch, Recipe};
 pub use crate::exchange::{Action, Level, Wait};
 use crate::http::Headers;
 pub use crate::settings::{Model, SaveMode, Setting, Settings, ToolScope};
 pub use crate::store::{FileUpdate, StoreReply, StoreRequest};
+use crate::{Error, Time};
 
 /// The state that all requests share. Clones are handles to the same gateway.
 ///
@@ -63,53 +65,83 @@ pub use crate::store::{FileUpdate, StoreReply, StoreRequest};
 /// # Ok::<(), toolgate_core::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Gateway(Arc<Shared>);
+pub struct Gateway {
+    settings: Arc<Settings>,
+    latest: Locked<Arc<Shared>>,
+}
 
 impl Gateway {
     /// Every id is drawn from `seed`, so it must be random and differ between processes.
     pub fn new(settings: Settings, seed: u64, now: Time) -> Self {
-        Self(Arc::new(Shared::new(settings, seed, now)))
+        let state = Arc::new(Shared::new(settings, seed, now));
+        Self { settings: state.settings.clone(), latest: Locked::new(state) }
     }
 
     /// The settings that it was made with.
     pub fn settings(&self) -> &Settings {
-        &self.0.settings
+        &self.settings
+    }
+
+    /// Takes a new text of the config file, as [`Settings::read_config`] does. Requests under way keep the old.
+    ///
+    /// # Errors
+    /// When the file has a mistake, and then nothing is changed.
+    pub fn reload(&self, file: &str, variable: impl Fn(&str) -> Option<String>) -> Result<(), Error> {
+        let old = self.state();
+        let mut settings = Settings::clone(&old.settings);
+        settings.read_config(file, variable)?;
+        *self.latest.lock() = Arc::new(old.reloaded(settings));
+        Ok(())
+    }
+
+    /// What the user has set that has no effect. Show these after [`load`](Self::load), whatever the log level.
+    pub fn warnings(&self) -> Vec<String> {
+        let state = self.state();
+        let unused = state.settings.unused.iter().map(|Setting { variable, flag, .. }| {
+            format!("{variable} (--{flag}) is ignored: it describes --upstream, and the config file's upstreams have their own")
+        });
+        let overridden = state.mapping.lock().override_warning(&state.settings);
+        overridden.into_iter().chain(unused).collect()
     }
 
     /// Reads the saved settings. Run it before serving; a [`Task::failure`] should stop the start.
     pub fn load(&self, now: Time) -> Task {
-        Task::internal(&self.0, now, saving::load)
+        Task::internal(self.state(), now, saving::load)
     }
 
-    /// Keeps the model list and the shared settings fresh. After [`Task::handle_shutdown`] it ends
+    /// Keeps the model lists and the shared settings fresh. After [`Task::handle_shutdown`] it ends
     /// once every request has.
     pub fn background(&self, now: Time) -> Task {
-        Task::internal(&self.0, now, background::start)
+        Task::internal(self.state(), now, |cx| background::start(self.clone(), cx))
     }
 
     /// Takes a request's head. `target` is its path and query; the task asks for the body.
     pub fn accept(&self, method: &str, target: &str, headers: Headers, now: Time) -> Task {
-        Task::request(&self.0, routes::Head::new(method, target, headers), now)
+        Task::request(self.state(), routes::Head::new(method, target, headers), now)
     }
 
-    /// Fetches the model list now; [`Task::failure`] says why it could not.
+    /// Fetches each upstream's model list now; [`Task::failure`] says why none could be had.
     pub fn refresh_models(&self, now: Time) -> Task {
-        Task::internal(&self.0, now, refresh::refresh)
+        Task::internal(self.state(), now, refresh::refresh)
     }
 
-    /// The upstream's models, as last fetched.
+    /// The upstreams' models, as last fetched.
     pub fn models(&self) -> Vec<Model> {
-        self.0.models().to_vec()
+        self.state().upstreams().flat_map(|upstream| upstream.catalog.to_vec()).collect()
     }
 
-    /// The model that a turn which asks for `name` would get, with the map and the settings applied.
+    /// The model that a turn which asks for `name` would get first, with the map, routes and settings applied.
     pub fn resolve_model(&self, name: &str) -> Model {
-        self.0.resolve(name).0
+        self.state().resolve(name)
     }
 
-    /// The model to give an agent when the user names none: the map's fallback, else the
-    /// upstream's first chat model.
+    /// The model to give an agent when the user names none: the map's fallback, else the first that
+    /// `/v1/models` lists.
     pub fn default_model(&self) -> Option<Model> {
-        self.0.default_model()
+        self.state().default_model()
+    }
+
+    fn state(&self) -> Arc<Shared> {
+        self.latest.lock().clone()
     }
 }

@@ -1,10 +1,11 @@
-//! Fetches the model list.
+//! Fetches the upstreams' model lists.
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
-use super::job::{JobResult, JobStep, TaskScope, Then, until, wait_for, when};
+use super::job::{Input, JobResult, JobStep, TaskScope, Then, soon, until, wait_for};
 use crate::exchange::{Fetch, Level, UpstreamInput};
+use crate::settings::ModelServer;
 use crate::upstream::models::{self, ModelList};
 use crate::upstream::request;
 use crate::{Error, ErrorKind, Time};
@@ -17,6 +18,7 @@ pub(super) const PATIENTLY: Duration = Duration::from_secs(15);
 /// One fetch of the list, and of the windows where the server keeps them apart.
 #[derive(Debug)]
 pub(super) struct Refresh {
+    upstream: ModelServer,
     fetch: Fetch,
     /// The list, while its windows are asked for.
     listed: Option<ModelList>,
@@ -24,11 +26,11 @@ pub(super) struct Refresh {
 }
 
 impl Refresh {
-    pub(super) fn start(patience: Duration, cx: &mut TaskScope) -> Self {
-        let deadline = cx.now + patience;
-        cx.state.catalog.lock().fetching = Some((cx.now, deadline));
-        cx.out.send(request::list_models(&cx.state.upstream()));
-        Self { fetch: Fetch::default(), listed: None, deadline }
+    pub(super) fn start(at: usize, patience: Duration, cx: &mut TaskScope) -> Self {
+        let (upstream, deadline) = (cx.state.upstream(at), cx.now + patience);
+        cx.state.catalog(at).lock().fetching = Some((cx.now, deadline));
+        cx.out.send(request::list_models(&upstream));
+        Self { upstream, fetch: Fetch::default(), listed: None, deadline }
     }
 
     /// How it went, once it is over and the catalog is updated.
@@ -38,13 +40,12 @@ impl Refresh {
         cx: &mut TaskScope,
     ) -> Option<Result<(), Error>> {
         let settings = &cx.state.settings;
-        let fetched = match input
-            .and_then(|input| self.fetch.handle(input, &settings.upstream_url, settings).transpose())
-        {
-            Some(body) => body,
-            None if cx.now < self.deadline => return None,
-            None => Err(Error::new(ErrorKind::Timeout, "the upstream did not list its models in time")),
-        };
+        let fetched =
+            match input.and_then(|input| self.fetch.handle(input, &self.upstream, settings).transpose()) {
+                Some(body) => body,
+                None if cx.now < self.deadline => return None,
+                None => Err(Error::new(ErrorKind::Timeout, "the upstream did not list its models in time")),
+            };
         cx.out.close_upstream();
         let fetched = match self.listed.take() {
             // A list with no windows is still a list.
@@ -54,52 +55,80 @@ impl Refresh {
             }
             None => match fetched.and_then(|body| models::parse(&body)) {
                 Ok(list @ ModelList { windows_path: Some(path), .. }) if cx.now < self.deadline => {
-                    cx.out.send(request::list_windows(&cx.state.upstream(), path));
+                    cx.out.send(request::list_windows(&self.upstream, path));
                     (self.fetch, self.listed) = (Fetch::default(), Some(list));
                     return None;
                 }
                 fetched => fetched,
             },
         };
-        let mut catalog = cx.state.catalog.lock();
+        let catalog = cx.state.catalog(self.upstream.place);
+        let mut catalog = catalog.lock();
         let outcome = fetched.map(|list| catalog.set(list));
         let failed_before = std::mem::replace(&mut catalog.failure, outcome.clone().err()).is_some();
         (catalog.tried_at, catalog.fetching, catalog.used) = (Some(cx.now), None, false);
         drop(catalog);
         if let Some(error) = outcome.as_ref().err().filter(|_| !failed_before) {
-            cx.out.log(Level::Warn, &format!("no model list, but turns go on: {error}"));
+            let from = if cx.state.settings.has_routes() {
+                format!(" from {}", self.upstream.name)
+            } else {
+                String::new()
+            };
+            cx.out.log(Level::Warn, &format!("no model list{from}, but turns go on: {error}"));
         }
         Some(outcome)
     }
-
-    fn then(mut self, then: impl Then<Result<(), Error>>) -> JobResult {
-        let waiting = (until(self.deadline), 0);
-        wait_for(move |input, cx| self.advance(input.upstream(), cx).map_or(Continue(waiting), Break), then)
-    }
 }
 
-/// Fetches the list, and fails if it cannot be had.
+/// Fetches every list, and fails if none can be had. Among several, one that hangs holds nothing up for long.
 pub(super) fn refresh(cx: &mut TaskScope) -> JobResult {
-    Refresh::start(PATIENTLY, cx).then(|outcome, _| outcome.map(|()| JobStep::Done))
+    let (mut places, mut under_way, mut outcome) = (cx.state.places(), None::<Refresh>, None);
+    let patience = if places.len() > 1 { BRIEFLY } else { PATIENTLY };
+    let poll = move |input: Input<'_>, cx: &mut TaskScope| {
+        if let Some(refresh) = &mut under_way {
+            let Some(ended) = refresh.advance(input.upstream(), cx) else {
+                return Continue((until(refresh.deadline), 0));
+            };
+            outcome = outcome.take().filter(|_| ended.is_err()).or(Some(ended));
+        }
+        let Some(at) = places.next() else { return Break(outcome.take().unwrap_or(Ok(()))) };
+        Continue((until(under_way.insert(Refresh::start(at, patience, cx)).deadline), 0))
+    };
+    wait_for(poll, |outcome, _| outcome.map(|()| JobStep::Done))
 }
 
-/// Goes on, if `refresh` then after a brief wait for a new list, whether or not one comes.
-pub(super) fn with_models(refresh: bool, cx: &mut TaskScope, then: impl Then<()>) -> JobResult {
-    if !refresh {
+/// Goes on after a brief wait for new lists of the upstreams at `places`, whether or not they come.
+pub(super) fn with_models(places: Vec<usize>, cx: &mut TaskScope, then: impl Then<()>) -> JobResult {
+    if places.is_empty() {
         return then((), cx);
     }
-    let under_way = cx.state.catalog.lock().fetching_since(cx.now);
-    let Some(since) = under_way else {
-        return Refresh::start(BRIEFLY, cx).then(|_, cx| then((), cx));
+    let (mut places, starts_by) = (places.into_iter(), cx.now + BRIEFLY);
+    let (mut own, mut others) = (None::<Refresh>, None::<(usize, Time)>);
+    let poll = move |input: Input<'_>, cx: &mut TaskScope| {
+        own.take_if(|refresh| refresh.advance(input.upstream(), cx).is_some());
+        loop {
+            let fetching_since = |at| cx.state.catalog(at).lock().fetching_since(cx.now);
+            if let Some(refresh) = &own {
+                return Continue((until(refresh.deadline), 0));
+            }
+            if others.is_some_and(|(at, since)| cx.now < since + BRIEFLY && fetching_since(at) == Some(since))
+            {
+                return Continue(soon(cx));
+            }
+            let Some(at) = places.next().filter(|_| cx.now < starts_by) else { return Break(()) };
+            others = fetching_since(at).map(|since| (at, since));
+            own = others.is_none().then(|| Refresh::start(at, BRIEFLY, cx));
+        }
     };
-    let over = move |cx: &TaskScope| {
-        cx.now >= since + BRIEFLY || cx.state.catalog.lock().fetching_since(cx.now) != Some(since)
-    };
-    when(over, then)
+    wait_for(poll, then)
 }
 
-/// Goes on with a list that is fresh, if one can be had soon.
+/// The places of the lists that are worth waiting for.
+pub(super) fn stale(cx: &TaskScope) -> Vec<usize> {
+    cx.state.places().filter(|&at| cx.state.catalog(at).lock().is_worth_waiting(cx.now)).collect()
+}
+
+/// Goes on with lists that are fresh, if they can be had soon.
 pub(super) fn with_fresh_models(cx: &mut TaskScope, then: impl Then<()>) -> JobResult {
-    let stale = cx.state.catalog.lock().is_worth_waiting(cx.now);
-    with_models(stale, cx, then)
+    with_models(stale(cx), cx, then)
 }

@@ -1,5 +1,6 @@
 //! What a gateway's tasks share.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::access::Keys;
@@ -12,17 +13,18 @@ use super::metrics::Metrics;
 use crate::Time;
 use crate::exchange::Notebook;
 use crate::ids::Ids;
-use crate::settings::model_map::Match;
 use crate::settings::{Model, ModelServer, Settings};
 
+/// A reload makes a new one, which shares all but the settings with the old. A task keeps the one it began with.
 /// Each lock is held for a moment only, and none is taken for a token of a stream.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Shared {
     pub(super) settings: Arc<Settings>,
     pub(super) keys: Keys,
     pub(super) capacity: Capacity,
     pub(super) ids: Locked<Ids>,
-    pub(super) catalog: Locked<Catalog>,
+    /// One for each upstream.
+    catalogs: Vec<Locked<Catalog>>,
     pub(super) mapping: Locked<Mapping>,
     pub(super) ledger: Locked<RunLedger>,
     pub(super) notebook: Locked<Notebook>,
@@ -33,10 +35,10 @@ pub(super) struct Shared {
 impl Shared {
     pub(super) fn new(settings: Settings, seed: u64, now: Time) -> Self {
         Self {
-            keys: Keys::new(&settings.api_keys),
+            keys: Keys::new(&settings),
             capacity: Capacity::default(),
             ids: Locked::new(Ids::new(seed)),
-            catalog: Locked::new(Catalog::default()),
+            catalogs: (0..settings.upstream_count()).map(|_| Locked::default()).collect(),
             mapping: Locked::new(Mapping::new(&settings)),
             ledger: Locked::new(RunLedger::default()),
             notebook: Locked::new(Notebook::default()),
@@ -46,35 +48,52 @@ impl Shared {
         }
     }
 
-    pub(super) fn models(&self) -> Arc<[Model]> {
-        self.catalog.lock().models.clone()
+    pub(super) fn reloaded(&self, settings: Settings) -> Self {
+        let catalog = |at| {
+            let server = settings.upstream(at, Arc::default());
+            self.upstreams()
+                .find(|old| old.is_same(&server))
+                .map(|old| self.catalog(old.place))
+                .unwrap_or_default()
+        };
+        let catalogs = (0..settings.upstream_count()).map(catalog).collect();
+        Self { catalogs, keys: Keys::new(&settings), settings: Arc::new(settings), ..self.clone() }
     }
 
-    pub(super) fn upstream(&self) -> ModelServer {
-        self.settings.upstream(self.models())
+    pub(super) fn catalog(&self, at: usize) -> Locked<Catalog> {
+        self.catalogs.get(at).cloned().unwrap_or_default()
     }
 
-    pub(super) fn resolve(&self, name: &str) -> (Model, Match) {
-        let (upstream, map) = (self.upstream(), self.mapping.lock().active());
-        let (id, how) = map.resolve(name, &upstream);
-        (upstream.model(&id), how)
+    pub(super) fn models(&self, at: usize) -> Arc<[Model]> {
+        self.catalog(at).lock().models.clone()
     }
 
-    pub(super) fn default_model(&self) -> Option<Model> {
-        let upstream = self.upstream();
-        let fallback = Some(self.mapping.lock().active().fallback.clone()).filter(|name| !name.is_empty());
-        let first = || upstream.catalog.iter().find(|model| model.chat).map(|model| model.id.clone());
-        Some(upstream.model(&fallback.or_else(first)?))
+    pub(super) fn upstream(&self, at: usize) -> ModelServer {
+        self.settings.upstream(at, self.models(at))
+    }
+
+    pub(super) fn upstreams(&self) -> impl Iterator<Item = ModelServer> {
+        self.places().map(|at| self.upstream(at))
+    }
+
+    pub(super) fn places(&self) -> Range<usize> {
+        0..self.catalogs.len()
     }
 }
 
-/// A mutex that one task's panic does not take from the others.
-#[derive(Debug)]
-pub(super) struct Locked<T>(Mutex<T>);
+/// A mutex that one task's panic does not take from the others. Clones share it.
+#[derive(Debug, Default)]
+pub(super) struct Locked<T>(Arc<Mutex<T>>);
+
+impl<T> Clone for Locked<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
 
 impl<T> Locked<T> {
-    fn new(value: T) -> Self {
-        Self(Mutex::new(value))
+    pub(super) fn new(value: T) -> Self {
+        Self(Arc::new(Mutex::new(value)))
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, T> {

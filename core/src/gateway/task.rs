@@ -53,11 +53,15 @@ enum RequestBody {
 }
 
 impl Task {
-    pub(super) fn internal(state: &Arc<Shared>, now: Time, start: fn(&mut TaskScope) -> JobResult) -> Self {
+    pub(super) fn internal(
+        state: Arc<Shared>,
+        now: Time,
+        start: impl FnOnce(&mut TaskScope) -> JobResult,
+    ) -> Self {
         Self::new(state, None, now, start)
     }
 
-    pub(super) fn request(state: &Arc<Shared>, head: Head, now: Time) -> Self {
+    pub(super) fn request(state: Arc<Shared>, head: Head, now: Time) -> Self {
         let mut request = state.capacity.requests.share();
         request.set(1);
         let body = if head.has_body() { RequestBody::Coming } else { RequestBody::Over };
@@ -141,18 +145,14 @@ impl Task {
     }
 
     fn new(
-        state: &Arc<Shared>,
+        state: Arc<Shared>,
         client: Option<Requester>,
         now: Time,
         start: impl FnOnce(&mut TaskScope) -> JobResult,
     ) -> Self {
-        let cx = TaskScope {
-            state: state.clone(),
-            out: Outbox::new(state.settings.clone(), now),
-            now,
-            stop_by: None,
-        };
-        let mut task = Self { cx, job: None, client, held: state.capacity.held_bytes.share(), failure: None };
+        let (out, held) = (Outbox::new(state.settings.clone(), now), state.capacity.held_bytes.share());
+        let mut task =
+            Self { cx: TaskScope { state, out, now, stop_by: None }, job: None, client, held, failure: None };
         let outcome = start(&mut task.cx);
         task.follow(outcome);
         task.settle();
@@ -204,7 +204,7 @@ impl Task {
                     .out
                     .log(Level::Warn, &format!("refused {} with {}: {error}", client.label, error.status));
             }
-            self.cx.out.refuse(client.api, &error, None);
+            self.cx.out.refuse(client.api, &error, &[]);
         }
         if error.kind == ErrorKind::Timeout {
             self.end_body();

@@ -24,6 +24,21 @@ pub struct Model {
     pub(crate) quirks: Quirks,
 }
 
+impl Model {
+    /// One of which nothing is known.
+    pub(crate) fn named(id: &str) -> Self {
+        let quirks = Quirks::default();
+        Self {
+            id: id.into(),
+            context_window: None,
+            max_output_tokens: None,
+            chat: true,
+            thinking: false,
+            quirks,
+        }
+    }
+}
+
 /// The listed model that `name` means, alone or with `-thinking`, in any letter case.
 pub(crate) fn find<'a>(listed: &'a [Model], name: &str) -> Option<&'a Model> {
     find_exactly(listed, name).or_else(|| find_exactly(listed, without_suffix(name)?))
@@ -38,9 +53,12 @@ pub(crate) fn spelling(listed: &[Model], name: &str) -> Option<String> {
 fn find_exactly<'a>(listed: &'a [Model], name: &str) -> Option<&'a Model> {
     let same_case = listed.iter().find(|model| model.id == name);
     let any_case = || listed.iter().find(|model| model.id.eq_ignore_ascii_case(name));
-    let untagged =
-        || listed.iter().find(|model| without_tag(&model.id).eq_ignore_ascii_case(without_tag(name)));
+    let untagged = || listed.iter().find(|model| is_same_name(&model.id, name));
     same_case.or_else(any_case).or_else(untagged)
+}
+
+pub(super) fn is_same_name(one: &str, other: &str) -> bool {
+    without_tag(one).eq_ignore_ascii_case(without_tag(other))
 }
 
 fn without_tag(name: &str) -> &str {

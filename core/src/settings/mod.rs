@@ -1,15 +1,20 @@
 //! Everything a user can set.
 
 pub(crate) mod catalog;
+mod config;
+mod health;
 mod lessons;
 pub(crate) mod model_map;
 mod options;
 mod profile;
 mod quirk;
+mod routing;
 mod secrets;
 mod server;
+mod sessions;
 mod values;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -17,16 +22,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use catalog::Model;
-pub(crate) use lessons::{Lesson, Lessons};
+pub(crate) use health::is_outage;
+pub(crate) use lessons::Lesson;
 pub use options::Setting;
 pub(crate) use options::UPSTREAM_DIALECT;
 pub(crate) use profile::Profile;
-pub(crate) use quirk::{Pins, Quirk, Quirks};
+pub(crate) use quirk::{Quirk, Quirks};
+pub(crate) use routing::{Target, Targets};
 pub(crate) use server::ModelServer;
 pub use server::ToolScope;
+pub(crate) use sessions::{Sessions, Stay};
 
+use self::config::Config;
 use self::model_map::ModelMap;
-use crate::http::{Headers, Uri};
+use self::secrets::ClientKey;
+use crate::http::Uri;
 use crate::{Dialect, Error, Families, ToolMode};
 use toolgate_parser::internal::DEEPEST_JSON;
 use toolgate_parser::internal::named_enum;
@@ -70,6 +80,7 @@ named_enum! {
 #[non_exhaustive]
 pub struct Settings {
     /// The model server's base URL, with no slash at the end, no query and no credentials.
+    /// Where only a config file names upstreams, this and the next two just show its first.
     pub upstream_url: String,
     /// The model server's protocol.
     pub dialect: Dialect,
@@ -87,6 +98,8 @@ pub struct Settings {
     pub record_dir: Option<PathBuf>,
     /// A file of model families. The core reads no file, so the host puts its rows in `families`.
     pub families_file: Option<PathBuf>,
+    /// The config file. The core reads no file, so the host gives its text to [`read_config`](Self::read_config).
+    pub config_file: Option<PathBuf>,
     /// The model families whose markup is read.
     pub families: Families,
     /// The least that the host should log.
@@ -100,27 +113,24 @@ pub struct Settings {
     /// Whether clients are taken for agents, which tell their model of a bad call themselves.
     /// `None` goes by each request's header fields.
     pub hand_over: Option<bool>,
-    pub(crate) upstream_api_key: Option<String>,
-    pub(crate) upstream_query: Option<String>,
-    pub(crate) upstream_headers: Headers,
-    pub(crate) pins: Pins,
-    pub(crate) lessons: Lessons,
-    pub(crate) api_keys: Vec<String>,
+    /// The upstream as the flags gave it, before any write to a public field.
+    flags: ModelServer,
+    has_flags_upstream: bool,
+    /// By variable, the given rules that hold for each of the file's upstreams unless it has its own.
+    for_all_upstreams: BTreeMap<&'static str, String>,
+    /// The given settings that describe only the flags' upstream, where there is none.
+    pub(crate) unused: Vec<&'static Setting>,
+    pub(crate) config: Arc<Config>,
+    pub(crate) sessions: Sessions,
+    api_keys: Vec<ClientKey>,
     pub(crate) model_map: ModelMap,
-    pub(crate) context_window: Option<u64>,
-    pub(crate) max_output_tokens: Option<u64>,
-    pub(crate) text_calls: Option<bool>,
-    pub(crate) tool_scope: Option<ToolScope>,
-    pub(crate) parallel_calls: bool,
     pub(crate) max_calls: usize,
     pub(crate) max_attempts: usize,
-    pub(crate) allow_prose_with_tools: bool,
     pub(crate) narration: bool,
     pub(crate) max_body_bytes: usize,
     pub(crate) max_frame_bytes: usize,
     pub(crate) max_depth: usize,
     pub(crate) max_held_bytes: usize,
-    pub(crate) idle_timeout: Duration,
     pub(crate) round_timeout: Duration,
     pub(crate) keep_alive_interval: Duration,
     pub(crate) shutdown_timeout: Duration,
@@ -157,70 +167,79 @@ impl Settings {
     /// the user gave none. With no folder at all, nothing is saved.
     ///
     /// # Errors
-    /// When a value is bad or `UPSTREAM_URL` is missing. The message names the variable and its flag.
+    /// When a value is bad or both `UPSTREAM_URL` and `TOOLGATE_CONFIG` are missing.
+    /// The message names the variable and its flag.
     pub fn from_lookup(lookup: impl Fn(&str) -> Option<String>) -> Result<Self, Error> {
         use options::*;
-        use values::{boolean, clamped, duration, named, size, tokens, within};
+        use values::{boolean, clamped, duration, named, size, within};
 
         let read = Lookup(&lookup);
         let path = |text: &str| Ok(PathBuf::from(text));
-        let dialect = read.required(UPSTREAM_DIALECT, named(toolgate_parser::internal::DIALECTS))?;
-        let profile = Profile::of(dialect, "");
-        let usual_mode = if profile.has(Quirk::NoTools) { ToolMode::Prompt } else { ToolMode::Native };
-        let (tool_mode, text_calls) =
-            (read.optional(TOOL_MODE, named(ToolMode::ALL))?, read.optional(TEXT_CALLS, boolean)?);
-        let mut pins = read.optional(UPSTREAM_QUIRKS, values::pins)?.unwrap_or_default();
-        // The user has chosen a mode, or a call taught by prompt would not be read.
-        if tool_mode.is_some() || text_calls == Some(false) {
-            pins.off |= Quirk::NoTools;
-        }
+        let flags = ModelServer::read(server::FLAGS_UPSTREAM, &read)?;
+        let has_flags_upstream = !flags.url.is_empty();
+        let for_all = [
+            TEXT_CALLS,
+            TOOL_SCOPE,
+            PARALLEL_TOOL_CALLS,
+            UPSTREAM_IDLE_TIMEOUT,
+            AGENT_TURN_ALLOW_PROSE_WITH_TOOLS,
+        ];
+        let for_one = [
+            UPSTREAM_API_KEY,
+            UPSTREAM_DIALECT,
+            UPSTREAM_HEADERS,
+            UPSTREAM_QUIRKS,
+            TOOL_MODE,
+            CONTEXT_WINDOW,
+            MAX_OUTPUT_TOKENS,
+        ];
         let data_dir = read.optional(DATA_DIR, path)?;
         let usual_save_mode = if data_dir.is_some() { SaveMode::File } else { SaveMode::None };
-        let mut settings = Self {
-            dialect,
-            tool_mode: tool_mode.unwrap_or(usual_mode),
+        let settings = Self {
+            upstream_url: flags.url.clone(),
+            dialect: flags.dialect,
+            tool_mode: flags.tool_mode,
             data_dir,
             listen: read.required(LISTEN_ADDRESS, values::address)?,
             save_mode: read.optional(DATA_SAVE_MODE, named(SaveMode::ALL))?.unwrap_or(usual_save_mode),
             redis_url: read.optional(REDIS_URL, values::redis_url)?,
             record_dir: read.optional(RECORD_DIR, path)?,
             families_file: read.optional(FAMILIES_FILE, path)?,
+            config_file: read.optional(TOOLGATE_CONFIG, path)?,
             families: Families::default(),
             log_level: read.required(LOG_LEVEL, named(Level::ALL))?,
             client_timeout: read.required(CLIENT_TIMEOUT, duration)?,
             client_read_timeout: read.required(CLIENT_READ_TIMEOUT, duration)?,
             max_turns: read.required(MAX_CONCURRENT_TURNS, within(1..=1_000_000))?,
-            upstream_api_key: read.optional(UPSTREAM_API_KEY, values::key)?,
-            api_keys: read.optional(API_KEY, values::keys)?.unwrap_or_default(),
+            api_keys: ClientKey::numbered(read.optional(API_KEY, values::keys)?.unwrap_or_default()),
             model_map: read.optional(MODEL_MAP, str::parse)?.unwrap_or_default(),
-            context_window: read.optional(CONTEXT_WINDOW, tokens)?,
-            max_output_tokens: read.optional(MAX_OUTPUT_TOKENS, tokens)?,
-            text_calls,
-            tool_scope: read.optional(TOOL_SCOPE, named(ToolScope::ALL))?,
-            parallel_calls: read.required(PARALLEL_TOOL_CALLS, boolean)?,
             max_calls: read.required(AGENT_TURN_MAX_TOOL_CALLS, clamped(4..=256))?,
             max_attempts: read.required(AGENT_TURN_MAX_ATTEMPTS, within(1..=100))?,
             hand_over: read.optional(HAND_OVER, boolean)?,
-            allow_prose_with_tools: read.required(AGENT_TURN_ALLOW_PROSE_WITH_TOOLS, boolean)?,
             narration: read.required(RUN_NARRATION, boolean)?,
             max_body_bytes: read.required(MAX_BODY_BYTES, size)?,
             max_frame_bytes: read.required(MAX_FRAME_BYTES, size)?,
             max_depth: read.required(MAX_JSON_DEPTH, within(1..=DEEPEST_JSON))?,
             max_held_bytes: read.required(MAX_HELD_BYTES, size)?,
-            idle_timeout: read.required(UPSTREAM_IDLE_TIMEOUT, duration)?,
             round_timeout: read.required(ROUND_TIMEOUT, duration)?,
             keep_alive_interval: read.required(KEEP_ALIVE_INTERVAL, duration)?,
             shutdown_timeout: read.required(SHUTDOWN_TIMEOUT, duration)?,
-            upstream_headers: read.optional(UPSTREAM_HEADERS, values::headers)?.unwrap_or_default(),
-            upstream_url: String::new(),
-            upstream_query: None,
-            lessons: Lessons::default(),
-            pins,
+            for_all_upstreams: for_all.iter().filter_map(|it| Some((it.variable, read.given(it)?))).collect(),
+            unused: for_one
+                .into_iter()
+                .filter(|it| !has_flags_upstream && read.given(it).is_some())
+                .collect(),
+            config: Arc::default(),
+            sessions: Sessions::default(),
+            flags,
+            has_flags_upstream,
         };
-        // Last, so that a bad value is named even when the URL is missing.
-        (settings.upstream_url, settings.upstream_query) =
-            read.required(UPSTREAM_URL, |text| values::base_url(text, &profile))?;
-        settings.check_listen()?;
+        // Last, so that a bad value is named even when the URL is missing. A file may yet bring both URL and keys.
+        match (&settings.config_file, has_flags_upstream) {
+            (Some(_), _) => {}
+            (None, true) => settings.check_listen()?,
+            (None, false) => return Err(BadValue::missing(UPSTREAM_URL).into()),
+        }
         let lacking = match settings.save_mode {
             SaveMode::File if settings.data_dir.is_none() => {
                 "DATA_SAVE_MODE=file needs DATA_DIR (--data-dir)"
@@ -247,17 +266,12 @@ impl Settings {
         })
     }
 
-    /// The first of the clients' keys, if there are any.
-    pub fn admin_key(&self) -> Option<&str> {
-        self.api_keys.first().map(String::as_str)
-    }
-
     /// Call this before binding [`listen`](Self::listen), which may have been changed since it was read.
     ///
     /// # Errors
     /// When other machines could reach the address and clients need no key.
     pub fn check_listen(&self) -> Result<(), Error> {
-        if !self.api_keys.is_empty() || self.listen.ip().to_canonical().is_loopback() {
+        if self.client_keys().next().is_some() || self.listen.ip().to_canonical().is_loopback() {
             return Ok(());
         }
         Err(Error::invalid_request(format!(
@@ -267,34 +281,22 @@ impl Settings {
         )))
     }
 
-    /// Made when it is wanted, so that a write to a public field takes effect.
-    pub(crate) fn upstream(&self, catalog: Arc<[Model]>) -> ModelServer {
-        let url = format!("{}/?{}", self.upstream_url, self.upstream_query.as_deref().unwrap_or_default());
-        let mut profile = Profile::of(self.dialect, &url);
-        // A dialect's own quirks are not the user's to lift.
-        profile.quirks =
-            ((profile.quirks | self.pins.on) - self.pins.off) | Profile::of(self.dialect, "").quirks;
-        ModelServer {
-            url: self.upstream_url.clone(),
-            query: self.upstream_query.clone(),
-            headers: self.upstream_headers.clone(),
-            pins: self.pins,
-            lessons: self.lessons.clone(),
-            dialect: self.dialect,
-            key: self.upstream_api_key.clone(),
-            tool_mode: self.tool_mode,
-            catalog,
-            profile,
-            tool_scope: self.tool_scope,
-            parallel_calls: self.parallel_calls,
-            strict_prose: !self.allow_prose_with_tools,
-            context_window: self.context_window,
-            max_output_tokens: self.max_output_tokens,
-        }
+    /// The place of the flags' upstream, which is after the config file's.
+    pub(crate) fn flags_upstream(&self) -> Option<usize> {
+        self.has_flags_upstream.then_some(self.config.upstreams.len())
     }
 
-    pub(crate) fn reads_text_calls(&self, upstream: &ModelServer) -> bool {
-        self.text_calls.unwrap_or(upstream.profile.leaks_calls || upstream.teaches_by_prompt())
+    pub(crate) fn upstream_count(&self) -> usize {
+        self.config.upstreams.len() + usize::from(self.has_flags_upstream)
+    }
+
+    /// Made when it is wanted, so that a write to a public field takes effect.
+    pub(crate) fn upstream(&self, at: usize, catalog: Arc<[Model]>) -> ModelServer {
+        let server = self.config.upstreams.get(at).cloned().unwrap_or_else(|| {
+            let (url, dialect, tool_mode) = (self.upstream_url.clone(), self.dialect, self.tool_mode);
+            ModelServer { url, dialect, tool_mode, ..self.flags.clone() }
+        });
+        ModelServer { place: at, catalog, ..server }.with_profile()
     }
 }
 

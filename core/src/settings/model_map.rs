@@ -38,6 +38,8 @@ pub(crate) struct RowError {
 /// The step that chose a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Match {
+    /// A route of the config file.
+    Routed,
     Alias,
     Listed,
     Fallback,
@@ -149,7 +151,7 @@ fn alias_key(alias: &str) -> String {
     without_groups(alias).to_lowercase()
 }
 
-fn spelled_as_listed(target: &str, listed: &[Model]) -> String {
+pub(super) fn spelled_as_listed(target: &str, listed: &[Model]) -> String {
     catalog::spelling(listed, target).unwrap_or_else(|| target.to_owned())
 }
 

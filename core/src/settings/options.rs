@@ -25,38 +25,57 @@ pub struct Setting {
 /// Finds the text that the user gave for a variable.
 pub(super) struct Lookup<'a>(pub(super) &'a dyn Fn(&str) -> Option<String>);
 
+/// A value that is wrong or missing.
+pub(super) struct BadValue {
+    pub(super) setting: &'static Setting,
+    text: Option<String>,
+    pub(super) advice: String,
+}
+
 impl Lookup<'_> {
+    pub(super) fn given(&self, setting: &Setting) -> Option<String> {
+        Some((self.0)(setting.variable)?.trim().to_owned()).filter(|text| !text.is_empty())
+    }
+
     pub(super) fn optional<T>(
         &self,
-        setting: Setting,
+        setting: &'static Setting,
         parse: impl Fn(&str) -> Result<T, String>,
-    ) -> Result<Option<T>, Error> {
-        let Setting { variable, flag, .. } = setting;
-        let given = (self.0)(variable);
-        let given = given.as_deref().map(str::trim).filter(|text| !text.is_empty());
-        let Some(text) = given.or(setting.default) else { return Ok(None) };
-        parse(text).map(Some).map_err(|advice| {
-            // A URL is no secret, but its user or query may be.
-            let hidden = setting.secret || text.contains(['@', '?', '#']);
-            let value = if hidden { "this value".into() } else { format!("{text:?}") };
-            Error::invalid_request(format!("{variable} (--{flag}) cannot be {value}: {advice}"))
-        })
+    ) -> Result<Option<T>, BadValue> {
+        let Some(text) = self.given(setting).or(setting.default.map(Into::into)) else { return Ok(None) };
+        parse(&text).map(Some).map_err(|advice| BadValue { setting, text: Some(text), advice })
     }
 
     pub(super) fn required<T>(
         &self,
-        setting: Setting,
+        setting: &'static Setting,
         parse: impl Fn(&str) -> Result<T, String>,
-    ) -> Result<T, Error> {
-        let Setting { variable, flag, help, .. } = setting;
-        self.optional(setting, parse)?
-            .ok_or_else(|| Error::invalid_request(format!("{variable} (--{flag}) is not set. {help}")))
+    ) -> Result<T, BadValue> {
+        self.optional(setting, parse)?.ok_or_else(|| BadValue::missing(setting))
+    }
+}
+
+impl BadValue {
+    pub(super) fn missing(setting: &'static Setting) -> Self {
+        Self { setting, text: None, advice: setting.help.into() }
+    }
+}
+
+impl From<BadValue> for Error {
+    fn from(BadValue { setting, text, advice }: BadValue) -> Self {
+        let fault = match text {
+            None => "is not set.".into(),
+            // A URL is no secret, but its user or query may be.
+            Some(text) if setting.secret || text.contains(['@', '?', '#']) => "cannot be this value:".into(),
+            Some(text) => format!("cannot be {text:?}:"),
+        };
+        Self::invalid_request(format!("{} (--{}) {fault} {advice}", setting.variable, setting.flag))
     }
 }
 
 macro_rules! options {
     ($($variable:ident $flag:literal $value_name:literal, $default:expr, $secret:literal, $help:literal;)*) => {
-        $(pub(crate) const $variable: Setting = Setting {
+        $(pub(crate) const $variable: &Setting = &Setting {
             variable: stringify!($variable),
             flag: $flag,
             value_name: $value_name,
@@ -65,7 +84,7 @@ macro_rules! options {
             secret: $secret,
         };)*
 
-        pub(super) const ALL: &[Setting] = &[$($variable),*];
+        pub(super) const ALL: &[Setting] = &[$(*$variable),*];
     };
 }
 
@@ -81,6 +100,8 @@ options! {
         "More header fields for the model server, as name: value, name: value";
     UPSTREAM_QUIRKS "upstream-quirks" "NAMES", None, false,
         "Quirks to apply without learning them, as name,name; a name after a minus is never applied";
+    TOOLGATE_CONFIG "config" "FILE", None, false,
+        "A TOML file of upstreams, routes and named keys, in place of --upstream or beside it";
     LISTEN_ADDRESS "listen" "ADDR", Some("127.0.0.1:3000"), false,
         "The address to serve on; any but loopback needs API_KEY";
     API_KEY "api-key" "KEYS", None, true,

@@ -78,7 +78,7 @@ pub(super) fn address(text: &str) -> Parsed<SocketAddr> {
 pub(super) fn base_url(text: &str, profile: &Profile) -> Parsed<(String, Option<String>)> {
     let advice = "use an http:// or https:// URL, such as http://127.0.0.1:8080/v1";
     if text.contains('#') || text.split('?').next().is_some_and(|base| base.contains('@')) {
-        return Err("leave out the user, password and fragment; a key belongs in UPSTREAM_API_KEY".into());
+        return Err("leave out the user, password and fragment; a key belongs in UPSTREAM_API_KEY, or in a config file's key_env".into());
     }
     let url = text.parse::<Uri>().ok().filter(|_| text.is_ascii()).ok_or(advice)?;
     let scheme = url.scheme_str().filter(|scheme| matches!(*scheme, "http" | "https")).ok_or(advice)?;
@@ -92,7 +92,6 @@ pub(super) fn base_url(text: &str, profile: &Profile) -> Parsed<(String, Option<
 
 /// One field on each line, or with commas between them. A comma that no name follows is part of a value.
 pub(super) fn headers(text: &str) -> Parsed<Headers> {
-    const OWN: [&str; 5] = ["host", "content-length", "content-type", "transfer-encoding", "connection"];
     let mut fields: Vec<(HeaderName, String)> = Vec::new();
     for line in text.lines().filter(|line| !line.trim().is_empty()) {
         for (at, piece) in line.split(',').enumerate() {
@@ -106,12 +105,17 @@ pub(super) fn headers(text: &str) -> Parsed<Headers> {
             }
         }
     }
-    let checked = fields.iter().map(|(name, value)| match key(value.trim()) {
+    fields.iter().map(|(name, value)| header(name.as_str(), value)).collect()
+}
+
+pub(super) fn header(name: &str, value: &str) -> Parsed<(HeaderName, String)> {
+    const OWN: [&str; 5] = ["host", "content-length", "content-type", "transfer-encoding", "connection"];
+    let name: HeaderName = name.parse().map_err(|_| "use a field name of letters, digits and dashes")?;
+    match key(value.trim()) {
         _ if OWN.contains(&name.as_str()) => Err(format!("toolgate sets {name} itself")),
         Ok(value) => Ok((name, value)),
         Err(_) => Err(format!("the value of {name} must be printable ASCII")),
-    });
-    checked.collect()
+    }
 }
 
 pub(super) fn pins(text: &str) -> Parsed<Pins> {

@@ -77,7 +77,7 @@ const ROWS: &[RefusalRow] = &[
     once(NoToolChoice, &[CHOICE, "may not be enabled"], ""),
     row(NoToolChoice, &[CHOICE], "did not call|not found|not in "),
     row(SignedCalls, &[SIGNATURE, LACKING], ""),
-    once(NoSignatures, &["signature|thoughtsignature|extra content|reasoning details"], ""),
+    once(NoSignatures, &["signature|thoughtsignature|extra content|reasoning details|redacted thinking"], ""),
     row(
         PaddedReasoning,
         &[PAST_REASONING, LACKING],

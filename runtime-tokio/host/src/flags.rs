@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::{fmt, fs};
+use std::{env, fmt, fs};
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
@@ -29,13 +29,17 @@ impl Flags {
     /// Checks the values and fills in the defaults.
     ///
     /// # Errors
-    /// When a value is bad or missing, or the file of families is. The message names its variable and its flag.
+    /// When a value is bad or missing, or the config file or the file of families is.
+    /// The message names its variable and its flag.
     pub fn settings(&self) -> Result<Settings, Error> {
         let mut settings = Settings::from_lookup(|variable| match self.get(variable) {
             None if variable == "DATA_DIR" => usual_data_dir(),
             given => given.map(str::to_owned),
         })?;
         settings.families = read_families(settings.families_file.as_deref())?;
+        if let Some(path) = settings.config_file.clone() {
+            read_config(&path, |file| settings.read_config(file, variable))?;
+        }
         Ok(settings)
     }
 }
@@ -49,6 +53,20 @@ pub fn read_families(path: Option<&Path>) -> Result<Families, Error> {
     let about = format!("FAMILIES_FILE (--families) {}", path.display());
     let json = fs::read_to_string(path).map_err(|error| Error::caused(&about, &error))?;
     Families::from_json(&json).map_err(|error| Error::caused(&about, &error))
+}
+
+/// Gives the text of the file at `path` to `take`.
+pub(crate) fn read_config(
+    path: &Path,
+    take: impl FnOnce(&str) -> Result<(), toolgate_core::Error>,
+) -> Result<(), Error> {
+    let about = format!("TOOLGATE_CONFIG (--config) {}", path.display());
+    let file = fs::read_to_string(path).map_err(|error| Error::caused(&about, &error))?;
+    take(&file).map_err(|error| Error::caused(&about, &error))
+}
+
+pub(crate) fn variable(name: &str) -> Option<String> {
+    env::var(name).ok()
 }
 
 fn usual_data_dir() -> Option<String> {

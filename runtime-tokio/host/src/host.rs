@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use futures_channel::{mpsc, oneshot};
 use futures_util::future::Shared;
-use futures_util::{FutureExt, StreamExt};
+use futures_util::{FutureExt, Stream, StreamExt, future};
 use toolgate_core::Time;
 use toolgate_core::gateway::{Gateway, Settings, Task};
 
 use crate::clock::Clock;
 use crate::drive::Driver;
-use crate::{Error, Runtime, files};
+use crate::{Error, Runtime, files, flags};
 
 /// A [`Gateway`] and the [`Runtime`] that carries out its actions. Cloning is cheap.
 pub struct Host<R>(Arc<Parts<R>>);
@@ -54,6 +54,26 @@ impl<R: Runtime> Host<R> {
     /// The time as the gateway is told it.
     pub fn now(&self) -> Time {
         self.0.clock.now()
+    }
+
+    /// Prints each of [`Gateway::warnings`] to standard error, where no log level or log file hides it.
+    pub fn print_warnings(&self) {
+        self.gateway().warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+    }
+
+    /// From now on, reads the config file again at each of `signals`. A bad file is logged, and changes nothing.
+    pub fn reload_on(&self, signals: impl Stream<Item: Send> + Send + 'static) {
+        let (gateway, Some(path)) = (self.gateway().clone(), self.gateway().settings().config_file.clone())
+        else {
+            return;
+        };
+        self.runtime().spawn(signals.for_each(move |_| {
+            match flags::read_config(&path, |file| gateway.reload(file, flags::variable)) {
+                Ok(()) => tracing::info!("reloaded {}", path.display()),
+                Err(error) => tracing::error!("not reloaded, so nothing has changed: {error}"),
+            }
+            future::ready(())
+        }));
     }
 
     /// Runs a task that has no client, such as [`Gateway::refresh_models`], to its end.

@@ -43,8 +43,13 @@ pub fn listen(settings: &Settings) -> Result<(TcpListener, SocketAddr), Error> {
         let address = settings.listen;
         Error::new(format!("cannot listen on {address}: {error}; choose another address with --listen"))
     })?;
-    let Settings { upstream_url, dialect, tool_mode, .. } = settings;
-    tracing::info!("listening on http://{address} for {upstream_url} ({dialect}, {tool_mode} tools)");
+    let Settings { upstream_url, dialect, tool_mode, config_file, .. } = settings;
+    match config_file {
+        Some(path) => tracing::info!("listening on http://{address} for the routes of {}", path.display()),
+        None => {
+            tracing::info!("listening on http://{address} for {upstream_url} ({dialect}, {tool_mode} tools)")
+        }
+    }
     Ok((listener, address))
 }
 

@@ -9,7 +9,7 @@ use toolgate_core::gateway::{Doctor, Gateway, Step};
 use toolgate_core::http::Request;
 use toolgate_host::{Error, Flags, Runtime, UpstreamEvent};
 
-use super::output;
+use super::{output, start};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct DoctorArgs {
@@ -25,8 +25,28 @@ pub(crate) struct DoctorArgs {
 
 pub(crate) async fn run(args: &DoctorArgs) -> Result<ExitCode, Error> {
     let settings = args.flags.settings()?;
-    let runtime = Tokio::new(&settings)?;
-    let host = Host::start(settings, runtime).await?;
+    let host = start(settings.clone()).await?;
+    host.print_warnings();
+    if settings.config_file.is_none() {
+        return Ok(if check(&host, args).await? { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+    }
+    let mut failed = Vec::new();
+    for (target, settings) in settings.split_by_target() {
+        output::print(&format!("{target}\n"))?;
+        if !check(&start(settings).await?, args).await? {
+            failed.push(target);
+        }
+        output::print("\n")?;
+    }
+    if !failed.is_empty() {
+        return Err(Error::new(format!("no test call got through to {}", failed.join(", "))));
+    }
+    output::print("Every target works.\n")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Whether the one target of `host` is usable.
+async fn check(host: &Host<Tokio>, args: &DoctorArgs) -> Result<bool, Error> {
     let listed = host.run(Gateway::refresh_models).await;
     let mut doctor = Doctor::new(host.gateway(), args.model.as_deref(), listed, host.now());
     loop {
@@ -34,12 +54,11 @@ pub(crate) async fn run(args: &DoctorArgs) -> Result<ExitCode, Error> {
             Step::Say(line) => output::print(&format!("{line}\n"))?,
             Step::Send(request) => {
                 let patience = Duration::from_secs(args.timeout);
-                if tokio::time::timeout(patience, ask(&host, request, &mut doctor)).await.is_err() {
+                if tokio::time::timeout(patience, ask(host, request, &mut doctor)).await.is_err() {
                     doctor.handle_failure(&format!("no whole answer in {} s (--timeout)", args.timeout));
                 }
             }
-            Step::Done { usable: true } => return Ok(ExitCode::SUCCESS),
-            _ => return Ok(ExitCode::FAILURE),
+            step => return Ok(matches!(step, Step::Done { usable: true })),
         }
     }
 }

@@ -7,31 +7,44 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::{env, fs, io};
 
-use tempfile::{Builder, NamedTempFile};
+use tempfile::Builder;
 use tokio::process::Command;
-use toolgate::{Host, Server, Tokio};
+use toolgate::{Server, Settings};
+use toolgate_core::ErrorKind;
 use toolgate_core::gateway::{Agent, Gateway, Model, Recipe};
 use toolgate_host::{Error, Flags, log_to};
 
-use super::{child, output};
+use super::{child, output, start};
 
 /// Stands in a printed recipe when there is no model server to ask.
 const SOME_MODEL: &str = "MODEL";
 
+const KEY_VARIABLE: &str = "TOOLGATE_API_KEY";
+
 #[derive(Debug, clap::Args)]
+#[command(
+    override_usage = "toolgate launch [OPTIONS] <AGENT> [-- <ARGS>...]\n       toolgate launch [OPTIONS] -- <COMMAND>..."
+)]
 pub(crate) struct LaunchArgs {
     /// claude, codex, opencode or qwen
-    agent: Agent,
+    #[arg(required_unless_present = "agent_args")]
+    agent: Option<Agent>,
     /// The model to use (default: the model map's fallback, else the server's first chat model)
     #[arg(long, short, value_name = "NAME")]
     model: Option<String>,
+    /// The model for background work (default: that of a route for haiku, else the main one)
+    #[arg(long, value_name = "NAME")]
+    background_model: Option<String>,
+    /// Use the gateway that runs at this URL, with the key in TOOLGATE_API_KEY or --api-key
+    #[arg(long, value_name = "URL")]
+    gateway: Option<String>,
     /// Start nothing; print the shell command that points the agent at `toolgate serve`
     #[arg(long)]
     print: bool,
     /// Append the gateway's log to this file (default: a temporary one, kept if the agent fails)
     #[arg(long, value_name = "FILE")]
     log: Option<PathBuf>,
-    /// Passed on to the agent
+    /// Passed on to the agent; with no agent, a command to run with the variables of both vendors' SDKs
     #[arg(last = true, value_name = "ARGS")]
     agent_args: Vec<String>,
     #[command(flatten)]
@@ -39,6 +52,9 @@ pub(crate) struct LaunchArgs {
 }
 
 pub(crate) async fn run(mut args: LaunchArgs) -> Result<ExitCode, Error> {
+    if let Some(url) = &args.gateway {
+        return join(&args, url).await;
+    }
     if args.print {
         return print(args).await;
     }
@@ -46,43 +62,72 @@ pub(crate) async fn run(mut args: LaunchArgs) -> Result<ExitCode, Error> {
         args.flags.set("LISTEN_ADDRESS", "127.0.0.1:0");
     }
     let mut settings = args.flags.settings()?;
-    settings.hand_over.get_or_insert(true);
-    let program = which::which(args.agent.as_str()).map_err(|_| {
-        let (agent, package) = (args.agent, args.agent.package());
-        Error::new(format!("{agent} is not on PATH; install it with `npm install -g {package}`"))
-    })?;
+    settings.hand_over = settings.hand_over.or(args.agent.map(|_| true));
+    let program = find_program(&args)?;
     let log = Log::open(args.log.as_deref()).map_err(|error| Error::caused("cannot open the log", &error))?;
     log_to(Arc::clone(&log.file), settings.log_level);
 
     let server = Server::bind(settings).await?;
-    let listed = server.host().run(Gateway::refresh_models).await;
-    let model = server.host().gateway().model_for_agent(args.model.as_deref(), listed)?;
+    let host = server.host().clone();
+    host.print_warnings();
+    let listed = host.run(Gateway::refresh_models).await;
+    let model = host.gateway().model_for_agent(args.model.as_deref(), listed)?;
     let url = root_url(server.address());
-    let recipe = recipe(&args, &url, &model);
+    let recipe = recipe(&args, &url, &model, host.gateway());
     eprintln!("toolgate: serving {:?} on {url}, logging to {}", model.id, log.path.display());
 
-    let key = server.host().gateway().settings().admin_key();
-    let (command, _settings_file) = command(&program, &recipe, key)
-        .map_err(|error| Error::caused("cannot write the agent's temporary settings", &error))?;
-    let mut outcome = Ok(0);
-    server.serve(async { outcome = child::run(command).await }).await;
-    let status =
-        outcome.map_err(|error| Error::caused(format!("cannot run {}", program.display()), &error))?;
+    let (settings, mut outcome) = (host.gateway().settings(), Ok(0));
+    server
+        .serve(async {
+            outcome = run_program(&args, &program, &recipe, settings.admin_key(), settings).await
+        })
+        .await;
+    let status = outcome?;
     if status != 0 {
         log.keep();
     }
     Ok(ExitCode::from(status))
 }
 
+/// Uses a gateway that is running. It is asked for its models as any upstream would be.
+async fn join(args: &LaunchArgs, url: &str) -> Result<ExitCode, Error> {
+    let own = args.flags.get("API_KEY").and_then(|keys| keys.split(',').next()).map(str::to_owned);
+    let key = env::var(KEY_VARIABLE).ok().filter(|key| !key.trim().is_empty()).or(own);
+    let key = key.as_deref().map(str::trim);
+    let given = |variable| (variable, args.flags.get(variable).unwrap_or_default());
+    let pairs = [("UPSTREAM_URL", url), ("UPSTREAM_API_KEY", key.unwrap_or_default())];
+    let settings =
+        Settings::from_pairs(&[pairs, [given("CONTEXT_WINDOW"), given("MAX_OUTPUT_TOKENS")]].concat())
+            .map_err(|_| {
+                Error::new("--gateway needs a URL such as http://127.0.0.1:3000, and a key in ASCII")
+            })?;
+    let host = start(settings).await?;
+    let (gateway, settings) = (host.gateway(), host.gateway().settings());
+    host.run(Gateway::refresh_models).await.map_err(|error| {
+        Error::new(match error.kind {
+            ErrorKind::Authentication => format!("the gateway wants one of its keys: set {KEY_VARIABLE}"),
+            kind => format!(
+                "no gateway answers at {} ({kind}): start `toolgate serve`, or check --gateway",
+                settings.upstream_url
+            ),
+        })
+    })?;
+    let model = gateway.model_for_agent(args.model.as_deref(), Ok(()))?;
+    let recipe = recipe(args, settings.upstream_url.trim_end_matches("/v1"), &model, gateway);
+    if args.print {
+        return output::print(&recipe.snippet(key.is_some())).map(|()| ExitCode::SUCCESS);
+    }
+    run_program(args, &find_program(args)?, &recipe, key, settings).await.map(ExitCode::from)
+}
+
 async fn print(mut args: LaunchArgs) -> Result<ExitCode, Error> {
-    let has_upstream = args.flags.get("UPSTREAM_URL").is_some();
+    let has_upstream = args.flags.get("UPSTREAM_URL").or(args.flags.get("TOOLGATE_CONFIG")).is_some();
     if !has_upstream {
         // Settings need one, but nothing is sent to it.
         args.flags.set("UPSTREAM_URL", "http://upstream.invalid");
     }
-    let settings = args.flags.settings()?;
-    let runtime = Tokio::new(&settings)?;
-    let host = Host::start(settings, runtime).await?;
+    let host = start(args.flags.settings()?).await?;
+    host.print_warnings();
     let gateway = host.gateway();
     let listed = if has_upstream { host.run(Gateway::refresh_models).await } else { Ok(()) };
     let model = gateway.model_for_agent(args.model.as_deref(), listed).unwrap_or_else(|error| {
@@ -91,19 +136,37 @@ async fn print(mut args: LaunchArgs) -> Result<ExitCode, Error> {
             false => eprintln!("warning: pass --model, or --upstream to have the model server asked"),
         }
         let name = args.model.as_deref().unwrap_or(SOME_MODEL);
-        gateway.resolve_model(name)
+        gateway.model_for_agent(Some(name), Ok(())).unwrap_or_else(|_| gateway.resolve_model(name))
     });
-    let recipe = recipe(&args, &root_url(gateway.settings().listen), &model);
+    let recipe = recipe(&args, &root_url(gateway.settings().listen), &model, gateway);
     output::print(&recipe.snippet(gateway.settings().admin_key().is_some()))?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn recipe(args: &LaunchArgs, url: &str, model: &Model) -> Recipe {
-    let recipe = Recipe::new(args.agent, url, model).with_args(args.agent_args.clone());
+fn recipe(args: &LaunchArgs, url: &str, model: &Model, gateway: &Gateway) -> Recipe {
+    let named =
+        args.background_model.as_deref().and_then(|name| gateway.model_for_agent(Some(name), Ok(())).ok());
+    let has_routes = args.gateway.is_some() || gateway.settings().config_file.is_some();
+    let background = named.or_else(|| gateway.background_model().filter(|_| has_routes));
+    let recipe =
+        args.agent.map_or_else(|| Recipe::for_any_program(url, model), |it| Recipe::new(it, url, model));
+    let recipe = recipe.with_background_model(background.as_ref().unwrap_or(model));
     if let Some(warning) = recipe.warning() {
         eprintln!("warning: {warning}");
     }
-    recipe
+    recipe.with_args(args.agent_args.clone())
+}
+
+fn find_program(args: &LaunchArgs) -> Result<PathBuf, Error> {
+    let command = args.agent_args.first().map(String::as_str).unwrap_or_default();
+    which::which(args.agent.map_or(command, |agent| agent.as_str())).map_err(|_| {
+        Error::new(match args.agent {
+            Some(agent) => {
+                format!("{agent} is not on PATH; install it with `npm install -g {}`", agent.package())
+            }
+            None => format!("{command:?} is not a program, here or on PATH"),
+        })
+    })
 }
 
 fn root_url(mut address: SocketAddr) -> String {
@@ -117,15 +180,24 @@ fn root_url(mut address: SocketAddr) -> String {
     format!("http://{address}")
 }
 
-/// The agent's command, and the private file that must outlive it.
-fn command(program: &Path, recipe: &Recipe, key: Option<&str>) -> io::Result<(Command, NamedTempFile)> {
-    let mut file = Builder::new().prefix("toolgate-").suffix(".json").tempfile()?;
+/// Gives the status to exit with.
+async fn run_program(
+    args: &LaunchArgs,
+    program: &Path,
+    recipe: &Recipe,
+    key: Option<&str>,
+    settings: &Settings,
+) -> Result<u8, Error> {
+    let unwritable = |error| Error::caused("cannot write the agent's temporary settings", &error);
+    let mut file = Builder::new().prefix("toolgate-").suffix(".json").tempfile().map_err(unwritable)?;
     let launch = recipe.launch(key, &file.path().to_string_lossy());
-    file.write_all(launch.settings.unwrap_or_default().as_bytes())?;
+    file.write_all(launch.settings.unwrap_or_default().as_bytes()).map_err(unwritable)?;
 
     let mut command = Command::new(program);
     // The agent shows its environment to the model whenever the model asks.
-    command.args(launch.args).envs(launch.env).env_remove("UPSTREAM_API_KEY");
+    settings.secret_variables().fold(&mut command, |command, name| command.env_remove(name));
+    // With no agent, the first argument is the program.
+    command.args(launch.args.iter().skip(usize::from(args.agent.is_none()))).envs(launch.env);
     // A proxy elsewhere cannot reach this machine's gateway.
     let exempt =
         ["no_proxy", "NO_PROXY"].iter().find_map(|name| env::var(name).ok().filter(|list| !list.is_empty()));
@@ -135,7 +207,9 @@ fn command(program: &Path, recipe: &Recipe, key: Option<&str>) -> io::Result<(Co
         Some(list) => format!("{list},127.0.0.1"),
     };
     command.env("no_proxy", &exempt).env("NO_PROXY", &exempt);
-    Ok((command, file))
+    child::run(command)
+        .await
+        .map_err(|error| Error::caused(format!("cannot run {}", program.display()), &error))
 }
 
 /// The agent owns the terminal, so the gateway logs to a file.

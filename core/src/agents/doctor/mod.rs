@@ -6,13 +6,14 @@ mod report;
 mod tests;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use self::probe::{Probe, ProbeResult};
 use self::report::{FAIL, OK, WARN, finding};
 use crate::exchange::{Action, EntryKind, LoneTurn, UpstreamInput};
 use crate::http::{Headers, Request};
-use crate::settings::model_map::ModelMap;
-use crate::settings::{Model, ModelServer, Pins, Quirk, Settings};
+use crate::settings::model_map::Match;
+use crate::settings::{Model, ModelServer, Quirk, Settings, Target, Targets};
 use crate::{Api, Channel, Error, ErrorKind, Time, ToolMode};
 
 /// One thing for a [`Doctor`]'s host to do.
@@ -34,7 +35,7 @@ pub enum Step {
 /// quirks are learnt. If no call comes with native tools, they are taught by prompt. No call is ever run.
 #[derive(Debug)]
 pub struct Doctor {
-    settings: Settings,
+    settings: Arc<Settings>,
     upstream: ModelServer,
     now: Time,
     /// The name an agent would ask for, and what it stands for upstream.
@@ -50,7 +51,7 @@ pub struct Doctor {
 impl Doctor {
     /// `subject` is the name that an agent would ask for and what it stands for, or why there is none.
     pub(crate) fn start(
-        settings: Settings,
+        settings: Arc<Settings>,
         upstream: ModelServer,
         listed: Result<(), Error>,
         subject: Result<(String, Model), Error>,
@@ -121,6 +122,14 @@ impl Doctor {
                 if let Err(error) = listed {
                     self.say(finding(WARN, "models", &error.message));
                 }
+                if self.settings.has_routes() && !model.chat {
+                    self.usable = true;
+                    return self.say(finding(
+                        OK,
+                        "model",
+                        &format!("{} is listed, and is not for chat", model.id),
+                    ));
+                }
                 self.say(report::window(&model));
                 self.subject = Some((name, model));
                 self.try_next();
@@ -138,18 +147,14 @@ impl Doctor {
     /// One attempt, in which a call left in the text is found.
     fn ask(&mut self, tool_mode: ToolMode, first: Option<&Probe>) {
         let Some((_, model)) = &self.subject else { return };
-        let settings = Settings {
-            tool_mode,
-            max_attempts: 1,
-            text_calls: Some(true),
-            model_map: ModelMap { entries: Vec::new(), fallback: model.id.clone() },
-            context_window: model.context_window,
-            max_output_tokens: model.max_output_tokens,
-            pins: Pins { on: self.settings.pins.on | model.quirks, ..self.settings.pins },
-            ..self.settings.clone()
-        };
+        let mut settings = Settings::clone(&self.settings);
+        settings.max_attempts = 1;
+        let server = ModelServer { tool_mode, text_calls: Some(true), ..self.upstream.clone() };
+        let targets =
+            |_: &str| Ok(Targets::only(Target { server, model: model.id.clone(), how: Match::Listed }));
         let (body, seed) = (probe::request_body(&model.id, first), first.is_some().into());
-        let probe = LoneTurn::new(Api::Messages, &Headers::default(), body, settings.into(), seed, self.now);
+        let probe =
+            LoneTurn::on(targets, Api::Messages, &Headers::default(), body, settings.into(), seed, self.now);
         self.probe = Some((tool_mode, probe));
         self.advance(None);
     }
@@ -198,7 +203,10 @@ impl Doctor {
             (ProbeResult::Looped, Some(channel)) => {
                 self.usable = true;
                 self.say(report::lesson(&self.upstream, &model));
-                return self.say(report::advice(&self.upstream, &name, &model, mode, channel));
+                return match self.settings.has_routes() {
+                    true => self.say(report::config_advice(&self.upstream, mode, channel)),
+                    false => self.say(report::advice(&self.upstream, &name, &model, mode, channel)),
+                };
             }
             // Servers refuse a `tools` field with a 400 or a 500. Other failures would only repeat.
             (ProbeResult::Failed(error), _)

@@ -103,7 +103,7 @@ pub(super) fn advice(
             .then(|| ("--dialect", upstream.dialect.to_string())),
     );
     flags.push(("--tools", mode.to_string()));
-    if channel != Channel::Native && !upstream.profile.leaks_calls && mode == ToolMode::Native {
+    if needs_text_calls(upstream, mode, channel) {
         flags.push(("--text-calls", "true".into()));
     }
     if upstream.context_window.is_some() || model.context_window.is_none() {
@@ -119,6 +119,22 @@ pub(super) fn advice(
         "\nStart an agent (claude, codex, opencode or qwen){key}:\n\n  toolgate launch claude {}",
         shell::join(&words)
     )
+}
+
+/// What to change in the config file.
+pub(super) fn config_advice(upstream: &ModelServer, mode: ToolMode, channel: Channel) -> String {
+    let add = |line: &str| finding(WARN, "config", &format!("add {line} to [upstreams.{}]", upstream.name));
+    match mode == upstream.tool_mode {
+        _ if needs_text_calls(upstream, mode, channel) && !upstream.reads_text_calls() => {
+            add("text_calls = true")
+        }
+        true => finding(OK, "config", "it works as it is"),
+        false => add(&format!("tools = \"{mode}\"")),
+    }
+}
+
+fn needs_text_calls(upstream: &ModelServer, mode: ToolMode, channel: Channel) -> bool {
+    channel != Channel::Native && !upstream.profile.leaks_calls && mode == ToolMode::Native
 }
 
 pub(super) const NO_CALL: &str = "\nNo test call got through. Choose a model that was trained to call tools.";

@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::{AgentSetup, Recipe};
 use crate::agents::codex_catalog;
+use crate::settings::Model;
 
 /// What agents ask for when they know nothing of the model.
 const USUAL_OUTPUT_TOKENS: u64 = 32_000;
@@ -15,9 +16,8 @@ const KEY_VARIABLE: &str = "TOOLGATE_API_KEY";
 
 pub(super) fn claude(recipe: &Recipe) -> AgentSetup {
     // Subagents and background tasks ask for a model by its tier.
-    const MODELS: [&str; 5] = [
+    const MODELS: [&str; 4] = [
         "ANTHROPIC_MODEL",
-        "ANTHROPIC_DEFAULT_HAIKU_MODEL",
         "ANTHROPIC_DEFAULT_SONNET_MODEL",
         "ANTHROPIC_DEFAULT_OPUS_MODEL",
         "ANTHROPIC_DEFAULT_FABLE_MODEL",
@@ -28,17 +28,20 @@ pub(super) fn claude(recipe: &Recipe) -> AgentSetup {
 
     let mut env = vec![("ANTHROPIC_BASE_URL", recipe.root.clone())];
     env.extend(MODELS.map(|name| (name, recipe.model.id.clone())));
+    env.push(("ANTHROPIC_DEFAULT_HAIKU_MODEL", recipe.background.id.clone()));
     env.extend(
         recipe.model.context_window.map(|window| ("CLAUDE_CODE_MAX_CONTEXT_TOKENS", window.to_string())),
     );
-    env.extend(output_tokens(recipe).map(|tokens| ("CLAUDE_CODE_MAX_OUTPUT_TOKENS", tokens.to_string())));
+    env.extend(
+        output_tokens(&recipe.model).map(|tokens| ("CLAUDE_CODE_MAX_OUTPUT_TOKENS", tokens.to_string())),
+    );
     env.push(("CLAUDE_STREAM_IDLE_TIMEOUT_MS", PATIENCE_MILLIS.to_string()));
     env.push(("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()));
     env.extend(CLEARED.map(|name| (name, String::new())));
     // The default mode, `auto`, waits for a safety verdict that only Anthropic's own API gives.
     let has_mode = recipe.has_flag("--permission-mode") || recipe.has_flag("--dangerously-skip-permissions");
     let args = if has_mode { Vec::new() } else { vec!["--permission-mode".into(), "default".into()] };
-    AgentSetup { env, key_variable: "ANTHROPIC_AUTH_TOKEN", args, ..AgentSetup::default() }
+    AgentSetup { env, key_variables: &["ANTHROPIC_AUTH_TOKEN"], args, ..AgentSetup::default() }
 }
 
 pub(super) fn claude_settings(env: &[(&str, String)]) -> String {
@@ -60,7 +63,7 @@ pub(super) fn codex(recipe: &Recipe) -> AgentSetup {
     let args = config.into_iter().flat_map(|(key, value)| codex_config(key, value)).collect();
     let catalog = json!(format!("{}/v1/models", recipe.root));
     let printed_args = codex_config("model_providers.toolgate.model_catalog_url", catalog).into();
-    AgentSetup { key_variable: KEY_VARIABLE, args, printed_args, ..AgentSetup::default() }
+    AgentSetup { key_variables: &[KEY_VARIABLE], args, printed_args, ..AgentSetup::default() }
 }
 
 /// The value is TOML, which reads JSON's strings and integers.
@@ -73,20 +76,20 @@ pub(super) fn codex_settings(recipe: &Recipe) -> String {
 }
 
 pub(super) fn opencode(recipe: &Recipe) -> AgentSetup {
-    let id = recipe.model.id.as_str();
-    let limit = recipe.model.context_window.zip(output_tokens(recipe));
-    let model =
-        limit.map_or(json!({}), |(context, output)| json!({"limit": {"context": context, "output": output}}));
+    let entry = |model: &Model| {
+        let limit = model.context_window.zip(output_tokens(model));
+        limit.map_or(json!({}), |(context, output)| json!({"limit": {"context": context, "output": output}}))
+    };
+    let Recipe { model, background, .. } = recipe;
     let provider = json!({
         "npm": "@ai-sdk/openai-compatible",
         "env": [KEY_VARIABLE],
         "options": {"baseURL": format!("{}/v1", recipe.root)},
-        "models": {id: model},
+        "models": {&background.id: entry(background), &model.id: entry(model)},
     });
-    let name = format!("toolgate/{id}");
     let config = json!({
-        "model": name,
-        "small_model": name,
+        "model": format!("toolgate/{}", model.id),
+        "small_model": format!("toolgate/{}", background.id),
         "enabled_providers": ["toolgate"],
         "provider": {"toolgate": provider},
     });
@@ -94,7 +97,7 @@ pub(super) fn opencode(recipe: &Recipe) -> AgentSetup {
     let config = config.to_string().replace("{file:", "\\u007bfile:").replace("{env:", "\\u007benv:");
     AgentSetup {
         env: vec![("OPENCODE_CONFIG_CONTENT", config)],
-        key_variable: KEY_VARIABLE,
+        key_variables: &[KEY_VARIABLE],
         ..AgentSetup::default()
     }
 }
@@ -102,7 +105,9 @@ pub(super) fn opencode(recipe: &Recipe) -> AgentSetup {
 pub(super) fn qwen(recipe: &Recipe) -> AgentSetup {
     let mut env =
         vec![("OPENAI_BASE_URL", format!("{}/v1", recipe.root)), ("OPENAI_MODEL", recipe.model.id.clone())];
-    env.extend(output_tokens(recipe).map(|tokens| ("QWEN_CODE_MAX_OUTPUT_TOKENS", tokens.to_string())));
+    env.extend(
+        output_tokens(&recipe.model).map(|tokens| ("QWEN_CODE_MAX_OUTPUT_TOKENS", tokens.to_string())),
+    );
     // The user's settings.json beats the variables, and only flags beat that.
     let mut args = Vec::new();
     if !recipe.has_flag("--auth-type") {
@@ -116,11 +121,26 @@ pub(super) fn qwen(recipe: &Recipe) -> AgentSetup {
         let settings = json!({"model": {"generationConfig": {"contextWindowSize": window}}});
         ("QWEN_CODE_SYSTEM_DEFAULTS_PATH", settings.to_string())
     });
-    AgentSetup { env, key_variable: "OPENAI_API_KEY", args, file, ..AgentSetup::default() }
+    AgentSetup { env, key_variables: &["OPENAI_API_KEY"], args, file, ..AgentSetup::default() }
+}
+
+pub(super) fn any_program(Recipe { root, model, background, .. }: &Recipe) -> AgentSetup {
+    let env = vec![
+        ("ANTHROPIC_BASE_URL", root.clone()),
+        ("ANTHROPIC_MODEL", model.id.clone()),
+        ("ANTHROPIC_DEFAULT_HAIKU_MODEL", background.id.clone()),
+        ("OPENAI_BASE_URL", format!("{root}/v1")),
+        // LiteLLM's and LangChain's name for it.
+        ("OPENAI_API_BASE", format!("{root}/v1")),
+        ("OPENAI_MODEL", model.id.clone()),
+    ];
+    // Each is set, so that none of the user's real keys is sent.
+    let key_variables = &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY"];
+    AgentSetup { env, key_variables, ..AgentSetup::default() }
 }
 
 /// Agents keep this much of the window free, so it is at most a quarter of it.
-fn output_tokens(recipe: &Recipe) -> Option<u64> {
-    let share = recipe.model.context_window.map(|window| (window / 4).clamp(1, USUAL_OUTPUT_TOKENS));
-    share.into_iter().chain(recipe.model.max_output_tokens).min()
+fn output_tokens(model: &Model) -> Option<u64> {
+    let share = model.context_window.map(|window| (window / 4).clamp(1, USUAL_OUTPUT_TOKENS));
+    share.into_iter().chain(model.max_output_tokens).min()
 }

@@ -83,10 +83,12 @@ impl FromStr for Agent {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Recipe {
-    agent: Agent,
+    /// `None` for any program that reads the vendors' variables.
+    agent: Option<Agent>,
     /// With no `/v1` and no slash at the end.
     root: String,
     model: Model,
+    background: Model,
     own_args: Vec<String>,
 }
 
@@ -113,7 +115,7 @@ impl fmt::Debug for Launch {
 #[derive(Debug, Default)]
 struct AgentSetup {
     env: Vec<(&'static str, String)>,
-    key_variable: &'static str,
+    key_variables: &'static [&'static str],
     args: Vec<String>,
     /// Arguments that a printed recipe has in place of those that [`Recipe::launch`] adds for its file.
     printed_args: Vec<String>,
@@ -124,7 +126,19 @@ struct AgentSetup {
 impl Recipe {
     /// A recipe for the gateway whose root is `url`, such as `http://127.0.0.1:3000`.
     pub fn new(agent: Agent, url: &str, model: &Model) -> Self {
-        Self { agent, root: url.trim_end_matches('/').to_owned(), model: model.clone(), own_args: Vec::new() }
+        Self { agent: Some(agent), ..Self::for_any_program(url, model) }
+    }
+
+    /// A recipe that sets the variables of Anthropic's and OpenAI's SDKs. Its arguments are the whole command.
+    pub fn for_any_program(url: &str, model: &Model) -> Self {
+        let root = url.trim_end_matches('/').to_owned();
+        Self { agent: None, root, model: model.clone(), background: model.clone(), own_args: Vec::new() }
+    }
+
+    /// Gives background work, such as titles and summaries, another model. Codex and Qwen Code are not told of it.
+    #[must_use]
+    pub fn with_background_model(self, model: &Model) -> Self {
+        Self { background: model.clone(), ..self }
     }
 
     /// Adds the user's own arguments. Where one of them sets what the recipe would, it wins.
@@ -135,12 +149,12 @@ impl Recipe {
 
     /// What the user should know before the agent starts.
     pub fn warning(&self) -> Option<String> {
-        let (agent, model) = (self.agent.facts().title, shell::quote(&self.model.id));
-        let least = self.agent.facts().least_window;
+        let AgentFacts { title: agent, least_window: least, .. } = self.agent?.facts();
+        let model = shell::quote(&self.model.id);
         match self.model.context_window {
             None => Some(format!(
                 "the context window of {model} is not known, so {agent} cannot compact in time; \
-                 pass --context-window"
+                 pass --context-window, or set context_window in the config file"
             )),
             Some(window) if window < least => Some(format!(
                 "{model} has a context window of {window} tokens, and {agent} needs at least {least}"
@@ -151,15 +165,15 @@ impl Recipe {
 
     /// The process to start. `settings_path` is a private file that the host will fill and later remove.
     pub fn launch(&self, key: Option<&str>, settings_path: &str) -> Launch {
-        let AgentSetup { mut env, key_variable, mut args, file, .. } = (self.agent.facts().setup)(self);
-        env.push((key_variable, key.unwrap_or(PLACEHOLDER_KEY).to_owned()));
+        let AgentSetup { mut env, key_variables, mut args, file, .. } = self.setup();
+        env.extend(key_variables.iter().map(|&name| (name, key.unwrap_or(PLACEHOLDER_KEY).to_owned())));
         let mut settings = None;
-        if self.agent == Agent::Claude && !self.has_flag("--settings") {
+        if self.agent == Some(Agent::Claude) && !self.has_flag("--settings") {
             // The `env` in a user's settings.json beats the process's, and only this flag beats that.
             settings = Some(agents::claude_settings(&env));
             args.extend(["--settings".to_owned(), settings_path.to_owned()]);
         }
-        if self.agent == Agent::Codex {
+        if self.agent == Some(Agent::Codex) {
             // A catalog that Codex fetches would replace the user's cached one.
             settings = Some(agents::codex_settings(self));
             args.extend(agents::codex_config("model_catalog_json", settings_path.into()));
@@ -174,23 +188,27 @@ impl Recipe {
 
     /// The same as a command for a POSIX shell. A key is never shown: it is read from `$TOOLGATE_API_KEY`.
     pub fn snippet(&self, key_required: bool) -> String {
-        let AgentSetup { env, key_variable, mut args, printed_args, file } = (self.agent.facts().setup)(self);
+        let AgentSetup { env, key_variables, mut args, printed_args, file } = self.setup();
         args.extend(printed_args);
         let key = if key_required { "\"${TOOLGATE_API_KEY:?set it to your key}\"" } else { PLACEHOLDER_KEY };
         let mut lines: Vec<String> =
             env.iter().map(|(name, value)| format!("{name}={}", shell::quote(value))).collect();
-        lines.push(format!("{key_variable}={key}"));
+        lines.extend(key_variables.iter().map(|name| format!("{name}={key}")));
         let mut preface = String::new();
         if let Some((variable, contents)) = file {
             preface =
                 format!("settings=$(mktemp) && printf %s {} > \"$settings\"\n", shell::quote(&contents));
             lines.push(format!("{variable}=\"$settings\""));
         }
-        lines.push(self.agent.to_string());
+        lines.extend(self.agent.map(|agent| agent.to_string()));
         // A recipe's arguments are pairs of flag and value.
         let pairs = args.chunks(2).chain(Some(self.own_args.as_slice()).filter(|own| !own.is_empty()));
         lines.extend(pairs.map(|words| format!("  {}", shell::join(words))));
         format!("{preface}{}\n", lines.join(" \\\n"))
+    }
+
+    fn setup(&self) -> AgentSetup {
+        self.agent.map_or_else(|| agents::any_program(self), |agent| (agent.facts().setup)(self))
     }
 
     fn has_flag(&self, flag: &str) -> bool {

@@ -80,7 +80,7 @@ fn settings(pairs: &[(&str, &str)]) -> Result<Settings, Error> {
 }
 
 fn with(pairs: &[(&str, &str)]) -> ModelServer {
-    settings(pairs).unwrap().upstream([].into())
+    settings(pairs).unwrap().upstream(0, [].into())
 }
 
 #[test]

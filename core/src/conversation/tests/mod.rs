@@ -21,7 +21,7 @@ use crate::{Api, Dialect, Error, Time, ToolMode};
 fn target(dialect: Dialect) -> ModelServer {
     let settings = Settings::new(&Uri::from_static("http://upstream.test"), dialect, Some("secret")).unwrap();
     let url = "http://upstream.test".into();
-    ModelServer { url, tool_mode: ToolMode::Native, strict_prose: false, ..settings.upstream([].into()) }
+    ModelServer { url, tool_mode: ToolMode::Native, strict_prose: false, ..settings.upstream(0, [].into()) }
 }
 
 fn by_prompt(dialect: Dialect) -> ModelServer {

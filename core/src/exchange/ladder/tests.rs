@@ -6,7 +6,13 @@ use toolgate_parser::internal::hooks::end;
 
 fn on(dialect: Dialect, had_content: bool) -> Situation<'static> {
     let means_silence = Profile::of(dialect, "").means_silence;
-    Situation { had_content, means_silence, has_answer: false, sign: None, can_take: &|_| true }
+    Situation {
+        had_content,
+        means_silence,
+        has_answer: false,
+        sign: None,
+        can_take: &|rung| rung != Escalate,
+    }
 }
 
 fn decide_on(dialect: Dialect, attempts: &mut Attempts, end: &End) -> &'static str {
@@ -16,6 +22,7 @@ fn decide_on(dialect: Dialect, attempts: &mut Attempts, end: &End) -> &'static s
         Decision::Retry(..) => "retry",
         Decision::Resend(..) => "resend",
         Decision::Adapt(..) => "adapt",
+        Decision::Escalate(..) | Decision::Move(_) => "move",
         Decision::GiveUp(_) => "give up",
     }
 }

@@ -83,6 +83,11 @@ impl Recorder {
         }
     }
 
+    /// Takes the rounds so far.
+    pub(super) fn split_off(&mut self) -> Self {
+        Self { api: self.api, request: self.request.clone(), rounds: std::mem::take(&mut self.rounds) }
+    }
+
     pub(super) fn held_bytes(&self) -> usize {
         self.request.len() + self.rounds.iter().map(|round| round.body.len()).sum::<usize>()
     }
@@ -119,10 +124,10 @@ fn reading_settings(TurnPlan { settings, upstream, .. }: &TurnPlan) -> BTreeMap<
             "TOOL_MODE",
             if upstream.teaches_by_prompt() { ToolMode::Prompt } else { ToolMode::Native }.to_string(),
         ),
-        ("TEXT_CALLS", settings.reads_text_calls(upstream).to_string()),
-        ("PARALLEL_TOOL_CALLS", settings.parallel_calls.to_string()),
+        ("TEXT_CALLS", upstream.reads_text_calls().to_string()),
+        ("PARALLEL_TOOL_CALLS", upstream.parallel_calls.to_string()),
         ("AGENT_TURN_MAX_TOOL_CALLS", settings.max_calls.to_string()),
-        ("AGENT_TURN_ALLOW_PROSE_WITH_TOOLS", settings.allow_prose_with_tools.to_string()),
+        ("AGENT_TURN_ALLOW_PROSE_WITH_TOOLS", (!upstream.strict_prose).to_string()),
         ("MAX_FRAME_BYTES", settings.max_frame_bytes.to_string()),
         ("MAX_JSON_DEPTH", settings.max_depth.to_string()),
     ];

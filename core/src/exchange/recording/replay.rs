@@ -12,7 +12,8 @@ use crate::client::request::{KeptItems, decode_with};
 use crate::exchange::fetch::is_success;
 use crate::exchange::plan::TurnPlan;
 use crate::http::Headers;
-use crate::settings::Settings;
+use crate::settings::model_map::Match;
+use crate::settings::{Settings, Target};
 use crate::upstream::failure;
 use crate::{Dialect, Error, ErrorKind, Event, Events, Families, Parser, ParserOptions, Tools};
 
@@ -83,7 +84,9 @@ fn replay_recording(
     let recorded = recording.settings.iter().map(|(name, value)| (name.as_str(), value.as_str()));
     let given = dialect.map(|dialect| ("UPSTREAM_DIALECT", dialect.as_str()));
     let pairs: Vec<_> = recorded.chain(given).chain([("UPSTREAM_URL", "http://replay.invalid")]).collect();
-    let settings = Arc::new(Settings { families, ..Settings::from_pairs(&pairs)? });
+    let mut settings = Settings::from_pairs(&pairs)?;
+    settings.families = families;
+    let settings = Arc::new(settings);
     // A recording lacks the items that its request refers to, and they do not change how a round is read.
     let kept = KeptItems {
         find: &|_| Some(r#"{"role":"assistant","content":"(a stored item)"}"#.into()),
@@ -91,8 +94,9 @@ fn replay_recording(
     };
     let request = to_bytes(&recording.request);
     let conversation = decode_with(recording.api, &Headers::default(), request, settings.max_depth, &kept)?;
-    let plan =
-        TurnPlan::new(conversation, recording.model, settings.upstream(Arc::default()), settings.clone())?;
+    let target =
+        Target { server: settings.upstream(0, Arc::default()), model: recording.model, how: Match::Listed };
+    let plan = TurnPlan::new(Arc::new(conversation), target, settings.clone())?;
     let tools = tools.unwrap_or_else(|| plan.conversation.tools());
     let rounds = recording.rounds.iter().map(|round| {
         let parser = Parser::new(settings.dialect, tools.clone(), plan.parser_options(round.retries_left));

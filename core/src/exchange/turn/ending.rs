@@ -7,7 +7,7 @@ use super::{Turn, add_usage};
 use crate::client::reply::stop_name;
 use crate::exchange::audience::Audience;
 use crate::exchange::correction::correct;
-use crate::exchange::ladder::{Complaint, Decision, Situation};
+use crate::exchange::ladder::{Complaint, Decision, Rung, Situation};
 use crate::exchange::outbox::Outbox;
 use crate::settings::Quirk;
 use crate::{Api, End, Error, ErrorKind, Event, Stop, Usage};
@@ -16,25 +16,35 @@ impl<A: Audience> Turn<A> {
     pub(super) fn after_round(&mut self, ended: Result<End, Error>, had_content: bool, out: &mut Outbox) {
         self.count(ended.as_ref().map(|end| end.usage).unwrap_or_default(), had_content);
         let ended = ended.and_then(|end| self.plan.check_count(&end).map(|()| end));
+        if ended.is_ok() {
+            self.report.upstream_answered(&self.plan, out);
+        }
         let stop = ended.as_ref().map_or(Stop::EndTurn, |end| end.stop.clone());
         let meant = self.evidence.meant_tool().map(str::to_owned).or_else(|| self.plan.demanded_tool());
         // What the upstream did with the request comes before what the model did.
         let decision = self.adapt(&ended, had_content, out).unwrap_or_else(|| {
             let has_delivered = !self.call_ids.given.is_empty();
+            let can_escalate = !has_delivered && self.can_escalate();
             let situation = Situation {
                 had_content,
                 means_silence: self.plan.upstream.profile.means_silence,
                 has_answer: self.fallback.first_answer.is_some(),
                 sign: self.evidence.sign(&ended, &self.plan).filter(|_| !has_delivered),
-                can_take: &|rung| self.plan.can_take(rung, meant.as_deref()),
+                can_take: &|rung| match rung {
+                    Rung::Escalate => can_escalate,
+                    _ => self.plan.can_take(rung, meant.as_deref()),
+                },
             };
             self.attempts.decide(ended, situation)
         });
+        let decision = self.move_on(decision, out);
         self.is_resumed = matches!(decision, Decision::Resume);
         let (mut delay, mut taken) = (Duration::ZERO, None);
         match decision {
             Decision::Accept(stop) => return self.settle(Ok(stop), out),
             Decision::GiveUp(error) => return self.settle(Err(error), out),
+            Decision::Escalate(_, ending) => return self.settle(ending, out),
+            Decision::Move(rung) => taken = rung,
             Decision::Resume => {
                 self.release_held_prose();
                 self.report.pause();
@@ -56,13 +66,17 @@ impl<A: Audience> Turn<A> {
         }
         out.close_upstream();
         self.audience.next_round();
-        (self.content, self.missed, self.extras, self.evidence) = Default::default();
+        (self.content, self.missed, self.extras, self.evidence, self.shown.in_this_round) =
+            Default::default();
         self.begin_round(out.now + delay, taken);
     }
 
     /// Ends the turn with `ending`, or with what an earlier round gave if that is better.
     pub(super) fn settle(&mut self, ending: Result<Stop, Error>, out: &mut Outbox) {
         self.fallback.keep(&self.evidence, self.plan.is_for_agent);
+        let is_untouched = !self.shown.in_this_round && self.call_ids.given.is_empty();
+        let ending = ending
+            .or_else(|error| self.fallback.ending.take().filter(|_| is_untouched).unwrap_or(Err(error)));
         let is_looping = self.evidence.is_looping;
         let is_answer = match &ending {
             Ok(Stop::Refusal | Stop::Pause) => true,
@@ -117,7 +131,7 @@ impl<A: Audience> Turn<A> {
         if usage.input_tokens == 0 && (had_content || usage.output_tokens > 0) {
             (usage.input_tokens, usage.estimated) = (self.plan.input_estimate, true);
         }
-        add_usage(&mut self.report.tally.usage, &usage);
+        self.report.paid(&usage);
     }
 
     fn adapt(&mut self, ended: &Result<End, Error>, had_content: bool, out: &mut Outbox) -> Option<Decision> {
@@ -175,11 +189,15 @@ impl<A: Audience> Turn<A> {
         if !self.extras.refusal.is_empty() {
             self.audience.refusal(&self.extras.refusal);
         }
-        for usage in [&mut self.client_usage, &mut self.report.tally.usage] {
-            if usage.input_tokens == 0 {
-                (usage.input_tokens, usage.estimated) = (self.plan.input_estimate, true);
-            }
+        let mut estimate = Usage::default();
+        (estimate.input_tokens, estimate.estimated) = (self.plan.input_estimate, true);
+        if self.client_usage.input_tokens == 0 {
+            add_usage(&mut self.client_usage, &estimate);
         }
+        if self.report.tally.usage.input_tokens == 0 {
+            self.report.paid(&estimate);
+        }
+        self.itinerary.settle_at(&self.plan, out.now);
         let narration = (stop == Stop::ToolUse).then(|| self.report.narration());
         let narration = narration.as_deref().filter(|_| self.plan.settings.narration);
         self.audience.finish(&stop, &self.client_usage, narration, out);

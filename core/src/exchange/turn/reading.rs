@@ -48,6 +48,7 @@ impl<A: Audience> Turn<A> {
 
     pub(super) fn show(&mut self, event: &Event<'_>) {
         if self.holdback.passes(event) {
+            self.shown.note(event);
             self.audience.event(event);
             self.report.shown(event);
         }
@@ -133,10 +134,9 @@ impl<A: Audience> Turn<A> {
         }
         // Running code waits for the call that it made.
         let is_by_code = call.block().is_some_and(|block| block.contains("tool_id"));
-        let may_ask = self.call_ids.given.is_empty() && self.attempts.retries_left() != RetriesLeft::None;
-        if !self.evidence.withheld.is_empty()
-            || problem.is_some() && may_ask && !is_by_code && !self.fallback.has(&call)
-        {
+        let may_retry = || self.attempts.retries_left() != RetriesLeft::None && !self.fallback.has(&call);
+        let may_ask = || self.call_ids.given.is_empty() && (may_retry() || self.can_escalate());
+        if !self.evidence.withheld.is_empty() || problem.is_some() && may_ask() && !is_by_code {
             return self.evidence.withheld.push((call, problem));
         }
         problem.inspect(|problem| self.report.hand_over(&format!("{}, as written: {problem}", call.name)));

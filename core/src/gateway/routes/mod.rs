@@ -2,6 +2,7 @@
 
 mod models;
 mod overview;
+mod relay;
 mod runs;
 mod settings;
 mod turn;
@@ -11,6 +12,7 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 
+use self::relay::Relayed;
 use super::dashboard;
 use super::job::{JobResult, JobStep, TaskScope};
 use crate::http::Headers;
@@ -29,6 +31,7 @@ enum Endpoint {
     Health,
     Asset(Headers, &'static [u8]),
     Turn(Api),
+    Relayed(Relayed),
     CountTokens,
     Models,
     Model(String),
@@ -36,6 +39,7 @@ enum Endpoint {
     Runs,
     RunProgress(String),
     Overview,
+    Usage,
     Settings,
     SetModelMap,
 }
@@ -56,12 +60,16 @@ impl Endpoint {
             ["chat", "completions"] => Self::Turn(Api::Chat),
             ["responses"] => Self::Turn(Api::Responses),
             ["messages", "count_tokens"] => Self::CountTokens,
+            ["embeddings"] => Self::Relayed(Relayed::Embeddings),
+            ["completions"] => Self::Relayed(Relayed::Completions),
+            ["rerank"] => Self::Relayed(Relayed::Rerank),
             ["models"] => Self::Models,
             ["models", name @ ..] => Self::Model(decoded(name)),
             ["metrics"] => Self::Metrics,
             ["api", "runs"] => Self::Runs,
             ["api", "run-progress", id @ ..] => Self::RunProgress(decoded(id)),
             ["api", "overview"] => Self::Overview,
+            ["api", "usage"] => Self::Usage,
             ["api", "settings"] => Self::Settings,
             ["api", "setModelMap"] => Self::SetModelMap,
             _ => return None,
@@ -70,7 +78,7 @@ impl Endpoint {
 
     fn methods(&self) -> &'static [&'static str] {
         match self {
-            Self::Turn(_) | Self::CountTokens | Self::SetModelMap => &["POST"],
+            Self::Turn(_) | Self::Relayed(_) | Self::CountTokens | Self::SetModelMap => &["POST"],
             _ => &["GET", "HEAD"],
         }
     }
@@ -133,7 +141,7 @@ pub(super) fn answer(mut head: Head, cx: &mut TaskScope) -> JobResult {
         let allowed = route.methods().join(", ");
         let error = Error::invalid_request(format!("there is no {head}; use {allowed}"))
             .with(|error| error.status = 405);
-        cx.out.refuse(api, &error, Some(("allow", &allowed)));
+        cx.out.refuse(api, &error, &[("allow", &allowed)]);
         return Ok(JobStep::Done);
     }
     let caller = cx.state.keys.caller(&head.headers);
@@ -144,6 +152,7 @@ pub(super) fn answer(mut head: Head, cx: &mut TaskScope) -> JobResult {
             Ok(JobStep::Done)
         }
         Endpoint::Turn(api) => turn::start(api, head.headers, caller?, cx),
+        Endpoint::Relayed(kind) => relay::start(kind, &head.headers, caller?, cx),
         Endpoint::CountTokens => caller.and_then(|_| turn::count_tokens(head.headers, cx)),
         Endpoint::Models => caller.and_then(|_| models::list(cx)),
         Endpoint::Model(name) => caller.and_then(|_| models::one(name, cx)),
@@ -151,6 +160,7 @@ pub(super) fn answer(mut head: Head, cx: &mut TaskScope) -> JobResult {
         Endpoint::Runs => runs::list(caller?, cx),
         Endpoint::RunProgress(id) => runs::progress(id, &head, &caller?, cx),
         Endpoint::Overview => caller?.check_admin().and_then(|()| overview::show(head.headers, cx)),
+        Endpoint::Usage => overview::usage(&caller?, cx),
         Endpoint::Settings => caller?.check_admin().and_then(|()| settings::show(cx)),
         Endpoint::SetModelMap => {
             caller?.check_admin().and_then(|()| settings::set_model_map(&head.headers, cx))

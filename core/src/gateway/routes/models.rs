@@ -3,13 +3,12 @@
 
 use serde_json::{Value, json};
 
-use super::settings::chat_names;
 use crate::agents::codex_catalog;
 use crate::gateway::job::{JobResult, TaskScope};
 use crate::gateway::refresh::with_fresh_models;
 use crate::gateway::state::Shared;
 use crate::settings::model_map::{Match, without_groups};
-use crate::settings::{Level, Model, catalog};
+use crate::settings::{Level, Model, Target, Targets, catalog};
 use crate::{Error, ErrorKind};
 
 pub(super) fn list(cx: &mut TaskScope) -> JobResult {
@@ -28,21 +27,21 @@ pub(super) fn list(cx: &mut TaskScope) -> JobResult {
 }
 
 pub(super) fn one(name: String, cx: &mut TaskScope) -> JobResult {
-    with_fresh_models(cx, move |(), cx| match cx.state.resolve(&name) {
-        (_, Match::Nothing) if !cx.state.models().is_empty() => {
+    with_fresh_models(cx, move |(), cx| match cx.state.targets(&name)?.first {
+        Target { how: Match::Nothing, server, .. } if !server.catalog.is_empty() => {
             Err(Error::new(ErrorKind::NotFound, format!("there is no model {name:?}; see GET /v1/models")))
         }
-        (model, _) => cx.respond_json(200, &entry(&Model { id: name, ..model })),
+        _ => cx.respond_json(200, &entry(&cx.state.offer(name))),
     })
 }
 
-/// The model for a turn. A name that fell through or a target that is not listed is warned of once.
-pub(super) fn choose(requested: &str, cx: &mut TaskScope) -> Model {
-    let (model, how) = cx.state.resolve(requested);
+/// The targets for a turn. A name that fell through or a target that is not listed is warned of once.
+pub(super) fn choose(requested: &str, cx: &mut TaskScope) -> Result<Targets, Error> {
+    let targets = cx.state.targets(requested)?;
+    let Target { model: id, how, server } = &targets.first;
     let record = |name: &str| cx.state.mapping.lock().record(&cx.state.settings.redact(name));
-    let id = &model.id;
     let fate = match how {
-        Match::Alias | Match::Listed => None,
+        Match::Routed | Match::Alias | Match::Listed => None,
         Match::Fallback => Some(format!("the fallback {id:?} is used")),
         Match::FirstModel => Some(format!("the upstream's {id:?} is used")),
         Match::Nothing => Some("it is sent as it is".into()),
@@ -55,28 +54,35 @@ pub(super) fn choose(requested: &str, cx: &mut TaskScope) -> Model {
             &format!("model {name:?} is neither in MODEL_MAP nor listed upstream, so {fate}"),
         );
     }
-    let listed = cx.state.models();
     if matches!(how, Match::Alias | Match::Fallback)
-        && !listed.is_empty()
-        && catalog::find(&listed, id).is_none()
+        && !server.catalog.is_empty()
+        && catalog::find(&server.catalog, id).is_none()
         && let Some(name) = record(id)
     {
         cx.out.log(Level::Warn, &format!("the model map's target {name:?} is not listed upstream"));
     }
-    model
+    Ok(targets)
 }
 
-/// The upstream's names, then the map's, each with the figures of the model that would answer.
+/// What a turn's timeline says if the map that the user gave would have chosen another model.
+pub(super) fn override_note(requested: &str, chosen: &Target, state: &Shared) -> Option<String> {
+    let given = state.mapping.lock().overridden()?;
+    let wanted = state.settings.targets(requested, &given, |at| state.models(at)).ok()?.first.model;
+    (wanted != chosen.model)
+        .then(|| format!("the saved model map overrides MODEL_MAP, which would choose {wanted}"))
+}
+
+/// The routes' and the upstream's names, then the map's, each with the figures of the model that would answer.
 fn offered(state: &Shared) -> Vec<Model> {
-    let (listed, map) = (state.models(), state.mapping.lock().active());
-    let mut names: Vec<String> = chat_names(&listed).collect();
-    let unlisted_targets = map.targets().filter(|_| listed.is_empty());
+    let (mut names, map) = (state.names(), state.mapping.lock().active());
+    let has_no_list = names.is_empty();
+    let unlisted_targets = map.targets().filter(|_| has_no_list);
     for name in unlisted_targets.chain(map.entries.iter().map(|row| row.alias.as_str())) {
         if !names.iter().any(|known| known.eq_ignore_ascii_case(name)) {
             names.push(name.into());
         }
     }
-    names.into_iter().map(|id| Model { id: id.clone(), ..state.resolve(&id).0 }).collect()
+    names.into_iter().map(|name| state.offer(name)).collect()
 }
 
 fn entry(model: &Model) -> Value {

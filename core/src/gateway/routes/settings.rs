@@ -1,12 +1,14 @@
 //! Shows and changes the model map.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use crate::gateway::job::{JobResult, TaskScope, read_body};
-use crate::gateway::refresh::{with_fresh_models, with_models};
+use crate::gateway::refresh::{stale, with_fresh_models, with_models};
 use crate::gateway::{Model, saving};
 use crate::http::Headers;
-use crate::settings::catalog::{self, THINKING_SUFFIX};
+use crate::settings::catalog;
 use crate::settings::model_map::{ModelMap, Row, RowError};
 
 const SHAPE: &str =
@@ -14,14 +16,14 @@ const SHAPE: &str =
 
 pub(super) fn show(cx: &mut TaskScope) -> JobResult {
     with_fresh_models(cx, |(), cx| {
-        let listed = cx.state.models();
+        let names = cx.state.names();
         let mapping = cx.state.mapping.lock();
         let body = json!({
             "modelMap": mapping.active().to_string(),
             "modelMapEnv": cx.state.settings.model_map.to_string(),
             "modelMapSaved": mapping.is_saved(),
             "unmappedModels": mapping.unmapped,
-            "modelMapTargets": chat_names(&listed).collect::<Vec<_>>(),
+            "modelMapTargets": names,
             "dataSaveMode": cx.state.settings.save_mode,
         });
         drop(mapping);
@@ -37,23 +39,19 @@ pub(super) fn set_model_map(headers: &Headers, cx: &mut TaskScope) -> JobResult 
             Err(fault) => return refuse(&format!("{fault}; {SHAPE}"), &[], cx),
         };
         // A model that was added a moment ago makes even a young list stale.
-        let listed = cx.state.models();
+        let listed = valid_targets(cx);
         let unlisted = map.targets().any(|target| catalog::find(&listed, target).is_none());
-        let stale = cx.state.catalog.lock().is_worth_waiting(cx.now);
-        with_models(unlisted || stale, cx, |(), cx| match map.errors(&cx.state.models()).as_slice() {
+        let places = if unlisted && !cx.state.settings.has_routes() { vec![0] } else { stale(cx) };
+        with_models(places, cx, |(), cx| match map.errors(&valid_targets(cx)).as_slice() {
             [] => save(Some(map)),
             errors => refuse("the model map has errors, so nothing was changed", errors, cx),
         })
     })
 }
 
-/// Every name that a turn can ask the upstream for.
-pub(super) fn chat_names(listed: &[Model]) -> impl Iterator<Item = String> {
-    listed.iter().filter(|model| model.chat).flat_map(|model| {
-        let variant = format!("{}{THINKING_SUFFIX}", model.id);
-        let offered = model.thinking && listed.iter().all(|other| other.id != variant);
-        [Some(model.id.clone()), offered.then_some(variant)].into_iter().flatten()
-    })
+/// Empty where any name may be one: a route's pattern takes names that no list has.
+fn valid_targets(cx: &TaskScope) -> Arc<[Model]> {
+    if cx.state.settings.has_routes() { Arc::default() } else { cx.state.models(0) }
 }
 
 fn save(map: Option<ModelMap>) -> JobResult {

@@ -14,10 +14,11 @@ use crate::gateway::access::Caller;
 use crate::gateway::capacity::Share;
 use crate::gateway::job::{Input, Job, JobResult, JobStep, TaskScope, read_body};
 use crate::gateway::ledger::{LedgerLine, RunKey};
-use crate::gateway::refresh::with_models;
+use crate::gateway::refresh::{stale, with_models};
 use crate::gateway::shared_ledger::Mirror;
 use crate::gateway::state::Shared;
 use crate::http::Headers;
+use crate::settings::Target;
 use crate::settings::model_map::{MAX_NAME_CHARS, Match};
 use crate::{Api, Error, Time};
 use toolgate_parser::internal::json::walk;
@@ -26,12 +27,18 @@ use toolgate_parser::internal::json::walk;
 /// the turn there.
 const MIRROR_WAIT: Duration = Duration::from_millis(100);
 
-pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskScope) -> JobResult {
+/// A place among the turns at once.
+pub(super) fn take_slot(cx: &TaskScope) -> Result<Share, Error> {
     let mut slot = cx.state.capacity.turns.share();
     let limit = cx.state.settings.max_turns;
     if slot.set(1) > Some(limit) {
         return Err(limits::busy(format!("MAX_CONCURRENT_TURNS ({limit}) turns are already under way")));
     }
+    Ok(slot)
+}
+
+pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskScope) -> JobResult {
+    let slot = take_slot(cx)?;
     read_body(&headers.clone(), cx, move |body, cx| {
         let settings = cx.state.settings.clone();
         // The body still counts while the turn waits for the model list.
@@ -44,20 +51,31 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskSco
         restore_seals(&mut conversation.messages, find);
         let note =
             add_notes(&mut conversation.messages, |id| cx.state.notebook.lock().get(&caller.owner, id));
-        let refresh = needs_new_list(&conversation.model, cx);
-        held.set(if refresh { conversation.footprint() } else { 0 });
+        let refresh = Vec::from_iter(needed_list(&conversation.model, cx));
+        held.set(if refresh.is_empty() { 0 } else { conversation.footprint() });
         with_models(refresh, cx, move |(), cx| {
             drop(held);
             let (state, now) = (cx.state.clone(), cx.now);
-            let model = super::models::choose(&request.conversation.model, cx).id;
-            let label = excerpt(&model, MAX_NAME_CHARS, &settings);
+            let targets = super::models::choose(&request.conversation.model, cx)?;
+            let overridden =
+                super::models::override_note(&request.conversation.model, &targets.first, &state);
             let key = RunKey { id: request.run.clone(), owner: caller.owner };
-            let mut turn = Turn::new(request, model, state.upstream(), settings, now)?;
+            let mut turn = Turn::new(request, targets, settings.clone(), now)?;
+            let label = excerpt(turn.target().1, MAX_NAME_CHARS, &settings);
             note.inspect(|note| turn.report.note(note));
+            overridden.inspect(|line| turn.report.remark(line));
             state.ledger.lock().begin_turn(&key, &label, now);
             let shared = state.settings.save_mode == SaveMode::Redis;
             let mirror = shared.then(|| Mirror::begin(key.clone(), &state.ids.lock().mint(""), &label, now));
-            let running = Running { api, turn: Some((turn, slot)), key, mirror, state, ended_at: now };
+            let running = Running {
+                api,
+                turn: Some((turn, slot)),
+                key,
+                key_name: caller.name,
+                mirror,
+                state,
+                ended_at: now,
+            };
             Ok(JobStep::Next(Box::new(running)))
         })
     })
@@ -74,16 +92,17 @@ pub(super) fn count_tokens(headers: Headers, cx: &mut TaskScope) -> JobResult {
     })
 }
 
-/// A name that the old list settles is not kept waiting; the list is renewed behind it.
-fn needs_new_list(requested: &str, cx: &TaskScope) -> bool {
-    let stale = cx.state.catalog.lock().is_worth_waiting(cx.now);
-    stale && {
-        let (model, how) = cx.state.resolve(requested);
-        let catalog = cx.state.catalog.lock();
-        catalog.models.is_empty()
-            || !matches!(how, Match::Alias | Match::Listed)
-            || catalog.lacks_window(&model.id)
-    }
+/// The place of the upstream whose list the turn waits for. A name that the old list settles is not kept
+/// waiting, and neither is a turn for the lists of its later targets: those are renewed behind it.
+fn needed_list(requested: &str, cx: &TaskScope) -> Option<usize> {
+    let stale = stale(cx);
+    let targets = cx.state.targets(Some(requested).filter(|_| !stale.is_empty())?).ok()?;
+    let awake = targets.iter().find(|target| !target.server.health.is_resting(cx.now));
+    let Target { server, model, how } = awake.unwrap_or(&targets.first);
+    let is_settled = matches!(how, Match::Routed | Match::Alias | Match::Listed)
+        && !server.catalog.is_empty()
+        && !cx.state.catalog(server.place).lock().lacks_window(model);
+    Some(server.place).filter(|place| !is_settled && stale.contains(place))
 }
 
 struct Running {
@@ -91,6 +110,7 @@ struct Running {
     /// The turn and its place among the turns at once, until it is over.
     turn: Option<(Turn<Responder>, Share)>,
     key: RunKey,
+    key_name: Arc<str>,
     mirror: Option<Mirror>,
     state: Arc<Shared>,
     ended_at: Time,
@@ -121,9 +141,10 @@ impl Running {
                 );
             }
             if turn.report.tally.first_output.is_some() {
-                self.state.catalog.lock().note_loaded(turn.target().1);
+                let (upstream, model) = turn.target();
+                self.state.catalog(upstream.place).lock().note_loaded(model);
             }
-            self.state.metrics.lock().add_turn(self.api, outcome, &turn.report.tally, now);
+            self.state.metrics.lock().add_turn(self.api, outcome, &self.key_name, &turn.report.tally, now);
             self.state.ledger.lock().end_turn(&self.key, outcome, now);
             self.mirror.iter_mut().for_each(|mirror| mirror.end(outcome));
             (self.turn, self.ended_at) = (None, now);

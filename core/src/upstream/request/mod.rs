@@ -3,6 +3,7 @@
 mod anthropic;
 mod common;
 mod openai;
+mod overlay;
 mod qwen;
 mod schema;
 
@@ -13,6 +14,7 @@ pub(crate) use qwen::{chat_id, new_chat};
 use crate::conversation::{Conversation, prompt};
 use crate::http::Request;
 use crate::settings::ModelServer;
+use crate::write::{ToJson, object};
 use crate::{Dialect, Time};
 
 /// The request of one round. `conversation` has been prepared for `upstream`, and `chat_id` is the chat
@@ -31,5 +33,13 @@ pub(crate) fn round(
         _ => openai::request(&shown, upstream),
     };
     request.headers.push("accept", "text/event-stream");
-    request
+    Request { body: overlay::with_route_body(request.body, upstream), ..request }
+}
+
+/// A client's JSON object for an endpoint that toolgate does not read, with only the route's changes.
+pub(crate) fn relayed(path: &str, body: &str, model: &str, upstream: &ModelServer) -> Request {
+    let named = object! { "model": Some(model).filter(|name| !name.is_empty()) }.to_json();
+    let json = crate::write::written(|out| overlay::overlay(body, &named, out));
+    let request = common::post(upstream, path, None, json, body.len() + named.len());
+    Request { body: overlay::with_route_body(request.body, upstream), ..request }
 }

@@ -1,0 +1,100 @@
+//! Takes a turn to another of its route's targets, where the client cannot tell or is not harmed.
+
+use super::Turn;
+use crate::exchange::audience::Audience;
+use crate::exchange::itinerary::Why;
+use crate::exchange::ladder::{Attempts, Complaint, Decision, Rung};
+use crate::exchange::outbox::Outbox;
+use crate::exchange::plan::TurnPlan;
+use crate::{Error, ErrorKind, Event, Stop};
+
+/// What the audience has been given.
+#[derive(Debug, Default)]
+pub(super) struct Shown {
+    /// Another target would say it again.
+    pub(super) in_this_round: bool,
+    /// No other upstream could go on from it.
+    signed: bool,
+}
+
+impl Shown {
+    pub(super) fn note(&mut self, event: &Event<'_>) {
+        let (is_content, is_signed) = match event {
+            Event::Text(text) | Event::Reasoning(text) => {
+                (self.in_this_round || !text.trim().is_empty(), false)
+            }
+            Event::Signature(signature) => (false, !signature.is_empty()),
+            _ => (true, matches!(event, Event::Opaque { .. })),
+        };
+        self.in_this_round |= is_content;
+        self.signed |= is_signed;
+    }
+}
+
+impl<A: Audience> Turn<A> {
+    pub(super) fn can_escalate(&self) -> bool {
+        !self.shown.signed && self.report.tally.pauses == 0 && self.itinerary.can_escalate(&self.plan)
+    }
+
+    /// Follows the ladder's `decision` with a move, if the route has a target for it.
+    pub(super) fn move_on(&mut self, decision: Decision, out: &mut Outbox) -> Decision {
+        match decision {
+            Decision::Escalate(complaint, ending) => self.escalate(&complaint, ending, out),
+            Decision::GiveUp(ref error) => self.fall_back(error, out).unwrap_or(decision),
+            // A connection that is lost twice is no stale one from the pool.
+            Decision::Resend(ref error, delay) if !delay.is_zero() && self.itinerary.has_fallback() => {
+                self.fall_back(error, out).unwrap_or(decision)
+            }
+            decision => decision,
+        }
+    }
+
+    fn fall_back(&mut self, error: &Error, out: &mut Outbox) -> Option<Decision> {
+        self.report.upstream_failed(error, &self.plan, out);
+        let has_begun = self.shown.in_this_round || self.shown.signed || !self.call_ids.given.is_empty();
+        if self.report.tally.pauses > 0 || has_begun && !self.audience.is_unsent() {
+            return None;
+        }
+        let (plan, why) = self.itinerary.fall_back(error, &self.plan, out.now)?;
+        self.report.retry(why.as_str(), &format!("{}: {error}", self.plan.target()));
+        // A client that hears of an overflow makes room, and needs no other target then.
+        if error.kind == ErrorKind::ContextOverflow {
+            self.fallback.ending = Some(Err(error.clone()));
+        }
+        if has_begun {
+            self.audience = A::new(&plan, self.report.run(), self.ids.draw(), out.now);
+            (self.holdback, self.shown, self.fallback.first_answer) = Default::default();
+            self.call_ids.given.clear();
+            self.report.retract_calls();
+        }
+        let attempts = plan.settings.max_attempts;
+        self.go_to(plan, why, attempts, out);
+        Some(Decision::Move(None))
+    }
+
+    /// The other model gets one round. If that fails, the turn ends as it would have without.
+    fn escalate(&mut self, complaint: &Complaint, ending: Result<Stop, Error>, out: &mut Outbox) -> Decision {
+        let Some(plan) = self.itinerary.escalate(&self.plan) else { return ending.into() };
+        self.report.retry(complaint.trigger.name(), &complaint.detail);
+        self.fallback.keep(&self.evidence, self.plan.is_for_agent);
+        self.fallback.ending = Some(ending);
+        self.go_to(plan, Why::Escalation, 1, out);
+        Decision::Move(Some(Rung::Escalate))
+    }
+
+    fn go_to(&mut self, plan: TurnPlan, why: Why, attempts: usize, out: &mut Outbox) {
+        // A recording holds one dialect and one model.
+        if let Some(recorder) = &mut self.recorder {
+            out.push(recorder.split_off().save(&self.plan, &mut self.ids, out.now));
+        }
+        (self.plan, self.attempts, self.learner) = (plan, Attempts::new(attempts), Default::default());
+        self.holdback.on_retry();
+        self.arrive(why);
+    }
+
+    pub(super) fn arrive(&mut self, why: Why) {
+        let target = self.plan.settings.redact(&self.plan.target());
+        self.audience.answered_by(why.field(&target));
+        self.report.arrive(&self.plan, why);
+    }
+}

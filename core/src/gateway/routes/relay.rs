@@ -1,0 +1,240 @@
+//! Endpoints that hold no tool call, and pass through by the same routes as turns.
+
+use std::mem;
+
+use toolgate_parser::internal::json::walk;
+use toolgate_parser::internal::named_enum;
+
+use crate::exchange::{
+    ANSWERED_BY, Fetch, TimeLimits, UpstreamInput, Visit, Wait, Why, is_success, take_next,
+};
+use crate::gateway::access::Caller;
+use crate::gateway::capacity::Share;
+use crate::gateway::job::{Input, Job, JobResult, JobStep, TaskScope, read_body, until};
+use crate::http::Headers;
+use crate::settings::model_map::Match;
+use crate::settings::{Level, Target, is_outage};
+use crate::upstream::request;
+use crate::{Api, Error, ErrorKind, Usage};
+
+/// The counts stand this near to a reply's start or end.
+const EDGE_BYTES: usize = 1024;
+const PASSED_FIELDS: [&str; 2] = ["content-type", "content-encoding"];
+
+named_enum! {
+    /// Named as its path is.
+    pub(super) enum Relayed {
+        /// Vectors.
+        Embeddings = "embeddings",
+        /// Text after a prefix, as for an editor.
+        Completions = "completions",
+        /// Scores of documents.
+        Rerank = "rerank",
+    }
+}
+
+pub(super) fn start(kind: Relayed, headers: &Headers, caller: Caller, cx: &mut TaskScope) -> JobResult {
+    let slot = super::turn::take_slot(cx)?;
+    read_body(headers, cx, move |body, cx| {
+        let body = json_object(body)?;
+        let mut untried = targets(kind, &walk::text(&body, "model").unwrap_or_default(), cx)?;
+        let first = untried.first().map(ToString::to_string);
+        let target = take_next(&mut untried, cx.now).ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, format!("/v1/{kind} needs an upstream of the openai dialect"))
+        })?;
+        let why = if Some(target.to_string()) == first { Why::FirstChoice } else { Why::Resting };
+        let leg = Leg::start(kind, &body, target, why, cx);
+        Ok(JobStep::Next(Box::new(Relay { kind, body, caller, untried, leg, past: Vec::new(), _slot: slot })))
+    })
+}
+
+fn json_object(body: Vec<u8>) -> Result<String, Error> {
+    let text = String::from_utf8(body).map_err(|_| Error::invalid_request("the body is not UTF-8"))?;
+    let text = text.trim_start_matches('\u{feff}').trim();
+    match serde_json::from_str::<serde::de::IgnoredAny>(text) {
+        Ok(_) if text.starts_with('{') => Ok(text.into()),
+        Ok(_) => Err(Error::invalid_request("the body is not a JSON object")),
+        Err(error) => Err(Error::invalid_request(format!("the body is not JSON: {error}"))),
+    }
+}
+
+fn targets(kind: Relayed, requested: &str, cx: &TaskScope) -> Result<Vec<Target>, Error> {
+    let mut map = cx.state.mapping.lock().active().as_ref().clone();
+    // What stands in for an unknown name is a chat model.
+    let is_for_chat_model = kind == Relayed::Completions;
+    if !is_for_chat_model {
+        map.fallback.clear();
+    }
+    let mut targets = cx.state.settings.targets(requested, &map, |at| cx.state.models(at))?;
+    if !is_for_chat_model && targets.first.how == Match::FirstModel {
+        targets.first.model = requested.into();
+    }
+    // Two models' vectors do not compare.
+    let is_alike = |it: &Target| kind != Relayed::Embeddings || it.has_model_of(&targets.first);
+    Ok(targets
+        .iter()
+        .filter(|it| it.server.profile.api == Some(Api::Chat) && is_alike(it))
+        .cloned()
+        .collect())
+}
+
+struct Relay {
+    kind: Relayed,
+    body: String,
+    caller: Caller,
+    untried: Vec<Target>,
+    leg: Leg,
+    past: Vec<Visit>,
+    _slot: Share,
+}
+
+/// The request to one target.
+struct Leg {
+    target: Target,
+    visit: Visit,
+    limits: TimeLimits,
+    /// Reads a refusal.
+    fetch: Fetch,
+    /// A good answer's head. It goes out with the first of the body, and until then another target may answer.
+    head: Option<(u16, Headers)>,
+    /// The answer's start and end.
+    edges: Vec<u8>,
+    may_resend: bool,
+}
+
+impl Leg {
+    fn start(kind: Relayed, body: &str, target: Target, why: Why, cx: &mut TaskScope) -> Self {
+        cx.out.send(request::relayed(&format!("/{kind}"), body, &target.model, &target.server));
+        Self {
+            visit: Visit::new(&target.server, why),
+            limits: TimeLimits::new(&target.server, &cx.state.settings, cx.now),
+            fetch: Fetch::default(),
+            head: None,
+            edges: Vec::new(),
+            may_resend: true,
+            target,
+        }
+    }
+
+    /// True once the answer has ended.
+    fn advance(&mut self, input: Option<UpstreamInput<'_>>, cx: &mut TaskScope) -> Result<bool, Error> {
+        let Some(input) = input else {
+            let is_late = cx.now >= self.limits.deadline(self.fetch.is_refused(), &cx.out);
+            let error = || self.fetch.refusal().unwrap_or_else(|| self.limits.error(cx.now));
+            return if is_late { Err(error()) } else { Ok(false) };
+        };
+        self.limits.heard_at = cx.now;
+        match input {
+            UpstreamInput::Head(status, fields) if is_success(status) => {
+                let passed = fields.iter().filter(|(name, _)| PASSED_FIELDS.contains(name));
+                self.head = Some((status, passed.chain([(ANSWERED_BY, &*self.field(cx))]).collect()));
+            }
+            UpstreamInput::Bytes(bytes) if !self.fetch.is_refused() => self.pass_on(bytes, cx),
+            UpstreamInput::End if !self.fetch.is_refused() => {
+                self.pass_on(b"", cx);
+                return Ok(true);
+            }
+            input => drop(self.fetch.handle(input, &self.target.server, &cx.state.settings)?),
+        }
+        Ok(false)
+    }
+
+    fn pass_on(&mut self, bytes: &[u8], cx: &mut TaskScope) {
+        if let Some((status, fields)) = self.head.take() {
+            cx.out.respond(status, fields);
+        }
+        self.edges.extend_from_slice(bytes);
+        if self.edges.len() > 2 * EDGE_BYTES {
+            self.edges.drain(EDGE_BYTES..self.edges.len() - EDGE_BYTES);
+        }
+        cx.out.write(bytes.to_vec());
+    }
+
+    fn field(&self, cx: &TaskScope) -> String {
+        self.visit.why.field(&cx.state.settings.redact(&self.target.to_string()))
+    }
+
+    fn usage(&self) -> Usage {
+        let edges = String::from_utf8_lossy(&self.edges);
+        let counts = edges.rsplit_once(r#""usage":"#).map_or("", |(_, rest)| rest.trim_start());
+        let count = |key| walk::get(counts, key)?.parse().ok();
+        let mut usage = Usage::default();
+        usage.input_tokens = count("prompt_tokens").or_else(|| count("total_tokens")).unwrap_or(0);
+        usage.output_tokens = count("completion_tokens").unwrap_or(0);
+        usage
+    }
+}
+
+impl Relay {
+    /// Says whether the request has gone out again.
+    fn ask_again(&mut self, error: &Error, cx: &mut TaskScope) -> bool {
+        let is_open = !cx.out.has_begun();
+        // The first loss is most often a pooled connection that the server had already closed.
+        if is_open && error.kind == ErrorKind::Disconnected && self.leg.may_resend {
+            let again = Leg::start(self.kind, &self.body, self.leg.target.clone(), self.leg.visit.why, cx);
+            self.leg = Leg { may_resend: false, ..again };
+            return true;
+        }
+        self.leg.visit.failed(error, &self.leg.target.server, &mut cx.out);
+        let next = (is_open && is_outage(error)).then(|| take_next(&mut self.untried, cx.now)).flatten();
+        let Some(next) = next else { return false };
+        let next = Leg::start(self.kind, &self.body, next, Why::Fallback, cx);
+        self.past.push(mem::replace(&mut self.leg, next).visit);
+        true
+    }
+
+    fn close(&mut self, failure: Option<Error>, cx: &mut TaskScope) -> JobResult {
+        cx.out.close_upstream();
+        let (Self { kind, leg, past, caller, .. }, usage) = (&*self, self.leg.usage());
+        let visits = [past.as_slice(), &[Visit { usage, ..leg.visit.clone() }]].concat();
+        cx.state.metrics.lock().add_relayed(kind.as_str(), failure.is_none(), &caller.name, &visits);
+        let Visit { upstream, why, .. } = &leg.visit;
+        let line = format!("{kind} model={:.200} upstream={upstream} reason={why}", leg.target.model);
+        let Some(mut error) = failure else {
+            cx.out.log(Level::Info, &format!("{line} tokens={}+{}", usage.input_tokens, usage.output_tokens));
+            cx.out.end_response();
+            return Ok(JobStep::Done);
+        };
+        cx.out.log(Level::Warn, &format!("{line} error={}: {error}", error.kind));
+        error.rewrite(|text| cx.state.settings.redact(text));
+        match cx.out.has_begun() {
+            // A body that ended cleanly would pass for a whole one.
+            true => cx.out.disconnect("the upstream's answer broke off"),
+            false => {
+                let field = leg.field(cx);
+                cx.out.refuse(Api::Chat, &error, &[(ANSWERED_BY, &field)]);
+            }
+        }
+        Ok(JobStep::Done)
+    }
+}
+
+impl Job for Relay {
+    fn advance(&mut self, input: Input<'_>, cx: &mut TaskScope) -> JobResult {
+        if let Some(why) = cx.out.lost() {
+            return self.close(Some(Error::new(ErrorKind::Disconnected, why)), cx);
+        }
+        match self.leg.advance(input.upstream(), cx) {
+            Ok(false) => Ok(JobStep::Stay),
+            Ok(true) => {
+                self.leg.visit.answered(&self.leg.target.server, &mut cx.out);
+                self.close(None, cx)
+            }
+            Err(error) if self.ask_again(&error, cx) => Ok(JobStep::Stay),
+            Err(error) => self.close(Some(error), cx),
+        }
+    }
+
+    fn wait(&self, cx: &TaskScope) -> Wait {
+        until(self.leg.limits.deadline(self.leg.fetch.is_refused(), &cx.out))
+    }
+
+    fn abort(&mut self, error: Error, cx: &mut TaskScope) -> JobResult {
+        self.close(Some(error), cx)
+    }
+
+    /// The host holds a copy while it sends the request.
+    fn held_bytes(&self) -> usize {
+        2 * self.body.len() + self.leg.fetch.held_bytes()
+    }
+}
