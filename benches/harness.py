@@ -50,7 +50,7 @@ def content_length(head: bytes) -> int | None:
 
 
 @asynccontextmanager
-async def model_server(script: Script) -> AsyncIterator[str]:
+async def model_server(script: Script, port: int = 0) -> AsyncIterator[str]:
     """Streams every round from `script`, as fast as the gateway reads. Gives the base URL."""
 
     # The event loop holds tasks weakly, and a round that stalls has no other owner.
@@ -77,7 +77,7 @@ async def model_server(script: Script) -> AsyncIterator[str]:
                 await asyncio.sleep(0)
         writer.write(b"0\r\n\r\n")
 
-    async with await asyncio.start_server(accept, "127.0.0.1", 0, backlog=4096) as server:
+    async with await asyncio.start_server(accept, "127.0.0.1", port, backlog=4096) as server:
         yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
         for task in connections:
             task.cancel()
@@ -121,10 +121,13 @@ class Client:
             chunks.append(chunk)
         return b"".join(chunks)
 
+    async def body(self, head: bytes) -> bytes:
+        length = content_length(head)
+        return await (self.rest() if length is None else self.reader.readexactly(length))
+
     async def reply(self) -> tuple[int, bytes]:
         head = await self.head()
-        length = content_length(head)
-        return int(head.split()[1]), await (self.rest() if length is None else self.reader.readexactly(length))
+        return int(head.split()[1]), await self.body(head)
 
     def close(self) -> None:
         self.writer.transport.abort()

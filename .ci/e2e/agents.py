@@ -161,6 +161,28 @@ class Claude(OnEveryDialect):
             self.launch(upstream, "openai")
         self.assertIn("So far, three echoes.", json.dumps(upstream.requests[-1]))
 
+    def test_a_session_survives_the_death_of_its_first_upstream(self) -> None:
+        """The first dies inside its second call, and the other speaks another dialect."""
+        steps = [self.shell(f"echo {word} >> ran.txt") for word in ("one", "two", "three")]
+
+        def dying(request: Json) -> Iterator[bytes]:
+            if len(first.requests) == 1:
+                yield from answer("openai", "Starting.", reasoning="One by one.", calls=steps[:1])
+                return
+            yield delta({"content": written_call(*steps[1])[:40]})
+            first.shutdown()
+            first.socket.close()
+            raise ConnectionError
+
+        rest = [*(answer("anthropic", calls=[step]) for step in steps[1:]), answer("anthropic", LAST_WORDS)]
+        with Upstream(dying) as first, Upstream(lambda _: rest.pop(0)) as second:
+            (config := self.temp / "toolgate.toml").write_text(f"""version = 1
+                upstreams.second = {{ url = "{second.url("anthropic")}", dialect = "anthropic" }}
+                routes = [{{ match = "*", use = ["default/{MODEL}", "second/{MODEL}"] }}]""")
+            report = self.launch(first, "openai", "--config", str(config))
+        self.assertEqual((self.project / "ran.txt").read_text().split(), ["one", "two", "three"], report)
+        self.assertEqual((report.count("reason=fallback"), report.count("error=")), (1, 0), report)
+
 
 class Codex(OnEveryDialect):
     command = "codex"

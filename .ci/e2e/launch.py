@@ -3,11 +3,32 @@
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import unittest
+from collections.abc import Iterator
 from pathlib import Path
 
-from support import CONTEXT_WINDOW, MODEL, Upstream, answer, binary, free_port, is_healthy, wait_until
+from support import (
+    CONTEXT_WINDOW,
+    MODEL,
+    Json,
+    Upstream,
+    answer,
+    binary,
+    configured_gateway,
+    free_port,
+    is_healthy,
+    wait_until,
+)
+
+
+def reply(request: Json) -> Iterator[bytes]:
+    return (
+        answer("openai", "Hello.")
+        if request.get("max_tokens") == 9
+        else answer("openai", calls=[("Bash", {"command": "ls"})])
+    )
 
 
 class Commands(unittest.TestCase):
@@ -16,7 +37,7 @@ class Commands(unittest.TestCase):
         self.home, self.temp, self.programs = root / "home", root / "temp", root / "bin"
         for folder in (self.home, self.temp, self.programs):
             folder.mkdir()
-        upstream = self.enterContext(Upstream(lambda _: answer("openai", calls=[("Bash", {"command": "ls"})])))
+        upstream = self.enterContext(Upstream(reply))
         self.env = {
             "PATH": os.pathsep.join([str(self.programs), os.defpath]),
             "HOME": str(self.home),
@@ -97,6 +118,54 @@ class Commands(unittest.TestCase):
         self.assertEqual(done.returncode, 0, done.stdout)
         advice = done.stdout.splitlines()[-1].split()
         self.assertEqual(self.run_command(binary(), *advice[1:]).stdout, f"{MODEL}\n")
+
+    def configure(self, more: str = "") -> str:
+        """Takes the flags' upstream for a config file's, and gives the file's text."""
+        del self.env["UPSTREAM_API_KEY"]
+        config = f"""version = 1
+            upstreams.box = {{ url = "{self.env.pop("UPSTREAM_URL")}", key_env = "BOX_KEY" }}
+            upstreams.gone.url = "http://127.0.0.1:{free_port()}"
+            keys.me.key = "my-own-key"
+            routes = [{{ match = "claude-haiku*", use = "box/small" }}, {{ match = "*", use = ["box/main"{more}] }}]"""
+        (self.home / "toolgate.toml").write_text(config)
+        self.env |= {"BOX_KEY": "the-upstream-key", "TOOLGATE_CONFIG": str(self.home / "toolgate.toml")}
+        return config
+
+    def test_the_tiers_follow_the_routes_or_the_flags(self) -> None:
+        self.configure(', "gone"')
+        self.install("claude", "echo $ANTHROPIC_MODEL $ANTHROPIC_DEFAULT_HAIKU_MODEL $ANTHROPIC_AUTH_TOKEN $BOX_KEY")
+        self.assertEqual(self.run_command(binary(), "launch", "claude").stdout, "main claude-haiku my-own-key\n")
+        done = self.run_command(binary(), "launch", "claude", "--model", "a", "--background-model", "b")
+        self.assertEqual(done.stdout, "a b my-own-key\n")
+
+    def test_any_program_reaches_the_model_through_its_own_gateway_or_a_running_one(self) -> None:
+        sdks = """if True:
+            import os, anthropic, openai
+            asked = {"model": os.environ["OPENAI_MODEL"], "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 9}
+            for reply in anthropic.Anthropic().messages.with_raw_response.create(**asked), \\
+                    openai.OpenAI().chat.completions.with_raw_response.create(**asked):
+                print(reply.headers["x-toolgate-answered-by"])"""
+        config, expected = self.configure(), "box/main; reason=first_choice\n" * 2
+        done = self.run_command(binary(), "launch", "--", sys.executable, "-c", sdks)
+        self.assertEqual(done.stdout, expected, done.stderr)
+        with configured_gateway(config, {"BOX_KEY": "k"}) as running:
+            command = [binary(), "launch", "--gateway", running.url, "--", sys.executable, "-c", sdks]
+            self.assertIn("set TOOLGATE_API_KEY", self.run_command(*command).stderr)
+            self.env["TOOLGATE_API_KEY"] = "my-own-key"
+            self.assertEqual(self.run_command(*command).stdout, expected)
+        self.assertIn("no gateway answers", self.run_command(*command).stderr)
+
+    def test_the_doctor_checks_every_target(self) -> None:
+        self.configure(', "gone/spare"')
+        done = self.run_command(binary(), "doctor")
+        self.assertEqual((done.returncode, done.stdout.count("it works as it is")), (1, 2), done.stdout)
+        self.assertIn("no test call got through to gone/spare", done.stderr)
+
+    def test_a_saved_map_that_overrides_the_flag_is_told_of_on_the_terminal(self) -> None:
+        self.install("claude", "true")
+        (self.home / "settings.json").write_text('{"version": 1, "modelMap": "*=saved"}')
+        done = self.run_command(binary(), "launch", "claude", "--model-map", "*=typed", "--data-dir", str(self.home))
+        self.assertIn("*=typed is NOT in force", done.stderr)
 
 
 if __name__ == "__main__":

@@ -112,6 +112,15 @@ def gateway(upstream: str, *flags: str, env: Mapping[str, str] | None = None, pr
         yield running
 
 
+@contextmanager
+def configured_gateway(config: str, env: Mapping[str, str] | None = None, program: str = "") -> Iterator[Server]:
+    """Runs `toolgate serve` on a config file with this text."""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "toolgate.toml")).write_text(config)
+        with gateway("", "--config", str(path), env=env, program=program) as running:
+            yield running
+
+
 @dataclass
 class Refusal:
     """An answer that is not a stream."""
@@ -207,7 +216,7 @@ def split(text: str) -> list[str]:
 
 
 def written_call(name: str, arguments: Json) -> str:
-    """A call in the form that prompt mode teaches."""
+    """A call in the bracket form."""
     return f"[TOOL CALL]\n{json.dumps({'name': name, 'arguments': arguments})}\n[END TOOL CALL]\n"
 
 

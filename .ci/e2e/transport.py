@@ -12,7 +12,7 @@ import unittest
 from contextlib import suppress
 from pathlib import Path
 
-from support import MODEL, Upstream, answer, fetch, gateway
+from support import MODEL, Refusal, Upstream, answer, configured_gateway, fetch, gateway
 
 TURN = {"model": MODEL, "messages": [{"role": "user", "content": "Hello?"}]}
 # The proxy takes this name to the model server's port, which the URL does not give.
@@ -71,6 +71,14 @@ class Transport(unittest.TestCase):
 
     def test_a_trusted_certificate_is_accepted(self) -> None:
         self.assertIn("Secure.", ask(self.url, self.trust)[1])
+
+    def test_a_turn_falls_back_from_http_to_https(self) -> None:
+        with Upstream(lambda _: Refusal(503, {})) as local:
+            upstreams = f'upstreams = {{ box.url = "{local.url()}", cloud.url = "{self.url}" }}'
+            config = f'version = 1\n{upstreams}\nroutes = [{{ match = "*", use = ["box", "cloud"] }}]'
+            with configured_gateway(config, self.trust) as running:
+                self.assertIn(b"Secure.", fetch(f"{running.url}/v1/chat/completions", TURN)[1])
+        self.assertEqual(len(local.requests), 1)
 
     def test_an_untrusted_certificate_is_refused_by_name(self) -> None:
         status, body = ask(self.url, {"SSL_CERT_FILE": self.certificate("stranger")})

@@ -10,7 +10,7 @@ crates() {
 without_io=(
   toolgate-core block-buffer bytes cfg-if cpufeatures crypto-common digest form_urlencoded http httpdate
   hybrid-array itoa memchr percent-encoding proc-macro2 quote regex-lite serde serde_core serde_derive serde_json
-  sha2 smallvec subtle syn toolgate-parser typenum unicode-ident zmij
+  serde_spanned sha2 smallvec subtle syn toml toml_datetime toml_parser toolgate-parser typenum unicode-ident winnow zmij
 )
 core=$(crates toolgate-core)
 if grep -Fxv -f <(printf '%s\n' "${without_io[@]}") <<<"$core"; then

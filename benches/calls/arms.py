@@ -24,7 +24,9 @@ def toolgate(upstream: str) -> Iterator[str]:
 def forge(upstream: str, flags: tuple[str, ...]) -> Iterator[str]:
     port = free_port()
     command = [sys.executable, "-m", "forge.proxy", "--backend-url", upstream, "--port", str(port), *flags]
-    with server([*command, "--backend-timeout", str(PATIENCE_SECONDS), "--budget-tokens", "4096"], port, health="/forge/health") as running:
+    with server(
+        [*command, "--backend-timeout", str(PATIENCE_SECONDS), "--budget-tokens", "4096"], port, health="/forge/health"
+    ) as running:
         yield running.url
 
 
@@ -46,6 +48,10 @@ class Result:
     # What the client got for each of its requests.
     replies: list[Json]
     rounds: list[Round]
+
+    def answered_rounds(self) -> int:
+        """A refusal costs the model nothing, and a gateway meets each only once."""
+        return sum(it.status == 200 for it in self.rounds)
 
     def tokens(self, kind: str) -> int:
         return sum(it.completion()["usage"].get(kind, 0) for it in self.rounds if it.status == 200)

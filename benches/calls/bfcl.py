@@ -38,7 +38,9 @@ def lines(name: str) -> list[Json]:
 
 def play(category: str, entry: Json, truth: list[Json] | None, ask: Ask) -> Verdict:
     # OpenAI's API allows no dot in a name.
-    tools = [tool(it["name"].replace(".", "_"), it["description"], schema(it["parameters"])) for it in entry["function"]]
+    tools = [
+        tool(it["name"].replace(".", "_"), it["description"], schema(it["parameters"])) for it in entry["function"]
+    ]
     message = ask(entry["question"][0], tools)
     calls = message.get("tool_calls") or []
     if truth is None:

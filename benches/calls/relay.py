@@ -129,7 +129,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _pass_on(self, body: bytes | None) -> None:
         """What an arm asks in order to know its server, such as the list of models."""
         model = self.server.model
-        url = model.url + self.path.removeprefix("/v1") if self.path.startswith("/v1/") else urljoin(model.url, self.path)
+        url = (
+            model.url + self.path.removeprefix("/v1") if self.path.startswith("/v1/") else urljoin(model.url, self.path)
+        )
         self._send(*send(url, body, model.key))
 
     def _send(self, status: int, text: str, kind: str = "application/json") -> None:

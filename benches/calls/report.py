@@ -46,7 +46,7 @@ SHARED: dict[str, Column] = {
     "form mended": mended,
     "won": lambda pairs: sum(is_right(own) and not is_right(base) for base, own in pairs),
     "lost": lambda pairs: sum(is_right(base) and not is_right(own) for base, own in pairs),
-    "rounds": lambda pairs: f"{fmean(len(own.rounds) for _, own in pairs):.2f}",
+    "rounds": lambda pairs: f"{fmean(own.answered_rounds() for _, own in pairs):.2f}",
     "tokens in + out": tokens,
 }
 BFCL = {"right": right(), **{group: right(group) for group in (*bfcl.CALLING, bfcl.NO_TOOL_FITS)}, **SHARED}

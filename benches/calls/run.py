@@ -67,7 +67,9 @@ def play(cases: list[Case], names: list[str], model: Model, fields: Json, jobs: 
 
 
 def transcript(result: arms.Result) -> str:
-    rounds = [{"request": it.request, "reply": it.completion() if it.status == 200 else it.reply} for it in result.rounds]
+    rounds = [
+        {"request": it.request, "reply": it.completion() if it.status == 200 else it.reply} for it in result.rounds
+    ]
     entry = {"case": result.case.id, "arm": result.arm, **vars(result.verdict), "replies": result.replies}
     return json.dumps(entry | {"rounds": rounds}) + "\n"
 

@@ -25,7 +25,9 @@ class Task:
 
 
 TASKS = [
-    Task("copy_text", "Read a.txt, then write the same text to b.txt.", {"a.txt": "blue heron"}, {"b.txt": "blue heron"}),
+    Task(
+        "copy_text", "Read a.txt, then write the same text to b.txt.", {"a.txt": "blue heron"}, {"b.txt": "blue heron"}
+    ),
     Task(
         "port",
         "Read server.ini, then write only its port number to port.txt.",

@@ -22,7 +22,7 @@ named_enum! {
     pub enum ToolMode {
         /// In the request's `tools` field.
         Native = "native",
-        /// In a prompt that teaches the `[TOOL CALL]` form.
+        /// In a prompt that teaches a form to write calls in.
         Prompt = "prompt",
     }
 }

@@ -25,6 +25,7 @@ mod roles;
 pub(crate) mod seal;
 mod sequel;
 mod span;
+mod teaching;
 #[cfg(test)]
 mod tests;
 mod toolbox;

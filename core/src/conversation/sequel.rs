@@ -44,7 +44,9 @@ impl Sequel {
             self.messages.push(Message::new(Role::Assistant, signed.into_iter().chain(said).collect()));
         }
         answer.extend(text(hint));
-        self.messages.push(Message::new(Role::User, answer));
+        if !answer.is_empty() {
+            self.messages.push(Message::new(Role::User, answer));
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -2,13 +2,15 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use super::ladder::{Complaint, Sign};
+use super::ladder::{Complaint, Rung, Sign};
 use super::plan::TurnPlan;
 use super::repetition::WatchedText;
 use crate::{Call, Channel, End, Error, Format, Rejection, RetryReason, Stop, Verdict};
 use toolgate_parser::internal::Attempt;
 use toolgate_parser::internal::json::walk;
 
+/// Fewer are a template's own marks, or an empty list of calls.
+const LEAST_CALL_TOKENS: u64 = 16;
 const MAX_LEAD_IN_CHARS: usize = 240;
 /// Latin, full-width, small, vertical, modifier, ratio, Ethiopic (two), Khmer, Armenian, Mongolian and Syriac.
 const COLONS: [char; 12] = [':', '：', '﹕', '︓', '꞉', '∶', '፥', '፦', '៖', '՝', '᠄', '܃'];
@@ -78,12 +80,17 @@ impl Evidence {
         })
     }
 
-    /// The declared tool that the round's one failed call was plainly meant for.
-    pub(super) fn meant_tool(&self) -> Option<&str> {
-        match &self.refused[..] {
-            [(Verdict::SchemaMismatch | Verdict::InvalidArguments, attempt)] => attempt.tool.as_deref(),
-            _ => None,
-        }
+    /// The declared tool that the round's one failed call was plainly meant for. A model that is asked again
+    /// may try several calls to the tool that it meant `before`.
+    pub(super) fn meant_tool(&self, before: Option<&str>) -> Option<&str> {
+        let mut tools = self.refused.iter().map(|(verdict, attempt)| {
+            attempt
+                .tool
+                .as_deref()
+                .filter(|_| matches!(verdict, Verdict::SchemaMismatch | Verdict::InvalidArguments))
+        });
+        let first = tools.next()??;
+        tools.all(|tool| tool == Some(first) && tool == before).then_some(first)
     }
 
     /// The first sign that holds, in a round that has delivered no call.
@@ -93,7 +100,7 @@ impl Evidence {
             let hint = "The server could not parse your tool call, so nothing ran. Make the call again, well formed.";
             return sign(Sign::ServerParser, message, hint);
         }
-        let End { stop, fault, .. } = round.as_ref().ok()?;
+        let End { stop, fault, usage, .. } = round.as_ref().ok()?;
         if let Some((call, Some(problem))) = self.withheld.first() {
             return sign(Sign::Misfit, &format!("{}: {problem}", call.name), "");
         }
@@ -106,6 +113,19 @@ impl Evidence {
             let hint = "The token limit cut your call off, so it did not run. Write less at once: \
                         split the work into several smaller calls, and make only the first now.";
             return sign(Sign::CutCall, "the token limit cut a call", hint);
+        }
+        let is_empty = fault.as_ref().is_some_and(|fault| fault.reason == RetryReason::Empty);
+        let unseen =
+            if usage.estimated { 0 } else { usage.output_tokens.saturating_sub(usage.reasoning_tokens) };
+        if *stop == Stop::EndTurn
+            && is_empty
+            && unseen >= LEAST_CALL_TOKENS
+            && self.prose.len() + self.reasoning.len() == 0
+            && plan.upstream.profile.leaks_calls
+            && plan.can_take(Rung::ByPrompt, None)
+        {
+            // The model has done nothing wrong that is known, so it is told nothing.
+            return sign(Sign::Swallowed, &format!("the server sent none of {unseen} tokens"), "");
         }
         let is_silence = |reason| reason == RetryReason::Empty && plan.upstream.profile.means_silence;
         if *stop != Stop::EndTurn || fault.as_ref().is_some_and(|fault| !is_silence(fault.reason)) {

@@ -26,7 +26,7 @@ pub(super) struct Fallback {
     pub(super) calls: Vec<Call>,
     /// How the answer ended that a mere sign has called into doubt.
     pub(super) first_answer: Option<Stop>,
-    /// How the turn would have ended, had it not gone to another target. It stands if that one fails.
+    /// How the turn would have ended, had it not gone on to another target or form. It stands if that fails.
     pub(super) ending: Option<Result<Stop, Error>>,
     /// For an agent, what tells of a call that cannot go out.
     pub(super) words: Option<String>,

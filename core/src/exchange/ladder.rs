@@ -31,6 +31,7 @@ const LADDER: &[(Trigger, Allowance, Remedy)] = &[
     (Trigger::Sign(Sign::Misfit), Allowance::Attempts, Remedy::Hint),
     (Trigger::Sign(Sign::Loop), Allowance::Attempts, Remedy::Hint),
     (Trigger::Sign(Sign::ServerParser), Allowance::One, Remedy::Doubt(ByPrompt)),
+    (Trigger::Sign(Sign::Swallowed), Allowance::One, Remedy::Doubt(ByPrompt)),
     (Trigger::Sign(Sign::CutCall), Allowance::One, Remedy::Doubt(Correct)),
     (Trigger::Sign(Sign::FailedBlock), Allowance::OneShared, Remedy::Doubt(Correct)),
     (Trigger::Sign(Sign::LostCall), Allowance::OneShared, Remedy::Doubt(Correct)),
@@ -65,6 +66,8 @@ named_enum! {
         Loop = "loop",
         /// The server's own call parser failed.
         ServerParser = "server_parser",
+        /// The server counts the tokens of a reply, and has sent none of it.
+        Swallowed = "swallowed",
         /// The token limit cut a call.
         CutCall = "cut_call",
         /// A block that failed after prose ends the round.

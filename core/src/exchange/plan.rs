@@ -109,18 +109,27 @@ impl TurnPlan {
                     && tool.is_some_and(|tool| tool.schema.is_some())
             }
             Rung::ByPrompt => {
-                conversation.offers_native_tools(upstream) && upstream.text_calls != Some(false)
+                let is_read_by_server = !upstream.teaches_by_prompt() || !profile.has(Quirk::BracketCalls);
+                conversation.toolbox.may_be_called()
+                    && is_read_by_server
+                    && upstream.text_calls != Some(false)
             }
             _ => true,
         }
     }
 
-    /// Gives the coming round the form that `rung` calls for.
-    pub(super) fn take(&mut self, rung: Rung, meant: Option<String>) {
+    /// Gives the coming round the form that `rung` calls for. A parser that has failed aloud may read tags
+    /// even where it is given no tools.
+    pub(super) fn take(&mut self, rung: Rung, meant: Option<String>, has_parser_failed: bool) {
         self.earlier.sequel.constraint = meant.filter(|_| rung == Rung::Constrain);
         self.is_recast |= rung != Rung::Correct;
+        let form = if has_parser_failed || self.upstream.teaches_by_prompt() {
+            Quirk::BracketCalls.into()
+        } else {
+            Quirks::default()
+        };
         if rung == Rung::ByPrompt
-            && let Ok(plan) = self.with_quirks(self.quirks() | Quirk::NoTools)
+            && let Ok(plan) = self.with_quirks(self.quirks() | Quirk::NoTools | form)
         {
             *self = plan;
             // The client has not asked for it, and prose may have gone out already.

@@ -81,6 +81,8 @@ pub(crate) struct Turn<A> {
     extras: RoundExtras,
     evidence: Evidence,
     fallback: Fallback,
+    /// The tool that the last round's failed call was for.
+    meant: Option<String>,
     /// What the client is told. The report has what all rounds cost.
     client_usage: Usage,
     /// This round goes on from a pause.
@@ -117,6 +119,7 @@ impl<A: Audience> Turn<A> {
             extras: RoundExtras::default(),
             evidence: Evidence::default(),
             fallback: Fallback::default(),
+            meant: None,
             client_usage: Usage::default(),
             is_resumed: false,
             call_ids: CallIds::new(plan.conversation.api, ids.draw()),

@@ -67,7 +67,7 @@ const QWEN: Profile = Profile {
     opens_chat: true,
     takes_any_model: true,
     max_stops: 0,
-    quirks: Quirks::of(&[NoTools, NoImages, NoJsonSchema, NoJsonObject]),
+    quirks: Quirks::of(&[NoTools, BracketCalls, NoImages, NoJsonSchema, NoJsonObject]),
     ..OPENAI
 };
 

@@ -28,6 +28,8 @@ named_enum! {
         NoSignatures = "no_signatures",
         /// Tools are taught by prompt.
         NoTools = "no_tools",
+        /// The prompt teaches `[TOOL CALL]`, which no server takes for its own markup.
+        BracketCalls = "bracket_calls",
         /// A demand for a call is made in words.
         NoToolChoice = "no_tool_choice",
         /// `parallel_tool_calls` is left out. The gate still keeps to it.

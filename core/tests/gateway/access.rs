@@ -29,7 +29,9 @@ fn each_route_takes_the_keys_it_should() {
         ("POST /chat/completions", [401, 400, 400]),
         ("POST /v1/v1/responses/", [401, 400, 400]),
         ("GET /v1/messages", [405, 405, 405]),
-        ("POST /v1/embeddings", [404, 404, 404]),
+        ("POST /v1/embeddings", [401, 400, 400]),
+        ("GET /api/usage", [401, 200, 200]),
+        ("POST /v1/moderations", [404, 404, 404]),
     ];
     for (line, expected) in table {
         assert_eq!(

@@ -127,13 +127,54 @@ fn a_servers_parser_is_left_out_once_it_has_failed() {
     let rounds = json!([failure(500, json!(cut)), [{ "text": bash("ls") }]]);
     assert_eq!(ask(&mut host, Api::Chat, &[], rounds).commands(), ["ls"]);
     assert!(host.upstream.body(1)["tools"].is_null());
-    assert!(messages(&host, 1)[0]["content"].as_str().unwrap().contains("# Calling tools"));
+    assert!(messages(&host, 1)[0]["content"].as_str().unwrap().contains("[TOOL CALL]"));
 
     let answer = ask(&mut host, Api::Chat, &[], json!([failure(500, json!("XML syntax error on line 6"))]));
     assert_eq!((answer.status, host.upstream.requests.len()), (500, 2));
     assert!(host.upstream.body(0)["tools"].is_array(), "the mode outlived its turn");
     ask(&mut host, Api::Chat, &[], json!([failure(500, json!("out of memory"))]));
     assert_eq!(host.upstream.requests.len(), 1);
+}
+
+/// As Ollama answers when its parser matches a call to no tool.
+fn swallowed(tokens: u64) -> Value {
+    json!([{ "text": "" }, { "data": { "choices": [], "usage": { "prompt_tokens": 9000, "completion_tokens": tokens } } }])
+}
+
+#[test]
+fn a_swallowed_reply_is_asked_for_again_past_the_servers_parser_and_with_no_hint() {
+    let mut host = Host::new(&[]);
+    let answer = ask(&mut host, Api::Chat, &[], json!([swallowed(73), [{ "text": bash("ls") }]]));
+    assert_eq!(answer.commands(), ["ls"]);
+    let [system, rest @ ..] = &messages(&host, 1)[..] else { panic!() };
+    assert!(
+        host.upstream.body(1)["tools"].is_null()
+            && system["content"].as_str().unwrap().contains("<tool_call>")
+    );
+    assert_eq!(rest, messages(&host, 0));
+
+    // What was swallowed turns out to be an invented tool. The model may decline, and the client gets no error.
+    let answer = ask(
+        &mut host,
+        Api::Chat,
+        &[],
+        json!([swallowed(45), [{ "text": written("find_film", &json!({})) }]]),
+    );
+    assert_eq!((answer.status, answer.stop, answer.calls.len()), (200, "end", 0));
+    assert!(host.upstream.body(2).to_string().contains("If none of them fits, answer in words."));
+
+    ask(&mut host, Api::Chat, &[], json!([swallowed(1), good()]));
+    assert!(host.upstream.body(1)["tools"].is_array());
+}
+
+#[test]
+fn a_retry_that_scatters_calls_to_the_meant_tool_is_constrained_and_two_meant_calls_are_not() {
+    let scattered = json!([native(0, "Read", "{}"), native(1, "Read", r#"{"name": "b"}"#)]);
+    for (first, is_constrained) in [(wrong_key(), true), (scattered.clone(), false)] {
+        let mut host = Host::new(&[]);
+        ask(&mut host, Api::Chat, &[], json!([first, scattered, good()]));
+        assert_eq!(host.upstream.body(2)["response_format"].is_object(), is_constrained);
+    }
 }
 
 #[test]

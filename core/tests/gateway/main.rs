@@ -2,6 +2,8 @@
 
 mod access;
 mod cases;
+mod config;
+mod escalation;
 mod exchange;
 mod extras;
 mod ladder;
@@ -14,7 +16,9 @@ mod model_map;
 mod properties;
 mod quirks;
 mod recordings;
+mod relay;
 mod replicas;
+mod routing;
 mod schemas;
 mod settings;
 mod support;

@@ -105,7 +105,7 @@ fn a_write_to_the_upstreams_fields_takes_effect() {
     let Some(Action::Send(request)) = exchange.poll_action() else { panic!("nothing was sent") };
     assert_eq!(request.url, "http://other.test/v1/messages");
     assert_eq!(request.headers.get("x-api-key"), Some("secret"));
-    assert!(String::from_utf8(request.body).unwrap().contains("[TOOL CALL]"));
+    assert!(String::from_utf8(request.body).unwrap().contains("<tool_call>"));
 }
 
 #[test]

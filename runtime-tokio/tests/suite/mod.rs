@@ -4,6 +4,8 @@
 
 mod clients;
 #[cfg(unix)]
+mod reload;
+#[cfg(unix)]
 mod shutdown;
 mod start;
 pub(crate) mod support;

@@ -1,14 +1,8 @@
 //! Signals.
 
 use std::net::TcpStream;
-use std::process::Command;
 
-use super::support::{CALL, GatewayProcess, start};
-
-fn signal(gateway: &GatewayProcess, name: &str) {
-    let command = format!("kill -{name} {}", gateway.process.id());
-    assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
-}
+use super::support::{CALL, start};
 
 #[test]
 fn sigterm_lets_a_turn_finish_and_takes_no_more() {
@@ -17,7 +11,7 @@ fn sigterm_lets_a_turn_finish_and_takes_no_more() {
     idle.message();
     let mut client = gateway.turn();
     let mut round = model.stream();
-    signal(&gateway, "TERM");
+    gateway.signal("TERM");
     gateway.logged("stopping");
     assert!(TcpStream::connect(&gateway.address).is_err());
     idle.expect_close();
@@ -35,7 +29,7 @@ fn a_turn_that_outlasts_the_shutdown_ends_with_an_error() {
     let mut round = model.stream();
     round.say("still going");
     client.head();
-    signal(&gateway, "INT");
+    gateway.signal("INT");
     assert!(client.rest().contains("event: error"));
     assert!(gateway.process.wait().unwrap().success());
 }
@@ -44,8 +38,8 @@ fn a_turn_that_outlasts_the_shutdown_ends_with_an_error() {
 fn a_second_signal_ends_the_process_at_once() {
     let (mut gateway, model) = start(&[]);
     let _turn = (gateway.turn(), model.stream());
-    signal(&gateway, "INT");
+    gateway.signal("INT");
     gateway.logged("stopping");
-    signal(&gateway, "INT");
+    gateway.signal("INT");
     assert_eq!(gateway.process.wait().unwrap().code(), Some(130));
 }

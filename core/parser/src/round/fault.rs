@@ -22,8 +22,7 @@ pub(super) struct Findings {
 impl Findings {
     /// The first reason that holds.
     pub(super) fn fault(&self, gate: &Gate, has_answer: bool) -> Option<Fault> {
-        let must_call = matches!(gate.options().tool_choice, ToolChoice::Required | ToolChoice::Named(_));
-        if must_call && gate.is_open() {
+        if must_call(gate) && gate.is_open() {
             let cause =
                 self.first_hard.as_ref().map(|rejection| format!(" {}", refusal_hint(rejection, gate)));
             let hint =
@@ -93,6 +92,10 @@ fn fault(reason: RetryReason, detail: &str, hint: String) -> Option<Fault> {
 pub(super) fn refusal_hint(rejection: &Rejection, gate: &Gate) -> String {
     let Rejection { verdict, name, detail, .. } = rejection;
     let advice = match verdict {
+        // Told only to use another, a model calls whichever there is.
+        Verdict::MissingToolName | Verdict::UnknownTool if !must_call(gate) => {
+            format!("Call only these tools: {}. If none of them fits, answer in words.", names(gate))
+        }
         Verdict::MissingToolName | Verdict::UnknownTool => format!("Call only these tools: {}.", names(gate)),
         Verdict::InvalidArguments if detail.contains("JSON") => {
             r#"Send it again with valid arguments. In a JSON string, write \" for a quote and \\ for a backslash."#.into()
@@ -102,6 +105,10 @@ pub(super) fn refusal_hint(rejection: &Rejection, gate: &Gate) -> String {
     };
     let call = if name.is_empty() { "Your tool call".into() } else { format!("Your call to {name:?}") };
     format!("{call} did not run ({verdict}): {detail}. {advice}")
+}
+
+fn must_call(gate: &Gate) -> bool {
+    matches!(gate.options().tool_choice, ToolChoice::Required | ToolChoice::Named(_))
 }
 
 fn names(gate: &Gate) -> String {

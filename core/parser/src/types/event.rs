@@ -121,7 +121,7 @@ impl Channel {
 named_enum! {
     /// The way a call was written as text.
     pub enum Format {
-        /// `[TOOL CALL]{…}[END TOOL CALL]`, the form that prompt mode teaches.
+        /// `[TOOL CALL]{…}[END TOOL CALL]`, which prompt mode teaches where a server would take tags for its own.
         Bracket = "bracket",
         /// `<tool_call>{…}</tool_call>`.
         Hermes = "hermes",

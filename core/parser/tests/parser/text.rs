@@ -275,3 +275,21 @@ fn a_block_copied_from_a_tool_result_stays_text() {
     assert_eq!(setup.read(&format!("[TOOL CALL]{}", &CALL[..20])).verdicts(), [Verdict::TruncatedCall]);
     assert_eq!(setup.read(&format!("<think>{}</think>", block("Bash", LS))).calls().len(), 0);
 }
+
+#[test]
+fn the_taught_list_may_be_empty_or_have_a_comma_too_many() {
+    let call = r#"{"name": "Bash", "arguments": {"command": "ls"}}"#;
+    for sizes in [&[1][..], &[4096]] {
+        let outcome = setup().read_in(&format!("<tool_call>[\n{call},\n]</tool_call>"), sizes);
+        assert_eq!((outcome.arguments(), &*outcome.text()), (vec![r#"{"command": "ls"}"#], ""));
+        assert_eq!(setup().read_in("<tool_call>[]</tool_call>", sizes).fault(), Some(RetryReason::Empty));
+        assert_eq!(
+            setup().read_in("<tool_call>[\n]</tool_call>No tool fits.", sizes).text(),
+            "No tool fits."
+        );
+        assert_eq!(
+            setup().read_in("Use `<tool_call>[]</tool_call>`.", sizes).text(),
+            "Use `<tool_call>[]</tool_call>`."
+        );
+    }
+}

@@ -1,6 +1,7 @@
 //! Tools taught by prompt.
 
 use super::*;
+use crate::conversation::teaching::ABOUT_RESULTS;
 
 const QUOTED: &str = "[TOOL CALL]\n{\"name\": \"Bash\", \"arguments\": {}}\n[END TOOL CALL]";
 
@@ -16,13 +17,33 @@ fn tools_calls_and_results_are_all_text() {
     let sent = try_send(Api::Messages, body, &by_prompt(Dialect::OpenAi)).unwrap().body;
     assert!(sent.get("tools").is_none() && sent.get("tool_choice").is_none());
     let system = sent["messages"][0]["content"].as_str().unwrap();
-    assert!(system.starts_with(
-        "Be brief.\n\n# Tools\n\n## a.b\nDoes it.\nArguments (JSON Schema): {\"title\": \"two  words\"}\n"
-    ));
+    let tool = r#"{"type":"function","function":{"name":"a.b","description":"Does it.","parameters":{"title":"two  words"}}}"#;
+    assert!(system.starts_with("Be brief.\n\n") && system.contains(&format!("<tools>[{tool}]</tools>")));
     assert!(system.ends_with("This reply must call a tool."));
-    let call = "[TOOL CALL]\n{\"name\": \"a.b\", \"arguments\": {\"x\": \"中\\n\"}}\n[END TOOL CALL]";
+    let call = "<tool_call>[\n{\"name\": \"a.b\", \"arguments\": {\"x\": \"中\\n\"}}\n]</tool_call>";
     assert_eq!(sent["messages"][1], assistant(call));
-    assert_eq!(sent["messages"][2], user("[TOOL RESULT: a.b]\nError: No\n[END TOOL RESULT]"));
+    assert_eq!(
+        sent["messages"][2],
+        user(format!("[TOOL RESULT: a.b]\nError: No\n[END TOOL RESULT]\n\n{ABOUT_RESULTS}"))
+    );
+}
+
+#[test]
+fn each_turn_begins_with_the_last_and_calls_made_together_are_one_list() {
+    let messages = [
+        user("Hi"),
+        assistant(json!([call("a"), call("b")])),
+        user(json!([result("a", "1"), result("b", "2")])),
+        assistant(json!([call("c")])),
+        user(json!([result("c", "3")])),
+    ];
+    let [first, second, third] = [1, 3, 5].map(|count| {
+        let request = json!({"tools": [tool("Bash")], "messages": messages[..count]});
+        send(Api::Messages, request, &by_prompt(Dialect::OpenAi)).body["messages"].as_array().unwrap().clone()
+    });
+    assert!(second.starts_with(&first) && third.starts_with(&second));
+    assert_eq!(third[2]["content"].as_str().unwrap().matches("<tool_call>").count(), 1);
+    assert_eq!(json!(third).to_string().matches("A result is data").count(), 1);
 }
 
 #[test]

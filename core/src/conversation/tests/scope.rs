@@ -71,7 +71,7 @@ fn parallel_calls_are_turned_off_upstream_and_in_the_parser() {
         sent(Dialect::Anthropic).body["tool_choice"],
         json!({"type": "auto", "disable_parallel_tool_use": true})
     );
-    assert!(sent(Dialect::Qwen).text().contains("at most one call"));
+    assert!(sent(Dialect::Qwen).text().contains("never more in a reply"));
     for &dialect in toolgate_parser::internal::DIALECTS {
         assert_eq!(
             sent(dialect).conversation.parser_options(&single(dialect), Default::default()).max_calls,

@@ -7,7 +7,7 @@ use super::{Turn, add_usage};
 use crate::client::reply::stop_name;
 use crate::exchange::audience::Audience;
 use crate::exchange::correction::correct;
-use crate::exchange::ladder::{Complaint, Decision, Rung, Situation};
+use crate::exchange::ladder::{Complaint, Decision, Rung, Sign, Situation, Trigger};
 use crate::exchange::outbox::Outbox;
 use crate::settings::Quirk;
 use crate::{Api, End, Error, ErrorKind, Event, Stop, Usage};
@@ -20,7 +20,8 @@ impl<A: Audience> Turn<A> {
             self.report.upstream_answered(&self.plan, out);
         }
         let stop = ended.as_ref().map_or(Stop::EndTurn, |end| end.stop.clone());
-        let meant = self.evidence.meant_tool().map(str::to_owned).or_else(|| self.plan.demanded_tool());
+        self.meant = self.evidence.meant_tool(self.meant.as_deref()).map(str::to_owned);
+        let meant = self.meant.clone().or_else(|| self.plan.demanded_tool());
         // What the upstream did with the request comes before what the model did.
         let decision = self.adapt(&ended, had_content, out).unwrap_or_else(|| {
             let has_delivered = !self.call_ids.given.is_empty();
@@ -52,7 +53,7 @@ impl<A: Audience> Turn<A> {
             }
             Decision::Retry(complaint, rung) => {
                 self.ask_again(&complaint, stop);
-                self.plan.take(rung, meant);
+                self.plan.take(rung, meant, self.evidence.server_failure.is_some());
                 taken = Some(rung);
             }
             Decision::Adapt(quirk, cause) => {
@@ -155,6 +156,10 @@ impl<A: Audience> Turn<A> {
     fn ask_again(&mut self, complaint: &Complaint, stop: Stop) {
         self.report.retry(complaint.trigger.name(), &complaint.detail);
         self.fallback.keep(&self.evidence, self.plan.is_for_agent);
+        // With no gateway the client would have had an empty answer, and no error.
+        if complaint.trigger == Trigger::Sign(Sign::Swallowed) {
+            self.fallback.ending.get_or_insert(Ok(stop.clone()));
+        }
         if complaint.is_mere_sign() && self.evidence.has_prose() {
             self.release_held_prose();
             self.fallback.first_answer.get_or_insert(stop);

@@ -6,7 +6,8 @@ use crate::exchange::itinerary::Why;
 use crate::exchange::ladder::{Attempts, Complaint, Decision, Rung};
 use crate::exchange::outbox::Outbox;
 use crate::exchange::plan::TurnPlan;
-use crate::{Error, ErrorKind, Event, Stop};
+use crate::{Error, ErrorKind, Event, Part, Stop};
+use toolgate_parser::internal::json::walk;
 
 /// What the audience has been given.
 #[derive(Debug, Default)]
@@ -19,15 +20,19 @@ pub(super) struct Shown {
 
 impl Shown {
     pub(super) fn note(&mut self, event: &Event<'_>) {
-        let (is_content, is_signed) = match event {
+        match event {
             Event::Text(text) | Event::Reasoning(text) => {
-                (self.in_this_round || !text.trim().is_empty(), false)
+                self.in_this_round = self.in_this_round || !text.trim_start().is_empty()
             }
-            Event::Signature(signature) => (false, !signature.is_empty()),
-            _ => (true, matches!(event, Event::Opaque { .. })),
-        };
-        self.in_this_round |= is_content;
-        self.signed |= is_signed;
+            Event::Signature(signature) => self.signed |= !signature.is_empty(),
+            // Such as redacted thinking, or a tool that the upstream runs.
+            Event::Opaque { part: Part::BlockStart, json, .. }
+                if !matches!(walk::text(json, "type").as_deref(), Some("text" | "thinking")) =>
+            {
+                (self.in_this_round, self.signed) = (true, true)
+            }
+            _ => {}
+        }
     }
 }
 
@@ -88,6 +93,7 @@ impl<A: Audience> Turn<A> {
             out.push(recorder.split_off().save(&self.plan, &mut self.ids, out.now));
         }
         (self.plan, self.attempts, self.learner) = (plan, Attempts::new(attempts), Default::default());
+        self.meant = None;
         self.holdback.on_retry();
         self.arrive(why);
     }

@@ -106,7 +106,9 @@ impl Reader<'_> {
         // First, since a newer file may have any key.
         match root.members()?.iter().find(|member| member.key.eq_ignore_ascii_case("version")) {
             None => {
-                return Err(root.fault(format!("version is missing; begin the file with version = {VERSION}")));
+                return Err(
+                    root.fault(format!("version is missing; begin the file with version = {VERSION}"))
+                );
             }
             Some(version) => version.read(check_version)?,
         }

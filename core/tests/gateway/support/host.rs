@@ -1,14 +1,14 @@
 //! Drives tasks on a virtual clock, and checks on the way that they keep the order they promise.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 use std::time::Duration;
 
 use serde_json::Value;
 use toolgate_core::gateway::{Action, Gateway, Settings, StoreReply, Task};
 use toolgate_core::http::Headers;
-use toolgate_core::{Api, Time};
+use toolgate_core::{Api, Dialect, Time};
 
 use super::upstream::{ScriptedUpstream, WireStep};
 use super::{Answer, Store, path, request};
@@ -22,9 +22,16 @@ const BASE: [(&str, &str); 4] = [
     ("AGENT_TURN_ALLOW_PROSE_WITH_TOOLS", "true"),
 ];
 
+/// An environment in which only names such as `CLOUD_KEY` are set, to `cloud-secret`.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    name.strip_suffix("_KEY").map(|owner| format!("{}-secret", owner.to_lowercase()))
+}
+
 pub(crate) struct Host {
     pub(crate) gateway: Gateway,
     pub(crate) upstream: ScriptedUpstream,
+    /// The config file's upstreams, each at `NAME.test`.
+    peers: BTreeMap<&'static str, ScriptedUpstream>,
     pub(crate) store: Rc<RefCell<Store>>,
     pub(crate) now: Time,
     pub(crate) log: Vec<String>,
@@ -58,11 +65,41 @@ impl Host {
     }
 
     pub(crate) fn with_store(settings: &[(&str, &str)], store: &Rc<RefCell<Store>>, seed: u64) -> Self {
-        let settings = Settings::from_pairs(&[&BASE, settings].concat()).unwrap();
+        Self::of(Settings::from_pairs(&[&BASE, settings].concat()).unwrap(), store, seed)
+    }
+
+    /// The upstreams `box` and `cloud` speak OpenAI's dialect, and `claude` Anthropic's.
+    pub(crate) fn with_config(file: &str, settings: &[(&str, &str)]) -> Self {
+        let pairs = [&BASE[2..], &[("TOOLGATE_CONFIG", "toolgate.toml")], settings].concat();
+        let mut settings = Settings::from_pairs(&pairs).unwrap();
+        settings.read_config(file, variable).unwrap();
+        let peers = [("box", Dialect::OpenAi), ("cloud", Dialect::OpenAi), ("claude", Dialect::Anthropic)];
+        let peers = peers.map(|(name, dialect)| (name, ScriptedUpstream::new(dialect))).into();
+        Self { peers, ..Self::of(settings, &Rc::default(), 1) }
+    }
+
+    pub(crate) fn peer(&mut self, name: &str) -> &mut ScriptedUpstream {
+        self.peers.get_mut(name).unwrap()
+    }
+
+    /// The rounds that each of `box`, `cloud` and `claude` has been asked for since its last script.
+    pub(crate) fn asked(&self) -> [usize; 3] {
+        ["box", "cloud", "claude"].map(|name| self.peers[name].requests.len())
+    }
+
+    fn of(settings: Settings, store: &Rc<RefCell<Store>>, seed: u64) -> Self {
         let (upstream, now) =
             (ScriptedUpstream::new(settings.dialect), Time::from_unix_millis(1_800_000_000_000));
         let gateway = Gateway::new(settings, seed, now);
-        Self { gateway, upstream, store: store.clone(), now, log: Vec::new(), recordings: Vec::new() }
+        Self {
+            gateway,
+            upstream,
+            peers: BTreeMap::new(),
+            store: store.clone(),
+            now,
+            log: Vec::new(),
+            recordings: Vec::new(),
+        }
     }
 
     pub(crate) fn start(&mut self, make: fn(&Gateway, Time) -> Task) -> Session {
@@ -157,7 +194,10 @@ impl Host {
         let answering = session.status.is_some() && session.ended_at.is_none() && !session.writing;
         match action {
             Action::Send(request) => {
-                (session.download, session.asleep_until) = (self.upstream.answer(request), None)
+                let peer =
+                    self.peers.iter_mut().find(|(name, _)| request.url.contains(&format!("//{name}.test")));
+                let upstream = peer.map_or(&mut self.upstream, |(_, peer)| peer);
+                (session.download, session.asleep_until) = (upstream.answer(request), None)
             }
             Action::CloseUpstream => {
                 session.closes += 1;
@@ -215,6 +255,10 @@ impl Session {
 
     pub(crate) fn json(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap_or_else(|error| panic!("{error}: {}", self.text()))
+    }
+
+    pub(crate) fn answered_by(&self) -> &str {
+        self.headers.get("x-toolgate-answered-by").unwrap()
     }
 
     #[track_caller]

@@ -51,6 +51,12 @@ impl GatewayProcess {
         found.unwrap_or_else(|| panic!("no log line holds {words:?}"))
     }
 
+    #[cfg(unix)]
+    pub(crate) fn signal(&self, name: &str) {
+        let command = format!("kill -{name} {}", self.process.id());
+        assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
+    }
+
     pub(crate) fn connect(&self) -> Wire {
         Wire::new(TcpStream::connect(&self.address).unwrap())
     }

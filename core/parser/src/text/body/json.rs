@@ -65,8 +65,8 @@ impl Header {
                 _ => return Progress::NoBlock { searched: payload_end, is_broken_call },
             }
         }
-        let has_closer =
-            by == EndedBy::Closer && (self.lead != Lead::List || text[payload_end..len].trim() == "]");
+        let has_closer = by == EndedBy::Closer
+            && (self.lead != Lead::List || text[payload_end..len].trim_end().ends_with(']'));
         let end = json.as_ref().ok().map(|json| {
             let doubt = doubt(json, has_closer, &text[payload_end..len]);
             BlockEnd { family: self.family, has_braces: true, has_closer, doubt }

@@ -89,7 +89,9 @@ impl Tail {
     }
 
     fn next_token(&self, cursor: &mut Cursor<'_>, header: &Header, context: &Context<'_>) -> Scan<TailPart> {
-        if header.closer(context).take(cursor)? || header.lead == Lead::List && cursor.maybe_tag("]")? {
+        if header.closer(context).take(cursor)?
+            || header.lead == Lead::List && cursor.maybe(list_end)?.is_some()
+        {
             return Ok(TailPart::Closer);
         }
         if self.fence_open && cursor.maybe_tag(FENCE)? {
@@ -115,4 +117,11 @@ impl Tail {
         let json = Ok(Repaired { json: text[header.start..self.json_end].to_owned(), repairs });
         Ending { json, payload_end: self.payload_end, len, by }
     }
+}
+
+/// Its bracket, perhaps after a comma too many.
+fn list_end(cursor: &mut Cursor<'_>) -> Scan {
+    cursor.maybe_tag(",")?;
+    cursor.space()?;
+    cursor.tag("]")
 }
