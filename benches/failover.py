@@ -79,7 +79,7 @@ class Load:
         if not re.search(rb'"error": ?\{', body):
             check(api, token, body, has_call=True)
             assert api == "responses" or body.count(b" says.") <= 1, f"{token} said it twice: {body!r}"
-            return re.findall(r"answered-by: (\w+)/\S+ reason=(\w+)", head.decode())[0][1]
+            return head.decode().partition("reason=")[2].split()[0]
         assert stream and token.encode() in body, f"{token} failed before it began: {body!r}"
         assert len(list(arguments(api, body))) <= 1, f"{token} got its call twice: {body!r}"
         return "broke off after it began"

@@ -141,7 +141,8 @@ class Commands(unittest.TestCase):
     def test_any_program_reaches_the_model_through_its_own_gateway_or_a_running_one(self) -> None:
         sdks = """if True:
             import os, anthropic, openai
-            asked = {"model": os.environ["OPENAI_MODEL"], "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 9}
+            messages = [{"role": "user", "content": "Hi"}]
+            asked = {"model": os.environ["OPENAI_MODEL"], "messages": messages, "max_tokens": 9}
             for reply in anthropic.Anthropic().messages.with_raw_response.create(**asked), \\
                     openai.OpenAI().chat.completions.with_raw_response.create(**asked):
                 print(reply.headers["x-toolgate-answered-by"])"""

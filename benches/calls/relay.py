@@ -38,7 +38,8 @@ class Round:
 
     def completion(self) -> Json:
         """The stream as one reply."""
-        text, finish, usage = "", None, {}
+        text, finish = "", None
+        usage: Json = {}
         calls: dict[int, Json] = {}
         events = [line.removeprefix("data:").strip() for line in self.reply.split("\n") if line.startswith("data:")]
         for chunk in (json.loads(event) for event in events if event != "[DONE]"):

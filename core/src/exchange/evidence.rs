@@ -3,9 +3,10 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::ladder::{Complaint, Rung, Sign};
+use super::nearest::is_foreign;
 use super::plan::TurnPlan;
 use super::repetition::WatchedText;
-use crate::{Call, Channel, End, Error, Format, Rejection, RetryReason, Stop, Verdict};
+use crate::{Call, Channel, End, Error, Format, Rejection, RetryReason, Stop, Tools, Verdict};
 use toolgate_parser::internal::Attempt;
 use toolgate_parser::internal::json::walk;
 
@@ -91,6 +92,15 @@ impl Evidence {
         });
         let first = tools.next()??;
         tools.all(|tool| tool == Some(first) && tool == before).then_some(first)
+    }
+
+    /// Whether the round's calls are all to tools that are like none of the declared ones.
+    pub(super) fn wants_other_tools(&self, tools: &Tools) -> bool {
+        let is_invented = |(verdict, attempt): &(Verdict, Attempt)| {
+            *verdict == Verdict::UnknownTool
+                && attempt.call.as_ref().is_some_and(|it| is_foreign(&it.arguments, tools))
+        };
+        !self.refused.is_empty() && self.refused.iter().all(is_invented)
     }
 
     /// The first sign that holds, in a round that has delivered no call.

@@ -28,6 +28,7 @@ pub(super) struct Fallback {
     pub(super) first_answer: Option<Stop>,
     /// How the turn would have ended, had it not gone on to another target or form. It stands if that fails.
     pub(super) ending: Option<Result<Stop, Error>>,
+    pub(super) was_swallowed: bool,
     /// For an agent, what tells of a call that cannot go out.
     pub(super) words: Option<String>,
 }

@@ -154,6 +154,8 @@ pub(super) struct Situation<'a> {
     pub(super) means_silence: bool,
     /// An earlier round's answer stands unless a call comes.
     pub(super) has_answer: bool,
+    /// A swallowed reply has turned out to want a tool that there is not. Pressed, a model calls any that there is.
+    pub(super) lacks_tool: bool,
     pub(super) sign: Option<Complaint>,
     pub(super) can_take: &'a dyn Fn(Rung) -> bool,
 }
@@ -234,7 +236,7 @@ impl Attempts {
     }
 
     pub(super) fn decide(&mut self, round: Result<End, Error>, situation: Situation<'_>) -> Decision {
-        let Situation { had_content, means_silence, has_answer, sign, can_take } = situation;
+        let Situation { had_content, means_silence, has_answer, lacks_tool, sign, can_take } = situation;
         let complaint = sign.or_else(|| {
             let End { stop, fault, .. } = round.as_ref().ok()?;
             let Fault { reason, detail, hint, .. } = fault.clone()?;
@@ -248,8 +250,9 @@ impl Attempts {
             _ => complaint.as_ref().map(|complaint| complaint.trigger),
         };
         // A sign has had its one retry, which brought no attempt at a call.
-        let is_settled =
-            has_answer && matches!(trigger, Some(Trigger::Fault(Empty) | Trigger::Sign(Sign::Loop)));
+        let is_settled = has_answer
+            && matches!(trigger, Some(Trigger::Fault(Empty) | Trigger::Sign(Sign::Loop)))
+            || lacks_tool && trigger == Some(Trigger::Fault(ToolError)) && !can_take(Escalate);
         let row = LADDER.iter().position(|row| Some(row.0) == trigger && !is_settled);
         let retry = |complaint, rung| Decision::Retry(complaint, if can_take(rung) { rung } else { Correct });
         match (row.map(|row| (LADDER[row].2, self.spend(row))), complaint, round) {

@@ -31,6 +31,14 @@ pub(super) fn nearest_tool<'a>(name: &str, arguments: &str, tools: &'a Tools) ->
     best(scored)
 }
 
+/// Whether no tool takes any of the call's keys.
+pub(super) fn is_foreign(arguments: &str, tools: &Tools) -> bool {
+    let given: Vec<_> = walk::members(arguments).take(MAX_KEYS).map(|member| member.key).collect();
+    let schemas = tools.iter().filter_map(|tool| tools.spec(tool.name())?.schema.as_ref());
+    !given.is_empty()
+        && schemas.flat_map(|schema| keys_of(schema.get())).all(|key| !given.contains(&key.into()))
+}
+
 /// Names the valid keys, and the nearest of them to each of `given` that is none.
 pub(super) fn key_advice<'a>(mut valid: Vec<&str>, given: impl IntoIterator<Item = &'a str>) -> String {
     valid.truncate(MAX_KEYS);

@@ -153,14 +153,13 @@ fn a_swallowed_reply_is_asked_for_again_past_the_servers_parser_and_with_no_hint
     );
     assert_eq!(rest, messages(&host, 0));
 
-    // What was swallowed turns out to be an invented tool. The model may decline, and the client gets no error.
-    let answer = ask(
-        &mut host,
-        Api::Chat,
-        &[],
-        json!([swallowed(45), [{ "text": written("find_film", &json!({})) }]]),
-    );
-    assert_eq!((answer.status, answer.stop, answer.calls.len()), (200, "end", 0));
+    // An invented tool is corrected only if it is like a declared one, and the client gets no error for it.
+    for (arguments, rounds) in [(json!({ "genre": "noir" }), 2), (json!({ "command": "ls" }), 3)] {
+        let answer =
+            ask(&mut host, Api::Chat, &[], json!([swallowed(45), [{ "text": written("find", &arguments) }]]));
+        assert_eq!((answer.status, answer.stop, answer.calls.len()), (200, "end", 0));
+        assert_eq!(host.upstream.requests.len(), rounds);
+    }
     assert!(host.upstream.body(2).to_string().contains("If none of them fits, answer in words."));
 
     ask(&mut host, Api::Chat, &[], json!([swallowed(1), good()]));

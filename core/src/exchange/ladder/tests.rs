@@ -10,6 +10,7 @@ fn on(dialect: Dialect, had_content: bool) -> Situation<'static> {
         had_content,
         means_silence,
         has_answer: false,
+        lacks_tool: false,
         sign: None,
         can_take: &|rung| rung != Escalate,
     }

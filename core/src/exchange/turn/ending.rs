@@ -30,6 +30,8 @@ impl<A: Audience> Turn<A> {
                 had_content,
                 means_silence: self.plan.upstream.profile.means_silence,
                 has_answer: self.fallback.first_answer.is_some(),
+                lacks_tool: self.fallback.was_swallowed
+                    && self.evidence.wants_other_tools(&self.plan.conversation.tools()),
                 sign: self.evidence.sign(&ended, &self.plan).filter(|_| !has_delivered),
                 can_take: &|rung| match rung {
                     Rung::Escalate => can_escalate,
@@ -159,6 +161,7 @@ impl<A: Audience> Turn<A> {
         // With no gateway the client would have had an empty answer, and no error.
         if complaint.trigger == Trigger::Sign(Sign::Swallowed) {
             self.fallback.ending.get_or_insert(Ok(stop.clone()));
+            self.fallback.was_swallowed = true;
         }
         if complaint.is_mere_sign() && self.evidence.has_prose() {
             self.release_held_prose();
