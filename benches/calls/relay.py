@@ -85,6 +85,8 @@ class Model:
 
         # Call ids are random. The order of a schema's keys shows in the prompt, so it counts.
         fields = request | {"messages": [without_ids(message) for message in request["messages"]]}
+        # forge adds this hint, which changes no reply.
+        fields.pop("cache_prompt", None)
         return hashlib.sha256(json.dumps([self.url, sorted(fields.items())]).encode()).hexdigest()
 
 
