@@ -12,7 +12,8 @@ use hyper::rt::Executor;
 use hyper_util::client::legacy::Client;
 use smol_hyper::rt::SmolTimer;
 use surf::http::{Body, Request, Response, StatusCode};
-use toolgate_host::{Error, POOL_IDLE_TIME, POOL_SIZE, UpstreamEvent};
+use toolgate_core::gateway::Settings;
+use toolgate_host::{Error, POOL_IDLE_TIME, POOL_SIZE, UpstreamEvent, connect_timeout};
 
 use crate::connect::{self, Connector};
 
@@ -20,8 +21,8 @@ use crate::connect::{self, Connector};
 pub(crate) struct Backend(Client<Connector, Full<Bytes>>);
 
 impl Backend {
-    pub(crate) fn new(upstream_url: &str) -> Result<Self, Error> {
-        let connector = connect::connector(upstream_url)
+    pub(crate) fn new(settings: &Settings) -> Result<Self, Error> {
+        let connector = connect::connector(&settings.upstream_url, connect_timeout(settings))
             .map_err(|error| Error::caused("cannot set up the upstream client", &*error))?;
         let mut builder = Client::builder(Spawner);
         builder

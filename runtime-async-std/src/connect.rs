@@ -3,7 +3,9 @@
 use std::io;
 use std::net::SocketAddr;
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
+use async_std::future::timeout;
 use async_std::net::{TcpStream, ToSocketAddrs};
 use futures_rustls::TlsConnector;
 use futures_rustls::rustls::{self, ClientConfig};
@@ -26,14 +28,22 @@ pub(crate) type Connector = BoxCloneSyncService<Uri, Socket, BoxError>;
 type LazyTls = LazyLock<Result<TlsConnector, rustls::Error>>;
 
 /// Each connection's own URL decides on its proxy and TLS. `upstream_url` only makes a fault show at once.
-pub(crate) fn connector(upstream_url: &str) -> Result<Connector, BoxError> {
+pub(crate) fn connector(upstream_url: &str, patience: Option<Duration>) -> Result<Connector, BoxError> {
     let tls: Arc<LazyTls> =
         Arc::new(LazyLock::new(|| Ok(Arc::new(ClientConfig::with_platform_verifier()?).into())));
     if is_secure(&upstream_url.parse()?) {
         LazyLock::force(&tls).clone()?;
     }
     let proxies = Arc::new(Matcher::from_env());
-    Ok(Connector::new(service_fn(move |url| open(url, proxies.clone(), tls.clone()))))
+    Ok(Connector::new(service_fn(move |url| {
+        let opening = open(url, proxies.clone(), tls.clone());
+        async move {
+            match patience {
+                Some(patience) => timeout(patience, opening).await.map_err(|_| "connecting timed out")?,
+                None => opening.await,
+            }
+        }
+    })))
 }
 
 async fn open(url: Uri, proxies: Arc<Matcher>, tls: Arc<LazyTls>) -> Result<Socket, BoxError> {

@@ -28,7 +28,7 @@ impl AsyncStd {
                 "DATA_SAVE_MODE (--data-save-mode) cannot be redis on async-std: use file or none, or run toolgate",
             ));
         }
-        Ok(Self { client: surf::Client::with_http_client(Backend::new(&settings.upstream_url)?) })
+        Ok(Self { client: surf::Client::with_http_client(Backend::new(settings)?) })
     }
 }
 

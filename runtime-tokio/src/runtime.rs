@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use futures_util::{StreamExt, TryFutureExt, TryStreamExt, future, stream};
 use hyper_util::rt::TokioTimer;
-use reqwest::{Client, redirect};
+use reqwest::{Client, ClientBuilder, redirect};
 use toolgate_core::gateway::{SaveMode, Settings, StoreReply, StoreRequest};
 use toolgate_core::http::Request;
 use toolgate_host::{
-    Error, POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent, bypasses_proxy, files,
+    Error, POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent, bypasses_proxy, connect_timeout,
+    files,
 };
 
 use crate::redis::Redis;
@@ -19,6 +21,7 @@ use crate::redis::Redis;
 pub struct Tokio {
     /// By whether a URL bypasses the proxy and whether it is plain HTTP, which reqwest fixes for a client.
     clients: Mutex<BTreeMap<(bool, bool), Client>>,
+    connect_timeout: Option<Duration>,
     redis: Option<Redis>,
 }
 
@@ -29,7 +32,11 @@ impl Tokio {
     /// When the system's root certificates or the Redis URL cannot be read.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
         let redis_url = settings.redis_url.as_deref().filter(|_| settings.save_mode == SaveMode::Redis);
-        let runtime = Self { clients: Mutex::default(), redis: redis_url.map(Redis::new).transpose()? };
+        let runtime = Self {
+            clients: Mutex::default(),
+            connect_timeout: connect_timeout(settings),
+            redis: redis_url.map(Redis::new).transpose()?,
+        };
         let failed = |error| Error::caused("cannot set up the upstream client", &error);
         runtime.client_for(&settings.upstream_url).map_err(failed)?;
         Ok(runtime)
@@ -42,6 +49,7 @@ impl Tokio {
             return Ok(client.clone());
         }
         let builder = Client::builder().pool_idle_timeout(POOL_IDLE_TIME).pool_max_idle_per_host(POOL_SIZE);
+        let builder = self.connect_timeout.into_iter().fold(builder, ClientBuilder::connect_timeout);
         let builder = if is_local { builder.no_proxy() } else { builder };
         // A small container often has no root certificates, and plain HTTP needs none.
         let builder = if is_plain { builder.tls_certs_only([]) } else { builder };

@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use super::plan::TurnPlan;
 use crate::conversation::{Conversation, Role};
-use crate::settings::{Sessions, Stay, Target, Targets, is_outage};
+use crate::settings::{ModelServer, Sessions, Stay, Target, Targets, is_outage};
 use crate::{Error, ErrorKind, Time};
 use toolgate_parser::internal::named_enum;
 
@@ -39,8 +39,16 @@ impl Why {
 }
 
 /// Takes the first target that is not resting. If all are, the first is still better than an error.
-pub(crate) fn take_next(untried: &mut Vec<Target>, now: Time) -> Option<Target> {
-    let at = untried.iter().position(|target| target.server.health.admit(now)).unwrap_or(0);
+/// An upstream that has just `failed` with a status may well serve another of its models.
+pub(crate) fn take_next(
+    untried: &mut Vec<Target>,
+    failed: Option<(&ModelServer, &Error)>,
+    now: Time,
+) -> Option<Target> {
+    let has_answered = |error: &Error| !matches!(error.kind, ErrorKind::Disconnected | ErrorKind::Timeout);
+    let spared = failed.filter(|(_, error)| has_answered(error)).map(|(server, _)| server.place);
+    let is_awake = |Target { server, .. }: &Target| spared == Some(server.place) || server.health.admit(now);
+    let at = untried.iter().position(is_awake).unwrap_or(0);
     (!untried.is_empty()).then(|| untried.remove(at))
 }
 
@@ -122,7 +130,8 @@ impl Itinerary {
             // Less a margin, since the estimate is of the prompt as one upstream is sent it.
             self.session.iter_mut().for_each(|session| session.least_tokens = plan.input_estimate / 4 * 3);
         }
-        let mut targets = std::iter::from_fn(|| take_next(&mut self.untried, now));
+        let mut targets =
+            std::iter::from_fn(|| take_next(&mut self.untried, Some((&plan.upstream, error)), now));
         Some((targets.find_map(|target| plan.moved_to(target).ok())?, why))
     }
 

@@ -98,9 +98,9 @@ impl Settings {
         for route in &self.config.routes {
             for spec in route.targets.iter().chain(&route.escalate_to) {
                 let server = self.upstream(spec.upstream, Arc::default());
-                let name =
-                    spec.model.as_ref().map_or_else(|| server.name.to_string(), |it| server.target(it));
-                let targets = vec![TargetSpec { upstream: 0, model: spec.model.clone() }];
+                let model = spec.model.clone().or(Some(route.pattern.clone()).filter(|it| !it.contains('*')));
+                let name = model.as_ref().map_or_else(|| server.name.to_string(), |it| server.target(it));
+                let targets = vec![TargetSpec { upstream: 0, model }];
                 let only =
                     Route { pattern: "*".into(), targets, escalate_to: None, body: route.body.clone() };
                 let config = Arc::new(Config::of(server, only));

@@ -115,7 +115,7 @@ fn model(entry: &Value) -> Option<Model> {
         |places: &[&str]| places.iter().find_map(|at| entry.pointer(at)?.as_u64().filter(|&n| n > 0));
     let chat = match entry.pointer("/info/meta/chat_type").and_then(Value::as_array) {
         Some(types) => types.iter().any(|kind| kind == "t2t"),
-        None => !id.to_ascii_lowercase().contains("embed"),
+        None => !["embed", "rerank"].iter().any(|word| id.to_ascii_lowercase().contains(word)),
     };
     let ability = entry.pointer("/info/meta/abilities/thinking");
     Some(Model {

@@ -199,6 +199,22 @@ fn a_failing_upstream_is_rested_and_then_probed_by_one_turn() {
 }
 
 #[test]
+fn a_second_model_of_the_same_upstream_is_asked_unless_that_is_out_of_reach() {
+    for (failure, target) in
+        [(refusal(500, "out of memory"), "box/b"), (json!([{ "mute": true }]), "cloud/c")]
+    {
+        let mut host = host(r#""box/a", "box/b", "cloud/c""#);
+        host.peer("box").script(json!([failure, [{ "text": "Hi." }]]));
+        answerer(&mut host, "s");
+        assert!(
+            host.get("/api/run-progress/s", ADMIN)
+                .text()
+                .contains(&format!("round 2 on {target} (fallback)"))
+        );
+    }
+}
+
+#[test]
 fn when_all_are_resting_each_is_still_tried() {
     let mut host = pair();
     ["box", "cloud"].into_iter().for_each(|name| host.peer(name).script(json!([refusal(503, name)])));

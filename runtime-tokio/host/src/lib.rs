@@ -26,6 +26,8 @@ pub use flags::{Flags, read_families};
 pub use gather::rest_in_burst;
 pub use host::Host;
 pub use log::log_to;
-pub use runtime::{POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent, bypasses_proxy};
+pub use runtime::{
+    POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent, bypasses_proxy, connect_timeout,
+};
 pub use server::listen;
 pub use signal::until_signalled;

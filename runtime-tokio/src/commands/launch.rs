@@ -135,8 +135,9 @@ async fn print(mut args: LaunchArgs) -> Result<ExitCode, Error> {
             true => eprintln!("warning: {error}"),
             false => eprintln!("warning: pass --model, or --upstream to have the model server asked"),
         }
-        let name = args.model.as_deref().unwrap_or(SOME_MODEL);
-        gateway.model_for_agent(Some(name), Ok(())).unwrap_or_else(|_| gateway.resolve_model(name))
+        gateway
+            .model_for_agent(args.model.as_deref(), Ok(()))
+            .unwrap_or_else(|_| gateway.resolve_model(SOME_MODEL))
     });
     let recipe = recipe(&args, &root_url(gateway.settings().listen), &model, gateway);
     output::print(&recipe.snippet(gateway.settings().admin_key().is_some()))?;

@@ -39,7 +39,7 @@ pub(super) fn start(kind: Relayed, headers: &Headers, caller: Caller, cx: &mut T
         let body = json_object(body)?;
         let mut untried = targets(kind, &walk::text(&body, "model").unwrap_or_default(), cx)?;
         let first = untried.first().map(ToString::to_string);
-        let target = take_next(&mut untried, cx.now).ok_or_else(|| {
+        let target = take_next(&mut untried, None, cx.now).ok_or_else(|| {
             Error::new(ErrorKind::NotFound, format!("/v1/{kind} needs an upstream of the openai dialect"))
         })?;
         let why = if Some(target.to_string()) == first { Why::FirstChoice } else { Why::Resting };
@@ -176,7 +176,9 @@ impl Relay {
             return true;
         }
         self.leg.visit.failed(error, &self.leg.target.server, &mut cx.out);
-        let next = (is_open && is_outage(error)).then(|| take_next(&mut self.untried, cx.now)).flatten();
+        let failed = Some((&self.leg.target.server, error));
+        let next =
+            (is_open && is_outage(error)).then(|| take_next(&mut self.untried, failed, cx.now)).flatten();
         let Some(next) = next else { return false };
         let next = Leg::start(self.kind, &self.body, next, Why::Fallback, cx);
         self.past.push(mem::replace(&mut self.leg, next).visit);
