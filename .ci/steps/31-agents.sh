@@ -27,6 +27,7 @@ offline() {
 }
 
 offline python3 .ci/e2e/agents.py "$@"
+[[ " $* " != *" Claude "* ]] || offline python3 .ci/e2e/pasted.py
 compared=()
 for agent; do [[ $agent == Qwen ]] || compared+=("${agent,,}"); done
 offline python3 .ci/e2e/recovery.py "${compared[@]}"

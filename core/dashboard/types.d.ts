@@ -11,9 +11,31 @@ interface Overview {
   model: string | null;
   contextWindow: number | null;
   keyRequired: boolean;
-  totals: Record<Measure | "turns" | "retries", number>;
+  totals: Record<Measure | "turns" | "retries" | "failed", number>;
   series: Minute[];
   agents: { name: string; snippet: string }[];
+  upstreams: Upstream[];
+  scores: Score[];
+}
+
+interface Upstream {
+  name: string;
+  url: string;
+  dialect: string;
+  status: "ok" | "unreachable" | "failing" | "unknown";
+  error: string | null;
+  resting: boolean;
+  models: number;
+  quirks: string;
+  learnt: { model: string; quirks: string }[];
+}
+
+interface Score {
+  model: string;
+  marks: Record<string, number>;
+  firstTokenMs: number | null;
+  inputTokens: number;
+  outputTokens: number;
 }
 
 /** GET /api/settings */
@@ -22,12 +44,15 @@ interface Settings {
   modelMapEnv: string;
   modelMapSaved: boolean;
   modelMapTargets: string[];
+  revision: string;
+  notStored: string | null;
   unmappedModels: string[];
+  unlistedTargets: string[];
   dataSaveMode: "none" | "file" | "redis";
 }
 
 /** POST /api/setModelMap */
-type MapChange = { entries: { alias: string; target: string }[]; fallback: string } | { reset: true };
+type MapChange = { revision: string } & ({ entries: { alias: string; target: string }[]; fallback: string } | { reset: true });
 
 interface RowRefusal {
   index: number | null;
@@ -43,7 +68,9 @@ interface RunName {
 
 /** An item of GET /api/runs */
 interface RunSummary extends RunName {
-  state: string;
+  outcome: string;
+  error: string;
+  failed_turns: number;
   model: string;
   narration: string;
   turns: number;
@@ -51,18 +78,38 @@ interface RunSummary extends RunName {
   updated_ms: number;
 }
 
-/** An item of GET /api/run-progress/ID */
+/** What GET /api/runs can be narrowed by. */
+type RunFilter = Partial<Record<"q" | "outcome" | "mark", string>>;
+
+/** GET /api/run-progress/ID */
+interface RunProgress extends RunSummary {
+  started_ms: number;
+  entries: Entry[];
+  recordings: string[];
+}
+
+interface Detail {
+  part: string;
+  text: string;
+  trimmed: number;
+}
+
 interface Entry {
   seq: number;
   at_ms: number;
   kind: string;
   text: string;
+  turn?: string;
+  details?: Detail[];
 }
 
 type Field = "alias" | "target";
 
 /** A row of the model map, as it is edited. */
 interface Row extends Record<Field, string> {
+  isRemoved?: boolean;
+  /** The target that another admin has saved for it meanwhile. */
+  rival?: string;
   /** What the page found wrong, as the keys of messages. */
   errors?: Partial<Record<Field, string | null>>;
   /** What the gateway said when it refused the row. */
@@ -76,8 +123,10 @@ interface ModelMap {
 
 interface Page {
   POLL_MS: number;
-  /** Fetches. `path` is what follows the page's name in the address. */
-  load(path: string[]): Promise<void>;
+  /** Takes what follows the page's name in the address. */
+  enter?(path: string[]): void;
+  leave?(): void;
+  load(): Promise<void>;
   /** Shows what was fetched. */
   draw(): void;
 }

@@ -13,6 +13,7 @@ export class ApiError extends Error {
   constructor(status, body) {
     super(body?.error?.message ?? body?.error ?? `HTTP ${status}`);
     this.status = status;
+    this.body = body;
     /** @type {RowRefusal[]} */
     this.rows = body?.errors ?? [];
   }
@@ -23,18 +24,21 @@ export class ApiError extends Error {
 }
 
 /** @type {() => Promise<Overview>} */
-export const getOverview = () => request("overview");
+export const getOverview = () => request(`overview?${new URLSearchParams({ root: new URL(".", location.href).href })}`);
 
 /** @type {() => Promise<Settings>} */
 export const getSettings = () => request("settings");
 
-/** @type {() => Promise<{ runs: RunSummary[] }>} */
-export const getRuns = () => request("runs");
+/** @type {(query: RunFilter & { limit: string }) => Promise<{ runs: RunSummary[], total: number }>} */
+export const getRuns = (query) => request(`runs?${new URLSearchParams(Object.entries(query).filter(([, value]) => value))}`);
 
-/** @type {(change: MapChange) => Promise<{ persisted: boolean, modelMap: string }>} */
+/** @type {(turn: string) => Promise<object>} */
+export const getRecording = (turn) => request(`recording/${encodeURIComponent(turn)}`);
+
+/** @type {(change: MapChange) => Promise<Settings>} */
 export const setModelMap = (change) => request("setModelMap", change);
 
-/** @type {(run: RunName, after?: number) => Promise<{ state: string, started_ms: number, entries: Entry[] }>} */
+/** @type {(run: RunName, after?: number) => Promise<RunProgress>} */
 export function getRun({ id, owner }, after) {
   const query = new URLSearchParams(after === undefined ? { owner } : { owner, after: String(after) });
   return request(`run-progress/${encodeURIComponent(id)}?${query}`);

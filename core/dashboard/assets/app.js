@@ -1,10 +1,11 @@
 // Signs in, picks the page that the address names and keeps it fresh.
 
-import { byId, setText } from "./dom.js";
-import { describe, language, setLanguage, t, translatePage } from "./i18n.js";
+import { byId } from "./dom.js";
+import { language, setLanguage, t, translatePage } from "./i18n.js";
 import * as map from "./pages/map.js";
 import * as overview from "./pages/overview.js";
 import * as runs from "./pages/runs.js";
+import { drawProblem, noteLoad, watch } from "./pulse.js";
 import { adminKey } from "./storage.js";
 import { applyTheme, toggleTheme } from "./theme.js";
 
@@ -23,26 +24,33 @@ function route() {
   return { name: Object.hasOwn(PAGES, name) ? name : "overview", path };
 }
 
+/** The page changes at once, whether or not the gateway answers. */
+function navigate() {
+  const { name, path } = route();
+  PAGES[name].enter?.(path);
+  if (shown && shown !== "sign-in") show(name);
+  refresh();
+}
+
 async function refresh() {
   clearTimeout(timer);
   const ticket = ++latestRefresh;
-  const { name, path } = route();
+  const { name } = route();
   const page = PAGES[name];
-  const error = await page.load(path).then(() => null, (failure) => failure);
+  const error = await page.load().then(() => null, (failure) => failure);
   if (ticket !== latestRefresh) return;
+  noteLoad(error?.needsKey ? null : error);
   if (error?.needsKey) return askForKey(error);
-  byId("problem").hidden = !error;
-  if (error) {
-    setText(byId("problem"), describe(error));
-  } else {
-    show(name);
-  }
+  if (!error || shown !== "sign-in") show(name);
   if (!document.hidden) timer = setTimeout(refresh, page.POLL_MS);
 }
 
 /** @param {string} name */
 function show(name) {
-  if (name !== shown) scrollTo(0, 0);
+  if (name !== shown) {
+    PAGES[shown]?.leave?.();
+    scrollTo(0, 0);
+  }
   shown = name;
   for (const id of [...Object.keys(PAGES), "sign-in"]) byId(id).hidden = id !== name;
   for (const link of byId("nav").querySelectorAll("a")) link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
@@ -56,7 +64,6 @@ function show(name) {
 function askForKey(error) {
   const refusal = error.status === 403 ? t("signIn.notAdmin") : t("signIn.wrong");
   byId("key-error").textContent = adminKey.get() ? refusal : "";
-  byId("problem").hidden = true;
   adminKey.set(null);
   show("sign-in");
   keyField.focus();
@@ -70,6 +77,8 @@ byId("sign-in").addEventListener("submit", (event) => {
 });
 
 byId("sign-out").addEventListener("click", () => {
+  if (map.hasEdits() && !confirm(t("map.leave"))) return;
+  map.discard();
   adminKey.set(null);
   // Reloading also drops everything that was read with the key.
   location.reload();
@@ -78,14 +87,18 @@ byId("sign-out").addEventListener("click", () => {
 languageField.addEventListener("change", () => {
   setLanguage(languageField.value);
   translatePage();
+  drawProblem();
   if (shown) show(shown);
 });
 
 byId("theme").addEventListener("click", toggleTheme);
-addEventListener("hashchange", refresh);
+addEventListener("hashchange", navigate);
 document.addEventListener("visibilitychange", () => document.hidden || shown === "sign-in" || refresh());
 
 languageField.value = language;
 applyTheme();
 translatePage();
-refresh();
+// A page puts its reader back itself, once it has its rows.
+history.scrollRestoration = "manual";
+navigate();
+watch(async () => shown === "sign-in" || refresh());

@@ -46,6 +46,36 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
+/**
+ * Makes the children like `wanted` by changing them in place, so that what has the focus or the pointer keeps it.
+ * Handlers are not carried over.
+ * @param {Node} parent
+ * @param {Node[]} wanted
+ */
+export function update(parent, wanted) {
+  const present = [...parent.childNodes];
+  present.slice(wanted.length).forEach((node) => node.remove());
+  wanted.forEach((next, at) => {
+    const node = present[at];
+    if (!node) parent.appendChild(next);
+    else if (node.isEqualNode(next)) return;
+    else if (node instanceof HTMLElement && next instanceof HTMLElement && node.tagName === next.tagName) adopt(node, next);
+    else node.replaceWith(next);
+  });
+}
+
+/** @type {(element: HTMLElement, next: HTMLElement) => void} */
+function adopt(element, next) {
+  for (const name of new Set([...element.getAttributeNames(), ...next.getAttributeNames()])) {
+    const value = next.getAttribute(name);
+    // The page's policy allows a style only through this property.
+    if (name === "style") element.style.cssText = next.style.cssText;
+    else if (value === null) element.removeAttribute(name);
+    else element.setAttribute(name, value);
+  }
+  update(element, [...next.childNodes]);
+}
+
 const drawn = new WeakMap();
 
 /**

@@ -29,6 +29,12 @@ export function t(key, values = {}) {
   return (message ?? key).replace(/\{(\w+)\}/g, (_, name) => values[name].toLocaleString(language));
 }
 
+/**
+ * The message for a name that the gateway gave, or nothing if it has none.
+ * @param {string} key
+ */
+export const known = (key) => (Object.hasOwn(en, key) ? t(key) : "");
+
 /** Fills in the messages that index.html names. */
 export function translatePage() {
   document.documentElement.lang = language;
@@ -38,6 +44,7 @@ export function translatePage() {
   for (const element of document.querySelectorAll("[data-label]")) {
     element.ariaLabel = t(element.getAttribute("data-label") ?? "");
     if (element.matches("button, a")) element.setAttribute("title", element.ariaLabel);
+    if (element.matches("input")) element.setAttribute("placeholder", element.ariaLabel);
   }
 }
 
@@ -51,6 +58,9 @@ export const number = (value) => value.toLocaleString(language);
 export function clock(ms, timeStyle = "medium") {
   return new Date(ms).toLocaleTimeString(language, { timeStyle, hourCycle: "h23" });
 }
+
+/** @param {number} ms */
+export const date = (ms) => new Date(ms).toLocaleDateString(language, { dateStyle: "medium" });
 
 /** @param {number} ms */
 export function ago(ms) {

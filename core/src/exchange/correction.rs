@@ -1,6 +1,7 @@
 //! Shows a model its failed round as it was trained to be corrected: its own calls, and a result for each.
 
 use super::evidence::{Evidence, is_cut};
+use super::journal::Told;
 use super::ladder::{Complaint, Sign, Trigger};
 use super::nearest::{key_advice, keys_of, nearest_tool};
 use crate::client::reply::UNSIGNED;
@@ -22,10 +23,10 @@ pub(super) fn correct(
     complaint: &Complaint,
     tools: &Tools,
     blocks: Vec<String>,
-) {
+) -> Told {
     // Shown its loop, a model would go on with it.
     let mut prose = if round.is_looping { "" } else { round.prose.tail() }.to_owned();
-    let (mut calls, mut hints) = (Vec::new(), Vec::new());
+    let (mut calls, mut hints, mut told) = (Vec::new(), Vec::new(), Told::default());
     for (call, problem) in &round.withheld {
         let result = problem.as_ref().map_or(NOT_RUN.into(), |problem| {
             format!(
@@ -33,6 +34,7 @@ pub(super) fn correct(
                 call.name
             )
         });
+        told.of_calls.extend(problem.as_ref().map(|_| (call.name.clone(), result.clone())));
         calls.push(FailedCall { name: call.name.clone(), arguments: call.arguments.clone(), result });
     }
     let last_block = round.last_block().filter(|_| complaint.trigger == Trigger::Sign(Sign::FailedBlock));
@@ -45,6 +47,7 @@ pub(super) fn correct(
             Trigger::Sign(Sign::CutCall) if is_cut => complaint.hint.clone(),
             _ => advice(attempt, tools),
         };
+        told.of_calls.push((attempt.name.clone(), result.clone()));
         let most = if is_cut { MAX_SHOWN_CUT_BYTES } else { MAX_SHOWN_BYTES };
         let text = attempt.text.split_at(attempt.text.floor_char_boundary(most)).0;
         let name = attempt.tool.as_ref().unwrap_or(&attempt.name).clone();
@@ -68,8 +71,10 @@ pub(super) fn correct(
         )
     {
         hints.push(complaint.hint.clone());
+        told.in_general.clone_from(&complaint.hint);
     }
     sequel.add(blocks.into_iter().filter_map(signed_thinking).collect(), &prose, calls, &hints.join("\n"));
+    told
 }
 
 /// The gate's own words, with the valid keys or the nearest name.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use self::Rung::{ByPrompt, Constrain, Correct, Escalate};
+use self::Rung::{ByPrompt, Constrain, Correct};
 use crate::RetryReason::*;
 use crate::settings::Quirk;
 use crate::{End, Error, ErrorKind, Fault, RetryReason, Stop};
@@ -169,7 +169,7 @@ pub(super) enum Decision {
     /// The request has been changed to suit the upstream, for this reason. It costs no attempt.
     Adapt(Quirk, String),
     /// The attempts are spent, and this is how the turn would end without another model.
-    Escalate(Complaint, Result<Stop, Error>),
+    Spent(Complaint, Result<Stop, Error>),
     /// The turn has gone to another target.
     Move(Option<Rung>),
     GiveUp(Error),
@@ -252,7 +252,7 @@ impl Attempts {
         // A sign has had its one retry, which brought no attempt at a call.
         let is_settled = has_answer
             && matches!(trigger, Some(Trigger::Fault(Empty) | Trigger::Sign(Sign::Loop)))
-            || lacks_tool && trigger == Some(Trigger::Fault(ToolError)) && !can_take(Escalate);
+            || lacks_tool && trigger == Some(Trigger::Fault(ToolError));
         let row = LADDER.iter().position(|row| Some(row.0) == trigger && !is_settled);
         let retry = |complaint, rung| Decision::Retry(complaint, if can_take(rung) { rung } else { Correct });
         match (row.map(|row| (LADDER[row].2, self.spend(row))), complaint, round) {
@@ -273,11 +273,7 @@ impl Attempts {
                 };
                 // An answer that is only doubted is no failure to pay for.
                 let has_failed = ending.is_err() || matches!(remedy, Remedy::Hint);
-                if has_failed && can_take(Escalate) {
-                    Decision::Escalate(complaint, ending)
-                } else {
-                    ending.into()
-                }
+                if has_failed { Decision::Spent(complaint, ending) } else { ending.into() }
             }
             (.., round) => round.map(|end| end.stop).into(),
         }

@@ -43,11 +43,12 @@ impl<A: Audience> LoneTurn<A> {
         seed: u64,
         now: Time,
     ) -> Self {
-        let turn =
-            TurnRequest::read(api, headers, body, &settings, &KeptItems::NONE, seed).and_then(|request| {
+        let turn = TurnRequest::read(api, headers, body, &settings, &KeptItems::NONE, seed, false).and_then(
+            |request| {
                 let targets = targets(&request.conversation.model)?;
                 Turn::new(request, targets, settings.clone(), now)
-            });
+            },
+        );
         Self { turn, out: Outbox::new(settings, now) }
     }
 

@@ -13,12 +13,14 @@
 mod action;
 mod audience;
 mod correction;
+mod detail;
 mod evidence;
 mod extras;
 mod fallback;
 mod fetch;
 mod holdback;
 mod itinerary;
+mod journal;
 mod ladder;
 mod learning;
 pub(crate) mod limits;
@@ -35,6 +37,7 @@ mod rereading;
 mod responder;
 mod round;
 mod schema;
+mod score;
 mod timeline;
 mod turn;
 mod visit;
@@ -44,6 +47,7 @@ use std::sync::Arc;
 pub use action::{Action, Wait};
 pub(crate) use action::{UpstreamInput, upstream_handlers};
 pub(crate) use audience::Audience;
+pub(crate) use detail::Detail;
 pub(crate) use fetch::{Fetch, is_success};
 pub(crate) use itinerary::{ANSWERED_BY, Why, take_next};
 pub(crate) use lone::LoneTurn;
@@ -54,6 +58,7 @@ pub use recording::{Replay, ReplayedRound, replay, replay_with};
 pub(crate) use report::Tally;
 pub(crate) use responder::Responder;
 pub(crate) use round::TimeLimits;
+pub(crate) use score::{Mark, Outcome};
 pub use timeline::{Entry, EntryKind, RunState};
 pub(crate) use timeline::{excerpt, run_id};
 pub(crate) use turn::{Turn, TurnRequest, add_usage};
@@ -160,7 +165,7 @@ impl Exchange {
 
     /// The next line of the turn's timeline, for a host that keeps a ledger. Others may ignore them.
     pub fn poll_entry(&mut self) -> Option<Entry> {
-        self.0.turn.as_mut().ok()?.report.entries.pop_front()
+        self.0.turn.as_mut().ok()?.report.journal.entries.pop_front()
     }
 
     /// How far the turn is.

@@ -16,6 +16,7 @@ use crate::{Api, Error, Time};
 const HIGH_WATER_BYTES: usize = 64 << 10;
 /// How long a finished round's body may take to end, so that its connection can be used again.
 const DRAIN_TIME: Duration = Duration::from_millis(200);
+pub(super) const HUNG_UP: &str = "the client hung up";
 const MAX_LOG_CHARS: usize = 1000;
 
 /// Keeps the order that [`Action`] promises, whatever order its callers work in.
@@ -190,7 +191,7 @@ impl Outbox {
     }
 
     pub(crate) fn handle_client_gone(&mut self) {
-        self.lose("the client hung up");
+        self.lose(HUNG_UP);
     }
 
     pub(crate) fn disconnect(&mut self, why: &'static str) {

@@ -1,17 +1,20 @@
 //! What a turn tells its watchers: the timeline, the counts and the log.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{Display, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::detail::Aspect;
 use super::itinerary::Why;
+use super::journal::{Journal, Told};
 use super::ladder::Rung;
 use super::missed::told;
 use super::narration::{self, RecentProse};
-use super::outbox::Outbox;
+use super::outbox::{HUNG_UP, Outbox};
 use super::plan::TurnPlan;
-use super::timeline::{Entry, EntryKind, excerpt, start_of};
+use super::score::{Mark, Outcome};
+use super::timeline::{EntryKind, excerpt};
 use super::turn::add_usage;
 use super::visit::Visit;
 use crate::settings::model_map::MAX_NAME_CHARS;
@@ -20,9 +23,8 @@ use crate::{Call, Channel, Cut, Error, Event, Part, Rejection, Repair, Time, Usa
 use toolgate_parser::internal::json::walk;
 
 const ADMITTED: &str = "admitted";
-const MAX_ENTRY_CHARS: usize = 500;
-/// Entries that wait to be polled. A host that keeps no ledger loses the oldest.
-const MAX_QUEUED: usize = 1024;
+const MAX_ERROR_CHARS: usize = 300;
+const MAX_TOOL_CHARS: usize = 80;
 /// Prose that stops for this long is followed by something slow, such as a long call.
 const NARRATION_LULL: Duration = Duration::from_millis(500);
 
@@ -47,6 +49,12 @@ pub(crate) struct Tally {
     pub(crate) usage: Usage,
     /// Each target that was asked, in order.
     pub(crate) visits: Vec<Visit>,
+    /// The names that calls gave, delivered or not.
+    pub(crate) tools: BTreeSet<String>,
+    /// Where the turn's state does not tell it.
+    pub(crate) outcome: Option<Outcome>,
+    /// Why the turn failed or was given up.
+    pub(crate) error: String,
     /// From the turn's start to the model's first output.
     pub(crate) first_output: Option<Duration>,
     pub(crate) duration: Duration,
@@ -57,8 +65,11 @@ pub(crate) struct TurnReport {
     pub(crate) tally: Tally,
     run: String,
     settings: Arc<Settings>,
-    pub(crate) entries: VecDeque<Entry>,
+    pub(crate) journal: Journal,
     started_at: Time,
+    /// When the present target was first asked, and the latest rung taken there.
+    arrived_at: Time,
+    rung: Option<Rung>,
     /// The time of the input being handled.
     pub(super) now: Time,
     prose: RecentProse,
@@ -72,7 +83,9 @@ impl TurnReport {
             tally: Tally::default(),
             run,
             settings: plan.settings.clone(),
-            entries: VecDeque::new(),
+            journal: Journal::new(plan.settings.clone()),
+            arrived_at: now,
+            rung: None,
             started_at: now,
             now,
             prose: RecentProse::default(),
@@ -95,11 +108,17 @@ impl TurnReport {
     }
 
     pub(super) fn arrive(&mut self, plan: &TurnPlan, why: Why) {
-        self.tally.visits.push(Visit::new(&plan.upstream, why));
+        let model = if self.settings.has_routes() { &plan.target() } else { &plan.conversation.model };
+        let model = excerpt(model, MAX_NAME_CHARS, &self.settings);
+        self.tally.visits.push(Visit { model, ..Visit::new(&plan.upstream, why) });
+        (self.arrived_at, self.rung) = (self.now, None);
+        self.mark(Mark::Turns);
     }
 
     pub(super) fn round(&mut self, plan: &TurnPlan, rung: Option<Rung>) {
         self.tally.rounds += 1;
+        self.rung = rung.or(self.rung);
+        self.journal.release();
         let by = rung.inspect(|rung| self.count(*rung)).map(|rung| format!(", rung {rung}"));
         let on = match self.routed_visit() {
             Some(visit) => format!("{} ({})", plan.target(), visit.why),
@@ -126,6 +145,11 @@ impl TurnReport {
         self.tally.calls.retain(|&(_, verdict), _| verdict != ADMITTED);
         (self.tally.delivered, self.tally.recovered, self.tally.repaired) = (0, 0, 0);
         (self.called, self.prose) = Default::default();
+        self.tally
+            .visits
+            .last_mut()
+            .into_iter()
+            .for_each(|visit| visit.marks.retain(|mark, _| *mark >= Mark::Turns));
     }
 
     /// Notes an event that went to the client.
@@ -155,12 +179,25 @@ impl TurnReport {
         self.tally.delivered += 1;
         self.tally.recovered += u64::from(call.channel != Channel::Native);
         self.called.push(narration::describe(call));
-        self.add(EntryKind::Call, &format!("{} {}", call.name, start_of(&call.arguments)));
+        self.note_tool(&call.name);
+        self.journal.release();
+        if self.tally.outcome != Some(Outcome::GaveUp) {
+            self.mark(Mark::of_call(self.rung, !call.repairs.is_empty()));
+        }
+        let delivered = format!("{} {}", call.name, call.arguments);
+        self.add(EntryKind::Call, &delivered);
         if !call.repairs.is_empty() {
             self.tally.repaired += 1;
             self.count(Rung::Repair);
             call.repairs.iter().for_each(|repair| *self.tally.repairs.entry(*repair).or_default() += 1);
-            self.add(EntryKind::Repair, &format!("{}: {}", call.name, list(&call.repairs)));
+            let change =
+                [(Aspect::Written, call.written().unwrap_or_default()), (Aspect::Delivered, &delivered)];
+            self.journal.add(
+                self.now,
+                EntryKind::Repair,
+                &format!("{}: {}", call.name, list(&call.repairs)),
+                &change,
+            );
         }
     }
 
@@ -168,28 +205,64 @@ impl TurnReport {
         let Rejection { verdict, name, channel, detail, .. } = rejection;
         *self.tally.calls.entry((channel.as_str(), verdict.as_str())).or_default() += 1;
         // Some servers send every call twice, which is not worth a warning.
-        if *verdict != crate::Verdict::Duplicate {
-            let line = format!("refused a {} call to {name:?} ({verdict}): {detail}", channel.as_str());
-            out.log(Level::Warn, &format!("{line} run={}", self.run));
-            self.add(EntryKind::Error, &line);
+        if *verdict == crate::Verdict::Duplicate {
+            return;
+        }
+        let line = format!("refused a {} call to {name:?} ({verdict}): {detail}", channel.as_str());
+        out.log(Level::Warn, &format!("{line} run={}", self.run));
+        self.note_tool(name);
+        let written = rejection.attempt().map_or("", |attempt| &attempt.text);
+        match rejection.hard {
+            true => self.journal.add_refusal(self.now, name, &line, written),
+            false => self.journal.add(self.now, EntryKind::Error, &line, &[(Aspect::Written, written)]),
         }
     }
 
-    pub(super) fn cut(&mut self, cut: Cut) {
+    /// A call has passed the gate, and is kept back since it does not fit its schema.
+    pub(super) fn misfit(&mut self, call: &Call, problem: &str) {
+        self.note_tool(&call.name);
+        let line = format!("held back a call to {:?} (schema_mismatch): {problem}", call.name);
+        self.journal.add_refusal(self.now, &call.name, &line, &call.arguments);
+    }
+
+    pub(super) fn cut(&mut self, cut: Cut, dropped: &str) {
         self.narrate();
         *self.tally.cuts.entry(cut).or_default() += 1;
-        self.add(EntryKind::Cut, cut.as_str());
+        self.journal.add(self.now, EntryKind::Cut, cut.as_str(), &[(Aspect::Dropped, dropped)]);
     }
 
     pub(super) fn retry(&mut self, reason: &'static str, detail: &str) {
+        self.journal.release();
+        self.correction(reason, detail, Told::default());
+    }
+
+    /// A retry that tells the model something. A refused call's own entry has the fault, so it is not said again.
+    pub(super) fn correction(&mut self, reason: &'static str, detail: &str, told: Told) {
+        let names = list(told.of_calls.iter().map(|(name, _)| name));
+        let has_calls = !told.of_calls.is_empty();
+        let (hint, has_refusals) = self.journal.add_hints(told);
         self.narrate();
         *self.tally.retries.entry(reason).or_default() += 1;
-        self.add(EntryKind::Retry, &format!("{reason}: {detail}"));
+        let line = format!("{reason}: {}", if has_refusals && has_calls { &names } else { detail });
+        self.journal.add(self.now, EntryKind::Retry, &line, &[(Aspect::Hint, &hint)]);
+    }
+
+    /// The attempts are spent for this reason, and no other model is left.
+    pub(super) fn give_up(&mut self, why: &str) {
+        self.tally.outcome = Some(Outcome::GaveUp);
+        self.tally.error = excerpt(why, MAX_ERROR_CHARS, &self.settings);
     }
 
     pub(super) fn hand_over(&mut self, what: &str) {
         self.count(Rung::HandOver);
+        if self.tally.outcome.is_none() {
+            self.give_up(what);
+        }
         self.add(EntryKind::Repair, &format!("rung {}: {what}", Rung::HandOver));
+    }
+
+    pub(super) fn mark(&mut self, mark: Mark) {
+        self.tally.visits.last_mut().into_iter().for_each(|visit| *visit.marks.entry(mark).or_default() += 1);
     }
 
     pub(super) fn learnt(&mut self, news: Quirks, model: &str, out: &mut Outbox) {
@@ -243,6 +316,17 @@ impl TurnReport {
     /// Ends the timeline and writes the turn's one log line.
     pub(super) fn close(&mut self, outcome: Result<&str, &Error>, plan: &TurnPlan, out: &mut Outbox) {
         self.narrate();
+        self.journal.release();
+        match outcome {
+            Err(_) if out.lost() == Some(HUNG_UP) => self.tally.outcome = Some(Outcome::Cancelled),
+            Err(error) => {
+                (self.tally.outcome, self.tally.error) =
+                    (None, excerpt(&error.message, MAX_ERROR_CHARS, &self.settings));
+                self.mark(Mark::Failed);
+            }
+            Ok(_) if self.tally.outcome.is_some() => self.mark(Mark::HandedOver),
+            Ok(_) => {}
+        }
         self.tally.duration = self.now.since(self.started_at);
         let Tally { rounds, delivered, repairs, history_repairs, cuts, retries, usage, duration, .. } =
             &self.tally;
@@ -286,6 +370,17 @@ impl TurnReport {
         self.tally.first_output.get_or_insert(self.now.since(self.started_at));
     }
 
+    /// The model has produced something, whether or not it is shown.
+    pub(super) fn note_content(&mut self) {
+        if let Some(visit) = self.tally.visits.last_mut() {
+            visit.first_output.get_or_insert(self.now.since(self.arrived_at));
+        }
+    }
+
+    fn note_tool(&mut self, name: &str) {
+        self.tally.tools.insert(excerpt(name, MAX_TOOL_CHARS, &self.settings));
+    }
+
     fn narrate(&mut self) {
         if let Some(line) = self.prose.tell() {
             self.add(EntryKind::Narration, &line);
@@ -293,11 +388,7 @@ impl TurnReport {
     }
 
     fn add(&mut self, kind: EntryKind, text: &str) {
-        if self.entries.len() == MAX_QUEUED {
-            self.entries.pop_front();
-        }
-        let text = excerpt(text, MAX_ENTRY_CHARS, &self.settings);
-        self.entries.push_back(Entry { at: self.now, kind, text });
+        self.journal.add(self.now, kind, text, &[]);
     }
 }
 

@@ -1,5 +1,6 @@
 //! A run's id, its state and the lines of its timeline.
 
+use super::detail::Detail;
 use crate::Time;
 use crate::http::Headers;
 use crate::ids::{Ids, fingerprint};
@@ -57,6 +58,7 @@ pub struct Entry {
     pub kind: EntryKind,
     /// One short line with no key in it. It may quote the model or a tool, so it is untrusted text.
     pub text: String,
+    pub(crate) details: Vec<Detail>,
 }
 
 pub(super) fn named_run(headers: &Headers) -> Option<&str> {

@@ -20,7 +20,7 @@ use super::limits;
 use super::missed::MissedCalls;
 use super::outbox::Outbox;
 use super::plan::TurnPlan;
-use super::recording::Recorder;
+use super::recording::{MAX_UNASKED_BYTES, Recorder};
 use super::report::TurnReport;
 use super::round::UpstreamRound;
 use super::timeline::{RunState, named_run, run_id};
@@ -51,9 +51,11 @@ impl TurnRequest {
         settings: &Settings,
         kept: &KeptItems<'_>,
         seed: u64,
+        records_failure: bool,
     ) -> Result<Self, Error> {
         limits::check_body(body.len(), settings)?;
-        let (recorder, mut ids) = (Recorder::if_wanted(api, &body, settings), Ids::new(seed));
+        let (recorder, mut ids) =
+            (Recorder::if_wanted(api, &body, settings, records_failure), Ids::new(seed));
         let conversation = decode_with(api, headers, body, settings.max_depth, kept)?;
         let is_from_agent = settings.hand_over.unwrap_or_else(|| is_agent(headers));
         let (run, is_session) = (run_id(headers, &mut ids, settings), named_run(headers).is_some());
@@ -181,6 +183,19 @@ impl<A: Audience> Turn<A> {
     /// A delivered call's id, and the signature that the next turn needs beside it.
     pub(crate) fn keepsake(&self) -> Option<(&str, String)> {
         self.extras.keepsake()
+    }
+
+    /// What `replay` reads, unless the turn was too large for it to be kept.
+    pub(crate) fn recording(&self) -> Option<Vec<u8>> {
+        self.recorder
+            .as_ref()
+            .filter(|it| it.held_bytes() <= MAX_UNASKED_BYTES)
+            .map(|it| it.to_file(&self.plan))
+    }
+
+    /// Frees what is kept only in case the turn fails.
+    pub(crate) fn economize(&mut self) {
+        self.recorder.take_if(|recorder| !recorder.is_for_file());
     }
 
     /// The upstream as the last round asked it, and the model.

@@ -1,15 +1,22 @@
 //! One request's time at one upstream: what it cost, and what it showed of the upstream's health.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::itinerary::Why;
 use super::outbox::Outbox;
+use super::score::Mark;
 use crate::settings::{Level, ModelServer, is_outage};
 use crate::{Error, ErrorKind, Usage};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Visit {
     pub(crate) upstream: Arc<str>,
+    /// As a scorecard names it. A relayed request has no score.
+    pub(crate) model: String,
+    pub(crate) marks: BTreeMap<Mark, u64>,
+    pub(crate) first_output: Option<Duration>,
     pub(crate) why: Why,
     pub(crate) usage: Usage,
     pub(crate) outage: Option<ErrorKind>,
@@ -17,7 +24,8 @@ pub(crate) struct Visit {
 
 impl Visit {
     pub(crate) fn new(upstream: &ModelServer, why: Why) -> Self {
-        Self { upstream: upstream.name.clone(), why, usage: Usage::default(), outage: None }
+        let (model, marks, first_output, usage) = Default::default();
+        Self { upstream: upstream.name.clone(), model, marks, first_output, why, usage, outage: None }
     }
 
     pub(crate) fn answered(&self, upstream: &ModelServer, out: &mut Outbox) {
@@ -32,10 +40,9 @@ impl Visit {
             return;
         }
         self.outage = Some(error.kind);
-        let (is_news, cause) = (upstream.health.outage().is_none(), out.settings().redact(&error.message));
-        if is_news && out.settings().has_routes() {
-            out.log(Level::Warn, &format!("upstream {} is rested: {cause}", self.upstream));
+        if upstream.health.outage().is_none() && out.settings().has_routes() {
+            out.log(Level::Warn, &format!("upstream {} is rested: {error}", self.upstream));
         }
-        upstream.health.note_failure(cause, error.retry_after, out.now);
+        upstream.health.note_failure(error, out.now);
     }
 }

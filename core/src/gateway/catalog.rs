@@ -55,6 +55,12 @@ impl Catalog {
         self.is_stale(now) && self.failure.as_ref().is_none_or(|error| error.kind != ErrorKind::Timeout)
     }
 
+    /// The same for a look at the upstream's health, which a list older than `age` does not show.
+    pub(super) fn is_worth_checking(&mut self, age: Duration, now: Time) -> bool {
+        let hangs = self.failure.as_ref().is_some_and(|error| error.kind == ErrorKind::Timeout);
+        self.is_worth_waiting(now) || !hangs && self.tried_at.is_none_or(|at| now >= at + age)
+    }
+
     pub(super) fn is_due(&self, now: Time) -> bool {
         (self.used || self.tried_at.is_none()) && self.is_stale(now) && self.fetching_since(now).is_none()
     }

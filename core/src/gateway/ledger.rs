@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
+use super::summary::{Filter, Summary, TurnEnd};
 use crate::Time;
-use crate::exchange::{Entry, EntryKind, RunState};
+use crate::exchange::{Detail, Entry, EntryKind, Outcome, RunState};
 
 pub(super) const MAX_RUNS: usize = 1000;
 pub(super) const MAX_ENTRIES: usize = 500;
@@ -20,24 +21,12 @@ pub(super) struct RunKey {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub(super) struct Summary {
-    #[serde(flatten)]
-    pub(super) key: RunKey,
-    pub(super) state: RunState,
-    pub(super) model: String,
-    /// The latest.
-    pub(super) narration: String,
-    pub(super) turns: u64,
-    pub(super) calls: u64,
-    pub(super) started_ms: u64,
-    pub(super) updated_ms: u64,
-}
-
-#[derive(Clone, Debug, Serialize)]
 pub(super) struct RunProgress {
     #[serde(flatten)]
     pub(super) summary: Summary,
     entries: Vec<Numbered>,
+    /// The turns that this process has a recording of.
+    pub(super) recordings: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -53,17 +42,21 @@ pub(super) struct LedgerLine {
     at_ms: u64,
     pub(super) kind: EntryKind,
     pub(super) text: String,
-}
-
-impl From<Entry> for LedgerLine {
-    fn from(Entry { at, kind, text }: Entry) -> Self {
-        Self { at_ms: at.unix_millis(), kind, text }
-    }
+    /// The id of its turn, since a run's turns may be under way together.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    turn: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    details: Vec<Detail>,
 }
 
 impl LedgerLine {
+    pub(super) fn new(Entry { at, kind, text, details }: Entry, turn: &str) -> Self {
+        Self { at_ms: at.unix_millis(), kind, text, turn: turn.into(), details }
+    }
+
     fn size(&self) -> usize {
-        size_of::<Self>() + self.text.len()
+        let details = self.details.iter().map(|detail| size_of::<Detail>() + detail.text.len());
+        size_of::<Self>() + self.text.len() + self.turn.len() + details.sum::<usize>()
     }
 }
 
@@ -78,7 +71,7 @@ impl RunProgress {
         let newest_first = (after.saturating_add(1)..=total).rev().zip(lines.rev());
         let mut entries: Vec<_> = newest_first.map(|(seq, line)| Numbered { seq, line }).collect();
         entries.reverse();
-        Self { summary, entries }
+        Self { summary, entries, recordings: Vec::new() }
     }
 }
 
@@ -105,7 +98,7 @@ impl RunLedger {
         let run = self.runs.entry(key.clone()).or_insert_with(|| LedgerRun::new(key.clone(), now));
         run.live_turns += 1;
         run.summary.turns += 1;
-        run.summary.state = RunState::Running;
+        run.summary.stand_at(RunState::Running, Outcome::Running);
         run.summary.model = model.into();
         self.touch(key, now);
     }
@@ -128,11 +121,12 @@ impl RunLedger {
         self.touch(key, now);
     }
 
-    pub(super) fn end_turn(&mut self, key: &RunKey, state: RunState, now: Time) {
+    pub(super) fn end_turn(&mut self, key: &RunKey, end: &TurnEnd, now: Time) {
         let Some(run) = self.runs.get_mut(key) else { return };
         run.live_turns = run.live_turns.saturating_sub(1);
+        run.summary.count(end);
         if run.live_turns == 0 {
-            run.summary.state = state;
+            run.summary.stand_at(end.state, end.outcome);
         }
         self.touch(key, now);
     }
@@ -142,10 +136,14 @@ impl RunLedger {
         Some(RunProgress::new(run.summary.clone(), run.lines.iter().cloned(), run.total_lines, after))
     }
 
-    /// The latest runs of one owner or of all, newest first.
-    pub(super) fn recent(&self, owner: Option<&str>) -> Vec<Summary> {
+    /// The `most` latest runs of one owner or of all that `filter` admits, and how many there are in all.
+    pub(super) fn recent(&self, owner: Option<&str>, filter: &Filter, most: usize) -> (Vec<Summary>, usize) {
         let keys = self.order.values().rev().filter(|key| owner.is_none_or(|owner| key.owner == owner));
-        keys.filter_map(|key| Some(self.runs.get(key)?.summary.clone())).take(MAX_LISTED).collect()
+        let mut runs =
+            keys.filter_map(|key| Some(&self.runs.get(key)?.summary)).filter(|run| filter.admits(run));
+        let latest: Vec<_> = runs.by_ref().take(most).cloned().collect();
+        let total = latest.len() + runs.count();
+        (latest, total)
     }
 
     fn touch(&mut self, key: &RunKey, now: Time) {
@@ -158,8 +156,12 @@ impl RunLedger {
         self.make_room();
     }
 
-    /// Forgets the runs that have been idle longest. A running one loses only its entries.
+    /// Details go first, so that they never cost a run its place. Then the runs that have been idle longest are
+    /// forgotten. A running one loses only its entries.
     fn make_room(&mut self) {
+        if self.bytes > MAX_BYTES {
+            self.trim_details();
+        }
         while self.runs.len() > MAX_RUNS || self.bytes > MAX_BYTES {
             let is_idle = |key: &&RunKey| self.runs.get(*key).is_some_and(|run| run.live_turns == 0);
             let idle = self.order.values().find(is_idle);
@@ -175,20 +177,24 @@ impl RunLedger {
             self.bytes -= lines.iter().flatten().map(LedgerLine::size).sum::<usize>();
         }
     }
+
+    /// From the runs that have been idle longest, until there is room to spare.
+    fn trim_details(&mut self) {
+        for key in self.order.values() {
+            let lines = self.runs.get_mut(key).into_iter().flat_map(|run| &mut run.lines);
+            for detail in lines.flat_map(|line| &mut line.details) {
+                if self.bytes <= MAX_BYTES / 4 * 3 {
+                    return;
+                }
+                self.bytes -= detail.forget();
+            }
+        }
+    }
 }
 
 impl LedgerRun {
     fn new(key: RunKey, now: Time) -> Self {
-        let summary = Summary {
-            key,
-            state: RunState::Running,
-            model: String::new(),
-            narration: String::new(),
-            turns: 0,
-            calls: 0,
-            started_ms: now.unix_millis(),
-            updated_ms: now.unix_millis(),
-        };
+        let summary = Summary::new(key, now.unix_millis());
         Self { summary, live_turns: 0, lines: VecDeque::new(), total_lines: 0, change: 0 }
     }
 }

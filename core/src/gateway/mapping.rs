@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::Time;
+use crate::ids::fingerprint;
 use crate::settings::Settings;
 use crate::settings::model_map::{MAX_NAME_CHARS, ModelMap};
 use crate::store::{self, Saved};
@@ -20,7 +21,12 @@ pub(super) struct Mapping {
     pub(super) saves: u64,
     /// Saves take turns, so that the last to be applied is the last that was stored.
     pub(super) saving_until: Time,
+    /// Why the map in force is not the one in the store.
+    pub(super) unstored: Option<String>,
+    /// Names that clients asked for.
     pub(super) unmapped: Vec<String>,
+    /// Targets that have been warned of, since the upstream does not list them.
+    pub(super) unlisted: Vec<String>,
 }
 
 impl Mapping {
@@ -34,6 +40,11 @@ impl Mapping {
 
     pub(super) fn is_saved(&self) -> bool {
         self.overriding.is_some()
+    }
+
+    /// It follows from the map, and so is the same on every replica and after a restart.
+    pub(super) fn revision(&self) -> String {
+        fingerprint(&format!("{} {}", self.is_saved(), self.active()))
     }
 
     /// The map that the user gave, while a saved one that differs is in force.
@@ -56,7 +67,7 @@ impl Mapping {
         if stored == self.stored {
             return Ok(false);
         }
-        self.stored = stored;
+        (self.stored, self.unstored) = (stored, None);
         let map = self.stored.model_map.as_deref().map(str::parse).transpose();
         self.apply(map.map_err(|fault| format!("its model map is not valid: {fault}"))?);
         Ok(true)
@@ -67,14 +78,11 @@ impl Mapping {
         let active = self.active();
         self.unmapped.retain(|name| active.row(name).is_none());
     }
+}
 
-    /// The name as recorded, if it is new and there is room.
-    pub(super) fn record(&mut self, name: &str) -> Option<String> {
-        let name: String = name.chars().filter(|c| !c.is_control()).take(MAX_NAME_CHARS).collect();
-        let known = self.unmapped.iter().any(|seen| seen.eq_ignore_ascii_case(&name));
-        (!known && !name.is_empty() && self.unmapped.len() < MAX_UNMAPPED).then(|| {
-            self.unmapped.push(name.clone());
-            name
-        })
-    }
+/// Adds `name` to `names`. Gives it as it is kept, if it is new and there is room.
+pub(super) fn record(names: &mut Vec<String>, name: &str) -> Option<String> {
+    let name: String = name.chars().filter(|c| !c.is_control()).take(MAX_NAME_CHARS).collect();
+    let is_known = names.iter().any(|seen| seen.eq_ignore_ascii_case(&name));
+    (!is_known && !name.is_empty() && names.len() < MAX_UNMAPPED).then(|| names.push_mut(name).clone())
 }

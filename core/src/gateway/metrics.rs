@@ -8,9 +8,10 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::scorecard::Scorecard;
 use super::state::Shared;
 use super::usage::KeyUsage;
-use crate::exchange::{RunState, Tally, Visit};
+use crate::exchange::{Outcome, RunState, Tally, Visit};
 use crate::{Api, ErrorKind, Time};
 
 /// Upper bounds, in seconds.
@@ -41,6 +42,7 @@ pub(super) struct Metrics {
     /// By name, then by labels as they are printed.
     counters: BTreeMap<&'static str, BTreeMap<String, u64>>,
     pub(super) usage: KeyUsage,
+    pub(super) scorecard: Scorecard,
     duration: Histogram,
     first_output: Histogram,
     /// Since the start, which is its time.
@@ -52,6 +54,8 @@ pub(super) struct Metrics {
 struct Point {
     at_ms: u64,
     turns: u64,
+    /// Turns that failed or were given up.
+    failed: u64,
     retries: u64,
     delivered: u64,
     recovered: u64,
@@ -84,6 +88,7 @@ impl Metrics {
 
     pub(super) fn add_turn(&mut self, api: Api, outcome: RunState, key: &Arc<str>, tally: &Tally, now: Time) {
         self.add_visits(key, &tally.visits);
+        tally.visits.iter().for_each(|visit| self.scorecard.add(visit));
         self.count("turns", format!(r#"{{api="{api}",outcome="{outcome}"}}"#), 1);
         self.count("rounds", String::new(), tally.rounds);
         self.count("pauses", String::new(), tally.pauses);
@@ -193,6 +198,7 @@ impl Metrics {
 impl Point {
     fn add(&mut self, tally: &Tally) {
         self.turns += 1;
+        self.failed += u64::from(!tally.error.is_empty() && tally.outcome != Some(Outcome::Cancelled));
         self.retries += tally.retries.values().sum::<u64>();
         self.delivered += tally.delivered;
         self.recovered += tally.recovered;

@@ -8,6 +8,7 @@ mod background;
 mod capacity;
 mod catalog;
 mod dashboard;
+mod failures;
 mod job;
 mod keepsakes;
 mod launch;
@@ -18,8 +19,10 @@ mod offer;
 mod refresh;
 mod routes;
 mod saving;
+mod scorecard;
 mod shared_ledger;
 mod state;
+mod summary;
 mod task;
 mod usage;
 

@@ -36,37 +36,71 @@ pub(super) fn load(cx: &mut TaskScope) -> JobResult {
     })
 }
 
-/// Stores `map`, or with `None` goes back to the environment's. It applies even if it cannot be
-/// stored, and `then` is told why.
-pub(super) fn save(map: Option<ModelMap>, then: impl Then<Result<(), String>>) -> JobResult {
+pub(super) enum SaveOutcome {
+    Stored,
+    /// The map applies all the same.
+    NotStored(String),
+    /// The map is no longer the one that the change was made to, so nothing has changed.
+    Conflict,
+}
+
+/// Stores `map`, or with `None` goes back to the environment's. A `revision` must be that of the map in force.
+pub(super) fn save(
+    map: Option<ModelMap>,
+    revision: Option<String>,
+    then: impl Then<SaveOutcome>,
+) -> JobResult {
     let take_turn = |cx: &TaskScope| {
         let mut mapping = cx.state.mapping.lock();
         let free = cx.now >= mapping.saving_until;
         if free {
-            mapping.saving_until = cx.now + STORE_TIMEOUT;
+            mapping.saving_until = cx.now + 2 * STORE_TIMEOUT;
         }
         free
     };
     when(take_turn, |(), cx| {
-        let revision = Some(cx.state.ids.lock().mint(""));
-        let saved = Saved { model_map: map.as_ref().map(ModelMap::to_string), revision };
-        let Some(request) = store::save_request(&cx.state.settings, &saved) else {
-            return then(finish_save(map, Err("DATA_SAVE_MODE is none".into()), cx), cx);
+        let Some(revision) = revision else { return write(map, cx, then) };
+        let go_on = move |is_claimed: bool, cx: &mut TaskScope| {
+            if !is_claimed && cx.state.mapping.lock().revision() == revision {
+                return write(map, cx, then);
+            }
+            cx.state.mapping.lock().saving_until = Time::default();
+            then(SaveOutcome::Conflict, cx)
         };
-        ask_store(request, cx, |reply, cx| {
-            let stored = if let StoreReply::Failed(cause) = reply { Err(cause) } else { Ok(saved) };
-            then(finish_save(map, stored, cx), cx)
+        if cx.state.settings.save_mode != SaveMode::Redis {
+            return go_on(false, cx);
+        }
+        // Another replica may have saved since the last look, or be about to.
+        let claim = store::claim_request(&cx.state.mapping.lock().stored, STORE_TIMEOUT.as_secs());
+        ask_store(claim, cx, |reply, cx| {
+            let is_claimed = store::is_claimed(&reply);
+            if let Some(stored) = store::saved(reply).ok().filter(|stored| *stored != Saved::default()) {
+                // A map that is not valid leaves the one in force.
+                let _ = cx.state.mapping.lock().adopt(stored);
+            }
+            go_on(is_claimed, cx)
         })
     })
 }
 
-fn finish_save(
-    map: Option<ModelMap>,
-    stored: Result<Saved, String>,
-    cx: &mut TaskScope,
-) -> Result<(), String> {
+fn write(map: Option<ModelMap>, cx: &mut TaskScope, then: impl Then<SaveOutcome>) -> JobResult {
+    let revision = Some(cx.state.ids.lock().mint(""));
+    let saved = Saved { model_map: map.as_ref().map(ModelMap::to_string), revision };
+    let Some(request) = store::save_request(&cx.state.settings, &saved) else {
+        return then(finish_save(map, Err("DATA_SAVE_MODE is none".into()), cx), cx);
+    };
+    ask_store(request, cx, |reply, cx| {
+        let stored = if let StoreReply::Failed(cause) = reply { Err(cause) } else { Ok(saved) };
+        then(finish_save(map, stored, cx), cx)
+    })
+}
+
+fn finish_save(map: Option<ModelMap>, stored: Result<Saved, String>, cx: &mut TaskScope) -> SaveOutcome {
     let mut mapping = cx.state.mapping.lock();
     let stored = stored.map(|saved| mapping.stored = saved);
+    // With no store, a restart goes back to the environment's map too.
+    let is_lasting = map.is_none() && cx.state.settings.save_mode == SaveMode::None;
+    mapping.unstored = stored.clone().err().filter(|_| !is_lasting);
     mapping.apply(map);
     mapping.saves += 1;
     mapping.saving_until = Time::default();
@@ -77,5 +111,5 @@ fn finish_save(
             cx.out.log(Level::Warn, &format!("the model map was not stored ({cause}), but is now {map:?}"))
         }
     }
-    stored
+    stored.map_or_else(SaveOutcome::NotStored, |()| SaveOutcome::Stored)
 }

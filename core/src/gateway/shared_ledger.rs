@@ -7,14 +7,16 @@ use std::mem;
 use std::time::Duration;
 
 use super::job::{Input, StoreCall, TaskScope};
-use super::ledger::{LedgerLine, MAX_ENTRIES, MAX_LISTED, MAX_RUNS, RunKey, RunProgress, Summary};
+use super::ledger::{LedgerLine, MAX_ENTRIES, MAX_RUNS, RunKey, RunProgress};
+use super::summary::{Summary, TurnEnd};
 use crate::Time;
-use crate::exchange::{EntryKind, RunState};
+use crate::exchange::{EntryKind, Outcome, RunState};
 use crate::gateway::{StoreReply, StoreRequest};
 use crate::store::{command, hash};
 
 const INDEX: &str = "toolgate:v1:runs";
 const LEASE_PREFIX: &str = "lease:";
+const TAG_PREFIX: &str = "tag:";
 const LEASE_TIME: Duration = Duration::from_secs(15);
 const RENEW_AFTER: Duration = Duration::from_secs(4);
 const KEPT_SECONDS: &str = "86400";
@@ -42,7 +44,7 @@ impl Mirror {
             command(["HSETNX", &run, "started_ms", &now.unix_millis().to_string()]),
             command(["HINCRBY", &run, "turns", "1"]),
             // The state that shows if the lease runs out.
-            command(["HSET", &run, "model", model, "state", RunState::Failed.as_str()]),
+            command(["HSET", &run, "model", model, "state", RunState::Failed.as_str(), "outcome", ""]),
         ];
         let lease = format!("{LEASE_PREFIX}{turn_id}");
         Self { key, lease, queued, write: None, asks_for_excess: true, renew_at: Some(now) }
@@ -64,10 +66,15 @@ impl Mirror {
         }
     }
 
-    pub(super) fn end(&mut self, state: RunState) {
+    pub(super) fn end(&mut self, end: &TurnEnd) {
         let run = self.key.hash_name();
-        self.queued
-            .extend([command(["HSET", &run, "state", state.as_str()]), command(["HDEL", &run, &self.lease])]);
+        let mut set = command(["HSET", &run, "state", end.state.as_str(), "outcome", end.outcome.as_str()]);
+        set.extend(end.tags.iter().flat_map(|tag| [format!("{TAG_PREFIX}{tag}"), String::new()]));
+        if end.outcome.is_failure() {
+            set.extend(command(["error", &end.error]));
+            self.queued.push(command(["HINCRBY", &run, "failed_turns", "1"]));
+        }
+        self.queued.extend([set, command(["HDEL", &run, &self.lease])]);
         self.renew_at = None;
     }
 
@@ -124,11 +131,11 @@ pub(super) fn index_request() -> Commands {
     vec![command(["ZREVRANGE", INDEX, "0", "-1"])]
 }
 
-/// The latest runs of one owner or of all, in the reply to [`index_request`].
+/// The runs of one owner or of all, latest first, in the reply to [`index_request`].
 pub(super) fn recent_keys(mut replies: Commands, owner: Option<&str>) -> Vec<RunKey> {
     let members = replies.pop().unwrap_or_default();
     let keys = members.iter().filter_map(|member| RunKey::from_member(member));
-    keys.filter(|key| owner.is_none_or(|owner| key.owner == owner)).take(MAX_LISTED).collect()
+    keys.filter(|key| owner.is_none_or(|owner| key.owner == owner)).collect()
 }
 
 pub(super) fn summaries_request(keys: &[RunKey]) -> Commands {
@@ -164,16 +171,23 @@ fn summary(key: &RunKey, fields: &[String], now: Time) -> Option<Summary> {
         fields.keys().any(|name| name.starts_with(LEASE_PREFIX) && number(name) > Some(now.unix_millis()));
     let last = RunState::ALL.iter().copied().find(|state| state.as_str() == text("state"));
     let updated_ms = number("updated_ms")?;
-    Some(Summary {
-        key: key.clone(),
-        state: if leased { RunState::Running } else { last.unwrap_or(RunState::Failed) },
+    let mut summary = Summary {
         model: text("model").into(),
         narration: text("narration").into(),
+        error: text("error").into(),
         turns: number("turns").unwrap_or(0),
+        failed_turns: number("failed_turns").unwrap_or(0),
         calls: number("calls").unwrap_or(0),
-        started_ms: number("started_ms").unwrap_or(updated_ms),
+        tags: fields.keys().filter_map(|name| name.strip_prefix(TAG_PREFIX)).map(Into::into).collect(),
         updated_ms,
-    })
+        ..Summary::new(key.clone(), number("started_ms").unwrap_or(updated_ms))
+    };
+    if !leased {
+        let state = last.unwrap_or(RunState::Failed);
+        let outcome = Outcome::ALL.iter().copied().find(|outcome| outcome.as_str() == text("outcome"));
+        summary.stand_at(state, outcome.unwrap_or(state.into()));
+    }
+    Some(summary)
 }
 
 /// A Redis that is away knows nothing, and the process's own ledger answers.

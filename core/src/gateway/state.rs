@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::access::Keys;
 use super::capacity::Capacity;
 use super::catalog::Catalog;
+use super::failures::FailedTurns;
 use super::keepsakes::Keepsakes;
 use super::ledger::RunLedger;
 use super::mapping::Mapping;
@@ -27,6 +28,7 @@ pub(super) struct Shared {
     catalogs: Vec<Locked<Catalog>>,
     pub(super) mapping: Locked<Mapping>,
     pub(super) ledger: Locked<RunLedger>,
+    pub(super) failures: Locked<FailedTurns>,
     pub(super) notebook: Locked<Notebook>,
     pub(super) keepsakes: Locked<Keepsakes>,
     pub(super) metrics: Locked<Metrics>,
@@ -41,6 +43,7 @@ impl Shared {
             catalogs: (0..settings.upstream_count()).map(|_| Locked::default()).collect(),
             mapping: Locked::new(Mapping::new(&settings)),
             ledger: Locked::new(RunLedger::default()),
+            failures: Locked::default(),
             notebook: Locked::new(Notebook::default()),
             keepsakes: Locked::new(Keepsakes::default()),
             metrics: Locked::new(Metrics::new(now)),

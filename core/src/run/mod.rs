@@ -243,7 +243,9 @@ impl Run {
     /// past the limit is seen before its request is.
     fn step(&mut self) -> Option<()> {
         let RunPhase::Asking(asking) = &mut self.phase else { return None };
-        if let Some(entry) = asking.turn.as_mut().ok().and_then(|turn| turn.report.entries.pop_front()) {
+        if let Some(entry) =
+            asking.turn.as_mut().ok().and_then(|turn| turn.report.journal.entries.pop_front())
+        {
             self.pass_on(entry);
             return Some(());
         }
@@ -311,7 +313,7 @@ impl Run {
     }
 
     fn note(&mut self, kind: EntryKind, text: String) {
-        self.actions.push_back(Action::Entry(Entry { at: self.now, kind, text }));
+        self.actions.push_back(Action::Entry(Entry { at: self.now, kind, text, details: Vec::new() }));
     }
 
     fn end(&mut self, outcome: Outcome) {

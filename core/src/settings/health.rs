@@ -17,9 +17,10 @@ pub(crate) struct Health(Arc<Mutex<Option<Outage>>>);
 /// It lasts from a failure to the next answer.
 #[derive(Clone, Debug)]
 pub(crate) struct Outage {
-    pub(crate) since: Time,
-    pub(crate) cause: String,
-    pub(crate) rests_until: Time,
+    /// The latest, and its time.
+    pub(crate) error: Error,
+    pub(crate) at: Time,
+    rests_until: Time,
     rest: Duration,
     is_probed: bool,
 }
@@ -52,16 +53,16 @@ impl Health {
     }
 
     /// Only a failed probe makes the rest longer, since one fault fails all requests under way at once.
-    pub(crate) fn note_failure(&self, cause: String, retry_after: Option<u64>, now: Time) {
+    pub(crate) fn note_failure(&self, error: &Error, now: Time) {
         let mut outage = self.lock();
-        let (since, rest) = match outage.take() {
-            Some(Outage { since, rest, is_probed: true, .. }) => (since, LONGEST_REST.min(2 * rest)),
-            Some(Outage { since, rest, .. }) => (since, rest),
-            None => (now, FIRST_REST),
+        let rest = match outage.take() {
+            Some(Outage { rest, is_probed: true, .. }) => LONGEST_REST.min(2 * rest),
+            Some(Outage { rest, .. }) => rest,
+            None => FIRST_REST,
         };
-        let asked = retry_after.map(|seconds| LONGEST_ASKED_REST.min(Duration::from_secs(seconds)));
+        let asked = error.retry_after.map(|seconds| LONGEST_ASKED_REST.min(Duration::from_secs(seconds)));
         let rests_until = now + asked.unwrap_or(rest);
-        *outage = Some(Outage { since, cause, rests_until, rest, is_probed: false });
+        *outage = Some(Outage { error: error.clone(), at: now, rests_until, rest, is_probed: false });
     }
 
     /// Says whether this ends an outage.

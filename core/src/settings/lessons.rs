@@ -1,6 +1,6 @@
 //! What turns have learnt of each server and model.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::model_map::MAX_NAME_CHARS;
@@ -25,6 +25,16 @@ impl Lessons {
     pub(crate) fn get(&self, url: &str, model: &str) -> Lesson {
         let known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         known.iter().rfind(|it| it.1 == model && it.0 == url).map(|it| it.2).unwrap_or_default()
+    }
+
+    /// By model, for those at `url` of which anything was learnt.
+    pub(crate) fn learnt(&self, url: &str) -> BTreeMap<String, Quirks> {
+        let known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        known
+            .iter()
+            .filter(|it| it.0 == url && !it.2.learnt.is_empty())
+            .map(|it| (it.1.clone(), it.2.learnt))
+            .collect()
     }
 
     /// Returns the quirks that are news. Turns that run side by side meet the same refusal.

@@ -132,6 +132,8 @@ options! {
         "Whether prose may accompany text calls on /v1/chat/completions with --tools prompt";
     RUN_NARRATION "run-narration" "BOOL", Some("true"), false,
         "Whether a reply that pauses for tools carries its run and a line of narration";
+    RUN_DETAILS "run-details" "BOOL", Some("true"), false,
+        "Whether runs keep what the model wrote and was told, and recordings of the last failed turns";
     DATA_SAVE_MODE "data-save-mode" "MODE", None, false,
         "Where changed settings are saved: none, file or redis (default: file)";
     DATA_DIR "data-dir" "DIR", None, false,

@@ -114,6 +114,22 @@ pub(crate) fn restore_request(saved: &Saved) -> StoreRequest {
     )
 }
 
+/// Asks to be the one replica that replaces `saved`, for long enough to do so. It is answered as a read.
+pub(crate) fn claim_request(saved: &Saved, seconds: u64) -> StoreRequest {
+    let key = format!("{REDIS_KEY}:claim:{}", saved.revision.as_deref().unwrap_or_default());
+    let claim = command(["HINCRBY", &key, "claims", "1"]);
+    StoreRequest::Redis(vec![
+        claim,
+        command(["EXPIRE", &key, &seconds.to_string()]),
+        command(["HGETALL", REDIS_KEY]),
+    ])
+}
+
+/// Whether the reply to [`claim_request`] says that another was first.
+pub(crate) fn is_claimed(reply: &StoreReply) -> bool {
+    matches!(reply, StoreReply::Redis(replies) if replies.first().is_some_and(|count| count != &["1"]))
+}
+
 pub(crate) fn save_request(settings: &Settings, saved: &Saved) -> Option<StoreRequest> {
     let write = |(name, value): (_, &Option<String>)| match value {
         Some(value) => command(["HSET", REDIS_KEY, name, value]),

@@ -3,6 +3,7 @@
 mod access;
 mod cases;
 mod config;
+mod details;
 mod escalation;
 mod exchange;
 mod extras;
@@ -13,6 +14,7 @@ mod limits;
 mod metrics;
 mod missed_calls;
 mod model_map;
+mod outcomes;
 mod properties;
 mod quirks;
 mod recordings;

@@ -67,10 +67,11 @@ fn names_that_fall_through_are_recorded_within_bounds_and_warned_of_once() {
         sent_for(&mut host, name);
     }
     let unmapped = |host: &mut Host| host.get("/api/settings", ADMIN).json()["unmappedModels"].clone();
-    assert_eq!(unmapped(&mut host), json!(["gpt-4o", "gone", "é".repeat(200)]));
+    assert_eq!(unmapped(&mut host), json!(["gpt-4o", "é".repeat(200)]));
     assert_eq!((host.logged("warn model \"gpt-4o\""), host.logged("target \"gone\"")), (1, 1));
+    assert_eq!(host.get("/api/settings", ADMIN).json()["unlistedTargets"], json!(["gone"]));
     save(&mut host, one_row("gpt-4o", MODEL));
-    assert_eq!(unmapped(&mut host)[0], "gone");
+    assert_eq!(unmapped(&mut host), json!(["é".repeat(200)]));
     (0..120).for_each(|n| drop(sent_for(&mut host, &format!("name-{n}"))));
     assert_eq!(unmapped(&mut host).as_array().unwrap().len(), 100);
 }
@@ -160,7 +161,10 @@ fn a_saved_map_merges_into_the_file_beats_the_environment_and_can_be_reset() {
     let mut host = Host::new(&settings);
     host.store.borrow_mut().file = Some("\u{feff}{\"version\": 1,\r\n\"other\": [1]}".into());
     let saved = save(&mut host, one_row(" opus ", MODEL)).json();
-    assert_eq!(saved, json!({ "status": true, "persisted": true, "modelMap": "opus=mock-model" }));
+    assert_eq!(
+        json!([saved["status"], saved["persisted"], saved["modelMap"]]),
+        json!([true, true, "opus=mock-model"])
+    );
 
     let mut restarted = Host::with_store(&settings, &host.store, 2);
     assert_eq!(restarted.start(Gateway::load).task.failure(), None);

@@ -8,7 +8,7 @@ use toolgate_core::gateway::Gateway;
 
 use crate::ledger::{PROGRESS, RUN, column};
 use crate::model_map::{one_row, save};
-use crate::support::{ADMIN, Host, MODEL, USER, bash, path, request};
+use crate::support::{ADMIN, Host, MODEL, USER, bash, path, request, written};
 
 const REDIS: [(&str, &str); 2] = [("DATA_SAVE_MODE", "redis"), ("REDIS_URL", "redis://store.test")];
 const SECOND: Duration = Duration::from_secs(1);
@@ -123,4 +123,29 @@ fn redis_keeps_a_thousand_runs() {
         (store.lists.len(), store.hashes.len(), store.hashes["toolgate:v1:runs"].len()),
         (1000, 1001, 1000)
     );
+}
+
+#[test]
+fn of_two_saves_from_one_revision_on_two_replicas_the_second_changes_nothing() {
+    let (mut first, mut second) = replicas();
+    let revision = second.get("/api/settings", ADMIN).json()["revision"].clone();
+    let based = |alias| json!({ "entries": [{ "alias": alias, "target": MODEL }], "revision": revision });
+    assert_eq!(save(&mut first, based("opus")).status, Some(200));
+    let refused = save(&mut second, based("haiku"));
+    assert_eq!((refused.status, &refused.json()["modelMap"]), (Some(409), &json!("opus=mock-model")));
+    let again = json!({ "reset": true, "revision": refused.json()["revision"] });
+    assert_eq!(save(&mut second, again).json()["persisted"], true);
+}
+
+#[test]
+fn a_failure_on_one_replica_is_found_and_read_on_the_other() {
+    let (mut first, mut second) = replicas();
+    first.upstream.script(json!([[{ "text": written("Deploy", &json!({ "to": "prod" })) }]]));
+    first.open_turn(Api::Chat, true, &[USER, RUN]);
+    second.open_turn(Api::Chat, true, &[USER]);
+    for query in ["outcome=failures", "q=deploy", "mark=failed:mock-model"] {
+        let found = second.get(&format!("/api/runs?{query}"), USER).json();
+        assert_eq!((&found["total"], &found["runs"][0]["id"]), (&json!(1), &json!(RUN.1)), "{query}");
+    }
+    assert_eq!(second.get(PROGRESS, USER).json()["entries"], first.get(PROGRESS, USER).json()["entries"]);
 }

@@ -1,6 +1,6 @@
 // The last hour as groups of bars. They stand side by side because one call can count in several.
 
-import { byId, el, fill } from "../dom.js";
+import { byId, el, fill, update } from "../dom.js";
 import { clock, number, t } from "../i18n.js";
 
 /** @type {Measure[]} */
@@ -13,16 +13,15 @@ const GRID_STEPS = 4;
 /** @param {Minute[]} series */
 export function drawChart(series) {
   fill(byId("legend"), MEASURES, () => MEASURES.map((name) => el(`li.swatch.${name}`, {}, t(`measure.${name}`))));
-  fill(byId("chart"), group(series), (groups) => {
-    const highest = Math.max(...groups.flatMap(({ counts }) => counts));
-    const step = gridStep(highest);
-    const labels = Array.from({ length: GRID_STEPS + 1 }, (_, line) => number(step * (GRID_STEPS - line)));
-    return [
-      el("div.grid", { ariaHidden: "true" }, ...labels.map((label) => el("div", {}, el("span", {}, label)))),
-      el("div.groups", {}, ...groups.map((each) => bars(each, step * GRID_STEPS))),
-      highest ? "" : el("p.idle", {}, el("span", {}, t("chart.empty"))),
-    ];
-  });
+  const groups = group(series);
+  const highest = Math.max(...groups.flatMap(({ counts }) => counts));
+  const step = gridStep(highest);
+  const labels = Array.from({ length: GRID_STEPS + 1 }, (_, line) => number(step * (GRID_STEPS - line)));
+  update(byId("chart"), [
+    el("div.grid", { ariaHidden: "true" }, ...labels.map((label) => el("div", {}, el("span", {}, label)))),
+    el("div.groups", {}, ...groups.map((each) => bars(each, step * GRID_STEPS))),
+    el("p.idle", { hidden: highest > 0 }, el("span", {}, t("chart.empty"))),
+  ]);
 }
 
 /** @param {Minute[]} series */
@@ -46,7 +45,7 @@ function gridStep(highest) {
 }
 
 /**
- * @param {{ start: number, counts: number[] }} group
+ * @param {{ start: number, counts: number[] }} each
  * @param {number} top
  */
 function bars({ start, counts }, top) {

@@ -15,45 +15,57 @@ let rowsMade = 0;
 export const originBadge = (origin) => el(`span.badge.${origin}`, {}, t(`origin.${origin}`));
 
 /**
- * Edits `row` in place. A row with no `onRemove` is the fallback, whose alias is fixed.
+ * Edits `row` in place. The one that is not removable is the fallback, whose alias is fixed.
  * @param {Row} row
  * @param {string[]} targets
  * @param {() => void} onEdit
- * @param {() => void} [onRemove]
+ * @param {boolean} isRemovable
  */
-export function rowView(row, targets, onEdit, onRemove) {
-  const alias = onRemove && el("input", { ...TEXT_FIELD, value: row.alias, ariaLabel: t("map.alias") });
-  const target = targetField(row.target, targets, onRemove ? t("map.choose") : t("map.noFallback"));
-  target.ariaLabel = onRemove ? t("map.target") : t("map.fallback");
+export function rowView(row, targets, onEdit, isRemovable) {
+  const alias = isRemovable ? el("input", { ...TEXT_FIELD, value: row.alias, ariaLabel: t("map.alias") }) : undefined;
+  const target = targetField(row.target, targets, isRemovable ? t("map.choose") : t("map.noFallback"));
+  target.ariaLabel = isRemovable ? t("map.target") : t("map.fallback");
   const fields = { alias, target };
 
   const origin = el("span.origin");
   const error = el("p.error", { id: `row-error-${rowsMade++}` });
-  for (const name of FIELDS) {
-    const field = fields[name];
+  for (const key of FIELDS) {
+    const field = fields[key];
     if (!field) continue;
-    field.name = name;
+    field.name = key;
     field.setAttribute("aria-describedby", error.id);
     field.addEventListener(field.matches("select") ? "change" : "input", () => {
-      row[name] = field.value;
-      row.refusals = {};
+      row[key] = field.value;
+      [row.refusals, row.rival] = [{}, undefined];
       onEdit();
     });
   }
 
-  const element = el("div.row", {}, alias ?? el("strong", {}, t("map.fallback")), icon("arrow"), target, origin, error);
-  if (onRemove) {
-    const title = t("map.remove");
-    origin.after(el("button.quiet.square", { type: "button", title, ariaLabel: title, onclick: onRemove }, icon("remove")));
-  }
+  // A removed row stays in its place until the save, so nothing moves and it can be had back.
+  /** @param {boolean} isRemoved */
+  const setRemoved = (isRemoved) => {
+    row.isRemoved = isRemoved;
+    onEdit();
+    (isRemoved ? undo : remove).focus({ preventScroll: true });
+  };
+  const title = t("map.remove");
+  const remove = el("button.quiet.square.remove", { type: "button", title, ariaLabel: title, onclick: () => setRemoved(true) }, icon("remove"));
+  const undo = el("button.undo", { type: "button", onclick: () => setRemoved(false) }, t("map.undo"));
+  const name = alias ?? el("strong", {}, t("map.fallback"));
+  const element = el("div.row", {}, name, icon("arrow"), target, origin, undo, isRemovable ? remove : "", error);
 
-  /** @param {string | null} originName */
-  function update(originName) {
-    fill(origin, originName, (name) => (name ? [originBadge(name)] : []));
-    for (const name of FIELDS) {
-      if (fields[name]) fields[name].ariaInvalid = problem(row, name) ? "true" : null;
+  /** @type {(originName: string | null, isUnlisted: boolean) => void} */
+  function update(originName, isUnlisted) {
+    const isRemoved = Boolean(row.isRemoved);
+    element.classList.toggle("removed", isRemoved);
+    [origin.hidden, undo.hidden, remove.disabled] = [isRemoved, !isRemoved, isRemoved];
+    fill(origin, originName, (shown) => (shown ? [originBadge(shown)] : []));
+    for (const each of FIELDS) {
+      if (fields[each]) Object.assign(fields[each], { disabled: isRemoved, ariaInvalid: problem(row, each) ? "true" : null });
     }
-    setText(error, FIELDS.map((name) => problem(row, name)).filter(Boolean).join(" "));
+    const rival = row.rival === undefined ? "" : t("map.rival", { target: row.rival || t("map.noFallback") });
+    const notes = [problem(row, "alias"), problem(row, "target") ?? (isUnlisted ? t("invalid.unlisted") : ""), rival];
+    setText(error, notes.filter(Boolean).join(" "));
   }
   return { element, fields, update };
 }

@@ -1,29 +1,38 @@
 // What the gateway has done, how it is set up and how to connect an agent to it.
 
 import { getOverview } from "../api.js";
-import { byId, el, fill, setText } from "../dom.js";
+import { byId, el, fill, setText, update } from "../dom.js";
 import { number, t } from "../i18n.js";
 import { drawChart, MEASURES } from "./chart.js";
+import { address } from "./run-list.js";
+import { drawScorecard } from "./scorecard.js";
+import { drawUpstreams } from "./upstreams.js";
 
-export const POLL_MS = 5000;
+export const POLL_MS = 3000;
 
-/** @type {Overview} */
+/** @type {Overview | undefined} */
 let overview;
 let agentIndex = 0;
-let justCopied = false;
+/** @type {"copy" | "copied" | "refused"} */
+let copying = "copy";
 
 export async function load() {
   overview = await getOverview();
 }
 
 export function draw() {
-  const { totals, series, agents } = overview;
+  byId("overview-body").hidden = !overview;
+  if (!overview) return;
+  const { totals, series, agents, upstreams, scores } = overview;
   const turns = t("count.turns", { count: totals.turns });
   const retries = t("count.retries", { count: totals.retries });
-  setText(byId("summary"), t("overview.summary", { turns, retries }));
-  fill(byId("totals"), totals, () => MEASURES.map((measure) => total(measure, totals[measure])));
+  const failed = el("a.error", { href: address({ outcome: "failures" }) }, t("count.failed", { count: totals.failed }));
+  update(byId("summary"), [new Text(`${t("overview.summary", { turns, retries })} `), ...(totals.failed ? [failed] : [])]);
+  drawUpstreams(upstreams);
+  update(byId("totals"), MEASURES.map((measure) => total(measure, totals[measure])));
+  drawScorecard(scores);
   drawChart(series);
-  fill(byId("facts"), facts(), (rows) => rows.map(fact));
+  update(byId("facts"), facts(overview).map(fact));
   fill(byId("agents"), agents.map((agent) => agent.name), (names) => names.map(agentChoice));
   drawSnippet();
 }
@@ -39,8 +48,8 @@ function total(measure, count) {
     el("dd.muted", {}, t(`measure.${measure}Help`)));
 }
 
-function facts() {
-  const { model, dialect, toolMode, contextWindow, keyRequired, version } = overview;
+/** @param {Overview} from */
+function facts({ model, dialect, toolMode, contextWindow, keyRequired, version }) {
   return Object.entries({
     model: model || t("facts.unknown"),
     dialect,
@@ -63,28 +72,35 @@ function fact([name, value]) {
 function agentChoice(name, index) {
   const onchange = () => {
     agentIndex = index;
-    justCopied = false;
-    drawSnippet();
+    setCopying("copy");
   };
   const radio = el("input.unseen", { type: "radio", name: "agent", checked: index === agentIndex, onchange });
   return el("label", {}, radio, name);
 }
 
 function drawSnippet() {
-  setText(byId("snippet"), overview.agents[agentIndex]?.snippet.trimEnd() ?? "");
-  // Browsers offer the clipboard only over HTTPS and on loopback.
-  byId("copy").hidden = !navigator.clipboard;
-  setText(byId("copy"), justCopied ? t("connect.copied") : t("connect.copy"));
+  setText(byId("snippet"), overview?.agents[agentIndex]?.snippet.trimEnd() ?? "");
+  byId("needs-key").hidden = !overview?.keyRequired;
+  setText(byId("copy"), copying === "copied" ? t("connect.copied") : t("connect.copy"));
+  setText(byId("copy-error"), copying === "refused" ? t("connect.refused") : "");
 }
 
-/** @param {boolean} value */
-function setCopied(value) {
-  justCopied = value;
+/** @param {typeof copying} next */
+function setCopying(next) {
+  copying = next;
   drawSnippet();
 }
 
 byId("copy").addEventListener("click", async () => {
-  await navigator.clipboard.writeText(byId("snippet").textContent);
-  setCopied(true);
-  setTimeout(setCopied, 2000, false);
+  try {
+    // Browsers offer the clipboard only over HTTPS and on loopback, and may refuse it even there.
+    await navigator.clipboard.writeText(byId("snippet").textContent);
+    setCopying("copied");
+    setTimeout(() => copying === "copied" && setCopying("copy"), 2000);
+  } catch {
+    getSelection()?.selectAllChildren(byId("snippet"));
+    setCopying("refused");
+  }
 });
+
+document.addEventListener("copy", () => setCopying("copy"));

@@ -1,61 +1,88 @@
-// The live list of runs, beside the timeline of the one that the address names.
+// The runs that the address asks for, beside the timeline of the one that it names.
 
-import { getRuns } from "../api.js";
-import { byId, el, fill } from "../dom.js";
-import { ago, t } from "../i18n.js";
-import { drawTimeline, loadTimeline, stateBadge } from "./timeline.js";
+import { byId, setText } from "../dom.js";
+import { t } from "../i18n.js";
+import { address, drawList, firstRun, loadList, setFilter, takeOlder, takeRows, totalFound } from "./run-list.js";
+import { drawTimeline, loadTimeline, selectRun } from "./timeline.js";
 
 export const POLL_MS = 1000;
 
-/** @type {RunSummary[]} */
-let runs = [];
-/** @type {RunName | undefined} */
-let selected;
-/** @type {Map<string, HTMLAnchorElement>} */
-let links = new Map();
+const search = byId("search", HTMLInputElement);
+const outcome = byId("outcome", HTMLSelectElement);
+const onePane = matchMedia("(max-width: 900px)");
 
-/** @param {RunName} run */
-const address = ({ owner, id }) => `#/runs/${new URLSearchParams({ id, owner })}`;
+/** @type {RunFilter} */
+let filter = {};
+/** @type {RunName} */
+let selected = { id: "", owner: "" };
+/** Where the list was when a run took its place. */
+let left = /** @type {{ top: number, href: string } | null} */ (null);
 
 /** @param {string[]} path */
-export async function load([query]) {
-  ({ runs } = await getRuns());
-  const named = new URLSearchParams(query);
-  const id = named.get("id");
-  byId("run-panes").classList.toggle("opened", Boolean(id));
-  if (id) selected = { id, owner: named.get("owner") ?? "" };
-  selected ??= runs[0];
-  if (selected) await loadTimeline(selected);
+export function enter([query]) {
+  const { id = "", owner = "", q, outcome: wanted, mark } = Object.fromEntries(new URLSearchParams(query));
+  if (id && !selected.id) left = { top: scrollY, href: location.hash };
+  [filter, selected] = [{ q, outcome: wanted, mark }, { id, owner }];
+  if (search.value.trim() !== (q ?? "")) search.value = q ?? "";
+  outcome.value = wanted ?? "";
+  setFilter(filter);
+  selectRun(selected);
+}
+
+export async function load() {
+  await loadList();
+  const first = firstRun();
+  if (!selected.id && first && !onePane.matches && location.hash === address(filter)) {
+    history.replaceState(null, "", address({ ...filter, id: first.id, owner: first.owner }));
+    enter(location.hash.split("/").slice(2));
+  }
+  await loadTimeline();
 }
 
 export function draw() {
-  byId("no-runs").hidden = Boolean(selected);
-  byId("run-panes").hidden = !selected;
-  if (!selected) return;
-  drawList();
+  const isEmpty = totalFound() === 0 && address(filter) === address({}) && !selected.id && !firstRun();
+  byId("no-runs").hidden = !isEmpty;
+  byId("run-panes").hidden = isEmpty;
+  byId("runs").classList.toggle("opened", Boolean(selected.id));
+  byId("run").hidden = !selected.id;
+  byId("back", HTMLAnchorElement).href = address(filter);
+  const [mark, ...model] = filter.mark?.split(":") ?? [];
+  byId("mark").hidden = !mark;
+  setText(byId("mark-name"), mark ? `${t(`score.${mark}`)}: ${model.join(":")}` : "");
+  drawList(selected);
   drawTimeline();
+  if (!selected.id && left) returnToRow(left);
 }
 
-/** Keeps each run's link from poll to poll, so that the focus stays on it as the order changes. */
-function drawList() {
-  const list = byId("run-list");
-  const focused = document.activeElement;
-  links = new Map(runs.map((run) => [address(run), link(run)]));
-  fill(list, [...links.keys()], () => [...links.values()].map((each) => el("li", {}, each)));
-  if (focused instanceof HTMLElement && list.contains(focused)) focused.focus({ preventScroll: true });
+/** @param {{ top: number, href: string }} place */
+function returnToRow({ top, href }) {
+  left = null;
+  if (!onePane.matches) return;
+  scrollTo(0, top);
+  [...byId("run-list").querySelectorAll("a")].find(({ hash }) => hash === href)?.focus({ preventScroll: true });
 }
 
-/** @param {RunSummary} run */
-function link(run) {
-  const href = address(run);
-  const element = links.get(href) ?? el("a", { href });
-  element.ariaCurrent = selected && href === address(selected) ? "true" : null;
-  fill(element, { run, updated: ago(run.updated_ms) }, ({ updated }) => [
-    el("strong.name", {}, run.model || run.id),
-    stateBadge(run.state),
-    el("p", {}, run.narration || run.id),
-    el("small", {}, `${t("count.turns", { count: run.turns })} · ${t("count.calls", { count: run.calls })}`),
-    el("small", {}, updated),
-  ]);
-  return element;
+/** @param {RunFilter} change */
+function narrow(change) {
+  // Each letter of a search is not worth a step of the history.
+  location.replace(address({ ...filter, ...change }));
 }
+
+search.addEventListener("input", () => narrow({ q: search.value.trim() }));
+outcome.addEventListener("change", () => narrow({ outcome: outcome.value }));
+byId("mark").addEventListener("click", () => narrow({ mark: "" }));
+
+byId("newer").addEventListener("click", () => {
+  takeRows();
+  draw();
+  byId("run-scroll").scrollTop = 0;
+  byId("run-list").querySelector("a")?.focus();
+});
+
+byId("older").addEventListener("click", async () => {
+  const count = byId("run-list").children.length;
+  // The next poll tells of a gateway that does not answer.
+  await takeOlder().catch(() => {});
+  draw();
+  byId("run-list").querySelectorAll("a")[count]?.focus();
+});

@@ -46,6 +46,7 @@ impl Gate {
                 channel,
                 repairs,
                 block: None,
+                written: None,
             }),
             is_native: channel == Channel::Native,
             text,

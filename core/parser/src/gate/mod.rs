@@ -185,7 +185,7 @@ impl Gate {
         })?;
         repairs.sort_unstable();
         repairs.dedup();
-        Ok(Call { name: tool.name.clone(), arguments: json, channel, repairs, block: None })
+        Ok(Call { name: tool.name.clone(), arguments: json, channel, repairs, block: None, written: None })
     }
 
     fn tool(&self, name: &str, repairs: &mut Vec<Repair>) -> Result<&ToolSpec, Objection> {

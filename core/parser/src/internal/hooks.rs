@@ -28,7 +28,7 @@ pub fn without_fast_path(parser: &mut Parser) {
 /// A native call, as a parser would release it.
 pub fn call(name: &str, arguments: &str, block: Option<&str>) -> Call {
     let (name, arguments, block) = (name.into(), arguments.into(), block.map(Into::into));
-    Call { name, arguments, channel: Channel::Native, repairs: Vec::new(), block }
+    Call { name, arguments, channel: Channel::Native, repairs: Vec::new(), block, written: None }
 }
 
 /// A part of an Anthropic stream.

@@ -69,6 +69,11 @@ impl Parser {
         self.round.was_promised_calls()
     }
 
+    /// The start of what the round's cut has left out.
+    pub fn dropped(&self) -> &str {
+        self.round.dropped()
+    }
+
     /// They are collected from the first call on.
     pub fn chat_extras(&mut self) -> &mut ChatExtras {
         self.frames.extras()
@@ -112,6 +117,15 @@ impl Error {
 impl Call {
     pub fn block(&self) -> Option<&str> {
         self.block.as_deref()
+    }
+
+    pub fn written(&self) -> Option<&str> {
+        self.written.as_deref()
+    }
+
+    /// A gateway has changed the call, whose arguments were `before`.
+    pub fn note_written(&mut self, before: &str) {
+        self.written.get_or_insert_with(|| before.into());
     }
 }
 

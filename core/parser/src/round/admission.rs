@@ -4,7 +4,7 @@ use super::fault::{self, Findings};
 use super::held::HeldCalls;
 use super::output::EventQueue;
 use super::prose::Prose;
-use crate::gate::{AdmittedCalls, Candidate, Gate, Standing, shorten};
+use crate::gate::{AdmittedCalls, Arguments, Candidate, Gate, Standing, shorten};
 use crate::json;
 use crate::text::{self, Block, Hidden};
 use crate::types::event::{
@@ -13,6 +13,7 @@ use crate::types::event::{
 
 /// A cap of one is for parallel calls turned off. Calls only mused about must not use it up.
 const LOWEST_CAP_WITH_REASONING: usize = 4;
+const MAX_DROPPED_BYTES: usize = 16 << 10;
 
 #[derive(Debug)]
 pub(super) struct Admission {
@@ -27,6 +28,8 @@ pub(super) struct Admission {
     pub(super) withholds_prose: bool,
     /// The finish reason spoke of calls.
     pub(super) was_promised_calls: bool,
+    /// The start of what a cut leaves out, for a gateway that asks for it.
+    pub(super) dropped: String,
     prose: Prose,
     ledger: AdmittedCalls,
     begun: usize,
@@ -56,6 +59,7 @@ impl Admission {
             has_other_content: false,
             withholds_prose: false,
             was_promised_calls: false,
+            dropped: String::new(),
             ledger: AdmittedCalls::default(),
             begun: 0,
             begun_in_reasoning: 0,
@@ -107,6 +111,7 @@ impl Admission {
     pub(super) fn prose(&mut self, text: &str) {
         self.generated += text.len();
         if self.has_text_call {
+            self.note_dropped(text);
             return self.held.add_prose(text);
         }
         if self.withholds_prose {
@@ -130,6 +135,7 @@ impl Admission {
     #[inline]
     pub(super) fn refuses_reasoning(&mut self, text: &str) -> bool {
         if self.has_text_call && !json::trim(text).is_empty() {
+            self.note_dropped(text);
             self.cut(Cut::Think);
         }
         self.has_text_call
@@ -161,6 +167,7 @@ impl Admission {
         self.has_text_call &= calls.is_empty();
         self.has_other_content |= self.prose.has_begun();
         self.quoting = false;
+        self.dropped.clear();
         self.prose.restart(&mut self.out);
         (raw, had_prose)
     }
@@ -173,6 +180,7 @@ impl Admission {
         };
         self.generated += raw.len();
         self.has_text_call = kept > 0;
+        self.note_dropped(&format!("{}{raw}", self.held.raw));
         let (verdict, detail) = match is_truncated {
             true => (Verdict::TruncatedCall, "the reply ended in what may be more of the call"),
             false => {
@@ -213,6 +221,7 @@ impl Admission {
     /// Judges a block of the answer, whose text is `raw`.
     pub(super) fn block(&mut self, block: Block, raw: &str) {
         if self.is_reading_ahead() {
+            self.note_dropped(raw);
             return self.keep_raw(raw);
         }
         let Block { format, calls, payload, ends_round, may_be_data, .. } = block;
@@ -238,7 +247,17 @@ impl Admission {
                 return self.prose(if closer_is_markup { &raw[..payload.end] } else { raw });
             }
         }
+        if self.is_cut() {
+            self.note_dropped(raw);
+        }
         self.keep_raw(raw);
+    }
+
+    fn note_dropped(&mut self, text: &str) {
+        if self.gate.options().request.keeps_attempts {
+            let room = MAX_DROPPED_BYTES.saturating_sub(self.dropped.len());
+            self.dropped.push_str(&text[..text.floor_char_boundary(room)]);
+        }
     }
 
     fn keep_raw(&mut self, raw: &str) {
@@ -298,16 +317,25 @@ impl Admission {
     ) -> Result<Call, Rejection> {
         let request = &self.gate.options().request;
         let kept = request.keeps_attempts.then(|| call.clone());
-        self.judge(call, channel, standing).map_err(|mut rejection| {
-            rejection.attempt = kept.map(|mut call| {
+        match (self.judge(call, channel, standing), kept) {
+            (Ok(call), Some(kept)) if !call.repairs.is_empty() => {
+                let written = match (kept.arguments, kept.name) {
+                    (Arguments::Raw { text, .. } | Arguments::Json(text), name) if block.is_empty() => {
+                        format!("{} {text}", name.unwrap_or_default()).into()
+                    }
+                    _ => block.into(),
+                };
+                Ok(Call { written: Some(written), ..call })
+            }
+            (Err(rejection), Some(mut call)) => {
                 text::take_markup(&mut call, &self.gate);
                 let hint = fault::refusal_hint(&rejection, &self.gate);
                 let mut attempt = self.gate.attempt(call, &rejection, block, hint);
                 attempt.call.iter_mut().filter(|_| request.defused).for_each(text::restore_markers);
-                Box::new(attempt)
-            });
-            rejection
-        })
+                Err(Rejection { attempt: Some(Box::new(attempt)), ..rejection })
+            }
+            (judged, _) => judged,
+        }
     }
 
     fn judge(&self, mut call: Candidate, channel: Channel, standing: Standing) -> Result<Call, Rejection> {

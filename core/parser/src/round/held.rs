@@ -24,6 +24,11 @@ impl HeldCalls {
     }
 
     pub(super) fn held_bytes(&self) -> usize {
-        self.raw.len() + self.calls.iter().map(|call| call.arguments.len()).sum::<usize>()
+        self.raw.len()
+            + self
+                .calls
+                .iter()
+                .map(|call| call.arguments.len() + call.written().map_or(0, str::len))
+                .sum::<usize>()
     }
 }

@@ -243,6 +243,10 @@ impl Round {
         self.admission.was_promised_calls
     }
 
+    pub(crate) fn dropped(&self) -> &str {
+        &self.admission.dropped
+    }
+
     pub(crate) fn has_content(&self) -> bool {
         self.has_content
     }

@@ -92,6 +92,9 @@ pub struct Call {
     /// The `tool_use` block as an Anthropic upstream opened it, with its `id`, `caller` and the like.
     #[serde(skip)]
     pub(crate) block: Option<Box<str>>,
+    /// What the model wrote, if that was repaired. Kept only for a gateway that asks for it.
+    #[serde(skip)]
+    pub(crate) written: Option<Box<str>>,
 }
 
 /// How a call arrived.

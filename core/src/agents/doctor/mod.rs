@@ -169,7 +169,7 @@ impl Doctor {
                 return self.conclude(&failed);
             }
         };
-        let changes = turn.report.entries.drain(..).filter(|entry| entry.kind == EntryKind::Retry);
+        let changes = turn.report.journal.entries.drain(..).filter(|entry| entry.kind == EntryKind::Retry);
         let changes = changes.map(|entry| finding(WARN, "asked again", &entry.text));
         self.steps.extend(changes.map(Step::Say));
         if turn.target().0.teaches_by_prompt() {

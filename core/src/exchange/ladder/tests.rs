@@ -12,19 +12,19 @@ fn on(dialect: Dialect, had_content: bool) -> Situation<'static> {
         has_answer: false,
         lacks_tool: false,
         sign: None,
-        can_take: &|rung| rung != Escalate,
+        can_take: &|_| true,
     }
 }
 
 fn decide_on(dialect: Dialect, attempts: &mut Attempts, end: &End) -> &'static str {
     match attempts.decide(Ok(end.clone()), on(dialect, true)) {
-        Decision::Accept(_) => "accept",
+        Decision::Accept(_) | Decision::Spent(_, Ok(_)) => "accept",
         Decision::Resume => "resume",
         Decision::Retry(..) => "retry",
         Decision::Resend(..) => "resend",
         Decision::Adapt(..) => "adapt",
-        Decision::Escalate(..) | Decision::Move(_) => "move",
-        Decision::GiveUp(_) => "give up",
+        Decision::Move(_) => "move",
+        Decision::GiveUp(_) | Decision::Spent(_, Err(_)) => "give up",
     }
 }
 
@@ -87,7 +87,7 @@ fn the_retries_left_are_known_before_each_round() {
 #[test]
 fn giving_up_names_the_reason_and_is_final() {
     let last = end(Stop::EndTurn, Some(ToolError));
-    let Decision::GiveUp(error) = Attempts::new(1).decide(Ok(last), on(Dialect::OpenAi, true)) else {
+    let Decision::Spent(_, Err(error)) = Attempts::new(1).decide(Ok(last), on(Dialect::OpenAi, true)) else {
         panic!()
     };
     assert!(error.message.ends_with("(1); tool_error: the detail"), "{error}");

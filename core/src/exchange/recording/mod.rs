@@ -10,12 +10,15 @@ pub use replay::{Replay, ReplayedRound, replay, replay_with};
 
 use super::action::{Action, UpstreamInput};
 use super::ladder::RetriesLeft;
+use super::outbox::Outbox;
 use super::plan::TurnPlan;
 use crate::ids::Ids;
 use crate::settings::Settings;
-use crate::{Api, Time, ToolMode};
+use crate::{Api, ToolMode};
 
 const VERSION: u64 = 1;
+/// Of a turn that is recorded only in case it fails.
+pub(super) const MAX_UNASKED_BYTES: usize = 4 << 20;
 
 /// The file. Header fields are left out, since they hold the keys.
 #[derive(Debug, Serialize, Deserialize)]
@@ -39,7 +42,7 @@ struct RecordedRound<Bytes> {
     end: BodyEnd,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum BodyEnd {
     /// The gateway stopped reading.
@@ -60,13 +63,27 @@ enum Readable {
 #[derive(Debug)]
 pub(super) struct Recorder {
     api: Api,
+    /// The user wants a file of every turn.
+    is_for_file: bool,
     request: Vec<u8>,
     rounds: Vec<RecordedRound<Vec<u8>>>,
 }
 
 impl Recorder {
-    pub(super) fn if_wanted(api: Api, request: &[u8], settings: &Settings) -> Option<Self> {
-        settings.record_dir.as_ref().map(|_| Self { api, request: request.to_vec(), rounds: Vec::new() })
+    /// `in_case` asks for one that can be had should the turn fail.
+    pub(super) fn if_wanted(api: Api, request: &[u8], settings: &Settings, in_case: bool) -> Option<Self> {
+        let is_for_file = settings.record_dir.is_some();
+        let is_wanted =
+            is_for_file || in_case && settings.keeps_details && request.len() <= MAX_UNASKED_BYTES;
+        is_wanted.then(|| Self { api, is_for_file, request: request.to_vec(), rounds: Vec::new() })
+    }
+
+    pub(super) fn is_for_file(&self) -> bool {
+        self.is_for_file
+    }
+
+    pub(super) fn is_too_large(&self) -> bool {
+        !self.is_for_file && self.held_bytes() > MAX_UNASKED_BYTES
     }
 
     pub(super) fn begin_round(&mut self, retries_left: RetriesLeft) {
@@ -83,24 +100,34 @@ impl Recorder {
         }
     }
 
-    /// Takes the rounds so far.
-    pub(super) fn split_off(&mut self) -> Self {
-        Self { api: self.api, request: self.request.clone(), rounds: std::mem::take(&mut self.rounds) }
+    pub(super) fn forget_rounds(&mut self) {
+        self.rounds.clear();
     }
 
     pub(super) fn held_bytes(&self) -> usize {
         self.request.len() + self.rounds.iter().map(|round| round.body.len()).sum::<usize>()
     }
 
-    pub(super) fn save(self, plan: &TurnPlan, ids: &mut Ids, now: Time) -> Action {
+    pub(super) fn save(&self, plan: &TurnPlan, ids: &mut Ids, out: &mut Outbox) {
+        if self.is_for_file {
+            let name = format!("{}-{}.json", out.now.unix_millis(), ids.mint(""));
+            out.push(Action::Record { name, bytes: self.to_file(plan) });
+        }
+    }
+
+    pub(super) fn to_file(&self, plan: &TurnPlan) -> Vec<u8> {
         let settings = &*plan.settings;
-        let readable = |RecordedRound { retries_left, status, body, end }: RecordedRound<Vec<u8>>| {
-            let end = if let BodyEnd::Failure(cause) = end {
-                BodyEnd::Failure(settings.redact(&cause))
-            } else {
-                end
+        let readable = |RecordedRound { retries_left, status, body, end }: &RecordedRound<Vec<u8>>| {
+            let end = match end {
+                BodyEnd::Failure(cause) => BodyEnd::Failure(settings.redact(cause)),
+                end => end.clone(),
             };
-            RecordedRound { retries_left, status, body: to_pieces(&body, settings), end }
+            RecordedRound {
+                retries_left: *retries_left,
+                status: *status,
+                body: to_pieces(body, settings),
+                end,
+            }
         };
         let recording = Recording {
             toolgate_recording: VERSION,
@@ -108,11 +135,11 @@ impl Recorder {
             model: settings.redact(&plan.conversation.model),
             settings: reading_settings(plan),
             request: to_pieces(&self.request, settings),
-            rounds: self.rounds.into_iter().map(readable).collect(),
+            rounds: self.rounds.iter().map(readable).collect(),
         };
         let mut bytes = serde_json::to_vec_pretty(&recording).unwrap_or_default();
         bytes.push(b'\n');
-        Action::Record { name: format!("{}-{}.json", now.unix_millis(), ids.mint("")), bytes }
+        bytes
     }
 }
 

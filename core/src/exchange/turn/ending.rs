@@ -7,7 +7,7 @@ use super::{Turn, add_usage};
 use crate::client::reply::stop_name;
 use crate::exchange::audience::Audience;
 use crate::exchange::correction::correct;
-use crate::exchange::ladder::{Complaint, Decision, Rung, Sign, Situation, Trigger};
+use crate::exchange::ladder::{Complaint, Decision, Sign, Situation, Trigger};
 use crate::exchange::outbox::Outbox;
 use crate::settings::Quirk;
 use crate::{Api, End, Error, ErrorKind, Event, Stop, Usage};
@@ -25,18 +25,15 @@ impl<A: Audience> Turn<A> {
         // What the upstream did with the request comes before what the model did.
         let decision = self.adapt(&ended, had_content, out).unwrap_or_else(|| {
             let has_delivered = !self.call_ids.given.is_empty();
-            let can_escalate = !has_delivered && self.can_escalate();
             let situation = Situation {
                 had_content,
                 means_silence: self.plan.upstream.profile.means_silence,
                 has_answer: self.fallback.first_answer.is_some(),
                 lacks_tool: self.fallback.was_swallowed
+                    && !self.can_escalate()
                     && self.evidence.wants_other_tools(&self.plan.conversation.tools()),
                 sign: self.evidence.sign(&ended, &self.plan).filter(|_| !has_delivered),
-                can_take: &|rung| match rung {
-                    Rung::Escalate => can_escalate,
-                    _ => self.plan.can_take(rung, meant.as_deref()),
-                },
+                can_take: &|rung| self.plan.can_take(rung, meant.as_deref()),
             };
             self.attempts.decide(ended, situation)
         });
@@ -46,7 +43,10 @@ impl<A: Audience> Turn<A> {
         match decision {
             Decision::Accept(stop) => return self.settle(Ok(stop), out),
             Decision::GiveUp(error) => return self.settle(Err(error), out),
-            Decision::Escalate(_, ending) => return self.settle(ending, out),
+            Decision::Spent(complaint, ending) => {
+                self.report.give_up(&format!("{}: {}", complaint.trigger.name(), complaint.detail));
+                return self.settle(ending, out);
+            }
             Decision::Move(rung) => taken = rung,
             Decision::Resume => {
                 self.release_held_prose();
@@ -156,7 +156,6 @@ impl<A: Audience> Turn<A> {
     }
 
     fn ask_again(&mut self, complaint: &Complaint, stop: Stop) {
-        self.report.retry(complaint.trigger.name(), &complaint.detail);
         self.fallback.keep(&self.evidence, self.plan.is_for_agent);
         // With no gateway the client would have had an empty answer, and no error.
         if complaint.trigger == Trigger::Sign(Sign::Swallowed) {
@@ -172,7 +171,8 @@ impl<A: Audience> Turn<A> {
         }
         let (blocks, _) = mem::take(&mut self.content).finish();
         let tools = self.plan.conversation.tools();
-        correct(&mut self.plan.earlier.sequel, &self.evidence, complaint, &tools, blocks);
+        let told = correct(&mut self.plan.earlier.sequel, &self.evidence, complaint, &tools, blocks);
+        self.report.correction(complaint.trigger.name(), &complaint.detail, told);
     }
 
     fn hand_over_text(&mut self) {
@@ -215,8 +215,6 @@ impl<A: Audience> Turn<A> {
     fn close(&mut self, outcome: Result<Stop, Error>, out: &mut Outbox) {
         self.report.close(outcome.as_ref().map(stop_name), &self.plan, out);
         self.outcome = Some(outcome);
-        if let Some(recorder) = self.recorder.take() {
-            out.push(recorder.save(&self.plan, &mut self.ids, out.now));
-        }
+        self.recorder.iter().for_each(|recorder| recorder.save(&self.plan, &mut self.ids, out));
     }
 }

@@ -6,6 +6,7 @@ use crate::exchange::itinerary::Why;
 use crate::exchange::ladder::{Attempts, Complaint, Decision, Rung};
 use crate::exchange::outbox::Outbox;
 use crate::exchange::plan::TurnPlan;
+use crate::exchange::score::Mark;
 use crate::{Error, ErrorKind, Event, Part, Stop};
 use toolgate_parser::internal::json::walk;
 
@@ -38,13 +39,19 @@ impl Shown {
 
 impl<A: Audience> Turn<A> {
     pub(super) fn can_escalate(&self) -> bool {
-        !self.shown.signed && self.report.tally.pauses == 0 && self.itinerary.can_escalate(&self.plan)
+        self.call_ids.given.is_empty()
+            && !self.shown.signed
+            && self.report.tally.pauses == 0
+            && self.itinerary.can_escalate(&self.plan)
     }
 
     /// Follows the ladder's `decision` with a move, if the route has a target for it.
     pub(super) fn move_on(&mut self, decision: Decision, out: &mut Outbox) -> Decision {
         match decision {
-            Decision::Escalate(complaint, ending) => self.escalate(&complaint, ending, out),
+            Decision::Spent(complaint, ending) if self.can_escalate() => {
+                self.escalate(complaint, ending, out)
+            }
+            Decision::Spent(_, Err(ref error)) => self.fall_back(error, out).unwrap_or(decision),
             Decision::GiveUp(ref error) => self.fall_back(error, out).unwrap_or(decision),
             // A connection that is lost twice is no stale one from the pool.
             Decision::Resend(ref error, delay) if !delay.is_zero() && self.itinerary.has_fallback() => {
@@ -72,17 +79,21 @@ impl<A: Audience> Turn<A> {
             self.call_ids.given.clear();
             self.report.retract_calls();
         }
+        self.report.mark(Mark::Failed);
         let attempts = plan.settings.max_attempts;
         self.go_to(plan, why, attempts, out);
         Some(Decision::Move(None))
     }
 
     /// The other model gets one round. If that fails, the turn ends as it would have without.
-    fn escalate(&mut self, complaint: &Complaint, ending: Result<Stop, Error>, out: &mut Outbox) -> Decision {
-        let Some(plan) = self.itinerary.escalate(&self.plan) else { return ending.into() };
+    fn escalate(&mut self, complaint: Complaint, ending: Result<Stop, Error>, out: &mut Outbox) -> Decision {
+        let Some(plan) = self.itinerary.escalate(&self.plan) else {
+            return Decision::Spent(complaint, ending);
+        };
         self.report.retry(complaint.trigger.name(), &complaint.detail);
         self.fallback.keep(&self.evidence, self.plan.is_for_agent);
         self.fallback.ending = Some(ending);
+        self.report.mark(Mark::Escalated);
         self.go_to(plan, Why::Escalation, 1, out);
         Decision::Move(Some(Rung::Escalate))
     }
@@ -90,7 +101,8 @@ impl<A: Audience> Turn<A> {
     fn go_to(&mut self, plan: TurnPlan, why: Why, attempts: usize, out: &mut Outbox) {
         // A recording holds one dialect and one model.
         if let Some(recorder) = &mut self.recorder {
-            out.push(recorder.split_off().save(&self.plan, &mut self.ids, out.now));
+            recorder.save(&self.plan, &mut self.ids, out);
+            recorder.forget_rounds();
         }
         (self.plan, self.attempts, self.learner) = (plan, Attempts::new(attempts), Default::default());
         self.meant = None;

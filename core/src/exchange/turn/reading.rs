@@ -23,7 +23,11 @@ impl<A: Audience> Turn<A> {
         if let Some((recorder, input)) = self.recorder.as_mut().zip(input).filter(|_| round.has_asked()) {
             recorder.add(input);
         }
+        self.recorder.take_if(|recorder| recorder.is_too_large());
         let read = round.advance(input, &self.plan, out).and_then(|()| {
+            if round.parser.has_content() {
+                self.report.note_content();
+            }
             self.take_extras(round.parser.chat_extras());
             self.read(&mut round.parser, self.plan.constraint().is_some(), out)
         });
@@ -72,7 +76,8 @@ impl<A: Audience> Turn<A> {
                 }
                 Event::Cut(cut) => {
                     out.close_upstream();
-                    self.report.cut(cut);
+                    // A refused call has an entry of its own.
+                    self.report.cut(cut, if cut == Cut::Rejected { "" } else { parser.dropped() });
                     if cut == Cut::Rejected {
                         self.missed.count_last();
                     }
@@ -115,9 +120,11 @@ impl<A: Audience> Turn<A> {
             self.content.event(event);
         }
         self.show(event);
-        start?;
+        start.as_ref()?;
         out.close_upstream();
-        self.report.cut(Cut::Loop);
+        let looping =
+            if matches!(event, Event::Text(_)) { &self.evidence.prose } else { &self.evidence.reasoning };
+        self.report.cut(Cut::Loop, looping.tail());
         self.evidence.is_looping = true;
         // Without the cut, the token limit would have ended it.
         let stop = if self.call_ids.given.is_empty() { Stop::MaxTokens } else { Stop::ToolUse };
@@ -128,7 +135,11 @@ impl<A: Audience> Turn<A> {
     /// A call that does not fit its schema waits, with all after it, while the model can be asked again.
     fn admit(&mut self, mut call: Call) {
         let (tool, repairs) = (self.plan.conversation.toolbox.client_tool(&call.name), call.repairs.len());
+        let before = self.plan.settings.keeps_details.then(|| call.arguments.clone());
         let problem = tool.and_then(|tool| schema::fit(&mut call, tool.schema.as_ref()?.get()).err());
+        if let Some(before) = before.filter(|_| call.repairs.len() > repairs) {
+            call.note_written(&format!("{} {before}", call.name));
+        }
         if self.evidence.is_mended_twin(&call, call.repairs.len() > repairs) {
             return;
         }
@@ -137,6 +148,7 @@ impl<A: Audience> Turn<A> {
         let may_retry = || self.attempts.retries_left() != RetriesLeft::None && !self.fallback.has(&call);
         let may_ask = || self.call_ids.given.is_empty() && (may_retry() || self.can_escalate());
         if !self.evidence.withheld.is_empty() || problem.is_some() && may_ask() && !is_by_code {
+            problem.iter().for_each(|problem| self.report.misfit(&call, problem));
             return self.evidence.withheld.push((call, problem));
         }
         problem.inspect(|problem| self.report.hand_over(&format!("{}, as written: {problem}", call.name)));

@@ -6,6 +6,7 @@ mod relay;
 mod runs;
 mod settings;
 mod turn;
+mod upstreams;
 
 use std::fmt;
 
@@ -38,6 +39,7 @@ enum Endpoint {
     Metrics,
     Runs,
     RunProgress(String),
+    Recording(String),
     Overview,
     Usage,
     Settings,
@@ -68,6 +70,7 @@ impl Endpoint {
             ["metrics"] => Self::Metrics,
             ["api", "runs"] => Self::Runs,
             ["api", "run-progress", id @ ..] => Self::RunProgress(decoded(id)),
+            ["api", "recording", turn] => Self::Recording(decoded(&[turn])),
             ["api", "overview"] => Self::Overview,
             ["api", "usage"] => Self::Usage,
             ["api", "settings"] => Self::Settings,
@@ -157,9 +160,10 @@ pub(super) fn answer(mut head: Head, cx: &mut TaskScope) -> JobResult {
         Endpoint::Models => caller.and_then(|_| models::list(cx)),
         Endpoint::Model(name) => caller.and_then(|_| models::one(name, cx)),
         Endpoint::Metrics => caller.and_then(|_| overview::metrics(cx)),
-        Endpoint::Runs => runs::list(caller?, cx),
+        Endpoint::Runs => runs::list(&head, caller?, cx),
+        Endpoint::Recording(turn) => runs::recording(&turn, &caller?, cx),
         Endpoint::RunProgress(id) => runs::progress(id, &head, &caller?, cx),
-        Endpoint::Overview => caller?.check_admin().and_then(|()| overview::show(head.headers, cx)),
+        Endpoint::Overview => caller?.check_admin().and_then(|()| overview::show(&head, cx)),
         Endpoint::Usage => overview::usage(&caller?, cx),
         Endpoint::Settings => caller?.check_admin().and_then(|()| settings::show(cx)),
         Endpoint::SetModelMap => {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::agents::codex_catalog;
 use crate::gateway::job::{JobResult, TaskScope};
+use crate::gateway::mapping::record;
 use crate::gateway::refresh::with_fresh_models;
 use crate::gateway::state::Shared;
 use crate::settings::model_map::{Match, without_groups};
@@ -39,7 +40,7 @@ pub(super) fn one(name: String, cx: &mut TaskScope) -> JobResult {
 pub(super) fn choose(requested: &str, cx: &mut TaskScope) -> Result<Targets, Error> {
     let targets = cx.state.targets(requested)?;
     let Target { model: id, how, server } = &targets.first;
-    let record = |name: &str| cx.state.mapping.lock().record(&cx.state.settings.redact(name));
+    let (mapping, settings) = (cx.state.mapping.clone(), cx.state.settings.clone());
     let fate = match how {
         Match::Routed | Match::Alias | Match::Listed => None,
         Match::Fallback => Some(format!("the fallback {id:?} is used")),
@@ -47,7 +48,7 @@ pub(super) fn choose(requested: &str, cx: &mut TaskScope) -> Result<Targets, Err
         Match::Nothing => Some("it is sent as it is".into()),
     };
     if let Some(fate) = fate
-        && let Some(name) = record(without_groups(requested))
+        && let Some(name) = record(&mut mapping.lock().unmapped, &settings.redact(without_groups(requested)))
     {
         cx.out.log(
             Level::Warn,
@@ -57,7 +58,7 @@ pub(super) fn choose(requested: &str, cx: &mut TaskScope) -> Result<Targets, Err
     if matches!(how, Match::Alias | Match::Fallback)
         && !server.catalog.is_empty()
         && catalog::find(&server.catalog, id).is_none()
-        && let Some(name) = record(id)
+        && let Some(name) = record(&mut mapping.lock().unlisted, &settings.redact(id))
     {
         cx.out.log(Level::Warn, &format!("the model map's target {name:?} is not listed upstream"));
     }

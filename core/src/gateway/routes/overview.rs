@@ -1,13 +1,14 @@
 //! What the gateway has done, for the dashboard and for Prometheus.
 
-use serde_json::{Value, json};
+use std::time::Duration;
 
+use serde_json::json;
+
+use super::{Head, upstreams};
 use crate::gateway::access::Caller;
 use crate::gateway::job::{JobResult, TaskScope};
-use crate::gateway::refresh::with_fresh_models;
+use crate::gateway::refresh::with_models;
 use crate::gateway::{Agent, Recipe, Settings};
-use crate::http::Headers;
-use crate::settings::ModelServer;
 
 pub(super) fn metrics(cx: &mut TaskScope) -> JobResult {
     let page = cx.state.metrics.lock().prometheus(&cx.state);
@@ -19,13 +20,19 @@ pub(super) fn usage(caller: &Caller, cx: &mut TaskScope) -> JobResult {
     cx.respond_json(200, &json!({ "usage": rows }))
 }
 
-pub(super) fn show(headers: Headers, cx: &mut TaskScope) -> JobResult {
-    with_fresh_models(cx, move |(), cx| {
+pub(super) fn show(head: &Head, cx: &mut TaskScope) -> JobResult {
+    let root = root_url(head, &cx.state.settings);
+    let due = cx.state.upstreams().filter(|upstream| {
+        // A hosted API's list may be large, and the page asks every few seconds.
+        let age = Duration::from_secs(if upstream.url.starts_with("https:") { 15 } else { 1 });
+        cx.state.catalog(upstream.place).lock().is_worth_checking(age, cx.now)
+    });
+    with_models(due.map(|upstream| upstream.place).collect(), cx, move |(), cx| {
         let (totals, series) = cx.state.metrics.lock().chart(cx.now);
         let usage = cx.state.metrics.lock().usage.rows(None);
         let model = cx.state.default_model();
         let example = model.clone().unwrap_or_else(|| cx.state.offer("your-model".into()));
-        let root = root_url(&headers, &cx.state.settings);
+        let scores = cx.state.metrics.lock().scorecard.rows();
         let agents = Agent::ALL.iter().map(|&agent| {
             let snippet = Recipe::new(agent, &root, &example).snippet(cx.state.keys.required());
             json!({ "name": agent.facts().title, "snippet": snippet })
@@ -37,8 +44,9 @@ pub(super) fn show(headers: Headers, cx: &mut TaskScope) -> JobResult {
             "keyRequired": cx.state.keys.required(),
             "model": model.as_ref().map(|model| &model.id),
             "contextWindow": model.as_ref().and_then(|model| model.context_window),
-            "upstreams": cx.state.upstreams().map(|upstream| health(&upstream, cx)).collect::<Vec<_>>(),
+            "upstreams": cx.state.upstreams().map(|upstream| upstreams::describe(&upstream, cx)).collect::<Vec<_>>(),
             "usage": usage,
+            "scores": scores,
             "totals": totals,
             "series": series,
             "agents": agents.collect::<Vec<_>>(),
@@ -47,23 +55,14 @@ pub(super) fn show(headers: Headers, cx: &mut TaskScope) -> JobResult {
     })
 }
 
-fn health(upstream: &ModelServer, cx: &TaskScope) -> Value {
-    let outage = upstream.health.outage();
-    json!({
-        "name": &*upstream.name,
-        "url": upstream.url,
-        "dialect": upstream.dialect,
-        "resting": upstream.health.is_resting(cx.now),
-        "failingSinceMs": outage.as_ref().map(|outage| outage.since.unix_millis()),
-        "error": outage.map(|outage| outage.cause),
-    })
-}
-
 /// The gateway's address as the browser knows it, which behind a proxy is not the one it listens on.
-fn root_url(headers: &Headers, settings: &Settings) -> String {
-    let plain =
-        |host: &&str| host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]".contains(&byte));
-    let host = headers.get("host").filter(plain).map_or_else(|| settings.listen.to_string(), Into::into);
-    let scheme = if headers.get("x-forwarded-proto") == Some("https") { "https" } else { "http" };
-    format!("{scheme}://{host}")
+fn root_url(head: &Head, settings: &Settings) -> String {
+    let is_plain =
+        |text: &str, marks: &[u8]| text.bytes().all(|it| it.is_ascii_alphanumeric() || marks.contains(&it));
+    let is_url = |root: &String| root.starts_with("http") && is_plain(root, b".-_:[]/~%+@");
+    head.parameter("root").filter(is_url).unwrap_or_else(|| {
+        let host = head.headers.get("host").filter(|host| is_plain(host, b".-_:[]"));
+        let scheme = if head.headers.get("x-forwarded-proto") == Some("https") { "https" } else { "http" };
+        format!("{scheme}://{}", host.map_or_else(|| settings.listen.to_string(), Into::into))
+    })
 }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use crate::gateway::Model;
 use crate::gateway::job::{JobResult, TaskScope, read_body};
 use crate::gateway::refresh::{stale, with_fresh_models, with_models};
-use crate::gateway::{Model, saving};
+use crate::gateway::saving::{self, SaveOutcome};
 use crate::http::Headers;
 use crate::settings::catalog;
 use crate::settings::model_map::{ModelMap, Row, RowError};
@@ -15,27 +16,33 @@ const SHAPE: &str =
     r#"send {"entries": [{"alias": "...", "target": "..."}], "fallback": ""} or {"reset": true}"#;
 
 pub(super) fn show(cx: &mut TaskScope) -> JobResult {
-    with_fresh_models(cx, |(), cx| {
-        let names = cx.state.names();
-        let mapping = cx.state.mapping.lock();
-        let body = json!({
-            "modelMap": mapping.active().to_string(),
-            "modelMapEnv": cx.state.settings.model_map.to_string(),
-            "modelMapSaved": mapping.is_saved(),
-            "unmappedModels": mapping.unmapped,
-            "modelMapTargets": names,
-            "dataSaveMode": cx.state.settings.save_mode,
-        });
-        drop(mapping);
-        cx.respond_json(200, &body)
+    with_fresh_models(cx, |(), cx| cx.respond_json(200, &described(cx)))
+}
+
+fn described(cx: &TaskScope) -> Value {
+    let (names, listed) = (cx.state.names(), valid_targets(cx));
+    let mapping = cx.state.mapping.lock();
+    let map = mapping.active();
+    let unlisted =
+        map.targets().filter(|target| !listed.is_empty() && catalog::find(&listed, target).is_none());
+    json!({
+        "modelMap": map.to_string(),
+        "modelMapEnv": cx.state.settings.model_map.to_string(),
+        "modelMapSaved": mapping.is_saved(),
+        "revision": mapping.revision(),
+        "notStored": mapping.unstored,
+        "unmappedModels": mapping.unmapped,
+        "unlistedTargets": unlisted.collect::<Vec<_>>(),
+        "modelMapTargets": names,
+        "dataSaveMode": cx.state.settings.save_mode,
     })
 }
 
 pub(super) fn set_model_map(headers: &Headers, cx: &mut TaskScope) -> JobResult {
     read_body(headers, cx, |body, cx| {
-        let map = match read_change(&body) {
-            Ok(Some(map)) => map,
-            Ok(None) => return save(None),
+        let (map, revision) = match read_change(&body) {
+            Ok((Some(map), revision)) => (map, revision),
+            Ok((None, revision)) => return save(None, revision),
             Err(fault) => return refuse(&format!("{fault}; {SHAPE}"), &[], cx),
         };
         // A model that was added a moment ago makes even a young list stale.
@@ -43,7 +50,7 @@ pub(super) fn set_model_map(headers: &Headers, cx: &mut TaskScope) -> JobResult 
         let unlisted = map.targets().any(|target| catalog::find(&listed, target).is_none());
         let places = if unlisted && !cx.state.settings.has_routes() { vec![0] } else { stale(cx) };
         with_models(places, cx, |(), cx| match map.errors(&valid_targets(cx)).as_slice() {
-            [] => save(Some(map)),
+            [] => save(Some(map), revision),
             errors => refuse("the model map has errors, so nothing was changed", errors, cx),
         })
     })
@@ -54,15 +61,23 @@ fn valid_targets(cx: &TaskScope) -> Arc<[Model]> {
     if cx.state.settings.has_routes() { Arc::default() } else { cx.state.models(0) }
 }
 
-fn save(map: Option<ModelMap>) -> JobResult {
-    saving::save(map, |stored, cx| {
-        let map = cx.state.mapping.lock().active().to_string();
-        let mut body = json!({ "status": true, "persisted": stored.is_ok(), "modelMap": map });
-        if let Err(cause) = stored {
-            body["warning"] =
-                format!("the map applies here until a restart, but was not stored: {cause}").into();
+fn save(map: Option<ModelMap>, revision: Option<String>) -> JobResult {
+    saving::save(map, revision, |outcome, cx| {
+        let mut body = described(cx);
+        let is_conflict = matches!(outcome, SaveOutcome::Conflict);
+        (body["status"], body["persisted"]) =
+            ((!is_conflict).into(), matches!(outcome, SaveOutcome::Stored).into());
+        match outcome {
+            SaveOutcome::Stored => {}
+            SaveOutcome::NotStored(cause) => {
+                body["warning"] =
+                    format!("the map applies here until a restart, but was not stored: {cause}").into()
+            }
+            SaveOutcome::Conflict => {
+                body["error"] = "another save has come since this revision, so nothing was changed".into()
+            }
         }
-        cx.respond_json(200, &body)
+        cx.respond_json(if is_conflict { 409 } else { 200 }, &body)
     })
 }
 
@@ -70,13 +85,18 @@ fn refuse(message: &str, errors: &[RowError], cx: &mut TaskScope) -> JobResult {
     cx.respond_json(400, &json!({ "error": message, "errors": errors }))
 }
 
-/// The new map, or `None` for a reset. A row's bad field is left blank, to be reported on its row.
-fn read_change(body: &[u8]) -> Result<Option<ModelMap>, String> {
+/// The new map, or `None` for a reset, and the revision that it is based on.
+/// A row's bad field is left blank, to be reported on its row.
+fn read_change(body: &[u8]) -> Result<(Option<ModelMap>, Option<String>), String> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let change: Value =
         serde_json::from_slice(body).map_err(|error| format!("the body is not JSON ({error})"))?;
+    let revision = match &change["revision"] {
+        Value::Null => None,
+        given => Some(given.as_str().ok_or("`revision` is not a string")?.to_owned()),
+    };
     if change["reset"] == true {
-        return Ok(None);
+        return Ok((None, revision));
     }
     let rows = change["entries"].as_array().ok_or("`entries` is not a list")?;
     if !matches!(change["fallback"], Value::String(_) | Value::Null) {
@@ -84,5 +104,5 @@ fn read_change(body: &[u8]) -> Result<Option<ModelMap>, String> {
     }
     let text = |value: &Value| value.as_str().unwrap_or_default().trim().to_owned();
     let entries = rows.iter().map(|row| Row { alias: text(&row["alias"]), target: text(&row["target"]) });
-    Ok(Some(ModelMap { entries: entries.collect(), fallback: text(&change["fallback"]) }))
+    Ok((Some(ModelMap { entries: entries.collect(), fallback: text(&change["fallback"]) }), revision))
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::client::request::{KeptItems, decode};
 use crate::conversation::add_notes;
 use crate::conversation::seal::restore_seals;
-use crate::exchange::{Responder, RunState, Turn, TurnRequest, Wait, excerpt, limits};
+use crate::exchange::{Responder, RunState, Tally, Turn, TurnRequest, Wait, excerpt, limits};
 use crate::gateway::SaveMode;
 use crate::gateway::access::Caller;
 use crate::gateway::capacity::Share;
@@ -17,6 +17,7 @@ use crate::gateway::ledger::{LedgerLine, RunKey};
 use crate::gateway::refresh::{stale, with_models};
 use crate::gateway::shared_ledger::Mirror;
 use crate::gateway::state::Shared;
+use crate::gateway::summary::TurnEnd;
 use crate::http::Headers;
 use crate::settings::Target;
 use crate::settings::model_map::{MAX_NAME_CHARS, Match};
@@ -46,7 +47,7 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskSco
         let seed = cx.state.ids.lock().draw();
         let find = |id: &str| cx.state.keepsakes.lock().get(&caller.owner, id);
         let kept = KeptItems { find: &find, max_body_bytes: settings.max_body_bytes };
-        let mut request = TurnRequest::read(api, &headers, body, &settings, &kept, seed)?;
+        let mut request = TurnRequest::read(api, &headers, body, &settings, &kept, seed, true)?;
         let conversation = &mut request.conversation;
         restore_seals(&mut conversation.messages, find);
         let note =
@@ -66,11 +67,13 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskSco
             overridden.inspect(|line| turn.report.remark(line));
             state.ledger.lock().begin_turn(&key, &label, now);
             let shared = state.settings.save_mode == SaveMode::Redis;
-            let mirror = shared.then(|| Mirror::begin(key.clone(), &state.ids.lock().mint(""), &label, now));
+            let id = state.ids.lock().mint("");
+            let mirror = shared.then(|| Mirror::begin(key.clone(), &id, &label, now));
             let running = Running {
                 api,
                 turn: Some((turn, slot)),
                 key,
+                id,
                 key_name: caller.name,
                 mirror,
                 state,
@@ -110,6 +113,7 @@ struct Running {
     /// The turn and its place among the turns at once, until it is over.
     turn: Option<(Turn<Responder>, Share)>,
     key: RunKey,
+    id: String,
     key_name: Arc<str>,
     mirror: Option<Mirror>,
     state: Arc<Shared>,
@@ -119,7 +123,8 @@ struct Running {
 impl Running {
     fn publish(&mut self, now: Time) {
         let Some((turn, _)) = &mut self.turn else { return };
-        let lines: Vec<LedgerLine> = turn.report.entries.drain(..).map(LedgerLine::from).collect();
+        let lines: Vec<LedgerLine> =
+            turn.report.journal.entries.drain(..).map(|entry| LedgerLine::new(entry, &self.id)).collect();
         if !lines.is_empty() {
             self.state.ledger.lock().add(&self.key, &lines, now);
             self.mirror.iter_mut().for_each(|mirror| mirror.add(&lines));
@@ -145,8 +150,13 @@ impl Running {
                 self.state.catalog(upstream.place).lock().note_loaded(model);
             }
             self.state.metrics.lock().add_turn(self.api, outcome, &self.key_name, &turn.report.tally, now);
-            self.state.ledger.lock().end_turn(&self.key, outcome, now);
-            self.mirror.iter_mut().for_each(|mirror| mirror.end(outcome));
+            let end = TurnEnd::new(outcome, &turn.report.tally);
+            let is_kept = end.outcome.is_failure() && self.state.settings.keeps_details;
+            if let Some(recording) = is_kept.then(|| turn.recording()).flatten() {
+                self.state.failures.lock().keep(&self.key, &self.id, recording);
+            }
+            self.state.ledger.lock().end_turn(&self.key, &end, now);
+            self.mirror.iter_mut().for_each(|mirror| mirror.end(&end));
             (self.turn, self.ended_at) = (None, now);
         }
     }
@@ -161,6 +171,12 @@ impl Running {
 impl Job for Running {
     fn advance(&mut self, input: Input<'_>, cx: &mut TaskScope) -> JobResult {
         if let Some((turn, _)) = &mut self.turn {
+            // No turn is refused for want of the room that a recording took.
+            if cx.state.capacity.held_bytes.get().max(turn.held_bytes())
+                > cx.state.settings.max_held_bytes / 4
+            {
+                turn.economize();
+            }
             turn.advance(input.upstream(), &mut cx.out);
         }
         self.publish(cx.now);
@@ -195,7 +211,11 @@ impl Job for Running {
 impl Drop for Running {
     fn drop(&mut self) {
         if self.turn.is_some() {
-            self.state.ledger.lock().end_turn(&self.key, RunState::Failed, self.ended_at);
+            self.state.ledger.lock().end_turn(
+                &self.key,
+                &TurnEnd::new(RunState::Failed, &Tally::default()),
+                self.ended_at,
+            );
         }
     }
 }

@@ -47,6 +47,7 @@ impl Store {
             ("HINCRBY", [field, by]) => {
                 let sum = hash.get(field).map_or(0, |count| number(count)) + number(by);
                 hash.insert(field.clone(), sum.to_string());
+                reply.push(sum.to_string());
             }
             ("HDEL" | "ZREM", [field]) => drop(hash.remove(field)),
             ("HGETALL", []) => {

@@ -1,0 +1,52 @@
+// Says, where it is always in view, that what the page shows may be out of date.
+
+import { byId, setText } from "./dom.js";
+import { clock, describe, t } from "./i18n.js";
+
+const INTERVAL_MS = 1000;
+const PATIENCE_MS = 2500;
+
+/** @type {import("./api.js").ApiError | null} */
+let failure = null;
+let isSilent = false;
+/** @type {number | null} */
+let loadedAt = null;
+
+/**
+ * Takes the outcome of a page's own request.
+ * @param {import("./api.js").ApiError | null} error
+ */
+export function noteLoad(error) {
+  failure = error;
+  if (!error) [isSilent, loadedAt] = [false, Date.now()];
+  drawProblem();
+}
+
+export function drawProblem() {
+  const problem = isSilent ? t("problem.offline") : failure && describe(failure);
+  const age = loadedAt ? ` ${t("problem.stale", { time: clock(loadedAt) })}` : "";
+  byId("problem").hidden = !problem;
+  setText(byId("problem"), problem ? problem + age : "");
+  document.body.classList.toggle("stale", Boolean(problem));
+}
+
+/**
+ * A page's request may rightly take seconds, so a gateway that hangs is told by one that never does.
+ * @param {() => void} onReturn
+ */
+export async function watch(onReturn) {
+  if (!document.hidden) {
+    const wasSilent = isSilent;
+    const asked = fetch("health", { cache: "no-store", signal: AbortSignal.timeout(PATIENCE_MS) });
+    const answers = await asked.then(({ ok }) => ok, () => false);
+    // It stays marked until the page has new data.
+    isSilent ||= !answers;
+    drawProblem();
+    if (wasSilent && answers) {
+      await onReturn();
+      isSilent = false;
+      drawProblem();
+    }
+  }
+  setTimeout(watch, INTERVAL_MS, onReturn);
+}

@@ -1,0 +1,91 @@
+//! How turns and runs ended, how they are found, and each model's score.
+
+use serde_json::{Value, json};
+use toolgate_core::Api;
+
+use crate::ledger::{PROGRESS, RUN};
+use crate::support::{ADMIN, Host, USER, bash, config, native, refusal};
+
+const AGENT: (&str, &str) = ("user-agent", "claude-cli/2.1.358 (external, cli)");
+
+fn wrong_key() -> Value {
+    json!([native(0, "Bash", r#"{"cmd": "ls"}"#)])
+}
+
+fn standing(host: &mut Host) -> Value {
+    let run = host.get(PROGRESS, USER).json();
+    json!([run["state"], run["outcome"], run["failed_turns"]])
+}
+
+#[test]
+fn the_outcome_says_more_than_the_released_state() {
+    let mut host = Host::new(&[]);
+    host.upstream.script(json!([[{ "hang": true }]]));
+    let mut turn = host.open_turn(Api::Chat, true, &[USER, RUN]);
+    turn.task.handle_client_gone(host.now);
+    assert_eq!(standing(&mut host), json!(["failed", "cancelled", 0]));
+
+    for (round, expected) in [
+        (wrong_key(), json!(["waiting_for_tools", "gave_up", 1])),
+        (refusal(500, "out of memory"), json!(["failed", "failed", 2])),
+        (json!([{ "text": "Done." }]), json!(["done", "done_with_failures", 2])),
+    ] {
+        host.upstream.script(json!([round]));
+        host.open_turn(Api::Chat, true, &[USER, RUN, AGENT]);
+        assert_eq!(standing(&mut host), expected);
+    }
+    assert!(
+        host.get("/api/runs", USER).json()["runs"][0]["error"].as_str().unwrap().contains("out of memory")
+    );
+    assert_eq!(host.get("/api/overview", ADMIN).json()["totals"]["failed"], 2);
+}
+
+#[test]
+fn runs_are_filtered_searched_and_paged() {
+    let mut host = Host::new(&[]);
+    host.upstream.script(json!([[native(0, "Deploy", "{}")]]));
+    host.open_turn(Api::Chat, true, &[USER, RUN]);
+    host.upstream.script(json!([[{ "text": "Fine." }]]));
+    (0..120).for_each(|_| drop(host.open_turn(Api::Chat, true, &[USER])));
+    for (query, total) in [
+        ("outcome=failures", 1),
+        ("outcome=failed", 1),
+        ("q=RUN%2F1", 1),
+        ("q=depl", 1),
+        ("q=mock&offset=120", 121),
+    ] {
+        let found = host.get(&format!("/api/runs?{query}"), USER).json();
+        let ids: Vec<_> = found["runs"].as_array().unwrap().iter().map(|run| &run["id"]).collect();
+        assert_eq!((ids, &found["total"]), (vec![&json!(RUN.1)], &json!(total)), "{query}");
+    }
+    host.get("/api/runs?outcome=bad", USER).assert_refused(400, "gave_up");
+    host.get("/api/runs?limit=-1", USER).assert_refused(400, "`limit`");
+}
+
+#[test]
+fn each_model_is_scored_for_its_own_part_of_a_turn() {
+    let route = r#"{ match = "*", use = ["box/small"], escalate_to = "cloud/big" }"#;
+    let mut host = Host::with_config(&config(route), &[]);
+    let good = json!([{ "text": bash("ls") }]);
+    let repaired = json!([native(0, "bash", r#"{"command": "ls"}"#)]);
+    for (local, strong) in [
+        (json!([good]), &good),
+        (json!([repaired]), &good),
+        (json!([wrong_key(), good]), &good),
+        (json!([wrong_key(), wrong_key(), [{ "text": r#"{"command": "ls"}"# }]]), &good),
+        (json!([wrong_key()]), &good),
+        (json!([refusal(500, "down")]), &good),
+    ] {
+        host.peer("box").script(local);
+        host.peer("cloud").script(json!([strong]));
+        host.open_turn(Api::Chat, true, &[ADMIN]);
+    }
+    let scores = host.get("/api/overview", ADMIN).json()["scores"].clone();
+    let marks = json!({
+        "turns": 6, "first_time": 1, "repaired": 1, "correct": 1, "constrain": 1, "by_prompt": 0,
+        "escalated": 1, "handed_over": 0, "failed": 1,
+    });
+    assert_eq!((&scores[0]["model"], &scores[0]["marks"]), (&json!("box/small"), &marks));
+    assert_eq!([&scores[1]["marks"]["turns"], &scores[1]["marks"]["first_time"]], [1, 1]);
+    assert_eq!(host.get("/api/runs?mark=escalated:box/small", ADMIN).json()["total"], 1);
+}
