@@ -1,106 +1,17 @@
-"""Drives the dashboard in headless Chromium, against a real gateway and a scripted model server."""
+"""The dashboard's main paths."""
 
 import json
-import os
-import shutil
 import threading
 import unittest
 from collections.abc import Iterator
-from typing import Any
 
-from selenium import webdriver
-from selenium.common.exceptions import NoSuchElementException, StaleElementReferenceException
-from selenium.webdriver.common.by import By
+from browser import ADMIN_KEY, CLIENT_KEY, ENV, MARKUP, DashboardCase, only_in_chromium
 from selenium.webdriver.common.keys import Keys
-from selenium.webdriver.remote.webelement import WebElement
 from selenium.webdriver.support.select import Select
-from support import Json, Upstream, answer, binary, delta, fetch, gateway, server, wait_until, written_call
-
-ADMIN_KEY, CLIENT_KEY = "admin-key-1", "client-key-2"
-ENV = {"API_KEY": f"{ADMIN_KEY},{CLIENT_KEY}", "MODEL_MAP": "gpt-4o=big"}
-MARKUP = '<img src="x" id="injected"><b>bold'
-BASH = {"name": "Bash", "input_schema": {"properties": {"command": {"type": "string"}}, "required": ["command"]}}
-QUIET = ("headless", "disable-gpu", "no-first-run", "disable-background-networking", "disable-component-update")
+from support import Json, answer, binary, delta, gateway, server, written_call
 
 
-class Browser(webdriver.Chrome):
-    def __init__(self) -> None:
-        options = webdriver.ChromeOptions()
-        options.binary_location = shutil.which("chromium") or shutil.which("google-chrome") or ""
-        options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-        for flag in (*QUIET, "hide-scrollbars", "lang=en-US", *(["no-sandbox"] if os.geteuid() == 0 else [])):
-            options.add_argument(f"--{flag}")
-        super().__init__(options, webdriver.ChromeService(shutil.which("chromedriver")))
-
-    def resize(self, width: int, height: int, scale: int = 1) -> None:
-        metrics = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": False}
-        self.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
-
-    def shown(self, selector: str, text: str = "") -> WebElement:
-        """Waits for a visible element that holds `text`."""
-        found: list[WebElement] = []
-
-        def look() -> bool:
-            try:
-                found.extend(each for each in self.every(selector) if each.is_displayed() and text in each.text)
-            except (NoSuchElementException, StaleElementReferenceException):
-                found.clear()
-            return bool(found)
-
-        wait_until(look, f"{selector} with {text!r}")
-        return found[0]
-
-    def every(self, selector: str) -> list[WebElement]:
-        return self.find_elements(By.CSS_SELECTOR, selector)
-
-    def evaluate(self, expression: str) -> Any:
-        return self.execute_script(f"return {expression}")
-
-    def press(self, *keys: str) -> None:
-        self.switch_to.active_element.send_keys(*keys)
-
-    def tab_to(self, selector: str) -> None:
-        for _ in range(40):
-            if self.switch_to.active_element in self.every(selector):
-                return
-            webdriver.ActionChains(self).send_keys(Keys.TAB).perform()
-        raise AssertionError(f"the keyboard cannot reach {selector}")
-
-
-class DashboardTest(unittest.TestCase):
-    browser: Browser
-
-    @classmethod
-    def setUpClass(cls) -> None:
-        cls.browser = cls.enterClassContext(Browser())
-
-    def setUp(self) -> None:
-        self.upstream = self.enterContext(Upstream(lambda _: answer("openai", "Hello."), ["big", "small"]))
-        self.gateway = self.enterContext(gateway(self.upstream.url(), env=ENV))
-        self.browser.resize(1280, 800)
-
-    def tearDown(self) -> None:
-        # Refused requests are part of the tests. A script error or a policy violation never is.
-        log = self.browser.execute("getLog", {"type": "browser"})["value"]
-        self.browser.get("about:blank")
-        self.assertEqual([line for line in log if line["level"] == "SEVERE" and line["source"] != "network"], [])
-
-    def sign_in(self, page: str) -> None:
-        self.browser.get(f"{self.gateway.url}/#/{page}")
-        self.browser.shown("#key").send_keys(ADMIN_KEY, Keys.ENTER)
-        self.browser.shown(f"#{page}")
-
-    def ask(self, model: str, run: str = "run-1") -> str:
-        """Makes one turn as an agent, and gives the model that the server was asked for."""
-        body = {"model": model, "max_tokens": 99, "tools": [BASH], "messages": [{"role": "user", "content": "Go."}]}
-        status, reply = fetch(f"{self.gateway.url}/v1/messages", body, {"x-api-key": CLIENT_KEY, "x-session-id": run})
-        self.assertEqual(status, 200, reply)
-        return str(self.upstream.requests[-1]["model"])
-
-    def saved_map(self) -> str:
-        _, body = fetch(f"{self.gateway.url}/api/settings", headers={"x-api-key": ADMIN_KEY})
-        return str(json.loads(body)["modelMap"])
-
+class MainPaths(DashboardCase):
     def test_only_the_admin_key_signs_in(self) -> None:
         browser = self.browser
         browser.get(self.gateway.url)
@@ -142,6 +53,7 @@ class DashboardTest(unittest.TestCase):
         self.assertEqual(len(browser.every("#rows .row")), 1)
         self.assertEqual(self.ask("claude-opus-5"), "claude-opus-5")
 
+    @only_in_chromium
     def test_the_gateways_own_refusal_is_shown_on_its_row(self) -> None:
         browser = self.browser
         self.sign_in("map")
@@ -157,10 +69,10 @@ class DashboardTest(unittest.TestCase):
 
     def test_with_no_model_list_and_no_store_a_typed_target_applies_with_a_warning(self) -> None:
         self.upstream.models.clear()
-        self.gateway = self.enterContext(gateway(self.upstream.url(), "--data-save-mode", "none", env=ENV))
+        self.start_gateway(DATA_SAVE_MODE="none")
         self.sign_in("map")
         self.browser.shown("#fallback input").send_keys(" llama3:8b ", Keys.ENTER)
-        self.browser.shown("#map-status", "not stored")
+        self.browser.shown("#not-stored", "not stored")
         self.assertEqual(self.ask("anything"), "llama3:8b")
 
     def test_the_map_is_edited_by_keyboard_alone(self) -> None:
@@ -225,17 +137,24 @@ class DashboardTest(unittest.TestCase):
         browser = self.browser
         self.upstream.script = lambda _: answer("openai", MARKUP, calls=[("Bash", {"command": MARKUP})])
         self.ask(MARKUP, run="a/b?c#d&e=%2F <i>")
-        self.sign_in("runs")
+        self.upstream.script = lambda _: answer("openai", calls=[(MARKUP, {MARKUP: MARKUP})])
+        self.turn(MARKUP, run="a/b?c#d&e=%2F <i>")
+        self.sign_in("overview")
+        browser.shown("#scores .failed a").click()
+        browser.shown("#timeline [data-part=written]", "<b>bold")
         browser.shown("#run-list a", MARKUP).click()
         browser.shown("#timeline [data-kind=narration]", MARKUP)
         browser.shown("nav a[href='#/map']").click()
         browser.shown(".chip", MARKUP)
         self.assertEqual(browser.every("#injected, main img"), [])
 
+    @only_in_chromium
     def test_every_page_fits_a_phone_in_every_language(self) -> None:
         browser = self.browser
         self.upstream.script = lambda _: answer("openai", "w" * 300, calls=[("Bash", {"command": "x" * 300})])
         self.ask("m" * 200, run="r" * 100)
+        self.upstream.script = lambda _: answer("openai", calls=[("T" * 300, {"cmd": "x" * 300})])
+        self.turn("m" * 200, run="r" * 100)
         browser.resize(320, 640)
         self.sign_in("overview")
         for language, title in [("ru", "Обзор"), ("zh", "概览"), ("en", "Overview")]:
@@ -245,6 +164,10 @@ class DashboardTest(unittest.TestCase):
                 browser.shown(f"#{page}")
                 self.assertLessEqual(browser.evaluate("document.documentElement.scrollWidth"), 320, (language, page))
             browser.shown("h1", title)
+            self.open_tab("runs")
+            browser.shown("#run-list a").click()
+            browser.shown("#timeline [data-part=hint]")
+            self.assertLessEqual(browser.evaluate("document.documentElement.scrollWidth"), 320, language)
 
     def test_the_theme_and_the_language_are_remembered(self) -> None:
         browser = self.browser
@@ -269,7 +192,7 @@ class DashboardTest(unittest.TestCase):
         with server([binary(), "serve", "--upstream", self.upstream.url(), "--listen", f"127.0.0.1:{port}"], port, ENV):
             self.ask("small")
             self.assertNotIn("on big", self.browser.shown("#timeline", "on small").text)
-            self.assertFalse(self.browser.every("#problem")[0].is_displayed())
+            self.browser.gone("#problem")
 
     def test_with_no_key_another_site_still_cannot_change_the_map(self) -> None:
         browser = self.browser

@@ -8,12 +8,12 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from dashboard import Browser
+from browser import Browser, Chromium
 from selenium.webdriver.support.select import Select
 from support import Json, Upstream, answer, fetch, gateway
 
 MODELS = ["qwen3-coder-30b", "qwen3-8b", "gpt-oss-20b"]
-MODEL_MAP = "claude-opus-5=qwen3-coder-30b,claude-haiku-5=qwen3-8b"
+MODEL_MAP = "claude-opus-5=qwen3-coder-30b,claude-haiku-5=qwen3-8b,*=gpt-oss-20b"
 TOOLS = [
     {"name": name, "input_schema": {"type": "object", "required": [key]}}
     for name, key in [("Bash", "command"), ("Read", "file_path"), ("Edit", "file_path")]
@@ -55,7 +55,12 @@ class Agent:
 
     def turn(self, rounds: list[Round], result: str = "ok") -> None:
         script: Iterator[Round] = itertools.chain(rounds, itertools.repeat(rounds[-1]))
-        self.upstream.script = lambda _: next(script)
+
+        def after_a_thought(_: Json) -> Round:
+            time.sleep(0.2 + len(self.messages) / 50)
+            return next(script)
+
+        self.upstream.script = after_a_thought
         body = {"model": self.model, "max_tokens": 999, "tools": TOOLS, "messages": self.messages}
         content = json.loads(fetch(f"{self.url}/v1/messages", body, {"x-session-id": self.run})[1]).get("content", [])
         results = [
@@ -87,10 +92,12 @@ def photograph(browser: Browser, url: str, folder: Path) -> None:
     browser.resize(1200, 900)
     browser.get(url)
     browser.shown("#chart i")
-    save("overview", 930)
+    save("overview", 1300)
     browser.get(f"{url}/#/runs")
     browser.shown("#timeline [data-kind=cut]")
-    save("runs", 900)
+    browser.resize(1200, 1000)
+    browser.evaluate("document.querySelector('#timeline [data-kind=error]').scrollIntoView({container: 'nearest'})")
+    save("runs", 1000)
     browser.get(f"{url}/#/map")
     browser.shown(".chip", "claude-sonnet-5").click()
     Select(browser.every("#rows select")[-1]).select_by_value(MODELS[0])
@@ -99,7 +106,7 @@ def photograph(browser: Browser, url: str, folder: Path) -> None:
     browser.shown("#add-row").click()
     browser.press("gpt-4o")
     browser.shown("#save").click()
-    save("map", 790)
+    save("map", 830)
 
 
 def main() -> None:
@@ -109,7 +116,7 @@ def main() -> None:
     options = parser.parse_args()
     with Upstream(lambda _: [], MODELS) as upstream, gateway(upstream.url(), "--model-map", MODEL_MAP) as running:
         play(running.url, upstream, options.minutes)
-        with Browser() as browser:
+        with Chromium() as browser:
             photograph(browser, running.url, options.folder)
 
 

@@ -139,8 +139,9 @@ class Upstream(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self, script: Script, models: Sequence[str] = (MODEL,)) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, script: Script, models: Sequence[str] = (MODEL,), port: int = 0) -> None:
+        super().__init__(("127.0.0.1", port), _Handler)
+        self.connections: list[socket.socket] = []
         self.script = script
         self.models = list(models)
         self.requests: list[Json] = []
@@ -150,8 +151,15 @@ class Upstream(ThreadingHTTPServer):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        """As a process that ends, it also drops the connections that are kept alive."""
         self.shutdown()
         self.server_close()
+        for connection in self.connections:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
 
     def url(self, dialect: str = "openai") -> str:
         return f"http://127.0.0.1:{self.server_port}{'/v1' if dialect == 'openai' else ''}"
@@ -166,6 +174,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def handle(self) -> None:
+        self.server.connections.append(self.connection)
         # The gateway hangs up whenever it cuts a round.
         with suppress(OSError):
             super().handle()

@@ -1,0 +1,86 @@
+"""The overview tells what is true now, and every page says when it may not."""
+
+import signal
+import unittest
+
+from browser import PHONE, DashboardCase, only_in_chromium
+from selenium import webdriver
+from support import Refusal, Upstream, answer
+
+
+class Overview(DashboardCase):
+    def test_a_server_that_stops_is_unreachable_until_it_is_back(self) -> None:
+        self.sign_in("overview")
+        self.browser.shown("#upstreams .badge", "Reachable")
+        self.upstream.stop()
+        self.browser.shown("#upstreams .badge", "Unreachable")
+        self.browser.shown("#upstreams", self.upstream.url())
+        self.browser.shown("#upstreams .error", "refused")
+        with Upstream(lambda _: [], port=self.upstream.server_port):
+            self.browser.shown("#upstreams .badge", "Reachable")
+            self.browser.gone("#upstreams .error")
+
+    def test_what_was_learnt_is_shown(self) -> None:
+        refusal = Refusal(400, {"error": {"message": "big does not support tools"}})
+        self.upstream.script = lambda request: refusal if "tools" in request else answer("openai", "Hello.")
+        self.ask("big")
+        self.sign_in("overview")
+        self.browser.shown("#upstreams", "big: no_tools")
+
+    def test_each_figure_of_the_scorecard_leads_to_its_runs(self) -> None:
+        browser = self.browser
+        good, bad = ("Bash", {"command": "ls"}), ("Bash", {"cmd": "ls"})
+        runs = {"first_time": [good], "repaired": [("bash", good[1])], "correct": [bad, good], "failed": [bad] * 3}
+        calls = iter([call for rounds in runs.values() for call in rounds])
+        self.upstream.script = lambda _: answer("openai", calls=[next(calls)])
+        for run in runs:
+            self.turn(run=run)
+        self.sign_in("overview")
+        browser.shown("#summary", "1 failed")
+        self.assertEqual(browser.texts("#scores tbody tr > *")[:10], ["big", "4", "1", "1", "1", *"0000", "1"])
+        self.assertEqual(browser.texts("#scores td:last-child"), ["700 + 140"])
+        for run in runs:
+            self.open_tab("overview")
+            browser.shown(f"#scores .{run} a").click()
+            browser.shown("#run-id", run)
+            self.assertEqual(browser.texts("#run-list p.name"), [run])
+
+    def test_polling_leaves_a_tooltip_open(self) -> None:
+        browser = self.browser
+        self.upstream.script = lambda _: answer("openai", calls=[("Bash", {"command": "ls"})])
+        self.turn()
+        self.sign_in("overview")
+        bars = browser.shown("#chart .group[tabindex]")
+        browser.tab_to("#chart .group")
+        self.turn()
+        browser.shown("#summary", "2 turns")
+        self.assertEqual(browser.switch_to.active_element, bars)
+        browser.shown("#chart .group:focus .tip", "Delivered")
+
+    def test_a_suspended_gateway_is_marked_in_view_and_the_tabs_still_work(self) -> None:
+        browser = self.browser
+        browser.resize(*PHONE)
+        self.sign_in("overview")
+        browser.shown("#snippet")
+        webdriver.ActionChains(browser).scroll_by_amount(0, 5000).perform()
+        self.gateway.process.send_signal(signal.SIGSTOP)
+        self.assertTrue(browser.is_in_view(browser.shown("#problem", "What you see is from")))
+        self.assertEqual(
+            browser.evaluate("performance.getEntriesByType('resource').filter(it => it.duration > 15e3)"), []
+        )
+        self.open_tab("runs")
+        self.gateway.process.send_signal(signal.SIGCONT)
+        browser.gone("#problem")
+
+    @only_in_chromium
+    def test_copy_says_when_the_clipboard_is_refused(self) -> None:
+        self.sign_in("overview")
+        denial = {"permission": {"name": "clipboard-write"}, "setting": "denied", "origin": self.gateway.url}
+        self.browser.execute_cdp_cmd("Browser.setPermission", denial)
+        self.browser.shown("#copy").click()
+        self.browser.shown("#copy-error", "refused the clipboard")
+        self.assertIn(self.gateway.url, self.browser.evaluate("getSelection().toString()"))
+
+
+if __name__ == "__main__":
+    unittest.main()
