@@ -85,14 +85,14 @@ class Browser(webdriver.Remote):
         self.until(lambda: self.evaluate(asked) >= 2, f"two polls of {route}")
 
     def press(self, *keys: str) -> None:
-        self.switch_to.active_element.send_keys(*keys)
+        webdriver.ActionChains(self).send_keys(*keys).perform()
 
     def tab_to(self, selector: str) -> int:
         """Gives the number of presses."""
         for presses in range(40):
             if self.switch_to.active_element in self.every(selector):
                 return presses
-            webdriver.ActionChains(self).send_keys(Keys.TAB).perform()
+            self.press(Keys.TAB)
         raise AssertionError(f"the keyboard cannot reach {selector}")
 
 
@@ -120,6 +120,8 @@ class Firefox(webdriver.Firefox, Browser):
         options = webdriver.FirefoxOptions()
         options.binary_location = shutil.which("firefox-esr") or shutil.which("firefox") or ""
         options.add_argument("--headless")
+        # A reply in JSON is to be a page of its own site.
+        options.set_preference("devtools.jsonview.enabled", False)
         for service in ("captive-portal", "connectivity"):
             options.set_preference(f"network.{service}-service.enabled", False)
         super().__init__(options, webdriver.FirefoxService(shutil.which("geckodriver")))

@@ -80,7 +80,7 @@ class MainPaths(DashboardCase):
         self.sign_in("overview")
         browser.tab_to("nav a[href='#/map']")
         browser.press(Keys.ENTER)
-        browser.shown("#map")
+        browser.shown("#add-row")
         browser.tab_to("#add-row")
         browser.press(Keys.ENTER)
         browser.press("GPT-4o[1m]", Keys.ENTER)

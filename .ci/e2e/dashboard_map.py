@@ -43,7 +43,7 @@ class ModelMap(DashboardCase):
             self.browser.every("#rows [name=alias]")[0].send_keys("-mi")
         self.browser.shown("#map-status", "not saved yet")
         self.assertEqual(self.saved_map(), "gpt-4o=big,opus=small")
-        webdriver.ActionChains(self.browser).send_keys("ni").perform()
+        self.browser.press("ni")
         self.save("Saved.")
         self.assertEqual(sorted(self.saved_map().split(",")), ["gpt-4o-mini=big", "opus=small"])
 

@@ -69,11 +69,13 @@ function askForKey(error) {
   keyField.focus();
 }
 
-byId("sign-in").addEventListener("submit", (event) => {
+byId("sign-in").addEventListener("submit", async (event) => {
   event.preventDefault();
   adminKey.set(keyField.value.trim());
   keyField.value = "";
-  refresh();
+  await refresh();
+  // The form has gone, and with it the keyboard's place.
+  if (shown !== "sign-in") document.querySelector("a")?.focus();
 });
 
 byId("sign-out").addEventListener("click", () => {
