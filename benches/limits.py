@@ -127,6 +127,8 @@ def abuses() -> Iterator[Case]:
         env={"MAX_HELD_BYTES": "64MiB"},
         client=crowd(20),
     )
+    tiny = turn_with(messages=[{"role": "user", "content": [{"type": "x"}] * 2_000_000}])
+    yield Case("a request of two million tiny values", "MAX_HELD_BYTES", body=tiny, env={"MAX_HELD_BYTES": "64MiB"})
     yield Case(
         "twenty turns of 50,000 tools at once",
         "MAX_HELD_BYTES",

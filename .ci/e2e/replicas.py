@@ -10,6 +10,7 @@ import unittest
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import partial
 
 from support import Json, Server, Upstream, answer, delta, fetch, free_port, gateway, wait_until
 
@@ -63,6 +64,11 @@ def turn(replica: Server, model: str, key: str = ADMIN, run: str = "run") -> str
     """What the model said, which is the name that it was asked by."""
     body = {"model": model, "messages": [{"role": "user", "content": "Who are you?"}]}
     return str(call(replica, "/v1/chat/completions", body, key, run)["choices"][0]["message"]["content"])
+
+
+def rounds(replica: Server, run: str = "run") -> list[int]:
+    entries = call(replica, f"/api/run-progress/{run}").get("entries", [])
+    return [entry["seq"] for entry in entries if entry["kind"] == "round"]
 
 
 class Replicas(unittest.TestCase):
@@ -121,10 +127,6 @@ class Replicas(unittest.TestCase):
         self.assertEqual(call(self.two, "/api/run-progress/private", key=USER)["http"], 404)
 
     def test_a_run_that_moves_between_replicas_has_one_timeline(self) -> None:
-        def rounds(replica: Server) -> list[int]:
-            entries = call(replica, "/api/run-progress/run").get("entries", [])
-            return [entry["seq"] for entry in entries if entry["kind"] == "round"]
-
         for replica in (self.one, self.two, self.one):
             turn(replica, "opus")
         wait_until(lambda: len(set(rounds(self.one))) == 3 and rounds(self.one) == rounds(self.two), "one timeline")
@@ -141,6 +143,25 @@ class Replicas(unittest.TestCase):
         self.assertTrue(save(self.one, "haiku", "large")["persisted"])
         wait_until(lambda: turn(self.two, "haiku") == "large", "the map saved after the outage")
         self.assertNotIn(PASSWORD, self.one.log() + json.dumps(saved))
+
+    def test_what_happened_while_redis_was_away_is_copied_once(self) -> None:
+        def hang() -> None:
+            self.redis.process.send_signal(signal.SIGSTOP)
+
+        def wake() -> None:
+            self.redis.process.send_signal(signal.SIGCONT)
+
+        # A Redis that hung carries out late what it gave no answer to.
+        for run, leave, come_back in [("killed", self.redis.kill, self.redis.start), ("hung", hang, wake)]:
+            turn(self.one, "opus", run=run)
+            leave()
+            for name in (run, run, f"only-{run}"):
+                turn(self.one, "opus", run=name)
+            wait_until(lambda: not save(self.one, "opus", "large")["persisted"], "the outage to be felt")
+            come_back()
+            wait_until(partial(rounds, self.two, f"only-{run}"), "the last write")
+            self.assertEqual(len(rounds(self.two, run)), 3)
+            self.assertEqual(call(self.two, f"/api/run-progress/{run}")["state"], "done")
 
     def test_a_redis_that_hangs_holds_up_no_turn(self) -> None:
         self.redis.process.send_signal(signal.SIGSTOP)

@@ -53,6 +53,8 @@ pub struct Request {
     pub headers: Headers,
     /// The body; empty for `GET`.
     pub body: Vec<u8>,
+    /// A host that keeps connections alive should use none of them for this, since the server may have closed it.
+    pub needs_new_connection: bool,
 }
 
 /// `None` unless `authority` is a host and at most a port: `http` also lets a user or a bad port through.

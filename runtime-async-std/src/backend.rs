@@ -18,18 +18,23 @@ use toolgate_host::{Error, POOL_IDLE_TIME, POOL_SIZE, UpstreamEvent, connect_tim
 use crate::connect::{self, Connector};
 
 #[derive(Debug)]
-pub(crate) struct Backend(Client<Connector, Full<Bytes>>);
+pub(crate) struct Backend {
+    pooled: Client<Connector, Full<Bytes>>,
+    unpooled: Client<Connector, Full<Bytes>>,
+}
+
+/// Marks a request that must use no kept-alive connection.
+#[derive(Clone, Copy)]
+pub(crate) struct NewConnection;
 
 impl Backend {
     pub(crate) fn new(settings: &Settings) -> Result<Self, Error> {
         let connector = connect::connector(&settings.upstream_url, connect_timeout(settings))
             .map_err(|error| Error::caused("cannot set up the upstream client", &*error))?;
         let mut builder = Client::builder(Spawner);
-        builder
-            .pool_timer(SmolTimer::new())
-            .pool_idle_timeout(POOL_IDLE_TIME)
-            .pool_max_idle_per_host(POOL_SIZE);
-        Ok(Self(builder.build(connector)))
+        builder.pool_timer(SmolTimer::new()).pool_idle_timeout(POOL_IDLE_TIME);
+        let mut keeping = |idle| builder.pool_max_idle_per_host(idle).build(connector.clone());
+        Ok(Self { pooled: keeping(POOL_SIZE), unpooled: keeping(0) })
     }
 }
 
@@ -44,7 +49,9 @@ impl surf::HttpClient for Backend {
                 .fold(outgoing, |outgoing, value| outgoing.header(name.as_str(), value.as_str()));
         }
         let outgoing = outgoing.body(request.body_bytes().await?.into())?;
-        let (head, body) = self.0.request(outgoing).await?.into_parts();
+        let client =
+            if request.ext().get::<NewConnection>().is_some() { &self.unpooled } else { &self.pooled };
+        let (head, body) = client.request(outgoing).await?.into_parts();
         // surf's status is a closed list, so the head as it came travels beside it.
         let mut response = Response::new(head.status.as_u16().try_into().unwrap_or(StatusCode::BadGateway));
         response.ext_mut().insert(UpstreamEvent::head(head.status, &head.headers));

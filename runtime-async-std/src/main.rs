@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use async_signal::{Signal, Signals};
 use clap::Parser;
 use toolgate_async_std::Server;
-use toolgate_host::{Error, Flags, log_to, until_signalled};
+use toolgate_host::{Error, Flags, Log, until_signalled};
 
 #[cfg(all(feature = "jemalloc", target_os = "linux"))]
 toolgate_host::use_jemalloc!();
@@ -26,14 +26,14 @@ fn main() -> ExitCode {
 
 async fn serve(flags: &Flags) -> Result<ExitCode, Error> {
     let settings = flags.settings()?;
-    log_to(io::stderr, settings.log_level);
+    let _log = Log::start(io::stderr(), &settings);
     let wanted: &[Signal] = if cfg!(unix) { &[Signal::Int, Signal::Term] } else { &[Signal::Int] };
     let signals = listen_for(wanted)?;
     // With no file to read, SIGHUP ends the process as it does any other.
     let has_file = cfg!(unix) && settings.config_file.is_some();
     let hangups = listen_for(if has_file { &[Signal::Hup] } else { &[] })?;
     let server = Server::bind(settings).await?;
-    server.host().print_warnings();
+    server.host().log_warnings();
     server.host().reload_on(hangups);
     Ok(until_signalled(signals, |stop| server.serve(stop)).await)
 }

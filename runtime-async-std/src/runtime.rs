@@ -9,7 +9,7 @@ use toolgate_core::http::Request;
 use toolgate_host::{Error, Runtime, Upstream, UpstreamEvent, files};
 
 use crate::BoxError;
-use crate::backend::Backend;
+use crate::backend::{Backend, NewConnection};
 
 /// The async-std [`Runtime`].
 #[derive(Debug)]
@@ -59,6 +59,9 @@ async fn exchange(
     let mut outgoing = surf::Request::new(request.method.parse()?, request.url.parse()?);
     for (name, value) in request.headers.iter() {
         outgoing.append_header(name.parse::<HeaderName>()?, value.parse::<HeaderValue>()?);
+    }
+    if request.needs_new_connection {
+        outgoing.set_ext(NewConnection);
     }
     outgoing.set_body(request.body);
     let mut response: surf::http::Response = client.send(outgoing).await?.into();

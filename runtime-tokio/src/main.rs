@@ -4,7 +4,7 @@ mod commands;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tokio::runtime::Runtime;
 use toolgate_host::Error;
 
@@ -25,6 +25,8 @@ enum Cli {
     Replay(commands::replay::ReplayArgs),
     /// Show the gateway mending faulty streams; needs no model, key or network
     Demo,
+    /// Print a shell's script for completing these commands
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
@@ -40,5 +42,6 @@ async fn run(command: Cli) -> Result<ExitCode, Error> {
         Cli::Doctor(args) => commands::doctor::run(&args).await,
         Cli::Replay(args) => commands::replay::run(&args),
         Cli::Demo => commands::demo::run().await,
+        Cli::Completions { shell } => commands::completions::run(shell, Cli::command()),
     }
 }

@@ -19,10 +19,17 @@ use crate::redis::Redis;
 /// The tokio [`Runtime`]. Use it from within a tokio runtime that has IO and timers enabled.
 #[derive(Debug)]
 pub struct Tokio {
-    /// By whether a URL bypasses the proxy and whether it is plain HTTP, which reqwest fixes for a client.
-    clients: Mutex<BTreeMap<(bool, bool), Client>>,
+    clients: Mutex<BTreeMap<ClientKind, Client>>,
     connect_timeout: Option<Duration>,
     redis: Option<Redis>,
+}
+
+/// What reqwest fixes for a client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct ClientKind {
+    is_local: bool,
+    is_plain: bool,
+    is_pooled: bool,
 }
 
 impl Tokio {
@@ -38,21 +45,23 @@ impl Tokio {
             redis: redis_url.map(Redis::new).transpose()?,
         };
         let failed = |error| Error::caused("cannot set up the upstream client", &error);
-        runtime.client_for(&settings.upstream_url).map_err(failed)?;
+        runtime.client_for(&settings.upstream_url, true).map_err(failed)?;
         Ok(runtime)
     }
 
-    fn client_for(&self, url: &str) -> reqwest::Result<Client> {
-        let kind @ (is_local, is_plain) = (bypasses_proxy(url), url.starts_with("http:"));
+    fn client_for(&self, url: &str, is_pooled: bool) -> reqwest::Result<Client> {
+        let kind =
+            ClientKind { is_local: bypasses_proxy(url), is_plain: url.starts_with("http:"), is_pooled };
         let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(client) = clients.get(&kind) {
             return Ok(client.clone());
         }
-        let builder = Client::builder().pool_idle_timeout(POOL_IDLE_TIME).pool_max_idle_per_host(POOL_SIZE);
+        let idle = if is_pooled { POOL_SIZE } else { 0 };
+        let builder = Client::builder().pool_idle_timeout(POOL_IDLE_TIME).pool_max_idle_per_host(idle);
         let builder = self.connect_timeout.into_iter().fold(builder, ClientBuilder::connect_timeout);
-        let builder = if is_local { builder.no_proxy() } else { builder };
+        let builder = if kind.is_local { builder.no_proxy() } else { builder };
         // A small container often has no root certificates, and plain HTTP needs none.
-        let builder = if is_plain { builder.tls_certs_only([]) } else { builder };
+        let builder = if kind.is_plain { builder.tls_certs_only([]) } else { builder };
         Ok(clients.entry(kind).or_insert(builder.redirect(redirect::Policy::none()).build()?).clone())
     }
 }
@@ -69,7 +78,7 @@ impl Runtime for Tokio {
     }
 
     fn send(&self, request: Request) -> Upstream {
-        let sending = self.client_for(&request.url).map(|client| {
+        let sending = self.client_for(&request.url, !request.needs_new_connection).map(|client| {
             let builder = match request.method {
                 "GET" => client.get(request.url),
                 _ => client.post(request.url).body(request.body),

@@ -99,3 +99,13 @@ fn replay_names_the_file_at_fault() {
         assert!(!output.status.success() && message.contains(expected), "{message}");
     }
 }
+
+#[test]
+fn completions_know_the_commands_and_their_flags() {
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        let output =
+            Command::new(env!("CARGO_BIN_EXE_toolgate")).args(["completions", shell]).output().unwrap();
+        let script = String::from_utf8(output.stdout).unwrap();
+        assert!(script.contains("doctor") && script.contains("log-format"), "{shell}");
+    }
+}

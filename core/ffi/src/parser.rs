@@ -1,10 +1,10 @@
 //! What stands behind the handle: the core's parser, and the rules on the order of calls.
 
 use encoding_rs::{Decoder, UTF_8};
+use toolgate_parser::internal::{read_options, read_stop};
 use toolgate_parser::{Parser as Core, Stop, Tools};
 
 use crate::event::Event;
-use crate::options;
 use crate::status::{Failure, Status};
 
 /// Reads one round of a model's output. Parsers share nothing, and one may move between threads.
@@ -32,7 +32,7 @@ impl Parser {
     pub(crate) fn new(tools: &str, options: Option<&str>) -> Result<Self, Failure> {
         let tools =
             Tools::from_json(tools).map_err(|error| Failure::invalid(format!("tools_json: {error}")))?;
-        let (dialect, options) = options::read(options, &tools)
+        let (dialect, options) = read_options(options, &tools)
             .map_err(|error| Failure::invalid(format!("options_json: {error}")))?;
         Ok(Self {
             core: Core::new(dialect, tools, options),
@@ -66,14 +66,8 @@ impl Parser {
                 self.check_input(State::Bytes)?;
                 return self.step(State::Finished, |parser| parser.core.finish());
             }
-            None | Some("end_turn") => Stop::EndTurn,
-            Some("max_tokens") => Stop::MaxTokens,
-            Some("refusal") => Stop::Refusal,
-            Some(other) => {
-                return Err(Failure::invalid(format!(
-                    "stop {other:?} is not end_turn, max_tokens or refusal"
-                )));
-            }
+            None => Stop::EndTurn,
+            Some(name) => read_stop(name).map_err(Failure::invalid)?,
         };
         self.check_input(State::Text)?;
         self.step(State::Finished, |parser| {

@@ -7,12 +7,16 @@ use toolgate_parser::internal::ToolSpec;
 const TOOL_COPIES: usize = 3;
 /// The request's options and the parser's each have the stop sequences.
 const STOP_COPIES: usize = 2;
+/// The parser's automaton has up to one state for each of their bytes.
+const STOP_STATE_BYTES: usize = 20;
 
 impl Conversation {
     /// The request's body, which is kept for the whole turn, and all that was made of it. It walks
     /// the whole conversation, so it is not for every frame.
     pub(crate) fn footprint(&self) -> usize {
-        let stop = |sequence: &String| STOP_COPIES * (size_of::<String>() + sequence.len());
+        let stop = |sequence: &String| {
+            STOP_COPIES * (size_of::<String>() + sequence.len()) + STOP_STATE_BYTES * sequence.len()
+        };
         self.body_bytes
             + content(&self.system)
             + list(&self.messages, |message| content(&message.content) + extra(&message.extra))

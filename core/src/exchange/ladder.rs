@@ -257,7 +257,6 @@ impl Attempts {
         let retry = |complaint, rung| Decision::Retry(complaint, if can_take(rung) { rung } else { Correct });
         match (row.map(|row| (LADDER[row].2, self.spend(row))), complaint, round) {
             (Some((Remedy::Resume, Some(_))), ..) => Decision::Resume,
-            // The first loss is most often a pooled connection that the server had already closed.
             (Some((Remedy::Resend, Some(uses))), _, Err(error)) => {
                 Decision::Resend(error, if uses > 0 { RESEND_DELAY } else { Duration::ZERO })
             }

@@ -2,6 +2,13 @@
 
 use crate::settings::Settings;
 use crate::{Error, ErrorKind};
+use toolgate_parser::internal::json::walk;
+
+/// What decoding may take for each key or value, and beside that for an item of a list, such as a message.
+const TOKEN_BYTES: usize = 40;
+const ITEM_BYTES: usize = 200;
+/// With tiny values, a request takes up to this many times its size.
+const MAX_GROWTH: usize = 128;
 
 pub(crate) fn check_body(bytes: usize, settings: &Settings) -> Result<(), Error> {
     let limit = settings.max_body_bytes;
@@ -9,6 +16,33 @@ pub(crate) fn check_body(bytes: usize, settings: &Settings) -> Result<(), Error>
         return Ok(());
     }
     let message = format!("the request body is larger than MAX_BODY_BYTES ({limit} bytes)");
+    Err(Error::new(ErrorKind::TooLarge, message))
+}
+
+/// The memory to set aside before `body` is decoded. It is none for a body too small to matter, whatever it holds.
+pub(crate) fn decoding_bytes(body: &[u8], settings: &Settings) -> Result<usize, Error> {
+    let limit = settings.max_held_bytes;
+    if body.len() < limit / 8 / MAX_GROWTH {
+        return Ok(0);
+    }
+    let (text, mut open, mut bytes) = (String::from_utf8_lossy(body), Vec::new(), body.len());
+    for token in walk::tokens(&text) {
+        match token {
+            "," | ":" => continue,
+            "}" | "]" => drop(open.pop()),
+            _ => bytes += TOKEN_BYTES + if open.last() == Some(&true) { ITEM_BYTES } else { 0 },
+        }
+        open.extend(matches!(token, "{" | "[").then_some(token == "["));
+        // The decoder refuses what nests too deeply.
+        if bytes > limit || open.len() > settings.max_depth {
+            break;
+        }
+    }
+    if bytes <= limit {
+        return Ok(bytes);
+    }
+    let message =
+        format!("decoding the request's values would take more than MAX_HELD_BYTES ({limit} bytes)");
     Err(Error::new(ErrorKind::TooLarge, message))
 }
 

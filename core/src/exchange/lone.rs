@@ -43,12 +43,13 @@ impl<A: Audience> LoneTurn<A> {
         seed: u64,
         now: Time,
     ) -> Self {
-        let turn = TurnRequest::read(api, headers, body, &settings, &KeptItems::NONE, seed, false).and_then(
-            |request| {
+        let turn = limits::check_body(body.len(), &settings)
+            .and_then(|()| limits::decoding_bytes(&body, &settings))
+            .and_then(|_| TurnRequest::read(api, headers, body, &settings, &KeptItems::NONE, seed, false))
+            .and_then(|request| {
                 let targets = targets(&request.conversation.model)?;
                 Turn::new(request, targets, settings.clone(), now)
-            },
-        );
+            });
         Self { turn, out: Outbox::new(settings, now) }
     }
 

@@ -1,6 +1,7 @@
 //! The queue of actions, and the state of the two connections that they act on.
 
 use std::collections::VecDeque;
+use std::fmt;
 use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,6 +26,8 @@ pub(crate) struct Outbox {
     settings: Arc<Settings>,
     /// The time of the input being handled.
     pub(super) now: Time,
+    /// What its debug lines are about.
+    topic: String,
     actions: VecDeque<Action>,
     link: UpstreamLink,
     response: Response,
@@ -66,6 +69,7 @@ impl Outbox {
         Self {
             settings,
             now,
+            topic: String::new(),
             actions: VecDeque::new(),
             link: UpstreamLink::Closed,
             response: Response::NotBegun,
@@ -99,7 +103,22 @@ impl Outbox {
         }
     }
 
+    pub(crate) fn set_topic(&mut self, topic: fmt::Arguments<'_>) {
+        if self.settings.log_level == Level::Debug {
+            self.topic = format!(" {topic}");
+        }
+    }
+
+    pub(crate) fn debug(&mut self, line: fmt::Arguments<'_>) {
+        if self.settings.log_level == Level::Debug {
+            self.log(Level::Debug, &format!("{line}{}", self.topic));
+        }
+    }
+
     pub(crate) fn send(&mut self, request: Request) {
+        let (method, bytes, url) =
+            (request.method, request.body.len(), request.url.split('?').next().unwrap_or_default());
+        self.debug(format_args!("asking upstream {method} {url} bytes={bytes}"));
         self.close_upstream();
         self.link = UpstreamLink::Queued;
         self.push(Action::Send(request));
@@ -123,6 +142,11 @@ impl Outbox {
     /// Notes an input from the upstream, and says whether anyone is waiting for it.
     pub(crate) fn admit(&mut self, input: &UpstreamInput<'_>) -> bool {
         let wanted = self.link == UpstreamLink::Open;
+        match input {
+            UpstreamInput::Head(status, _) => self.debug(format_args!("upstream answered status={status}")),
+            UpstreamInput::Failure(cause) => self.debug(format_args!("upstream failed cause={cause:?}")),
+            _ => {}
+        }
         if self.link != UpstreamLink::Queued
             && matches!(input, UpstreamInput::End | UpstreamInput::Failure(_))
         {
@@ -134,6 +158,7 @@ impl Outbox {
     pub(crate) fn respond(&mut self, status: u16, headers: Headers) {
         if self.response == Response::NotBegun {
             self.response = Response::Open;
+            self.debug(format_args!("answering status={status}"));
             self.push(Action::Respond { status, headers });
         }
     }

@@ -6,12 +6,15 @@ use super::action::UpstreamInput;
 use super::fetch::{Fetch, is_success};
 use super::outbox::Outbox;
 use super::plan::TurnPlan;
+use crate::http::Request;
 use crate::settings::{ModelServer, Settings};
 use crate::upstream::request;
 use crate::{Error, ErrorKind, Parser, Time};
 
 /// How long to wait for the rest once the outcome is known: the usage, or an error's body.
 const TRAILER_TIME: Duration = Duration::from_secs(2);
+/// A kept-alive connection that the server has closed fails as soon as it is used.
+const STALE_TIME: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
 pub(super) struct UpstreamRound {
@@ -20,6 +23,8 @@ pub(super) struct UpstreamRound {
     limits: TimeLimits,
     /// The size of the request's body, which the host holds while it sends it.
     request_bytes: usize,
+    needs_new_connection: bool,
+    has_head: bool,
 }
 
 /// How long one request to an upstream may take, and may be silent.
@@ -42,6 +47,11 @@ impl TimeLimits {
         out.listening_since().map_or(ends_by, |since| ends_by.min(since.max(self.heard_at) + patience))
     }
 
+    /// Whether a connection that is lost now, with no answer, may have been closed before the request was sent.
+    fn may_be_stale(&self, now: Time) -> bool {
+        now < self.heard_at + STALE_TIME
+    }
+
     pub(crate) fn error(&self, now: Time) -> Error {
         let Self { whole, idle, .. } = self;
         let message = match now >= self.starts_at + *whole {
@@ -62,9 +72,16 @@ enum RoundStage {
 }
 
 impl UpstreamRound {
-    pub(super) fn new(parser: Parser, plan: &TurnPlan, starts_at: Time) -> Self {
+    pub(super) fn new(parser: Parser, plan: &TurnPlan, starts_at: Time, needs_new_connection: bool) -> Self {
         let limits = TimeLimits::new(&plan.upstream, &plan.settings, starts_at);
-        Self { parser, stage: RoundStage::Unsent, limits, request_bytes: 0 }
+        Self {
+            parser,
+            stage: RoundStage::Unsent,
+            limits,
+            request_bytes: 0,
+            needs_new_connection,
+            has_head: false,
+        }
     }
 
     /// Moves on by one input or by the clock. Events then wait in the parser.
@@ -75,8 +92,17 @@ impl UpstreamRound {
         out: &mut Outbox,
     ) -> Result<(), Error> {
         if let Some(input) = input {
+            let may_be_stale =
+                !self.has_head && !self.needs_new_connection && self.limits.may_be_stale(out.now);
             self.limits.heard_at = out.now;
-            self.receive(input, plan, out)?;
+            self.has_head |= matches!(input, UpstreamInput::Head(..));
+            match input {
+                // It says nothing of the server or the model, so it costs no attempt.
+                UpstreamInput::Failure(_) if may_be_stale => {
+                    (self.stage, self.needs_new_connection) = (RoundStage::Unsent, true);
+                }
+                input => self.receive(input, plan, out)?,
+            }
         }
         if out.now < self.deadline(out) {
             return Ok(());
@@ -84,7 +110,7 @@ impl UpstreamRound {
         match &self.stage {
             RoundStage::Unsent if plan.upstream.profile.opens_chat => {
                 self.stage = RoundStage::OpeningChat(Fetch::default());
-                out.send(request::new_chat(&plan.conversation, &plan.upstream, out.now));
+                self.send(request::new_chat(&plan.conversation, &plan.upstream, out.now), out);
             }
             RoundStage::Unsent => plan.check_window().map(|()| self.ask(plan, "", out))?,
             RoundStage::Streaming if self.parser.has_stop_reason() => {
@@ -152,8 +178,13 @@ impl UpstreamRound {
 
     fn ask(&mut self, plan: &TurnPlan, chat_id: &str, out: &mut Outbox) {
         let request = request::round(&plan.conversation, &plan.upstream, &plan.earlier, chat_id, out.now);
-        (self.stage, self.limits.heard_at) = (RoundStage::Asking(Fetch::default()), out.now);
+        self.stage = RoundStage::Asking(Fetch::default());
         self.request_bytes = request.body.len();
-        out.send(request);
+        self.send(request, out);
+    }
+
+    fn send(&mut self, request: Request, out: &mut Outbox) {
+        (self.limits.heard_at, self.has_head) = (out.now, false);
+        out.send(Request { needs_new_connection: self.needs_new_connection, ..request });
     }
 }

@@ -16,7 +16,6 @@ use super::holdback::Holdback;
 use super::itinerary::Itinerary;
 use super::ladder::{Attempts, Rung};
 use super::learning::Learner;
-use super::limits;
 use super::missed::MissedCalls;
 use super::outbox::Outbox;
 use super::plan::TurnPlan;
@@ -53,7 +52,6 @@ impl TurnRequest {
         seed: u64,
         records_failure: bool,
     ) -> Result<Self, Error> {
-        limits::check_body(body.len(), settings)?;
         let (recorder, mut ids) =
             (Recorder::if_wanted(api, &body, settings, records_failure), Ids::new(seed));
         let conversation = decode_with(api, headers, body, settings.max_depth, kept)?;
@@ -133,7 +131,7 @@ impl<A: Audience> Turn<A> {
         };
         note.inspect(|note| turn.report.repeats(note));
         turn.arrive(why);
-        turn.begin_round(now, None);
+        turn.begin_round(now, None, false);
         Ok(turn)
     }
 
@@ -216,7 +214,7 @@ impl<A: Audience> Turn<A> {
             + self.recorder.as_ref().map_or(0, Recorder::held_bytes)
     }
 
-    fn begin_round(&mut self, at: Time, rung: Option<Rung>) {
+    fn begin_round(&mut self, at: Time, rung: Option<Rung>, is_resent: bool) {
         let (plan, retries_left) = (&self.plan, self.attempts.retries_left());
         self.report.round(plan, rung);
         if let Some(recorder) = &mut self.recorder {
@@ -226,7 +224,7 @@ impl<A: Audience> Turn<A> {
             Parser::new(plan.upstream.dialect, plan.conversation.tools(), plan.parser_options(retries_left));
         // Asked for once before any frame, so that they are collected.
         parser.chat_extras();
-        self.round = Some(Box::new(UpstreamRound::new(parser, plan, at)));
+        self.round = Some(Box::new(UpstreamRound::new(parser, plan, at, is_resent)));
     }
 }
 

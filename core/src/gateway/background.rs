@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::backlog::CatchUp;
 use super::catalog::Catalog;
 use super::job::{Input, Job, JobResult, JobStep, StoreCall, TaskScope, until, when};
 use super::refresh::{PATIENTLY, Refresh};
@@ -18,6 +19,8 @@ pub(super) fn start(gateway: Gateway, cx: &mut TaskScope) -> JobResult {
         due: cx.now,
         refresh: None,
         read: None,
+        catch_up: None,
+        is_read_due: false,
         store_away: false,
     })))
 }
@@ -28,6 +31,9 @@ struct Background {
     refresh: Option<Refresh>,
     /// A read of the shared settings, and the count of saves when it began.
     read: Option<(StoreCall, u64)>,
+    /// It takes turns with `read`, since a task has one request to the store at a time.
+    catch_up: Option<CatchUp>,
+    is_read_due: bool,
     store_away: bool,
 }
 
@@ -41,14 +47,24 @@ impl Job for Background {
             // Each upstream has its first list as soon as can be.
             self.refresh_next(|catalog| catalog.tried_at.is_none(), cx);
         }
-        if let Some(reply) = self.read.as_ref().and_then(|(call, _)| call.reply(input, cx.now))
-            && let Some((_, saves)) = self.read.take()
-        {
-            self.apply(reply, saves, cx);
-        }
+        let has_answered = match (&mut self.catch_up, &self.read) {
+            (Some(catch_up), _) => catch_up.advance(input, cx).inspect(|_| self.catch_up = None),
+            (None, Some((call, saves))) => {
+                call.reply(input, cx.now).zip(Some(*saves)).map(|(reply, saves)| {
+                    (self.read, self.is_read_due) = (None, false);
+                    self.apply(reply, saves, cx);
+                    !self.store_away
+                })
+            }
+            (None, None) => None,
+        };
         if cx.now >= self.due {
-            self.due = cx.now + INTERVAL;
-            self.start_chores(cx);
+            (self.due, self.is_read_due) =
+                (cx.now + INTERVAL, cx.state.settings.save_mode == SaveMode::Redis);
+            self.renew_lists(cx);
+        }
+        if self.read.is_none() && self.catch_up.is_none() {
+            self.ask_redis(has_answered == Some(true), cx);
         }
         Ok(JobStep::Stay)
     }
@@ -57,6 +73,7 @@ impl Job for Background {
         until(self.due)
             .or_until(self.refresh.as_ref().map(|refresh| refresh.deadline))
             .or_until(self.read.as_ref().map(|(call, _)| call.deadline))
+            .or_until(self.catch_up.as_ref().map(|catch_up| catch_up.call.deadline))
     }
 }
 
@@ -71,18 +88,22 @@ impl Background {
         self.refresh = due.min().map(|(_, at)| Refresh::start(at, PATIENTLY, cx));
     }
 
-    fn start_chores(&mut self, cx: &mut TaskScope) {
+    fn renew_lists(&mut self, cx: &mut TaskScope) {
         if self.refresh.is_none() {
             cx.state = self.gateway.state();
             cx.out.set_settings(cx.state.settings.clone());
             self.refresh_next(|_| true, cx);
         }
-        if self.read.is_none()
-            && cx.state.settings.save_mode == SaveMode::Redis
+    }
+
+    fn ask_redis(&mut self, has_just_answered: bool, cx: &mut TaskScope) {
+        if self.is_read_due
             && let Some(request) = store::read_request(&cx.state.settings)
         {
             let saves = cx.state.mapping.lock().saves;
             self.read = Some((StoreCall::start(request, cx), saves));
+        } else if has_just_answered {
+            self.catch_up = CatchUp::start(cx);
         }
     }
 

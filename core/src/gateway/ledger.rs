@@ -10,7 +10,7 @@ use crate::exchange::{Detail, Entry, EntryKind, Outcome, RunState};
 
 pub(super) const MAX_RUNS: usize = 1000;
 pub(super) const MAX_ENTRIES: usize = 500;
-const MAX_BYTES: usize = 16 << 20;
+pub(super) const MAX_BYTES: usize = 16 << 20;
 pub(super) const MAX_LISTED: usize = 100;
 
 /// Runs are kept per key, so two keys may use one id.

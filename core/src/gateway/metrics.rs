@@ -43,6 +43,7 @@ pub(super) struct Metrics {
     counters: BTreeMap<&'static str, BTreeMap<String, u64>>,
     pub(super) usage: KeyUsage,
     pub(super) scorecard: Scorecard,
+    pub(super) lost_log_lines: u64,
     duration: Histogram,
     first_output: Histogram,
     /// Since the start, which is its time.
@@ -138,6 +139,8 @@ impl Metrics {
         let health = health
             .map(|it| (format!(r#"{{upstream="{}"}}"#, it.name), u8::from(it.health.outage().is_none())));
         family(&mut page, "upstream_up", "gauge", "0 from an upstream's failure to its next answer.", health);
+        let lost = [("", self.lost_log_lines)];
+        family(&mut page, "lost_log_lines_total", "counter", "Lines that the log did not take.", lost);
         let gauges = [
             ("turns_in_flight", "Turns under way.", capacity.turns.get() as u64),
             ("held_bytes", "Memory that counts toward MAX_HELD_BYTES.", capacity.held_bytes.get() as u64),

@@ -5,6 +5,7 @@
 
 mod access;
 mod background;
+mod backlog;
 mod capacity;
 mod catalog;
 mod dashboard;
@@ -35,7 +36,7 @@ pub use crate::agents::doctor::{Doctor, Step};
 pub use crate::agents::recipe::{Agent, Launch, Recipe};
 pub use crate::exchange::{Action, Level, Wait};
 use crate::http::Headers;
-pub use crate::settings::{Model, SaveMode, Setting, Settings, ToolScope};
+pub use crate::settings::{LogFormat, Model, SaveMode, Setting, Settings, ToolScope};
 pub use crate::store::{FileUpdate, StoreReply, StoreRequest};
 use crate::{Error, Time};
 
@@ -100,11 +101,13 @@ impl Gateway {
     /// What the user has set that has no effect. Show these after [`load`](Self::load), whatever the log level.
     pub fn warnings(&self) -> Vec<String> {
         let state = self.state();
-        let unused = state.settings.unused.iter().map(|Setting { variable, flag, .. }| {
-            format!("{variable} (--{flag}) is ignored: it describes --upstream, and the config file's upstreams have their own")
-        });
         let overridden = state.mapping.lock().override_warning(&state.settings);
-        overridden.into_iter().chain(unused).collect()
+        overridden.into_iter().chain(state.settings.warnings.clone()).collect()
+    }
+
+    /// Tells the metrics how many lines the host's log has lost since the start.
+    pub fn set_lost_log_lines(&self, total: u64) {
+        self.state().metrics.lock().lost_log_lines = total;
     }
 
     /// Reads the saved settings. Run it before serving; a [`Task::failure`] should stop the start.

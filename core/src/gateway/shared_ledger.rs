@@ -15,6 +15,9 @@ use crate::gateway::{StoreReply, StoreRequest};
 use crate::store::{command, hash};
 
 const INDEX: &str = "toolgate:v1:runs";
+/// The ids of the latest writes.
+const RECEIPTS: &str = "toolgate:v1:writes";
+const MAX_RECEIPTS: usize = 20_000;
 const LEASE_PREFIX: &str = "lease:";
 const TAG_PREFIX: &str = "tag:";
 const LEASE_TIME: Duration = Duration::from_secs(15);
@@ -23,14 +26,47 @@ const KEPT_SECONDS: &str = "86400";
 
 pub(super) type Commands = Vec<Vec<String>>;
 
-/// Copies one turn to Redis, one write at a time. A write that fails is not repeated, since it may
-/// have been carried out.
+/// One transaction. It leaves its id in Redis, so that it can be sent again if it got no answer.
+#[derive(Debug)]
+pub(super) struct Write {
+    id: String,
+    pub(super) commands: Commands,
+}
+
+impl Write {
+    fn new(id: String, mut commands: Commands, now: Time) -> Self {
+        let receipt = [
+            command(["ZADD", RECEIPTS, &now.unix_millis().to_string(), &id]),
+            command(["ZREMRANGEBYRANK", RECEIPTS, "0", &format!("-{}", MAX_RECEIPTS + 1)]),
+            command(["EXPIRE", RECEIPTS, KEPT_SECONDS]),
+        ];
+        commands.splice(..0, receipt);
+        Self { id, commands }
+    }
+
+    /// For commands that do no harm if they run twice.
+    pub(super) fn repeatable(commands: Commands) -> Self {
+        Self { id: String::new(), commands }
+    }
+
+    /// Its reply is empty unless the write has been carried out.
+    pub(super) fn receipt_request(&self) -> Vec<String> {
+        command(["ZSCORE", RECEIPTS, &self.id])
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.commands.iter().flatten().map(|word| size_of::<String>() + word.len()).sum()
+    }
+}
+
+/// Copies one turn to Redis, one write at a time. A write that fails goes to the backlog.
 #[derive(Debug)]
 pub(super) struct Mirror {
     key: RunKey,
-    lease: String,
+    turn_id: String,
     queued: Commands,
-    write: Option<StoreCall>,
+    writes: u64,
+    write: Option<(StoreCall, Write)>,
     /// Whether the write under way ends by asking which runs are too many.
     asks_for_excess: bool,
     /// `None` once the turn is over.
@@ -46,8 +82,8 @@ impl Mirror {
             // The state that shows if the lease runs out.
             command(["HSET", &run, "model", model, "state", RunState::Failed.as_str(), "outcome", ""]),
         ];
-        let lease = format!("{LEASE_PREFIX}{turn_id}");
-        Self { key, lease, queued, write: None, asks_for_excess: true, renew_at: Some(now) }
+        let turn_id = turn_id.into();
+        Self { key, turn_id, queued, writes: 0, write: None, asks_for_excess: true, renew_at: Some(now) }
     }
 
     pub(super) fn add(&mut self, lines: &[LedgerLine]) {
@@ -74,37 +110,51 @@ impl Mirror {
             set.extend(command(["error", &end.error]));
             self.queued.push(command(["HINCRBY", &run, "failed_turns", "1"]));
         }
-        self.queued.extend([set, command(["HDEL", &run, &self.lease])]);
+        self.queued.extend([set, command(["HDEL", &run, &self.lease()])]);
         self.renew_at = None;
     }
 
     /// Takes the reply to the last write, and starts the next.
     pub(super) fn advance(&mut self, input: Input<'_>, cx: &mut TaskScope) {
-        if let Some(write) = &self.write {
-            let Some(reply) = write.reply(input, cx.now) else { return };
-            self.write = None;
-            if mem::take(&mut self.asks_for_excess) {
-                self.forget(replies(reply).pop().unwrap_or_default());
+        if let Some((call, _)) = &self.write {
+            let Some(reply) = call.reply(input, cx.now) else { return };
+            match (reply, self.write.take(), mem::take(&mut self.asks_for_excess)) {
+                (StoreReply::Failed(_), Some((_, write)), _) => cx.state.backlog.lock().add(write),
+                (reply, _, true) => {
+                    self.queued.extend(forget_request(&replies(reply).pop().unwrap_or_default()))
+                }
+                _ => {}
             }
         }
-        if !self.queued.is_empty() || self.renew_at.is_some_and(|at| cx.now >= at) {
-            let commands = self.take_commands(cx.now);
-            self.write = Some(StoreCall::start(StoreRequest::Redis(commands), cx));
+        if self.queued.is_empty() && self.renew_at.is_none_or(|at| cx.now < at) {
+            return;
         }
+        let write = self.take_write(cx.now);
+        if let mut backlog = cx.state.backlog.lock()
+            && backlog.is_waiting()
+        {
+            return backlog.add(write);
+        }
+        let commands = write.commands.iter().cloned().chain(self.asks_for_excess.then(excess_request));
+        self.write = Some((StoreCall::start(StoreRequest::Redis(commands.collect()), cx), write));
     }
 
     /// `None` once the turn is over and all is written.
     pub(super) fn deadline(&self) -> Option<Time> {
-        self.write.as_ref().map(|write| write.deadline).or(self.renew_at)
+        self.write.as_ref().map(|(call, _)| call.deadline).or(self.renew_at)
     }
 
-    fn take_commands(&mut self, now: Time) -> Commands {
-        let (run, millis) = (self.key.hash_name(), now.unix_millis().to_string());
+    fn lease(&self) -> String {
+        format!("{LEASE_PREFIX}{}", self.turn_id)
+    }
+
+    fn take_write(&mut self, now: Time) -> Write {
+        let (run, lease, millis) = (self.key.hash_name(), self.lease(), now.unix_millis().to_string());
         let mut commands = mem::take(&mut self.queued);
         if let Some(renew_at) = &mut self.renew_at {
             *renew_at = now + RENEW_AFTER;
             let until = (now + LEASE_TIME).unix_millis().to_string();
-            commands.push(command(["HSET", &run, &self.lease, &until]));
+            commands.push(command(["HSET", &run, &lease, &until]));
         }
         commands.extend([
             command(["HSET", &run, "updated_ms", &millis]),
@@ -113,18 +163,23 @@ impl Mirror {
             command(["EXPIRE", &self.key.list_name(), KEPT_SECONDS]),
             command(["EXPIRE", INDEX, KEPT_SECONDS]),
         ]);
-        if self.asks_for_excess {
-            commands.push(command(["ZRANGE", INDEX, "0", &format!("-{}", MAX_RUNS + 1)]));
-        }
-        commands
+        self.writes += 1;
+        Write::new(format!("{}:{}", self.turn_id, self.writes), commands, now)
     }
+}
 
-    fn forget(&mut self, members: Vec<String>) {
-        for key in members.iter().filter_map(|member| RunKey::from_member(member)) {
-            self.queued.push(command(["DEL", &key.hash_name(), &key.list_name()]));
-            self.queued.push(command(["ZREM", INDEX, &key.member()]));
-        }
-    }
+/// Asks which runs are too many.
+pub(super) fn excess_request() -> Vec<String> {
+    command(["ZRANGE", INDEX, "0", &format!("-{}", MAX_RUNS + 1)])
+}
+
+/// Deletes the runs in the reply to [`excess_request`].
+pub(super) fn forget_request(members: &[String]) -> Commands {
+    let keys = members.iter().filter_map(|member| RunKey::from_member(member));
+    keys.flat_map(|key| {
+        [command(["DEL", &key.hash_name(), &key.list_name()]), command(["ZREM", INDEX, &key.member()])]
+    })
+    .collect()
 }
 
 pub(super) fn index_request() -> Commands {

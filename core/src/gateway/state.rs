@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::access::Keys;
+use super::backlog::Backlog;
 use super::capacity::Capacity;
 use super::catalog::Catalog;
 use super::failures::FailedTurns;
@@ -28,6 +29,7 @@ pub(super) struct Shared {
     catalogs: Vec<Locked<Catalog>>,
     pub(super) mapping: Locked<Mapping>,
     pub(super) ledger: Locked<RunLedger>,
+    pub(super) backlog: Locked<Backlog>,
     pub(super) failures: Locked<FailedTurns>,
     pub(super) notebook: Locked<Notebook>,
     pub(super) keepsakes: Locked<Keepsakes>,
@@ -43,6 +45,7 @@ impl Shared {
             catalogs: (0..settings.upstream_count()).map(|_| Locked::default()).collect(),
             mapping: Locked::new(Mapping::new(&settings)),
             ledger: Locked::new(RunLedger::default()),
+            backlog: Locked::default(),
             failures: Locked::default(),
             notebook: Locked::new(Notebook::default()),
             keepsakes: Locked::new(Keepsakes::default()),

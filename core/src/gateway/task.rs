@@ -66,7 +66,11 @@ impl Task {
         request.set(1);
         let body = if head.has_body() { RequestBody::Coming } else { RequestBody::Over };
         let client = Requester { api: head.api(), label: head.to_string(), body, request, approved_bytes: 0 };
-        Self::new(state, Some(client), now, |cx| routes::answer(head, cx))
+        Self::new(state, Some(client), now, |cx| {
+            cx.out.set_topic(format_args!("request=\"{head}\""));
+            cx.out.debug(format_args!("received"));
+            routes::answer(head, cx)
+        })
     }
 
     /// A piece of the request's body has come.

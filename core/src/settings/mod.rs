@@ -2,6 +2,7 @@
 
 pub(crate) mod catalog;
 mod config;
+mod environment;
 mod health;
 mod lessons;
 pub(crate) mod model_map;
@@ -35,6 +36,7 @@ pub(crate) use sessions::{Sessions, Stay};
 
 use self::config::Config;
 use self::model_map::ModelMap;
+use self::options::{BadValue, Lookup};
 use self::secrets::ClientKey;
 use crate::http::Uri;
 use crate::{Dialect, Error, Families, ToolMode};
@@ -62,6 +64,18 @@ named_enum! {
         Warn = "warn",
         /// A turn ended, or a setting changed.
         Info = "info",
+        /// A request came or went. Its body is never shown.
+        Debug = "debug",
+    }
+}
+
+named_enum! {
+    /// How a host writes a log line.
+    pub enum LogFormat {
+        /// For people.
+        Text = "text",
+        /// One object on each line.
+        Json = "json",
     }
 }
 
@@ -104,6 +118,8 @@ pub struct Settings {
     pub families: Families,
     /// The least that the host should log.
     pub log_level: Level,
+    /// How the host should log.
+    pub log_format: LogFormat,
     /// The longest that a client may stall while sending. The host applies it to the request's head.
     pub client_timeout: Duration,
     /// The longest that a client may leave its reply unread.
@@ -118,8 +134,8 @@ pub struct Settings {
     has_flags_upstream: bool,
     /// By variable, the given rules that hold for each of the file's upstreams unless it has its own.
     for_all_upstreams: BTreeMap<&'static str, String>,
-    /// The given settings that describe only the flags' upstream, where there is none.
-    pub(crate) unused: Vec<&'static Setting>,
+    /// One for each given value that has no effect.
+    pub(crate) warnings: Vec<String>,
     pub(crate) config: Arc<Config>,
     pub(crate) sessions: Sessions,
     api_keys: Vec<ClientKey>,
@@ -171,12 +187,15 @@ impl Settings {
     /// When a value is bad or both `UPSTREAM_URL` and `TOOLGATE_CONFIG` are missing.
     /// The message names the variable and its flag.
     pub fn from_lookup(lookup: impl Fn(&str) -> Option<String>) -> Result<Self, Error> {
+        Self::read(&Lookup(&lookup))?.checked()
+    }
+
+    fn read(read: &Lookup<'_>) -> Result<Self, BadValue> {
         use options::*;
         use values::{boolean, clamped, duration, named, size, within};
 
-        let read = Lookup(&lookup);
         let path = |text: &str| Ok(PathBuf::from(text));
-        let flags = ModelServer::read(server::FLAGS_UPSTREAM, &read)?;
+        let flags = ModelServer::read(server::FLAGS_UPSTREAM, read)?;
         let has_flags_upstream = !flags.url.is_empty();
         let for_all = [
             TEXT_CALLS,
@@ -196,7 +215,12 @@ impl Settings {
         ];
         let data_dir = read.optional(DATA_DIR, path)?;
         let usual_save_mode = if data_dir.is_some() { SaveMode::File } else { SaveMode::None };
-        let settings = Self {
+        let unused = for_one.into_iter().filter(|it| !has_flags_upstream && read.given(it).is_some());
+        let warn = |Setting { variable, flag, .. }: &Setting| {
+            let why = "it describes --upstream, and the config file's upstreams have their own";
+            format!("{variable} (--{flag}) is ignored: {why}")
+        };
+        Ok(Self {
             upstream_url: flags.url.clone(),
             dialect: flags.dialect,
             tool_mode: flags.tool_mode,
@@ -209,6 +233,7 @@ impl Settings {
             config_file: read.optional(TOOLGATE_CONFIG, path)?,
             families: Families::default(),
             log_level: read.required(LOG_LEVEL, named(Level::ALL))?,
+            log_format: read.required(TOOLGATE_LOG_FORMAT, named(LogFormat::ALL))?,
             client_timeout: read.required(CLIENT_TIMEOUT, duration)?,
             client_read_timeout: read.required(CLIENT_READ_TIMEOUT, duration)?,
             max_turns: read.required(MAX_CONCURRENT_TURNS, within(1..=1_000_000))?,
@@ -227,29 +252,28 @@ impl Settings {
             keep_alive_interval: read.required(KEEP_ALIVE_INTERVAL, duration)?,
             shutdown_timeout: read.required(SHUTDOWN_TIMEOUT, duration)?,
             for_all_upstreams: for_all.iter().filter_map(|it| Some((it.variable, read.given(it)?))).collect(),
-            unused: for_one
-                .into_iter()
-                .filter(|it| !has_flags_upstream && read.given(it).is_some())
-                .collect(),
+            warnings: unused.map(warn).collect(),
             config: Arc::default(),
             sessions: Sessions::default(),
             flags,
             has_flags_upstream,
-        };
-        // Last, so that a bad value is named even when the URL is missing. A file may yet bring both URL and keys.
-        match (&settings.config_file, has_flags_upstream) {
+        })
+    }
+
+    /// After the values, so that a bad one is named even when the URL is missing.
+    fn checked(self) -> Result<Self, Error> {
+        match (&self.config_file, self.has_flags_upstream) {
+            // A file may yet bring both URL and keys.
             (Some(_), _) => {}
-            (None, true) => settings.check_listen()?,
-            (None, false) => return Err(BadValue::missing(UPSTREAM_URL).into()),
+            (None, true) => self.check_listen()?,
+            (None, false) => return Err(BadValue::missing(options::UPSTREAM_URL).into()),
         }
-        let lacking = match settings.save_mode {
-            SaveMode::File if settings.data_dir.is_none() => {
-                "DATA_SAVE_MODE=file needs DATA_DIR (--data-dir)"
-            }
-            SaveMode::Redis if settings.redis_url.is_none() => {
+        let lacking = match self.save_mode {
+            SaveMode::File if self.data_dir.is_none() => "DATA_SAVE_MODE=file needs DATA_DIR (--data-dir)",
+            SaveMode::Redis if self.redis_url.is_none() => {
                 "DATA_SAVE_MODE=redis needs REDIS_URL (--redis-url)"
             }
-            _ => return Ok(settings),
+            _ => return Ok(self),
         };
         Err(Error::invalid_request(lacking))
     }

@@ -8,7 +8,7 @@ use crate::Error;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Setting {
-    /// The environment variable, which is also the name given to the lookup.
+    /// The plain environment variable, which is also the name given to the lookup.
     pub variable: &'static str,
     /// The long flag, without its dashes.
     pub flag: &'static str,
@@ -59,17 +59,23 @@ impl BadValue {
     pub(super) fn missing(setting: &'static Setting) -> Self {
         Self { setting, text: None, advice: setting.help.into() }
     }
-}
 
-impl From<BadValue> for Error {
-    fn from(BadValue { setting, text, advice }: BadValue) -> Self {
+    /// `variable` is the one of its two that the user set.
+    pub(super) fn told_of(&self, variable: &str) -> String {
+        let Self { setting, text, advice } = self;
         let fault = match text {
             None => "is not set.".into(),
             // A URL is no secret, but its user or query may be.
             Some(text) if setting.secret || text.contains(['@', '?', '#']) => "cannot be this value:".into(),
             Some(text) => format!("cannot be {text:?}:"),
         };
-        Self::invalid_request(format!("{} (--{}) {fault} {advice}", setting.variable, setting.flag))
+        format!("{variable} (--{}) {fault} {advice}", setting.flag)
+    }
+}
+
+impl From<BadValue> for Error {
+    fn from(bad: BadValue) -> Self {
+        Self::invalid_request(bad.told_of(bad.setting.variable))
     }
 }
 
@@ -143,7 +149,9 @@ options! {
     RECORD_DIR "record" "DIR", None, false,
         "Save each turn's request and raw upstream bytes in this folder, without keys";
     LOG_LEVEL "log-level" "LEVEL", Some("info"), false,
-        "The least that is logged: error, warn or info";
+        "The least that is logged: error, warn, info or debug";
+    TOOLGATE_LOG_FORMAT "log-format" "FORMAT", Some("text"), false,
+        "How a log line is written: text or json";
     MAX_BODY_BYTES "max-body-bytes" "SIZE", Some("32MiB"), false,
         "The largest request body";
     MAX_FRAME_BYTES "max-frame-bytes" "SIZE", Some(concat!(default_limit!(held_mib), "MiB")), false,

@@ -116,7 +116,12 @@ impl Settings {
     }
 
     fn without_map(&self) -> Self {
-        Self { model_map: ModelMap::default(), save_mode: SaveMode::None, unused: Vec::new(), ..self.clone() }
+        Self {
+            model_map: ModelMap::default(),
+            save_mode: SaveMode::None,
+            warnings: Vec::new(),
+            ..self.clone()
+        }
     }
 
     /// The file's first route for `name`.

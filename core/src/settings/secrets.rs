@@ -1,6 +1,5 @@
 //! The clients' keys, and keeping every key out of whatever is logged, recorded or shown.
 
-use super::options::{UPSTREAM_API_KEY, UPSTREAM_HEADERS};
 use super::{ModelServer, Settings};
 
 /// A shorter key is a stand-in such as `EMPTY` or `x`, and hiding it would mangle ordinary words.
@@ -30,7 +29,12 @@ impl Settings {
     /// The environment variables that may hold a secret which no client should see.
     pub fn secret_variables(&self) -> impl Iterator<Item = &str> {
         let named = self.config.variables.iter().map(String::as_str);
-        named.chain([UPSTREAM_API_KEY.variable, UPSTREAM_HEADERS.variable])
+        named.chain([
+            "UPSTREAM_API_KEY",
+            "TOOLGATE_UPSTREAM_API_KEY",
+            "UPSTREAM_HEADERS",
+            "TOOLGATE_UPSTREAM_HEADERS",
+        ])
     }
 
     pub(crate) fn client_keys(&self) -> impl Iterator<Item = &ClientKey> {

@@ -8,7 +8,7 @@ use toolgate_core::gateway::Gateway;
 
 use crate::ledger::{PROGRESS, RUN, column};
 use crate::model_map::{one_row, save};
-use crate::support::{ADMIN, Host, MODEL, USER, bash, path, request, written};
+use crate::support::{ADMIN, Host, MODEL, Store, USER, bash, path, request, written};
 
 const REDIS: [(&str, &str); 2] = [("DATA_SAVE_MODE", "redis"), ("REDIS_URL", "redis://store.test")];
 const SECOND: Duration = Duration::from_secs(1);
@@ -67,7 +67,7 @@ fn a_replica_that_dies_leaves_its_run_failed() {
 fn without_redis_turns_go_on_and_a_save_says_that_it_did_not_persist() {
     for mute in [false, true] {
         let (mut host, _) = replicas();
-        host.store.replace(crate::support::Store { away: true, mute, ..Default::default() });
+        host.store.replace(Store { away: true, mute, ..Default::default() });
         let mut load = host.start(Gateway::load);
         host.finish(&mut load);
         assert_eq!(load.task.failure(), None);
@@ -121,7 +121,7 @@ fn redis_keeps_a_thousand_runs() {
     let store = host.store.borrow();
     assert_eq!(
         (store.lists.len(), store.hashes.len(), store.hashes["toolgate:v1:runs"].len()),
-        (1000, 1001, 1000)
+        (1000, 1002, 1000)
     );
 }
 
@@ -148,4 +148,50 @@ fn a_failure_on_one_replica_is_found_and_read_on_the_other() {
         assert_eq!((&found["total"], &found["runs"][0]["id"]), (&json!(1), &json!(RUN.1)), "{query}");
     }
     assert_eq!(second.get(PROGRESS, USER).json()["entries"], first.get(PROGRESS, USER).json()["entries"]);
+}
+
+#[test]
+fn what_was_written_while_redis_was_away_is_copied_once_and_in_order() {
+    for (away, mute, forgetful) in [(true, false, false), (false, true, false), (false, false, true)] {
+        let (mut first, mut second) = replicas();
+        let mut background = first.start(Gateway::background);
+        let turn = |host: &mut Host, words: &str| {
+            host.upstream.script(json!([[{ "text": words }, { "sleep": 1 }, { "text": bash(words) }]]));
+            host.send(path(Api::Chat), &[USER, RUN], &request(Api::Chat, true, None));
+        };
+        turn(&mut first, "before");
+        first.store.replace_with(|store| Store { away, mute, forgetful, ..std::mem::take(store) });
+        turn(&mut first, "during");
+        first.run_for(&mut background, 5 * SECOND);
+        first.store.replace_with(|store| Store {
+            away: false,
+            mute: false,
+            forgetful: false,
+            ..std::mem::take(store)
+        });
+        turn(&mut first, "after");
+        first.run_for(&mut background, 5 * SECOND);
+        second.now = first.now;
+        let run = second.get(PROGRESS, USER).json();
+        assert_eq!((&run["turns"], &run["calls"]), (&json!(3), &json!(3)));
+        assert_eq!(run["entries"], first.get(PROGRESS, USER).json()["entries"]);
+    }
+}
+
+#[test]
+fn a_long_outage_is_copied_within_the_ledgers_bound() {
+    let (mut first, mut second) = replicas();
+    first.store.borrow_mut().away = true;
+    let body = request(Api::Chat, false, Some(&vec![json!("Bash")]));
+    first.upstream.script(json!([[{ "text": bash(&"x".repeat(9000)) }]]));
+    for number in 0..1500 {
+        first.now = first.now + SECOND;
+        first.send(path(Api::Chat), &[USER, ("session-id", &number.to_string())], &body);
+    }
+    first.store.borrow_mut().away = false;
+    let mut background = first.start(Gateway::background);
+    first.run_for(&mut background, SECOND);
+    let listed = second.get("/api/runs", USER).json();
+    assert_eq!((&listed["total"], &listed["runs"][0]["id"]), (&json!(1000), &json!("1499")));
+    assert_eq!(first.logged("writes to the ledger are lost"), 1);
 }

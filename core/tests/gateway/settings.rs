@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use toolgate_core::exchange::{Action, Exchange};
-use toolgate_core::gateway::{SaveMode, Settings};
+use toolgate_core::gateway::{Gateway, SaveMode, Settings};
 use toolgate_core::http::Headers;
 use toolgate_core::{Api, Dialect, Error, ParserOptions, Time, ToolMode};
+
+use crate::support::Host;
 
 fn read(pairs: &[(&str, &str)]) -> Result<Settings, Error> {
     Settings::from_pairs(&[&[("UPSTREAM_URL", "http://upstream.test")], pairs].concat())
@@ -129,4 +131,62 @@ fn the_limits_default_to_the_parsers_own() {
         let option = Settings::OPTIONS.iter().find(|option| option.variable == variable).unwrap();
         assert_eq!(option.default, Some(default.as_str()));
     }
+}
+
+fn from_environment(flags: &[(&str, &str)], variables: &[(&str, &str)]) -> Result<Gateway, String> {
+    let find =
+        |pairs: &[(&str, &str)], name: &str| pairs.iter().find(|it| it.0 == name).map(|it| it.1.to_owned());
+    let variables = [variables, &[("UPSTREAM_URL", "http://plain.test/v1")]].concat();
+    let settings = Settings::from_environment(|name| find(flags, name), |name| find(&variables, name));
+    settings.map(|settings| Gateway::new(settings, 1, Default::default())).map_err(|error| error.message)
+}
+
+#[test]
+fn a_flag_wins_over_the_own_variable_and_that_over_the_plain_one() {
+    let url = |flags, variables| from_environment(flags, variables).unwrap().settings().upstream_url.clone();
+    let own = [("TOOLGATE_UPSTREAM_URL", "http://own.test/v1")];
+    assert_eq!(url(&[], &[("TOOLGATE_UPSTREAM_URL", " ")]), "http://plain.test/v1");
+    assert_eq!(url(&[], &own), "http://own.test/v1");
+    assert_eq!(url(&[("UPSTREAM_URL", "http://flag.test/v1")], &own), "http://flag.test/v1");
+    let hidden = from_environment(&[], &[("MAX_BODY_BYTES", "lots"), ("TOOLGATE_MAX_BODY_BYTES", "1MB")]);
+    assert_eq!(hidden.unwrap().warnings(), [""; 0]);
+}
+
+#[test]
+fn a_clients_key_in_the_environment_does_not_replace_the_list_that_has_it() {
+    for (own, admin) in [("second-key", "first-key"), ("third-key", "third-key")] {
+        let gateway =
+            from_environment(&[], &[("API_KEY", "first-key, second-key"), ("TOOLGATE_API_KEY", own)]);
+        assert_eq!(gateway.unwrap().settings().admin_key(), Some(admin));
+    }
+}
+
+#[test]
+fn a_bad_value_is_a_warning_only_in_a_generic_variable_that_is_not_needed() {
+    let foreign = [("LOG_LEVEL", "trace"), ("REDIS_URL", "localhost:6379")];
+    let warnings = from_environment(&[], &foreign).unwrap().warnings().join("\n");
+    assert!(warnings.contains("TOOLGATE_LOG_LEVEL") && warnings.contains("TOOLGATE_REDIS_URL"), "{warnings}");
+    assert!(!warnings.contains("localhost"));
+    for (flags, variables, start) in [
+        (&[("LOG_LEVEL", "trace")][..], &[][..], "LOG_LEVEL (--log-level) cannot be"),
+        (&[], &[("TOOLGATE_LOG_LEVEL", "trace")], "TOOLGATE_LOG_LEVEL (--log-level) cannot be"),
+        (&[("DATA_SAVE_MODE", "redis")], &foreign, "REDIS_URL (--redis-url) cannot be"),
+        (&[], &[("API_KEY", "ключ")], "API_KEY (--api-key) cannot be"),
+    ] {
+        let error = from_environment(flags, variables).unwrap_err();
+        assert!(error.starts_with(start), "{error}");
+    }
+}
+
+#[test]
+fn debug_lines_follow_a_turn_and_show_none_of_its_text() {
+    let mut host = Host::new(&[("LOG_LEVEL", "debug")]);
+    host.upstream.script(serde_json::json!([[{ "text": "Private words." }]]));
+    host.turn(toolgate_core::Api::Chat, true);
+    for line in
+        ["received", "asking upstream POST", "upstream answered status=200 run=", "answering status=200 run="]
+    {
+        assert!(host.logged(line) > 0, "{line} in {:?}", host.log);
+    }
+    assert_eq!(host.logged("Private"), 0);
 }

@@ -92,7 +92,19 @@ fn an_unreachable_upstream_is_tried_thrice_and_named() {
     let session = host.send(path(Api::Chat), &[ADMIN], &request(Api::Chat, true, None));
     session.assert_refused(502, "http://upstream.test/v1: connection reset");
     session.assert_refused(502, "UPSTREAM_URL");
-    assert_eq!(host.upstream.requests.len(), 3);
+    let on_new_connections: Vec<_> =
+        host.upstream.requests.iter().map(|it| it.needs_new_connection).collect();
+    assert_eq!(on_new_connections, [false, true, true, true]);
+}
+
+#[test]
+fn a_kept_alive_connection_that_was_closed_costs_no_attempt_and_shows_nowhere() {
+    for dialect in ["openai", "anthropic", "qwen"] {
+        let mut host = Host::new(&[("AGENT_TURN_MAX_ATTEMPTS", "1"), ("UPSTREAM_DIALECT", dialect)]);
+        host.upstream.script(json!([[{ "refuse": true }], [{ "text": "Hello." }]]));
+        assert_eq!(host.turn(Api::Chat, true).text, "Hello.");
+        assert_eq!((host.logged("rounds=1"), host.logged("connection_lost")), (1, 0));
+    }
 }
 
 #[test]

@@ -2,25 +2,29 @@
 
 use std::future::poll_fn;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
+use futures_channel::oneshot;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use hyper::body::Body;
+use hyper::body::{Body, Bytes};
 use hyper::rt::{Sleep, Timer};
 use toolgate_core::Time;
-use toolgate_core::gateway::{Action, StoreReply, Task};
+use toolgate_core::gateway::{Action, StoreReply, Task, Wait};
 
-use crate::gather::Gathered;
+use crate::gather::{Arrival, Gathered};
 use crate::host::Membership;
 use crate::reply::{ClientLink, News};
 use crate::{Host, Runtime, UpstreamEvent, error, files, log};
 
-/// One task and the IO that it has under way.
+/// Past this, decoding a request or preparing it for a round takes long enough for other streams to notice.
+const LARGE_REQUEST_BYTES: usize = 1 << 20;
+
+/// The IO that one task has under way.
 pub(crate) struct Driver<R> {
     host: Host<R>,
-    task: Task,
     client: Option<ClientLink>,
+    request_bytes: usize,
     upstream: Option<Gathered>,
     store: Option<BoxFuture<'static, StoreReply>>,
     timer: Option<(Time, Pin<Box<dyn Sleep>>)>,
@@ -28,24 +32,83 @@ pub(crate) struct Driver<R> {
     told_to_stop: bool,
 }
 
+/// One thing that has happened.
+enum Input {
+    Client(News),
+    Shutdown,
+    Store(StoreReply),
+    Timeout,
+    Request(Option<Result<Bytes, hyper::Error>>),
+    Upstream(Arrival),
+}
+
+impl Input {
+    fn tell(self, task: &mut Task, now: Time) {
+        match self {
+            Self::Client(News::Written) => task.handle_written(now),
+            Self::Client(News::Gone) => task.handle_client_gone(now),
+            Self::Shutdown => task.handle_shutdown(now),
+            Self::Store(reply) => task.handle_store_reply(reply, now),
+            Self::Timeout => task.handle_timeout(now),
+            Self::Request(Some(Ok(bytes))) => task.handle_request_bytes(&bytes, now),
+            Self::Request(Some(Err(_))) => task.handle_request_failure(now),
+            Self::Request(None) => task.handle_request_end(now),
+            Self::Upstream(Some(Ok(UpstreamEvent::Head(status, headers)))) => {
+                task.handle_upstream_head(status, &headers, now)
+            }
+            Self::Upstream(Some(Ok(UpstreamEvent::Body(bytes)))) => task.handle_upstream_bytes(&bytes, now),
+            Self::Upstream(Some(Err(cause))) => task.handle_upstream_failure(&error::chain(&*cause), now),
+            Self::Upstream(None) => task.handle_upstream_end(now),
+        }
+    }
+}
+
 impl<R: Runtime> Driver<R> {
-    pub(crate) fn new(
-        host: Host<R>,
-        task: Task,
-        client: Option<ClientLink>,
-        member: Option<Membership>,
-    ) -> Self {
-        Self { host, task, client, upstream: None, store: None, timer: None, member, told_to_stop: false }
+    pub(crate) fn new(host: Host<R>, client: Option<ClientLink>, member: Option<Membership>) -> Self {
+        Self {
+            host,
+            client,
+            request_bytes: 0,
+            upstream: None,
+            store: None,
+            timer: None,
+            member,
+            told_to_stop: false,
+        }
     }
 
-    pub(crate) async fn run(mut self) -> Task {
+    /// Gives the task back at its end, unless the runtime stops first.
+    pub(crate) async fn run(mut self, mut task: Task) -> Option<Task> {
         loop {
-            match self.task.poll_action() {
-                Some(Action::Done) => return self.task,
+            match task.poll_action() {
+                Some(Action::Done) => return Some(task),
                 Some(action) => self.perform(action),
-                None => poll_fn(|cx| self.poll_input(cx)).await,
+                None => {
+                    let wait = task.poll_wait();
+                    let input = poll_fn(|cx| self.poll_input(wait, cx)).await;
+                    match self.may_take_long(&input) {
+                        true => task = self.tell_elsewhere(input, task).await?,
+                        false => input.tell(&mut task, self.host.now()),
+                    }
+                }
             }
         }
+    }
+
+    /// Any piece of an answer may end its round, and so have the next one prepared.
+    fn may_take_long(&self, input: &Input) -> bool {
+        self.request_bytes > LARGE_REQUEST_BYTES
+            && !matches!(input, Input::Request(Some(_)) | Input::Client(News::Written))
+    }
+
+    /// On a thread that serves no other task.
+    fn tell_elsewhere(&self, input: Input, mut task: Task) -> impl Future<Output = Option<Task>> + use<R> {
+        let ((sender, told), now) = (oneshot::channel(), self.host.now());
+        self.host.runtime().spawn_blocking(move || {
+            input.tell(&mut task, now);
+            drop(sender.send(task));
+        });
+        told.map(Result::ok)
     }
 
     fn perform(&mut self, action: Action) {
@@ -75,78 +138,57 @@ impl<R: Runtime> Driver<R> {
         });
     }
 
-    /// Ready when the task has been told of one thing. Bytes come last, so a flood starves nothing.
-    fn poll_input(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    /// Bytes come last, so a flood starves nothing.
+    fn poll_input(&mut self, wait: Wait, cx: &mut Context<'_>) -> Poll<Input> {
         // Each frame of a burst wakes this, and everything else can wait the moment that a batch takes.
-        if self.upstream.as_ref().is_some_and(Gathered::is_gathering) {
-            return self.poll_upstream(cx);
-        }
-        let (wait, now) = (self.task.poll_wait(), self.host.now());
-        let told = self.poll_client(cx, now).is_ready()
-            || self.poll_shutdown(cx, now).is_ready()
-            || self.poll_store(cx, now).is_ready()
-            || wait.deadline.is_some_and(|deadline| self.poll_timer(cx, deadline, now).is_ready())
-            || wait.request && self.poll_request(cx, now).is_ready()
-            || wait.upstream && self.poll_upstream(cx).is_ready();
-        if told { Poll::Ready(()) } else { Poll::Pending }
+        let input = match self.upstream.as_ref().is_some_and(Gathered::is_gathering) {
+            true => self.next_arrival(cx),
+            false => (self.client.as_mut())
+                .and_then(|client| if_ready(client.poll_news(cx)).map(Input::Client))
+                .or_else(|| self.shutdown(cx))
+                .or_else(|| self.store_reply(cx))
+                .or_else(|| self.timeout(wait.deadline?, cx))
+                .or_else(|| wait.request.then(|| self.next_piece(cx))?)
+                .or_else(|| wait.upstream.then(|| self.next_arrival(cx))?),
+        };
+        input.map_or(Poll::Pending, Poll::Ready)
     }
 
-    fn poll_client(&mut self, cx: &mut Context<'_>, now: Time) -> Poll<()> {
-        let Some(client) = &mut self.client else { return Poll::Pending };
-        client.poll_news(cx).map(|news| match news {
-            News::Written => self.task.handle_written(now),
-            News::Gone => self.task.handle_client_gone(now),
-        })
-    }
-
-    fn poll_shutdown(&mut self, cx: &mut Context<'_>, now: Time) -> Poll<()> {
-        let Some(member) = self.member.as_mut().filter(|_| !self.told_to_stop) else { return Poll::Pending };
-        let _ = ready!(member.stopping.poll_unpin(cx));
+    fn shutdown(&mut self, cx: &mut Context<'_>) -> Option<Input> {
+        let _ = if_ready(self.member.as_mut().filter(|_| !self.told_to_stop)?.stopping.poll_unpin(cx))?;
         self.told_to_stop = true;
-        self.task.handle_shutdown(now);
-        Poll::Ready(())
+        Some(Input::Shutdown)
     }
 
-    fn poll_store(&mut self, cx: &mut Context<'_>, now: Time) -> Poll<()> {
-        let Some(store) = &mut self.store else { return Poll::Pending };
-        let reply = ready!(store.poll_unpin(cx));
+    fn store_reply(&mut self, cx: &mut Context<'_>) -> Option<Input> {
+        let reply = if_ready(self.store.as_mut()?.poll_unpin(cx))?;
         self.store = None;
-        self.task.handle_store_reply(reply, now);
-        Poll::Ready(())
+        Some(Input::Store(reply))
     }
 
     /// Most reads push the deadline back, so the timer is moved only when it must fire sooner.
-    fn poll_timer(&mut self, cx: &mut Context<'_>, deadline: Time, now: Time) -> Poll<()> {
+    fn timeout(&mut self, deadline: Time, cx: &mut Context<'_>) -> Option<Input> {
         self.timer.take_if(|(set_for, _)| *set_for > deadline);
-        let set = || (deadline, R::Timer::default().sleep(deadline.since(now)));
-        ready!(self.timer.get_or_insert_with(set).1.poll_unpin(cx));
+        let set = || (deadline, R::Timer::default().sleep(deadline.since(self.host.now())));
+        if_ready(self.timer.get_or_insert_with(set).1.poll_unpin(cx))?;
         self.timer = None;
-        self.task.handle_timeout(self.host.now());
-        Poll::Ready(())
+        Some(Input::Timeout)
     }
 
-    fn poll_request(&mut self, cx: &mut Context<'_>, now: Time) -> Poll<()> {
-        let Some(client) = &mut self.client else { return Poll::Pending };
-        Pin::new(&mut client.request).poll_frame(cx).map(|frame| match frame {
-            Some(Ok(frame)) => self.task.handle_request_bytes(&frame.into_data().unwrap_or_default(), now),
-            Some(Err(_)) => self.task.handle_request_failure(now),
-            None => self.task.handle_request_end(now),
-        })
+    fn next_piece(&mut self, cx: &mut Context<'_>) -> Option<Input> {
+        let frame = if_ready(Pin::new(&mut self.client.as_mut()?.request).poll_frame(cx))?;
+        let piece = frame.map(|frame| frame.map(|frame| frame.into_data().unwrap_or_default()));
+        self.request_bytes += piece.iter().flatten().map(Bytes::len).sum::<usize>();
+        Some(Input::Request(piece))
     }
 
-    fn poll_upstream(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let Some(upstream) = &mut self.upstream else { return Poll::Pending };
-        let event = ready!(upstream.poll_next(cx, &R::Timer::default()));
-        let now = self.host.now();
-        self.upstream.take_if(|_| !matches!(event, Some(Ok(_))));
-        match event {
-            Some(Ok(UpstreamEvent::Head(status, headers))) => {
-                self.task.handle_upstream_head(status, &headers, now);
-            }
-            Some(Ok(UpstreamEvent::Body(bytes))) => self.task.handle_upstream_bytes(&bytes, now),
-            Some(Err(cause)) => self.task.handle_upstream_failure(&error::chain(&*cause), now),
-            None => self.task.handle_upstream_end(now),
-        }
-        Poll::Ready(())
+    fn next_arrival(&mut self, cx: &mut Context<'_>) -> Option<Input> {
+        let arrival = if_ready(self.upstream.as_mut()?.poll_next(cx, &R::Timer::default()))?;
+        self.upstream.take_if(|_| !matches!(arrival, Some(Ok(_))));
+        Some(Input::Upstream(arrival))
     }
+}
+
+fn if_ready<T>(poll: Poll<T>) -> Option<T> {
+    if let Poll::Ready(value) = poll { Some(value) } else { None }
 }

@@ -28,8 +28,10 @@ fn apply(update: &FileUpdate) -> io::Result<()> {
     // A file that is a link, as into a dotfiles repository, must stay one.
     let path = fs::canonicalize(&update.path).unwrap_or_else(|_| update.path.clone());
     fs::create_dir_all(folder_of(&path))?;
-    // The file itself cannot carry the lock, since each save replaces it.
-    let lock = File::create(path.with_added_extension("lock"))?;
+    // The file itself cannot carry the lock, since each save replaces it. Windows enforces a lock, so a file
+    // that another process has locked must not be truncated.
+    let lock =
+        File::options().write(true).create(true).truncate(false).open(path.with_added_extension("lock"))?;
     lock.lock()?;
     let contents = update.apply(read(&path)?.as_deref()).map_err(io::Error::other)?;
     replace(&path, &contents)

@@ -13,17 +13,29 @@ use crate::Error;
 
 /// The settings that the user gave, still unchecked. Flatten it into a `clap` command.
 #[derive(Clone, Default)]
-pub struct Flags(BTreeMap<&'static str, String>);
+pub struct Flags {
+    typed: BTreeMap<&'static str, String>,
+    /// The settings' variables, as they were when the flags were read.
+    environment: BTreeMap<String, String>,
+}
 
 impl Flags {
     /// The value given for `variable`, by flag or in the environment.
     pub fn get(&self, variable: &str) -> Option<&str> {
-        self.0.get(variable).map(String::as_str).filter(|value| !value.trim().is_empty())
+        let inherited = || {
+            let setting = Settings::OPTIONS.iter().find(|setting| setting.variable == variable)?;
+            self.environment.get(&setting.deciding_variable(|name| self.environment.get(name).cloned()))
+        };
+        self.typed
+            .get(variable)
+            .or_else(inherited)
+            .map(String::as_str)
+            .filter(|value| !value.trim().is_empty())
     }
 
     /// Replaces the value of `variable`.
     pub fn set(&mut self, variable: &'static str, value: impl Into<String>) {
-        self.0.insert(variable, value.into());
+        self.typed.insert(variable, value.into());
     }
 
     /// Checks the values and fills in the defaults.
@@ -32,10 +44,11 @@ impl Flags {
     /// When a value is bad or missing, or the config file or the file of families is.
     /// The message names its variable and its flag.
     pub fn settings(&self) -> Result<Settings, Error> {
-        let mut settings = Settings::from_lookup(|variable| match self.get(variable) {
+        let typed = |variable: &str| match self.get(variable) {
             None if variable == "DATA_DIR" => usual_data_dir(),
-            given => given.map(str::to_owned),
-        })?;
+            _ => self.typed.get(variable).cloned(),
+        };
+        let mut settings = Settings::from_environment(typed, |name| self.environment.get(name).cloned())?;
         settings.families = read_families(settings.families_file.as_deref())?;
         if let Some(path) = settings.config_file.clone() {
             read_config(&path, |file| settings.read_config(file, variable))?;
@@ -66,7 +79,7 @@ pub(crate) fn read_config(
 }
 
 pub(crate) fn variable(name: &str) -> Option<String> {
-    env::var(name).ok()
+    env::var_os(name).map(|value| value.to_string_lossy().into_owned())
 }
 
 fn usual_data_dir() -> Option<String> {
@@ -76,17 +89,13 @@ fn usual_data_dir() -> Option<String> {
 
 fn argument(setting: &Setting) -> Arg {
     // The core applies the default, so that `get` can tell it from a given value.
-    let help = match setting.default {
-        Some(default) => format!("{} (default: {default})", setting.help),
-        None => setting.help.to_owned(),
-    };
+    let default = setting.default.map(|default| format!(" (default: {default})")).unwrap_or_default();
+    let help = format!("{}{default} [env: {}]", setting.help, setting.own_variable());
     let argument = Arg::new(setting.variable)
         .long(setting.flag)
         .value_name(setting.value_name)
         .help(help)
         .help_heading("Settings")
-        .env(setting.variable)
-        .hide_env_values(true)
         .allow_negative_numbers(true)
         .overrides_with(setting.variable);
     match setting.value_name {
@@ -117,6 +126,9 @@ impl FromArgMatches for Flags {
             if let Some(value) = matches.get_one::<String>(setting.variable) {
                 self.set(setting.variable, value);
             }
+            for name in [setting.own_variable(), setting.variable.into()] {
+                self.environment.extend(variable(&name).map(|value| (name, value)));
+            }
         }
         Ok(())
     }
@@ -125,6 +137,6 @@ impl FromArgMatches for Flags {
 /// Shows names only, since a value may be a key.
 impl fmt::Debug for Flags {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.0.keys()).finish()
+        f.debug_list().entries(self.typed.keys()).entries(self.environment.keys()).finish()
     }
 }

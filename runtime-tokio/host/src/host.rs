@@ -7,7 +7,7 @@ use futures_channel::{mpsc, oneshot};
 use futures_util::future::Shared;
 use futures_util::{FutureExt, Stream, StreamExt, future};
 use toolgate_core::Time;
-use toolgate_core::gateway::{Gateway, Settings, Task};
+use toolgate_core::gateway::{Gateway, Level, Settings, Task};
 
 use crate::clock::Clock;
 use crate::drive::Driver;
@@ -61,6 +61,14 @@ impl<R: Runtime> Host<R> {
         self.gateway().warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
     }
 
+    /// Logs each of them in place of that, at a level that the log shows.
+    pub fn log_warnings(&self) {
+        match self.gateway().settings().log_level {
+            Level::Error => self.gateway().warnings().iter().for_each(|warning| tracing::error!("{warning}")),
+            _ => self.gateway().warnings().iter().for_each(|warning| tracing::warn!("{warning}")),
+        }
+    }
+
     /// From now on, reads the config file again at each of `signals`. A bad file is logged, and changes nothing.
     pub fn reload_on(&self, signals: impl Stream<Item: Send> + Send + 'static) {
         let (gateway, Some(path)) = (self.gateway().clone(), self.gateway().settings().config_file.clone())
@@ -81,8 +89,8 @@ impl<R: Runtime> Host<R> {
     /// # Errors
     /// The task's [`failure`](Task::failure).
     pub async fn run(&self, task: impl FnOnce(&Gateway, Time) -> Task) -> Result<(), toolgate_core::Error> {
-        let task = Driver::new(self.clone(), task(self.gateway(), self.now()), None, None).run().await;
-        task.failure().cloned().map_or(Ok(()), Err)
+        let task = Driver::new(self.clone(), None, None).run(task(self.gateway(), self.now())).await;
+        task.as_ref().and_then(Task::failure).cloned().map_or(Ok(()), Err)
     }
 }
 

@@ -18,6 +18,7 @@ mod reply;
 mod runtime;
 mod server;
 mod signal;
+mod spool;
 mod stall;
 
 pub use error::Error;
@@ -25,7 +26,7 @@ pub use flags::{Flags, read_families};
 #[expect(deprecated)]
 pub use gather::rest_in_burst;
 pub use host::Host;
-pub use log::log_to;
+pub use log::{Log, log_to};
 pub use runtime::{
     POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent, bypasses_proxy, connect_timeout,
 };

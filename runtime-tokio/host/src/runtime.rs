@@ -33,6 +33,7 @@ pub trait Runtime: Send + Sync + 'static {
     fn spawn_blocking(&self, work: impl FnOnce() + Send + 'static);
 
     /// Sends `request`, following no redirect and setting no timeout but [`connect_timeout`].
+    /// It should heed [`Request::needs_new_connection`].
     fn send(&self, request: Request) -> Upstream;
 
     /// Carries out `request`. [`files::store`](crate::files::store) does so for the file store.

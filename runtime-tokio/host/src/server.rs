@@ -19,7 +19,7 @@ use crate::drive::Driver;
 use crate::host::Membership;
 use crate::reply::{self, ReplyBody};
 use crate::stall::StallLimited;
-use crate::{Error, Host, Runtime, runtime};
+use crate::{Error, Host, Runtime, runtime, spool};
 
 const BACKLOG: i32 = 4096;
 /// Bounds a request's head, and what one connection buffers in each direction.
@@ -73,8 +73,7 @@ impl<R: Runtime> Host<R> {
     {
         let (member, shut_down) = Membership::first();
         let background = self.gateway().background(self.now());
-        self.runtime()
-            .spawn(Driver::new(self.clone(), background, None, Some(member.clone())).run().map(drop));
+        self.runtime().spawn(Driver::new(self.clone(), None, Some(member.clone())).run(background).map(drop));
         self.accept_all(connections, member).await;
         tracing::info!("stopping once the turns in flight have finished");
         shut_down.await;
@@ -129,12 +128,15 @@ impl<R: Runtime> Host<R> {
         connection: AbortHandle,
         member: Membership,
     ) -> impl Future<Output = io::Result<Response<ReplyBody>>> + use<R> {
+        if let lost @ 1.. = spool::lost_lines() {
+            self.gateway().set_lost_log_lines(lost);
+        }
         let (head, body) = request.into_parts();
         let target = head.uri.path_and_query().map_or("/", |target| target.as_str());
         let task =
             self.gateway().accept(head.method.as_str(), target, runtime::headers(&head.headers), self.now());
         let (client, response) = reply::channel(body, connection);
-        self.runtime().spawn(Driver::new(self.clone(), task, Some(client), Some(member)).run().map(drop));
+        self.runtime().spawn(Driver::new(self.clone(), Some(client), Some(member)).run(task).map(drop));
         response
     }
 }

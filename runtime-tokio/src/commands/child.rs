@@ -35,10 +35,10 @@ pub(super) async fn run(mut command: Command) -> io::Result<u8> {
     Ok(code.and_then(|code| code.try_into().ok()).unwrap_or(1))
 }
 
-/// Gives the status to exit with. The console sends Ctrl-C to the program itself.
+/// Gives the status to exit with. The console sends Ctrl-C and Ctrl-Break to the program itself.
 #[cfg(windows)]
 pub(super) async fn run(mut command: Command) -> io::Result<u8> {
-    let _ignored = tokio::signal::windows::ctrl_c()?;
+    let _ignored = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_break()?);
     let status = command.kill_on_drop(true).status().await?;
     Ok(status.code().and_then(|code| code.try_into().ok()).unwrap_or(1))
 }

@@ -12,7 +12,7 @@ use tokio::process::Command;
 use toolgate::{Server, Settings};
 use toolgate_core::ErrorKind;
 use toolgate_core::gateway::{Agent, Gateway, Model, Recipe};
-use toolgate_host::{Error, Flags, log_to};
+use toolgate_host::{Error, Flags, Log};
 
 use super::{child, output, start};
 
@@ -64,8 +64,9 @@ pub(crate) async fn run(mut args: LaunchArgs) -> Result<ExitCode, Error> {
     let mut settings = args.flags.settings()?;
     settings.hand_over = settings.hand_over.or(args.agent.map(|_| true));
     let program = find_program(&args)?;
-    let log = Log::open(args.log.as_deref()).map_err(|error| Error::caused("cannot open the log", &error))?;
-    log_to(Arc::clone(&log.file), settings.log_level);
+    let log =
+        LogFile::open(args.log.as_deref()).map_err(|error| Error::caused("cannot open the log", &error))?;
+    let _logging = Log::start(Arc::clone(&log.file), &settings);
 
     let server = Server::bind(settings).await?;
     let host = server.host().clone();
@@ -91,9 +92,9 @@ pub(crate) async fn run(mut args: LaunchArgs) -> Result<ExitCode, Error> {
 
 /// Uses a gateway that is running. It is asked for its models as any upstream would be.
 async fn join(args: &LaunchArgs, url: &str) -> Result<ExitCode, Error> {
-    let own = args.flags.get("API_KEY").and_then(|keys| keys.split(',').next()).map(str::to_owned);
-    let key = env::var(KEY_VARIABLE).ok().filter(|key| !key.trim().is_empty()).or(own);
-    let key = key.as_deref().map(str::trim);
+    let keys = env::var(KEY_VARIABLE).ok().filter(|key| !key.trim().is_empty());
+    let key =
+        keys.as_deref().or(args.flags.get("API_KEY")).and_then(|keys| keys.split(',').next()).map(str::trim);
     let given = |variable| (variable, args.flags.get(variable).unwrap_or_default());
     let pairs = [("UPSTREAM_URL", url), ("UPSTREAM_API_KEY", key.unwrap_or_default())];
     let settings =
@@ -194,6 +195,9 @@ async fn run_program(
     let launch = recipe.launch(key, &file.path().to_string_lossy());
     file.write_all(launch.settings.unwrap_or_default().as_bytes()).map_err(unwritable)?;
 
+    // Windows lets some programs read a file only once its writer has closed it.
+    let _removed_at_the_end = file.into_temp_path();
+
     let mut command = Command::new(program);
     // The agent shows its environment to the model whenever the model asks.
     settings.secret_variables().fold(&mut command, |command, name| command.env_remove(name));
@@ -214,13 +218,13 @@ async fn run_program(
 }
 
 /// The agent owns the terminal, so the gateway logs to a file.
-struct Log {
+struct LogFile {
     file: Arc<fs::File>,
     path: PathBuf,
     temporary: Option<tempfile::TempPath>,
 }
 
-impl Log {
+impl LogFile {
     fn open(path: Option<&Path>) -> io::Result<Self> {
         if let Some(path) = path {
             let file = fs::File::options().create(true).append(true).open(path)?;

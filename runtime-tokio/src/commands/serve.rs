@@ -7,17 +7,17 @@ use futures_util::{Stream, stream};
 #[cfg(unix)]
 use tokio::signal::unix::{SignalKind, signal};
 use toolgate::Server;
-use toolgate_host::{Error, Flags, log_to, until_signalled};
+use toolgate_host::{Error, Flags, Log, until_signalled};
 
 pub(crate) async fn run(flags: &Flags) -> Result<ExitCode, Error> {
     let settings = flags.settings()?;
-    log_to(io::stderr, settings.log_level);
+    let _log = Log::start(io::stderr(), &settings);
     let deaf = |error| Error::caused("cannot listen for signals", &error);
     let signals = stop_signals().map_err(deaf)?;
     // With no file to read, SIGHUP ends the process as it does any other.
     let hangups = settings.config_file.as_ref().map(|_| hangups()).transpose().map_err(deaf)?;
     let server = Server::bind(settings).await?;
-    server.host().print_warnings();
+    server.host().log_warnings();
     hangups.into_iter().for_each(|hangups| server.host().reload_on(hangups));
     Ok(until_signalled(signals, |stop| server.serve(stop)).await)
 }
@@ -42,7 +42,20 @@ fn hangups() -> io::Result<impl Stream<Item = ()>> {
     Ok(stream::empty())
 }
 
+/// Windows ends the process a few seconds after the last two, whatever is under way.
 #[cfg(windows)]
 fn stop_signals() -> io::Result<impl Stream> {
-    tokio::signal::windows::ctrl_c().map(|mut signal| stream::poll_fn(move |cx| signal.poll_recv(cx)))
+    use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close, ctrl_shutdown};
+
+    let (mut c, mut pause, mut close, mut shutdown) =
+        (ctrl_c()?, ctrl_break()?, ctrl_close()?, ctrl_shutdown()?);
+    let keys = stream::select(
+        stream::poll_fn(move |cx| c.poll_recv(cx)),
+        stream::poll_fn(move |cx| pause.poll_recv(cx)),
+    );
+    let ends = stream::select(
+        stream::poll_fn(move |cx| close.poll_recv(cx)),
+        stream::poll_fn(move |cx| shutdown.poll_recv(cx)),
+    );
+    Ok(stream::select(keys, ends))
 }

@@ -5,6 +5,7 @@
 mod clients;
 #[cfg(unix)]
 mod reload;
+mod service;
 #[cfg(unix)]
 mod shutdown;
 mod start;

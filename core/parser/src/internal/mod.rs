@@ -1,8 +1,10 @@
-//! All that `toolgate-core` may use of this crate's insides. It may change in any release.
+//! All that `toolgate-core` and the bindings may use of this crate's insides. It may change in any release.
 
 #[cfg(feature = "internals")]
 pub mod hooks;
+mod json_options;
 
+pub use self::json_options::{read_options, read_stop};
 pub use crate::frames::extras::ChatExtras;
 pub use crate::frames::failure::{from_frame, from_status, tidy, whole_seconds};
 pub use crate::options::{DEEPEST_JSON, RequestFacts};

@@ -93,7 +93,7 @@ impl Recorder {
     pub(super) fn add(&mut self, input: UpstreamInput<'_>) {
         let Some(round) = self.rounds.last_mut() else { return };
         match input {
-            UpstreamInput::Head(status, _) => round.status = Some(status),
+            UpstreamInput::Head(status, _) => (round.status, round.end) = (Some(status), BodyEnd::default()),
             UpstreamInput::Bytes(bytes) => round.body.extend_from_slice(bytes),
             UpstreamInput::End => round.end = BodyEnd::Eof,
             UpstreamInput::Failure(cause) => round.end = BodyEnd::Failure(cause.into()),

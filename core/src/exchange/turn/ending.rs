@@ -1,7 +1,6 @@
 //! What follows a round: the next one, in the form that the ladder calls for, or the turn's end.
 
 use std::mem;
-use std::time::Duration;
 
 use super::{Turn, add_usage};
 use crate::client::reply::stop_name;
@@ -39,7 +38,7 @@ impl<A: Audience> Turn<A> {
         });
         let decision = self.move_on(decision, out);
         self.is_resumed = matches!(decision, Decision::Resume);
-        let (mut delay, mut taken) = (Duration::ZERO, None);
+        let (mut delay, mut taken) = (None, None);
         match decision {
             Decision::Accept(stop) => return self.settle(Ok(stop), out),
             Decision::GiveUp(error) => return self.settle(Err(error), out),
@@ -64,14 +63,14 @@ impl<A: Audience> Turn<A> {
             }
             Decision::Resend(error, after) => {
                 self.report.retry("connection_lost", &error.message);
-                delay = after;
+                delay = Some(after);
             }
         }
         out.close_upstream();
         self.audience.next_round();
         (self.content, self.missed, self.extras, self.evidence, self.shown.in_this_round) =
             Default::default();
-        self.begin_round(out.now + delay, taken);
+        self.begin_round(out.now + delay.unwrap_or_default(), taken, delay.is_some());
     }
 
     /// Ends the turn with `ending`, or with what an earlier round gave if that is better.

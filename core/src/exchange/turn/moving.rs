@@ -53,8 +53,7 @@ impl<A: Audience> Turn<A> {
             }
             Decision::Spent(_, Err(ref error)) => self.fall_back(error, out).unwrap_or(decision),
             Decision::GiveUp(ref error) => self.fall_back(error, out).unwrap_or(decision),
-            // A connection that is lost twice is no stale one from the pool.
-            Decision::Resend(ref error, delay) if !delay.is_zero() && self.itinerary.has_fallback() => {
+            Decision::Resend(ref error, _) if self.itinerary.has_fallback() => {
                 self.fall_back(error, out).unwrap_or(decision)
             }
             decision => decision,

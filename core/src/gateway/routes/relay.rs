@@ -11,7 +11,7 @@ use crate::exchange::{
 use crate::gateway::access::Caller;
 use crate::gateway::capacity::Share;
 use crate::gateway::job::{Input, Job, JobResult, JobStep, TaskScope, read_body, until};
-use crate::http::Headers;
+use crate::http::{Headers, Request};
 use crate::settings::model_map::Match;
 use crate::settings::{Level, Target, is_outage};
 use crate::upstream::request;
@@ -43,7 +43,7 @@ pub(super) fn start(kind: Relayed, headers: &Headers, caller: Caller, cx: &mut T
             Error::new(ErrorKind::NotFound, format!("/v1/{kind} needs an upstream of the openai dialect"))
         })?;
         let why = if Some(target.to_string()) == first { Why::FirstChoice } else { Why::Resting };
-        let leg = Leg::start(kind, &body, target, why, cx);
+        let leg = Leg::start(kind, &body, target, why, false, cx);
         Ok(JobStep::Next(Box::new(Relay { kind, body, caller, untried, leg, past: Vec::new(), _slot: slot })))
     })
 }
@@ -103,15 +103,23 @@ struct Leg {
 }
 
 impl Leg {
-    fn start(kind: Relayed, body: &str, target: Target, why: Why, cx: &mut TaskScope) -> Self {
-        cx.out.send(request::relayed(&format!("/{kind}"), body, &target.model, &target.server));
+    fn start(
+        kind: Relayed,
+        body: &str,
+        target: Target,
+        why: Why,
+        is_resent: bool,
+        cx: &mut TaskScope,
+    ) -> Self {
+        let request = request::relayed(&format!("/{kind}"), body, &target.model, &target.server);
+        cx.out.send(Request { needs_new_connection: is_resent, ..request });
         Self {
             visit: Visit::new(&target.server, why),
             limits: TimeLimits::new(&target.server, &cx.state.settings, cx.now),
             fetch: Fetch::default(),
             head: None,
             edges: Vec::new(),
-            may_resend: true,
+            may_resend: !is_resent,
             target,
         }
     }
@@ -171,8 +179,8 @@ impl Relay {
         let is_open = !cx.out.has_begun();
         // The first loss is most often a pooled connection that the server had already closed.
         if is_open && error.kind == ErrorKind::Disconnected && self.leg.may_resend {
-            let again = Leg::start(self.kind, &self.body, self.leg.target.clone(), self.leg.visit.why, cx);
-            self.leg = Leg { may_resend: false, ..again };
+            self.leg =
+                Leg::start(self.kind, &self.body, self.leg.target.clone(), self.leg.visit.why, true, cx);
             return true;
         }
         self.leg.visit.failed(error, &self.leg.target.server, &mut cx.out);
@@ -180,7 +188,7 @@ impl Relay {
         let next =
             (is_open && is_outage(error)).then(|| take_next(&mut self.untried, failed, cx.now)).flatten();
         let Some(next) = next else { return false };
-        let next = Leg::start(self.kind, &self.body, next, Why::Fallback, cx);
+        let next = Leg::start(self.kind, &self.body, next, Why::Fallback, false, cx);
         self.past.push(mem::replace(&mut self.leg, next).visit);
         true
     }

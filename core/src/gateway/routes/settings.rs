@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use crate::exchange::limits;
 use crate::gateway::Model;
 use crate::gateway::job::{JobResult, TaskScope, read_body};
 use crate::gateway::refresh::{stale, with_fresh_models, with_models};
@@ -40,6 +41,7 @@ fn described(cx: &TaskScope) -> Value {
 
 pub(super) fn set_model_map(headers: &Headers, cx: &mut TaskScope) -> JobResult {
     read_body(headers, cx, |body, cx| {
+        limits::decoding_bytes(&body, &cx.state.settings)?;
         let (map, revision) = match read_change(&body) {
             Ok((Some(map), revision)) => (map, revision),
             Ok((None, revision)) => return save(None, revision),

@@ -38,12 +38,19 @@ pub(super) fn take_slot(cx: &TaskScope) -> Result<Share, Error> {
     Ok(slot)
 }
 
+/// Sets memory aside before it is taken, so that large requests which come together cannot pass the limit.
+fn reserve(held: &mut Share, bytes: usize, cx: &TaskScope) -> Result<(), Error> {
+    held.set(bytes).map_or(Ok(()), |total| limits::check_held(total, &cx.state.settings))
+}
+
 pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskScope) -> JobResult {
     let slot = take_slot(cx)?;
     read_body(&headers.clone(), cx, move |body, cx| {
         let settings = cx.state.settings.clone();
-        // The body still counts while the turn waits for the model list.
-        let mut held = cx.state.capacity.held_bytes.share();
+        // The body counts already, until this step is over.
+        let (mut held, decoding) =
+            (cx.state.capacity.held_bytes.share(), limits::decoding_bytes(&body, &settings)?);
+        reserve(&mut held, decoding.saturating_sub(body.len()), cx)?;
         let seed = cx.state.ids.lock().draw();
         let find = |id: &str| cx.state.keepsakes.lock().get(&caller.owner, id);
         let kept = KeptItems { find: &find, max_body_bytes: settings.max_body_bytes };
@@ -53,9 +60,15 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskSco
         let note =
             add_notes(&mut conversation.messages, |id| cx.state.notebook.lock().get(&caller.owner, id));
         let refresh = Vec::from_iter(needed_list(&conversation.model, cx));
-        held.set(if refresh.is_empty() { 0 } else { conversation.footprint() });
+        if decoding > 0 || !refresh.is_empty() {
+            let footprint = conversation.footprint().max(decoding);
+            reserve(&mut held, footprint - conversation.body_bytes, cx)?;
+            // The body must go on counting while the turn waits for the model list.
+            held.set(footprint);
+        }
+        cx.out.set_topic(format_args!("run={}", request.run));
         with_models(refresh, cx, move |(), cx| {
-            drop(held);
+            let _held = held;
             let (state, now) = (cx.state.clone(), cx.now);
             let targets = super::models::choose(&request.conversation.model, cx)?;
             let overridden =
@@ -87,6 +100,12 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskSco
 /// Anthropic's own count is an estimate too. This one needs no upstream, and agents ask in bursts.
 pub(super) fn count_tokens(headers: Headers, cx: &mut TaskScope) -> JobResult {
     read_body(&headers.clone(), cx, move |body, cx| {
+        let mut held = cx.state.capacity.held_bytes.share();
+        reserve(
+            &mut held,
+            limits::decoding_bytes(&body, &cx.state.settings)?.saturating_sub(body.len()),
+            cx,
+        )?;
         let conversation = decode(Api::Messages, &headers, body, cx.state.settings.max_depth)?;
         cx.respond_json(
             200,

@@ -32,6 +32,8 @@ fn get(upstream: &ModelServer, base: &str, path: &str) -> Request {
         url: url(upstream, base, path),
         headers: headers(upstream, None),
         body: Vec::new(),
+        // A list is seldom fetched, and its failure counts against the server.
+        needs_new_connection: true,
     }
 }
 
@@ -54,7 +56,13 @@ pub(super) fn post(
     json.put(&mut body);
     let mut headers = headers(upstream, version);
     headers.push("content-type", "application/json");
-    Request { method: "POST", url: url(upstream, &upstream.url, path), headers, body }
+    Request {
+        method: "POST",
+        url: url(upstream, &upstream.url, path),
+        headers,
+        body,
+        needs_new_connection: false,
+    }
 }
 
 /// `version` is the client's `anthropic-version`. Anthropic-style hosts differ on where they look for the key,

@@ -11,6 +11,8 @@ pub(crate) struct Store {
     pub(crate) away: bool,
     /// No request is answered.
     pub(crate) mute: bool,
+    /// Every request is carried out, but its answer is lost.
+    pub(crate) forgetful: bool,
     /// Hashes, and sorted sets as members and their scores.
     pub(crate) hashes: BTreeMap<String, BTreeMap<String, String>>,
     pub(crate) lists: BTreeMap<String, Vec<String>>,
@@ -18,7 +20,7 @@ pub(crate) struct Store {
 
 impl Store {
     pub(super) fn answer(&mut self, request: StoreRequest) -> Option<StoreReply> {
-        Some(match request {
+        let reply = match request {
             _ if self.mute => return None,
             _ if self.away => StoreReply::Failed("connection refused".into()),
             StoreRequest::ReadFile(_) => StoreReply::File(self.file.clone()),
@@ -33,7 +35,8 @@ impl Store {
                 StoreReply::Redis(commands.iter().map(|words| self.run(words)).collect())
             }
             other => panic!("unknown request {other:?}"),
-        })
+        };
+        (!self.forgetful).then_some(reply)
     }
 
     fn run(&mut self, words: &[String]) -> Vec<String> {
@@ -61,6 +64,7 @@ impl Store {
                 });
                 reply = range(&members, start, stop);
             }
+            ("ZSCORE", [member]) => reply.extend(hash.get(member).cloned()),
             ("RPUSH", items) => list.extend_from_slice(items),
             ("LTRIM", [start, stop]) => list = range(&list, start, stop),
             ("LRANGE", [start, stop]) => reply = range(&list, start, stop),
@@ -68,7 +72,7 @@ impl Store {
                 hash.clear();
                 self.lists.remove(other);
             }
-            ("EXPIRE", [_]) => {}
+            ("EXPIRE", [_]) | ("ZREMRANGEBYRANK", [_, _]) => {}
             _ => panic!("unknown command {words:?}"),
         }
         self.hashes.extend((!hash.is_empty()).then(|| (key.clone(), hash)));

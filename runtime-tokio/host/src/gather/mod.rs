@@ -28,7 +28,7 @@ const YIELDS_PER_PIECE: usize = 2;
 #[deprecated(note = "it is no longer needed; remove the call")]
 pub fn rest_in_burst() {}
 
-type Arrival = Option<Result<UpstreamEvent, SendFailure>>;
+pub(crate) type Arrival = Option<Result<UpstreamEvent, SendFailure>>;
 
 pub(crate) struct Gathered {
     upstream: Upstream,

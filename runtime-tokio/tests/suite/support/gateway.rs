@@ -1,8 +1,8 @@
 //! The binary under test.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Lines};
 use std::net::TcpStream;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStderr, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
@@ -10,6 +10,8 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::{PATIENCE, Wire};
+
+type Log = Lines<BufReader<ChildStderr>>;
 
 pub(crate) struct GatewayProcess {
     pub(crate) address: String,
@@ -20,25 +22,37 @@ pub(crate) struct GatewayProcess {
 
 impl GatewayProcess {
     pub(crate) fn start(upstream: &str, flags: &[&str]) -> Self {
-        let mut gateway = Self::spawn(upstream, flags);
-        let line = gateway.logged("listening on");
-        gateway.address = line.split_once("http://").unwrap().1.split(' ').next().unwrap().to_owned();
-        gateway
+        let (gateway, log) = Self::unread(upstream, flags);
+        gateway.reading(log)
     }
 
-    fn spawn(upstream: &str, flags: &[&str]) -> Self {
+    /// Once it listens, its log is left to the test.
+    pub(crate) fn unread(upstream: &str, flags: &[&str]) -> (Self, Log) {
+        let (mut gateway, mut log) = Self::spawn(upstream, flags);
+        let mut lines = log.by_ref().map(Result::unwrap).inspect(|line| eprintln!("{line}"));
+        let line = lines.find(|line| line.contains("listening on")).expect("a start");
+        gateway.address = line.split_once("http://").unwrap().1.split(' ').next().unwrap().to_owned();
+        (gateway, log)
+    }
+
+    fn reading(mut self, log: Log) -> Self {
+        let lines;
+        (lines, self.log) = mpsc::channel();
+        thread::spawn(move || log.map_while(Result::ok).try_for_each(|line| lines.send(line)));
+        self
+    }
+
+    fn spawn(upstream: &str, flags: &[&str]) -> (Self, Log) {
         let data = TempDir::new().unwrap();
         let mut command = Command::new(crate::BINARY);
         for setting in toolgate_core::gateway::Settings::OPTIONS {
-            command.env_remove(setting.variable);
+            command.env_remove(setting.variable).env_remove(setting.own_variable());
         }
         command.env("DATA_DIR", data.path()).env("UPSTREAM_URL", upstream);
         command.args(["serve", "--listen", "127.0.0.1:0"]).args(flags);
         let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
-        let (lines, log) = mpsc::channel();
-        let stderr = BufReader::new(process.stderr.take().unwrap());
-        thread::spawn(move || stderr.lines().map_while(Result::ok).try_for_each(|line| lines.send(line)));
-        Self { address: String::new(), process, log, _data: data }
+        let log = BufReader::new(process.stderr.take().unwrap()).lines();
+        (Self { address: String::new(), process, log: mpsc::channel().1, _data: data }, log)
     }
 
     /// Waits for a log line that holds `words`.
@@ -98,7 +112,8 @@ impl Drop for GatewayProcess {
 /// The message with which `serve` refuses to start, given `flags`.
 pub(crate) fn refusal(flags: &[&str]) -> String {
     let model = super::ModelServer::start();
-    let mut gateway = GatewayProcess::spawn(&model.url(), flags);
+    let (gateway, log) = GatewayProcess::spawn(&model.url(), flags);
+    let mut gateway = gateway.reading(log);
     let message = gateway.logged("error: ");
     assert!(!gateway.process.wait().unwrap().success());
     message

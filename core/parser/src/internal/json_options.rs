@@ -1,8 +1,9 @@
-//! A parser's options, read from JSON.
+//! A parser's options as the C and Python bindings take them.
 
 use serde::Deserialize;
 use serde_json::Value;
-use toolgate_parser::{Dialect, ParserOptions, ToolChoice, Tools};
+
+use crate::{Dialect, ParserOptions, Stop, ToolChoice, Tools};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object")]
@@ -19,7 +20,7 @@ struct Options {
 }
 
 /// No JSON, or blank text, gives the defaults.
-pub(crate) fn read(json: Option<&str>, tools: &Tools) -> Result<(Dialect, ParserOptions), String> {
+pub fn read_options(json: Option<&str>, tools: &Tools) -> Result<(Dialect, ParserOptions), String> {
     let given: Options = match json.unwrap_or_default().trim_start_matches('\u{feff}').trim() {
         "" => Options::default(),
         json => serde_json::from_str(json).map_err(|error| error.to_string())?,
@@ -39,6 +40,16 @@ pub(crate) fn read(json: Option<&str>, tools: &Tools) -> Result<(Dialect, Parser
         options.set_tool_results(results);
     }
     Ok((dialect.map_err(|error| format!("dialect {error}"))?, options))
+}
+
+/// Why a model that is fed as text has stopped.
+pub fn read_stop(name: &str) -> Result<Stop, String> {
+    match name {
+        "end_turn" => Ok(Stop::EndTurn),
+        "max_tokens" => Ok(Stop::MaxTokens),
+        "refusal" => Ok(Stop::Refusal),
+        other => Err(format!("stop {other:?} is not end_turn, max_tokens or refusal")),
+    }
 }
 
 fn limit(name: &str, given: Option<usize>, default: usize) -> Result<usize, String> {
