@@ -13,6 +13,7 @@ use toolgate_core::{Api, Dialect, Event, Parser, ParserOptions, Time, Tools};
 thread_local! {
     static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
     static LIVE_BYTES: Cell<isize> = const { Cell::new(0) };
+    static PEAK_BYTES: Cell<isize> = const { Cell::new(0) };
 }
 
 struct Counting;
@@ -25,6 +26,7 @@ unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
         LIVE_BYTES.set(LIVE_BYTES.get() + layout.size().cast_signed());
+        PEAK_BYTES.set(PEAK_BYTES.get().max(LIVE_BYTES.get()));
         unsafe { System.alloc(layout) }
     }
 
@@ -70,15 +72,22 @@ fn a_prose_frame_allocates_nothing() {
     }
 }
 
-/// A streaming turn's real size, or the error that it ended with.
-fn turn_bytes(api: Api, request: &Value, limit: isize) -> Result<isize, String> {
+struct TurnSize {
+    kept: isize,
+    peak: isize,
+    failure: String,
+}
+
+fn turn_size(api: Api, request: &Value, limit: isize) -> TurnSize {
     let pairs = [("UPSTREAM_URL", "http://127.0.0.1:1/v1"), ("MAX_HELD_BYTES", &limit.to_string())];
     let (settings, none, now) = (Settings::from_pairs(&pairs).unwrap(), Headers::default(), Time::default());
     let (body, before) = (request.to_string(), LIVE_BYTES.get());
+    PEAK_BYTES.set(before);
     let mut exchange = Exchange::new(api, &none, body.as_bytes().to_vec(), &settings, 7, now);
     while exchange.poll_action().is_some() {}
     exchange.handle_upstream_head(200, &none, now);
-    exchange.failure().map_or(Ok(LIVE_BYTES.get() - before), |error| Err(error.message.clone()))
+    let failure = exchange.failure().map(|error| error.message.clone()).unwrap_or_default();
+    TurnSize { kept: LIVE_BYTES.get() - before, peak: PEAK_BYTES.get() - before, failure }
 }
 
 #[test]
@@ -110,6 +119,8 @@ fn the_memory_limit_counts_what_a_request_of_any_shape_takes() {
         ),
         (Api::Messages, json!({"stop_sequences": many(&|_| "a".into())})),
         (Api::Messages, json!({"stop_sequences": ["a", "b", "c", "d", "e".repeat(10_000)]})),
+        (Api::Messages, said(many(&|_| json!({"type": "x"})))),
+        (Api::Responses, json!({"input": turns})),
         (Api::Chat, with_members(json!({}))),
         (Api::Chat, json!({"messages": [with_members(json!({"role": "user", "content": "a"}))]})),
         (Api::Chat, said(json!([with_members(text.clone())]))),
@@ -123,9 +134,10 @@ fn the_memory_limit_counts_what_a_request_of_any_shape_takes() {
         let mut request =
             json!({"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "a"}]});
         request.as_object_mut().unwrap().extend(shape.as_object().unwrap().clone());
-        let real = turn_bytes(api, &request, 1 << 30).unwrap();
-        let refusal = turn_bytes(api, &request, real * 2 / 3);
-        assert!(refusal.is_err_and(|message| message.contains("MAX_HELD_BYTES")), "shape {number}");
-        assert!(turn_bytes(api, &request, real * 3).is_ok(), "shape {number}");
+        let TurnSize { kept, peak, .. } = turn_size(api, &request, 1 << 30);
+        assert!(turn_size(api, &request, kept * 2 / 3).failure.contains("MAX_HELD_BYTES"), "shape {number}");
+        assert_eq!(turn_size(api, &request, peak * 3).failure, "", "shape {number}");
+        // Far past the limit, it is refused before it takes the memory.
+        assert!(turn_size(api, &request, peak / 3).peak < peak / 2, "shape {number}");
     }
 }

@@ -8,7 +8,7 @@ const TOOL_COPIES: usize = 3;
 /// The request's options and the parser's each have the stop sequences.
 const STOP_COPIES: usize = 2;
 /// The parser's automaton has up to one state for each of their bytes.
-const STOP_STATE_BYTES: usize = 20;
+const STOP_STATE_BYTES: usize = 32;
 
 impl Conversation {
     /// The request's body, which is kept for the whole turn, and all that was made of it. It walks

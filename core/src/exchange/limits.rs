@@ -4,9 +4,10 @@ use crate::settings::Settings;
 use crate::{Error, ErrorKind};
 use toolgate_parser::internal::json::walk;
 
-/// What decoding may take for each key or value, and beside that for an item of a list, such as a message.
-const TOKEN_BYTES: usize = 40;
-const ITEM_BYTES: usize = 200;
+/// What decoding may take for each key or value, and beside that for an object in a list, such as a message.
+/// `tests/allocations.rs` holds the estimate to within three times of the truth.
+const TOKEN_BYTES: usize = 64;
+const ITEM_BYTES: usize = 320;
 /// With tiny values, a request takes up to this many times its size.
 const MAX_GROWTH: usize = 128;
 
@@ -30,20 +31,16 @@ pub(crate) fn decoding_bytes(body: &[u8], settings: &Settings) -> Result<usize, 
         match token {
             "," | ":" => continue,
             "}" | "]" => drop(open.pop()),
-            _ => bytes += TOKEN_BYTES + if open.last() == Some(&true) { ITEM_BYTES } else { 0 },
+            "{" if open.last() == Some(&"[") => bytes += TOKEN_BYTES + ITEM_BYTES,
+            _ => bytes += TOKEN_BYTES,
         }
-        open.extend(matches!(token, "{" | "[").then_some(token == "["));
+        open.extend(matches!(token, "{" | "[").then_some(token));
         // The decoder refuses what nests too deeply.
         if bytes > limit || open.len() > settings.max_depth {
             break;
         }
     }
-    if bytes <= limit {
-        return Ok(bytes);
-    }
-    let message =
-        format!("decoding the request's values would take more than MAX_HELD_BYTES ({limit} bytes)");
-    Err(Error::new(ErrorKind::TooLarge, message))
+    check_held(bytes, settings).map(|()| bytes)
 }
 
 pub(crate) fn check_held(bytes: usize, settings: &Settings) -> Result<(), Error> {

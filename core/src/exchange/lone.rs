@@ -47,6 +47,7 @@ impl<A: Audience> LoneTurn<A> {
             .and_then(|()| limits::decoding_bytes(&body, &settings))
             .and_then(|_| TurnRequest::read(api, headers, body, &settings, &KeptItems::NONE, seed, false))
             .and_then(|request| {
+                limits::check_held(request.conversation.footprint(), &settings)?;
                 let targets = targets(&request.conversation.model)?;
                 Turn::new(request, targets, settings.clone(), now)
             });

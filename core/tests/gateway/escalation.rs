@@ -72,7 +72,8 @@ fn if_the_stronger_model_fails_too_the_turn_ends_as_it_would_have() {
             ask(&mut host, Api::Chat, &[AGENT]).calls,
             [json!({ "name": "Read", "arguments": { "filename": "a" } })]
         );
-        assert_eq!(host.asked(), [3, 0, 1]);
+        // A failed connection may have been a stale one.
+        assert_eq!(host.asked(), [3, 0, if strong[0]["refuse"] == true { 2 } else { 1 }]);
         let error = ask(&mut host, Api::Chat, &[]).error.unwrap();
         assert!(error.contains("AGENT_TURN_MAX_ATTEMPTS (3)"), "{error}");
     }
