@@ -117,7 +117,7 @@ class Parser:
         stop_sequences: Sequence[str] | None = None,
         tool_results: Sequence[str] | None = None,
     ) -> Parser:
-        """`tools` and `tool_choice` are as in a request to OpenAI or Anthropic; `tools` may also be that JSON's text."""
+        """`tools` and `tool_choice` are as in a request to OpenAI or Anthropic; `tools` may also be JSON text."""
 
     def feed(self, data: bytes | bytearray) -> list[_Event]:
         """Takes a piece of a server's response body in `dialect`, split anywhere."""

@@ -8,7 +8,6 @@
 #[forbid(unsafe_code)]
 mod event;
 #[forbid(unsafe_code)]
-#[forbid(unsafe_code)]
 mod parser;
 #[forbid(unsafe_code)]
 mod status;

@@ -3,6 +3,7 @@
 import json
 import threading
 import unittest
+from collections.abc import Sequence
 from pathlib import Path
 
 from toolgate_parser import Call, Cut, End, Parser, Reasoning, Rejected, StreamError, Text
@@ -13,9 +14,11 @@ CALL = '<tool_call>{"name": "Bash", "arguments": {"command": "grep "día" 🙂"}
 CAPTURE = Path(__file__).parents[3] / "fixtures/captures/04-native-simple.sse"
 
 
-def read(text: str, size: int = 1) -> list[object]:
+def read(text: str, size: int = 1) -> Sequence[object]:
     parser = Parser(TOOLS)
-    return [event for at in range(0, len(text), size) for event in parser.feed_text(text[at : at + size])] + [*parser.finish()]
+    return [event for at in range(0, len(text), size) for event in parser.feed_text(text[at : at + size])] + [
+        *parser.finish()
+    ]
 
 
 def frame(content: str) -> bytes:
@@ -29,7 +32,9 @@ class Deltas(unittest.TestCase):
             assert isinstance(call, Call) and isinstance(end, End)
             self.assertEqual("".join(it.text for it in prose if isinstance(it, Text)).strip(), "Looking.")
             self.assertEqual((call.name, json.loads(call.arguments)), ("Bash", {"command": 'grep "día" 🙂'}))
-            self.assertEqual((call.channel, call.repairs, end.stop, end.hint), ("text", ["inner_quotes"], "tool_use", None))
+            self.assertEqual(
+                (call.channel, call.repairs, end.stop, end.hint), ("text", ["inner_quotes"], "tool_use", None)
+            )
 
     def test_a_repeat_is_cut_and_later_input_is_ignored(self) -> None:
         kinds = [type(event) for event in read(CALL * 50)]

@@ -18,11 +18,13 @@ use crate::{Upstream, UpstreamEvent};
 const BURST_GAP: Duration = Duration::from_millis(1);
 /// The longest that text waits. A timer may add a millisecond.
 const HOLD: Duration = Duration::from_millis(2);
-const MAX_BATCH_BYTES: usize = 32 << 10;
+/// More than a fast burst brings in that time, since after a full batch every frame is read as it comes.
+const MAX_BATCH_BYTES: usize = 128 << 10;
 /// A batch of this many pieces shows a long burst. A short reply is a burst too, but its end must not wait.
 const LONG_BURST_PIECES: usize = 8;
 /// A connection's own task hands over one piece at a time, and needs a turn to find the next.
-const YIELDS_PER_PIECE: usize = 2;
+/// If another thread has taken it, that lasts several of ours.
+const YIELDS_PER_PIECE: usize = 8;
 
 /// Does nothing: a burst is gathered on the runtime's own timer, with no help from the executor.
 #[deprecated(note = "it is no longer needed; remove the call")]
