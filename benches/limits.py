@@ -127,8 +127,8 @@ def abuses() -> Iterator[Case]:
         env={"MAX_HELD_BYTES": "64MiB"},
         client=crowd(20),
     )
-    tiny = turn_with(messages=[{"role": "user", "content": [{"type": "x"}] * 2_000_000}])
-    yield Case("a request of two million tiny values", "MAX_HELD_BYTES", body=tiny, env={"MAX_HELD_BYTES": "64MiB"})
+    tiny = turn_with(messages=[{"role": "user", "content": [{}] * 5_000_000}])
+    yield Case("a request of five million tiny values", "MAX_HELD_BYTES", body=tiny)
     yield Case(
         "twenty turns of 50,000 tools at once",
         "MAX_HELD_BYTES",
@@ -140,12 +140,13 @@ def abuses() -> Iterator[Case]:
 
 def loads(size: int) -> Iterator[Case]:
     def repeated(piece: str) -> str:
-        return piece * (size // len(piece))
+        """With a number now and then, or it would be cut as a loop."""
+        return "".join(f"{piece * (1024 // len(piece))}{number} " for number in range(size // 1024))
 
     yield Case("prose", "end_turn", says(repeated("Some words. ")))
     yield Case("marker prefixes", "end_turn", says(repeated("[TOOL CAL<tool_cal<|tool")))
     yield Case("openers with no payload", "end_turn", says(repeated("[TOOL CALL] or <tool_call> no. ")))
-    yield Case("backticks", "end_turn", says(repeated("`")))
+    yield Case("backticks", "end_turn", says("`" * size))
     yield Case("lines that open an object", "end_turn", says(repeated('{"name":\n')))
     yield Case("a text call", "tool_use", says(written_call("Bash", {"command": repeated("echo hi\n")})))
     quotes = OPEN_CALL + '"' + repeated('echo "hi" there; ') + '"}}\n[END TOOL CALL]'

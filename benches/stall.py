@@ -25,7 +25,7 @@ def longest_delay(port: int) -> float:
         return max(time.monotonic() - float(sent) for line in lines for sent in re.findall(rb"@([\d.]+);", line)) * 1000
 
 
-async def measure(program: str, large: bytes | None) -> float:
+async def measure(program: str, large: list[bytes]) -> float:
     has_begun, is_over = asyncio.Event(), asyncio.Event()
 
     async def play(body: bytes) -> AsyncGenerator[bytes, None]:
@@ -43,7 +43,8 @@ async def measure(program: str, large: bytes | None) -> float:
             await has_begun.wait()
             for _ in range(REPEATS):
                 await asyncio.sleep(0.2)
-                assert large is None or b"end_turn" in await reads(server, large)
+                replies = await asyncio.gather(*(reads(server, body) for body in large))
+                assert all(b"end_turn" in reply for reply in replies)
             is_over.set()
             return await delay
 
@@ -51,9 +52,10 @@ async def measure(program: str, large: bytes | None) -> float:
 async def main(programs: list[str]) -> None:
     print(f"| longest delay, ms | {' | '.join(programs)} |\n|{' --- |' * (len(programs) + 1)}")
     for name, large in {
-        "no other request": None,
-        "25 MiB of prose": request("messages", 'Say "día".\n' * (SIZE // 19)),
-        "25 MiB of short turns": history(SIZE),
+        "no other request": [],
+        "25 MiB of prose": [request("messages", 'Say "día".\n' * (SIZE // 19))],
+        "25 MiB of short turns": [history(SIZE)],
+        "two of those at once": [history(SIZE)] * 2,
     }.items():
         print(f"| {name} | {' | '.join([f'{await measure(program, large):.0f}' for program in programs])} |")
 
