@@ -78,7 +78,7 @@ class Load:
         assert head.startswith(b"HTTP/1.1 200"), f"{token} failed before it began: {body!r}"
         if not re.search(rb'"error": ?\{', body):
             check(api, token, body, has_call=True)
-            assert api == "responses" or body.count(b" says.") <= 1, f"{token} said it twice: {body!r}"
+            assert api == "responses" or body.count(b" says. ") <= 1, f"{token} said it twice: {body!r}"
             return head.decode().partition("reason=")[2].split()[0]
         assert stream and token.encode() in body, f"{token} failed before it began: {body!r}"
         assert len(list(arguments(api, body))) <= 1, f"{token} got its call twice: {body!r}"

@@ -1,4 +1,4 @@
-"""What cost.py, limits.py and load.py share: a model server and a client that scale, and a process's usage.
+"""What the scripts here share: a model server and a client that scale, and a process's usage.
 
 Everything stays on loopback. The figures come from /proc, so the scripts need Linux.
 """
@@ -39,7 +39,8 @@ def request(api: str, prompt: str, stream: bool = True, schema: Json = SCHEMA) -
     bodies: dict[str, Json] = {
         "messages": {"messages": messages, "max_tokens": 999, "tools": [{"name": "Bash", "input_schema": schema}]},
         "chat": {"messages": messages, "tools": [{"type": "function", "function": function}]},
-        "responses": {"input": messages, "tools": [{"type": "function", **function}]},
+        # Stored items would fill a cache of their own, which would hide a leak.
+        "responses": {"input": messages, "store": False, "tools": [{"type": "function", **function}]},
     }
     return json.dumps({"model": support.MODEL, "stream": stream, **bodies[api]}).encode()
 
