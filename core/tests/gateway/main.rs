@@ -23,6 +23,7 @@ mod replicas;
 mod routing;
 mod schemas;
 mod settings;
+mod small_model;
 mod support;
 mod timers;
 mod turns;
