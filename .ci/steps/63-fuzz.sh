@@ -5,4 +5,5 @@ set -euo pipefail
 cargo fmt --manifest-path fuzz/Cargo.toml --check
 cargo clippy --quiet --locked --manifest-path fuzz/Cargo.toml --all-targets -- --deny warnings
 # Compared values include addresses, which would make one run differ from the next.
-PROFILE=dev fuzz/run.sh -seed=1 -runs=1000 -use_cmp=0 -reload=0 -timeout=120
+# libFuzzer is not optimised in this profile, and its entropic schedule would take most of the time.
+PROFILE=dev fuzz/run.sh -seed=1 -runs=1000 -use_cmp=0 -entropic=0 -reload=0 -timeout=120
