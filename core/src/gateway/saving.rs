@@ -54,33 +54,50 @@ pub(super) fn save(
         let mut mapping = cx.state.mapping.lock();
         let free = cx.now >= mapping.saving_until;
         if free {
-            mapping.saving_until = cx.now + 2 * STORE_TIMEOUT;
+            mapping.saving_until = cx.now + 3 * STORE_TIMEOUT;
         }
         free
     };
     when(take_turn, |(), cx| {
         let Some(revision) = revision else { return write(map, cx, then) };
-        let go_on = move |is_claimed: bool, cx: &mut TaskScope| {
-            if !is_claimed && cx.state.mapping.lock().revision() == revision {
+        claim(revision, cx, |is_ours, cx| {
+            if is_ours {
                 return write(map, cx, then);
             }
             cx.state.mapping.lock().saving_until = Time::default();
             then(SaveOutcome::Conflict, cx)
-        };
-        if cx.state.settings.save_mode != SaveMode::Redis {
-            return go_on(false, cx);
-        }
-        // Another replica may have saved since the last look, or be about to.
-        let claim = store::claim_request(&cx.state.mapping.lock().stored, STORE_TIMEOUT.as_secs());
-        ask_store(claim, cx, |reply, cx| {
-            let is_claimed = store::is_claimed(&reply);
-            if let Some(stored) = store::saved(reply).ok().filter(|stored| *stored != Saved::default()) {
-                // A map that is not valid leaves the one in force.
-                let _ = cx.state.mapping.lock().adopt(stored);
-            }
-            go_on(is_claimed, cx)
         })
     })
+}
+
+/// Tells whether `revision` is that of the map in force, and no other replica is about to replace it.
+fn claim(revision: String, cx: &mut TaskScope, then: impl Then<bool>) -> JobResult {
+    let is_current = move |cx: &TaskScope| cx.state.mapping.lock().revision() == revision;
+    let is_shared = cx.state.settings.save_mode == SaveMode::Redis;
+    let Some(read) = store::read_request(&cx.state.settings).filter(|_| is_shared) else {
+        return then(is_current(cx), cx);
+    };
+    // The read comes first, since a claim that no write follows holds off the next save.
+    ask_store(read, cx, |reply, cx| {
+        let is_away = matches!(reply, StoreReply::Failed(_));
+        catch_up(reply, cx);
+        if is_away || !is_current(cx) {
+            return then(is_current(cx), cx);
+        }
+        let request = store::claim_request(&cx.state.mapping.lock().stored, STORE_TIMEOUT.as_secs());
+        ask_store(request, cx, move |reply, cx| {
+            let is_claimed = store::is_claimed(&reply);
+            catch_up(reply, cx);
+            then(!is_claimed && is_current(cx), cx)
+        })
+    })
+}
+
+/// Takes over another replica's save. A map that is not valid leaves the one in force.
+fn catch_up(reply: StoreReply, cx: &TaskScope) {
+    if let Some(stored) = store::saved(reply).ok().filter(|stored| *stored != Saved::default()) {
+        let _ = cx.state.mapping.lock().adopt(stored);
+    }
 }
 
 fn write(map: Option<ModelMap>, cx: &mut TaskScope, then: impl Then<SaveOutcome>) -> JobResult {

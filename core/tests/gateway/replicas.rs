@@ -126,15 +126,27 @@ fn redis_keeps_a_thousand_runs() {
 }
 
 #[test]
-fn of_two_saves_from_one_revision_on_two_replicas_the_second_changes_nothing() {
+fn of_two_saves_from_one_revision_on_two_replicas_the_second_changes_nothing_and_can_be_made_again() {
+    // By its second try, the replica knows of the other's save.
+    for tries in [1, 2] {
+        let (mut first, mut second) = replicas();
+        let revision = second.get("/api/settings", ADMIN).json()["revision"].clone();
+        let based = |alias| json!({ "entries": [{ "alias": alias, "target": MODEL }], "revision": revision });
+        assert_eq!(save(&mut first, based("opus")).status, Some(200));
+        let refused = (0..tries).map(|_| save(&mut second, based("haiku"))).last().unwrap();
+        assert_eq!((refused.status, &refused.json()["modelMap"]), (Some(409), &json!("opus=mock-model")));
+        let again = json!({ "reset": true, "revision": refused.json()["revision"] });
+        assert_eq!(save(&mut second, again).json()["persisted"], true, "{tries}");
+    }
+}
+
+#[test]
+fn a_replica_takes_a_save_from_a_revision_that_it_has_not_seen_yet() {
     let (mut first, mut second) = replicas();
-    let revision = second.get("/api/settings", ADMIN).json()["revision"].clone();
-    let based = |alias| json!({ "entries": [{ "alias": alias, "target": MODEL }], "revision": revision });
-    assert_eq!(save(&mut first, based("opus")).status, Some(200));
-    let refused = save(&mut second, based("haiku"));
-    assert_eq!((refused.status, &refused.json()["modelMap"]), (Some(409), &json!("opus=mock-model")));
-    let again = json!({ "reset": true, "revision": refused.json()["revision"] });
-    assert_eq!(save(&mut second, again).json()["persisted"], true);
+    let revision = first.get("/api/settings", ADMIN).json()["revision"].clone();
+    let saved = save(&mut first, json!({ "entries": [], "fallback": MODEL, "revision": revision }));
+    let next = json!({ "reset": true, "revision": saved.json()["revision"] });
+    assert_eq!(save(&mut second, next).json()["persisted"], true);
 }
 
 #[test]
