@@ -105,7 +105,8 @@ impl<'a> Validator<'a> {
         if !types.is_empty() && !types.iter().any(|name| has_type(value, name)) {
             let as_list =
                 types.contains(&"array").then(|| self.as_list(value, schema, path, depth)).flatten();
-            return as_list.unwrap_or_else(|| wrong_type(value, &types, path));
+            return as_list
+                .unwrap_or_else(|| Review::problem(path, &format!("be of type {}", types.join(" or "))));
         }
         let mut review = self.choice(value, schema, path);
         review.add(match value.bytes().next() {
@@ -305,15 +306,6 @@ fn listed(value: &Value) -> &[Value] {
         Value::Null => &[],
         one => std::slice::from_ref(one),
     }
-}
-
-/// A number where a string belongs may be under the wrong key, so the quotes are left to the model.
-fn wrong_type(value: &str, types: &[&str], path: &str) -> Review {
-    let advice = match types.contains(&"string") && has_type(value, "number") {
-        true => format!(r#", so write it in quotes, as "{}""#, clip(value)),
-        false => String::new(),
-    };
-    Review::problem(path, &format!("be of type {}{advice}", types.join(" or ")))
 }
 
 fn has_type(value: &str, name: &str) -> bool {
