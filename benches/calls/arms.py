@@ -37,6 +37,10 @@ FRONTS: dict[str, Callable[[str], AbstractContextManager[str]]] = {
     "forge": partial(forge, flags=("--backend", "openai")),
     "forge-respond": partial(forge, flags=("--backend", "openai", "--inject-respond-tool")),
     "forge-once": partial(forge, flags=("--backend", "openai", "--max-retries", "1")),
+    "forge-no-retry": partial(forge, flags=("--backend", "openai", "--max-retries", "0")),
+    "forge-prompt": partial(
+        forge, flags=("--backend", "llamaserver", "--backend-capability", "prompt", "--max-retries", "0")
+    ),
 }
 
 

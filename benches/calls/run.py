@@ -36,7 +36,7 @@ def options() -> argparse.Namespace:
     add("url", help="an OpenAI-compatible server, such as http://127.0.0.1:11434/v1")
     add("model", help="the model's name there")
     arm_help = f"any of {', '.join(arms.FRONTS)}; ARM:MODEL asks another model; the first is the baseline"
-    add("--arms", nargs="+", type=arm_name, default=["server", "toolgate", "forge", "forge-respond"], help=arm_help)
+    add("--arms", nargs="+", type=arm_name, default=["server", "toolgate", "forge", "forge-no-retry"], help=arm_help)
     add("--split", choices=bfcl.SPLITS, default="report", help="which half of BFCL")
     add("--cases", type=int, default=40, help="from each of BFCL's four categories")
     add("--tasks", type=int, default=len(tasks.TASKS), help="multi-step tasks")
