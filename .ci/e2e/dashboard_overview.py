@@ -7,6 +7,16 @@ from browser import PHONE, DashboardCase, only_in_chromium
 from selenium import webdriver
 from support import Refusal, Upstream, answer
 
+# The chart takes the time from the last minute that the gateway reports.
+FIVE_MINUTES_PASS = """
+const original = fetch;
+window.fetch = async (...request) => {
+  const body = await (await original(...request)).json();
+  body.series?.push({ at_ms: Date.now() + 300_000, delivered: 0, recovered: 0, repaired: 0, cut: 0 });
+  return Response.json(body);
+};
+"""
+
 
 class Overview(DashboardCase):
     def test_a_server_that_stops_is_unreachable_until_it_is_back(self) -> None:
@@ -56,6 +66,23 @@ class Overview(DashboardCase):
         browser.shown("#summary", "2 turns")
         self.assertEqual(browser.switch_to.active_element, bars)
         browser.shown("#chart .group:focus .tip", "Delivered")
+
+        interval = browser.texts("#chart .group:focus .tip strong")
+        browser.execute_script(FIVE_MINUTES_PASS)
+        browser.let_poll("overview")
+        self.assertNotEqual(browser.every("#chart .group")[-1], bars)
+        self.assertEqual(browser.texts("#chart .group:focus .tip strong"), interval)
+
+    def test_a_new_model_takes_no_focus_from_the_scorecard(self) -> None:
+        browser = self.browser
+        self.upstream.script = lambda _: answer("openai", "Hello.")
+        self.ask("small")
+        self.sign_in("overview")
+        browser.shown("#scores a")
+        browser.tab_to("#scores a")
+        self.ask("big")
+        browser.shown("#scores tbody tr:first-child th", "big")
+        self.assertEqual(browser.texts("#scores tr:focus-within th"), ["small"])
 
     def test_a_suspended_gateway_is_marked_in_view_and_the_tabs_still_work(self) -> None:
         browser = self.browser

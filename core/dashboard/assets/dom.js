@@ -47,6 +47,25 @@ export function setText(element, text) {
 }
 
 /**
+ * Names what an element stands for, so that `update` keeps it when its neighbours come and go.
+ * @param {string | number} key
+ * @param {HTMLElement} element
+ */
+export function keyed(key, element) {
+  element.dataset.key = String(key);
+  return element;
+}
+
+/** @param {Node} node */
+const keyOf = (node) => (node instanceof HTMLElement ? node.dataset.key : undefined);
+
+/** @type {(nodes: Node[], others: Node[]) => Node[]} */
+function keyedOnlyIn(nodes, others) {
+  const known = new Set([undefined, ...others.map(keyOf)]);
+  return nodes.filter((node) => !known.has(keyOf(node)));
+}
+
+/**
  * Makes the children like `wanted` by changing them in place, so that what has the focus or the pointer keeps it.
  * Handlers are not carried over.
  * @param {Node} parent
@@ -54,14 +73,16 @@ export function setText(element, text) {
  */
 export function update(parent, wanted) {
   const present = [...parent.childNodes];
-  present.slice(wanted.length).forEach((node) => node.remove());
+  const added = new Set(keyedOnlyIn(wanted, present));
+  keyedOnlyIn(present, wanted).forEach((node) => parent.removeChild(node));
   wanted.forEach((next, at) => {
-    const node = present[at];
-    if (!node) parent.appendChild(next);
+    const node = parent.childNodes.item(at);
+    if (!node || added.has(next)) parent.insertBefore(next, node);
     else if (node.isEqualNode(next)) return;
     else if (node instanceof HTMLElement && next instanceof HTMLElement && node.tagName === next.tagName) adopt(node, next);
     else node.replaceWith(next);
   });
+  [...parent.childNodes].slice(wanted.length).forEach((node) => node.remove());
 }
 
 /** @type {(element: HTMLElement, next: HTMLElement) => void} */

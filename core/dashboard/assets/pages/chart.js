@@ -1,6 +1,6 @@
 // The last hour as groups of bars. They stand side by side because one call can count in several.
 
-import { byId, el, fill, update } from "../dom.js";
+import { byId, el, fill, keyed, update } from "../dom.js";
 import { clock, number, t } from "../i18n.js";
 
 /** @type {Measure[]} */
@@ -19,7 +19,7 @@ export function drawChart(series) {
   const labels = Array.from({ length: GRID_STEPS + 1 }, (_, line) => number(step * (GRID_STEPS - line)));
   update(byId("chart"), [
     el("div.grid", { ariaHidden: "true" }, ...labels.map((label) => el("div", {}, el("span", {}, label)))),
-    el("div.groups", {}, ...groups.map((each) => bars(each, step * GRID_STEPS))),
+    el("div.groups", {}, ...groups.map((each) => keyed(each.start, bars(each, step * GRID_STEPS)))),
     el("p.idle", { hidden: highest > 0 }, el("span", {}, t("chart.empty"))),
   ]);
 }

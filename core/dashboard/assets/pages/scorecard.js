@@ -1,6 +1,6 @@
 // How each model has done. Each figure leads to the runs behind it.
 
-import { byId, el, update } from "../dom.js";
+import { byId, el, keyed, update } from "../dom.js";
 import { number, t } from "../i18n.js";
 import { address } from "./run-list.js";
 
@@ -12,7 +12,7 @@ export function drawScorecard(scores) {
   const columns = ["model", ...MARKS, "firstToken", "tokens"];
   update(byId("scores"), [
     el("thead", {}, el("tr", {}, ...columns.map((name) => el("th", { scope: "col" }, t(`score.${name}`))))),
-    el("tbody", {}, ...scores.map(row)),
+    el("tbody", {}, ...scores.map((score) => keyed(score.model, row(score)))),
   ]);
 }
 
