@@ -8,7 +8,7 @@ use super::job::{Input, Job, JobResult, JobStep, StoreCall, TaskScope, until, wh
 use super::refresh::{PATIENTLY, Refresh};
 use super::{Gateway, Level, SaveMode, StoreReply, Wait};
 use crate::Time;
-use crate::store::{self, ReadError, Saved};
+use crate::store::{self, ReadError};
 
 /// How often the chores are looked at, and so how soon another replica's map applies.
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -127,7 +127,7 @@ impl Background {
         if mapping.saves != saves_before {
             return;
         }
-        if stored == Saved::default() && stored != mapping.stored {
+        if mapping.is_lost(&stored) {
             cx.out.log(Level::Warn, "Redis has lost the saved settings, so they are put back");
             self.read = Some((StoreCall::start(store::restore_request(&mapping.stored), cx), saves_before));
             return;

@@ -62,6 +62,11 @@ impl Mapping {
         ))
     }
 
+    /// A Redis that `holds` nothing any more has lost the map, which is not a save to take over.
+    pub(super) fn is_lost(&self, holds: &Saved) -> bool {
+        *holds == Saved::default() && *holds != self.stored
+    }
+
     /// Takes over what the store holds, and says whether that changed.
     pub(super) fn adopt(&mut self, stored: Saved) -> Result<bool, String> {
         if stored == self.stored {

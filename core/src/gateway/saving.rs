@@ -54,6 +54,7 @@ pub(super) fn save(
         let mut mapping = cx.state.mapping.lock();
         let free = cx.now >= mapping.saving_until;
         if free {
+            // Long enough for a read, a claim and a write.
             mapping.saving_until = cx.now + 3 * STORE_TIMEOUT;
         }
         free
@@ -80,23 +81,25 @@ fn claim(revision: String, cx: &mut TaskScope, then: impl Then<bool>) -> JobResu
     // The read comes first, since a claim that no write follows holds off the next save.
     ask_store(read, cx, |reply, cx| {
         let is_away = matches!(reply, StoreReply::Failed(_));
-        catch_up(reply, cx);
+        adopt_shared(reply, cx);
         if is_away || !is_current(cx) {
             return then(is_current(cx), cx);
         }
         let request = store::claim_request(&cx.state.mapping.lock().stored, STORE_TIMEOUT.as_secs());
         ask_store(request, cx, move |reply, cx| {
             let is_claimed = store::is_claimed(&reply);
-            catch_up(reply, cx);
+            adopt_shared(reply, cx);
             then(!is_claimed && is_current(cx), cx)
         })
     })
 }
 
 /// Takes over another replica's save. A map that is not valid leaves the one in force.
-fn catch_up(reply: StoreReply, cx: &TaskScope) {
-    if let Some(stored) = store::saved(reply).ok().filter(|stored| *stored != Saved::default()) {
-        let _ = cx.state.mapping.lock().adopt(stored);
+fn adopt_shared(reply: StoreReply, cx: &TaskScope) {
+    let Ok(stored) = store::saved(reply) else { return };
+    let mut mapping = cx.state.mapping.lock();
+    if !mapping.is_lost(&stored) {
+        let _ = mapping.adopt(stored);
     }
 }
 
