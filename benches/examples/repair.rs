@@ -6,7 +6,8 @@ use std::error::Error;
 use serde_json::json;
 use toolgate_core::{Dialect, Event, Parser, ParserOptions, Tools};
 
-const TOOLS: &str = r#"{"Write": {"properties": {"file_path": {}, "content": {}}, "required": ["content"]}}"#;
+const TOOLS: &str =
+    r#"{"Write": {"properties": {"file_path": {}, "content": {}}, "required": ["content"]}}"#;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments = std::io::read_to_string(std::io::stdin())?;

@@ -61,14 +61,25 @@ impl Content {
     /// What the model generates for about `bytes` bytes of prose or of file, and what must come out.
     pub fn generate(self, bytes: usize) -> (String, Output) {
         let file = source_code(bytes);
-        let arguments = format!(r#"{{"file_path": "{PATH}", "content": {}}}"#, Value::from(file.as_str()));
+        let arguments = format!(
+            r#"{{"file_path": "{PATH}", "content": {}}}"#,
+            Value::from(file.as_str())
+        );
         let generated = match self {
             Self::Prose => {
                 let text = repeat_to(PROSE, bytes);
-                return (text.clone(), Output { text, calls: Vec::new() });
+                return (
+                    text.clone(),
+                    Output {
+                        text,
+                        calls: Vec::new(),
+                    },
+                );
             }
             Self::Json => {
-                format!("<tool_call>\n{{\"name\": \"{TOOL}\", \"arguments\": {arguments}}}\n</tool_call>")
+                format!(
+                    "<tool_call>\n{{\"name\": \"{TOOL}\", \"arguments\": {arguments}}}\n</tool_call>"
+                )
             }
             Self::Xml => format!(
                 "<tool_call>\n<function={TOOL}>\n<parameter=file_path>\n{PATH}\n</parameter>\n\
@@ -76,7 +87,13 @@ impl Content {
             ),
             Self::Deltas | Self::Snapshots => arguments.clone(),
         };
-        (generated, Output { text: String::new(), calls: vec![(TOOL.to_owned(), arguments)] })
+        (
+            generated,
+            Output {
+                text: String::new(),
+                calls: vec![(TOOL.to_owned(), arguments)],
+            },
+        )
     }
 }
 
@@ -88,5 +105,7 @@ pub fn source_code(bytes: usize) -> String {
 /// The result ends in no whitespace, which some peers would trim.
 fn repeat_to(text: &str, bytes: usize) -> String {
     let repeated = text.repeat(bytes.div_ceil(text.len()));
-    repeated[..repeated.floor_char_boundary(bytes)].trim_end().to_owned()
+    repeated[..repeated.floor_char_boundary(bytes)]
+        .trim_end()
+        .to_owned()
 }

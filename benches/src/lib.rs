@@ -66,5 +66,9 @@ pub fn tokens(mut text: &str, bytes: usize) -> Vec<&str> {
 
 /// A size as benchmark names give it: `1KiB`, `100KiB`, `1MiB`.
 pub fn size_name(bytes: usize) -> String {
-    if bytes >= 1 << 20 { format!("{}MiB", bytes >> 20) } else { format!("{}KiB", bytes >> 10) }
+    if bytes >= 1 << 20 {
+        format!("{}MiB", bytes >> 20)
+    } else {
+        format!("{}KiB", bytes >> 10)
+    }
 }

@@ -23,7 +23,13 @@ pub enum Shape {
 
 impl Shape {
     /// Every shape.
-    pub const ALL: [Self; 5] = [Self::OpenAi, Self::LlamaCpp, Self::Qwen, Self::Usage, Self::Padding];
+    pub const ALL: [Self; 5] = [
+        Self::OpenAi,
+        Self::LlamaCpp,
+        Self::Qwen,
+        Self::Usage,
+        Self::Padding,
+    ];
 
     /// The name used in benchmark ids.
     pub fn name(self) -> &'static str {
@@ -38,14 +44,19 @@ impl Shape {
 
     /// The dialect that reads it.
     pub fn dialect(self) -> Dialect {
-        if self == Self::Qwen { Dialect::Qwen } else { Dialect::OpenAi }
+        if self == Self::Qwen {
+            Dialect::Qwen
+        } else {
+            Dialect::OpenAi
+        }
     }
 
     /// The data of the stream's first frame.
     pub(crate) fn opening(self) -> String {
         match self {
             Self::Qwen => {
-                r#"{"response.created":{"chat_id":"c1","response_id":"r1","response_index":"0"}}"#.into()
+                r#"{"response.created":{"chat_id":"c1","response_id":"r1","response_index":"0"}}"#
+                    .into()
             }
             _ => self.frame(0, r#""role":"assistant","content":"""#, None),
         }
@@ -65,16 +76,21 @@ impl Shape {
             Self::Usage => openai(&format!(
                 r#","usage":{{"prompt_tokens":1200,"total_tokens":{total},"completion_tokens":{number}}}"#
             )),
-            Self::Padding => {
-                openai(&format!(r#","obfuscation":"{}""#, &PADDING[number % 17..][..number * 7 % 15]))
-            }
+            Self::Padding => openai(&format!(
+                r#","obfuscation":"{}""#,
+                &PADDING[number % 17..][..number * 7 % 15]
+            )),
             Self::LlamaCpp => format!(
                 r#"{{"choices":[{{"finish_reason":{reason},"index":0,"delta":{{{members}}}}}],"created":{},"id":"chatcmpl-CXOxgRm9vAZ2KgbkdJwey6fKrJEqHWQP","model":"qwen3-coder-30b","system_fingerprint":"b1-3c585b3","object":"chat.completion.chunk"}}"#,
                 CREATED + number / TOKENS_PER_SECOND
             ),
             Self::Qwen => format!(
                 r#"{{"choices":[{{"delta":{{"role":"assistant",{members},"phase":"answer","status":"{}"}}}}],"response_id":"r1","usage":{{"input_tokens":1200,"output_tokens":{number},"total_tokens":{total}}}}}"#,
-                if finish.is_some() { "finished" } else { "typing" }
+                if finish.is_some() {
+                    "finished"
+                } else {
+                    "typing"
+                }
             ),
         }
     }

@@ -2,10 +2,17 @@ use super::*;
 
 #[test]
 fn every_small_workload_gives_its_expected_output() {
-    for (content, bytes, shape) in Workload::all().into_iter().filter(|&(_, bytes, _)| bytes < 100 << 10) {
+    for (content, bytes, shape) in Workload::all()
+        .into_iter()
+        .filter(|&(_, bytes, _)| bytes < 100 << 10)
+    {
         let workload = Workload::new(content, bytes, shape);
         let output = parse(shape.dialect(), &tools(), workload.reads());
-        assert!(output.matches(&workload.expected), "{}: {output:?}", workload.name);
+        assert!(
+            output.matches(&workload.expected),
+            "{}: {output:?}",
+            workload.name
+        );
     }
 }
 

@@ -22,7 +22,11 @@ impl Output {
     /// Whether both have the same prose and calls, however the arguments' JSON is spaced.
     pub fn matches(&self, other: &Self) -> bool {
         let calls = |output: &Self| -> Vec<(String, Option<Value>)> {
-            output.calls.iter().map(|(name, json)| (name.clone(), serde_json::from_str(json).ok())).collect()
+            output
+                .calls
+                .iter()
+                .map(|(name, json)| (name.clone(), serde_json::from_str(json).ok()))
+                .collect()
         };
         self.text == other.text && calls(self) == calls(other)
     }
@@ -48,7 +52,12 @@ impl Workload {
     /// What each workload is made from: prose in every shape, and calls of 1 KiB, 100 KiB and 1 MiB.
     pub fn all() -> Vec<(Content, usize, Shape)> {
         let mut all = Vec::from(Shape::ALL.map(|shape| (Content::Prose, 16 << 10, shape)));
-        for content in [Content::Json, Content::Xml, Content::Deltas, Content::Snapshots] {
+        for content in [
+            Content::Json,
+            Content::Xml,
+            Content::Deltas,
+            Content::Snapshots,
+        ] {
             let shapes: &[Shape] = match content {
                 Content::Snapshots => &[Shape::Qwen],
                 Content::Deltas => &[Shape::OpenAi, Shape::LlamaCpp, Shape::Usage, Shape::Padding],
@@ -56,7 +65,11 @@ impl Workload {
             };
             for (at, &shape) in shapes.iter().enumerate() {
                 // Growth with size does not depend on the envelope, so one shape shows it.
-                let sizes: &[usize] = if at == 0 { &[1 << 10, 100 << 10, 1 << 20] } else { &[1 << 10] };
+                let sizes: &[usize] = if at == 0 {
+                    &[1 << 10, 100 << 10, 1 << 20]
+                } else {
+                    &[1 << 10]
+                };
                 all.extend(sizes.iter().map(|&bytes| (content, bytes, shape)));
             }
         }
@@ -72,13 +85,24 @@ impl Workload {
     pub fn new(content: Content, bytes: usize, shape: Shape) -> Self {
         let (generated, expected) = content.generate(bytes);
         let name = Self::name(content, bytes, shape);
-        let mut workload = Self { name, content, shape, expected, body: Vec::new(), frame_ends: Vec::new() };
+        let mut workload = Self {
+            name,
+            content,
+            shape,
+            expected,
+            body: Vec::new(),
+            frame_ends: Vec::new(),
+        };
         let deltas = deltas(content, &generated);
         workload.push(&shape.opening());
         for (number, members) in deltas.iter().enumerate() {
             workload.push(&shape.frame(number + 1, members, None));
         }
-        let reason = if content == Content::Deltas { "tool_calls" } else { "stop" };
+        let reason = if content == Content::Deltas {
+            "tool_calls"
+        } else {
+            "stop"
+        };
         workload.push(&shape.frame(deltas.len(), r#""content":"""#, Some(reason)));
         if shape != Shape::Qwen {
             workload.push("[DONE]");
@@ -88,7 +112,9 @@ impl Workload {
 
     /// The body, frame by frame.
     pub fn reads(&self) -> impl Iterator<Item = &[u8]> {
-        self.frame_ends.iter().scan(0, |start, &end| Some(&self.body[std::mem::replace(start, end)..end]))
+        self.frame_ends.iter().scan(0, |start, &end| {
+            Some(&self.body[std::mem::replace(start, end)..end])
+        })
     }
 
     /// The number of frames.
@@ -97,7 +123,8 @@ impl Workload {
     }
 
     fn push(&mut self, data: &str) {
-        self.body.extend_from_slice(format!("data: {data}\n\n").as_bytes());
+        self.body
+            .extend_from_slice(format!("data: {data}\n\n").as_bytes());
         self.frame_ends.push(self.body.len());
     }
 }
@@ -106,21 +133,27 @@ impl Workload {
 fn deltas(content: Content, generated: &str) -> Vec<String> {
     let quoted = || tokens(generated, TOKEN_BYTES).into_iter().map(Value::from);
     match content {
-        Content::Prose | Content::Json | Content::Xml => {
-            quoted().map(|token| format!(r#""content":{token}"#)).collect()
-        }
+        Content::Prose | Content::Json | Content::Xml => quoted()
+            .map(|token| format!(r#""content":{token}"#))
+            .collect(),
         Content::Deltas => {
             let opening = format!(
                 r#""tool_calls":[{{"index":0,"id":"call_1","type":"function","function":{{"name":"{TOOL}","arguments":""}}}}]"#
             );
-            let piece = |token| format!(r#""tool_calls":[{{"index":0,"function":{{"arguments":{token}}}}}]"#);
-            std::iter::once(opening).chain(quoted().map(piece)).collect()
+            let piece = |token| {
+                format!(r#""tool_calls":[{{"index":0,"function":{{"arguments":{token}}}}}]"#)
+            };
+            std::iter::once(opening)
+                .chain(quoted().map(piece))
+                .collect()
         }
         Content::Snapshots => {
             let snapshot = |number: usize| {
                 let end = generated.ceil_char_boundary(generated.len() * number / SNAPSHOTS);
                 let arguments = Value::from(&generated[..end]);
-                format!(r#""content":"","function_call":{{"name":"{TOOL}","arguments":{arguments}}}"#)
+                format!(
+                    r#""content":"","function_call":{{"name":"{TOOL}","arguments":{arguments}}}"#
+                )
             };
             // Qwen sends the last one twice.
             (1..=SNAPSHOTS).chain([SNAPSHOTS]).map(snapshot).collect()

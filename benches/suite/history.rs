@@ -25,9 +25,12 @@ pub(crate) fn bench(criterion: &mut Criterion) {
     for (size, steps) in [("250KiB", 50), ("2.5MB", 490)] {
         for (api, dialect, mode) in routes {
             let upstream = ("UPSTREAM_URL", "http://127.0.0.1:8080");
-            let settings =
-                Settings::from_pairs(&[upstream, ("UPSTREAM_DIALECT", dialect), ("TOOL_MODE", mode)])
-                    .expect("the settings are valid");
+            let settings = Settings::from_pairs(&[
+                upstream,
+                ("UPSTREAM_DIALECT", dialect),
+                ("TOOL_MODE", mode),
+            ])
+            .expect("the settings are valid");
             let body = request(api, steps).to_string().into_bytes();
             group.throughput(Throughput::Bytes(body.len() as u64));
             group.bench_function(format!("{size}/{api}-to-{dialect}-{mode}"), |bencher| {
@@ -54,10 +57,16 @@ fn translate(api: Api, body: Vec<u8>, settings: &Settings) -> Vec<u8> {
 
 /// Every result is there whole, and the call that had none has been answered.
 fn check(body: &[u8], steps: usize, mode: &str) {
-    let sent = serde_json::from_slice::<Value>(body).expect("the upstream gets JSON").to_string();
+    let sent = serde_json::from_slice::<Value>(body)
+        .expect("the upstream gets JSON")
+        .to_string();
     let result = Value::from(source_code(RESULT_BYTES)).to_string();
     assert_eq!(sent.matches(result.trim_matches('"')).count(), steps - 1);
-    let unanswered = if mode == "prompt" { "[TOOL RESULT: Write]" } else { "\"call_0\"" };
+    let unanswered = if mode == "prompt" {
+        "[TOOL RESULT: Write]"
+    } else {
+        "\"call_0\""
+    };
     assert!(sent.matches(unanswered).count() >= if mode == "prompt" { steps } else { 2 });
 }
 
@@ -67,14 +76,25 @@ fn request(api: Api, steps: usize) -> Value {
     let mut items = vec![json!({"role": "user", "content": "Rewrite every file."})];
     for number in 0..steps {
         let [call, result] = step(api, number);
-        items.extend([call, if number == 0 { json!({"role": "user", "content": "Go on."}) } else { result }]);
+        items.extend([
+            call,
+            if number == 0 {
+                json!({"role": "user", "content": "Go on."})
+            } else {
+                result
+            },
+        ]);
     }
     let (history, tool) = match api {
         Api::Messages => ("messages", json!({"name": TOOL, "input_schema": schema})),
-        Api::Chat => {
-            ("messages", json!({"type": "function", "function": {"name": TOOL, "parameters": schema}}))
-        }
-        _ => ("input", json!({"type": "function", "name": TOOL, "parameters": schema})),
+        Api::Chat => (
+            "messages",
+            json!({"type": "function", "function": {"name": TOOL, "parameters": schema}}),
+        ),
+        _ => (
+            "input",
+            json!({"type": "function", "name": TOOL, "parameters": schema}),
+        ),
     };
     json!({"model": "m", "max_tokens": 4096, "stream": true, "tools": [tool], history: items})
 }

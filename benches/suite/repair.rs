@@ -17,7 +17,10 @@ pub(crate) fn bench(criterion: &mut Criterion) {
             group.throughput(Throughput::Bytes(written.len() as u64));
             group.bench_function(format!("{fault}/{}", size_name(bytes)), |bencher| {
                 let repaired = internals::repair(&written).expect("the arguments can be repaired");
-                assert_eq!(serde_json::from_str::<Value>(&repaired).ok().as_ref(), Some(&expected));
+                assert_eq!(
+                    serde_json::from_str::<Value>(&repaired).ok().as_ref(),
+                    Some(&expected)
+                );
                 bencher.iter(|| internals::repair(black_box(&written)));
             });
         }
@@ -34,8 +37,16 @@ fn cases(bytes: usize) -> [(&'static str, String, String); 5] {
     let regex = lines(r"grep -E '^\d+\.\w+$' línea.log; ");
     let shell = lines(r#"echo "línea $n" >> out.txt; "#);
     [
-        ("none", format!(r#"{{"file_path": "a.rs", "content": {quoted}}}"#), source.clone()),
-        ("loose-syntax", format!("{{file_path: 'a.rs', content: {quoted},}}"), source),
+        (
+            "none",
+            format!(r#"{{"file_path": "a.rs", "content": {quoted}}}"#),
+            source.clone(),
+        ),
+        (
+            "loose-syntax",
+            format!("{{file_path: 'a.rs', content: {quoted},}}"),
+            source,
+        ),
         ("raw-newlines", arguments(&plain), plain),
         ("invalid-escapes", arguments(&regex), regex),
         ("inner-quotes", arguments(&shell), shell),

@@ -33,8 +33,10 @@ fn main() -> ExitCode {
 
 fn answer() -> Result<(), Box<dyn Error>> {
     let mut arguments = env::args().skip(1);
-    let (model, question) =
-        arguments.next().zip(arguments.next()).ok_or("give MODEL QUESTION [HISTORY_FILE]")?;
+    let (model, question) = arguments
+        .next()
+        .zip(arguments.next())
+        .ok_or("give MODEL QUESTION [HISTORY_FILE]")?;
     let file = arguments.next().map(PathBuf::from);
     let settings = Settings::from_lookup(|variable| env::var(variable).ok())?;
 
@@ -44,7 +46,14 @@ fn answer() -> Result<(), Box<dyn Error>> {
     };
     history.push_user(&question);
     let seed = RandomState::new().hash_one(());
-    let mut run = Run::new(&request(&model), history, &settings, RunOptions::default(), seed, now())?;
+    let mut run = Run::new(
+        &request(&model),
+        history,
+        &settings,
+        RunOptions::default(),
+        seed,
+        now(),
+    )?;
     let outcome = drive(&mut run);
 
     // However the run ended, this is safe to store and to go on from.
@@ -62,7 +71,9 @@ fn answer() -> Result<(), Box<dyn Error>> {
 }
 
 fn drive(run: &mut Run) -> Result<Outcome, toolgate_core::Error> {
-    let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0);
+    let config = ureq::Agent::config_builder()
+        .http_status_as_error(false)
+        .max_redirects(0);
     let client: ureq::Agent = config.timeout_global(Some(ROUND_LIMIT)).build().into();
     let mut upstream = None;
     let mut buffer = [0; 16 << 10];
@@ -87,7 +98,11 @@ fn drive(run: &mut Run) -> Result<Outcome, toolgate_core::Error> {
             }
         }
         let wait = run.poll_wait();
-        match upstream.as_mut().filter(|_| wait.upstream).map(|body| body.read(&mut buffer)) {
+        match upstream
+            .as_mut()
+            .filter(|_| wait.upstream)
+            .map(|body| body.read(&mut buffer))
+        {
             Some(Ok(0)) => run.handle_upstream_end(now()),
             Some(Ok(count)) => run.handle_upstream_bytes(&buffer[..count], now()),
             Some(Err(error)) => run.handle_upstream_failure(&error.to_string(), now()),
@@ -99,20 +114,35 @@ fn drive(run: &mut Run) -> Result<Outcome, toolgate_core::Error> {
     }
 }
 
-fn send(client: &ureq::Agent, request: Request) -> Result<(u16, Headers, impl Read + use<>), ureq::Error> {
-    let start = ureq::http::Request::builder().method(request.method).uri(&request.url);
-    let head = request.headers.iter().fold(start, |head, (name, value)| head.header(name, value));
+fn send(
+    client: &ureq::Agent,
+    request: Request,
+) -> Result<(u16, Headers, impl Read + use<>), ureq::Error> {
+    let start = ureq::http::Request::builder()
+        .method(request.method)
+        .uri(&request.url);
+    let head = request
+        .headers
+        .iter()
+        .fold(start, |head, (name, value)| head.header(name, value));
     let (head, body) = client.run(head.body(request.body)?)?.into_parts();
-    let headers = head.headers.iter().filter_map(|(name, value)| Some((name, value.to_str().ok()?)));
+    let headers = head
+        .headers
+        .iter()
+        .filter_map(|(name, value)| Some((name, value.to_str().ok()?)));
     Ok((head.status.as_u16(), headers.collect(), body.into_reader()))
 }
 
 fn now() -> Time {
-    Time::default() + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
+    Time::default()
+        + SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
 }
 
 fn request(model: &str) -> String {
-    let schema = json!({"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]});
+    let schema =
+        json!({"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]});
     let tools = json!([
         {"name": "list", "description": "Lists a folder. The current one is \".\".", "input_schema": schema},
         {"name": "read", "description": "Reads a text file.", "input_schema": schema},
@@ -127,9 +157,9 @@ fn use_tool(call: &Dispatch) -> io::Result<String> {
         return Err(io::Error::other("that path is outside the current folder"));
     }
     match call.name.as_str() {
-        "list" => {
-            fs::read_dir(path)?.map(|entry| Ok(format!("{}\n", entry?.file_name().display()))).collect()
-        }
+        "list" => fs::read_dir(path)?
+            .map(|entry| Ok(format!("{}\n", entry?.file_name().display())))
+            .collect(),
         _ => fs::read_to_string(path),
     }
 }

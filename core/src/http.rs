@@ -17,19 +17,25 @@ impl Headers {
 
     /// The first value of a field.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+        self.iter()
+            .find(|(key, _)| key.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value)
     }
 
     /// Every field, as name and value.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+        self.0
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()))
     }
 }
 
 impl<N: AsRef<str>, V: Into<String>> FromIterator<(N, V)> for Headers {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(fields: I) -> Self {
         let mut headers = Self::default();
-        fields.into_iter().for_each(|(name, value)| headers.push(name.as_ref(), value));
+        fields
+            .into_iter()
+            .for_each(|(name, value)| headers.push(name.as_ref(), value));
         headers
     }
 }
@@ -37,7 +43,9 @@ impl<N: AsRef<str>, V: Into<String>> FromIterator<(N, V)> for Headers {
 /// Shows names only, since a value may be a key.
 impl fmt::Debug for Headers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.iter().map(|(name, _)| name)).finish()
+        f.debug_list()
+            .entries(self.iter().map(|(name, _)| name))
+            .finish()
     }
 }
 
@@ -60,7 +68,10 @@ pub struct Request {
 /// `None` unless `authority` is a host and at most a port: `http` also lets a user or a bad port through.
 pub(crate) fn host_and_port(authority: &Authority) -> Option<(&str, Option<u16>)> {
     let (host, port) = (authority.host(), authority.port_u16());
-    let rest = authority.as_str().strip_prefix(host).filter(|_| !host.is_empty())?;
+    let rest = authority
+        .as_str()
+        .strip_prefix(host)
+        .filter(|_| !host.is_empty())?;
     (rest.is_empty() || (rest.starts_with(':') && port.is_some() && !rest.contains('@')))
         .then_some((host, port))
 }

@@ -39,6 +39,12 @@ impl Ids {
 
 /// Stands for `text` in every process, and does not give it away.
 pub(crate) fn fingerprint(text: &str) -> String {
-    let digest = Sha256::new_with_prefix("toolgate ").chain_update(text).finalize();
-    digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+    let digest = Sha256::new_with_prefix("toolgate ")
+        .chain_update(text)
+        .finalize();
+    digest
+        .iter()
+        .take(8)
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }

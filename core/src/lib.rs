@@ -22,8 +22,9 @@ pub use time::Time;
 #[doc(hidden)]
 pub use toolgate_parser::internal::hooks as internals;
 pub use toolgate_parser::{
-    Call, Channel, Cut, Dialect, End, Error, ErrorKind, Event, Events, Families, Fault, Format, Parser,
-    ParserOptions, Part, Rejection, Repair, RetryReason, Stop, Tool, ToolChoice, Tools, Usage, Verdict,
+    Call, Channel, Cut, Dialect, End, Error, ErrorKind, Event, Events, Families, Fault, Format,
+    Parser, ParserOptions, Part, Rejection, Repair, RetryReason, Stop, Tool, ToolChoice, Tools,
+    Usage, Verdict,
 };
 
 /// Compiles and runs the examples of the embedding page.
@@ -35,5 +36,10 @@ struct EmbeddingPage;
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

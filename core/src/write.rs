@@ -86,7 +86,11 @@ pub(crate) fn member(key: impl ToJson, value: impl ToJson) -> impl ToJson {
 
 /// The items of an array, without its brackets.
 pub(crate) fn items(values: impl Iterator<Item: ToJson> + Clone) -> impl ToJson {
-    written(move |out| values.clone().for_each(|value| separated(b"", value).put(out)))
+    written(move |out| {
+        values
+            .clone()
+            .for_each(|value| separated(b"", value).put(out))
+    })
 }
 
 pub(crate) fn list(values: impl Iterator<Item: ToJson> + Clone) -> impl ToJson {
@@ -95,7 +99,12 @@ pub(crate) fn list(values: impl Iterator<Item: ToJson> + Clone) -> impl ToJson {
 
 /// One string, from pieces that are escaped already.
 pub(crate) fn escaped<'a>(pieces: impl IntoIterator<Item = &'a str> + Clone) -> impl ToJson {
-    let inside = written(move |out| pieces.clone().into_iter().for_each(|piece| piece.as_bytes().put(out)));
+    let inside = written(move |out| {
+        pieces
+            .clone()
+            .into_iter()
+            .for_each(|piece| piece.as_bytes().put(out))
+    });
     (b"\"", (inside, b"\""))
 }
 
@@ -104,7 +113,10 @@ pub(crate) fn one_line(json: impl ToJson) -> impl ToJson {
     written(move |out| {
         let start = out.len();
         json.put(out);
-        out.iter_mut().skip(start).filter(|byte| matches!(byte, b'\r' | b'\n')).for_each(|byte| *byte = b' ');
+        out.iter_mut()
+            .skip(start)
+            .filter(|byte| matches!(byte, b'\r' | b'\n'))
+            .for_each(|byte| *byte = b' ');
     })
 }
 

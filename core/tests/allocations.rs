@@ -38,7 +38,9 @@ unsafe impl GlobalAlloc for Counting {
 
 #[test]
 fn a_prose_frame_allocates_nothing() {
-    let words = ["The ", "línea", "\n", "\"q\" ", "a[0] ", "<b>", "`x`", "😀", "\n\n", "- "];
+    let words = [
+        "The ", "línea", "\n", "\"q\" ", "a[0] ", "<b>", "`x`", "😀", "\n\n", "- ",
+    ];
     for dialect in [Dialect::OpenAi, Dialect::Qwen, Dialect::Anthropic] {
         let frame = |number: usize| {
             let word = words[number % words.len()];
@@ -58,7 +60,9 @@ fn a_prose_frame_allocates_nothing() {
         let mut feed = |frames: &[String]| {
             let (before, mut delivered) = (ALLOCATIONS.get(), 0);
             for (number, frame) in frames.iter().enumerate() {
-                let (start, end) = frame.as_bytes().split_at(if number % 3 == 0 { 20 } else { 0 });
+                let (start, end) = frame
+                    .as_bytes()
+                    .split_at(if number % 3 == 0 { 20 } else { 0 });
                 parser.feed(start);
                 parser.feed(end);
                 while let Some(Event::Text(text)) = parser.poll() {
@@ -68,7 +72,11 @@ fn a_prose_frame_allocates_nothing() {
             (ALLOCATIONS.get() - before, delivered)
         };
         assert!(feed(&frames[..1000]).0 > 0);
-        assert_eq!(feed(&frames[1000..]), (0, words.concat().len() * 100), "{dialect}");
+        assert_eq!(
+            feed(&frames[1000..]),
+            (0, words.concat().len() * 100),
+            "{dialect}"
+        );
     }
 }
 
@@ -79,36 +87,56 @@ struct TurnSize {
 }
 
 fn turn_size(api: Api, request: &Value, limit: isize) -> TurnSize {
-    let pairs = [("UPSTREAM_URL", "http://127.0.0.1:1/v1"), ("MAX_HELD_BYTES", &limit.to_string())];
-    let (settings, none, now) = (Settings::from_pairs(&pairs).unwrap(), Headers::default(), Time::default());
+    let pairs = [
+        ("UPSTREAM_URL", "http://127.0.0.1:1/v1"),
+        ("MAX_HELD_BYTES", &limit.to_string()),
+    ];
+    let (settings, none, now) = (
+        Settings::from_pairs(&pairs).unwrap(),
+        Headers::default(),
+        Time::default(),
+    );
     let (body, before) = (request.to_string(), LIVE_BYTES.get());
     PEAK_BYTES.set(before);
     let mut exchange = Exchange::new(api, &none, body.as_bytes().to_vec(), &settings, 7, now);
     while exchange.poll_action().is_some() {}
     exchange.handle_upstream_head(200, &none, now);
-    let failure = exchange.failure().map(|error| error.message.clone()).unwrap_or_default();
-    TurnSize { kept: LIVE_BYTES.get() - before, peak: PEAK_BYTES.get() - before, failure }
+    let failure = exchange
+        .failure()
+        .map(|error| error.message.clone())
+        .unwrap_or_default();
+    TurnSize {
+        kept: LIVE_BYTES.get() - before,
+        peak: PEAK_BYTES.get() - before,
+        failure,
+    }
 }
 
 #[test]
 fn the_memory_limit_counts_what_a_request_of_any_shape_takes() {
     let many = |make: &dyn Fn(usize) -> Value| (0..2000).map(make).collect::<Value>();
-    let members: Map<_, _> = (0..2000).map(|number| (number.to_string(), json!(0))).collect();
+    let members: Map<_, _> = (0..2000)
+        .map(|number| (number.to_string(), json!(0)))
+        .collect();
     let with_members = |mut object: Value| {
         object.as_object_mut().unwrap().extend(members.clone());
         object
     };
     let said = |content: Value| json!({"messages": [{"role": "user", "content": content}]});
     let text = json!({"type": "text", "text": "a"});
-    let call =
-        json!({"role": "assistant", "content": [{"type": "tool_use", "id": "t", "name": "a", "input": {}}]});
-    let result = json!({"type": "tool_result", "tool_use_id": "t", "content": many(&|_| text.clone())});
-    let turns = many(&|number| json!({"role": (["user", "assistant"][number % 2]), "content": "a"}));
+    let call = json!({"role": "assistant", "content": [{"type": "tool_use", "id": "t", "name": "a", "input": {}}]});
+    let result =
+        json!({"type": "tool_result", "tool_use_id": "t", "content": many(&|_| text.clone())});
+    let turns =
+        many(&|number| json!({"role": (["user", "assistant"][number % 2]), "content": "a"}));
     let shapes = [
         (Api::Messages, said("a".repeat(100_000).into())),
         (Api::Messages, said(many(&|_| text.clone()))),
         (Api::Messages, json!({"messages": turns})),
-        (Api::Messages, json!({"messages": [call, {"role": "user", "content": [result]}]})),
+        (
+            Api::Messages,
+            json!({"messages": [call, {"role": "user", "content": [result]}]}),
+        ),
         (
             Api::Messages,
             json!({"tools": many(&|number| json!({"name": format!("t{number}"), "input_schema": {}}))}),
@@ -117,14 +145,26 @@ fn the_memory_limit_counts_what_a_request_of_any_shape_takes() {
             Api::Messages,
             json!({"tools": [{"name": "a", "input_schema": {"enum": many(&|number| number.into())}}]}),
         ),
-        (Api::Messages, json!({"stop_sequences": many(&|_| "a".into())})),
-        (Api::Messages, json!({"stop_sequences": ["a", "b", "c", "d", "e".repeat(10_000)]})),
+        (
+            Api::Messages,
+            json!({"stop_sequences": many(&|_| "a".into())}),
+        ),
+        (
+            Api::Messages,
+            json!({"stop_sequences": ["a", "b", "c", "d", "e".repeat(10_000)]}),
+        ),
         (Api::Messages, said(many(&|_| json!({"type": "x"})))),
         (Api::Responses, json!({"input": turns})),
         (Api::Chat, with_members(json!({}))),
-        (Api::Chat, json!({"messages": [with_members(json!({"role": "user", "content": "a"}))]})),
+        (
+            Api::Chat,
+            json!({"messages": [with_members(json!({"role": "user", "content": "a"}))]}),
+        ),
         (Api::Chat, said(json!([with_members(text.clone())]))),
-        (Api::Chat, json!({"tools": [{"type": "function", "function": with_members(json!({"name": "a"}))}]})),
+        (
+            Api::Chat,
+            json!({"tools": [{"type": "function", "function": with_members(json!({"name": "a"}))}]}),
+        ),
         (
             Api::Chat,
             json!({"messages": [{"role": "assistant", "tool_calls": many(&|_| json!({"function": {"name": "a"}}))}]}),
@@ -133,11 +173,26 @@ fn the_memory_limit_counts_what_a_request_of_any_shape_takes() {
     for (number, (api, shape)) in shapes.into_iter().enumerate() {
         let mut request =
             json!({"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "a"}]});
-        request.as_object_mut().unwrap().extend(shape.as_object().unwrap().clone());
+        request
+            .as_object_mut()
+            .unwrap()
+            .extend(shape.as_object().unwrap().clone());
         let TurnSize { kept, peak, .. } = turn_size(api, &request, 1 << 30);
-        assert!(turn_size(api, &request, kept * 2 / 3).failure.contains("MAX_HELD_BYTES"), "shape {number}");
-        assert_eq!(turn_size(api, &request, peak * 3).failure, "", "shape {number}");
+        assert!(
+            turn_size(api, &request, kept * 2 / 3)
+                .failure
+                .contains("MAX_HELD_BYTES"),
+            "shape {number}"
+        );
+        assert_eq!(
+            turn_size(api, &request, peak * 3).failure,
+            "",
+            "shape {number}"
+        );
         // Far past the limit, it is refused before it takes the memory.
-        assert!(turn_size(api, &request, peak / 3).peak < peak / 2, "shape {number}");
+        assert!(
+            turn_size(api, &request, peak / 3).peak < peak / 2,
+            "shape {number}"
+        );
     }
 }

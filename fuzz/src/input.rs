@@ -28,14 +28,24 @@ pub fn bit(byte: u8, position: u8) -> bool {
 pub fn options(flags: u8, limits: u8) -> ParserOptions {
     let named = ToolChoice::Named("Bash".into());
     let mut options = ParserOptions::default();
-    options.tool_choice = pick(flags, &[ToolChoice::Auto, ToolChoice::Required, named, ToolChoice::None]);
+    options.tool_choice = pick(
+        flags,
+        &[
+            ToolChoice::Auto,
+            ToolChoice::Required,
+            named,
+            ToolChoice::None,
+        ],
+    );
     options.text_calls = !bit(flags, 2);
     options.json_output = bit(flags, 3);
     if bit(flags, 4) {
         options.stop_sequences = vec!["STOP".into(), "\n\n[".into(), "é!".into()];
     }
     if bit(flags, 5) {
-        options.set_tool_results(vec![r#"{"name": "Bash", "arguments": {"command": "ls"}}"#.into()]);
+        options.set_tool_results(vec![
+            r#"{"name": "Bash", "arguments": {"command": "ls"}}"#.into(),
+        ]);
     }
     options.max_calls = pick(limits, &[options.max_calls, 1, 2, 4]);
     options.max_depth = pick(limits >> 2, &[options.max_depth, 4]);
@@ -46,7 +56,10 @@ pub fn options(flags: u8, limits: u8) -> ParserOptions {
 /// The client's API and the gateway's settings.
 pub fn route(byte: u8) -> (Api, Settings) {
     let api = pick(byte & 3, &[Api::Messages, Api::Chat, Api::Responses]);
-    let dialect = pick(byte >> 2 & 3, &[Dialect::OpenAi, Dialect::Qwen, Dialect::Anthropic]);
+    let dialect = pick(
+        byte >> 2 & 3,
+        &[Dialect::OpenAi, Dialect::Qwen, Dialect::Anthropic],
+    );
     let settings = Settings::from_pairs(&[
         ("UPSTREAM_URL", "http://127.0.0.1:8080"),
         ("UPSTREAM_API_KEY", UPSTREAM_KEY),
@@ -61,7 +74,9 @@ pub fn route(byte: u8) -> (Api, Settings) {
 
 /// Pieces of 1 to `seed + 1` bytes, so that seed 0 feeds byte by byte.
 pub fn cut_bytes(mut bytes: &[u8], seed: u8) -> Vec<&[u8]> {
-    lengths(seed).map_while(|length| bytes.split_off(..length.min(bytes.len().max(1)))).collect()
+    lengths(seed)
+        .map_while(|length| bytes.split_off(..length.min(bytes.len().max(1))))
+        .collect()
 }
 
 /// As [`cut_bytes`], but never inside a character.

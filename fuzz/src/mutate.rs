@@ -26,7 +26,9 @@ const ODD_VALUES: [&str; 12] = [
 pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
     let mut random = random(seed);
     let mut below = |bound: usize| random.next().unwrap_or(0) % bound.max(1);
-    let edited = (below(2) == 0).then(|| edit(&data[..size], &mut below)).flatten();
+    let edited = (below(2) == 0)
+        .then(|| edit(&data[..size], &mut below))
+        .flatten();
     match edited.filter(|edited| edited.len() <= max_size) {
         Some(edited) => {
             data[..edited.len()].copy_from_slice(&edited);
@@ -41,14 +43,20 @@ fn edit(input: &[u8], below: &mut impl FnMut(usize) -> usize) -> Option<Vec<u8>>
     let frames = frame_spans(input);
     let operation = below(6);
     let spans = [&values, &values, &items, &items, &frames, &frames][operation];
-    let (to, from) = (spans.get(below(spans.len()))?.clone(), &input[spans[below(spans.len())].clone()]);
+    let (to, from) = (
+        spans.get(below(spans.len()))?.clone(),
+        &input[spans[below(spans.len())].clone()],
+    );
     let (to, with) = match operation {
         0 => (to, from.to_vec()),
         1 => (to, ODD_VALUES[below(ODD_VALUES.len())].into()),
         2 => (to.start..to.start, [from, b","].concat()),
         // An item goes with its comma, whichever side that is on.
         3 if input[to.end] == b',' => (to.start..to.end + 1, Vec::new()),
-        3 => (to.start - usize::from(input[to.start - 1] == b',')..to.end, Vec::new()),
+        3 => (
+            to.start - usize::from(input[to.start - 1] == b',')..to.end,
+            Vec::new(),
+        ),
         4 => (to.start..to.start, from.to_vec()),
         _ => (to, Vec::new()),
     };
@@ -85,6 +93,8 @@ fn json_spans(input: &[u8]) -> (Vec<Range<usize>>, Vec<Range<usize>>) {
 
 /// The frames after the first, which shares its line with the input's settings.
 fn frame_spans(input: &[u8]) -> Vec<Range<usize>> {
-    let ends: Vec<usize> = (2..=input.len()).filter(|&end| input[..end].ends_with(b"\n\n")).collect();
+    let ends: Vec<usize> = (2..=input.len())
+        .filter(|&end| input[..end].ends_with(b"\n\n"))
+        .collect();
     ends.windows(2).map(|pair| pair[0]..pair[1]).collect()
 }

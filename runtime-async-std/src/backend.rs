@@ -32,30 +32,53 @@ impl Backend {
         let connector = connect::connector(&settings.upstream_url, connect_timeout(settings))
             .map_err(|error| Error::caused("cannot set up the upstream client", &*error))?;
         let mut builder = Client::builder(Spawner);
-        builder.pool_timer(SmolTimer::new()).pool_idle_timeout(POOL_IDLE_TIME);
-        let mut keeping = |idle| builder.pool_max_idle_per_host(idle).build(connector.clone());
-        Ok(Self { pooled: keeping(POOL_SIZE), unpooled: keeping(0) })
+        builder
+            .pool_timer(SmolTimer::new())
+            .pool_idle_timeout(POOL_IDLE_TIME);
+        let mut keeping = |idle| {
+            builder
+                .pool_max_idle_per_host(idle)
+                .build(connector.clone())
+        };
+        Ok(Self {
+            pooled: keeping(POOL_SIZE),
+            unpooled: keeping(0),
+        })
     }
 }
 
 #[surf::utils::async_trait]
 impl surf::HttpClient for Backend {
     async fn send(&self, mut request: Request) -> surf::Result<Response> {
-        let mut outgoing =
-            hyper::Request::builder().method(request.method().as_ref()).uri(request.url().as_str());
+        let mut outgoing = hyper::Request::builder()
+            .method(request.method().as_ref())
+            .uri(request.url().as_str());
         for (name, values) in request.iter() {
-            outgoing = values
-                .iter()
-                .fold(outgoing, |outgoing, value| outgoing.header(name.as_str(), value.as_str()));
+            outgoing = values.iter().fold(outgoing, |outgoing, value| {
+                outgoing.header(name.as_str(), value.as_str())
+            });
         }
         let outgoing = outgoing.body(request.body_bytes().await?.into())?;
-        let client =
-            if request.ext().get::<NewConnection>().is_some() { &self.unpooled } else { &self.pooled };
+        let client = if request.ext().get::<NewConnection>().is_some() {
+            &self.unpooled
+        } else {
+            &self.pooled
+        };
         let (head, body) = client.request(outgoing).await?.into_parts();
         // surf's status is a closed list, so the head as it came travels beside it.
-        let mut response = Response::new(head.status.as_u16().try_into().unwrap_or(StatusCode::BadGateway));
-        response.ext_mut().insert(UpstreamEvent::head(head.status, &head.headers));
-        let reader = body.into_data_stream().map_err(io::Error::other).into_async_read();
+        let mut response = Response::new(
+            head.status
+                .as_u16()
+                .try_into()
+                .unwrap_or(StatusCode::BadGateway),
+        );
+        response
+            .ext_mut()
+            .insert(UpstreamEvent::head(head.status, &head.headers));
+        let reader = body
+            .into_data_stream()
+            .map_err(io::Error::other)
+            .into_async_read();
         response.set_body(Body::from_reader(reader, None));
         Ok(response)
     }

@@ -28,9 +28,13 @@ pub(crate) type Connector = BoxCloneSyncService<Uri, Socket, BoxError>;
 type LazyTls = LazyLock<Result<TlsConnector, rustls::Error>>;
 
 /// Each connection's own URL decides on its proxy and TLS. `upstream_url` only makes a fault show at once.
-pub(crate) fn connector(upstream_url: &str, patience: Option<Duration>) -> Result<Connector, BoxError> {
-    let tls: Arc<LazyTls> =
-        Arc::new(LazyLock::new(|| Ok(Arc::new(ClientConfig::with_platform_verifier()?).into())));
+pub(crate) fn connector(
+    upstream_url: &str,
+    patience: Option<Duration>,
+) -> Result<Connector, BoxError> {
+    let tls: Arc<LazyTls> = Arc::new(LazyLock::new(|| {
+        Ok(Arc::new(ClientConfig::with_platform_verifier()?).into())
+    }));
     if is_secure(&upstream_url.parse()?) {
         LazyLock::force(&tls).clone()?;
     }
@@ -39,7 +43,9 @@ pub(crate) fn connector(upstream_url: &str, patience: Option<Duration>) -> Resul
         let opening = open(url, proxies.clone(), tls.clone());
         async move {
             match patience {
-                Some(patience) => timeout(patience, opening).await.map_err(|_| "connecting timed out")?,
+                Some(patience) => timeout(patience, opening)
+                    .await
+                    .map_err(|_| "connecting timed out")?,
                 None => opening.await,
             }
         }
@@ -47,29 +53,49 @@ pub(crate) fn connector(upstream_url: &str, patience: Option<Duration>) -> Resul
 }
 
 async fn open(url: Uri, proxies: Arc<Matcher>, tls: Arc<LazyTls>) -> Result<Socket, BoxError> {
-    let socket = match proxies.intercept(&url).filter(|_| !bypasses_proxy(&url.to_string())) {
+    let socket = match proxies
+        .intercept(&url)
+        .filter(|_| !bypasses_proxy(&url.to_string()))
+    {
         Some(proxy) => through(&proxy, url.clone()).await?,
         None => dial(url.clone()).await?,
     };
     if !is_secure(&url) {
         return Ok(Box::new(socket));
     }
-    let (tls, name) = (LazyLock::force(&tls).clone()?, host(&url).to_owned().try_into()?);
-    Ok(Box::new(FuturesIo::new(tls.connect(name, socket.into_inner()).await?)))
+    let (tls, name) = (
+        LazyLock::force(&tls).clone()?,
+        host(&url).to_owned().try_into()?,
+    );
+    Ok(Box::new(FuturesIo::new(
+        tls.connect(name, socket.into_inner()).await?,
+    )))
 }
 
 async fn through(proxy: &Intercept, url: Uri) -> Result<FuturesIo<TcpStream>, BoxError> {
-    let (at, dialer) = (proxy.uri().clone(), BoxCloneSyncService::new(service_fn(dial)));
+    let (at, dialer) = (
+        proxy.uri().clone(),
+        BoxCloneSyncService::new(service_fn(dial)),
+    );
     let scheme = proxy.uri().scheme_str().unwrap_or_default();
     // With these two the name is not the proxy's to resolve, and hyper's own lookup would block.
-    let url = if matches!(scheme, "socks4" | "socks5") { resolved(&url).await? } else { url };
+    let url = if matches!(scheme, "socks4" | "socks5") {
+        resolved(&url).await?
+    } else {
+        url
+    };
     Ok(match scheme {
         "socks4" | "socks4a" => SocksV4::new(at, dialer).oneshot(url).await?,
         "socks5" | "socks5h" => {
             let login = |socks: SocksV5<_>, (user, password): (&str, &str)| {
                 socks.with_auth(user.into(), password.into())
             };
-            proxy.raw_auth().into_iter().fold(SocksV5::new(at, dialer), login).oneshot(url).await?
+            proxy
+                .raw_auth()
+                .into_iter()
+                .fold(SocksV5::new(at, dialer), login)
+                .oneshot(url)
+                .await?
         }
         _ => {
             proxy
@@ -86,7 +112,9 @@ async fn through(proxy: &Intercept, url: Uri) -> Result<FuturesIo<TcpStream>, Bo
 /// IPv4 comes first, since SOCKS 4 knows no other.
 async fn resolved(url: &Uri) -> Result<Uri, BoxError> {
     let addresses = (host(url), port(url)).to_socket_addrs().await?;
-    let address = addresses.min_by_key(SocketAddr::is_ipv6).ok_or("the upstream's name has no address")?;
+    let address = addresses
+        .min_by_key(SocketAddr::is_ipv6)
+        .ok_or("the upstream's name has no address")?;
     Ok(format!("http://{address}").parse()?)
 }
 

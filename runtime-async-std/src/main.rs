@@ -27,7 +27,11 @@ fn main() -> ExitCode {
 async fn serve(flags: &Flags) -> Result<ExitCode, Error> {
     let settings = flags.settings()?;
     let _log = Log::start(io::stderr(), &settings);
-    let wanted: &[Signal] = if cfg!(unix) { &[Signal::Int, Signal::Term] } else { &[Signal::Int] };
+    let wanted: &[Signal] = if cfg!(unix) {
+        &[Signal::Int, Signal::Term]
+    } else {
+        &[Signal::Int]
+    };
     let signals = listen_for(wanted)?;
     // With no file to read, SIGHUP ends the process as it does any other.
     let has_file = cfg!(unix) && settings.config_file.is_some();

@@ -28,7 +28,9 @@ impl AsyncStd {
                 "DATA_SAVE_MODE (--data-save-mode) cannot be redis on async-std: use file or none, or run toolgate",
             ));
         }
-        Ok(Self { client: surf::Client::with_http_client(Backend::new(settings)?) })
+        Ok(Self {
+            client: surf::Client::with_http_client(Backend::new(settings)?),
+        })
     }
 }
 
@@ -44,7 +46,10 @@ impl Runtime for AsyncStd {
     }
 
     fn send(&self, request: Request) -> Upstream {
-        exchange(self.client.clone(), request).map_err(BoxError::from).try_flatten_stream().boxed()
+        exchange(self.client.clone(), request)
+            .map_err(BoxError::from)
+            .try_flatten_stream()
+            .boxed()
     }
 
     fn store(&self, request: StoreRequest) -> impl Future<Output = StoreReply> + Send + 'static {

@@ -27,7 +27,11 @@ impl Server {
         let runtime = AsyncStd::new(&settings)?;
         let host = Host::start(settings, runtime).await?;
         let (listener, address) = toolgate_host::listen(host.gateway().settings())?;
-        Ok(Self { host, listener: listener.into(), address })
+        Ok(Self {
+            host,
+            listener: listener.into(),
+            address,
+        })
     }
 
     /// The bound address, with the port that the system chose if 0 was asked for.
@@ -42,12 +46,15 @@ impl Server {
 
     /// Serves until `stop` completes, then closes the socket and lets the turns in flight finish.
     pub async fn serve(self, stop: impl Future<Output = ()>) {
-        let accept = |listener: TcpListener| async move { Some((listener.accept().await, listener)) };
+        let accept =
+            |listener: TcpListener| async move { Some((listener.accept().await, listener)) };
         let connections = stream::unfold(self.listener, accept).map(|accepted| {
             let (socket, _) = accepted?;
             socket.set_nodelay(true)?;
             Ok(FuturesIo::new(socket))
         });
-        self.host.serve_connections(connections.take_until(stop)).await;
+        self.host
+            .serve_connections(connections.take_until(stop))
+            .await;
     }
 }

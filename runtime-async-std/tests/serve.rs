@@ -10,6 +10,14 @@ const BINARY: &str = env!("CARGO_BIN_EXE_toolgate-async-std");
 
 #[test]
 fn asking_for_redis_stops_the_start() {
-    let message = suite::support::refusal(&["--data-save-mode", "redis", "--redis-url", "redis://127.0.0.1"]);
-    assert!(message.contains("cannot be redis on async-std"), "{message}");
+    let message = suite::support::refusal(&[
+        "--data-save-mode",
+        "redis",
+        "--redis-url",
+        "redis://127.0.0.1",
+    ]);
+    assert!(
+        message.contains("cannot be redis on async-std"),
+        "{message}"
+    );
 }

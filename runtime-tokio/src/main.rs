@@ -32,7 +32,9 @@ enum Cli {
 fn main() -> ExitCode {
     let command = Cli::parse();
     let runtime = Runtime::new().map_err(|error| Error::caused("cannot start the runtime", &error));
-    runtime.and_then(|runtime| runtime.block_on(run(command))).unwrap_or_else(|error| error.report())
+    runtime
+        .and_then(|runtime| runtime.block_on(run(command)))
+        .unwrap_or_else(|error| error.report())
 }
 
 async fn run(command: Cli) -> Result<ExitCode, Error> {

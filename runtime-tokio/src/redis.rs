@@ -17,8 +17,12 @@ pub(crate) struct Redis {
 
 impl Redis {
     pub(crate) fn new(url: &str) -> Result<Self, Error> {
-        let client = Client::open(url).map_err(|error| Error::caused("REDIS_URL (--redis-url)", &error))?;
-        Ok(Self { client, idle: Arc::default() })
+        let client =
+            Client::open(url).map_err(|error| Error::caused("REDIS_URL (--redis-url)", &error))?;
+        Ok(Self {
+            client,
+            idle: Arc::default(),
+        })
     }
 
     /// Only a connection that has just answered is kept, so one that hangs dies with its request.
@@ -43,8 +47,12 @@ impl Redis {
             return Ok(connection);
         }
         // The core times the request out.
-        let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        self.client.get_multiplexed_async_connection_with_config(&config).await
+        let config = AsyncConnectionConfig::new()
+            .set_connection_timeout(None)
+            .set_response_timeout(None);
+        self.client
+            .get_multiplexed_async_connection_with_config(&config)
+            .await
     }
 }
 
@@ -55,7 +63,11 @@ fn flatten(value: Value) -> RedisResult<Vec<String>> {
         Value::Map(pairs) => pairs.into_iter().flat_map(<[Value; 2]>::from).collect(),
         scalar => return Ok(vec![redis::from_redis_value(scalar)?]),
     };
-    Ok(items.into_iter().map(flatten).collect::<RedisResult<Vec<_>>>()?.concat())
+    Ok(items
+        .into_iter()
+        .map(flatten)
+        .collect::<RedisResult<Vec<_>>>()?
+        .concat())
 }
 
 /// Leaves out the URL, which may hold a password.

@@ -10,8 +10,8 @@ use reqwest::{Client, ClientBuilder, redirect};
 use toolgate_core::gateway::{SaveMode, Settings, StoreReply, StoreRequest};
 use toolgate_core::http::Request;
 use toolgate_host::{
-    Error, POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent, bypasses_proxy, connect_timeout,
-    files,
+    Error, POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent, bypasses_proxy,
+    connect_timeout, files,
 };
 
 use crate::redis::Redis;
@@ -38,31 +38,55 @@ impl Tokio {
     /// # Errors
     /// When the system's root certificates or the Redis URL cannot be read.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        let redis_url = settings.redis_url.as_deref().filter(|_| settings.save_mode == SaveMode::Redis);
+        let redis_url = settings
+            .redis_url
+            .as_deref()
+            .filter(|_| settings.save_mode == SaveMode::Redis);
         let runtime = Self {
             clients: Mutex::default(),
             connect_timeout: connect_timeout(settings),
             redis: redis_url.map(Redis::new).transpose()?,
         };
         let failed = |error| Error::caused("cannot set up the upstream client", &error);
-        runtime.client_for(&settings.upstream_url, true).map_err(failed)?;
+        runtime
+            .client_for(&settings.upstream_url, true)
+            .map_err(failed)?;
         Ok(runtime)
     }
 
     fn client_for(&self, url: &str, is_pooled: bool) -> reqwest::Result<Client> {
-        let kind =
-            ClientKind { is_local: bypasses_proxy(url), is_plain: url.starts_with("http:"), is_pooled };
+        let kind = ClientKind {
+            is_local: bypasses_proxy(url),
+            is_plain: url.starts_with("http:"),
+            is_pooled,
+        };
         let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(client) = clients.get(&kind) {
             return Ok(client.clone());
         }
         let idle = if is_pooled { POOL_SIZE } else { 0 };
-        let builder = Client::builder().pool_idle_timeout(POOL_IDLE_TIME).pool_max_idle_per_host(idle);
-        let builder = self.connect_timeout.into_iter().fold(builder, ClientBuilder::connect_timeout);
-        let builder = if kind.is_local { builder.no_proxy() } else { builder };
+        let builder = Client::builder()
+            .pool_idle_timeout(POOL_IDLE_TIME)
+            .pool_max_idle_per_host(idle);
+        let builder = self
+            .connect_timeout
+            .into_iter()
+            .fold(builder, ClientBuilder::connect_timeout);
+        let builder = if kind.is_local {
+            builder.no_proxy()
+        } else {
+            builder
+        };
         // A small container often has no root certificates, and plain HTTP needs none.
-        let builder = if kind.is_plain { builder.tls_certs_only([]) } else { builder };
-        Ok(clients.entry(kind).or_insert(builder.redirect(redirect::Policy::none()).build()?).clone())
+        let builder = if kind.is_plain {
+            builder.tls_certs_only([])
+        } else {
+            builder
+        };
+        Ok(clients
+            .entry(kind)
+            .or_insert(builder.redirect(redirect::Policy::none()).build()?)
+            .clone())
     }
 }
 
@@ -78,27 +102,40 @@ impl Runtime for Tokio {
     }
 
     fn send(&self, request: Request) -> Upstream {
-        let sending = self.client_for(&request.url, !request.needs_new_connection).map(|client| {
-            let builder = match request.method {
-                "GET" => client.get(request.url),
-                _ => client.post(request.url).body(request.body),
-            };
-            request.headers.iter().fold(builder, |builder, (name, value)| builder.header(name, value)).send()
-        });
+        let sending = self
+            .client_for(&request.url, !request.needs_new_connection)
+            .map(|client| {
+                let builder = match request.method {
+                    "GET" => client.get(request.url),
+                    _ => client.post(request.url).body(request.body),
+                };
+                request
+                    .headers
+                    .iter()
+                    .fold(builder, |builder, (name, value)| {
+                        builder.header(name, value)
+                    })
+                    .send()
+            });
         let parts = future::ready(sending).try_flatten().map_ok(|response| {
             let head = UpstreamEvent::head(response.status(), response.headers());
             stream::iter([Ok(head)]).chain(response.bytes_stream().map_ok(UpstreamEvent::Body))
         });
-        parts.try_flatten_stream().map_err(|error| error.without_url().into()).boxed()
+        parts
+            .try_flatten_stream()
+            .map_err(|error| error.without_url().into())
+            .boxed()
     }
 
     fn store(&self, request: StoreRequest) -> impl Future<Output = StoreReply> + Send + 'static {
         let redis = self.redis.clone();
         async move {
             let outcome = match (request, redis) {
-                (StoreRequest::Redis(commands), Some(redis)) => {
-                    redis.run(commands).await.map(StoreReply::Redis).map_err(|error| error.to_string())
-                }
+                (StoreRequest::Redis(commands), Some(redis)) => redis
+                    .run(commands)
+                    .await
+                    .map(StoreReply::Redis)
+                    .map_err(|error| error.to_string()),
                 (request, _) => {
                     let reply = tokio::task::spawn_blocking(move || files::store(&request));
                     reply.await.map_err(|error| error.to_string())

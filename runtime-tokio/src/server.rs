@@ -27,9 +27,13 @@ impl Server {
         let runtime = Tokio::new(&settings)?;
         let host = Host::start(settings, runtime).await?;
         let (listener, address) = toolgate_host::listen(host.gateway().settings())?;
-        let listener =
-            TcpListener::from_std(listener).map_err(|error| Error::caused("cannot listen", &error))?;
-        Ok(Self { host, listener, address })
+        let listener = TcpListener::from_std(listener)
+            .map_err(|error| Error::caused("cannot listen", &error))?;
+        Ok(Self {
+            host,
+            listener,
+            address,
+        })
     }
 
     /// The bound address, with the port that the system chose if 0 was asked for.
@@ -45,11 +49,12 @@ impl Server {
     /// Serves until `stop` completes, then closes the socket and lets the turns in flight finish.
     pub async fn serve(self, stop: impl Future<Output = ()>) {
         let Self { host, listener, .. } = self;
-        let connections = stream::poll_fn(move |cx| listener.poll_accept(cx).map(Some)).map(|accepted| {
-            let (socket, _) = accepted?;
-            socket.set_nodelay(true)?;
-            Ok(TokioIo::new(socket))
-        });
+        let connections =
+            stream::poll_fn(move |cx| listener.poll_accept(cx).map(Some)).map(|accepted| {
+                let (socket, _) = accepted?;
+                socket.set_nodelay(true)?;
+                Ok(TokioIo::new(socket))
+            });
         host.serve_connections(connections.take_until(stop)).await;
     }
 }

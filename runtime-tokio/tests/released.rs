@@ -9,9 +9,14 @@ use toolgate::{Error, Host, Server, Settings, Tokio};
 const _: fn(&Settings) -> Result<Tokio, Error> = Tokio::new;
 const _: fn(&Server) -> SocketAddr = Server::address;
 const _: fn(&Server) -> &Host<Tokio> = Server::host;
-const _: fn(Settings, Error, Host<Tokio>) -> Originals = |settings, error, host| (settings, error, host);
+const _: fn(Settings, Error, Host<Tokio>) -> Originals =
+    |settings, error, host| (settings, error, host);
 
-type Originals = (toolgate_core::gateway::Settings, toolgate_host::Error, toolgate_host::Host<Tokio>);
+type Originals = (
+    toolgate_core::gateway::Settings,
+    toolgate_host::Error,
+    toolgate_host::Host<Tokio>,
+);
 
 fn shared<T: Send + Sync + Unpin + Debug + 'static>(value: T) -> T {
     value
@@ -19,7 +24,10 @@ fn shared<T: Send + Sync + Unpin + Debug + 'static>(value: T) -> T {
 
 #[tokio::test]
 async fn a_server_binds_in_a_task_of_its_own() {
-    let pairs = [("UPSTREAM_URL", "http://127.0.0.1:8080/v1"), ("LISTEN_ADDRESS", "127.0.0.1:0")];
+    let pairs = [
+        ("UPSTREAM_URL", "http://127.0.0.1:8080/v1"),
+        ("LISTEN_ADDRESS", "127.0.0.1:0"),
+    ];
     let settings = Settings::from_pairs(&pairs).unwrap();
     shared(Tokio::new(&settings).unwrap());
     let bound: Result<Server, Error> = tokio::spawn(Server::bind(settings)).await.unwrap();
@@ -32,13 +40,31 @@ async fn a_server_binds_in_a_task_of_its_own() {
 fn each_command_keeps_its_arguments() {
     let table: [(&str, &[&str]); 5] = [
         ("serve", &["--upstream <URL>"]),
-        ("launch", &["<AGENT> [-- <ARGS>...]", "-m, --model <", "--print", "--log <", "--upstream <URL>"]),
-        ("doctor", &["-m, --model <", "--timeout <SECONDS>", "--upstream <URL>"]),
-        ("replay", &["] <FILE>", "--tools <FILE>", "--dialect <", "--json"]),
+        (
+            "launch",
+            &[
+                "<AGENT> [-- <ARGS>...]",
+                "-m, --model <",
+                "--print",
+                "--log <",
+                "--upstream <URL>",
+            ],
+        ),
+        (
+            "doctor",
+            &["-m, --model <", "--timeout <SECONDS>", "--upstream <URL>"],
+        ),
+        (
+            "replay",
+            &["] <FILE>", "--tools <FILE>", "--dialect <", "--json"],
+        ),
         ("demo", &["-V, --version"]),
     ];
     for (command, arguments) in table {
-        let help = Command::new(env!("CARGO_BIN_EXE_toolgate")).args([command, "--help"]).output().unwrap();
+        let help = Command::new(env!("CARGO_BIN_EXE_toolgate"))
+            .args([command, "--help"])
+            .output()
+            .unwrap();
         let help = String::from_utf8(help.stdout).unwrap();
         for argument in arguments {
             assert!(help.contains(argument), "{command} lacks {argument}");

@@ -43,7 +43,9 @@ pub struct Function<'a> {
 /// Calls `on_delta` for each delta that this read completes.
 pub fn decode(decoder: &mut SseDecoder, mut read: &[u8], mut on_delta: impl FnMut(Delta<'_>)) {
     while let Some(event) = decoder.next(&mut read) {
-        let SseEvent::Message(message) = event.expect("frames are small") else { continue };
+        let SseEvent::Message(message) = event.expect("frames are small") else {
+            continue;
+        };
         if message.data == "[DONE]" {
             continue;
         }

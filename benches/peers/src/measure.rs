@@ -27,7 +27,11 @@ pub enum Cost {
 
 impl Cost {
     pub fn if_right(&self) -> Option<f64> {
-        if let Self::Right(nanos) = *self { Some(nanos) } else { None }
+        if let Self::Right(nanos) = *self {
+            Some(nanos)
+        } else {
+            None
+        }
     }
 }
 
@@ -45,12 +49,17 @@ impl fmt::Display for Cost {
 /// The best cost of each of [`PIPELINES`].
 pub fn measure(workload: &'static Workload) -> Vec<Cost> {
     let pipelines = PIPELINES.map(|(_, prepare)| prepare(workload));
-    let first_run =
-        |pipeline: &Option<Pipeline>| pipeline.as_ref().map_or(Cost::Unsupported, |p| run(p, workload));
+    let first_run = |pipeline: &Option<Pipeline>| {
+        pipeline
+            .as_ref()
+            .map_or(Cost::Unsupported, |p| run(p, workload))
+    };
     let mut best: Vec<Cost> = pipelines.iter().map(first_run).collect();
     for _ in 0..PASSES {
         for (pipeline, best) in pipelines.iter().zip(&mut best) {
-            let (Some(pipeline), Cost::Right(best) | Cost::Wrong(best)) = (pipeline, best) else { continue };
+            let (Some(pipeline), Cost::Right(best) | Cost::Wrong(best)) = (pipeline, best) else {
+                continue;
+            };
             let start = ThreadTime::now();
             while start.elapsed() < SLICE {
                 if let Cost::Right(nanos) | Cost::Wrong(nanos) = run(pipeline, workload) {

@@ -29,7 +29,9 @@ pub const PIPELINES: [(&str, Prepare); 5] = [
 
 fn toolgate(workload: &Workload) -> Option<Pipeline> {
     let (dialect, tools) = (workload.shape.dialect(), toolgate_benches::tools());
-    Some(Box::new(move |reads| toolgate_benches::parse(dialect, &tools, reads)))
+    Some(Box::new(move |reads| {
+        toolgate_benches::parse(dialect, &tools, reads)
+    }))
 }
 
 /// Joins prose and native arguments, and checks nothing. A call written as text stays text.
@@ -65,7 +67,9 @@ fn tool_parser(workload: &Workload) -> Option<Pipeline> {
         parser.reset();
         for read in reads {
             decode(&mut decoder, read, |delta| {
-                let result = parser.parse_incremental(&delta.content, &tools).now_or_never();
+                let result = parser
+                    .parse_incremental(&delta.content, &tools)
+                    .now_or_never();
                 let Some(Ok(result)) = result else { return };
                 output.text.push_str(&result.normal_text);
                 for call in result.calls {
@@ -87,10 +91,13 @@ fn dynamo(workload: &Workload) -> Option<Pipeline> {
         Content::Xml => "qwen3_coder",
         Content::Deltas | Content::Snapshots => return None,
     };
-    let tool = dynamo_parsers::ToolDefinition { name: TOOL.into(), parameters: Some(schema()), strict: None };
+    let tool = dynamo_parsers::ToolDefinition {
+        name: TOOL.into(),
+        parameters: Some(schema()),
+        strict: None,
+    };
     // It takes whole chunks. Empty strings make the cheapest one that can be given to it.
-    let blank =
-        json!({"id": "", "object": "", "model": "", "created": 0, "choices": [{"index": 0, "delta": {}}]});
+    let blank = json!({"id": "", "object": "", "model": "", "created": 0, "choices": [{"index": 0, "delta": {}}]});
     let blank: CreateChatCompletionStreamResponse =
         serde_json::from_value(blank).expect("the chunk is valid");
     Some(Box::new(move |reads| {
@@ -101,17 +108,39 @@ fn dynamo(workload: &Workload) -> Option<Pipeline> {
                 chunk.choices[0].delta.content =
                     Some(ChatCompletionMessageContent::Text(delta.content.into()));
             });
-            Annotated { data: Some(chunk), id: None, event: None, comment: None, error: None }
+            Annotated {
+                data: Some(chunk),
+                id: None,
+                event: None,
+                comment: None,
+                error: None,
+            }
         });
         let tools = Some(vec![tool.clone()]);
-        let jailed = apply_tool_calling_jail(Some(format.into()), None, tools, false, stream::iter(chunks));
+        let jailed = apply_tool_calling_jail(
+            Some(format.into()),
+            None,
+            tools,
+            false,
+            stream::iter(chunks),
+        );
         block_on(jailed.fold(Output::default(), async |mut output, chunk| {
             for choice in chunk.data.into_iter().flat_map(|chunk| chunk.choices) {
                 if let Some(ChatCompletionMessageContent::Text(text)) = choice.delta.content {
                     output.text.push_str(&text);
                 }
-                for call in choice.delta.tool_calls.into_iter().flatten().filter_map(|call| call.function) {
-                    add_call_piece(&mut output, call.name.as_deref(), &call.arguments.unwrap_or_default());
+                for call in choice
+                    .delta
+                    .tool_calls
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|call| call.function)
+                {
+                    add_call_piece(
+                        &mut output,
+                        call.name.as_deref(),
+                        &call.arguments.unwrap_or_default(),
+                    );
                 }
             }
             output
@@ -140,7 +169,9 @@ fn dynamo_v2(workload: &Workload) -> Option<Pipeline> {
             }
         };
         for read in reads {
-            decode(&mut decoder, read, |delta| add(parser.push(&delta.content).unwrap_or_default()));
+            decode(&mut decoder, read, |delta| {
+                add(parser.push(&delta.content).unwrap_or_default())
+            });
         }
         add(parser.finish().unwrap_or_default());
         output
@@ -149,7 +180,9 @@ fn dynamo_v2(workload: &Workload) -> Option<Pipeline> {
 
 /// A name opens a call, and arguments extend the open one.
 fn add_call_piece(output: &mut Output, name: Option<&str>, arguments: &str) {
-    output.calls.extend(name.map(|name| (name.to_owned(), String::new())));
+    output
+        .calls
+        .extend(name.map(|name| (name.to_owned(), String::new())));
     if let Some((_, so_far)) = output.calls.last_mut() {
         so_far.push_str(arguments);
     }

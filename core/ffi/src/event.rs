@@ -76,36 +76,84 @@ impl Event {
         let (kind, fields) = match event {
             Core::Text(text) => (Kind::Text, Fields { text, ..none }),
             Core::Reasoning(text) => (Kind::Reasoning, Fields { text, ..none }),
-            Core::Call(call) => (Kind::Call, Fields { name: &call.name, arguments: &call.arguments, ..none }),
+            Core::Call(call) => (
+                Kind::Call,
+                Fields {
+                    name: &call.name,
+                    arguments: &call.arguments,
+                    ..none
+                },
+            ),
             Core::Rejected(call) => (
                 Kind::Rejected,
-                Fields { text: &call.detail, name: &call.name, reason: call.verdict.as_str(), ..none },
+                Fields {
+                    text: &call.detail,
+                    name: &call.name,
+                    reason: call.verdict.as_str(),
+                    ..none
+                },
             ),
-            Core::Cut(cut) => (Kind::Cut, Fields { reason: cut.as_str(), ..none }),
+            Core::Cut(cut) => (
+                Kind::Cut,
+                Fields {
+                    reason: cut.as_str(),
+                    ..none
+                },
+            ),
             Core::End(end) => {
                 stop = serde_json::to_value(&end.stop).unwrap_or_default();
                 let text = end.fault.as_ref().map_or("", |fault| &fault.hint);
-                (Kind::End, Fields { text, reason: variant_name(&stop), ..none })
+                (
+                    Kind::End,
+                    Fields {
+                        text,
+                        reason: variant_name(&stop),
+                        ..none
+                    },
+                )
             }
-            Core::Failed(error) => {
-                (Kind::Failed, Fields { text: &error.message, reason: error.kind.as_str(), ..none })
-            }
+            Core::Failed(error) => (
+                Kind::Failed,
+                Fields {
+                    text: &error.message,
+                    reason: error.kind.as_str(),
+                    ..none
+                },
+            ),
             _ => (Kind::Other, none),
         };
         let json = match kind {
             Kind::Text | Kind::Reasoning => String::new(),
             _ => serde_json::to_string(event).unwrap_or_default(),
         };
-        let [text, name, arguments, reason, json] =
-            copy([fields.text, fields.name, fields.arguments, fields.reason, &json], buffer);
-        Self { kind, text, name, arguments, reason, json }
+        let [text, name, arguments, reason, json] = copy(
+            [
+                fields.text,
+                fields.name,
+                fields.arguments,
+                fields.reason,
+                &json,
+            ],
+            buffer,
+        );
+        Self {
+            kind,
+            text,
+            name,
+            arguments,
+            reason,
+            json,
+        }
     }
 }
 
 /// serde writes a variant as its name, or as an object whose one key is its name.
 fn variant_name(variant: &Value) -> &str {
     let key = variant.as_object().and_then(|object| object.keys().next());
-    variant.as_str().or(key.map(String::as_str)).unwrap_or_default()
+    variant
+        .as_str()
+        .or(key.map(String::as_str))
+        .unwrap_or_default()
 }
 
 fn copy<const N: usize>(strings: [&str; N], buffer: &mut Vec<u8>) -> [Text; N] {
@@ -117,5 +165,8 @@ fn copy<const N: usize>(strings: [&str; N], buffer: &mut Vec<u8>) -> [Text; N] {
         (start, string.len())
     });
     // Only now has the buffer stopped moving.
-    spans.map(|(start, length)| Text { data: buffer.as_ptr().wrapping_add(start).cast(), length })
+    spans.map(|(start, length)| Text {
+        data: buffer.as_ptr().wrapping_add(start).cast(),
+        length,
+    })
 }

@@ -59,8 +59,12 @@ pub unsafe extern "C" fn toolgate_parser_new(
         // SAFETY: the caller lets `parser` be written.
         unsafe { store(parser, ptr::null_mut(), "parser") }?;
         // SAFETY: the caller ends each string in a NUL.
-        let (tools, options) =
-            unsafe { (string(tools_json, "tools_json")?, string(options_json, "options_json")?) };
+        let (tools, options) = unsafe {
+            (
+                string(tools_json, "tools_json")?,
+                string(options_json, "options_json")?,
+            )
+        };
         let created = Parser::new(tools.ok_or_else(|| Failure::null("tools_json"))?, options)?;
         // SAFETY: as above.
         unsafe { store(parser, Box::into_raw(Box::new(created)), "parser") }
@@ -120,7 +124,10 @@ pub unsafe extern "C" fn toolgate_parser_feed_reasoning(
 /// # Safety
 /// `parser` is null, or is live and used by no other thread. `stop` is null or ends in a NUL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn toolgate_parser_finish(parser: *mut Parser, stop: *const c_char) -> Status {
+pub unsafe extern "C" fn toolgate_parser_finish(
+    parser: *mut Parser,
+    stop: *const c_char,
+) -> Status {
     // SAFETY: the caller vouches for both pointers.
     guard(|| unsafe { live(parser)?.finish(string(stop, "stop")?) })
 }
@@ -130,9 +137,14 @@ pub unsafe extern "C" fn toolgate_parser_finish(parser: *mut Parser, stop: *cons
 /// # Safety
 /// `parser` is null, or is live and used by no other thread. `cause` is null or ends in a NUL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn toolgate_parser_abort(parser: *mut Parser, cause: *const c_char) -> Status {
+pub unsafe extern "C" fn toolgate_parser_abort(
+    parser: *mut Parser,
+    cause: *const c_char,
+) -> Status {
     // SAFETY: the caller vouches for both pointers.
-    guard(|| unsafe { live(parser)?.abort(string(cause, "cause")?.unwrap_or("the input broke off")) })
+    guard(|| unsafe {
+        live(parser)?.abort(string(cause, "cause")?.unwrap_or("the input broke off"))
+    })
 }
 
 /// Stores the next event in `*event`, or null when there is none for now.
@@ -142,11 +154,18 @@ pub unsafe extern "C" fn toolgate_parser_abort(parser: *mut Parser, cause: *cons
 /// # Safety
 /// `parser` is null, or is live and used by no other thread. `event` is null or can be written.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn toolgate_parser_poll(parser: *mut Parser, event: *mut *const Event) -> Status {
+pub unsafe extern "C" fn toolgate_parser_poll(
+    parser: *mut Parser,
+    event: *mut *const Event,
+) -> Status {
     // SAFETY: the caller vouches for both pointers.
     guard(|| unsafe {
         store(event, ptr::null(), "event")?;
-        store(event, live(parser)?.poll()?.map_or(ptr::null(), ptr::from_ref), "event")
+        store(
+            event,
+            live(parser)?.poll()?.map_or(ptr::null(), ptr::from_ref),
+            "event",
+        )
     })
 }
 
@@ -179,7 +198,9 @@ unsafe fn span<'a>(data: *const u8, length: usize, name: &str) -> Result<&'a [u8
         (_, Ok(0)) => Ok(&[]),
         (true, _) => Err(Failure::null(name)),
         // This is what the -1 of a failed `read` looks like.
-        (_, Err(_)) => Err(Failure::invalid(format!("the length of {name} is negative"))),
+        (_, Err(_)) => Err(Failure::invalid(format!(
+            "the length of {name} is negative"
+        ))),
         // SAFETY: by this function's contract.
         _ => Ok(unsafe { slice::from_raw_parts(data, length) }),
     }

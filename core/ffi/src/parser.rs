@@ -30,8 +30,8 @@ enum State {
 
 impl Parser {
     pub(crate) fn new(tools: &str, options: Option<&str>) -> Result<Self, Failure> {
-        let tools =
-            Tools::from_json(tools).map_err(|error| Failure::invalid(format!("tools_json: {error}")))?;
+        let tools = Tools::from_json(tools)
+            .map_err(|error| Failure::invalid(format!("tools_json: {error}")))?;
         let (dialect, options) = read_options(options, &tools)
             .map_err(|error| Failure::invalid(format!("options_json: {error}")))?;
         Ok(Self {
@@ -84,7 +84,10 @@ impl Parser {
 
     pub(crate) fn poll(&mut self) -> Result<Option<&Event>, Failure> {
         self.step(self.state, |parser| {
-            parser.event = parser.core.poll().map(|event| Event::new(&event, &mut parser.event_strings));
+            parser.event = parser
+                .core
+                .poll()
+                .map(|event| Event::new(&event, &mut parser.event_strings));
         })?;
         Ok(self.event.as_ref())
     }
@@ -92,7 +95,9 @@ impl Parser {
     fn check_input(&self, kind: State) -> Result<(), Failure> {
         let message = match (self.state, kind) {
             (State::Finished, _) => "the parser has been finished: create one for each round",
-            (State::Bytes, State::Text) => "the parser has been fed bytes, so it takes no text and no stop",
+            (State::Bytes, State::Text) => {
+                "the parser has been fed bytes, so it takes no text and no stop"
+            }
             (State::Text, State::Bytes) => "the parser has been fed text, so it takes no bytes",
             _ => return Ok(()),
         };
@@ -101,7 +106,10 @@ impl Parser {
 
     fn step(&mut self, next: State, work: impl FnOnce(&mut Self)) -> Result<(), Failure> {
         if std::mem::replace(&mut self.state, State::Poisoned) == State::Poisoned {
-            return Err(Failure(Status::Panic, "an earlier call on this parser met a bug: free it".into()));
+            return Err(Failure(
+                Status::Panic,
+                "an earlier call on this parser met a bug: free it".into(),
+            ));
         }
         work(self);
         self.state = next;
@@ -130,7 +138,11 @@ impl Parser {
 /// Replaces `text` with the characters that `bytes` completes. False if there are none.
 fn decode(decoder: &mut Decoder, bytes: &[u8], last: bool, text: &mut String) -> bool {
     text.clear();
-    text.reserve(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(usize::MAX));
+    text.reserve(
+        decoder
+            .max_utf8_buffer_length(bytes.len())
+            .unwrap_or(usize::MAX),
+    );
     // With room for the worst case, all of the input is read.
     let _ = decoder.decode_to_string(bytes, text, last);
     !text.is_empty()

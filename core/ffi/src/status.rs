@@ -45,16 +45,25 @@ pub(crate) fn guard(body: impl FnOnce() -> Result<(), Failure>) -> Status {
     // Unwind safety: a parser that a panic passed through refuses every later call.
     let outcome = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| {
         let message = payload.downcast_ref::<String>().map(String::as_str);
-        let message = message.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Err(Failure(Status::Panic, format!("a bug in toolgate: {message}")))
+        let message = message
+            .or(payload.downcast_ref::<&str>().copied())
+            .unwrap_or("no message");
+        Err(Failure(
+            Status::Panic,
+            format!("a bug in toolgate: {message}"),
+        ))
     });
-    let Err(Failure(status, message)) = outcome else { return Status::Ok };
+    let Err(Failure(status, message)) = outcome else {
+        return Status::Ok;
+    };
     // While a thread exits its message may be gone already; the status still tells.
-    let _ = LAST_ERROR.try_with(|last| last.replace(CString::new(message.replace('\0', "\\0")).ok()));
+    let _ =
+        LAST_ERROR.try_with(|last| last.replace(CString::new(message.replace('\0', "\\0")).ok()));
     status
 }
 
 pub(crate) fn last_error() -> *const c_char {
-    let message = LAST_ERROR.try_with(|last| last.borrow().as_ref().map(|message| message.as_ptr()));
+    let message =
+        LAST_ERROR.try_with(|last| last.borrow().as_ref().map(|message| message.as_ptr()));
     message.ok().flatten().unwrap_or(c"".as_ptr())
 }

@@ -1,4 +1,7 @@
-#![allow(clippy::undocumented_unsafe_blocks, reason = "every pointer here is a live local or null")]
+#![allow(
+    clippy::undocumented_unsafe_blocks,
+    reason = "every pointer here is a live local or null"
+)]
 
 use std::ffi::CString;
 use std::path::Path;
@@ -6,8 +9,10 @@ use std::ptr::{null, null_mut};
 
 use super::*;
 
-const TOOLS: &CStr = cr#"{"Bash": {"properties": {"command": {"type": "string"}}, "required": ["command"]}}"#;
-const CALL: &str = r#"<tool_call>{"name": "Bash", "arguments": {"command": "échο 完"}}</tool_call>"#;
+const TOOLS: &CStr =
+    cr#"{"Bash": {"properties": {"command": {"type": "string"}}, "required": ["command"]}}"#;
+const CALL: &str =
+    r#"<tool_call>{"name": "Bash", "arguments": {"command": "échο 完"}}</tool_call>"#;
 
 /// An event's kind, then its `text`, `name`, `arguments` and `reason`.
 type Seen = (Kind, [String; 4]);
@@ -41,15 +46,24 @@ impl Handle {
     fn events(&self) -> Vec<Seen> {
         let next = || {
             let mut event = ptr::dangling();
-            assert_eq!(unsafe { toolgate_parser_poll(self.0, &mut event) }, Status::Ok);
+            assert_eq!(
+                unsafe { toolgate_parser_poll(self.0, &mut event) },
+                Status::Ok
+            );
             let event = unsafe { event.as_ref() }?;
-            Some((event.kind, [event.text, event.name, event.arguments, event.reason].map(read)))
+            Some((
+                event.kind,
+                [event.text, event.name, event.arguments, event.reason].map(read),
+            ))
         };
         std::iter::from_fn(next).collect()
     }
 
     fn read_all(self, text: &str, stop: Option<&CStr>) -> Vec<Seen> {
-        assert_eq!((self.feed_text(text.as_bytes()), self.finish(stop)), (Status::Ok, Status::Ok));
+        assert_eq!(
+            (self.feed_text(text.as_bytes()), self.finish(stop)),
+            (Status::Ok, Status::Ok)
+        );
         self.events()
     }
 }
@@ -62,11 +76,18 @@ impl Drop for Handle {
 
 fn read(text: Text) -> String {
     let with_nul = unsafe { slice::from_raw_parts(text.data.cast::<u8>(), text.length + 1) };
-    str::from_utf8(with_nul).unwrap().strip_suffix('\0').unwrap().to_owned()
+    str::from_utf8(with_nul)
+        .unwrap()
+        .strip_suffix('\0')
+        .unwrap()
+        .to_owned()
 }
 
 fn last_error() -> String {
-    unsafe { CStr::from_ptr(toolgate_last_error()) }.to_str().unwrap().to_owned()
+    unsafe { CStr::from_ptr(toolgate_last_error()) }
+        .to_str()
+        .unwrap()
+        .to_owned()
 }
 
 fn seen(kind: Kind, fields: [&str; 4]) -> Seen {
@@ -74,14 +95,20 @@ fn seen(kind: Kind, fields: [&str; 4]) -> Seen {
 }
 
 fn joined(events: &[Seen], kind: Kind) -> String {
-    events.iter().filter(|event| event.0 == kind).map(|(_, [text, ..])| text.as_str()).collect()
+    events
+        .iter()
+        .filter(|event| event.0 == kind)
+        .map(|(_, [text, ..])| text.as_str())
+        .collect()
 }
 
 #[test]
 fn the_header_is_current() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR"));
     let config = cbindgen::Config::from_file(folder.join("cbindgen.toml")).unwrap();
-    let builder = cbindgen::Builder::new().with_config(config).with_src(folder.join("src/lib.rs"));
+    let builder = cbindgen::Builder::new()
+        .with_config(config)
+        .with_src(folder.join("src/lib.rs"));
     let mut generated = Vec::new();
     builder.generate().unwrap().write(&mut generated);
     let path = folder.join("include/toolgate.h");
@@ -89,7 +116,9 @@ fn the_header_is_current() {
         std::fs::write(&path, &generated).unwrap();
     }
     let committed = std::fs::read_to_string(path).unwrap();
-    let current = committed.lines().eq(str::from_utf8(&generated).unwrap().lines());
+    let current = committed
+        .lines()
+        .eq(str::from_utf8(&generated).unwrap().lines());
     assert!(current, "run UPDATE_HEADER=1 cargo test -p toolgate-ffi");
 }
 
@@ -101,13 +130,19 @@ fn tokens_may_end_inside_a_character() {
     }
     assert_eq!(parser.finish(None), Status::Ok);
     let call = seen(Kind::Call, ["", "Bash", r#"{"command": "échο 完"}"#, ""]);
-    assert_eq!(parser.events(), [call, seen(Kind::End, ["", "", "", "tool_use"])]);
+    assert_eq!(
+        parser.events(),
+        [call, seen(Kind::End, ["", "", "", "tool_use"])]
+    );
 }
 
 #[test]
 fn nuls_are_kept_and_bad_bytes_replaced() {
     let parser = Handle::new("").unwrap();
-    assert_eq!(unsafe { toolgate_parser_feed_reasoning(parser.0, c"hm".as_ptr(), 2) }, Status::Ok);
+    assert_eq!(
+        unsafe { toolgate_parser_feed_reasoning(parser.0, c"hm".as_ptr(), 2) },
+        Status::Ok
+    );
     parser.feed_text(b"a\0b\xffc\xe5\xae");
     parser.finish(None);
     let events = parser.events();
@@ -117,15 +152,31 @@ fn nuls_are_kept_and_bad_bytes_replaced() {
 
 #[test]
 fn a_call_cut_by_the_token_limit_is_rejected() {
-    let events = Handle::new("").unwrap().read_all(&CALL[..58], Some(c"max_tokens"));
-    let reasons: Vec<_> = events.iter().map(|(kind, [.., reason])| (*kind, reason.as_str())).collect();
-    assert_eq!(reasons, [(Kind::Rejected, "truncated_call"), (Kind::End, "max_tokens")]);
+    let events = Handle::new("")
+        .unwrap()
+        .read_all(&CALL[..58], Some(c"max_tokens"));
+    let reasons: Vec<_> = events
+        .iter()
+        .map(|(kind, [.., reason])| (*kind, reason.as_str()))
+        .collect();
+    assert_eq!(
+        reasons,
+        [
+            (Kind::Rejected, "truncated_call"),
+            (Kind::End, "max_tokens")
+        ]
+    );
 }
 
 #[test]
 fn a_round_worth_asking_again_ends_with_the_hint() {
-    let events = Handle::new("").unwrap().read_all(&CALL.replace("Bash", "Shell"), None);
-    assert_eq!((events[0].0, &*events[0].1[1], &*events[0].1[3]), (Kind::Rejected, "Shell", "unknown_tool"));
+    let events = Handle::new("")
+        .unwrap()
+        .read_all(&CALL.replace("Bash", "Shell"), None);
+    assert_eq!(
+        (events[0].0, &*events[0].1[1], &*events[0].1[3]),
+        (Kind::Rejected, "Shell", "unknown_tool")
+    );
     assert!(joined(&events, Kind::End).contains("Bash"), "{events:?}");
 }
 
@@ -133,22 +184,40 @@ fn a_round_worth_asking_again_ends_with_the_hint() {
 fn an_aborted_stream_fails_with_its_cause() {
     let parser = Handle::new("").unwrap();
     parser.feed(b"data: {\"choices\":[{\"delta\":{\"content\":\"Hi\"}}]}\n\n");
-    assert_eq!(unsafe { toolgate_parser_abort(parser.0, c"reset by peer".as_ptr()) }, Status::Ok);
+    assert_eq!(
+        unsafe { toolgate_parser_abort(parser.0, c"reset by peer".as_ptr()) },
+        Status::Ok
+    );
     let events = parser.events();
     assert_eq!(joined(&events, Kind::Text), "Hi");
-    assert!(joined(&events, Kind::Failed).contains("reset by peer"), "{events:?}");
+    assert!(
+        joined(&events, Kind::Failed).contains("reset by peer"),
+        "{events:?}"
+    );
 }
 
 #[test]
 fn options_reach_the_parser() {
     let quoted = serde_json::json!({"tool_results": [CALL]}).to_string();
-    for options in [r#"{"text_calls": false}"#, r#"{"tool_choice": {"type": "none"}}"#, &quoted] {
+    for options in [
+        r#"{"text_calls": false}"#,
+        r#"{"tool_choice": {"type": "none"}}"#,
+        &quoted,
+    ] {
         let events = Handle::new(options).unwrap().read_all(CALL, None);
-        assert!(events.iter().all(|event| event.0 != Kind::Call), "{options}");
+        assert!(
+            events.iter().all(|event| event.0 != Kind::Call),
+            "{options}"
+        );
     }
-    let events = Handle::new("\u{feff}{\"stop_sequences\": [\"END\"]}\r\n").unwrap().read_all("aENDb", None);
+    let events = Handle::new("\u{feff}{\"stop_sequences\": [\"END\"]}\r\n")
+        .unwrap()
+        .read_all("aENDb", None);
     assert_eq!(joined(&events, Kind::Text), "a");
-    assert_eq!(events.last(), Some(&seen(Kind::End, ["", "", "", "sequence"])));
+    assert_eq!(
+        events.last(),
+        Some(&seen(Kind::End, ["", "", "", "sequence"]))
+    );
 }
 
 #[test]
@@ -159,7 +228,10 @@ fn bad_options_are_named() {
         (r#"{"max_calls": 0}"#, "max_calls must be at least 1"),
         (r#"{"dialect": "gemini"}"#, "openai, qwen, anthropic"),
         (r#"{"tool_choice": "always"}"#, "tool_choice \"always\""),
-        (r#"{"tool_choice": {"function": {"name": "Read"}}}"#, "\"Read\", which is not among the tools"),
+        (
+            r#"{"tool_choice": {"function": {"name": "Read"}}}"#,
+            "\"Read\", which is not among the tools",
+        ),
     ] {
         let error = Handle::new(options).err().unwrap();
         assert!(error.contains(cause), "{error}");
@@ -186,8 +258,14 @@ fn every_pointer_is_checked() {
     };
     assert_eq!(statuses, [Status::NullPointer; 10]);
     assert_eq!((last_error().as_str(), event), ("parser is null", null()));
-    assert_eq!(unsafe { toolgate_parser_feed(parser.0, null(), 0) }, Status::Ok);
-    assert_eq!(unsafe { toolgate_parser_feed(parser.0, b"x".as_ptr(), usize::MAX) }, Status::InvalidArgument);
+    assert_eq!(
+        unsafe { toolgate_parser_feed(parser.0, null(), 0) },
+        Status::Ok
+    );
+    assert_eq!(
+        unsafe { toolgate_parser_feed(parser.0, b"x".as_ptr(), usize::MAX) },
+        Status::InvalidArgument
+    );
 }
 
 #[test]
@@ -197,7 +275,10 @@ fn calls_out_of_order_change_nothing() {
     assert_eq!(parser.feed(b"data: [DONE]\n\n"), Status::InvalidState);
     assert_eq!(parser.finish(Some(c"length")), Status::InvalidArgument);
     assert_eq!(parser.finish(None), Status::Ok);
-    assert_eq!([parser.feed_text(b"!"), parser.finish(None)], [Status::InvalidState; 2]);
+    assert_eq!(
+        [parser.feed_text(b"!"), parser.finish(None)],
+        [Status::InvalidState; 2]
+    );
     assert_eq!(joined(&parser.events(), Kind::Text), "Hi");
 }
 
@@ -206,5 +287,8 @@ fn a_panic_is_caught_and_ends_the_parser() {
     let parser = Handle::new("").unwrap();
     assert_eq!(guard(|| unsafe { live(parser.0) }?.fail()), Status::Panic);
     assert_eq!(last_error(), "a bug in toolgate: broken invariant");
-    assert_eq!([parser.feed_text(b"x"), parser.finish(None)], [Status::Panic; 2]);
+    assert_eq!(
+        [parser.feed_text(b"x"), parser.finish(None)],
+        [Status::Panic; 2]
+    );
 }

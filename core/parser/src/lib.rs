@@ -21,7 +21,8 @@ pub use parser::{Events, Parser};
 pub use types::dialect::Dialect;
 pub use types::error::{Error, ErrorKind};
 pub use types::event::{
-    Call, Channel, Cut, End, Event, Fault, Format, Part, Rejection, Repair, RetryReason, Stop, Usage, Verdict,
+    Call, Channel, Cut, End, Event, Fault, Format, Part, Rejection, Repair, RetryReason, Stop,
+    Usage, Verdict,
 };
 pub use types::tool::{Tool, ToolChoice, Tools};
 
@@ -29,5 +30,10 @@ pub use types::tool::{Tool, ToolChoice, Tools};
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

@@ -47,24 +47,51 @@ pub(crate) fn to_python(event: Event<'_>, py: Python<'_>) -> PyResult<Py<PyAny>>
         Event::Text(text) => Text { text: text.into() }.into_py_any(py),
         Event::Reasoning(text) => Reasoning { text: text.into() }.into_py_any(py),
         Event::Call(call) => {
-            let (channel, repairs) =
-                (call.channel.as_str(), call.repairs.iter().map(|it| it.as_str()).collect());
-            Call { name: call.name, arguments: call.arguments, channel, repairs }.into_py_any(py)
+            let (channel, repairs) = (
+                call.channel.as_str(),
+                call.repairs.iter().map(|it| it.as_str()).collect(),
+            );
+            Call {
+                name: call.name,
+                arguments: call.arguments,
+                channel,
+                repairs,
+            }
+            .into_py_any(py)
         }
-        Event::Rejected(call) => {
-            Rejected { verdict: call.verdict.as_str(), name: call.name, detail: call.detail }.into_py_any(py)
+        Event::Rejected(call) => Rejected {
+            verdict: call.verdict.as_str(),
+            name: call.name,
+            detail: call.detail,
         }
-        Event::Cut(cut) => Cut { reason: cut.as_str() }.into_py_any(py),
+        .into_py_any(py),
+        Event::Cut(cut) => Cut {
+            reason: cut.as_str(),
+        }
+        .into_py_any(py),
         Event::End(end) => {
             let stop = match serde_json::to_value(&end.stop) {
                 Ok(Value::String(name)) => name,
                 Ok(Value::Object(named)) => named.into_iter().map(|(name, _)| name).collect(),
                 _ => String::new(),
             };
-            let (retry, hint) = end.fault.map(|fault| (fault.reason.as_str(), fault.hint)).unzip();
+            let (retry, hint) = end
+                .fault
+                .map(|fault| (fault.reason.as_str(), fault.hint))
+                .unzip();
             let (input_tokens, output_tokens) = (end.usage.input_tokens, end.usage.output_tokens);
-            End { stop, retry, hint, input_tokens, output_tokens }.into_py_any(py)
+            End {
+                stop,
+                retry,
+                hint,
+                input_tokens,
+                output_tokens,
+            }
+            .into_py_any(py)
         }
-        other => Other { json: serde_json::to_string(&other).unwrap_or_default() }.into_py_any(py),
+        other => Other {
+            json: serde_json::to_string(&other).unwrap_or_default(),
+        }
+        .into_py_any(py),
     }
 }

@@ -35,8 +35,12 @@ impl Parser {
         let tools = Tools::from_json(&to_json(tools)?)
             .map_err(|error| PyValueError::new_err(format!("tools: {error}")))?;
         let options = options.map(|options| to_json(options)).transpose()?;
-        let (dialect, options) = read_options(options.as_deref(), &tools).map_err(PyValueError::new_err)?;
-        Ok(Self { core: toolgate_parser::Parser::new(dialect, tools, options), fed: None })
+        let (dialect, options) =
+            read_options(options.as_deref(), &tools).map_err(PyValueError::new_err)?;
+        Ok(Self {
+            core: toolgate_parser::Parser::new(dialect, tools, options),
+            fed: None,
+        })
     }
 
     /// Takes a piece of a server's response body, split anywhere.
@@ -60,9 +64,15 @@ impl Parser {
     /// The output is over.
     #[pyo3(signature = (stop = None))]
     fn finish(&mut self, py: Python<'_>, stop: Option<&str>) -> Events {
-        match stop.map(read_stop).transpose().map_err(PyValueError::new_err)? {
+        match stop
+            .map(read_stop)
+            .transpose()
+            .map_err(PyValueError::new_err)?
+        {
             None if self.fed == Some(Fed::Bytes) => self.core.finish(),
-            stop => self.take(Fed::Text)?.finish_with(stop.unwrap_or(Stop::EndTurn)),
+            stop => self
+                .take(Fed::Text)?
+                .finish_with(stop.unwrap_or(Stop::EndTurn)),
         }
         self.fed = Some(Fed::All);
         self.events(py)
@@ -71,12 +81,14 @@ impl Parser {
 
 impl Parser {
     fn take(&mut self, input: Fed) -> PyResult<&mut toolgate_parser::Parser> {
-        Err(PyRuntimeError::new_err(match *self.fed.get_or_insert(input) {
-            fed if fed == input => return Ok(&mut self.core),
-            Fed::All => "the parser has been finished: create one for each round",
-            Fed::Bytes => "the parser has been fed bytes, so it takes no text and no stop",
-            Fed::Text => "the parser has been fed text, so it takes no bytes",
-        }))
+        Err(PyRuntimeError::new_err(
+            match *self.fed.get_or_insert(input) {
+                fed if fed == input => return Ok(&mut self.core),
+                Fed::All => "the parser has been finished: create one for each round",
+                Fed::Bytes => "the parser has been fed bytes, so it takes no text and no stop",
+                Fed::Text => "the parser has been fed text, so it takes no bytes",
+            },
+        ))
     }
 
     fn events(&mut self, py: Python<'_>) -> Events {
@@ -98,6 +110,10 @@ impl Parser {
 fn to_json(value: &Bound<'_, PyAny>) -> PyResult<String> {
     match value.is_instance_of::<PyString>() {
         true => value.extract(),
-        false => value.py().import("json")?.call_method1("dumps", (value,))?.extract(),
+        false => value
+            .py()
+            .import("json")?
+            .call_method1("dumps", (value,))?
+            .extract(),
     }
 }

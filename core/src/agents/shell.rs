@@ -11,5 +11,9 @@ pub(crate) fn quote(word: &str) -> String {
 }
 
 pub(crate) fn join(words: &[String]) -> String {
-    words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
+    words
+        .iter()
+        .map(|word| quote(word))
+        .collect::<Vec<_>>()
+        .join(" ")
 }

@@ -11,7 +11,9 @@ const UNICODE_LEN: usize = r"\u0000".len();
 
 /// Valid JSON without one needs no mending.
 pub(crate) fn has_surrogate(json: &str) -> bool {
-    [br"\ud", br"\uD"].iter().any(|start| memmem::find(json.as_bytes(), *start).is_some())
+    [br"\ud", br"\uD"]
+        .iter()
+        .any(|start| memmem::find(json.as_bytes(), *start).is_some())
 }
 
 /// Makes each lone surrogate U+FFFD and each invalid escape a literal backslash. `None` if there is neither.
@@ -21,7 +23,12 @@ pub(crate) fn mend(json: &str) -> Option<String> {
     while let Some(found) = memchr(b'\\', json.as_bytes().get(at..)?) {
         at += found;
         let rest = json.as_bytes().get(at..)?;
-        let is_paired = || matches!(rest.get(UNICODE_LEN..).and_then(code_unit), Some(0xdc00..=0xdfff));
+        let is_paired = || {
+            matches!(
+                rest.get(UNICODE_LEN..).and_then(code_unit),
+                Some(0xdc00..=0xdfff)
+            )
+        };
         let (replacement, len) = match code_unit(rest) {
             Some(0xd800..=0xdbff) if is_paired() => (None, 2 * UNICODE_LEN),
             Some(0xd800..=0xdfff) => (Some("\u{fffd}"), UNICODE_LEN),

@@ -12,23 +12,41 @@ const DOCUMENT_BYTES_PER_TOKEN: u64 = 32;
 
 impl Conversation {
     pub(crate) fn estimate_input_tokens(&self) -> u64 {
-        let messages: u64 = self.messages.iter().map(|message| FRAMING + content(&message.content)).sum();
+        let messages: u64 = self
+            .messages
+            .iter()
+            .map(|message| FRAMING + content(&message.content))
+            .sum();
         content(&self.system) + messages + self.toolbox.client_tools().map(tool).sum::<u64>()
     }
 
     /// No tokenizer makes fewer of the text that every template shows.
     pub(crate) fn least_message_tokens(&self) -> u64 {
-        least(&self.system) + self.messages.iter().map(|message| 1 + least(&message.content)).sum::<u64>()
+        least(&self.system)
+            + self
+                .messages
+                .iter()
+                .map(|message| 1 + least(&message.content))
+                .sum::<u64>()
     }
 
     /// The same for the tools. Some templates show no more of a schema than its first level.
     pub(crate) fn least_tool_tokens(&self) -> u64 {
         let about = |schema: &str| walk::get(schema, "description").map_or(0, words);
         let tool = |offer: &ClientTool| {
+            let properties = offer
+                .tool
+                .schema
+                .as_ref()
+                .and_then(|schema| walk::get(schema.get(), "properties"));
             let properties =
-                offer.tool.schema.as_ref().and_then(|schema| walk::get(schema.get(), "properties"));
-            let properties = walk::members(properties.unwrap_or_default()).map(|it| 2 + about(it.value));
-            FRAMING + offer.description.as_ref().map_or(0, |it| words(it.escaped())) + properties.sum::<u64>()
+                walk::members(properties.unwrap_or_default()).map(|it| 2 + about(it.value));
+            FRAMING
+                + offer
+                    .description
+                    .as_ref()
+                    .map_or(0, |it| words(it.escaped()))
+                + properties.sum::<u64>()
         };
         self.toolbox.client_tools().map(tool).sum()
     }
@@ -45,12 +63,22 @@ fn least(content: &MessageContent) -> u64 {
 
 /// No token spans two words.
 fn words(escaped: &str) -> u64 {
-    escaped.split(' ').filter(|word| word.starts_with(char::is_alphanumeric)).count() as u64
+    escaped
+        .split(' ')
+        .filter(|word| word.starts_with(char::is_alphanumeric))
+        .count() as u64
 }
 
 fn tool(offer: &ClientTool) -> u64 {
-    let description = offer.description.as_ref().map_or(0, |description| text(description.escaped()));
-    let schema = offer.tool.schema.as_ref().map_or(0, |schema| text(schema.get()));
+    let description = offer
+        .description
+        .as_ref()
+        .map_or(0, |description| text(description.escaped()));
+    let schema = offer
+        .tool
+        .schema
+        .as_ref()
+        .map_or(0, |schema| text(schema.get()));
     FRAMING + text(&offer.tool.name) + description + schema
 }
 
@@ -66,7 +94,9 @@ fn block(block: &ContentBlock) -> u64 {
         ContentBlock::Result(result) => FRAMING + content(&result.content),
         ContentBlock::Opaque(opaque) => text(opaque.json.as_str()),
         ContentBlock::Media(Media {
-            kind: MediaKind::Document, source: Source::Base64 { data, .. }, ..
+            kind: MediaKind::Document,
+            source: Source::Base64 { data, .. },
+            ..
         }) => IMAGE.max(data.escaped().len() as u64 / DOCUMENT_BYTES_PER_TOKEN),
         ContentBlock::Media(_) => IMAGE,
     }

@@ -19,11 +19,17 @@ impl Conversation {
         };
         self.body_bytes
             + content(&self.system)
-            + list(&self.messages, |message| content(&message.content) + extra(&message.extra))
+            + list(&self.messages, |message| {
+                content(&message.content) + extra(&message.extra)
+            })
             + list(&self.toolbox.offers, offer)
             + extra(&self.toolbox.choice_extra)
             + extra(&self.options.extra)
-            + self.options.budget.as_ref().map_or(0, |budget| extra(&budget.extra))
+            + self
+                .options
+                .budget
+                .as_ref()
+                .map_or(0, |budget| extra(&budget.extra))
             + self.options.stop.iter().map(stop).sum::<usize>()
     }
 }
@@ -52,8 +58,13 @@ fn content(parts: &MessageContent) -> usize {
 fn offer(offer: &Offer) -> usize {
     match offer {
         Offer::Client(offer) => {
-            let schema = offer.tool.schema.as_ref().map_or(0, |schema| schema.get().len());
-            TOOL_COPIES * (size_of::<ToolSpec>() + offer.tool.name.len() + schema) + extra(&offer.extra)
+            let schema = offer
+                .tool
+                .schema
+                .as_ref()
+                .map_or(0, |schema| schema.get().len());
+            TOOL_COPIES * (size_of::<ToolSpec>() + offer.tool.name.len() + schema)
+                + extra(&offer.extra)
         }
         Offer::Server(tool) => extra(&tool.extra),
     }

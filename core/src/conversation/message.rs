@@ -22,7 +22,14 @@ pub(crate) struct Message {
 
 impl Message {
     pub(crate) fn new(role: Role, blocks: Vec<ContentBlock>) -> Self {
-        Self { role, content: MessageContent { blocks, listed: false }, extra: Extra::default() }
+        Self {
+            role,
+            content: MessageContent {
+                blocks,
+                listed: false,
+            },
+            extra: Extra::default(),
+        }
     }
 
     pub(crate) fn calls(&self) -> impl Iterator<Item = &PastCall> + Clone {
@@ -45,10 +52,14 @@ pub(crate) fn waiting_server_calls(messages: &[Message]) -> BTreeSet<String> {
     let mut waiting = BTreeSet::new();
     for block in messages.iter().flat_map(|message| &message.content.blocks) {
         match block {
-            ContentBlock::Opaque(Opaque { link: Reference::ServerCall(id), .. }) => {
-                waiting.insert(id.clone())
-            }
-            ContentBlock::Opaque(Opaque { link: Reference::ServerResult(id), .. }) => waiting.remove(id),
+            ContentBlock::Opaque(Opaque {
+                link: Reference::ServerCall(id),
+                ..
+            }) => waiting.insert(id.clone()),
+            ContentBlock::Opaque(Opaque {
+                link: Reference::ServerResult(id),
+                ..
+            }) => waiting.remove(id),
             _ => false,
         };
     }
@@ -65,7 +76,10 @@ pub(crate) struct MessageContent {
 
 impl MessageContent {
     pub(crate) fn of(text: EscapedText) -> Self {
-        Self { blocks: vec![ContentBlock::text(text)], listed: false }
+        Self {
+            blocks: vec![ContentBlock::text(text)],
+            listed: false,
+        }
     }
 
     pub(crate) fn texts(&self) -> impl Iterator<Item = &EscapedText> {
@@ -167,7 +181,12 @@ pub(crate) struct ToolResult {
 
 impl ToolResult {
     pub(crate) fn new(call_id: String, content: MessageContent) -> Self {
-        Self { call_id, content, is_error: None, extra: Extra::default() }
+        Self {
+            call_id,
+            content,
+            is_error: None,
+            extra: Extra::default(),
+        }
     }
 
     pub(crate) fn failed(&self) -> bool {

@@ -35,8 +35,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use message::{
-    CallArguments, ContentBlock, Media, MediaKind, Message, MessageContent, Opaque, PastCall, Reference,
-    Role, Source, Thinking, ToolResult, waiting_server_calls,
+    CallArguments, ContentBlock, Media, MediaKind, Message, MessageContent, Opaque, PastCall,
+    Reference, Role, Source, Thinking, ToolResult, waiting_server_calls,
 };
 pub(crate) use names::{flatten, is_plain};
 pub(crate) use notes::add_notes;
@@ -101,9 +101,16 @@ impl Conversation {
         translate::translate(&mut copy, pairing);
         // Before the repair, which turns a result with no call into user text.
         copy.outputs = Arc::new(ToolOutputs::collect(&copy.messages));
-        repair(&mut copy.system, &mut copy.messages, Rules::of(pairing), &mut copy.repairs);
+        repair(
+            &mut copy.system,
+            &mut copy.messages,
+            Rules::of(pairing),
+            &mut copy.repairs,
+        );
         if copy.messages.is_empty() {
-            return Err(Error::invalid_request("the request has no message to answer"));
+            return Err(Error::invalid_request(
+                "the request has no message to answer",
+            ));
         }
         Ok(copy)
     }
@@ -113,10 +120,18 @@ impl Conversation {
     }
 
     /// `options`, with what the request decides.
-    pub(crate) fn parser_options(&self, upstream: &ModelServer, mut options: ParserOptions) -> ParserOptions {
+    pub(crate) fn parser_options(
+        &self,
+        upstream: &ModelServer,
+        mut options: ParserOptions,
+    ) -> ParserOptions {
         let pairing = Pairing::new(self.api, upstream);
         options.tool_choice = self.toolbox.gated_choice();
-        options.max_calls = if self.toolbox.parallel == Some(false) { 1 } else { options.max_calls };
+        options.max_calls = if self.toolbox.parallel == Some(false) {
+            1
+        } else {
+            options.max_calls
+        };
         options.json_output = self.options.format.is_some();
         if !pairing.same_protocol() && self.options.stop.len() > upstream.profile.max_stops {
             options.stop_sequences.clone_from(&self.options.stop);
@@ -138,17 +153,36 @@ impl Conversation {
 
     /// The results that this turn brings: tool name, whether it failed, and the text's start.
     pub(crate) fn latest_results(&self) -> impl Iterator<Item = (&str, bool, String)> {
-        let asked_at = self.messages.iter().rposition(|message| message.role == Role::Assistant);
-        let turn = self.messages.get(asked_at.unwrap_or(0)..).unwrap_or_default();
+        let asked_at = self
+            .messages
+            .iter()
+            .rposition(|message| message.role == Role::Assistant);
+        let turn = self
+            .messages
+            .get(asked_at.unwrap_or(0)..)
+            .unwrap_or_default();
         let calls = turn.iter().flat_map(Message::calls);
-        let names: BTreeMap<&str, &str> = calls.map(|call| (call.id.as_str(), call.name.as_str())).collect();
-        turn.iter().flat_map(Message::results).filter_map(move |result| {
-            let start = result.content.joined().decode().chars().take(RESULT_PREVIEW).collect();
-            Some((*names.get(result.call_id.as_str())?, result.failed(), start))
-        })
+        let names: BTreeMap<&str, &str> = calls
+            .map(|call| (call.id.as_str(), call.name.as_str()))
+            .collect();
+        turn.iter()
+            .flat_map(Message::results)
+            .filter_map(move |result| {
+                let start = result
+                    .content
+                    .joined()
+                    .decode()
+                    .chars()
+                    .take(RESULT_PREVIEW)
+                    .collect();
+                Some((*names.get(result.call_id.as_str())?, result.failed(), start))
+            })
     }
 
     pub(crate) fn has_call_id(&self, id: &str) -> bool {
-        self.messages.iter().flat_map(Message::calls).any(|call| call.id == id)
+        self.messages
+            .iter()
+            .flat_map(Message::calls)
+            .any(|call| call.id == id)
     }
 }

@@ -30,7 +30,11 @@ pub(super) fn is_nine_chars(id: &str) -> bool {
 
 /// As [`fresh_id`], of nine characters.
 pub(super) fn nine_char_id(id: &str, salt: usize) -> String {
-    tagged(id, salt, TAG_DIGITS + 1).chars().rev().take(9).collect()
+    tagged(id, salt, TAG_DIGITS + 1)
+        .chars()
+        .rev()
+        .take(9)
+        .collect()
 }
 
 /// The one name that a model uses for a tool in a Responses namespace.
@@ -48,12 +52,17 @@ fn is_plain_char(char: char) -> bool {
 
 /// The readable start of `text`, then a hash that tells it from others with the same start.
 fn tagged(text: &str, salt: usize, max_len: usize) -> String {
-    let start = text.chars().map(|char| if is_plain_char(char) { char } else { '_' });
+    let start = text
+        .chars()
+        .map(|char| if is_plain_char(char) { char } else { '_' });
     let start: String = start.take(max_len - TAG_DIGITS - 1).collect();
     // FNV-1a, because the standard hasher may change between releases.
     let bytes = (salt as u64).to_le_bytes().into_iter().chain(text.bytes());
     let hash = bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
         (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
     });
-    format!("{start}_{:0TAG_DIGITS$x}", (hash ^ (hash >> 48)) & 0xffff_ffff_ffff)
+    format!(
+        "{start}_{:0TAG_DIGITS$x}",
+        (hash ^ (hash >> 48)) & 0xffff_ffff_ffff
+    )
 }

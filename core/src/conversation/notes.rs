@@ -13,9 +13,16 @@ pub(crate) fn add_notes(
 ) -> Option<Arc<str>> {
     let (mut latest, mut last_added) = (None, None::<Arc<str>>);
     for (age, step) in steps(messages).rev().enumerate() {
-        let note = step.iter().flat_map(Message::calls).find_map(|call| note_for(&call.id));
+        let note = step
+            .iter()
+            .flat_map(Message::calls)
+            .find_map(|call| note_for(&call.id));
         // Some clients store each call of a round next to its result, as a step of its own.
-        let note = note.filter(|note| last_added.as_ref().is_none_or(|added| !Arc::ptr_eq(added, note)));
+        let note = note.filter(|note| {
+            last_added
+                .as_ref()
+                .is_none_or(|added| !Arc::ptr_eq(added, note))
+        });
         if let Some(note) = note.filter(|note| add_note(step, note).is_some()) {
             latest = latest.or((age == 0).then(|| note.clone()));
             last_added = Some(note);
@@ -32,14 +39,23 @@ pub(super) fn steps(messages: &mut [Message]) -> impl DoubleEndedIterator<Item =
 /// While a server tool waits, the API takes nothing but results, so the note goes into the last one.
 /// The result of a programmatic call is read by code, and is left alone.
 pub(super) fn add_note(step: &mut [Message], note: &str) -> Option<()> {
-    let by_code =
-        |call: &PastCall| call.extra.get("caller").is_some_and(|it| it.as_str().contains("tool_id"));
+    let by_code = |call: &PastCall| {
+        call.extra
+            .get("caller")
+            .is_some_and(|it| it.as_str().contains("tool_id"))
+    };
     if step.iter().flat_map(Message::calls).any(by_code) {
         return None;
     }
     let server_waits = !waiting_server_calls(step).is_empty();
-    let blocks = &mut step.iter_mut().rfind(|message| message.results().next().is_some())?.content.blocks;
-    let last = blocks.iter().rposition(|block| matches!(block, ContentBlock::Result(_)))?;
+    let blocks = &mut step
+        .iter_mut()
+        .rfind(|message| message.results().next().is_some())?
+        .content
+        .blocks;
+    let last = blocks
+        .iter()
+        .rposition(|block| matches!(block, ContentBlock::Result(_)))?;
     match blocks.get_mut(last) {
         Some(ContentBlock::Result(result)) if server_waits => {
             result.content.blocks.push(ContentBlock::note(note))

@@ -32,7 +32,11 @@ pub(crate) struct ReplyOptions {
 #[derive(Clone, Debug)]
 pub(crate) enum OutputFormat {
     AnyObject,
-    Schema { name: Option<EscapedText>, schema: Json, strict: Option<bool> },
+    Schema {
+        name: Option<EscapedText>,
+        schema: Json,
+        strict: Option<bool>,
+    },
 }
 
 named_enum! {
@@ -55,7 +59,10 @@ named_enum! {
 
 impl Effort {
     pub(crate) fn named(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|effort| effort.as_str() == name)
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|effort| effort.as_str() == name)
     }
 
     pub(crate) fn plain(self) -> Self {

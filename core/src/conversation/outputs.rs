@@ -15,7 +15,10 @@ pub(super) struct ToolOutputs {
 impl ToolOutputs {
     pub(super) fn collect(messages: &[Message]) -> Self {
         let results = messages.iter().flat_map(Message::results);
-        Self { escaped: results.map(|result| result.content.joined()).collect(), decoded: OnceLock::new() }
+        Self {
+            escaped: results.map(|result| result.content.joined()).collect(),
+            decoded: OnceLock::new(),
+        }
     }
 }
 

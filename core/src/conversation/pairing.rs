@@ -14,7 +14,11 @@ pub(crate) struct Pairing {
 
 impl Pairing {
     pub(crate) fn new(api: Api, upstream: &ModelServer) -> Self {
-        let usual_scope = if api == Api::Messages { ToolScope::All } else { ToolScope::Direct };
+        let usual_scope = if api == Api::Messages {
+            ToolScope::All
+        } else {
+            ToolScope::Direct
+        };
         Self {
             api,
             profile: upstream.profile,

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use super::demands::{ask_for_format, demand, fit_choice, is_enforced};
 use super::teaching::{ABOUT_RESULTS, CallForm};
 use super::{
-    ContentBlock, Conversation, Message, Pairing, PastCall, Role, Sequel, ToolResult, Toolbox, roles, sequel,
+    ContentBlock, Conversation, Message, Pairing, PastCall, Role, Sequel, ToolResult, Toolbox,
+    roles, sequel,
 };
 use crate::settings::{ModelServer, Quirk};
 use toolgate_parser::internal::defuse;
@@ -20,8 +21,8 @@ pub(crate) fn spell_out<'a>(
 ) -> Cow<'a, Conversation> {
     let pairing = Pairing::new(conversation.api, upstream);
     let mut shown = Cow::Borrowed(conversation);
-    let demand =
-        demand(&conversation.toolbox).filter(|_| pairing.has(Quirk::NoToolChoice) && !pairing.by_prompt);
+    let demand = demand(&conversation.toolbox)
+        .filter(|_| pairing.has(Quirk::NoToolChoice) && !pairing.by_prompt);
     if let Some(words) = demand {
         sequel::append(
             &mut shown.to_mut().messages,
@@ -32,22 +33,40 @@ pub(crate) fn spell_out<'a>(
         sequel.append_to(&mut shown.to_mut().messages, pairing);
     }
     if pairing.by_prompt {
-        let Conversation { system, messages, toolbox, .. } = shown.to_mut();
+        let Conversation {
+            system,
+            messages,
+            toolbox,
+            ..
+        } = shown.to_mut();
         let (form, may_call) = (CallForm::of(pairing), toolbox.may_be_called());
         if may_call {
-            system
-                .blocks
-                .push(ContentBlock::note(&form.lesson(toolbox, conversation.strict_prose(upstream))));
+            system.blocks.push(ContentBlock::note(
+                &form.lesson(toolbox, conversation.strict_prose(upstream)),
+            ));
         }
         *toolbox = Toolbox::default();
-        if let Some(first) = messages.iter_mut().find(|it| may_call && it.results().next().is_some()) {
-            let at = first.content.blocks.iter().rposition(|it| matches!(it, ContentBlock::Result(_)));
-            first.content.blocks.insert(at.map_or(0, |at| at + 1), ContentBlock::note(ABOUT_RESULTS));
+        if let Some(first) = messages
+            .iter_mut()
+            .find(|it| may_call && it.results().next().is_some())
+        {
+            let at = first
+                .content
+                .blocks
+                .iter()
+                .rposition(|it| matches!(it, ContentBlock::Result(_)));
+            first
+                .content
+                .blocks
+                .insert(at.map_or(0, |at| at + 1), ContentBlock::note(ABOUT_RESULTS));
         }
         write_out_calls(messages, form);
     }
-    if let Some(format) =
-        conversation.options.format.as_ref().filter(|it| !is_enforced(it, conversation, pairing))
+    if let Some(format) = conversation
+        .options
+        .format
+        .as_ref()
+        .filter(|it| !is_enforced(it, conversation, pairing))
     {
         ask_for_format(format, shown.to_mut());
     }
@@ -69,37 +88,53 @@ fn write_out_calls(messages: &mut [Message], form: &CallForm) {
     let mut names = BTreeMap::new();
     for message in messages {
         let (mut calls, mut attachments) = (Vec::new(), Vec::new());
-        let written =
-            std::mem::take(&mut message.content.blocks).into_iter().filter_map(|block| match block {
+        let written = std::mem::take(&mut message.content.blocks)
+            .into_iter()
+            .filter_map(|block| match block {
                 ContentBlock::Call(call) => {
                     calls.push(call_object(&call));
                     names.insert(call.id, call.name);
                     None
                 }
                 ContentBlock::Result(result) => {
-                    let text = written_result(&names.remove(&result.call_id).unwrap_or_default(), &result);
+                    let text =
+                        written_result(&names.remove(&result.call_id).unwrap_or_default(), &result);
                     let blocks = result.content.blocks.into_iter();
-                    attachments.extend(blocks.filter(|block| matches!(block, ContentBlock::Media(_))));
+                    attachments
+                        .extend(blocks.filter(|block| matches!(block, ContentBlock::Media(_))));
                     Some(ContentBlock::note(&text))
                 }
                 block => Some(block),
             });
         message.content.blocks = written.collect();
-        message.content.blocks.extend((!calls.is_empty()).then(|| ContentBlock::note(&form.write(&calls))));
+        message
+            .content
+            .blocks
+            .extend((!calls.is_empty()).then(|| ContentBlock::note(&form.write(&calls))));
         message.content.blocks.append(&mut attachments);
     }
 }
 
 fn call_object(call: &PastCall) -> String {
-    let (name, arguments) = (string::encode(&call.name), on_one_line(call.arguments.as_str()));
+    let (name, arguments) = (
+        string::encode(&call.name),
+        on_one_line(call.arguments.as_str()),
+    );
     format!("{{\"name\": {name}, \"arguments\": {arguments}}}")
 }
 
 fn written_result(name: &str, result: &ToolResult) -> String {
     let joined = result.content.joined();
-    let words = if joined.is_blank() { "(see the attachment below)".into() } else { joined.decode() };
+    let words = if joined.is_blank() {
+        "(see the attachment below)".into()
+    } else {
+        joined.decode()
+    };
     let outcome = if result.failed() { FAILED } else { "" };
-    format!("[TOOL RESULT: {name}]\n{outcome}{}\n[END TOOL RESULT]", defuse(&words))
+    format!(
+        "[TOOL RESULT: {name}]\n{outcome}{}\n[END TOOL RESULT]",
+        defuse(&words)
+    )
 }
 
 /// Starts a failed result where the protocol has no flag for one.
@@ -114,7 +149,10 @@ fn on_one_line(json: &str) -> String {
     };
     for token in walk::tokens(json).filter(|token| token.starts_with('"')) {
         let span = span_in(json, token);
-        push_between(&mut line, &json[std::mem::replace(&mut copied, span.end)..span.start]);
+        push_between(
+            &mut line,
+            &json[std::mem::replace(&mut copied, span.end)..span.start],
+        );
         line.push_str(&with_letters(token));
     }
     push_between(&mut line, &json[copied..]);
@@ -123,6 +161,9 @@ fn on_one_line(json: &str) -> String {
 
 /// A token of JSON, with letters where the client put `\u` escapes.
 pub(super) fn with_letters(token: &str) -> Cow<'_, str> {
-    let decoded = token.contains("\\u").then(|| string::decode(token)).flatten();
+    let decoded = token
+        .contains("\\u")
+        .then(|| string::decode(token))
+        .flatten();
     decoded.map_or(token.into(), |text| string::encode(&text).into())
 }

@@ -15,7 +15,11 @@ pub(crate) fn note_repeats(messages: &mut [Message]) -> Option<String> {
     let mut steps: Vec<_> = steps(messages).collect();
     let mut counts = vec![1];
     for pair in steps.windows(2) {
-        counts.push(if is_repeat(pair[0], pair[1]) { counts[counts.len() - 1] + 1 } else { 1 });
+        counts.push(if is_repeat(pair[0], pair[1]) {
+            counts[counts.len() - 1] + 1
+        } else {
+            1
+        });
     }
     let notes = steps.iter_mut().zip(counts).map(|(step, times)| {
         let note = (times >= LEAST_TIMES).then(|| {
@@ -32,13 +36,19 @@ pub(crate) fn note_repeats(messages: &mut [Message]) -> Option<String> {
 fn is_repeat(one: &[Message], next: &[Message]) -> bool {
     fn calls(step: &[Message]) -> impl Iterator<Item = &str> {
         let calls = step.iter().flat_map(Message::calls);
-        calls.flat_map(|call| [call.name.as_str()].into_iter().chain(walk::tokens(call.arguments.as_str())))
+        calls.flat_map(|call| {
+            [call.name.as_str()]
+                .into_iter()
+                .chain(walk::tokens(call.arguments.as_str()))
+        })
     }
     let [before, after] = [one, next].map(|step| step.iter().flat_map(Message::results));
     calls(one).eq(calls(next))
         && before.clone().count() == after.clone().count()
         && before.clone().next().is_some()
-        && before.zip(after).all(|(before, after)| is_same(before, after))
+        && before
+            .zip(after)
+            .all(|(before, after)| is_same(before, after))
 }
 
 /// A picture is not compared, so it may have changed.
@@ -47,5 +57,9 @@ fn is_same(one: &ToolResult, other: &ToolResult) -> bool {
     let (one, other) = (one.content.joined(), other.content.joined());
     let is_steady = |line: &&str| !VOLATILE_LINES.iter().any(|start| line.starts_with(start));
     blocks.all(|block| matches!(block, ContentBlock::Text(..)))
-        && one.decode().lines().filter(is_steady).eq(other.decode().lines().filter(is_steady))
+        && one
+            .decode()
+            .lines()
+            .filter(is_steady)
+            .eq(other.decode().lines().filter(is_steady))
 }

@@ -8,9 +8,16 @@ const AFTER_RESULTS: &str = "(I have the results.)";
 const OPENING: &str = "(The conversation begins.)";
 
 /// Moves the system prompt to the start of the first user message.
-pub(super) fn fold_system(Conversation { system, messages, .. }: &mut Conversation) {
+pub(super) fn fold_system(
+    Conversation {
+        system, messages, ..
+    }: &mut Conversation,
+) {
     let blocks = mem::take(&mut system.blocks);
-    match messages.first_mut().filter(|first| first.role == Role::User) {
+    match messages
+        .first_mut()
+        .filter(|first| first.role == Role::User)
+    {
         Some(first) => drop(first.content.blocks.splice(..0, blocks)),
         None if blocks.is_empty() => {}
         None => messages.insert(0, Message::new(Role::User, blocks)),
@@ -31,13 +38,20 @@ pub(super) fn alternate(messages: &mut Vec<Message>) {
             None => joined.push(message),
         }
     }
-    messages
-        .extend(joined.first().filter(|first| first.role != Role::User).map(|_| note(Role::User, OPENING)));
+    messages.extend(
+        joined
+            .first()
+            .filter(|first| first.role != Role::User)
+            .map(|_| note(Role::User, OPENING)),
+    );
     for mut message in joined {
         let rest = split_from_results(&mut message.content.blocks);
         messages.push(message);
         if !rest.is_empty() {
-            messages.extend([note(Role::Assistant, AFTER_RESULTS), Message::new(Role::User, rest)]);
+            messages.extend([
+                note(Role::Assistant, AFTER_RESULTS),
+                Message::new(Role::User, rest),
+            ]);
         }
     }
 }
@@ -46,7 +60,12 @@ pub(super) fn alternate(messages: &mut Vec<Message>) {
 fn split_from_results(blocks: &mut Vec<ContentBlock>) -> Vec<ContentBlock> {
     let (mut rest, mut results) = (Vec::new(), 0);
     while let Some(ContentBlock::Result(result)) = blocks.get_mut(results) {
-        rest.extend(result.content.blocks.extract_if(.., |block| !matches!(block, ContentBlock::Text(..))));
+        rest.extend(
+            result
+                .content
+                .blocks
+                .extract_if(.., |block| !matches!(block, ContentBlock::Text(..))),
+        );
         results += 1;
     }
     if results > 0 {

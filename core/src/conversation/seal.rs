@@ -36,11 +36,18 @@ impl Seal {
 
     pub(crate) fn signature(&self) -> Option<String> {
         let is_empty = self.details.is_empty() && self.calls.is_empty();
-        (!is_empty).then(|| format!("{PREFIX}{}", serde_json::to_string(self).unwrap_or_default()))
+        (!is_empty).then(|| {
+            format!(
+                "{PREFIX}{}",
+                serde_json::to_string(self).unwrap_or_default()
+            )
+        })
     }
 
     pub(crate) fn extend(&mut self, more: Self) {
-        more.details.into_iter().for_each(|detail| self.add_detail(detail));
+        more.details
+            .into_iter()
+            .for_each(|detail| self.add_detail(detail));
         self.calls.extend(more.calls);
     }
 
@@ -50,13 +57,19 @@ impl Seal {
         let is_given = |value: &Value| !value.is_null() && value != "";
         let goes_on = |last: &&mut Map<String, Value>| {
             let agree = |key| {
-                last.get(key).zip(piece.get(key)).is_none_or(|(a, b)| a == b || !is_given(a) || !is_given(b))
+                last.get(key)
+                    .zip(piece.get(key))
+                    .is_none_or(|(a, b)| a == b || !is_given(a) || !is_given(b))
             };
             let is_whole = piece.contains_key("data")
-                || ["data", "signature"].iter().any(|key| last.get(*key).is_some_and(is_given));
+                || ["data", "signature"]
+                    .iter()
+                    .any(|key| last.get(*key).is_some_and(is_given));
             !is_whole && ["type", "index", "id"].into_iter().all(agree)
         };
-        let Some(last) = self.details.last_mut().filter(goes_on) else { return self.details.push(piece) };
+        let Some(last) = self.details.last_mut().filter(goes_on) else {
+            return self.details.push(piece);
+        };
         for (key, value) in piece {
             match (last.get_mut(&key), value) {
                 (Some(Value::String(text)), Value::String(more)) if GROWING.contains(&&*key) => {
@@ -70,25 +83,45 @@ impl Seal {
 }
 
 fn signature_of(block: &ContentBlock) -> Option<String> {
-    let ContentBlock::Thinking(Thinking { signed: Some(json), .. }) = block else { return None };
-    walk::text(json.as_str(), "signature").filter(|it| it.starts_with(PREFIX)).map(String::from)
+    let ContentBlock::Thinking(Thinking {
+        signed: Some(json), ..
+    }) = block
+    else {
+        return None;
+    };
+    walk::text(json.as_str(), "signature")
+        .filter(|it| it.starts_with(PREFIX))
+        .map(String::from)
 }
 
 fn assistant_turns(messages: &mut [Message]) -> impl Iterator<Item = &mut [Message]> {
     let turns = messages.chunk_by_mut(|one, next| one.role == next.role);
-    turns.filter(|turn| turn.first().is_some_and(|first| first.role == Role::Assistant))
+    turns.filter(|turn| {
+        turn.first()
+            .is_some_and(|first| first.role == Role::Assistant)
+    })
 }
 
 /// Gives a turn back its seal if the client dropped it. `kept` finds one by a call's id.
 pub(crate) fn restore_seals(messages: &mut [Message], kept: impl Fn(&str) -> Option<Arc<str>>) {
     for turn in assistant_turns(messages) {
-        let Some(signature) = turn.iter().flat_map(Message::calls).find_map(|call| kept(&call.id)) else {
+        let Some(signature) = turn
+            .iter()
+            .flat_map(Message::calls)
+            .find_map(|call| kept(&call.id))
+        else {
             continue;
         };
-        let has_seal = turn.iter().flat_map(|it| &it.content.blocks).any(|it| signature_of(it).is_some());
+        let has_seal = turn
+            .iter()
+            .flat_map(|it| &it.content.blocks)
+            .any(|it| signature_of(it).is_some());
         if let Some(last) = turn.last_mut().filter(|_| !has_seal) {
             let signed = Some(Json::new(object! { "signature": &*signature }.to_json()));
-            last.content.blocks.push(ContentBlock::Thinking(Thinking { text: EscapedText::new(""), signed }));
+            last.content.blocks.push(ContentBlock::Thinking(Thinking {
+                text: EscapedText::new(""),
+                signed,
+            }));
         }
     }
 }
@@ -99,16 +132,26 @@ pub(super) fn unseal(messages: &mut [Message], wanted: bool) {
     for turn in assistant_turns(messages) {
         let mut seal = Seal::default();
         for message in turn.iter_mut() {
-            message.content.blocks.retain_mut(|block| match (signature_of(block), block) {
-                (Some(signature), ContentBlock::Thinking(thinking)) => {
-                    seal.extend(Seal::read(&signature).filter(|_| wanted).unwrap_or_default());
-                    thinking.signed = None;
-                    !thinking.text.is_blank()
-                }
-                _ => true,
-            });
+            message
+                .content
+                .blocks
+                .retain_mut(|block| match (signature_of(block), block) {
+                    (Some(signature), ContentBlock::Thinking(thinking)) => {
+                        seal.extend(
+                            Seal::read(&signature)
+                                .filter(|_| wanted)
+                                .unwrap_or_default(),
+                        );
+                        thinking.signed = None;
+                        !thinking.text.is_blank()
+                    }
+                    _ => true,
+                });
         }
-        for block in turn.iter_mut().flat_map(|message| &mut message.content.blocks) {
+        for block in turn
+            .iter_mut()
+            .flat_map(|message| &mut message.content.blocks)
+        {
             if let ContentBlock::Call(call) = block
                 && let Some(signature) = seal.calls.remove(&call.id)
             {
@@ -116,9 +159,14 @@ pub(super) fn unseal(messages: &mut [Message], wanted: bool) {
             }
         }
         // History repair joins a split turn into its first message with a call.
-        let at = turn.iter().position(|it| it.calls().next().is_some()).unwrap_or(turn.len() - 1);
+        let at = turn
+            .iter()
+            .position(|it| it.calls().next().is_some())
+            .unwrap_or(turn.len() - 1);
         if let Some(message) = turn.get_mut(at).filter(|_| !seal.details.is_empty()) {
-            message.extra.fill(DETAILS, Value::from(seal.details).to_string());
+            message
+                .extra
+                .fill(DETAILS, Value::from(seal.details).to_string());
         }
     }
 }

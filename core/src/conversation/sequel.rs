@@ -25,23 +25,50 @@ pub(crate) struct FailedCall {
 
 impl Sequel {
     /// Adds a round: its signed thinking, its prose, its calls with their results, and a hint behind those.
-    pub(crate) fn add(&mut self, signed: Vec<ContentBlock>, prose: &str, calls: Vec<FailedCall>, hint: &str) {
-        let text = |text: &str| Some(text.trim()).filter(|text| !text.is_empty()).map(ContentBlock::note);
+    pub(crate) fn add(
+        &mut self,
+        signed: Vec<ContentBlock>,
+        prose: &str,
+        calls: Vec<FailedCall>,
+        hint: &str,
+    ) {
+        let text = |text: &str| {
+            Some(text.trim())
+                .filter(|text| !text.is_empty())
+                .map(ContentBlock::note)
+        };
         let (mut said, mut answer) = (Vec::from_iter(text(prose)), Vec::new());
         self.held_bytes += prose.len() + hint.len();
-        for FailedCall { name, arguments, result } in calls {
+        for FailedCall {
+            name,
+            arguments,
+            result,
+        } in calls
+        {
             self.held_bytes += arguments.len() + result.len();
             self.calls += 1;
             // Every server takes an id of nine letters and digits.
             let id = names::nine_char_id("toolgate", self.calls);
             let content = MessageContent::of(EscapedText::new(&result));
-            let result = ToolResult { is_error: Some(true), ..ToolResult::new(id.clone(), content) };
-            let arguments = CallArguments::Object(Json::new(escapes::mend(&arguments).unwrap_or(arguments)));
-            said.push(ContentBlock::Call(PastCall { id, name, arguments, extra: Extra::default() }));
+            let result = ToolResult {
+                is_error: Some(true),
+                ..ToolResult::new(id.clone(), content)
+            };
+            let arguments =
+                CallArguments::Object(Json::new(escapes::mend(&arguments).unwrap_or(arguments)));
+            said.push(ContentBlock::Call(PastCall {
+                id,
+                name,
+                arguments,
+                extra: Extra::default(),
+            }));
             answer.push(ContentBlock::Result(result));
         }
         if !said.is_empty() {
-            self.messages.push(Message::new(Role::Assistant, signed.into_iter().chain(said).collect()));
+            self.messages.push(Message::new(
+                Role::Assistant,
+                signed.into_iter().chain(said).collect(),
+            ));
         }
         answer.extend(text(hint));
         if !answer.is_empty() {
@@ -68,17 +95,31 @@ impl Sequel {
 
     /// Servers enforce a schema only where no tools are offered beside it.
     pub(super) fn constrain(&self, asked: &Toolbox, shown: &mut Conversation) {
-        let Some(tool) = self.constraint.as_deref().and_then(|name| asked.client_tool(name)) else { return };
-        let Some(schema) = tool.schema.as_ref().map(|schema| schema.get()) else { return };
+        let Some(tool) = self
+            .constraint
+            .as_deref()
+            .and_then(|name| asked.client_tool(name))
+        else {
+            return;
+        };
+        let Some(schema) = tool.schema.as_ref().map(|schema| schema.get()) else {
+            return;
+        };
         let words = format!(
             "Make the call to {} now. For this one reply, write only its arguments, as one JSON object \
              that follows this JSON Schema:\n{schema}",
             tool.upstream_name()
         );
-        append(&mut shown.messages, Message::new(Role::User, vec![ContentBlock::note(&words)]));
+        append(
+            &mut shown.messages,
+            Message::new(Role::User, vec![ContentBlock::note(&words)]),
+        );
         shown.toolbox = Toolbox::default();
-        shown.options.format =
-            Some(OutputFormat::Schema { name: None, schema: Json::new(schema), strict: None });
+        shown.options.format = Some(OutputFormat::Schema {
+            name: None,
+            schema: Json::new(schema),
+            strict: None,
+        });
         shown.options.extra.retain(|key| key != "response_format");
         // One of them inside a value would cut the call.
         shown.options.stop.clear();

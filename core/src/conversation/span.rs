@@ -18,11 +18,17 @@ pub(crate) struct Json {
 impl Json {
     pub(crate) fn new(json: impl Into<String>) -> Self {
         let source = json.into();
-        Self { range: 0..source.len(), source: Arc::new(source) }
+        Self {
+            range: 0..source.len(),
+            source: Arc::new(source),
+        }
     }
 
     pub(crate) fn within(source: &Arc<String>, range: Range<usize>) -> Self {
-        Self { source: Arc::clone(source), range }
+        Self {
+            source: Arc::clone(source),
+            range,
+        }
     }
 
     pub(crate) fn as_str(&self) -> &str {
@@ -51,7 +57,10 @@ impl EscapedText {
         Self(Json { range, ..string })
     }
 
-    pub(crate) fn join<'a>(texts: impl IntoIterator<Item = &'a EscapedText>, separator: &str) -> Self {
+    pub(crate) fn join<'a>(
+        texts: impl IntoIterator<Item = &'a EscapedText>,
+        separator: &str,
+    ) -> Self {
         match texts.into_iter().collect::<Vec<_>>().as_slice() {
             [only] => (*only).clone(),
             texts => {
@@ -74,7 +83,10 @@ impl EscapedText {
         let Json { source, range } = &self.0;
         let at = range.start + self.escaped().find(separator)?;
         let piece = |range| Self(Json::within(source, range));
-        Some((piece(range.start..at), piece(at + separator.len_utf8()..range.end)))
+        Some((
+            piece(range.start..at),
+            piece(at + separator.len_utf8()..range.end),
+        ))
     }
 
     pub(crate) fn is_blank(&self) -> bool {
@@ -97,7 +109,10 @@ pub(crate) struct Extra(pub(crate) Vec<(EscapedText, Json)>);
 
 impl Extra {
     pub(crate) fn get(&self, key: &str) -> Option<&Json> {
-        self.0.iter().find(|(name, _)| name.escaped() == key).map(|(_, value)| value)
+        self.0
+            .iter()
+            .find(|(name, _)| name.escaped() == key)
+            .map(|(_, value)| value)
     }
 
     /// Adds a member, unless it has a value already.
@@ -111,7 +126,8 @@ impl Extra {
     /// Sets the member `inner` of the object under `key`. An object that is left empty goes.
     pub(crate) fn set_inner(&mut self, key: &str, inner: &str, value: impl ToJson) {
         let others = written(|out| {
-            let members = walk::members(self.get(key).map_or("", Json::as_str)).filter(|it| it.key != inner);
+            let members =
+                walk::members(self.get(key).map_or("", Json::as_str)).filter(|it| it.key != inner);
             members.for_each(|it| member(it.raw_key.as_bytes(), it.value.as_bytes()).put(out));
         });
         let json = object! { ..others, inner: value }.to_json();
@@ -122,7 +138,10 @@ impl Extra {
     }
 
     pub(crate) fn remove_inner(&mut self, key: &str, inner: &str) {
-        if self.get(key).is_some_and(|json| walk::get(json.as_str(), inner).is_some()) {
+        if self
+            .get(key)
+            .is_some_and(|json| walk::get(json.as_str(), inner).is_some())
+        {
             self.set_inner(key, inner, b"");
         }
     }

@@ -46,7 +46,11 @@ const BRACKETS: CallForm = CallForm {
 
 impl CallForm {
     pub(super) fn of(pairing: Pairing) -> &'static Self {
-        if pairing.has(Quirk::BracketCalls) { &BRACKETS } else { &TAGS }
+        if pairing.has(Quirk::BracketCalls) {
+            &BRACKETS
+        } else {
+            &TAGS
+        }
     }
 
     /// Each of `calls` is a JSON object.
@@ -55,14 +59,21 @@ impl CallForm {
     }
 
     pub(super) fn lesson(&self, toolbox: &Toolbox, is_strict: bool) -> String {
-        let Self { open, close, rule, .. } = self;
+        let Self {
+            open, close, rule, ..
+        } = self;
         let (count, more) = match toolbox.parallel {
-            Some(false) => ("one function call, and never more in a reply, if it serves", ""),
+            Some(false) => (
+                "one function call, and never more in a reply, if it serves",
+                "",
+            ),
             _ => ("one or more function calls if they serve", self.more),
         };
         let tools = list(toolbox.client_tools().map(declaration)).to_json();
         let strict = if is_strict { STRICT_PROSE } else { "" };
-        let demand = demand(toolbox).map(|words| format!("\n\n{words}")).unwrap_or_default();
+        let demand = demand(toolbox)
+            .map(|words| format!("\n\n{words}"))
+            .unwrap_or_default();
         format!(
             "{strict}You are given a request and a set of functions. Make {count} the request.\n\
              If none of the functions fits, refuse to call any, and answer in words.\n\n\
@@ -77,9 +88,14 @@ impl CallForm {
 fn declaration(offer: &ClientTool) -> impl ToJson {
     let description = offer.description.as_ref().filter(|text| !text.is_blank());
     let description = description.map(|text| text.decode().trim().to_owned());
-    let schema = offer.tool.schema.as_ref().map_or("{}", |schema| schema.get());
-    let schema: String = walk::tokens(schema).map(super::prompt::with_letters).collect();
-    let function =
-        object! { "name": &offer.tool.name, "description": description, "parameters": schema.into_bytes() };
+    let schema = offer
+        .tool
+        .schema
+        .as_ref()
+        .map_or("{}", |schema| schema.get());
+    let schema: String = walk::tokens(schema)
+        .map(super::prompt::with_letters)
+        .collect();
+    let function = object! { "name": &offer.tool.name, "description": description, "parameters": schema.into_bytes() };
     object! { "type": "function", "function": function }
 }

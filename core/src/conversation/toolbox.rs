@@ -12,8 +12,13 @@ use toolgate_parser::internal::{self, ToolKind, ToolSpec};
 pub(crate) const WEB_SEARCH: &str = "web_search";
 /// The one search that brings no code execution with it.
 const PLAIN_SEARCH: &str = "web_search_20250305";
-const PLAIN_SEARCH_FIELDS: &[&str] =
-    &["max_uses", "allowed_domains", "blocked_domains", "user_location", "cache_control"];
+const PLAIN_SEARCH_FIELDS: &[&str] = &[
+    "max_uses",
+    "allowed_domains",
+    "blocked_domains",
+    "user_location",
+    "cache_control",
+];
 /// Claude Code declares it only to switch deferred loading on. It must never be called.
 const PLACEHOLDER: &str = "DeferredToolPlaceholder";
 
@@ -62,8 +67,15 @@ impl ServerTool {
     /// A toolset that the client runs has no name, and only the API knows its tools. The gate knows them
     /// all as one, such as `computer_toolset`.
     fn client_toolset(&self) -> Option<ToolSpec> {
-        let (family, _) = self.kind.split_once("_toolset").filter(|(family, _)| *family != "mcp")?;
-        Some(ToolSpec { name: format!("{family}_toolset"), kind: ToolKind::Builtin, ..ToolSpec::default() })
+        let (family, _) = self
+            .kind
+            .split_once("_toolset")
+            .filter(|(family, _)| *family != "mcp")?;
+        Some(ToolSpec {
+            name: format!("{family}_toolset"),
+            kind: ToolKind::Builtin,
+            ..ToolSpec::default()
+        })
     }
 
     fn make_plain_search(&mut self) {
@@ -93,11 +105,14 @@ impl Toolbox {
     }
 
     pub(crate) fn client_tool(&self, name: &str) -> Option<&ToolSpec> {
-        self.client_tools().map(|offer| &offer.tool).find(|tool| tool.name == name)
+        self.client_tools()
+            .map(|offer| &offer.tool)
+            .find(|tool| tool.name == name)
     }
 
     fn has_server_tool(&self, name: &str) -> bool {
-        self.server_tools().any(|tool| tool.name.as_deref() == Some(name))
+        self.server_tools()
+            .any(|tool| tool.name.as_deref() == Some(name))
     }
 
     /// The tools whose calls may reach the client.
@@ -132,7 +147,8 @@ impl Toolbox {
     pub(super) fn fit(&mut self, pairing: Pairing, parallel_calls: bool) -> Result<bool, Error> {
         self.drop_repeats()?;
         if !pairing.keeps_anthropic_tools() {
-            self.offers.retain(|offer| !matches!(offer, Offer::Client(it) if it.tool.name == PLACEHOLDER));
+            self.offers
+                .retain(|offer| !matches!(offer, Offer::Client(it) if it.tool.name == PLACEHOLDER));
         }
         let offered = self.offers.len();
         self.refuse_unrunnable_search(pairing)?;
@@ -141,9 +157,13 @@ impl Toolbox {
         }
         for offer in &mut self.offers {
             if let Offer::Client(ClientTool { tool, extra, .. }) = offer {
-                let is_strict = extra.get("strict").is_some_and(|strict| strict.as_str() == "true");
+                let is_strict = extra
+                    .get("strict")
+                    .is_some_and(|strict| strict.as_str() == "true");
                 extra.retain(|key| match key {
-                    "strict" => (is_strict || pairing.same_protocol()) && !pairing.has(Quirk::NoStrict),
+                    "strict" => {
+                        (is_strict || pairing.same_protocol()) && !pairing.has(Quirk::NoStrict)
+                    }
                     _ => pairing.same_protocol(),
                 });
                 tool.alias = names::alias(&tool.name).filter(|_| !pairing.by_prompt);
@@ -162,9 +182,14 @@ impl Toolbox {
         let mut seen = BTreeMap::new();
         let mut clash = None;
         self.offers.retain(|offer| {
-            let Offer::Client(ClientTool { tool, .. }) = offer else { return true };
+            let Offer::Client(ClientTool { tool, .. }) = offer else {
+                return true;
+            };
             let first = seen.insert(tool.name.clone(), tool.namespace.clone());
-            if first.as_ref().is_some_and(|namespace| *namespace != tool.namespace) {
+            if first
+                .as_ref()
+                .is_some_and(|namespace| *namespace != tool.namespace)
+            {
                 clash = Some(tool.name.clone());
             }
             first.is_none()
@@ -178,9 +203,12 @@ impl Toolbox {
 
     /// Claude Code searches by a request of its own, and would show the model's guess as the results.
     fn refuse_unrunnable_search(&self, pairing: Pairing) -> Result<(), Error> {
-        let nothing_else = self.client_tools().next().is_none() && self.choice != Some(ToolChoice::None);
+        let nothing_else =
+            self.client_tools().next().is_none() && self.choice != Some(ToolChoice::None);
         match self.server_tools().find(|tool| tool.is_search()) {
-            Some(search) if pairing.api == Api::Messages && nothing_else && !pairing.runs_server_tools() => {
+            Some(search)
+                if pairing.api == Api::Messages && nothing_else && !pairing.runs_server_tools() =>
+            {
                 Err(Error::invalid_request(format!(
                     "web search is not available: {:?} is a server tool that only an Anthropic upstream \
                      with native tools can run. Use a search tool that runs on the client",
@@ -193,11 +221,15 @@ impl Toolbox {
 
     /// Keeps the client's own tools, and one plain search where the upstream can run it.
     fn narrow(&mut self, pairing: Pairing) {
-        let loses_loader = self.server_tools().any(|tool| tool.kind.starts_with("tool_search"));
+        let loses_loader = self
+            .server_tools()
+            .any(|tool| tool.kind.starts_with("tool_search"));
         let mut wants_search = pairing.runs_server_tools();
         let name_is_taken = wants_search && self.server_tools().any(ServerTool::is_search);
         self.offers.retain_mut(|offer| match offer {
-            Offer::Server(tool) if tool.client_toolset().is_some() => pairing.keeps_anthropic_tools(),
+            Offer::Server(tool) if tool.client_toolset().is_some() => {
+                pairing.keeps_anthropic_tools()
+            }
             Offer::Server(tool) => {
                 let keep = tool.is_search() && std::mem::take(&mut wants_search);
                 if keep {
@@ -206,8 +238,11 @@ impl Toolbox {
                 keep
             }
             Offer::Client(ClientTool { tool, extra, .. }) => {
-                extra.retain(|key| key != "allowed_callers" && !(loses_loader && key == "defer_loading"));
-                let schema_is_known = tool.kind != ToolKind::Builtin || pairing.keeps_anthropic_tools();
+                extra.retain(|key| {
+                    key != "allowed_callers" && !(loses_loader && key == "defer_loading")
+                });
+                let schema_is_known =
+                    tool.kind != ToolKind::Builtin || pairing.keeps_anthropic_tools();
                 schema_is_known && !(name_is_taken && tool.name == WEB_SEARCH)
             }
         });
@@ -215,7 +250,8 @@ impl Toolbox {
 
     fn is_programmatic(&self) -> bool {
         let by_code = |callers: &Json| callers.as_str().contains("code_execution");
-        self.client_tools().any(|offer| offer.extra.get("allowed_callers").is_some_and(by_code))
+        self.client_tools()
+            .any(|offer| offer.extra.get("allowed_callers").is_some_and(by_code))
     }
 
     fn check_choice(&mut self, pairing: Pairing) -> Result<(), Error> {

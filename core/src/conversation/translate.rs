@@ -1,8 +1,8 @@
 //! Takes out what only the client's own protocol can say, and leaves words where something is lost.
 
 use super::{
-    ContentBlock, Conversation, EscapedText, HistoryRepair, Media, MediaKind, MessageContent, Opaque,
-    Pairing, Reference, Repairs, Source, names, seal,
+    ContentBlock, Conversation, EscapedText, HistoryRepair, Media, MediaKind, MessageContent,
+    Opaque, Pairing, Reference, Repairs, Source, names, seal,
 };
 use crate::Api;
 use crate::settings::{Quirk, ToolScope};
@@ -11,7 +11,14 @@ use crate::settings::{Quirk, ToolScope};
 const BILLING_LINE: &str = "x-anthropic-billing-header:";
 
 pub(super) fn translate(conversation: &mut Conversation, pairing: Pairing) {
-    let Conversation { system, messages, options, toolbox, repairs, .. } = conversation;
+    let Conversation {
+        system,
+        messages,
+        options,
+        toolbox,
+        repairs,
+        ..
+    } = conversation;
     if pairing.profile.api != Some(Api::Messages) {
         strip_billing_line(system);
     }
@@ -21,12 +28,18 @@ pub(super) fn translate(conversation: &mut Conversation, pairing: Pairing) {
         translator.content(&mut message.content, pairing.same_protocol());
     }
     if !pairing.same_protocol() {
-        messages.iter_mut().for_each(|message| message.extra.0.clear());
+        messages
+            .iter_mut()
+            .for_each(|message| message.extra.0.clear());
         options.extra.0.clear();
         toolbox.choice_extra.0.clear();
         (options.version, options.betas, options.budget) = (None, None, None);
-    } else if pairing.api == Api::Messages && (pairing.scope == ToolScope::Direct || pairing.by_prompt) {
-        options.extra.retain(|key| !matches!(key, "container" | "mcp_servers"));
+    } else if pairing.api == Api::Messages
+        && (pairing.scope == ToolScope::Direct || pairing.by_prompt)
+    {
+        options
+            .extra
+            .retain(|key| !matches!(key, "container" | "mcp_servers"));
     }
     seal::unseal(messages, pairing.profile.api == Some(Api::Chat));
 }
@@ -34,8 +47,11 @@ pub(super) fn translate(conversation: &mut Conversation, pairing: Pairing) {
 fn strip_billing_line(system: &mut MessageContent) {
     system.blocks.retain_mut(|block| match block {
         ContentBlock::Text(text, _) if text.escaped().starts_with(BILLING_LINE) => {
-            *text =
-                EscapedText::new(text.decode().split_once('\n').map_or("", |(_, rest)| rest.trim_start()));
+            *text = EscapedText::new(
+                text.decode()
+                    .split_once('\n')
+                    .map_or("", |(_, rest)| rest.trim_start()),
+            );
             !text.is_blank()
         }
         _ => true,
@@ -45,7 +61,11 @@ fn strip_billing_line(system: &mut MessageContent) {
 /// Whatever a tool returned is for the model to read, so a block with no text stands in for itself.
 fn show_unknown_blocks(output: &mut MessageContent) {
     for block in &mut output.blocks {
-        if let ContentBlock::Opaque(Opaque { json, stand_in: stand_in @ None, link: Reference::None }) = block
+        if let ContentBlock::Opaque(Opaque {
+            json,
+            stand_in: stand_in @ None,
+            link: Reference::None,
+        }) = block
         {
             *stand_in = Some(EscapedText::new(json.as_str()));
         }
@@ -61,7 +81,9 @@ impl Translator<'_> {
     /// `as_written` says whether the upstream can read this content in the client's own terms.
     fn content(&mut self, content: &mut MessageContent, as_written: bool) {
         content.listed &= as_written;
-        content.blocks.retain_mut(|block| self.block(block, as_written));
+        content
+            .blocks
+            .retain_mut(|block| self.block(block, as_written));
     }
 
     /// False when nothing of the block is left.
@@ -74,13 +96,13 @@ impl Translator<'_> {
             }
             ContentBlock::Call(call) => {
                 let direct = self.pairing.scope == ToolScope::Direct;
-                call.extra.retain(|key| as_written && !(direct && key == "caller"));
+                call.extra
+                    .retain(|key| as_written && !(direct && key == "caller"));
             }
-            ContentBlock::Media(Media { kind: MediaKind::Image, .. })
-                if self.pairing.has(Quirk::NoImages) =>
-            {
-                *block = self.left_out(MediaKind::Image)
-            }
+            ContentBlock::Media(Media {
+                kind: MediaKind::Image,
+                ..
+            }) if self.pairing.has(Quirk::NoImages) => *block = self.left_out(MediaKind::Image),
             // History repair drops what is unsigned.
             ContentBlock::Thinking(thinking)
                 if self.pairing.has(Quirk::NoSignatures) && self.pairing.profile.signs_thinking =>
@@ -117,13 +139,17 @@ impl Translator<'_> {
         match (media.kind, &media.source) {
             (MediaKind::Audio, _) | (_, Source::Private) => false,
             (MediaKind::Image, _) => true,
-            (_, Source::Base64 { media_type, .. }) if media_type.decode() != "application/pdf" => false,
+            (_, Source::Base64 { media_type, .. }) if media_type.decode() != "application/pdf" => {
+                false
+            }
             (MediaKind::Document, _) => profile.takes_documents,
         }
     }
 
     fn stand_in(&self, opaque: &Opaque) -> Option<EscapedText> {
-        let Reference::Tool(name) = &opaque.link else { return opaque.stand_in.clone() };
+        let Reference::Tool(name) = &opaque.link else {
+            return opaque.stand_in.clone();
+        };
         let alias = names::alias(name).filter(|_| !self.pairing.by_prompt);
         Some(EscapedText::new(&format!(
             "The tool {} is loaded and can be called.",

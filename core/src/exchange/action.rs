@@ -61,7 +61,10 @@ pub struct Wait {
 
 impl Wait {
     pub(crate) fn or_until(self, deadline: Option<Time>) -> Self {
-        Self { deadline: self.deadline.into_iter().chain(deadline).min(), ..self }
+        Self {
+            deadline: self.deadline.into_iter().chain(deadline).min(),
+            ..self
+        }
     }
 }
 

@@ -42,9 +42,16 @@ impl Detail {
         let start = start_of(whole);
         let mut text = settings.redact(start);
         let trimmed = whole.len() - start.len()
-            + text.drain(text.floor_char_boundary(MAX_DETAIL_BYTES)..).as_str().len();
+            + text
+                .drain(text.floor_char_boundary(MAX_DETAIL_BYTES)..)
+                .as_str()
+                .len();
         text.shrink_to_fit();
-        Some(Self { part, text, trimmed })
+        Some(Self {
+            part,
+            text,
+            trimmed,
+        })
     }
 
     /// Says how many bytes that frees.

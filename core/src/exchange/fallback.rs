@@ -15,9 +15,11 @@ const AGENTS: &[(&str, &str)] = &[
 ];
 
 pub(super) fn is_agent(headers: &Headers) -> bool {
-    AGENTS
-        .iter()
-        .any(|(field, start)| headers.get(field).is_some_and(|it| it.to_ascii_lowercase().starts_with(start)))
+    AGENTS.iter().any(|(field, start)| {
+        headers
+            .get(field)
+            .is_some_and(|it| it.to_ascii_lowercase().starts_with(start))
+    })
 }
 
 #[derive(Debug, Default)]
@@ -37,9 +39,16 @@ impl Fallback {
     /// Calls that passed the gate may go to anyone, and those that failed it only to an agent.
     pub(super) fn keep(&mut self, round: &Evidence, is_for_agent: bool) {
         let refused = round.refused.iter().filter(|_| is_for_agent);
-        let mut calls: Vec<Call> = round.withheld.iter().map(|(call, _)| call.clone()).collect();
+        let mut calls: Vec<Call> = round
+            .withheld
+            .iter()
+            .map(|(call, _)| call.clone())
+            .collect();
         if calls.is_empty() {
-            for call in refused.clone().filter_map(|(_, attempt)| attempt.call.as_ref()) {
+            for call in refused
+                .clone()
+                .filter_map(|(_, attempt)| attempt.call.as_ref())
+            {
                 calls.extend((!calls.contains(call)).then(|| call.clone()));
             }
         }
@@ -47,11 +56,15 @@ impl Fallback {
             self.calls = calls;
         }
         if let Some((verdict, attempt)) = refused.clone().next() {
-            self.words =
-                Some(match attempt.is_native || is_cut(*verdict) || attempt.text.trim().is_empty() {
-                    true => format!("(The model's call to {:?} did not run: {verdict}.)", attempt.name),
+            self.words = Some(
+                match attempt.is_native || is_cut(*verdict) || attempt.text.trim().is_empty() {
+                    true => format!(
+                        "(The model's call to {:?} did not run: {verdict}.)",
+                        attempt.name
+                    ),
                     false => attempt.text.clone(),
-                });
+                },
+            );
         }
     }
 
@@ -64,7 +77,10 @@ impl Fallback {
     }
 
     pub(super) fn held_bytes(&self) -> usize {
-        self.calls.iter().map(|call| call.arguments.len()).sum::<usize>()
+        self.calls
+            .iter()
+            .map(|call| call.arguments.len())
+            .sum::<usize>()
             + self.words.as_ref().map_or(0, String::len)
     }
 }

@@ -28,18 +28,29 @@ impl Fetch {
             UpstreamInput::Head(status, headers) => self.refusal = Some((status, headers.clone())),
             UpstreamInput::Bytes(bytes) => self.body.extend_from_slice(bytes),
             UpstreamInput::End => {
-                return self.refusal().map_or(Ok(Some(std::mem::take(&mut self.body))), Err);
+                return self
+                    .refusal()
+                    .map_or(Ok(Some(std::mem::take(&mut self.body))), Err);
             }
             UpstreamInput::Failure(cause) => {
-                return Err(self.refusal().unwrap_or_else(|| unreachable_upstream(cause, upstream)));
+                return Err(self
+                    .refusal()
+                    .unwrap_or_else(|| unreachable_upstream(cause, upstream)));
             }
         }
-        let limit = if self.is_refused() { MAX_ERROR_BYTES } else { settings.max_frame_bytes };
+        let limit = if self.is_refused() {
+            MAX_ERROR_BYTES
+        } else {
+            settings.max_frame_bytes
+        };
         if self.body.len() <= limit {
             return Ok(None);
         }
-        let message = format!("the upstream's answer is larger than MAX_FRAME_BYTES ({limit} bytes)");
-        Err(self.refusal().unwrap_or_else(|| Error::new(ErrorKind::Upstream, message)))
+        let message =
+            format!("the upstream's answer is larger than MAX_FRAME_BYTES ({limit} bytes)");
+        Err(self
+            .refusal()
+            .unwrap_or_else(|| Error::new(ErrorKind::Upstream, message)))
     }
 
     pub(crate) fn is_refused(&self) -> bool {

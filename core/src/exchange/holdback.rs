@@ -76,7 +76,11 @@ impl Holdback {
 
     pub(super) fn on_retry(&mut self) {
         if self.mode != ProseFate::Doubt {
-            self.mode = if self.prose_shown { ProseFate::Hold } else { ProseFate::Show };
+            self.mode = if self.prose_shown {
+                ProseFate::Hold
+            } else {
+                ProseFate::Show
+            };
         }
         self.take();
     }
@@ -117,7 +121,9 @@ impl Holdback {
         }
         match (self.held.last_mut(), event) {
             (Some(Event::Text(held)), Event::Text(more))
-            | (Some(Event::Reasoning(held)), Event::Reasoning(more)) => held.to_mut().push_str(more),
+            | (Some(Event::Reasoning(held)), Event::Reasoning(more)) => {
+                held.to_mut().push_str(more)
+            }
             _ => self.held.push(event.clone().into_owned()),
         }
     }

@@ -34,7 +34,10 @@ named_enum! {
 impl Why {
     /// The value of [`ANSWERED_BY`]. A model's name may be a client's text.
     pub(crate) fn field(self, target: &str) -> String {
-        format!("{}; reason={self}", utf8_percent_encode(target, NOT_IN_FIELD))
+        format!(
+            "{}; reason={self}",
+            utf8_percent_encode(target, NOT_IN_FIELD)
+        )
     }
 }
 
@@ -45,9 +48,13 @@ pub(crate) fn take_next(
     failed: Option<(&ModelServer, &Error)>,
     now: Time,
 ) -> Option<Target> {
-    let has_answered = |error: &Error| !matches!(error.kind, ErrorKind::Disconnected | ErrorKind::Timeout);
-    let spared = failed.filter(|(_, error)| has_answered(error)).map(|(server, _)| server.place);
-    let is_awake = |Target { server, .. }: &Target| spared == Some(server.place) || server.health.admit(now);
+    let has_answered =
+        |error: &Error| !matches!(error.kind, ErrorKind::Disconnected | ErrorKind::Timeout);
+    let spared = failed
+        .filter(|(_, error)| has_answered(error))
+        .map(|(server, _)| server.place);
+    let is_awake =
+        |Target { server, .. }: &Target| spared == Some(server.place) || server.health.admit(now);
     let at = untried.iter().position(is_awake).unwrap_or(0);
     (!untried.is_empty()).then(|| untried.remove(at))
 }
@@ -71,30 +78,50 @@ struct SessionPlace {
 impl Itinerary {
     /// `session` is the client's own name for it. One with no name is known by its first message.
     pub(super) fn begin(
-        Targets { first, others: mut untried, escalation }: Targets,
+        Targets {
+            first,
+            others: mut untried,
+            escalation,
+        }: Targets,
         conversation: &Conversation,
         session: Option<&str>,
         sessions: &Sessions,
         now: Time,
     ) -> (Self, Target, Why) {
         if untried.is_empty() {
-            return (Self { escalation, ..Self::default() }, first, Why::FirstChoice);
+            return (
+                Self {
+                    escalation,
+                    ..Self::default()
+                },
+                first,
+                Why::FirstChoice,
+            );
         }
         let (home, messages) = (first.to_string(), &conversation.messages);
-        let opening = messages.iter().find(|it| it.role == Role::User).map(|it| it.content.joined());
+        let opening = messages
+            .iter()
+            .find(|it| it.role == Role::User)
+            .map(|it| it.content.joined());
         let known_by = session.or(opening.as_ref().map(|text| text.escaped()));
         let digest = BuildHasherDefault::<DefaultHasher>::default().hash_one((known_by, &home));
-        let is_under_way = session.is_some() || messages.iter().any(|it| it.role == Role::Assistant);
-        let stay =
-            sessions.get(digest, || conversation.estimate_input_tokens(), now).filter(|_| is_under_way);
+        let is_under_way =
+            session.is_some() || messages.iter().any(|it| it.role == Role::Assistant);
+        let stay = sessions
+            .get(digest, || conversation.estimate_input_tokens(), now)
+            .filter(|_| is_under_way);
         let cached = stay.and_then(|stay| {
-            let is_cached = |it: &Target| it.to_string() == stay.target && it.server.health.admit(now);
+            let is_cached =
+                |it: &Target| it.to_string() == stay.target && it.server.health.admit(now);
             Some((untried.iter().position(is_cached)?, stay.least_tokens))
         });
         let elsewhere = match cached {
             Some((at, _)) => Some((at, Why::Session)),
             None if first.server.health.admit(now) => None,
-            None => untried.iter().position(|it| it.server.health.admit(now)).map(|at| (at, Why::Resting)),
+            None => untried
+                .iter()
+                .position(|it| it.server.health.admit(now))
+                .map(|at| (at, Why::Resting)),
         };
         let (target, why) = match elsewhere {
             Some((at, why)) => {
@@ -105,7 +132,15 @@ impl Itinerary {
         };
         let least_tokens = cached.map_or(0, |(_, tokens)| tokens);
         (
-            Self { untried, escalation, session: Some(SessionPlace { digest, home, least_tokens }) },
+            Self {
+                untried,
+                escalation,
+                session: Some(SessionPlace {
+                    digest,
+                    home,
+                    least_tokens,
+                }),
+            },
             target,
             why,
         )
@@ -117,7 +152,12 @@ impl Itinerary {
     }
 
     /// The plan for the next target that may get past `error`, and that can take the request at all.
-    pub(super) fn fall_back(&mut self, error: &Error, plan: &TurnPlan, now: Time) -> Option<(TurnPlan, Why)> {
+    pub(super) fn fall_back(
+        &mut self,
+        error: &Error,
+        plan: &TurnPlan,
+        now: Time,
+    ) -> Option<(TurnPlan, Why)> {
         let why = match error.kind {
             ErrorKind::ContextOverflow => Why::Overflow,
             _ if is_outage(error) => Why::Fallback,
@@ -126,9 +166,12 @@ impl Itinerary {
         if why == Why::Overflow {
             let window = plan.upstream.model(&plan.conversation.model).context_window;
             let too_small = Some(window.unwrap_or(plan.input_estimate));
-            self.untried.retain(|target| target.facts().context_window > too_small);
+            self.untried
+                .retain(|target| target.facts().context_window > too_small);
             // Less a margin, since the estimate is of the prompt as one upstream is sent it.
-            self.session.iter_mut().for_each(|session| session.least_tokens = plan.input_estimate / 4 * 3);
+            self.session
+                .iter_mut()
+                .for_each(|session| session.least_tokens = plan.input_estimate / 4 * 3);
         }
         let mut targets =
             std::iter::from_fn(|| take_next(&mut self.untried, Some((&plan.upstream, error)), now));
@@ -136,7 +179,9 @@ impl Itinerary {
     }
 
     pub(super) fn can_escalate(&self, plan: &TurnPlan) -> bool {
-        self.escalation.as_ref().is_some_and(|target| target.to_string() != plan.target())
+        self.escalation
+            .as_ref()
+            .is_some_and(|target| target.to_string() != plan.target())
     }
 
     /// Nothing follows an escalation, and the session stays where it was.
@@ -146,8 +191,21 @@ impl Itinerary {
 
     /// The target of `plan` has answered, and so has the prompt cached.
     pub(super) fn settle_at(&self, plan: &TurnPlan, now: Time) {
-        let Some(SessionPlace { digest, home, least_tokens }) = &self.session else { return };
-        let stay = Stay { target: plan.target(), least_tokens: *least_tokens, at: now };
-        plan.settings.sessions.set(*digest, Some(stay).filter(|stay| stay.target != *home));
+        let Some(SessionPlace {
+            digest,
+            home,
+            least_tokens,
+        }) = &self.session
+        else {
+            return;
+        };
+        let stay = Stay {
+            target: plan.target(),
+            least_tokens: *least_tokens,
+            at: now,
+        };
+        plan.settings
+            .sessions
+            .set(*digest, Some(stay).filter(|stay| stay.target != *home));
     }
 }

@@ -30,10 +30,20 @@ pub(super) struct Told {
 
 impl Journal {
     pub(super) fn new(settings: Arc<Settings>) -> Self {
-        Self { settings, entries: VecDeque::new(), waiting: Vec::new() }
+        Self {
+            settings,
+            entries: VecDeque::new(),
+            waiting: Vec::new(),
+        }
     }
 
-    pub(super) fn add(&mut self, at: Time, kind: EntryKind, text: &str, details: &[(Aspect, &str)]) {
+    pub(super) fn add(
+        &mut self,
+        at: Time,
+        kind: EntryKind,
+        text: &str,
+        details: &[(Aspect, &str)],
+    ) {
         let entry = self.entry(at, kind, text, details);
         match self.waiting.is_empty() {
             true => self.publish(entry),
@@ -47,29 +57,53 @@ impl Journal {
     }
 
     /// Puts each hint beside its call. Returns what is left over, and whether any call was waiting.
-    pub(super) fn add_hints(&mut self, Told { mut of_calls, mut in_general }: Told) -> (String, bool) {
+    pub(super) fn add_hints(
+        &mut self,
+        Told {
+            mut of_calls,
+            mut in_general,
+        }: Told,
+    ) -> (String, bool) {
         let has_refusals = !self.waiting.is_empty();
         for (entry, name) in &mut self.waiting {
-            if let Some(at) = of_calls.iter().position(|(other, _)| Some(other) == name.as_ref()) {
-                entry.details.extend(Detail::new(Aspect::Hint, &of_calls.remove(at).1, &self.settings));
+            if let Some(at) = of_calls
+                .iter()
+                .position(|(other, _)| Some(other) == name.as_ref())
+            {
+                entry.details.extend(Detail::new(
+                    Aspect::Hint,
+                    &of_calls.remove(at).1,
+                    &self.settings,
+                ));
             }
         }
-        of_calls.iter().for_each(|(_, hint)| in_general.extend(["\n", hint]));
+        of_calls
+            .iter()
+            .for_each(|(_, hint)| in_general.extend(["\n", hint]));
         self.release();
         (in_general.trim().into(), has_refusals)
     }
 
     /// No hint will come for the calls so far.
     pub(super) fn release(&mut self) {
-        std::mem::take(&mut self.waiting).into_iter().for_each(|(entry, _)| self.publish(entry));
+        std::mem::take(&mut self.waiting)
+            .into_iter()
+            .for_each(|(entry, _)| self.publish(entry));
     }
 
     fn entry(&self, at: Time, kind: EntryKind, whole: &str, details: &[(Aspect, &str)]) -> Entry {
         let text = excerpt(whole, MAX_ENTRY_CHARS, &self.settings);
         let full = (text.ends_with('…') && text != whole).then_some((Aspect::Full, whole));
-        let details =
-            full.iter().chain(details).filter_map(|&(part, text)| Detail::new(part, text, &self.settings));
-        Entry { at, kind, text, details: details.collect() }
+        let details = full
+            .iter()
+            .chain(details)
+            .filter_map(|&(part, text)| Detail::new(part, text, &self.settings));
+        Entry {
+            at,
+            kind,
+            text,
+            details: details.collect(),
+        }
     }
 
     fn wait(&mut self, entry: Entry, name: Option<String>) {

@@ -19,24 +19,84 @@ const RESEND_DELAY: Duration = Duration::from_millis(250);
 const LADDER: &[(Trigger, Allowance, Remedy)] = &[
     (Trigger::Pause, Allowance::Resumes(8), Remedy::Resume),
     (Trigger::ConnectionLost, Allowance::Attempts, Remedy::Resend),
-    (Trigger::Fault(Required), Allowance::Attempts, Remedy::Insist(&[Correct, Constrain])),
-    (Trigger::Fault(ToolError), Allowance::Attempts, Remedy::Insist(&[Correct, Constrain])),
-    (Trigger::Fault(ProseWithTools), Allowance::Attempts, Remedy::Hint),
+    (
+        Trigger::Fault(Required),
+        Allowance::Attempts,
+        Remedy::Insist(&[Correct, Constrain]),
+    ),
+    (
+        Trigger::Fault(ToolError),
+        Allowance::Attempts,
+        Remedy::Insist(&[Correct, Constrain]),
+    ),
+    (
+        Trigger::Fault(ProseWithTools),
+        Allowance::Attempts,
+        Remedy::Hint,
+    ),
     (Trigger::Fault(Empty), Allowance::Attempts, Remedy::Hint),
-    (Trigger::Fault(Intercepted), Allowance::OneShared, Remedy::Hint),
-    (Trigger::Fault(MalformedProtocol), Allowance::OneShared, Remedy::Hint),
-    (Trigger::Fault(ThoughtToolCall), Allowance::OneShared, Remedy::Hint),
-    (Trigger::Fault(UnknownFormat), Allowance::OneShared, Remedy::Doubt(Correct)),
+    (
+        Trigger::Fault(Intercepted),
+        Allowance::OneShared,
+        Remedy::Hint,
+    ),
+    (
+        Trigger::Fault(MalformedProtocol),
+        Allowance::OneShared,
+        Remedy::Hint,
+    ),
+    (
+        Trigger::Fault(ThoughtToolCall),
+        Allowance::OneShared,
+        Remedy::Hint,
+    ),
+    (
+        Trigger::Fault(UnknownFormat),
+        Allowance::OneShared,
+        Remedy::Doubt(Correct),
+    ),
     // A value that is forced into an enum or a range would be a guess.
-    (Trigger::Sign(Sign::Misfit), Allowance::Attempts, Remedy::Hint),
+    (
+        Trigger::Sign(Sign::Misfit),
+        Allowance::Attempts,
+        Remedy::Hint,
+    ),
     (Trigger::Sign(Sign::Loop), Allowance::Attempts, Remedy::Hint),
-    (Trigger::Sign(Sign::ServerParser), Allowance::One, Remedy::Doubt(ByPrompt)),
-    (Trigger::Sign(Sign::Swallowed), Allowance::One, Remedy::Doubt(ByPrompt)),
-    (Trigger::Sign(Sign::CutCall), Allowance::One, Remedy::Doubt(Correct)),
-    (Trigger::Sign(Sign::FailedBlock), Allowance::OneShared, Remedy::Doubt(Correct)),
-    (Trigger::Sign(Sign::LostCall), Allowance::OneShared, Remedy::Doubt(Correct)),
-    (Trigger::Sign(Sign::LeadIn), Allowance::OneShared, Remedy::Doubt(Correct)),
-    (Trigger::Sign(Sign::OnlyReasoning), Allowance::OneShared, Remedy::Doubt(Correct)),
+    (
+        Trigger::Sign(Sign::ServerParser),
+        Allowance::One,
+        Remedy::Doubt(ByPrompt),
+    ),
+    (
+        Trigger::Sign(Sign::Swallowed),
+        Allowance::One,
+        Remedy::Doubt(ByPrompt),
+    ),
+    (
+        Trigger::Sign(Sign::CutCall),
+        Allowance::One,
+        Remedy::Doubt(Correct),
+    ),
+    (
+        Trigger::Sign(Sign::FailedBlock),
+        Allowance::OneShared,
+        Remedy::Doubt(Correct),
+    ),
+    (
+        Trigger::Sign(Sign::LostCall),
+        Allowance::OneShared,
+        Remedy::Doubt(Correct),
+    ),
+    (
+        Trigger::Sign(Sign::LeadIn),
+        Allowance::OneShared,
+        Remedy::Doubt(Correct),
+    ),
+    (
+        Trigger::Sign(Sign::OnlyReasoning),
+        Allowance::OneShared,
+        Remedy::Doubt(Correct),
+    ),
 ];
 
 named_enum! {
@@ -139,11 +199,17 @@ pub(super) struct Complaint {
 
 impl Complaint {
     pub(super) fn of_sign(sign: Sign, detail: &str, hint: &str) -> Self {
-        Self { trigger: Trigger::Sign(sign), detail: detail.into(), hint: hint.into() }
+        Self {
+            trigger: Trigger::Sign(sign),
+            detail: detail.into(),
+            hint: hint.into(),
+        }
     }
 
     pub(super) fn is_mere_sign(&self) -> bool {
-        LADDER.iter().any(|row| row.0 == self.trigger && matches!(row.2, Remedy::Doubt(_)))
+        LADDER
+            .iter()
+            .any(|row| row.0 == self.trigger && matches!(row.2, Remedy::Doubt(_)))
     }
 }
 
@@ -200,15 +266,20 @@ impl RetriesLeft {
             Remedy::Doubt(_) => false,
             _ => self.cover(allowance),
         };
-        let fatal = LADDER.iter().filter_map(|&(trigger, allowance, remedy)| match trigger {
-            Trigger::Fault(reason) if is_fatal(allowance, remedy) => Some(reason),
-            _ => None,
-        });
+        let fatal = LADDER
+            .iter()
+            .filter_map(|&(trigger, allowance, remedy)| match trigger {
+                Trigger::Fault(reason) if is_fatal(allowance, remedy) => Some(reason),
+                _ => None,
+            });
         fatal.collect()
     }
 
     fn cover(self, allowance: Allowance) -> bool {
-        matches!((allowance, self), (Allowance::Attempts | Allowance::One, Self::NotShared) | (_, Self::All))
+        matches!(
+            (allowance, self),
+            (Allowance::Attempts | Allowance::One, Self::NotShared) | (_, Self::All)
+        )
     }
 }
 
@@ -224,7 +295,10 @@ pub(super) struct Attempts {
 
 impl Attempts {
     pub(super) fn new(limit: usize) -> Self {
-        Self { limit, ..Self::default() }
+        Self {
+            limit,
+            ..Self::default()
+        }
     }
 
     pub(super) fn retries_left(&self) -> RetriesLeft {
@@ -235,31 +309,72 @@ impl Attempts {
         }
     }
 
-    pub(super) fn decide(&mut self, round: Result<End, Error>, situation: Situation<'_>) -> Decision {
-        let Situation { had_content, means_silence, has_answer, lacks_tool, sign, can_take } = situation;
+    pub(super) fn decide(
+        &mut self,
+        round: Result<End, Error>,
+        situation: Situation<'_>,
+    ) -> Decision {
+        let Situation {
+            had_content,
+            means_silence,
+            has_answer,
+            lacks_tool,
+            sign,
+            can_take,
+        } = situation;
         let complaint = sign.or_else(|| {
             let End { stop, fault, .. } = round.as_ref().ok()?;
-            let Fault { reason, detail, hint, .. } = fault.clone()?;
+            let Fault {
+                reason,
+                detail,
+                hint,
+                ..
+            } = fault.clone()?;
             let stands = matches!(stop, Stop::ToolUse | Stop::MaxTokens | Stop::Refusal)
                 || reason == Empty && means_silence;
-            (!stands).then_some(Complaint { trigger: Trigger::Fault(reason), detail, hint })
+            (!stands).then_some(Complaint {
+                trigger: Trigger::Fault(reason),
+                detail,
+                hint,
+            })
         });
         let trigger = match &round {
-            Ok(End { stop: Stop::Pause, .. }) => Some(Trigger::Pause),
-            Err(Error { kind: ErrorKind::Disconnected, .. }) if !had_content => Some(Trigger::ConnectionLost),
+            Ok(End {
+                stop: Stop::Pause, ..
+            }) => Some(Trigger::Pause),
+            Err(Error {
+                kind: ErrorKind::Disconnected,
+                ..
+            }) if !had_content => Some(Trigger::ConnectionLost),
             _ => complaint.as_ref().map(|complaint| complaint.trigger),
         };
         // A sign has had its one retry, which brought no attempt at a call.
         let is_settled = has_answer
-            && matches!(trigger, Some(Trigger::Fault(Empty) | Trigger::Sign(Sign::Loop)))
+            && matches!(
+                trigger,
+                Some(Trigger::Fault(Empty) | Trigger::Sign(Sign::Loop))
+            )
             || lacks_tool && trigger == Some(Trigger::Fault(ToolError));
-        let row = LADDER.iter().position(|row| Some(row.0) == trigger && !is_settled);
-        let retry = |complaint, rung| Decision::Retry(complaint, if can_take(rung) { rung } else { Correct });
-        match (row.map(|row| (LADDER[row].2, self.spend(row))), complaint, round) {
+        let row = LADDER
+            .iter()
+            .position(|row| Some(row.0) == trigger && !is_settled);
+        let retry = |complaint, rung| {
+            Decision::Retry(complaint, if can_take(rung) { rung } else { Correct })
+        };
+        match (
+            row.map(|row| (LADDER[row].2, self.spend(row))),
+            complaint,
+            round,
+        ) {
             (Some((Remedy::Resume, Some(_))), ..) => Decision::Resume,
-            (Some((Remedy::Resend, Some(uses))), _, Err(error)) => {
-                Decision::Resend(error, if uses > 0 { RESEND_DELAY } else { Duration::ZERO })
-            }
+            (Some((Remedy::Resend, Some(uses))), _, Err(error)) => Decision::Resend(
+                error,
+                if uses > 0 {
+                    RESEND_DELAY
+                } else {
+                    Duration::ZERO
+                },
+            ),
             (Some((Remedy::Hint, Some(_))), Some(complaint), _) => retry(complaint, Correct),
             (Some((Remedy::Doubt(rung), Some(_))), Some(complaint), _) => retry(complaint, rung),
             (Some((Remedy::Insist(rungs), Some(uses))), Some(complaint), _) => {
@@ -272,14 +387,26 @@ impl Attempts {
                 };
                 // An answer that is only doubted is no failure to pay for.
                 let has_failed = ending.is_err() || matches!(remedy, Remedy::Hint);
-                if has_failed { Decision::Spent(complaint, ending) } else { ending.into() }
+                if has_failed {
+                    Decision::Spent(complaint, ending)
+                } else {
+                    ending.into()
+                }
             }
             (.., round) => round.map(|end| end.stop).into(),
         }
     }
 
-    fn exhausted(&self, Complaint { trigger, detail, .. }: &Complaint) -> Error {
-        let lack = format!("no usable tool call within AGENT_TURN_MAX_ATTEMPTS ({})", self.limit);
+    fn exhausted(
+        &self,
+        Complaint {
+            trigger, detail, ..
+        }: &Complaint,
+    ) -> Error {
+        let lack = format!(
+            "no usable tool call within AGENT_TURN_MAX_ATTEMPTS ({})",
+            self.limit
+        );
         Error::new(
             ErrorKind::AttemptsExhausted,
             format!("the model made {lack}; {}: {detail}", trigger.name()),

@@ -35,10 +35,18 @@ impl Learner {
     ) -> Option<Decision> {
         match round {
             Err(_) if had_content => None,
-            Err(error) => self.cure(error, plan).map(|quirk| Decision::Adapt(quirk, error.message.clone())),
-            Ok(End { stop: Stop::ToolUse | Stop::Refusal, .. }) => None,
+            Err(error) => self
+                .cure(error, plan)
+                .map(|quirk| Decision::Adapt(quirk, error.message.clone())),
+            Ok(End {
+                stop: Stop::ToolUse | Stop::Refusal,
+                ..
+            }) => None,
             Ok(End { usage, .. }) => self.cure_dropped_tools(usage, plan).then(|| {
-                let cause = format!("a prompt of {} tokens cannot have held the tools", usage.input_tokens);
+                let cause = format!(
+                    "a prompt of {} tokens cannot have held the tools",
+                    usage.input_tokens
+                );
                 Decision::Adapt(Quirk::NoTools, cause)
             }),
         }
@@ -47,27 +55,35 @@ impl Learner {
     /// Changes `plan` by the first quirk that `error` points to and that makes a difference to the request.
     fn cure(&mut self, error: &Error, plan: &mut TurnPlan) -> Option<Quirk> {
         // The same refusal again shows that the last change was beside the point.
-        if let Some((useless, _)) = self.last.take_if(|(_, refusal)| is_same(refusal, &error.message)) {
+        if let Some((useless, _)) = self
+            .last
+            .take_if(|(_, refusal)| is_same(refusal, &error.message))
+        {
             self.on_trial = self.on_trial - useless;
             *plan = plan.with_quirks(plan.quirks() - useless).ok()?;
         }
         let mut rows = refusal::rows_for(error, &plan.conversation.model);
-        let quirk =
-            rows.find(|row| self.try_out(row.quirk, row.lasts(error, &plan.conversation), plan))?.quirk;
+        let quirk = rows
+            .find(|row| self.try_out(row.quirk, row.lasts(error, &plan.conversation), plan))?
+            .quirk;
         self.last = Some((quirk, error.message.clone()));
         Some(quirk)
     }
 
     /// Turns to tools by prompt if the count of a round with no call proves that the model never saw them.
     fn cure_dropped_tools(&mut self, usage: &Usage, plan: &mut TurnPlan) -> bool {
-        let may_drop =
-            plan.upstream.profile.leaks_calls && plan.conversation.offers_native_tools(&plan.upstream);
+        let may_drop = plan.upstream.profile.leaks_calls
+            && plan.conversation.offers_native_tools(&plan.upstream);
         if !may_drop || usage.estimated || plan.lesson().calls_natively {
             return false;
         }
         // A count too low even for the messages is that of a cut prompt, or leaves out a cache.
         let tools = plan.conversation.least_tool_tokens();
-        let beyond_messages = || usage.input_tokens.checked_sub(plan.conversation.least_message_tokens());
+        let beyond_messages = || {
+            usage
+                .input_tokens
+                .checked_sub(plan.conversation.least_message_tokens())
+        };
         let is_proved = tools >= LEAST_TELLING_TOOLS
             && beyond_messages().is_some_and(|tokens| tokens < tools)
             && self.try_out(Quirk::NoTools, true, plan);
@@ -86,15 +102,21 @@ impl Learner {
             needless: refusal::needless(&plan.conversation, plan.quirks()),
             ..self.seen
         };
-        plan.upstream.lessons.add(&plan.upstream.url, &plan.conversation.model, lesson)
+        plan.upstream
+            .lessons
+            .add(&plan.upstream.url, &plan.conversation.model, lesson)
     }
 
     fn try_out(&mut self, quirk: Quirk, lasts: bool, plan: &mut TurnPlan) -> bool {
-        if self.trials == MAX_TRIALS || (self.tried | plan.quirks() | plan.upstream.pins.off).has(quirk) {
+        if self.trials == MAX_TRIALS
+            || (self.tried | plan.quirks() | plan.upstream.pins.off).has(quirk)
+        {
             return false;
         }
         let changed = plan.with_quirks(plan.quirks() | quirk).ok();
-        let Some(changed) = changed.filter(|changed| !changed.asks_as(plan)) else { return false };
+        let Some(changed) = changed.filter(|changed| !changed.asks_as(plan)) else {
+            return false;
+        };
         *plan = changed;
         self.trials += 1;
         self.tried |= quirk;
@@ -108,7 +130,10 @@ impl Learner {
 /// Request ids and positions differ between two tellings of one refusal.
 fn is_same(one: &str, other: &str) -> bool {
     let is_word = |word: &&str| !word.contains(|c: char| c.is_ascii_digit());
-    one.split(' ').filter(is_word).eq(other.split(' ').filter(is_word)) && members(one).eq(members(other))
+    one.split(' ')
+        .filter(is_word)
+        .eq(other.split(' ').filter(is_word))
+        && members(one).eq(members(other))
 }
 
 /// The last step of each path, such as `messages.3.reasoning`.

@@ -48,7 +48,9 @@ pub(crate) fn check_held(bytes: usize, settings: &Settings) -> Result<(), Error>
     if bytes <= limit {
         return Ok(());
     }
-    Err(busy(format!("the turns under way would hold more than MAX_HELD_BYTES ({limit} bytes)")))
+    Err(busy(format!(
+        "the turns under way would hold more than MAX_HELD_BYTES ({limit} bytes)"
+    )))
 }
 
 /// A 429 of the gateway's own. Room is made whenever a turn ends, so the wait is short.

@@ -45,13 +45,18 @@ impl<A: Audience> LoneTurn<A> {
     ) -> Self {
         let turn = limits::check_body(body.len(), &settings)
             .and_then(|()| limits::decoding_bytes(&body, &settings))
-            .and_then(|_| TurnRequest::read(api, headers, body, &settings, &KeptItems::NONE, seed, false))
+            .and_then(|_| {
+                TurnRequest::read(api, headers, body, &settings, &KeptItems::NONE, seed, false)
+            })
             .and_then(|request| {
                 limits::check_held(request.conversation.footprint(), &settings)?;
                 let targets = targets(&request.conversation.model)?;
                 Turn::new(request, targets, settings.clone(), now)
             });
-        Self { turn, out: Outbox::new(settings, now) }
+        Self {
+            turn,
+            out: Outbox::new(settings, now),
+        }
     }
 
     pub(crate) fn advance(&mut self, input: Option<UpstreamInput<'_>>, now: Time) {
@@ -63,10 +68,16 @@ impl<A: Audience> LoneTurn<A> {
                 turn.abort(error, &mut self.out);
             }
         }
-        self.out.flush(!self.turn.as_ref().is_ok_and(|turn| turn.outcome.is_none()));
+        self.out
+            .flush(!self.turn.as_ref().is_ok_and(|turn| turn.outcome.is_none()));
     }
 
     pub(crate) fn wait(&self) -> Wait {
-        self.out.wait().or_until(self.turn.as_ref().ok().and_then(|turn| turn.deadline(&self.out)))
+        self.out.wait().or_until(
+            self.turn
+                .as_ref()
+                .ok()
+                .and_then(|turn| turn.deadline(&self.out)),
+        )
     }
 }

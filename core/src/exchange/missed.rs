@@ -26,12 +26,26 @@ pub(super) struct MissedCalls {
 
 impl MissedCalls {
     pub(super) fn add(&mut self, rejection: &Rejection, settings: &Settings) {
-        let Rejection { verdict, name, detail, hard, .. } = rejection;
+        let Rejection {
+            verdict,
+            name,
+            detail,
+            hard,
+            ..
+        } = rejection;
         if matches!(verdict, Verdict::Duplicate | Verdict::Quotation) {
             return;
         }
-        let call = if name.is_empty() { "A tool call".into() } else { format!("Your call to {name:?}") };
-        let line = excerpt(&format!("{call} did not run ({verdict}): {detail}."), MAX_LINE_CHARS, settings);
+        let call = if name.is_empty() {
+            "A tool call".into()
+        } else {
+            format!("Your call to {name:?}")
+        };
+        let line = excerpt(
+            &format!("{call} did not run ({verdict}): {detail}."),
+            MAX_LINE_CHARS,
+            settings,
+        );
         self.last_soft = Some(line);
         if *hard {
             self.count_last();
@@ -40,15 +54,22 @@ impl MissedCalls {
 
     /// The last failure was a call that the model meant to make.
     pub(super) fn count_last(&mut self) {
-        self.lines.extend(self.last_soft.take().filter(|_| self.lines.len() <= MAX_NAMED));
+        self.lines.extend(
+            self.last_soft
+                .take()
+                .filter(|_| self.lines.len() <= MAX_NAMED),
+        );
     }
 
     /// It quotes the model, so its markers are defused.
     pub(super) fn note(&self) -> Option<Arc<str>> {
         let named = self.lines.get(..MAX_NAMED).unwrap_or(&self.lines).join(" ");
-        let more = if self.lines.len() > MAX_NAMED { " More calls failed too." } else { "" };
-        let advice =
-            "Only the calls with a result above ran. Make a failed call again if it is still needed.";
+        let more = if self.lines.len() > MAX_NAMED {
+            " More calls failed too."
+        } else {
+            ""
+        };
+        let advice = "Only the calls with a result above ran. Make a failed call again if it is still needed.";
         (!named.is_empty()).then(|| format!("{}{more} {advice}", defuse(&named)).into())
     }
 }
@@ -63,11 +84,20 @@ pub(crate) struct Notebook {
 impl Notebook {
     pub(crate) fn keep(&mut self, owner: &str, call_ids: &[String], note: &Arc<str>) {
         for id in call_ids.iter().filter(|id| id.len() <= MAX_ID_BYTES) {
-            if self.notes.entry(owner.into()).or_default().insert(id.clone(), note.clone()).is_none() {
+            if self
+                .notes
+                .entry(owner.into())
+                .or_default()
+                .insert(id.clone(), note.clone())
+                .is_none()
+            {
                 self.order.push_back((owner.into(), id.clone()));
             }
         }
-        for (owner, id) in self.order.drain(..self.order.len().saturating_sub(MAX_REMEMBERED)) {
+        for (owner, id) in self
+            .order
+            .drain(..self.order.len().saturating_sub(MAX_REMEMBERED))
+        {
             self.notes.entry(owner).or_default().remove(&id);
         }
     }
@@ -91,7 +121,10 @@ mod tests {
         let ids: Vec<String> = (0..=MAX_REMEMBERED).map(|id| id.to_string()).collect();
         let mut notebook = Notebook::default();
         notebook.keep("a", &ids, &"note".into());
-        assert_eq!((notebook.get("a", "0"), notebook.get("a", "1")), (None, Some("note".into())));
+        assert_eq!(
+            (notebook.get("a", "0"), notebook.get("a", "1")),
+            (None, Some("note".into()))
+        );
         assert_eq!(notebook.notes["a"].len(), MAX_REMEMBERED);
     }
 }

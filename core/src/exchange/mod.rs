@@ -165,7 +165,14 @@ impl Exchange {
 
     /// The next line of the turn's timeline, for a host that keeps a ledger. Others may ignore them.
     pub fn poll_entry(&mut self) -> Option<Entry> {
-        self.0.turn.as_mut().ok()?.report.journal.entries.pop_front()
+        self.0
+            .turn
+            .as_mut()
+            .ok()?
+            .report
+            .journal
+            .entries
+            .pop_front()
     }
 
     /// How far the turn is.
@@ -175,6 +182,9 @@ impl Exchange {
 
     /// Why the turn failed, if it has.
     pub fn failure(&self) -> Option<&Error> {
-        self.0.turn.as_ref().map_or_else(Some, |turn| turn.outcome.as_ref()?.as_ref().err())
+        self.0
+            .turn
+            .as_ref()
+            .map_or_else(Some, |turn| turn.outcome.as_ref()?.as_ref().err())
     }
 }

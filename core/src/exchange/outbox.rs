@@ -99,7 +99,10 @@ impl Outbox {
 
     pub(crate) fn log(&mut self, level: Level, line: &str) {
         if level <= self.settings.log_level {
-            self.push(Action::Log(level, excerpt(line, MAX_LOG_CHARS, &self.settings)));
+            self.push(Action::Log(
+                level,
+                excerpt(line, MAX_LOG_CHARS, &self.settings),
+            ));
         }
     }
 
@@ -116,8 +119,11 @@ impl Outbox {
     }
 
     pub(crate) fn send(&mut self, request: Request) {
-        let (method, bytes, url) =
-            (request.method, request.body.len(), request.url.split('?').next().unwrap_or_default());
+        let (method, bytes, url) = (
+            request.method,
+            request.body.len(),
+            request.url.split('?').next().unwrap_or_default(),
+        );
         self.debug(format_args!("asking upstream {method} {url} bytes={bytes}"));
         self.close_upstream();
         self.link = UpstreamLink::Queued;
@@ -127,7 +133,9 @@ impl Outbox {
     pub(crate) fn close_upstream(&mut self) {
         match mem::replace(&mut self.link, UpstreamLink::Closed) {
             UpstreamLink::Closed => {}
-            UpstreamLink::Queued => self.actions.retain(|action| !matches!(action, Action::Send(_))),
+            UpstreamLink::Queued => self
+                .actions
+                .retain(|action| !matches!(action, Action::Send(_))),
             UpstreamLink::Open | UpstreamLink::Draining(_) => self.push(Action::CloseUpstream),
         }
     }
@@ -143,8 +151,12 @@ impl Outbox {
     pub(crate) fn admit(&mut self, input: &UpstreamInput<'_>) -> bool {
         let wanted = self.link == UpstreamLink::Open;
         match input {
-            UpstreamInput::Head(status, _) => self.debug(format_args!("upstream answered status={status}")),
-            UpstreamInput::Failure(cause) => self.debug(format_args!("upstream failed cause={cause:?}")),
+            UpstreamInput::Head(status, _) => {
+                self.debug(format_args!("upstream answered status={status}"))
+            }
+            UpstreamInput::Failure(cause) => {
+                self.debug(format_args!("upstream failed cause={cause:?}"))
+            }
             _ => {}
         }
         if self.link != UpstreamLink::Queued
@@ -202,7 +214,9 @@ impl Outbox {
     /// Answers with an error in the client's own format.
     pub(crate) fn refuse(&mut self, api: Api, error: &Error, fields: &[(&str, &str)]) {
         let (status, mut headers, body) = error_response(api, error);
-        fields.iter().for_each(|&(name, value)| headers.push(name, value));
+        fields
+            .iter()
+            .for_each(|&(name, value)| headers.push(name, value));
         self.respond_whole(status, headers, body);
     }
 
@@ -227,7 +241,10 @@ impl Outbox {
 
     pub(crate) fn set_time(&mut self, now: Time) {
         self.now = now;
-        if self.write_deadline().is_some_and(|deadline| now >= deadline) {
+        if self
+            .write_deadline()
+            .is_some_and(|deadline| now >= deadline)
+        {
             self.disconnect("the client left its reply unread for longer than CLIENT_READ_TIMEOUT");
         }
         if matches!(self.link, UpstreamLink::Draining(deadline) if now >= deadline) {
@@ -242,7 +259,8 @@ impl Outbox {
         }
         if self.writing.is_none() && !self.pending.is_empty() {
             (self.writing, self.wrote_at) = (Some(self.pending.len()), self.now);
-            self.actions.push_back(Action::Write(mem::take(&mut self.pending)));
+            self.actions
+                .push_back(Action::Write(mem::take(&mut self.pending)));
         }
         if self.writing.is_none() && self.response == Response::Complete {
             self.response = Response::Ended;
@@ -265,8 +283,17 @@ impl Outbox {
 
     pub(crate) fn wait(&self) -> Wait {
         let upstream = self.link != UpstreamLink::Closed && !self.lagging();
-        let drained_by = if let UpstreamLink::Draining(deadline) = self.link { Some(deadline) } else { None };
-        Wait { request: false, upstream, deadline: self.write_deadline() }.or_until(drained_by)
+        let drained_by = if let UpstreamLink::Draining(deadline) = self.link {
+            Some(deadline)
+        } else {
+            None
+        };
+        Wait {
+            request: false,
+            upstream,
+            deadline: self.write_deadline(),
+        }
+        .or_until(drained_by)
     }
 
     pub(crate) fn is_done(&self) -> bool {
@@ -279,7 +306,11 @@ impl Outbox {
 
     /// Why the client will never get its reply, if it will not.
     pub(crate) fn lost(&self) -> Option<&'static str> {
-        if let Response::Lost(why) = self.response { Some(why) } else { None }
+        if let Response::Lost(why) = self.response {
+            Some(why)
+        } else {
+            None
+        }
     }
 
     /// Since when the client has had nothing to read.
@@ -301,7 +332,8 @@ impl Outbox {
     }
 
     fn write_deadline(&self) -> Option<Time> {
-        self.writing.map(|_| self.wrote_at + self.settings.client_read_timeout)
+        self.writing
+            .map(|_| self.wrote_at + self.settings.client_read_timeout)
     }
 
     fn lose(&mut self, why: &'static str) -> bool {

@@ -37,7 +37,9 @@ impl TurnPlan {
         target: Target,
         settings: Arc<Settings>,
     ) -> Result<Self, Error> {
-        let Target { mut server, model, .. } = target;
+        let Target {
+            mut server, model, ..
+        } = target;
         server.profile.quirks = server.quirks_for(&model);
         Self::prepare(asked, model, server, settings, Carryover::default())
     }
@@ -45,7 +47,10 @@ impl TurnPlan {
     /// Starts again from what the client asked: another model has no use for this one's failures.
     pub(super) fn moved_to(&self, target: Target) -> Result<Self, Error> {
         let plan = Self::new(self.asked.clone(), target, self.settings.clone())?;
-        Ok(Self { is_for_agent: self.is_for_agent, ..plan })
+        Ok(Self {
+            is_for_agent: self.is_for_agent,
+            ..plan
+        })
     }
 
     /// As `upstream/model`.
@@ -81,9 +86,18 @@ impl TurnPlan {
     pub(super) fn with_quirks(&self, quirks: Quirks) -> Result<Self, Error> {
         let (mut upstream, model) = (self.upstream.clone(), self.conversation.model.clone());
         upstream.profile.quirks = quirks;
-        let plan =
-            Self::prepare(self.asked.clone(), model, upstream, self.settings.clone(), self.earlier.clone())?;
-        Ok(Self { is_for_agent: self.is_for_agent, is_recast: self.is_recast, ..plan })
+        let plan = Self::prepare(
+            self.asked.clone(),
+            model,
+            upstream,
+            self.settings.clone(),
+            self.earlier.clone(),
+        )?;
+        Ok(Self {
+            is_for_agent: self.is_for_agent,
+            is_recast: self.is_recast,
+            ..plan
+        })
     }
 
     /// The tool that the client demands a call to, if it leaves no choice.
@@ -91,16 +105,24 @@ impl TurnPlan {
         let mut tools = self.conversation.toolbox.client_tools();
         match self.conversation.toolbox.gated_choice() {
             ToolChoice::Named(name) => Some(name),
-            ToolChoice::Required => {
-                tools.next().filter(|_| tools.next().is_none()).map(|it| it.tool.name.clone())
-            }
+            ToolChoice::Required => tools
+                .next()
+                .filter(|_| tools.next().is_none())
+                .map(|it| it.tool.name.clone()),
             _ => None,
         }
     }
 
     /// `meant` is the tool that a call was plainly meant for.
     pub(super) fn can_take(&self, rung: Rung, meant: Option<&str>) -> bool {
-        let (Self { conversation, upstream, .. }, profile) = (self, &self.upstream.profile);
+        let (
+            Self {
+                conversation,
+                upstream,
+                ..
+            },
+            profile,
+        ) = (self, &self.upstream.profile);
         match rung {
             Rung::Constrain => {
                 let tool = meant.and_then(|name| conversation.toolbox.client_tool(name));
@@ -109,7 +131,8 @@ impl TurnPlan {
                     && tool.is_some_and(|tool| tool.schema.is_some())
             }
             Rung::ByPrompt => {
-                let is_read_by_server = !upstream.teaches_by_prompt() || !profile.has(Quirk::BracketCalls);
+                let is_read_by_server =
+                    !upstream.teaches_by_prompt() || !profile.has(Quirk::BracketCalls);
                 conversation.toolbox.may_be_called()
                     && is_read_by_server
                     && upstream.text_calls != Some(false)
@@ -155,22 +178,31 @@ impl TurnPlan {
     }
 
     pub(super) fn lesson(&self) -> Lesson {
-        self.upstream.lessons.get(&self.upstream.url, &self.conversation.model)
+        self.upstream
+            .lessons
+            .get(&self.upstream.url, &self.conversation.model)
     }
 
     /// Whether the next request of both would be the same.
     pub(super) fn asks_as(&self, other: &Self) -> bool {
-        let next =
-            |it: &Self| request::round(&it.conversation, &it.upstream, &it.earlier, "", Time::default());
+        let next = |it: &Self| {
+            request::round(
+                &it.conversation,
+                &it.upstream,
+                &it.earlier,
+                "",
+                Time::default(),
+            )
+        };
         next(self) == next(other)
     }
 
     /// An agent whose oldest messages are cut forgets its task, while one that is told compacts its history.
     pub(super) fn check_window(&self) -> Result<(), Error> {
         let window = self.upstream.model(&self.conversation.model).context_window;
-        match window
-            .filter(|&window| self.quirks().has(Quirk::SilentOverflow) && self.input_estimate > window)
-        {
+        match window.filter(|&window| {
+            self.quirks().has(Quirk::SilentOverflow) && self.input_estimate > window
+        }) {
             Some(window) => Err(self.overflow(&format!(" > {window} maximum"), "would cut")),
             None => Ok(()),
         }
@@ -186,9 +218,16 @@ impl TurnPlan {
         let is_telling = is_telling
             && *stop != Stop::ToolUse
             && window().is_none_or(|window| self.input_estimate > window / 2);
-        let least = if is_telling { self.conversation.least_message_tokens() } else { 0 };
+        let least = if is_telling {
+            self.conversation.least_message_tokens()
+        } else {
+            0
+        };
         match least > SMALLEST_WINDOW && usage.input_tokens < least {
-            true => Err(self.overflow(&format!(", of which {} were read", usage.input_tokens), "has cut")),
+            true => Err(self.overflow(
+                &format!(", of which {} were read", usage.input_tokens),
+                "has cut",
+            )),
             false => Ok(()),
         }
     }
@@ -216,7 +255,11 @@ impl TurnPlan {
         let mut options = self.conversation.parser_options(&self.upstream, options);
         if self.constraint().is_some() {
             // The answer is JSON, and markup in it is a value's.
-            (options.text_calls, options.json_output, options.stop_sequences) = (false, true, Vec::new());
+            (
+                options.text_calls,
+                options.json_output,
+                options.stop_sequences,
+            ) = (false, true, Vec::new());
             options.request_facts().strict_prose = false;
         }
         options
@@ -225,7 +268,8 @@ impl TurnPlan {
     /// For a text that is read a second time, as a whole.
     pub(super) fn rereading_options(&self) -> ParserOptions {
         let mut options = self.parser_options(RetriesLeft::None);
-        (options.text_calls, options.json_output) = (self.upstream.text_calls != Some(false), false);
+        (options.text_calls, options.json_output) =
+            (self.upstream.text_calls != Some(false), false);
         options
     }
 

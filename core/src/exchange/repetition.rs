@@ -43,7 +43,11 @@ impl WatchedText {
 
     /// All of the text, or at least its last 16 KiB.
     pub(super) fn tail(&self) -> &str {
-        self.tail.utf8_chunks().map(|chunk| chunk.valid()).find(|text| !text.is_empty()).unwrap_or_default()
+        self.tail
+            .utf8_chunks()
+            .map(|chunk| chunk.valid())
+            .find(|text| !text.is_empty())
+            .unwrap_or_default()
     }
 
     pub(super) fn len(&self) -> usize {
@@ -80,7 +84,10 @@ impl WatchedText {
 fn lap(text: &[u8]) -> Option<&[u8]> {
     let end = text.len();
     let probe = &text[end.checked_sub(LEAST_SPAN).map(|_| end - PROBE)?..];
-    let (finder, start) = (memmem::FinderRev::new(probe), end.saturating_sub(KEPT / LEAST_LAPS + PROBE));
+    let (finder, start) = (
+        memmem::FinderRev::new(probe),
+        end.saturating_sub(KEPT / LEAST_LAPS + PROBE),
+    );
     let mut period = 0;
     for _ in 0..MAX_PERIODS {
         period = end - PROBE - start - finder.rfind(text.get(start..end - period - 1)?)?;
@@ -94,7 +101,11 @@ fn lap(text: &[u8]) -> Option<&[u8]> {
 
 /// Whether it is mostly letters, of any script, and not a table's row or a record.
 fn is_wordy(lap: &str) -> bool {
-    let letters = lap.chars().filter(|c| c.is_alphabetic()).map(char::len_utf8).sum::<usize>();
+    let letters = lap
+        .chars()
+        .filter(|c| c.is_alphabetic())
+        .map(char::len_utf8)
+        .sum::<usize>();
     let is_record = lap.is_ascii() && !lap.contains(' ') && lap.contains(',');
     2 * letters > lap.len() && !lap.contains(['|', '\t', '{', '<']) && !is_record
 }

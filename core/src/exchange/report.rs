@@ -93,12 +93,22 @@ impl TurnReport {
             called: Vec::new(),
         };
         for (tool, failed, text) in plan.conversation.latest_results() {
-            report.add(EntryKind::Result, &format!("{tool}{}: {text}", if failed { " failed" } else { "" }));
+            report.add(
+                EntryKind::Result,
+                &format!("{tool}{}: {text}", if failed { " failed" } else { "" }),
+            );
         }
         if !plan.conversation.repairs.is_empty() {
-            report.tally.history_repairs =
-                plan.conversation.repairs.iter().map(|repair| (repair.as_str(), 1)).collect();
-            report.add(EntryKind::Repair, &format!("history: {}", list(report.tally.history_repairs.keys())));
+            report.tally.history_repairs = plan
+                .conversation
+                .repairs
+                .iter()
+                .map(|repair| (repair.as_str(), 1))
+                .collect();
+            report.add(
+                EntryKind::Repair,
+                &format!("history: {}", list(report.tally.history_repairs.keys())),
+            );
         }
         report
     }
@@ -108,9 +118,16 @@ impl TurnReport {
     }
 
     pub(super) fn arrive(&mut self, plan: &TurnPlan, why: Why) {
-        let model = if self.settings.has_routes() { &plan.target() } else { &plan.conversation.model };
+        let model = if self.settings.has_routes() {
+            &plan.target()
+        } else {
+            &plan.conversation.model
+        };
         let model = excerpt(model, MAX_NAME_CHARS, &self.settings);
-        self.tally.visits.push(Visit { model, ..Visit::new(&plan.upstream, why) });
+        self.tally.visits.push(Visit {
+            model,
+            ..Visit::new(&plan.upstream, why)
+        });
         (self.arrived_at, self.rung) = (self.now, None);
         self.mark(Mark::Turns);
     }
@@ -119,31 +136,58 @@ impl TurnReport {
         self.tally.rounds += 1;
         self.rung = rung.or(self.rung);
         self.journal.release();
-        let by = rung.inspect(|rung| self.count(*rung)).map(|rung| format!(", rung {rung}"));
+        let by = rung
+            .inspect(|rung| self.count(*rung))
+            .map(|rung| format!(", rung {rung}"));
         let on = match self.routed_visit() {
             Some(visit) => format!("{} ({})", plan.target(), visit.why),
             None => plan.conversation.model.clone(),
         };
-        self.add(EntryKind::Round, &format!("round {} on {on}{}", self.tally.rounds, by.unwrap_or_default()));
+        self.add(
+            EntryKind::Round,
+            &format!(
+                "round {} on {on}{}",
+                self.tally.rounds,
+                by.unwrap_or_default()
+            ),
+        );
     }
 
     pub(super) fn paid(&mut self, usage: &Usage) {
         add_usage(&mut self.tally.usage, usage);
-        self.tally.visits.last_mut().into_iter().for_each(|visit| add_usage(&mut visit.usage, usage));
+        self.tally
+            .visits
+            .last_mut()
+            .into_iter()
+            .for_each(|visit| add_usage(&mut visit.usage, usage));
     }
 
     pub(super) fn upstream_answered(&mut self, plan: &TurnPlan, out: &mut Outbox) {
-        self.tally.visits.last_mut().into_iter().for_each(|visit| visit.answered(&plan.upstream, out));
+        self.tally
+            .visits
+            .last_mut()
+            .into_iter()
+            .for_each(|visit| visit.answered(&plan.upstream, out));
     }
 
     pub(super) fn upstream_failed(&mut self, error: &Error, plan: &TurnPlan, out: &mut Outbox) {
-        self.tally.visits.last_mut().into_iter().for_each(|visit| visit.failed(error, &plan.upstream, out));
+        self.tally
+            .visits
+            .last_mut()
+            .into_iter()
+            .for_each(|visit| visit.failed(error, &plan.upstream, out));
     }
 
     /// The reply that held the calls so far is not sent.
     pub(super) fn retract_calls(&mut self) {
-        self.tally.calls.retain(|&(_, verdict), _| verdict != ADMITTED);
-        (self.tally.delivered, self.tally.recovered, self.tally.repaired) = (0, 0, 0);
+        self.tally
+            .calls
+            .retain(|&(_, verdict), _| verdict != ADMITTED);
+        (
+            self.tally.delivered,
+            self.tally.recovered,
+            self.tally.repaired,
+        ) = (0, 0, 0);
         (self.called, self.prose) = Default::default();
         self.tally
             .visits
@@ -160,8 +204,13 @@ impl TurnReport {
                 self.prose.push(text);
                 self.prose_at = self.now;
             }
-            Event::Opaque { part: Part::BlockStart, json, .. } => {
-                if let Some("server_tool_use" | "mcp_tool_use") = walk::text(json, "type").as_deref()
+            Event::Opaque {
+                part: Part::BlockStart,
+                json,
+                ..
+            } => {
+                if let Some("server_tool_use" | "mcp_tool_use") =
+                    walk::text(json, "type").as_deref()
                     && let Some(name) = walk::text(json, "name")
                 {
                     self.narrate();
@@ -175,7 +224,11 @@ impl TurnReport {
     pub(super) fn call(&mut self, call: &Call) {
         self.note_output();
         self.narrate();
-        *self.tally.calls.entry((call.channel.as_str(), ADMITTED)).or_default() += 1;
+        *self
+            .tally
+            .calls
+            .entry((call.channel.as_str(), ADMITTED))
+            .or_default() += 1;
         self.tally.delivered += 1;
         self.tally.recovered += u64::from(call.channel != Channel::Native);
         self.called.push(narration::describe(call));
@@ -189,9 +242,13 @@ impl TurnReport {
         if !call.repairs.is_empty() {
             self.tally.repaired += 1;
             self.count(Rung::Repair);
-            call.repairs.iter().for_each(|repair| *self.tally.repairs.entry(*repair).or_default() += 1);
-            let change =
-                [(Aspect::Written, call.written().unwrap_or_default()), (Aspect::Delivered, &delivered)];
+            call.repairs
+                .iter()
+                .for_each(|repair| *self.tally.repairs.entry(*repair).or_default() += 1);
+            let change = [
+                (Aspect::Written, call.written().unwrap_or_default()),
+                (Aspect::Delivered, &delivered),
+            ];
             self.journal.add(
                 self.now,
                 EntryKind::Repair,
@@ -202,33 +259,60 @@ impl TurnReport {
     }
 
     pub(super) fn rejection(&mut self, rejection: &Rejection, out: &mut Outbox) {
-        let Rejection { verdict, name, channel, detail, .. } = rejection;
-        *self.tally.calls.entry((channel.as_str(), verdict.as_str())).or_default() += 1;
+        let Rejection {
+            verdict,
+            name,
+            channel,
+            detail,
+            ..
+        } = rejection;
+        *self
+            .tally
+            .calls
+            .entry((channel.as_str(), verdict.as_str()))
+            .or_default() += 1;
         // Some servers send every call twice, which is not worth a warning.
         if *verdict == crate::Verdict::Duplicate {
             return;
         }
-        let line = format!("refused a {} call to {name:?} ({verdict}): {detail}", channel.as_str());
+        let line = format!(
+            "refused a {} call to {name:?} ({verdict}): {detail}",
+            channel.as_str()
+        );
         out.log(Level::Warn, &format!("{line} run={}", self.run));
         self.note_tool(name);
         let written = rejection.attempt().map_or("", |attempt| &attempt.text);
         match rejection.hard {
             true => self.journal.add_refusal(self.now, name, &line, written),
-            false => self.journal.add(self.now, EntryKind::Error, &line, &[(Aspect::Written, written)]),
+            false => self.journal.add(
+                self.now,
+                EntryKind::Error,
+                &line,
+                &[(Aspect::Written, written)],
+            ),
         }
     }
 
     /// A call has passed the gate, and is kept back since it does not fit its schema.
     pub(super) fn misfit(&mut self, call: &Call, problem: &str) {
         self.note_tool(&call.name);
-        let line = format!("held back a call to {:?} (schema_mismatch): {problem}", call.name);
-        self.journal.add_refusal(self.now, &call.name, &line, &call.arguments);
+        let line = format!(
+            "held back a call to {:?} (schema_mismatch): {problem}",
+            call.name
+        );
+        self.journal
+            .add_refusal(self.now, &call.name, &line, &call.arguments);
     }
 
     pub(super) fn cut(&mut self, cut: Cut, dropped: &str) {
         self.narrate();
         *self.tally.cuts.entry(cut).or_default() += 1;
-        self.journal.add(self.now, EntryKind::Cut, cut.as_str(), &[(Aspect::Dropped, dropped)]);
+        self.journal.add(
+            self.now,
+            EntryKind::Cut,
+            cut.as_str(),
+            &[(Aspect::Dropped, dropped)],
+        );
     }
 
     pub(super) fn retry(&mut self, reason: &'static str, detail: &str) {
@@ -243,8 +327,16 @@ impl TurnReport {
         let (hint, has_refusals) = self.journal.add_hints(told);
         self.narrate();
         *self.tally.retries.entry(reason).or_default() += 1;
-        let line = format!("{reason}: {}", if has_refusals && has_calls { &names } else { detail });
-        self.journal.add(self.now, EntryKind::Retry, &line, &[(Aspect::Hint, &hint)]);
+        let line = format!(
+            "{reason}: {}",
+            if has_refusals && has_calls {
+                &names
+            } else {
+                detail
+            }
+        );
+        self.journal
+            .add(self.now, EntryKind::Retry, &line, &[(Aspect::Hint, &hint)]);
     }
 
     /// The attempts are spent for this reason, and no other model is left.
@@ -258,11 +350,18 @@ impl TurnReport {
         if self.tally.outcome.is_none() {
             self.give_up(what);
         }
-        self.add(EntryKind::Repair, &format!("rung {}: {what}", Rung::HandOver));
+        self.add(
+            EntryKind::Repair,
+            &format!("rung {}: {what}", Rung::HandOver),
+        );
     }
 
     pub(super) fn mark(&mut self, mark: Mark) {
-        self.tally.visits.last_mut().into_iter().for_each(|visit| *visit.marks.entry(mark).or_default() += 1);
+        self.tally
+            .visits
+            .last_mut()
+            .into_iter()
+            .for_each(|visit| *visit.marks.entry(mark).or_default() += 1);
     }
 
     pub(super) fn learnt(&mut self, news: Quirks, model: &str, out: &mut Outbox) {
@@ -290,7 +389,10 @@ impl TurnReport {
     pub(super) fn pause(&mut self) {
         self.narrate();
         self.tally.pauses += 1;
-        self.add(EntryKind::Pause, &format!("the upstream paused; resume {}", self.tally.pauses));
+        self.add(
+            EntryKind::Pause,
+            &format!("the upstream paused; resume {}", self.tally.pauses),
+        );
     }
 
     /// What the turn's calls are for.
@@ -304,7 +406,9 @@ impl TurnReport {
     }
 
     pub(super) fn deadline(&self) -> Option<Time> {
-        self.prose.has_new_sentence().then(|| self.prose_at + NARRATION_LULL)
+        self.prose
+            .has_new_sentence()
+            .then(|| self.prose_at + NARRATION_LULL)
     }
 
     pub(super) fn check_timer(&mut self) {
@@ -314,22 +418,38 @@ impl TurnReport {
     }
 
     /// Ends the timeline and writes the turn's one log line.
-    pub(super) fn close(&mut self, outcome: Result<&str, &Error>, plan: &TurnPlan, out: &mut Outbox) {
+    pub(super) fn close(
+        &mut self,
+        outcome: Result<&str, &Error>,
+        plan: &TurnPlan,
+        out: &mut Outbox,
+    ) {
         self.narrate();
         self.journal.release();
         match outcome {
             Err(_) if out.lost() == Some(HUNG_UP) => self.tally.outcome = Some(Outcome::Cancelled),
             Err(error) => {
-                (self.tally.outcome, self.tally.error) =
-                    (None, excerpt(&error.message, MAX_ERROR_CHARS, &self.settings));
+                (self.tally.outcome, self.tally.error) = (
+                    None,
+                    excerpt(&error.message, MAX_ERROR_CHARS, &self.settings),
+                );
                 self.mark(Mark::Failed);
             }
             Ok(_) if self.tally.outcome.is_some() => self.mark(Mark::HandedOver),
             Ok(_) => {}
         }
         self.tally.duration = self.now.since(self.started_at);
-        let Tally { rounds, delivered, repairs, history_repairs, cuts, retries, usage, duration, .. } =
-            &self.tally;
+        let Tally {
+            rounds,
+            delivered,
+            repairs,
+            history_repairs,
+            cuts,
+            retries,
+            usage,
+            duration,
+            ..
+        } = &self.tally;
         let model = excerpt(&plan.conversation.model, MAX_NAME_CHARS, &self.settings);
         let mut line = format!(
             "turn model={model} api={} rounds={rounds} calls={delivered} repairs={} cut={}",
@@ -345,12 +465,20 @@ impl TurnReport {
         if let Some(Visit { upstream, why, .. }) = self.routed_visit() {
             let _ = write!(line, " upstream={upstream} reason={why}");
         }
-        let _ = write!(line, " tokens={}+{}", usage.input_tokens, usage.output_tokens);
+        let _ = write!(
+            line,
+            " tokens={}+{}",
+            usage.input_tokens, usage.output_tokens
+        );
         let _ = write!(line, " time={}ms run={}", duration.as_millis(), self.run);
         match outcome {
             Ok(stop) => out.log(Level::Info, &format!("{line} stop={stop}")),
             Err(error) => {
-                let level = if out.lost().is_some() { Level::Warn } else { Level::Error };
+                let level = if out.lost().is_some() {
+                    Level::Warn
+                } else {
+                    Level::Error
+                };
                 out.log(level, &format!("{line} error={}: {error}", error.kind));
                 self.add(EntryKind::Error, &error.message);
             }
@@ -359,7 +487,10 @@ impl TurnReport {
 
     /// With one upstream and no routes, there is nothing to tell.
     fn routed_visit(&self) -> Option<&Visit> {
-        self.tally.visits.last().filter(|_| self.settings.has_routes())
+        self.tally
+            .visits
+            .last()
+            .filter(|_| self.settings.has_routes())
     }
 
     fn count(&mut self, rung: Rung) {
@@ -367,18 +498,24 @@ impl TurnReport {
     }
 
     fn note_output(&mut self) {
-        self.tally.first_output.get_or_insert(self.now.since(self.started_at));
+        self.tally
+            .first_output
+            .get_or_insert(self.now.since(self.started_at));
     }
 
     /// The model has produced something, whether or not it is shown.
     pub(super) fn note_content(&mut self) {
         if let Some(visit) = self.tally.visits.last_mut() {
-            visit.first_output.get_or_insert(self.now.since(self.arrived_at));
+            visit
+                .first_output
+                .get_or_insert(self.now.since(self.arrived_at));
         }
     }
 
     fn note_tool(&mut self, name: &str) {
-        self.tally.tools.insert(excerpt(name, MAX_TOOL_CHARS, &self.settings));
+        self.tally
+            .tools
+            .insert(excerpt(name, MAX_TOOL_CHARS, &self.settings));
     }
 
     fn narrate(&mut self) {
@@ -394,5 +531,9 @@ impl TurnReport {
 
 fn list(names: impl IntoIterator<Item = impl Display>) -> String {
     let names: Vec<String> = names.into_iter().map(|name| name.to_string()).collect();
-    if names.is_empty() { "none".into() } else { names.join(",") }
+    if names.is_empty() {
+        "none".into()
+    } else {
+        names.join(",")
+    }
 }

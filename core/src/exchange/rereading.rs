@@ -26,7 +26,11 @@ pub(super) fn constrained(
     let call = json!({ "function": { "name": tool, "arguments": text } });
     let mut parser = Parser::new(Dialect::OpenAi, tools, options);
     parser.feed(
-        format!("data: {}\n\n", json!({ "choices": [{ "delta": { "tool_calls": [call] } }] })).as_bytes(),
+        format!(
+            "data: {}\n\n",
+            json!({ "choices": [{ "delta": { "tool_calls": [call] } }] })
+        )
+        .as_bytes(),
     );
     parser.finish_with(stop);
     parser

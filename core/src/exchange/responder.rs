@@ -29,7 +29,13 @@ impl Audience for Responder {
     const IS_CLIENT: bool = true;
 
     fn new(plan: &TurnPlan, run: &str, seed: u64, now: Time) -> Self {
-        let Conversation { api, stream, include_usage, stores_items, .. } = plan.conversation;
+        let Conversation {
+            api,
+            stream,
+            include_usage,
+            stores_items,
+            ..
+        } = plan.conversation;
         let reply = Reply::new(ReplySpec {
             api,
             stream,
@@ -41,7 +47,12 @@ impl Audience for Responder {
             seed,
             now,
         });
-        Self { reply, run: run.into(), answered_by: String::new(), head_due: now + MAX_HEAD_DELAY }
+        Self {
+            reply,
+            run: run.into(),
+            answered_by: String::new(),
+            head_due: now + MAX_HEAD_DELAY,
+        }
     }
 
     fn event(&mut self, event: &Event<'_>) {
@@ -77,7 +88,9 @@ impl Audience for Responder {
             return;
         }
         if upstream_accepted {
-            self.head_due = self.head_due.min(out.now + out.settings().keep_alive_interval);
+            self.head_due = self
+                .head_due
+                .min(out.now + out.settings().keep_alive_interval);
         }
         if !self.reply.has_output() {
             if self.deadline(out).is_none_or(|due| out.now < due) {
@@ -92,12 +105,21 @@ impl Audience for Responder {
         match (self.reply.stream, out.has_begun()) {
             (false, _) => None,
             (true, false) => Some(self.head_due),
-            (true, true) => out.quiet_since().map(|since| since + out.settings().keep_alive_interval),
+            (true, true) => out
+                .quiet_since()
+                .map(|since| since + out.settings().keep_alive_interval),
         }
     }
 
     fn finish(&mut self, stop: &Stop, usage: &Usage, narration: Option<&str>, out: &mut Outbox) {
-        self.reply.finish(stop, usage, narration.map(|narration| RunNotice { run: &self.run, narration }));
+        self.reply.finish(
+            stop,
+            usage,
+            narration.map(|narration| RunNotice {
+                run: &self.run,
+                narration,
+            }),
+        );
         if self.reply.stream {
             self.send(out);
             out.end_response();
@@ -140,7 +162,10 @@ impl Responder {
     }
 
     fn headers(&self) -> Headers {
-        [("content-type", self.reply.content_type())].into_iter().chain(self.own_fields()).collect()
+        [("content-type", self.reply.content_type())]
+            .into_iter()
+            .chain(self.own_fields())
+            .collect()
     }
 
     fn own_fields(&self) -> [(&str, &str); 2] {

@@ -38,13 +38,24 @@ pub(crate) struct TimeLimits {
 
 impl TimeLimits {
     pub(crate) fn new(upstream: &ModelServer, settings: &Settings, starts_at: Time) -> Self {
-        Self { starts_at, heard_at: starts_at, idle: upstream.idle_timeout, whole: settings.round_timeout }
+        Self {
+            starts_at,
+            heard_at: starts_at,
+            idle: upstream.idle_timeout,
+            whole: settings.round_timeout,
+        }
     }
 
     pub(crate) fn deadline(&self, is_outcome_known: bool, out: &Outbox) -> Time {
-        let patience = if is_outcome_known { TRAILER_TIME.min(self.idle) } else { self.idle };
+        let patience = if is_outcome_known {
+            TRAILER_TIME.min(self.idle)
+        } else {
+            self.idle
+        };
         let ends_by = self.starts_at + self.whole;
-        out.listening_since().map_or(ends_by, |since| ends_by.min(since.max(self.heard_at) + patience))
+        out.listening_since().map_or(ends_by, |since| {
+            ends_by.min(since.max(self.heard_at) + patience)
+        })
     }
 
     /// Whether a connection that is lost now, with no answer, may have been closed before the request was sent.
@@ -56,7 +67,9 @@ impl TimeLimits {
         let Self { whole, idle, .. } = self;
         let message = match now >= self.starts_at + *whole {
             true => format!("the round took longer than ROUND_TIMEOUT ({whole:?})"),
-            false => format!("the upstream was silent for longer than UPSTREAM_IDLE_TIMEOUT ({idle:?})"),
+            false => {
+                format!("the upstream was silent for longer than UPSTREAM_IDLE_TIMEOUT ({idle:?})")
+            }
         };
         Error::new(ErrorKind::Timeout, message)
     }
@@ -72,7 +85,12 @@ enum RoundStage {
 }
 
 impl UpstreamRound {
-    pub(super) fn new(parser: Parser, plan: &TurnPlan, starts_at: Time, needs_new_connection: bool) -> Self {
+    pub(super) fn new(
+        parser: Parser,
+        plan: &TurnPlan,
+        starts_at: Time,
+        needs_new_connection: bool,
+    ) -> Self {
         let limits = TimeLimits::new(&plan.upstream, &plan.settings, starts_at);
         Self {
             parser,
@@ -110,7 +128,10 @@ impl UpstreamRound {
         match &self.stage {
             RoundStage::Unsent if plan.upstream.profile.opens_chat => {
                 self.stage = RoundStage::OpeningChat(Fetch::default());
-                self.send(request::new_chat(&plan.conversation, &plan.upstream, out.now), out);
+                self.send(
+                    request::new_chat(&plan.conversation, &plan.upstream, out.now),
+                    out,
+                );
             }
             RoundStage::Unsent => plan.check_window().map(|()| self.ask(plan, "", out))?,
             RoundStage::Streaming if self.parser.has_stop_reason() => {
@@ -119,7 +140,9 @@ impl UpstreamRound {
             }
             RoundStage::Streaming => return Err(self.limits.error(out.now)),
             RoundStage::OpeningChat(fetch) | RoundStage::Asking(fetch) => {
-                return Err(fetch.refusal().unwrap_or_else(|| self.limits.error(out.now)));
+                return Err(fetch
+                    .refusal()
+                    .unwrap_or_else(|| self.limits.error(out.now)));
             }
         }
         Ok(())
@@ -153,7 +176,12 @@ impl UpstreamRound {
         }
     }
 
-    fn receive(&mut self, input: UpstreamInput<'_>, plan: &TurnPlan, out: &mut Outbox) -> Result<(), Error> {
+    fn receive(
+        &mut self,
+        input: UpstreamInput<'_>,
+        plan: &TurnPlan,
+        out: &mut Outbox,
+    ) -> Result<(), Error> {
         match (&mut self.stage, input) {
             (RoundStage::OpeningChat(fetch), input) => {
                 if let Some(body) = fetch.handle(input, &plan.upstream, &plan.settings)? {
@@ -164,8 +192,14 @@ impl UpstreamRound {
                 self.stage = RoundStage::Streaming
             }
             (RoundStage::Asking(fetch), input) => {
-                if fetch.handle(input, &plan.upstream, &plan.settings)?.is_some() {
-                    return Err(Error::new(ErrorKind::Disconnected, "the upstream closed without an answer"));
+                if fetch
+                    .handle(input, &plan.upstream, &plan.settings)?
+                    .is_some()
+                {
+                    return Err(Error::new(
+                        ErrorKind::Disconnected,
+                        "the upstream closed without an answer",
+                    ));
                 }
             }
             (RoundStage::Streaming, UpstreamInput::Bytes(bytes)) => self.parser.feed(bytes),
@@ -177,7 +211,13 @@ impl UpstreamRound {
     }
 
     fn ask(&mut self, plan: &TurnPlan, chat_id: &str, out: &mut Outbox) {
-        let request = request::round(&plan.conversation, &plan.upstream, &plan.earlier, chat_id, out.now);
+        let request = request::round(
+            &plan.conversation,
+            &plan.upstream,
+            &plan.earlier,
+            chat_id,
+            out.now,
+        );
         self.stage = RoundStage::Asking(Fetch::default());
         self.request_bytes = request.body.len();
         self.send(request, out);
@@ -185,6 +225,9 @@ impl UpstreamRound {
 
     fn send(&mut self, request: Request, out: &mut Outbox) {
         (self.limits.heard_at, self.has_head) = (out.now, false);
-        out.send(Request { needs_new_connection: self.needs_new_connection, ..request });
+        out.send(Request {
+            needs_new_connection: self.needs_new_connection,
+            ..request
+        });
     }
 }

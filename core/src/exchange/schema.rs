@@ -36,10 +36,20 @@ const NUMBER_BOUNDS: &[Bound] = &[
 
 /// Mends `call` if that makes it fit. Otherwise it stays as written, and what is wrong is returned.
 pub(super) fn fit(call: &mut Call, schema: &str) -> Result<(), String> {
-    let Ok(root) = serde_json::from_str(schema) else { return Ok(()) };
+    let Ok(root) = serde_json::from_str(schema) else {
+        return Ok(());
+    };
     let budget = Cell::new(BUDGET.0 + BUDGET.1 * call.arguments.len());
-    let validator = Validator { root: &root, json: &call.arguments, budget, patterns: RefCell::default() };
-    let Review { problems, mut mends } = validator.review(&call.arguments, &root, "", 0);
+    let validator = Validator {
+        root: &root,
+        json: &call.arguments,
+        budget,
+        patterns: RefCell::default(),
+    };
+    let Review {
+        problems,
+        mut mends,
+    } = validator.review(&call.arguments, &root, "", 0);
     if validator.budget.get() == 0 {
         return Ok(());
     }
@@ -56,7 +66,10 @@ pub(super) fn fit(call: &mut Call, schema: &str) -> Result<(), String> {
     call.repairs.extend(mends.iter().map(|mend| mend.2));
     call.repairs.sort_unstable();
     call.repairs.dedup();
-    let edits = mends.into_iter().map(|(span, json, _)| (span, json)).collect();
+    let edits = mends
+        .into_iter()
+        .map(|(span, json, _)| (span, json))
+        .collect();
     call.arguments = splice(std::mem::take(&mut call.arguments), edits);
     Ok(())
 }
@@ -69,12 +82,24 @@ struct Review {
 
 impl Review {
     fn problem(path: &str, must: &str) -> Self {
-        let subject = if path.is_empty() { "the arguments".into() } else { format!("{:?}", clip(path)) };
-        Self { problems: vec![format!("{subject} must {must}")], mends: Vec::new() }
+        let subject = if path.is_empty() {
+            "the arguments".into()
+        } else {
+            format!("{:?}", clip(path))
+        };
+        Self {
+            problems: vec![format!("{subject} must {must}")],
+            mends: Vec::new(),
+        }
     }
 
     fn add(&mut self, other: Self) {
-        self.problems.extend(other.problems.into_iter().take(MAX_PROBLEMS - self.problems.len()));
+        self.problems.extend(
+            other
+                .problems
+                .into_iter()
+                .take(MAX_PROBLEMS - self.problems.len()),
+        );
         self.mends.extend(other.mends);
     }
 
@@ -101,35 +126,57 @@ impl<'a> Validator<'a> {
             return Review::default();
         }
         let depth = depth + 1;
-        let types: Vec<&str> = listed(&schema["type"]).iter().filter_map(Value::as_str).collect();
+        let types: Vec<&str> = listed(&schema["type"])
+            .iter()
+            .filter_map(Value::as_str)
+            .collect();
         if !types.is_empty() && !types.iter().any(|name| has_type(value, name)) {
-            let as_list =
-                types.contains(&"array").then(|| self.as_list(value, schema, path, depth)).flatten();
-            return as_list
-                .unwrap_or_else(|| Review::problem(path, &format!("be of type {}", types.join(" or "))));
+            let as_list = types
+                .contains(&"array")
+                .then(|| self.as_list(value, schema, path, depth))
+                .flatten();
+            return as_list.unwrap_or_else(|| {
+                Review::problem(path, &format!("be of type {}", types.join(" or ")))
+            });
         }
         let mut review = self.choice(value, schema, path);
         review.add(match value.bytes().next() {
             Some(b'{') => self.object(value, schema, path, depth),
             Some(b'[') => self.array(value, schema, path, depth),
             Some(b'"') => self.string(&string::decode(value).unwrap_or_default(), schema, path),
-            _ => value.parse().map(|number| bounds(number, NUMBER_BOUNDS, schema, path)).unwrap_or_default(),
+            _ => value
+                .parse()
+                .map(|number| bounds(number, NUMBER_BOUNDS, schema, path))
+                .unwrap_or_default(),
         });
-        let target = schema["$ref"].as_str().and_then(|it| self.root.pointer(it.strip_prefix('#')?));
-        for part in target.into_iter().chain(listed(&schema["allOf"])).take_while(|_| self.spend(0)) {
+        let target = schema["$ref"]
+            .as_str()
+            .and_then(|it| self.root.pointer(it.strip_prefix('#')?));
+        for part in target
+            .into_iter()
+            .chain(listed(&schema["allOf"]))
+            .take_while(|_| self.spend(0))
+        {
             review.add(self.review(value, part, path, depth));
         }
         // Tools write `oneOf` for alternatives that overlap, so it is read as `anyOf`.
-        for branches in ["anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array()) {
+        for branches in ["anyOf", "oneOf"]
+            .into_iter()
+            .filter_map(|key| schema[key].as_array())
+        {
             let branches = branches.iter().take_while(|_| self.spend(0));
-            review.add(best_of(branches.map(|branch| self.review(value, branch, path, depth)), path));
+            review.add(best_of(
+                branches.map(|branch| self.review(value, branch, path, depth)),
+                path,
+            ));
         }
         review
     }
 
     /// A string with a separator in it may be several items.
     fn as_list(&self, value: &str, schema: &'a Value, path: &str, depth: usize) -> Option<Review> {
-        let is_one = |text: &str| !text.trim().is_empty() && !text.contains([',', ';', '\n', ' ', '[', '{']);
+        let is_one =
+            |text: &str| !text.trim().is_empty() && !text.contains([',', ';', '\n', ' ', '[', '{']);
         let is_item = value != "null" && string::decode(value).is_none_or(|text| is_one(&text));
         let list = format!("[{value}]");
         (is_item && self.review(&list, schema, path, depth).is_clean())
@@ -137,21 +184,36 @@ impl<'a> Validator<'a> {
     }
 
     fn choice(&self, value: &str, schema: &'a Value, path: &str) -> Review {
-        let allowed = schema.get("const").map(std::slice::from_ref).unwrap_or(listed(&schema["enum"]));
+        let allowed = schema
+            .get("const")
+            .map(std::slice::from_ref)
+            .unwrap_or(listed(&schema["enum"]));
         if allowed.is_empty() || !self.spend(allowed.len() * STEP_COST) {
             return Review::default();
         }
-        let Ok(given) = serde_json::from_str::<Value>(value) else { return Review::default() };
-        if allowed.iter().any(|it| *it == given || it.is_number() && it.as_f64() == given.as_f64()) {
+        let Ok(given) = serde_json::from_str::<Value>(value) else {
+            return Review::default();
+        };
+        if allowed
+            .iter()
+            .any(|it| *it == given || it.is_number() && it.as_f64() == given.as_f64())
+        {
             return Review::default();
         }
         let lower = |it: &Value| it.as_str().map(str::to_lowercase);
         let wanted = lower(&given);
-        match allowed.iter().filter(|it| wanted.is_some() && lower(it) == wanted).collect::<Vec<_>>()[..] {
+        match allowed
+            .iter()
+            .filter(|it| wanted.is_some() && lower(it) == wanted)
+            .collect::<Vec<_>>()[..]
+        {
             [only] => self.mend(value, only.to_string(), Repair::EnumCase),
             _ => {
-                let values: Vec<_> =
-                    allowed.iter().take(32).map(|it| clip(&it.to_string()).to_owned()).collect();
+                let values: Vec<_> = allowed
+                    .iter()
+                    .take(32)
+                    .map(|it| clip(&it.to_string()).to_owned())
+                    .collect();
                 Review::problem(path, &format!("be one of {}", values.join(", ")))
             }
         }
@@ -160,23 +222,43 @@ impl<'a> Validator<'a> {
     fn object(&self, object: &str, schema: &'a Value, path: &str, depth: usize) -> Review {
         let members: Vec<Member> = walk::members(object).collect();
         let required = listed(&schema["required"]);
-        let mut review = sizes(members.len(), ["minProperties", "maxProperties"], "keys", schema, path);
+        let mut review = sizes(
+            members.len(),
+            ["minProperties", "maxProperties"],
+            "keys",
+            schema,
+            path,
+        );
         if !self.spend(members.len() * required.len()) {
             return review;
         }
-        for key in required.iter().filter(|key| members.iter().all(|member| **key != *member.key)) {
+        for key in required
+            .iter()
+            .filter(|key| members.iter().all(|member| **key != *member.key))
+        {
             review.add(Review::problem(path, &format!("have the key {key}")));
         }
         let mut kept_any = false;
-        for (at, Member { key, value, .. }) in members.iter().enumerate().take_while(|_| self.spend(0)) {
-            let inner = if path.is_empty() { key.to_string() } else { format!("{path}.{key}") };
+        for (at, Member { key, value, .. }) in
+            members.iter().enumerate().take_while(|_| self.spend(0))
+        {
+            let inner = if path.is_empty() {
+                key.to_string()
+            } else {
+                format!("{path}.{key}")
+            };
             let found = match self.property(schema, key) {
-                Value::Bool(false) if review.problems.len() == MAX_PROBLEMS || !self.spend(ADVICE_COST) => {
+                Value::Bool(false)
+                    if review.problems.len() == MAX_PROBLEMS || !self.spend(ADVICE_COST) =>
+                {
                     kept_any = true;
                     continue;
                 }
                 Value::Bool(false) => {
-                    let keys = schema["properties"].as_object().into_iter().flat_map(|it| it.keys());
+                    let keys = schema["properties"]
+                        .as_object()
+                        .into_iter()
+                        .flat_map(|it| it.keys());
                     let advice = key_advice(keys.map(String::as_str).collect(), [&**key]);
                     Review::problem(&inner, &format!("be left out ({advice})"))
                 }
@@ -198,12 +280,19 @@ impl<'a> Validator<'a> {
     }
 
     fn property(&self, schema: &'a Value, key: &str) -> &'a Value {
-        let mut patterns = schema["patternProperties"].as_object().into_iter().flatten();
-        let by_pattern = || match patterns.find(|(pattern, _)| self.matches(pattern, key) != Some(false))? {
-            (pattern, property) if self.matches(pattern, key).is_some() => Some(property),
-            _ => Some(&Value::Null),
-        };
-        schema["properties"].get(key).or_else(by_pattern).unwrap_or(&schema["additionalProperties"])
+        let mut patterns = schema["patternProperties"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        let by_pattern =
+            || match patterns.find(|(pattern, _)| self.matches(pattern, key) != Some(false))? {
+                (pattern, property) if self.matches(pattern, key).is_some() => Some(property),
+                _ => Some(&Value::Null),
+            };
+        schema["properties"]
+            .get(key)
+            .or_else(by_pattern)
+            .unwrap_or(&schema["additionalProperties"])
     }
 
     /// A member with the comma before it or, if no member is kept before it, the one after.
@@ -219,9 +308,13 @@ impl<'a> Validator<'a> {
     fn array(&self, array: &str, schema: &'a Value, path: &str, depth: usize) -> Review {
         let mut items: Vec<&str> = walk::items(array).collect();
         let mut review = sizes(items.len(), ["minItems", "maxItems"], "items", schema, path);
-        let tuple = schema["prefixItems"].as_array().or(schema["items"].as_array());
+        let tuple = schema["prefixItems"]
+            .as_array()
+            .or(schema["items"].as_array());
         for (at, item) in items.iter().enumerate().take_while(|_| self.spend(0)) {
-            let schema = tuple.and_then(|tuple| tuple.get(at)).unwrap_or(&schema["items"]);
+            let schema = tuple
+                .and_then(|tuple| tuple.get(at))
+                .unwrap_or(&schema["items"]);
             review.add(self.review(item, schema, &format!("{path}[{at}]"), depth));
         }
         if schema["uniqueItems"] == true {
@@ -234,28 +327,55 @@ impl<'a> Validator<'a> {
     }
 
     fn string(&self, text: &str, schema: &'a Value, path: &str) -> Review {
-        let mut review = sizes(text.chars().count(), ["minLength", "maxLength"], "characters", schema, path);
-        if let Some(pattern) = schema["pattern"].as_str().filter(|it| self.matches(it, text) == Some(false)) {
-            review.add(Review::problem(path, &format!("match the pattern {}", clip(pattern))));
+        let mut review = sizes(
+            text.chars().count(),
+            ["minLength", "maxLength"],
+            "characters",
+            schema,
+            path,
+        );
+        if let Some(pattern) = schema["pattern"]
+            .as_str()
+            .filter(|it| self.matches(it, text) == Some(false))
+        {
+            review.add(Review::problem(
+                path,
+                &format!("match the pattern {}", clip(pattern)),
+            ));
         }
         review
     }
 
     /// `None` for a pattern that needs backtracking or Unicode's tables.
     fn matches(&self, pattern: &'a str, text: &str) -> Option<bool> {
-        self.spend(pattern.len().saturating_mul(text.len() + 1)).then_some(())?;
-        let compile = || RegexBuilder::new(pattern).size_limit(MAX_PATTERN_BYTES).build().ok();
+        self.spend(pattern.len().saturating_mul(text.len() + 1))
+            .then_some(())?;
+        let compile = || {
+            RegexBuilder::new(pattern)
+                .size_limit(MAX_PATTERN_BYTES)
+                .build()
+                .ok()
+        };
         let mut patterns = self.patterns.borrow_mut();
-        let regex = patterns.entry(pattern).or_insert_with(|| self.spend(MAX_PATTERN_BYTES).then(compile)?);
+        let regex = patterns
+            .entry(pattern)
+            .or_insert_with(|| self.spend(MAX_PATTERN_BYTES).then(compile)?);
         Some(regex.as_ref()?.is_match(text))
     }
 
     fn mend(&self, value: &str, json: String, repair: Repair) -> Review {
-        Review { problems: Vec::new(), mends: vec![(span_in(self.json, value), json, repair)] }
+        Review {
+            problems: Vec::new(),
+            mends: vec![(span_in(self.json, value), json, repair)],
+        }
     }
 
     fn spend(&self, bytes: usize) -> bool {
-        self.budget.set(self.budget.get().saturating_sub(bytes.saturating_add(STEP_COST)));
+        self.budget.set(
+            self.budget
+                .get()
+                .saturating_sub(bytes.saturating_add(STEP_COST)),
+        );
         self.budget.get() > 0
     }
 }
@@ -283,9 +403,12 @@ fn best_of(branches: impl Iterator<Item = Review>, path: &str) -> Review {
 }
 
 fn bounds(number: f64, bounds: &[Bound], schema: &Value, path: &str) -> Review {
-    let broken =
-        bounds.iter().find(|(key, _, holds)| schema[key].as_f64().is_some_and(|it| !holds(number, it)));
-    broken.map(|(key, must, _)| Review::problem(path, &format!("{must} {}", schema[key]))).unwrap_or_default()
+    let broken = bounds
+        .iter()
+        .find(|(key, _, holds)| schema[key].as_f64().is_some_and(|it| !holds(number, it)));
+    broken
+        .map(|(key, must, _)| Review::problem(path, &format!("{must} {}", schema[key])))
+        .unwrap_or_default()
 }
 
 fn sizes(size: usize, [least, most]: [&str; 2], unit: &str, schema: &Value, path: &str) -> Review {
@@ -316,7 +439,9 @@ fn has_type(value: &str, name: &str) -> bool {
         "boolean" => matches!(value, "true" | "false"),
         "null" => value == "null",
         "number" => value.parse::<f64>().is_ok(),
-        "integer" => value.parse::<f64>().is_ok_and(|number| number.is_infinite() || number.fract() == 0.0),
+        "integer" => value
+            .parse::<f64>()
+            .is_ok_and(|number| number.is_infinite() || number.fract() == 0.0),
         _ => true,
     }
 }

@@ -62,12 +62,17 @@ pub struct Entry {
 }
 
 pub(super) fn named_run(headers: &Headers) -> Option<&str> {
-    RUN_HEADERS.iter().filter_map(|name| headers.get(name)).map(str::trim).find(|id| !id.is_empty())
+    RUN_HEADERS
+        .iter()
+        .filter_map(|name| headers.get(name))
+        .map(str::trim)
+        .find(|id| !id.is_empty())
 }
 
 /// The run that a request belongs to: the one it names, else a new one.
 pub(crate) fn run_id(headers: &Headers, ids: &mut Ids, settings: &Settings) -> String {
-    let printable = |id: &str| id.len() <= MAX_ID_BYTES && id.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    let printable =
+        |id: &str| id.len() <= MAX_ID_BYTES && id.bytes().all(|byte| matches!(byte, b' '..=b'~'));
     match named_run(headers) {
         Some(id) if printable(id) && settings.redact(id) == id => id.into(),
         // It cannot go in a header or a log, but its turns still belong together.

@@ -52,12 +52,24 @@ impl TurnRequest {
         seed: u64,
         records_failure: bool,
     ) -> Result<Self, Error> {
-        let (recorder, mut ids) =
-            (Recorder::if_wanted(api, &body, settings, records_failure), Ids::new(seed));
+        let (recorder, mut ids) = (
+            Recorder::if_wanted(api, &body, settings, records_failure),
+            Ids::new(seed),
+        );
         let conversation = decode_with(api, headers, body, settings.max_depth, kept)?;
         let is_from_agent = settings.hand_over.unwrap_or_else(|| is_agent(headers));
-        let (run, is_session) = (run_id(headers, &mut ids, settings), named_run(headers).is_some());
-        Ok(Self { conversation, run, is_session, is_from_agent, recorder, ids })
+        let (run, is_session) = (
+            run_id(headers, &mut ids, settings),
+            named_run(headers).is_some(),
+        );
+        Ok(Self {
+            conversation,
+            run,
+            is_session,
+            is_from_agent,
+            recorder,
+            ids,
+        })
     }
 }
 
@@ -99,7 +111,14 @@ impl<A: Audience> Turn<A> {
         settings: Arc<Settings>,
         now: Time,
     ) -> Result<Self, Error> {
-        let TurnRequest { mut conversation, run, is_session, is_from_agent, recorder, mut ids } = request;
+        let TurnRequest {
+            mut conversation,
+            run,
+            is_session,
+            is_from_agent,
+            recorder,
+            mut ids,
+        } = request;
         let note = note_repeats(&mut conversation.messages);
         let session = is_session.then_some(run.as_str());
         let (itinerary, target, why) =
@@ -161,7 +180,14 @@ impl<A: Audience> Turn<A> {
 
     pub(crate) fn deadline(&self, out: &Outbox) -> Option<Time> {
         let round = self.round.as_ref()?.deadline(out);
-        [Some(round), self.audience.deadline(out), self.report.deadline()].into_iter().flatten().min()
+        [
+            Some(round),
+            self.audience.deadline(out),
+            self.report.deadline(),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     pub(crate) fn state(&self) -> RunState {
@@ -175,7 +201,9 @@ impl<A: Audience> Turn<A> {
 
     /// The delivered calls' ids, and what the model must hear behind their results.
     pub(crate) fn missed_calls_note(&self) -> Option<(&[String], Arc<str>)> {
-        Some(self.call_ids.given.as_slice()).filter(|ids| !ids.is_empty()).zip(self.missed.note())
+        Some(self.call_ids.given.as_slice())
+            .filter(|ids| !ids.is_empty())
+            .zip(self.missed.note())
     }
 
     /// A delivered call's id, and the signature that the next turn needs beside it.
@@ -220,8 +248,11 @@ impl<A: Audience> Turn<A> {
         if let Some(recorder) = &mut self.recorder {
             recorder.begin_round(retries_left);
         }
-        let mut parser =
-            Parser::new(plan.upstream.dialect, plan.conversation.tools(), plan.parser_options(retries_left));
+        let mut parser = Parser::new(
+            plan.upstream.dialect,
+            plan.conversation.tools(),
+            plan.parser_options(retries_left),
+        );
         // Asked for once before any frame, so that they are collected.
         parser.chat_extras();
         self.round = Some(Box::new(UpstreamRound::new(parser, plan, at, is_resent)));

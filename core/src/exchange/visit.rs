@@ -25,12 +25,23 @@ pub(crate) struct Visit {
 impl Visit {
     pub(crate) fn new(upstream: &ModelServer, why: Why) -> Self {
         let (model, marks, first_output, usage) = Default::default();
-        Self { upstream: upstream.name.clone(), model, marks, first_output, why, usage, outage: None }
+        Self {
+            upstream: upstream.name.clone(),
+            model,
+            marks,
+            first_output,
+            why,
+            usage,
+            outage: None,
+        }
     }
 
     pub(crate) fn answered(&self, upstream: &ModelServer, out: &mut Outbox) {
         if upstream.health.note_answer() && out.settings().has_routes() {
-            out.log(Level::Info, &format!("upstream {} answers again", self.upstream));
+            out.log(
+                Level::Info,
+                &format!("upstream {} answers again", self.upstream),
+            );
         }
     }
 
@@ -41,7 +52,10 @@ impl Visit {
         }
         self.outage = Some(error.kind);
         if upstream.health.outage().is_none() && out.settings().has_routes() {
-            out.log(Level::Warn, &format!("upstream {} is rested: {error}", self.upstream));
+            out.log(
+                Level::Warn,
+                &format!("upstream {} is rested: {error}", self.upstream),
+            );
         }
         upstream.health.note_failure(error, out.now);
     }

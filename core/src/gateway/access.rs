@@ -54,23 +54,35 @@ impl Keys {
             (Some(None), _) => "Host",
             (_, None) => return Ok(()),
             (Some(port), Some(origin))
-                if origin.split_once("://").and_then(|(_, at)| loopback_port(at)) == port =>
+                if origin
+                    .split_once("://")
+                    .and_then(|(_, at)| loopback_port(at))
+                    == port =>
             {
                 return Ok(());
             }
             (_, Some(_)) => "Origin",
         };
-        let message =
-            format!("the request's {field} is not this gateway's; set API_KEY to serve other sites");
+        let message = format!(
+            "the request's {field} is not this gateway's; set API_KEY to serve other sites"
+        );
         Err(Error::new(ErrorKind::Permission, message))
     }
 
     pub(super) fn caller(&self, headers: &Headers) -> Result<Caller, Error> {
         if !self.required() {
-            return Ok(Caller { owner: "local".into(), name: "local".into(), admin: true });
+            return Ok(Caller {
+                owner: "local".into(),
+                name: "local".into(),
+                admin: true,
+            });
         }
-        let bearer = headers.get("authorization").and_then(|value| value.trim().split_once(' '));
-        let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, key)| key);
+        let bearer = headers
+            .get("authorization")
+            .and_then(|value| value.trim().split_once(' '));
+        let bearer = bearer
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map(|(_, key)| key);
         // Claude Code sends both fields when two variables are set, and either may be the right one.
         let given: Vec<_> = bearer
             .into_iter()
@@ -79,7 +91,10 @@ impl Keys {
             .collect();
         let mut found = None;
         for (digest, caller) in self.0.iter().rev() {
-            if given.iter().fold(false, |any, key| any | bool::from(key[..].ct_eq(digest))) {
+            if given
+                .iter()
+                .fold(false, |any, key| any | bool::from(key[..].ct_eq(digest)))
+            {
                 found = Some(caller);
             }
         }
@@ -114,7 +129,12 @@ impl fmt::Debug for Keys {
 fn loopback_port(authority: &str) -> Option<Option<u16>> {
     let authority = authority.parse().ok()?;
     let (host, port) = host_and_port(&authority)?;
-    let address = host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host);
-    let loopback = address.parse::<IpAddr>().is_ok_and(|address| address.to_canonical().is_loopback());
+    let address = host
+        .strip_prefix('[')
+        .and_then(|host| host.strip_suffix(']'))
+        .unwrap_or(host);
+    let loopback = address
+        .parse::<IpAddr>()
+        .is_ok_and(|address| address.to_canonical().is_loopback());
     (loopback || host.eq_ignore_ascii_case("localhost")).then_some(port)
 }

@@ -41,26 +41,39 @@ impl Job for Background {
     fn advance(&mut self, input: Input<'_>, cx: &mut TaskScope) -> JobResult {
         if cx.stop_by.is_some() {
             cx.out.close_upstream();
-            return when(|cx| cx.state.capacity.requests.get() == 0, |(), _| Ok(JobStep::Done));
+            return when(
+                |cx| cx.state.capacity.requests.get() == 0,
+                |(), _| Ok(JobStep::Done),
+            );
         }
-        if self.refresh.take_if(|refresh| refresh.advance(input.upstream(), cx).is_some()).is_some() {
+        if self
+            .refresh
+            .take_if(|refresh| refresh.advance(input.upstream(), cx).is_some())
+            .is_some()
+        {
             // Each upstream has its first list as soon as can be.
             self.refresh_next(|catalog| catalog.tried_at.is_none(), cx);
         }
         let has_answered = match (&mut self.catch_up, &self.read) {
-            (Some(catch_up), _) => catch_up.advance(input, cx).inspect(|_| self.catch_up = None),
+            (Some(catch_up), _) => catch_up
+                .advance(input, cx)
+                .inspect(|_| self.catch_up = None),
             (None, Some((call, saves))) => {
-                call.reply(input, cx.now).zip(Some(*saves)).map(|(reply, saves)| {
-                    (self.read, self.is_read_due) = (None, false);
-                    self.apply(reply, saves, cx);
-                    !self.store_away
-                })
+                call.reply(input, cx.now)
+                    .zip(Some(*saves))
+                    .map(|(reply, saves)| {
+                        (self.read, self.is_read_due) = (None, false);
+                        self.apply(reply, saves, cx);
+                        !self.store_away
+                    })
             }
             (None, None) => None,
         };
         if cx.now >= self.due {
-            (self.due, self.is_read_due) =
-                (cx.now + INTERVAL, cx.state.settings.save_mode == SaveMode::Redis);
+            (self.due, self.is_read_due) = (
+                cx.now + INTERVAL,
+                cx.state.settings.save_mode == SaveMode::Redis,
+            );
             self.renew_lists(cx);
         }
         if self.read.is_none() && self.catch_up.is_none() {
@@ -73,7 +86,11 @@ impl Job for Background {
         until(self.due)
             .or_until(self.refresh.as_ref().map(|refresh| refresh.deadline))
             .or_until(self.read.as_ref().map(|(call, _)| call.deadline))
-            .or_until(self.catch_up.as_ref().map(|catch_up| catch_up.call.deadline))
+            .or_until(
+                self.catch_up
+                    .as_ref()
+                    .map(|catch_up| catch_up.call.deadline),
+            )
     }
 }
 
@@ -114,9 +131,10 @@ impl Background {
             Ok(stored) => stored,
             Err(_) if was_away => return,
             Err(ReadError::Unreachable(cause) | ReadError::Damaged(cause)) => {
-                return cx
-                    .out
-                    .log(Level::Warn, &format!("Redis is away, so nothing is shared for now: {cause}"));
+                return cx.out.log(
+                    Level::Warn,
+                    &format!("Redis is away, so nothing is shared for now: {cause}"),
+                );
             }
         };
         if was_away {
@@ -128,8 +146,14 @@ impl Background {
             return;
         }
         if mapping.is_lost(&stored) {
-            cx.out.log(Level::Warn, "Redis has lost the saved settings, so they are put back");
-            self.read = Some((StoreCall::start(store::restore_request(&mapping.stored), cx), saves_before));
+            cx.out.log(
+                Level::Warn,
+                "Redis has lost the saved settings, so they are put back",
+            );
+            self.read = Some((
+                StoreCall::start(store::restore_request(&mapping.stored), cx),
+                saves_before,
+            ));
             return;
         }
         match mapping.adopt(stored) {
@@ -137,12 +161,16 @@ impl Background {
             Ok(true) => {
                 cx.out.log(
                     Level::Info,
-                    &format!("the shared model map is now {:?}", mapping.active().to_string()),
+                    &format!(
+                        "the shared model map is now {:?}",
+                        mapping.active().to_string()
+                    ),
                 );
             }
-            Err(fault) => {
-                cx.out.log(Level::Warn, &format!("{} is ignored: {fault}", store::place(&cx.state.settings)))
-            }
+            Err(fault) => cx.out.log(
+                Level::Warn,
+                &format!("{} is ignored: {fault}", store::place(&cx.state.settings)),
+            ),
         }
     }
 }

@@ -21,7 +21,10 @@ impl Gauge {
 
     /// A share of nothing.
     pub(super) fn share(&self) -> Share {
-        Share { total: self.0.clone(), amount: 0 }
+        Share {
+            total: self.0.clone(),
+            amount: 0,
+        }
     }
 }
 
@@ -37,7 +40,9 @@ impl Share {
     pub(super) fn set(&mut self, amount: usize) -> Option<usize> {
         let before = std::mem::replace(&mut self.amount, amount);
         if amount > before {
-            return Some(self.total.fetch_add(amount - before, Ordering::Relaxed) + amount - before);
+            return Some(
+                self.total.fetch_add(amount - before, Ordering::Relaxed) + amount - before,
+            );
         }
         if amount < before {
             self.total.fetch_sub(before - amount, Ordering::Relaxed);

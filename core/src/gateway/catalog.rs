@@ -32,8 +32,13 @@ pub(super) struct Catalog {
 impl Catalog {
     pub(super) fn set(&mut self, list: ModelList) {
         (self.models, self.loads_models) = (list.models.into(), list.windows_path.is_some());
-        let windowless = self.models.iter().filter(|model| model.context_window.is_none());
-        self.awaited = windowless.filter_map(|model| self.awaited.take(&model.id)).collect();
+        let windowless = self
+            .models
+            .iter()
+            .filter(|model| model.context_window.is_none());
+        self.awaited = windowless
+            .filter_map(|model| self.awaited.take(&model.id))
+            .collect();
     }
 
     /// Whether a new list may bring the window of the model `id`.
@@ -52,26 +57,41 @@ impl Catalog {
     /// Whether a request that depends on the list should wait for a new one.
     pub(super) fn is_worth_waiting(&mut self, now: Time) -> bool {
         self.used = true;
-        self.is_stale(now) && self.failure.as_ref().is_none_or(|error| error.kind != ErrorKind::Timeout)
+        self.is_stale(now)
+            && self
+                .failure
+                .as_ref()
+                .is_none_or(|error| error.kind != ErrorKind::Timeout)
     }
 
     /// The same for a look at the upstream's health, which a list older than `age` does not show.
     pub(super) fn is_worth_checking(&mut self, age: Duration, now: Time) -> bool {
-        let hangs = self.failure.as_ref().is_some_and(|error| error.kind == ErrorKind::Timeout);
+        let hangs = self
+            .failure
+            .as_ref()
+            .is_some_and(|error| error.kind == ErrorKind::Timeout);
         self.is_worth_waiting(now) || !hangs && self.tried_at.is_none_or(|at| now >= at + age)
     }
 
     pub(super) fn is_due(&self, now: Time) -> bool {
-        (self.used || self.tried_at.is_none()) && self.is_stale(now) && self.fetching_since(now).is_none()
+        (self.used || self.tried_at.is_none())
+            && self.is_stale(now)
+            && self.fetching_since(now).is_none()
     }
 
     fn is_stale(&self, now: Time) -> bool {
         let down = |error: &Error| error.kind == ErrorKind::Disconnected || error.status == 503;
-        let fresh_for = if self.failure.as_ref().is_some_and(down) { RETRY_DOWN_AFTER } else { FRESH_FOR };
+        let fresh_for = if self.failure.as_ref().is_some_and(down) {
+            RETRY_DOWN_AFTER
+        } else {
+            FRESH_FOR
+        };
         self.tried_at.is_none_or(|at| now >= at + fresh_for)
     }
 
     pub(super) fn fetching_since(&self, now: Time) -> Option<Time> {
-        self.fetching.filter(|&(_, deadline)| now < deadline).map(|(since, _)| since)
+        self.fetching
+            .filter(|&(_, deadline)| now < deadline)
+            .map(|(since, _)| since)
     }
 }

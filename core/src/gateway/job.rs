@@ -32,7 +32,11 @@ pub(super) enum Input<'a> {
 
 impl<'a> Input<'a> {
     pub(super) fn upstream(&self) -> Option<UpstreamInput<'a>> {
-        if let Self::Upstream(input) = self { Some(*input) } else { None }
+        if let Self::Upstream(input) = self {
+            Some(*input)
+        } else {
+            None
+        }
     }
 }
 
@@ -46,7 +50,11 @@ pub(super) struct TaskScope {
 
 impl TaskScope {
     pub(super) fn respond_json(&mut self, status: u16, body: &impl Serialize) -> JobResult {
-        self.respond(status, "application/json", serde_json::to_vec(body).unwrap_or_default())
+        self.respond(
+            status,
+            "application/json",
+            serde_json::to_vec(body).unwrap_or_default(),
+        )
     }
 
     pub(super) fn respond(&mut self, status: u16, content_type: &str, body: Vec<u8>) -> JobResult {
@@ -55,7 +63,8 @@ impl TaskScope {
             ("cache-control", "no-store"),
             ("x-content-type-options", "nosniff"),
         ];
-        self.out.respond_whole(status, Headers::from_iter(fields), body);
+        self.out
+            .respond_whole(status, Headers::from_iter(fields), body);
         Ok(JobStep::Done)
     }
 }
@@ -103,7 +112,11 @@ pub(super) fn wait_for<T>(
     poll: impl FnMut(Input<'_>, &mut TaskScope) -> ControlFlow<T, (Wait, usize)> + Send + 'static,
     then: impl Then<T>,
 ) -> JobResult {
-    Ok(JobStep::Next(Box::new(Polling { poll, then: Some(then), waiting: Default::default() })))
+    Ok(JobStep::Next(Box::new(Polling {
+        poll,
+        then: Some(then),
+        waiting: Default::default(),
+    })))
 }
 
 struct Polling<P, F> {
@@ -118,7 +131,12 @@ where
 {
     fn advance(&mut self, input: Input<'_>, cx: &mut TaskScope) -> JobResult {
         match (self.poll)(input, cx) {
-            Break(value) => return self.then.take().map_or(Ok(JobStep::Done), |then| then(value, cx)),
+            Break(value) => {
+                return self
+                    .then
+                    .take()
+                    .map_or(Ok(JobStep::Done), |then| then(value, cx));
+            }
             Continue(waiting) => self.waiting = waiting,
         }
         Ok(JobStep::Stay)
@@ -135,22 +153,31 @@ where
 
 /// Reads the request's body, within its limits.
 pub(super) fn read_body(headers: &Headers, cx: &TaskScope, then: impl Then<Vec<u8>>) -> JobResult {
-    if let Some(coding) =
-        headers.get("content-encoding").filter(|name| !name.eq_ignore_ascii_case("identity"))
+    if let Some(coding) = headers
+        .get("content-encoding")
+        .filter(|name| !name.eq_ignore_ascii_case("identity"))
     {
-        let message = format!("the request body has Content-Encoding {coding:?}; send it uncompressed");
+        let message =
+            format!("the request body has Content-Encoding {coding:?}; send it uncompressed");
         return Err(Error::invalid_request(message).with(|error| error.status = 415));
     }
-    let declared = headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0);
+    let declared = headers
+        .get("content-length")
+        .and_then(|length| length.parse().ok())
+        .unwrap_or(0);
     limits::check_body(declared, &cx.state.settings)?;
     let limit = cx.state.settings.client_timeout;
-    let (mut body, mut heard_at, ends_by) =
-        (Vec::new(), cx.now, cx.now + limit.saturating_mul(STALLS_PER_BODY));
+    let (mut body, mut heard_at, ends_by) = (
+        Vec::new(),
+        cx.now,
+        cx.now + limit.saturating_mul(STALLS_PER_BODY),
+    );
     let poll = move |input: Input<'_>, cx: &mut TaskScope| {
         match input {
             Input::RequestEnd => return Break(Ok(std::mem::take(&mut body))),
             Input::RequestBytes(bytes) => {
-                if let Err(error) = limits::check_body(body.len() + bytes.len(), &cx.state.settings) {
+                if let Err(error) = limits::check_body(body.len() + bytes.len(), &cx.state.settings)
+                {
                     return Break(Err(error));
                 }
                 // A usual body gets its room at once. A huge one must arrive before it is believed.
@@ -163,10 +190,19 @@ pub(super) fn read_body(headers: &Headers, cx: &TaskScope, then: impl Then<Vec<u
         let deadline = ends_by.min(heard_at + limit);
         match cx.out.lost() {
             Some(why) => Break(Err(Error::new(ErrorKind::Disconnected, why))),
-            None if cx.now < deadline => Continue((Wait { request: true, ..until(deadline) }, body.len())),
+            None if cx.now < deadline => Continue((
+                Wait {
+                    request: true,
+                    ..until(deadline)
+                },
+                body.len(),
+            )),
             None => {
-                let message = format!("the request body came too slowly for CLIENT_TIMEOUT ({limit:?})");
-                Break(Err(Error::new(ErrorKind::Timeout, message).with(|error| error.status = 408)))
+                let message =
+                    format!("the request body came too slowly for CLIENT_TIMEOUT ({limit:?})");
+                Break(Err(
+                    Error::new(ErrorKind::Timeout, message).with(|error| error.status = 408)
+                ))
             }
         }
     };
@@ -182,26 +218,48 @@ pub(super) struct StoreCall {
 impl StoreCall {
     pub(super) fn start(request: StoreRequest, cx: &mut TaskScope) -> Self {
         cx.out.push(Action::Store(request));
-        Self { deadline: cx.now + STORE_TIMEOUT }
+        Self {
+            deadline: cx.now + STORE_TIMEOUT,
+        }
     }
 
     pub(super) fn reply(&self, input: Input<'_>, now: Time) -> Option<StoreReply> {
         if let Input::Store(reply) = input {
             return Some(reply);
         }
-        (now >= self.deadline).then(|| StoreReply::Failed(format!("no answer in {STORE_TIMEOUT:?}")))
+        (now >= self.deadline)
+            .then(|| StoreReply::Failed(format!("no answer in {STORE_TIMEOUT:?}")))
     }
 }
 
-pub(super) fn ask_store(request: StoreRequest, cx: &mut TaskScope, then: impl Then<StoreReply>) -> JobResult {
+pub(super) fn ask_store(
+    request: StoreRequest,
+    cx: &mut TaskScope,
+    then: impl Then<StoreReply>,
+) -> JobResult {
     let call = StoreCall::start(request, cx);
     wait_for(
-        move |input, cx| call.reply(input, cx.now).map_or(Continue((until(call.deadline), 0)), Break),
+        move |input, cx| {
+            call.reply(input, cx.now)
+                .map_or(Continue((until(call.deadline), 0)), Break)
+        },
         then,
     )
 }
 
 /// Waits until another task has made `ready` true. It must become true by the clock at the latest.
-pub(super) fn when(ready: impl Fn(&TaskScope) -> bool + Send + 'static, then: impl Then<()>) -> JobResult {
-    wait_for(move |_, cx| if ready(cx) { Break(()) } else { Continue(soon(cx)) }, then)
+pub(super) fn when(
+    ready: impl Fn(&TaskScope) -> bool + Send + 'static,
+    then: impl Then<()>,
+) -> JobResult {
+    wait_for(
+        move |_, cx| {
+            if ready(cx) {
+                Break(())
+            } else {
+                Continue(soon(cx))
+            }
+        },
+        then,
+    )
 }

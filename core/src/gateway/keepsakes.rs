@@ -27,7 +27,10 @@ impl Keepsakes {
         if bytes > MAX_BYTES {
             return;
         }
-        let (shelf, id) = (self.0.entry(owner.into()).or_default(), Arc::<str>::from(id));
+        let (shelf, id) = (
+            self.0.entry(owner.into()).or_default(),
+            Arc::<str>::from(id),
+        );
         shelf.texts.insert(id.clone(), text.into());
         shelf.order.push_back((id, bytes));
         shelf.bytes += bytes;
@@ -50,8 +53,13 @@ mod tests {
     fn a_key_loses_only_its_own_oldest() {
         let (mut kept, third) = (Keepsakes::default(), "x".repeat(MAX_BYTES / 3));
         kept.keep("other", "1", "small");
-        ["1", "2", "3"].iter().for_each(|id| kept.keep("busy", id, &third));
+        ["1", "2", "3"]
+            .iter()
+            .for_each(|id| kept.keep("busy", id, &third));
         let found = [("busy", "1"), ("busy", "2"), ("other", "1"), ("other", "2")];
-        assert_eq!(found.map(|(owner, id)| kept.get(owner, id).is_some()), [false, true, true, false]);
+        assert_eq!(
+            found.map(|(owner, id)| kept.get(owner, id).is_some()),
+            [false, true, true, false]
+        );
     }
 }

@@ -50,12 +50,29 @@ pub(super) struct LedgerLine {
 }
 
 impl LedgerLine {
-    pub(super) fn new(Entry { at, kind, text, details }: Entry, turn: &str) -> Self {
-        Self { at_ms: at.unix_millis(), kind, text, turn: turn.into(), details }
+    pub(super) fn new(
+        Entry {
+            at,
+            kind,
+            text,
+            details,
+        }: Entry,
+        turn: &str,
+    ) -> Self {
+        Self {
+            at_ms: at.unix_millis(),
+            kind,
+            text,
+            turn: turn.into(),
+            details,
+        }
     }
 
     fn size(&self) -> usize {
-        let details = self.details.iter().map(|detail| size_of::<Detail>() + detail.text.len());
+        let details = self
+            .details
+            .iter()
+            .map(|detail| size_of::<Detail>() + detail.text.len());
         size_of::<Self>() + self.text.len() + self.turn.len() + details.sum::<usize>()
     }
 }
@@ -69,9 +86,15 @@ impl RunProgress {
         after: u64,
     ) -> Self {
         let newest_first = (after.saturating_add(1)..=total).rev().zip(lines.rev());
-        let mut entries: Vec<_> = newest_first.map(|(seq, line)| Numbered { seq, line }).collect();
+        let mut entries: Vec<_> = newest_first
+            .map(|(seq, line)| Numbered { seq, line })
+            .collect();
         entries.reverse();
-        Self { summary, entries, recordings: Vec::new() }
+        Self {
+            summary,
+            entries,
+            recordings: Vec::new(),
+        }
     }
 }
 
@@ -95,7 +118,10 @@ struct LedgerRun {
 
 impl RunLedger {
     pub(super) fn begin_turn(&mut self, key: &RunKey, model: &str, now: Time) {
-        let run = self.runs.entry(key.clone()).or_insert_with(|| LedgerRun::new(key.clone(), now));
+        let run = self
+            .runs
+            .entry(key.clone())
+            .or_insert_with(|| LedgerRun::new(key.clone(), now));
         run.live_turns += 1;
         run.summary.turns += 1;
         run.summary.stand_at(RunState::Running, Outcome::Running);
@@ -104,7 +130,9 @@ impl RunLedger {
     }
 
     pub(super) fn add(&mut self, key: &RunKey, lines: &[LedgerLine], now: Time) {
-        let Some(run) = self.runs.get_mut(key) else { return };
+        let Some(run) = self.runs.get_mut(key) else {
+            return;
+        };
         for line in lines {
             match line.kind {
                 EntryKind::Call => run.summary.calls += 1,
@@ -122,7 +150,9 @@ impl RunLedger {
     }
 
     pub(super) fn end_turn(&mut self, key: &RunKey, end: &TurnEnd, now: Time) {
-        let Some(run) = self.runs.get_mut(key) else { return };
+        let Some(run) = self.runs.get_mut(key) else {
+            return;
+        };
         run.live_turns = run.live_turns.saturating_sub(1);
         run.summary.count(end);
         if run.live_turns == 0 {
@@ -133,22 +163,42 @@ impl RunLedger {
 
     pub(super) fn progress(&self, key: &RunKey, after: u64) -> Option<RunProgress> {
         let run = self.runs.get(key)?;
-        Some(RunProgress::new(run.summary.clone(), run.lines.iter().cloned(), run.total_lines, after))
+        Some(RunProgress::new(
+            run.summary.clone(),
+            run.lines.iter().cloned(),
+            run.total_lines,
+            after,
+        ))
     }
 
     /// The `most` latest runs of one owner or of all that `filter` admits, and how many there are in all.
-    pub(super) fn recent(&self, owner: Option<&str>, filter: &Filter, most: usize) -> (Vec<Summary>, usize) {
-        let keys = self.order.values().rev().filter(|key| owner.is_none_or(|owner| key.owner == owner));
-        let mut runs =
-            keys.filter_map(|key| Some(&self.runs.get(key)?.summary)).filter(|run| filter.admits(run));
+    pub(super) fn recent(
+        &self,
+        owner: Option<&str>,
+        filter: &Filter,
+        most: usize,
+    ) -> (Vec<Summary>, usize) {
+        let keys = self
+            .order
+            .values()
+            .rev()
+            .filter(|key| owner.is_none_or(|owner| key.owner == owner));
+        let mut runs = keys
+            .filter_map(|key| Some(&self.runs.get(key)?.summary))
+            .filter(|run| filter.admits(run));
         let latest: Vec<_> = runs.by_ref().take(most).cloned().collect();
         let total = latest.len() + runs.count();
         (latest, total)
     }
 
     fn touch(&mut self, key: &RunKey, now: Time) {
-        let Some(run) = self.runs.get_mut(key) else { return };
-        let key = self.order.remove(&run.change).unwrap_or_else(|| key.clone());
+        let Some(run) = self.runs.get_mut(key) else {
+            return;
+        };
+        let key = self
+            .order
+            .remove(&run.change)
+            .unwrap_or_else(|| key.clone());
         self.changes += 1;
         run.change = self.changes;
         run.summary.updated_ms = run.summary.updated_ms.max(now.unix_millis());
@@ -163,9 +213,12 @@ impl RunLedger {
             self.trim_details();
         }
         while self.runs.len() > MAX_RUNS || self.bytes > MAX_BYTES {
-            let is_idle = |key: &&RunKey| self.runs.get(*key).is_some_and(|run| run.live_turns == 0);
+            let is_idle =
+                |key: &&RunKey| self.runs.get(*key).is_some_and(|run| run.live_turns == 0);
             let idle = self.order.values().find(is_idle);
-            let Some(run) = idle.and_then(|key| self.runs.remove(key)) else { break };
+            let Some(run) = idle.and_then(|key| self.runs.remove(key)) else {
+                break;
+            };
             self.order.remove(&run.change);
             self.bytes -= run.lines.iter().map(LedgerLine::size).sum::<usize>();
         }
@@ -173,7 +226,10 @@ impl RunLedger {
             if self.bytes <= MAX_BYTES {
                 break;
             }
-            let lines = self.runs.get_mut(key).map(|run| std::mem::take(&mut run.lines));
+            let lines = self
+                .runs
+                .get_mut(key)
+                .map(|run| std::mem::take(&mut run.lines));
             self.bytes -= lines.iter().flatten().map(LedgerLine::size).sum::<usize>();
         }
     }
@@ -181,7 +237,11 @@ impl RunLedger {
     /// From the runs that have been idle longest, until there is room to spare.
     fn trim_details(&mut self) {
         for key in self.order.values() {
-            let lines = self.runs.get_mut(key).into_iter().flat_map(|run| &mut run.lines);
+            let lines = self
+                .runs
+                .get_mut(key)
+                .into_iter()
+                .flat_map(|run| &mut run.lines);
             for detail in lines.flat_map(|line| &mut line.details) {
                 if self.bytes <= MAX_BYTES / 4 * 3 {
                     return;
@@ -195,6 +255,12 @@ impl RunLedger {
 impl LedgerRun {
     fn new(key: RunKey, now: Time) -> Self {
         let summary = Summary::new(key, now.unix_millis());
-        Self { summary, live_turns: 0, lines: VecDeque::new(), total_lines: 0, change: 0 }
+        Self {
+            summary,
+            live_turns: 0,
+            lines: VecDeque::new(),
+            total_lines: 0,
+            change: 0,
+        }
     }
 }

@@ -31,7 +31,10 @@ pub(super) struct Mapping {
 
 impl Mapping {
     pub(super) fn new(settings: &Settings) -> Self {
-        Self { from_env: Arc::new(settings.model_map.clone()), ..Self::default() }
+        Self {
+            from_env: Arc::new(settings.model_map.clone()),
+            ..Self::default()
+        }
     }
 
     pub(super) fn active(&self) -> Arc<ModelMap> {
@@ -49,7 +52,10 @@ impl Mapping {
 
     /// The map that the user gave, while a saved one that differs is in force.
     pub(super) fn overridden(&self) -> Option<Arc<ModelMap>> {
-        let differs = self.overriding.as_ref().is_some_and(|saved| *saved != self.from_env);
+        let differs = self
+            .overriding
+            .as_ref()
+            .is_some_and(|saved| *saved != self.from_env);
         (differs && *self.from_env != ModelMap::default()).then(|| self.from_env.clone())
     }
 
@@ -87,7 +93,12 @@ impl Mapping {
 
 /// Adds `name` to `names`. Gives it as it is kept, if it is new and there is room.
 pub(super) fn record(names: &mut Vec<String>, name: &str) -> Option<String> {
-    let name: String = name.chars().filter(|c| !c.is_control()).take(MAX_NAME_CHARS).collect();
+    let name: String = name
+        .chars()
+        .filter(|c| !c.is_control())
+        .take(MAX_NAME_CHARS)
+        .collect();
     let is_known = names.iter().any(|seen| seen.eq_ignore_ascii_case(&name));
-    (!is_known && !name.is_empty() && names.len() < MAX_UNMAPPED).then(|| names.push_mut(name).clone())
+    (!is_known && !name.is_empty() && names.len() < MAX_UNMAPPED)
+        .then(|| names.push_mut(name).clone())
 }

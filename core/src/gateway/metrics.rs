@@ -15,7 +15,9 @@ use crate::exchange::{Outcome, RunState, Tally, Visit};
 use crate::{Api, ErrorKind, Time};
 
 /// Upper bounds, in seconds.
-const BUCKETS: [f64; 13] = [0.01, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0, 1800.0];
+const BUCKETS: [f64; 13] = [
+    0.01, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0, 1800.0,
+];
 const MINUTE_MS: u64 = 60_000;
 const CHARTED_MINUTES: usize = 60;
 
@@ -31,10 +33,22 @@ const COUNTERS: &[(&str, &str)] = &[
     ("rungs", "Uses of each rung of the ladder of recovery."),
     ("pauses", "Paused rounds that were resumed."),
     ("tokens", "Tokens, as the upstream counted or as estimated."),
-    ("relayed_requests", "Requests that passed through, by endpoint and outcome."),
-    ("upstream_requests", "Turns and relayed requests that an upstream was asked for, by the reason."),
-    ("upstream_failures", "Those that found it out of order, by the kind of failure."),
-    ("refused_requests", "Requests that were refused before any round."),
+    (
+        "relayed_requests",
+        "Requests that passed through, by endpoint and outcome.",
+    ),
+    (
+        "upstream_requests",
+        "Turns and relayed requests that an upstream was asked for, by the reason.",
+    ),
+    (
+        "upstream_failures",
+        "Those that found it out of order, by the kind of failure.",
+    ),
+    (
+        "refused_requests",
+        "Requests that were refused before any round.",
+    ),
 ];
 
 #[derive(Debug, Default)]
@@ -74,27 +88,65 @@ struct Histogram {
 
 impl Metrics {
     pub(super) fn new(now: Time) -> Self {
-        Self { totals: Point { at_ms: now.unix_millis(), ..Point::default() }, ..Self::default() }
+        Self {
+            totals: Point {
+                at_ms: now.unix_millis(),
+                ..Point::default()
+            },
+            ..Self::default()
+        }
     }
 
     pub(super) fn add_refusal(&mut self, kind: ErrorKind) {
         self.count_by("refused_requests", "reason", [(kind, &1)]);
     }
 
-    pub(super) fn add_relayed(&mut self, endpoint: &str, is_done: bool, key: &Arc<str>, visits: &[Visit]) {
-        let outcome = if is_done { RunState::Done } else { RunState::Failed };
-        self.count("relayed_requests", format!(r#"{{endpoint="{endpoint}",outcome="{outcome}"}}"#), 1);
+    pub(super) fn add_relayed(
+        &mut self,
+        endpoint: &str,
+        is_done: bool,
+        key: &Arc<str>,
+        visits: &[Visit],
+    ) {
+        let outcome = if is_done {
+            RunState::Done
+        } else {
+            RunState::Failed
+        };
+        self.count(
+            "relayed_requests",
+            format!(r#"{{endpoint="{endpoint}",outcome="{outcome}"}}"#),
+            1,
+        );
         self.add_visits(key, visits);
     }
 
-    pub(super) fn add_turn(&mut self, api: Api, outcome: RunState, key: &Arc<str>, tally: &Tally, now: Time) {
+    pub(super) fn add_turn(
+        &mut self,
+        api: Api,
+        outcome: RunState,
+        key: &Arc<str>,
+        tally: &Tally,
+        now: Time,
+    ) {
         self.add_visits(key, &tally.visits);
-        tally.visits.iter().for_each(|visit| self.scorecard.add(visit));
-        self.count("turns", format!(r#"{{api="{api}",outcome="{outcome}"}}"#), 1);
+        tally
+            .visits
+            .iter()
+            .for_each(|visit| self.scorecard.add(visit));
+        self.count(
+            "turns",
+            format!(r#"{{api="{api}",outcome="{outcome}"}}"#),
+            1,
+        );
         self.count("rounds", String::new(), tally.rounds);
         self.count("pauses", String::new(), tally.pauses);
         for ((channel, verdict), count) in &tally.calls {
-            self.count("calls", format!(r#"{{channel="{channel}",verdict="{verdict}"}}"#), *count);
+            self.count(
+                "calls",
+                format!(r#"{{channel="{channel}",verdict="{verdict}"}}"#),
+                *count,
+            );
         }
         self.count_by("repairs", "repair", &tally.repairs);
         self.count_by("history_repairs", "repair", &tally.history_repairs);
@@ -104,13 +156,22 @@ impl Metrics {
         self.count_by(
             "tokens",
             "kind",
-            [("input", &tally.usage.input_tokens), ("output", &tally.usage.output_tokens)],
+            [
+                ("input", &tally.usage.input_tokens),
+                ("output", &tally.usage.output_tokens),
+            ],
         );
         self.duration.observe(tally.duration);
-        tally.first_output.into_iter().for_each(|wait| self.first_output.observe(wait));
+        tally
+            .first_output
+            .into_iter()
+            .for_each(|wait| self.first_output.observe(wait));
         self.totals.add(tally);
         self.turn_to_minute(now);
-        self.minutes.back_mut().into_iter().for_each(|minute| minute.add(tally));
+        self.minutes
+            .back_mut()
+            .into_iter()
+            .for_each(|minute| minute.add(tally));
     }
 
     /// The totals, and the last hour by the minute. The last point is always the present minute.
@@ -123,10 +184,22 @@ impl Metrics {
         let (mut page, capacity) = (String::new(), &state.capacity);
         for (name, help) in COUNTERS {
             let samples = self.counters.get(name).into_iter().flatten();
-            family(&mut page, &format!("{name}_total"), "counter", help, samples);
+            family(
+                &mut page,
+                &format!("{name}_total"),
+                "counter",
+                help,
+                samples,
+            );
         }
         let help = "Turns and relayed requests, by client key and the upstream that they ended at.";
-        family(&mut page, "key_turns_total", "counter", help, self.usage.turn_samples());
+        family(
+            &mut page,
+            "key_turns_total",
+            "counter",
+            help,
+            self.usage.turn_samples(),
+        );
         family(
             &mut page,
             "key_tokens_total",
@@ -134,23 +207,55 @@ impl Metrics {
             "Tokens, by client key and upstream.",
             self.usage.token_samples(),
         );
-        let health =
-            (0..state.settings.upstream_count()).map(|at| state.settings.upstream(at, Arc::default()));
-        let health = health
-            .map(|it| (format!(r#"{{upstream="{}"}}"#, it.name), u8::from(it.health.outage().is_none())));
-        family(&mut page, "upstream_up", "gauge", "0 from an upstream's failure to its next answer.", health);
+        let health = (0..state.settings.upstream_count())
+            .map(|at| state.settings.upstream(at, Arc::default()));
+        let health = health.map(|it| {
+            (
+                format!(r#"{{upstream="{}"}}"#, it.name),
+                u8::from(it.health.outage().is_none()),
+            )
+        });
+        family(
+            &mut page,
+            "upstream_up",
+            "gauge",
+            "0 from an upstream's failure to its next answer.",
+            health,
+        );
         let lost = [("", self.lost_log_lines)];
-        family(&mut page, "lost_log_lines_total", "counter", "Lines that the log did not take.", lost);
+        family(
+            &mut page,
+            "lost_log_lines_total",
+            "counter",
+            "Lines that the log did not take.",
+            lost,
+        );
         let gauges = [
-            ("turns_in_flight", "Turns under way.", capacity.turns.get() as u64),
-            ("held_bytes", "Memory that counts toward MAX_HELD_BYTES.", capacity.held_bytes.get() as u64),
-            ("start_time_seconds", "When the gateway started.", self.totals.at_ms / 1000),
+            (
+                "turns_in_flight",
+                "Turns under way.",
+                capacity.turns.get() as u64,
+            ),
+            (
+                "held_bytes",
+                "Memory that counts toward MAX_HELD_BYTES.",
+                capacity.held_bytes.get() as u64,
+            ),
+            (
+                "start_time_seconds",
+                "When the gateway started.",
+                self.totals.at_ms / 1000,
+            ),
         ];
         for (name, help, value) in gauges {
             family(&mut page, name, "gauge", help, [("", value)]);
         }
         let histograms = [
-            ("turn_duration_seconds", "Time from a turn's start to its end.", &self.duration),
+            (
+                "turn_duration_seconds",
+                "Time from a turn's start to its end.",
+                &self.duration,
+            ),
             (
                 "first_output_seconds",
                 "Time from a turn's start to the model's first output.",
@@ -165,16 +270,35 @@ impl Metrics {
 
     fn add_visits(&mut self, key: &Arc<str>, visits: &[Visit]) {
         self.usage.add(key, visits);
-        for Visit { upstream, why, outage, .. } in visits {
-            self.count("upstream_requests", format!(r#"{{upstream="{upstream}",reason="{why}"}}"#), 1);
+        for Visit {
+            upstream,
+            why,
+            outage,
+            ..
+        } in visits
+        {
+            self.count(
+                "upstream_requests",
+                format!(r#"{{upstream="{upstream}",reason="{why}"}}"#),
+                1,
+            );
             if let Some(kind) = outage {
-                self.count("upstream_failures", format!(r#"{{upstream="{upstream}",kind="{kind}"}}"#), 1);
+                self.count(
+                    "upstream_failures",
+                    format!(r#"{{upstream="{upstream}",kind="{kind}"}}"#),
+                    1,
+                );
             }
         }
     }
 
     fn count(&mut self, name: &'static str, labels: String, by: u64) {
-        let count = self.counters.entry(name).or_default().entry(labels).or_default();
+        let count = self
+            .counters
+            .entry(name)
+            .or_default()
+            .entry(labels)
+            .or_default();
         *count = count.saturating_add(by);
     }
 
@@ -191,9 +315,17 @@ impl Metrics {
 
     fn turn_to_minute(&mut self, now: Time) {
         let at_ms = now.unix_millis() / MINUTE_MS * MINUTE_MS;
-        if self.minutes.back().is_none_or(|minute| minute.at_ms < at_ms) {
-            self.minutes.retain(|minute| (at_ms - minute.at_ms) / MINUTE_MS < CHARTED_MINUTES as u64);
-            self.minutes.push_back(Point { at_ms, ..Point::default() });
+        if self
+            .minutes
+            .back()
+            .is_none_or(|minute| minute.at_ms < at_ms)
+        {
+            self.minutes
+                .retain(|minute| (at_ms - minute.at_ms) / MINUTE_MS < CHARTED_MINUTES as u64);
+            self.minutes.push_back(Point {
+                at_ms,
+                ..Point::default()
+            });
         }
     }
 }
@@ -201,7 +333,8 @@ impl Metrics {
 impl Point {
     fn add(&mut self, tally: &Tally) {
         self.turns += 1;
-        self.failed += u64::from(!tally.error.is_empty() && tally.outcome != Some(Outcome::Cancelled));
+        self.failed +=
+            u64::from(!tally.error.is_empty() && tally.outcome != Some(Outcome::Cancelled));
         self.retries += tally.retries.values().sum::<u64>();
         self.delivered += tally.delivered;
         self.recovered += tally.recovered;
@@ -223,9 +356,13 @@ impl Histogram {
     fn samples(&self) -> impl Iterator<Item = (String, f64)> {
         let bounds = BUCKETS.iter().map(f64::to_string).chain(["+Inf".into()]);
         let counts = self.buckets.into_iter().chain([self.count]);
-        let buckets =
-            bounds.zip(counts).map(|(bound, count)| (format!(r#"_bucket{{le="{bound}"}}"#), count as f64));
-        buckets.chain([("_sum".into(), self.sum), ("_count".into(), self.count as f64)])
+        let buckets = bounds
+            .zip(counts)
+            .map(|(bound, count)| (format!(r#"_bucket{{le="{bound}"}}"#), count as f64));
+        buckets.chain([
+            ("_sum".into(), self.sum),
+            ("_count".into(), self.count as f64),
+        ])
     }
 }
 
@@ -237,7 +374,10 @@ fn family(
     help: &str,
     samples: impl IntoIterator<Item = (impl Display, impl Display)>,
 ) {
-    let _ = writeln!(page, "# HELP toolgate_{name} {help}\n# TYPE toolgate_{name} {kind}");
+    let _ = writeln!(
+        page,
+        "# HELP toolgate_{name} {help}\n# TYPE toolgate_{name} {kind}"
+    );
     for (labels, value) in samples {
         let _ = writeln!(page, "toolgate_{name}{labels} {value}");
     }

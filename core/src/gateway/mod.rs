@@ -78,7 +78,10 @@ impl Gateway {
     /// Every id is drawn from `seed`, so it must be random and differ between processes.
     pub fn new(settings: Settings, seed: u64, now: Time) -> Self {
         let state = Arc::new(Shared::new(settings, seed, now));
-        Self { settings: state.settings.clone(), latest: Locked::new(state) }
+        Self {
+            settings: state.settings.clone(),
+            latest: Locked::new(state),
+        }
     }
 
     /// The settings that it was made with.
@@ -90,7 +93,11 @@ impl Gateway {
     ///
     /// # Errors
     /// When the file has a mistake, and then nothing is changed.
-    pub fn reload(&self, file: &str, variable: impl Fn(&str) -> Option<String>) -> Result<(), Error> {
+    pub fn reload(
+        &self,
+        file: &str,
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Result<(), Error> {
         let old = self.state();
         let mut settings = Settings::clone(&old.settings);
         settings.read_config(file, variable)?;
@@ -102,7 +109,10 @@ impl Gateway {
     pub fn warnings(&self) -> Vec<String> {
         let state = self.state();
         let overridden = state.mapping.lock().override_warning(&state.settings);
-        overridden.into_iter().chain(state.settings.warnings.clone()).collect()
+        overridden
+            .into_iter()
+            .chain(state.settings.warnings.clone())
+            .collect()
     }
 
     /// Tells the metrics how many lines the host's log has lost since the start.
@@ -123,7 +133,11 @@ impl Gateway {
 
     /// Takes a request's head. `target` is its path and query; the task asks for the body.
     pub fn accept(&self, method: &str, target: &str, headers: Headers, now: Time) -> Task {
-        Task::request(self.state(), routes::Head::new(method, target, headers), now)
+        Task::request(
+            self.state(),
+            routes::Head::new(method, target, headers),
+            now,
+        )
     }
 
     /// Fetches each upstream's model list now; [`Task::failure`] says why none could be had.
@@ -133,7 +147,10 @@ impl Gateway {
 
     /// The upstreams' models, as last fetched.
     pub fn models(&self) -> Vec<Model> {
-        self.state().upstreams().flat_map(|upstream| upstream.catalog.to_vec()).collect()
+        self.state()
+            .upstreams()
+            .flat_map(|upstream| upstream.catalog.to_vec())
+            .collect()
     }
 
     /// The model that a turn which asks for `name` would get first, with the map, routes and settings applied.

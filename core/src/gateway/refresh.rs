@@ -30,7 +30,12 @@ impl Refresh {
         let (upstream, deadline) = (cx.state.upstream(at), cx.now + patience);
         cx.state.catalog(at).lock().fetching = Some((cx.now, deadline));
         cx.out.send(request::list_models(&upstream));
-        Self { upstream, fetch: Fetch::default(), listed: None, deadline }
+        Self {
+            upstream,
+            fetch: Fetch::default(),
+            listed: None,
+            deadline,
+        }
     }
 
     /// How it went, once it is over and the catalog is updated.
@@ -40,12 +45,18 @@ impl Refresh {
         cx: &mut TaskScope,
     ) -> Option<Result<(), Error>> {
         let settings = &cx.state.settings;
-        let fetched =
-            match input.and_then(|input| self.fetch.handle(input, &self.upstream, settings).transpose()) {
-                Some(body) => body,
-                None if cx.now < self.deadline => return None,
-                None => Err(Error::new(ErrorKind::Timeout, "the upstream did not list its models in time")),
-            };
+        let fetched = match input.and_then(|input| {
+            self.fetch
+                .handle(input, &self.upstream, settings)
+                .transpose()
+        }) {
+            Some(body) => body,
+            None if cx.now < self.deadline => return None,
+            None => Err(Error::new(
+                ErrorKind::Timeout,
+                "the upstream did not list its models in time",
+            )),
+        };
         cx.out.close_upstream();
         let fetched = match self.listed.take() {
             // A list with no windows is still a list.
@@ -54,7 +65,12 @@ impl Refresh {
                 Ok(list)
             }
             None => match fetched.and_then(|body| models::parse(&body)) {
-                Ok(list @ ModelList { windows_path: Some(path), .. }) if cx.now < self.deadline => {
+                Ok(
+                    list @ ModelList {
+                        windows_path: Some(path),
+                        ..
+                    },
+                ) if cx.now < self.deadline => {
                     cx.out.send(request::list_windows(&self.upstream, path));
                     (self.fetch, self.listed) = (Fetch::default(), Some(list));
                     return None;
@@ -65,7 +81,8 @@ impl Refresh {
         let catalog = cx.state.catalog(self.upstream.place);
         let mut catalog = catalog.lock();
         let outcome = fetched.map(|list| catalog.set(list));
-        let failed_before = std::mem::replace(&mut catalog.failure, outcome.clone().err()).is_some();
+        let failed_before =
+            std::mem::replace(&mut catalog.failure, outcome.clone().err()).is_some();
         (catalog.tried_at, catalog.fetching, catalog.used) = (Some(cx.now), None, false);
         drop(catalog);
         if let Some(error) = outcome.as_ref().err().filter(|_| !failed_before) {
@@ -74,7 +91,10 @@ impl Refresh {
             } else {
                 String::new()
             };
-            cx.out.log(Level::Warn, &format!("no model list{from}, but turns go on: {error}"));
+            cx.out.log(
+                Level::Warn,
+                &format!("no model list{from}, but turns go on: {error}"),
+            );
         }
         Some(outcome)
     }
@@ -91,14 +111,23 @@ pub(super) fn refresh(cx: &mut TaskScope) -> JobResult {
             };
             outcome = outcome.take().filter(|_| ended.is_err()).or(Some(ended));
         }
-        let Some(at) = places.next() else { return Break(outcome.take().unwrap_or(Ok(()))) };
-        Continue((until(under_way.insert(Refresh::start(at, patience, cx)).deadline), 0))
+        let Some(at) = places.next() else {
+            return Break(outcome.take().unwrap_or(Ok(())));
+        };
+        Continue((
+            until(under_way.insert(Refresh::start(at, patience, cx)).deadline),
+            0,
+        ))
     };
     wait_for(poll, |outcome, _| outcome.map(|()| JobStep::Done))
 }
 
 /// Goes on after a brief wait for new lists of the upstreams at `places`, whether or not they come.
-pub(super) fn with_models(places: Vec<usize>, cx: &mut TaskScope, then: impl Then<()>) -> JobResult {
+pub(super) fn with_models(
+    places: Vec<usize>,
+    cx: &mut TaskScope,
+    then: impl Then<()>,
+) -> JobResult {
     if places.is_empty() {
         return then((), cx);
     }
@@ -111,11 +140,14 @@ pub(super) fn with_models(places: Vec<usize>, cx: &mut TaskScope, then: impl The
             if let Some(refresh) = &own {
                 return Continue((until(refresh.deadline), 0));
             }
-            if others.is_some_and(|(at, since)| cx.now < since + BRIEFLY && fetching_since(at) == Some(since))
-            {
+            if others.is_some_and(|(at, since)| {
+                cx.now < since + BRIEFLY && fetching_since(at) == Some(since)
+            }) {
                 return Continue(soon(cx));
             }
-            let Some(at) = places.next().filter(|_| cx.now < starts_by) else { return Break(()) };
+            let Some(at) = places.next().filter(|_| cx.now < starts_by) else {
+                return Break(());
+            };
             others = fetching_since(at).map(|since| (at, since));
             own = others.is_none().then(|| Refresh::start(at, BRIEFLY, cx));
         }
@@ -125,7 +157,10 @@ pub(super) fn with_models(places: Vec<usize>, cx: &mut TaskScope, then: impl The
 
 /// The places of the lists that are worth waiting for.
 pub(super) fn stale(cx: &TaskScope) -> Vec<usize> {
-    cx.state.places().filter(|&at| cx.state.catalog(at).lock().is_worth_waiting(cx.now)).collect()
+    cx.state
+        .places()
+        .filter(|&at| cx.state.catalog(at).lock().is_worth_waiting(cx.now))
+        .collect()
 }
 
 /// Goes on with lists that are fresh, if they can be had soon.

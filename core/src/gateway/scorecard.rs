@@ -26,25 +26,35 @@ impl Scorecard {
     pub(super) fn add(&mut self, visit: &Visit) {
         if self.0.len() == MAX_MODELS
             && !self.0.contains_key(&visit.model)
-            && let Some(rarest) =
-                self.0.iter().min_by_key(|(_, score)| score.count(Mark::Turns)).map(|it| it.0.clone())
+            && let Some(rarest) = self
+                .0
+                .iter()
+                .min_by_key(|(_, score)| score.count(Mark::Turns))
+                .map(|it| it.0.clone())
         {
             self.0.remove(&rarest);
         }
         let score = self.0.entry(visit.model.clone()).or_default();
-        visit.marks.iter().for_each(|(mark, count)| *score.marks.entry(*mark).or_default() += count);
+        visit
+            .marks
+            .iter()
+            .for_each(|(mark, count)| *score.marks.entry(*mark).or_default() += count);
         if let Some((wait, count)) = visit.first_output.zip(score.waits.1.checked_add(1)) {
             score.waits = (score.waits.0.saturating_add(wait), count);
         }
         score.input_tokens = score.input_tokens.saturating_add(visit.usage.input_tokens);
-        score.output_tokens = score.output_tokens.saturating_add(visit.usage.output_tokens);
+        score.output_tokens = score
+            .output_tokens
+            .saturating_add(visit.usage.output_tokens);
     }
 
     /// By name, so that a row keeps its place.
     pub(super) fn rows(&self) -> Vec<Value> {
         let row = |(model, score): (&String, &Score)| {
-            let marks: BTreeMap<_, _> =
-                Mark::ALL.iter().map(|mark| (mark.as_str(), score.count(*mark))).collect();
+            let marks: BTreeMap<_, _> = Mark::ALL
+                .iter()
+                .map(|mark| (mark.as_str(), score.count(*mark)))
+                .collect();
             json!({
                 "model": model,
                 "marks": marks,

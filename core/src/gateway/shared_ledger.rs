@@ -37,7 +37,12 @@ impl Write {
     fn new(id: String, mut commands: Commands, now: Time) -> Self {
         let receipt = [
             command(["ZADD", RECEIPTS, &now.unix_millis().to_string(), &id]),
-            command(["ZREMRANGEBYRANK", RECEIPTS, "0", &format!("-{}", MAX_RECEIPTS + 1)]),
+            command([
+                "ZREMRANGEBYRANK",
+                RECEIPTS,
+                "0",
+                &format!("-{}", MAX_RECEIPTS + 1),
+            ]),
             command(["EXPIRE", RECEIPTS, KEPT_SECONDS]),
         ];
         commands.splice(..0, receipt);
@@ -46,7 +51,10 @@ impl Write {
 
     /// For commands that do no harm if they run twice.
     pub(super) fn repeatable(commands: Commands) -> Self {
-        Self { id: String::new(), commands }
+        Self {
+            id: String::new(),
+            commands,
+        }
     }
 
     /// Its reply is empty unless the write has been carried out.
@@ -55,7 +63,11 @@ impl Write {
     }
 
     pub(super) fn size(&self) -> usize {
-        self.commands.iter().flatten().map(|word| size_of::<String>() + word.len()).sum()
+        self.commands
+            .iter()
+            .flatten()
+            .map(|word| size_of::<String>() + word.len())
+            .sum()
     }
 }
 
@@ -80,17 +92,41 @@ impl Mirror {
             command(["HSETNX", &run, "started_ms", &now.unix_millis().to_string()]),
             command(["HINCRBY", &run, "turns", "1"]),
             // The state that shows if the lease runs out.
-            command(["HSET", &run, "model", model, "state", RunState::Failed.as_str(), "outcome", ""]),
+            command([
+                "HSET",
+                &run,
+                "model",
+                model,
+                "state",
+                RunState::Failed.as_str(),
+                "outcome",
+                "",
+            ]),
         ];
         let turn_id = turn_id.into();
-        Self { key, turn_id, queued, writes: 0, write: None, asks_for_excess: true, renew_at: Some(now) }
+        Self {
+            key,
+            turn_id,
+            queued,
+            writes: 0,
+            write: None,
+            asks_for_excess: true,
+            renew_at: Some(now),
+        }
     }
 
     pub(super) fn add(&mut self, lines: &[LedgerLine]) {
         let (run, list) = (self.key.hash_name(), self.key.list_name());
         let mut push = command(["RPUSH", &list]);
-        push.extend(lines.iter().filter_map(|line| serde_json::to_string(line).ok()));
-        let calls = lines.iter().filter(|line| line.kind == EntryKind::Call).count();
+        push.extend(
+            lines
+                .iter()
+                .filter_map(|line| serde_json::to_string(line).ok()),
+        );
+        let calls = lines
+            .iter()
+            .filter(|line| line.kind == EntryKind::Call)
+            .count();
         self.queued.extend([
             push,
             command(["LTRIM", &list, &format!("-{MAX_ENTRIES}"), "-1"]),
@@ -98,31 +134,51 @@ impl Mirror {
             command(["HINCRBY", &run, "calls", &calls.to_string()]),
         ]);
         if let Some(line) = lines.iter().rfind(|line| line.kind == EntryKind::Narration) {
-            self.queued.push(command(["HSET", &run, "narration", &line.text]));
+            self.queued
+                .push(command(["HSET", &run, "narration", &line.text]));
         }
     }
 
     pub(super) fn end(&mut self, end: &TurnEnd) {
         let run = self.key.hash_name();
-        let mut set = command(["HSET", &run, "state", end.state.as_str(), "outcome", end.outcome.as_str()]);
-        set.extend(end.tags.iter().flat_map(|tag| [format!("{TAG_PREFIX}{tag}"), String::new()]));
+        let mut set = command([
+            "HSET",
+            &run,
+            "state",
+            end.state.as_str(),
+            "outcome",
+            end.outcome.as_str(),
+        ]);
+        set.extend(
+            end.tags
+                .iter()
+                .flat_map(|tag| [format!("{TAG_PREFIX}{tag}"), String::new()]),
+        );
         if end.outcome.is_failure() {
             set.extend(command(["error", &end.error]));
-            self.queued.push(command(["HINCRBY", &run, "failed_turns", "1"]));
+            self.queued
+                .push(command(["HINCRBY", &run, "failed_turns", "1"]));
         }
-        self.queued.extend([set, command(["HDEL", &run, &self.lease()])]);
+        self.queued
+            .extend([set, command(["HDEL", &run, &self.lease()])]);
         self.renew_at = None;
     }
 
     /// Takes the reply to the last write, and starts the next.
     pub(super) fn advance(&mut self, input: Input<'_>, cx: &mut TaskScope) {
         if let Some((call, _)) = &self.write {
-            let Some(reply) = call.reply(input, cx.now) else { return };
-            match (reply, self.write.take(), mem::take(&mut self.asks_for_excess)) {
+            let Some(reply) = call.reply(input, cx.now) else {
+                return;
+            };
+            match (
+                reply,
+                self.write.take(),
+                mem::take(&mut self.asks_for_excess),
+            ) {
                 (StoreReply::Failed(_), Some((_, write)), _) => cx.state.backlog.lock().add(write),
-                (reply, _, true) => {
-                    self.queued.extend(forget_request(&replies(reply).pop().unwrap_or_default()))
-                }
+                (reply, _, true) => self
+                    .queued
+                    .extend(forget_request(&replies(reply).pop().unwrap_or_default())),
                 _ => {}
             }
         }
@@ -135,13 +191,23 @@ impl Mirror {
         {
             return backlog.add(write);
         }
-        let commands = write.commands.iter().cloned().chain(self.asks_for_excess.then(excess_request));
-        self.write = Some((StoreCall::start(StoreRequest::Redis(commands.collect()), cx), write));
+        let commands = write
+            .commands
+            .iter()
+            .cloned()
+            .chain(self.asks_for_excess.then(excess_request));
+        self.write = Some((
+            StoreCall::start(StoreRequest::Redis(commands.collect()), cx),
+            write,
+        ));
     }
 
     /// `None` once the turn is over and all is written.
     pub(super) fn deadline(&self) -> Option<Time> {
-        self.write.as_ref().map(|(call, _)| call.deadline).or(self.renew_at)
+        self.write
+            .as_ref()
+            .map(|(call, _)| call.deadline)
+            .or(self.renew_at)
     }
 
     fn lease(&self) -> String {
@@ -149,7 +215,11 @@ impl Mirror {
     }
 
     fn take_write(&mut self, now: Time) -> Write {
-        let (run, lease, millis) = (self.key.hash_name(), self.lease(), now.unix_millis().to_string());
+        let (run, lease, millis) = (
+            self.key.hash_name(),
+            self.lease(),
+            now.unix_millis().to_string(),
+        );
         let mut commands = mem::take(&mut self.queued);
         if let Some(renew_at) = &mut self.renew_at {
             *renew_at = now + RENEW_AFTER;
@@ -175,9 +245,14 @@ pub(super) fn excess_request() -> Vec<String> {
 
 /// Deletes the runs in the reply to [`excess_request`].
 pub(super) fn forget_request(members: &[String]) -> Commands {
-    let keys = members.iter().filter_map(|member| RunKey::from_member(member));
+    let keys = members
+        .iter()
+        .filter_map(|member| RunKey::from_member(member));
     keys.flat_map(|key| {
-        [command(["DEL", &key.hash_name(), &key.list_name()]), command(["ZREM", INDEX, &key.member()])]
+        [
+            command(["DEL", &key.hash_name(), &key.list_name()]),
+            command(["ZREM", INDEX, &key.member()]),
+        ]
     })
     .collect()
 }
@@ -189,42 +264,75 @@ pub(super) fn index_request() -> Commands {
 /// The runs of one owner or of all, latest first, in the reply to [`index_request`].
 pub(super) fn recent_keys(mut replies: Commands, owner: Option<&str>) -> Vec<RunKey> {
     let members = replies.pop().unwrap_or_default();
-    let keys = members.iter().filter_map(|member| RunKey::from_member(member));
-    keys.filter(|key| owner.is_none_or(|owner| key.owner == owner)).collect()
+    let keys = members
+        .iter()
+        .filter_map(|member| RunKey::from_member(member));
+    keys.filter(|key| owner.is_none_or(|owner| key.owner == owner))
+        .collect()
 }
 
 pub(super) fn summaries_request(keys: &[RunKey]) -> Commands {
-    keys.iter().map(|key| command(["HGETALL", &key.hash_name()])).collect()
+    keys.iter()
+        .map(|key| command(["HGETALL", &key.hash_name()]))
+        .collect()
 }
 
 pub(super) fn summaries(keys: &[RunKey], replies: Commands, now: Time) -> Vec<Summary> {
-    keys.iter().zip(replies).filter_map(|(key, fields)| summary(key, &fields, now)).collect()
+    keys.iter()
+        .zip(replies)
+        .filter_map(|(key, fields)| summary(key, &fields, now))
+        .collect()
 }
 
 pub(super) fn progress_request(keys: &[RunKey]) -> Commands {
     let read = |key: &RunKey| {
-        [command(["HGETALL", &key.hash_name()]), command(["LRANGE", &key.list_name(), "0", "-1"])]
+        [
+            command(["HGETALL", &key.hash_name()]),
+            command(["LRANGE", &key.list_name(), "0", "-1"]),
+        ]
     };
     keys.iter().flat_map(read).collect()
 }
 
 /// Those of `keys` that the reply to [`progress_request`] knows.
-pub(super) fn progress(keys: &[RunKey], replies: Commands, after: u64, now: Time) -> Vec<RunProgress> {
+pub(super) fn progress(
+    keys: &[RunKey],
+    replies: Commands,
+    after: u64,
+    now: Time,
+) -> Vec<RunProgress> {
     let read = |(key, [fields, lines]): (&RunKey, &[Vec<String>; 2])| {
-        let total = hash(fields).get("entries").and_then(|total| total.parse().ok()).unwrap_or(0);
-        let lines = lines.iter().filter_map(|line| serde_json::from_str(line).ok());
-        Some(RunProgress::new(summary(key, fields, now)?, lines, total, after))
+        let total = hash(fields)
+            .get("entries")
+            .and_then(|total| total.parse().ok())
+            .unwrap_or(0);
+        let lines = lines
+            .iter()
+            .filter_map(|line| serde_json::from_str(line).ok());
+        Some(RunProgress::new(
+            summary(key, fields, now)?,
+            lines,
+            total,
+            after,
+        ))
     };
-    keys.iter().zip(replies.as_chunks().0).filter_map(read).collect()
+    keys.iter()
+        .zip(replies.as_chunks().0)
+        .filter_map(read)
+        .collect()
 }
 
 fn summary(key: &RunKey, fields: &[String], now: Time) -> Option<Summary> {
     let fields = hash(fields);
     let text = |name: &str| fields.get(name).copied().unwrap_or_default();
     let number = |name: &str| text(name).parse::<u64>().ok();
-    let leased =
-        fields.keys().any(|name| name.starts_with(LEASE_PREFIX) && number(name) > Some(now.unix_millis()));
-    let last = RunState::ALL.iter().copied().find(|state| state.as_str() == text("state"));
+    let leased = fields
+        .keys()
+        .any(|name| name.starts_with(LEASE_PREFIX) && number(name) > Some(now.unix_millis()));
+    let last = RunState::ALL
+        .iter()
+        .copied()
+        .find(|state| state.as_str() == text("state"));
     let updated_ms = number("updated_ms")?;
     let mut summary = Summary {
         model: text("model").into(),
@@ -233,13 +341,20 @@ fn summary(key: &RunKey, fields: &[String], now: Time) -> Option<Summary> {
         turns: number("turns").unwrap_or(0),
         failed_turns: number("failed_turns").unwrap_or(0),
         calls: number("calls").unwrap_or(0),
-        tags: fields.keys().filter_map(|name| name.strip_prefix(TAG_PREFIX)).map(Into::into).collect(),
+        tags: fields
+            .keys()
+            .filter_map(|name| name.strip_prefix(TAG_PREFIX))
+            .map(Into::into)
+            .collect(),
         updated_ms,
         ..Summary::new(key.clone(), number("started_ms").unwrap_or(updated_ms))
     };
     if !leased {
         let state = last.unwrap_or(RunState::Failed);
-        let outcome = Outcome::ALL.iter().copied().find(|outcome| outcome.as_str() == text("outcome"));
+        let outcome = Outcome::ALL
+            .iter()
+            .copied()
+            .find(|outcome| outcome.as_str() == text("outcome"));
         summary.stand_at(state, outcome.unwrap_or(state.into()));
     }
     Some(summary)
@@ -247,7 +362,11 @@ fn summary(key: &RunKey, fields: &[String], now: Time) -> Option<Summary> {
 
 /// A Redis that is away knows nothing, and the process's own ledger answers.
 pub(super) fn replies(reply: StoreReply) -> Commands {
-    if let StoreReply::Redis(replies) = reply { replies } else { Vec::new() }
+    if let StoreReply::Redis(replies) = reply {
+        replies
+    } else {
+        Vec::new()
+    }
 }
 
 impl RunKey {
@@ -256,7 +375,10 @@ impl RunKey {
     }
 
     fn from_member(member: &str) -> Option<Self> {
-        member.split_once(':').map(|(owner, id)| Self { owner: owner.into(), id: id.into() })
+        member.split_once(':').map(|(owner, id)| Self {
+            owner: owner.into(),
+            id: id.into(),
+        })
     }
 
     fn hash_name(&self) -> String {

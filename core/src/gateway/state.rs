@@ -42,7 +42,9 @@ impl Shared {
             keys: Keys::new(&settings),
             capacity: Capacity::default(),
             ids: Locked::new(Ids::new(seed)),
-            catalogs: (0..settings.upstream_count()).map(|_| Locked::default()).collect(),
+            catalogs: (0..settings.upstream_count())
+                .map(|_| Locked::default())
+                .collect(),
             mapping: Locked::new(Mapping::new(&settings)),
             ledger: Locked::new(RunLedger::default()),
             backlog: Locked::default(),
@@ -63,7 +65,12 @@ impl Shared {
                 .unwrap_or_default()
         };
         let catalogs = (0..settings.upstream_count()).map(catalog).collect();
-        Self { catalogs, keys: Keys::new(&settings), settings: Arc::new(settings), ..self.clone() }
+        Self {
+            catalogs,
+            keys: Keys::new(&settings),
+            settings: Arc::new(settings),
+            ..self.clone()
+        }
     }
 
     pub(super) fn catalog(&self, at: usize) -> Locked<Catalog> {

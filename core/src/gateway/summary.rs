@@ -42,11 +42,18 @@ pub(super) struct TurnEnd {
 
 impl TurnEnd {
     pub(super) fn new(state: RunState, tally: &Tally) -> Self {
-        let marks =
-            tally.visits.iter().flat_map(|it| it.marks.keys().map(|mark| format!("{mark}:{}", it.model)));
+        let marks = tally
+            .visits
+            .iter()
+            .flat_map(|it| it.marks.keys().map(|mark| format!("{mark}:{}", it.model)));
         let tools = tally.tools.iter().map(|name| format!("{TOOL}:{name}"));
         let outcome = tally.outcome.unwrap_or(state.into());
-        Self { state, outcome, error: tally.error.clone(), tags: marks.chain(tools).take(MAX_TAGS).collect() }
+        Self {
+            state,
+            outcome,
+            error: tally.error.clone(),
+            tags: marks.chain(tools).take(MAX_TAGS).collect(),
+        }
     }
 }
 
@@ -88,7 +95,14 @@ impl Summary {
     /// `outcome` is that of the last turn.
     pub(super) fn stand_at(&mut self, state: RunState, outcome: Outcome) {
         let is_blemished = outcome == Outcome::Done && self.failed_turns > 0;
-        (self.state, self.outcome) = (state, if is_blemished { Outcome::DoneWithFailures } else { outcome });
+        (self.state, self.outcome) = (
+            state,
+            if is_blemished {
+                Outcome::DoneWithFailures
+            } else {
+                outcome
+            },
+        );
     }
 }
 
@@ -105,9 +119,14 @@ pub(super) struct Filter {
 impl Filter {
     pub(super) fn admits(&self, run: &Summary) -> bool {
         let names = || {
-            run.tags.iter().filter_map(|tag| Some(tag.split_once(':')?.1)).chain([&*run.key.id, &run.model])
+            run.tags
+                .iter()
+                .filter_map(|tag| Some(tag.split_once(':')?.1))
+                .chain([&*run.key.id, &run.model])
         };
-        self.text.as_ref().is_none_or(|text| names().any(|name| name.to_lowercase().contains(text)))
+        self.text
+            .as_ref()
+            .is_none_or(|text| names().any(|name| name.to_lowercase().contains(text)))
             && self.outcome.is_none_or(|outcome| run.outcome == outcome)
             && (!self.has_failures || run.failed_turns > 0 || run.outcome.is_failure())
             && self.tag.as_ref().is_none_or(|tag| run.tags.contains(tag))

@@ -64,8 +64,18 @@ impl Task {
     pub(super) fn request(state: Arc<Shared>, head: Head, now: Time) -> Self {
         let mut request = state.capacity.requests.share();
         request.set(1);
-        let body = if head.has_body() { RequestBody::Coming } else { RequestBody::Over };
-        let client = Requester { api: head.api(), label: head.to_string(), body, request, approved_bytes: 0 };
+        let body = if head.has_body() {
+            RequestBody::Coming
+        } else {
+            RequestBody::Over
+        };
+        let client = Requester {
+            api: head.api(),
+            label: head.to_string(),
+            body,
+            request,
+            approved_bytes: 0,
+        };
         Self::new(state, Some(client), now, |cx| {
             cx.out.set_topic(format_args!("request=\"{head}\""));
             cx.out.debug(format_args!("received"));
@@ -86,10 +96,15 @@ impl Task {
 
     /// Reading the request's body failed.
     pub fn handle_request_failure(&mut self, now: Time) {
-        let reading = self.job.as_ref().is_some_and(|job| job.wait(&self.cx).request);
+        let reading = self
+            .job
+            .as_ref()
+            .is_some_and(|job| job.wait(&self.cx).request);
         self.end_body();
         if reading {
-            self.abort(Error::invalid_request("the request body broke off before its end"));
+            self.abort(Error::invalid_request(
+                "the request body broke off before its end",
+            ));
         }
         self.advance(Input::Tick, now);
     }
@@ -120,7 +135,9 @@ impl Task {
 
     /// The process is stopping. A turn gets `SHUTDOWN_TIMEOUT` to finish, and then ends with an error.
     pub fn handle_shutdown(&mut self, now: Time) {
-        self.cx.stop_by.get_or_insert(now + self.cx.state.settings.shutdown_timeout);
+        self.cx
+            .stop_by
+            .get_or_insert(now + self.cx.state.settings.shutdown_timeout);
         self.advance(Input::Tick, now);
     }
 
@@ -131,16 +148,27 @@ impl Task {
 
     /// What to wait for once there is no action.
     pub fn poll_wait(&self) -> Wait {
-        let job = self.job.as_ref().map(|job| job.wait(&self.cx)).unwrap_or_default();
+        let job = self
+            .job
+            .as_ref()
+            .map(|job| job.wait(&self.cx))
+            .unwrap_or_default();
         let discard_until = match self.client.as_ref().map(|client| client.body) {
             Some(RequestBody::Unwanted(until)) => Some(until),
             _ => None,
         };
-        let stops = self.cx.stop_by.into_iter().flat_map(|at| [at, at + LAST_WORDS_TIME]);
-        Wait { request: job.request || discard_until.is_some(), ..self.cx.out.wait() }
-            .or_until(job.deadline)
-            .or_until(discard_until)
-            .or_until(stops.into_iter().find(|&at| at > self.cx.now))
+        let stops = self
+            .cx
+            .stop_by
+            .into_iter()
+            .flat_map(|at| [at, at + LAST_WORDS_TIME]);
+        Wait {
+            request: job.request || discard_until.is_some(),
+            ..self.cx.out.wait()
+        }
+        .or_until(job.deadline)
+        .or_until(discard_until)
+        .or_until(stops.into_iter().find(|&at| at > self.cx.now))
     }
 
     /// Why the gateway's own chore failed, or why a request was refused before it became a turn.
@@ -154,9 +182,22 @@ impl Task {
         now: Time,
         start: impl FnOnce(&mut TaskScope) -> JobResult,
     ) -> Self {
-        let (out, held) = (Outbox::new(state.settings.clone(), now), state.capacity.held_bytes.share());
-        let mut task =
-            Self { cx: TaskScope { state, out, now, stop_by: None }, job: None, client, held, failure: None };
+        let (out, held) = (
+            Outbox::new(state.settings.clone(), now),
+            state.capacity.held_bytes.share(),
+        );
+        let mut task = Self {
+            cx: TaskScope {
+                state,
+                out,
+                now,
+                stop_by: None,
+            },
+            job: None,
+            client,
+            held,
+            failure: None,
+        };
         let outcome = start(&mut task.cx);
         task.follow(outcome);
         task.settle();
@@ -204,9 +245,10 @@ impl Task {
             self.cx.state.metrics.lock().add_refusal(error.kind);
             // Browsers and pollers ask for what is not there all day.
             if error.kind != ErrorKind::NotFound || client.label.starts_with("POST") {
-                self.cx
-                    .out
-                    .log(Level::Warn, &format!("refused {} with {}: {error}", client.label, error.status));
+                self.cx.out.log(
+                    Level::Warn,
+                    &format!("refused {} with {}: {error}", client.label, error.status),
+                );
             }
             self.cx.out.refuse(client.api, &error, &[]);
         }
@@ -222,8 +264,13 @@ impl Task {
         if let Err(error) = self.charge() {
             self.abort(error);
         }
-        if let Some(stop_by) = self.cx.stop_by.filter(|&at| now >= at && self.client.is_some()) {
-            let message = "the gateway is shutting down, and the request outlasted SHUTDOWN_TIMEOUT";
+        if let Some(stop_by) = self
+            .cx
+            .stop_by
+            .filter(|&at| now >= at && self.client.is_some())
+        {
+            let message =
+                "the gateway is shutting down, and the request outlasted SHUTDOWN_TIMEOUT";
             self.abort(Error::new(ErrorKind::Overloaded, message));
             if now >= stop_by + LAST_WORDS_TIME {
                 self.cx.out.disconnect("the gateway shut down");
@@ -242,7 +289,9 @@ impl Task {
     /// Only a task that grows is refused, so those that are near their end can make room.
     fn charge(&mut self) -> Result<(), Error> {
         let held = self.job.as_ref().map_or(0, |job| job.held_bytes()) + self.cx.out.held_bytes();
-        let Some((total, client)) = self.held.set(held).zip(self.client.as_mut()) else { return Ok(()) };
+        let Some((total, client)) = self.held.set(held).zip(self.client.as_mut()) else {
+            return Ok(());
+        };
         if client.body == RequestBody::Coming || held > client.approved_bytes + UNCHECKED_GROWTH {
             client.approved_bytes = held;
             return limits::check_held(total, &self.cx.state.settings);
@@ -251,8 +300,15 @@ impl Task {
     }
 
     fn discards_body(&mut self) -> bool {
-        let Some(client) = &mut self.client else { return false };
-        let TaskScope { state, out, now, stop_by } = &self.cx;
+        let Some(client) = &mut self.client else {
+            return false;
+        };
+        let TaskScope {
+            state,
+            out,
+            now,
+            stop_by,
+        } = &self.cx;
         client.body = match client.body {
             _ if out.lost().is_some() || stop_by.is_some() => RequestBody::Over,
             RequestBody::Coming => RequestBody::Unwanted(*now + state.settings.client_timeout),
@@ -271,6 +327,8 @@ impl Task {
 
 impl fmt::Debug for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Task").field("wait", &self.poll_wait()).finish_non_exhaustive()
+        f.debug_struct("Task")
+            .field("wait", &self.poll_wait())
+            .finish_non_exhaustive()
     }
 }

@@ -21,7 +21,10 @@ impl KeyUsage {
     /// A turn counts where it ended, and its tokens wherever they were spent.
     pub(super) fn add(&mut self, key: &Arc<str>, visits: &[Visit]) {
         for (at, visit) in visits.iter().enumerate() {
-            let used = self.0.entry((key.clone(), visit.upstream.clone())).or_default();
+            let used = self
+                .0
+                .entry((key.clone(), visit.upstream.clone()))
+                .or_default();
             used.turns += u64::from(at + 1 == visits.len());
             used.input_tokens = used.input_tokens.saturating_add(visit.usage.input_tokens);
             used.output_tokens = used.output_tokens.saturating_add(visit.usage.output_tokens);
@@ -30,7 +33,10 @@ impl KeyUsage {
 
     /// Of one key, or of all.
     pub(super) fn rows(&self, only: Option<&str>) -> Vec<Value> {
-        let shown = self.0.iter().filter(|((key, _), _)| only.is_none_or(|only| only == &**key));
+        let shown = self
+            .0
+            .iter()
+            .filter(|((key, _), _)| only.is_none_or(|only| only == &**key));
         let row = |((key, upstream), used): (&(Arc<str>, Arc<str>), &Used)| {
             json!({
                 "key": &**key,
@@ -44,15 +50,21 @@ impl KeyUsage {
     }
 
     pub(super) fn turn_samples(&self) -> impl Iterator<Item = (String, u64)> {
-        self.0
-            .iter()
-            .map(|((key, upstream), used)| (format!(r#"{{key="{key}",upstream="{upstream}"}}"#), used.turns))
+        self.0.iter().map(|((key, upstream), used)| {
+            (
+                format!(r#"{{key="{key}",upstream="{upstream}"}}"#),
+                used.turns,
+            )
+        })
     }
 
     pub(super) fn token_samples(&self) -> impl Iterator<Item = (String, u64)> {
         self.0.iter().flat_map(|((key, upstream), used)| {
             [("input", used.input_tokens), ("output", used.output_tokens)].map(|(kind, count)| {
-                (format!(r#"{{key="{key}",upstream="{upstream}",kind="{kind}"}}"#), count)
+                (
+                    format!(r#"{{key="{key}",upstream="{upstream}",kind="{kind}"}}"#),
+                    count,
+                )
             })
         })
     }

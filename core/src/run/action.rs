@@ -16,7 +16,10 @@ pub struct RunOptions {
 
 impl Default for RunOptions {
     fn default() -> Self {
-        Self { max_rounds: 50, headers: Headers::default() }
+        Self {
+            max_rounds: 50,
+            headers: Headers::default(),
+        }
     }
 }
 

@@ -45,12 +45,28 @@ impl History {
     pub fn from_json(json: &str) -> Result<Self, Error> {
         let document = IndexedJson::parse("the history", json.into(), MAX_DEPTH)?;
         let root = document.root();
-        if let Some(version) = root.read("version", Node::whole_number)?.filter(|found| *found != VERSION) {
-            return Err(root.error(&format!("has version {version}, and this release reads only {VERSION}")));
+        if let Some(version) = root
+            .read("version", Node::whole_number)?
+            .filter(|found| *found != VERSION)
+        {
+            return Err(root.error(&format!(
+                "has version {version}, and this release reads only {VERSION}"
+            )));
         }
-        let list = if root.is_list() { root } else { root.require("messages")? };
-        let mut history = Self { repairs: document.repairs.clone(), ..Self::default() };
-        history.extend(list.list()?.map(anthropic_message).collect::<Result<Vec<_>, _>>()?);
+        let list = if root.is_list() {
+            root
+        } else {
+            root.require("messages")?
+        };
+        let mut history = Self {
+            repairs: document.repairs.clone(),
+            ..Self::default()
+        };
+        history.extend(
+            list.list()?
+                .map(anthropic_message)
+                .collect::<Result<Vec<_>, _>>()?,
+        );
         Ok(history)
     }
 
@@ -72,9 +88,15 @@ impl History {
     pub(super) fn extend(&mut self, messages: impl IntoIterator<Item = Message>) {
         self.messages.extend(messages);
         let mut content = MessageContent::default();
-        repair(&mut content, &mut self.messages, Rules::STORED, &mut self.repairs);
+        repair(
+            &mut content,
+            &mut self.messages,
+            Rules::STORED,
+            &mut self.repairs,
+        );
         if !content.blocks.is_empty() {
-            self.messages.insert(0, Message::new(Role::System, content.blocks));
+            self.messages
+                .insert(0, Message::new(Role::System, content.blocks));
         }
     }
 
@@ -83,9 +105,15 @@ impl History {
         let waiting = waiting_server_calls(&self.messages);
         for message in &mut self.messages {
             message.content.blocks.retain_mut(|block| match block {
-                ContentBlock::Opaque(Opaque { link: Reference::ServerCall(id), .. }) => !waiting.contains(id),
+                ContentBlock::Opaque(Opaque {
+                    link: Reference::ServerCall(id),
+                    ..
+                }) => !waiting.contains(id),
                 ContentBlock::Call(call) => {
-                    let code = call.extra.get("caller").and_then(|it| walk::text(it.as_str(), "tool_id"));
+                    let code = call
+                        .extra
+                        .get("caller")
+                        .and_then(|it| walk::text(it.as_str(), "tool_id"));
                     let is_orphaned = code.is_some_and(|id| waiting.contains(&*id));
                     call.extra.retain(|key| !(is_orphaned && key == "caller"));
                     true

@@ -22,7 +22,9 @@ pub use history::History;
 use request::RequestMembers;
 use transcript::Transcript;
 
-use crate::conversation::{ContentBlock, EscapedText, Message, MessageContent, Role, ToolResult, add_notes};
+use crate::conversation::{
+    ContentBlock, EscapedText, Message, MessageContent, Role, ToolResult, add_notes,
+};
 use crate::exchange::{self, Entry, EntryKind, LoneTurn, RunState, Turn, UpstreamInput, Wait};
 use crate::http::Headers;
 use crate::ids::Ids;
@@ -85,7 +87,11 @@ pub struct Run {
 #[derive(Debug)]
 enum RunPhase {
     Asking(Box<LoneTurn<Transcript>>),
-    Dispatching { said: Message, results: Vec<ToolResult>, note: Option<Arc<str>> },
+    Dispatching {
+        said: Message,
+        results: Vec<ToolResult>,
+        note: Option<Arc<str>>,
+    },
     Over(RunState),
 }
 
@@ -109,8 +115,14 @@ impl Run {
     ) -> Result<Self, Error> {
         let mut ids = Ids::new(seed);
         // One id for every turn's log line.
-        options.headers.push("x-session-id", exchange::run_id(&options.headers, &mut ids, settings));
-        let repairs: Vec<&str> = mem::take(&mut history.repairs).into_iter().map(|it| it.as_str()).collect();
+        options.headers.push(
+            "x-session-id",
+            exchange::run_id(&options.headers, &mut ids, settings),
+        );
+        let repairs: Vec<&str> = mem::take(&mut history.repairs)
+            .into_iter()
+            .map(|it| it.as_str())
+            .collect();
         let mut run = Self {
             template: RequestMembers::parse(request)?,
             phase: RunPhase::Over(RunState::Failed),
@@ -141,10 +153,20 @@ impl Run {
     ///
     /// # Errors
     /// When no call with this id waits for a result. The run is unchanged.
-    pub fn handle_result(&mut self, id: &str, result: Result<&str, &str>, now: Time) -> Result<(), Error> {
-        let unexpected = || Error::invalid_request(format!("no call with the id {id:?} waits for a result"));
-        let RunPhase::Dispatching { said, results, .. } = &mut self.phase else { return Err(unexpected()) };
-        if said.calls().all(|call| call.id != id) || results.iter().any(|result| result.call_id == id) {
+    pub fn handle_result(
+        &mut self,
+        id: &str,
+        result: Result<&str, &str>,
+        now: Time,
+    ) -> Result<(), Error> {
+        let unexpected =
+            || Error::invalid_request(format!("no call with the id {id:?} waits for a result"));
+        let RunPhase::Dispatching { said, results, .. } = &mut self.phase else {
+            return Err(unexpected());
+        };
+        if said.calls().all(|call| call.id != id)
+            || results.iter().any(|result| result.call_id == id)
+        {
             return Err(unexpected());
         }
         let (Ok(text) | Err(text)) = result;
@@ -167,7 +189,8 @@ impl Run {
     pub fn cancel(&mut self, now: Time) {
         if !matches!(self.phase, RunPhase::Over(_)) {
             self.now = now;
-            self.actions.retain(|action| !matches!(action, Action::Dispatch(_)));
+            self.actions
+                .retain(|action| !matches!(action, Action::Dispatch(_)));
             self.history = self.history();
             self.note(EntryKind::Error, "the run was cancelled".into());
             self.end(Outcome::Cancelled);
@@ -213,11 +236,17 @@ impl Run {
     /// The note is the one on failed calls that the step under way has added.
     fn history_and_note(&self) -> (History, Option<Arc<str>>) {
         let (mut history, mut added) = (self.history.clone(), None);
-        if let RunPhase::Dispatching { said, results, note } = &self.phase {
+        if let RunPhase::Dispatching {
+            said,
+            results,
+            note,
+        } = &self.phase
+        {
             let results = results.iter().cloned().map(ContentBlock::Result).collect();
             history.extend([said.clone(), Message::new(Role::User, results)]);
             added = add_notes(&mut history.messages, |id| {
-                note.clone().filter(|_| said.calls().any(|call| call.id == id))
+                note.clone()
+                    .filter(|_| said.calls().any(|call| call.id == id))
             });
         }
         history.repairs.clear();
@@ -233,8 +262,14 @@ impl Run {
 
     fn ask(&mut self) {
         let (body, settings) = (self.template.request(&self.history), self.settings.clone());
-        let asking =
-            LoneTurn::new(Api::Messages, &self.options.headers, body, settings, self.ids.draw(), self.now);
+        let asking = LoneTurn::new(
+            Api::Messages,
+            &self.options.headers,
+            body,
+            settings,
+            self.ids.draw(),
+            self.now,
+        );
         self.phase = RunPhase::Asking(Box::new(asking));
         self.tell(None, self.now);
     }
@@ -242,9 +277,14 @@ impl Run {
     /// Takes one output of the turn; `None` when it has none. Entries go first, so that a round
     /// past the limit is seen before its request is.
     fn step(&mut self) -> Option<()> {
-        let RunPhase::Asking(asking) = &mut self.phase else { return None };
-        if let Some(entry) =
-            asking.turn.as_mut().ok().and_then(|turn| turn.report.journal.entries.pop_front())
+        let RunPhase::Asking(asking) = &mut self.phase else {
+            return None;
+        };
+        if let Some(entry) = asking
+            .turn
+            .as_mut()
+            .ok()
+            .and_then(|turn| turn.report.journal.entries.pop_front())
         {
             self.pass_on(entry);
             return Some(());
@@ -257,7 +297,10 @@ impl Run {
                 self.actions.push_back(Action::Record { name, bytes })
             }
             exchange::Action::Done => {
-                if let Err(error) = self.leave(RunState::Failed)?.and_then(|turn| self.take(turn)) {
+                if let Err(error) = self
+                    .leave(RunState::Failed)?
+                    .and_then(|turn| self.take(turn))
+                {
                     self.end(Outcome::Failed(error));
                 }
             }
@@ -271,7 +314,11 @@ impl Run {
         let RunPhase::Asking(asking) = mem::replace(&mut self.phase, RunPhase::Over(state)) else {
             return None;
         };
-        Some(asking.turn.inspect(|turn| exchange::add_usage(&mut self.usage, &turn.report.tally.usage)))
+        Some(
+            asking
+                .turn
+                .inspect(|turn| exchange::add_usage(&mut self.usage, &turn.report.tally.usage)),
+        )
     }
 
     fn pass_on(&mut self, entry: Entry) {
@@ -279,7 +326,10 @@ impl Run {
         if self.rounds <= self.options.max_rounds {
             return self.actions.push_back(Action::Entry(entry));
         }
-        self.note(EntryKind::Error, format!("stopped at the limit of {} rounds", self.options.max_rounds));
+        self.note(
+            EntryKind::Error,
+            format!("stopped at the limit of {} rounds", self.options.max_rounds),
+        );
         self.end(Outcome::RoundLimit);
     }
 
@@ -292,16 +342,28 @@ impl Run {
                 self.template.follow(container_id);
                 self.actions.extend(said.calls().map(|call| {
                     let arguments = call.arguments.as_str().into();
-                    Action::Dispatch(Dispatch { id: call.id.clone(), name: call.name.clone(), arguments })
+                    Action::Dispatch(Dispatch {
+                        id: call.id.clone(),
+                        name: call.name.clone(),
+                        arguments,
+                    })
                 }));
-                self.phase = RunPhase::Dispatching { said, results: Vec::new(), note };
+                self.phase = RunPhase::Dispatching {
+                    said,
+                    results: Vec::new(),
+                    note,
+                };
             }
             Stop::Pause => {
-                let message = "the upstream kept pausing its turn (pause_turn), and never finished it";
+                let message =
+                    "the upstream kept pausing its turn (pause_turn), and never finished it";
                 self.note(EntryKind::Error, message.into());
                 return Err(Error::new(ErrorKind::Upstream, message));
             }
-            Stop::Refusal => self.end(Outcome::Answered { text: String::new(), stop }),
+            Stop::Refusal => self.end(Outcome::Answered {
+                text: String::new(),
+                stop,
+            }),
             _ => {
                 // Citations split one sentence into several blocks, so nothing goes between them.
                 let text = said.content.texts().map(EscapedText::decode).collect();
@@ -313,12 +375,21 @@ impl Run {
     }
 
     fn note(&mut self, kind: EntryKind, text: String) {
-        self.actions.push_back(Action::Entry(Entry { at: self.now, kind, text, details: Vec::new() }));
+        self.actions.push_back(Action::Entry(Entry {
+            at: self.now,
+            kind,
+            text,
+            details: Vec::new(),
+        }));
     }
 
     fn end(&mut self, outcome: Outcome) {
         let answered = matches!(outcome, Outcome::Answered { .. });
-        self.leave(if answered { RunState::Done } else { RunState::Failed });
+        self.leave(if answered {
+            RunState::Done
+        } else {
+            RunState::Failed
+        });
         if matches!(outcome, Outcome::RoundLimit | Outcome::Cancelled) {
             self.actions.push_back(Action::CloseUpstream);
         }

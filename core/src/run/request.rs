@@ -33,11 +33,17 @@ impl RequestMembers {
         if let Some(id) = container_id {
             self.set("container", Json::new(string::encode(&id)));
         }
-        let choice = self.0.get("tool_choice").and_then(|it| serde_json::from_str(it.as_str()).ok());
+        let choice = self
+            .0
+            .get("tool_choice")
+            .and_then(|it| serde_json::from_str(it.as_str()).ok());
         if let Some(serde_json::Value::Object(mut choice)) = choice {
             choice.remove("name");
             choice.insert("type".into(), "auto".into());
-            self.set("tool_choice", Json::new(serde_json::Value::Object(choice).to_string()));
+            self.set(
+                "tool_choice",
+                Json::new(serde_json::Value::Object(choice).to_string()),
+            );
         }
     }
 

@@ -16,9 +16,12 @@ impl Transcript {
     /// stored history's are, since the upstream's own may be of any kind.
     pub(super) fn finish(self) -> Result<(Message, Option<String>), Error> {
         let (blocks, container_id) = self.0.finish();
-        let message = object! { "role": "assistant", "content": list(blocks.iter().map(String::as_bytes)) };
+        let message =
+            object! { "role": "assistant", "content": list(blocks.iter().map(String::as_bytes)) };
         Ok((
-            anthropic_message(IndexedJson::parse("the reply", message.to_bytes(), MAX_DEPTH)?.root())?,
+            anthropic_message(
+                IndexedJson::parse("the reply", message.to_bytes(), MAX_DEPTH)?.root(),
+            )?,
             container_id,
         ))
     }

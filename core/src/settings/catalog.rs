@@ -47,12 +47,18 @@ pub(crate) fn find<'a>(listed: &'a [Model], name: &str) -> Option<&'a Model> {
 /// `name` in the letter case that the upstream knows, if it lists it.
 pub(crate) fn spelling(listed: &[Model], name: &str) -> Option<String> {
     let with_suffix = || Some(format!("{}{THINKING_SUFFIX}", find(listed, name)?.id));
-    find_exactly(listed, name).map(|model| model.id.clone()).or_else(with_suffix)
+    find_exactly(listed, name)
+        .map(|model| model.id.clone())
+        .or_else(with_suffix)
 }
 
 fn find_exactly<'a>(listed: &'a [Model], name: &str) -> Option<&'a Model> {
     let same_case = listed.iter().find(|model| model.id == name);
-    let any_case = || listed.iter().find(|model| model.id.eq_ignore_ascii_case(name));
+    let any_case = || {
+        listed
+            .iter()
+            .find(|model| model.id.eq_ignore_ascii_case(name))
+    };
     let untagged = || listed.iter().find(|model| is_same_name(&model.id, name));
     same_case.or_else(any_case).or_else(untagged)
 }

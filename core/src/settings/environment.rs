@@ -31,7 +31,11 @@ impl Setting {
         let is_one_of_the_keys = self.variable == options::API_KEY.variable
             && environment(self.variable)
                 .is_some_and(|keys| keys.split(',').any(|key| key.trim() == value.trim()));
-        if value.trim().is_empty() || is_one_of_the_keys { self.variable.into() } else { own }
+        if value.trim().is_empty() || is_one_of_the_keys {
+            self.variable.into()
+        } else {
+            own
+        }
     }
 }
 
@@ -50,7 +54,9 @@ impl Settings {
         let mut ignored: Vec<BadValue> = Vec::new();
         let mut settings = loop {
             let lookup = |variable: &str| {
-                let setting = Self::OPTIONS.iter().find(|setting| setting.variable == variable)?;
+                let setting = Self::OPTIONS
+                    .iter()
+                    .find(|setting| setting.variable == variable)?;
                 let is_ignored = ignored.iter().any(|bad| bad.setting.variable == variable);
                 flags(variable)
                     .or_else(|| environment(&setting.deciding_variable(&environment)))
@@ -60,7 +66,10 @@ impl Settings {
                 Ok(settings) => break settings,
                 Err(bad) => bad,
             };
-            let (plain, deciding) = (bad.setting.variable, bad.setting.deciding_variable(&environment));
+            let (plain, deciding) = (
+                bad.setting.variable,
+                bad.setting.deciding_variable(&environment),
+            );
             if flags(plain).is_some() {
                 return Err(bad.into());
             }
@@ -70,7 +79,8 @@ impl Settings {
             ignored.push(bad);
         };
         let is_needed = |bad: &mut BadValue| {
-            settings.save_mode == SaveMode::Redis && bad.setting.variable == options::REDIS_URL.variable
+            settings.save_mode == SaveMode::Redis
+                && bad.setting.variable == options::REDIS_URL.variable
         };
         if let Some(bad) = ignored.extract_if(.., is_needed).next() {
             return Err(bad.into());

@@ -29,7 +29,10 @@ pub(crate) struct Outage {
 pub(crate) fn is_outage(error: &Error) -> bool {
     use ErrorKind::{Disconnected, Overloaded, RateLimited, Timeout, Upstream};
 
-    matches!(error.kind, Disconnected | Timeout | RateLimited | Overloaded | Upstream)
+    matches!(
+        error.kind,
+        Disconnected | Timeout | RateLimited | Overloaded | Upstream
+    )
 }
 
 impl Health {
@@ -38,13 +41,17 @@ impl Health {
     }
 
     pub(crate) fn is_resting(&self, now: Time) -> bool {
-        self.lock().as_ref().is_some_and(|outage| now < outage.rests_until)
+        self.lock()
+            .as_ref()
+            .is_some_and(|outage| now < outage.rests_until)
     }
 
     /// Whether a request may go ahead. After a rest only one does, as the probe, and the rest begins again.
     pub(crate) fn admit(&self, now: Time) -> bool {
         let mut outage = self.lock();
-        let Some(outage) = outage.as_mut() else { return true };
+        let Some(outage) = outage.as_mut() else {
+            return true;
+        };
         let is_rested = now >= outage.rests_until;
         if is_rested {
             (outage.rests_until, outage.is_probed) = (now + outage.rest, true);
@@ -56,13 +63,25 @@ impl Health {
     pub(crate) fn note_failure(&self, error: &Error, now: Time) {
         let mut outage = self.lock();
         let rest = match outage.take() {
-            Some(Outage { rest, is_probed: true, .. }) => LONGEST_REST.min(2 * rest),
+            Some(Outage {
+                rest,
+                is_probed: true,
+                ..
+            }) => LONGEST_REST.min(2 * rest),
             Some(Outage { rest, .. }) => rest,
             None => FIRST_REST,
         };
-        let asked = error.retry_after.map(|seconds| LONGEST_ASKED_REST.min(Duration::from_secs(seconds)));
+        let asked = error
+            .retry_after
+            .map(|seconds| LONGEST_ASKED_REST.min(Duration::from_secs(seconds)));
         let rests_until = now + asked.unwrap_or(rest);
-        *outage = Some(Outage { error: error.clone(), at: now, rests_until, rest, is_probed: false });
+        *outage = Some(Outage {
+            error: error.clone(),
+            at: now,
+            rests_until,
+            rest,
+            is_probed: false,
+        });
     }
 
     /// Says whether this ends an outage.

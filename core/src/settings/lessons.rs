@@ -24,7 +24,11 @@ pub(crate) struct Lessons(Arc<Mutex<VecDeque<(String, String, Lesson)>>>);
 impl Lessons {
     pub(crate) fn get(&self, url: &str, model: &str) -> Lesson {
         let known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        known.iter().rfind(|it| it.1 == model && it.0 == url).map(|it| it.2).unwrap_or_default()
+        known
+            .iter()
+            .rfind(|it| it.1 == model && it.0 == url)
+            .map(|it| it.2)
+            .unwrap_or_default()
     }
 
     /// By model, for those at `url` of which anything was learnt.
@@ -43,8 +47,12 @@ impl Lessons {
             return Quirks::default();
         }
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let found = known.iter().rposition(|it| it.1 == model && it.0 == url).and_then(|at| known.remove(at));
-        let (url, model, mut lesson) = found.unwrap_or_else(|| (url.into(), model.into(), Lesson::default()));
+        let found = known
+            .iter()
+            .rposition(|it| it.1 == model && it.0 == url)
+            .and_then(|at| known.remove(at));
+        let (url, model, mut lesson) =
+            found.unwrap_or_else(|| (url.into(), model.into(), Lesson::default()));
         let news = more.learnt - lesson.learnt;
         lesson.learnt |= more.learnt;
         lesson.needless |= more.needless;
@@ -64,14 +72,20 @@ mod tests {
 
     #[test]
     fn the_model_unused_for_longest_is_forgotten() {
-        let (lessons, lesson) =
-            (Lessons::default(), Lesson { learnt: Quirk::NoTopK.into(), ..Lesson::default() });
+        let (lessons, lesson) = (
+            Lessons::default(),
+            Lesson {
+                learnt: Quirk::NoTopK.into(),
+                ..Lesson::default()
+            },
+        );
         for model in 0..MAX_MODELS {
             assert_eq!(lessons.add("a", &model.to_string(), lesson), lesson.learnt);
         }
         assert!(lessons.add("a", "0", lesson).is_empty());
         lessons.add("a", "new", lesson);
-        let known = [("a", "0"), ("a", "1"), ("b", "0")].map(|(url, model)| lessons.get(url, model).learnt);
+        let known =
+            [("a", "0"), ("a", "1"), ("b", "0")].map(|(url, model)| lessons.get(url, model).learnt);
         assert_eq!(known, [lesson.learnt, Quirks::default(), Quirks::default()]);
     }
 }

@@ -175,7 +175,11 @@ impl Settings {
     /// When `url` is no plain `http` or `https` URL, or `key` cannot go in a header.
     pub fn new(url: &Uri, dialect: Dialect, key: Option<&str>) -> Result<Self, Error> {
         let (url, dialect, key) = (url.to_string(), dialect.as_str(), key.unwrap_or_default());
-        Self::from_pairs(&[("UPSTREAM_URL", &url), ("UPSTREAM_DIALECT", dialect), ("UPSTREAM_API_KEY", key)])
+        Self::from_pairs(&[
+            ("UPSTREAM_URL", &url),
+            ("UPSTREAM_DIALECT", dialect),
+            ("UPSTREAM_API_KEY", key),
+        ])
     }
 
     /// Reads each setting by asking `lookup` for its variable. A blank value counts as none.
@@ -214,8 +218,14 @@ impl Settings {
             MAX_OUTPUT_TOKENS,
         ];
         let data_dir = read.optional(DATA_DIR, path)?;
-        let usual_save_mode = if data_dir.is_some() { SaveMode::File } else { SaveMode::None };
-        let unused = for_one.into_iter().filter(|it| !has_flags_upstream && read.given(it).is_some());
+        let usual_save_mode = if data_dir.is_some() {
+            SaveMode::File
+        } else {
+            SaveMode::None
+        };
+        let unused = for_one
+            .into_iter()
+            .filter(|it| !has_flags_upstream && read.given(it).is_some());
         let warn = |Setting { variable, flag, .. }: &Setting| {
             let why = "it describes --upstream, and the config file's upstreams have their own";
             format!("{variable} (--{flag}) is ignored: {why}")
@@ -226,7 +236,9 @@ impl Settings {
             tool_mode: flags.tool_mode,
             data_dir,
             listen: read.required(LISTEN_ADDRESS, values::address)?,
-            save_mode: read.optional(DATA_SAVE_MODE, named(SaveMode::ALL))?.unwrap_or(usual_save_mode),
+            save_mode: read
+                .optional(DATA_SAVE_MODE, named(SaveMode::ALL))?
+                .unwrap_or(usual_save_mode),
             redis_url: read.optional(REDIS_URL, values::redis_url)?,
             record_dir: read.optional(RECORD_DIR, path)?,
             families_file: read.optional(FAMILIES_FILE, path)?,
@@ -237,7 +249,9 @@ impl Settings {
             client_timeout: read.required(CLIENT_TIMEOUT, duration)?,
             client_read_timeout: read.required(CLIENT_READ_TIMEOUT, duration)?,
             max_turns: read.required(MAX_CONCURRENT_TURNS, within(1..=1_000_000))?,
-            api_keys: ClientKey::numbered(read.optional(API_KEY, values::keys)?.unwrap_or_default()),
+            api_keys: ClientKey::numbered(
+                read.optional(API_KEY, values::keys)?.unwrap_or_default(),
+            ),
             model_map: read.optional(MODEL_MAP, str::parse)?.unwrap_or_default(),
             max_calls: read.required(AGENT_TURN_MAX_TOOL_CALLS, clamped(4..=256))?,
             max_attempts: read.required(AGENT_TURN_MAX_ATTEMPTS, within(1..=100))?,
@@ -251,7 +265,10 @@ impl Settings {
             round_timeout: read.required(ROUND_TIMEOUT, duration)?,
             keep_alive_interval: read.required(KEEP_ALIVE_INTERVAL, duration)?,
             shutdown_timeout: read.required(SHUTDOWN_TIMEOUT, duration)?,
-            for_all_upstreams: for_all.iter().filter_map(|it| Some((it.variable, read.given(it)?))).collect(),
+            for_all_upstreams: for_all
+                .iter()
+                .filter_map(|it| Some((it.variable, read.given(it)?)))
+                .collect(),
             warnings: unused.map(warn).collect(),
             config: Arc::default(),
             sessions: Sessions::default(),
@@ -269,7 +286,9 @@ impl Settings {
             (None, false) => return Err(BadValue::missing(options::UPSTREAM_URL).into()),
         }
         let lacking = match self.save_mode {
-            SaveMode::File if self.data_dir.is_none() => "DATA_SAVE_MODE=file needs DATA_DIR (--data-dir)",
+            SaveMode::File if self.data_dir.is_none() => {
+                "DATA_SAVE_MODE=file needs DATA_DIR (--data-dir)"
+            }
             SaveMode::Redis if self.redis_url.is_none() => {
                 "DATA_SAVE_MODE=redis needs REDIS_URL (--redis-url)"
             }
@@ -288,7 +307,10 @@ impl Settings {
             return Err(Error::invalid_request(format!("{name} is not a setting")));
         }
         Self::from_lookup(|variable| {
-            pairs.iter().rfind(|(name, _)| *name == variable).map(|&(_, value)| value.into())
+            pairs
+                .iter()
+                .rfind(|(name, _)| *name == variable)
+                .map(|&(_, value)| value.into())
         })
     }
 
@@ -309,7 +331,8 @@ impl Settings {
 
     /// The place of the flags' upstream, which is after the config file's.
     pub(crate) fn flags_upstream(&self) -> Option<usize> {
-        self.has_flags_upstream.then_some(self.config.upstreams.len())
+        self.has_flags_upstream
+            .then_some(self.config.upstreams.len())
     }
 
     pub(crate) fn upstream_count(&self) -> usize {
@@ -319,10 +342,21 @@ impl Settings {
     /// Made when it is wanted, so that a write to a public field takes effect.
     pub(crate) fn upstream(&self, at: usize, catalog: Arc<[Model]>) -> ModelServer {
         let server = self.config.upstreams.get(at).cloned().unwrap_or_else(|| {
-            let (url, dialect, tool_mode) = (self.upstream_url.clone(), self.dialect, self.tool_mode);
-            ModelServer { url, dialect, tool_mode, ..self.flags.clone() }
+            let (url, dialect, tool_mode) =
+                (self.upstream_url.clone(), self.dialect, self.tool_mode);
+            ModelServer {
+                url,
+                dialect,
+                tool_mode,
+                ..self.flags.clone()
+            }
         });
-        ModelServer { place: at, catalog, ..server }.with_profile()
+        ModelServer {
+            place: at,
+            catalog,
+            ..server
+        }
+        .with_profile()
     }
 }
 

@@ -54,7 +54,8 @@ impl ModelMap {
         if let Some(row) = self.row(name) {
             return (spelled_as_listed(&row.target, listed), Match::Alias);
         }
-        if let Some(found) = catalog::spelling(listed, requested).or_else(|| catalog::spelling(listed, name))
+        if let Some(found) =
+            catalog::spelling(listed, requested).or_else(|| catalog::spelling(listed, name))
         {
             return (found, Match::Listed);
         }
@@ -66,7 +67,9 @@ impl ModelMap {
         }
         let mut chat_models = listed.iter().filter(|model| model.chat);
         match (chat_models.next(), chat_models.next()) {
-            (Some(first), second) if takes_any || second.is_none() => (first.id.clone(), Match::FirstModel),
+            (Some(first), second) if takes_any || second.is_none() => {
+                (first.id.clone(), Match::FirstModel)
+            }
             _ => (name.to_owned(), Match::Nothing),
         }
     }
@@ -79,7 +82,10 @@ impl ModelMap {
 
     pub(crate) fn targets(&self) -> impl Iterator<Item = &str> {
         let fallback = Some(self.fallback.as_str()).filter(|name| !name.is_empty());
-        self.entries.iter().map(|row| row.target.as_str()).chain(fallback)
+        self.entries
+            .iter()
+            .map(|row| row.target.as_str())
+            .chain(fallback)
     }
 
     /// Every bad field. Targets are checked against `listed` unless it is empty.
@@ -87,24 +93,53 @@ impl ModelMap {
         let mut errors = Vec::new();
         let mut report = |index, field, value: &str, message: Option<String>| {
             let value = value.chars().take(2 * MAX_NAME_CHARS).collect();
-            errors.extend(message.map(|message| RowError { index, field, value, message }));
+            errors.extend(message.map(|message| RowError {
+                index,
+                field,
+                value,
+                message,
+            }));
         };
         if self.entries.len() > MAX_ROWS {
             let message = format!("a map has at most {MAX_ROWS} rows");
-            report(None, "entries", &self.entries.len().to_string(), Some(message));
+            report(
+                None,
+                "entries",
+                &self.entries.len().to_string(),
+                Some(message),
+            );
             return errors;
         }
-        let keys: Vec<String> = self.entries.iter().map(|row| alias_key(&row.alias)).collect();
+        let keys: Vec<String> = self
+            .entries
+            .iter()
+            .map(|row| alias_key(&row.alias))
+            .collect();
         for (index, (row, key)) in self.entries.iter().zip(&keys).enumerate() {
             let earlier = keys.iter().take(index).position(|other| other == key);
             let fault = name_fault(&row.alias, "alias", &[',', '=', '*'])
-                .or_else(|| key.is_empty().then(|| "the alias is empty without its [...] group".into()))
-                .or_else(|| earlier.map(|at| format!("the alias is already used in row {}", at + 1)));
+                .or_else(|| {
+                    key.is_empty()
+                        .then(|| "the alias is empty without its [...] group".into())
+                })
+                .or_else(|| {
+                    earlier.map(|at| format!("the alias is already used in row {}", at + 1))
+                });
             report(Some(index), "alias", &row.alias, fault);
-            report(Some(index), "target", &row.target, target_fault(&row.target, listed));
+            report(
+                Some(index),
+                "target",
+                &row.target,
+                target_fault(&row.target, listed),
+            );
         }
         if !self.fallback.is_empty() {
-            report(None, "fallback", &self.fallback, target_fault(&self.fallback, listed));
+            report(
+                None,
+                "fallback",
+                &self.fallback,
+                target_fault(&self.fallback, listed),
+            );
         }
         errors
     }
@@ -115,12 +150,24 @@ impl FromStr for ModelMap {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let mut map = Self::default();
-        for pair in text.split([',', '\n']).map(str::trim).filter(|pair| !pair.is_empty()) {
-            match pair.split_once('=').map(|(alias, target)| (alias.trim(), target.trim())) {
+        for pair in text
+            .split([',', '\n'])
+            .map(str::trim)
+            .filter(|pair| !pair.is_empty())
+        {
+            match pair
+                .split_once('=')
+                .map(|(alias, target)| (alias.trim(), target.trim()))
+            {
                 None | Some((_, "")) => return Err(format!("write {pair:?} as alias=target")),
-                Some(("*", _)) if !map.fallback.is_empty() => return Err("it has two * rows".into()),
+                Some(("*", _)) if !map.fallback.is_empty() => {
+                    return Err("it has two * rows".into());
+                }
                 Some(("*", target)) => map.fallback = target.into(),
-                Some((alias, target)) => map.entries.push(Row { alias: alias.into(), target: target.into() }),
+                Some((alias, target)) => map.entries.push(Row {
+                    alias: alias.into(),
+                    target: target.into(),
+                }),
             }
         }
         match map.errors(&[]).first() {
@@ -132,7 +179,10 @@ impl FromStr for ModelMap {
 
 impl fmt::Display for ModelMap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let rows = self.entries.iter().map(|row| format!("{}={}", row.alias, row.target));
+        let rows = self
+            .entries
+            .iter()
+            .map(|row| format!("{}={}", row.alias, row.target));
         let fallback = (!self.fallback.is_empty()).then(|| format!("*={}", self.fallback));
         f.write_str(&rows.chain(fallback).collect::<Vec<_>>().join(","))
     }
@@ -141,7 +191,10 @@ impl fmt::Display for ModelMap {
 /// Takes off trailing groups, such as the `[1m]` that Claude Code adds.
 pub(crate) fn without_groups(name: &str) -> &str {
     let mut name = name.trim();
-    while let Some((before, _)) = name.strip_suffix(']').and_then(|open| open.rsplit_once('[')) {
+    while let Some((before, _)) = name
+        .strip_suffix(']')
+        .and_then(|open| open.rsplit_once('['))
+    {
         name = before.trim_end();
     }
     name
@@ -160,9 +213,13 @@ fn name_fault(name: &str, field: &str, forbidden: &[char]) -> Option<String> {
         return Some(format!("the {field} is empty or not a string"));
     }
     if name.chars().count() > MAX_NAME_CHARS {
-        return Some(format!("the {field} is longer than {MAX_NAME_CHARS} characters"));
+        return Some(format!(
+            "the {field} is longer than {MAX_NAME_CHARS} characters"
+        ));
     }
-    let bad = name.chars().find(|c| c.is_control() || forbidden.contains(c))?;
+    let bad = name
+        .chars()
+        .find(|c| c.is_control() || forbidden.contains(c))?;
     Some(format!("the {field} cannot hold {bad:?}"))
 }
 

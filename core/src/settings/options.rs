@@ -42,8 +42,14 @@ impl Lookup<'_> {
         setting: &'static Setting,
         parse: impl Fn(&str) -> Result<T, String>,
     ) -> Result<Option<T>, BadValue> {
-        let Some(text) = self.given(setting).or(setting.default.map(Into::into)) else { return Ok(None) };
-        parse(&text).map(Some).map_err(|advice| BadValue { setting, text: Some(text), advice })
+        let Some(text) = self.given(setting).or(setting.default.map(Into::into)) else {
+            return Ok(None);
+        };
+        parse(&text).map(Some).map_err(|advice| BadValue {
+            setting,
+            text: Some(text),
+            advice,
+        })
     }
 
     pub(super) fn required<T>(
@@ -51,22 +57,33 @@ impl Lookup<'_> {
         setting: &'static Setting,
         parse: impl Fn(&str) -> Result<T, String>,
     ) -> Result<T, BadValue> {
-        self.optional(setting, parse)?.ok_or_else(|| BadValue::missing(setting))
+        self.optional(setting, parse)?
+            .ok_or_else(|| BadValue::missing(setting))
     }
 }
 
 impl BadValue {
     pub(super) fn missing(setting: &'static Setting) -> Self {
-        Self { setting, text: None, advice: setting.help.into() }
+        Self {
+            setting,
+            text: None,
+            advice: setting.help.into(),
+        }
     }
 
     /// `variable` is the one of its two that the user set.
     pub(super) fn told_of(&self, variable: &str) -> String {
-        let Self { setting, text, advice } = self;
+        let Self {
+            setting,
+            text,
+            advice,
+        } = self;
         let fault = match text {
             None => "is not set.".into(),
             // A URL is no secret, but its user or query may be.
-            Some(text) if setting.secret || text.contains(['@', '?', '#']) => "cannot be this value:".into(),
+            Some(text) if setting.secret || text.contains(['@', '?', '#']) => {
+                "cannot be this value:".into()
+            }
             Some(text) => format!("cannot be {text:?}:"),
         };
         format!("{variable} (--{}) {fault} {advice}", setting.flag)

@@ -92,8 +92,19 @@ const ANTHROPIC: Profile = Profile {
 
 /// What a part of the URL tells, where no refusal would.
 const KNOWN_URLS: &[(&str, &[Quirk])] = &[
-    ("://api.openai.com/", &[NoTopK, MaxCompletionTokens, NoTemplateKwargs, FormatBesideTools]),
-    (".openai.azure.com/", &[NoTopK, NoTemplateKwargs, FormatBesideTools]),
+    (
+        "://api.openai.com/",
+        &[
+            NoTopK,
+            MaxCompletionTokens,
+            NoTemplateKwargs,
+            FormatBesideTools,
+        ],
+    ),
+    (
+        ".openai.azure.com/",
+        &[NoTopK, NoTemplateKwargs, FormatBesideTools],
+    ),
     ("api-version=", &[ApiKeyHeader]),
     ("://api.anthropic.com/", &[NoBearer]),
 ];

@@ -141,7 +141,10 @@ impl<T: Into<Self>> Sub<T> for Quirks {
 
 impl fmt::Display for Quirks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names = Quirk::ALL.iter().filter(|quirk| self.has(**quirk)).map(|quirk| quirk.as_str());
+        let names = Quirk::ALL
+            .iter()
+            .filter(|quirk| self.has(**quirk))
+            .map(|quirk| quirk.as_str());
         f.write_str(&names.collect::<Vec<_>>().join(","))
     }
 }

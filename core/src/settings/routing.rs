@@ -49,11 +49,18 @@ pub(crate) struct Targets {
 impl Route {
     pub(crate) fn matches(&self, name: &str) -> bool {
         let (pattern, name) = (self.pattern.to_lowercase(), name.to_lowercase());
-        let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
+        let Some((start, rest)) = pattern.split_once('*') else {
+            return pattern == name;
+        };
         let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-        let inside = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
+        let inside = name
+            .strip_prefix(start)
+            .and_then(|name| name.strip_suffix(end));
         inside.is_some_and(|inside| {
-            middle.split('*').try_fold(inside, |left, part| Some(left.split_once(part)?.1)).is_some()
+            middle
+                .split('*')
+                .try_fold(inside, |left, part| Some(left.split_once(part)?.1))
+                .is_some()
         })
     }
 }
@@ -77,7 +84,11 @@ impl fmt::Display for Target {
 
 impl Targets {
     pub(crate) fn only(first: Target) -> Self {
-        Self { first, others: Vec::new(), escalation: None }
+        Self {
+            first,
+            others: Vec::new(),
+            escalation: None,
+        }
     }
 
     /// In the route's order, without the escalation.
@@ -98,19 +109,41 @@ impl Settings {
         for route in &self.config.routes {
             for spec in route.targets.iter().chain(&route.escalate_to) {
                 let server = self.upstream(spec.upstream, Arc::default());
-                let model = spec.model.clone().or(Some(route.pattern.clone()).filter(|it| !it.contains('*')));
-                let name = model.as_ref().map_or_else(|| server.name.to_string(), |it| server.target(it));
+                let model = spec
+                    .model
+                    .clone()
+                    .or(Some(route.pattern.clone()).filter(|it| !it.contains('*')));
+                let name = model
+                    .as_ref()
+                    .map_or_else(|| server.name.to_string(), |it| server.target(it));
                 let targets = vec![TargetSpec { upstream: 0, model }];
-                let only =
-                    Route { pattern: "*".into(), targets, escalate_to: None, body: route.body.clone() };
+                let only = Route {
+                    pattern: "*".into(),
+                    targets,
+                    escalate_to: None,
+                    body: route.body.clone(),
+                };
                 let config = Arc::new(Config::of(server, only));
                 if split.iter().all(|(other, _)| *other != name) {
-                    split.push((name, Self { config, has_flags_upstream: false, ..self.without_map() }));
+                    split.push((
+                        name,
+                        Self {
+                            config,
+                            has_flags_upstream: false,
+                            ..self.without_map()
+                        },
+                    ));
                 }
             }
         }
         if self.has_flags_upstream {
-            split.push((self.flags.name.to_string(), Self { config: Arc::default(), ..self.clone() }));
+            split.push((
+                self.flags.name.to_string(),
+                Self {
+                    config: Arc::default(),
+                    ..self.clone()
+                },
+            ));
         }
         split
     }
@@ -126,7 +159,10 @@ impl Settings {
 
     /// The file's first route for `name`.
     pub(crate) fn route(&self, name: &str) -> Option<&Route> {
-        self.config.routes.iter().find(|route| route.matches(without_groups(name)))
+        self.config
+            .routes
+            .iter()
+            .find(|route| route.matches(without_groups(name)))
     }
 
     /// The map's rows come first, then the file's routes, then the flags' route, which takes every name.
@@ -138,7 +174,9 @@ impl Settings {
         catalog: impl Fn(usize) -> Arc<[Model]>,
     ) -> Result<Targets, Error> {
         let server = |at| self.upstream(at, catalog(at));
-        let name = map.row(requested).map_or(without_groups(requested), |row| &row.target);
+        let name = map
+            .row(requested)
+            .map_or(without_groups(requested), |row| &row.target);
         let routed = |name| self.route(name).map(|route| (route, name));
         let (route, name) = match (routed(name), self.flags_upstream()) {
             (Some(routed), _) => routed,
@@ -153,20 +191,34 @@ impl Settings {
                 .ok_or_else(|| no_route(requested))?,
         };
         let target = |spec: &TargetSpec| {
-            let server = ModelServer { body: route.body.clone(), ..server(spec.upstream) };
+            let server = ModelServer {
+                body: route.body.clone(),
+                ..server(spec.upstream)
+            };
             let model = spelled_as_listed(spec.model.as_deref().unwrap_or(name), &server.catalog);
-            Target { server, model, how: Match::Routed }
+            Target {
+                server,
+                model,
+                how: Match::Routed,
+            }
         };
         let mut targets = route.targets.iter().map(target);
         let first = targets.next().ok_or_else(|| no_route(requested))?;
-        Ok(Targets { first, others: targets.collect(), escalation: route.escalate_to.as_ref().map(target) })
+        Ok(Targets {
+            first,
+            others: targets.collect(),
+            escalation: route.escalate_to.as_ref().map(target),
+        })
     }
 }
 
 fn no_route(name: &str) -> Error {
     let name: String = name.chars().take(MAX_NAME_CHARS).collect();
     let advice = r#"see GET /v1/models, or add a route with match = "*" to the config file"#;
-    Error::new(ErrorKind::NotFound, format!("no route takes the model {name:?}; {advice}"))
+    Error::new(
+        ErrorKind::NotFound,
+        format!("no route takes the model {name:?}; {advice}"),
+    )
 }
 
 #[cfg(test)]
@@ -187,7 +239,12 @@ mod tests {
             ("coder", "coder2", false),
         ];
         for (pattern, name, expected) in table {
-            let route = Route { pattern: pattern.into(), targets: Vec::new(), escalate_to: None, body: None };
+            let route = Route {
+                pattern: pattern.into(),
+                targets: Vec::new(),
+                escalate_to: None,
+                body: None,
+            };
             assert_eq!(route.matches(name), expected, "{pattern} {name}");
         }
     }

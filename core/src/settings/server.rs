@@ -67,20 +67,31 @@ impl ModelServer {
 
         let dialect = read.required(UPSTREAM_DIALECT, named(DIALECTS))?;
         let profile = Profile::of(dialect, "");
-        let usual_mode = if profile.has(Quirk::NoTools) { ToolMode::Prompt } else { ToolMode::Native };
-        let (tool_mode, text_calls) =
-            (read.optional(TOOL_MODE, named(ToolMode::ALL))?, read.optional(TEXT_CALLS, boolean)?);
-        let mut pins = read.optional(UPSTREAM_QUIRKS, values::pins)?.unwrap_or_default();
+        let usual_mode = if profile.has(Quirk::NoTools) {
+            ToolMode::Prompt
+        } else {
+            ToolMode::Native
+        };
+        let (tool_mode, text_calls) = (
+            read.optional(TOOL_MODE, named(ToolMode::ALL))?,
+            read.optional(TEXT_CALLS, boolean)?,
+        );
+        let mut pins = read
+            .optional(UPSTREAM_QUIRKS, values::pins)?
+            .unwrap_or_default();
         // The user has chosen a mode, or a call taught by prompt would not be read.
         if tool_mode.is_some() || text_calls == Some(false) {
             pins.off |= Quirk::NoTools;
         }
-        let (url, query) =
-            read.optional(UPSTREAM_URL, |text| values::base_url(text, &profile))?.unwrap_or_default();
+        let (url, query) = read
+            .optional(UPSTREAM_URL, |text| values::base_url(text, &profile))?
+            .unwrap_or_default();
         Ok(Self {
             name: name.into(),
             place: 0,
-            headers: read.optional(UPSTREAM_HEADERS, values::headers)?.unwrap_or_default(),
+            headers: read
+                .optional(UPSTREAM_HEADERS, values::headers)?
+                .unwrap_or_default(),
             key: read.optional(UPSTREAM_API_KEY, values::key)?,
             tool_mode: tool_mode.unwrap_or(usual_mode),
             catalog: Arc::default(),
@@ -104,18 +115,29 @@ impl ModelServer {
 
     /// Adds what the URL tells and what the user has pinned.
     pub(super) fn with_profile(mut self) -> Self {
-        let url = format!("{}/?{}", self.url, self.query.as_deref().unwrap_or_default());
+        let url = format!(
+            "{}/?{}",
+            self.url,
+            self.query.as_deref().unwrap_or_default()
+        );
         self.profile = Profile::of(self.dialect, &url);
         // A dialect's own quirks are not the user's to lift.
-        self.profile.quirks =
-            ((self.profile.quirks | self.pins.on) - self.pins.off) | Profile::of(self.dialect, "").quirks;
+        self.profile.quirks = ((self.profile.quirks | self.pins.on) - self.pins.off)
+            | Profile::of(self.dialect, "").quirks;
         self
     }
 
     /// Whether both reach one server as one user.
     pub(crate) fn is_same(&self, other: &Self) -> bool {
-        let reach =
-            |it: &Self| (it.url.clone(), it.query.clone(), it.key.clone(), it.headers.clone(), it.dialect);
+        let reach = |it: &Self| {
+            (
+                it.url.clone(),
+                it.query.clone(),
+                it.key.clone(),
+                it.headers.clone(),
+                it.dialect,
+            )
+        };
         self.name == other.name && reach(self) == reach(other)
     }
 
@@ -133,7 +155,8 @@ impl ModelServer {
     }
 
     pub(crate) fn reads_text_calls(&self) -> bool {
-        self.text_calls.unwrap_or(self.profile.leaks_calls || self.teaches_by_prompt())
+        self.text_calls
+            .unwrap_or(self.profile.leaks_calls || self.teaches_by_prompt())
     }
 
     /// What is known of the model called `id`. The user's figures beat the catalog's.
@@ -141,8 +164,12 @@ impl ModelServer {
         let known = catalog::find(&self.catalog, id);
         Model {
             id: id.into(),
-            context_window: self.context_window.or(known.and_then(|model| model.context_window)),
-            max_output_tokens: self.max_output_tokens.or(known.and_then(|model| model.max_output_tokens)),
+            context_window: self
+                .context_window
+                .or(known.and_then(|model| model.context_window)),
+            max_output_tokens: self
+                .max_output_tokens
+                .or(known.and_then(|model| model.max_output_tokens)),
             chat: known.is_none_or(|model| model.chat),
             thinking: known.is_some_and(|model| model.thinking),
             quirks: known.map(|model| model.quirks).unwrap_or_default(),
@@ -163,6 +190,8 @@ impl ModelServer {
 /// Leaves out the key.
 impl fmt::Debug for ModelServer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ModelServer").field("url", &self.url).finish_non_exhaustive()
+        f.debug_struct("ModelServer")
+            .field("url", &self.url)
+            .finish_non_exhaustive()
     }
 }

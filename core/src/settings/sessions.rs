@@ -25,7 +25,12 @@ pub(crate) struct Sessions(Arc<Mutex<BTreeMap<u64, Stay>>>);
 
 impl Sessions {
     pub(crate) fn get(&self, session: u64, tokens: impl Fn() -> u64, now: Time) -> Option<Stay> {
-        let stay = self.0.lock().unwrap_or_else(PoisonError::into_inner).get(&session).cloned();
+        let stay = self
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(&session)
+            .cloned();
         stay.filter(|stay| now < stay.at + CACHED_FOR && tokens() >= stay.least_tokens)
     }
 

@@ -62,8 +62,11 @@ impl FileUpdate {
     /// # Errors
     /// When the file is damaged or from a newer version. It must then be left as it is.
     pub fn apply(&self, current: Option<&[u8]>) -> Result<Vec<u8>, Error> {
-        let mut file =
-            current.map(read_file).transpose().map_err(Error::invalid_request)?.unwrap_or_default();
+        let mut file = current
+            .map(read_file)
+            .transpose()
+            .map_err(Error::invalid_request)?
+            .unwrap_or_default();
         file.insert("version".into(), VERSION.into());
         match &self.model_map {
             Some(map) => file.insert(MODEL_MAP.into(), map.as_str().into()),
@@ -107,16 +110,24 @@ pub(crate) fn read_request(settings: &Settings) -> Option<StoreRequest> {
 /// Puts back what Redis has lost, unless something has been saved since. It is answered as a read.
 pub(crate) fn restore_request(saved: &Saved) -> StoreRequest {
     let fields = [(MODEL_MAP, &saved.model_map), (REVISION, &saved.revision)];
-    let restore =
-        |(name, value): (_, &Option<String>)| Some(command(["HSETNX", REDIS_KEY, name, value.as_ref()?]));
+    let restore = |(name, value): (_, &Option<String>)| {
+        Some(command(["HSETNX", REDIS_KEY, name, value.as_ref()?]))
+    };
     StoreRequest::Redis(
-        fields.into_iter().filter_map(restore).chain([command(["HGETALL", REDIS_KEY])]).collect(),
+        fields
+            .into_iter()
+            .filter_map(restore)
+            .chain([command(["HGETALL", REDIS_KEY])])
+            .collect(),
     )
 }
 
 /// Asks to be the one replica that replaces `saved`, for long enough to do so. It is answered as a read.
 pub(crate) fn claim_request(saved: &Saved, seconds: u64) -> StoreRequest {
-    let key = format!("{REDIS_KEY}:claim:{}", saved.revision.as_deref().unwrap_or_default());
+    let key = format!(
+        "{REDIS_KEY}:claim:{}",
+        saved.revision.as_deref().unwrap_or_default()
+    );
     let claim = command(["HINCRBY", &key, "claims", "1"]);
     StoreRequest::Redis(vec![
         claim,
@@ -142,7 +153,9 @@ pub(crate) fn save_request(settings: &Settings, saved: &Saved) -> Option<StoreRe
             file_path(settings).map(|path| StoreRequest::UpdateFile(FileUpdate { path, model_map }))
         }
         SaveMode::Redis => Some(StoreRequest::Redis(
-            [(MODEL_MAP, &saved.model_map), (REVISION, &saved.revision)].map(write).into(),
+            [(MODEL_MAP, &saved.model_map), (REVISION, &saved.revision)]
+                .map(write)
+                .into(),
         )),
     }
 }
@@ -160,7 +173,10 @@ pub(crate) fn saved(reply: StoreReply) -> Result<Saved, ReadError> {
         StoreReply::Redis(replies) => {
             let fields = replies.last().map(|flat| hash(flat)).unwrap_or_default();
             let field = |name| fields.get(name).map(|&value| value.to_owned());
-            Ok(Saved { model_map: field(MODEL_MAP), revision: field(REVISION) })
+            Ok(Saved {
+                model_map: field(MODEL_MAP),
+                revision: field(REVISION),
+            })
         }
         StoreReply::File(None) | StoreReply::Saved => Ok(Saved::default()),
         StoreReply::Failed(cause) => Err(ReadError::Unreachable(cause)),
@@ -173,7 +189,11 @@ pub(crate) fn command<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<Strin
 
 /// The fields in a reply to `HGETALL`.
 pub(crate) fn hash(flat: &[String]) -> BTreeMap<&str, &str> {
-    flat.as_chunks().0.iter().map(|[field, value]| (field.as_str(), value.as_str())).collect()
+    flat.as_chunks()
+        .0
+        .iter()
+        .map(|[field, value]| (field.as_str(), value.as_str()))
+        .collect()
 }
 
 fn file_path(settings: &Settings) -> Option<PathBuf> {
@@ -182,12 +202,14 @@ fn file_path(settings: &Settings) -> Option<PathBuf> {
 
 fn read_file(bytes: &[u8]) -> Result<Map<String, Value>, String> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let file: Map<String, Value> =
-        serde_json::from_slice(bytes).map_err(|error| format!("it is not a JSON object ({error})"))?;
+    let file: Map<String, Value> = serde_json::from_slice(bytes)
+        .map_err(|error| format!("it is not a JSON object ({error})"))?;
     match file.get("version").and_then(Value::as_u64) {
         Some(VERSION) => {}
         Some(other) => {
-            return Err(format!("it has version {other}, and this toolgate reads version {VERSION}"));
+            return Err(format!(
+                "it has version {other}, and this toolgate reads version {VERSION}"
+            ));
         }
         None => return Err("it has no \"version\" number".into()),
     }

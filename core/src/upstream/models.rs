@@ -20,7 +20,11 @@ const CONTEXT_WINDOW: &[&str] = &[
     "/max_input_tokens",             // Anthropic
     "/info/meta/max_context_length", // Qwen
 ];
-const MAX_OUTPUT: &[&str] = &["/top_provider/max_completion_tokens", "/max_completion_tokens", "/max_tokens"];
+const MAX_OUTPUT: &[&str] = &[
+    "/top_provider/max_completion_tokens",
+    "/max_completion_tokens",
+    "/max_tokens",
+];
 
 /// A server that ignores things in silence, and so must be known by its list.
 struct KnownServer {
@@ -67,11 +71,22 @@ impl ModelList {
     fn of(entries: &[Value]) -> Self {
         let mut models: Vec<Model> = entries.iter().filter_map(model).collect();
         let has_windows = models.iter().any(|model| model.context_window.is_some());
-        let Some(server) = KNOWN_SERVERS.iter().find(|server| entries.iter().any(server.lists)) else {
-            return Self { models, windows_path: None };
+        let Some(server) = KNOWN_SERVERS
+            .iter()
+            .find(|server| entries.iter().any(server.lists))
+        else {
+            return Self {
+                models,
+                windows_path: None,
+            };
         };
-        models.iter_mut().for_each(|model| model.quirks = server.quirks);
-        Self { models, windows_path: server.windows_path.filter(|_| !has_windows) }
+        models
+            .iter_mut()
+            .for_each(|model| model.quirks = server.quirks);
+        Self {
+            models,
+            windows_path: server.windows_path.filter(|_| !has_windows),
+        }
     }
 
     /// Reads the answer from `windows_path`.
@@ -83,12 +98,17 @@ impl ModelList {
             for instance in entry["loaded_instances"].as_array().into_iter().flatten() {
                 let window = instance["config"]["context_length"].as_u64();
                 windows.extend(
-                    [&entry["key"], &instance["id"]].iter().filter_map(|name| name.as_str().zip(window)),
+                    [&entry["key"], &instance["id"]]
+                        .iter()
+                        .filter_map(|name| name.as_str().zip(window)),
                 );
             }
         }
         for model in &mut self.models {
-            model.context_window = windows.get(model.id.as_str()).copied().filter(|&window| window > 0);
+            model.context_window = windows
+                .get(model.id.as_str())
+                .copied()
+                .filter(|&window| window > 0);
         }
     }
 }
@@ -97,25 +117,36 @@ impl ModelList {
 pub(crate) fn parse(body: &[u8]) -> Result<ModelList, Error> {
     let list: Value = serde_json::from_slice(body).unwrap_or_default();
     // Together answers with a bare array, and Qwen sometimes with `data.data`.
-    let entries = ["/data", "/data/data", ""].iter().find_map(|at| list.pointer(at)?.as_array());
+    let entries = ["/data", "/data/data", ""]
+        .iter()
+        .find_map(|at| list.pointer(at)?.as_array());
     match entries {
         Some(entries) => Ok(ModelList::of(entries)),
         // Ollama's answer when no model is installed.
         None if list.get("object").is_some_and(|kind| kind == "list") => Ok(ModelList::default()),
         None if list.is_object() => Err(super::failure::from_frame(&list.to_string())),
-        None => {
-            Err(Error::new(ErrorKind::Upstream, "the upstream's model list is not JSON; check UPSTREAM_URL"))
-        }
+        None => Err(Error::new(
+            ErrorKind::Upstream,
+            "the upstream's model list is not JSON; check UPSTREAM_URL",
+        )),
     }
 }
 
 fn model(entry: &Value) -> Option<Model> {
     let id = entry.get("id")?.as_str().filter(|id| !id.is_empty())?;
-    let number =
-        |places: &[&str]| places.iter().find_map(|at| entry.pointer(at)?.as_u64().filter(|&n| n > 0));
-    let chat = match entry.pointer("/info/meta/chat_type").and_then(Value::as_array) {
+    let number = |places: &[&str]| {
+        places
+            .iter()
+            .find_map(|at| entry.pointer(at)?.as_u64().filter(|&n| n > 0))
+    };
+    let chat = match entry
+        .pointer("/info/meta/chat_type")
+        .and_then(Value::as_array)
+    {
         Some(types) => types.iter().any(|kind| kind == "t2t"),
-        None => !["embed", "rerank"].iter().any(|word| id.to_ascii_lowercase().contains(word)),
+        None => !["embed", "rerank"]
+            .iter()
+            .any(|word| id.to_ascii_lowercase().contains(word)),
     };
     let ability = entry.pointer("/info/meta/abilities/thinking");
     Some(Model {
@@ -124,6 +155,7 @@ fn model(entry: &Value) -> Option<Model> {
         max_output_tokens: number(MAX_OUTPUT),
         chat,
         quirks: Quirks::default(),
-        thinking: ability.is_some_and(|level| level == true || level.as_u64().is_some_and(|n| n > 0)),
+        thinking: ability
+            .is_some_and(|level| level == true || level.as_u64().is_some_and(|n| n > 0)),
     })
 }

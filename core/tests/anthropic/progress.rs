@@ -20,12 +20,22 @@ struct PollingClient {
 
 impl PollingClient {
     fn new(gateway: &Gateway, method: &str, target: &str, key: &str, body: &str) -> Self {
-        let headers =
-            [("host", "127.0.0.1"), ("x-api-key", key), ("x-session-id", "run-1")].into_iter().collect();
+        let headers = [
+            ("host", "127.0.0.1"),
+            ("x-api-key", key),
+            ("x-session-id", "run-1"),
+        ]
+        .into_iter()
+        .collect();
         let mut task = gateway.accept(method, target, headers, Time::default());
         task.handle_request_bytes(body.as_bytes(), Time::default());
         task.handle_request_end(Time::default());
-        Self { task, unsent: VecDeque::new(), status: 0, body: Vec::new() }
+        Self {
+            task,
+            unsent: VecDeque::new(),
+            status: 0,
+            body: Vec::new(),
+        }
     }
 
     /// Does what the task asks, then gives it one more event. False once it is done.
@@ -36,7 +46,8 @@ impl PollingClient {
                 Action::Send(request) => {
                     let (status, pieces) = server.answer(&request);
                     self.unsent = pieces.into();
-                    self.task.handle_upstream_head(status, &Headers::default(), now);
+                    self.task
+                        .handle_upstream_head(status, &Headers::default(), now);
                 }
                 Action::Respond { status, .. } => self.status = status,
                 Action::Write(bytes) => {
@@ -57,32 +68,74 @@ impl PollingClient {
 }
 
 fn progress(gateway: &Gateway, key: &str, after: &Value) -> (u16, Value) {
-    let query = after.as_u64().map(|seq| format!("?after={seq}")).unwrap_or_default();
-    let mut client = PollingClient::new(gateway, "GET", &format!("/api/run-progress/run-1{query}"), key, "");
+    let query = after
+        .as_u64()
+        .map(|seq| format!("?after={seq}"))
+        .unwrap_or_default();
+    let mut client = PollingClient::new(
+        gateway,
+        "GET",
+        &format!("/api/run-progress/run-1{query}"),
+        key,
+        "",
+    );
     assert!(!client.step(&mut StrictServer::new([])));
     (client.status, serde_json::from_slice(&client.body).unwrap())
 }
 
 #[test]
 fn progress_is_live_while_the_turn_streams_and_private_to_its_key() {
-    let gateway = Gateway::new(settings(&[("API_KEY", "admin-key,owner-key,other-key")]), 1, Time::default());
+    let gateway = Gateway::new(
+        settings(&[("API_KEY", "admin-key,owner-key,other-key")]),
+        1,
+        Time::default(),
+    );
     let mut server = StrictServer::new([
-        Says(vec![text("Searching first."), search("srvtoolu_1")], "pause_turn"),
-        Says(vec![found("srvtoolu_1"), text("Now the shell."), call("toolu_1")], "tool_use"),
+        Says(
+            vec![text("Searching first."), search("srvtoolu_1")],
+            "pause_turn",
+        ),
+        Says(
+            vec![found("srvtoolu_1"), text("Now the shell."), call("toolu_1")],
+            "tool_use",
+        ),
     ]);
     let mut streamed = request(&[user("Hi")]);
     streamed["stream"] = true.into();
-    let mut turn = PollingClient::new(&gateway, "POST", "/v1/messages", "owner-key", &streamed.to_string());
+    let mut turn = PollingClient::new(
+        &gateway,
+        "POST",
+        "/v1/messages",
+        "owner-key",
+        &streamed.to_string(),
+    );
 
     let (mut seen_live, mut after) = (Vec::new(), Value::Null);
     while turn.step(&mut server) {
         let (_, run) = progress(&gateway, "owner-key", &after);
-        for entry in list(&run["entries"]).iter().filter(|_| run["state"] == "running") {
+        for entry in list(&run["entries"])
+            .iter()
+            .filter(|_| run["state"] == "running")
+        {
             seen_live.push(entry["kind"].as_str().unwrap().to_owned());
             after = entry["seq"].clone();
         }
     }
-    assert_eq!(seen_live, ["round", "narration", "call", "pause", "round", "narration", "call"]);
-    assert_eq!(progress(&gateway, "admin-key", &Value::Null).1["state"], "waiting_for_tools");
+    assert_eq!(
+        seen_live,
+        [
+            "round",
+            "narration",
+            "call",
+            "pause",
+            "round",
+            "narration",
+            "call"
+        ]
+    );
+    assert_eq!(
+        progress(&gateway, "admin-key", &Value::Null).1["state"],
+        "waiting_for_tools"
+    );
     assert_eq!(progress(&gateway, "other-key", &Value::Null).0, 404);
 }

@@ -9,7 +9,10 @@ use toolgate_core::{Api, Time};
 use crate::server::StrictServer;
 
 pub(crate) fn settings(more: &[(&str, &str)]) -> Settings {
-    let anthropic = [("UPSTREAM_URL", "http://127.0.0.1:9"), ("UPSTREAM_DIALECT", "anthropic")];
+    let anthropic = [
+        ("UPSTREAM_URL", "http://127.0.0.1:9"),
+        ("UPSTREAM_DIALECT", "anthropic"),
+    ];
     Settings::from_pairs(&[&anthropic, more].concat()).unwrap()
 }
 
@@ -20,7 +23,11 @@ pub(crate) fn turn(
     settings: &Settings,
     server: &mut StrictServer,
 ) -> (u16, String) {
-    let (none, now, seed) = (Headers::default(), Time::default(), server.requests.len() as u64);
+    let (none, now, seed) = (
+        Headers::default(),
+        Time::default(),
+        server.requests.len() as u64,
+    );
     let mut exchange = Exchange::new(api, &none, request.to_string().into(), settings, seed, now);
     let (mut answered, mut body) = (0, Vec::new());
     loop {
@@ -43,7 +50,12 @@ pub(crate) fn turn(
 }
 
 /// A turn that must succeed, and its whole reply.
-pub(crate) fn reply(api: Api, request: &Value, settings: &Settings, server: &mut StrictServer) -> Value {
+pub(crate) fn reply(
+    api: Api,
+    request: &Value,
+    settings: &Settings,
+    server: &mut StrictServer,
+) -> Value {
     let (status, body) = turn(api, request, settings, server);
     assert_eq!(status, 200, "{body}");
     serde_json::from_str(&body).unwrap()
@@ -86,8 +98,7 @@ pub(crate) fn search(id: &str) -> Value {
 }
 
 pub(crate) fn found(id: &str) -> Value {
-    let page =
-        json!({"type": "web_search_result", "url": "https://example.com", "encrypted_content": "Zm9v"});
+    let page = json!({"type": "web_search_result", "url": "https://example.com", "encrypted_content": "Zm9v"});
     json!({"type": "web_search_tool_result", "tool_use_id": id, "content": [page]})
 }
 

@@ -55,7 +55,11 @@ fn a_key_must_match_whole_in_either_field() {
         (&[("authorization", "Basic user-secret")], 401),
     ];
     for (fields, expected) in table {
-        assert_eq!(status(&mut host, "GET /api/runs", fields), *expected, "{fields:?}");
+        assert_eq!(
+            status(&mut host, "GET /api/runs", fields),
+            *expected,
+            "{fields:?}"
+        );
     }
 }
 
@@ -71,12 +75,23 @@ fn with_no_key_only_this_machines_own_pages_are_served() {
         ("127.0.0.1:3000", Some("https://site.test"), 403),
         ("127.0.0.1:3000", Some("null"), 403),
         ("site.test:3000", None, 403),
-        ("127.0.0.1.site.test:3000", Some("http://127.0.0.1.site.test:3000"), 403),
+        (
+            "127.0.0.1.site.test:3000",
+            Some("http://127.0.0.1.site.test:3000"),
+            403,
+        ),
     ];
     for (name, origin, expected) in table {
-        let fields: Vec<_> =
-            origin.map(|origin| ("origin", origin)).into_iter().chain([("host", name)]).collect();
-        assert_eq!(status(&mut host, "GET /api/settings", &fields), expected, "{fields:?}");
+        let fields: Vec<_> = origin
+            .map(|origin| ("origin", origin))
+            .into_iter()
+            .chain([("host", name)])
+            .collect();
+        assert_eq!(
+            status(&mut host, "GET /api/settings", &fields),
+            expected,
+            "{fields:?}"
+        );
     }
 }
 
@@ -90,28 +105,59 @@ fn head_gets_the_fields_of_get_and_no_body() {
 #[test]
 fn no_key_reaches_the_upstream_a_log_a_recording_the_ledger_or_an_error() {
     let mut host = Host::new(&[("RECORD_DIR", "recordings")]);
-    let refusal = json!({ "status": 401, "body": { "error": { "message": "Bad key upstream-secret" } } });
-    host.upstream.script(json!([[{ "text": bash("curl -u admin-secret") }], [{ "http": refusal }]]));
+    let refusal =
+        json!({ "status": 401, "body": { "error": { "message": "Bad key upstream-secret" } } });
+    host.upstream
+        .script(json!([[{ "text": bash("curl -u admin-secret") }], [{ "http": refusal }]]));
     let mut body = request(Api::Chat, false, None);
     let fields = [USER, ("x-session-id", "user-secret")];
     let call = host.send(path(Api::Chat), &fields, &body);
-    assert!(call.text().contains("curl -u admin-secret"), "arguments are never altered");
+    assert!(
+        call.text().contains("curl -u admin-secret"),
+        "arguments are never altered"
+    );
     let sent = &host.upstream.requests[0].headers;
     assert_eq!(
-        sent.iter().filter(|(_, value)| value.contains("secret")).collect::<Vec<_>>(),
+        sent.iter()
+            .filter(|(_, value)| value.contains("secret"))
+            .collect::<Vec<_>>(),
         [("authorization", "Bearer upstream-secret")]
     );
 
     body["messages"][0]["content"] = "API_KEY=user-secret".into();
     body["model"] = "admin-secret".into();
     let error = host.send(path(Api::Chat), &fields, &body);
-    assert!(error.text().contains("Bad key [redacted]"), "{}", error.text());
-    let run = format!("/api/run-progress/{}", call.headers.get("x-toolgate-run").unwrap());
-    let pages =
-        [&run, "/api/runs", "/api/settings", "/api/overview", "/metrics", "/v1/user-secret?key=user-secret"];
-    let mut seen: Vec<String> = pages.iter().map(|page| host.get(page, ADMIN).text().into()).collect();
-    seen.extend(host.recordings.iter().map(|file| String::from_utf8_lossy(file).into()));
-    seen.extend([error.text().into(), host.log.join("\n"), format!("{:?}", host.gateway)]);
+    assert!(
+        error.text().contains("Bad key [redacted]"),
+        "{}",
+        error.text()
+    );
+    let run = format!(
+        "/api/run-progress/{}",
+        call.headers.get("x-toolgate-run").unwrap()
+    );
+    let pages = [
+        &run,
+        "/api/runs",
+        "/api/settings",
+        "/api/overview",
+        "/metrics",
+        "/v1/user-secret?key=user-secret",
+    ];
+    let mut seen: Vec<String> = pages
+        .iter()
+        .map(|page| host.get(page, ADMIN).text().into())
+        .collect();
+    seen.extend(
+        host.recordings
+            .iter()
+            .map(|file| String::from_utf8_lossy(file).into()),
+    );
+    seen.extend([
+        error.text().into(),
+        host.log.join("\n"),
+        format!("{:?}", host.gateway),
+    ]);
     for text in seen {
         assert!(!text.contains("-secret"), "{text}");
     }

@@ -32,25 +32,47 @@ fn recovery() {
 
 fn check_file(name: &str) {
     let file = fixture(&format!("cases/{name}.jsonl"));
-    let cases: Vec<Value> = file.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let cases: Vec<Value> = file
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     assert!(!cases.is_empty());
-    let failures: Vec<String> = cases.iter().filter_map(|case| check_case(case).err()).collect();
-    assert!(failures.is_empty(), "{} of {} failed:\n{}", failures.len(), cases.len(), failures.join("\n"));
+    let failures: Vec<String> = cases
+        .iter()
+        .filter_map(|case| check_case(case).err())
+        .collect();
+    assert!(
+        failures.is_empty(),
+        "{} of {} failed:\n{}",
+        failures.len(),
+        cases.len(),
+        failures.join("\n")
+    );
 }
 
 fn check_case(case: &Value) -> Result<(), String> {
     let has_text = has_step(&case["rounds"], "text") || has_step(&case["rounds"], "think");
     let splits: &[usize] = if has_text { &[1, 7, 40, 0] } else { &[0] };
-    for dialect in
-        ["openai", "qwen"].into_iter().filter(|&name| case["upstream"] == name || case["upstream"] == "any")
+    for dialect in ["openai", "qwen"]
+        .into_iter()
+        .filter(|&name| case["upstream"] == name || case["upstream"] == "any")
     {
         let env = case["env"].as_object().into_iter().flatten();
         let env = env.map(|(name, value)| (name.as_str(), value.as_str().unwrap()));
-        let mut host = Host::new(&env.chain([("UPSTREAM_DIALECT", dialect)]).collect::<Vec<_>>());
-        let wanted =
-            |api: &Api| case["clients"].as_array().is_none_or(|names| names.contains(&json!(client(*api))));
+        let mut host = Host::new(
+            &env.chain([("UPSTREAM_DIALECT", dialect)])
+                .collect::<Vec<_>>(),
+        );
+        let wanted = |api: &Api| {
+            case["clients"]
+                .as_array()
+                .is_none_or(|names| names.contains(&json!(client(*api))))
+        };
         for api in APIS.into_iter().filter(wanted) {
-            for (stream, &split) in splits.iter().flat_map(|split| [(true, split), (false, split)]) {
+            for (stream, &split) in splits
+                .iter()
+                .flat_map(|split| [(true, split), (false, split)])
+            {
                 host.upstream.split = split;
                 check_turn(case, api, stream, &mut host).map_err(|fault| {
                     format!(
@@ -66,7 +88,11 @@ fn check_case(case: &Value) -> Result<(), String> {
 
 fn check_turn(case: &Value, api: Api, stream: bool, host: &mut Host) -> Result<(), String> {
     let mut body = request(api, stream, case["tools"].as_array());
-    for (field, value) in case["request"][client(api)].as_object().into_iter().flatten() {
+    for (field, value) in case["request"][client(api)]
+        .as_object()
+        .into_iter()
+        .flatten()
+    {
         body[field] = value.clone();
     }
     host.upstream.script(case["rounds"].clone());
@@ -75,16 +101,34 @@ fn check_turn(case: &Value, api: Api, stream: bool, host: &mut Host) -> Result<(
     let answer = Answer::read(api, &session);
     check_answer(&case["expect"], &answer).map_err(|part| format!("{part} of {answer:?}"))?;
 
-    let asked: Vec<Value> =
-        (0..host.upstream.requests.len()).map(|round| host.upstream.body(round)).collect();
-    need(is_met(&case["expect"]["requests"], asked.len()), &format!("{} requests", asked.len()))?;
-    need(asked.iter().all(|request| request["stream"] == true), "no stream was asked for")?;
-    need(case["env"]["TOOL_MODE"] != "prompt" || asked[0]["tools"].is_null(), "prompt mode sent tools")?;
+    let asked: Vec<Value> = (0..host.upstream.requests.len())
+        .map(|round| host.upstream.body(round))
+        .collect();
+    need(
+        is_met(&case["expect"]["requests"], asked.len()),
+        &format!("{} requests", asked.len()),
+    )?;
+    need(
+        asked.iter().all(|request| request["stream"] == true),
+        "no stream was asked for",
+    )?;
+    need(
+        case["env"]["TOOL_MODE"] != "prompt" || asked[0]["tools"].is_null(),
+        "prompt mode sent tools",
+    )?;
     let prompt = |round: usize| -> Vec<_> {
-        asked[round]["messages"].as_array().unwrap().iter().map(|m| &m["content"]).collect()
+        asked[round]["messages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|m| &m["content"])
+            .collect()
     };
     let retried = asked.len() > 1 && !has_step(&case["rounds"], "drop");
-    need(!retried || prompt(0) != prompt(1), "the retry carried no hint")?;
+    need(
+        !retried || prompt(0) != prompt(1),
+        "the retry carried no hint",
+    )?;
     need(
         !has_step(&case["rounds"], "hang") || session.closes > 0 && host.now == started,
         "the upstream was not cut",
@@ -92,21 +136,58 @@ fn check_turn(case: &Value, api: Api, stream: bool, host: &mut Host) -> Result<(
 }
 
 fn check_answer(expect: &Value, answer: &Answer) -> Result<(), String> {
-    let parts = |key: &str| expect[key].as_array().into_iter().flatten().map(|part| part.as_str().unwrap());
+    let parts = |key: &str| {
+        expect[key]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|part| part.as_str().unwrap())
+    };
     let text = squeeze(&answer.text);
-    let usual_stop = if answer.calls.is_empty() { "end" } else { "calls" };
-    need(answer.error.is_some() == (expect["error"] == true), "the error")?;
+    let usual_stop = if answer.calls.is_empty() {
+        "end"
+    } else {
+        "calls"
+    };
+    need(
+        answer.error.is_some() == (expect["error"] == true),
+        "the error",
+    )?;
     need(is_met(&expect["status"], answer.status), "the status")?;
-    need(answer.calls == expect["calls"].as_array().cloned().unwrap_or_default(), "the calls")?;
-    need(answer.error.is_some() || answer.stop == expect["stop"].as_str().unwrap_or(usual_stop), "the stop")?;
-    need(expect["text"].as_str().is_none_or(|expected| squeeze(expected) == text), "the text")?;
-    need(parts("text_has").all(|part| text.contains(&squeeze(part))), "a missing part of the text")?;
-    need(parts("text_lacks").all(|part| !text.contains(&squeeze(part))), "a leaked part of the text")?;
-    need(parts("thinking_has").all(|part| answer.thinking.contains(part)), "the thinking")
+    need(
+        answer.calls == expect["calls"].as_array().cloned().unwrap_or_default(),
+        "the calls",
+    )?;
+    need(
+        answer.error.is_some() || answer.stop == expect["stop"].as_str().unwrap_or(usual_stop),
+        "the stop",
+    )?;
+    need(
+        expect["text"]
+            .as_str()
+            .is_none_or(|expected| squeeze(expected) == text),
+        "the text",
+    )?;
+    need(
+        parts("text_has").all(|part| text.contains(&squeeze(part))),
+        "a missing part of the text",
+    )?;
+    need(
+        parts("text_lacks").all(|part| !text.contains(&squeeze(part))),
+        "a leaked part of the text",
+    )?;
+    need(
+        parts("thinking_has").all(|part| answer.thinking.contains(part)),
+        "the thinking",
+    )
 }
 
 fn client(api: Api) -> &'static str {
-    if api == Api::Messages { "anthropic" } else { api.as_str() }
+    if api == Api::Messages {
+        "anthropic"
+    } else {
+        api.as_str()
+    }
 }
 
 fn has_step(rounds: &Value, kind: &str) -> bool {

@@ -14,12 +14,19 @@ fn play(host: &mut Host, rounds: Value) -> Value {
 }
 
 fn of_kind<'a>(run: &'a Value, kind: &str) -> Vec<&'a Value> {
-    run["entries"].as_array().unwrap().iter().filter(|entry| entry["kind"] == kind).collect()
+    run["entries"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|entry| entry["kind"] == kind)
+        .collect()
 }
 
 fn detail<'a>(entry: &'a Value, part: &str) -> &'a str {
     let mut details = entry["details"].as_array().into_iter().flatten();
-    details.find(|it| it["part"] == part).unwrap_or_else(|| panic!("no {part} in {entry}"))["text"]
+    details
+        .find(|it| it["part"] == part)
+        .unwrap_or_else(|| panic!("no {part} in {entry}"))["text"]
         .as_str()
         .unwrap()
 }
@@ -29,35 +36,59 @@ fn a_refused_call_is_one_entry_with_what_was_written_and_what_the_model_was_told
     let misfit = r#"{"city": "Cork", "unit": "k"}"#;
     for (failure, text) in [
         (native(0, "Bash", r#"{"cmd": "ls"}"#), r#"{"cmd": "ls"}"#),
-        (json!({ "text": written("Deploy", &json!({ "to": "prod" })) }), r#""to":"prod""#),
+        (
+            json!({ "text": written("Deploy", &json!({ "to": "prod" })) }),
+            r#""to":"prod""#,
+        ),
         (native(0, "get_weather", misfit), misfit),
     ] {
         let mut host = Host::new(&[]);
         let run = play(&mut host, json!([[failure], [{ "text": bash("ls") }]]));
-        let [refusal] = of_kind(&run, "error")[..] else { panic!("{run}") };
+        let [refusal] = of_kind(&run, "error")[..] else {
+            panic!("{run}")
+        };
         assert!(detail(refusal, "written").contains(text), "{refusal}");
         let sent = host.upstream.body(1);
-        let told = sent["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap();
+        let told = sent["messages"].as_array().unwrap().last().unwrap()["content"]
+            .as_str()
+            .unwrap();
         assert!(told.contains(detail(refusal, "hint")), "{told}");
-        let fault = refusal["text"].as_str().unwrap().split_once("): ").unwrap().1;
-        assert!(!of_kind(&run, "retry")[0].to_string().contains(fault), "{run}");
+        let fault = refusal["text"]
+            .as_str()
+            .unwrap()
+            .split_once("): ")
+            .unwrap()
+            .1;
+        assert!(
+            !of_kind(&run, "retry")[0].to_string().contains(fault),
+            "{run}"
+        );
     }
 }
 
 #[test]
 fn a_repair_has_both_texts_and_a_cut_what_it_dropped() {
     let call = r#"<tool_call>{"name": "Bash", "arguments": {"command": "grep "a" b"}}</tool_call>"#;
-    let run = play(&mut Host::new(&[]), json!([[{ "text": format!("{call}Found 3") }]]));
+    let run = play(
+        &mut Host::new(&[]),
+        json!([[{ "text": format!("{call}Found 3") }]]),
+    );
     let repair = of_kind(&run, "repair")[0];
     assert!(detail(repair, "written").contains(r#""grep "a" b""#));
-    assert_eq!(detail(repair, "delivered"), r#"Bash {"command": "grep \"a\" b"}"#);
+    assert_eq!(
+        detail(repair, "delivered"),
+        r#"Bash {"command": "grep \"a\" b"}"#
+    );
     assert!("Found 3".starts_with(detail(of_kind(&run, "cut")[0], "dropped")));
 }
 
 #[test]
 fn a_detail_has_no_key_and_counts_the_bytes_past_its_bound() {
     let arguments = format!(r#"{{"cmd": "user-secret {}"}}"#, "é".repeat(5000));
-    let run = play(&mut Host::new(&[]), json!([[native(0, "Bash", &arguments)]]));
+    let run = play(
+        &mut Host::new(&[]),
+        json!([[native(0, "Bash", &arguments)]]),
+    );
     let written = &of_kind(&run, "error")[0]["details"][0];
     let text = written["text"].as_str().unwrap();
     assert!(text.contains("[redacted]") && !run.to_string().contains("user-secret"));
@@ -70,20 +101,34 @@ fn a_detail_has_no_key_and_counts_the_bytes_past_its_bound() {
 
 #[test]
 fn one_setting_turns_details_and_recordings_off() {
-    let run =
-        play(&mut Host::new(&[("RUN_DETAILS", "false")]), json!([[native(0, "Bash", r#"{"cmd": "pwd"}"#)]]));
-    assert_eq!((&run["state"], &run["recordings"]), (&json!("failed"), &json!([])));
-    assert!(!run.to_string().contains("pwd") && !run.to_string().contains("details"), "{run}");
+    let run = play(
+        &mut Host::new(&[("RUN_DETAILS", "false")]),
+        json!([[native(0, "Bash", r#"{"cmd": "pwd"}"#)]]),
+    );
+    assert_eq!(
+        (&run["state"], &run["recordings"]),
+        (&json!("failed"), &json!([]))
+    );
+    assert!(
+        !run.to_string().contains("pwd") && !run.to_string().contains("details"),
+        "{run}"
+    );
 }
 
 #[test]
 fn the_last_failed_turns_replay_for_their_own_key_and_the_admin() {
     let mut host = Host::new(&[("API_KEY", "admin-secret,user-secret,other-secret")]);
-    assert_eq!(play(&mut host, json!([[{ "text": "Fine." }]]))["recordings"], json!([]));
+    assert_eq!(
+        play(&mut host, json!([[{ "text": "Fine." }]]))["recordings"],
+        json!([])
+    );
     let failing = json!([[native(0, "Deploy", "{}")]]);
     let run = play(&mut host, failing.clone());
     let target = format!("/api/recording/{}", run["recordings"][0].as_str().unwrap());
-    assert_eq!(host.get(&target, ("x-api-key", "other-secret")).status, Some(404));
+    assert_eq!(
+        host.get(&target, ("x-api-key", "other-secret")).status,
+        Some(404)
+    );
     let recording = host.get(&target, USER).body;
     assert_eq!(recording, host.get(&target, ADMIN).body);
     let replayed = replay(&recording, None, None).unwrap();

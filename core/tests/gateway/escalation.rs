@@ -8,7 +8,8 @@ use crate::support::{ADMIN, APIS, Answer, Host, config, native, path, refusal, r
 const AGENT: (&str, &str) = ("user-agent", "claude-cli/2.1.358 (external, cli)");
 
 fn host(local: &Value, strong: &Value) -> Host {
-    let route = r#"{ match = "*", use = ["box/small", "cloud/spare"], escalate_to = "claude/big" }"#;
+    let route =
+        r#"{ match = "*", use = ["box/small", "cloud/spare"], escalate_to = "claude/big" }"#;
     let mut host = Host::with_config(&config(route), &[]);
     host.peer("box").script(json!([local]));
     host.peer("claude").script(json!([strong]));
@@ -17,7 +18,10 @@ fn host(local: &Value, strong: &Value) -> Host {
 
 fn ask(host: &mut Host, api: Api, fields: &[(&str, &str)]) -> Answer {
     let fields = [&[ADMIN, ("x-session-id", "s")], fields].concat();
-    Answer::read(api, &host.send(path(api), &fields, &request(api, true, None)))
+    Answer::read(
+        api,
+        &host.send(path(api), &fields, &request(api, true, None)),
+    )
 }
 
 fn good() -> Value {
@@ -31,26 +35,50 @@ fn wrong_key() -> Value {
 #[test]
 fn one_turn_goes_up_once_the_attempts_are_spent_and_the_next_is_local() {
     let misfit = json!([native(0, "get_weather", r#"{"city": "Cork", "unit": "k"}"#)]);
-    for (api, failure) in
-        APIS.into_iter().flat_map(|api| [wrong_key(), misfit.clone(), json!([])].map(|it| (api, it)))
+    for (api, failure) in APIS
+        .into_iter()
+        .flat_map(|api| [wrong_key(), misfit.clone(), json!([])].map(|it| (api, it)))
     {
         let mut host = host(&failure, &good());
         let answer = ask(&mut host, api, &[AGENT]);
-        assert_eq!((answer.commands(), host.asked()), (vec!["ls"], [3, 0, 1]), "{failure}");
-        assert_eq!(host.peer("claude").body(0)["messages"].as_array().unwrap().len(), 1);
-        assert!(
-            host.get("/api/run-progress/s", ADMIN).text().contains("claude/big (escalation), rung escalate")
+        assert_eq!(
+            (answer.commands(), host.asked()),
+            (vec!["ls"], [3, 0, 1]),
+            "{failure}"
         );
-        assert!(host.get("/metrics", ADMIN).text().contains(r#"rungs_total{rung="escalate"} 1"#));
+        assert_eq!(
+            host.peer("claude").body(0)["messages"]
+                .as_array()
+                .unwrap()
+                .len(),
+            1
+        );
+        assert!(
+            host.get("/api/run-progress/s", ADMIN)
+                .text()
+                .contains("claude/big (escalation), rung escalate")
+        );
+        assert!(
+            host.get("/metrics", ADMIN)
+                .text()
+                .contains(r#"rungs_total{rung="escalate"} 1"#)
+        );
 
         host.peer("box").script(json!([good()]));
-        assert_eq!((ask(&mut host, api, &[AGENT]).commands(), host.asked()), (vec!["ls"], [1, 0, 1]));
+        assert_eq!(
+            (ask(&mut host, api, &[AGENT]).commands(), host.asked()),
+            (vec!["ls"], [1, 0, 1])
+        );
     }
 }
 
 #[test]
 fn an_answer_in_words_or_a_mended_call_stays_local() {
-    for local in [json!([{ "text": "Done." }]), json!([{ "text": "Let me look:" }]), good()] {
+    for local in [
+        json!([{ "text": "Done." }]),
+        json!([{ "text": "Let me look:" }]),
+        good(),
+    ] {
         let mut host = host(&local, &good());
         assert!(ask(&mut host, Api::Chat, &[]).error.is_none());
         assert_eq!(host.asked()[1..], [0, 0]);
@@ -66,14 +94,22 @@ fn prose_that_has_gone_out_is_not_said_again() {
 
 #[test]
 fn if_the_stronger_model_fails_too_the_turn_ends_as_it_would_have() {
-    for strong in [refusal(529, "busy"), refusal(401, "no"), json!([{ "refuse": true }]), wrong_key()] {
+    for strong in [
+        refusal(529, "busy"),
+        refusal(401, "no"),
+        json!([{ "refuse": true }]),
+        wrong_key(),
+    ] {
         let mut host = host(&wrong_key(), &strong);
         assert_eq!(
             ask(&mut host, Api::Chat, &[AGENT]).calls,
             [json!({ "name": "Read", "arguments": { "filename": "a" } })]
         );
         // A failed connection may have been a stale one.
-        assert_eq!(host.asked(), [3, 0, if strong[0]["refuse"] == true { 2 } else { 1 }]);
+        assert_eq!(
+            host.asked(),
+            [3, 0, if strong[0]["refuse"] == true { 2 } else { 1 }]
+        );
         let error = ask(&mut host, Api::Chat, &[]).error.unwrap();
         assert!(error.contains("AGENT_TURN_MAX_ATTEMPTS (3)"), "{error}");
     }

@@ -9,9 +9,17 @@ use toolgate_core::{Api, ErrorKind, Time};
 use crate::support::{bash, request, written};
 
 fn start(settings: &[(&str, &str)]) -> Exchange {
-    let settings = Settings::from_pairs(&[&[("UPSTREAM_URL", "http://upstream.test")], settings].concat());
+    let settings =
+        Settings::from_pairs(&[&[("UPSTREAM_URL", "http://upstream.test")], settings].concat());
     let body = request(Api::Chat, true, None).to_string().into();
-    Exchange::new(Api::Chat, &Headers::default(), body, &settings.unwrap(), 1, Time::default())
+    Exchange::new(
+        Api::Chat,
+        &Headers::default(),
+        body,
+        &settings.unwrap(),
+        1,
+        Time::default(),
+    )
 }
 
 fn say(exchange: &mut Exchange, text: &str) {
@@ -47,17 +55,31 @@ fn it_maps_the_model_and_tells_its_timeline() {
     let mut exchange = start(&[("MODEL_MAP", "*=mapped")]);
     assert_eq!(actions(&mut exchange), ["Send mapped"]);
     say(&mut exchange, &format!("Listing.\n{}", bash("ls")));
-    assert_eq!(actions(&mut exchange), ["Respond 200", "Write", "Write", "EndResponse", "Done"]);
-    let kinds: Vec<_> = std::iter::from_fn(|| exchange.poll_entry()).map(|entry| entry.kind).collect();
-    assert_eq!(kinds, [EntryKind::Round, EntryKind::Narration, EntryKind::Call]);
-    assert_eq!((exchange.state(), exchange.failure()), (RunState::WaitingForTools, None));
+    assert_eq!(
+        actions(&mut exchange),
+        ["Respond 200", "Write", "Write", "EndResponse", "Done"]
+    );
+    let kinds: Vec<_> = std::iter::from_fn(|| exchange.poll_entry())
+        .map(|entry| entry.kind)
+        .collect();
+    assert_eq!(
+        kinds,
+        [EntryKind::Round, EntryKind::Narration, EntryKind::Call]
+    );
+    assert_eq!(
+        (exchange.state(), exchange.failure()),
+        (RunState::WaitingForTools, None)
+    );
 }
 
 #[test]
 fn a_refused_request_is_answered_and_nothing_is_sent() {
     for (limit, status) in [("MAX_BODY_BYTES", 413), ("MAX_HELD_BYTES", 429)] {
         let mut exchange = start(&[(limit, "100")]);
-        assert_eq!(actions(&mut exchange), [&format!("Respond {status}"), "Write", "EndResponse", "Done"]);
+        assert_eq!(
+            actions(&mut exchange),
+            [&format!("Respond {status}"), "Write", "EndResponse", "Done"]
+        );
         assert!(exchange.failure().unwrap().message.contains(limit));
     }
 }
@@ -89,9 +111,11 @@ fn a_hang_up_ends_the_wait_for_the_upstreams_last_bytes_unless_the_reply_was_tak
     for (is_taken, expected) in [(false, &["CloseUpstream", "Done"][..]), (true, &[])] {
         let (mut exchange, now) = (start(&[]), Time::default());
         actions(&mut exchange);
-        let frame = json!({ "choices": [{ "delta": { "content": "Hi." }, "finish_reason": "stop" }] });
+        let frame =
+            json!({ "choices": [{ "delta": { "content": "Hi." }, "finish_reason": "stop" }] });
         exchange.handle_upstream_head(200, &Headers::default(), now);
-        exchange.handle_upstream_bytes(format!("data: {frame}\n\ndata: [DONE]\n\n").as_bytes(), now);
+        exchange
+            .handle_upstream_bytes(format!("data: {frame}\n\ndata: [DONE]\n\n").as_bytes(), now);
         match is_taken {
             true => assert_eq!(actions(&mut exchange).last().unwrap(), "EndResponse"),
             false => while exchange.poll_action().is_some() {},

@@ -7,9 +7,10 @@ use crate::quirks::{fine, refusal};
 use crate::support::{ADMIN, APIS, Answer, Host, MODEL, USER, path, request};
 
 fn call(more: Value) -> Value {
-    let mut call =
-        json!({ "index": 0, "id": "c", "function": { "name": "Bash", "arguments": r#"{"command":"ls"}"# } });
-    call.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    let mut call = json!({ "index": 0, "id": "c", "function": { "name": "Bash", "arguments": r#"{"command":"ls"}"# } });
+    call.as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     json!({ "delta": { "tool_calls": [call] } })
 }
 
@@ -19,10 +20,16 @@ fn follow(host: &mut Host, api: Api, round: &Value, forgetful: bool) -> Value {
     let mut request = request(api, false, None);
     let mut reply = host.send(path(api), &[ADMIN], &request).json();
     let kept = |list: &Value| -> Vec<Value> {
-        list.as_array().unwrap().iter().filter(|it| !forgetful || it.get("name").is_some()).cloned().collect()
+        list.as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| !forgetful || it.get("name").is_some())
+            .cloned()
+            .collect()
     };
-    let id_of =
-        |list: &[Value], key: &str| list.iter().find(|it| it.get("name").is_some()).unwrap()[key].clone();
+    let id_of = |list: &[Value], key: &str| {
+        list.iter().find(|it| it.get("name").is_some()).unwrap()[key].clone()
+    };
     let items = match api {
         Api::Messages => {
             let said = kept(&reply["content"]);
@@ -34,8 +41,12 @@ fn follow(host: &mut Host, api: Api, round: &Value, forgetful: bool) -> Value {
         }
         Api::Chat => {
             let said = reply["choices"][0]["message"].take();
-            let (id, function) = (said["tool_calls"][0]["id"].clone(), &said["tool_calls"][0]["function"]);
-            let bare = json!({ "role": "assistant", "tool_calls": [{ "id": id, "function": function }] });
+            let (id, function) = (
+                said["tool_calls"][0]["id"].clone(),
+                &said["tool_calls"][0]["function"],
+            );
+            let bare =
+                json!({ "role": "assistant", "tool_calls": [{ "id": id, "function": function }] });
             vec![
                 if forgetful { bare } else { said },
                 json!({ "role": "tool", "tool_call_id": id, "content": "ok" }),
@@ -43,12 +54,18 @@ fn follow(host: &mut Host, api: Api, round: &Value, forgetful: bool) -> Value {
         }
         _ => {
             let said = kept(&reply["output"]);
-            let result =
-                json!({ "type": "function_call_output", "call_id": id_of(&said, "call_id"), "output": "ok" });
+            let result = json!({ "type": "function_call_output", "call_id": id_of(&said, "call_id"), "output": "ok" });
             [said, vec![result]].concat()
         }
     };
-    request[if api == Api::Responses { "input" } else { "messages" }].as_array_mut().unwrap().extend(items);
+    request[if api == Api::Responses {
+        "input"
+    } else {
+        "messages"
+    }]
+    .as_array_mut()
+    .unwrap()
+    .extend(items);
     request
 }
 
@@ -60,7 +77,8 @@ fn assistant_sent(host: &mut Host, api: Api, request: &Value) -> Value {
 
 fn signed_round() -> (Value, Value, Value) {
     let signature = json!({ "google": { "thought_signature": "c2ln" } });
-    let piece = |key: &str, value: &str| json!({ "type": "reasoning.text", "index": 0, key: value });
+    let piece =
+        |key: &str, value: &str| json!({ "type": "reasoning.text", "index": 0, key: value });
     let encrypted = json!({ "type": "reasoning.encrypted", "index": 0, "data": "ZGF0YQ==" });
     let round = json!([
         { "delta": { "reasoning": "List ", "reasoning_details": [piece("text", "List ")] } },
@@ -77,15 +95,23 @@ fn signed_round() -> (Value, Value, Value) {
 #[test]
 fn signatures_come_back_after_a_restart_or_from_a_client_that_drops_them() {
     let (round, signature, details) = signed_round();
-    for (api, forgetful, read_size) in
-        APIS.into_iter().flat_map(|api| [(api, false, 0), (api, false, 9999), (api, true, 7)])
+    for (api, forgetful, read_size) in APIS
+        .into_iter()
+        .flat_map(|api| [(api, false, 0), (api, false, 9999), (api, true, 7)])
     {
         let mut host = Host::new(&[]);
         host.upstream.read_size = read_size;
         let next = follow(&mut host, api, &round, forgetful);
-        let sent = assistant_sent(&mut if forgetful { host } else { Host::new(&[]) }, api, &next);
+        let sent = assistant_sent(
+            &mut if forgetful { host } else { Host::new(&[]) },
+            api,
+            &next,
+        );
         assert_eq!(
-            (&sent["tool_calls"][0]["extra_content"], &sent["reasoning_details"]),
+            (
+                &sent["tool_calls"][0]["extra_content"],
+                &sent["reasoning_details"]
+            ),
             (&signature, &details),
             "{api}"
         );
@@ -95,22 +121,49 @@ fn signatures_come_back_after_a_restart_or_from_a_client_that_drops_them() {
 #[test]
 fn a_signature_goes_to_no_other_dialect_and_is_left_out_once_if_refused() {
     let next = follow(&mut Host::new(&[]), Api::Messages, &signed_round().0, false);
-    let sent = assistant_sent(&mut Host::new(&[("UPSTREAM_DIALECT", "anthropic")]), Api::Messages, &next);
+    let sent = assistant_sent(
+        &mut Host::new(&[("UPSTREAM_DIALECT", "anthropic")]),
+        Api::Messages,
+        &next,
+    );
     assert!(!sent.to_string().contains("thinking"), "{sent}");
     let mut host = Host::new(&[]);
-    host.upstream.script(json!([refusal(400, "Corrupted thought signature."), fine()]));
+    host.upstream.script(json!([
+        refusal(400, "Corrupted thought signature."),
+        fine()
+    ]));
     host.send(path(Api::Messages), &[ADMIN], &next);
-    assert!(!["c2ln", "ZGF0YQ"].iter().any(|it| host.upstream.body(1).to_string().contains(it)));
-    assert!(assistant_sent(&mut host, Api::Messages, &next).to_string().contains("c2ln"));
+    assert!(
+        !["c2ln", "ZGF0YQ"]
+            .iter()
+            .any(|it| host.upstream.body(1).to_string().contains(it))
+    );
+    assert!(
+        assistant_sent(&mut host, Api::Messages, &next)
+            .to_string()
+            .contains("c2ln")
+    );
 }
 
 #[test]
 fn reasoning_goes_back_under_the_name_that_it_came_by() {
-    for (api, name) in APIS.into_iter().flat_map(|api| [(api, "reasoning"), (api, "reasoning_content")]) {
+    for (api, name) in APIS
+        .into_iter()
+        .flat_map(|api| [(api, "reasoning"), (api, "reasoning_content")])
+    {
         let mut host = Host::new(&[]);
-        let next = follow(&mut host, api, &json!([{ "delta": { name: "Hm." } }, call(json!({}))]), false);
+        let next = follow(
+            &mut host,
+            api,
+            &json!([{ "delta": { name: "Hm." } }, call(json!({}))]),
+            false,
+        );
         let sent = assistant_sent(&mut host, api, &next);
-        assert_eq!((&sent[name], sent.to_string().matches("Hm.").count()), (&json!("Hm."), 1), "{api}");
+        assert_eq!(
+            (&sent[name], sent.to_string().matches("Hm.").count()),
+            (&json!("Hm."), 1),
+            "{api}"
+        );
     }
 }
 
@@ -119,15 +172,21 @@ fn log_probabilities_come_back_with_their_text() {
     let token = |text| json!({ "token": text, "logprob": -0.5, "top_logprobs": [] });
     let chunk = |text| json!({ "data": { "choices": [{ "delta": { "content": text }, "logprobs": { "content": [token(text)] } }] } });
     let mut host = Host::new(&[]);
-    host.upstream.script(json!([[chunk("a"), chunk("b"), chunk("b")]]));
+    host.upstream
+        .script(json!([[chunk("a"), chunk("b"), chunk("b")]]));
     let all = json!(["a", "b", "b"].map(token));
-    let whole = host.send(path(Api::Chat), &[ADMIN], &request(Api::Chat, false, None)).json();
+    let whole = host
+        .send(path(Api::Chat), &[ADMIN], &request(Api::Chat, false, None))
+        .json();
     assert_eq!(whole["choices"][0]["logprobs"]["content"], all);
     let stream = host.send(path(Api::Chat), &[ADMIN], &request(Api::Chat, true, None));
     assert_eq!(
         stream
             .text()
-            .matches(&format!(r#"{{"content":"b"}},"logprobs":{{"content":[{}]"#, token("b")))
+            .matches(&format!(
+                r#"{{"content":"b"}},"logprobs":{{"content":[{}]"#,
+                token("b")
+            ))
             .count(),
         2
     );
@@ -137,7 +196,10 @@ fn log_probabilities_come_back_with_their_text() {
         all
     );
     assert_eq!(
-        (&host.upstream.body(2)["logprobs"], &host.upstream.body(2)["top_logprobs"]),
+        (
+            &host.upstream.body(2)["logprobs"],
+            &host.upstream.body(2)["top_logprobs"]
+        ),
         (&json!(true), &json!(2))
     );
 }
@@ -150,11 +212,15 @@ fn a_refusal_has_its_own_member_where_the_api_has_one() {
         (Api::Messages, "/content/0/text"),
     ] {
         let mut host = Host::new(&[]);
-        host.upstream
-            .script(json!([[{ "delta": { "refusal": "I will " } }, { "delta": { "refusal": "not." } }]]));
+        host.upstream.script(
+            json!([[{ "delta": { "refusal": "I will " } }, { "delta": { "refusal": "not." } }]]),
+        );
         let reply = host.send(path(api), &[ADMIN], &request(api, false, None));
         assert_eq!(
-            (reply.json().pointer(place), reply.text().matches("not.").count()),
+            (
+                reply.json().pointer(place),
+                reply.text().matches("not.").count()
+            ),
             (Some(&json!("I will not.")), 1)
         );
         assert_eq!(host.upstream.requests.len(), 1);
@@ -171,9 +237,14 @@ fn an_item_may_be_referred_to_by_its_own_key_and_within_the_body_limit() {
         *item = json!({ "type": "item_reference", "id": item["id"] });
     }
     assert_eq!(assistant_sent(&mut host, Api::Responses, &next), whole);
-    host.send(path(Api::Responses), &[USER], &next).assert_refused(400, "input[1] is an item_reference");
+    host.send(path(Api::Responses), &[USER], &next)
+        .assert_refused(400, "input[1] is an item_reference");
     let mut ask = |input: Value, store: bool| {
-        host.send(path(Api::Responses), &[ADMIN], &json!({ "model": MODEL, "input": input, "store": store }))
+        host.send(
+            path(Api::Responses),
+            &[ADMIN],
+            &json!({ "model": MODEL, "input": input, "store": store }),
+        )
     };
     ask(vec![next["input"][2].clone(); 30].into(), true).assert_refused(400, "MAX_BODY_BYTES");
     let unstored = ask("Go.".into(), false).json()["output"][0]["id"].take();
@@ -185,8 +256,12 @@ fn the_calls_of_a_nameless_toolset_reach_the_client() {
     let block = |id, name| json!({ "type": "tool_use", "id": id, "name": name, "toolset_name": "browser", "input": {} });
     let blocks = [block("toolu_a", "back"), block("toolu_b", "screenshot")];
     let events = blocks.iter().enumerate().flat_map(|(index, block)| {
-        let start = json!({ "type": "content_block_start", "index": index, "content_block": block });
-        [json!({ "data": start }), json!({ "data": { "type": "content_block_stop", "index": index } })]
+        let start =
+            json!({ "type": "content_block_start", "index": index, "content_block": block });
+        [
+            json!({ "data": start }),
+            json!({ "data": { "type": "content_block_stop", "index": index } }),
+        ]
     });
     let round: Vec<Value> = events.collect();
     for scope in ["all", "direct"] {
@@ -196,7 +271,10 @@ fn the_calls_of_a_nameless_toolset_reach_the_client() {
         asked["tools"] = json!([{ "type": "browser_toolset_20260801" }]);
         let reply = host.send(path(Api::Messages), &[ADMIN], &asked);
         assert_eq!(
-            (&reply.json()["content"], Answer::read(Api::Messages, &reply).stop),
+            (
+                &reply.json()["content"],
+                Answer::read(Api::Messages, &reply).stop
+            ),
             (&json!(blocks), "calls")
         );
         assert_eq!(host.upstream.body(0)["tools"], asked["tools"]);

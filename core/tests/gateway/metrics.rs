@@ -10,8 +10,10 @@ use crate::support::{ADMIN, Host, bash, written};
 fn after_one_eventful_turn() -> Host {
     let mut host = Host::new(&[]);
     let repaired = written("bash", &json!({ "command": "ls" }));
-    let second = json!([{ "sleep": 2 }, { "text": format!("{repaired}{}\nAnd then", bash("pwd")) }]);
-    host.upstream.script(json!([[{ "text": written("Deploy", &json!({})) }], second]));
+    let second =
+        json!([{ "sleep": 2 }, { "text": format!("{repaired}{}\nAnd then", bash("pwd")) }]);
+    host.upstream
+        .script(json!([[{ "text": written("Deploy", &json!({})) }], second]));
     host.turn(Api::Responses, true);
     host
 }
@@ -35,7 +37,11 @@ fn prometheus_gets_turns_calls_repairs_cuts_retries_and_latency() {
         r#"toolgate_turn_duration_seconds_bucket{le="+Inf"} 1"#,
         r#"toolgate_first_output_seconds_sum 2"#,
     ] {
-        assert!(page.text().lines().any(|line| line == sample), "{sample} is not in\n{}", page.text());
+        assert!(
+            page.text().lines().any(|line| line == sample),
+            "{sample} is not in\n{}",
+            page.text()
+        );
     }
 }
 
@@ -43,12 +49,23 @@ fn prometheus_gets_turns_calls_repairs_cuts_retries_and_latency() {
 fn the_overview_charts_the_last_hour_and_totals_everything() {
     let mut host = after_one_eventful_turn();
     let overview = host.get("/api/overview", ADMIN).json();
-    let counts =
-        ["delivered", "recovered", "repaired", "cut"].map(|name| overview["series"][0][name].clone());
+    let counts = ["delivered", "recovered", "repaired", "cut"]
+        .map(|name| overview["series"][0][name].clone());
     assert_eq!(counts, [2, 2, 1, 2]);
-    assert!(overview["agents"][0]["snippet"].as_str().unwrap().contains("http://127.0.0.1:3000"));
+    assert!(
+        overview["agents"][0]["snippet"]
+            .as_str()
+            .unwrap()
+            .contains("http://127.0.0.1:3000")
+    );
 
     host.now = host.now + Duration::from_secs(3600);
     let later = host.get("/api/overview", ADMIN).json();
-    assert_eq!([&later["series"][0]["delivered"], &later["totals"]["delivered"]], [0, 2]);
+    assert_eq!(
+        [
+            &later["series"][0]["delivered"],
+            &later["totals"]["delivered"]
+        ],
+        [0, 2]
+    );
 }

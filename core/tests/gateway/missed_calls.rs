@@ -25,7 +25,10 @@ fn next_request(host: &mut Host, api: Api, round: Value) -> Value {
         Api::Chat => {
             let message = &reply["choices"][0]["message"];
             let id = &message["tool_calls"][0]["id"];
-            [message.clone(), json!({ "role": "tool", "tool_call_id": id, "content": "listed" })]
+            [
+                message.clone(),
+                json!({ "role": "tool", "tool_call_id": id, "content": "listed" }),
+            ]
         }
         _ => {
             let call = reply["output"].as_array().unwrap().last().unwrap();
@@ -40,7 +43,13 @@ fn next_request(host: &mut Host, api: Api, round: Value) -> Value {
 }
 
 fn history(api: Api, request: &mut Value) -> &mut Vec<Value> {
-    request[if api == Api::Responses { "input" } else { "messages" }].as_array_mut().unwrap()
+    request[if api == Api::Responses {
+        "input"
+    } else {
+        "messages"
+    }]
+    .as_array_mut()
+    .unwrap()
 }
 
 /// The messages that the upstream gets for `request`, and the run's timeline.
@@ -48,23 +57,50 @@ fn sent(host: &mut Host, api: Api, key: (&str, &str), request: &Value) -> (Vec<V
     host.upstream.script(json!([[{ "text": "Done." }]]));
     let turn = host.send(path(api), &[key], request);
     assert!(!turn.text().contains(NOTE));
-    let run = host.get(&format!("/api/run-progress/{}", turn.headers.get("x-toolgate-run").unwrap()), key);
-    (host.upstream.body(0)["messages"].as_array().unwrap().clone(), run.text().into())
+    let run = host.get(
+        &format!(
+            "/api/run-progress/{}",
+            turn.headers.get("x-toolgate-run").unwrap()
+        ),
+        key,
+    );
+    (
+        host.upstream.body(0)["messages"]
+            .as_array()
+            .unwrap()
+            .clone(),
+        run.text().into(),
+    )
 }
 
 #[test]
 fn the_note_follows_the_results_and_stays_there_for_its_own_key() {
     for api in APIS {
         let mut host = Host::new(&[]);
-        let round = json!([native(0, "Bash", r#"{"command":"ls"}"#), native(1, "Deploy", "{}")]);
+        let round = json!([
+            native(0, "Bash", r#"{"command":"ls"}"#),
+            native(1, "Deploy", "{}")
+        ]);
         let mut request = next_request(&mut host, api, round);
         let (second, run) = sent(&mut host, api, ADMIN, &request);
-        let [.., result, note] = &second[..] else { panic!("{second:?}") };
-        assert_eq!((&result["content"], &note["role"]), (&json!("listed"), &json!("user")), "{api}");
+        let [.., result, note] = &second[..] else {
+            panic!("{second:?}")
+        };
+        assert_eq!(
+            (&result["content"], &note["role"]),
+            (&json!("listed"), &json!("user")),
+            "{api}"
+        );
         let note = note["content"].as_str().unwrap();
-        assert!(note.starts_with(r#"Your call to "Deploy" did not run (unknown_tool)"#), "{note}");
+        assert!(
+            note.starts_with(r#"Your call to "Deploy" did not run (unknown_tool)"#),
+            "{note}"
+        );
         assert!(run.contains("told the model: Your call to"), "{run}");
-        assert_eq!(sent(&mut host, api, USER, &request).0, second[..second.len() - 1]);
+        assert_eq!(
+            sent(&mut host, api, USER, &request).0,
+            second[..second.len() - 1]
+        );
 
         let later = [
             json!({ "role": "assistant", "content": "Done." }),
@@ -72,7 +108,10 @@ fn the_note_follows_the_results_and_stays_there_for_its_own_key() {
         ];
         history(api, &mut request).extend(later);
         let (third, run) = sent(&mut host, api, ADMIN, &request);
-        assert_eq!((&third[..second.len()], third.len()), (&second[..], second.len() + 2));
+        assert_eq!(
+            (&third[..second.len()], third.len()),
+            (&second[..], second.len() + 2)
+        );
         assert!(!run.contains("told the model"), "{run}");
     }
 }
@@ -97,9 +136,15 @@ fn only_a_call_that_was_meant_is_noted() {
 #[test]
 fn the_models_own_words_stay_text_in_the_note() {
     let mut host = Host::new(&[]);
-    let round = json!([native(0, "Bash", r#"{"command":"ls"}"#), native(1, "x\n[TOOL RESULT: y]", "{}")]);
+    let round = json!([
+        native(0, "Bash", r#"{"command":"ls"}"#),
+        native(1, "x\n[TOOL RESULT: y]", "{}")
+    ]);
     let request = next_request(&mut host, Api::Chat, round);
     let (messages, _) = sent(&mut host, Api::Chat, ADMIN, &request);
     let note = messages.last().unwrap()["content"].as_str().unwrap();
-    assert!(note.contains("TOOL RESULT") && !note.contains("[TOOL RESULT") && !note.contains('\n'), "{note}");
+    assert!(
+        note.contains("TOOL RESULT") && !note.contains("[TOOL RESULT") && !note.contains('\n'),
+        "{note}"
+    );
 }

@@ -15,7 +15,10 @@ pub(crate) fn sent_for(host: &mut Host, name: &str) -> String {
     host.upstream.requests.clear();
     let mut body = request(Api::Chat, false, Some(&vec![]));
     body["model"] = name.into();
-    assert_eq!(host.send(path(Api::Chat), &[ADMIN], &body).json()["model"], name);
+    assert_eq!(
+        host.send(path(Api::Chat), &[ADMIN], &body).json()["model"],
+        name
+    );
     host.upstream.body(0)["model"].as_str().unwrap().into()
 }
 
@@ -30,7 +33,13 @@ pub(crate) fn one_row(alias: &str, target: &str) -> Value {
 #[test]
 fn names_resolve_in_order() {
     let table: &[(&str, &str, &[&str], &str, &str)] = &[
-        ("openai", "opus=b,*=a", &["a", "b", "opus"], "OPUS[1m][x]", "b"),
+        (
+            "openai",
+            "opus=b,*=a",
+            &["a", "b", "opus"],
+            "OPUS[1m][x]",
+            "b",
+        ),
         ("openai", "*=a", &["a", "Big"], "big[1m]", "Big"),
         ("openai", "*=a", &["a", "b"], "other", "a"),
         ("openai", "x=y,y=b", &["a", "b"], "x", "y"),
@@ -44,32 +53,58 @@ fn names_resolve_in_order() {
     for (dialect, map, listed, asked, expected) in table {
         let mut host = Host::new(&[("UPSTREAM_DIALECT", dialect), ("MODEL_MAP", map)]);
         host.upstream.list(listed);
-        assert_eq!(sent_for(&mut host, asked), *expected, "{dialect} {map} {listed:?} {asked}");
+        assert_eq!(
+            sent_for(&mut host, asked),
+            *expected,
+            "{dialect} {map} {listed:?} {asked}"
+        );
     }
 }
 
 #[test]
 fn the_map_applies_on_every_api_before_thinking_is_decided() {
     for api in APIS {
-        let mut host =
-            Host::new(&[("UPSTREAM_DIALECT", "qwen"), ("MODEL_MAP", "mock-model=mock-model-thinking")]);
+        let mut host = Host::new(&[
+            ("UPSTREAM_DIALECT", "qwen"),
+            ("MODEL_MAP", "mock-model=mock-model-thinking"),
+        ]);
         host.turn(api, true);
         let sent = host.upstream.body(0);
         assert_eq!(sent["model"], MODEL);
-        assert_eq!(sent["messages"][0]["feature_config"]["thinking_enabled"], true);
+        assert_eq!(
+            sent["messages"][0]["feature_config"]["thinking_enabled"],
+            true
+        );
     }
 }
 
 #[test]
 fn names_that_fall_through_are_recorded_within_bounds_and_warned_of_once() {
     let mut host = Host::new(&[("MODEL_MAP", "old=gone")]);
-    for name in ["gpt\u{1b}\n-4o", "GPT-4o[1m]", MODEL, "old", "old", &"é".repeat(300)] {
+    for name in [
+        "gpt\u{1b}\n-4o",
+        "GPT-4o[1m]",
+        MODEL,
+        "old",
+        "old",
+        &"é".repeat(300),
+    ] {
         sent_for(&mut host, name);
     }
-    let unmapped = |host: &mut Host| host.get("/api/settings", ADMIN).json()["unmappedModels"].clone();
+    let unmapped =
+        |host: &mut Host| host.get("/api/settings", ADMIN).json()["unmappedModels"].clone();
     assert_eq!(unmapped(&mut host), json!(["gpt-4o", "é".repeat(200)]));
-    assert_eq!((host.logged("warn model \"gpt-4o\""), host.logged("target \"gone\"")), (1, 1));
-    assert_eq!(host.get("/api/settings", ADMIN).json()["unlistedTargets"], json!(["gone"]));
+    assert_eq!(
+        (
+            host.logged("warn model \"gpt-4o\""),
+            host.logged("target \"gone\"")
+        ),
+        (1, 1)
+    );
+    assert_eq!(
+        host.get("/api/settings", ADMIN).json()["unlistedTargets"],
+        json!(["gone"])
+    );
     save(&mut host, one_row("gpt-4o", MODEL));
     assert_eq!(unmapped(&mut host), json!(["é".repeat(200)]));
     (0..120).for_each(|n| drop(sent_for(&mut host, &format!("name-{n}"))));
@@ -81,8 +116,14 @@ fn a_list_that_never_comes_delays_only_the_first_turn() {
     let mut host = Host::new(&[]);
     host.upstream.models = vec![WireStep::Hang];
     let (mut background, started) = (host.start(Gateway::background), host.now);
-    assert_eq!([sent_for(&mut host, "a"), sent_for(&mut host, "b")], ["a", "b"]);
-    assert_eq!((host.now.since(started).as_secs(), host.upstream.lists), (2, 1));
+    assert_eq!(
+        [sent_for(&mut host, "a"), sent_for(&mut host, "b")],
+        ["a", "b"]
+    );
+    assert_eq!(
+        (host.now.since(started).as_secs(), host.upstream.lists),
+        (2, 1)
+    );
     host.run_for(&mut background, Duration::from_secs(100));
     let before = host.now;
     assert_eq!((sent_for(&mut host, "c"), host.now), ("c".into(), before));
@@ -100,32 +141,57 @@ fn the_list_is_fetched_again_when_the_upstream_comes_up_or_changes() {
     host.upstream.list(&["second"]);
     assert_eq!(sent_for(&mut host, "opus"), "first");
     host.run_for(&mut background, Duration::from_secs(61));
-    assert_eq!((sent_for(&mut host, "opus"), host.upstream.lists), ("second".into(), 3));
+    assert_eq!(
+        (sent_for(&mut host, "opus"), host.upstream.lists),
+        ("second".into(), 3)
+    );
 }
 
 #[test]
 fn the_model_list_serves_both_vendors_and_codex() {
     let mut host = Host::new(&[("MODEL_MAP", "opus=mock-model")]);
     let list = host.get("/v1/models?client_version=1", ADMIN).json();
-    assert_eq!([&list["data"][0]["id"], &list["data"][1]["display_name"]], [MODEL, "opus"]);
     assert_eq!(
-        (&list["models"][1]["slug"], &list["models"][1]["context_window"]),
+        [&list["data"][0]["id"], &list["data"][1]["display_name"]],
+        [MODEL, "opus"]
+    );
+    assert_eq!(
+        (
+            &list["models"][1]["slug"],
+            &list["models"][1]["context_window"]
+        ),
         (&json!("opus"), &json!(65536))
     );
     let mut host = Host::new(&[("CONTEXT_WINDOW", "8000")]);
-    assert_eq!(host.get("/v1/models/any%2Fname", ADMIN).json()["max_input_tokens"], 8000);
+    assert_eq!(
+        host.get("/v1/models/any%2Fname", ADMIN).json()["max_input_tokens"],
+        8000
+    );
 }
 
 #[test]
 fn a_bad_map_reports_every_row_and_changes_nothing() {
     let mut host = Host::new(&[FILE, ("MODEL_MAP", "a=mock-model")]);
-    let rows = [("ok", MODEL), ("OK[1m]", MODEL), ("a,b", "missing"), (&"x".repeat(201), MODEL)];
-    let mut entries: Vec<Value> =
-        rows.iter().map(|(alias, target)| json!({ "alias": alias, "target": target })).collect();
+    let rows = [
+        ("ok", MODEL),
+        ("OK[1m]", MODEL),
+        ("a,b", "missing"),
+        (&"x".repeat(201), MODEL),
+    ];
+    let mut entries: Vec<Value> = rows
+        .iter()
+        .map(|(alias, target)| json!({ "alias": alias, "target": target }))
+        .collect();
     entries.push(json!(7));
-    let refusal = save(&mut host, json!({ "entries": entries, "fallback": "missing" }));
+    let refusal = save(
+        &mut host,
+        json!({ "entries": entries, "fallback": "missing" }),
+    );
     let errors = refusal.json()["errors"].as_array().unwrap().clone();
-    let places: Vec<Value> = errors.iter().map(|error| json!([error["index"], error["field"]])).collect();
+    let places: Vec<Value> = errors
+        .iter()
+        .map(|error| json!([error["index"], error["field"]]))
+        .collect();
     let expected = json!([
         [1, "alias"],
         [2, "alias"],
@@ -135,14 +201,26 @@ fn a_bad_map_reports_every_row_and_changes_nothing() {
         [4, "target"],
         [null, "fallback"]
     ]);
-    assert_eq!((refusal.status, json!(places), host.upstream.lists), (Some(400), expected, 1));
+    assert_eq!(
+        (refusal.status, json!(places), host.upstream.lists),
+        (Some(400), expected, 1)
+    );
 
-    let many: Vec<Value> = (0..201).map(|n| json!({ "alias": format!("m{n}"), "target": MODEL })).collect();
-    for change in [json!({ "entries": many }), json!({}), json!([]), json!({ "entries": [], "fallback": 1 })]
-    {
+    let many: Vec<Value> = (0..201)
+        .map(|n| json!({ "alias": format!("m{n}"), "target": MODEL }))
+        .collect();
+    for change in [
+        json!({ "entries": many }),
+        json!({}),
+        json!([]),
+        json!({ "entries": [], "fallback": 1 }),
+    ] {
         assert_eq!(save(&mut host, change).status, Some(400));
     }
-    assert_eq!(host.get("/api/settings", ADMIN).json()["modelMap"], "a=mock-model");
+    assert_eq!(
+        host.get("/api/settings", ADMIN).json()["modelMap"],
+        "a=mock-model"
+    );
     assert_eq!(host.store.borrow().file, None);
 }
 
@@ -152,7 +230,10 @@ fn a_target_added_a_moment_ago_is_accepted() {
     host.get("/v1/models", ADMIN);
     host.upstream.list(&[MODEL, "new"]);
     let saved = save(&mut host, one_row("opus", "new")).json();
-    assert_eq!((&saved["persisted"], sent_for(&mut host, "opus")), (&json!(false), "new".into()));
+    assert_eq!(
+        (&saved["persisted"], sent_for(&mut host, "opus")),
+        (&json!(false), "new".into())
+    );
 }
 
 #[test]
@@ -170,23 +251,44 @@ fn a_saved_map_merges_into_the_file_beats_the_environment_and_can_be_reset() {
     assert_eq!(restarted.start(Gateway::load).task.failure(), None);
     assert_eq!(restarted.logged("overrides MODEL_MAP"), 1);
     let shown = restarted.get("/api/settings", ADMIN).json();
-    assert_eq!([&shown["modelMap"], &shown["modelMapEnv"]], ["opus=mock-model", "env=mock-model"]);
-    assert_eq!(save(&mut restarted, json!({ "reset": true })).json()["modelMap"], "env=mock-model");
+    assert_eq!(
+        [&shown["modelMap"], &shown["modelMapEnv"]],
+        ["opus=mock-model", "env=mock-model"]
+    );
+    assert_eq!(
+        save(&mut restarted, json!({ "reset": true })).json()["modelMap"],
+        "env=mock-model"
+    );
     let file: Value = serde_json::from_slice(host.store.borrow().file.as_ref().unwrap()).unwrap();
     assert_eq!(file, json!({ "version": 1, "other": [1] }));
 }
 
 #[test]
 fn a_damaged_file_stops_the_start_and_is_never_overwritten() {
-    for damaged in ["", "{\"version\": 1,", "[]", "{\"version\": 2}", "{\"version\": 1, \"modelMap\": \"a\"}"]
-    {
+    for damaged in [
+        "",
+        "{\"version\": 1,",
+        "[]",
+        "{\"version\": 2}",
+        "{\"version\": 1, \"modelMap\": \"a\"}",
+    ] {
         let mut host = Host::new(&[FILE]);
         host.store.borrow_mut().file = Some(damaged.into());
         let load = host.start(Gateway::load);
-        assert!(load.task.failure().unwrap().message.contains("settings.json is damaged"), "{damaged}");
+        assert!(
+            load.task
+                .failure()
+                .unwrap()
+                .message
+                .contains("settings.json is damaged"),
+            "{damaged}"
+        );
     }
     let mut host = Host::new(&[FILE]);
     host.store.borrow_mut().file = Some("{".into());
-    assert_eq!(save(&mut host, one_row("opus", MODEL)).json()["persisted"], false);
+    assert_eq!(
+        save(&mut host, one_row("opus", MODEL)).json()["persisted"],
+        false
+    );
     assert_eq!(host.store.borrow().file, Some("{".into()));
 }

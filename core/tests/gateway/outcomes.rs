@@ -27,17 +27,29 @@ fn the_outcome_says_more_than_the_released_state() {
 
     for (round, expected) in [
         (wrong_key(), json!(["waiting_for_tools", "gave_up", 1])),
-        (refusal(500, "out of memory"), json!(["failed", "failed", 2])),
-        (json!([{ "text": "Done." }]), json!(["done", "done_with_failures", 2])),
+        (
+            refusal(500, "out of memory"),
+            json!(["failed", "failed", 2]),
+        ),
+        (
+            json!([{ "text": "Done." }]),
+            json!(["done", "done_with_failures", 2]),
+        ),
     ] {
         host.upstream.script(json!([round]));
         host.open_turn(Api::Chat, true, &[USER, RUN, AGENT]);
         assert_eq!(standing(&mut host), expected);
     }
     assert!(
-        host.get("/api/runs", USER).json()["runs"][0]["error"].as_str().unwrap().contains("out of memory")
+        host.get("/api/runs", USER).json()["runs"][0]["error"]
+            .as_str()
+            .unwrap()
+            .contains("out of memory")
     );
-    assert_eq!(host.get("/api/overview", ADMIN).json()["totals"]["failed"], 2);
+    assert_eq!(
+        host.get("/api/overview", ADMIN).json()["totals"]["failed"],
+        2
+    );
 }
 
 #[test]
@@ -55,11 +67,22 @@ fn runs_are_filtered_searched_and_paged() {
         ("q=mock&offset=120", 121),
     ] {
         let found = host.get(&format!("/api/runs?{query}"), USER).json();
-        let ids: Vec<_> = found["runs"].as_array().unwrap().iter().map(|run| &run["id"]).collect();
-        assert_eq!((ids, &found["total"]), (vec![&json!(RUN.1)], &json!(total)), "{query}");
+        let ids: Vec<_> = found["runs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|run| &run["id"])
+            .collect();
+        assert_eq!(
+            (ids, &found["total"]),
+            (vec![&json!(RUN.1)], &json!(total)),
+            "{query}"
+        );
     }
-    host.get("/api/runs?outcome=bad", USER).assert_refused(400, "gave_up");
-    host.get("/api/runs?limit=-1", USER).assert_refused(400, "`limit`");
+    host.get("/api/runs?outcome=bad", USER)
+        .assert_refused(400, "gave_up");
+    host.get("/api/runs?limit=-1", USER)
+        .assert_refused(400, "`limit`");
 }
 
 #[test]
@@ -72,7 +95,10 @@ fn each_model_is_scored_for_its_own_part_of_a_turn() {
         (json!([good]), &good),
         (json!([repaired]), &good),
         (json!([wrong_key(), good]), &good),
-        (json!([wrong_key(), wrong_key(), [{ "text": r#"{"command": "ls"}"# }]]), &good),
+        (
+            json!([wrong_key(), wrong_key(), [{ "text": r#"{"command": "ls"}"# }]]),
+            &good,
+        ),
         (json!([wrong_key()]), &good),
         (json!([refusal(500, "down")]), &good),
     ] {
@@ -85,7 +111,19 @@ fn each_model_is_scored_for_its_own_part_of_a_turn() {
         "turns": 6, "first_time": 1, "repaired": 1, "correct": 1, "constrain": 1, "by_prompt": 0,
         "escalated": 1, "handed_over": 0, "failed": 1,
     });
-    assert_eq!((&scores[0]["model"], &scores[0]["marks"]), (&json!("box/small"), &marks));
-    assert_eq!([&scores[1]["marks"]["turns"], &scores[1]["marks"]["first_time"]], [1, 1]);
-    assert_eq!(host.get("/api/runs?mark=escalated:box/small", ADMIN).json()["total"], 1);
+    assert_eq!(
+        (&scores[0]["model"], &scores[0]["marks"]),
+        (&json!("box/small"), &marks)
+    );
+    assert_eq!(
+        [
+            &scores[1]["marks"]["turns"],
+            &scores[1]["marks"]["first_time"]
+        ],
+        [1, 1]
+    );
+    assert_eq!(
+        host.get("/api/runs?mark=escalated:box/small", ADMIN).json()["total"],
+        1
+    );
 }

@@ -26,7 +26,8 @@ const ODD_TEXT: &[&str] = &[
 
 fn step() -> impl Strategy<Value = Value> {
     let native = (0..3u8).prop_map(|n| {
-        let function = json!({ "name": "Bash", "arguments": format!("{{\"command\": \"native {n}\"}}") });
+        let function =
+            json!({ "name": "Bash", "arguments": format!("{{\"command\": \"native {n}\"}}") });
         json!({ "delta": { "tool_calls": [{ "index": n, "id": "call_0", "function": function }] } })
     });
     let text = prop_oneof![
@@ -46,7 +47,8 @@ fn round() -> impl Strategy<Value = Vec<Value>> {
         6 => Just(json!({ "finish": "stop" })),
         1 => select(vec![json!({ "finish": "length" }), json!({ "drop": true }), json!({ "eof": true })]),
     ];
-    (prop::collection::vec(step(), 0..5), ending).prop_map(|(steps, ending)| [steps, vec![ending]].concat())
+    (prop::collection::vec(step(), 0..5), ending)
+        .prop_map(|(steps, ending)| [steps, vec![ending]].concat())
 }
 
 /// A round on a bad day.

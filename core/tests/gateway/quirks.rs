@@ -16,7 +16,8 @@ pub(crate) fn fine() -> Value {
 /// A chat request in mid-loop with `more` members.
 pub(crate) fn chat(more: Value) -> Value {
     let call = json!({ "id": "call_the_first", "type": "function", "function": { "name": "find", "arguments": "{}" } });
-    let image = json!({ "type": "image_url", "image_url": { "url": "data:image/png;base64,AAAA" } });
+    let image =
+        json!({ "type": "image_url", "image_url": { "url": "data:image/png;base64,AAAA" } });
     let word = json!({ "type": "string", "pattern": "\\w+", "minLength": 2 });
     let tree = json!({ "type": "object", "properties": { "word": word, "next": { "$ref": "#" } } });
     let tool = |name, schema| json!({ "type": "function", "function": { "name": name, "parameters": schema, "strict": true } });
@@ -33,33 +34,70 @@ pub(crate) fn chat(more: Value) -> Value {
             { "role": "user", "content": [{ "type": "text", "text": "And this?" }, image] },
         ],
     });
-    request.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    request
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     request
 }
 
 /// A quirk, ways to word its refusal, the request's own members, and a place in the request with its new value.
-type Case = (&'static str, &'static [&'static str], Value, &'static str, Value);
+type Case = (
+    &'static str,
+    &'static [&'static str],
+    Value,
+    &'static str,
+    Value,
+);
 
 /// One refusal cures the turn with no attempt to spare, and the next turn starts where that one ended.
 fn check(dialect: &str, api: Api, request: impl Fn(Value) -> Value, cases: Vec<Case>) {
     for (quirk, wordings, more, place, expected) in cases {
         let request = request(more);
-        let settings = [("UPSTREAM_DIALECT", dialect), ("AGENT_TURN_MAX_ATTEMPTS", "1")];
+        let settings = [
+            ("UPSTREAM_DIALECT", dialect),
+            ("AGENT_TURN_MAX_ATTEMPTS", "1"),
+        ];
         let ask = |host: &mut Host, rounds: Value| {
             host.upstream.script(rounds);
             host.send(path(api), &[ADMIN], &request);
-            (0..host.upstream.requests.len()).map(|round| host.upstream.body(round)).collect::<Vec<_>>()
+            (0..host.upstream.requests.len())
+                .map(|round| host.upstream.body(round))
+                .collect::<Vec<_>>()
         };
-        let pinned =
-            ask(&mut Host::new(&[settings[0], settings[1], ("UPSTREAM_QUIRKS", quirk)]), json!([fine()]));
-        assert_eq!(pinned[0].pointer(place).unwrap_or(&Value::Null), &expected, "{quirk}: {}", pinned[0]);
-        for (words, status) in wordings.iter().zip([400, 422, 500, 404].into_iter().cycle()) {
+        let pinned = ask(
+            &mut Host::new(&[settings[0], settings[1], ("UPSTREAM_QUIRKS", quirk)]),
+            json!([fine()]),
+        );
+        assert_eq!(
+            pinned[0].pointer(place).unwrap_or(&Value::Null),
+            &expected,
+            "{quirk}: {}",
+            pinned[0]
+        );
+        for (words, status) in wordings
+            .iter()
+            .zip([400, 422, 500, 404].into_iter().cycle())
+        {
             let mut host = Host::new(&settings);
             let sent = ask(&mut host, json!([refusal(status, words), fine()]));
-            assert_ne!(sent[0].pointer(place).unwrap_or(&Value::Null), &expected, "{quirk}");
+            assert_ne!(
+                sent[0].pointer(place).unwrap_or(&Value::Null),
+                &expected,
+                "{quirk}"
+            );
             assert_eq!(sent[1..], pinned, "{words}: {:?}", host.log);
-            assert_eq!(ask(&mut host, json!([fine()])), pinned, "{words}: {:?}", host.log);
-            assert_eq!(host.logged(&format!("learnt of model \"{MODEL}\": {quirk} ")), 1, "{words}");
+            assert_eq!(
+                ask(&mut host, json!([fine()])),
+                pinned,
+                "{words}: {:?}",
+                host.log
+            );
+            assert_eq!(
+                host.logged(&format!("learnt of model \"{MODEL}\": {quirk} ")),
+                1,
+                "{words}"
+            );
         }
     }
 }
@@ -96,8 +134,14 @@ fn a_refused_id_gets_nine_characters_in_call_and_result() {
     host.send(path(Api::Chat), &[ADMIN], &chat(json!({})));
     let messages = &host.upstream.body(1)["messages"];
     let id = messages[4]["tool_calls"][0]["id"].as_str().unwrap();
-    assert!(id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric()), "{id}");
-    assert_eq!((&messages[5]["tool_call_id"], host.logged("nine_char_ids")), (&json!(id), 1));
+    assert!(
+        id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric()),
+        "{id}"
+    );
+    assert_eq!(
+        (&messages[5]["tool_call_id"], host.logged("nine_char_ids")),
+        (&json!(id), 1)
+    );
 }
 
 #[test]

@@ -17,7 +17,11 @@ fn outline(replay: &Replay) -> Vec<String> {
         Event::Failed(error) => format!("<{} {}>", error.status, error.kind),
         _ => String::new(),
     };
-    replay.rounds.iter().map(|round| round.events.iter().map(word).collect()).collect()
+    replay
+        .rounds
+        .iter()
+        .map(|round| round.events.iter().map(word).collect())
+        .collect()
 }
 
 fn recording(settings: &[(&str, &str)], rounds: serde_json::Value) -> Vec<u8> {
@@ -32,24 +36,42 @@ fn recording(settings: &[(&str, &str)], rounds: serde_json::Value) -> Vec<u8> {
 fn every_round_replays_as_it_happened() {
     let rounds = json!([[{ "drop": true }], [{ "text": written("Deploy", &json!({})) }], [{ "text": bash("ls") + " So" }]]);
     for dialect in [Dialect::OpenAi, Dialect::Qwen] {
-        let replayed =
-            replay(&recording(&[("UPSTREAM_DIALECT", dialect.as_str())], rounds.clone()), None, None)
-                .unwrap();
+        let replayed = replay(
+            &recording(&[("UPSTREAM_DIALECT", dialect.as_str())], rounds.clone()),
+            None,
+            None,
+        )
+        .unwrap();
         let expected = [
             "<502 disconnected>",
             "<unknown_tool><cut rejected><EndTurn>",
             r#"<{"command":"ls"}><cut prose><ToolUse>"#,
         ];
-        assert_eq!((replayed.dialect, outline(&replayed)), (dialect, expected.map(String::from).into()));
+        assert_eq!(
+            (replayed.dialect, outline(&replayed)),
+            (dialect, expected.map(String::from).into())
+        );
     }
 }
 
 #[test]
 fn a_replay_keeps_the_settings_and_the_upstreams_refusal() {
-    let file = recording(&[("TEXT_CALLS", "false")], json!([[{ "text": bash("ls") }]]));
-    assert_eq!(outline(&replay(&file, None, None).unwrap()), [bash("ls") + "<EndTurn>"]);
-    let file = recording(&[], json!([[{ "http": { "status": 429, "body": "slow down" } }]]));
-    assert_eq!(outline(&replay(&file, None, None).unwrap()), ["<429 rate_limited>"]);
+    let file = recording(
+        &[("TEXT_CALLS", "false")],
+        json!([[{ "text": bash("ls") }]]),
+    );
+    assert_eq!(
+        outline(&replay(&file, None, None).unwrap()),
+        [bash("ls") + "<EndTurn>"]
+    );
+    let file = recording(
+        &[],
+        json!([[{ "http": { "status": 429, "body": "slow down" } }]]),
+    );
+    assert_eq!(
+        outline(&replay(&file, None, None).unwrap()),
+        ["<429 rate_limited>"]
+    );
 }
 
 #[test]
@@ -57,27 +79,48 @@ fn bytes_that_are_not_utf8_are_kept() {
     let mut host = Host::new(&[("RECORD_DIR", "recordings")]);
     host.upstream.script(json!([[{ "mute": true }]]));
     let mut session = host.open_turn(Api::Chat, false, &[ADMIN]);
-    session.download =
-        [WireStep::Head(200), WireStep::Bytes(b": \xff\n\n: \xe6\x97".into()), WireStep::Hang].into();
+    session.download = [
+        WireStep::Head(200),
+        WireStep::Bytes(b": \xff\n\n: \xe6\x97".into()),
+        WireStep::Hang,
+    ]
+    .into();
     host.finish(&mut session);
     let file: serde_json::Value = serde_json::from_slice(&host.recordings[0]).unwrap();
-    assert_eq!(file["rounds"][0]["body"], json!([": ", 255, "\n\n", ": ", 230, 151]));
+    assert_eq!(
+        file["rounds"][0]["body"],
+        json!([": ", 255, "\n\n", ": ", 230, 151])
+    );
 }
 
 #[test]
 fn a_bare_stream_replays_however_it_was_saved() {
     let stream = fixture("captures/04-native-simple.sse");
     let tools = Tools::from_json(&fixture("captures/04-native-simple.req.json")).unwrap();
-    let outline_of = |file: &str| outline(&replay(file.as_bytes(), Some(tools.clone()), None).unwrap());
+    let outline_of =
+        |file: &str| outline(&replay(file.as_bytes(), Some(tools.clone()), None).unwrap());
     assert!(outline_of(&stream)[0].ends_with("}><ToolUse>"));
     assert_eq!(
-        outline_of(&format!("\u{feff}\n{}", stream.trim_end().replace('\n', "\r\n"))),
+        outline_of(&format!(
+            "\u{feff}\n{}",
+            stream.trim_end().replace('\n', "\r\n")
+        )),
         outline_of(&stream)
     );
 
-    let dialect_of = |frame: &str| replay(format!("data: {frame}").as_bytes(), None, None).unwrap().dialect;
-    assert_eq!(dialect_of(r#"{"type": "message_start", "message": {}}"#), Dialect::Anthropic);
-    assert_eq!(dialect_of(r#"{"choices": [{"delta": {"phase": "answer"}}]}"#), Dialect::Qwen);
+    let dialect_of = |frame: &str| {
+        replay(format!("data: {frame}").as_bytes(), None, None)
+            .unwrap()
+            .dialect
+    };
+    assert_eq!(
+        dialect_of(r#"{"type": "message_start", "message": {}}"#),
+        Dialect::Anthropic
+    );
+    assert_eq!(
+        dialect_of(r#"{"choices": [{"delta": {"phase": "answer"}}]}"#),
+        Dialect::Qwen
+    );
 }
 
 #[test]

@@ -10,7 +10,10 @@ use crate::ledger::{PROGRESS, RUN, column};
 use crate::model_map::{one_row, save};
 use crate::support::{ADMIN, Host, MODEL, Store, USER, bash, path, request, written};
 
-const REDIS: [(&str, &str); 2] = [("DATA_SAVE_MODE", "redis"), ("REDIS_URL", "redis://store.test")];
+const REDIS: [(&str, &str); 2] = [
+    ("DATA_SAVE_MODE", "redis"),
+    ("REDIS_URL", "redis://store.test"),
+];
 const SECOND: Duration = Duration::from_secs(1);
 
 fn replicas() -> (Host, Host) {
@@ -20,14 +23,20 @@ fn replicas() -> (Host, Host) {
 }
 
 fn model_map(host: &mut Host) -> String {
-    host.get("/api/settings", ADMIN).json()["modelMap"].as_str().unwrap().into()
+    host.get("/api/settings", ADMIN).json()["modelMap"]
+        .as_str()
+        .unwrap()
+        .into()
 }
 
 #[test]
 fn a_map_saved_on_one_applies_on_the_other_within_a_second() {
     let (mut first, mut second) = replicas();
     let mut background = second.start(Gateway::background);
-    for (change, expected) in [(one_row("opus", MODEL), "opus=mock-model"), (json!({ "reset": true }), "")] {
+    for (change, expected) in [
+        (one_row("opus", MODEL), "opus=mock-model"),
+        (json!({ "reset": true }), ""),
+    ] {
         assert_eq!(save(&mut first, change).json()["persisted"], true);
         second.run_for(&mut background, SECOND);
         assert_eq!(model_map(&mut second), expected);
@@ -37,19 +46,27 @@ fn a_map_saved_on_one_applies_on_the_other_within_a_second() {
 #[test]
 fn any_replica_answers_for_any_run_in_one_sequence() {
     let (mut first, mut second) = replicas();
-    first.upstream.script(json!([[{ "sleep": 60 }, { "text": bash("ls") }]]));
+    first
+        .upstream
+        .script(json!([[{ "sleep": 60 }, { "text": bash("ls") }]]));
     let mut turn = first.open_turn(Api::Chat, true, &[USER, RUN]);
     first.run_for(&mut turn, 50 * SECOND);
     second.now = first.now;
     assert_eq!(second.get(PROGRESS, USER).json()["state"], "running");
     first.finish(&mut turn);
-    assert_eq!(second.get(PROGRESS, ADMIN).json(), first.get(PROGRESS, USER).json());
+    assert_eq!(
+        second.get(PROGRESS, ADMIN).json(),
+        first.get(PROGRESS, USER).json()
+    );
 
     second.now = first.now;
     second.open_turn(Api::Chat, true, &[USER, RUN]);
     for host in [&mut first, &mut second] {
         let run = host.get(&format!("{PROGRESS}?after=3"), USER).json();
-        assert_eq!((column(&run, "seq"), &run["state"]), (json!([4, 5]), &json!("done")));
+        assert_eq!(
+            (column(&run, "seq"), &run["state"]),
+            (json!([4, 5]), &json!("done"))
+        );
         assert_eq!(host.get("/api/runs", USER).json()["runs"][0]["turns"], 2);
     }
 }
@@ -67,22 +84,36 @@ fn a_replica_that_dies_leaves_its_run_failed() {
 fn without_redis_turns_go_on_and_a_save_says_that_it_did_not_persist() {
     for mute in [false, true] {
         let (mut host, _) = replicas();
-        host.store.replace(Store { away: true, mute, ..Default::default() });
+        host.store.replace(Store {
+            away: true,
+            mute,
+            ..Default::default()
+        });
         let mut load = host.start(Gateway::load);
         host.finish(&mut load);
         assert_eq!(load.task.failure(), None);
 
         let started = host.now;
-        let turn = host.send(path(Api::Chat), &[USER, RUN], &request(Api::Chat, true, None));
+        let turn = host.send(
+            path(Api::Chat),
+            &[USER, RUN],
+            &request(Api::Chat, true, None),
+        );
         assert!(turn.ended_at.unwrap().since(started) <= SECOND / 10);
         assert_eq!(host.get(PROGRESS, USER).json()["state"], "done");
-        assert_eq!(save(&mut host, one_row("opus", MODEL)).json()["persisted"], false);
+        assert_eq!(
+            save(&mut host, one_row("opus", MODEL)).json()["persisted"],
+            false
+        );
 
         let mut background = host.start(Gateway::background);
         host.run_for(&mut background, 10 * SECOND);
         host.store.take();
         host.run_for(&mut background, 10 * SECOND);
-        assert_eq!((host.logged("Redis is away"), host.logged("Redis is back")), (1, 1));
+        assert_eq!(
+            (host.logged("Redis is away"), host.logged("Redis is back")),
+            (1, 1)
+        );
         assert_eq!(model_map(&mut host), "opus=mock-model");
     }
 }
@@ -107,7 +138,10 @@ fn a_redis_that_comes_back_empty_gets_the_map_again() {
     first.store.take();
     first.run_for(&mut background, SECOND);
     second.start(Gateway::load);
-    assert_eq!([model_map(&mut first), model_map(&mut second)], ["opus=mock-model"; 2]);
+    assert_eq!(
+        [model_map(&mut first), model_map(&mut second)],
+        ["opus=mock-model"; 2]
+    );
 }
 
 #[test]
@@ -120,23 +154,38 @@ fn redis_keeps_a_thousand_runs() {
     }
     let store = host.store.borrow();
     assert_eq!(
-        (store.lists.len(), store.hashes.len(), store.hashes["toolgate:v1:runs"].len()),
+        (
+            store.lists.len(),
+            store.hashes.len(),
+            store.hashes["toolgate:v1:runs"].len()
+        ),
         (1000, 1002, 1000)
     );
 }
 
 #[test]
-fn of_two_saves_from_one_revision_on_two_replicas_the_second_changes_nothing_and_can_be_made_again() {
+fn of_two_saves_from_one_revision_on_two_replicas_the_second_changes_nothing_and_can_be_made_again()
+{
     // By its second try, the replica knows of the other's save.
     for tries in [1, 2] {
         let (mut first, mut second) = replicas();
         let revision = second.get("/api/settings", ADMIN).json()["revision"].clone();
         let based = |alias| json!({ "entries": [{ "alias": alias, "target": MODEL }], "revision": revision });
         assert_eq!(save(&mut first, based("opus")).status, Some(200));
-        let refused = (0..tries).map(|_| save(&mut second, based("haiku"))).last().unwrap();
-        assert_eq!((refused.status, &refused.json()["modelMap"]), (Some(409), &json!("opus=mock-model")));
+        let refused = (0..tries)
+            .map(|_| save(&mut second, based("haiku")))
+            .last()
+            .unwrap();
+        assert_eq!(
+            (refused.status, &refused.json()["modelMap"]),
+            (Some(409), &json!("opus=mock-model"))
+        );
         let again = json!({ "reset": true, "revision": refused.json()["revision"] });
-        assert_eq!(save(&mut second, again).json()["persisted"], true, "{tries}");
+        assert_eq!(
+            save(&mut second, again).json()["persisted"],
+            true,
+            "{tries}"
+        );
     }
 }
 
@@ -144,7 +193,10 @@ fn of_two_saves_from_one_revision_on_two_replicas_the_second_changes_nothing_and
 fn a_replica_takes_a_save_from_a_revision_that_it_has_not_seen_yet() {
     let (mut first, mut second) = replicas();
     let revision = first.get("/api/settings", ADMIN).json()["revision"].clone();
-    let saved = save(&mut first, json!({ "entries": [], "fallback": MODEL, "revision": revision }));
+    let saved = save(
+        &mut first,
+        json!({ "entries": [], "fallback": MODEL, "revision": revision }),
+    );
     let next = json!({ "reset": true, "revision": saved.json()["revision"] });
     assert_eq!(save(&mut second, next).json()["persisted"], true);
 }
@@ -152,27 +204,50 @@ fn a_replica_takes_a_save_from_a_revision_that_it_has_not_seen_yet() {
 #[test]
 fn a_failure_on_one_replica_is_found_and_read_on_the_other() {
     let (mut first, mut second) = replicas();
-    first.upstream.script(json!([[{ "text": written("Deploy", &json!({ "to": "prod" })) }]]));
+    first
+        .upstream
+        .script(json!([[{ "text": written("Deploy", &json!({ "to": "prod" })) }]]));
     first.open_turn(Api::Chat, true, &[USER, RUN]);
     second.open_turn(Api::Chat, true, &[USER]);
     for query in ["outcome=failures", "q=deploy", "mark=failed:mock-model"] {
         let found = second.get(&format!("/api/runs?{query}"), USER).json();
-        assert_eq!((&found["total"], &found["runs"][0]["id"]), (&json!(1), &json!(RUN.1)), "{query}");
+        assert_eq!(
+            (&found["total"], &found["runs"][0]["id"]),
+            (&json!(1), &json!(RUN.1)),
+            "{query}"
+        );
     }
-    assert_eq!(second.get(PROGRESS, USER).json()["entries"], first.get(PROGRESS, USER).json()["entries"]);
+    assert_eq!(
+        second.get(PROGRESS, USER).json()["entries"],
+        first.get(PROGRESS, USER).json()["entries"]
+    );
 }
 
 #[test]
 fn what_was_written_while_redis_was_away_is_copied_once_and_in_order() {
-    for (away, mute, forgetful) in [(true, false, false), (false, true, false), (false, false, true)] {
+    for (away, mute, forgetful) in [
+        (true, false, false),
+        (false, true, false),
+        (false, false, true),
+    ] {
         let (mut first, mut second) = replicas();
         let mut background = first.start(Gateway::background);
         let turn = |host: &mut Host, words: &str| {
-            host.upstream.script(json!([[{ "text": words }, { "sleep": 1 }, { "text": bash(words) }]]));
-            host.send(path(Api::Chat), &[USER, RUN], &request(Api::Chat, true, None));
+            host.upstream
+                .script(json!([[{ "text": words }, { "sleep": 1 }, { "text": bash(words) }]]));
+            host.send(
+                path(Api::Chat),
+                &[USER, RUN],
+                &request(Api::Chat, true, None),
+            );
         };
         turn(&mut first, "before");
-        first.store.replace_with(|store| Store { away, mute, forgetful, ..std::mem::take(store) });
+        first.store.replace_with(|store| Store {
+            away,
+            mute,
+            forgetful,
+            ..std::mem::take(store)
+        });
         turn(&mut first, "during");
         first.run_for(&mut background, 5 * SECOND);
         first.store.replace_with(|store| Store {
@@ -195,15 +270,24 @@ fn a_long_outage_is_copied_within_the_ledgers_bound() {
     let (mut first, mut second) = replicas();
     first.store.borrow_mut().away = true;
     let body = request(Api::Chat, false, Some(&vec![json!("Bash")]));
-    first.upstream.script(json!([[{ "text": bash(&"x".repeat(9000)) }]]));
+    first
+        .upstream
+        .script(json!([[{ "text": bash(&"x".repeat(9000)) }]]));
     for number in 0..1500 {
         first.now = first.now + SECOND;
-        first.send(path(Api::Chat), &[USER, ("session-id", &number.to_string())], &body);
+        first.send(
+            path(Api::Chat),
+            &[USER, ("session-id", &number.to_string())],
+            &body,
+        );
     }
     first.store.borrow_mut().away = false;
     let mut background = first.start(Gateway::background);
     first.run_for(&mut background, SECOND);
     let listed = second.get("/api/runs", USER).json();
-    assert_eq!((&listed["total"], &listed["runs"][0]["id"]), (&json!(1000), &json!("1499")));
+    assert_eq!(
+        (&listed["total"], &listed["runs"][0]["id"]),
+        (&json!(1000), &json!("1499"))
+    );
     assert_eq!(first.logged("writes to the ledger are lost"), 1);
 }

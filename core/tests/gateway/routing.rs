@@ -12,7 +12,10 @@ use crate::support::{ADMIN, APIS, Answer, Host, WireStep, config, native, path, 
 const OVERFLOW: &str = "request (9000 tokens) exceeds the available context size (8192 tokens)";
 
 fn host(targets: &str) -> Host {
-    Host::with_config(&config(&format!(r#"{{ match = "*", use = [{targets}] }}"#)), &[("RECORD_DIR", "r")])
+    Host::with_config(
+        &config(&format!(r#"{{ match = "*", use = [{targets}] }}"#)),
+        &[("RECORD_DIR", "r")],
+    )
 }
 
 fn pair() -> Host {
@@ -66,10 +69,13 @@ fn an_outage_goes_to_the_next_target_in_any_dialect() {
 fn a_stream_that_has_only_opened_falls_back_too() {
     for api in APIS {
         let mut host = host(r#""claude/a", "cloud/b""#);
-        let error =
-            json!({ "type": "error", "error": { "type": "overloaded_error", "message": "Overloaded" } });
-        host.peer("claude").script(json!([[{ "sleep": 7 }, { "text": "" }, { "data": error }]]));
-        assert_eq!((host.turn(api, true).text, host.asked()), ("Hello.".into(), [0, 1, 1]));
+        let error = json!({ "type": "error", "error": { "type": "overloaded_error", "message": "Overloaded" } });
+        host.peer("claude")
+            .script(json!([[{ "sleep": 7 }, { "text": "" }, { "data": error }]]));
+        assert_eq!(
+            (host.turn(api, true).text, host.asked()),
+            ("Hello.".into(), [0, 1, 1])
+        );
     }
 }
 
@@ -78,7 +84,10 @@ fn a_refusal_of_the_request_itself_is_the_answer() {
     for status in [400, 401, 404] {
         let mut host = pair();
         host.peer("box").script(json!([refusal(status, "no")]));
-        assert_eq!((host.turn(Api::Chat, true).status, host.asked()), (status, [1, 0, 0]));
+        assert_eq!(
+            (host.turn(Api::Chat, true).status, host.asked()),
+            (status, [1, 0, 0])
+        );
         assert_eq!(answerer(&mut host, "s"), "box/a first_choice");
     }
 }
@@ -86,17 +95,26 @@ fn a_refusal_of_the_request_itself_is_the_answer() {
 #[test]
 fn what_has_reached_the_client_is_never_doubled() {
     let text_call = json!({ "text": "<tool_call>{\"name\": \"Bash\", \"arguments\": {\"command\": \"id\"}}</tool_call>\n" });
-    for begun in [json!({ "text": "First words." }), json!({ "think": "Hm." }), text_call] {
+    for begun in [
+        json!({ "text": "First words." }),
+        json!({ "think": "Hm." }),
+        text_call,
+    ] {
         for api in APIS {
             let mut host = pair();
-            host.peer("box").script(json!([[{ "text": "So: \n" }, begun, { "drop": true }]]));
-            host.peer("cloud").script(json!([[{ "text": "Anew." }, call()]]));
+            host.peer("box")
+                .script(json!([[{ "text": "So: \n" }, begun, { "drop": true }]]));
+            host.peer("cloud")
+                .script(json!([[{ "text": "Anew." }, call()]]));
             assert!(host.turn(api, true).error.is_some());
             assert_eq!(host.asked(), [1, 0, 0]);
             // A reply that is not streamed has reached nobody.
             wait(&mut host, 60);
             let answer = host.turn(api, false);
-            assert_eq!((&*answer.text, &*answer.thinking, answer.commands()), ("Anew.", "", vec!["ls"]));
+            assert_eq!(
+                (&*answer.text, &*answer.thinking, answer.commands()),
+                ("Anew.", "", vec!["ls"])
+            );
         }
     }
 }
@@ -105,15 +123,22 @@ fn what_has_reached_the_client_is_never_doubled() {
 fn a_turn_that_has_paused_or_shown_a_signature_stays() {
     let block = json!({ "type": "content_block_start", "index": 0, "content_block": { "type": "thinking", "thinking": "" } });
     let signature = json!({ "type": "content_block_delta", "index": 0, "delta": { "type": "signature_delta", "signature": "s" } });
-    let signed = [block, signature, json!({ "type": "content_block_stop", "index": 0 })]
-        .map(|it| json!({ "data": it }));
+    let signed = [
+        block,
+        signature,
+        json!({ "type": "content_block_stop", "index": 0 }),
+    ]
+    .map(|it| json!({ "data": it }));
     let wrong = native(1, "Nothing", "{}");
     let paused = [
         json!({ "type": "message_delta", "delta": { "stop_reason": "pause_turn" } }),
         json!({ "type": "message_stop" }),
     ];
     let rounds = [
-        (json!([{ "sleep": 0 }, signed[0], signed[1], signed[2], { "text": "" }, wrong]), true),
+        (
+            json!([{ "sleep": 0 }, signed[0], signed[1], signed[2], { "text": "" }, wrong]),
+            true,
+        ),
         (
             json!([{ "text": "Searching." }, { "data": paused[0] }, { "data": paused[1] }, { "eof": true }]),
             false,
@@ -121,7 +146,8 @@ fn a_turn_that_has_paused_or_shown_a_signature_stays() {
     ];
     for (first, stream) in rounds {
         let mut host = host(r#""claude/a", "cloud/b""#);
-        host.peer("claude").script(json!([first, refusal(529, "busy")]));
+        host.peer("claude")
+            .script(json!([first, refusal(529, "busy")]));
         assert!(host.turn(Api::Messages, stream).error.is_some());
         assert_eq!(host.asked(), [0, 0, 2]);
     }
@@ -141,11 +167,12 @@ fn a_history_whose_signatures_are_refused_goes_again_without() {
     ];
     for (thought, words) in thoughts {
         let mut host = host(r#""claude/a""#);
-        host.peer("claude")
-            .script(json!([refusal(400, &format!("messages.1.content.0: {words}")), [call()]]));
+        host.peer("claude").script(json!([
+            refusal(400, &format!("messages.1.content.0: {words}")),
+            [call()]
+        ]));
         let mut body = request(Api::Messages, true, None);
-        let said =
-            json!({ "role": "assistant", "content": [thought, { "type": "text", "text": "Earlier." }] });
+        let said = json!({ "role": "assistant", "content": [thought, { "type": "text", "text": "Earlier." }] });
         body["messages"]
             .as_array_mut()
             .unwrap()
@@ -153,7 +180,11 @@ fn a_history_whose_signatures_are_refused_goes_again_without() {
         let session = host.send(path(Api::Messages), &[ADMIN], &body);
         assert_eq!(Answer::read(Api::Messages, &session).commands(), ["ls"]);
         let sent = [0, 1].map(|round| host.peer("claude").body(round).to_string());
-        assert!(sent[0].contains("foreign") && !sent[1].contains("foreign") && sent[1].contains("Earlier."));
+        assert!(
+            sent[0].contains("foreign")
+                && !sent[1].contains("foreign")
+                && sent[1].contains("Earlier.")
+        );
     }
 }
 
@@ -161,7 +192,10 @@ fn a_history_whose_signatures_are_refused_goes_again_without() {
 fn an_overflow_goes_only_to_a_larger_window() {
     let mut host = host(r#""box/a", "box/same-size", "cloud/b""#);
     host.peer("box").script(json!([refusal(400, OVERFLOW)]));
-    assert_eq!((answerer(&mut host, "s"), host.asked()), ("cloud/b overflow".into(), [1, 1, 0]));
+    assert_eq!(
+        (answerer(&mut host, "s"), host.asked()),
+        ("cloud/b overflow".into(), [1, 1, 0])
+    );
     assert_eq!(answerer(&mut host, "s"), "cloud/b session");
     // Once compacted, the session is back.
     let small = request(Api::Chat, true, Some(&vec![]));
@@ -171,40 +205,63 @@ fn an_overflow_goes_only_to_a_larger_window() {
 
     host.peer("box").script(json!([refusal(400, OVERFLOW)]));
     host.peer("cloud").script(json!([refusal(503, "busy")]));
-    assert!(host.turn(Api::Messages, true).error.unwrap().contains("prompt is too long"));
+    assert!(
+        host.turn(Api::Messages, true)
+            .error
+            .unwrap()
+            .contains("prompt is too long")
+    );
 
     let mut host = self::host(r#""cloud/b", "box/a""#);
     host.peer("cloud").script(json!([refusal(400, OVERFLOW)]));
-    assert_eq!((host.turn(Api::Chat, true).status, host.asked()), (400, [0, 1, 0]));
+    assert_eq!(
+        (host.turn(Api::Chat, true).status, host.asked()),
+        (400, [0, 1, 0])
+    );
 }
 
 #[test]
 fn a_failing_upstream_is_rested_and_then_probed_by_one_turn() {
     let mut host = pair();
     host.peer("box").script(json!([refusal(503, "loading")]));
-    assert_eq!(["1", "2"].map(|id| answerer(&mut host, id)), ["cloud/b fallback", "cloud/b resting"]);
+    assert_eq!(
+        ["1", "2"].map(|id| answerer(&mut host, id)),
+        ["cloud/b fallback", "cloud/b resting"]
+    );
     wait(&mut host, 5);
     assert_eq!(answerer(&mut host, "3"), "cloud/b fallback");
     wait(&mut host, 9);
     assert_eq!(answerer(&mut host, "4"), "cloud/b resting");
-    assert_eq!(host.get("/api/overview", ADMIN).json()["upstreams"][0]["resting"], true);
+    assert_eq!(
+        host.get("/api/overview", ADMIN).json()["upstreams"][0]["resting"],
+        true
+    );
 
     wait(&mut host, 1);
-    host.peer("box").script(json!([[{ "sleep": 1 }, { "text": "Back." }]]));
+    host.peer("box")
+        .script(json!([[{ "sleep": 1 }, { "text": "Back." }]]));
     let mut probe = host.open_turn(Api::Chat, true, &[ADMIN]);
     assert_eq!(answerer(&mut host, "5"), "cloud/b resting");
     host.finish(&mut probe);
     assert_eq!(answerer(&mut host, "6"), "box/a first_choice");
-    assert_eq!((host.logged("upstream box is rested"), host.logged("upstream box answers again")), (1, 1));
+    assert_eq!(
+        (
+            host.logged("upstream box is rested"),
+            host.logged("upstream box answers again")
+        ),
+        (1, 1)
+    );
 }
 
 #[test]
 fn a_second_model_of_the_same_upstream_is_asked_unless_that_is_out_of_reach() {
-    for (failure, target) in
-        [(refusal(500, "out of memory"), "box/b"), (json!([{ "mute": true }]), "cloud/c")]
-    {
+    for (failure, target) in [
+        (refusal(500, "out of memory"), "box/b"),
+        (json!([{ "mute": true }]), "cloud/c"),
+    ] {
         let mut host = host(r#""box/a", "box/b", "cloud/c""#);
-        host.peer("box").script(json!([failure, [{ "text": "Hi." }]]));
+        host.peer("box")
+            .script(json!([failure, [{ "text": "Hi." }]]));
         answerer(&mut host, "s");
         assert!(
             host.get("/api/run-progress/s", ADMIN)
@@ -217,43 +274,67 @@ fn a_second_model_of_the_same_upstream_is_asked_unless_that_is_out_of_reach() {
 #[test]
 fn when_all_are_resting_each_is_still_tried() {
     let mut host = pair();
-    ["box", "cloud"].into_iter().for_each(|name| host.peer(name).script(json!([refusal(503, name)])));
+    ["box", "cloud"]
+        .into_iter()
+        .for_each(|name| host.peer(name).script(json!([refusal(503, name)])));
     assert!(host.turn(Api::Chat, true).error.unwrap().contains("cloud"));
     host.peer("cloud").script(json!([[{ "text": "Up." }]]));
-    assert_eq!((host.turn(Api::Chat, true).text, host.asked()), ("Up.".into(), [2, 1, 0]));
+    assert_eq!(
+        (host.turn(Api::Chat, true).text, host.asked()),
+        ("Up.".into(), [2, 1, 0])
+    );
 }
 
 #[test]
 fn a_session_stays_where_its_prompt_is_cached_while_that_is_healthy() {
     let mut host = pair();
-    host.peer("box").script(json!([refusal(503, "loading"), [{ "text": "Back." }]]));
+    host.peer("box")
+        .script(json!([refusal(503, "loading"), [{ "text": "Back." }]]));
     assert_eq!(answerer(&mut host, "old"), "cloud/b fallback");
     let mut unnamed = request(Api::Chat, true, None);
     host.send(path(Api::Chat), &[ADMIN], &unnamed);
     wait(&mut host, 60);
-    assert_eq!(["new", "old"].map(|id| answerer(&mut host, id)), ["box/a first_choice", "cloud/b session"]);
-    let more =
-        [json!({ "role": "assistant", "content": "Hello." }), json!({ "role": "user", "content": "More." })];
+    assert_eq!(
+        ["new", "old"].map(|id| answerer(&mut host, id)),
+        ["box/a first_choice", "cloud/b session"]
+    );
+    let more = [
+        json!({ "role": "assistant", "content": "Hello." }),
+        json!({ "role": "user", "content": "More." }),
+    ];
     unnamed["messages"].as_array_mut().unwrap().extend(more);
-    assert_eq!(host.send(path(Api::Chat), &[ADMIN], &unnamed).answered_by(), "cloud/b; reason=session");
+    assert_eq!(
+        host.send(path(Api::Chat), &[ADMIN], &unnamed).answered_by(),
+        "cloud/b; reason=session"
+    );
 
     host.peer("cloud").script(json!([refusal(500, "boom")]));
-    assert_eq!(["old", "old"].map(|id| answerer(&mut host, id)), ["box/a fallback", "box/a first_choice"]);
+    assert_eq!(
+        ["old", "old"].map(|id| answerer(&mut host, id)),
+        ["box/a fallback", "box/a first_choice"]
+    );
     let timeline = host.get("/api/run-progress/old", ADMIN);
     assert!(
-        ["round 2 on cloud/b (fallback)", "fallback: box/a: the upstream answered 503"]
-            .iter()
-            .all(|it| timeline.text().contains(it))
+        [
+            "round 2 on cloud/b (fallback)",
+            "fallback: box/a: the upstream answered 503"
+        ]
+        .iter()
+        .all(|it| timeline.text().contains(it))
     );
 }
 
 #[test]
 fn an_upstream_that_hangs_slows_no_other_route() {
-    let routes = r#"{ match = "slow", use = "box/a" }, { match = "*", use = ["cloud/b", "box/a"] }"#;
+    let routes =
+        r#"{ match = "slow", use = "box/a" }, { match = "*", use = ["cloud/b", "box/a"] }"#;
     let mut host = Host::with_config(&config(routes), &[]);
     host.peer("box").models = vec![WireStep::Hang];
     let (_background, began) = (host.start(Gateway::background), host.now);
-    assert_eq!((host.turn(Api::Chat, true).text, host.now), ("Hello.".into(), began));
+    assert_eq!(
+        (host.turn(Api::Chat, true).text, host.now),
+        ("Hello.".into(), began)
+    );
     let mut listing = host.start(Gateway::refresh_models);
     host.finish(&mut listing);
     assert!(listing.task.failure().is_none() && host.now.since(began) <= Duration::from_secs(2));
@@ -264,7 +345,10 @@ fn each_target_has_a_recording_in_its_own_dialect() {
     let mut host = host(r#""box/a", "claude/b""#);
     host.peer("box").script(json!([refusal(500, "boom")]));
     host.turn(Api::Chat, true);
-    let dialects = host.recordings.iter().map(|file| replay(file, None, None).unwrap().dialect.as_str());
+    let dialects = host
+        .recordings
+        .iter()
+        .map(|file| replay(file, None, None).unwrap().dialect.as_str());
     assert!(dialects.eq(["openai", "anthropic"]));
 }
 
@@ -273,5 +357,8 @@ fn a_clients_name_for_a_model_stays_text_in_the_header() {
     let (mut host, mut body) = (host(r#""box""#), request(Api::Chat, false, None));
     body["model"] = "é\r\nset-cookie: a; reason=x".into();
     let session = host.send(path(Api::Chat), &[ADMIN], &body);
-    assert_eq!(session.answered_by(), "box/%C3%A9%0D%0Aset-cookie:%20a%3B%20reason=x; reason=first_choice");
+    assert_eq!(
+        session.answered_by(),
+        "box/%C3%A9%0D%0Aset-cookie:%20a%3B%20reason=x; reason=first_choice"
+    );
 }

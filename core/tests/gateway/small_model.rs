@@ -13,11 +13,25 @@ fn each_ends_in_the_meant_calls_or_in_none() {
         let tools = json!([{ "name": case["tool"], "input_schema": case["schema"] }]);
         let messages = json!([{ "role": "user", "content": "Go." }]);
         let body = json!({ "model": "mock-model", "tools": tools, "messages": messages });
-        let answer = Answer::read(Api::Messages, &host.send(path(Api::Messages), &[ADMIN], &body));
-        let calls: Value = answer.calls.iter().map(|call| call["arguments"].clone()).collect();
+        let answer = Answer::read(
+            Api::Messages,
+            &host.send(path(Api::Messages), &[ADMIN], &body),
+        );
+        let calls: Value = answer
+            .calls
+            .iter()
+            .map(|call| call["arguments"].clone())
+            .collect();
         let (name, rounds) = (&case["name"], case["rounds"].as_array().unwrap().len());
-        assert_eq!((&calls, host.upstream.requests.len()), (&case["calls"], rounds), "{name}");
+        assert_eq!(
+            (&calls, host.upstream.requests.len()),
+            (&case["calls"], rounds),
+            "{name}"
+        );
         let last_request = host.upstream.body(rounds - 1).to_string();
-        assert!(last_request.contains(case["told"].as_str().unwrap()), "{name}: {last_request}");
+        assert!(
+            last_request.contains(case["told"].as_str().unwrap()),
+            "{name}: {last_request}"
+        );
     }
 }

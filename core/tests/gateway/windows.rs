@@ -8,13 +8,19 @@ use crate::support::{ADMIN, Host, Session, path};
 fn server(settings: &[(&str, &str)], id: &str, owner: &str) -> Host {
     let mut host = Host::new(settings);
     let data = json!([{ "id": "first:1b", "owned_by": owner }, { "id": id, "owned_by": owner }]);
-    host.upstream.pages.insert("http://upstream.test/v1/models", json!({ "data": data }));
+    host.upstream
+        .pages
+        .insert("http://upstream.test/v1/models", json!({ "data": data }));
     host
 }
 
 fn say(host: &mut Host, model: &str, words: usize) -> Session {
     let messages = json!([{ "role": "user", "content": "the ".repeat(words) }]);
-    host.send(path(Api::Messages), &[ADMIN], &json!({ "model": model, "messages": messages }))
+    host.send(
+        path(Api::Messages),
+        &[ADMIN],
+        &json!({ "model": model, "messages": messages }),
+    )
 }
 
 fn loaded(name: &str) -> Value {
@@ -25,8 +31,18 @@ fn loaded(name: &str) -> Value {
 fn a_prompt_past_the_served_window_is_an_overflow() {
     let instances = json!([{ "id": "coder", "config": { "context_length": 1000 } }]);
     for (id, owner, page, body) in [
-        ("coder:latest", "library", "http://upstream.test/api/ps", loaded("coder:latest")),
-        ("ann/coder:7b", "ann", "http://upstream.test/api/ps", loaded("ann/coder:7b")),
+        (
+            "coder:latest",
+            "library",
+            "http://upstream.test/api/ps",
+            loaded("coder:latest"),
+        ),
+        (
+            "ann/coder:7b",
+            "ann",
+            "http://upstream.test/api/ps",
+            loaded("ann/coder:7b"),
+        ),
         (
             "coder",
             "organization_owner",
@@ -36,8 +52,12 @@ fn a_prompt_past_the_served_window_is_an_overflow() {
     ] {
         let mut host = server(&[], id, owner);
         host.upstream.pages.insert(page, body);
-        say(&mut host, id, 1200).assert_refused(400, "prompt is too long: 1204 tokens > 1000 maximum");
-        assert_eq!((say(&mut host, id, 900).status, host.upstream.requests.len()), (Some(200), 1));
+        say(&mut host, id, 1200)
+            .assert_refused(400, "prompt is too long: 1204 tokens > 1000 maximum");
+        assert_eq!(
+            (say(&mut host, id, 900).status, host.upstream.requests.len()),
+            (Some(200), 1)
+        );
     }
 }
 
@@ -45,9 +65,12 @@ fn a_prompt_past_the_served_window_is_an_overflow() {
 fn a_cut_is_seen_in_the_count_until_the_loaded_model_tells_its_window() {
     let mut host = server(&[], "coder:latest", "library");
     let usage = json!({ "choices": [], "usage": { "prompt_tokens": 990, "completion_tokens": 1 } });
-    host.upstream.script(json!([[{ "text": "What task?" }, { "data": usage }]]));
+    host.upstream
+        .script(json!([[{ "text": "What task?" }, { "data": usage }]]));
     say(&mut host, "coder", 1200).assert_refused(400, "of which 990 were read");
-    host.upstream.pages.insert("http://upstream.test/api/ps", loaded("coder:latest"));
+    host.upstream
+        .pages
+        .insert("http://upstream.test/api/ps", loaded("coder:latest"));
     say(&mut host, "coder", 1200).assert_refused(400, "> 1000 maximum");
     assert_eq!(host.upstream.requests.len(), 1);
 }
@@ -55,7 +78,12 @@ fn a_cut_is_seen_in_the_count_until_the_loaded_model_tells_its_window() {
 #[test]
 fn a_server_that_reports_its_own_overflow_is_left_to() {
     assert_eq!(
-        say(&mut server(&[("CONTEXT_WINDOW", "1000")], "coder", "vllm"), "coder", 1200).status,
+        say(
+            &mut server(&[("CONTEXT_WINDOW", "1000")], "coder", "vllm"),
+            "coder",
+            1200
+        )
+        .status,
         Some(200)
     );
 }
@@ -63,8 +91,13 @@ fn a_server_that_reports_its_own_overflow_is_left_to() {
 #[test]
 fn a_name_is_its_latest_tag_before_it_is_the_fallback() {
     let mut host = server(&[("MODEL_MAP", "*=first:1b")], "coder:latest", "library");
-    for (round, (asked, sent)) in
-        [("Coder", "coder:latest"), ("first", "first:1b"), ("coder:7b", "first:1b")].iter().enumerate()
+    for (round, (asked, sent)) in [
+        ("Coder", "coder:latest"),
+        ("first", "first:1b"),
+        ("coder:7b", "first:1b"),
+    ]
+    .iter()
+    .enumerate()
     {
         say(&mut host, asked, 1);
         assert_eq!(host.upstream.body(round)["model"], *sent);
@@ -84,6 +117,12 @@ fn a_list_tells_what_its_server_would_ignore() {
         host.upstream.body(0)
     });
     assert_eq!(ollama["messages"][0]["reasoning"], "Hm.");
-    assert_eq!(ollama["messages"][2]["content"], "This reply must call a tool.");
-    assert_eq!(llama["chat_template_kwargs"], json!({ "reasoning_effort": "low" }));
+    assert_eq!(
+        ollama["messages"][2]["content"],
+        "This reply must call a tool."
+    );
+    assert_eq!(
+        llama["chat_template_kwargs"],
+        json!({ "reasoning_effort": "low" })
+    );
 }

@@ -10,7 +10,8 @@ pub(crate) const USER: &str = "user-key";
 pub(crate) const SETTINGS_FILE: &[u8] = include_bytes!("../../../fixtures/released/settings.json");
 const REDIS_KEYS: &str = include_str!("../../../fixtures/released/redis.json");
 const MODELS: &[u8] = br#"{"data": [{"id": "small"}, {"id": "large"}]}"#;
-const ANSWER: &[u8] = br#"data: {"choices": [{"delta": {"content": "Hello."}, "finish_reason": "stop"}]}
+const ANSWER: &[u8] =
+    br#"data: {"choices": [{"delta": {"content": "Hello."}, "finish_reason": "stop"}]}
 
 data: [DONE]
 
@@ -37,8 +38,15 @@ fn now() -> Time {
 
 pub(crate) fn start(more: &[(&str, &str)]) -> Gateway {
     let keys = format!("{ADMIN},{USER}");
-    let base = [("UPSTREAM_URL", "http://127.0.0.1:8080/v1"), ("API_KEY", &keys)];
-    let gateway = Gateway::new(Settings::from_pairs(&[&base, more].concat()).unwrap(), 1, now());
+    let base = [
+        ("UPSTREAM_URL", "http://127.0.0.1:8080/v1"),
+        ("API_KEY", &keys),
+    ];
+    let gateway = Gateway::new(
+        Settings::from_pairs(&[&base, more].concat()).unwrap(),
+        1,
+        now(),
+    );
     for mut chore in [gateway.load(now()), gateway.refresh_models(now())] {
         drive(&mut chore, "");
         assert_eq!(chore.failure(), None);
@@ -49,8 +57,14 @@ pub(crate) fn start(more: &[(&str, &str)]) -> Gateway {
 /// `line` is a method and a target. An empty `key` is none.
 pub(crate) fn ask(gateway: &Gateway, line: &str, key: &str, body: &str) -> Served {
     let (method, target) = line.split_once(' ').unwrap();
-    let fields = [("x-api-key", key.to_owned()), ("content-length", body.len().to_string())];
-    let headers = fields.into_iter().filter(|(_, value)| !value.is_empty()).collect();
+    let fields = [
+        ("x-api-key", key.to_owned()),
+        ("content-length", body.len().to_string()),
+    ];
+    let headers = fields
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .collect();
     drive(&mut gateway.accept(method, target, headers, now()), body)
 }
 
@@ -60,10 +74,19 @@ fn drive(task: &mut Task, body: &str) -> Served {
         match task.poll_action() {
             Some(Action::Send(request)) => {
                 task.handle_upstream_head(200, &Headers::default(), now());
-                task.handle_upstream_bytes(if request.method == "GET" { MODELS } else { ANSWER }, now());
+                task.handle_upstream_bytes(
+                    if request.method == "GET" {
+                        MODELS
+                    } else {
+                        ANSWER
+                    },
+                    now(),
+                );
                 task.handle_upstream_end(now());
             }
-            Some(Action::Store(request)) => task.handle_store_reply(store(request, &mut served), now()),
+            Some(Action::Store(request)) => {
+                task.handle_store_reply(store(request, &mut served), now())
+            }
             Some(Action::Respond { status, .. }) => served.status = status,
             Some(Action::Write(bytes)) => {
                 served.body.push_str(str::from_utf8(&bytes).unwrap());
@@ -72,7 +95,10 @@ fn drive(task: &mut Task, body: &str) -> Served {
             Some(Action::Done) => return served,
             Some(_) => {}
             None => {
-                assert!(task.poll_wait().request, "the task waits for nothing that will come");
+                assert!(
+                    task.poll_wait().request,
+                    "the task waits for nothing that will come"
+                );
                 task.handle_request_bytes(body.as_bytes(), now());
                 task.handle_request_end(now());
             }
@@ -82,9 +108,10 @@ fn drive(task: &mut Task, body: &str) -> Served {
 
 fn store(request: StoreRequest, served: &mut Served) -> StoreReply {
     match request {
-        StoreRequest::ReadFile(path) => {
-            StoreReply::File(path.ends_with("data/settings.json").then(|| SETTINGS_FILE.into()))
-        }
+        StoreRequest::ReadFile(path) => StoreReply::File(
+            path.ends_with("data/settings.json")
+                .then(|| SETTINGS_FILE.into()),
+        ),
         StoreRequest::UpdateFile(update) => {
             served.saved_file = Some(update.apply(Some(SETTINGS_FILE)).unwrap());
             StoreReply::Saved
@@ -102,14 +129,23 @@ fn redis(words: &[String]) -> Vec<String> {
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let pairs = |key: &str, kind| keys[key][kind].as_object().into_iter().flatten();
     match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["HGETALL", key] => {
-            pairs(key, "hash").flat_map(|(field, value)| [field.clone(), text(value)]).collect()
-        }
-        ["LRANGE", key, "0", "-1"] => keys[key]["list"].as_array().into_iter().flatten().map(text).collect(),
+        ["HGETALL", key] => pairs(key, "hash")
+            .flat_map(|(field, value)| [field.clone(), text(value)])
+            .collect(),
+        ["LRANGE", key, "0", "-1"] => keys[key]["list"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(text)
+            .collect(),
         ["ZREVRANGE", key, "0", "-1"] => {
             let mut members: Vec<_> = pairs(key, "zset").collect();
             members.sort_by_key(|(_, score)| text(score).parse::<u64>().unwrap());
-            members.into_iter().rev().map(|(member, _)| member.clone()).collect()
+            members
+                .into_iter()
+                .rev()
+                .map(|(member, _)| member.clone())
+                .collect()
         }
         _ => panic!("this stand-in does not know {words:?}"),
     }

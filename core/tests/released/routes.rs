@@ -2,7 +2,8 @@
 
 use crate::host::{ADMIN, USER, ask, start};
 
-const TURN: &str = r#"{"model": "small", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi."}]}"#;
+const TURN: &str =
+    r#"{"model": "small", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi."}]}"#;
 
 #[test]
 fn each_route_answers_the_least_key_that_it_did_and_no_lesser() {
@@ -12,31 +13,64 @@ fn each_route_answers_the_least_key_that_it_did_and_no_lesser() {
         ("GET /health", "", "", r#""status":"ok""#),
         ("POST /v1/messages", USER, TURN, r#""text":"Hello.""#),
         ("POST /messages", USER, TURN, r#""text":"Hello.""#),
-        ("POST /v1/v1/messages?beta=true", USER, TURN, r#""text":"Hello.""#),
-        ("POST /v1/chat/completions", USER, TURN, r#""content":"Hello.""#),
+        (
+            "POST /v1/v1/messages?beta=true",
+            USER,
+            TURN,
+            r#""text":"Hello.""#,
+        ),
+        (
+            "POST /v1/chat/completions",
+            USER,
+            TURN,
+            r#""content":"Hello.""#,
+        ),
         ("POST /v1/responses", USER, input, r#""text":"Hello.""#),
-        ("POST /v1/messages/count_tokens", USER, TURN, r#""input_tokens":"#),
+        (
+            "POST /v1/messages/count_tokens",
+            USER,
+            TURN,
+            r#""input_tokens":"#,
+        ),
         ("GET /v1/models", USER, "", r#""id":"large""#),
         ("GET /v1/models/small", USER, "", r#""id":"small""#),
         ("GET /api/runs", USER, "", r#""runs":["#),
         ("GET /metrics", USER, "", "toolgate_turns_total"),
         ("GET /api/overview", ADMIN, "", "ANTHROPIC_BASE_URL"),
         ("GET /api/settings", ADMIN, "", r#""modelMap":"#),
-        ("POST /api/setModelMap", ADMIN, r#"{"reset": true}"#, r#""status":true"#),
+        (
+            "POST /api/setModelMap",
+            ADMIN,
+            r#"{"reset": true}"#,
+            r#""status":true"#,
+        ),
     ];
     let gateway = start(&[]);
     for (line, key, body, expected) in table {
         let served = ask(&gateway, line, key, body);
-        assert!(served.status == 200 && served.body.contains(expected), "{line}: {}", served.body);
-        assert_eq!(ask(&gateway, line, "", body).status, if key.is_empty() { 200 } else { 401 }, "{line}");
-        assert_eq!(ask(&gateway, line, USER, body).status, if key == ADMIN { 403 } else { 200 }, "{line}");
+        assert!(
+            served.status == 200 && served.body.contains(expected),
+            "{line}: {}",
+            served.body
+        );
+        assert_eq!(
+            ask(&gateway, line, "", body).status,
+            if key.is_empty() { 200 } else { 401 },
+            "{line}"
+        );
+        assert_eq!(
+            ask(&gateway, line, USER, body).status,
+            if key == ADMIN { 403 } else { 200 },
+            "{line}"
+        );
     }
 }
 
 #[test]
 fn the_settings_route_keeps_its_members() {
     let settings = ask(&start(&[]), "GET /api/settings", ADMIN, "").json();
-    for member in "modelMap modelMapEnv modelMapSaved unmappedModels modelMapTargets dataSaveMode".split(' ')
+    for member in
+        "modelMap modelMapEnv modelMapSaved unmappedModels modelMapTargets dataSaveMode".split(' ')
     {
         assert!(settings.get(member).is_some(), "{member}");
     }

@@ -9,7 +9,10 @@ use toolgate_core::{Dialect, Event, Time};
 use crate::host::{ADMIN, SETTINGS_FILE, USER, ask, start};
 
 const FILE: [(&str, &str); 2] = [("DATA_SAVE_MODE", "file"), ("DATA_DIR", "data")];
-const REDIS: [(&str, &str); 2] = [("DATA_SAVE_MODE", "redis"), ("REDIS_URL", "redis://127.0.0.1")];
+const REDIS: [(&str, &str); 2] = [
+    ("DATA_SAVE_MODE", "redis"),
+    ("REDIS_URL", "redis://127.0.0.1"),
+];
 const HISTORY: &str = include_str!("../../../fixtures/released/history.json");
 const PROGRESS: &str = include_str!("../../../fixtures/released/run-progress.json");
 const RECORDING: &[u8] = include_bytes!("../../../fixtures/released/recording.json");
@@ -21,9 +24,13 @@ fn parse(json: impl AsRef<[u8]>) -> Value {
 /// A later release may add members to an object.
 fn assert_holds(now: &Value, released: &Value) {
     match (now, released) {
-        (_, Value::Object(members)) => members.iter().for_each(|(name, then)| assert_holds(&now[name], then)),
+        (_, Value::Object(members)) => members
+            .iter()
+            .for_each(|(name, then)| assert_holds(&now[name], then)),
         (Value::Array(now), Value::Array(then)) if now.len() == then.len() => {
-            now.iter().zip(then).for_each(|(now, then)| assert_holds(now, then));
+            now.iter()
+                .zip(then)
+                .for_each(|(now, then)| assert_holds(now, then));
         }
         _ => assert_eq!(now, released),
     }
@@ -34,7 +41,10 @@ fn the_saved_map_is_in_force_from_either_store() {
     for store in [FILE, REDIS] {
         let gateway = start(&store);
         let expected = json!({"modelMap": "opus=large,haiku=small,*=large", "modelMapSaved": true});
-        assert_holds(&ask(&gateway, "GET /api/settings", ADMIN, "").json(), &expected);
+        assert_holds(
+            &ask(&gateway, "GET /api/settings", ADMIN, "").json(),
+            &expected,
+        );
         let targets = ["opus", "haiku", "other"].map(|name| gateway.resolve_model(name).id);
         assert_eq!(targets, ["large", "small", "large"]);
     }
@@ -52,8 +62,14 @@ fn the_settings_file_takes_a_save() {
 #[test]
 fn the_runs_in_redis_are_whole_and_still_their_owners() {
     let gateway = start(&REDIS);
-    assert_holds(&ask(&gateway, "GET /api/run-progress/build-42", USER, "").json(), &parse(PROGRESS));
-    assert_eq!(ask(&gateway, "GET /api/run-progress/review", USER, "").status, 404);
+    assert_holds(
+        &ask(&gateway, "GET /api/run-progress/build-42", USER, "").json(),
+        &parse(PROGRESS),
+    );
+    assert_eq!(
+        ask(&gateway, "GET /api/run-progress/review", USER, "").status,
+        404
+    );
     let runs = |key| ask(&gateway, "GET /api/runs", key, "").json()["runs"].take();
     assert_holds(&runs(USER), &json!([{"id": "build-42"}]));
     assert_holds(&runs(ADMIN), &json!([{"id": "review"}, {"id": "build-42"}]));
@@ -71,7 +87,10 @@ fn the_recording_replays_both_its_rounds() {
             other => rest.push(serde_json::to_value(other).unwrap()),
         }
     }
-    assert_eq!((reasoning.as_str(), text.as_str()), ("Search first.", "Busco la señal.\n"));
+    assert_eq!(
+        (reasoning.as_str(), text.as_str()),
+        ("Search first.", "Busco la señal.\n")
+    );
     let arguments = r#"{"command": "grep \"TODO\" notes.md"}"#;
     let expected = json!([
         {"event": "rejected", "data": {"verdict": "unknown_tool", "name": "Shell", "hard": true}},
@@ -91,15 +110,30 @@ fn the_history_loses_nothing_and_a_run_goes_on_from_it() {
     assert_holds(&parse(history.to_json()), &parse(HISTORY));
 
     history.push_user("Go on.");
-    let pairs = [("UPSTREAM_URL", "http://127.0.0.1:8080"), ("UPSTREAM_DIALECT", "anthropic")];
+    let pairs = [
+        ("UPSTREAM_URL", "http://127.0.0.1:8080"),
+        ("UPSTREAM_DIALECT", "anthropic"),
+    ];
     let settings = Settings::from_pairs(&pairs).unwrap();
-    let request = r#"{"model": "large", "tools": [{"name": "read", "input_schema": {"type": "object"}}]}"#;
-    let mut run = Run::new(request, history, &settings, RunOptions::default(), 1, Time::default()).unwrap();
+    let request =
+        r#"{"model": "large", "tools": [{"name": "read", "input_schema": {"type": "object"}}]}"#;
+    let mut run = Run::new(
+        request,
+        history,
+        &settings,
+        RunOptions::default(),
+        1,
+        Time::default(),
+    )
+    .unwrap();
     let sent = std::iter::from_fn(|| run.poll_action()).find_map(|action| match action {
         Action::Send(request) => Some(parse(request.body)),
         _ => None,
     });
     let mut expected = parse(HISTORY)["messages"].take();
-    expected.as_array_mut().unwrap().push(json!({"role": "user", "content": "Go on."}));
+    expected
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"role": "user", "content": "Go on."}));
     assert_holds(&sent.unwrap()["messages"], &expected);
 }

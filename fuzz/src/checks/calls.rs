@@ -12,7 +12,11 @@ static SCHEMAS: LazyLock<Value> = LazyLock::new(|| serde_json::from_str(TOOLS_JS
 
 /// `calls` are names and arguments.
 pub fn check(calls: &[(String, String)], cap: usize) {
-    assert!(calls.len() <= cap, "{} calls passed a cap of {cap}", calls.len());
+    assert!(
+        calls.len() <= cap,
+        "{} calls passed a cap of {cap}",
+        calls.len()
+    );
     for (at, call) in calls.iter().enumerate() {
         check_gate(&call.0, &call.1);
         assert!(!calls[..at].contains(call), "{call:?} was delivered twice");
@@ -20,11 +24,23 @@ pub fn check(calls: &[(String, String)], cap: usize) {
 }
 
 fn check_gate(name: &str, arguments: &str) {
-    let schema = SCHEMAS.get(name).unwrap_or_else(|| panic!("{name:?} is not declared"));
-    assert!(is_object(arguments), "the arguments are not a JSON object: {arguments}");
+    let schema = SCHEMAS
+        .get(name)
+        .unwrap_or_else(|| panic!("{name:?} is not declared"));
+    assert!(
+        is_object(arguments),
+        "the arguments are not a JSON object: {arguments}"
+    );
     // A key with a lone surrogate is JSON, but no Rust string.
-    let Ok(members) = serde_json::from_str::<BTreeMap<String, &RawValue>>(arguments) else { return };
-    for key in schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+    let Ok(members) = serde_json::from_str::<BTreeMap<String, &RawValue>>(arguments) else {
+        return;
+    };
+    for key in schema["required"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+    {
         let present = members.get(key).is_some_and(|value| value.get() != "null");
         assert!(present, "{name} lacks {key}: {arguments}");
     }

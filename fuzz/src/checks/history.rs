@@ -11,13 +11,24 @@ pub fn check_openai(request: &Value) {
     let (mut used, mut open) = (BTreeSet::new(), BTreeSet::new());
     for message in list(&request["messages"]) {
         if message["role"] == "tool" {
-            assert!(open.remove(id(&message["tool_call_id"])), "a result has no call: {request}");
+            assert!(
+                open.remove(id(&message["tool_call_id"])),
+                "a result has no call: {request}"
+            );
             continue;
         }
         assert!(open.is_empty(), "{open:?} have no result: {request}");
         for call in list(&message["tool_calls"]) {
-            assert!(call["function"]["arguments"].as_str().is_some_and(is_object), "bad arguments: {call}");
-            assert!(used.insert(id(&call["id"])), "an id is used twice: {request}");
+            assert!(
+                call["function"]["arguments"]
+                    .as_str()
+                    .is_some_and(is_object),
+                "bad arguments: {call}"
+            );
+            assert!(
+                used.insert(id(&call["id"])),
+                "an id is used twice: {request}"
+            );
             open.insert(id(&call["id"]));
         }
     }
@@ -31,17 +42,26 @@ pub fn check_anthropic(request: &Value) {
     for message in list(&request["messages"]) {
         let blocks = list(&message["content"]);
         for result in blocks.iter().take_while(is_result) {
-            assert!(open.remove(id(&result["tool_use_id"])), "a result has no call: {request}");
+            assert!(
+                open.remove(id(&result["tool_use_id"])),
+                "a result has no call: {request}"
+            );
         }
         assert!(open.is_empty(), "{open:?} have no result: {request}");
         for block in blocks.iter().skip_while(is_result) {
             assert!(!is_result(&block), "a result stands behind text: {request}");
-            let blank = block["text"].as_str().is_some_and(|text| text.trim_ascii().is_empty());
-            assert!(block["type"] != "text" || !blank, "a text block is blank: {request}");
+            let blank = block["text"]
+                .as_str()
+                .is_some_and(|text| text.trim_ascii().is_empty());
+            assert!(
+                block["type"] != "text" || !blank,
+                "a text block is blank: {request}"
+            );
             if block["type"] == "tool_use" {
                 let id = id(&block["id"]);
                 assert!(
-                    id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)),
+                    id.bytes()
+                        .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)),
                     "{id:?}"
                 );
                 assert!(block["input"].is_object(), "bad arguments: {block}");
@@ -58,5 +78,8 @@ fn list(value: &Value) -> &[Value] {
 }
 
 fn id(value: &Value) -> &str {
-    value.as_str().filter(|id| !id.is_empty()).unwrap_or_else(|| panic!("{value} is no id"))
+    value
+        .as_str()
+        .filter(|id| !id.is_empty())
+        .unwrap_or_else(|| panic!("{value} is no id"))
 }

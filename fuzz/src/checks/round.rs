@@ -16,7 +16,11 @@ pub struct Round {
 impl Round {
     pub fn new(dialect: Dialect, options: &ParserOptions) -> Self {
         let parser = Parser::new(dialect, TOOLS.clone(), options.clone());
-        Self { parser, options: options.clone(), events: Vec::new() }
+        Self {
+            parser,
+            options: options.clone(),
+            events: Vec::new(),
+        }
     }
 
     /// Gives the parser an input and takes its events, joining neighbouring pieces of text.
@@ -36,20 +40,45 @@ impl Round {
     /// Gives the last input, and checks what holds of every round.
     pub fn end(mut self, input: impl FnOnce(&mut Parser)) -> Events {
         self.step(input);
-        let Self { events, options, .. } = self;
+        let Self {
+            events, options, ..
+        } = self;
         let is_last = |event: &Event<'_>| matches!(event, Event::End(_) | Event::Failed(_));
-        assert_eq!(events.iter().position(is_last).map(|at| at + 1), Some(events.len()), "{events:#?}");
-        if let Some(cut) = events.iter().position(|event| matches!(event, Event::Cut(_))) {
-            assert!(matches!(events[cut + 1], Event::End(_)), "something follows the cut: {events:#?}");
+        assert_eq!(
+            events.iter().position(is_last).map(|at| at + 1),
+            Some(events.len()),
+            "{events:#?}"
+        );
+        if let Some(cut) = events
+            .iter()
+            .position(|event| matches!(event, Event::Cut(_)))
+        {
+            assert!(
+                matches!(events[cut + 1], Event::End(_)),
+                "something follows the cut: {events:#?}"
+            );
         }
         let calls = calls_of(&events);
-        calls::check(&calls, if options.tool_choice == ToolChoice::None { 0 } else { options.max_calls });
+        calls::check(
+            &calls,
+            if options.tool_choice == ToolChoice::None {
+                0
+            } else {
+                options.max_calls
+            },
+        );
         if let ToolChoice::Named(chosen) = &options.tool_choice {
-            assert!(calls.iter().all(|(name, _)| name == chosen), "{calls:?} are not all {chosen}");
+            assert!(
+                calls.iter().all(|(name, _)| name == chosen),
+                "{calls:?} are not all {chosen}"
+            );
         }
         if let Some(Event::End(end)) = events.last() {
             assert_eq!(end.stop == Stop::ToolUse, !calls.is_empty(), "{events:#?}");
-            assert!(calls.is_empty() || end.fault.is_none(), "a round with a call is retried: {events:#?}");
+            assert!(
+                calls.is_empty() || end.fault.is_none(),
+                "a round with a call is retried: {events:#?}"
+            );
         }
         events
     }
@@ -66,6 +95,12 @@ pub fn calls_of(events: &[Event<'_>]) -> Vec<(String, String)> {
 pub fn prose_of(events: &[Event<'_>]) -> String {
     events
         .iter()
-        .filter_map(|event| if let Event::Text(text) = event { Some(&**text) } else { None })
+        .filter_map(|event| {
+            if let Event::Text(text) = event {
+                Some(&**text)
+            } else {
+                None
+            }
+        })
         .collect()
 }

@@ -17,21 +17,38 @@ type Seen = (Kind, [String; 5]);
 pub fn ffi(input: &[u8]) {
     let [seed, script @ ..] = input else { return };
     let steps: Vec<&[u8]> = script.split(|&byte| byte == STEP).collect();
-    let [tools, options, calls @ ..] = &steps[..] else { return };
-    let tools = c_string(if tools.is_empty() { TOOLS_JSON.as_bytes() } else { tools });
+    let [tools, options, calls @ ..] = &steps[..] else {
+        return;
+    };
+    let tools = c_string(if tools.is_empty() {
+        TOOLS_JSON.as_bytes()
+    } else {
+        tools
+    });
     let whole = run(&tools, &c_string(options), calls, None);
-    assert_eq!(whole, run(&tools, &c_string(options), calls, Some(*seed)), "the cuts changed the events");
+    assert_eq!(
+        whole,
+        run(&tools, &c_string(options), calls, Some(*seed)),
+        "the cuts changed the events"
+    );
 }
 
 fn run(tools: &CStr, options: &CStr, calls: &[&[u8]], seed: Option<u8>) -> Vec<Seen> {
     let (mut parser, mut events) = (null_mut(), Vec::new());
     // SAFETY: every pointer is null or points to a live local, and `parser` is freed once, last.
     unsafe {
-        let created = checked(toolgate_parser_new(tools.as_ptr(), options.as_ptr(), &mut parser));
+        let created = checked(toolgate_parser_new(
+            tools.as_ptr(),
+            options.as_ptr(),
+            &mut parser,
+        ));
         assert_eq!(created, !parser.is_null());
         for (letter, data) in calls.iter().filter_map(|call| call.split_first()) {
             let feeds = b"btr".contains(letter) && !data.is_empty();
-            for piece in seed.filter(|_| feeds).map_or(vec![data], |seed| cut_bytes(data, seed)) {
+            for piece in seed
+                .filter(|_| feeds)
+                .map_or(vec![data], |seed| cut_bytes(data, seed))
+            {
                 call(parser, *letter, piece, &mut events);
             }
         }
@@ -39,8 +56,14 @@ fn run(tools: &CStr, options: &CStr, calls: &[&[u8]], seed: Option<u8>) -> Vec<S
         drain(parser, &mut events);
         toolgate_parser_free(parser);
     }
-    let last = events.iter().position(|(kind, _)| matches!(kind, Kind::End | Kind::Failed));
-    assert_eq!(last.map(|at| at + 1), (!parser.is_null()).then_some(events.len()), "{events:#?}");
+    let last = events
+        .iter()
+        .position(|(kind, _)| matches!(kind, Kind::End | Kind::Failed));
+    assert_eq!(
+        last.map(|at| at + 1),
+        (!parser.is_null()).then_some(events.len()),
+        "{events:#?}"
+    );
     events
 }
 
@@ -54,7 +77,14 @@ unsafe fn call(parser: *mut Parser, letter: u8, data: &[u8], events: &mut Vec<Se
             b'b' => toolgate_parser_feed(parser, data.as_ptr(), data.len()),
             b't' => toolgate_parser_feed_text(parser, data.as_ptr().cast(), data.len()),
             b'r' => toolgate_parser_feed_reasoning(parser, data.as_ptr().cast(), data.len()),
-            b'e' => toolgate_parser_finish(parser, if data.is_empty() { null() } else { string.as_ptr() }),
+            b'e' => toolgate_parser_finish(
+                parser,
+                if data.is_empty() {
+                    null()
+                } else {
+                    string.as_ptr()
+                },
+            ),
             b'f' => toolgate_parser_abort(parser, string.as_ptr()),
             b'n' => toolgate_parser_feed(parser, null(), data.len()),
             _ => return drain(parser, events),
@@ -69,17 +99,36 @@ unsafe fn drain(parser: *mut Parser, events: &mut Vec<Seen>) {
     // SAFETY: by this function's contract.
     while checked(unsafe { toolgate_parser_poll(parser, &mut event) }) {
         // SAFETY: an event and its strings are read before the next call on the parser.
-        let Some(event) = (unsafe { event.as_ref() }) else { return };
-        let strings = [event.text, event.name, event.arguments, event.reason, event.json].map(|text| {
+        let Some(event) = (unsafe { event.as_ref() }) else {
+            return;
+        };
+        let strings = [
+            event.text,
+            event.name,
+            event.arguments,
+            event.reason,
+            event.json,
+        ]
+        .map(|text| {
             // SAFETY: as above; the header promises a NUL after each string.
-            let bytes = unsafe { std::slice::from_raw_parts(text.data.cast::<u8>(), text.length + 1) };
-            str::from_utf8(bytes).unwrap().strip_suffix('\0').unwrap().to_owned()
+            let bytes =
+                unsafe { std::slice::from_raw_parts(text.data.cast::<u8>(), text.length + 1) };
+            str::from_utf8(bytes)
+                .unwrap()
+                .strip_suffix('\0')
+                .unwrap()
+                .to_owned()
         });
         let is_text = matches!(event.kind, Kind::Text | Kind::Reasoning);
         assert!(is_text || is_object(&strings[4]), "{strings:?}");
-        assert!(event.kind != Kind::Call || is_object(&strings[2]), "{strings:?}");
+        assert!(
+            event.kind != Kind::Call || is_object(&strings[2]),
+            "{strings:?}"
+        );
         match events.last_mut() {
-            Some((kind, [so_far, ..])) if is_text && *kind == event.kind => so_far.push_str(&strings[0]),
+            Some((kind, [so_far, ..])) if is_text && *kind == event.kind => {
+                so_far.push_str(&strings[0])
+            }
             _ => events.push((event.kind, strings)),
         }
     }

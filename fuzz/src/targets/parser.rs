@@ -9,13 +9,23 @@ use crate::input::{PART, bit, cut_bytes, options, pick};
 ///
 /// Input: two bytes of options, a seed for the cuts, then the body.
 pub fn stream(dialect: Dialect, input: &[u8]) {
-    let [flags, limits, seed, body @ ..] = input else { return };
+    let [flags, limits, seed, body @ ..] = input else {
+        return;
+    };
     let options = options(*flags, *limits);
-    let end = if bit(*flags, 7) { |parser: &mut Parser| parser.abort("reset") } else { Parser::finish };
+    let end = if bit(*flags, 7) {
+        |parser: &mut Parser| parser.abort("reset")
+    } else {
+        Parser::finish
+    };
     let whole = run(Round::new(dialect, &options), &[body], end);
     let cut = run(Round::new(dialect, &options), &cut_bytes(body, *seed), end);
     assert_eq!(whole, cut, "the cuts changed the events");
-    assert_eq!(whole, run(general(dialect, &options), &[body], end), "the fast path changed the events");
+    assert_eq!(
+        whole,
+        run(general(dialect, &options), &[body], end),
+        "the fast path changed the events"
+    );
 }
 
 /// Frames that nearly repeat each other, as the fast path expects, mean the same to the general one.
@@ -23,8 +33,13 @@ pub fn stream(dialect: Dialect, input: &[u8]) {
 /// Input: a byte for the dialect, then lines. A line that starts with `{` is a frame with holes in it.
 /// Any other line is the values of the last such frame's holes, and makes one frame.
 pub fn fast_path(input: &[u8]) {
-    let [dialect, script @ ..] = input else { return };
-    let dialect = pick(*dialect, &[Dialect::OpenAi, Dialect::Qwen, Dialect::Anthropic]);
+    let [dialect, script @ ..] = input else {
+        return;
+    };
+    let dialect = pick(
+        *dialect,
+        &[Dialect::OpenAi, Dialect::Qwen, Dialect::Anthropic],
+    );
     let is_hole = |byte: &u8| char::from(*byte) == PART;
     let (mut template, mut frames): (&[u8], _) = (b"", Vec::new());
     for line in script.split(|&byte| byte == b'\n') {
@@ -33,14 +48,21 @@ pub fn fast_path(input: &[u8]) {
             continue;
         }
         let values = line.split(is_hole).chain(std::iter::repeat(&b"0"[..]));
-        let mut parts: Vec<&[u8]> = template.split(is_hole).zip(values).flat_map(<[_; 2]>::from).collect();
+        let mut parts: Vec<&[u8]> = template
+            .split(is_hole)
+            .zip(values)
+            .flat_map(<[_; 2]>::from)
+            .collect();
         parts.pop();
         frames.push([b"data: ", &parts.concat()[..], b"\n\n"].concat());
     }
     let frames: Vec<&[u8]> = frames.iter().map(Vec::as_slice).collect();
     let options = ParserOptions::default();
     let fast = run(Round::new(dialect, &options), &frames, Parser::finish);
-    assert_eq!(fast, run(general(dialect, &options), &frames, Parser::finish));
+    assert_eq!(
+        fast,
+        run(general(dialect, &options), &frames, Parser::finish)
+    );
 }
 
 fn general(dialect: Dialect, options: &ParserOptions) -> Round {

@@ -11,12 +11,24 @@ pub fn repair(input: &[u8]) {
     let written = String::from_utf8_lossy(input);
     let repaired = internals::repair(&written);
     if is_json(&written) && written.matches(['{', '[']).count() < SHALLOW {
-        assert_eq!(repaired.as_deref().map(str::trim), Some(written.trim()), "valid JSON was changed");
+        assert_eq!(
+            repaired.as_deref().map(str::trim),
+            Some(written.trim()),
+            "valid JSON was changed"
+        );
     }
     let Some(repaired) = repaired else { return };
     assert!(is_json(&repaired), "the repair is not JSON: {repaired}");
-    assert_eq!(internals::repair(&repaired).as_ref(), Some(&repaired), "a second repair changed it again");
-    assert_eq!(untouchable(&written), untouchable(&repaired), "{written:?} became {repaired:?}");
+    assert_eq!(
+        internals::repair(&repaired).as_ref(),
+        Some(&repaired),
+        "a second repair changed it again"
+    );
+    assert_eq!(
+        untouchable(&written),
+        untouchable(&repaired),
+        "{written:?} became {repaired:?}"
+    );
 }
 
 fn is_json(text: &str) -> bool {
@@ -26,5 +38,7 @@ fn is_json(text: &str) -> bool {
 /// The letters that no repair has reason to write or remove: those in no escape and no literal.
 fn untouchable(text: &str) -> String {
     let touchable = |letter: char| "abcdeflnorstu".contains(letter.to_ascii_lowercase());
-    text.chars().filter(|&letter| letter.is_alphabetic() && !touchable(letter)).collect()
+    text.chars()
+        .filter(|&letter| letter.is_alphabetic() && !touchable(letter))
+        .collect()
 }

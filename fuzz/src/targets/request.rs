@@ -15,9 +15,13 @@ const CLIENT_KEY: &str = "sk-client-0b7e41c9a2";
 /// A request is refused with a 4xx, or goes upstream with a history that a server accepts and that
 /// a second repair leaves alone.
 pub fn request(input: &[u8]) {
-    let [route_byte, body @ ..] = input else { return };
+    let [route_byte, body @ ..] = input else {
+        return;
+    };
     let (api, settings) = route(*route_byte);
-    let Some(sent) = translate(api, body, &settings) else { return };
+    let Some(sent) = translate(api, body, &settings) else {
+        return;
+    };
     let own_api = match settings.dialect {
         Dialect::OpenAi => Api::Chat,
         Dialect::Anthropic => Api::Messages,
@@ -31,7 +35,10 @@ pub fn request(input: &[u8]) {
     // Prompt mode's own markers would be defused on a second pass, as any client's are.
     if settings.tool_mode == toolgate_core::ToolMode::Native {
         let again = translate(own_api, sent.to_string().as_bytes(), &settings);
-        assert_eq!(again.as_ref().map(|again| &again["messages"]), Some(&sent["messages"]));
+        assert_eq!(
+            again.as_ref().map(|again| &again["messages"]),
+            Some(&sent["messages"])
+        );
     }
 }
 
@@ -40,18 +47,29 @@ fn translate(api: Api, body: &[u8], settings: &Settings) -> Option<Value> {
     let headers = [("x-api-key", CLIENT_KEY)].into_iter().collect();
     let mut exchange = Exchange::new(api, &headers, body.to_vec(), settings, 1, now);
     loop {
-        match exchange.poll_action().expect("the request is neither sent nor refused") {
+        match exchange
+            .poll_action()
+            .expect("the request is neither sent nor refused")
+        {
             Action::Send(request) if request.url.ends_with("/chats/new") => {
                 exchange.handle_upstream_head(200, &Headers::default(), now);
                 exchange.handle_upstream_bytes(NEW_CHAT, now);
                 exchange.handle_upstream_end(now);
             }
             Action::Send(request) => {
-                assert!(request.headers.iter().all(|(_, value)| !value.contains(CLIENT_KEY)));
+                assert!(
+                    request
+                        .headers
+                        .iter()
+                        .all(|(_, value)| !value.contains(CLIENT_KEY))
+                );
                 let json = String::from_utf8(request.body).expect("the upstream gets UTF-8");
-                let error = serde_json::from_str::<Value>(&json).err().map(|error| error.to_string());
-                let lone =
-                    error.is_some_and(|error| error.contains("surrogate") || error.contains("hex escape"));
+                let error = serde_json::from_str::<Value>(&json)
+                    .err()
+                    .map(|error| error.to_string());
+                let lone = error.is_some_and(|error| {
+                    error.contains("surrogate") || error.contains("hex escape")
+                });
                 assert!(!lone, "a lone surrogate goes upstream: {json}");
                 return reply::parse(&json);
             }

@@ -25,8 +25,14 @@ impl Seen {
             Action::CloseUpstream => self.upstream_url = None,
             Action::Respond { status, headers } => {
                 assert_eq!(self.status.replace(status), None, "a second head");
-                assert!(headers.iter().all(|(_, value)| !value.contains(char::is_control)));
-                self.streamed = headers.get("content-type").is_some_and(|kind| kind.contains("event-stream"));
+                assert!(
+                    headers
+                        .iter()
+                        .all(|(_, value)| !value.contains(char::is_control))
+                );
+                self.streamed = headers
+                    .get("content-type")
+                    .is_some_and(|kind| kind.contains("event-stream"));
             }
             Action::Write(bytes) => {
                 assert!(may_write, "a write out of turn");
@@ -39,7 +45,10 @@ impl Seen {
             }
             Action::Disconnect => self.gone = true,
             Action::Log(_, line) => {
-                assert!(!line.contains(char::is_control) && !line.contains(UPSTREAM_KEY), "{line:?}")
+                assert!(
+                    !line.contains(char::is_control) && !line.contains(UPSTREAM_KEY),
+                    "{line:?}"
+                )
             }
             Action::Done => self.done = true,
             _ => {}

@@ -8,7 +8,11 @@ use crate::input::cut_bytes;
 pub fn sse(input: &[u8]) {
     let [seed, stream @ ..] = input else { return };
     let whole = frames(vec![stream]);
-    assert_eq!(whole, frames(cut_bytes(stream, *seed)), "the cuts changed the frames");
+    assert_eq!(
+        whole,
+        frames(cut_bytes(stream, *seed)),
+        "the cuts changed the frames"
+    );
     // Only a stream that ends between frames is compared, since toolgate may use a last open one.
     let closed = [b":\n", stream, b"\n\n\n"].concat();
     assert_eq!(frames(vec![&closed]), by_the_standard(&closed));
@@ -16,7 +20,9 @@ pub fn sse(input: &[u8]) {
 
 fn frames(reads: Vec<&[u8]>) -> Vec<String> {
     let mut frames = Vec::new();
-    internals::frames(reads, |data| frames.push(String::from_utf8_lossy(data).into_owned()));
+    internals::frames(reads, |data| {
+        frames.push(String::from_utf8_lossy(data).into_owned())
+    });
     frames
 }
 

@@ -9,14 +9,25 @@ use crate::input::{PART, bit, cut_text, options};
 
 /// The same text gives the same result in any deltas, and no call is altered or completed.
 pub fn text(input: &[u8]) {
-    let [flags, limits, seed, text @ ..] = input else { return };
+    let [flags, limits, seed, text @ ..] = input else {
+        return;
+    };
     let text = String::from_utf8_lossy(text);
     let (reasoning, answer) = text.split_once(PART).unwrap_or(("", &text));
     let options = options(*flags, *limits);
-    let stop = if bit(*flags, 7) { Stop::MaxTokens } else { Stop::EndTurn };
+    let stop = if bit(*flags, 7) {
+        Stop::MaxTokens
+    } else {
+        Stop::EndTurn
+    };
 
     let whole = run(&options, &[reasoning], &[answer], stop.clone());
-    let cut = run(&options, &cut_text(reasoning, *seed), &cut_text(answer, *seed), stop);
+    let cut = run(
+        &options,
+        &cut_text(reasoning, *seed),
+        &cut_text(answer, *seed),
+        stop,
+    );
     assert_eq!(whole, cut, "the cuts between deltas changed the events");
 
     plain_prose_is_unaltered(answer);
@@ -26,25 +37,47 @@ pub fn text(input: &[u8]) {
 
 fn plain_prose_is_unaltered(answer: &str) {
     if !answer.contains(['<', '[', '{']) && !answer.trim().is_empty() {
-        assert_eq!(prose_of(&run(&ParserOptions::default(), &[], &[answer], Stop::EndTurn)), answer);
+        assert_eq!(
+            prose_of(&run(
+                &ParserOptions::default(),
+                &[],
+                &[answer],
+                Stop::EndTurn
+            )),
+            answer
+        );
     }
 }
 
 /// Whatever markers the text holds, inside a JSON string they are data.
 fn a_valid_call_is_unaltered(command: &str, seed: u8) {
     let arguments = json!({"command": command}).to_string();
-    let block = format!("[TOOL CALL]\n{{\"name\": \"Bash\", \"arguments\": {arguments}}}\n[END TOOL CALL]");
-    let events = run(&ParserOptions::default(), &[], &cut_text(&block, seed), Stop::EndTurn);
-    assert_eq!((calls_of(&events), prose_of(&events)), (vec![("Bash".into(), arguments)], String::new()));
+    let block =
+        format!("[TOOL CALL]\n{{\"name\": \"Bash\", \"arguments\": {arguments}}}\n[END TOOL CALL]");
+    let events = run(
+        &ParserOptions::default(),
+        &[],
+        &cut_text(&block, seed),
+        Stop::EndTurn,
+    );
+    assert_eq!(
+        (calls_of(&events), prose_of(&events)),
+        (vec![("Bash".into(), arguments)], String::new())
+    );
 }
 
 /// The token limit may lose calls, but it adds none, and a call that it cuts is never completed.
 fn a_cut_off_answer_invents_no_call(answer: &str, seed: u8) {
-    let cut = |text: &str| text[..text.floor_char_boundary(text.len() * usize::from(seed) / 256)].to_owned();
+    let cut = |text: &str| {
+        text[..text.floor_char_boundary(text.len() * usize::from(seed) / 256)].to_owned()
+    };
     let calls = |text: &str, stop| calls_of(&run(&ParserOptions::default(), &[], &[text], stop));
     let start = cut(answer);
     let (limited, ended) = (calls(&start, Stop::MaxTokens), calls(&start, Stop::EndTurn));
-    assert!(ended.starts_with(&limited), "{start:?} gave {limited:?} at the limit, but else {ended:?}");
+    assert!(
+        ended.starts_with(&limited),
+        "{start:?} gave {limited:?} at the limit, but else {ended:?}"
+    );
     let arguments = cut(&json!({"command": answer}).to_string());
     let half = format!("[TOOL CALL]\n{{\"name\": \"Bash\", \"arguments\": {arguments}");
     assert_eq!(calls(&half, Stop::MaxTokens), [], "{half:?}");

@@ -14,7 +14,10 @@ pub(crate) struct Clock {
 impl Clock {
     pub(crate) fn start() -> Self {
         let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or(Duration::ZERO);
-        Self { origin: Time::default() + since_epoch, started: Instant::now() }
+        Self {
+            origin: Time::default() + since_epoch,
+            started: Instant::now(),
+        }
     }
 
     pub(crate) fn now(&self) -> Time {

@@ -56,15 +56,23 @@ impl Input {
             Self::Upstream(Some(Ok(UpstreamEvent::Head(status, headers)))) => {
                 task.handle_upstream_head(status, &headers, now)
             }
-            Self::Upstream(Some(Ok(UpstreamEvent::Body(bytes)))) => task.handle_upstream_bytes(&bytes, now),
-            Self::Upstream(Some(Err(cause))) => task.handle_upstream_failure(&error::chain(&*cause), now),
+            Self::Upstream(Some(Ok(UpstreamEvent::Body(bytes)))) => {
+                task.handle_upstream_bytes(&bytes, now)
+            }
+            Self::Upstream(Some(Err(cause))) => {
+                task.handle_upstream_failure(&error::chain(&*cause), now)
+            }
             Self::Upstream(None) => task.handle_upstream_end(now),
         }
     }
 }
 
 impl<R: Runtime> Driver<R> {
-    pub(crate) fn new(host: Host<R>, client: Option<ClientLink>, member: Option<Membership>) -> Self {
+    pub(crate) fn new(
+        host: Host<R>,
+        client: Option<ClientLink>,
+        member: Option<Membership>,
+    ) -> Self {
         Self {
             host,
             client,
@@ -98,11 +106,18 @@ impl<R: Runtime> Driver<R> {
     /// Any piece of an answer may end its round, and so have the next one prepared.
     fn may_take_long(&self, input: &Input) -> bool {
         self.request_bytes > LARGE_REQUEST_BYTES
-            && !matches!(input, Input::Request(Some(_)) | Input::Client(News::Written))
+            && !matches!(
+                input,
+                Input::Request(Some(_)) | Input::Client(News::Written)
+            )
     }
 
     /// On a thread that serves no other task.
-    fn tell_elsewhere(&self, input: Input, mut task: Task) -> impl Future<Output = Option<Task>> + use<R> {
+    fn tell_elsewhere(
+        &self,
+        input: Input,
+        mut task: Task,
+    ) -> impl Future<Output = Option<Task>> + use<R> {
         let ((sender, told), now) = (oneshot::channel(), self.host.now());
         self.host.runtime().spawn_blocking(move || {
             input.tell(&mut task, now);
@@ -114,7 +129,9 @@ impl<R: Runtime> Driver<R> {
     fn perform(&mut self, action: Action) {
         let runtime = self.host.runtime();
         match (action, &mut self.client) {
-            (Action::Send(request), _) => self.upstream = Some(Gathered::new(runtime.send(request))),
+            (Action::Send(request), _) => {
+                self.upstream = Some(Gathered::new(runtime.send(request)))
+            }
             (Action::CloseUpstream, _) => self.upstream = None,
             (Action::Store(request), _) => self.store = Some(runtime.store(request).boxed()),
             (Action::Log(level, line), _) => log::emit(level, &line),
@@ -123,12 +140,16 @@ impl<R: Runtime> Driver<R> {
             (Action::Write(bytes), Some(client)) => client.write(bytes),
             (Action::EndResponse, Some(client)) => client.end(),
             (Action::Disconnect, Some(client)) => client.disconnect(),
-            (action, _) => tracing::error!("cannot carry out {:?}", std::mem::discriminant(&action)),
+            (action, _) => {
+                tracing::error!("cannot carry out {:?}", std::mem::discriminant(&action))
+            }
         }
     }
 
     fn record(&self, name: &str, bytes: Vec<u8>) {
-        let Some(folder) = &self.host.gateway().settings().record_dir else { return };
+        let Some(folder) = &self.host.gateway().settings().record_dir else {
+            return;
+        };
         let (path, member) = (folder.join(name), self.member.clone());
         self.host.runtime().spawn_blocking(move || {
             if let Err(error) = files::record(&path, &bytes) {
@@ -155,7 +176,13 @@ impl<R: Runtime> Driver<R> {
     }
 
     fn shutdown(&mut self, cx: &mut Context<'_>) -> Option<Input> {
-        let _ = if_ready(self.member.as_mut().filter(|_| !self.told_to_stop)?.stopping.poll_unpin(cx))?;
+        let _ = if_ready(
+            self.member
+                .as_mut()
+                .filter(|_| !self.told_to_stop)?
+                .stopping
+                .poll_unpin(cx),
+        )?;
         self.told_to_stop = true;
         Some(Input::Shutdown)
     }
@@ -169,7 +196,12 @@ impl<R: Runtime> Driver<R> {
     /// Most reads push the deadline back, so the timer is moved only when it must fire sooner.
     fn timeout(&mut self, deadline: Time, cx: &mut Context<'_>) -> Option<Input> {
         self.timer.take_if(|(set_for, _)| *set_for > deadline);
-        let set = || (deadline, R::Timer::default().sleep(deadline.since(self.host.now())));
+        let set = || {
+            (
+                deadline,
+                R::Timer::default().sleep(deadline.since(self.host.now())),
+            )
+        };
         if_ready(self.timer.get_or_insert_with(set).1.poll_unpin(cx))?;
         self.timer = None;
         Some(Input::Timeout)
@@ -190,5 +222,9 @@ impl<R: Runtime> Driver<R> {
 }
 
 fn if_ready<T>(poll: Poll<T>) -> Option<T> {
-    if let Poll::Ready(value) = poll { Some(value) } else { None }
+    if let Poll::Ready(value) = poll {
+        Some(value)
+    } else {
+        None
+    }
 }

@@ -27,8 +27,9 @@ impl Error {
 
 /// An HTTP library's own message seldom says more than "error sending request".
 pub(crate) fn chain(error: &dyn std::error::Error) -> String {
-    let mut messages: Vec<String> =
-        iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
+    let mut messages: Vec<String> = iter::successors(Some(error), |error| error.source())
+        .map(ToString::to_string)
+        .collect();
     messages.dedup();
     messages.join(": ")
 }

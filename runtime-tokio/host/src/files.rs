@@ -30,10 +30,15 @@ fn apply(update: &FileUpdate) -> io::Result<()> {
     fs::create_dir_all(folder_of(&path))?;
     // The file itself cannot carry the lock, since each save replaces it. Windows enforces a lock, so a file
     // that another process has locked must not be truncated.
-    let lock =
-        File::options().write(true).create(true).truncate(false).open(path.with_added_extension("lock"))?;
+    let lock = File::options()
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(path.with_added_extension("lock"))?;
     lock.lock()?;
-    let contents = update.apply(read(&path)?.as_deref()).map_err(io::Error::other)?;
+    let contents = update
+        .apply(read(&path)?.as_deref())
+        .map_err(io::Error::other)?;
     replace(&path, &contents)
 }
 

@@ -23,8 +23,11 @@ impl Flags {
     /// The value given for `variable`, by flag or in the environment.
     pub fn get(&self, variable: &str) -> Option<&str> {
         let inherited = || {
-            let setting = Settings::OPTIONS.iter().find(|setting| setting.variable == variable)?;
-            self.environment.get(&setting.deciding_variable(|name| self.environment.get(name).cloned()))
+            let setting = Settings::OPTIONS
+                .iter()
+                .find(|setting| setting.variable == variable)?;
+            self.environment
+                .get(&setting.deciding_variable(|name| self.environment.get(name).cloned()))
         };
         self.typed
             .get(variable)
@@ -48,7 +51,8 @@ impl Flags {
             None if variable == "DATA_DIR" => usual_data_dir(),
             _ => self.typed.get(variable).cloned(),
         };
-        let mut settings = Settings::from_environment(typed, |name| self.environment.get(name).cloned())?;
+        let mut settings =
+            Settings::from_environment(typed, |name| self.environment.get(name).cloned())?;
         settings.families = read_families(settings.families_file.as_deref())?;
         if let Some(path) = settings.config_file.clone() {
             read_config(&path, |file| settings.read_config(file, variable))?;
@@ -62,7 +66,9 @@ impl Flags {
 /// # Errors
 /// When the file cannot be read, or has a bad row. The message names the field.
 pub fn read_families(path: Option<&Path>) -> Result<Families, Error> {
-    let Some(path) = path else { return Ok(Families::default()) };
+    let Some(path) = path else {
+        return Ok(Families::default());
+    };
     let about = format!("FAMILIES_FILE (--families) {}", path.display());
     let json = fs::read_to_string(path).map_err(|error| Error::caused(&about, &error))?;
     Families::from_json(&json).map_err(|error| Error::caused(&about, &error))
@@ -89,8 +95,15 @@ fn usual_data_dir() -> Option<String> {
 
 fn argument(setting: &Setting) -> Arg {
     // The core applies the default, so that `get` can tell it from a given value.
-    let default = setting.default.map(|default| format!(" (default: {default})")).unwrap_or_default();
-    let help = format!("{}{default} [env: {}]", setting.help, setting.own_variable());
+    let default = setting
+        .default
+        .map(|default| format!(" (default: {default})"))
+        .unwrap_or_default();
+    let help = format!(
+        "{}{default} [env: {}]",
+        setting.help,
+        setting.own_variable()
+    );
     let argument = Arg::new(setting.variable)
         .long(setting.flag)
         .value_name(setting.value_name)
@@ -127,7 +140,8 @@ impl FromArgMatches for Flags {
                 self.set(setting.variable, value);
             }
             for name in [setting.own_variable(), setting.variable.into()] {
-                self.environment.extend(variable(&name).map(|value| (name, value)));
+                self.environment
+                    .extend(variable(&name).map(|value| (name, value)));
             }
         }
         Ok(())
@@ -137,6 +151,9 @@ impl FromArgMatches for Flags {
 /// Shows names only, since a value may be a key.
 impl fmt::Debug for Flags {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.typed.keys()).entries(self.environment.keys()).finish()
+        f.debug_list()
+            .entries(self.typed.keys())
+            .entries(self.environment.keys())
+            .finish()
     }
 }

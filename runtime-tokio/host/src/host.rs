@@ -30,13 +30,24 @@ impl<R: Runtime> Host<R> {
     pub async fn start(settings: Settings, runtime: R) -> Result<Self, Error> {
         if let Some(folder) = &settings.record_dir {
             files::check_writable(folder).map_err(|error| {
-                Error::caused(format!("RECORD_DIR (--record): cannot write in {}", folder.display()), &error)
+                Error::caused(
+                    format!(
+                        "RECORD_DIR (--record): cannot write in {}",
+                        folder.display()
+                    ),
+                    &error,
+                )
             })?;
         }
-        let seed = getrandom::u64().map_err(|error| Error::new(format!("no random seed: {error}")))?;
+        let seed =
+            getrandom::u64().map_err(|error| Error::new(format!("no random seed: {error}")))?;
         let clock = Clock::start();
         let gateway = Gateway::new(settings, seed, clock.now());
-        let host = Self(Arc::new(Parts { gateway, runtime, clock }));
+        let host = Self(Arc::new(Parts {
+            gateway,
+            runtime,
+            clock,
+        }));
         host.run(Gateway::load).await?;
         Ok(host)
     }
@@ -58,21 +69,34 @@ impl<R: Runtime> Host<R> {
 
     /// Prints each of [`Gateway::warnings`] to standard error, where no log level or log file hides it.
     pub fn print_warnings(&self) {
-        self.gateway().warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+        self.gateway()
+            .warnings()
+            .iter()
+            .for_each(|warning| eprintln!("warning: {warning}"));
     }
 
     /// Logs each of them in place of that, at a level that the log shows.
     pub fn log_warnings(&self) {
         match self.gateway().settings().log_level {
-            Level::Error => self.gateway().warnings().iter().for_each(|warning| tracing::error!("{warning}")),
-            _ => self.gateway().warnings().iter().for_each(|warning| tracing::warn!("{warning}")),
+            Level::Error => self
+                .gateway()
+                .warnings()
+                .iter()
+                .for_each(|warning| tracing::error!("{warning}")),
+            _ => self
+                .gateway()
+                .warnings()
+                .iter()
+                .for_each(|warning| tracing::warn!("{warning}")),
         }
     }
 
     /// From now on, reads the config file again at each of `signals`. A bad file is logged, and changes nothing.
     pub fn reload_on(&self, signals: impl Stream<Item: Send> + Send + 'static) {
-        let (gateway, Some(path)) = (self.gateway().clone(), self.gateway().settings().config_file.clone())
-        else {
+        let (gateway, Some(path)) = (
+            self.gateway().clone(),
+            self.gateway().settings().config_file.clone(),
+        ) else {
             return;
         };
         self.runtime().spawn(signals.for_each(move |_| {
@@ -88,9 +112,17 @@ impl<R: Runtime> Host<R> {
     ///
     /// # Errors
     /// The task's [`failure`](Task::failure).
-    pub async fn run(&self, task: impl FnOnce(&Gateway, Time) -> Task) -> Result<(), toolgate_core::Error> {
-        let task = Driver::new(self.clone(), None, None).run(task(self.gateway(), self.now())).await;
-        task.as_ref().and_then(Task::failure).cloned().map_or(Ok(()), Err)
+    pub async fn run(
+        &self,
+        task: impl FnOnce(&Gateway, Time) -> Task,
+    ) -> Result<(), toolgate_core::Error> {
+        let task = Driver::new(self.clone(), None, None)
+            .run(task(self.gateway(), self.now()))
+            .await;
+        task.as_ref()
+            .and_then(Task::failure)
+            .cloned()
+            .map_or(Ok(()), Err)
     }
 }
 
@@ -102,7 +134,9 @@ impl<R> Clone for Host<R> {
 
 impl<R> fmt::Debug for Host<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Host").field("gateway", &self.0.gateway).finish_non_exhaustive()
+        f.debug_struct("Host")
+            .field("gateway", &self.0.gateway)
+            .finish_non_exhaustive()
     }
 }
 
@@ -124,6 +158,12 @@ impl Membership {
             drop(stop);
             members.next().await;
         };
-        (Self { stopping: stopping.shared(), _alive: alive }, shut_down)
+        (
+            Self {
+                stopping: stopping.shared(),
+                _alive: alive,
+            },
+            shut_down,
+        )
     }
 }

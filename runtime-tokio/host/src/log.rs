@@ -28,7 +28,11 @@ impl Log {
     pub fn start(writer: impl Write + Send + 'static, settings: &Settings) -> Self {
         let spool = spool::start(writer);
         let lines = spool.clone();
-        subscribe(move || lines.clone(), settings.log_level, settings.log_format);
+        subscribe(
+            move || lines.clone(),
+            settings.log_level,
+            settings.log_format,
+        );
         Self(spool)
     }
 }
@@ -39,7 +43,11 @@ impl Drop for Log {
     }
 }
 
-fn subscribe(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static, least: Level, format: LogFormat) {
+fn subscribe(
+    writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static,
+    least: Level,
+    format: LogFormat,
+) {
     let least = match least {
         Level::Error => tracing::Level::ERROR,
         Level::Warn => tracing::Level::WARN,
@@ -47,12 +55,20 @@ fn subscribe(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static, least:
         _ => tracing::Level::INFO,
     };
     // A closed log must not take the gateway down, and libraries' events may quote headers.
-    let lines =
-        tracing_subscriber::fmt::layer().with_writer(writer).with_target(false).log_internal_errors(false);
-    let lines =
-        if format == LogFormat::Json { lines.json().flatten_event(true).boxed() } else { lines.boxed() };
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(writer)
+        .with_target(false)
+        .log_internal_errors(false);
+    let lines = if format == LogFormat::Json {
+        lines.json().flatten_event(true).boxed()
+    } else {
+        lines.boxed()
+    };
     let ours = Targets::new().with_target("toolgate", least);
-    let _ = tracing_subscriber::registry().with(lines).with(ours).try_init();
+    let _ = tracing_subscriber::registry()
+        .with(lines)
+        .with(ours)
+        .try_init();
 }
 
 pub(crate) fn emit(level: Level, line: &str) {

@@ -48,21 +48,36 @@ pub(crate) enum News {
 pub(crate) fn channel(
     request: Incoming,
     connection: AbortHandle,
-) -> (ClientLink, impl Future<Output = io::Result<Response<ReplyBody>>>) {
+) -> (
+    ClientLink,
+    impl Future<Output = io::Result<Response<ReplyBody>>>,
+) {
     let (head, response) = oneshot::channel::<Response<()>>();
     let (body, pieces) = mpsc::unbounded();
     let (presence, _presence) = oneshot::channel();
     let reply = ReplyBody { pieces, _presence };
     let response = async { Ok(response.await.map_err(io::Error::other)?.map(|()| reply)) };
     let (head, presence) = (Some(head), Some(presence));
-    (ClientLink { request, head, body, presence, receipt: None, connection }, response)
+    (
+        ClientLink {
+            request,
+            head,
+            body,
+            presence,
+            receipt: None,
+            connection,
+        },
+        response,
+    )
 }
 
 // A send fails only when the client has gone, which `poll_news` reports.
 impl ClientLink {
     pub(crate) fn respond(&mut self, status: u16, headers: &Headers) {
         let head = Response::builder().status(status);
-        let head = headers.iter().fold(head, |head, (name, value)| head.header(name, value));
+        let head = headers
+            .iter()
+            .fold(head, |head, (name, value)| head.header(name, value));
         match (self.head.take(), head.body(())) {
             (Some(sender), Ok(head)) => drop(sender.send(head)),
             (_, Err(error)) => tracing::error!("cannot send a response's head: {error}"),
@@ -72,7 +87,9 @@ impl ClientLink {
 
     pub(crate) fn write(&mut self, bytes: Vec<u8>) {
         let (taken, receipt) = oneshot::channel();
-        let _ = self.body.unbounded_send(ReplyPiece::Bytes(bytes.into(), taken));
+        let _ = self
+            .body
+            .unbounded_send(ReplyPiece::Bytes(bytes.into(), taken));
         self.receipt = Some(receipt);
     }
 
@@ -89,12 +106,19 @@ impl ClientLink {
     pub(crate) fn poll_news(&mut self, cx: &mut Context<'_>) -> Poll<News> {
         // It lets go of a body of known length as it takes the last bytes, and that is no hang-up.
         // So this is looked at first, and reported last.
-        let gone = self.presence.as_mut().is_some_and(|presence| presence.poll_canceled(cx).is_ready());
-        if let Some(Poll::Ready(Ok(()))) = self.receipt.as_mut().map(|receipt| receipt.poll_unpin(cx)) {
+        let gone = self
+            .presence
+            .as_mut()
+            .is_some_and(|presence| presence.poll_canceled(cx).is_ready());
+        if let Some(Poll::Ready(Ok(()))) =
+            self.receipt.as_mut().map(|receipt| receipt.poll_unpin(cx))
+        {
             self.receipt = None;
             return Poll::Ready(News::Written);
         }
-        self.presence.take_if(|_| gone).map_or(Poll::Pending, |_| Poll::Ready(News::Gone))
+        self.presence
+            .take_if(|_| gone)
+            .map_or(Poll::Pending, |_| Poll::Ready(News::Gone))
     }
 }
 
@@ -102,7 +126,10 @@ impl Body for ReplyBody {
     type Data = Bytes;
     type Error = io::Error;
 
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         self.pieces.poll_next_unpin(cx).map(|piece| match piece {
             Some(ReplyPiece::Bytes(bytes, taken)) => {
                 let _ = taken.send(());

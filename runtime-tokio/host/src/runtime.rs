@@ -18,7 +18,10 @@ pub const POOL_SIZE: usize = 32;
 /// How long to try to connect. A host that is switched off keeps the system trying for minutes, which is too
 /// long where a route has another target.
 pub fn connect_timeout(settings: &Settings) -> Option<Duration> {
-    settings.config_file.as_ref().map(|_| Duration::from_secs(5))
+    settings
+        .config_file
+        .as_ref()
+        .map(|_| Duration::from_secs(5))
 }
 
 /// Tasks, timers, an HTTP client and a store.
@@ -63,14 +66,21 @@ impl UpstreamEvent {
 }
 
 pub(crate) fn headers(fields: &hyper::HeaderMap) -> Headers {
-    fields.iter().map(|(name, value)| (name, String::from_utf8_lossy(value.as_bytes()))).collect()
+    fields
+        .iter()
+        .map(|(name, value)| (name, String::from_utf8_lossy(value.as_bytes())))
+        .collect()
 }
 
 /// Whether `url` is plain HTTP to this machine, which a proxy elsewhere could not reach.
 pub fn bypasses_proxy(url: &str) -> bool {
-    let Ok(url) = url.parse::<Uri>() else { return false };
+    let Ok(url) = url.parse::<Uri>() else {
+        return false;
+    };
     let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
     let local = host.eq_ignore_ascii_case("localhost")
-        || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback() || address.is_unspecified());
+        || host
+            .parse::<IpAddr>()
+            .is_ok_and(|address| address.is_loopback() || address.is_unspecified());
     local && url.scheme_str() == Some("http")
 }

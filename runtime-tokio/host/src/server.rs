@@ -33,21 +33,39 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 /// # Errors
 /// When the address is taken, is not this machine's, or is public while clients need no key.
 pub fn listen(settings: &Settings) -> Result<(TcpListener, SocketAddr), Error> {
-    settings.check_listen().map_err(|error| Error::new(error.message))?;
+    settings
+        .check_listen()
+        .map_err(|error| Error::new(error.message))?;
     // A turn has two sockets, and idle connections stay open on both sides.
     let needed = 2 * settings.max_turns as u64 + 64;
-    if let Some(limit) = rlimit::increase_nofile_limit(8 * needed).ok().filter(|&limit| limit < needed) {
+    if let Some(limit) = rlimit::increase_nofile_limit(8 * needed)
+        .ok()
+        .filter(|&limit| limit < needed)
+    {
         tracing::warn!("only {limit} files may be open, and MAX_CONCURRENT_TURNS needs {needed}");
     }
     let (listener, address) = bind(settings.listen).map_err(|error| {
         let address = settings.listen;
-        Error::new(format!("cannot listen on {address}: {error}; choose another address with --listen"))
+        Error::new(format!(
+            "cannot listen on {address}: {error}; choose another address with --listen"
+        ))
     })?;
-    let Settings { upstream_url, dialect, tool_mode, config_file, .. } = settings;
+    let Settings {
+        upstream_url,
+        dialect,
+        tool_mode,
+        config_file,
+        ..
+    } = settings;
     match config_file {
-        Some(path) => tracing::info!("listening on http://{address} for the routes of {}", path.display()),
+        Some(path) => tracing::info!(
+            "listening on http://{address} for the routes of {}",
+            path.display()
+        ),
         None => {
-            tracing::info!("listening on http://{address} for {upstream_url} ({dialect}, {tool_mode} tools)")
+            tracing::info!(
+                "listening on http://{address} for {upstream_url} ({dialect}, {tool_mode} tools)"
+            )
         }
     }
     Ok((listener, address))
@@ -73,14 +91,21 @@ impl<R: Runtime> Host<R> {
     {
         let (member, shut_down) = Membership::first();
         let background = self.gateway().background(self.now());
-        self.runtime().spawn(Driver::new(self.clone(), None, Some(member.clone())).run(background).map(drop));
+        self.runtime().spawn(
+            Driver::new(self.clone(), None, Some(member.clone()))
+                .run(background)
+                .map(drop),
+        );
         self.accept_all(connections, member).await;
         tracing::info!("stopping once the turns in flight have finished");
         shut_down.await;
     }
 
-    async fn accept_all<S>(&self, connections: impl Stream<Item = io::Result<S>>, member: Membership)
-    where
+    async fn accept_all<S>(
+        &self,
+        connections: impl Stream<Item = io::Result<S>>,
+        member: Membership,
+    ) where
         S: Read + Write + Unpin + Send + 'static,
     {
         let mut connections = pin!(connections);
@@ -88,8 +113,11 @@ impl<R: Runtime> Host<R> {
             match connection {
                 Ok(socket) => {
                     let (handle, registration) = AbortHandle::new_pair();
-                    let serving = self.clone().serve_connection(socket, handle, member.clone());
-                    self.runtime().spawn(Abortable::new(serving, registration).map(drop));
+                    let serving = self
+                        .clone()
+                        .serve_connection(socket, handle, member.clone());
+                    self.runtime()
+                        .spawn(Abortable::new(serving, registration).map(drop));
                 }
                 Err(error) => {
                     tracing::warn!("cannot accept a connection: {error}");
@@ -116,7 +144,9 @@ impl<R: Runtime> Host<R> {
                 .max_buf_size(CONNECTION_BUFFER_BYTES)
                 .serve_connection(socket, service)
         );
-        if let Either::Right((_, mut connection)) = select(connection, member.stopping.clone()).await {
+        if let Either::Right((_, mut connection)) =
+            select(connection, member.stopping.clone()).await
+        {
             connection.as_mut().graceful_shutdown();
             let _ = connection.await;
         }
@@ -132,11 +162,22 @@ impl<R: Runtime> Host<R> {
             self.gateway().set_lost_log_lines(lost);
         }
         let (head, body) = request.into_parts();
-        let target = head.uri.path_and_query().map_or("/", |target| target.as_str());
-        let task =
-            self.gateway().accept(head.method.as_str(), target, runtime::headers(&head.headers), self.now());
+        let target = head
+            .uri
+            .path_and_query()
+            .map_or("/", |target| target.as_str());
+        let task = self.gateway().accept(
+            head.method.as_str(),
+            target,
+            runtime::headers(&head.headers),
+            self.now(),
+        );
         let (client, response) = reply::channel(body, connection);
-        self.runtime().spawn(Driver::new(self.clone(), Some(client), Some(member)).run(task).map(drop));
+        self.runtime().spawn(
+            Driver::new(self.clone(), Some(client), Some(member))
+                .run(task)
+                .map(drop),
+        );
         response
     }
 }

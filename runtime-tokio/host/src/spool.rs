@@ -49,7 +49,10 @@ fn write_all(items: &Receiver<Item>, mut writer: impl Write) {
         // Only now is there sure to be room for it.
         let lost = lost_lines();
         if is_working && lost > reported {
-            tracing::error!("{} log lines were lost, since the log did not take them", lost - reported);
+            tracing::error!(
+                "{} log lines were lost, since the log did not take them",
+                lost - reported
+            );
             reported = lost;
         }
     }

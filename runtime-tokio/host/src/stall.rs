@@ -24,16 +24,31 @@ pub(crate) struct StallLimited<S> {
 
 impl<S> StallLimited<S> {
     pub(crate) fn new<T: Timer + Default>(socket: S, limit: Duration) -> Self {
-        Self { socket, limit: limit + GRACE, sleep: |limit| T::default().sleep(limit), stalled: None }
+        Self {
+            socket,
+            limit: limit + GRACE,
+            sleep: |limit| T::default().sleep(limit),
+            stalled: None,
+        }
     }
 
-    fn watch(&mut self, cx: &mut Context<'_>, write: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+    fn watch(
+        &mut self,
+        cx: &mut Context<'_>,
+        write: Poll<io::Result<usize>>,
+    ) -> Poll<io::Result<usize>> {
         if write.is_ready() {
             self.stalled = None;
             return write;
         }
-        ready!(self.stalled.get_or_insert_with(|| (self.sleep)(self.limit)).poll_unpin(cx));
-        tracing::warn!("dropped a client that left its reply unread for longer than CLIENT_READ_TIMEOUT");
+        ready!(
+            self.stalled
+                .get_or_insert_with(|| (self.sleep)(self.limit))
+                .poll_unpin(cx)
+        );
+        tracing::warn!(
+            "dropped a client that left its reply unread for longer than CLIENT_READ_TIMEOUT"
+        );
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 }
@@ -49,7 +64,11 @@ impl<S: Read + Unpin> Read for StallLimited<S> {
 }
 
 impl<S: Write + Unpin> Write for StallLimited<S> {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         let write = Pin::new(&mut self.socket).poll_write(cx, bytes);
         self.watch(cx, write)
     }

@@ -18,8 +18,8 @@ use toolgate_core::Time;
 use toolgate_core::gateway::{Gateway, Level, Settings, StoreReply, StoreRequest};
 use toolgate_core::http::{Headers, Request};
 use toolgate_host::{
-    Error, Flags, Host, POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent, bypasses_proxy, files,
-    listen, log_to, until_signalled,
+    Error, Flags, Host, POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent,
+    bypasses_proxy, files, listen, log_to, until_signalled,
 };
 
 const _: (Duration, usize) = (POOL_IDLE_TIME, POOL_SIZE);
@@ -45,7 +45,10 @@ const _: fn(&Flags) -> Result<Settings, Error> = Flags::settings;
 const _: fn(u16, Headers) -> UpstreamEvent = UpstreamEvent::Head;
 const _: fn(Bytes) -> UpstreamEvent = UpstreamEvent::Body;
 const _: fn(StatusCode, &HeaderMap) -> UpstreamEvent = UpstreamEvent::head;
-const _: fn(Upstream) -> BoxStream<'static, Result<UpstreamEvent, Box<dyn std::error::Error + Send + Sync>>> =
+const _: fn(
+    Upstream,
+)
+    -> BoxStream<'static, Result<UpstreamEvent, Box<dyn std::error::Error + Send + Sync>>> =
     |same| same;
 
 const _: fn() = || {
@@ -85,12 +88,15 @@ where
     S: Read + Write + Unpin + Send + 'static,
 {
     Box::pin(async {
-        let host: Result<Host<Offline<T>>, Error> = Host::start(settings, Offline(PhantomData)).await;
+        let host: Result<Host<Offline<T>>, Error> =
+            Host::start(settings, Offline(PhantomData)).await;
         let host = host.unwrap();
         let _: Box<dyn Debug + Send + Sync> = Box::new(host.clone());
         let _: (&Gateway, &Offline<T>, Time) = (host.gateway(), host.runtime(), host.now());
         let _: Result<(), toolgate_core::Error> = host.run(Gateway::refresh_models).await;
-        let () = host.serve_connections(stream::iter([io::Result::Ok(socket)])).await;
+        let () = host
+            .serve_connections(stream::iter([io::Result::Ok(socket)]))
+            .await;
     })
 }
 
@@ -98,7 +104,10 @@ where
 fn the_first_signal_asks_to_stop_and_the_second_gives_up() {
     let signals = |count| stream::repeat(()).take(count).chain(stream::pending());
     let mut polite = until_signalled(signals(1), |stop: BoxFuture<'static, ()>| stop).boxed();
-    assert_eq!((0..2).find_map(|_| (&mut polite).now_or_never()), Some(ExitCode::SUCCESS));
+    assert_eq!(
+        (0..2).find_map(|_| (&mut polite).now_or_never()),
+        Some(ExitCode::SUCCESS)
+    );
     let deaf = until_signalled(signals(2), |_| std::future::pending());
     assert_eq!(deaf.now_or_never(), Some(ExitCode::from(130)));
 }

@@ -13,8 +13,14 @@ pub(super) async fn run(mut command: Command) -> io::Result<u8> {
     use rustix::process::{Pid, Signal, kill_process};
     use tokio::signal::unix::{SignalKind, signal};
 
-    let (mut interrupt, mut quit) = (signal(SignalKind::interrupt())?, signal(SignalKind::quit())?);
-    let (mut terminate, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let (mut interrupt, mut quit) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::quit())?,
+    );
+    let (mut terminate, mut hangup) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::hangup())?,
+    );
     // A terminal sends Ctrl-C to the program itself, and agents take a second one to mean "quit".
     let on_terminal = io::stdin().is_terminal();
     let mut child = command.kill_on_drop(true).spawn()?;
@@ -38,7 +44,13 @@ pub(super) async fn run(mut command: Command) -> io::Result<u8> {
 /// Gives the status to exit with. The console sends Ctrl-C and Ctrl-Break to the program itself.
 #[cfg(windows)]
 pub(super) async fn run(mut command: Command) -> io::Result<u8> {
-    let _ignored = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_break()?);
+    let _ignored = (
+        tokio::signal::windows::ctrl_c()?,
+        tokio::signal::windows::ctrl_break()?,
+    );
     let status = command.kill_on_drop(true).status().await?;
-    Ok(status.code().and_then(|code| code.try_into().ok()).unwrap_or(1))
+    Ok(status
+        .code()
+        .and_then(|code| code.try_into().ok())
+        .unwrap_or(1))
 }

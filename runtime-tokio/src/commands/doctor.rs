@@ -28,7 +28,11 @@ pub(crate) async fn run(args: &DoctorArgs) -> Result<ExitCode, Error> {
     let host = start(settings.clone()).await?;
     host.print_warnings();
     if settings.config_file.is_none() {
-        return Ok(if check(&host, args).await? { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+        return Ok(if check(&host, args).await? {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        });
     }
     let mut failed = Vec::new();
     for (target, settings) in settings.split_by_target() {
@@ -39,7 +43,10 @@ pub(crate) async fn run(args: &DoctorArgs) -> Result<ExitCode, Error> {
         output::print("\n")?;
     }
     if !failed.is_empty() {
-        return Err(Error::new(format!("no test call got through to {}", failed.join(", "))));
+        return Err(Error::new(format!(
+            "no test call got through to {}",
+            failed.join(", ")
+        )));
     }
     output::print("Every target works.\n")?;
     Ok(ExitCode::SUCCESS)
@@ -54,8 +61,14 @@ async fn check(host: &Host<Tokio>, args: &DoctorArgs) -> Result<bool, Error> {
             Step::Say(line) => output::print(&format!("{line}\n"))?,
             Step::Send(request) => {
                 let patience = Duration::from_secs(args.timeout);
-                if tokio::time::timeout(patience, ask(host, request, &mut doctor)).await.is_err() {
-                    doctor.handle_failure(&format!("no whole answer in {} s (--timeout)", args.timeout));
+                if tokio::time::timeout(patience, ask(host, request, &mut doctor))
+                    .await
+                    .is_err()
+                {
+                    doctor.handle_failure(&format!(
+                        "no whole answer in {} s (--timeout)",
+                        args.timeout
+                    ));
                 }
             }
             step => return Ok(matches!(step, Step::Done { usable: true })),

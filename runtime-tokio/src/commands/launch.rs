@@ -64,18 +64,24 @@ pub(crate) async fn run(mut args: LaunchArgs) -> Result<ExitCode, Error> {
     let mut settings = args.flags.settings()?;
     settings.hand_over = settings.hand_over.or(args.agent.map(|_| true));
     let program = find_program(&args)?;
-    let log =
-        LogFile::open(args.log.as_deref()).map_err(|error| Error::caused("cannot open the log", &error))?;
+    let log = LogFile::open(args.log.as_deref())
+        .map_err(|error| Error::caused("cannot open the log", &error))?;
     let _logging = Log::start(Arc::clone(&log.file), &settings);
 
     let server = Server::bind(settings).await?;
     let host = server.host().clone();
     host.print_warnings();
     let listed = host.run(Gateway::refresh_models).await;
-    let model = host.gateway().model_for_agent(args.model.as_deref(), listed)?;
+    let model = host
+        .gateway()
+        .model_for_agent(args.model.as_deref(), listed)?;
     let url = root_url(server.address());
     let recipe = recipe(&args, &url, &model, host.gateway());
-    eprintln!("toolgate: serving {:?} on {url}, logging to {}", model.id, log.path.display());
+    eprintln!(
+        "toolgate: serving {:?} on {url}, logging to {}",
+        model.id,
+        log.path.display()
+    );
 
     let (settings, mut outcome) = (host.gateway().settings(), Ok(0));
     server
@@ -92,21 +98,32 @@ pub(crate) async fn run(mut args: LaunchArgs) -> Result<ExitCode, Error> {
 
 /// Uses a gateway that is running. It is asked for its models as any upstream would be.
 async fn join(args: &LaunchArgs, url: &str) -> Result<ExitCode, Error> {
-    let keys = env::var(KEY_VARIABLE).ok().filter(|key| !key.trim().is_empty());
-    let key =
-        keys.as_deref().or(args.flags.get("API_KEY")).and_then(|keys| keys.split(',').next()).map(str::trim);
+    let keys = env::var(KEY_VARIABLE)
+        .ok()
+        .filter(|key| !key.trim().is_empty());
+    let key = keys
+        .as_deref()
+        .or(args.flags.get("API_KEY"))
+        .and_then(|keys| keys.split(',').next())
+        .map(str::trim);
     let given = |variable| (variable, args.flags.get(variable).unwrap_or_default());
-    let pairs = [("UPSTREAM_URL", url), ("UPSTREAM_API_KEY", key.unwrap_or_default())];
-    let settings =
-        Settings::from_pairs(&[pairs, [given("CONTEXT_WINDOW"), given("MAX_OUTPUT_TOKENS")]].concat())
-            .map_err(|_| {
-                Error::new("--gateway needs a URL such as http://127.0.0.1:3000, and a key in ASCII")
-            })?;
+    let pairs = [
+        ("UPSTREAM_URL", url),
+        ("UPSTREAM_API_KEY", key.unwrap_or_default()),
+    ];
+    let settings = Settings::from_pairs(
+        &[pairs, [given("CONTEXT_WINDOW"), given("MAX_OUTPUT_TOKENS")]].concat(),
+    )
+    .map_err(|_| {
+        Error::new("--gateway needs a URL such as http://127.0.0.1:3000, and a key in ASCII")
+    })?;
     let host = start(settings).await?;
     let (gateway, settings) = (host.gateway(), host.gateway().settings());
     host.run(Gateway::refresh_models).await.map_err(|error| {
         Error::new(match error.kind {
-            ErrorKind::Authentication => format!("the gateway wants one of its keys: set {KEY_VARIABLE}"),
+            ErrorKind::Authentication => {
+                format!("the gateway wants one of its keys: set {KEY_VARIABLE}")
+            }
             kind => format!(
                 "no gateway answers at {} ({kind}): start `toolgate serve`, or check --gateway",
                 settings.upstream_url
@@ -114,15 +131,26 @@ async fn join(args: &LaunchArgs, url: &str) -> Result<ExitCode, Error> {
         })
     })?;
     let model = gateway.model_for_agent(args.model.as_deref(), Ok(()))?;
-    let recipe = recipe(args, settings.upstream_url.trim_end_matches("/v1"), &model, gateway);
+    let recipe = recipe(
+        args,
+        settings.upstream_url.trim_end_matches("/v1"),
+        &model,
+        gateway,
+    );
     if args.print {
         return output::print(&recipe.snippet(key.is_some())).map(|()| ExitCode::SUCCESS);
     }
-    run_program(args, &find_program(args)?, &recipe, key, settings).await.map(ExitCode::from)
+    run_program(args, &find_program(args)?, &recipe, key, settings)
+        .await
+        .map(ExitCode::from)
 }
 
 async fn print(mut args: LaunchArgs) -> Result<ExitCode, Error> {
-    let has_upstream = args.flags.get("UPSTREAM_URL").or(args.flags.get("TOOLGATE_CONFIG")).is_some();
+    let has_upstream = args
+        .flags
+        .get("UPSTREAM_URL")
+        .or(args.flags.get("TOOLGATE_CONFIG"))
+        .is_some();
     if !has_upstream {
         // Settings need one, but nothing is sent to it.
         args.flags.set("UPSTREAM_URL", "http://upstream.invalid");
@@ -130,28 +158,40 @@ async fn print(mut args: LaunchArgs) -> Result<ExitCode, Error> {
     let host = start(args.flags.settings()?).await?;
     host.print_warnings();
     let gateway = host.gateway();
-    let listed = if has_upstream { host.run(Gateway::refresh_models).await } else { Ok(()) };
-    let model = gateway.model_for_agent(args.model.as_deref(), listed).unwrap_or_else(|error| {
-        match has_upstream {
-            true => eprintln!("warning: {error}"),
-            false => eprintln!("warning: pass --model, or --upstream to have the model server asked"),
-        }
-        gateway
-            .model_for_agent(args.model.as_deref(), Ok(()))
-            .unwrap_or_else(|_| gateway.resolve_model(SOME_MODEL))
-    });
+    let listed = if has_upstream {
+        host.run(Gateway::refresh_models).await
+    } else {
+        Ok(())
+    };
+    let model = gateway
+        .model_for_agent(args.model.as_deref(), listed)
+        .unwrap_or_else(|error| {
+            match has_upstream {
+                true => eprintln!("warning: {error}"),
+                false => {
+                    eprintln!("warning: pass --model, or --upstream to have the model server asked")
+                }
+            }
+            gateway
+                .model_for_agent(args.model.as_deref(), Ok(()))
+                .unwrap_or_else(|_| gateway.resolve_model(SOME_MODEL))
+        });
     let recipe = recipe(&args, &root_url(gateway.settings().listen), &model, gateway);
     output::print(&recipe.snippet(gateway.settings().admin_key().is_some()))?;
     Ok(ExitCode::SUCCESS)
 }
 
 fn recipe(args: &LaunchArgs, url: &str, model: &Model, gateway: &Gateway) -> Recipe {
-    let named =
-        args.background_model.as_deref().and_then(|name| gateway.model_for_agent(Some(name), Ok(())).ok());
+    let named = args
+        .background_model
+        .as_deref()
+        .and_then(|name| gateway.model_for_agent(Some(name), Ok(())).ok());
     let has_routes = args.gateway.is_some() || gateway.settings().config_file.is_some();
     let background = named.or_else(|| gateway.background_model().filter(|_| has_routes));
-    let recipe =
-        args.agent.map_or_else(|| Recipe::for_any_program(url, model), |it| Recipe::new(it, url, model));
+    let recipe = args.agent.map_or_else(
+        || Recipe::for_any_program(url, model),
+        |it| Recipe::new(it, url, model),
+    );
     let recipe = recipe.with_background_model(background.as_ref().unwrap_or(model));
     if let Some(warning) = recipe.warning() {
         eprintln!("warning: {warning}");
@@ -160,11 +200,18 @@ fn recipe(args: &LaunchArgs, url: &str, model: &Model, gateway: &Gateway) -> Rec
 }
 
 fn find_program(args: &LaunchArgs) -> Result<PathBuf, Error> {
-    let command = args.agent_args.first().map(String::as_str).unwrap_or_default();
+    let command = args
+        .agent_args
+        .first()
+        .map(String::as_str)
+        .unwrap_or_default();
     which::which(args.agent.map_or(command, |agent| agent.as_str())).map_err(|_| {
         Error::new(match args.agent {
             Some(agent) => {
-                format!("{agent} is not on PATH; install it with `npm install -g {}`", agent.package())
+                format!(
+                    "{agent} is not on PATH; install it with `npm install -g {}`",
+                    agent.package()
+                )
             }
             None => format!("{command:?} is not a program, here or on PATH"),
         })
@@ -191,21 +238,31 @@ async fn run_program(
     settings: &Settings,
 ) -> Result<u8, Error> {
     let unwritable = |error| Error::caused("cannot write the agent's temporary settings", &error);
-    let mut file = Builder::new().prefix("toolgate-").suffix(".json").tempfile().map_err(unwritable)?;
+    let mut file = Builder::new()
+        .prefix("toolgate-")
+        .suffix(".json")
+        .tempfile()
+        .map_err(unwritable)?;
     let launch = recipe.launch(key, &file.path().to_string_lossy());
-    file.write_all(launch.settings.unwrap_or_default().as_bytes()).map_err(unwritable)?;
+    file.write_all(launch.settings.unwrap_or_default().as_bytes())
+        .map_err(unwritable)?;
 
     // Windows lets some programs read a file only once its writer has closed it.
     let _removed_at_the_end = file.into_temp_path();
 
     let mut command = Command::new(program);
     // The agent shows its environment to the model whenever the model asks.
-    settings.secret_variables().fold(&mut command, |command, name| command.env_remove(name));
+    settings
+        .secret_variables()
+        .fold(&mut command, |command, name| command.env_remove(name));
     // With no agent, the first argument is the program.
-    command.args(launch.args.iter().skip(usize::from(args.agent.is_none()))).envs(launch.env);
+    command
+        .args(launch.args.iter().skip(usize::from(args.agent.is_none())))
+        .envs(launch.env);
     // A proxy elsewhere cannot reach this machine's gateway.
-    let exempt =
-        ["no_proxy", "NO_PROXY"].iter().find_map(|name| env::var(name).ok().filter(|list| !list.is_empty()));
+    let exempt = ["no_proxy", "NO_PROXY"]
+        .iter()
+        .find_map(|name| env::var(name).ok().filter(|list| !list.is_empty()));
     let exempt = match exempt.as_deref() {
         None => "127.0.0.1".to_owned(),
         Some("*") => "*".to_owned(),
@@ -228,15 +285,30 @@ impl LogFile {
     fn open(path: Option<&Path>) -> io::Result<Self> {
         if let Some(path) = path {
             let file = fs::File::options().create(true).append(true).open(path)?;
-            return Ok(Self { file: Arc::new(file), path: path.to_owned(), temporary: None });
+            return Ok(Self {
+                file: Arc::new(file),
+                path: path.to_owned(),
+                temporary: None,
+            });
         }
-        let (file, path) = Builder::new().prefix("toolgate-").suffix(".log").tempfile()?.into_parts();
-        Ok(Self { file: Arc::new(file), path: path.to_path_buf(), temporary: Some(path) })
+        let (file, path) = Builder::new()
+            .prefix("toolgate-")
+            .suffix(".log")
+            .tempfile()?
+            .into_parts();
+        Ok(Self {
+            file: Arc::new(file),
+            path: path.to_path_buf(),
+            temporary: Some(path),
+        })
     }
 
     fn keep(self) {
         if self.temporary.is_none_or(|path| path.keep().is_ok()) {
-            eprintln!("toolgate: the agent failed; the gateway's log is in {}", self.path.display());
+            eprintln!(
+                "toolgate: the agent failed; the gateway's log is in {}",
+                self.path.display()
+            );
         }
     }
 }

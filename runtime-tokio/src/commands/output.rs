@@ -7,7 +7,9 @@ use toolgate_host::Error;
 /// Writes to standard output. A reader that has had enough, such as `head`, is no failure.
 pub(crate) fn print(text: &str) -> Result<(), Error> {
     match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::caused("cannot print", &error)),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::caused("cannot print", &error))
+        }
         _ => Ok(()),
     }
 }

@@ -34,9 +34,13 @@ pub(crate) struct ReplayArgs {
 pub(crate) fn run(args: &ReplayArgs) -> Result<ExitCode, Error> {
     let tools = args.tools.as_deref().map(read_tools).transpose()?;
     let families = read_families(args.families.as_deref())?;
-    let replayed =
-        replay_with(&read(&args.file)?, tools, args.dialect, families).map_err(about(&args.file))?;
-    print(&if args.json { json_lines(&replayed)? } else { readable(&replayed) })?;
+    let replayed = replay_with(&read(&args.file)?, tools, args.dialect, families)
+        .map_err(about(&args.file))?;
+    print(&if args.json {
+        json_lines(&replayed)?
+    } else {
+        readable(&replayed)
+    })?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -60,10 +64,15 @@ fn json_lines(replayed: &Replay) -> Result<String, Error> {
         event: &'a Event<'a>,
     }
     let rounds = (1..).zip(&replayed.rounds);
-    let lines = rounds
-        .flat_map(|(round, replayed)| replayed.events.iter().map(move |event| EventLine { round, event }));
-    let text: Result<String, _> =
-        lines.map(|line| serde_json::to_string(&line).map(|json| json + "\n")).collect();
+    let lines = rounds.flat_map(|(round, replayed)| {
+        replayed
+            .events
+            .iter()
+            .map(move |event| EventLine { round, event })
+    });
+    let text: Result<String, _> = lines
+        .map(|line| serde_json::to_string(&line).map(|json| json + "\n"))
+        .collect();
     text.map_err(|error| Error::caused("cannot write an event as JSON", &error))
 }
 
@@ -73,7 +82,10 @@ fn readable(replayed: &Replay) -> String {
     for (number, round) in (1..).zip(&replayed.rounds) {
         text += &format!("round {number} ({})\n", replayed.dialect);
         for (label, words) in rows(&round.events) {
-            text += &format!("  {label:LABEL_WIDTH$}{}\n", printable(&words).replace('\n', &continuation));
+            text += &format!(
+                "  {label:LABEL_WIDTH$}{}\n",
+                printable(&words).replace('\n', &continuation)
+            );
         }
     }
     text
@@ -99,7 +111,9 @@ fn describe(event: &Event<'_>) -> Vec<(&'static str, String)> {
         Event::Reasoning(text) => vec![("reasoning", text.to_string())],
         Event::Signature(signature) => vec![("signature", format!("{} bytes", signature.len()))],
         Event::Call(call) => vec![("call", describe_call(call))],
-        Event::Rejected(Rejection { verdict, detail, .. }) => {
+        Event::Rejected(Rejection {
+            verdict, detail, ..
+        }) => {
             vec![("rejected", format!("{verdict}: {detail}"))]
         }
         Event::Cut(cut) => vec![("cut", cut.to_string())],
@@ -111,12 +125,21 @@ fn describe(event: &Event<'_>) -> Vec<(&'static str, String)> {
 
 fn describe_call(call: &Call) -> String {
     let channel = match call.channel {
-        Channel::Text(format) | Channel::Reasoning(format) => format!("{} ({format})", call.channel.as_str()),
+        Channel::Text(format) | Channel::Reasoning(format) => {
+            format!("{} ({format})", call.channel.as_str())
+        }
         other => other.as_str().to_owned(),
     };
     let repairs: Vec<&str> = call.repairs.iter().map(|repair| repair.as_str()).collect();
-    let repairs = if repairs.is_empty() { "none".into() } else { repairs.join(", ") };
-    format!("{} {}\nchannel: {channel}; repairs: {repairs}", call.name, call.arguments)
+    let repairs = if repairs.is_empty() {
+        "none".into()
+    } else {
+        repairs.join(", ")
+    };
+    format!(
+        "{} {}\nchannel: {channel}; repairs: {repairs}",
+        call.name, call.arguments
+    )
 }
 
 fn describe_end(end: &End) -> Vec<(&'static str, String)> {
@@ -131,7 +154,13 @@ fn describe_end(end: &End) -> Vec<(&'static str, String)> {
         other => format!("{other:?}"),
     };
     let about = if end.usage.estimated { "about " } else { "" };
-    let summary = ("end", format!("{stop}; {about}{} tokens out", end.usage.output_tokens));
-    let fault = end.fault.iter().map(|fault| ("retry", format!("{}: {}", fault.reason, fault.detail)));
+    let summary = (
+        "end",
+        format!("{stop}; {about}{} tokens out", end.usage.output_tokens),
+    );
+    let fault = end
+        .fault
+        .iter()
+        .map(|fault| ("retry", format!("{}: {}", fault.reason, fault.detail)));
     [summary].into_iter().chain(fault).collect()
 }

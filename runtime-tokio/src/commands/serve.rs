@@ -15,16 +15,26 @@ pub(crate) async fn run(flags: &Flags) -> Result<ExitCode, Error> {
     let deaf = |error| Error::caused("cannot listen for signals", &error);
     let signals = stop_signals().map_err(deaf)?;
     // With no file to read, SIGHUP ends the process as it does any other.
-    let hangups = settings.config_file.as_ref().map(|_| hangups()).transpose().map_err(deaf)?;
+    let hangups = settings
+        .config_file
+        .as_ref()
+        .map(|_| hangups())
+        .transpose()
+        .map_err(deaf)?;
     let server = Server::bind(settings).await?;
     server.host().log_warnings();
-    hangups.into_iter().for_each(|hangups| server.host().reload_on(hangups));
+    hangups
+        .into_iter()
+        .for_each(|hangups| server.host().reload_on(hangups));
     Ok(until_signalled(signals, |stop| server.serve(stop)).await)
 }
 
 #[cfg(unix)]
 fn stop_signals() -> io::Result<impl Stream> {
-    Ok(stream::select(each(SignalKind::interrupt())?, each(SignalKind::terminate())?))
+    Ok(stream::select(
+        each(SignalKind::interrupt())?,
+        each(SignalKind::terminate())?,
+    ))
 }
 
 #[cfg(unix)]

@@ -86,7 +86,10 @@ fn a_slow_client_slows_the_upstream_and_loses_nothing() {
     let (_, body) = client.message();
     finishing.join().unwrap();
     let prose = body.lines().filter(|line| line.contains("text_delta"));
-    assert_eq!(prose.map(|line| line.matches('Z').count()).sum::<usize>(), times * piece.len());
+    assert_eq!(
+        prose.map(|line| line.matches('Z').count()).sum::<usize>(),
+        times * piece.len()
+    );
     assert!(body.contains("message_stop"));
 }
 
@@ -135,7 +138,9 @@ fn a_body_that_stalls_is_refused() {
 #[test]
 fn a_client_that_sends_everything_first_can_read_its_413() {
     let (gateway, _model) = start(&["--max-body-bytes", "1MiB"]);
-    let (head, body) = gateway.request("POST /v1/messages", &" ".repeat(24 << 20)).message();
+    let (head, body) = gateway
+        .request("POST /v1/messages", &" ".repeat(24 << 20))
+        .message();
     assert!(head.starts_with("http/1.1 413"), "{head}");
     assert!(body.contains("MAX_BODY_BYTES"), "{body}");
 }

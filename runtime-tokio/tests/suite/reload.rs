@@ -5,15 +5,21 @@ use std::fs;
 use super::support::{CALL, GatewayProcess, ModelRequest, ModelServer, refusal};
 
 fn config(first: &ModelServer, second: &ModelServer, targets: &str) -> String {
-    let upstreams =
-        format!("upstreams.first.url = '{}'\nupstreams.second.url = '{}'", first.url(), second.url());
+    let upstreams = format!(
+        "upstreams.first.url = '{}'\nupstreams.second.url = '{}'",
+        first.url(),
+        second.url()
+    );
     format!("version = 1\n{upstreams}\nroutes = [{{ match = '*', use = [{targets}] }}]\n")
 }
 
 #[test]
 fn a_turn_in_flight_keeps_the_old_file_and_a_bad_file_changes_nothing() {
-    let (first, second, file) =
-        (ModelServer::start(), ModelServer::start(), tempfile::NamedTempFile::new().unwrap());
+    let (first, second, file) = (
+        ModelServer::start(),
+        ModelServer::start(),
+        tempfile::NamedTempFile::new().unwrap(),
+    );
     fs::write(&file, config(&first, &second, "'first/old', 'second/old'")).unwrap();
     let gateway = GatewayProcess::start("", &["--config", file.path().to_str().unwrap()]);
     let (mut client, mut failing) = (gateway.turn(), first.request());
@@ -23,7 +29,11 @@ fn a_turn_in_flight_keeps_the_old_file_and_a_bad_file_changes_nothing() {
     gateway.logged("reloaded");
     fs::write(&file, config(&first, &second, "'third/new'")).unwrap();
     gateway.signal("HUP");
-    assert!(gateway.logged("not reloaded").contains("line 4, routes[1].use[1]"));
+    assert!(
+        gateway
+            .logged("not reloaded")
+            .contains("line 4, routes[1].use[1]")
+    );
 
     failing.wire.send(&ModelRequest::whole("503 Busy", "{}"));
     let mut round = second.stream();

@@ -18,7 +18,10 @@ fn a_log_that_nobody_reads_blocks_nothing_and_its_lost_lines_are_counted() {
         assert!(client.message().0.contains("404"));
     }
     let metrics = gateway.request("GET /metrics", "").message().1;
-    let lost = metrics.lines().find_map(|line| line.strip_prefix("toolgate_lost_log_lines_total ")).unwrap();
+    let lost = metrics
+        .lines()
+        .find_map(|line| line.strip_prefix("toolgate_lost_log_lines_total "))
+        .unwrap();
     assert!(lost.parse::<u64>().unwrap() > 0);
     assert!(log.any(|line| line.unwrap().contains("log lines were lost")));
 }
@@ -41,24 +44,38 @@ fn a_log_that_nobody_reads_does_not_keep_the_gateway_from_stopping() {
 fn a_projects_own_variables_are_warned_of_in_a_log_of_json() {
     let model = ModelServer::start();
     let mut command = Command::new(crate::BINARY);
-    command.env_clear().arg("serve").stderr(Stdio::piped()).envs([
-        ("LOG_LEVEL", "verbose"),
-        ("REDIS_URL", "localhost:6379"),
-        ("LISTEN_ADDRESS", "8080 or so"),
-        ("TOOLGATE_LISTEN_ADDRESS", "127.0.0.1:0"),
-        ("TOOLGATE_UPSTREAM_URL", &model.url()),
-        ("TOOLGATE_DATA_SAVE_MODE", "none"),
-        ("TOOLGATE_LOG_FORMAT", "json"),
-    ]);
+    command
+        .env_clear()
+        .arg("serve")
+        .stderr(Stdio::piped())
+        .envs([
+            ("LOG_LEVEL", "verbose"),
+            ("REDIS_URL", "localhost:6379"),
+            ("LISTEN_ADDRESS", "8080 or so"),
+            ("TOOLGATE_LISTEN_ADDRESS", "127.0.0.1:0"),
+            ("TOOLGATE_UPSTREAM_URL", &model.url()),
+            ("TOOLGATE_DATA_SAVE_MODE", "none"),
+            ("TOOLGATE_LOG_FORMAT", "json"),
+        ]);
     let mut process = command.spawn().unwrap();
-    let lines: Vec<_> = BufReader::new(process.stderr.take().unwrap()).lines().take(3).collect();
+    let lines: Vec<_> = BufReader::new(process.stderr.take().unwrap())
+        .lines()
+        .take(3)
+        .collect();
     process.kill().and_then(|()| process.wait()).unwrap();
-    let lines: Vec<Value> =
-        lines.iter().map(|line| serde_json::from_str(line.as_ref().unwrap()).unwrap()).collect();
-    for (line, (level, start)) in
-        lines.iter().zip([("INFO", "listening"), ("WARN", "REDIS_URL"), ("WARN", "LOG_LEVEL")])
-    {
-        assert!(line["level"] == level && line["message"].as_str().unwrap().starts_with(start), "{line}");
+    let lines: Vec<Value> = lines
+        .iter()
+        .map(|line| serde_json::from_str(line.as_ref().unwrap()).unwrap())
+        .collect();
+    for (line, (level, start)) in lines.iter().zip([
+        ("INFO", "listening"),
+        ("WARN", "REDIS_URL"),
+        ("WARN", "LOG_LEVEL"),
+    ]) {
+        assert!(
+            line["level"] == level && line["message"].as_str().unwrap().starts_with(start),
+            "{line}"
+        );
     }
     assert_eq!(lines.len(), 3);
 }
@@ -70,7 +87,8 @@ fn kept_alive_connections_that_the_server_closes_cost_no_attempt() {
     let kept_alive = ModelRequest::whole("200 OK", &frames).replace("connection: close\r\n", "");
     let mut clients = [gateway.turn(), gateway.turn()];
     let mut pool = [model.request(), model.request()];
-    pool.iter_mut().for_each(|round| round.wire.send(&kept_alive));
+    pool.iter_mut()
+        .for_each(|round| round.wire.send(&kept_alive));
     clients.iter_mut().for_each(|client| drop(client.message()));
     // Each is closed just as it is used again.
     for round in pool {
@@ -85,8 +103,10 @@ fn kept_alive_connections_that_the_server_closes_cost_no_attempt() {
 fn a_large_request_is_answered_like_any_other() {
     let (gateway, model) = start(&[]);
     let words = "word ".repeat(500_000);
-    let mut client =
-        gateway.request("POST /v1/messages", &GatewayProcess::turn_body(true).replace("Go on.", &words));
+    let mut client = gateway.request(
+        "POST /v1/messages",
+        &GatewayProcess::turn_body(true).replace("Go on.", &words),
+    );
     let mut round = model.stream();
     assert!(round.body.contains(&words));
     round.say("Read it all.");

@@ -18,7 +18,10 @@ fn sigterm_lets_a_turn_finish_and_takes_no_more() {
     round.say(CALL);
     round.finish();
     let (_, body) = client.message();
-    assert!(body.contains(r#""name":"Bash""#) && body.contains("message_stop"), "{body}");
+    assert!(
+        body.contains(r#""name":"Bash""#) && body.contains("message_stop"),
+        "{body}"
+    );
     assert!(gateway.process.wait().unwrap().success());
 }
 

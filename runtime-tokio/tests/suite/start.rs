@@ -18,8 +18,11 @@ const SAVE: &str = r#"{"entries":[{"alias":"opus","target":"large"}],"fallback":
 
 #[test]
 fn help_shows_every_setting_and_no_value() {
-    let output =
-        Command::new(crate::BINARY).args(["serve", "--help"]).env("API_KEY", "hush").output().unwrap();
+    let output = Command::new(crate::BINARY)
+        .args(["serve", "--help"])
+        .env("API_KEY", "hush")
+        .output()
+        .unwrap();
     let help = String::from_utf8(output.stdout).unwrap();
     for setting in Settings::OPTIONS {
         assert!(help.contains(setting.variable) && help.contains(&format!("--{} ", setting.flag)));
@@ -40,15 +43,25 @@ fn a_file_of_families_is_read_at_the_start() {
     let save = |call| {
         fs::write(
             &file,
-            json!({"version": 1, "families": [{"name": "a", "grammar": "json", "call": call}]}).to_string(),
+            json!({"version": 1, "families": [{"name": "a", "grammar": "json", "call": call}]})
+                .to_string(),
         )
     };
     save(["<a>", "(</a>"]).unwrap();
     let message = refusal(&flags);
-    assert!(message.contains("--families") && message.contains("families[0].call[1]"), "{message}");
+    assert!(
+        message.contains("--families") && message.contains("families[0].call[1]"),
+        "{message}"
+    );
     save(["<a>", "</a>"]).unwrap();
     let (gateway, _model) = start(&flags);
-    assert!(gateway.request("GET /api/settings", "").message().1.starts_with('{'));
+    assert!(
+        gateway
+            .request("GET /api/settings", "")
+            .message()
+            .1
+            .starts_with('{')
+    );
 }
 
 #[test]
@@ -56,7 +69,10 @@ fn a_port_in_use_says_what_to_do() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap().to_string();
     let message = refusal(&["--listen", &address]);
-    assert!(message.contains(&address) && message.contains("--listen"), "{message}");
+    assert!(
+        message.contains(&address) && message.contains("--listen"),
+        "{message}"
+    );
 }
 
 #[test]
@@ -71,10 +87,22 @@ fn a_saved_map_survives_a_restart() {
     let folder = data.path().join("not").join("yet");
     let flags = ["--data-dir", folder.to_str().unwrap()];
     let (first, _model) = start(&flags);
-    assert!(first.request("POST /api/setModelMap", SAVE).message().1.contains(r#""persisted":true"#));
+    assert!(
+        first
+            .request("POST /api/setModelMap", SAVE)
+            .message()
+            .1
+            .contains(r#""persisted":true"#)
+    );
     drop(first);
     let (second, _model) = start(&flags);
-    assert!(second.request("GET /api/settings", "").message().1.contains("opus=large"));
+    assert!(
+        second
+            .request("GET /api/settings", "")
+            .message()
+            .1
+            .contains("opus=large")
+    );
 }
 
 #[test]
@@ -83,13 +111,19 @@ fn saves_at_the_same_time_leave_a_whole_file_with_its_other_settings() {
     let file = data.path().join("settings.json");
     fs::write(&file, r#"{"version":1,"fromANewerRelease":[1]}"#).unwrap();
     let gateways = [(); 2].map(|()| start(&["--data-dir", data.path().to_str().unwrap()]));
-    let saves =
-        gateways.iter().cycle().take(16).map(|(gateway, _)| gateway.request("POST /api/setModelMap", SAVE));
+    let saves = gateways
+        .iter()
+        .cycle()
+        .take(16)
+        .map(|(gateway, _)| gateway.request("POST /api/setModelMap", SAVE));
     for mut save in saves.collect::<Vec<_>>() {
         assert!(save.message().1.contains(r#""persisted":true"#));
     }
     let saved: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
-    assert_eq!(saved, json!({"version": 1, "fromANewerRelease": [1], "modelMap": "opus=large"}));
+    assert_eq!(
+        saved,
+        json!({"version": 1, "fromANewerRelease": [1], "modelMap": "opus=large"})
+    );
 }
 
 #[test]
@@ -104,8 +138,12 @@ fn a_damaged_settings_file_stops_the_start_and_is_left_alone() {
 #[test]
 fn a_recorded_turn_replays_and_holds_no_key() {
     let folder = TempDir::new().unwrap();
-    let (gateway, model) =
-        start(&["--record", folder.path().to_str().unwrap(), "--upstream-api-key", "server-key"]);
+    let (gateway, model) = start(&[
+        "--record",
+        folder.path().to_str().unwrap(),
+        "--upstream-api-key",
+        "server-key",
+    ]);
     let mut client = gateway.turn();
     let mut round = model.stream();
     round.say(CALL);
@@ -113,9 +151,12 @@ fn a_recorded_turn_replays_and_holds_no_key() {
     client.message();
     let mut files = (0..600).flat_map(|_| {
         thread::sleep(Duration::from_millis(100));
-        fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path())
+        fs::read_dir(folder.path())
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
     });
-    let recording = fs::read_to_string(files.find(|path| path.extension().is_some()).unwrap()).unwrap();
+    let recording =
+        fs::read_to_string(files.find(|path| path.extension().is_some()).unwrap()).unwrap();
     assert!(!recording.contains("server-key"));
     let replayed = replay(recording.as_bytes(), None, None).unwrap();
     assert!(matches!(&replayed.rounds[0].events[0], Event::Call(call) if call.name == "Bash"));

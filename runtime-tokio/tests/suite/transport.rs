@@ -32,31 +32,67 @@ fn tls_and_the_proxy_follow_each_request() {
     fs::write(&roots, IDENTITY).unwrap();
     let chain = vec![CertificateDer::from_pem_slice(IDENTITY).unwrap()];
     let key = PrivateKeyDer::from_pem_slice(IDENTITY).unwrap();
-    let tls = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
     let tls =
-        tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth().with_single_cert(chain, key);
+        ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let tls = tls
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(chain, key);
     let tls = Arc::new(tls.unwrap());
     let (model, proxy) = (serve("model", tls.clone()), serve("proxy", tls));
 
     let table = [
-        (None, "http https http", "<model plain, model tls, model plain>"),
-        (None, "https http https", "<model tls, model plain, model tls>"),
-        (Some("http://"), "http https http", "<model plain, proxy tls, model plain>"),
-        (Some("http://"), "https http https", "<proxy tls, model plain, proxy tls>"),
-        (Some("socks5://ann:pass@"), "https http", "<proxy for ann:pass tls, model plain>"),
-        (Some("socks5h://bob:word@"), "https", "<proxy for bob:word tls>"),
+        (
+            None,
+            "http https http",
+            "<model plain, model tls, model plain>",
+        ),
+        (
+            None,
+            "https http https",
+            "<model tls, model plain, model tls>",
+        ),
+        (
+            Some("http://"),
+            "http https http",
+            "<model plain, proxy tls, model plain>",
+        ),
+        (
+            Some("http://"),
+            "https http https",
+            "<proxy tls, model plain, proxy tls>",
+        ),
+        (
+            Some("socks5://ann:pass@"),
+            "https http",
+            "<proxy for ann:pass tls, model plain>",
+        ),
+        (
+            Some("socks5h://bob:word@"),
+            "https",
+            "<proxy for bob:word tls>",
+        ),
     ];
     for (proxy_start, schemes, expected) in table {
-        let urls: Vec<_> = schemes.split(' ').map(|scheme| format!("{scheme}://{model}")).collect();
+        let urls: Vec<_> = schemes
+            .split(' ')
+            .map(|scheme| format!("{scheme}://{model}"))
+            .collect();
         let mut sender = Command::new(env::current_exe().unwrap());
         sender.args([TEST, "--exact", "--nocapture"]).env_clear();
-        sender.env("SEND_TO", urls.join(" ")).env("SSL_CERT_FILE", roots.path());
+        sender
+            .env("SEND_TO", urls.join(" "))
+            .env("SSL_CERT_FILE", roots.path());
         for variable in ["HTTP_PROXY", "HTTPS_PROXY"] {
             sender.envs(proxy_start.map(|start| (variable, format!("{start}{proxy}"))));
         }
         let output = sender.output().unwrap();
         let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        assert!(printed.contains(expected), "{schemes} should give {expected}:\n{printed}");
+        assert!(
+            printed.contains(expected),
+            "{schemes} should give {expected}:\n{printed}"
+        );
     }
 }
 
@@ -76,11 +112,18 @@ async fn send_to_each(urls: &str) -> Vec<String> {
 }
 
 fn settings(url: &str) -> Settings {
-    Settings::from_pairs(&[("UPSTREAM_URL", url), ("UPSTREAM_API_KEY", "upstream-secret")]).unwrap()
+    Settings::from_pairs(&[
+        ("UPSTREAM_URL", url),
+        ("UPSTREAM_API_KEY", "upstream-secret"),
+    ])
+    .unwrap()
 }
 
 fn list_models(url: &str) -> Request {
-    match Gateway::new(settings(url), 1, Time::default()).refresh_models(Time::default()).poll_action() {
+    match Gateway::new(settings(url), 1, Time::default())
+        .refresh_models(Time::default())
+        .poll_action()
+    {
         Some(Action::Send(request)) => request,
         other => panic!("{other:?}"),
     }
@@ -90,7 +133,11 @@ fn list_models(url: &str) -> Request {
 fn serve(name: &'static str, tls: Arc<ServerConfig>) -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
-    thread::spawn(move || listener.incoming().for_each(|socket| answer(&socket.unwrap(), name, &tls)));
+    thread::spawn(move || {
+        listener
+            .incoming()
+            .for_each(|socket| answer(&socket.unwrap(), name, &tls))
+    });
     address
 }
 
@@ -107,7 +154,9 @@ fn answer(mut socket: &TcpStream, name: &str, tls: &Arc<ServerConfig>) {
         socket.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
         answer(socket, name, tls);
     } else {
-        socket.write_all(ModelRequest::whole("200 OK", &format!("{name} plain")).as_bytes()).unwrap();
+        socket
+            .write_all(ModelRequest::whole("200 OK", &format!("{name} plain")).as_bytes())
+            .unwrap();
     }
 }
 
@@ -123,10 +172,16 @@ fn socks_login(mut socket: &TcpStream) -> String {
     let login = [read(read(2)[1]), b":".into(), read(read(1)[0])].concat();
     socket.write_all(&[1, 0]).unwrap();
     assert_eq!(read(10)[..8], [SOCKS_5, 1, 0, 1, 127, 0, 0, 1]);
-    socket.write_all(&[SOCKS_5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).unwrap();
+    socket
+        .write_all(&[SOCKS_5, 0, 0, 1, 0, 0, 0, 0, 0, 0])
+        .unwrap();
     String::from_utf8(login).unwrap()
 }
 
 fn read_head(socket: impl Read) -> String {
-    BufReader::new(socket).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect()
+    BufReader::new(socket)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect()
 }

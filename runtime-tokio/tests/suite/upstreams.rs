@@ -30,7 +30,10 @@ fn a_refused_round_is_closed_and_asked_again_with_a_hint() {
     second.say(CALL);
     second.finish();
     let (_, body) = client.message();
-    assert!(body.contains(r#""name":"Bash""#) && !body.contains("Shell"), "{body}");
+    assert!(
+        body.contains(r#""name":"Bash""#) && !body.contains("Shell"),
+        "{body}"
+    );
 }
 
 #[test]
@@ -55,7 +58,10 @@ fn a_connection_lost_in_mid_stream_is_an_error() {
     client.until("half");
     drop(round);
     let rest = client.rest();
-    assert!(rest.contains("event: error") && !rest.contains("message_stop"), "{rest}");
+    assert!(
+        rest.contains("event: error") && !rest.contains("message_stop"),
+        "{rest}"
+    );
 }
 
 #[test]
@@ -64,7 +70,10 @@ fn silence_before_the_head_times_out() {
     let mut client = gateway.turn();
     model.request().wire.expect_close();
     let (head, body) = client.message();
-    assert!(head.starts_with("http/1.1 504") && body.contains("UPSTREAM_IDLE_TIMEOUT"), "{head}{body}");
+    assert!(
+        head.starts_with("http/1.1 504") && body.contains("UPSTREAM_IDLE_TIMEOUT"),
+        "{head}{body}"
+    );
 }
 
 #[test]
@@ -82,7 +91,10 @@ fn a_body_that_ends_with_its_connection_is_read() {
     let (gateway, model) = start(&[]);
     let mut client = gateway.turn();
     let body = ModelRequest::text_frame("no length") + &ModelRequest::last_frames();
-    model.request().wire.send(&format!("HTTP/1.0 200 OK\r\n\r\n{body}"));
+    model
+        .request()
+        .wire
+        .send(&format!("HTTP/1.0 200 OK\r\n\r\n{body}"));
     assert!(client.message().1.contains("no length"));
 }
 
@@ -90,9 +102,15 @@ fn a_body_that_ends_with_its_connection_is_read() {
 fn a_status_that_no_standard_lists_keeps_its_meaning() {
     let (gateway, model) = start(&["--agent-turn-max-attempts", "1"]);
     let mut client = gateway.turn();
-    model.request().wire.send(&ModelRequest::whole("529 Busy", r#"{"error":{"message":"come back later"}}"#));
+    model.request().wire.send(&ModelRequest::whole(
+        "529 Busy",
+        r#"{"error":{"message":"come back later"}}"#,
+    ));
     let (_, body) = client.message();
-    assert!(body.contains("overloaded_error") && body.contains("come back later"), "{body}");
+    assert!(
+        body.contains("overloaded_error") && body.contains("come back later"),
+        "{body}"
+    );
 }
 
 #[test]
@@ -106,20 +124,36 @@ fn a_redirect_is_not_followed() {
 
 #[test]
 fn the_upstream_gets_its_own_key_and_never_the_clients() {
-    let (gateway, model) = start(&["--api-key", "client-key", "--upstream-api-key", "server-key"]);
+    let (gateway, model) = start(&[
+        "--api-key",
+        "client-key",
+        "--upstream-api-key",
+        "server-key",
+    ]);
     let body = GatewayProcess::turn_body(true);
-    let head =
-        gateway.head("POST /v1/messages", body.len()).replace("host:", "x-api-key: client-key\r\nhost:");
+    let head = gateway
+        .head("POST /v1/messages", body.len())
+        .replace("host:", "x-api-key: client-key\r\nhost:");
     let mut client = gateway.connect();
     client.send(&(head + &body));
     let head = model.request().head;
-    assert!(head.contains("authorization: bearer server-key") && !head.contains("client-key"), "{head}");
-    assert!(head.contains("content-type: application/json\r\n"), "{head}");
+    assert!(
+        head.contains("authorization: bearer server-key") && !head.contains("client-key"),
+        "{head}"
+    );
+    assert!(
+        head.contains("content-type: application/json\r\n"),
+        "{head}"
+    );
 }
 
 #[test]
 fn an_unreachable_upstream_is_named() {
-    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let closed = TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .to_string();
     let gateway = GatewayProcess::start(&format!("http://{closed}"), &[]);
     let (head, body) = gateway.turn().message();
     assert!(head.starts_with("http/1.1 502"), "{head}");

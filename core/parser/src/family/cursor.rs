@@ -26,7 +26,12 @@ pub(crate) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub(crate) fn new(text: &'a str, at: usize) -> Self {
-        Self { text, at, window_end: at + WINDOW, committed: false }
+        Self {
+            text,
+            at,
+            window_end: at + WINDOW,
+            committed: false,
+        }
     }
 
     pub(crate) fn at(&self) -> usize {
@@ -126,8 +131,14 @@ impl<'a> Cursor<'a> {
     /// The name that stands here, as far as it has come.
     pub(crate) fn name_so_far(&self) -> &'a str {
         let rest = self.text.get(self.at..).unwrap_or_default();
-        rest.get(..rest.bytes().take(WINDOW).take_while(|&byte| is_name_byte(byte)).count())
-            .unwrap_or_default()
+        rest.get(
+            ..rest
+                .bytes()
+                .take(WINDOW)
+                .take_while(|&byte| is_name_byte(byte))
+                .count(),
+        )
+        .unwrap_or_default()
     }
 }
 

@@ -23,7 +23,8 @@ const BUILT_IN: &str = include_str!("table.json");
 const INDEXED_BYTES: usize = 8;
 const MAX_ADDED: usize = 64;
 
-static BUILT_IN_ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| row::rows(BUILT_IN, &[]).unwrap_or_default());
+static BUILT_IN_ROWS: LazyLock<Vec<Row>> =
+    LazyLock::new(|| row::rows(BUILT_IN, &[]).unwrap_or_default());
 static USUAL: LazyLock<Families> = LazyLock::new(|| Families::with(Vec::new()));
 
 /// The model families whose markup a [`Parser`](crate::Parser) reads. The default has the built-in ones.
@@ -71,9 +72,15 @@ impl Families {
         if rows.len() > MAX_ADDED {
             return Err(format!("families: there are more than {MAX_ADDED}"));
         }
-        let read =
-            |(at, row)| Family::from_row(row, false).map_err(|fault| format!("families[{at}].{fault}"));
-        Ok(Self::with(rows.into_iter().enumerate().map(read).collect::<Result<_, _>>()?))
+        let read = |(at, row)| {
+            Family::from_row(row, false).map_err(|fault| format!("families[{at}].{fault}"))
+        };
+        Ok(Self::with(
+            rows.into_iter()
+                .enumerate()
+                .map(read)
+                .collect::<Result<_, _>>()?,
+        ))
     }
 
     pub(crate) fn added(&self) -> &[Family] {
@@ -83,9 +90,14 @@ impl Families {
     fn with(mut families: Vec<Family>) -> Self {
         let added = families.len();
         // A test reads every one of these rows.
-        families.extend(BUILT_IN_ROWS.iter().filter_map(|row| Family::from_row(row.clone(), true).ok()));
-        let last =
-            |wanted: fn(&Family) -> bool| FamilyId(families.iter().rposition(wanted).unwrap_or(0) as u8);
+        families.extend(
+            BUILT_IN_ROWS
+                .iter()
+                .filter_map(|row| Family::from_row(row.clone(), true).ok()),
+        );
+        let last = |wanted: fn(&Family) -> bool| {
+            FamilyId(families.iter().rposition(wanted).unwrap_or(0) as u8)
+        };
         let mut table = Table {
             masks: Box::new([[0; 256]; INDEXED_BYTES]),
             unmarked: FamilySet::default(),
@@ -95,9 +107,14 @@ impl Families {
             families: Vec::new(),
             added,
         };
-        families.iter().enumerate().for_each(|(at, family)| table.add_markers(family, 1 << at));
+        families
+            .iter()
+            .enumerate()
+            .for_each(|(at, family)| table.add_markers(family, 1 << at));
         table.starts[usize::from(b'{')] = table.starts[usize::from(b'{')].max(Start::Line);
-        b"`\\\n\"".iter().for_each(|&byte| table.starts[usize::from(byte)] = Start::Markdown);
+        b"`\\\n\""
+            .iter()
+            .for_each(|&byte| table.starts[usize::from(byte)] = Start::Markdown);
         table.families = families;
         Self(Arc::new(table))
     }
@@ -112,7 +129,13 @@ impl Default for Families {
 impl fmt::Debug for Families {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Families")
-            .field(&self.added().iter().map(|family| &family.name).collect::<Vec<_>>())
+            .field(
+                &self
+                    .added()
+                    .iter()
+                    .map(|family| &family.name)
+                    .collect::<Vec<_>>(),
+            )
             .finish()
     }
 }
@@ -121,8 +144,14 @@ impl Table {
     /// The families with a marker that `text` may start with, or may grow to.
     #[inline]
     pub(crate) fn candidates(&self, text: &[u8], with_unmarked: bool) -> FamilySet {
-        let masks = self.masks.iter().zip(text).map(|(masks, &byte)| masks[usize::from(byte)]);
-        let marked = masks.fold(u128::MAX >> (128 - self.families.len()), |left, mask| left & mask);
+        let masks = self
+            .masks
+            .iter()
+            .zip(text)
+            .map(|(masks, &byte)| masks[usize::from(byte)]);
+        let marked = masks.fold(u128::MAX >> (128 - self.families.len()), |left, mask| {
+            left & mask
+        });
         FamilySet(marked | if with_unmarked { self.unmarked.0 } else { 0 })
     }
 
@@ -138,7 +167,12 @@ impl Table {
     fn add_markers(&mut self, family: &Family, bit: u128) {
         self.unmarked.0 |= if family.is_whole_answer { bit } else { 0 };
         let is_anywhere = |at: usize| at < family.openers().len() && !family.is_whole_answer;
-        for (at, pattern) in family.openers().into_iter().chain(family.trailers()).enumerate() {
+        for (at, pattern) in family
+            .openers()
+            .into_iter()
+            .chain(family.trailers())
+            .enumerate()
+        {
             for start in pattern.starts(INDEXED_BYTES, false).unwrap_or_default() {
                 let Some(&first) = start.first() else {
                     self.unmarked.0 |= bit;
@@ -152,8 +186,15 @@ impl Table {
                         None => masks.iter_mut().for_each(|mask| *mask |= bit),
                     }
                 }
-                let place = if first.is_ascii_alphanumeric() { Start::Line } else { Start::Anywhere };
-                for byte in [first, first.to_ascii_uppercase()].into_iter().filter(|_| is_anywhere(at)) {
+                let place = if first.is_ascii_alphanumeric() {
+                    Start::Line
+                } else {
+                    Start::Anywhere
+                };
+                for byte in [first, first.to_ascii_uppercase()]
+                    .into_iter()
+                    .filter(|_| is_anywhere(at))
+                {
                     self.starts[usize::from(byte)] = place;
                 }
             }
@@ -194,8 +235,8 @@ mod tests {
     #[test]
     fn every_built_in_row_is_valid_and_has_a_format() {
         for row in row::rows(BUILT_IN, &[]).unwrap() {
-            let family =
-                Family::from_row(row.clone(), true).unwrap_or_else(|fault| panic!("{fault}: {row:?}"));
+            let family = Family::from_row(row.clone(), true)
+                .unwrap_or_else(|fault| panic!("{fault}: {row:?}"));
             assert_ne!(family.format, Format::Custom, "{}", family.name);
         }
         assert!(BUILT_IN_ROWS.len() + MAX_ADDED <= 128);

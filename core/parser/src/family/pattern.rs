@@ -61,8 +61,11 @@ impl Pattern {
             return Err(format!("it is longer than {MAX_BYTES} bytes"));
         }
         let mut characters = text.chars().peekable();
-        let pattern = Self(Some(sequence(&mut characters, false)?).filter(|elements| !elements.is_empty()));
-        pattern.starts(usize::MAX, true).ok_or("it has too many choices")?;
+        let pattern =
+            Self(Some(sequence(&mut characters, false)?).filter(|elements| !elements.is_empty()));
+        pattern
+            .starts(usize::MAX, true)
+            .ok_or("it has too many choices")?;
         Ok(pattern)
     }
 
@@ -104,28 +107,42 @@ impl Pattern {
 
     /// Each byte that a match can start with, in lower case. `None` stands for a start that is not fixed.
     pub(super) fn first_bytes(&self) -> impl Iterator<Item = Option<u8>> {
-        self.starts(1, true).into_iter().flatten().map(|start| start.first().copied())
+        self.starts(1, true)
+            .into_iter()
+            .flatten()
+            .map(|start| start.first().copied())
     }
 
     /// Each way that a match can start, in lower case, as far as it is fixed and to at most `len` bytes.
     /// `None` if they are too many.
     pub(crate) fn starts(&self, len: usize, skips_spaces: bool) -> Option<BTreeSet<Vec<u8>>> {
-        let Some(elements) = &self.0 else { return Some(BTreeSet::new()) };
+        let Some(elements) = &self.0 else {
+            return Some(BTreeSet::new());
+        };
         let mut ended = BTreeSet::new();
-        let open = extend(BTreeSet::from([Vec::new()]), elements, len, skips_spaces, &mut ended)?;
+        let open = extend(
+            BTreeSet::from([Vec::new()]),
+            elements,
+            len,
+            skips_spaces,
+            &mut ended,
+        )?;
         Some(open.into_iter().chain(ended).collect())
     }
 }
 
 fn sequence(characters: &mut Peekable<Chars<'_>>, in_choice: bool) -> Result<Vec<Element>, String> {
     let mut elements = Vec::new();
-    while let Some(character) = characters.next_if(|next| !in_choice || !matches!(next, ',' | ')')) {
+    while let Some(character) = characters.next_if(|next| !in_choice || !matches!(next, ',' | ')'))
+    {
         let literal = match character {
             ' ' => Err(Element::Space),
             '(' => Err(choice(characters)?),
             '{' => Err(placeholder(characters)?),
             ')' | '}' => {
-                return Err(format!(r"{character} closes nothing; write \{character} for the character"));
+                return Err(format!(
+                    r"{character} closes nothing; write \{character} for the character"
+                ));
             }
             '\\' => Ok(characters.next().ok_or("it ends in a backslash")?),
             other => Ok(other),
@@ -153,10 +170,19 @@ fn choice(characters: &mut Peekable<Chars<'_>>) -> Result<Element, String> {
 
 fn placeholder(characters: &mut Peekable<Chars<'_>>) -> Result<Element, String> {
     let word: String = characters.take_while(|next| *next != '}').collect();
-    let found = PLACEHOLDERS.iter().find(|(name, _)| *name == word).map(|&(_, hole)| Element::Hole(hole));
+    let found = PLACEHOLDERS
+        .iter()
+        .find(|(name, _)| *name == word)
+        .map(|&(_, hole)| Element::Hole(hole));
     found.ok_or_else(|| {
-        let names: Vec<String> = PLACEHOLDERS.iter().map(|(name, _)| format!("{{{name}}}")).collect();
-        format!(r"{{{word}}} is not one of {}; write \{{ for the character", names.join(", "))
+        let names: Vec<String> = PLACEHOLDERS
+            .iter()
+            .map(|(name, _)| format!("{{{name}}}"))
+            .collect();
+        format!(
+            r"{{{word}}} is not one of {}; write \{{ for the character",
+            names.join(", ")
+        )
     })
 }
 
@@ -167,7 +193,10 @@ fn read<'a>(elements: &[Element], cursor: &mut Cursor<'a>, found: &mut Found<'a>
         Element::Choice(choices) => {
             for choice in choices {
                 let mut with_choice = *found;
-                if cursor.maybe(|cursor| read(choice, cursor, &mut with_choice))?.is_some() {
+                if cursor
+                    .maybe(|cursor| read(choice, cursor, &mut with_choice))?
+                    .is_some()
+                {
                     *found = with_choice;
                     return Ok(());
                 }
@@ -185,7 +214,9 @@ fn fill<'a>(hole: Placeholder, cursor: &mut Cursor<'a>, found: &mut Found<'a>) -
         Placeholder::Name => found.name = Some((cursor.quoted_name()?, at)),
         Placeholder::Type => found.kind = Some(cursor.quoted_name()?),
         Placeholder::Word => _ = cursor.quoted_name()?,
-        Placeholder::Key if matches!(cursor.peek()?, b'"' | b'\'') => found.key = cursor.quoted_name()?,
+        Placeholder::Key if matches!(cursor.peek()?, b'"' | b'\'') => {
+            found.key = cursor.quoted_name()?
+        }
         Placeholder::Key => {
             found.key = cursor.take_while(|byte| !b"<>[]\n".contains(&byte))?.trim();
             require(!found.key.is_empty() && !found.key.starts_with('/'))?;
@@ -211,14 +242,23 @@ fn extend(
         open = match element {
             Element::Text(text) => {
                 let grown = |start: Vec<u8>| {
-                    start.into_iter().chain(text.to_ascii_lowercase().into_bytes()).take(len).collect()
+                    start
+                        .into_iter()
+                        .chain(text.to_ascii_lowercase().into_bytes())
+                        .take(len)
+                        .collect()
                 };
                 open.into_iter().map(grown).collect()
             }
             Element::Choice(choices) => {
-                let grown =
-                    choices.iter().map(|choice| extend(open.clone(), choice, len, skips_spaces, ended));
-                grown.collect::<Option<Vec<_>>>()?.into_iter().flatten().collect()
+                let grown = choices
+                    .iter()
+                    .map(|choice| extend(open.clone(), choice, len, skips_spaces, ended));
+                grown
+                    .collect::<Option<Vec<_>>>()?
+                    .into_iter()
+                    .flatten()
+                    .collect()
             }
             Element::Hole(Placeholder::Sure) => open,
             Element::Space if skips_spaces => open,
@@ -226,7 +266,11 @@ fn extend(
                 let spaced = |start: &Vec<u8>| {
                     b" \t\r\n".map(|space| start.iter().copied().chain([space]).take(len).collect())
                 };
-                ended.extend(open.iter().filter(|start| !start.is_empty()).flat_map(spaced));
+                ended.extend(
+                    open.iter()
+                        .filter(|start| !start.is_empty())
+                        .flat_map(spaced),
+                );
                 open
             }
             Element::Hole(_) => {
@@ -251,7 +295,10 @@ mod tests {
 
     #[test]
     fn each_element_matches_what_it_stands_for() {
-        assert_eq!(read("<a(b,c,) {name}>", "<AC \n'x y'>z"), Ok((11, Some("x y".into()))));
+        assert_eq!(
+            read("<a(b,c,) {name}>", "<AC \n'x y'>z"),
+            Ok((11, Some("x y".into())))
+        );
         assert_eq!(read("(a{name}!,a)", "ab?"), Ok((1, None)));
         assert_eq!(read(r"\(a,b\)", "(a,b)"), Ok((5, None)));
         assert_eq!(read("[A]", "[a]"), Err(Miss::No));
@@ -262,10 +309,16 @@ mod tests {
     #[test]
     fn a_bad_pattern_says_what_is_wrong() {
         let many = "(a,b)".repeat(10);
-        for (pattern, words) in
-            [("(a", "not closed"), ("a)", "closes nothing"), ("{x}", "{name}"), (&many, "too many")]
-        {
-            assert!(Pattern::parse(pattern).unwrap_err().contains(words), "{pattern}");
+        for (pattern, words) in [
+            ("(a", "not closed"),
+            ("a)", "closes nothing"),
+            ("{x}", "{name}"),
+            (&many, "too many"),
+        ] {
+            assert!(
+                Pattern::parse(pattern).unwrap_err().contains(words),
+                "{pattern}"
+            );
         }
     }
 }

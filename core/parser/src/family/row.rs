@@ -61,25 +61,38 @@ pub(super) type Row = Map<String, Value>;
 /// The rows of a table, each with the fields of the row that it is `like`, from it or from `known`.
 pub(super) fn rows(json: &str, known: &[Row]) -> Result<Vec<Row>, String> {
     #[derive(Deserialize)]
-    #[serde(deny_unknown_fields, expecting = "an object with `version` and `families`")]
+    #[serde(
+        deny_unknown_fields,
+        expecting = "an object with `version` and `families`"
+    )]
     struct WrittenTable {
         version: u64,
         families: Vec<Row>,
     }
-    let table: WrittenTable =
-        serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(|error| error.to_string())?;
+    let table: WrittenTable = serde_json::from_str(json.trim_start_matches('\u{feff}'))
+        .map_err(|error| error.to_string())?;
     if table.version != VERSION {
-        return Err(format!("version: it is {}, and this toolgate reads version {VERSION}", table.version));
+        return Err(format!(
+            "version: it is {}, and this toolgate reads version {VERSION}",
+            table.version
+        ));
     }
     let mut rows: Vec<Row> = Vec::new();
     for (at, mut row) in table.families.into_iter().enumerate() {
         if let Some(like) = row.remove("like") {
-            let model = rows.iter().chain(known).find(|other| other.get("name") == Some(&like));
-            let model = model.ok_or_else(|| format!("families[{at}].like: no family is named {like}"))?;
-            let shared = model
+            let model = rows
                 .iter()
-                .filter(|(field, _)| !["name", "format", "seen", "example"].contains(&field.as_str()));
-            row = shared.map(|(field, value)| (field.clone(), value.clone())).chain(row).collect();
+                .chain(known)
+                .find(|other| other.get("name") == Some(&like));
+            let model =
+                model.ok_or_else(|| format!("families[{at}].like: no family is named {like}"))?;
+            let shared = model.iter().filter(|(field, _)| {
+                !["name", "format", "seen", "example"].contains(&field.as_str())
+            });
+            row = shared
+                .map(|(field, value)| (field.clone(), value.clone()))
+                .chain(row)
+                .collect();
         }
         rows.push(row);
     }
@@ -92,7 +105,9 @@ struct RowReader(Row);
 impl RowReader {
     fn field<T: DeserializeOwned + Default>(&mut self, name: &str) -> Result<T, String> {
         let value = self.0.remove(name).map(serde_json::from_value).transpose();
-        value.map(Option::unwrap_or_default).map_err(|error| format!("{name}: {error}"))
+        value
+            .map(Option::unwrap_or_default)
+            .map_err(|error| format!("{name}: {error}"))
     }
 
     fn pattern(&mut self, name: &str) -> Result<Pattern, String> {
@@ -100,9 +115,14 @@ impl RowReader {
     }
 
     fn pair(&mut self, name: &str) -> Result<Pair, String> {
-        let [open, close] = self.field::<[String; 2]>(name)?.map(|text| Pattern::parse(&text));
+        let [open, close] = self
+            .field::<[String; 2]>(name)?
+            .map(|text| Pattern::parse(&text));
         let named = |side: usize| move |problem| format!("{name}[{side}]: {problem}");
-        Ok(Pair { open: open.map_err(named(0))?, close: close.map_err(named(1))? })
+        Ok(Pair {
+            open: open.map_err(named(0))?,
+            close: close.map_err(named(1))?,
+        })
     }
 }
 
@@ -111,9 +131,16 @@ impl Family {
     pub(super) fn from_row(row: Row, built_in: bool) -> Result<Self, String> {
         let mut row = RowReader(row);
         let name: String = row.field("name")?;
-        let own_format = || serde_json::from_value(name.as_str().into()).ok().filter(|_| built_in);
+        let own_format = || {
+            serde_json::from_value(name.as_str().into())
+                .ok()
+                .filter(|_| built_in)
+        };
         let mut family = Self {
-            format: row.field::<Option<Format>>("format")?.or_else(own_format).unwrap_or(Format::Custom),
+            format: row
+                .field::<Option<Format>>("format")?
+                .or_else(own_format)
+                .unwrap_or(Format::Custom),
             grammar: row.field("grammar")?,
             section: row.pair("section")?,
             call: row.pair("call")?,
@@ -144,7 +171,15 @@ impl Family {
 
     /// The markers that may stand anywhere in prose.
     pub(super) fn openers(&self) -> [&Pattern; 8] {
-        let Self { section, call, reasoning, answer, framing, message_end, .. } = self;
+        let Self {
+            section,
+            call,
+            reasoning,
+            answer,
+            framing,
+            message_end,
+            ..
+        } = self;
         [
             &section.open,
             &call.open,
@@ -159,7 +194,10 @@ impl Family {
 
     pub(crate) fn markers_of_calls_and_reasoning(&self) -> impl Iterator<Item = &Pattern> {
         let pairs = [&self.section, &self.call, &self.value, &self.reasoning];
-        pairs.into_iter().flat_map(|pair| [&pair.open, &pair.close]).chain([&self.quote, &self.framing])
+        pairs
+            .into_iter()
+            .flat_map(|pair| [&pair.open, &pair.close])
+            .chain([&self.quote, &self.framing])
     }
 
     /// The markers that are dropped after a block.
@@ -169,13 +207,28 @@ impl Family {
 
     fn check(&self) -> Result<(), String> {
         use Grammar::*;
-        let is = |grammars: &[Grammar]| self.grammar.is_some_and(|grammar| grammars.contains(&grammar));
+        let is = |grammars: &[Grammar]| {
+            self.grammar
+                .is_some_and(|grammar| grammars.contains(&grammar))
+        };
         let (has_tags, is_raw) = (is(&[Tags, Elements]), is(&[Tags, Elements, Quoted]));
-        let mut opener_bytes = self.openers().into_iter().flat_map(Pattern::first_bytes).flatten();
-        let others = self.openers().into_iter().skip(2).chain(self.trailers()).chain([&self.section.open]);
+        let mut opener_bytes = self
+            .openers()
+            .into_iter()
+            .flat_map(Pattern::first_bytes)
+            .flatten();
+        let others = self
+            .openers()
+            .into_iter()
+            .skip(2)
+            .chain(self.trailers())
+            .chain([&self.section.open]);
         let faults = [
             (self.name.is_empty(), "name: it is missing"),
-            (self.grammar.is_none() && !self.call.open.is_absent(), "grammar: it is missing"),
+            (
+                self.grammar.is_none() && !self.call.open.is_absent(),
+                "grammar: it is missing",
+            ),
             (
                 self.is_whole_answer && !is(&[Json, Python]),
                 "whole_answer: it needs the grammar json or python",
@@ -184,11 +237,26 @@ impl Family {
                 self.grammar.is_some() && !self.is_whole_answer && self.call.open.is_absent(),
                 "call: it is missing",
             ),
-            (is_raw && !self.call.open.has(Placeholder::Name), "call[0]: it needs {name}"),
-            (is_raw && self.call.close.is_absent(), "call[1]: a call of raw values needs its closer"),
-            (has_tags && !self.value.open.has(Placeholder::Key), "value[0]: it needs {key}"),
-            (has_tags && self.value.close.is_absent(), "value[1]: it is missing"),
-            (is(&[Quoted]) && self.quote.is_absent(), "quote: it is missing"),
+            (
+                is_raw && !self.call.open.has(Placeholder::Name),
+                "call[0]: it needs {name}",
+            ),
+            (
+                is_raw && self.call.close.is_absent(),
+                "call[1]: a call of raw values needs its closer",
+            ),
+            (
+                has_tags && !self.value.open.has(Placeholder::Key),
+                "value[0]: it needs {key}",
+            ),
+            (
+                has_tags && self.value.close.is_absent(),
+                "value[1]: it is missing",
+            ),
+            (
+                is(&[Quoted]) && self.quote.is_absent(),
+                "quote: it is missing",
+            ),
             (
                 !self.reasoning.open.is_absent() && self.reasoning.close.is_absent(),
                 "reasoning[1]: it is missing",
@@ -202,27 +270,48 @@ impl Family {
                 "a marker must not start with a backtick, a backslash or a quote",
             ),
             (
-                self.reasoning.close.first_bytes().flatten().any(|byte| byte.is_ascii_alphanumeric()),
+                self.reasoning
+                    .close
+                    .first_bytes()
+                    .flatten()
+                    .any(|byte| byte.is_ascii_alphanumeric()),
                 "reasoning[1]: it must start with a mark, such as <",
             ),
             (
-                others.flat_map(Pattern::first_bytes).any(|byte| byte.is_none()),
+                others
+                    .flat_map(Pattern::first_bytes)
+                    .any(|byte| byte.is_none()),
                 "a marker other than call[0] must start with text of its own",
             ),
         ];
-        faults.iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, fault)| Err((*fault).into()))
+        faults
+            .iter()
+            .find(|(holds, _)| *holds)
+            .map_or(Ok(()), |(_, fault)| Err((*fault).into()))
     }
 
     fn common_start(&self) -> Result<u8, String> {
-        if !matches!(self.grammar, Some(Grammar::Tags | Grammar::Elements | Grammar::Quoted)) {
+        if !matches!(
+            self.grammar,
+            Some(Grammar::Tags | Grammar::Elements | Grammar::Quoted)
+        ) {
             return Ok(0);
         }
-        let inner = [&self.call.close, &self.value.open, &self.value.close, &self.quote];
+        let inner = [
+            &self.call.close,
+            &self.value.open,
+            &self.value.close,
+            &self.quote,
+        ];
         let mut bytes = inner.into_iter().flat_map(Pattern::first_bytes);
         bytes
             .next()
             .flatten()
-            .filter(|&first| !first.is_ascii_alphanumeric() && bytes.all(|byte| byte == Some(first)))
-            .ok_or_else(|| "value: it, quote and call[1] must all start with the same mark, such as <".into())
+            .filter(|&first| {
+                !first.is_ascii_alphanumeric() && bytes.all(|byte| byte == Some(first))
+            })
+            .ok_or_else(|| {
+                "value: it, quote and call[1] must all start with the same mark, such as <".into()
+            })
     }
 }

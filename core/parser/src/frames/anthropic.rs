@@ -57,7 +57,8 @@ impl AnthropicReader {
             "content_block_stop" => self.stop_block(index, stream, round),
             "message_start" => {
                 // Its count of output tokens is only the first.
-                self.add_usage(frame.message.member("usage"), stream).output_tokens = 0;
+                self.add_usage(frame.message.member("usage"), stream)
+                    .output_tokens = 0;
                 pass(Part::MessageStart, frame.message.0, round);
             }
             "message_delta" => {
@@ -71,7 +72,9 @@ impl AnthropicReader {
             }
             "message_stop" => stream.is_done = true,
             "ping" => {}
-            kind if kind == "error" || frame.error.get().is_some() => return Err(failure::from_frame(json)),
+            kind if kind == "error" || frame.error.get().is_some() => {
+                return Err(failure::from_frame(json));
+            }
             _ => pass(Part::Unknown, json, round),
         }
         Ok(None)
@@ -79,9 +82,14 @@ impl AnthropicReader {
 
     pub(super) fn close_block(&mut self, flow: Flow, deltas: &mut Deltas, round: &mut Round) {
         match self.open.take() {
-            Some((index, OpenBlock::Call { input })) => {
-                deltas.push(&CallHead { index, ..CallHead::default() }, &input, round)
-            }
+            Some((index, OpenBlock::Call { input })) => deltas.push(
+                &CallHead {
+                    index,
+                    ..CallHead::default()
+                },
+                &input,
+                round,
+            ),
             Some((_, OpenBlock::Block)) => {
                 round.end_text(flow);
                 pass(Part::BlockStop, "", round);
@@ -90,26 +98,47 @@ impl AnthropicReader {
         }
     }
 
-    fn start_block(&mut self, index: Option<u64>, block: Raw<'_>, stream: &mut Stream, round: &mut Round) {
+    fn start_block(
+        &mut self,
+        index: Option<u64>,
+        block: Raw<'_>,
+        stream: &mut Stream,
+        round: &mut Round,
+    ) {
         let kind = block.member("type").word();
         self.close_block(Flow::Stopped, &mut stream.deltas, round);
         if kind == "tool_use" {
             // Only the API knows a toolset's tools, so they pass under the set's name. Two such calls may
             // look alike to the ledger, so like calls from code they are exempt from it.
-            let toolset =
-                block.member("toolset_name").get().map(|set| format!("{}_toolset", Raw(set).text()));
+            let toolset = block
+                .member("toolset_name")
+                .get()
+                .map(|set| format!("{}_toolset", Raw(set).text()));
             let toolset = toolset.filter(|name| round.gate().knows(name));
             let by_code = !matches!(block.member("caller").member("type").word(), "" | "direct");
             let is_programmatic = by_code || toolset.is_some();
-            let (id, name) =
-                (block.member("id").text(), toolset.unwrap_or_else(|| block.member("name").text()));
+            let (id, name) = (
+                block.member("id").text(),
+                toolset.unwrap_or_else(|| block.member("name").text()),
+            );
             stream.deltas.push(
-                &CallHead { index, id, name, block: Some(block.0.into()), is_programmatic },
+                &CallHead {
+                    index,
+                    id,
+                    name,
+                    block: Some(block.0.into()),
+                    is_programmatic,
+                },
                 "",
                 round,
             );
             let input = Some(block.member("input").0).filter(|input| !is_empty_object(input));
-            self.open = Some((index, OpenBlock::Call { input: input.unwrap_or_default().to_owned() }));
+            self.open = Some((
+                index,
+                OpenBlock::Call {
+                    input: input.unwrap_or_default().to_owned(),
+                },
+            ));
             return;
         }
         stream.deltas.finish(Flow::Stopped, round);
@@ -118,9 +147,15 @@ impl AnthropicReader {
         }
         self.open = Some((index, OpenBlock::Block));
         pass(Part::BlockStart, block.0, round);
-        let start = [(text_slot(round), "text"), (Slot::VerbatimReasoning, "thinking")];
+        let start = [
+            (text_slot(round), "text"),
+            (Slot::VerbatimReasoning, "thinking"),
+        ];
         let start = start.into_iter().filter(|(_, key)| *key == kind);
-        stream.deliver_all(start.filter_map(|(slot, key)| Some((slot, block.member(key).get()?))), round);
+        stream.deliver_all(
+            start.filter_map(|(slot, key)| Some((slot, block.member(key).get()?))),
+            round,
+        );
     }
 
     fn stop_block(&mut self, index: Option<u64>, stream: &mut Stream, round: &mut Round) {
@@ -156,7 +191,13 @@ impl AnthropicReader {
                 if let Some(OpenBlock::Call { input }) = open {
                     input.clear();
                 }
-                (Slot::Fragment(CallHead { index, ..CallHead::default() }), "partial_json")
+                (
+                    Slot::Fragment(CallHead {
+                        index,
+                        ..CallHead::default()
+                    }),
+                    "partial_json",
+                )
             }
             _ => return None,
         };
@@ -164,7 +205,9 @@ impl AnthropicReader {
     }
 
     fn is_open(&self, index: Option<u64>) -> bool {
-        self.open.as_ref().is_some_and(|(open, _)| index.is_none() || *open == index)
+        self.open
+            .as_ref()
+            .is_some_and(|(open, _)| index.is_none() || *open == index)
     }
 
     fn add_usage<'s>(&mut self, json: Raw<'_>, stream: &'s mut Stream) -> &'s mut Usage {
@@ -175,7 +218,11 @@ impl AnthropicReader {
             ("cache_creation_input_tokens", &mut usage.cache_write_tokens),
             ("output_tokens", &mut usage.output_tokens),
         ] {
-            *count = json.member(key).number().filter(|&number| number > 0).unwrap_or(*count);
+            *count = json
+                .member(key)
+                .number()
+                .filter(|&number| number > 0)
+                .unwrap_or(*count);
         }
         usage.input_tokens = self
             .uncached_tokens
@@ -186,11 +233,18 @@ impl AnthropicReader {
 }
 
 fn text_slot(round: &Round) -> Slot {
-    if round.gate().options().text_calls { Slot::Text } else { Slot::VerbatimText }
+    if round.gate().options().text_calls {
+        Slot::Text
+    } else {
+        Slot::VerbatimText
+    }
 }
 
 fn pass(part: Part, json: &str, round: &mut Round) {
-    round.pass(Event::Opaque { part, json: json.into() });
+    round.pass(Event::Opaque {
+        part,
+        json: json.into(),
+    });
 }
 
 fn stop(delta: Raw<'_>) -> Option<Stop> {

@@ -15,7 +15,9 @@ pub(super) struct Raw<'a>(pub(super) &'a str);
 
 impl<'de: 'a, 'a> Deserialize<'de> for Raw<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(Option::<&RawValue>::deserialize(deserializer)?.map_or("", RawValue::get)))
+        Ok(Self(
+            Option::<&RawValue>::deserialize(deserializer)?.map_or("", RawValue::get),
+        ))
     }
 }
 
@@ -39,13 +41,20 @@ impl<'a> Raw<'a> {
     }
 
     pub(super) fn member(self, key: &str) -> Self {
-        Self(walk::get(self.0, key).filter(|json| *json != "null").unwrap_or_default())
+        Self(
+            walk::get(self.0, key)
+                .filter(|json| *json != "null")
+                .unwrap_or_default(),
+        )
     }
 }
 
 pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Error> {
     serde_json::from_str(json).map_err(|error| {
-        let message = format!("the upstream sent a frame that cannot be read ({error}): {:?}", shorten(json));
+        let message = format!(
+            "the upstream sent a frame that cannot be read ({error}): {:?}",
+            shorten(json)
+        );
         Error::new(ErrorKind::Upstream, message)
     })
 }
@@ -88,8 +97,12 @@ pub(super) fn stop(finish_reason: Raw<'_>) -> Result<Option<(Stop, Flow)>, Error
     if matches!(reason, "" | "null") {
         return Ok(None);
     }
-    let letters = reason.replace(|mark: char| !mark.is_ascii_alphabetic(), "").to_ascii_lowercase();
-    let named = UNFINISHED.iter().find(|(words, _)| words.iter().any(|word| letters.contains(word)));
+    let letters = reason
+        .replace(|mark: char| !mark.is_ascii_alphabetic(), "")
+        .to_ascii_lowercase();
+    let named = UNFINISHED
+        .iter()
+        .find(|(words, _)| words.iter().any(|word| letters.contains(word)));
     Ok(Some(match named.map(|(_, kind)| kind) {
         Some(Unfinished::Full) => (Stop::MaxTokens, Flow::Truncated),
         Some(Unfinished::Refused) => (Stop::Refusal, Flow::Truncated),
@@ -105,19 +118,23 @@ pub(super) fn stop(finish_reason: Raw<'_>) -> Result<Option<(Stop, Flow)>, Error
 
 /// Takes the counts of an OpenAI or a Qwen `usage` object.
 pub(super) fn add_usage(json: Option<&str>, usage: &mut Option<Usage>) {
-    let Some(json) = json.filter(|json| json.starts_with('{')) else { return };
+    let Some(json) = json.filter(|json| json.starts_with('{')) else {
+        return;
+    };
     let usage = usage.insert(Usage::default());
     for walk::Member { key, value, .. } in walk::members(json) {
         let (count, value) = match &*key {
             "prompt_tokens" | "input_tokens" => (&mut usage.input_tokens, Raw(value)),
             "completion_tokens" | "output_tokens" => (&mut usage.output_tokens, Raw(value)),
             "prompt_cache_hit_tokens" => (&mut usage.cache_read_tokens, Raw(value)),
-            "prompt_tokens_details" | "input_tokens_details" => {
-                (&mut usage.cache_read_tokens, Raw(value).member("cached_tokens"))
-            }
-            "completion_tokens_details" | "output_tokens_details" => {
-                (&mut usage.reasoning_tokens, Raw(value).member("reasoning_tokens"))
-            }
+            "prompt_tokens_details" | "input_tokens_details" => (
+                &mut usage.cache_read_tokens,
+                Raw(value).member("cached_tokens"),
+            ),
+            "completion_tokens_details" | "output_tokens_details" => (
+                &mut usage.reasoning_tokens,
+                Raw(value).member("reasoning_tokens"),
+            ),
             _ => continue,
         };
         *count = value.number().unwrap_or(*count);

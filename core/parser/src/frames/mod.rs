@@ -117,8 +117,11 @@ impl FrameReader {
         input: &mut &[u8],
         round: &mut Round,
     ) -> bool {
-        let (Some(slot), Some(template)) = (&self.slot, &mut self.template) else { return false };
-        let Some((payload, data)) = sse.next_measured(input, |data| template.read_start(data)) else {
+        let (Some(slot), Some(template)) = (&self.slot, &mut self.template) else {
+            return false;
+        };
+        let Some((payload, data)) = sse.next_measured(input, |data| template.read_start(data))
+        else {
             return false;
         };
         template.keep_counts(data);
@@ -158,16 +161,26 @@ impl FrameReader {
         }
         let body = String::from_utf8_lossy(body);
         match walk::get(&body, "choices").filter(|_| matches!(self.reader, DialectReader::OpenAi)) {
-            Some(_) => {
-                self.parse(Frame { kind: EventField::Message, data: body.as_bytes(), unframed: &[] }, round)
-            }
+            Some(_) => self.parse(
+                Frame {
+                    kind: EventField::Message,
+                    data: body.as_bytes(),
+                    unframed: &[],
+                },
+                round,
+            ),
             None => round.fail(failure::from_frame(&body)),
         }
     }
 
     pub(crate) fn end_of_body(&mut self, broken_by: Option<&str>, round: &mut Round) {
         let may_just_end = matches!(self.reader, DialectReader::Qwen(_)) && broken_by.is_none();
-        match self.stream.stop.take().or(may_just_end.then_some(Stop::EndTurn)) {
+        match self
+            .stream
+            .stop
+            .take()
+            .or(may_just_end.then_some(Stop::EndTurn))
+        {
             Some(stop) => self.end(stop, round),
             None => {
                 let cause = broken_by.unwrap_or("it ended with no finish reason");
@@ -181,8 +194,17 @@ impl FrameReader {
 
     pub(crate) fn end(&mut self, stop: Stop, round: &mut Round) {
         self.catch_up_on_usage();
-        let flow = if self.stream.is_stop_unproven { Flow::Truncated } else { Flow::after(&stop) };
-        let Stream { deltas, snapshots, usage, .. } = &mut self.stream;
+        let flow = if self.stream.is_stop_unproven {
+            Flow::Truncated
+        } else {
+            Flow::after(&stop)
+        };
+        let Stream {
+            deltas,
+            snapshots,
+            usage,
+            ..
+        } = &mut self.stream;
         if let DialectReader::Anthropic(reader) = &mut self.reader {
             reader.close_block(flow, deltas, round);
         }
@@ -224,9 +246,13 @@ impl FrameReader {
         // The next frame is parsed too, if it may bring the rest of a character.
         let is_split = self.stream.split_character.end_frame();
         let sole = sole.filter(|_| !is_split);
-        self.slot = sole.zip(self.template.as_mut()).and_then(|((slot, payload), template)| {
-            template.learn(&json, json::span_in(&json, string::inside(payload)?)).then_some(slot)
-        });
+        self.slot = sole
+            .zip(self.template.as_mut())
+            .and_then(|((slot, payload), template)| {
+                template
+                    .learn(&json, json::span_in(&json, string::inside(payload)?))
+                    .then_some(slot)
+            });
         if self.stream.is_done {
             let stop = self.stream.stop.take().unwrap_or(Stop::EndTurn);
             self.end(stop, round);
@@ -270,8 +296,8 @@ impl FrameReader {
 #[cold]
 fn fails_on(unframed: &[u8], round: &mut Round) -> bool {
     let text = String::from_utf8_lossy(unframed);
-    let is_error =
-        walk::members(&text).any(|member| ERROR_KEYS.contains(&&*member.key) && member.value != "null");
+    let is_error = walk::members(&text)
+        .any(|member| ERROR_KEYS.contains(&&*member.key) && member.value != "null");
     if is_error && round.is_live() {
         round.fail(failure::from_frame(&text));
     }
@@ -280,7 +306,12 @@ fn fails_on(unframed: &[u8], round: &mut Round) -> bool {
 
 impl Stream {
     #[inline(always)]
-    fn deliver(&mut self, slot: &Slot, Payload { inside, is_plain }: Payload<'_>, round: &mut Round) {
+    fn deliver(
+        &mut self,
+        slot: &Slot,
+        Payload { inside, is_plain }: Payload<'_>,
+        round: &mut Round,
+    ) {
         let mut text = inside;
         if !is_plain || self.half_surrogate.is_some() {
             self.scratch.clear();
@@ -314,11 +345,28 @@ impl Stream {
     ) -> SoleString<'a> {
         let (mut last, mut count) = (None, 0);
         for (slot, value) in values {
-            if self.split_character.is_lost_before(slot.text_number(), fields::Raw(value).get().is_none()) {
-                self.deliver(&slot, Payload { inside: "\u{fffd}", is_plain: true }, round);
+            if self
+                .split_character
+                .is_lost_before(slot.text_number(), fields::Raw(value).get().is_none())
+            {
+                self.deliver(
+                    &slot,
+                    Payload {
+                        inside: "\u{fffd}",
+                        is_plain: true,
+                    },
+                    round,
+                );
             }
             match (string::inside(value), &slot) {
-                (Some(inside), _) => self.deliver(&slot, Payload { inside, is_plain: false }, round),
+                (Some(inside), _) => self.deliver(
+                    &slot,
+                    Payload {
+                        inside,
+                        is_plain: false,
+                    },
+                    round,
+                ),
                 (None, Slot::Fragment(head)) => self.deltas.push(head, value, round),
                 (None, Slot::Snapshot(head)) => self.snapshots.push(head, value, round),
                 (None, _) => {}

@@ -76,8 +76,11 @@ pub(super) fn read<'a>(
         return Err(failure::from_frame(json));
     }
     fields::add_usage(chunk.usage.get(), &mut stream.usage);
-    let Some(choice) =
-        chunk.choices.into_iter().flatten().find(|choice| choice.index.number().unwrap_or(0) == 0)
+    let Some(choice) = chunk
+        .choices
+        .into_iter()
+        .flatten()
+        .find(|choice| choice.index.number().unwrap_or(0) == 0)
     else {
         return Ok(None);
     };
@@ -87,15 +90,23 @@ pub(super) fn read<'a>(
     let stop = fields::stop(choice.finish_reason)?;
     let mut delta = choice.delta.or(choice.message).unwrap_or_default();
     let is_refusal = delta.refusal.get().is_some();
-    let has_extras =
-        stream.extras.as_mut().is_some_and(|extras| take_extras(&mut delta, choice.logprobs, extras, round));
-    let sole = stream.deliver_all(values(delta), round).filter(|_| !has_extras);
+    let has_extras = stream
+        .extras
+        .as_mut()
+        .is_some_and(|extras| take_extras(&mut delta, choice.logprobs, extras, round));
+    let sole = stream
+        .deliver_all(values(delta), round)
+        .filter(|_| !has_extras);
     if is_refusal {
         stream.refuses = true;
     }
-    let Some((stop, flow)) = stop else { return Ok(sole.filter(|_| !is_refusal)) };
+    let Some((stop, flow)) = stop else {
+        return Ok(sole.filter(|_| !is_refusal));
+    };
     stream.is_stop_unproven = flow == Flow::Truncated;
-    let sequence = [choice.stop_reason, choice.matched_stop].into_iter().find(|stop| stop.0.starts_with('"'));
+    let sequence = [choice.stop_reason, choice.matched_stop]
+        .into_iter()
+        .find(|stop| stop.0.starts_with('"'));
     stream.stop = Some(match (stop, sequence) {
         _ if stream.refuses => Stop::Refusal,
         (Stop::EndTurn | Stop::ToolUse, Some(sequence)) if !sequence.word().starts_with("<|") => {
@@ -107,21 +118,38 @@ pub(super) fn read<'a>(
 }
 
 /// Says whether the chunk has any, so that one like it must be parsed too.
-fn take_extras(delta: &mut Delta<'_>, logprobs: Raw<'_>, extras: &mut ChatExtras, round: &mut Round) -> bool {
-    let count = |it: &ChatExtras| it.reasoning_details.len() + it.call_signatures.len() + it.logprobs.len();
+fn take_extras(
+    delta: &mut Delta<'_>,
+    logprobs: Raw<'_>,
+    extras: &mut ChatExtras,
+    round: &mut Round,
+) -> bool {
+    let count =
+        |it: &ChatExtras| it.reasoning_details.len() + it.call_signatures.len() + it.logprobs.len();
     let filled = |list: Raw<'_>| walk::items(list.0).next().map(|_| list.0.to_owned());
     let before = count(extras);
-    extras.renames_reasoning |= delta.reasoning.get().is_some() && delta.reasoning_content.0.is_empty();
-    extras.reasoning_details.extend(filled(delta.reasoning_details));
+    extras.renames_reasoning |=
+        delta.reasoning.get().is_some() && delta.reasoning_content.0.is_empty();
+    extras
+        .reasoning_details
+        .extend(filled(delta.reasoning_details));
     extras.logprobs.extend(filled(logprobs.member("content")));
-    for call in
-        delta.tool_calls.iter().flatten().flatten().filter(|call| call.extra_content.0.starts_with('{'))
+    for call in delta
+        .tool_calls
+        .iter()
+        .flatten()
+        .flatten()
+        .filter(|call| call.extra_content.0.starts_with('{'))
     {
         let name = call.function.as_ref().map(|function| function.name.text());
-        extras.call_signatures.push((name.unwrap_or_default(), call.extra_content.0.into()));
+        extras
+            .call_signatures
+            .push((name.unwrap_or_default(), call.extra_content.0.into()));
     }
     if delta.refusal.0.starts_with('"') && delta.refusal.get().is_some() {
-        extras.refusal.push_str(&std::mem::take(&mut delta.refusal).text());
+        extras
+            .refusal
+            .push_str(&std::mem::take(&mut delta.refusal).text());
         round.note_other_content();
     }
     count(extras) > before
@@ -130,16 +158,29 @@ fn take_extras(delta: &mut Delta<'_>, logprobs: Raw<'_>, extras: &mut ChatExtras
 fn values(delta: Delta<'_>) -> SmallVec<[(Slot, &str); 1]> {
     let mut values = SmallVec::new();
     // vLLM sends the same reasoning under both names.
-    values
-        .extend(delta.reasoning_content.get().or(delta.reasoning.get()).map(|text| (Slot::Reasoning, text)));
+    values.extend(
+        delta
+            .reasoning_content
+            .get()
+            .or(delta.reasoning.get())
+            .map(|text| (Slot::Reasoning, text)),
+    );
     match delta.content.get() {
         Some(parts) if parts.starts_with('[') => values.extend(walk::items(parts).flat_map(part)),
         content => values.extend(content.map(|text| (Slot::Text, text))),
     }
     values.extend(delta.refusal.get().map(|text| (Slot::Text, text)));
-    let legacy =
-        delta.function_call.map(|function| ToolCall { function: Some(function), ..ToolCall::default() });
-    for call in delta.tool_calls.into_iter().flatten().flatten().chain(legacy) {
+    let legacy = delta.function_call.map(|function| ToolCall {
+        function: Some(function),
+        ..ToolCall::default()
+    });
+    for call in delta
+        .tool_calls
+        .into_iter()
+        .flatten()
+        .flatten()
+        .chain(legacy)
+    {
         let Function { name, arguments } = call.function.unwrap_or_default();
         let head = CallHead {
             index: call.index.number(),
@@ -156,5 +197,10 @@ fn values(delta: Delta<'_>) -> SmallVec<[(Slot, &str); 1]> {
 fn part(json: &str) -> impl Iterator<Item = (Slot, &str)> {
     let thoughts = walk::items(Raw(json).member("thinking").0)
         .map(|thought| (Slot::Reasoning, Raw(thought).member("text").0));
-    thoughts.chain(Raw(json).member("text").get().map(|text| (Slot::Text, text)))
+    thoughts.chain(
+        Raw(json)
+            .member("text")
+            .get()
+            .map(|text| (Slot::Text, text)),
+    )
 }

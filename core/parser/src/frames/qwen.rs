@@ -79,24 +79,40 @@ impl QwenReader {
         if frame.success.0 == "false" || frame.error.get().is_some() || frame.ret.get().is_some() {
             return Err(failure::from_frame(json));
         }
-        if frame.created.member("response_index").number().is_some_and(|index| index > 0)
+        if frame
+            .created
+            .member("response_index")
+            .number()
+            .is_some_and(|index| index > 0)
             && self.rivals.len() < MAX_RIVALS
         {
-            self.rivals.extend(frame.created.member("response_id").get().map(str::to_owned));
+            self.rivals
+                .extend(frame.created.member("response_id").get().map(str::to_owned));
         }
         if self.rivals.iter().any(|rival| rival == frame.response_id.0) {
             return Ok(None);
         }
         fields::add_usage(frame.usage.get(), &mut stream.usage);
-        let Some(choice) = frame.choices.into_iter().flatten().next() else { return Ok(None) };
+        let Some(choice) = frame.choices.into_iter().flatten().next() else {
+            return Ok(None);
+        };
         let stop = fields::stop(choice.finish_reason)?;
-        let sole = choice.delta.and_then(|delta| self.delta(delta, stream, round));
-        let Some((stop, flow)) = stop else { return Ok(sole) };
+        let sole = choice
+            .delta
+            .and_then(|delta| self.delta(delta, stream, round));
+        let Some((stop, flow)) = stop else {
+            return Ok(sole);
+        };
         (stream.stop, stream.is_stop_unproven) = (Some(stop), flow == Flow::Truncated);
         Ok(None)
     }
 
-    fn delta<'a>(&mut self, delta: QwenDelta<'a>, stream: &mut Stream, round: &mut Round) -> SoleString<'a> {
+    fn delta<'a>(
+        &mut self,
+        delta: QwenDelta<'a>,
+        stream: &mut Stream,
+        round: &mut Round,
+    ) -> SoleString<'a> {
         let has_id = delta.function_id.get().is_some();
         let phase = match delta.phase.word() {
             "answer" | "" => QwenPhase::Answer,
@@ -104,7 +120,11 @@ impl QwenReader {
             _ => QwenPhase::Other,
         };
         if delta.role.word() == "function" {
-            stream.snapshots.result(&delta.name.text(), has_id || phase == QwenPhase::Other, round);
+            stream.snapshots.result(
+                &delta.name.text(),
+                has_id || phase == QwenPhase::Other,
+                round,
+            );
             return None;
         }
         let summary = delta
@@ -121,9 +141,9 @@ impl QwenReader {
             QwenPhase::Reasoning => delta.content.get().map(|text| (Slot::Reasoning, text)),
             QwenPhase::Other => None,
         };
-        let call = delta
-            .function_call
-            .filter(|call| call.name.get().or(call.arguments.get()).is_some() || call.arguments.0 == "\"\"");
+        let call = delta.function_call.filter(|call| {
+            call.name.get().or(call.arguments.get()).is_some() || call.arguments.0 == "\"\""
+        });
         let call = call.map(|Function { name, arguments }| {
             let owner = match phase {
                 QwenPhase::Answer if !has_id => Owner::Client,
@@ -131,11 +151,18 @@ impl QwenReader {
                 _ => Owner::Platform,
             };
             (
-                Slot::Snapshot(SnapshotHead { owner, id: delta.function_id.text(), name: name.text() }),
+                Slot::Snapshot(SnapshotHead {
+                    owner,
+                    id: delta.function_id.text(),
+                    name: name.text(),
+                }),
                 arguments.0,
             )
         });
-        let reasoning = delta.reasoning_content.get().map(|text| (Slot::Reasoning, text));
+        let reasoning = delta
+            .reasoning_content
+            .get()
+            .map(|text| (Slot::Reasoning, text));
         let sole = stream.deliver_all([reasoning, text, call].into_iter().flatten(), round);
         stream.is_done = phase == QwenPhase::Answer && delta.status.word() == "finished";
         sole.filter(|_| summary.is_none())
@@ -144,7 +171,10 @@ impl QwenReader {
     /// Delivers what is new in the growing list of thoughts.
     fn summary(&mut self, thoughts: &str, stream: &mut Stream, round: &mut Round) {
         let mut new = String::new();
-        for (index, thought) in walk::items(thoughts).enumerate().skip(self.thoughts.saturating_sub(1)) {
+        for (index, thought) in walk::items(thoughts)
+            .enumerate()
+            .skip(self.thoughts.saturating_sub(1))
+        {
             let thought = Raw(thought).text();
             if index >= self.thoughts {
                 new.push_str(if index > 0 { "\n" } else { "" });

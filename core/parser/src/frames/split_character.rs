@@ -19,12 +19,19 @@ impl SplitCharacter {
         let (mut joined, mut is_completed) = (Vec::with_capacity(frame.len()), false);
         for part in frame.split_inclusive(|&byte| byte == b'"') {
             let start = joined.len();
-            if let Some((bytes, _)) = self.waiting.as_ref().filter(|_| matches!(part, [0x80..0xc0, ..])) {
+            if let Some((bytes, _)) = self
+                .waiting
+                .as_ref()
+                .filter(|_| matches!(part, [0x80..0xc0, ..]))
+            {
                 joined.extend_from_slice(bytes);
                 is_completed = true;
             }
             joined.extend_from_slice(part);
-            let unfinished = joined[start..].strip_suffix(b"\"").map_or(&[][..], unfinished_end).to_vec();
+            let unfinished = joined[start..]
+                .strip_suffix(b"\"")
+                .map_or(&[][..], unfinished_end)
+                .to_vec();
             if !unfinished.is_empty() {
                 joined.drain(joined.len() - 1 - unfinished.len()..joined.len() - 1);
                 self.found = Some((unfinished, None));
@@ -40,7 +47,9 @@ impl SplitCharacter {
         if let Some((_, owner)) = &mut self.found {
             *owner = text;
         }
-        let waiting = self.waiting.take_if(|(_, owner)| owner.is_none() || *owner == text && !is_empty);
+        let waiting = self
+            .waiting
+            .take_if(|(_, owner)| owner.is_none() || *owner == text && !is_empty);
         waiting.is_some_and(|(_, owner)| owner.is_some())
     }
 
@@ -53,6 +62,13 @@ impl SplitCharacter {
 
 /// The start of a character that `bytes` end in.
 fn unfinished_end(bytes: &[u8]) -> &[u8] {
-    let last = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
-    if str::from_utf8(last).is_err_and(|error| error.error_len().is_none()) { last } else { &[] }
+    let last = bytes
+        .utf8_chunks()
+        .last()
+        .map_or(&[][..], |chunk| chunk.invalid());
+    if str::from_utf8(last).is_err_and(|error| error.error_len().is_none()) {
+        last
+    } else {
+        &[]
+    }
 }

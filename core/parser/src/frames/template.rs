@@ -67,7 +67,10 @@ impl Template {
     pub(super) fn learn(&mut self, frame: &str, payload: Range<usize>) -> bool {
         frame.clone_into(&mut self.frame);
         self.holes.clear();
-        self.holes.push(Hole { span: payload, filling: Filling::Payload });
+        self.holes.push(Hole {
+            span: payload,
+            filling: Filling::Payload,
+        });
         self.has_counts = false;
         !frame.contains('\n')
     }
@@ -82,8 +85,12 @@ impl Template {
                 }
                 Ok(_) | Err(None) => return None,
                 Err(Some(Mismatch { at, rest })) => {
-                    let same =
-                        self.frame.bytes().skip(at).zip(rest).take_while(|(fixed, found)| fixed == *found);
+                    let same = self
+                        .frame
+                        .bytes()
+                        .skip(at)
+                        .zip(rest)
+                        .take_while(|(fixed, found)| fixed == *found);
                     self.make_hole(at + same.count())?;
                 }
             }
@@ -93,7 +100,9 @@ impl Template {
     /// The string and the length of the frame that `input` starts with, if it is like the last.
     #[inline]
     pub(super) fn read_start<'a>(&self, input: &'a [u8]) -> Option<(Payload<'a>, usize)> {
-        self.compare(input).ok().map(|(payload, rest)| (payload, input.len() - rest.len()))
+        self.compare(input)
+            .ok()
+            .map(|(payload, rest)| (payload, input.len() - rest.len()))
     }
 
     #[inline]
@@ -118,24 +127,40 @@ impl Template {
 
     /// Gives the payload and what follows the frame. An error with no mismatch is a hole badly filled.
     #[inline(always)]
-    fn compare<'a>(&self, mut rest: &'a [u8]) -> Result<(Payload<'a>, &'a [u8]), Option<Mismatch<'a>>> {
+    fn compare<'a>(
+        &self,
+        mut rest: &'a [u8],
+    ) -> Result<(Payload<'a>, &'a [u8]), Option<Mismatch<'a>>> {
         let (template, mut at, mut payload) = (self.frame.as_bytes(), 0, Payload::default());
         for Hole { span, filling } in &self.holes {
-            rest = rest.strip_prefix(&template[at..span.start]).ok_or(Mismatch { at, rest })?;
+            rest = rest
+                .strip_prefix(&template[at..span.start])
+                .ok_or(Mismatch { at, rest })?;
             let len = match filling {
                 Filling::Number => json::number_len(rest).ok_or(None)?,
                 Filling::String => string::inside_len(rest).ok_or(None)?,
                 Filling::Payload => {
                     let plain = string::plain_len(rest);
                     let is_plain = rest.get(plain) == Some(&b'"');
-                    let len = if is_plain { plain } else { string::inside_len(rest).ok_or(None)? };
-                    payload = Payload { inside: str::from_utf8(&rest[..len]).map_err(|_| None)?, is_plain };
+                    let len = if is_plain {
+                        plain
+                    } else {
+                        string::inside_len(rest).ok_or(None)?
+                    };
+                    payload = Payload {
+                        inside: str::from_utf8(&rest[..len]).map_err(|_| None)?,
+                        is_plain,
+                    };
                     len
                 }
             };
             (at, rest) = (span.end, &rest[len..]);
         }
-        Ok((payload, rest.strip_prefix(&template[at..]).ok_or(Mismatch { at, rest })?))
+        Ok((
+            payload,
+            rest.strip_prefix(&template[at..])
+                .ok_or(Mismatch { at, rest })?,
+        ))
     }
 
     /// Makes a hole of the value at `at`, if it is one that may differ.
@@ -148,12 +173,23 @@ impl Template {
         let token = walk::tokens(member.value).find(|token| {
             holds(token) && token.starts_with(|c: char| c == '"' || c == '-' || c.is_ascii_digit())
         })?;
-        let is_key = self.frame[span_of(token).end..].trim_start().starts_with(':');
+        let is_key = self.frame[span_of(token).end..]
+            .trim_start()
+            .starts_with(':');
         let hole = match string::inside(token) {
-            Some(inside) => Hole { span: span_of(inside), filling: Filling::String },
-            None => Hole { span: span_of(token), filling: Filling::Number },
+            Some(inside) => Hole {
+                span: span_of(inside),
+                filling: Filling::String,
+            },
+            None => Hole {
+                span: span_of(token),
+                filling: Filling::Number,
+            },
         };
-        let place = self.holes.binary_search_by_key(&hole.span.start, |hole| hole.span.start).err()?;
+        let place = self
+            .holes
+            .binary_search_by_key(&hole.span.start, |hole| hole.span.start)
+            .err()?;
         if is_key || MEANINGFUL.contains(&&*member.key) || self.holes.len() == MAX_HOLES {
             return None;
         }

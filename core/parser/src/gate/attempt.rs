@@ -16,20 +16,35 @@ impl Gate {
         block: &str,
         hint: String,
     ) -> Attempt {
-        let Candidate { name, arguments, mut repairs, .. } = call;
+        let Candidate {
+            name,
+            arguments,
+            mut repairs,
+            ..
+        } = call;
         let (name, channel) = (name.unwrap_or_default(), rejection.channel);
         let text = match &arguments {
-            Arguments::Raw { text, .. } | Arguments::Json(text) if channel == Channel::Native => text,
+            Arguments::Raw { text, .. } | Arguments::Json(text) if channel == Channel::Native => {
+                text
+            }
             _ => block,
         };
         let text = text.to_owned();
         let declared = name::find(&self.tools, &name).map(|(tool, _)| tool);
-        let undeclared = ToolSpec { name, ..ToolSpec::default() };
+        let undeclared = ToolSpec {
+            name,
+            ..ToolSpec::default()
+        };
         let tool = declared.unwrap_or(&undeclared);
-        let may_go = matches!(rejection.verdict, Verdict::UnknownTool | Verdict::SchemaMismatch)
-            && self.is_chosen(tool)
+        let may_go = matches!(
+            rejection.verdict,
+            Verdict::UnknownTool | Verdict::SchemaMismatch
+        ) && self.is_chosen(tool)
             && (declared.is_some() || tool.name == rejection.name);
-        let json = may_go.then(|| self.read(arguments, tool, &Document::of(tool).root(), &mut repairs).ok());
+        let json = may_go.then(|| {
+            self.read(arguments, tool, &Document::of(tool).root(), &mut repairs)
+                .ok()
+        });
         // Only a schema that the call fits can show where a repaired string ends.
         let json = json.flatten().filter(|json| {
             !repairs.iter().any(|repair| repair.moves_string_ends())
@@ -39,7 +54,9 @@ impl Gate {
         repairs.dedup();
         Attempt {
             name: rejection.name.clone(),
-            tool: declared.filter(|tool| self.is_chosen(tool)).map(|tool| tool.name.clone()),
+            tool: declared
+                .filter(|tool| self.is_chosen(tool))
+                .map(|tool| tool.name.clone()),
             call: json.map(|arguments| Call {
                 name: tool.name.clone(),
                 arguments,

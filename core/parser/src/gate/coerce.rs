@@ -24,7 +24,11 @@ pub(super) fn apply(
     max_depth: usize,
     repairs: &mut Vec<Repair>,
 ) -> Result<String, Objection> {
-    let mut coercion = Coercion { json: &json, edits: Vec::new(), repairs };
+    let mut coercion = Coercion {
+        json: &json,
+        edits: Vec::new(),
+        repairs,
+    };
     coercion.value(&json, schema, max_depth)?;
     let mut edits = coercion.edits;
     edits.sort_unstable_by_key(|(span, _)| span.start);
@@ -34,16 +38,28 @@ pub(super) fn apply(
 /// The value other than a string that `text` spells, if the schema allows its type.
 pub(super) fn from_text(text: &str, schema: &Schema<'_>, depth_left: usize) -> Option<Repaired> {
     let text = text.trim();
-    let plain = |json: &str| Repaired { json: json.to_owned(), repairs: Vec::new() };
-    if let Some(boolean) = ["true", "false"].into_iter().find(|word| word.eq_ignore_ascii_case(text)) {
+    let plain = |json: &str| Repaired {
+        json: json.to_owned(),
+        repairs: Vec::new(),
+    };
+    if let Some(boolean) = ["true", "false"]
+        .into_iter()
+        .find(|word| word.eq_ignore_ascii_case(text))
+    {
         return schema.allows(Type::Boolean).then(|| plain(boolean));
     }
     match text.bytes().next()? {
-        b'[' if schema.allows(Type::Array) => repair::read(text, MissingBraces::Refuse, depth_left).ok(),
-        b'{' if schema.allows(Type::Object) => repair::read(text, MissingBraces::Refuse, depth_left).ok(),
+        b'[' if schema.allows(Type::Array) => {
+            repair::read(text, MissingBraces::Refuse, depth_left).ok()
+        }
+        b'{' if schema.allows(Type::Object) => {
+            repair::read(text, MissingBraces::Refuse, depth_left).ok()
+        }
         _ if !is_number(text.as_bytes()) => None,
         _ if schema.allows(Type::Number) => Some(plain(text)),
-        _ => whole_number(text).filter(|_| schema.allows(Type::Integer)).map(plain),
+        _ => whole_number(text)
+            .filter(|_| schema.allows(Type::Integer))
+            .map(plain),
     }
 }
 
@@ -54,7 +70,12 @@ fn whole_number(number: &str) -> Option<&str> {
 }
 
 impl Coercion<'_> {
-    fn value(&mut self, value: &str, schema: &Schema<'_>, depth_left: usize) -> Result<(), Objection> {
+    fn value(
+        &mut self,
+        value: &str,
+        schema: &Schema<'_>,
+        depth_left: usize,
+    ) -> Result<(), Objection> {
         let inner_depth = depth_left.saturating_sub(1);
         match value.bytes().next() {
             _ if schema.is_silent() => {}
@@ -67,14 +88,23 @@ impl Coercion<'_> {
                 if let Some(typed) =
                     string::decode(value).and_then(|text| from_text(&text, schema, depth_left))
                 {
-                    typed.repairs.into_iter().for_each(|repair| self.note(repair));
+                    typed
+                        .repairs
+                        .into_iter()
+                        .for_each(|repair| self.note(repair));
                     let typed = apply(typed.json, schema, depth_left, self.repairs)?;
                     self.replace(json::span_in(self.json, value), typed, Repair::CoercedType);
                 }
             }
-            Some(b'-' | b'0'..=b'9') if schema.allows(Type::Integer) && !schema.allows(Type::Number) => {
+            Some(b'-' | b'0'..=b'9')
+                if schema.allows(Type::Integer) && !schema.allows(Type::Number) =>
+            {
                 if let Some(whole) = whole_number(value).filter(|whole| *whole != value) {
-                    self.replace(json::span_in(self.json, value), whole.to_owned(), Repair::CoercedType);
+                    self.replace(
+                        json::span_in(self.json, value),
+                        whole.to_owned(),
+                        Repair::CoercedType,
+                    );
                 }
             }
             _ => {}
@@ -82,7 +112,12 @@ impl Coercion<'_> {
         Ok(())
     }
 
-    fn object(&mut self, object: &str, schema: &Schema<'_>, depth_left: usize) -> Result<(), Objection> {
+    fn object(
+        &mut self,
+        object: &str,
+        schema: &Schema<'_>,
+        depth_left: usize,
+    ) -> Result<(), Objection> {
         let members: Vec<Member> = walk::members(object).collect();
         let schema = schema.narrowed_to(&members);
         rivals::refuse_phantom_keys(&members, &schema, self.repairs)?;
@@ -100,7 +135,10 @@ impl Coercion<'_> {
         if missing.is_empty() || !schema.allows(Type::Object) {
             return Ok(());
         }
-        Err((Verdict::SchemaMismatch, format!("required keys are missing or null: {}", missing.join(", "))))
+        Err((
+            Verdict::SchemaMismatch,
+            format!("required keys are missing or null: {}", missing.join(", ")),
+        ))
     }
 
     /// Removes a member with the comma before it or, if no member is kept before it, the one after.

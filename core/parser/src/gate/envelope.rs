@@ -23,7 +23,9 @@ struct Envelope<'a> {
 
 /// Whether `key` belongs in an envelope.
 pub(crate) fn has_key(key: &str) -> bool {
-    [NAME_KEYS, ARGUMENT_KEYS, OTHER_KEYS].iter().any(|keys| keys.contains(&key))
+    [NAME_KEYS, ARGUMENT_KEYS, OTHER_KEYS]
+        .iter()
+        .any(|keys| keys.contains(&key))
 }
 
 /// Whether `json` has both a name and arguments.
@@ -40,14 +42,17 @@ pub(crate) fn name_in(start: &str) -> Option<&str> {
 
 /// Whether an object with no opener, which broke after `start`, is worth holding back.
 pub(crate) fn could_be_call(start: &str, gate: &Gate) -> bool {
-    name_in(start).is_none_or(|name| gate.knows(name) || ARGUMENT_KEYS.iter().any(|key| start.contains(key)))
+    name_in(start)
+        .is_none_or(|name| gate.knows(name) || ARGUMENT_KEYS.iter().any(|key| start.contains(key)))
 }
 
 /// Whether `start`, which may break off anywhere, is the start of a call to a declared tool.
 pub(crate) fn starts_call(start: &str, gate: &Gate) -> bool {
     let first_key = || walk::tokens(start).nth(1).and_then(string::inside);
-    name_in(start)
-        .map_or_else(|| first_key().is_some_and(|key| ARGUMENT_KEYS.contains(&key)), |name| gate.knows(name))
+    name_in(start).map_or_else(
+        || first_key().is_some_and(|key| ARGUMENT_KEYS.contains(&key)),
+        |name| gate.knows(name),
+    )
 }
 
 /// The arguments inside `json`, if that is an envelope once more and none of its keys is the tool's.
@@ -56,18 +61,25 @@ pub(super) fn wrapped_arguments<'a>(
     tool: &ToolSpec,
     schema: &Schema<'_>,
 ) -> Result<Option<&'a str>, Objection> {
-    let is_wrapper =
-        |member: &walk::Member<'_>| ARGUMENT_KEYS.contains(&&*member.key) && !schema.names(&member.key);
-    let Some(wrapper) = walk::members(json).find(is_wrapper) else { return Ok(None) };
+    let is_wrapper = |member: &walk::Member<'_>| {
+        ARGUMENT_KEYS.contains(&&*member.key) && !schema.names(&member.key)
+    };
+    let Some(wrapper) = walk::members(json).find(is_wrapper) else {
+        return Ok(None);
+    };
     let inner = string::decode(wrapper.value).unwrap_or(wrapper.value.into());
     let holds_own_key = walk::members(&inner).any(|member| schema.names(&member.key));
     let is_alone = walk::members(json).all(|member| {
         let names_tool = NAME_KEYS.contains(&&*member.key)
             && string::decode(member.value).is_some_and(|name| name == tool.upstream_name());
-        member.value == wrapper.value && member.key == wrapper.key || names_tool && !schema.names(&member.key)
+        member.value == wrapper.value && member.key == wrapper.key
+            || names_tool && !schema.names(&member.key)
     });
     match (is_alone, holds_own_key) {
-        (false, true) => Err(two_readings(&format!("some are inside {:?} and some beside it", wrapper.key))),
+        (false, true) => Err(two_readings(&format!(
+            "some are inside {:?} and some beside it",
+            wrapper.key
+        ))),
         (true, true) => Ok(Some(wrapper.value)),
         // A tool that takes any key may well be given `input` or `args`.
         (true, false) if wrapper.key == "arguments" && inner.trim_start().starts_with('{') => {
@@ -82,19 +94,23 @@ pub(crate) fn read(payload: Repaired, header_name: Option<&str>, gate: &Gate) ->
     let Repaired { json, repairs } = payload;
     let envelope = Envelope::of(&json);
     if let Some(name) = header_name.filter(|name| !envelope.overrides(name, gate)) {
-        return Candidate { repairs, ..Candidate::new(Some(name), Arguments::Json(json)) };
+        return Candidate {
+            repairs,
+            ..Candidate::new(Some(name), Arguments::Json(json))
+        };
     }
     let broken = |problem: &str| Arguments::Broken(problem.into());
     let has_foreign_key = !envelope.foreign_keys.is_empty();
     let has_stray_argument = || {
         let keys = gate.keys_of(envelope.name.as_deref().unwrap_or_default());
-        keys.iter().any(|key| envelope.foreign_keys.iter().any(|foreign| foreign == key))
+        keys.iter()
+            .any(|key| envelope.foreign_keys.iter().any(|foreign| foreign == key))
     };
     let arguments = match envelope.arguments {
         _ if envelope.is_double => broken("the call has two names or two sets of arguments"),
-        _ if has_foreign_key && repairs.iter().any(|repair| repair.moves_string_ends()) => {
-            broken("the JSON has two readings: an unescaped quote makes a key that a call does not have")
-        }
+        _ if has_foreign_key && repairs.iter().any(|repair| repair.moves_string_ends()) => broken(
+            "the JSON has two readings: an unescaped quote makes a key that a call does not have",
+        ),
         Some(_) if has_foreign_key && has_stray_argument() => {
             broken("one of the tool's keys stands after the brace that closes its arguments")
         }
@@ -104,7 +120,11 @@ pub(crate) fn read(payload: Repaired, header_name: Option<&str>, gate: &Gate) ->
         }
         None => Arguments::Json("{}".into()),
     };
-    Candidate { name: envelope.name, arguments, repairs }
+    Candidate {
+        name: envelope.name,
+        arguments,
+        repairs,
+    }
 }
 
 impl<'a> Envelope<'a> {
@@ -137,12 +157,19 @@ impl<'a> Envelope<'a> {
 
     /// Whether this is a whole envelope although the header has a name, or a word such as `json`.
     fn overrides(&self, header_name: &str, gate: &Gate) -> bool {
-        let Some(name) =
-            self.name.as_deref().filter(|_| self.arguments.is_some() && self.foreign_keys.is_empty())
+        let Some(name) = self
+            .name
+            .as_deref()
+            .filter(|_| self.arguments.is_some() && self.foreign_keys.is_empty())
         else {
             return false;
         };
-        let takes_such_keys = || gate.keys_of(name).iter().any(|key| NAME_KEYS.contains(&key.as_str()));
-        header_name == "json" && !gate.knows(header_name) || name == header_name && !takes_such_keys()
+        let takes_such_keys = || {
+            gate.keys_of(name)
+                .iter()
+                .any(|key| NAME_KEYS.contains(&key.as_str()))
+        };
+        header_name == "json" && !gate.knows(header_name)
+            || name == header_name && !takes_such_keys()
     }
 }

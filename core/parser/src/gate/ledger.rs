@@ -21,14 +21,23 @@ struct AdmittedCall {
 impl AdmittedCalls {
     /// Enters `call`, or gives the channel by which the same call came before.
     pub(crate) fn enter(&mut self, call: &Call) -> Result<(), Channel> {
-        let Call { name, arguments, channel, .. } = call;
+        let Call {
+            name,
+            arguments,
+            channel,
+            ..
+        } = call;
         let mut new = AdmittedCall {
             name: name.clone(),
             arguments: arguments.clone(),
             is_canonical: false,
             channel: *channel,
         };
-        for entry in self.entries.iter_mut().filter(|entry| entry.name == call.name) {
+        for entry in self
+            .entries
+            .iter_mut()
+            .filter(|entry| entry.name == call.name)
+        {
             if entry.canonical() == new.canonical() {
                 return Err(entry.channel);
             }
@@ -40,7 +49,8 @@ impl AdmittedCalls {
 
     /// The last `count` calls that were entered will not run.
     pub(crate) fn forget_last(&mut self, count: usize) {
-        self.entries.truncate(self.entries.len().saturating_sub(count));
+        self.entries
+            .truncate(self.entries.len().saturating_sub(count));
     }
 
     pub(crate) fn held_bytes(&self) -> usize {

@@ -5,37 +5,63 @@ use crate::json::{self, string};
 use crate::types::event::Verdict;
 
 /// What the names of the formats' closing tags end in.
-const TAG_NAMES: &[&str] =
-    &["arg_key", "arg_value", "function", "function_calls", "invoke", "parameter", "tool_call", "tool_calls"];
+const TAG_NAMES: &[&str] = &[
+    "arg_key",
+    "arg_value",
+    "function",
+    "function_calls",
+    "invoke",
+    "parameter",
+    "tool_call",
+    "tool_calls",
+];
 /// No token is longer, even with its brackets written as `\u` escapes.
 const MAX_TOKEN: usize = 64;
 
 /// `json` is one string.
 pub(super) fn refuse_leftover(json: &str, gate: &Gate) -> Result<(), Objection> {
     let tail = &json.as_bytes()[json.len().saturating_sub(MAX_TOKEN)..];
-    let may_start_token =
-        |pair: &[u8]| matches!(pair, b"</" | b"<\\" | b"<|" | b"|>" | b"\\u" | [b'<', 0x80..=0xff]);
-    let value =
-        string::decode(if tail.windows(2).any(may_start_token) { json } else { "" }).unwrap_or_default();
-    // A model that has read such markup in a file may well be editing it.
-    leftover(&value).filter(|token| !gate.is_quotation(token)).map_or(Ok(()), |token| {
-        Err((Verdict::InvalidArguments, format!("a value ends in the markup {:?}", shorten(token))))
+    let may_start_token = |pair: &[u8]| {
+        matches!(
+            pair,
+            b"</" | b"<\\" | b"<|" | b"|>" | b"\\u" | [b'<', 0x80..=0xff]
+        )
+    };
+    let value = string::decode(if tail.windows(2).any(may_start_token) {
+        json
+    } else {
+        ""
     })
+    .unwrap_or_default();
+    // A model that has read such markup in a file may well be editing it.
+    leftover(&value)
+        .filter(|token| !gate.is_quotation(token))
+        .map_or(Ok(()), |token| {
+            Err((
+                Verdict::InvalidArguments,
+                format!("a value ends in the markup {:?}", shorten(token)),
+            ))
+        })
 }
 
 /// `text` without the closing markup that it ends in.
 pub(crate) fn without_trailing_markup(text: &str) -> &str {
-    std::iter::successors(Some(text), |text| Some(split_last_token(text)?.0)).last().unwrap_or(text)
+    std::iter::successors(Some(text), |text| Some(split_last_token(text)?.0))
+        .last()
+        .unwrap_or(text)
 }
 
 /// The first token of the markup that ends `value`, unless the value opened it or speaks of it.
 fn leftover(value: &str) -> Option<&str> {
     let (text, token) =
-        std::iter::successors(split_last_token(value), |(text, _)| split_last_token(text)).last()?;
+        std::iter::successors(split_last_token(value), |(text, _)| split_last_token(text))
+            .last()?;
     let is_opened = match token.strip_prefix("</") {
         Some(name) => text.contains(&format!("<{}", name.trim_end_matches('>'))),
         // Gemma's quote stands on both sides of a value.
-        None => ["<|", "<｜"].iter().any(|start| text.trim_start_matches(token).contains(start)),
+        None => ["<|", "<｜"]
+            .iter()
+            .any(|start| text.trim_start_matches(token).contains(start)),
     };
     let is_mentioned = text.is_empty() || text.ends_with([' ', '\t', '|']);
     (!is_opened && !is_mentioned).then_some(token)
@@ -51,5 +77,6 @@ fn split_last_token(text: &str) -> Option<(&str, &str)> {
         Some(name) => TAG_NAMES.contains(&name.rsplit([':', '|', '｜']).next()?),
         None => name.len() > 2 && (name.starts_with(['|', '｜']) || name.ends_with(['|', '｜'])),
     };
-    (is_markup && !name.contains(char::is_whitespace)).then_some((before, token.get(..name.len() + 2)?))
+    (is_markup && !name.contains(char::is_whitespace))
+        .then_some((before, token.get(..name.len() + 2)?))
 }

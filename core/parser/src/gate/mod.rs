@@ -52,7 +52,11 @@ pub(crate) enum Arguments {
 
 impl Candidate {
     pub(crate) fn new(name: Option<&str>, arguments: Arguments) -> Self {
-        Self { name: name.map(str::to_owned), arguments, repairs: Vec::new() }
+        Self {
+            name: name.map(str::to_owned),
+            arguments,
+            repairs: Vec::new(),
+        }
     }
 
     pub(crate) fn is_whole(&self) -> bool {
@@ -107,7 +111,13 @@ impl Gate {
 
     /// The same gate, with calls written as text turned on.
     pub(crate) fn reading_text(&self) -> Self {
-        Self::new(self.tools.clone(), ParserOptions { text_calls: true, ..self.options.clone() })
+        Self::new(
+            self.tools.clone(),
+            ParserOptions {
+                text_calls: true,
+                ..self.options.clone()
+            },
+        )
     }
 
     pub(crate) fn knows(&self, name: &str) -> bool {
@@ -121,18 +131,28 @@ impl Gate {
 
     /// The keys that a tool's schema declares.
     pub(crate) fn keys_of(&self, name: &str) -> Vec<String> {
-        let document = name::find(&self.tools, name).map(|(tool, _)| Document::of(tool)).unwrap_or_default();
+        let document = name::find(&self.tools, name)
+            .map(|(tool, _)| Document::of(tool))
+            .unwrap_or_default();
         document.root().keys().map(str::to_owned).collect()
     }
 
     /// The names that the model may call, as it knows them.
     pub(crate) fn callable(&self) -> impl Iterator<Item = &str> {
-        self.tools.iter().map(|tool| &tool.0).filter(|tool| self.is_chosen(tool)).map(ToolSpec::upstream_name)
+        self.tools
+            .iter()
+            .map(|tool| &tool.0)
+            .filter(|tool| self.is_chosen(tool))
+            .map(ToolSpec::upstream_name)
     }
 
     /// Whether `payload` is copied from one of the request's tool results.
     pub(crate) fn is_quotation(&self, payload: &str) -> bool {
-        self.options.request.tool_results.as_ref().is_some_and(|results| results.contain(payload))
+        self.options
+            .request
+            .tool_results
+            .as_ref()
+            .is_some_and(|results| results.contain(payload))
     }
 
     pub(crate) fn judge(
@@ -144,13 +164,21 @@ impl Gate {
         let given = call.name.take().unwrap_or_default();
         let hard = self.is_open()
             && (standing == Standing::Intended || matches!(call.arguments, Arguments::Truncated));
-        self.check(&given, call, channel, standing).map_err(|(verdict, detail)| {
-            let verdict = match (verdict, channel) {
-                (Verdict::TruncatedCall, Channel::Native) => Verdict::TruncatedNativeCall,
-                _ => verdict,
-            };
-            Rejection { verdict, name: shorten(&given), channel, detail, hard, attempt: None }
-        })
+        self.check(&given, call, channel, standing)
+            .map_err(|(verdict, detail)| {
+                let verdict = match (verdict, channel) {
+                    (Verdict::TruncatedCall, Channel::Native) => Verdict::TruncatedNativeCall,
+                    _ => verdict,
+                };
+                Rejection {
+                    verdict,
+                    name: shorten(&given),
+                    channel,
+                    detail,
+                    hard,
+                    attempt: None,
+                }
+            })
     }
 
     fn check(
@@ -160,18 +188,25 @@ impl Gate {
         channel: Channel,
         standing: Standing,
     ) -> Result<Call, Objection> {
-        let Candidate { arguments, mut repairs, .. } = call;
+        let Candidate {
+            arguments,
+            mut repairs,
+            ..
+        } = call;
         let tool = match (name, &arguments) {
             // A name that could not be read is not known to be missing.
             ("", Arguments::Truncated) if channel != Channel::Native => return Err(truncated()),
-            ("", Arguments::Broken(problem)) => return Err((Verdict::InvalidArguments, problem.clone())),
+            ("", Arguments::Broken(problem)) => {
+                return Err((Verdict::InvalidArguments, problem.clone()));
+            }
             ("", _) => return Err((Verdict::MissingToolName, "the call has no tool name".into())),
             _ => self.tool(name, &mut repairs)?,
         };
         let document = Document::of(tool);
         let schema = document.root();
         // In a JSON block the model's own quotes end a value, so no markup can have slipped into it.
-        let may_hold_markup = channel == Channel::Native || matches!(arguments, Arguments::Tagged(_));
+        let may_hold_markup =
+            channel == Channel::Native || matches!(arguments, Arguments::Tagged(_));
         let json = self.read(arguments, tool, &schema, &mut repairs)?;
         if tool.schema.is_none() && standing == Standing::AfterProse {
             return Err((
@@ -181,19 +216,37 @@ impl Gate {
         }
         let json = coerce::apply(json, &schema, self.options.max_depth, &mut repairs)?;
         rivals::audit(&json, &|string| {
-            if may_hold_markup { markup::refuse_leftover(string, self) } else { Ok(()) }
+            if may_hold_markup {
+                markup::refuse_leftover(string, self)
+            } else {
+                Ok(())
+            }
         })?;
         repairs.sort_unstable();
         repairs.dedup();
-        Ok(Call { name: tool.name.clone(), arguments: json, channel, repairs, block: None, written: None })
+        Ok(Call {
+            name: tool.name.clone(),
+            arguments: json,
+            channel,
+            repairs,
+            block: None,
+            written: None,
+        })
     }
 
     fn tool(&self, name: &str, repairs: &mut Vec<Repair>) -> Result<&ToolSpec, Objection> {
-        let unknown = |problem: &str| (Verdict::UnknownTool, format!("{:?} {problem}", shorten(name)));
+        let unknown = |problem: &str| {
+            (
+                Verdict::UnknownTool,
+                format!("{:?} {problem}", shorten(name)),
+            )
+        };
         let (tool, repair) =
             name::find(&self.tools, name).ok_or_else(|| unknown("is not a declared tool"))?;
         repairs.extend(repair);
-        self.is_chosen(tool).then_some(tool).ok_or_else(|| unknown("is not allowed by the tool choice"))
+        self.is_chosen(tool)
+            .then_some(tool)
+            .ok_or_else(|| unknown("is not allowed by the tool choice"))
     }
 
     fn is_chosen(&self, tool: &ToolSpec) -> bool {
@@ -221,7 +274,9 @@ impl Gate {
                 parameters::to_json(&parameters, schema, self.options.max_depth, repairs)?
             }
             Arguments::Raw { text, .. }
-                if is_freeform && !text.trim().is_empty() && !text.trim_start().starts_with('{') =>
+                if is_freeform
+                    && !text.trim().is_empty()
+                    && !text.trim_start().starts_with('{') =>
             {
                 return Ok(format!("{{\"{FREEFORM_KEY}\":{}}}", string::encode(&text)));
             }
@@ -252,11 +307,19 @@ impl Gate {
         }
         match json.starts_with('{') {
             true => Ok(json),
-            false => Err((Verdict::InvalidArguments, "the arguments are not a JSON object".into())),
+            false => Err((
+                Verdict::InvalidArguments,
+                "the arguments are not a JSON object".into(),
+            )),
         }
     }
 
-    fn repair(&self, text: &str, at_round_end: bool, repairs: &mut Vec<Repair>) -> Result<String, Objection> {
+    fn repair(
+        &self,
+        text: &str,
+        at_round_end: bool,
+        repairs: &mut Vec<Repair>,
+    ) -> Result<String, Objection> {
         if json::trim(text).is_empty() {
             return Ok("{}".into());
         }
@@ -266,7 +329,10 @@ impl Gate {
                 Ok(repaired.json)
             }
             Err(Refusal::Unfinished) if at_round_end => Err(truncated()),
-            Err(refusal) => Err((Verdict::InvalidArguments, refusal.describe(self.options.max_depth))),
+            Err(refusal) => Err((
+                Verdict::InvalidArguments,
+                refusal.describe(self.options.max_depth),
+            )),
         }
     }
 }
@@ -274,16 +340,25 @@ impl Gate {
 impl Repair {
     pub(crate) fn alters_strings(self) -> bool {
         use Repair::*;
-        matches!(self, ControlCharacters | InvalidEscapes | LostOpeningQuote | SingleQuotes | InnerQuotes)
+        matches!(
+            self,
+            ControlCharacters | InvalidEscapes | LostOpeningQuote | SingleQuotes | InnerQuotes
+        )
     }
 }
 
 fn truncated() -> Objection {
-    (Verdict::TruncatedCall, "the reply ended inside the call".into())
+    (
+        Verdict::TruncatedCall,
+        "the reply ended inside the call".into(),
+    )
 }
 
 fn two_readings(reason: &str) -> Objection {
-    (Verdict::InvalidArguments, format!("the arguments have two readings: {reason}"))
+    (
+        Verdict::InvalidArguments,
+        format!("the arguments have two readings: {reason}"),
+    )
 }
 
 pub(crate) fn shorten(text: &str) -> String {

@@ -33,11 +33,17 @@ pub(super) fn to_json(
     repairs: &mut Vec<Repair>,
 ) -> Result<String, Objection> {
     let members = parameters.iter().map(|parameter| {
-        let value =
-            parameter.to_json(&schema.property(&parameter.key), max_depth.saturating_sub(1), repairs)?;
+        let value = parameter.to_json(
+            &schema.property(&parameter.key),
+            max_depth.saturating_sub(1),
+            repairs,
+        )?;
         Ok(format!("{}:{value}", string::encode(&parameter.key)))
     });
-    Ok(format!("{{{}}}", members.collect::<Result<Vec<_>, _>>()?.join(",")))
+    Ok(format!(
+        "{{{}}}",
+        members.collect::<Result<Vec<_>, _>>()?.join(",")
+    ))
 }
 
 impl Parameter {
@@ -57,28 +63,42 @@ impl Parameter {
         depth_left: usize,
         repairs: &mut Vec<Repair>,
     ) -> Result<String, Objection> {
-        let is_empty =
-            self.written == Written::AsElement && self.text.trim().is_empty() && !schema.allows(Type::String);
-        let is_list = self.children.iter().all(|child| child.key == "item") && schema.allows(Type::Array);
+        let is_empty = self.written == Written::AsElement
+            && self.text.trim().is_empty()
+            && !schema.allows(Type::String);
+        let is_list =
+            self.children.iter().all(|child| child.key == "item") && schema.allows(Type::Array);
         if is_list && (is_empty || !self.children.is_empty()) {
             let (items, depth_left) = (schema.items(), depth_left.saturating_sub(1));
-            let items = self.children.iter().map(|item| item.to_json(&items, depth_left, repairs));
-            return Ok(format!("[{}]", items.collect::<Result<Vec<_>, _>>()?.join(",")));
+            let items = self
+                .children
+                .iter()
+                .map(|item| item.to_json(&items, depth_left, repairs));
+            return Ok(format!(
+                "[{}]",
+                items.collect::<Result<Vec<_>, _>>()?.join(",")
+            ));
         }
         if is_empty && schema.allows(Type::Object) || !self.children.is_empty() {
             return to_json(&self.children, schema, depth_left, repairs);
         }
         match self.typed(schema, depth_left, repairs) {
             Some(typed) => Ok(typed),
-            None if self.has_doubtful_newline => {
-                Err(two_readings(&format!("{:?} has a newline on one side only", shorten(&self.key))))
-            }
+            None if self.has_doubtful_newline => Err(two_readings(&format!(
+                "{:?} has a newline on one side only",
+                shorten(&self.key)
+            ))),
             None => Ok(string::encode(&self.text)),
         }
     }
 
     /// The value as JSON, unless it is a string.
-    fn typed(&self, schema: &Schema<'_>, depth_left: usize, repairs: &mut Vec<Repair>) -> Option<String> {
+    fn typed(
+        &self,
+        schema: &Schema<'_>,
+        depth_left: usize,
+        repairs: &mut Vec<Repair>,
+    ) -> Option<String> {
         let is_null = matches!(self.text.trim(), "null" | "None");
         let says_json = match self.written {
             Written::AsString => false,
@@ -86,7 +106,9 @@ impl Parameter {
             // It is how templates write a real null.
             Written::Untyped | Written::AsElement => self.text == "null",
         };
-        if schema.allows_string(&self.text) && !(says_json && (!is_null || schema.allows(Type::Null))) {
+        if schema.allows_string(&self.text)
+            && !(says_json && (!is_null || schema.allows(Type::Null)))
+        {
             return None;
         }
         if is_null {

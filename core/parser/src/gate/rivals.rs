@@ -10,7 +10,10 @@ use crate::types::event::{Repair, Verdict};
 
 /// Shows `check` each string value of `json`, and refuses a key that is repeated with another value,
 /// since tools disagree on which counts.
-pub(super) fn audit(json: &str, check: &impl Fn(&str) -> Result<(), Objection>) -> Result<(), Objection> {
+pub(super) fn audit(
+    json: &str,
+    check: &impl Fn(&str) -> Result<(), Objection>,
+) -> Result<(), Objection> {
     match json.bytes().next() {
         Some(b'"') => check(json),
         Some(b'[') => walk::items(json).try_for_each(|item| audit(item, check)),
@@ -39,11 +42,15 @@ pub(super) fn refuse_phantom_keys(
     if !repairs.iter().any(|repair| repair.moves_string_ends()) {
         return Ok(());
     }
-    members.iter().find(|member| schema.lacks(&member.key)).map_or(Ok(()), |member| {
-        let key = shorten(&member.key);
-        let detail = format!("the JSON has two readings: an unescaped quote makes {key:?} a key");
-        Err((Verdict::InvalidArguments, detail))
-    })
+    members
+        .iter()
+        .find(|member| schema.lacks(&member.key))
+        .map_or(Ok(()), |member| {
+            let key = shorten(&member.key);
+            let detail =
+                format!("the JSON has two readings: an unescaped quote makes {key:?} a key");
+            Err((Verdict::InvalidArguments, detail))
+        })
 }
 
 impl Repair {

@@ -56,7 +56,12 @@ impl<'a> Schema<'a> {
                 Some(more) if alternatives.len() + more.len() <= MAX_ALTERNATIVES => {
                     alternatives.extend(more)
                 }
-                _ => return Self { root, alternatives: vec![Vec::new()] },
+                _ => {
+                    return Self {
+                        root,
+                        alternatives: vec![Vec::new()],
+                    };
+                }
             }
         }
         Self { root, alternatives }
@@ -86,7 +91,9 @@ impl<'a> Schema<'a> {
         narrowed.prefer(|parts| {
             object.iter().all(|member| {
                 let tag = string::decode(member.value);
-                tag.is_none_or(|tag| properties(parts, &member.key).all(|property| lists(property, &tag)))
+                tag.is_none_or(|tag| {
+                    properties(parts, &member.key).all(|property| lists(property, &tag))
+                })
             })
         });
         let keys: BTreeSet<&str> = object.iter().map(|member| &*member.key).collect();
@@ -95,52 +102,90 @@ impl<'a> Schema<'a> {
     }
 
     pub(super) fn property(&self, key: &str) -> Self {
-        let declared: Vec<Vec<_>> =
-            self.alternatives.iter().map(|parts| properties(parts, key).collect()).collect();
+        let declared: Vec<Vec<_>> = self
+            .alternatives
+            .iter()
+            .map(|parts| properties(parts, key).collect())
+            .collect();
         if declared.iter().any(|parts| !parts.is_empty()) {
-            return Self::new(self.root, declared.into_iter().filter(|parts| !parts.is_empty()));
+            return Self::new(
+                self.root,
+                declared.into_iter().filter(|parts| !parts.is_empty()),
+            );
         }
         self.child(
-            |part| part.get("additionalProperties").filter(|_| part.get("patternProperties").is_none()),
+            |part| {
+                part.get("additionalProperties")
+                    .filter(|_| part.get("patternProperties").is_none())
+            },
             Type::Object,
         )
     }
 
     /// The schema of an array's items. A tuple's are left alone.
     pub(super) fn items(&self) -> Self {
-        self.child(|part| part.get("items").filter(|_| part.get("prefixItems").is_none()), Type::Array)
+        self.child(
+            |part| {
+                part.get("items")
+                    .filter(|_| part.get("prefixItems").is_none())
+            },
+            Type::Array,
+        )
     }
 
     pub(super) fn keys(&self) -> impl Iterator<Item = &'a str> {
-        self.declared().flat_map(|properties| properties.keys().map(String::as_str))
+        self.declared()
+            .flat_map(|properties| properties.keys().map(String::as_str))
     }
 
     /// Whether it declares or requires `key`.
     pub(super) fn names(&self, key: &str) -> bool {
         let requires = |parts: &Vec<&Value>| required(parts).any(|required| required == key);
-        self.declared().any(|properties| properties.contains_key(key))
+        self.declared()
+            .any(|properties| properties.contains_key(key))
             || self.alternatives.iter().any(requires)
     }
 
     /// Whether the schema lists the object's keys, and `key` is not among them.
     pub(super) fn lacks(&self, key: &str) -> bool {
-        self.keys().next().is_some() && !self.declared().any(|properties| properties.contains_key(key))
+        self.keys().next().is_some()
+            && !self
+                .declared()
+                .any(|properties| properties.contains_key(key))
     }
 
     /// The required keys that are not `present`, in the alternative that lacks fewest.
     pub(super) fn missing(&self, present: impl Fn(&str) -> bool) -> Vec<&'a str> {
-        let missing = |parts| required(parts).filter(|key| !present(key)).collect::<Vec<_>>();
-        self.alternatives.iter().map(|parts| missing(parts)).min_by_key(Vec::len).unwrap_or_default()
+        let missing = |parts| {
+            required(parts)
+                .filter(|key| !present(key))
+                .collect::<Vec<_>>()
+        };
+        self.alternatives
+            .iter()
+            .map(|parts| missing(parts))
+            .min_by_key(Vec::len)
+            .unwrap_or_default()
     }
 
     fn declared(&self) -> impl Iterator<Item = &'a Map<String, Value>> {
-        self.alternatives.iter().flatten().filter_map(|part| part.get("properties")?.as_object())
+        self.alternatives
+            .iter()
+            .flatten()
+            .filter_map(|part| part.get("properties")?.as_object())
     }
 
     fn child(&self, find: impl Fn(&'a Value) -> Option<&'a Value>, parent: Type) -> Self {
-        let parents = self.alternatives.iter().filter(|parts| all_allow(parts, parent));
+        let parents = self
+            .alternatives
+            .iter()
+            .filter(|parts| all_allow(parts, parent));
         let children = |parts: &Vec<&'a Value>| {
-            parts.iter().filter_map(|part| find(part)).filter(|child| child.is_object()).collect()
+            parts
+                .iter()
+                .filter_map(|part| find(part))
+                .filter(|child| child.is_object())
+                .collect()
         };
         Self::new(self.root, parents.map(children))
     }
@@ -160,18 +205,38 @@ fn expand_all<'a>(
 ) -> Option<Vec<Vec<&'a Value>>> {
     schemas
         .into_iter()
-        .try_fold(vec![Vec::new()], |so_far, schema| product(&so_far, &expand(schema, root, steps)?))
+        .try_fold(vec![Vec::new()], |so_far, schema| {
+            product(&so_far, &expand(schema, root, steps)?)
+        })
 }
 
-fn expand<'a>(schema: &'a Value, root: &'a Value, steps: &mut usize) -> Option<Vec<Vec<&'a Value>>> {
+fn expand<'a>(
+    schema: &'a Value,
+    root: &'a Value,
+    steps: &mut usize,
+) -> Option<Vec<Vec<&'a Value>>> {
     *steps = steps.checked_sub(1)?;
-    let list = |keyword: &str| schema.get(keyword).and_then(Value::as_array).filter(|list| !list.is_empty());
-    let target =
-        schema.get("$ref").and_then(|reference| root.pointer(reference.as_str()?.strip_prefix('#')?));
-    let mut alternatives =
-        expand_all(target.into_iter().chain(list("allOf").into_iter().flatten()), root, steps)?;
+    let list = |keyword: &str| {
+        schema
+            .get(keyword)
+            .and_then(Value::as_array)
+            .filter(|list| !list.is_empty())
+    };
+    let target = schema
+        .get("$ref")
+        .and_then(|reference| root.pointer(reference.as_str()?.strip_prefix('#')?));
+    let mut alternatives = expand_all(
+        target
+            .into_iter()
+            .chain(list("allOf").into_iter().flatten()),
+        root,
+        steps,
+    )?;
     for choices in [list("anyOf"), list("oneOf")].into_iter().flatten() {
-        let choices: Option<Vec<_>> = choices.iter().map(|choice| expand(choice, root, steps)).collect();
+        let choices: Option<Vec<_>> = choices
+            .iter()
+            .map(|choice| expand(choice, root, steps))
+            .collect();
         alternatives = product(&alternatives, &choices?.concat())?;
     }
     alternatives.iter_mut().for_each(|parts| parts.push(schema));
@@ -179,7 +244,11 @@ fn expand<'a>(schema: &'a Value, root: &'a Value, steps: &mut usize) -> Option<V
 }
 
 fn product<'a>(left: &[Vec<&'a Value>], right: &[Vec<&'a Value>]) -> Option<Vec<Vec<&'a Value>>> {
-    let pairs = left.iter().flat_map(|left| right.iter().map(move |right| [&left[..], &right[..]].concat()));
+    let pairs = left.iter().flat_map(|left| {
+        right
+            .iter()
+            .map(move |right| [&left[..], &right[..]].concat())
+    });
     (left.len() * right.len() <= MAX_ALTERNATIVES).then(|| pairs.collect())
 }
 
@@ -196,19 +265,36 @@ fn allows(schema: &Value, kind: Type) -> bool {
         name => is_named(name),
     };
     // `1.0` is an integer too.
-    let kinds = [kind, if kind == Type::Integer { Type::Number } else { kind }];
-    let has_kind =
-        |values: &[Value]| kinds.iter().any(|kind| values.binary_search_by_key(kind, Type::of).is_ok());
+    let kinds = [
+        kind,
+        if kind == Type::Integer {
+            Type::Number
+        } else {
+            kind
+        },
+    ];
+    let has_kind = |values: &[Value]| {
+        kinds
+            .iter()
+            .any(|kind| values.binary_search_by_key(kind, Type::of).is_ok())
+    };
     by_type && listed(schema).is_none_or(has_kind)
 }
 
 /// The values that `enum` or `const` allows.
 fn listed(schema: &Value) -> Option<&[Value]> {
-    schema.get("const").map(std::slice::from_ref).or_else(|| Some(schema.get("enum")?.as_array()?))
+    schema
+        .get("const")
+        .map(std::slice::from_ref)
+        .or_else(|| Some(schema.get("enum")?.as_array()?))
 }
 
 fn lists(schema: &Value, text: &str) -> bool {
-    listed(schema).is_none_or(|values| values.binary_search_by_key(&(Type::String, Some(text)), rank).is_ok())
+    listed(schema).is_none_or(|values| {
+        values
+            .binary_search_by_key(&(Type::String, Some(text)), rank)
+            .is_ok()
+    })
 }
 
 fn rank(value: &Value) -> (Type, Option<&str>) {
@@ -250,11 +336,17 @@ fn next_value<'a>(tokens: &mut impl Iterator<Item = &'a str>, depth_left: usize)
 }
 
 fn properties<'a>(parts: &[&'a Value], key: &str) -> impl Iterator<Item = &'a Value> {
-    parts.iter().filter_map(move |part| part.get("properties")?.get(key))
+    parts
+        .iter()
+        .filter_map(move |part| part.get("properties")?.get(key))
 }
 
 fn required<'a>(parts: &[&'a Value]) -> impl Iterator<Item = &'a str> {
-    parts.iter().filter_map(|part| part.get("required")?.as_array()).flatten().filter_map(Value::as_str)
+    parts
+        .iter()
+        .filter_map(|part| part.get("required")?.as_array())
+        .flatten()
+        .filter_map(Value::as_str)
 }
 
 impl Type {

@@ -1,7 +1,9 @@
 //! Inner parts, for this project's tests, fuzz targets and benchmarks.
 
 use crate::json::repair::{self, MissingBraces};
-use crate::{Call, Channel, End, Event, Fault, Parser, ParserOptions, Part, RetryReason, Stop, Usage, sse};
+use crate::{
+    Call, Channel, End, Event, Fault, Parser, ParserOptions, Part, RetryReason, Stop, Usage, sse,
+};
 
 /// Calls `on_data` with the data of each SSE frame in `chunks`.
 pub fn frames<'a>(chunks: impl IntoIterator<Item = &'a [u8]>, mut on_data: impl FnMut(&[u8])) {
@@ -15,9 +17,13 @@ pub fn frames<'a>(chunks: impl IntoIterator<Item = &'a [u8]>, mut on_data: impl 
 
 /// `text` as valid JSON, unless its repair is refused.
 pub fn repair(text: &str) -> Option<String> {
-    repair::read(text, MissingBraces::Refuse, ParserOptions::default().max_depth)
-        .ok()
-        .map(|repaired| repaired.json)
+    repair::read(
+        text,
+        MissingBraces::Refuse,
+        ParserOptions::default().max_depth,
+    )
+    .ok()
+    .map(|repaired| repaired.json)
 }
 
 /// Makes `parser` parse every frame whole.
@@ -28,16 +34,34 @@ pub fn without_fast_path(parser: &mut Parser) {
 /// A native call, as a parser would release it.
 pub fn call(name: &str, arguments: &str, block: Option<&str>) -> Call {
     let (name, arguments, block) = (name.into(), arguments.into(), block.map(Into::into));
-    Call { name, arguments, channel: Channel::Native, repairs: Vec::new(), block, written: None }
+    Call {
+        name,
+        arguments,
+        channel: Channel::Native,
+        repairs: Vec::new(),
+        block,
+        written: None,
+    }
 }
 
 /// A part of an Anthropic stream.
 pub fn opaque(part: Part, json: &str) -> Event<'static> {
-    Event::Opaque { part, json: json.to_owned().into() }
+    Event::Opaque {
+        part,
+        json: json.to_owned().into(),
+    }
 }
 
 /// A round's end, with a fault for `reason`.
 pub fn end(stop: Stop, reason: Option<RetryReason>) -> End {
-    let fault = reason.map(|reason| Fault { reason, detail: "the detail".into(), hint: "the hint".into() });
-    End { stop, usage: Usage::default(), fault }
+    let fault = reason.map(|reason| Fault {
+        reason,
+        detail: "the detail".into(),
+        hint: "the hint".into(),
+    });
+    End {
+        stop,
+        usage: Usage::default(),
+        fault,
+    }
 }

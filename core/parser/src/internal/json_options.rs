@@ -21,11 +21,17 @@ struct Options {
 
 /// No JSON, or blank text, gives the defaults.
 pub fn read_options(json: Option<&str>, tools: &Tools) -> Result<(Dialect, ParserOptions), String> {
-    let given: Options = match json.unwrap_or_default().trim_start_matches('\u{feff}').trim() {
+    let given: Options = match json
+        .unwrap_or_default()
+        .trim_start_matches('\u{feff}')
+        .trim()
+    {
         "" => Options::default(),
         json => serde_json::from_str(json).map_err(|error| error.to_string())?,
     };
-    let dialect = given.dialect.map_or(Ok(Dialect::OpenAi), |name| name.parse());
+    let dialect = given
+        .dialect
+        .map_or(Ok(Dialect::OpenAi), |name| name.parse());
     let mut options = ParserOptions::default();
     if let Some(choice) = given.tool_choice {
         options.tool_choice = tool_choice(&choice, tools)?;
@@ -33,13 +39,20 @@ pub fn read_options(json: Option<&str>, tools: &Tools) -> Result<(Dialect, Parse
     options.text_calls = given.text_calls.unwrap_or(options.text_calls);
     options.json_output = given.json_output.unwrap_or(options.json_output);
     options.max_calls = limit("max_calls", given.max_calls, options.max_calls)?;
-    options.max_held_bytes = limit("max_held_bytes", given.max_held_bytes, options.max_held_bytes)?;
+    options.max_held_bytes = limit(
+        "max_held_bytes",
+        given.max_held_bytes,
+        options.max_held_bytes,
+    )?;
     options.max_depth = limit("max_depth", given.max_depth, options.max_depth)?;
     options.stop_sequences = given.stop_sequences.unwrap_or_default();
     if let Some(results) = given.tool_results {
         options.set_tool_results(results);
     }
-    Ok((dialect.map_err(|error| format!("dialect {error}"))?, options))
+    Ok((
+        dialect.map_err(|error| format!("dialect {error}"))?,
+        options,
+    ))
 }
 
 /// Why a model that is fed as text has stopped.
@@ -48,7 +61,9 @@ pub fn read_stop(name: &str) -> Result<Stop, String> {
         "end_turn" => Ok(Stop::EndTurn),
         "max_tokens" => Ok(Stop::MaxTokens),
         "refusal" => Ok(Stop::Refusal),
-        other => Err(format!("stop {other:?} is not end_turn, max_tokens or refusal")),
+        other => Err(format!(
+            "stop {other:?} is not end_turn, max_tokens or refusal"
+        )),
     }
 }
 
@@ -61,13 +76,21 @@ fn limit(name: &str, given: Option<usize>, default: usize) -> Result<usize, Stri
 
 /// Takes the field as any of the three client APIs writes it, so that a host can pass it on.
 fn tool_choice(choice: &Value, tools: &Tools) -> Result<ToolChoice, String> {
-    let name = choice["name"].as_str().or(choice["function"]["name"].as_str());
+    let name = choice["name"]
+        .as_str()
+        .or(choice["function"]["name"].as_str());
     match (name, choice.as_str().or(choice["type"].as_str())) {
-        (Some(name), _) if tools.iter().any(|tool| tool.name() == name) => Ok(ToolChoice::Named(name.into())),
-        (Some(name), _) => Err(format!("tool_choice names {name:?}, which is not among the tools")),
+        (Some(name), _) if tools.iter().any(|tool| tool.name() == name) => {
+            Ok(ToolChoice::Named(name.into()))
+        }
+        (Some(name), _) => Err(format!(
+            "tool_choice names {name:?}, which is not among the tools"
+        )),
         (_, Some("auto")) => Ok(ToolChoice::Auto),
         (_, Some("none")) => Ok(ToolChoice::None),
         (_, Some("required" | "any")) => Ok(ToolChoice::Required),
-        _ => Err(format!(r#"tool_choice {choice} is not "auto", "none", "required" or {{"name": "..."}}"#)),
+        _ => Err(format!(
+            r#"tool_choice {choice} is not "auto", "none", "required" or {{"name": "..."}}"#
+        )),
     }
 }

@@ -14,7 +14,8 @@ pub use crate::types::named::parse_named;
 pub use crate::types::results::{ResultTexts, ToolResults};
 pub use crate::types::tool::{FREEFORM_KEY, ToolKind, ToolSpec};
 use crate::{
-    Call, Dialect, End, Error, ErrorKind, Parser, ParserOptions, Rejection, Stop, Tool, Tools, Usage,
+    Call, Dialect, End, Error, ErrorKind, Parser, ParserOptions, Rejection, Stop, Tool, Tools,
+    Usage,
 };
 pub use crate::{default_limit, named_enum};
 
@@ -142,7 +143,15 @@ impl Rejection {
 impl End {
     /// The end of a round that a gateway has cut.
     pub fn estimated(stop: Stop, output_tokens: u64) -> Self {
-        Self { stop, usage: Usage { output_tokens, estimated: true, ..Usage::default() }, fault: None }
+        Self {
+            stop,
+            usage: Usage {
+                output_tokens,
+                estimated: true,
+                ..Usage::default()
+            },
+            fault: None,
+        }
     }
 }
 

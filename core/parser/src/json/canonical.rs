@@ -72,7 +72,8 @@ mod tests {
             "{}",
             "[]",
         ];
-        let forms: std::collections::BTreeSet<_> = different.iter().map(|json| canonical(json)).collect();
+        let forms: std::collections::BTreeSet<_> =
+            different.iter().map(|json| canonical(json)).collect();
         assert_eq!(forms.len(), different.len());
     }
 }

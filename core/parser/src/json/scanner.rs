@@ -63,7 +63,10 @@ impl Number {
     }
 
     fn may_end(self) -> bool {
-        matches!(self, Self::Zero | Self::Whole | Self::Fraction | Self::Exponent)
+        matches!(
+            self,
+            Self::Zero | Self::Whole | Self::Fraction | Self::Exponent
+        )
     }
 }
 
@@ -79,7 +82,13 @@ pub(crate) struct Scanner {
 
 impl Scanner {
     pub(crate) fn new(max_depth: usize) -> Self {
-        Self { at: 0, state: ScanState::Value, in_key: false, open: SmallVec::new(), max_depth }
+        Self {
+            at: 0,
+            state: ScanState::Value,
+            in_key: false,
+            open: SmallVec::new(),
+            max_depth,
+        }
     }
 
     /// How far it has read.
@@ -97,7 +106,9 @@ impl Scanner {
                 ScanState::String => self.at += plain_len(bytes.get(self.at..).unwrap_or_default()),
                 _ => {}
             }
-            let Some(&byte) = bytes.get(self.at) else { return ScanStatus::Unfinished };
+            let Some(&byte) = bytes.get(self.at) else {
+                return ScanStatus::Unfinished;
+            };
             self.at += 1;
             self.state = self.step(byte);
         }
@@ -115,8 +126,15 @@ impl Scanner {
             (Hex { left }, _) if byte.is_ascii_hexdigit() => Hex { left: left - 1 },
             (Number(number), _) => self.number(number, byte),
             (Literal { left: [last] }, _) if *last == byte => self.after_value(),
-            (Literal { left: [next, left @ ..] }, _) if *next == byte => Literal { left },
-            (Value | ValueOrClose | Key | KeyOrClose | Colon | CommaOrClose, _) if is_space(byte) => {
+            (
+                Literal {
+                    left: [next, left @ ..],
+                },
+                _,
+            ) if *next == byte => Literal { left },
+            (Value | ValueOrClose | Key | KeyOrClose | Colon | CommaOrClose, _)
+                if is_space(byte) =>
+            {
                 self.state
             }
             (ValueOrClose | KeyOrClose | CommaOrClose, _) if self.open.last() == Some(&byte) => {
@@ -136,7 +154,9 @@ impl Scanner {
 
     fn value(&mut self, first: u8) -> ScanState {
         match first {
-            b'{' | b'[' if self.open.len() >= self.max_depth => ScanState::Over(ScanStatus::TooDeep),
+            b'{' | b'[' if self.open.len() >= self.max_depth => {
+                ScanState::Over(ScanStatus::TooDeep)
+            }
             b'{' => {
                 self.open.push(b'}');
                 ScanState::KeyOrClose
@@ -181,7 +201,10 @@ pub(crate) fn number_len(text: &[u8]) -> Option<usize> {
         return Some(digits);
     }
     let mut number = Number::Start;
-    let len = text.iter().take_while(|&&byte| number.then(byte).map(|next| number = next).is_some()).count();
+    let len = text
+        .iter()
+        .take_while(|&&byte| number.then(byte).map(|next| number = next).is_some())
+        .count();
     number.may_end().then_some(len)
 }
 
@@ -207,7 +230,10 @@ mod tests {
 
     #[test]
     fn nesting_is_refused_one_past_the_limit() {
-        assert_eq!(Scanner::new(3).scan("[{\"a\":[]}] x"), ScanStatus::Complete(10));
+        assert_eq!(
+            Scanner::new(3).scan("[{\"a\":[]}] x"),
+            ScanStatus::Complete(10)
+        );
         assert_eq!(Scanner::new(3).scan("[{\"a\":[["), ScanStatus::TooDeep);
     }
 

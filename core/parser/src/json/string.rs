@@ -17,14 +17,22 @@ pub(crate) fn plain_len(bytes: &[u8]) -> usize {
             return index * 8 + found.trailing_zeros() as usize / 8;
         }
     }
-    words.len() * 8 + tail.iter().take_while(|&&byte| byte >= 0x20 && byte != b'"' && byte != b'\\').count()
+    words.len() * 8
+        + tail
+            .iter()
+            .take_while(|&&byte| byte >= 0x20 && byte != b'"' && byte != b'\\')
+            .count()
 }
 
 /// The length of the valid JSON escape that `bytes` starts with.
 #[inline]
 pub fn escape_len(bytes: &[u8]) -> Option<usize> {
     match bytes {
-        [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => Some(2),
+        [
+            b'\\',
+            b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't',
+            ..,
+        ] => Some(2),
         _ => code_unit(bytes).map(|_| 6),
     }
 }
@@ -44,7 +52,15 @@ pub(crate) fn inside_len(bytes: &[u8]) -> Option<usize> {
 
 /// As `inside_len`, but it takes the escapes on trust and so skips far at a time.
 pub fn trusted_len(bytes: &[u8]) -> Option<usize> {
-    let is_escaped = |at: usize| bytes[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
+    let is_escaped = |at: usize| {
+        bytes[..at]
+            .iter()
+            .rev()
+            .take_while(|&&byte| byte == b'\\')
+            .count()
+            % 2
+            == 1
+    };
     memchr::memchr_iter(b'"', bytes).find(|&at| !is_escaped(at))
 }
 
@@ -82,7 +98,9 @@ pub fn encode(text: &str) -> String {
 pub(crate) fn unescape(mut inside: &str, mut high: Option<u16>, out: &mut String) -> Option<u16> {
     while !inside.is_empty() {
         let unit = code_unit(inside.as_bytes());
-        let paired = high.take().map(|high| char::decode_utf16([high, unit.unwrap_or(0)]).next());
+        let paired = high
+            .take()
+            .map(|high| char::decode_utf16([high, unit.unwrap_or(0)]).next());
         let used = match (paired, unit, inside.as_bytes()) {
             (Some(Some(Ok(pair))), ..) => push(out, pair, 6),
             (Some(_), ..) => push(out, char::REPLACEMENT_CHARACTER, 0),
@@ -90,9 +108,11 @@ pub(crate) fn unescape(mut inside: &str, mut high: Option<u16>, out: &mut String
                 high = unit;
                 6
             }
-            (None, Some(unit), _) => {
-                push(out, char::from_u32(unit.into()).unwrap_or(char::REPLACEMENT_CHARACTER), 6)
-            }
+            (None, Some(unit), _) => push(
+                out,
+                char::from_u32(unit.into()).unwrap_or(char::REPLACEMENT_CHARACTER),
+                6,
+            ),
             (None, None, [b'\\', letter, ..]) => push(out, escaped(*letter), 2),
             (None, None, bytes) => {
                 let plain = plain_len(bytes).max(1);
@@ -125,7 +145,9 @@ fn escaped(letter: u8) -> char {
 #[inline]
 pub fn code_unit(bytes: &[u8]) -> Option<u16> {
     let digits = bytes.strip_prefix(b"\\u")?.get(..4)?;
-    digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
+    digits.iter().try_fold(0, |unit, &digit| {
+        Some(unit << 4 | char::from(digit).to_digit(16)? as u16)
+    })
 }
 
 #[cfg(test)]

@@ -26,7 +26,10 @@ impl<'a> Iterator for Tokens<'a> {
         let more = match first {
             b'"' => string::trusted_len(rest)? + 1,
             _ if is_mark(first) => 0,
-            _ => rest.iter().take_while(|&&byte| !is_mark(byte) && !is_space(byte)).count(),
+            _ => rest
+                .iter()
+                .take_while(|&&byte| !is_mark(byte) && !is_space(byte))
+                .count(),
         };
         self.at = start + 1 + more;
         self.json.get(start..self.at)
@@ -68,13 +71,20 @@ pub fn members(json: &str) -> impl Iterator<Item = Member<'_>> {
     let mut values = children(json, "{");
     std::iter::from_fn(move || {
         let raw_key = values.next()?;
-        Some(Member { key: string::decode(raw_key)?, value: values.next()?, raw_key })
+        Some(Member {
+            key: string::decode(raw_key)?,
+            value: values.next()?,
+            raw_key,
+        })
     })
 }
 
 /// The value of `key` in the object `json`. Of several, the last counts, as it does for clients.
 pub fn get<'a>(json: &'a str, key: &str) -> Option<&'a str> {
-    members(json).filter(|member| member.key == key).last().map(|member| member.value)
+    members(json)
+        .filter(|member| member.key == key)
+        .last()
+        .map(|member| member.value)
 }
 
 /// The text of `key` in the object `json`, if it is a string.
@@ -89,7 +99,9 @@ pub fn items(json: &str) -> impl Iterator<Item = &str> {
 
 /// Whether `text` is `{}`, with any whitespace.
 pub fn is_empty_object(text: &str) -> bool {
-    let inside = super::trim(text).strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
+    let inside = super::trim(text)
+        .strip_prefix('{')
+        .and_then(|rest| rest.strip_suffix('}'));
     inside.is_some_and(|inside| inside.bytes().all(is_space))
 }
 

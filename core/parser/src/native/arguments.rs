@@ -39,11 +39,16 @@ impl Fragments {
             return;
         }
         let (start, had_objects) = (self.text.len(), self.objects.count() > 0);
-        let repeats = self.snapshot_at.is_some_and(|at| fragment.starts_with(&self.text[at..]));
+        let repeats = self
+            .snapshot_at
+            .is_some_and(|at| fragment.starts_with(&self.text[at..]));
         self.snapshot_at = repeats.then_some(start);
         self.append(fragment);
         // `{"a":` and then `{"a":1}` may be data, so a repeat replaces only what it cannot follow.
-        if repeats && start > 0 && (self.objects.has_failed() || had_objects && fragment.len() > start) {
+        if repeats
+            && start > 0
+            && (self.objects.has_failed() || had_objects && fragment.len() > start)
+        {
             self.restart_with(fragment);
         }
         if self.is_placeholder {
@@ -106,8 +111,14 @@ impl Fragments {
     }
 
     pub(super) fn finish(mut self) -> (String, Objects) {
-        let last = self.snapshot_at.filter(|_| self.objects.count() == 0).map(|at| &self.text[at..]);
-        if let Some(last) = last.filter(|last| is_valid(last, self.max_depth)).map(str::to_owned) {
+        let last = self
+            .snapshot_at
+            .filter(|_| self.objects.count() == 0)
+            .map(|at| &self.text[at..]);
+        if let Some(last) = last
+            .filter(|last| is_valid(last, self.max_depth))
+            .map(str::to_owned)
+        {
             self.restart_with(&last);
         }
         (self.text, self.objects)
@@ -131,7 +142,8 @@ impl Fragments {
         if are_first {
             self.is_placeholder = is_empty_object(&self.text[..self.objects.first_end()]);
         }
-        self.ends_plainly = !self.is_placeholder && !self.objects.last(&self.text).is_some_and(may_go_on);
+        self.ends_plainly =
+            !self.is_placeholder && !self.objects.last(&self.text).is_some_and(may_go_on);
     }
 
     fn restart_with(&mut self, fragment: &str) {
@@ -143,8 +155,10 @@ impl Fragments {
 /// `text` without the whitespace and the empty objects that something follows; `None` if it is blank.
 fn without_placeholders(text: &str) -> Option<&str> {
     let first = after_space(text);
-    std::iter::successors(first, |rest| after_space(after_space(rest.strip_prefix('{')?)?.strip_prefix('}')?))
-        .last()
+    std::iter::successors(first, |rest| {
+        after_space(after_space(rest.strip_prefix('{')?)?.strip_prefix('}')?)
+    })
+    .last()
 }
 
 fn after_space(text: &str) -> Option<&str> {

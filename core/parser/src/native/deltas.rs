@@ -100,7 +100,10 @@ impl Deltas {
     }
 
     pub(crate) fn held_bytes(&self) -> usize {
-        self.pending.iter().map(|call| call.arguments.as_str().len()).sum::<usize>()
+        self.pending
+            .iter()
+            .map(|call| call.arguments.as_str().len())
+            .sum::<usize>()
             + self.last_arguments.len()
     }
 
@@ -114,7 +117,9 @@ impl Deltas {
             None => !(head.name.is_empty() && head.id.is_empty() && fragment.is_empty()),
             Some(_) if head.name.is_empty() => starts_arguments && !is_resent && self.past_cap == 0,
             Some(gone) if head.name != gone.name || gone.has_other_id_than(head) => true,
-            Some(gone) => starts_arguments && !(is_resent && !head.id.is_empty() && head.id == gone.id),
+            Some(gone) => {
+                starts_arguments && !(is_resent && !head.id.is_empty() && head.id == gone.id)
+            }
         };
         let repeated = self.repeated.take().filter(|_| head.name.is_empty());
         if is_new {
@@ -135,7 +140,11 @@ impl Deltas {
             self.release(oldest, Flow::Stopped, round);
         }
         let arguments = Fragments::new(round.gate().options().max_depth);
-        let mut call = Pending { head: head.clone(), arguments, superseded: false };
+        let mut call = Pending {
+            head: head.clone(),
+            arguments,
+            superseded: false,
+        };
         call.extend(head, fragment, round);
         self.pending.push_back(call);
     }
@@ -160,8 +169,15 @@ impl Deltas {
         }
     }
 
-    fn release_while(&mut self, round: &mut Round, is_due: impl Fn(&Pending, bool, &Round) -> bool) {
-        while self.pending.front().is_some_and(|call| is_due(call, self.pending.len() == 1, round))
+    fn release_while(
+        &mut self,
+        round: &mut Round,
+        is_due: impl Fn(&Pending, bool, &Round) -> bool,
+    ) {
+        while self
+            .pending
+            .front()
+            .is_some_and(|call| is_due(call, self.pending.len() == 1, round))
             && let Some(call) = self.pending.pop_front()
         {
             self.release(call, Flow::Interrupted, round);
@@ -169,7 +185,11 @@ impl Deltas {
     }
 
     fn release(&mut self, call: Pending, flow: Flow, round: &mut Round) {
-        let Pending { mut head, arguments, .. } = call;
+        let Pending {
+            mut head,
+            arguments,
+            ..
+        } = call;
         let (text, objects) = arguments.finish();
         judge(&mut head, &text, &objects, flow, round);
         if self.last_arguments != text {
@@ -183,7 +203,9 @@ impl CallHead {
     /// Whether a fragment with head `other` may belong to this call.
     #[inline]
     fn has_place_of(&self, other: &Self) -> bool {
-        other.index.is_none() || other.index == self.index || self.index.is_none() && other.name.is_empty()
+        other.index.is_none()
+            || other.index == self.index
+            || self.index.is_none() && other.name.is_empty()
     }
 
     fn has_other_id_than(&self, other: &Self) -> bool {
@@ -216,7 +238,8 @@ impl Pending {
             let both_whole = gate.knows(&self.head.name) && gate.knows(&head.name);
             return has_new_id || both_whole || !self.arguments.as_str().is_empty();
         }
-        let starts_over = fragment.starts_with('{') && !fragment.starts_with(self.arguments.as_str());
+        let starts_over =
+            fragment.starts_with('{') && !fragment.starts_with(self.arguments.as_str());
         let is_object = starts_over && fragment.ends_with('}') && fragment.contains(':');
         match has_new_id {
             true if self.arguments.is_placeholder() => true,
@@ -227,7 +250,8 @@ impl Pending {
             false => {
                 starts_over
                     && !self.arguments.is_placeholder()
-                    && (self.arguments.is_valid() || self.arguments.looks_whole() && fragment.ends_with('}'))
+                    && (self.arguments.is_valid()
+                        || self.arguments.looks_whole() && fragment.ends_with('}'))
             }
         }
     }

@@ -25,23 +25,43 @@ const MAX_REMEMBERED: usize = 512;
 
 /// Judges a call of which no more can come. Every byte of `text` is part of a call, or none goes out.
 fn judge(head: &mut CallHead, text: &str, objects: &Objects, flow: Flow, round: &mut Round) {
-    let whole = objects.whole(text).filter(|_| without_trailing_markup(objects.rest(text)).trim().is_empty());
-    let mut calls: Vec<&str> =
-        whole.iter().flatten().copied().filter(|json| !is_empty_object(json)).collect();
+    let whole = objects.whole(text).filter(|_| {
+        without_trailing_markup(objects.rest(text))
+            .trim()
+            .is_empty()
+    });
+    let mut calls: Vec<&str> = whole
+        .iter()
+        .flatten()
+        .copied()
+        .filter(|json| !is_empty_object(json))
+        .collect();
     calls.dedup();
     let is_truncated = flow == Flow::Truncated && calls.last().is_none_or(|last| may_go_on(last));
     let mut deliver = |arguments, repairs, round: &mut Round| {
-        let call = Candidate { repairs, ..Candidate::new(Some(&head.name), arguments) };
+        let call = Candidate {
+            repairs,
+            ..Candidate::new(Some(&head.name), arguments)
+        };
         round.native_call(call, head.block.take(), head.is_programmatic);
     };
     match whole {
         _ if is_truncated => deliver(Arguments::Truncated, Vec::new(), round),
-        None => {
-            deliver(Arguments::Raw { text: text.into(), at_round_end: flow.has_ended() }, Vec::new(), round)
-        }
+        None => deliver(
+            Arguments::Raw {
+                text: text.into(),
+                at_round_end: flow.has_ended(),
+            },
+            Vec::new(),
+            round,
+        ),
         Some(_) => {
             let repairs = Vec::from_iter(objects.has_debris(text).then_some(Repair::Debris));
-            deliver(Arguments::Json(calls.first().copied().unwrap_or("{}").into()), repairs, round);
+            deliver(
+                Arguments::Json(calls.first().copied().unwrap_or("{}").into()),
+                repairs,
+                round,
+            );
             for json in calls.into_iter().skip(1) {
                 if !round.begin_native(false) {
                     return round.cut(Cut::Cap);

@@ -29,7 +29,13 @@ enum Reading {
 
 impl Objects {
     pub(super) fn new(max_depth: usize) -> Self {
-        Self { whole: SmallVec::new(), at: 0, end: 0, state: Reading::Gap, max_depth }
+        Self {
+            whole: SmallVec::new(),
+            at: 0,
+            end: 0,
+            state: Reading::Gap,
+            max_depth,
+        }
     }
 
     /// Reads on in `text`, which must start with what earlier calls were given.
@@ -51,9 +57,15 @@ impl Objects {
                 Reading::Gap => match text.as_bytes().get(self.at) {
                     None => return,
                     Some(b'{') => Reading::Object(Scanner::new(self.max_depth)),
-                    Some(&byte) if is_space(byte) || b"}],".contains(&byte) && !self.whole.is_empty() => {
+                    Some(&byte)
+                        if is_space(byte) || b"}],".contains(&byte) && !self.whole.is_empty() =>
+                    {
                         self.at += 1;
-                        self.end = if matches!(byte, b'}' | b']') { self.at } else { self.end };
+                        self.end = if matches!(byte, b'}' | b']') {
+                            self.at
+                        } else {
+                            self.end
+                        };
                         Reading::Gap
                     }
                     Some(_) => Reading::Failed,
@@ -107,6 +119,8 @@ impl Objects {
     }
 
     pub(super) fn has_debris(&self, text: &str) -> bool {
-        self.whole.last().is_some_and(|last| !text[last.end..].trim().is_empty())
+        self.whole
+            .last()
+            .is_some_and(|last| !text[last.end..].trim().is_empty())
     }
 }

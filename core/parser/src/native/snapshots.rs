@@ -39,11 +39,18 @@ pub(crate) struct Snapshots {
 impl Snapshots {
     pub(crate) fn push(&mut self, head: &SnapshotHead, arguments: &str, round: &mut Round) {
         let max_depth = round.gate().options().max_depth;
-        if let Some(open) = self.open.as_mut().filter(|open| !open.is_followed_by(head, arguments, max_depth))
+        if let Some(open) = self
+            .open
+            .as_mut()
+            .filter(|open| !open.is_followed_by(head, arguments, max_depth))
         {
             return open.update(head, arguments, max_depth);
         }
-        if let Some(closed) = self.closed.iter_mut().find(|closed| closed.is_copied_by(head, arguments)) {
+        if let Some(closed) = self
+            .closed
+            .iter_mut()
+            .find(|closed| closed.is_copied_by(head, arguments))
+        {
             closed.copies += 1;
             if closed.copies <= MAX_COPIES {
                 return;
@@ -53,23 +60,29 @@ impl Snapshots {
         if !round.begin_snapshot(head.owner) {
             return round.cut(Cut::Cap);
         }
-        self.open = Some(Snapshot { head: head.clone(), arguments: arguments.to_owned(), copies: 0 });
+        self.open = Some(Snapshot {
+            head: head.clone(),
+            arguments: arguments.to_owned(),
+            copies: 0,
+        });
     }
 
     /// A frame with the role `function`. The platform's own results have an id.
     pub(crate) fn result(&mut self, name: &str, has_id: bool, round: &mut Round) {
-        if self
-            .open
-            .as_ref()
-            .is_some_and(|open| open.head.name == name || open.head.name.is_empty() || name.is_empty())
-        {
+        if self.open.as_ref().is_some_and(|open| {
+            open.head.name == name || open.head.name.is_empty() || name.is_empty()
+        }) {
             self.close(Flow::Interrupted, round);
         }
         if has_id {
             return;
         }
         self.has_result = true;
-        if let Some(at) = self.unanswered.iter().position(|call| call == name || name.is_empty()) {
+        if let Some(at) = self
+            .unanswered
+            .iter()
+            .position(|call| call == name || name.is_empty())
+        {
             self.unanswered.remove(at);
         }
         round.intercepted(name);
@@ -81,7 +94,11 @@ impl Snapshots {
         if is_answer && self.open.is_some() {
             self.close(Flow::Interrupted, round);
         }
-        let is_waiting = || self.open.as_ref().is_some_and(|open| open.head.owner == Owner::Client);
+        let is_waiting = || {
+            self.open
+                .as_ref()
+                .is_some_and(|open| open.head.owner == Owner::Client)
+        };
         if self.has_result && round.has_admitted() && self.unanswered.is_empty() && !is_waiting() {
             round.cut(Cut::EarlyStop);
         }
@@ -97,7 +114,10 @@ impl Snapshots {
             Owner::Client => {
                 let mut objects = Objects::new(round.gate().options().max_depth);
                 objects.read(&call.arguments);
-                let mut head = CallHead { name: name.clone(), ..CallHead::default() };
+                let mut head = CallHead {
+                    name: name.clone(),
+                    ..CallHead::default()
+                };
                 judge(&mut head, &call.arguments, &objects, flow, round);
                 if round.has_admitted() {
                     round.withhold_prose();
@@ -109,7 +129,11 @@ impl Snapshots {
     }
 
     pub(crate) fn held_bytes(&self) -> usize {
-        self.closed.iter().chain(&self.open).map(|call| call.arguments.len()).sum()
+        self.closed
+            .iter()
+            .chain(&self.open)
+            .map(|call| call.arguments.len())
+            .sum()
     }
 }
 
@@ -119,7 +143,9 @@ impl Snapshot {
         differs(&self.head.id, &head.id)
             || differs(&self.head.name, &head.name)
             || self.head.owner == Owner::Thought && head.owner == Owner::Client
-            || self.copies > MAX_COPIES && self.head.owner == Owner::Client && is_valid(arguments, max_depth)
+            || self.copies > MAX_COPIES
+                && self.head.owner == Owner::Client
+                && is_valid(arguments, max_depth)
             || !arguments.starts_with(&self.arguments)
                 && (arguments.is_empty() || is_valid(&self.arguments, max_depth))
     }
@@ -132,7 +158,11 @@ impl Snapshot {
             self.head.id.clone_from(&head.id);
             self.head.owner = head.owner;
         }
-        self.copies = if arguments == self.arguments { self.copies + 1 } else { 0 };
+        self.copies = if arguments == self.arguments {
+            self.copies + 1
+        } else {
+            0
+        };
         if arguments.len() >= self.arguments.len() || is_valid(arguments, max_depth) {
             arguments.clone_into(&mut self.arguments);
         }

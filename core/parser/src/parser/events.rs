@@ -30,7 +30,11 @@ pub struct Events<R> {
 impl<R: Read> Events<R> {
     /// Feeds `parser` from `reader` as events are asked for.
     pub fn new(parser: Parser, reader: R) -> Self {
-        Self { parser, reader, buffer: vec![0; READ_SIZE].into() }
+        Self {
+            parser,
+            reader,
+            buffer: vec![0; READ_SIZE].into(),
+        }
     }
 }
 

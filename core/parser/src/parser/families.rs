@@ -24,9 +24,16 @@ impl Families {
     /// When a row is bad, or its example is not read as a call. The message names the field.
     pub fn from_json(json: &str) -> Result<Self, Error> {
         let invalid = |problem| Error::new(ErrorKind::InvalidRequest, problem);
-        let (families, tools) = (Self::read(json).map_err(invalid)?, Tools::from_json(EXAMPLE_TOOL)?);
+        let (families, tools) = (
+            Self::read(json).map_err(invalid)?,
+            Tools::from_json(EXAMPLE_TOOL)?,
+        );
         let fails = |example: &String| !families.reads_example(example, &tools);
-        match families.added().iter().position(|family| family.example.as_ref().is_some_and(fails)) {
+        match families
+            .added()
+            .iter()
+            .position(|family| family.example.as_ref().is_some_and(fails))
+        {
             Some(at) => Err(invalid(format!(
                 r#"families[{at}].example: it is not read as one call to Bash with the command "ls""#
             ))),
@@ -35,13 +42,23 @@ impl Families {
     }
 
     fn reads_example(&self, example: &str, tools: &Tools) -> bool {
-        let options = ParserOptions { families: self.clone(), ..ParserOptions::default() };
+        let options = ParserOptions {
+            families: self.clone(),
+            ..ParserOptions::default()
+        };
         let mut parser = Parser::for_text(tools.clone(), options);
         parser.feed_text(example);
         parser.finish();
         let events = std::iter::from_fn(|| parser.poll().map(Event::into_owned));
-        let calls = events
-            .filter_map(|event| if let Event::Call(call) = event { Some(call.arguments) } else { None });
-        calls.map(|arguments| arguments.replace(char::is_whitespace, "")).eq([r#"{"command":"ls"}"#])
+        let calls = events.filter_map(|event| {
+            if let Event::Call(call) = event {
+                Some(call.arguments)
+            } else {
+                None
+            }
+        });
+        calls
+            .map(|arguments| arguments.replace(char::is_whitespace, ""))
+            .eq([r#"{"command":"ls"}"#])
     }
 }

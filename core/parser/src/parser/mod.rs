@@ -82,7 +82,10 @@ impl Parser {
     /// Takes the next bytes of a streamed response's body.
     pub fn feed(&mut self, mut bytes: &[u8]) {
         while self.round.is_live() && !bytes.is_empty() {
-            if self.frames.alike_frame(&mut self.sse, &mut bytes, &mut self.round) {
+            if self
+                .frames
+                .alike_frame(&mut self.sse, &mut bytes, &mut self.round)
+            {
                 continue;
             }
             match self.sse.next(&mut bytes) {
@@ -136,7 +139,10 @@ impl Parser {
         if self.round.is_over() {
             return;
         }
-        let is_whole = self.sse.finish().is_none_or(|frame| self.frames.last_frame(frame, &mut self.round));
+        let is_whole = self
+            .sse
+            .finish()
+            .is_none_or(|frame| self.frames.last_frame(frame, &mut self.round));
         self.frames.unframed(self.sse.unframed(), &mut self.round);
         let broken_by = broken_by.or((!is_whole).then_some("it ended inside a frame"));
         self.end_if_cut();

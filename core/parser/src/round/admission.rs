@@ -51,7 +51,10 @@ impl Admission {
     pub(super) fn new(gate: Gate) -> Self {
         let options = gate.options();
         Self {
-            prose: Prose::new(options.request.strict_prose && gate.is_open(), &options.stop_sequences),
+            prose: Prose::new(
+                options.request.strict_prose && gate.is_open(),
+                &options.stop_sequences,
+            ),
             gate,
             out: EventQueue::default(),
             findings: Findings::default(),
@@ -97,7 +100,11 @@ impl Admission {
     }
 
     pub(super) fn cut(&mut self, cut: Cut) {
-        self.cut.get_or_insert(if self.is_reading_ahead() { Cut::Prose } else { cut });
+        self.cut.get_or_insert(if self.is_reading_ahead() {
+            Cut::Prose
+        } else {
+            cut
+        });
     }
 
     /// The answer's text is over, so no closer comes.
@@ -182,12 +189,23 @@ impl Admission {
         self.has_text_call = kept > 0;
         self.note_dropped(&format!("{}{raw}", self.held.raw));
         let (verdict, detail) = match is_truncated {
-            true => (Verdict::TruncatedCall, "the reply ended in what may be more of the call"),
-            false => {
-                (Verdict::InvalidArguments, "a quote in its JSON or a tag in a value ends the call early")
-            }
+            true => (
+                Verdict::TruncatedCall,
+                "the reply ended in what may be more of the call",
+            ),
+            false => (
+                Verdict::InvalidArguments,
+                "a quote in its JSON or a tag in a value ends the call early",
+            ),
         };
-        self.reject(Rejection { verdict, name, channel, detail: detail.into(), hard: true, attempt: None });
+        self.reject(Rejection {
+            verdict,
+            name,
+            channel,
+            detail: detail.into(),
+            hard: true,
+            attempt: None,
+        });
         match is_truncated {
             true => self.withholds_prose = true,
             false => self.cut(Cut::Rejected),
@@ -203,9 +221,14 @@ impl Admission {
 
     /// Counts a call that begins, and says whether the cap allows it.
     pub(super) fn begin_call(&mut self, in_reasoning: bool) -> bool {
-        *(if in_reasoning { &mut self.begun_in_reasoning } else { &mut self.begun }) += 1;
+        *(if in_reasoning {
+            &mut self.begun_in_reasoning
+        } else {
+            &mut self.begun
+        }) += 1;
         let cap = self.gate.options().max_calls;
-        self.begun <= cap && self.begun + self.begun_in_reasoning <= cap.max(LOWEST_CAP_WITH_REASONING)
+        self.begun <= cap
+            && self.begun + self.begun_in_reasoning <= cap.max(LOWEST_CAP_WITH_REASONING)
     }
 
     pub(super) fn begin_block(&mut self) {
@@ -224,7 +247,14 @@ impl Admission {
             self.note_dropped(raw);
             return self.keep_raw(raw);
         }
-        let Block { format, calls, payload, ends_round, may_be_data, .. } = block;
+        let Block {
+            format,
+            calls,
+            payload,
+            ends_round,
+            may_be_data,
+            ..
+        } = block;
         let channel = Channel::Text(format);
         let is_counted = std::mem::take(&mut self.block_is_counted);
         self.prose.break_off(&mut self.out);
@@ -234,7 +264,10 @@ impl Admission {
             return self.prose(raw);
         }
         // With no marker, only passing the gate shows that they are calls.
-        let fails = |call: &Candidate| self.judge(call.clone(), channel, Standing::Intended).is_err();
+        let fails = |call: &Candidate| {
+            self.judge(call.clone(), channel, Standing::Intended)
+                .is_err()
+        };
         if format == Format::BareJson && calls.len() > 1 && calls.iter().any(fails) {
             return self.prose(raw);
         }
@@ -242,9 +275,15 @@ impl Admission {
             if (at > 0 || !is_counted) && !self.begin_call(false) {
                 self.cut(Cut::Cap);
             }
-            if !self.is_cut() && !self.text_call(call, channel, ends_round, may_be_data, (raw, payload.end)) {
+            if !self.is_cut()
+                && !self.text_call(call, channel, ends_round, may_be_data, (raw, payload.end))
+            {
                 let closer_is_markup = format != Format::BareJson;
-                return self.prose(if closer_is_markup { &raw[..payload.end] } else { raw });
+                return self.prose(if closer_is_markup {
+                    &raw[..payload.end]
+                } else {
+                    raw
+                });
             }
         }
         if self.is_cut() {
@@ -256,7 +295,8 @@ impl Admission {
     fn note_dropped(&mut self, text: &str) {
         if self.gate.options().request.keeps_attempts {
             let room = MAX_DROPPED_BYTES.saturating_sub(self.dropped.len());
-            self.dropped.push_str(&text[..text.floor_char_boundary(room)]);
+            self.dropped
+                .push_str(&text[..text.floor_char_boundary(room)]);
         }
     }
 
@@ -268,13 +308,25 @@ impl Admission {
     }
 
     /// Whether `payload` is copied from a tool result. If so, that is reported.
-    pub(super) fn is_quotation(&mut self, calls: &[Candidate], payload: &str, channel: Channel) -> bool {
-        let Some(call) = calls.first().filter(|call| call.is_whole() && self.gate.is_quotation(payload))
+    pub(super) fn is_quotation(
+        &mut self,
+        calls: &[Candidate],
+        payload: &str,
+        channel: Channel,
+    ) -> bool {
+        let Some(call) = calls
+            .first()
+            .filter(|call| call.is_whole() && self.gate.is_quotation(payload))
         else {
             return false;
         };
         let name = call.name.as_deref().unwrap_or_default();
-        self.drop_call(Verdict::Quotation, name, channel, "the block is copied from a tool result");
+        self.drop_call(
+            Verdict::Quotation,
+            name,
+            channel,
+            "the block is copied from a tool result",
+        );
         true
     }
 
@@ -288,9 +340,16 @@ impl Admission {
         (raw, payload_end): (&str, usize),
     ) -> bool {
         let is_over_already = ends_round && !call.is_whole();
-        let standing =
-            if self.prose.has_begun() && !must_pass { Standing::AfterProse } else { Standing::Intended };
-        let block = if standing == Standing::AfterProse { &raw[..payload_end] } else { raw };
+        let standing = if self.prose.has_begun() && !must_pass {
+            Standing::AfterProse
+        } else {
+            Standing::Intended
+        };
+        let block = if standing == Standing::AfterProse {
+            &raw[..payload_end]
+        } else {
+            raw
+        };
         match self.judge_and_keep(call, channel, standing, block) {
             Ok(call) => self.admit_text_call(call),
             Err(_) if channel == Channel::Text(Format::BareJson) => return false,
@@ -320,25 +379,42 @@ impl Admission {
         match (self.judge(call, channel, standing), kept) {
             (Ok(call), Some(kept)) if !call.repairs.is_empty() => {
                 let written = match (kept.arguments, kept.name) {
-                    (Arguments::Raw { text, .. } | Arguments::Json(text), name) if block.is_empty() => {
+                    (Arguments::Raw { text, .. } | Arguments::Json(text), name)
+                        if block.is_empty() =>
+                    {
                         format!("{} {text}", name.unwrap_or_default()).into()
                     }
                     _ => block.into(),
                 };
-                Ok(Call { written: Some(written), ..call })
+                Ok(Call {
+                    written: Some(written),
+                    ..call
+                })
             }
             (Err(rejection), Some(mut call)) => {
                 text::take_markup(&mut call, &self.gate);
                 let hint = fault::refusal_hint(&rejection, &self.gate);
                 let mut attempt = self.gate.attempt(call, &rejection, block, hint);
-                attempt.call.iter_mut().filter(|_| request.defused).for_each(text::restore_markers);
-                Err(Rejection { attempt: Some(Box::new(attempt)), ..rejection })
+                attempt
+                    .call
+                    .iter_mut()
+                    .filter(|_| request.defused)
+                    .for_each(text::restore_markers);
+                Err(Rejection {
+                    attempt: Some(Box::new(attempt)),
+                    ..rejection
+                })
             }
             (judged, _) => judged,
         }
     }
 
-    fn judge(&self, mut call: Candidate, channel: Channel, standing: Standing) -> Result<Call, Rejection> {
+    fn judge(
+        &self,
+        mut call: Candidate,
+        channel: Channel,
+        standing: Standing,
+    ) -> Result<Call, Rejection> {
         text::take_markup(&mut call, &self.gate);
         let mut call = self.gate.judge(call, channel, standing)?;
         if self.gate.options().request.defused {
@@ -361,7 +437,12 @@ impl Admission {
         self.has_text_call = true;
     }
 
-    pub(super) fn native_call(&mut self, call: Candidate, block: Option<Box<str>>, may_repeat: bool) {
+    pub(super) fn native_call(
+        &mut self,
+        call: Candidate,
+        block: Option<Box<str>>,
+        may_repeat: bool,
+    ) {
         let call = match self.judge_and_keep(call, Channel::Native, Standing::Intended, "") {
             Ok(call) => Call { block, ..call },
             Err(rejection) => return self.reject(rejection),
@@ -404,8 +485,9 @@ impl Admission {
         let has_answer = self.prose.has_begun() || self.has_other_content || stop != Stop::EndTurn;
         let mixed = !self.has_native_call && self.has_text_call && self.prose.has_begun();
         let fatal_faults = self.gate.options().request.fatal_faults.clone();
-        let refuses_mix =
-            self.is_strict() && fatal_faults.contains(&RetryReason::ProseWithTools) && !self.is_cut();
+        let refuses_mix = self.is_strict()
+            && fatal_faults.contains(&RetryReason::ProseWithTools)
+            && !self.is_cut();
         if may_retry
             && !self.has_admitted()
             && !self.has_rejected
@@ -413,18 +495,24 @@ impl Admission {
             && !self.gate.options().json_output
         {
             self.findings.unknown_call =
-                text::find_unknown_call(self.prose.so_far(&self.out), &self.gate).map(fault::excerpt);
+                text::find_unknown_call(self.prose.so_far(&self.out), &self.gate)
+                    .map(fault::excerpt);
         }
         let fault = match self.has_admitted() {
             true => fault::prose_with_tools().filter(|_| may_retry && mixed && refuses_mix),
-            false => self.findings.fault(&self.gate, has_answer).filter(|_| may_retry),
+            false => self
+                .findings
+                .fault(&self.gate, has_answer)
+                .filter(|_| may_retry),
         };
         let delivers_calls = self.has_admitted() && fault.is_none();
         if delivers_calls && !self.has_native_call {
             self.flush_text_calls();
         }
         // A round with one of the other faults may yet stand, and then its prose is the answer.
-        let never_stands = fault.as_ref().is_some_and(|fault| fatal_faults.contains(&fault.reason));
+        let never_stands = fault
+            .as_ref()
+            .is_some_and(|fault| fatal_faults.contains(&fault.reason));
         if !self.has_admitted() && !never_stands {
             self.prose.release(&mut self.out);
         }
@@ -432,7 +520,11 @@ impl Admission {
             self.out.push(Event::Cut(cut));
         }
         let stop = if delivers_calls { Stop::ToolUse } else { stop };
-        self.out.push(Event::End(End { stop, usage: self.usage(usage), fault }));
+        self.out.push(Event::End(End {
+            stop,
+            usage: self.usage(usage),
+            fault,
+        }));
     }
 
     pub(super) fn held_bytes(&self) -> usize {
@@ -447,14 +539,19 @@ impl Admission {
     fn usage(&self, reported: Option<Usage>) -> Usage {
         match reported.unwrap_or_default() {
             usage if usage.output_tokens > 0 => usage,
-            usage => {
-                Usage { output_tokens: Usage::estimate_tokens(self.generated), estimated: true, ..usage }
-            }
+            usage => Usage {
+                output_tokens: Usage::estimate_tokens(self.generated),
+                estimated: true,
+                ..usage
+            },
         }
     }
 
     fn flush_text_calls(&mut self) {
-        self.held.calls.drain(..).for_each(|call| self.out.push(Event::Call(call)));
+        self.held
+            .calls
+            .drain(..)
+            .for_each(|call| self.out.push(Event::Call(call)));
         self.held.raw.clear();
     }
 
@@ -463,7 +560,12 @@ impl Admission {
     }
 
     fn drop_duplicate(&mut self, call: &Call) {
-        self.drop_call(Verdict::Duplicate, &call.name, call.channel, "the round already has this call");
+        self.drop_call(
+            Verdict::Duplicate,
+            &call.name,
+            call.channel,
+            "the round already has this call",
+        );
     }
 
     fn drop_call(&mut self, verdict: Verdict, name: &str, channel: Channel, detail: &str) {

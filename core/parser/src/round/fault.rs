@@ -23,10 +23,15 @@ impl Findings {
     /// The first reason that holds.
     pub(super) fn fault(&self, gate: &Gate, has_answer: bool) -> Option<Fault> {
         if must_call(gate) && gate.is_open() {
-            let cause =
-                self.first_hard.as_ref().map(|rejection| format!(" {}", refusal_hint(rejection, gate)));
-            let hint =
-                format!("You must call a tool in this reply: {}.{}", names(gate), cause.unwrap_or_default());
+            let cause = self
+                .first_hard
+                .as_ref()
+                .map(|rejection| format!(" {}", refusal_hint(rejection, gate)));
+            let hint = format!(
+                "You must call a tool in this reply: {}.{}",
+                names(gate),
+                cause.unwrap_or_default()
+            );
             return fault(
                 RetryReason::Required,
                 "the tool choice asks for a call and the model made none",
@@ -35,7 +40,11 @@ impl Findings {
         }
         if let Some(rejection) = &self.first_hard {
             let detail = format!("{}: {}", rejection.verdict, rejection.detail);
-            return fault(RetryReason::ToolError, &detail, refusal_hint(rejection, gate));
+            return fault(
+                RetryReason::ToolError,
+                &detail,
+                refusal_hint(rejection, gate),
+            );
         }
         if let Some(name) = &self.intercepted {
             let hint = format!(
@@ -50,12 +59,19 @@ impl Findings {
         if self.orphan_closer {
             let hint = "Your reply closed a tool call that it had not opened, so nothing ran. \
                         Write the whole call, with its opening marker on a line of its own.";
-            return fault(RetryReason::MalformedProtocol, "a call's closer stood alone", hint.into());
+            return fault(
+                RetryReason::MalformedProtocol,
+                "a call's closer stood alone",
+                hint.into(),
+            );
         }
         if self.thought_call {
-            let hint =
-                "You called a tool inside your reasoning, where nothing runs. Make the call in your answer.";
-            return fault(RetryReason::ThoughtToolCall, "the call was made in the reasoning", hint.into());
+            let hint = "You called a tool inside your reasoning, where nothing runs. Make the call in your answer.";
+            return fault(
+                RetryReason::ThoughtToolCall,
+                "the call was made in the reasoning",
+                hint.into(),
+            );
         }
         if let Some(markup) = &self.unknown_call {
             let hint = r#"Your reply wrote a tool call in a form that cannot be read, so nothing ran. If you meant to call a tool, write the call as <tool_call>{"name": "the tool's name", "arguments": {"parameter": "value"}}</tool_call>"#;
@@ -70,8 +86,12 @@ impl Findings {
         } else {
             "Answer the user in plain text."
         };
-        fault(RetryReason::Empty, "the reply was empty", format!("Your reply was empty. {hint}"))
-            .filter(|_| !has_answer)
+        fault(
+            RetryReason::Empty,
+            "the reply was empty",
+            format!("Your reply was empty. {hint}"),
+        )
+        .filter(|_| !has_answer)
     }
 }
 
@@ -80,17 +100,29 @@ pub(super) fn excerpt(markup: &str) -> String {
 }
 
 pub(super) fn prose_with_tools() -> Option<Fault> {
-    let hint =
-        "Your reply mixed prose with tool calls, so nothing ran. Send the calls again with no other text.";
-    fault(RetryReason::ProseWithTools, "tool calls came with prose", hint.into())
+    let hint = "Your reply mixed prose with tool calls, so nothing ran. Send the calls again with no other text.";
+    fault(
+        RetryReason::ProseWithTools,
+        "tool calls came with prose",
+        hint.into(),
+    )
 }
 
 fn fault(reason: RetryReason, detail: &str, hint: String) -> Option<Fault> {
-    Some(Fault { reason, detail: detail.into(), hint })
+    Some(Fault {
+        reason,
+        detail: detail.into(),
+        hint,
+    })
 }
 
 pub(super) fn refusal_hint(rejection: &Rejection, gate: &Gate) -> String {
-    let Rejection { verdict, name, detail, .. } = rejection;
+    let Rejection {
+        verdict,
+        name,
+        detail,
+        ..
+    } = rejection;
     let advice = match verdict {
         // Told only to use another, a model calls whichever there is.
         Verdict::MissingToolName | Verdict::UnknownTool if !must_call(gate) => {
@@ -103,12 +135,19 @@ pub(super) fn refusal_hint(rejection: &Rejection, gate: &Gate) -> String {
         Verdict::SchemaMismatch => "Send it again with every required key.".into(),
         _ => "Send the whole call again.".into(),
     };
-    let call = if name.is_empty() { "Your tool call".into() } else { format!("Your call to {name:?}") };
+    let call = if name.is_empty() {
+        "Your tool call".into()
+    } else {
+        format!("Your call to {name:?}")
+    };
     format!("{call} did not run ({verdict}): {detail}. {advice}")
 }
 
 fn must_call(gate: &Gate) -> bool {
-    matches!(gate.options().tool_choice, ToolChoice::Required | ToolChoice::Named(_))
+    matches!(
+        gate.options().tool_choice,
+        ToolChoice::Required | ToolChoice::Named(_)
+    )
 }
 
 fn names(gate: &Gate) -> String {

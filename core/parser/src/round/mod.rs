@@ -39,8 +39,16 @@ pub(crate) struct Round {
 
 impl Round {
     pub(crate) fn new(gate: Gate) -> Self {
-        let (answer, thoughts, admission) = (Splitter::default(), Thoughts::new(), Admission::new(gate));
-        Self { answer, thoughts, admission, has_content: false, held_text: 0, is_over: false }
+        let (answer, thoughts, admission) =
+            (Splitter::default(), Thoughts::new(), Admission::new(gate));
+        Self {
+            answer,
+            thoughts,
+            admission,
+            has_content: false,
+            held_text: 0,
+            is_over: false,
+        }
     }
 
     #[inline]
@@ -146,11 +154,18 @@ impl Round {
         self.has_content = true;
         match owner {
             Owner::Client => self.begin_native(false),
-            Owner::Platform | Owner::Thought => !self.gate().is_open() || self.admission.begin_call(true),
+            Owner::Platform | Owner::Thought => {
+                !self.gate().is_open() || self.admission.begin_call(true)
+            }
         }
     }
 
-    pub(crate) fn native_call(&mut self, call: Candidate, block: Option<Box<str>>, may_repeat: bool) {
+    pub(crate) fn native_call(
+        &mut self,
+        call: Candidate,
+        block: Option<Box<str>>,
+        may_repeat: bool,
+    ) {
         if self.is_live() {
             self.admission.native_call(call, block, may_repeat);
         }
@@ -180,7 +195,10 @@ impl Round {
     pub(crate) fn intercepted(&mut self, name: &str) {
         if self.gate().is_open() && self.gate().knows(name) {
             self.drain_answer(Flow::Interrupted);
-            self.admission.findings.intercepted.get_or_insert_with(|| name.to_owned());
+            self.admission
+                .findings
+                .intercepted
+                .get_or_insert_with(|| name.to_owned());
             self.withhold_prose();
         }
     }
@@ -204,8 +222,12 @@ impl Round {
 
     pub(crate) fn fail_too_large(&mut self, what: &str) {
         let limit = self.gate().options().max_held_bytes;
-        let message = format!("{what} from the upstream is larger than {limit} bytes (MAX_FRAME_BYTES)");
-        self.fail(Error { permanent: true, ..Error::new(ErrorKind::Upstream, message) });
+        let message =
+            format!("{what} from the upstream is larger than {limit} bytes (MAX_FRAME_BYTES)");
+        self.fail(Error {
+            permanent: true,
+            ..Error::new(ErrorKind::Upstream, message)
+        });
     }
 
     /// Ends the round at this position. [`end`](Self::end) must follow.
@@ -259,8 +281,16 @@ impl Round {
     #[inline(always)]
     fn within_limit(&mut self, mut text: &str, read: impl Fn(&mut Self, &str)) {
         while !text.is_empty() && self.is_live() {
-            let room = self.gate().options().max_held_bytes.saturating_sub(self.held_text);
-            let len = if text.len() <= room { text.len() } else { text.ceil_char_boundary(room + 1) };
+            let room = self
+                .gate()
+                .options()
+                .max_held_bytes
+                .saturating_sub(self.held_text);
+            let len = if text.len() <= room {
+                text.len()
+            } else {
+                text.ceil_char_boundary(room + 1)
+            };
             let (part, rest) = text.split_at(len);
             self.has_content = true;
             read(self, part);
@@ -272,7 +302,13 @@ impl Round {
     }
 
     fn drain_answer(&mut self, flow: Flow) {
-        let Self { answer, thoughts, admission, is_over, .. } = self;
+        let Self {
+            answer,
+            thoughts,
+            admission,
+            is_over,
+            ..
+        } = self;
         while !*is_over
             && !admission.is_cut()
             && let Some(piece) = answer.next(&admission.gate, flow)
@@ -280,7 +316,9 @@ impl Round {
             match piece {
                 Piece::Prose(text) => answer_prose(text, thoughts, admission),
                 Piece::Reasoning(text) => thoughts.push(text, admission),
-                Piece::Leftover(calls, raw) => admission.leftover(calls, raw, flow == Flow::Truncated),
+                Piece::Leftover(calls, raw) => {
+                    admission.leftover(calls, raw, flow == Flow::Truncated)
+                }
                 Piece::Hidden(Hidden::LoneEndOfReasoning, _) => {
                     let (musing, had_prose) = admission.restart_answer();
                     thoughts.take_over(&musing, had_prose, admission);

@@ -31,9 +31,12 @@ impl EventQueue {
     #[inline(always)]
     pub(super) fn text(&mut self, text: &str) {
         if self.text.len() > KEPT_ANSWER && self.queue.is_empty() {
-            self.text.truncate(self.text.ceil_char_boundary(KEPT_ANSWER));
+            self.text
+                .truncate(self.text.ceil_char_boundary(KEPT_ANSWER));
         }
-        let Some(span) = append(&mut self.text, text) else { return };
+        let Some(span) = append(&mut self.text, text) else {
+            return;
+        };
         match self.queue.back_mut() {
             Some(Queued::Text(last)) => last.end = span.end,
             _ => self.queue.push_back(Queued::Text(span)),
@@ -45,7 +48,9 @@ impl EventQueue {
         if self.queue.is_empty() {
             self.reasoning.clear();
         }
-        let Some(span) = append(&mut self.reasoning, text) else { return };
+        let Some(span) = append(&mut self.reasoning, text) else {
+            return;
+        };
         match self.queue.back_mut() {
             Some(Queued::Reasoning(last)) => last.end = span.end,
             _ => self.queue.push_back(Queued::Reasoning(span)),
@@ -67,7 +72,9 @@ impl EventQueue {
 
     /// The start of the answer that has gone out.
     pub(super) fn answer(&self) -> &str {
-        self.text.get(self.answer_start..self.text.floor_char_boundary(KEPT_ANSWER)).unwrap_or_default()
+        self.text
+            .get(self.answer_start..self.text.floor_char_boundary(KEPT_ANSWER))
+            .unwrap_or_default()
     }
 
     pub(super) fn restart_answer(&mut self) {

@@ -23,7 +23,13 @@ struct Writer {
 
 impl Prose {
     pub(super) fn new(is_held: bool, stop_sequences: &[String]) -> Self {
-        Self { stops: Stops::new(stop_sequences), writer: Writer { is_held, ..Writer::default() } }
+        Self {
+            stops: Stops::new(stop_sequences),
+            writer: Writer {
+                is_held,
+                ..Writer::default()
+            },
+        }
     }
 
     #[inline]
@@ -43,7 +49,10 @@ impl Prose {
 
     fn write_with_care(&mut self, text: &str, out: &mut EventQueue) -> Option<(String, usize)> {
         let scanned = self.stops.scan(text);
-        scanned.clear.into_iter().for_each(|text| self.writer.pass(text, out));
+        scanned
+            .clear
+            .into_iter()
+            .for_each(|text| self.writer.pass(text, out));
         scanned.reached
     }
 
@@ -79,7 +88,11 @@ impl Prose {
 
     /// The prose so far, whether it went out or is held.
     pub(super) fn so_far<'a>(&'a self, out: &'a EventQueue) -> &'a str {
-        if self.writer.held.trim().is_empty() { out.answer() } else { &self.writer.held }
+        if self.writer.held.trim().is_empty() {
+            out.answer()
+        } else {
+            &self.writer.held
+        }
     }
 
     /// How much of the model's text is held back.

@@ -42,8 +42,16 @@ impl Stops {
         sequences.retain(|sequence| !sequence.is_empty());
         sequences.sort_unstable();
         sequences.dedup();
-        let states = if sequences.is_empty() { Vec::new() } else { states_of(&sequences) };
-        Self { sequences, states, current: 0 }
+        let states = if sequences.is_empty() {
+            Vec::new()
+        } else {
+            states_of(&sequences)
+        };
+        Self {
+            sequences,
+            states,
+            current: 0,
+        }
     }
 
     #[inline]
@@ -53,7 +61,10 @@ impl Stops {
 
     pub(super) fn scan<'a>(&'a mut self, text: &'a str) -> Scanned<'a> {
         if self.is_empty() {
-            return Scanned { clear: ["", text], reached: None };
+            return Scanned {
+                clear: ["", text],
+                reached: None,
+            };
         }
         let before = self.current;
         let end = text.bytes().position(|byte| {
@@ -71,7 +82,13 @@ impl Stops {
         };
         let held = self.text_of(before);
         let clear = held.len() + read - kept;
-        Scanned { clear: [&held[..clear.min(held.len())], &text[..read.saturating_sub(kept)]], reached }
+        Scanned {
+            clear: [
+                &held[..clear.min(held.len())],
+                &text[..read.saturating_sub(kept)],
+            ],
+            reached,
+        }
     }
 
     /// The end of the prose, while it could be the start of a sequence.
@@ -92,7 +109,11 @@ impl Stops {
 
     #[inline]
     fn text_of(&self, state: usize) -> &str {
-        let text = |state: &Prefix| self.sequences.get(state.sequence as usize)?.get(..state.len as usize);
+        let text = |state: &Prefix| {
+            self.sequences
+                .get(state.sequence as usize)?
+                .get(..state.len as usize)
+        };
         self.states.get(state).and_then(text).unwrap_or_default()
     }
 }
@@ -108,11 +129,29 @@ fn states_of(sorted: &[String]) -> Vec<Prefix> {
         let mut first = range.start;
         for group in sorted[range].chunk_by(|one, other| next_byte(one) == next_byte(other)) {
             if let Some(byte) = next_byte(&group[0]) {
-                let (len, suffix) = (len + 1, if at == 0 { 0 } else { next(&states, suffix as usize, byte) });
-                let matched = if group[0].len() == len as usize { len } else { states[suffix].matched };
+                let (len, suffix) = (
+                    len + 1,
+                    if at == 0 {
+                        0
+                    } else {
+                        next(&states, suffix as usize, byte)
+                    },
+                );
+                let matched = if group[0].len() == len as usize {
+                    len
+                } else {
+                    states[suffix].matched
+                };
                 let (sequence, suffix) = (first as u32, suffix as u32);
                 unfinished.push_back((states.len(), first..first + group.len()));
-                states.push(Prefix { sequence, len, byte, suffix, matched, ..Prefix::default() });
+                states.push(Prefix {
+                    sequence,
+                    len,
+                    byte,
+                    suffix,
+                    matched,
+                    ..Prefix::default()
+                });
                 // UTF-8 uses fewer than 256 byte values.
                 states[at].children += 1;
             }
@@ -124,7 +163,12 @@ fn states_of(sorted: &[String]) -> Vec<Prefix> {
 
 fn next(states: &[Prefix], mut at: usize, byte: u8) -> usize {
     loop {
-        let Prefix { first_child, children, suffix, .. } = states[at];
+        let Prefix {
+            first_child,
+            children,
+            suffix,
+            ..
+        } = states[at];
         let children = &states[first_child as usize..][..children.into()];
         match children.binary_search_by_key(&byte, |child| child.byte) {
             Ok(child) => return first_child as usize + child,

@@ -26,7 +26,10 @@ struct Trailing {
 
 impl Thoughts {
     pub(super) fn new() -> Self {
-        Self { splitter: Splitter::for_reasoning(), trailing: Trailing::default() }
+        Self {
+            splitter: Splitter::for_reasoning(),
+            trailing: Trailing::default(),
+        }
     }
 
     #[inline]
@@ -102,8 +105,11 @@ impl Trailing {
     }
 
     fn block(&mut self, block: Block, raw: &str, admission: &mut Admission) {
-        let names_tool =
-            block.calls.iter().any(|call| call.name.as_ref().is_some_and(|name| admission.gate.knows(name)));
+        let names_tool = block.calls.iter().any(|call| {
+            call.name
+                .as_ref()
+                .is_some_and(|name| admission.gate.knows(name))
+        });
         self.began_with_call |= !self.has_begun && names_tool;
         self.has_begun = true;
         if !admission.begin_call(true) {
@@ -116,7 +122,17 @@ impl Trailing {
 
     fn promote(&mut self, admission: &mut Admission) {
         let cap = admission.gate.options().max_calls;
-        for (Block { format, calls, payload, ends_round, .. }, start) in self.blocks.drain(..).take(cap) {
+        for (
+            Block {
+                format,
+                calls,
+                payload,
+                ends_round,
+                ..
+            },
+            start,
+        ) in self.blocks.drain(..).take(cap)
+        {
             let channel = Channel::Reasoning(format);
             if admission.is_cut()
                 || admission.is_quotation(&calls, &self.raw[start..][payload.clone()], channel)

@@ -54,7 +54,12 @@ struct FrameLines {
 
 impl Decoder {
     pub(crate) fn new(limit: usize) -> Self {
-        Self { limit, line: Vec::new(), after_cr: false, frame: FrameLines::default() }
+        Self {
+            limit,
+            line: Vec::new(),
+            after_cr: false,
+            frame: FrameLines::default(),
+        }
     }
 
     /// Takes bytes off the front of `input` until a frame is whole or none are left.
@@ -75,7 +80,11 @@ impl Decoder {
             let (line, rest) = input.split_at(end);
             if let Some((data, rest)) = self.whole_frame(line, rest) {
                 *input = rest;
-                return Ok(Some(Frame { kind: self.frame.dispatch(), data, unframed: &[] }));
+                return Ok(Some(Frame {
+                    kind: self.frame.dispatch(),
+                    data,
+                    unframed: &[],
+                }));
             }
             let Some((&ending, rest)) = rest.split_first() else {
                 self.line.extend_from_slice(line);
@@ -99,7 +108,9 @@ impl Decoder {
         input: &mut &'a [u8],
         measure: impl FnOnce(&'a [u8]) -> Option<(T, usize)>,
     ) -> Option<(T, &'a [u8])> {
-        let start = input.strip_prefix(b"data: ").filter(|_| self.is_between_frames())?;
+        let start = input
+            .strip_prefix(b"data: ")
+            .filter(|_| self.is_between_frames())?;
         let (found, len) = measure(start)?;
         let (data, rest) = start.split_at_checked(len)?;
         *input = after_blank_line(rest).filter(|_| len + b"data: ".len() <= self.limit)?;
@@ -155,7 +166,11 @@ impl Decoder {
             completes
         };
         let longest = self.frame.data.len().max(self.frame.unframed.len());
-        if longest > self.limit { Err(TooLong) } else { Ok(completes) }
+        if longest > self.limit {
+            Err(TooLong)
+        } else {
+            Ok(completes)
+        }
     }
 }
 
@@ -171,7 +186,10 @@ impl FrameLines {
             }
             return self.has_data;
         }
-        let colon = line.iter().position(|&byte| byte == b':').unwrap_or(line.len());
+        let colon = line
+            .iter()
+            .position(|&byte| byte == b':')
+            .unwrap_or(line.len());
         let value = field_value(line.get(colon + 1..).unwrap_or_default());
         match &line[..colon] {
             // llama.cpp has sent its errors under a field of their own.
@@ -203,7 +221,11 @@ impl FrameLines {
 
     fn take(&mut self) -> Frame<'_> {
         self.given_unframed = std::mem::take(&mut self.unframed);
-        Frame { kind: self.dispatch(), data: &self.data, unframed: &self.given_unframed }
+        Frame {
+            kind: self.dispatch(),
+            data: &self.data,
+            unframed: &self.given_unframed,
+        }
     }
 
     #[inline]
@@ -216,7 +238,9 @@ impl FrameLines {
 
 #[inline]
 fn after_blank_line(line_end: &[u8]) -> Option<&[u8]> {
-    line_end.strip_prefix(b"\n\n").or_else(|| line_end.strip_prefix(b"\r\n\r\n"))
+    line_end
+        .strip_prefix(b"\n\n")
+        .or_else(|| line_end.strip_prefix(b"\r\n\r\n"))
 }
 
 fn field_value(after_colon: &[u8]) -> &[u8] {

@@ -9,18 +9,30 @@ use crate::types::event::{Call, Repair};
 
 const WORD_JOINER: char = '\u{2060}';
 /// toolgate's own markers. A result that could close itself could speak as the user.
-const OWN_MARKERS: &[&str] = &["[tool result", "[end tool result", "[/tool result", "<agent_", "</agent_"];
+const OWN_MARKERS: &[&str] = &[
+    "[tool result",
+    "[end tool result",
+    "[/tool result",
+    "<agent_",
+    "</agent_",
+];
 /// So many bytes of a marker tell it from other text, and fewer than the least are too common to touch.
 const LEAST_AND_MOST: (usize, usize) = (6, 14);
 
 /// How each marker starts, as [`folded`] gives it. None starts with another, so a search finds it.
 static MARKERS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     let families = Families::default();
-    let starts = families.0.iter().flat_map(|family| family.markers_of_calls_and_reasoning());
-    let starts = starts.filter_map(|pattern| pattern.starts(2 * LEAST_AND_MOST.1, true)).flatten();
+    let starts = families
+        .0
+        .iter()
+        .flat_map(|family| family.markers_of_calls_and_reasoning());
+    let starts = starts
+        .filter_map(|pattern| pattern.starts(2 * LEAST_AND_MOST.1, true))
+        .flatten();
     let starts = starts.chain(OWN_MARKERS.iter().map(|marker| marker.as_bytes().to_vec()));
-    let mut markers: Vec<Vec<u8>> =
-        starts.filter_map(|start| Some(folded(*start.first()?, &start[1..]))).collect();
+    let mut markers: Vec<Vec<u8>> = starts
+        .filter_map(|start| Some(folded(*start.first()?, &start[1..])))
+        .collect();
     markers.retain(|marker| marker.len() >= LEAST_AND_MOST.0);
     markers.sort_unstable();
     markers.dedup_by(|longer, shorter| longer.starts_with(shorter));
@@ -40,7 +52,9 @@ fn restore(text: &str) -> Cow<'_, str> {
     if !text.contains(WORD_JOINER) {
         return text.into();
     }
-    edit_markers(text, |_, rest| rest.strip_prefix(WORD_JOINER).unwrap_or(rest))
+    edit_markers(text, |_, rest| {
+        rest.strip_prefix(WORD_JOINER).unwrap_or(rest)
+    })
 }
 
 /// Undoes the defusing of markers that the model copied from a tool result.
@@ -52,7 +66,8 @@ pub(crate) fn restore_markers(call: &mut Call) {
         (restored != defused).then(|| (json::span_in(&json, token), string::encode(&restored)))
     });
     let edits: Vec<_> = edits.collect();
-    call.repairs.extend((!edits.is_empty()).then_some(Repair::RestoredMarker));
+    call.repairs
+        .extend((!edits.is_empty()).then_some(Repair::RestoredMarker));
     call.arguments = json::splice(json, edits);
 }
 
@@ -61,25 +76,43 @@ fn edit_markers<'a>(text: &'a str, edit: impl Fn(&mut String, &'a str) -> &'a st
     let (mut out, mut copied) = (String::new(), 0);
     for at in memchr::memchr2_iter(b'[', b'<', text.as_bytes()) {
         let rest = &text[at + 1..];
-        if is_marker(text.as_bytes()[at], rest.trim_start_matches(WORD_JOINER).as_bytes()) {
+        if is_marker(
+            text.as_bytes()[at],
+            rest.trim_start_matches(WORD_JOINER).as_bytes(),
+        ) {
             out.push_str(&text[copied..=at]);
             copied = text.len() - edit(&mut out, rest).len();
         }
     }
-    if copied == 0 { text.into() } else { (out + &text[copied..]).into() }
+    if copied == 0 {
+        text.into()
+    } else {
+        (out + &text[copied..]).into()
+    }
 }
 
 fn is_marker(first: u8, rest: &[u8]) -> bool {
     let start = folded(first, rest);
-    let candidate = MARKERS.partition_point(|marker| *marker <= start).checked_sub(1);
+    let candidate = MARKERS
+        .partition_point(|marker| *marker <= start)
+        .checked_sub(1);
     candidate.is_some_and(|at| start.starts_with(&MARKERS[at]))
 }
 
 /// A marker's start in lower case, without what joins its words, and only up to where the next may start.
 fn folded(first: u8, rest: &[u8]) -> Vec<u8> {
-    let rest = rest.iter().take(2 * LEAST_AND_MOST.1).take_while(|byte| !b"<[".contains(byte));
-    let letters = rest.filter(|byte| !b" _-".contains(byte)).map(u8::to_ascii_lowercase);
-    [first].into_iter().chain(letters).take(LEAST_AND_MOST.1).collect()
+    let rest = rest
+        .iter()
+        .take(2 * LEAST_AND_MOST.1)
+        .take_while(|byte| !b"<[".contains(byte));
+    let letters = rest
+        .filter(|byte| !b" _-".contains(byte))
+        .map(u8::to_ascii_lowercase);
+    [first]
+        .into_iter()
+        .chain(letters)
+        .take(LEAST_AND_MOST.1)
+        .collect()
 }
 
 #[cfg(test)]

@@ -59,18 +59,30 @@ impl Header {
             cursor.space()?;
             cursor.committed |= context.families.may_start(cursor.peek()?);
         }
-        let name = family.call.open.read(cursor)?.name.map(|(name, at)| (unnumbered(name, context), at));
+        let name = family
+            .call
+            .open
+            .read(cursor)?
+            .name
+            .map(|(name, at)| (unnumbered(name, context), at));
         let is_known = name.is_some_and(|(name, _)| context.gate.knows(name));
         let is_sure = family.call.open.is_sure();
         cursor.committed |= is_known && context.position.at_line_start && grammar == Grammar::Tags;
         let has_line_break = cursor.take_while(is_space)?.contains('\n');
         let name = name.map(|(name, at)| (name.to_owned(), at));
-        let mut header =
-            Self { name, in_section, has_line_break, ..Self::new(id, Lead::Opener, cursor.at()) };
+        let mut header = Self {
+            name,
+            in_section,
+            has_line_break,
+            ..Self::new(id, Lead::Opener, cursor.at())
+        };
         // In a sentence, markup around a word that is no tool is about the format.
         let may_be_meant = is_sure || in_section || is_known || !context.position.after_prose;
         if header.name.is_some() && family.call.close.take(cursor)? {
-            return require(may_be_meant).map(|()| Self { ends_at: Some(cursor.at()), ..header });
+            return require(may_be_meant).map(|()| Self {
+                ends_at: Some(cursor.at()),
+                ..header
+            });
         }
         match grammar {
             Grammar::Json if header.name.is_none() => header.read_payload(cursor, context)?,
@@ -114,7 +126,11 @@ impl Header {
 
     pub(super) fn closer<'a>(&self, context: &Context<'a>) -> &'a Pattern {
         let family = &context.families[self.family];
-        if self.lead == Lead::Nothing { &family.trailer } else { &family.call.close }
+        if self.lead == Lead::Nothing {
+            &family.trailer
+        } else {
+            &family.call.close
+        }
     }
 
     pub(super) fn tool(&self) -> Option<&str> {
@@ -135,7 +151,10 @@ impl Header {
                 require(cursor.peek()? == b'[' && context.gate.knows(python_call(cursor)?))?
             }
             _ if family.call.open.is_absent() => {
-                cursor.tag("[").and_then(|()| cursor.space()).and_then(|()| call_object(cursor, context))?;
+                cursor
+                    .tag("[")
+                    .and_then(|()| cursor.space())
+                    .and_then(|()| call_object(cursor, context))?;
             }
             _ => _ = named_object(&family.call.open, cursor, context)?,
         }
@@ -176,7 +195,13 @@ impl Header {
 
 /// Whether a call with a marker starts here, inside or after another.
 pub(super) fn opens_call(cursor: Cursor<'_>, context: &Context<'_>) -> Scan<bool> {
-    let context = Context { position: Position { after_prose: true, ..context.position }, ..*context };
+    let context = Context {
+        position: Position {
+            after_prose: true,
+            ..context.position
+        },
+        ..*context
+    };
     cursor.peek()?;
     for id in context.families.candidates(cursor.rest(), false) {
         if cursor.sees(|cursor| Header::read(id, cursor, &context))? {
@@ -199,7 +224,10 @@ pub(super) fn lone_closer(cursor: &mut Cursor<'_>, context: &Context<'_>) -> Sca
 }
 
 /// A value's opening tag: its key, and how it says that the value is written.
-pub(super) fn value_tag<'a>(pattern: &Pattern, cursor: &mut Cursor<'a>) -> Scan<(&'a str, Written)> {
+pub(super) fn value_tag<'a>(
+    pattern: &Pattern,
+    cursor: &mut Cursor<'a>,
+) -> Scan<(&'a str, Written)> {
     let found = pattern.read(cursor)?;
     let written = found.kind.map(|kind| match kind {
         "true" | "string" | "str" => Written::AsString,
@@ -237,13 +265,19 @@ pub(super) fn call_object(cursor: &mut Cursor<'_>, context: &Context<'_>) -> Sca
         cursor.space()?;
         cursor.tag(",").map(|()| value)
     })?;
-    if short_value.is_none_or(|value| context.gate.knows(value)) { Ok(()) } else { envelope_key(cursor) }
+    if short_value.is_none_or(|value| context.gate.knows(value)) {
+        Ok(())
+    } else {
+        envelope_key(cursor)
+    }
 }
 
 fn envelope_key(cursor: &mut Cursor<'_>) -> Scan {
     cursor.space()?;
     cursor.maybe(|cursor| cursor.any(&["\"", "'"]))?;
-    require(envelope::has_key(cursor.take_while(|byte| byte.is_ascii_alphabetic() || byte == b'_')?))?;
+    require(envelope::has_key(cursor.take_while(|byte| {
+        byte.is_ascii_alphabetic() || byte == b'_'
+    })?))?;
     cursor.maybe(|cursor| cursor.any(&["\"", "'"]))?;
     cursor.space()?;
     cursor.tag(":")?;
@@ -257,7 +291,11 @@ fn object_start(cursor: &mut Cursor<'_>) -> Scan {
     if matches!(cursor.peek()?, b'"' | b'\'' | b'}') {
         return Ok(());
     }
-    require(!cursor.take_while(|byte| byte.is_ascii_alphanumeric() || byte == b'_')?.is_empty())?;
+    require(
+        !cursor
+            .take_while(|byte| byte.is_ascii_alphanumeric() || byte == b'_')?
+            .is_empty(),
+    )?;
     cursor.maybe_tag("\"")?;
     cursor.space()?;
     cursor.tag(":")
@@ -273,6 +311,8 @@ fn python_call<'a>(cursor: &mut Cursor<'a>) -> Scan<&'a str> {
 
 /// `Bash` for Kimi's `Bash:0`.
 fn unnumbered<'a>(name: &'a str, context: &Context<'_>) -> &'a str {
-    let stem = name.trim_end_matches(|digit: char| digit.is_ascii_digit()).strip_suffix(':');
+    let stem = name
+        .trim_end_matches(|digit: char| digit.is_ascii_digit())
+        .strip_suffix(':');
     stem.filter(|_| !context.gate.knows(name)).unwrap_or(name)
 }

@@ -6,20 +6,34 @@ use crate::types::event::Repair;
 
 /// Takes another format's markup out of a name, as a server with the wrong parser leaves it.
 pub(crate) fn take_markup(call: &mut Candidate, gate: &Gate) {
-    let Some(given) = call.name.as_deref().filter(|name| !gate.knows(name)) else { return };
+    let Some(given) = call.name.as_deref().filter(|name| !gate.knows(name)) else {
+        return;
+    };
     let bare = ["<tool_call>", "<function=", "functions."]
         .iter()
-        .fold(given, |name, prefix| name.trim_start().trim_start_matches(prefix));
+        .fold(given, |name, prefix| {
+            name.trim_start().trim_start_matches(prefix)
+        });
     let (name, markup) = bare.split_at(bare.find(['<', '>', '[', '\n']).unwrap_or(bare.len()));
-    let unnumbered = name.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix(':');
-    let Some(name) = [Some(name.trim()), unnumbered].into_iter().flatten().find(|name| gate.knows(name))
+    let unnumbered = name
+        .trim_end_matches(|c: char| c.is_ascii_digit())
+        .strip_suffix(':');
+    let Some(name) = [Some(name.trim()), unnumbered]
+        .into_iter()
+        .flatten()
+        .find(|name| gate.knows(name))
     else {
         return;
     };
-    if ["<arg_key>", "<parameter", "{"].iter().any(|sign| markup.contains(sign)) {
+    if ["<arg_key>", "<parameter", "{"]
+        .iter()
+        .any(|sign| markup.contains(sign))
+    {
         call.arguments = match (&call.arguments, arguments_in(name, markup, gate)) {
             (Arguments::Truncated, _) => Arguments::Truncated,
-            (Arguments::Raw { text, .. } | Arguments::Json(text), Some(arguments)) if is_blank(text) => {
+            (Arguments::Raw { text, .. } | Arguments::Json(text), Some(arguments))
+                if is_blank(text) =>
+            {
                 arguments
             }
             _ => Arguments::Broken("the tool's name holds arguments that cannot be read".into()),
@@ -47,7 +61,11 @@ fn arguments_in(name: &str, markup: &str, gate: &Gate) -> Option<Arguments> {
     splitter.push(&block, &gate);
     loop {
         if let Piece::Block(mut block, _) = splitter.next(&gate, Flow::Stopped)? {
-            return block.calls.pop().filter(|call| call.repairs.is_empty()).map(|call| call.arguments);
+            return block
+                .calls
+                .pop()
+                .filter(|call| call.repairs.is_empty())
+                .map(|call| call.arguments);
         }
     }
 }

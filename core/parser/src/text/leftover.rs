@@ -25,7 +25,12 @@ pub(super) struct BlockEnd {
 impl BlockEnd {
     pub(super) fn of_tags(family: FamilyId, may_go_on: bool) -> Self {
         let doubt = if may_go_on { Doubt::Open } else { Doubt::None };
-        Self { family, has_braces: false, has_closer: true, doubt }
+        Self {
+            family,
+            has_braces: false,
+            has_closer: true,
+            doubt,
+        }
     }
 }
 
@@ -68,12 +73,21 @@ pub(super) struct LeftoverSearch {
 
 impl LeftoverSearch {
     /// The search after a block of so many `calls` that has `end`. `doubted` is the one for a doubtful block right before it.
-    pub(super) fn after(end: Option<BlockEnd>, calls: usize, doubted: Option<Self>) -> Option<Self> {
+    pub(super) fn after(
+        end: Option<BlockEnd>,
+        calls: usize,
+        doubted: Option<Self>,
+    ) -> Option<Self> {
         let mut end = end.or(doubted.map(|search| search.end))?;
-        if let Some(glued) = doubted.filter(|search| !search.after_space && end.doubt == Doubt::None) {
+        if let Some(glued) =
+            doubted.filter(|search| !search.after_space && end.doubt == Doubt::None)
+        {
             end.doubt = glued.end.doubt;
         }
-        Some(Self::new(end, doubted.map_or(0, |search| search.calls) + calls))
+        Some(Self::new(
+            end,
+            doubted.map_or(0, |search| search.calls) + calls,
+        ))
     }
 
     fn new(end: BlockEnd, calls: usize) -> Self {
@@ -127,13 +141,18 @@ impl LeftoverSearch {
     }
 
     fn bound(&self) -> usize {
-        if self.is_doubtful() { DOUBTFUL_READ_AHEAD } else { READ_AHEAD }
+        if self.is_doubtful() {
+            DOUBTFUL_READ_AHEAD
+        } else {
+            READ_AHEAD
+        }
     }
 
     /// With no closer, only the text's end is left to show where the call ends.
     fn ends_call(&self, text: &str) -> bool {
         let is_in_string = self.is_doubtful() || !self.after_space || self.quotes % 2 == 1;
-        let may_be_end = self.at == text.len() && self.quotes > 0 && text.trim_end().ends_with(['}', ']']);
+        let may_be_end =
+            self.at == text.len() && self.quotes > 0 && text.trim_end().ends_with(['}', ']']);
         self.lacks_end() && !self.has_call && is_in_string && may_be_end
     }
 
@@ -163,13 +182,14 @@ impl LeftoverSearch {
             }
             b'\n' => self.has_newline = true,
             b'{' if !self.in_call => {
-                self.in_call =
-                    before.ends_with(b"\n") && cursor.sees(|cursor| call_object(cursor, context))?;
+                self.in_call = before.ends_with(b"\n")
+                    && cursor.sees(|cursor| call_object(cursor, context))?;
                 self.open_braces += usize::from(!self.in_call);
             }
             b'}' if self.open_braces > 0 && !self.in_call => self.open_braces -= 1,
             b'}' if !self.in_call
-                && (lacks_end && self.quotes > 0 || self.end.has_braces && before.ends_with(b"\"")) =>
+                && (lacks_end && self.quotes > 0
+                    || self.end.has_braces && before.ends_with(b"\"")) =>
             {
                 return Ok(Some(Sequel::Leftover(self.at + 1)));
             }
@@ -182,7 +202,11 @@ impl LeftoverSearch {
 
     fn at_markup(&mut self, text: &str, context: &Context<'_>) -> Scan<Option<Sequel>> {
         let (mut cursor, before) = (Cursor::new(text, self.at), &text[..self.at]);
-        if context.families[self.end.family].call.close.take(&mut cursor)? {
+        if context.families[self.end.family]
+            .call
+            .close
+            .take(&mut cursor)?
+        {
             if self.lacks_end() && !self.has_text {
                 self.end.has_closer = true;
                 return Ok(None);
@@ -190,15 +214,22 @@ impl LeftoverSearch {
             let ends_arguments = match self.end.has_braces {
                 true => {
                     !self.end.has_closer
-                        || self.stray_brace.take().is_some_and(|at| skip_space(text, at) == self.at)
+                        || self
+                            .stray_brace
+                            .take()
+                            .is_some_and(|at| skip_space(text, at) == self.at)
                 }
                 false => before.trim_end().ends_with(['>', ']', ')']),
             };
-            let is_stray = !std::mem::take(&mut self.in_call) && (ends_arguments || self.is_doubtful());
+            let is_stray =
+                !std::mem::take(&mut self.in_call) && (ends_arguments || self.is_doubtful());
             return Ok(is_stray.then_some(Sequel::Leftover(cursor.at())));
         }
         let is_quoted = self.quotes % 2 == 1 || before.ends_with(['\'', '`']);
-        if !self.is_doubtful() && !is_quoted && cursor.sees(|cursor| lone_closer(cursor, context))? {
+        if !self.is_doubtful()
+            && !is_quoted
+            && cursor.sees(|cursor| lone_closer(cursor, context))?
+        {
             return Ok(Some(Sequel::Prose));
         }
         self.in_call |= !self.is_glued && opens_call(cursor, context)?;

@@ -65,7 +65,13 @@ pub(super) struct Markdown {
 impl Default for Markdown {
     fn default() -> Self {
         let state = LinePart::Indent(0);
-        Self { state, wrapped_span: None, in_quotes: false, is_indented: false, has_line: false }
+        Self {
+            state,
+            wrapped_span: None,
+            in_quotes: false,
+            is_indented: false,
+            has_line: false,
+        }
     }
 }
 
@@ -74,16 +80,21 @@ impl Markdown {
     #[inline(always)]
     pub(super) fn skip(&mut self, text: &str, table: &Table) -> usize {
         let plain = self.plain_len(text.as_bytes(), table);
-        if plain == text.len() { plain } else { self.skip_from(text.as_bytes(), plain, table) }
+        if plain == text.len() {
+            plain
+        } else {
+            self.skip_from(text.as_bytes(), plain, table)
+        }
     }
 
     /// How many leading bytes change nothing.
     #[inline(always)]
     fn plain_len(&self, bytes: &[u8], table: &Table) -> usize {
         match self.state {
-            LinePart::Text => {
-                bytes.iter().take_while(|&&byte| table.starts[usize::from(byte)] < Start::Markdown).count()
-            }
+            LinePart::Text => bytes
+                .iter()
+                .take_while(|&&byte| table.starts[usize::from(byte)] < Start::Markdown)
+                .count(),
             _ => 0,
         }
     }
@@ -91,7 +102,11 @@ impl Markdown {
     fn skip_from(&mut self, bytes: &[u8], mut at: usize, table: &Table) -> usize {
         loop {
             at += self.plain_len(&bytes[at..], table);
-            if bytes.get(at).and_then(|&byte| self.step(byte, table.starts[usize::from(byte)])).is_none() {
+            if bytes
+                .get(at)
+                .and_then(|&byte| self.step(byte, table.starts[usize::from(byte)]))
+                .is_none()
+            {
                 return at;
             }
             at += 1;
@@ -111,7 +126,8 @@ impl Markdown {
             Text => self.in_quotes ^= byte == b'"' && before != Backslash,
             Indent(indent) => {
                 self.has_line |= !matches!(before, Indent(_));
-                (self.in_quotes, self.is_indented) = (false, self.has_line && indent >= CODE_INDENT);
+                (self.in_quotes, self.is_indented) =
+                    (false, self.has_line && indent >= CODE_INDENT);
                 self.wrapped_span = self.wrapped_span.or(before.open_span());
             }
             _ => {}
@@ -123,9 +139,12 @@ impl Markdown {
     fn follow_wrapped_span(&mut self, byte: u8) {
         use LinePart::*;
         match self.state {
-            InlineOpeningRun(len) | OpeningRun(Fence { mark: b'`', len: len @ ..FENCE_LEN, .. })
-                if byte != b'`' && self.wrapped_span == Some(len) =>
-            {
+            InlineOpeningRun(len)
+            | OpeningRun(Fence {
+                mark: b'`',
+                len: len @ ..FENCE_LEN,
+                ..
+            }) if byte != b'`' && self.wrapped_span == Some(len) => {
                 (self.state, self.wrapped_span) = (Text, None);
             }
             Indent(_) if byte == b'\n' => self.wrapped_span = None,
@@ -136,7 +155,10 @@ impl Markdown {
 
     /// The byte at which `skip` stopped was text after all.
     pub(super) fn take_as_text(&mut self) {
-        self.state = self.state.open_span().map_or(LinePart::Text, |open| LinePart::Inline { open, run: 0 });
+        self.state = self
+            .state
+            .open_span()
+            .map_or(LinePart::Text, |open| LinePart::Inline { open, run: 0 });
     }
 
     /// Reads `text`, in which no marker counts, and says whether what follows it is code.
@@ -146,8 +168,10 @@ impl Markdown {
             self.take_as_text();
             at = self.skip_from(text.as_bytes(), at + 1, table);
         }
-        let is_fenced =
-            matches!(self.state, LinePart::Fenced(_) | LinePart::FencedIndent(..) | LinePart::Info(_));
+        let is_fenced = matches!(
+            self.state,
+            LinePart::Fenced(_) | LinePart::FencedIndent(..) | LinePart::Info(_)
+        );
         is_fenced || !matches!(self.enclosure(), Enclosure::None | Enclosure::Quotes)
     }
 
@@ -178,7 +202,11 @@ impl LinePart {
         match self {
             Self::Inline { open, run } => Some(open).filter(|open| *open != run),
             Self::InlineOpeningRun(len)
-            | Self::OpeningRun(Fence { mark: b'`', len: len @ ..FENCE_LEN, .. }) => Some(len),
+            | Self::OpeningRun(Fence {
+                mark: b'`',
+                len: len @ ..FENCE_LEN,
+                ..
+            }) => Some(len),
             _ => None,
         }
     }
@@ -193,10 +221,13 @@ impl LinePart {
             (Indent(indent), b'\t') => Indent(indent + CODE_INDENT),
             (Indent(indent), _) if blank => Indent(indent + 1),
             // Compilers underline with tildes, under the code that they quote.
-            (Indent(CODE_INDENT..) | Lead(CODE_INDENT..), b'~') | (Info(Fence { mark: b'~', .. }), b'^') => {
-                Text
-            }
-            (Indent(indent) | Lead(indent), b'`' | b'~') => OpeningRun(Fence { mark: byte, len: 1, indent }),
+            (Indent(CODE_INDENT..) | Lead(CODE_INDENT..), b'~')
+            | (Info(Fence { mark: b'~', .. }), b'^') => Text,
+            (Indent(indent) | Lead(indent), b'`' | b'~') => OpeningRun(Fence {
+                mark: byte,
+                len: 1,
+                indent,
+            }),
             (Indent(indent) | Lead(indent), _)
                 if blank || byte.is_ascii_digit() || b">-*+.)".contains(&byte) =>
             {
@@ -207,10 +238,25 @@ impl LinePart {
             (Text, b'\\') => Backslash,
             (Text, _) | (Backslash, b'`' | b'\\' | b'"') => Text,
 
-            (OpeningRun(fence), _) if byte == fence.mark => OpeningRun(Fence { len: fence.len + 1, ..fence }),
-            (OpeningRun(fence), _) if fence.len >= FENCE_LEN => return Info(fence).then(byte, start),
-            (OpeningRun(Fence { mark: b'`', len, .. }), _) => return InlineOpeningRun(len).then(byte, start),
-            (Info(Fence { mark: b'`', len, .. }), b'`') => Inline { open: len, run: 1 },
+            (OpeningRun(fence), _) if byte == fence.mark => OpeningRun(Fence {
+                len: fence.len + 1,
+                ..fence
+            }),
+            (OpeningRun(fence), _) if fence.len >= FENCE_LEN => {
+                return Info(fence).then(byte, start);
+            }
+            (
+                OpeningRun(Fence {
+                    mark: b'`', len, ..
+                }),
+                _,
+            ) => return InlineOpeningRun(len).then(byte, start),
+            (
+                Info(Fence {
+                    mark: b'`', len, ..
+                }),
+                b'`',
+            ) => Inline { open: len, run: 1 },
             (Info(fence) | Fenced(fence), b'\n') => FencedIndent(fence, 0),
             (Info(_) | Fenced(_), _) => self,
 
@@ -220,13 +266,17 @@ impl LinePart {
             (Inline { open, run }, _) if start == Start::Anywhere && run != open => return None,
             (Inline { open, run }, _) if byte != b'\n' && run != open => Inline { open, run: 0 },
 
-            (FencedIndent(fence, indent), _) if blank || byte == b'>' => FencedIndent(fence, indent + 1),
+            (FencedIndent(fence, indent), _) if blank || byte == b'>' => {
+                FencedIndent(fence, indent + 1)
+            }
             // A fence that is indented much further belongs to the code.
             (FencedIndent(fence, indent), _) if byte == fence.mark && indent < fence.indent + 4 => {
                 ClosingRun(fence, 1)
             }
             (ClosingRun(fence, len), _) if byte == fence.mark => ClosingRun(fence, len + 1),
-            (ClosingRun(fence, len), _) if len >= fence.len => return ClosingLine(fence).then(byte, start),
+            (ClosingRun(fence, len), _) if len >= fence.len => {
+                return ClosingLine(fence).then(byte, start);
+            }
             (ClosingLine(_), b'\n') => Indent(0),
             (ClosingLine(_), _) if blank => self,
             (FencedIndent(fence, _) | ClosingRun(fence, _) | ClosingLine(fence), _) => {

@@ -53,23 +53,41 @@ fn sentence_goes_on(cursor: &mut Cursor<'_>) -> Scan {
 fn closes(text: &str, mark: u8, len: usize, wraps: bool, flow: Flow) -> Scan<bool> {
     let (bytes, is_all) = (text.as_bytes(), flow != Flow::Open);
     let mut at = 0;
-    while let Some(found) = memchr::memchr2(mark, b'\n', &bytes[at..bytes.len().min(READ_AHEAD).max(at)]) {
+    while let Some(found) =
+        memchr::memchr2(mark, b'\n', &bytes[at..bytes.len().min(READ_AHEAD).max(at)])
+    {
         let start = at + found;
         let is_mark = bytes[start] == mark;
-        let belongs = |byte: &&u8| if is_mark { **byte == mark } else { b" \t\r".contains(byte) };
-        at = start + 1 + bytes[start + 1..].iter().take(READ_AHEAD).take_while(belongs).count();
+        let belongs = |byte: &&u8| {
+            if is_mark {
+                **byte == mark
+            } else {
+                b" \t\r".contains(byte)
+            }
+        };
+        at = start
+            + 1
+            + bytes[start + 1..]
+                .iter()
+                .take(READ_AHEAD)
+                .take_while(belongs)
+                .count();
         match bytes.get(at) {
             _ if !is_mark && !wraps => return Ok(false),
             None if !is_all => return Err(Miss::More),
             Some(b'\n') if !is_mark => return Ok(false),
             next if is_mark && at - start == len => {
-                let ends_word =
-                    next.is_none_or(|next| next.is_ascii_whitespace() || b".,;:!?)]}*".contains(next));
+                let ends_word = next
+                    .is_none_or(|next| next.is_ascii_whitespace() || b".,;:!?)]}*".contains(next));
                 return Ok(start == 0 && !next.is_some_and(u8::is_ascii_alphanumeric)
                     || ends_word && !bytes[..start].ends_with(b" "));
             }
             _ => {}
         }
     }
-    if is_all || bytes.len() >= READ_AHEAD { Ok(false) } else { Err(Miss::More) }
+    if is_all || bytes.len() >= READ_AHEAD {
+        Ok(false)
+    } else {
+        Err(Miss::More)
+    }
 }

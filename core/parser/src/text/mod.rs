@@ -75,7 +75,12 @@ struct Context<'a> {
 impl<'a> Context<'a> {
     #[inline]
     fn new(gate: &'a Gate, flow: Flow, position: Position) -> Self {
-        Self { gate, families: gate.families(), flow, position }
+        Self {
+            gate,
+            families: gate.families(),
+            flow,
+            position,
+        }
     }
 }
 

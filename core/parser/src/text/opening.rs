@@ -41,7 +41,12 @@ type Searching = Result<(), Scan<(Opening, usize)>>;
 /// Reads the marker that `text` starts with, and gives its length. `More` only while more can come.
 pub(super) fn open(text: &str, context: &Context<'_>) -> Scan<(Opening, usize)> {
     let may_wait = !context.flow.has_ended();
-    let mut attempts = Attempts { text, may_wait, is_unfinished: false, truncated: None };
+    let mut attempts = Attempts {
+        text,
+        may_wait,
+        is_unfinished: false,
+        truncated: None,
+    };
     if let Err(outcome) = attempts.all(context) {
         return outcome;
     }
@@ -67,24 +72,34 @@ pub(super) fn end_of_aside(id: FamilyId, text: &str, context: &Context<'_>) -> S
             return Ok(0);
         }
     }
-    family.reasoning.close.read(&mut cursor).map(|_| cursor.at())
+    family
+        .reasoning
+        .close
+        .read(&mut cursor)
+        .map(|_| cursor.at())
 }
 
 impl Attempts<'_> {
     fn all(&mut self, context: &Context<'_>) -> Searching {
         let (position, reads_text) = (context.position, context.gate.reads_text());
         let is_unmarked = position.at_answer_start() && reads_text && self.may_be_unmarked(context);
-        let candidates = context.families.candidates(self.text.as_bytes(), is_unmarked);
+        let candidates = context
+            .families
+            .candidates(self.text.as_bytes(), is_unmarked);
         let call = |header: Header| match header.lead {
             Lead::Nothing => Opening::Maybe(body::open(header, context)),
             _ => Opening::Call(body::open(header, context)),
         };
         if let Some(list) = position.in_list {
-            self.one(Some(list.0), |cursor| Header::next_item(list, cursor, context).map(call))?;
+            self.one(Some(list.0), |cursor| {
+                Header::next_item(list, cursor, context).map(call)
+            })?;
         }
         if reads_text {
             for id in candidates {
-                self.one(Some(id), |cursor| Header::read(id, cursor, context).map(call))?;
+                self.one(Some(id), |cursor| {
+                    Header::read(id, cursor, context).map(call)
+                })?;
             }
             self.one(None, |cursor| Header::openerless(cursor, context).map(call))?;
         }
@@ -102,7 +117,10 @@ impl Attempts<'_> {
     fn may_be_unmarked(&self, context: &Context<'_>) -> bool {
         let word = Cursor::new(self.text, 0).name_so_far();
         self.text.starts_with('[')
-            || !word.is_empty() && context.gate.may_know(word.split(':').next().unwrap_or(word))
+            || !word.is_empty()
+                && context
+                    .gate
+                    .may_know(word.split(':').next().unwrap_or(word))
     }
 
     #[inline]
@@ -143,10 +161,15 @@ fn framing(id: FamilyId, cursor: &mut Cursor<'_>, context: &Context<'_>) -> Scan
     require(!(has_messages && position.in_reasoning))?;
     let may_reason = has_messages || !position.after_prose;
     if may_reason && family.reasoning.open.take(cursor)? {
-        return Ok(if position.in_reasoning { Opening::Hidden(Hidden::Other) } else { Opening::Aside(id) });
+        return Ok(if position.in_reasoning {
+            Opening::Hidden(Hidden::Other)
+        } else {
+            Opening::Aside(id)
+        });
     }
     // An answer's tags are ordinary words, unless they come just where the family writes them.
-    let may_answer = position.at_answer_start() && position.after_reasoning && context.gate.reads_text();
+    let may_answer =
+        position.at_answer_start() && position.after_reasoning && context.gate.reads_text();
     let is_open = position.framed_by == Some(id);
     let markers = [
         (true, &family.framing),
@@ -159,13 +182,20 @@ fn framing(id: FamilyId, cursor: &mut Cursor<'_>, context: &Context<'_>) -> Scan
             return Ok(Opening::Hidden(Hidden::Framing(id)));
         }
     }
-    family.reasoning.open.read(cursor).map(|_| Opening::NamedReasoning)
+    family
+        .reasoning
+        .open
+        .read(cursor)
+        .map(|_| Opening::NamedReasoning)
 }
 
 /// toolgate's own tags, and the taught closer with nothing to close.
 fn control(cursor: &mut Cursor<'_>, context: &Context<'_>) -> Scan<Opening> {
     require(context.gate.reads_text() && !context.position.in_reasoning)?;
-    if context.families[context.families.taught].trailer.take(cursor)? {
+    if context.families[context.families.taught]
+        .trailer
+        .take(cursor)?
+    {
         return Ok(Opening::Hidden(Hidden::OrphanCloser));
     }
     for &(tag, hidden) in AGENT_TAGS {

@@ -58,7 +58,13 @@ pub(crate) struct Splitter {
 
 impl Splitter {
     pub(crate) fn for_reasoning() -> Self {
-        Self { position: Position { in_reasoning: true, ..Position::default() }, ..Self::default() }
+        Self {
+            position: Position {
+                in_reasoning: true,
+                ..Position::default()
+            },
+            ..Self::default()
+        }
     }
 
     /// Takes more text, and gives back the start of it that is plainly prose. Then drain `next`.
@@ -68,7 +74,11 @@ impl Splitter {
             && matches!(self.mode, Mode::Prose)
             && !self.is_attentive()
             && self.horizon.is_none();
-        let plain = if amid_prose { self.markdown.skip(text, gate.families()) } else { 0 };
+        let plain = if amid_prose {
+            self.markdown.skip(text, gate.families())
+        } else {
+            0
+        };
         let (plain, rest) = text.split_at(plain);
         if !rest.is_empty() {
             self.discard_given();
@@ -91,9 +101,13 @@ impl Splitter {
     /// deltas of a call the way through `next`.
     #[inline(always)]
     pub(crate) fn block_goes_on(&mut self, gate: &Gate) -> bool {
-        let (Mode::Block(body), None) = (&mut self.mode, self.horizon) else { return false };
+        let (Mode::Block(body), None) = (&mut self.mode, self.horizon) else {
+            return false;
+        };
         let context = Context::new(gate, Flow::Open, self.position);
-        let Some(progress) = body.read(&self.held[self.at..], &context) else { return true };
+        let Some(progress) = body.read(&self.held[self.at..], &context) else {
+            return true;
+        };
         self.mode = Mode::BlockRead(progress);
         false
     }
@@ -108,7 +122,9 @@ impl Splitter {
         self.position.at_line_start = self.markdown.at_line_start();
         let context = Context::new(gate, flow, self.position);
         match &mut self.mode {
-            Mode::Block(body) => body.read(rest, &context).map(|end| self.end_block(end, &context)),
+            Mode::Block(body) => body
+                .read(rest, &context)
+                .map(|end| self.end_block(end, &context)),
             Mode::BlockRead(_) => match std::mem::take(&mut self.mode) {
                 Mode::BlockRead(progress) => Some(self.end_block(progress, &context)),
                 _ => None,
@@ -134,7 +150,8 @@ impl Splitter {
     /// Whether all the text within that bound has come. Drain `next` first.
     #[inline]
     pub(crate) fn is_at_horizon(&self) -> bool {
-        self.horizon.is_some_and(|horizon| self.held_bytes() >= horizon)
+        self.horizon
+            .is_some_and(|horizon| self.held_bytes() >= horizon)
     }
 
     /// The reasoning comes by another channel, so none is open in this one.
@@ -164,22 +181,34 @@ impl Splitter {
 
     fn in_prose(&mut self, context: &Context<'_>) -> Option<Piece<'_>> {
         let rest = visible(&self.held[self.at..], self.horizon);
-        let plain = if self.is_attentive() { skip_space(rest, 0) } else { rest.len() };
+        let plain = if self.is_attentive() {
+            skip_space(rest, 0)
+        } else {
+            rest.len()
+        };
         let plain = self.markdown.skip(&rest[..plain], context.families);
         if plain > 0 {
-            self.search.iter_mut().for_each(|search| search.skip(&rest[..plain]));
+            self.search
+                .iter_mut()
+                .for_each(|search| search.skip(&rest[..plain]));
             return Some(Piece::Prose(self.take(plain)));
         }
         let opened = match self.searched > 0 && rest.starts_with('{') {
             true => Err(Miss::No),
             false => opening::open(rest, context).and_then(|(opening, len)| {
                 let is_prose = is_mention(&opening, rest, len, self.markdown.enclosure(), context)?;
-                if is_prose { Err(Miss::No) } else { Ok((opening, len)) }
+                if is_prose {
+                    Err(Miss::No)
+                } else {
+                    Ok((opening, len))
+                }
             }),
         };
         let follows_block = |search: &LeftoverSearch| match &opened {
             Ok((Opening::Call(_) | Opening::Maybe(_), _)) => true,
-            Ok((Opening::Hidden(hidden), _)) => matches!(hidden, Hidden::Trailer | Hidden::Framing(_)),
+            Ok((Opening::Hidden(hidden), _)) => {
+                matches!(hidden, Hidden::Trailer | Hidden::Framing(_))
+            }
             Ok((Opening::Aside(id), _)) => {
                 !context.families[*id].message_end.is_absent() || !search.may_hold_reasoning()
             }
@@ -215,19 +244,33 @@ impl Splitter {
             }
             Opening::Aside(family) => {
                 self.mode = Mode::Aside(family);
-                if families[family].message_end.is_absent() { Hidden::Other } else { Hidden::Framing(family) }
+                if families[family].message_end.is_absent() {
+                    Hidden::Other
+                } else {
+                    Hidden::Framing(family)
+                }
             }
             Opening::Hidden(hidden) => hidden,
         };
         if hidden == Hidden::LoneEndOfReasoning {
             // All before it was reasoning, so the answer begins here.
-            let Position { in_reasoning, framed_by, .. } = self.position;
-            self.position =
-                Position { in_reasoning, framed_by, after_reasoning: true, ..Position::default() };
+            let Position {
+                in_reasoning,
+                framed_by,
+                ..
+            } = self.position;
+            self.position = Position {
+                in_reasoning,
+                framed_by,
+                after_reasoning: true,
+                ..Position::default()
+            };
             (self.markdown, self.horizon) = Default::default();
         }
         self.search.take_if(|_| hidden != Hidden::Trailer);
-        self.search.iter_mut().for_each(|search| search.skip(&self.held[self.at..][..len]));
+        self.search
+            .iter_mut()
+            .for_each(|search| search.skip(&self.held[self.at..][..len]));
         if let Hidden::Framing(family) = hidden {
             self.position.framed_by = Some(family);
         }
@@ -243,12 +286,18 @@ impl Splitter {
                 Some(search) => self.take_leftover(search.calls, block.len),
                 None => self.take_block(block, doubted, context.flow),
             },
-            Progress::Prose { len, is_broken_call } => {
+            Progress::Prose {
+                len,
+                is_broken_call,
+            } => {
                 self.position.in_broken_call |= is_broken_call;
                 self.markdown.take_as_text();
                 self.take_prose(len)
             }
-            Progress::NoBlock { searched, is_broken_call } => {
+            Progress::NoBlock {
+                searched,
+                is_broken_call,
+            } => {
                 self.position.in_broken_call |= is_broken_call;
                 self.searched = searched;
                 self.take_character(context.families)
@@ -256,16 +305,25 @@ impl Splitter {
         }
     }
 
-    fn take_block(&mut self, mut block: Block, doubted: Option<LeftoverSearch>, flow: Flow) -> Piece<'_> {
+    fn take_block(
+        &mut self,
+        mut block: Block,
+        doubted: Option<LeftoverSearch>,
+        flow: Flow,
+    ) -> Piece<'_> {
         block.ends_round = flow.has_ended() && block.len == self.held_bytes();
         block.may_be_data = self.position.in_broken_call;
         if block.may_be_data {
             let problem = "it may be an example inside a broken call before it";
-            block.calls.iter_mut().for_each(|call| call.arguments = Arguments::Broken(problem.into()));
+            block
+                .calls
+                .iter_mut()
+                .for_each(|call| call.arguments = Arguments::Broken(problem.into()));
         }
         // A call in reasoning, or past the first prose after a call, does not run whatever follows it.
         let may_run = !self.position.in_reasoning && self.horizon.is_none();
-        self.search = LeftoverSearch::after(block.end, block.calls.len(), doubted).filter(|_| may_run);
+        self.search =
+            LeftoverSearch::after(block.end, block.calls.len(), doubted).filter(|_| may_run);
         self.position.in_broken_call |= may_run && block.is_left_open(&self.held[self.at..]);
         self.position.after_any_block = true;
         self.position.right_after_block = true;
@@ -284,7 +342,10 @@ impl Splitter {
 
     fn in_aside(&mut self, family: FamilyId, context: &Context<'_>) -> Option<Piece<'_>> {
         let rest = visible(&self.held[self.at..], self.horizon);
-        let plain = rest.bytes().take_while(|&byte| !context.families.may_start(byte)).count();
+        let plain = rest
+            .bytes()
+            .take_while(|&byte| !context.families.may_start(byte))
+            .count();
         if plain > 0 {
             return Some(Piece::Reasoning(self.take(plain)));
         }
@@ -316,8 +377,12 @@ impl Splitter {
     }
 
     fn note_prose(&mut self) {
-        self.position =
-            Position { after_prose: true, right_after_block: false, in_list: None, ..self.position };
+        self.position = Position {
+            after_prose: true,
+            right_after_block: false,
+            in_list: None,
+            ..self.position
+        };
     }
 
     fn take(&mut self, len: usize) -> &str {

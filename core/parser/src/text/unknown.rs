@@ -16,7 +16,9 @@ const NEAR: usize = 300;
 const NEAR_END: usize = 120;
 const MAX_PLACES_PER_TOOL: usize = 32;
 const TAG_MARKS: &[char] = &['<', '>', '|', '｜'];
-const MARKS: &[char] = &['<', '>', '|', '｜', '[', ']', '{', '}', '(', '=', ':', '"', '\''];
+const MARKS: &[char] = &[
+    '<', '>', '|', '｜', '[', ']', '{', '}', '(', '=', ':', '"', '\'',
+];
 
 /// The start of such a call in `answer`.
 pub(crate) fn find_unknown_call<'a>(answer: &'a str, gate: &Gate) -> Option<&'a str> {
@@ -24,8 +26,8 @@ pub(crate) fn find_unknown_call<'a>(answer: &'a str, gate: &Gate) -> Option<&'a 
     let mut places: Vec<usize> = Vec::new();
     let is_json = LazyCell::new(|| serde_json::from_str::<IgnoredAny>(answer).is_ok());
     for name in gate.callable() {
-        let found =
-            memmem::find_iter(answer.as_bytes(), name).filter(|&at| is_set_in_markup(answer, at, name.len()));
+        let found = memmem::find_iter(answer.as_bytes(), name)
+            .filter(|&at| is_set_in_markup(answer, at, name.len()));
         // Markup within a string of a JSON answer is that answer's data.
         let found = found.filter(|&at| answer[at + name.len()..].starts_with('"') || !*is_json);
         let mut found = found.take(MAX_PLACES_PER_TOOL).peekable();
@@ -44,25 +46,32 @@ pub(crate) fn find_unknown_call<'a>(answer: &'a str, gate: &Gate) -> Option<&'a 
 
 /// An answer that is one fence and nothing else is no example of anything.
 fn without_only_fence(answer: &str) -> &str {
-    let inside = answer.strip_prefix(FENCE).and_then(|rest| rest.strip_suffix(FENCE)?.split_once('\n'));
-    inside.map(|(_, inside)| inside.trim()).filter(|inside| !inside.contains(FENCE)).unwrap_or(answer)
+    let inside = answer
+        .strip_prefix(FENCE)
+        .and_then(|rest| rest.strip_suffix(FENCE)?.split_once('\n'));
+    inside
+        .map(|(_, inside)| inside.trim())
+        .filter(|inside| !inside.contains(FENCE))
+        .unwrap_or(answer)
 }
 
 fn is_call(answer: &str, at: usize, len: usize, keys: &[String]) -> bool {
     let (before, after) = (answer[..at].trim_end(), answer[at + len..].trim_start());
-    let window =
-        answer.floor_char_boundary(at.saturating_sub(NEAR))..answer.ceil_char_boundary(at + len + NEAR);
+    let window = answer.floor_char_boundary(at.saturating_sub(NEAR))
+        ..answer.ceil_char_boundary(at + len + NEAR);
     let has_key = |key: &String| {
-        let mut found =
-            memmem::find_iter(answer[window.clone()].as_bytes(), key).map(|found| window.start + found);
+        let mut found = memmem::find_iter(answer[window.clone()].as_bytes(), key)
+            .map(|found| window.start + found);
         !key.is_empty()
             && found.any(|found| {
                 is_word(answer, found, key.len())
                     && next_mark(&answer[found + key.len()..]).is_some_and(is_mark)
             })
     };
-    let is_in_tags =
-        [previous_mark(before), next_mark(after)].into_iter().flatten().any(|mark| TAG_MARKS.contains(&mark));
+    let is_in_tags = [previous_mark(before), next_mark(after)]
+        .into_iter()
+        .flatten()
+        .any(|mark| TAG_MARKS.contains(&mark));
     // Between other sentences, brackets or a colon make an example.
     let is_at_an_end = !before.contains(['\n', '.']) && before.len() < 40
         || answer.ends_with(|last| last == ')' || is_mark(last));
@@ -103,7 +112,10 @@ fn is_mark(character: char) -> bool {
 
 /// The character that follows, past a closing quote and a little whitespace.
 fn next_mark(after: &str) -> Option<char> {
-    after.chars().take(8).find(|character| !character.is_whitespace() && !matches!(character, '"' | '\''))
+    after
+        .chars()
+        .take(8)
+        .find(|character| !character.is_whitespace() && !matches!(character, '"' | '\''))
 }
 
 fn previous_mark(before: &str) -> Option<char> {

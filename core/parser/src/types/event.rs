@@ -52,7 +52,10 @@ impl Event<'_> {
             Self::Call(call) => Event::Call(call),
             Self::Rejected(rejection) => Event::Rejected(rejection),
             Self::Cut(cut) => Event::Cut(cut),
-            Self::Opaque { part, json } => Event::Opaque { part, json: own(json) },
+            Self::Opaque { part, json } => Event::Opaque {
+                part,
+                json: own(json),
+            },
             Self::End(end) => Event::End(end),
             Self::Failed(error) => Event::Failed(error),
         }

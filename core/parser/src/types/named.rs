@@ -35,8 +35,14 @@ macro_rules! named_enum {
 /// The one of `all` that `text` names, in any letter case.
 pub fn parse_named<T: Copy + Display>(all: &[T], text: &str) -> Result<T, Error> {
     let names: Vec<String> = all.iter().map(T::to_string).collect();
-    let found = names.iter().position(|name| name.eq_ignore_ascii_case(text.trim()));
-    let refusal =
-        || Error::new(ErrorKind::InvalidRequest, format!("{text:?} is not one of {}", names.join(", ")));
+    let found = names
+        .iter()
+        .position(|name| name.eq_ignore_ascii_case(text.trim()));
+    let refusal = || {
+        Error::new(
+            ErrorKind::InvalidRequest,
+            format!("{text:?} is not one of {}", names.join(", ")),
+        )
+    };
     found.map(|at| all[at]).ok_or_else(refusal)
 }

@@ -29,16 +29,24 @@ impl<T: AsRef<str>> FromIterator<T> for ResultTexts {
             joined.extend_from_slice(text.as_ref().as_bytes());
             joined.push(SEPARATOR);
         }
-        Self { joined, ..Self::default() }
+        Self {
+            joined,
+            ..Self::default()
+        }
     }
 }
 
 impl ToolResults for ResultTexts {
     fn contain(&self, payload: &str) -> bool {
-        let (finder, start) = (Finder::new(payload), self.last_found.load(Ordering::Relaxed));
+        let (finder, start) = (
+            Finder::new(payload),
+            self.last_found.load(Ordering::Relaxed),
+        );
         let onwards = finder.find(&self.joined[start..]).map(|at| start + at);
         let found = onwards.or_else(|| finder.find(&self.joined));
-        found.inspect(|&at| self.last_found.store(at, Ordering::Relaxed)).is_some()
+        found
+            .inspect(|&at| self.last_found.store(at, Ordering::Relaxed))
+            .is_some()
     }
 }
 

@@ -62,9 +62,14 @@ impl Tool {
 impl ToolSpec {
     /// As [`Tool::new`].
     pub fn new(name: &str, schema: &str) -> Result<Self, Error> {
-        let schema = serde_json::from_str(schema)
-            .map_err(|error| invalid(format!("the schema of tool {name:?} is not JSON: {error}")))?;
-        Ok(Self { name: name.to_owned(), schema: Some(schema), ..Self::default() })
+        let schema = serde_json::from_str(schema).map_err(|error| {
+            invalid(format!("the schema of tool {name:?} is not JSON: {error}"))
+        })?;
+        Ok(Self {
+            name: name.to_owned(),
+            schema: Some(schema),
+            ..Self::default()
+        })
     }
 
     /// The name the model is told.
@@ -96,21 +101,34 @@ impl Tools {
     /// When `json` is none of these, or a tool has no name.
     pub fn from_json(json: &str) -> Result<Self, Error> {
         let json = json.trim_start_matches('\u{feff}').trim();
-        let unreadable = |error| invalid(format!("the tools are not a list or an object of tools: {error}"));
+        let unreadable = |error| {
+            invalid(format!(
+                "the tools are not a list or an object of tools: {error}"
+            ))
+        };
         if json.starts_with('[') {
             let declarations: Vec<WrittenTool> = serde_json::from_str(json).map_err(unreadable)?;
-            return declarations.into_iter().enumerate().map(|(at, tool)| tool.into_tool(at)).collect();
+            return declarations
+                .into_iter()
+                .enumerate()
+                .map(|(at, tool)| tool.into_tool(at))
+                .collect();
         }
-        let members: BTreeMap<String, &RawValue> = serde_json::from_str(json).map_err(unreadable)?;
-        if let Some(list) = members.get("tools").filter(|list| list.get().starts_with('[')) {
+        let members: BTreeMap<String, &RawValue> =
+            serde_json::from_str(json).map_err(unreadable)?;
+        if let Some(list) = members
+            .get("tools")
+            .filter(|list| list.get().starts_with('['))
+        {
             return Self::from_json(list.get());
         }
-        let named_schema = |(name, schema): (&String, &&RawValue)| match schema.get().starts_with('{') {
-            true => Tool::new(name, schema.get()),
-            false => {
-                Err(invalid(format!("there is no \"tools\" list, and {name:?} does not map to a schema")))
-            }
-        };
+        let named_schema =
+            |(name, schema): (&String, &&RawValue)| match schema.get().starts_with('{') {
+                true => Tool::new(name, schema.get()),
+                false => Err(invalid(format!(
+                    "there is no \"tools\" list, and {name:?} does not map to a schema"
+                ))),
+            };
         members.iter().map(named_schema).collect()
     }
 
@@ -131,14 +149,21 @@ impl Tools {
     /// The tools whose name or alias is `name` in any letter case, in the order declared.
     pub(crate) fn alike(&self, name: &str) -> impl Iterator<Item = &ToolSpec> + Clone + use<'_> {
         let names = self.0.names.get_or_init(|| self.names());
-        let order = |known: &str| known.bytes().cmp(name.bytes().map(|byte| byte.to_ascii_lowercase()));
+        let order = |known: &str| {
+            known
+                .bytes()
+                .cmp(name.bytes().map(|byte| byte.to_ascii_lowercase()))
+        };
         let first = names.partition_point(|(known, _)| order(known).is_lt());
         let end = names.partition_point(|(known, _)| order(known).is_le());
         names[first..end].iter().map(|&(_, at)| &self.0.tools[at].0)
     }
 
     pub(crate) fn has_name_that_starts_with(&self, start: &str) -> bool {
-        let (names, start) = (self.0.names.get_or_init(|| self.names()), start.to_ascii_lowercase());
+        let (names, start) = (
+            self.0.names.get_or_init(|| self.names()),
+            start.to_ascii_lowercase(),
+        );
         names
             .get(names.partition_point(|(known, _)| *known < start))
             .is_some_and(|(known, _)| known.starts_with(&start))
@@ -157,7 +182,10 @@ impl Tools {
 
 impl FromIterator<Tool> for Tools {
     fn from_iter<I: IntoIterator<Item = Tool>>(tools: I) -> Self {
-        Self(Arc::new(Indexed { tools: tools.into_iter().collect(), names: OnceLock::new() }))
+        Self(Arc::new(Indexed {
+            tools: tools.into_iter().collect(),
+            names: OnceLock::new(),
+        }))
     }
 }
 
@@ -173,9 +201,11 @@ impl WrittenTool {
     fn into_tool(self, position: usize) -> Result<Tool, Error> {
         match (self.function, self.name) {
             (Some(function), _) => function.into_tool(position),
-            (None, Some(name)) if !name.is_empty() => {
-                Ok(Tool(ToolSpec { name, schema: self.parameters, ..ToolSpec::default() }))
-            }
+            (None, Some(name)) if !name.is_empty() => Ok(Tool(ToolSpec {
+                name,
+                schema: self.parameters,
+                ..ToolSpec::default()
+            })),
             (None, _) => Err(invalid(format!("tools[{position}] has no name"))),
         }
     }

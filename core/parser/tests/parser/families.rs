@@ -9,7 +9,10 @@ const TABLE: &str = include_str!("../../src/family/table.json");
 const MANUAL: &str = include_str!("../../../../docs/families.md");
 
 fn rows() -> Vec<Value> {
-    serde_json::from_str::<Value>(TABLE).unwrap()["families"].as_array().unwrap().clone()
+    serde_json::from_str::<Value>(TABLE).unwrap()["families"]
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 fn added(row: &Value) -> Result<Families, Error> {
@@ -22,7 +25,11 @@ fn each_rows_example_is_one_call_of_its_format_and_shows_no_markup() {
         let example = row["example"].as_str().unwrap();
         let outcome = read(example);
         assert_eq!(outcome.values(), [json!({"command": "ls"})], "{example}");
-        assert_eq!((outcome.text().trim(), outcome.fault()), ("", None), "{example}");
+        assert_eq!(
+            (outcome.text().trim(), outcome.fault()),
+            ("", None),
+            "{example}"
+        );
         let format = row.get("format").unwrap_or(&row["name"]).as_str();
         let channel = outcome.calls()[0].channel;
         assert!(
@@ -35,9 +42,15 @@ fn each_rows_example_is_one_call_of_its_format_and_shows_no_markup() {
 #[test]
 fn each_rows_example_is_prose_inside_a_fence() {
     for row in rows() {
-        let answer = format!("Like this:\n````\n{}\n````\n", row["example"].as_str().unwrap());
+        let answer = format!(
+            "Like this:\n````\n{}\n````\n",
+            row["example"].as_str().unwrap()
+        );
         let outcome = read(&answer);
-        assert_eq!((outcome.text(), outcome.calls().len(), outcome.fault()), (answer, 0, None));
+        assert_eq!(
+            (outcome.text(), outcome.calls().len(), outcome.fault()),
+            (answer, 0, None)
+        );
     }
 }
 
@@ -45,9 +58,21 @@ fn each_rows_example_is_prose_inside_a_fence() {
 fn the_manual_has_a_line_for_each_row() {
     for row in rows() {
         let text = |field: &str| row[field].as_str().unwrap();
-        let example = text("example").replace('\n', "⏎").replace('|', "\\|").replace('`', "ˋ");
-        let source = if row["seen"] == true { "model" } else { "template" };
-        let line = format!("| `{}` | {} | {source} | `{}` |", text("name"), text("models"), example.trim());
+        let example = text("example")
+            .replace('\n', "⏎")
+            .replace('|', "\\|")
+            .replace('`', "ˋ");
+        let source = if row["seen"] == true {
+            "model"
+        } else {
+            "template"
+        };
+        let line = format!(
+            "| `{}` | {} | {source} | `{}` |",
+            text("name"),
+            text("models"),
+            example.trim()
+        );
         assert!(MANUAL.contains(&line), "docs/families.md lacks:\n{line}");
     }
 }
@@ -73,7 +98,11 @@ fn an_added_row_is_read_beside_the_built_in_ones() {
         ("Look.", vec![json!({"command": "ls"}), json!({})])
     );
     assert_eq!(
-        outcome.calls().iter().map(|call| call.channel).collect::<Vec<_>>(),
+        outcome
+            .calls()
+            .iter()
+            .map(|call| call.channel)
+            .collect::<Vec<_>>(),
         [Format::Custom, Format::Mistral].map(Channel::Text)
     );
 }
@@ -95,10 +124,16 @@ fn a_bad_row_names_its_field() {
         let mut row = json!({"name": "acme", "grammar": "json", "call": ["<a>", "</a>"]});
         row[field] = value;
         let message = added(&row).unwrap_err().message;
-        assert!(message.starts_with(&format!("families[0].{start}")), "{message}");
+        assert!(
+            message.starts_with(&format!("families[0].{start}")),
+            "{message}"
+        );
     }
     assert!(
-        Families::from_json(r#"{"version": 2, "families": []}"#).unwrap_err().message.starts_with("version:")
+        Families::from_json(r#"{"version": 2, "families": []}"#)
+            .unwrap_err()
+            .message
+            .starts_with("version:")
     );
     assert!(Families::from_json("\u{feff}\r\n{\"version\": 1,\r\n\"families\": []}\r\n").is_ok());
 }
@@ -120,7 +155,10 @@ fn a_call_in_unknown_markup_is_a_fault_that_shows_it() {
             (0, Some(RetryReason::UnknownFormat)),
             "{answer}"
         );
-        let Some(Event::End(End { fault: Some(fault), .. })) = outcome.events.last() else {
+        let Some(Event::End(End {
+            fault: Some(fault), ..
+        })) = outcome.events.last()
+        else {
             panic!("{answer}")
         };
         assert!(

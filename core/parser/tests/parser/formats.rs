@@ -12,7 +12,9 @@ fn qwen(name: &str, body: &str) -> String {
 fn write(content: &str) -> String {
     qwen(
         "Write",
-        &format!("<parameter=content>\n{content}\n</parameter>\n<parameter=file_path>\na\n</parameter>\n"),
+        &format!(
+            "<parameter=content>\n{content}\n</parameter>\n<parameter=file_path>\na\n</parameter>\n"
+        ),
     )
 }
 
@@ -32,7 +34,11 @@ fn a_tool_may_have_no_arguments() {
         "[ ListTasks( ), ]\n",
     ] {
         let outcome = read(answer);
-        assert_eq!((outcome.arguments(), outcome.events.len()), (vec!["{}"], 2), "{answer}: {outcome:?}");
+        assert_eq!(
+            (outcome.arguments(), outcome.events.len()),
+            (vec!["{}"], 2),
+            "{answer}: {outcome:?}"
+        );
     }
 }
 
@@ -46,19 +52,39 @@ fn a_values_tag_or_the_outer_tag_may_be_missing() {
         "<function_calls><invoke name=\"Bash\">\n  <parameter name=\"command\">ls\n  <parameter name=timeout>5\n</invoke></function_calls>",
         "<tool_call><function=Bash><parameter=command>ls</parameter><parameter=timeout>5</parameter></function> Done.",
     ] {
-        assert_eq!(read(answer).arguments(), [r#"{"command":"ls","timeout":5}"#], "{answer}");
+        assert_eq!(
+            read(answer).arguments(),
+            [r#"{"command":"ls","timeout":5}"#],
+            "{answer}"
+        );
     }
 }
 
 #[test]
 fn the_calls_own_closing_tag_may_not() {
     let open = "<tool_call>\n<function=Bash>\n<parameter=command>\nls\n";
-    for rest in ["", "</parameter>\n", "</parameter>\n</tool_call>", "</function>", "</function> a"] {
-        assert_eq!(read(&format!("{open}{rest}")).verdicts(), [Verdict::TruncatedCall], "{rest}");
+    for rest in [
+        "",
+        "</parameter>\n",
+        "</parameter>\n</tool_call>",
+        "</function>",
+        "</function> a",
+    ] {
+        assert_eq!(
+            read(&format!("{open}{rest}")).verdicts(),
+            [Verdict::TruncatedCall],
+            "{rest}"
+        );
     }
-    for answer in [format!("{open}</parameter>\n</tool_call>\n").repeat(2), open.repeat(11)] {
+    for answer in [
+        format!("{open}</parameter>\n</tool_call>\n").repeat(2),
+        open.repeat(11),
+    ] {
         let outcome = setup().left_open().read(&answer);
-        assert_eq!((outcome.calls().len(), outcome.cut()), (0, Some(Cut::Rejected)));
+        assert_eq!(
+            (outcome.calls().len(), outcome.cut()),
+            (0, Some(Cut::Rejected))
+        );
     }
 }
 
@@ -71,24 +97,36 @@ fn a_value_may_hold_the_formats_own_tags() {
         "</parameter>\n</function>\nmore",
         "grep \"<parameter=file_path>\" and <function=Bash> alone",
         "<parameter=a>\n1\n</parameter>\n<parameter=b>\n2\n</parameter>",
-        &format!("Example:\n{}\nEnd.", qwen("Write", "<parameter=file_path>\nb\n</parameter>\n")),
+        &format!(
+            "Example:\n{}\nEnd.",
+            qwen("Write", "<parameter=file_path>\nb\n</parameter>\n")
+        ),
         &qwen("ListTasks", ""),
     ] {
-        assert_eq!(read(&write(content)).values(), [json!({"content": content, "file_path": "a"})]);
+        assert_eq!(
+            read(&write(content)).values(),
+            [json!({"content": content, "file_path": "a"})]
+        );
     }
 }
 
 #[test]
 fn a_garbled_or_cut_off_call_is_no_part_of_the_one_before_it() {
-    let first =
-        "<minimax:tool_call><invoke name=\"Bash\"><parameter name=\"command\">ls</parameter></invoke>";
-    let garbled =
-        "<invoke name=\"Bash\"><paramXter name=\"command\">pwd</parameter></invoke></minimax:tool_call>";
+    let first = "<minimax:tool_call><invoke name=\"Bash\"><parameter name=\"command\">ls</parameter></invoke>";
+    let garbled = "<invoke name=\"Bash\"><paramXter name=\"command\">pwd</parameter></invoke></minimax:tool_call>";
     let limited = setup().stop(Stop::MaxTokens);
-    assert_eq!(limited.read(&format!("{first}\n{}", &garbled[..8])).values(), [json!({"command": "ls"})]);
+    assert_eq!(
+        limited
+            .read(&format!("{first}\n{}", &garbled[..8]))
+            .values(),
+        [json!({"command": "ls"})]
+    );
     // Its closing tags could also be the first call's, so the model is asked for both again.
     let outcome = read(&format!("{first}{garbled}"));
-    assert_eq!((outcome.calls().len(), outcome.fault()), (0, Some(RetryReason::ToolError)));
+    assert_eq!(
+        (outcome.calls().len(), outcome.fault()),
+        (0, Some(RetryReason::ToolError))
+    );
     assert_eq!(limited.read(first).verdicts(), [Verdict::TruncatedCall]);
 }
 
@@ -98,7 +136,11 @@ fn tags_with_two_readings_are_refused() {
         "<parameter=command>\nls\n</parameter>\n<parameter=command>\npwd\n</parameter>\n",
         "<parameter=command>\nls\n<parameter=reason>\nwhy\n</parameter>\n",
     ] {
-        assert_eq!(read(&qwen("Bash", body)).verdicts(), [Verdict::InvalidArguments], "{body}");
+        assert_eq!(
+            read(&qwen("Bash", body)).verdicts(),
+            [Verdict::InvalidArguments],
+            "{body}"
+        );
     }
 }
 
@@ -119,8 +161,16 @@ fn several_calls_share_a_section() {
     };
     let item = |n| format!(r#"{{"name": "Bash", "arguments": {}}}"#, echo(n));
     for answer in [
-        format!("<|tool_calls_section_begin|>\n{}\n{}\n<|tool_calls_section_end|>", kimi(0), kimi(1)),
-        format!("[TOOL_CALLS]Bash[ARGS]{}[TOOL_CALLS]Bash[ARGS]{}", echo(0), echo(1)),
+        format!(
+            "<|tool_calls_section_begin|>\n{}\n{}\n<|tool_calls_section_end|>",
+            kimi(0),
+            kimi(1)
+        ),
+        format!(
+            "[TOOL_CALLS]Bash[ARGS]{}[TOOL_CALLS]Bash[ARGS]{}",
+            echo(0),
+            echo(1)
+        ),
         format!("[TOOL_CALLS] [\n  {} ,\n  {}\n]", item(0), item(1)),
         "[Bash(command='echo 0'), Bash(command = \"\"\"echo 1\"\"\",)]".into(),
     ] {
@@ -138,17 +188,25 @@ fn several_calls_share_a_section() {
 fn python_literals_are_read_as_python_reads_them() {
     let answer = r#"[ListTasks(a='\x41\u00e9\ud83d\ude00\'\d\1', b=r'\n\'', c=(None, {'k': [-1.5, False]}), d='''x'y
 z''')]"#;
-    let expected =
-        json!({"a": "Aé😀'\\d\\1", "b": "\\n\\'", "c": [null, {"k": [-1.5, false]}], "d": "x'y\nz"});
+    let expected = json!({"a": "Aé😀'\\d\\1", "b": "\\n\\'", "c": [null, {"k": [-1.5, false]}], "d": "x'y\nz"});
     assert_eq!(read(answer).values(), [expected]);
-    assert_eq!(read("[Bash(command=\"rm -r bu").fault(), Some(RetryReason::ToolError));
-    assert_eq!(read("[Bash(timeout=1)]").verdicts(), [Verdict::SchemaMismatch]);
+    assert_eq!(
+        read("[Bash(command=\"rm -r bu").fault(),
+        Some(RetryReason::ToolError)
+    );
+    assert_eq!(
+        read("[Bash(timeout=1)]").verdicts(),
+        [Verdict::SchemaMismatch]
+    );
 }
 
 #[test]
 fn a_whole_answer_is_no_call_when_the_client_wants_json_or_the_model_was_stopped() {
     let call = r#"{"name": "Bash", "arguments": {"command": "ls"}}"#;
-    for setup in [setup().with(|options| options.json_output = true), setup().stop(Stop::MaxTokens)] {
+    for setup in [
+        setup().with(|options| options.json_output = true),
+        setup().stop(Stop::MaxTokens),
+    ] {
         for answer in [call, "[Bash(command='ls')]"] {
             assert_eq!(setup.read(answer).text(), answer);
         }
@@ -159,6 +217,12 @@ fn a_whole_answer_is_no_call_when_the_client_wants_json_or_the_model_was_stopped
 fn gemma_needs_its_closer_unless_the_model_stopped_by_itself() {
     let call = "<|tool_call>call:Bash{command:<|\"|>ls<|\"|>}";
     assert_eq!(read(call).values(), [json!({"command": "ls"})]);
-    assert_eq!(setup().stop(Stop::MaxTokens).read(call).verdicts(), [Verdict::TruncatedCall]);
-    assert_eq!(read("<|tool_call>call:Bash{command:}<tool_call|>").verdicts(), [Verdict::InvalidArguments]);
+    assert_eq!(
+        setup().stop(Stop::MaxTokens).read(call).verdicts(),
+        [Verdict::TruncatedCall]
+    );
+    assert_eq!(
+        read("<|tool_call>call:Bash{command:}<tool_call|>").verdicts(),
+        [Verdict::InvalidArguments]
+    );
 }

@@ -13,7 +13,9 @@ fn native(setup: &Setup, name: &str, arguments: &str) -> Outcome {
 fn with_property(schema: &str) -> Setup {
     let definitions = r##"{"n": {"type": "integer"}, "loop": {"$ref": "#/$defs/loop"},
         "tree": {"properties": {"n": {"$ref": "#/$defs/n"}, "kids": {"items": {"$ref": "#/$defs/tree"}}}}}"##;
-    setup().tools(&format!(r#"{{"t": {{"$defs": {definitions}, "properties": {{"v": {schema}}}}}}}"#))
+    setup().tools(&format!(
+        r#"{{"t": {{"$defs": {definitions}, "properties": {{"v": {schema}}}}}}}"#
+    ))
 }
 
 #[test]
@@ -32,7 +34,11 @@ fn values_are_coerced_only_where_the_schema_allows_no_string() {
         (r#"{"type": "integer"}"#, r#""true""#, r#""true""#),
         (r#"{"type": "integer"}"#, r#""[1]""#, r#""[1]""#),
         (r#"{"type": "integer"}"#, r#""{}""#, r#""{}""#),
-        (r#"{"type": "integer"}"#, "123456789012345678901234567890", "123456789012345678901234567890"),
+        (
+            r#"{"type": "integer"}"#,
+            "123456789012345678901234567890",
+            "123456789012345678901234567890",
+        ),
         (r#"{"type": "number"}"#, r#""1.10""#, "1.10"),
         (r#"{"type": "number"}"#, "5.0", "5.0"),
         (r#"{"type": "BOOLEAN"}"#, r#""False""#, "false"),
@@ -47,15 +53,27 @@ fn values_are_coerced_only_where_the_schema_allows_no_string() {
         (r#"{"enum": [1, "2"]}"#, r#""2""#, r#""2""#),
         ("{}", r#""5""#, r#""5""#),
         (r#"{"anyOf": []}"#, r#""5""#, r#""5""#),
-        (r##"{"allOf": [{"type": ["string", "integer"]}, {"$ref": "#/$defs/n"}]}"##, r#""5""#, "5"),
+        (
+            r##"{"allOf": [{"type": ["string", "integer"]}, {"$ref": "#/$defs/n"}]}"##,
+            r#""5""#,
+            "5",
+        ),
         (r##"{"$ref": "#/$defs/loop"}"##, r#""5""#, r#""5""#),
         (
             r##"{"$ref": "#/$defs/tree"}"##,
             r#"{"kids": [{"kids": [{"n": "1"}]}]}"#,
             r#"{"kids": [{"kids": [{"n": 1}]}]}"#,
         ),
-        (r#"{"type": "array", "items": {"type": "integer"}}"#, r#""[\"1\", 2.0]""#, "[1, 2]"),
-        (r#"{"items": {"type": "integer"}, "prefixItems": [{}]}"#, r#"["1"]"#, r#"["1"]"#),
+        (
+            r#"{"type": "array", "items": {"type": "integer"}}"#,
+            r#""[\"1\", 2.0]""#,
+            "[1, 2]",
+        ),
+        (
+            r#"{"items": {"type": "integer"}, "prefixItems": [{}]}"#,
+            r#"["1"]"#,
+            r#"["1"]"#,
+        ),
         (
             r#"{"anyOf": [{"type": "array", "items": {"type": "integer"}}, {"type": "null"}]}"#,
             r#"["1"]"#,
@@ -74,32 +92,66 @@ fn values_are_coerced_only_where_the_schema_allows_no_string() {
         (r#"{"type": "array", "required": ["a"]}"#, "{}", "{}"),
         (tagged, r#"{"k": "a", "x": "1"}"#, r#"{"k": "a", "x": "1"}"#),
         (tagged, r#"{"k": "c", "y": 1}"#, r#"{"k": "c", "y": 1}"#),
-        (by_keys, r#"{"a": 0, "b": 0, "x": "1"}"#, r#"{"a": 0, "b": 0, "x": "1"}"#),
+        (
+            by_keys,
+            r#"{"a": 0, "b": 0, "x": "1"}"#,
+            r#"{"a": 0, "b": 0, "x": "1"}"#,
+        ),
         (tagged, r#"{"k": "b", "x": "1"}"#, r#"{"k": "b", "x": 1}"#),
         (by_keys, r#"{"b": 0, "x": "1"}"#, r#"{"b": 0, "x": 1}"#),
     ] {
-        let outcome = native(&with_property(schema), "t", &format!(r#"{{ "v" : {given} }}"#));
-        assert_eq!(outcome.arguments(), [format!(r#"{{ "v" : {expected} }}"#)], "{schema}");
-        assert_eq!(outcome.calls()[0].repairs.contains(&CoercedType), given != expected, "{schema} {given}");
+        let outcome = native(
+            &with_property(schema),
+            "t",
+            &format!(r#"{{ "v" : {given} }}"#),
+        );
+        assert_eq!(
+            outcome.arguments(),
+            [format!(r#"{{ "v" : {expected} }}"#)],
+            "{schema}"
+        );
+        assert_eq!(
+            outcome.calls()[0].repairs.contains(&CoercedType),
+            given != expected,
+            "{schema} {given}"
+        );
     }
 }
 
 #[test]
 fn an_object_that_fits_no_alternative_lacks_the_keys_of_the_nearest() {
     let schema = r#"{"anyOf": [{"required": ["a", "b"]}, {"required": ["c"]}]}"#;
-    assert!(native(&with_property(schema), "t", r#"{"v": {}}"#).rejections()[0].detail.ends_with(": c"));
+    assert!(
+        native(&with_property(schema), "t", r#"{"v": {}}"#).rejections()[0]
+            .detail
+            .ends_with(": c")
+    );
 }
 
 #[test]
 fn a_schema_with_too_many_alternatives_changes_nothing() {
-    let choice = |count| format!(r#"{{"anyOf": [{}]}}"#, vec![r#"{"type": "integer"}"#; count].join(","));
+    let choice = |count| {
+        format!(
+            r#"{{"anyOf": [{}]}}"#,
+            vec![r#"{"type": "integer"}"#; count].join(",")
+        )
+    };
     for (schema, expected) in [
         (choice(64), r#"{"v": 5}"#),
         (choice(65), r#"{"v": "5"}"#),
-        (format!(r#"{{"allOf": [{0}, {0}]}}"#, choice(9)), r#"{"v": "5"}"#),
-        (format!(r#"{{"allOf": [{}]}}"#, vec![choice(8); 20].join(",")), r#"{"v": "5"}"#),
+        (
+            format!(r#"{{"allOf": [{0}, {0}]}}"#, choice(9)),
+            r#"{"v": "5"}"#,
+        ),
+        (
+            format!(r#"{{"allOf": [{}]}}"#, vec![choice(8); 20].join(",")),
+            r#"{"v": "5"}"#,
+        ),
     ] {
-        assert_eq!(native(&with_property(&schema), "t", r#"{"v": "5"}"#).arguments(), [expected]);
+        assert_eq!(
+            native(&with_property(&schema), "t", r#"{"v": "5"}"#).arguments(),
+            [expected]
+        );
     }
 }
 
@@ -107,39 +159,85 @@ fn a_schema_with_too_many_alternatives_changes_nothing() {
 fn tag_values_are_typed_by_the_schema() {
     for (schema, attribute, text, expected) in [
         (r#"{"type": "string"}"#, "", "null", r#"{"v":"null"}"#),
-        (r#"{"type": ["string", "null"]}"#, "", "null", r#"{"v":null}"#),
-        (r#"{"type": ["string", "null"]}"#, r#" string="true""#, "null", r#"{"v":"null"}"#),
+        (
+            r#"{"type": ["string", "null"]}"#,
+            "",
+            "null",
+            r#"{"v":null}"#,
+        ),
+        (
+            r#"{"type": ["string", "null"]}"#,
+            r#" string="true""#,
+            "null",
+            r#"{"v":"null"}"#,
+        ),
         (r#"{"enum": ["c", "null"]}"#, "", "null", r#"{"v":"null"}"#),
         (r#"{"enum": ["c", null]}"#, "", "null", r#"{"v":null}"#),
-        (r#"{"type": "integer", "nullable": true}"#, "", "None", r#"{"v":null}"#),
+        (
+            r#"{"type": "integer", "nullable": true}"#,
+            "",
+            "None",
+            r#"{"v":null}"#,
+        ),
         (r#"{"type": "integer"}"#, "", "null", "{}"),
         (r#"{"type": "integer"}"#, "", " 5\n", r#"{"v":5}"#),
         (r#"{"type": "integer"}"#, "", "five", r#"{"v":"five"}"#),
-        (r#"{"type": "integer"}"#, r#" string="true""#, "5", r#"{"v":5}"#),
-        (r#"{"type": "string"}"#, r#" string="false""#, "5", r#"{"v":"5"}"#),
-        (r#"{"type": "string"}"#, r#" string="false""#, "null", r#"{"v":"null"}"#),
-        (r#"{"type": "array"}"#, "", "['a', True]", r#"{"v":["a", true]}"#),
+        (
+            r#"{"type": "integer"}"#,
+            r#" string="true""#,
+            "5",
+            r#"{"v":5}"#,
+        ),
+        (
+            r#"{"type": "string"}"#,
+            r#" string="false""#,
+            "5",
+            r#"{"v":"5"}"#,
+        ),
+        (
+            r#"{"type": "string"}"#,
+            r#" string="false""#,
+            "null",
+            r#"{"v":"null"}"#,
+        ),
+        (
+            r#"{"type": "array"}"#,
+            "",
+            "['a', True]",
+            r#"{"v":["a", true]}"#,
+        ),
         ("{}", "", "5", r#"{"v":"5"}"#),
         ("{}", r#" string="false""#, "[5]", r#"{"v":[5]}"#),
         ("{}", r#" string="false""#, "null", r#"{"v":null}"#),
     ] {
-        let answer =
-            format!(r#"<invoke name="t"><parameter name="v"{attribute}>{text}</parameter></invoke>"#);
-        assert_eq!(with_property(schema).read(&answer).arguments(), [expected], "{schema} {text}");
+        let answer = format!(
+            r#"<invoke name="t"><parameter name="v"{attribute}>{text}</parameter></invoke>"#
+        );
+        assert_eq!(
+            with_property(schema).read(&answer).arguments(),
+            [expected],
+            "{schema} {text}"
+        );
     }
 }
 
 #[test]
 fn a_null_is_dropped_from_an_optional_key_that_may_not_be_null() {
     for (given, expected) in [
-        (r#"{"days": null, "zip": null, "city": "a"}"#, r#"{"city": "a"}"#),
+        (
+            r#"{"days": null, "zip": null, "city": "a"}"#,
+            r#"{"city": "a"}"#,
+        ),
         (
             r#"{"city": "a", "days": null , "zip": null, "unit": null, "x": null}"#,
             r#"{"city": "a", "unit": null, "x": null}"#,
         ),
     ] {
         let outcome = native(&setup(), "get_weather", given);
-        assert_eq!((outcome.arguments(), &outcome.calls()[0].repairs), (vec![expected], &vec![DroppedNull]));
+        assert_eq!(
+            (outcome.arguments(), &outcome.calls()[0].repairs),
+            (vec![expected], &vec![DroppedNull])
+        );
     }
 }
 
@@ -152,19 +250,42 @@ fn the_first_failed_check_is_the_verdict() {
         ("Bash", r#"{"timeout": }"#, Verdict::InvalidArguments),
         ("Bash", "[]", Verdict::InvalidArguments),
         ("Bash", r#""{\"command\": ""#, Verdict::InvalidArguments),
-        ("Bash", r#"{"command": "a "b"", "why": "c"}"#, Verdict::InvalidArguments),
-        ("Bash", r#"{"command": "a "b"", "command": "c"}"#, Verdict::InvalidArguments),
+        (
+            "Bash",
+            r#"{"command": "a "b"", "why": "c"}"#,
+            Verdict::InvalidArguments,
+        ),
+        (
+            "Bash",
+            r#"{"command": "a "b"", "command": "c"}"#,
+            Verdict::InvalidArguments,
+        ),
         ("Bash", "", Verdict::SchemaMismatch),
         ("Bash", r#"{"command": null}"#, Verdict::SchemaMismatch),
-        ("TodoWrite", r#"{"todos": [{"content": "a"}]}"#, Verdict::SchemaMismatch),
+        (
+            "TodoWrite",
+            r#"{"todos": [{"content": "a"}]}"#,
+            Verdict::SchemaMismatch,
+        ),
     ] {
         let outcome = native(&setup(), name, arguments);
-        assert_eq!((outcome.verdicts(), outcome.calls().len()), (vec![verdict], 0), "{arguments}");
+        assert_eq!(
+            (outcome.verdicts(), outcome.calls().len()),
+            (vec![verdict], 0),
+            "{arguments}"
+        );
         assert!(outcome.rejections()[0].hard);
     }
-    assert_eq!(native(&setup(), &"x".repeat(500), "{}").rejections()[0].name.len(), 80);
     assert_eq!(
-        setup().frames(&[fragment(0, "", "", "{"), finish("length")]).verdicts(),
+        native(&setup(), &"x".repeat(500), "{}").rejections()[0]
+            .name
+            .len(),
+        80
+    );
+    assert_eq!(
+        setup()
+            .frames(&[fragment(0, "", "", "{"), finish("length")])
+            .verdicts(),
         [Verdict::MissingToolName]
     );
 }
@@ -174,17 +295,43 @@ fn a_name_is_found_under_case_and_markup() {
     let cases: &[(&str, &str, &[Repair])] = &[
         ("BASH", LS, &[NameCase]),
         ("functions.Bash:3", LS, &[MarkupInName]),
-        ("<tool_call>\n<function=bash>", LS, &[NameCase, MarkupInName]),
+        (
+            "<tool_call>\n<function=bash>",
+            LS,
+            &[NameCase, MarkupInName],
+        ),
         ("Bash</arg_value>", LS, &[MarkupInName]),
-        ("Bash\n<parameter=command>\nls\n</parameter>", "", &[MarkupInName]),
+        (
+            "Bash\n<parameter=command>\nls\n</parameter>",
+            "",
+            &[MarkupInName],
+        ),
         (r#"Bash[ARGS]{"command": "ls"}"#, "{ }", &[MarkupInName]),
-        ("Bash<arg_key>command</arg_key>ls</arg_value>", "", &[MarkupInName]),
+        (
+            "Bash<arg_key>command</arg_key>ls</arg_value>",
+            "",
+            &[MarkupInName],
+        ),
         ("Bash", r#""{\"command\": \"ls\"}""#, &[EncodedArguments]),
     ];
     for &(name, arguments, repairs) in cases {
-        let outcome = native(&setup().with(|options| options.text_calls = false), name, arguments);
-        assert_eq!(outcome.values(), [serde_json::json!({"command": "ls"})], "{name}");
-        assert_eq!((outcome.calls()[0].name.as_str(), &outcome.calls()[0].repairs[..]), ("Bash", repairs));
+        let outcome = native(
+            &setup().with(|options| options.text_calls = false),
+            name,
+            arguments,
+        );
+        assert_eq!(
+            outcome.values(),
+            [serde_json::json!({"command": "ls"})],
+            "{name}"
+        );
+        assert_eq!(
+            (
+                outcome.calls()[0].name.as_str(),
+                &outcome.calls()[0].repairs[..]
+            ),
+            ("Bash", repairs)
+        );
     }
     let twins = setup().tools(r#"{"run": {}, "Run": {}}"#);
     assert_eq!(native(&twins, "Run", "null").calls()[0].name, "Run");
@@ -194,38 +341,85 @@ fn a_name_is_found_under_case_and_markup() {
 #[test]
 fn arguments_in_a_name_are_never_completed_or_merged() {
     let name = "Bash<arg_key>command</arg_key><arg_value>rm -r bu";
-    assert_eq!(native(&setup(), name, "").verdicts(), [Verdict::InvalidArguments]);
-    assert_eq!(native(&setup(), &format!("{name}</arg_value>"), LS).verdicts(), [Verdict::InvalidArguments]);
-    let frames = [fragment(0, "", &format!("{name}</arg_value>"), ""), finish("length")];
-    assert_eq!(setup().frames(&frames).verdicts(), [Verdict::TruncatedNativeCall]);
+    assert_eq!(
+        native(&setup(), name, "").verdicts(),
+        [Verdict::InvalidArguments]
+    );
+    assert_eq!(
+        native(&setup(), &format!("{name}</arg_value>"), LS).verdicts(),
+        [Verdict::InvalidArguments]
+    );
+    let frames = [
+        fragment(0, "", &format!("{name}</arg_value>"), ""),
+        finish("length"),
+    ];
+    assert_eq!(
+        setup().frames(&frames).verdicts(),
+        [Verdict::TruncatedNativeCall]
+    );
 }
 
 #[test]
 fn a_tool_with_no_schema_cannot_pass_as_text_after_prose() {
     let setup = setup().tools(r#"[{"name": "run"}]"#);
-    assert_eq!(setup.read(&block("run", r#"{"a": "x "y"", "b": null}"#)).calls().len(), 1);
-    assert_eq!(setup.read(&format!("Lead.\n{}", block("run", "{}"))).verdicts(), [Verdict::SchemaMismatch]);
+    assert_eq!(
+        setup
+            .read(&block("run", r#"{"a": "x "y"", "b": null}"#))
+            .calls()
+            .len(),
+        1
+    );
+    assert_eq!(
+        setup
+            .read(&format!("Lead.\n{}", block("run", "{}")))
+            .verdicts(),
+        [Verdict::SchemaMismatch]
+    );
 }
 
 #[test]
 fn a_closed_gate_admits_no_native_call_and_asks_for_no_retry() {
-    for setup in [setup().tools("[]"), setup().with(|options| options.tool_choice = ToolChoice::None)] {
-        let outcome = setup.frames(&[content("Hi."), fragment(0, "", "Bash", LS), finish("tool_calls")]);
-        assert_eq!((outcome.verdicts(), outcome.fault()), (vec![Verdict::UnknownTool], None));
+    for setup in [
+        setup().tools("[]"),
+        setup().with(|options| options.tool_choice = ToolChoice::None),
+    ] {
+        let outcome = setup.frames(&[
+            content("Hi."),
+            fragment(0, "", "Bash", LS),
+            finish("tool_calls"),
+        ]);
+        assert_eq!(
+            (outcome.verdicts(), outcome.fault()),
+            (vec![Verdict::UnknownTool], None)
+        );
     }
 }
 
 #[test]
 fn an_enum_is_read_whatever_its_order_and_place() {
     let values = r#"["z", "9", 2, true, "5", null, "1", "a"]"#;
-    for schema in [format!(r#"{{"enum": {values}}}"#), format!(r#"{{"anyOf": [{{"enum": {values}}}]}}"#)] {
-        let setup = setup().tools(&format!(r#"{{"Pick": {{"properties": {{"a": {schema}}}}}}}"#));
-        for (written, json) in
-            [("9", r#""9""#), ("5", r#""5""#), ("1", r#""1""#), ("2", "2"), ("true", "true")]
-        {
-            let outcome =
-                setup.read(&format!("<function=Pick><parameter=a>{written}</parameter></function>"));
-            assert_eq!(outcome.arguments(), [format!(r#"{{"a":{json}}}"#)], "{schema}");
+    for schema in [
+        format!(r#"{{"enum": {values}}}"#),
+        format!(r#"{{"anyOf": [{{"enum": {values}}}]}}"#),
+    ] {
+        let setup = setup().tools(&format!(
+            r#"{{"Pick": {{"properties": {{"a": {schema}}}}}}}"#
+        ));
+        for (written, json) in [
+            ("9", r#""9""#),
+            ("5", r#""5""#),
+            ("1", r#""1""#),
+            ("2", "2"),
+            ("true", "true"),
+        ] {
+            let outcome = setup.read(&format!(
+                "<function=Pick><parameter=a>{written}</parameter></function>"
+            ));
+            assert_eq!(
+                outcome.arguments(),
+                [format!(r#"{{"a":{json}}}"#)],
+                "{schema}"
+            );
         }
     }
 }

@@ -9,9 +9,14 @@ const RM: &str = r#"<tool_call>{"name": "Bash", "arguments": {"command": "rm -r 
 #[test]
 fn a_call_before_a_lone_closer_is_reasoning() {
     let real = block("Bash", LS);
-    for closer in
-        ["</think>", "[/THINK]", "</mm:think>", "</think:v2>", "<|END_THINKING|>", "[BEGIN FINAL RESPONSE]"]
-    {
+    for closer in [
+        "</think>",
+        "[/THINK]",
+        "</mm:think>",
+        "</think:v2>",
+        "<|END_THINKING|>",
+        "[BEGIN FINAL RESPONSE]",
+    ] {
         for musing in [
             format!("{RM} is unsafe.\n"),
             format!("{RM}\n{real} or {RM} or {} would do.", block("Nope", "{}")),
@@ -20,8 +25,15 @@ fn a_call_before_a_lone_closer_is_reasoning() {
             format!("{RM}\n"),
         ] {
             let outcome = read(&format!("Hm. {musing}{closer}\n{real}"));
-            assert_eq!((outcome.arguments(), outcome.cut()), (vec![LS], None), "{musing}{closer}");
-            assert_eq!((outcome.reasoning(), outcome.text().as_str()), (musing, "Hm. "));
+            assert_eq!(
+                (outcome.arguments(), outcome.cut()),
+                (vec![LS], None),
+                "{musing}{closer}"
+            );
+            assert_eq!(
+                (outcome.reasoning(), outcome.text().as_str()),
+                (musing, "Hm. ")
+            );
         }
     }
 }
@@ -30,19 +42,47 @@ fn a_call_before_a_lone_closer_is_reasoning() {
 fn a_call_that_ends_such_reasoning_runs_only_with_no_answer() {
     assert_eq!(read(&format!("Hm. {RM}\n</think>\n")).calls().len(), 1);
     let outcome = read(&format!("{RM} No.</think>Shall I?"));
-    assert_eq!((outcome.calls().len(), outcome.text().as_str(), outcome.fault()), (0, "Shall I?", None));
-    assert_eq!(read(&format!("{RM}</think>Done.")).fault(), Some(RetryReason::ThoughtToolCall));
+    assert_eq!(
+        (
+            outcome.calls().len(),
+            outcome.text().as_str(),
+            outcome.fault()
+        ),
+        (0, "Shall I?", None)
+    );
+    assert_eq!(
+        read(&format!("{RM}</think>Done.")).fault(),
+        Some(RetryReason::ThoughtToolCall)
+    );
 }
 
 #[test]
 fn prose_after_a_call_is_read_for_4_kib() {
-    let after = |bytes: usize| setup().left_open().read(&format!("{RM}{}</think>No.", "x".repeat(bytes)));
-    assert_eq!((after(4080).calls().len(), after(4080).text().as_str()), (0, "No."));
-    assert_eq!((after(4100).calls().len(), after(4100).cut()), (1, Some(Cut::Prose)));
-    for end in [thought("Hm"), fragment(0, "", "ListTasks", ""), finish("length")] {
+    let after = |bytes: usize| {
+        setup()
+            .left_open()
+            .read(&format!("{RM}{}</think>No.", "x".repeat(bytes)))
+    };
+    assert_eq!(
+        (after(4080).calls().len(), after(4080).text().as_str()),
+        (0, "No.")
+    );
+    assert_eq!(
+        (after(4100).calls().len(), after(4100).cut()),
+        (1, Some(Cut::Prose))
+    );
+    for end in [
+        thought("Hm"),
+        fragment(0, "", "ListTasks", ""),
+        finish("length"),
+    ] {
         let outcome = setup().frames(&[content(RM), content(" Next."), end, finish("stop")]);
         assert_eq!(
-            (outcome.calls().len(), outcome.cut(), outcome.text().as_str()),
+            (
+                outcome.calls().len(),
+                outcome.cut(),
+                outcome.text().as_str()
+            ),
             (1, Some(Cut::Prose), "")
         );
     }
@@ -50,8 +90,15 @@ fn prose_after_a_call_is_read_for_4_kib() {
 
 #[test]
 fn a_closer_inside_a_later_call_or_a_span_is_no_closer() {
-    for rest in [&block("Bash", r#"{"command": "echo </think>"}"#), "`</think>` ends it"] {
-        assert_eq!(read(&format!("{RM} Then {rest}")).calls().len(), 1, "{rest}");
+    for rest in [
+        &block("Bash", r#"{"command": "echo </think>"}"#),
+        "`</think>` ends it",
+    ] {
+        assert_eq!(
+            read(&format!("{RM} Then {rest}")).calls().len(),
+            1,
+            "{rest}"
+        );
     }
 }
 
@@ -69,7 +116,11 @@ fn each_familys_markers_hold_reasoning() {
         (" to=self<|message|>", "<|eom|>"),
     ] {
         let outcome = read(&format!("{opener}Maybe {RM} No.{closer}Shall I?"));
-        assert_eq!((outcome.calls().len(), outcome.text().as_str()), (0, "Shall I?"), "{opener}");
+        assert_eq!(
+            (outcome.calls().len(), outcome.text().as_str()),
+            (0, "Shall I?"),
+            "{opener}"
+        );
         assert_eq!(outcome.reasoning(), format!("Maybe {RM} No."));
     }
 }
@@ -88,9 +139,19 @@ fn examples_and_mentions_come_out_unchanged() {
         "[think] is no marker",
     ] {
         let outcome = read(answer);
-        assert_eq!((outcome.text().as_str(), outcome.calls().len(), outcome.fault()), (answer, 0, None));
+        assert_eq!(
+            (
+                outcome.text().as_str(),
+                outcome.calls().len(),
+                outcome.fault()
+            ),
+            (answer, 0, None)
+        );
     }
-    assert_eq!(read("<think>a</think>End with </think> Then go.").text(), "End with </think> Then go.");
+    assert_eq!(
+        read("<think>a</think>End with </think> Then go.").text(),
+        "End with </think> Then go."
+    );
 }
 
 #[test]

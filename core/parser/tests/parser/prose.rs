@@ -8,7 +8,10 @@ use toolgate_parser::{Cut, RetryReason, Stop};
 use crate::support::*;
 
 fn files(folder: &Path, found: &mut Vec<PathBuf>) {
-    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+    for path in fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
         match path.extension().and_then(|extension| extension.to_str()) {
             Some("md" | "rs" | "js" | "jsonl") => found.push(path),
             None if path.is_dir() => files(&path, found),
@@ -21,17 +24,33 @@ fn files(folder: &Path, found: &mut Vec<PathBuf>) {
 fn this_projects_docs_and_source_come_out_unchanged() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let mut paths = vec![root.join("README.md"), root.join("core/README.md")];
-    for folder in ["docs", "core/src", "core/tests", "core/parser", "runtime-tokio/src", "fixtures/cases"] {
+    for folder in [
+        "docs",
+        "core/src",
+        "core/tests",
+        "core/parser",
+        "runtime-tokio/src",
+        "fixtures/cases",
+    ] {
         files(&root.join(folder), &mut paths);
     }
     assert!(paths.len() > 100);
     for path in paths {
         let file = fs::read_to_string(&path).unwrap();
         let is_markdown = path.extension().unwrap() == "md";
-        let answer = if is_markdown { file } else { format!("The file:\n\n`````text\n{file}`````\n") };
+        let answer = if is_markdown {
+            file
+        } else {
+            format!("The file:\n\n`````text\n{file}`````\n")
+        };
         let outcome = setup().read_in(&answer, &[5, 64]);
         assert!(outcome.text() == answer, "{} was altered", path.display());
-        assert_eq!((outcome.events.len(), outcome.fault()), (2, None), "{}", path.display());
+        assert_eq!(
+            (outcome.events.len(), outcome.fault()),
+            (2, None),
+            "{}",
+            path.display()
+        );
     }
 }
 
@@ -53,7 +72,14 @@ fn lookalikes_stay_text() {
         "~~~\n[TOOL CALL]\n{\"name\": \"ListTasks\"}\n[END TOOL CALL]\n~~~",
     ] {
         let outcome = read(answer);
-        assert_eq!((outcome.text().as_str(), outcome.calls().len(), outcome.fault()), (answer, 0, None));
+        assert_eq!(
+            (
+                outcome.text().as_str(),
+                outcome.calls().len(),
+                outcome.fault()
+            ),
+            (answer, 0, None)
+        );
     }
 }
 
@@ -64,7 +90,10 @@ fn only_a_possible_marker_is_held_back() {
         ("Then [TOOL CA", "Then "),
         ("Code:\n```\n[TOOL CA", "Code:\n```\n[TOOL CA"),
         ("{\"rows\": [1, 2", "{\"rows\": [1, 2"),
-        ("{\"name\": \"demo\", \"version\": \"1", "{\"name\": \"demo\", \"version\": \"1"),
+        (
+            "{\"name\": \"demo\", \"version\": \"1",
+            "{\"name\": \"demo\", \"version\": \"1",
+        ),
         ("A:\n{\"name\": \"demo\"}\nB", "A:\n{\"name\": \"demo\"}\nB"),
         (
             "A:\n{\"name\": \"Bash\", \"arguments\": {...}}\nB",
@@ -85,21 +114,37 @@ fn a_closer_with_no_block_is_removed_and_is_a_fault() {
 #[test]
 fn whitespace_alone_is_an_empty_round() {
     let outcome = read(" \n");
-    assert_eq!((outcome.text().as_str(), outcome.fault()), ("", Some(RetryReason::Empty)));
+    assert_eq!(
+        (outcome.text().as_str(), outcome.fault()),
+        ("", Some(RetryReason::Empty))
+    );
     assert_eq!(setup().stop(Stop::MaxTokens).read("").fault(), None);
 }
 
 #[test]
 fn the_earliest_stop_sequence_ends_the_prose() {
-    let setup =
-        setup().with(|options| options.stop_sequences = ["", "two three", "wo", "é!"].map(Into::into).into());
+    let setup = setup().with(|options| {
+        options.stop_sequences = ["", "two three", "wo", "é!"].map(Into::into).into()
+    });
     let outcome = setup.read("one é two three");
-    assert_eq!((outcome.text().as_str(), outcome.cut()), ("one é t", Some(Cut::StopSequence)));
-    assert_eq!((&outcome.end().stop, outcome.fault()), (&Stop::Sequence("wo".into()), None));
+    assert_eq!(
+        (outcome.text().as_str(), outcome.cut()),
+        ("one é t", Some(Cut::StopSequence))
+    );
+    assert_eq!(
+        (&outcome.end().stop, outcome.fault()),
+        (&Stop::Sequence("wo".into()), None)
+    );
     assert_eq!(setup.read("wo").fault(), None);
     assert_eq!(setup.read("one tw").text(), "one tw");
     assert_eq!(
-        setup.read(&format!("w{}", block("Write", r#"{"file_path": "two", "content": ""}"#))).calls().len(),
+        setup
+            .read(&format!(
+                "w{}",
+                block("Write", r#"{"file_path": "two", "content": ""}"#)
+            ))
+            .calls()
+            .len(),
         1
     );
 }
@@ -115,7 +160,14 @@ fn what_may_have_been_meant_as_a_call_stays_text_and_is_reported() {
         "{\"name\": \"Write\", \"arguments\": {\"content\": \"<function=ListTasks></function> and ",
     ] {
         let outcome = read(answer);
-        assert_eq!((outcome.text().as_str(), outcome.calls().len()), (answer, 0));
-        assert_eq!(outcome.fault(), Some(RetryReason::UnknownFormat), "{answer}");
+        assert_eq!(
+            (outcome.text().as_str(), outcome.calls().len()),
+            (answer, 0)
+        );
+        assert_eq!(
+            outcome.fault(),
+            Some(RetryReason::UnknownFormat),
+            "{answer}"
+        );
     }
 }

@@ -26,15 +26,22 @@ const TAGS: &[&str] = &[
 type Writer = fn(&Map<String, Value>) -> String;
 
 const WRITERS: &[(Format, Writer)] = &[
-    (Format::Bracket, |args| format!("[TOOL CALL]\n{}\n[END TOOL CALL]", envelope(args))),
-    (Format::Hermes, |args| format!("<tool_call>{}</tool_call>", envelope(args))),
+    (Format::Bracket, |args| {
+        format!("[TOOL CALL]\n{}\n[END TOOL CALL]", envelope(args))
+    }),
+    (Format::Hermes, |args| {
+        format!("<tool_call>{}</tool_call>", envelope(args))
+    }),
     (Format::QwenCoder, |args| {
-        let body = tags(args, |key, text, _| format!("<parameter={key}>\n{text}\n</parameter>\n"));
+        let body = tags(args, |key, text, _| {
+            format!("<parameter={key}>\n{text}\n</parameter>\n")
+        });
         format!("<tool_call>\n<function=put>\n{body}</function>\n</tool_call>")
     }),
     (Format::Glm, |args| {
-        let body =
-            tags(args, |key, text, _| format!("<arg_key>{key}</arg_key>\n<arg_value>{text}</arg_value>\n"));
+        let body = tags(args, |key, text, _| {
+            format!("<arg_key>{key}</arg_key>\n<arg_value>{text}</arg_value>\n")
+        });
         format!("<tool_call>put\n{body}</tool_call>")
     }),
     (Format::Kimi, |args| {
@@ -58,29 +65,50 @@ const WRITERS: &[(Format, Writer)] = &[
     }),
     (Format::Dsml, |args| {
         let body = tags(args, |key, text, is_string| {
-            format!("<｜DSML｜parameter name=\"{key}\" string=\"{is_string}\">{text}</｜DSML｜parameter>\n")
+            format!(
+                "<｜DSML｜parameter name=\"{key}\" string=\"{is_string}\">{text}</｜DSML｜parameter>\n"
+            )
         });
         format!(
             "<｜DSML｜function_calls>\n<｜DSML｜invoke name=\"put\">\n{body}</｜DSML｜invoke>\n</｜DSML｜function_calls>"
         )
     }),
     (Format::MiniMax, |args| {
-        let body = tags(args, |key, text, _| format!("  <parameter name=\"{key}\">{text}</parameter>\n"));
+        let body = tags(args, |key, text, _| {
+            format!("  <parameter name=\"{key}\">{text}</parameter>\n")
+        });
         format!("<minimax:tool_call>\n<invoke name=\"put\">\n{body}</invoke>\n</minimax:tool_call>")
     }),
-    (Format::Mistral, |args| format!("[TOOL_CALLS] [{}]", envelope(args))),
-    (Format::Mistral, |args| format!("[TOOL_CALLS]put[ARGS]{}", json!(args))),
-    (Format::Harmony, |args| {
-        format!("<|channel|>commentary to=functions.put <|constrain|>json<|message|>{}<|call|>", json!(args))
+    (Format::Mistral, |args| {
+        format!("[TOOL_CALLS] [{}]", envelope(args))
     }),
-    (Format::Gemma, |args| format!("<|tool_call>call:put{}<tool_call|>", gemma(&json!(args)))),
-    (Format::BareJson, |args| format!("<|python_tag|>{}", envelope(args))),
+    (Format::Mistral, |args| {
+        format!("[TOOL_CALLS]put[ARGS]{}", json!(args))
+    }),
+    (Format::Harmony, |args| {
+        format!(
+            "<|channel|>commentary to=functions.put <|constrain|>json<|message|>{}<|call|>",
+            json!(args)
+        )
+    }),
+    (Format::Gemma, |args| {
+        format!("<|tool_call>call:put{}<tool_call|>", gemma(&json!(args)))
+    }),
+    (Format::BareJson, |args| {
+        format!("<|python_tag|>{}", envelope(args))
+    }),
     (Format::Pythonic, |args| {
         let python = |value: &Value| match value {
             Value::Bool(flag) => (if *flag { "True" } else { "False" }).into(),
             other => other.to_string(),
         };
-        format!("[put({})]", join(args.iter().map(|(key, value)| format!("{key}={}", python(value)))))
+        format!(
+            "[put({})]",
+            join(
+                args.iter()
+                    .map(|(key, value)| format!("{key}={}", python(value)))
+            )
+        )
     }),
 ];
 
@@ -101,7 +129,13 @@ fn gemma(value: &Value) -> String {
         Value::String(text) => format!("<|\"|>{text}<|\"|>"),
         Value::Array(items) => format!("[{}]", join(items.iter().map(gemma))),
         Value::Object(map) => {
-            format!("{{{}}}", join(map.iter().map(|(key, value)| format!("{key}:{}", gemma(value)))))
+            format!(
+                "{{{}}}",
+                join(
+                    map.iter()
+                        .map(|(key, value)| format!("{key}:{}", gemma(value)))
+                )
+            )
         }
         other => other.to_string(),
     }
@@ -113,20 +147,32 @@ fn join(items: impl Iterator<Item = String>) -> String {
 
 fn arguments(vocabulary: Vec<&'static str>) -> impl Strategy<Value = Map<String, Value>> {
     let text = prop::collection::vec(select(vocabulary), 0..8).prop_map(|words| words.concat());
-    let optional =
-        (text.clone(), any::<i32>(), any::<bool>(), prop::collection::vec(text.clone(), 0..3), text.clone());
-    (text, optional, any::<[bool; 5]>()).prop_map(|(text, (note, count, flag, list, inner), present)| {
-        let optional = [
-            ("note", json!(note)),
-            ("count", json!(count)),
-            ("flag", json!(flag)),
-            ("list", json!(list)),
-            ("map", json!({"k": [inner, 1.5]})),
-        ];
-        let optional =
-            optional.into_iter().zip(present).filter_map(|(member, present)| present.then_some(member));
-        optional.chain([("text", json!(text))]).map(|(key, value)| (key.to_owned(), value)).collect()
-    })
+    let optional = (
+        text.clone(),
+        any::<i32>(),
+        any::<bool>(),
+        prop::collection::vec(text.clone(), 0..3),
+        text.clone(),
+    );
+    (text, optional, any::<[bool; 5]>()).prop_map(
+        |(text, (note, count, flag, list, inner), present)| {
+            let optional = [
+                ("note", json!(note)),
+                ("count", json!(count)),
+                ("flag", json!(flag)),
+                ("list", json!(list)),
+                ("map", json!({"k": [inner, 1.5]})),
+            ];
+            let optional = optional
+                .into_iter()
+                .zip(present)
+                .filter_map(|(member, present)| present.then_some(member));
+            optional
+                .chain([("text", json!(text))])
+                .map(|(key, value)| (key.to_owned(), value))
+                .collect()
+        },
+    )
 }
 
 proptest! {

@@ -16,46 +16,90 @@ impl Outcome {
         while let Some(event) = parser.poll() {
             match (self.events.last_mut(), event) {
                 (Some(Event::Text(all)), Event::Text(more)) => all.to_mut().push_str(&more),
-                (Some(Event::Reasoning(all)), Event::Reasoning(more)) => all.to_mut().push_str(&more),
+                (Some(Event::Reasoning(all)), Event::Reasoning(more)) => {
+                    all.to_mut().push_str(&more)
+                }
                 (_, event) => self.events.push(event.into_owned()),
             }
         }
     }
 
-    fn all<'a, T, C: FromIterator<T>>(&'a self, pick: impl FnMut(&'a Event<'static>) -> Option<T>) -> C {
+    fn all<'a, T, C: FromIterator<T>>(
+        &'a self,
+        pick: impl FnMut(&'a Event<'static>) -> Option<T>,
+    ) -> C {
         self.events.iter().filter_map(pick).collect()
     }
 
     pub(crate) fn text(&self) -> String {
-        self.all(|event| if let Event::Text(text) = event { Some(&**text) } else { None })
+        self.all(|event| {
+            if let Event::Text(text) = event {
+                Some(&**text)
+            } else {
+                None
+            }
+        })
     }
 
     pub(crate) fn reasoning(&self) -> String {
-        self.all(|event| if let Event::Reasoning(text) = event { Some(&**text) } else { None })
+        self.all(|event| {
+            if let Event::Reasoning(text) = event {
+                Some(&**text)
+            } else {
+                None
+            }
+        })
     }
 
     pub(crate) fn calls(&self) -> Vec<&Call> {
-        self.all(|event| if let Event::Call(call) = event { Some(call) } else { None })
+        self.all(|event| {
+            if let Event::Call(call) = event {
+                Some(call)
+            } else {
+                None
+            }
+        })
     }
 
     pub(crate) fn arguments(&self) -> Vec<&str> {
-        self.calls().iter().map(|call| call.arguments.as_str()).collect()
+        self.calls()
+            .iter()
+            .map(|call| call.arguments.as_str())
+            .collect()
     }
 
     pub(crate) fn values(&self) -> Vec<Value> {
-        self.arguments().iter().map(|json| serde_json::from_str(json).unwrap()).collect()
+        self.arguments()
+            .iter()
+            .map(|json| serde_json::from_str(json).unwrap())
+            .collect()
     }
 
     pub(crate) fn rejections(&self) -> Vec<&Rejection> {
-        self.all(|event| if let Event::Rejected(rejection) = event { Some(rejection) } else { None })
+        self.all(|event| {
+            if let Event::Rejected(rejection) = event {
+                Some(rejection)
+            } else {
+                None
+            }
+        })
     }
 
     pub(crate) fn verdicts(&self) -> Vec<Verdict> {
-        self.rejections().iter().map(|rejection| rejection.verdict).collect()
+        self.rejections()
+            .iter()
+            .map(|rejection| rejection.verdict)
+            .collect()
     }
 
     pub(crate) fn cut(&self) -> Option<Cut> {
-        self.events.iter().find_map(|event| if let Event::Cut(cut) = event { Some(*cut) } else { None })
+        self.events.iter().find_map(|event| {
+            if let Event::Cut(cut) = event {
+                Some(*cut)
+            } else {
+                None
+            }
+        })
     }
 
     pub(crate) fn end(&self) -> &End {
@@ -88,7 +132,8 @@ pub(crate) struct Setup {
 }
 
 pub(crate) fn setup() -> Setup {
-    static PARSED: std::sync::LazyLock<Tools> = std::sync::LazyLock::new(|| Tools::from_json(TOOLS).unwrap());
+    static PARSED: std::sync::LazyLock<Tools> =
+        std::sync::LazyLock::new(|| Tools::from_json(TOOLS).unwrap());
     Setup {
         dialect: Dialect::OpenAi,
         tools: PARSED.clone(),
@@ -111,7 +156,12 @@ pub(crate) fn echo(number: usize) -> String {
 }
 
 /// An OpenAI frame with one fragment of a call.
-pub(crate) fn fragment(index: impl Into<Value>, id: &str, name: &str, arguments: impl Into<Value>) -> Value {
+pub(crate) fn fragment(
+    index: impl Into<Value>,
+    id: &str,
+    name: &str,
+    arguments: impl Into<Value>,
+) -> Value {
     let (index, arguments) = (index.into(), arguments.into());
     delta(
         json!({"tool_calls": [{"index": index, "id": id, "function": {"name": name, "arguments": arguments}}]}),
@@ -135,11 +185,19 @@ pub(crate) fn finish(reason: &str) -> Value {
 }
 
 pub(crate) fn body(frames: &[Value]) -> String {
-    frames.iter().map(|frame| format!("data: {frame}\n\n")).collect()
+    frames
+        .iter()
+        .map(|frame| format!("data: {frame}\n\n"))
+        .collect()
 }
 
 pub(crate) fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 /// `text` in pieces of `sizes` characters, taken in turn.
@@ -149,7 +207,11 @@ pub(crate) fn pieces<'a>(mut text: &'a str, sizes: &[usize]) -> Vec<&'a str> {
         if text.is_empty() {
             break;
         }
-        let (piece, rest) = text.split_at(text.char_indices().nth(size).map_or(text.len(), |(at, _)| at));
+        let (piece, rest) = text.split_at(
+            text.char_indices()
+                .nth(size)
+                .map_or(text.len(), |(at, _)| at),
+        );
         pieces.push(piece);
         text = rest;
     }
@@ -163,7 +225,10 @@ impl Setup {
     }
 
     pub(crate) fn tools(self, json: &str) -> Self {
-        Self { tools: Tools::from_json(json).unwrap(), ..self }
+        Self {
+            tools: Tools::from_json(json).unwrap(),
+            ..self
+        }
     }
 
     pub(crate) fn dialect(self, dialect: Dialect) -> Self {
@@ -171,7 +236,10 @@ impl Setup {
     }
 
     pub(crate) fn stop(self, stop: Stop) -> Self {
-        Self { stop: Some(stop), ..self }
+        Self {
+            stop: Some(stop),
+            ..self
+        }
     }
 
     pub(crate) fn left_open(self) -> Self {
@@ -186,7 +254,11 @@ impl Setup {
     pub(crate) fn read(&self, answer: &str) -> Outcome {
         let whole = self.read_in(answer, &[usize::MAX]);
         for size in [1, 3] {
-            assert_eq!(self.read_in(answer, &[size]), whole, "{answer:?} in pieces of {size}");
+            assert_eq!(
+                self.read_in(answer, &[size]),
+                whole,
+                "{answer:?} in pieces of {size}"
+            );
         }
         whole
     }

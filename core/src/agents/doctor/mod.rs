@@ -81,7 +81,9 @@ impl Doctor {
 
     /// The next step. After a `Send`, call it again only once [`is_waiting`](Self::is_waiting) is false.
     pub fn poll(&mut self) -> Step {
-        self.steps.pop_front().unwrap_or(Step::Done { usable: self.usable })
+        self.steps.pop_front().unwrap_or(Step::Done {
+            usable: self.usable,
+        })
     }
 
     /// Whether more of the response is wanted. Once it is not, drop the connection and poll.
@@ -106,13 +108,20 @@ impl Doctor {
 
     /// The request failed or took too long.
     pub fn handle_failure(&mut self, cause: &str) {
-        self.conclude(&ProbeResult::Failed(Error::new(ErrorKind::Disconnected, cause)));
+        self.conclude(&ProbeResult::Failed(Error::new(
+            ErrorKind::Disconnected,
+            cause,
+        )));
     }
 
     fn read_list(&mut self, listed: Result<(), Error>, subject: Result<(String, Model), Error>) {
         if listed.is_ok() {
             let ModelServer { url, dialect, .. } = &self.upstream;
-            self.say(finding(OK, "server", &format!("{url} is reachable ({dialect} dialect)")));
+            self.say(finding(
+                OK,
+                "server",
+                &format!("{url} is reachable ({dialect} dialect)"),
+            ));
             self.say(report::models(&self.upstream.catalog));
         }
         match (subject, listed) {
@@ -146,21 +155,44 @@ impl Doctor {
 
     /// One attempt, in which a call left in the text is found.
     fn ask(&mut self, tool_mode: ToolMode, first: Option<&Probe>) {
-        let Some((_, model)) = &self.subject else { return };
+        let Some((_, model)) = &self.subject else {
+            return;
+        };
         let mut settings = Settings::clone(&self.settings);
         settings.max_attempts = 1;
-        let server = ModelServer { tool_mode, text_calls: Some(true), ..self.upstream.clone() };
-        let targets =
-            |_: &str| Ok(Targets::only(Target { server, model: model.id.clone(), how: Match::Listed }));
-        let (body, seed) = (probe::request_body(&model.id, first), first.is_some().into());
-        let probe =
-            LoneTurn::on(targets, Api::Messages, &Headers::default(), body, settings.into(), seed, self.now);
+        let server = ModelServer {
+            tool_mode,
+            text_calls: Some(true),
+            ..self.upstream.clone()
+        };
+        let targets = |_: &str| {
+            Ok(Targets::only(Target {
+                server,
+                model: model.id.clone(),
+                how: Match::Listed,
+            }))
+        };
+        let (body, seed) = (
+            probe::request_body(&model.id, first),
+            first.is_some().into(),
+        );
+        let probe = LoneTurn::on(
+            targets,
+            Api::Messages,
+            &Headers::default(),
+            body,
+            settings.into(),
+            seed,
+            self.now,
+        );
         self.probe = Some((tool_mode, probe));
         self.advance(None);
     }
 
     fn advance(&mut self, input: Option<UpstreamInput<'_>>) {
-        let Some((mode, probe)) = &mut self.probe else { return };
+        let Some((mode, probe)) = &mut self.probe else {
+            return;
+        };
         probe.advance(input, self.now);
         let turn = match &mut probe.turn {
             Ok(turn) => turn,
@@ -169,15 +201,23 @@ impl Doctor {
                 return self.conclude(&failed);
             }
         };
-        let changes = turn.report.journal.entries.drain(..).filter(|entry| entry.kind == EntryKind::Retry);
+        let changes = turn
+            .report
+            .journal
+            .entries
+            .drain(..)
+            .filter(|entry| entry.kind == EntryKind::Retry);
         let changes = changes.map(|entry| finding(WARN, "asked again", &entry.text));
         self.steps.extend(changes.map(Step::Say));
         if turn.target().0.teaches_by_prompt() {
             *mode = ToolMode::Prompt;
             self.untried.retain(|mode| *mode != ToolMode::Prompt);
         }
-        let outcome =
-            if self.called.is_some() { probe::second_outcome(turn) } else { probe::outcome(turn, *mode) };
+        let outcome = if self.called.is_some() {
+            probe::second_outcome(turn)
+        } else {
+            probe::outcome(turn, *mode)
+        };
         if let Some(outcome) = outcome {
             return self.conclude(&outcome);
         }
@@ -189,11 +229,16 @@ impl Doctor {
     }
 
     fn conclude(&mut self, outcome: &ProbeResult) {
-        let Some(((mode, probe), (name, model))) = self.probe.take().zip(self.subject.clone()) else {
+        let Some(((mode, probe), (name, model))) = self.probe.take().zip(self.subject.clone())
+        else {
             return;
         };
         let called = self.called.take();
-        let topic = if called.is_some() { "second turn".into() } else { format!("{mode} tools") };
+        let topic = if called.is_some() {
+            "second turn".into()
+        } else {
+            format!("{mode} tools")
+        };
         self.say(report::outcome(&topic, mode, outcome));
         match (outcome, called) {
             (ProbeResult::Called(channel), _) => {
@@ -222,6 +267,7 @@ impl Doctor {
     }
 
     fn say(&mut self, words: String) {
-        self.steps.push_back(Step::Say(self.settings.redact(&words)));
+        self.steps
+            .push_back(Step::Say(self.settings.redact(&words)));
     }
 }

@@ -15,8 +15,11 @@ const MAX_PROSE_BYTES: usize = 600;
 const SHOWN_CHARS: usize = 80;
 
 /// Each is an id, a command and its output.
-const EXAMPLES: [(&str, &str, &str); 3] =
-    [("probe0001", "pwd", "/project"), ("probe0002", "git status", "clean"), ("probe0003", "whoami", "user")];
+const EXAMPLES: [(&str, &str, &str); 3] = [
+    ("probe0001", "pwd", "/project"),
+    ("probe0002", "git status", "clean"),
+    ("probe0003", "whoami", "user"),
+];
 
 /// The messages take at least 100 tokens, and the description about 200 more.
 const LEAST_TOKENS_WITH_TOOLS: u64 = 280;
@@ -86,7 +89,12 @@ impl Audience for Probe {
 
 /// `None` while it cannot be told yet.
 pub(super) fn outcome(turn: &Turn<Probe>, mode: ToolMode) -> Option<ProbeResult> {
-    let Probe { text, called, refused, .. } = &turn.audience;
+    let Probe {
+        text,
+        called,
+        refused,
+        ..
+    } = &turn.audience;
     let talked = || ProbeResult::Talked(text.trim().chars().take(SHOWN_CHARS).collect());
     let lacks_tools = turn.report.tally.usage.input_tokens < LEAST_TOKENS_WITH_TOOLS;
     Some(match (called, refused, &turn.outcome) {
@@ -105,7 +113,9 @@ pub(super) fn outcome(turn: &Turn<Probe>, mode: ToolMode) -> Option<ProbeResult>
 /// What the model makes of a result is its own affair.
 pub(super) fn second_outcome(turn: &Turn<Probe>) -> Option<ProbeResult> {
     Some(match turn.outcome.as_ref()? {
-        Err(error) if error.kind != ErrorKind::AttemptsExhausted => ProbeResult::Failed(error.clone()),
+        Err(error) if error.kind != ErrorKind::AttemptsExhausted => {
+            ProbeResult::Failed(error.clone())
+        }
         _ => ProbeResult::Looped,
     })
 }
@@ -113,11 +123,11 @@ pub(super) fn second_outcome(turn: &Turn<Probe>) -> Option<ProbeResult> {
 /// A Messages request, since that API carries all that any upstream wants back. `first` is the first turn,
 /// once it is over. Finished calls come before it, because a small model calls a tool only after examples.
 pub(super) fn request_body(model: &str, first: Option<&Probe>) -> Vec<u8> {
-    let result =
-        |id: &Value, output: &str| json!({"type": "tool_result", "tool_use_id": id, "content": output});
+    let result = |id: &Value, output: &str| json!({"type": "tool_result", "tool_use_id": id, "content": output});
     let mut messages = Vec::new();
     for (id, command, output) in EXAMPLES {
-        let call = json!({"type": "tool_use", "id": id, "name": "Bash", "input": {"command": command}});
+        let call =
+            json!({"type": "tool_use", "id": id, "name": "Bash", "input": {"command": command}});
         messages.extend([
             json!({"role": "user", "content": format!("Run: {command}")}),
             json!({"role": "assistant", "content": [call]}),
@@ -128,21 +138,29 @@ pub(super) fn request_body(model: &str, first: Option<&Probe>) -> Vec<u8> {
     messages.push(json!({"role": "user", "content": "Run: ls"}));
     if let Some(first) = first {
         let (blocks, _) = first.said.clone().finish();
-        let said: Vec<Value> = blocks.iter().filter_map(|block| serde_json::from_str(block).ok()).collect();
+        let said: Vec<Value> = blocks
+            .iter()
+            .filter_map(|block| serde_json::from_str(block).ok())
+            .collect();
         let calls = said.iter().filter(|block| block["type"] == "tool_use");
         // Agents put reminders behind their results.
         let reminder = json!({"type": "text", "text": "Answer in one line."});
-        let heard: Vec<Value> =
-            calls.map(|call| result(&call["id"], "README.md")).chain([reminder]).collect();
+        let heard: Vec<Value> = calls
+            .map(|call| result(&call["id"], "README.md"))
+            .chain([reminder])
+            .collect();
         messages.extend([
             json!({"role": "assistant", "content": said}),
             json!({"role": "user", "content": heard}),
         ]);
     }
-    let schema =
-        json!({"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]});
+    let schema = json!({"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]});
     let tools = json!([{"name": "Bash", "description": DESCRIPTION, "input_schema": schema}]);
-    let limit = if first.is_some() { MAX_SECOND_TOKENS } else { MAX_TOKENS };
+    let limit = if first.is_some() {
+        MAX_SECOND_TOKENS
+    } else {
+        MAX_TOKENS
+    };
     // Sampling would let a small model fail by chance.
     json!({"model": model, "max_tokens": limit, "temperature": 0, "messages": messages, "tools": tools})
         .to_string()

@@ -40,14 +40,21 @@ pub(super) fn window(model: &Model) -> String {
         );
         return finding(WARN, "context", &words);
     };
-    let cramped = Agent::ALL.iter().filter(|agent| window < agent.facts().least_window);
+    let cramped = Agent::ALL
+        .iter()
+        .filter(|agent| window < agent.facts().least_window);
     let names: Vec<&str> = cramped.map(|agent| agent.facts().title).collect();
     if names.is_empty() {
         return finding(OK, "context", &format!("{id} has {window} tokens"));
     }
-    let who = if names.len() == Agent::ALL.len() { "an agent".into() } else { names.join(" or ") };
-    let words =
-        format!("{id} has {window} tokens, too few for {who}: raise it on the server, to 65536 if you can");
+    let who = if names.len() == Agent::ALL.len() {
+        "an agent".into()
+    } else {
+        names.join(" or ")
+    };
+    let words = format!(
+        "{id} has {window} tokens, too few for {who}: raise it on the server, to 65536 if you can"
+    );
     finding(WARN, "context", &words)
 }
 
@@ -56,20 +63,32 @@ pub(super) fn outcome(topic: &str, mode: ToolMode, outcome: &ProbeResult) -> Str
         ProbeResult::Called(Channel::Text(format) | Channel::Reasoning(format))
             if mode == ToolMode::Native =>
         {
-            let words =
-                format!("the server left the call in the text ({format} format); toolgate recovers it");
+            let words = format!(
+                "the server left the call in the text ({format} format); toolgate recovers it"
+            );
             (OK, words)
         }
         ProbeResult::Called(_) => (OK, "the model made the test call".into()),
-        ProbeResult::Looped => (OK, "the server took the model's own call back, with its result".into()),
-        ProbeResult::Refused(rejection) => {
-            (WARN, format!("the model's call was refused ({}): {}", rejection.verdict, rejection.detail))
-        }
+        ProbeResult::Looped => (
+            OK,
+            "the server took the model's own call back, with its result".into(),
+        ),
+        ProbeResult::Refused(rejection) => (
+            WARN,
+            format!(
+                "the model's call was refused ({}): {}",
+                rejection.verdict, rejection.detail
+            ),
+        ),
         ProbeResult::ToolsDropped => (
             WARN,
-            "no call: the model's chat template seems to leave the tools out; use --tools prompt".into(),
+            "no call: the model's chat template seems to leave the tools out; use --tools prompt"
+                .into(),
         ),
-        ProbeResult::OutOfTokens => (WARN, "no call: the model ran out of tokens before it answered".into()),
+        ProbeResult::OutOfTokens => (
+            WARN,
+            "no call: the model ran out of tokens before it answered".into(),
+        ),
         ProbeResult::Talked(text) => (WARN, format!("no call: the model answered {text:?}")),
         ProbeResult::Failed(error) => (FAIL, error.message.clone()),
     };
@@ -79,12 +98,16 @@ pub(super) fn outcome(topic: &str, mode: ToolMode, outcome: &ProbeResult) -> Str
 /// The quirks that the model list and the turns have shown.
 pub(super) fn lesson(upstream: &ModelServer, model: &Model) -> String {
     match upstream.quirks_for(&model.id) - upstream.profile.quirks {
-        learnt if learnt.is_empty() => {
-            finding(OK, "learnt", "nothing: the server takes requests as they are")
-        }
-        learnt => {
-            finding(OK, "learnt", &format!("{learnt} (a gateway learns the same; --upstream-quirks pins it)"))
-        }
+        learnt if learnt.is_empty() => finding(
+            OK,
+            "learnt",
+            "nothing: the server takes requests as they are",
+        ),
+        learnt => finding(
+            OK,
+            "learnt",
+            &format!("{learnt} (a gateway learns the same; --upstream-quirks pins it)"),
+        ),
     }
 }
 
@@ -96,7 +119,11 @@ pub(super) fn advice(
     mode: ToolMode,
     channel: Channel,
 ) -> String {
-    let query = if upstream.query.is_some() { "?QUERY" } else { "" };
+    let query = if upstream.query.is_some() {
+        "?QUERY"
+    } else {
+        ""
+    };
     let mut flags = vec![("--upstream", format!("{}{query}", upstream.url))];
     flags.extend(
         (Some(upstream.dialect.as_str()) != UPSTREAM_DIALECT.default)
@@ -109,12 +136,21 @@ pub(super) fn advice(
     if upstream.context_window.is_some() || model.context_window.is_none() {
         flags.push((
             "--context-window",
-            model.context_window.map_or("TOKENS".into(), |window| window.to_string()),
+            model
+                .context_window
+                .map_or("TOKENS".into(), |window| window.to_string()),
         ));
     }
     flags.push(("--model", name.replace(char::is_control, "")));
-    let words: Vec<String> = flags.into_iter().flat_map(|(flag, value)| [flag.into(), value]).collect();
-    let key = if upstream.key.is_some() { ", with UPSTREAM_API_KEY set" } else { "" };
+    let words: Vec<String> = flags
+        .into_iter()
+        .flat_map(|(flag, value)| [flag.into(), value])
+        .collect();
+    let key = if upstream.key.is_some() {
+        ", with UPSTREAM_API_KEY set"
+    } else {
+        ""
+    };
     format!(
         "\nStart an agent (claude, codex, opencode or qwen){key}:\n\n  toolgate launch claude {}",
         shell::join(&words)
@@ -123,7 +159,13 @@ pub(super) fn advice(
 
 /// What to change in the config file.
 pub(super) fn config_advice(upstream: &ModelServer, mode: ToolMode, channel: Channel) -> String {
-    let add = |line: &str| finding(WARN, "config", &format!("add {line} to [upstreams.{}]", upstream.name));
+    let add = |line: &str| {
+        finding(
+            WARN,
+            "config",
+            &format!("add {line} to [upstreams.{}]", upstream.name),
+        )
+    };
     match mode == upstream.tool_mode {
         _ if needs_text_calls(upstream, mode, channel) && !upstream.reads_text_calls() => {
             add("text_calls = true")
@@ -137,4 +179,5 @@ fn needs_text_calls(upstream: &ModelServer, mode: ToolMode, channel: Channel) ->
     channel != Channel::Native && !upstream.profile.leaks_calls && mode == ToolMode::Native
 }
 
-pub(super) const NO_CALL: &str = "\nNo test call got through. Choose a model that was trained to call tools.";
+pub(super) const NO_CALL: &str =
+    "\nNo test call got through. Choose a model that was trained to call tools.";

@@ -23,29 +23,53 @@ pub(super) fn claude(recipe: &Recipe) -> AgentSetup {
         "ANTHROPIC_DEFAULT_FABLE_MODEL",
     ];
     // Left set, these would send the user's real key here, or the requests elsewhere.
-    const CLEARED: [&str; 4] =
-        ["ANTHROPIC_API_KEY", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
+    const CLEARED: [&str; 4] = [
+        "ANTHROPIC_API_KEY",
+        "CLAUDE_CODE_USE_BEDROCK",
+        "CLAUDE_CODE_USE_VERTEX",
+        "CLAUDE_CODE_USE_FOUNDRY",
+    ];
 
     let mut env = vec![("ANTHROPIC_BASE_URL", recipe.root.clone())];
     env.extend(MODELS.map(|name| (name, recipe.model.id.clone())));
-    env.push(("ANTHROPIC_DEFAULT_HAIKU_MODEL", recipe.background.id.clone()));
+    env.push((
+        "ANTHROPIC_DEFAULT_HAIKU_MODEL",
+        recipe.background.id.clone(),
+    ));
     env.extend(
-        recipe.model.context_window.map(|window| ("CLAUDE_CODE_MAX_CONTEXT_TOKENS", window.to_string())),
+        recipe
+            .model
+            .context_window
+            .map(|window| ("CLAUDE_CODE_MAX_CONTEXT_TOKENS", window.to_string())),
     );
     env.extend(
-        output_tokens(&recipe.model).map(|tokens| ("CLAUDE_CODE_MAX_OUTPUT_TOKENS", tokens.to_string())),
+        output_tokens(&recipe.model)
+            .map(|tokens| ("CLAUDE_CODE_MAX_OUTPUT_TOKENS", tokens.to_string())),
     );
     env.push(("CLAUDE_STREAM_IDLE_TIMEOUT_MS", PATIENCE_MILLIS.to_string()));
     env.push(("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()));
     env.extend(CLEARED.map(|name| (name, String::new())));
     // The default mode, `auto`, waits for a safety verdict that only Anthropic's own API gives.
-    let has_mode = recipe.has_flag("--permission-mode") || recipe.has_flag("--dangerously-skip-permissions");
-    let args = if has_mode { Vec::new() } else { vec!["--permission-mode".into(), "default".into()] };
-    AgentSetup { env, key_variables: &["ANTHROPIC_AUTH_TOKEN"], args, ..AgentSetup::default() }
+    let has_mode =
+        recipe.has_flag("--permission-mode") || recipe.has_flag("--dangerously-skip-permissions");
+    let args = if has_mode {
+        Vec::new()
+    } else {
+        vec!["--permission-mode".into(), "default".into()]
+    };
+    AgentSetup {
+        env,
+        key_variables: &["ANTHROPIC_AUTH_TOKEN"],
+        args,
+        ..AgentSetup::default()
+    }
 }
 
 pub(super) fn claude_settings(env: &[(&str, String)]) -> String {
-    let env: Map<String, Value> = env.iter().map(|(name, value)| ((*name).into(), json!(value))).collect();
+    let env: Map<String, Value> = env
+        .iter()
+        .map(|(name, value)| ((*name).into(), json!(value)))
+        .collect();
     json!({ "env": env }).to_string()
 }
 
@@ -54,16 +78,32 @@ pub(super) fn codex(recipe: &Recipe) -> AgentSetup {
         ("model", json!(recipe.model.id)),
         ("model_provider", json!("toolgate")),
         ("model_providers.toolgate.name", json!("toolgate")),
-        ("model_providers.toolgate.base_url", json!(format!("{}/v1", recipe.root))),
+        (
+            "model_providers.toolgate.base_url",
+            json!(format!("{}/v1", recipe.root)),
+        ),
         ("model_providers.toolgate.env_key", json!(KEY_VARIABLE)),
         ("model_providers.toolgate.wire_api", json!("responses")),
     ];
     // An overflow ends a Codex run, so it must compact before one.
-    config.extend(recipe.model.context_window.map(|window| ("model_context_window", json!(window))));
-    let args = config.into_iter().flat_map(|(key, value)| codex_config(key, value)).collect();
+    config.extend(
+        recipe
+            .model
+            .context_window
+            .map(|window| ("model_context_window", json!(window))),
+    );
+    let args = config
+        .into_iter()
+        .flat_map(|(key, value)| codex_config(key, value))
+        .collect();
     let catalog = json!(format!("{}/v1/models", recipe.root));
     let printed_args = codex_config("model_providers.toolgate.model_catalog_url", catalog).into();
-    AgentSetup { key_variables: &[KEY_VARIABLE], args, printed_args, ..AgentSetup::default() }
+    AgentSetup {
+        key_variables: &[KEY_VARIABLE],
+        args,
+        printed_args,
+        ..AgentSetup::default()
+    }
 }
 
 /// The value is TOML, which reads JSON's strings and integers.
@@ -78,9 +118,14 @@ pub(super) fn codex_settings(recipe: &Recipe) -> String {
 pub(super) fn opencode(recipe: &Recipe) -> AgentSetup {
     let entry = |model: &Model| {
         let limit = model.context_window.zip(output_tokens(model));
-        limit.map_or(json!({}), |(context, output)| json!({"limit": {"context": context, "output": output}}))
+        limit.map_or(
+            json!({}),
+            |(context, output)| json!({"limit": {"context": context, "output": output}}),
+        )
     };
-    let Recipe { model, background, .. } = recipe;
+    let Recipe {
+        model, background, ..
+    } = recipe;
     let provider = json!({
         "npm": "@ai-sdk/openai-compatible",
         "env": [KEY_VARIABLE],
@@ -94,7 +139,10 @@ pub(super) fn opencode(recipe: &Recipe) -> AgentSetup {
         "provider": {"toolgate": provider},
     });
     // opencode expands these anywhere in its config, and a model's name is the upstream's text.
-    let config = config.to_string().replace("{file:", "\\u007bfile:").replace("{env:", "\\u007benv:");
+    let config = config
+        .to_string()
+        .replace("{file:", "\\u007bfile:")
+        .replace("{env:", "\\u007benv:");
     AgentSetup {
         env: vec![("OPENCODE_CONFIG_CONTENT", config)],
         key_variables: &[KEY_VARIABLE],
@@ -103,10 +151,13 @@ pub(super) fn opencode(recipe: &Recipe) -> AgentSetup {
 }
 
 pub(super) fn qwen(recipe: &Recipe) -> AgentSetup {
-    let mut env =
-        vec![("OPENAI_BASE_URL", format!("{}/v1", recipe.root)), ("OPENAI_MODEL", recipe.model.id.clone())];
+    let mut env = vec![
+        ("OPENAI_BASE_URL", format!("{}/v1", recipe.root)),
+        ("OPENAI_MODEL", recipe.model.id.clone()),
+    ];
     env.extend(
-        output_tokens(&recipe.model).map(|tokens| ("QWEN_CODE_MAX_OUTPUT_TOKENS", tokens.to_string())),
+        output_tokens(&recipe.model)
+            .map(|tokens| ("QWEN_CODE_MAX_OUTPUT_TOKENS", tokens.to_string())),
     );
     // The user's settings.json beats the variables, and only flags beat that.
     let mut args = Vec::new();
@@ -121,10 +172,23 @@ pub(super) fn qwen(recipe: &Recipe) -> AgentSetup {
         let settings = json!({"model": {"generationConfig": {"contextWindowSize": window}}});
         ("QWEN_CODE_SYSTEM_DEFAULTS_PATH", settings.to_string())
     });
-    AgentSetup { env, key_variables: &["OPENAI_API_KEY"], args, file, ..AgentSetup::default() }
+    AgentSetup {
+        env,
+        key_variables: &["OPENAI_API_KEY"],
+        args,
+        file,
+        ..AgentSetup::default()
+    }
 }
 
-pub(super) fn any_program(Recipe { root, model, background, .. }: &Recipe) -> AgentSetup {
+pub(super) fn any_program(
+    Recipe {
+        root,
+        model,
+        background,
+        ..
+    }: &Recipe,
+) -> AgentSetup {
     let env = vec![
         ("ANTHROPIC_BASE_URL", root.clone()),
         ("ANTHROPIC_MODEL", model.id.clone()),
@@ -135,12 +199,22 @@ pub(super) fn any_program(Recipe { root, model, background, .. }: &Recipe) -> Ag
         ("OPENAI_MODEL", model.id.clone()),
     ];
     // Each is set, so that none of the user's real keys is sent.
-    let key_variables = &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY"];
-    AgentSetup { env, key_variables, ..AgentSetup::default() }
+    let key_variables = &[
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "OPENAI_API_KEY",
+    ];
+    AgentSetup {
+        env,
+        key_variables,
+        ..AgentSetup::default()
+    }
 }
 
 /// Agents keep this much of the window free, so it is at most a quarter of it.
 fn output_tokens(model: &Model) -> Option<u64> {
-    let share = model.context_window.map(|window| (window / 4).clamp(1, USUAL_OUTPUT_TOKENS));
+    let share = model
+        .context_window
+        .map(|window| (window / 4).clamp(1, USUAL_OUTPUT_TOKENS));
     share.into_iter().chain(model.max_output_tokens).min()
 }

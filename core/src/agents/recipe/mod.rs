@@ -39,12 +39,22 @@ impl Agent {
     /// many free, so that in 32,768 Claude Code compacts after every step.
     pub(crate) fn facts(self) -> AgentFacts {
         let (title, package, least_window, setup): (_, _, _, fn(&_) -> _) = match self {
-            Self::Claude => ("Claude Code", "@anthropic-ai/claude-code", 48_000, agents::claude),
+            Self::Claude => (
+                "Claude Code",
+                "@anthropic-ai/claude-code",
+                48_000,
+                agents::claude,
+            ),
             Self::Codex => ("Codex", "@openai/codex", 32_000, agents::codex),
             Self::OpenCode => ("opencode", "opencode-ai", 32_000, agents::opencode),
             Self::Qwen => ("Qwen Code", "@qwen-code/qwen-code", 48_000, agents::qwen),
         };
-        AgentFacts { title, package, least_window, setup }
+        AgentFacts {
+            title,
+            package,
+            least_window,
+            setup,
+        }
     }
 }
 
@@ -61,7 +71,9 @@ impl FromStr for Agent {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        let found = Self::ALL.iter().find(|agent| agent.as_str().eq_ignore_ascii_case(name));
+        let found = Self::ALL
+            .iter()
+            .find(|agent| agent.as_str().eq_ignore_ascii_case(name));
         found.copied().ok_or_else(|| {
             let names: Vec<&str> = Self::ALL.iter().map(|agent| agent.as_str()).collect();
             Error::invalid_request(format!("{name:?} is not one of {}", names.join(", ")))
@@ -107,7 +119,9 @@ pub struct Launch {
 /// Leaves out everything that could hold the key.
 impl fmt::Debug for Launch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Launch").field("args", &self.args).finish_non_exhaustive()
+        f.debug_struct("Launch")
+            .field("args", &self.args)
+            .finish_non_exhaustive()
     }
 }
 
@@ -126,19 +140,31 @@ struct AgentSetup {
 impl Recipe {
     /// A recipe for the gateway whose root is `url`, such as `http://127.0.0.1:3000`.
     pub fn new(agent: Agent, url: &str, model: &Model) -> Self {
-        Self { agent: Some(agent), ..Self::for_any_program(url, model) }
+        Self {
+            agent: Some(agent),
+            ..Self::for_any_program(url, model)
+        }
     }
 
     /// A recipe that sets the variables of Anthropic's and OpenAI's SDKs. Its arguments are the whole command.
     pub fn for_any_program(url: &str, model: &Model) -> Self {
         let root = url.trim_end_matches('/').to_owned();
-        Self { agent: None, root, model: model.clone(), background: model.clone(), own_args: Vec::new() }
+        Self {
+            agent: None,
+            root,
+            model: model.clone(),
+            background: model.clone(),
+            own_args: Vec::new(),
+        }
     }
 
     /// Gives background work, such as titles and summaries, another model. Codex and Qwen Code are not told of it.
     #[must_use]
     pub fn with_background_model(self, model: &Model) -> Self {
-        Self { background: model.clone(), ..self }
+        Self {
+            background: model.clone(),
+            ..self
+        }
     }
 
     /// Adds the user's own arguments. Where one of them sets what the recipe would, it wins.
@@ -149,7 +175,11 @@ impl Recipe {
 
     /// What the user should know before the agent starts.
     pub fn warning(&self) -> Option<String> {
-        let AgentFacts { title: agent, least_window: least, .. } = self.agent?.facts();
+        let AgentFacts {
+            title: agent,
+            least_window: least,
+            ..
+        } = self.agent?.facts();
         let model = shell::quote(&self.model.id);
         match self.model.context_window {
             None => Some(format!(
@@ -165,8 +195,18 @@ impl Recipe {
 
     /// The process to start. `settings_path` is a private file that the host will fill and later remove.
     pub fn launch(&self, key: Option<&str>, settings_path: &str) -> Launch {
-        let AgentSetup { mut env, key_variables, mut args, file, .. } = self.setup();
-        env.extend(key_variables.iter().map(|&name| (name, key.unwrap_or(PLACEHOLDER_KEY).to_owned())));
+        let AgentSetup {
+            mut env,
+            key_variables,
+            mut args,
+            file,
+            ..
+        } = self.setup();
+        env.extend(
+            key_variables
+                .iter()
+                .map(|&name| (name, key.unwrap_or(PLACEHOLDER_KEY).to_owned())),
+        );
         let mut settings = None;
         if self.agent == Some(Agent::Claude) && !self.has_flag("--settings") {
             // The `env` in a user's settings.json beats the process's, and only this flag beats that.
@@ -176,42 +216,70 @@ impl Recipe {
         if self.agent == Some(Agent::Codex) {
             // A catalog that Codex fetches would replace the user's cached one.
             settings = Some(agents::codex_settings(self));
-            args.extend(agents::codex_config("model_catalog_json", settings_path.into()));
+            args.extend(agents::codex_config(
+                "model_catalog_json",
+                settings_path.into(),
+            ));
         }
         if let Some((variable, contents)) = file {
             env.push((variable, settings_path.to_owned()));
             settings = Some(contents);
         }
         args.extend_from_slice(&self.own_args);
-        Launch { args, env, settings }
+        Launch {
+            args,
+            env,
+            settings,
+        }
     }
 
     /// The same as a command for a POSIX shell. A key is never shown: it is read from `$TOOLGATE_API_KEY`.
     pub fn snippet(&self, key_required: bool) -> String {
-        let AgentSetup { env, key_variables, mut args, printed_args, file } = self.setup();
+        let AgentSetup {
+            env,
+            key_variables,
+            mut args,
+            printed_args,
+            file,
+        } = self.setup();
         args.extend(printed_args);
-        let key = if key_required { "\"${TOOLGATE_API_KEY:?set it to your key}\"" } else { PLACEHOLDER_KEY };
-        let mut lines: Vec<String> =
-            env.iter().map(|(name, value)| format!("{name}={}", shell::quote(value))).collect();
+        let key = if key_required {
+            "\"${TOOLGATE_API_KEY:?set it to your key}\""
+        } else {
+            PLACEHOLDER_KEY
+        };
+        let mut lines: Vec<String> = env
+            .iter()
+            .map(|(name, value)| format!("{name}={}", shell::quote(value)))
+            .collect();
         lines.extend(key_variables.iter().map(|name| format!("{name}={key}")));
         let mut preface = String::new();
         if let Some((variable, contents)) = file {
-            preface =
-                format!("settings=$(mktemp) && printf %s {} > \"$settings\"\n", shell::quote(&contents));
+            preface = format!(
+                "settings=$(mktemp) && printf %s {} > \"$settings\"\n",
+                shell::quote(&contents)
+            );
             lines.push(format!("{variable}=\"$settings\""));
         }
         lines.extend(self.agent.map(|agent| agent.to_string()));
         // A recipe's arguments are pairs of flag and value.
-        let pairs = args.chunks(2).chain(Some(self.own_args.as_slice()).filter(|own| !own.is_empty()));
+        let pairs = args
+            .chunks(2)
+            .chain(Some(self.own_args.as_slice()).filter(|own| !own.is_empty()));
         lines.extend(pairs.map(|words| format!("  {}", shell::join(words))));
         format!("{preface}{}\n", lines.join(" \\\n"))
     }
 
     fn setup(&self) -> AgentSetup {
-        self.agent.map_or_else(|| agents::any_program(self), |agent| (agent.facts().setup)(self))
+        self.agent.map_or_else(
+            || agents::any_program(self),
+            |agent| (agent.facts().setup)(self),
+        )
     }
 
     fn has_flag(&self, flag: &str) -> bool {
-        self.own_args.iter().any(|arg| arg.split('=').next() == Some(flag))
+        self.own_args
+            .iter()
+            .any(|arg| arg.split('=').next() == Some(flag))
     }
 }

@@ -17,7 +17,11 @@ pub(super) enum BlockKind {
 impl BlockKind {
     /// The member of an Anthropic block that holds its text, which is also the block's type.
     pub(super) fn key(self) -> &'static str {
-        if self == Self::Thinking { "thinking" } else { "text" }
+        if self == Self::Thinking {
+            "thinking"
+        } else {
+            "text"
+        }
     }
 }
 
@@ -52,9 +56,20 @@ impl Blocks {
                 self.ensure(BlockKind::Thinking, sink);
                 sink.signature(signature);
             }
-            Event::Opaque { part: Part::BlockStart, json, .. } => self.start(json, sink),
-            Event::Opaque { part: Part::BlockDelta, json, .. } => self.delta(json, sink),
-            Event::Opaque { part: Part::BlockStop, .. } => self.close(sink),
+            Event::Opaque {
+                part: Part::BlockStart,
+                json,
+                ..
+            } => self.start(json, sink),
+            Event::Opaque {
+                part: Part::BlockDelta,
+                json,
+                ..
+            } => self.delta(json, sink),
+            Event::Opaque {
+                part: Part::BlockStop,
+                ..
+            } => self.close(sink),
             Event::Opaque { part, json, .. } => sink.part(*part, json),
             _ => {}
         }
@@ -86,8 +101,12 @@ impl Blocks {
 
     fn start<S: Sink + ?Sized>(&mut self, json: &str, sink: &mut S) {
         self.close(sink);
-        let Some(mut block) = Object::parse(json) else { return };
-        let kind = [BlockKind::Text, BlockKind::Thinking].into_iter().find(|kind| block.is(kind.key()));
+        let Some(mut block) = Object::parse(json) else {
+            return;
+        };
+        let kind = [BlockKind::Text, BlockKind::Thinking]
+            .into_iter()
+            .find(|kind| block.is(kind.key()));
         if let Some(kind) = kind {
             // Any text that it came with follows as an event.
             block.set(kind.key(), "");
@@ -99,7 +118,9 @@ impl Blocks {
     }
 
     fn delta<S: Sink + ?Sized>(&mut self, json: &str, sink: &mut S) {
-        let Some(delta) = Object::parse(json) else { return };
+        let Some(delta) = Object::parse(json) else {
+            return;
+        };
         if self.announced.is_some() {
             self.ensure(BlockKind::Text, sink);
         }
@@ -115,7 +136,10 @@ impl Blocks {
         self.stop(sink);
         let key = kind.key();
         let empty = || Object::of(object! { "type": key, key: "" });
-        let block = self.announced.take_if(|_| kind == BlockKind::Text).unwrap_or_else(empty);
+        let block = self
+            .announced
+            .take_if(|_| kind == BlockKind::Text)
+            .unwrap_or_else(empty);
         self.begin(kind, block, sink);
     }
 
@@ -136,7 +160,9 @@ impl Blocks {
 }
 
 pub(super) fn is_signed(block: &Object) -> bool {
-    block.get("signature").is_some_and(|signature| signature != "\"\"")
+    block
+        .get("signature")
+        .is_some_and(|signature| signature != "\"\"")
 }
 
 /// The Anthropic block of a call, with whatever else the upstream put in it.
@@ -154,8 +180,10 @@ pub(super) fn tool_use(call: &Call, id: &str, input: &str) -> Object {
 
 /// The text of a free-text tool's call, as a JSON string, with its escapes as the model wrote them.
 pub(super) fn free_text(call: &Call) -> impl ToJson {
-    written(move |out| match walk::get(&call.arguments, FREEFORM_KEY).filter(|json| *json != "null") {
-        Some(string) if string.starts_with('"') => string.as_bytes().put(out),
-        other => other.unwrap_or_default().put(out),
+    written(move |out| {
+        match walk::get(&call.arguments, FREEFORM_KEY).filter(|json| *json != "null") {
+            Some(string) if string.starts_with('"') => string.as_bytes().put(out),
+            other => other.unwrap_or_default().put(out),
+        }
     })
 }

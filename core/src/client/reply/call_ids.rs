@@ -14,16 +14,29 @@ pub(crate) struct CallIds {
 
 impl CallIds {
     pub(crate) fn new(api: Api, seed: u64) -> Self {
-        let prefix = if api == Api::Messages { "toolu_" } else { "call_" };
-        Self { given: Vec::new(), prefix, ids: Ids::new(seed) }
+        let prefix = if api == Api::Messages {
+            "toolu_"
+        } else {
+            "call_"
+        };
+        Self {
+            given: Vec::new(),
+            prefix,
+            ids: Ids::new(seed),
+        }
     }
 
     /// Anthropic's own id is kept, since a programmatic call is answered under it. Any other
     /// server's may be a counter, and a repeated id silently ruins an agent's history.
     pub(crate) fn assign(&mut self, call: &Call, in_history: impl Fn(&str) -> bool) -> String {
-        let own = call.block().and_then(|block| walk::text(block, "id")).map(String::from);
+        let own = call
+            .block()
+            .and_then(|block| walk::text(block, "id"))
+            .map(String::from);
         let is_sound = |id: &String| id.starts_with("toolu_") && is_plain(id);
         let kept = own.filter(|id| is_sound(id) && !self.given.contains(id) && !in_history(id));
-        self.given.push_mut(kept.unwrap_or_else(|| self.ids.mint(self.prefix))).clone()
+        self.given
+            .push_mut(kept.unwrap_or_else(|| self.ids.mint(self.prefix)))
+            .clone()
     }
 }

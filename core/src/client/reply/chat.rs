@@ -36,7 +36,8 @@ impl Chat {
             false => ("", "chat.completion"),
         };
         let (id, created) = (ids.mint("chatcmpl-"), shape.now.unix_seconds());
-        let head = members! { "id": id, "object": object, "created": created, "model": &shape.model };
+        let head =
+            members! { "id": id, "object": object, "created": created, "model": &shape.model };
         let head = ((prefix.as_bytes(), b"{"), head).to_bytes();
         let message = Object::of(object! { "role": "assistant", "content": NULL, "refusal": NULL });
         let (out, citations, annotations, logprobs, seal) = Default::default();
@@ -65,21 +66,42 @@ impl Chat {
 
     fn chunk(&mut self, delta: impl ToJson, reason: impl ToJson, beside: impl ToJson) {
         self.open();
-        put!(&mut self.out, self.head, br#","choices":[{"index":0,"delta":{"#, delta);
+        put!(
+            &mut self.out,
+            self.head,
+            br#","choices":[{"index":0,"delta":{"#,
+            delta
+        );
         put!(&mut self.out, b"}");
         if let Some(logprobs) = self.logprobs.take() {
-            put!(&mut self.out, members! { "logprobs": object! { "content": logprobs, "refusal": NULL } });
+            put!(
+                &mut self.out,
+                members! { "logprobs": object! { "content": logprobs, "refusal": NULL } }
+            );
         }
-        put!(&mut self.out, br#","finish_reason":"#, reason, b"}]", beside, b"}\n\n");
+        put!(
+            &mut self.out,
+            br#","finish_reason":"#,
+            reason,
+            b"}]",
+            beside,
+            b"}\n\n"
+        );
     }
 
     fn end_stream(&mut self, reason: &str, ending: ReplyEnd<'_>) {
         // Only a client that asked for it expects a chunk with no choices.
         let (own_chunk, usage) = (self.shape.include_usage, tokens(ending.usage));
-        let beside = members! { "usage": (!own_chunk).then_some(&usage), "toolgate": ending.envelope };
+        let beside =
+            members! { "usage": (!own_chunk).then_some(&usage), "toolgate": ending.envelope };
         self.chunk(b"", reason, beside);
         if own_chunk {
-            put!(&mut self.out, self.head, members! { "choices": b"[]", "usage": usage }, b"}\n\n");
+            put!(
+                &mut self.out,
+                self.head,
+                members! { "choices": b"[]", "usage": usage },
+                b"}\n\n"
+            );
         }
         put!(&mut self.out, b"data: [DONE]\n\n");
     }
@@ -91,13 +113,22 @@ impl Chat {
             message.append("content", "");
         }
         self.kept = 0;
-        let logprobs =
-            self.logprobs.take().map(|list| object! { "content": list, "refusal": NULL }.to_bytes());
+        let logprobs = self
+            .logprobs
+            .take()
+            .map(|list| object! { "content": list, "refusal": NULL }.to_bytes());
         let logprobs = logprobs.unwrap_or(NULL.into());
-        let choice =
-            object! { "index": 0, "message": message, "logprobs": logprobs, "finish_reason": reason };
+        let choice = object! { "index": 0, "message": message, "logprobs": logprobs, "finish_reason": reason };
         let rest = members! { "usage": tokens(ending.usage), "toolgate": ending.envelope };
-        put!(&mut self.out, self.head, br#","choices":["#, choice, b"]", rest, b"}");
+        put!(
+            &mut self.out,
+            self.head,
+            br#","choices":["#,
+            choice,
+            b"]",
+            rest,
+            b"}"
+        );
     }
 
     fn keep(&mut self, bytes: usize) {
@@ -130,18 +161,30 @@ impl Sink for Chat {
 
     fn stop(&mut self) {
         for members in self.citations.end_block() {
-            let annotation = object! { "type": "url_citation", "url_citation": object! { ..members } };
+            let annotation =
+                object! { "type": "url_citation", "url_citation": object! { ..members } };
             self.kept += self.annotations.push_mut(annotation.to_bytes()).len();
         }
     }
 
     fn call(&mut self, call: &Call, id: &str) {
         let index = self.shape.stream.then_some(self.calls);
-        let is_free = self.shape.tools.spec(&call.name).is_some_and(|tool| tool.kind == ToolKind::Freeform);
+        let is_free = self
+            .shape
+            .tools
+            .spec(&call.name)
+            .is_some_and(|tool| tool.kind == ToolKind::Freeform);
         let kind = if is_free { "custom" } else { "function" };
-        let (input, arguments) = (is_free.then(|| free_text(call)), (!is_free).then_some(&call.arguments));
+        let (input, arguments) = (
+            is_free.then(|| free_text(call)),
+            (!is_free).then_some(&call.arguments),
+        );
         let inner = object! { "name": &call.name, "input": input, "arguments": arguments };
-        let signature = self.seal.calls.remove(id).map(|json| json.to_string().into_bytes());
+        let signature = self
+            .seal
+            .calls
+            .remove(id)
+            .map(|json| json.to_string().into_bytes());
         let item = object! { "id": id, "index": index, "type": kind, kind: inner, CALL_SIGNATURE: signature };
         let item = (b"[", (item, b"]")).to_bytes();
         self.calls += 1;
@@ -176,7 +219,10 @@ impl ApiWriter for Chat {
         }
         let details = std::mem::take(&mut self.seal.details);
         if !details.is_empty() {
-            self.add(DETAILS, serde_json::Value::from(details).to_string().as_bytes());
+            self.add(
+                DETAILS,
+                serde_json::Value::from(details).to_string().as_bytes(),
+            );
         }
         let reason = match ending.stop {
             Stop::ToolUse => "tool_calls",
@@ -204,7 +250,12 @@ impl ApiWriter for Chat {
 
     /// No `[DONE]` follows, so that a client that skips the error still sees no normal end.
     fn fail(&mut self, error: &Error) {
-        put!(&mut self.out, b"data: ", errors::body(Api::Chat, error), b"\n\n");
+        put!(
+            &mut self.out,
+            b"data: ",
+            errors::body(Api::Chat, error),
+            b"\n\n"
+        );
     }
 }
 

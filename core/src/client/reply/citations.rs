@@ -20,15 +20,18 @@ impl Citations {
 
     pub(super) fn delta(&mut self, delta: &Object) {
         let text = |key| walk::text(delta.get("citation")?, key).map(String::from);
-        self.sources.extend(text("url").map(|url| (url, text("title").unwrap_or_default())));
+        self.sources
+            .extend(text("url").map(|url| (url, text("title").unwrap_or_default())));
     }
 
     /// Ends a block. Each item is the members of one citation.
     pub(super) fn end_block(&mut self) -> Vec<impl ToJson + use<>> {
-        let (start, end) = (std::mem::replace(&mut self.block_start, self.characters), self.characters);
+        let (start, end) = (
+            std::mem::replace(&mut self.block_start, self.characters),
+            self.characters,
+        );
         self.sources.dedup();
-        let members =
-            |(url, title)| members! { "url": url, "title": title, "start_index": start, "end_index": end };
+        let members = |(url, title)| members! { "url": url, "title": title, "start_index": start, "end_index": end };
         self.sources.drain(..).map(members).collect()
     }
 }

@@ -68,7 +68,10 @@ impl Sink for Fold {
     }
 
     fn delta(&mut self, delta: &Object) {
-        for (key, json) in delta.members().filter(|&(key, json)| key != "type" && json != b"null") {
+        for (key, json) in delta
+            .members()
+            .filter(|&(key, json)| key != "type" && json != b"null")
+        {
             self.bytes += json.len();
             match key {
                 "partial_json" => self.input.append(key, json),
@@ -81,7 +84,8 @@ impl Sink for Fold {
     fn stop(&mut self) {
         let mut block = std::mem::take(&mut self.open);
         let input = std::mem::take(&mut self.input).string("partial_json");
-        if let Some(input) = input.filter(|input| serde_json::from_str::<IgnoredAny>(input).is_ok()) {
+        if let Some(input) = input.filter(|input| serde_json::from_str::<IgnoredAny>(input).is_ok())
+        {
             block.set("input", input.as_bytes());
         }
         self.closed.push(block.to_json());
@@ -99,7 +103,9 @@ impl Sink for Fold {
             Part::MessageDelta => walk::get(json, "delta"),
             _ => None,
         };
-        if let Some(id) = holder.and_then(|holder| walk::text(walk::get(holder, "container")?, "id")) {
+        if let Some(id) =
+            holder.and_then(|holder| walk::text(walk::get(holder, "container")?, "id"))
+        {
             self.container_id = Some(id.into());
         }
     }

@@ -11,20 +11,28 @@ const DEFAULT_RETRY_SECONDS: u64 = 5;
 pub(crate) fn error_response(api: Api, error: &Error) -> (u16, Headers, Vec<u8>) {
     let mut headers = Headers::default();
     headers.push("content-type", "application/json");
-    if let Some(seconds) = error.retry_after.or((error.status == 429).then_some(DEFAULT_RETRY_SECONDS)) {
+    if let Some(seconds) = error
+        .retry_after
+        .or((error.status == 429).then_some(DEFAULT_RETRY_SECONDS))
+    {
         headers.push("retry-after", seconds.to_string());
     }
     if error.permanent {
         headers.push("x-should-retry", "false");
     }
     // Codex repeats a 422 five times, and a 400 never.
-    let status = if (api, error.status) == (Api::Responses, 422) { 400 } else { error.status };
+    let status = if (api, error.status) == (Api::Responses, 422) {
+        400
+    } else {
+        error.status
+    };
     (status, headers, body(api, error).to_bytes())
 }
 
 /// One line of JSON, which also serves as the error event of a Messages or chat stream.
 pub(super) fn body(api: Api, error: &Error) -> impl ToJson {
-    let (message, code, (anthropic_type, openai_type)) = (&error.message, code(error), types(error));
+    let (message, code, (anthropic_type, openai_type)) =
+        (&error.message, code(error), types(error));
     written(move |out| match (api, error.original()) {
         (Api::Messages, Some(original)) => one_line(original.as_bytes()).put(out),
         (Api::Messages, None) => {
@@ -34,7 +42,8 @@ pub(super) fn body(api: Api, error: &Error) -> impl ToJson {
             object! { "type": "error", "error": error }.put(out);
         }
         _ => {
-            let error = object! { "message": message, "type": openai_type, "param": NULL, "code": code };
+            let error =
+                object! { "message": message, "type": openai_type, "param": NULL, "code": code };
             object! { "error": error }.put(out);
         }
     })
@@ -75,9 +84,10 @@ fn code(error: &Error) -> &'static str {
         ErrorKind::RateLimited => "rate_limit_exceeded",
         ErrorKind::Authentication => "invalid_api_key",
         // opencode repeats a broken stream only for this code.
-        ErrorKind::Disconnected | ErrorKind::Upstream | ErrorKind::Overloaded | ErrorKind::Timeout => {
-            "server_error"
-        }
+        ErrorKind::Disconnected
+        | ErrorKind::Upstream
+        | ErrorKind::Overloaded
+        | ErrorKind::Timeout => "server_error",
         other => other.as_str(),
     }
 }

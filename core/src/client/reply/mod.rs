@@ -133,7 +133,15 @@ impl Reply {
             Api::Chat => Box::new(chat::Chat::new(shape, ids)),
             Api::Responses => Box::new(responses::Responses::new(shape, ids)),
         };
-        Self { api, stream, blocks: Blocks::default(), writer, idle: 0, has_refusal: false, ended: false }
+        Self {
+            api,
+            stream,
+            blocks: Blocks::default(),
+            writer,
+            idle: 0,
+            has_refusal: false,
+            ended: false,
+        }
     }
 
     /// Takes text, reasoning, signatures and opaque parts. Calls go through [`call`](Self::call).
@@ -194,8 +202,16 @@ impl Reply {
         }
         self.blocks.close(self.writer.as_mut());
         // OpenAI's SDK raises an error for a filtered reply, and its caller would never see the words.
-        let stop = if self.has_refusal && *stop == Stop::Refusal { &Stop::EndTurn } else { stop };
-        self.writer.finish(ReplyEnd { stop, usage: *usage, envelope });
+        let stop = if self.has_refusal && *stop == Stop::Refusal {
+            &Stop::EndTurn
+        } else {
+            stop
+        };
+        self.writer.finish(ReplyEnd {
+            stop,
+            usage: *usage,
+            envelope,
+        });
     }
 
     /// Ends a stream with the API's error event. Any other reply is still free to be an error response.
@@ -218,7 +234,11 @@ impl Reply {
     }
 
     pub(crate) fn content_type(&self) -> &'static str {
-        if self.stream { "text/event-stream" } else { "application/json" }
+        if self.stream {
+            "text/event-stream"
+        } else {
+            "application/json"
+        }
     }
 
     pub(crate) fn held_bytes(&self) -> usize {

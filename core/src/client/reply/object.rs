@@ -24,7 +24,9 @@ impl Object {
 
     /// A member's JSON, unless it is absent or null.
     pub(super) fn get(&self, key: &str) -> Option<&str> {
-        str::from_utf8(&self.0.get(key)?.1).ok().filter(|json| *json != "null")
+        str::from_utf8(&self.0.get(key)?.1)
+            .ok()
+            .filter(|json| *json != "null")
     }
 
     pub(super) fn string(&self, key: &str) -> Option<String> {
@@ -37,17 +39,27 @@ impl Object {
 
     /// Replaces a member in its place, or adds it last.
     pub(super) fn set(&mut self, key: &str, value: impl ToJson) {
-        let position = self.0.get(key).map_or(self.0.len(), |(position, _)| *position);
+        let position = self
+            .0
+            .get(key)
+            .map_or(self.0.len(), |(position, _)| *position);
         self.0.insert(key.to_owned(), (position, value.to_bytes()));
     }
 
     /// Continues a string or an array with another. Any other value replaces the member.
     pub(super) fn append(&mut self, key: &str, value: impl ToJson) {
-        let Some((_, json)) = self.0.get_mut(key) else { return self.set(key, value) };
+        let Some((_, json)) = self.0.get_mut(key) else {
+            return self.set(key, value);
+        };
         let seam = json.len();
         value.put(json);
-        let has_items =
-            |array: &[u8]| array.iter().filter(|byte| !byte.is_ascii_whitespace()).nth(2).is_some();
+        let has_items = |array: &[u8]| {
+            array
+                .iter()
+                .filter(|byte| !byte.is_ascii_whitespace())
+                .nth(2)
+                .is_some()
+        };
         let (range, joint): (_, &[u8]) = match json.split_at(seam) {
             ([b'"', ..], [b'"', ..]) => (seam - 1..seam + 1, b""),
             (old @ [b'[', ..], new @ [b'[', ..]) if has_items(old) && has_items(new) => {
@@ -71,11 +83,16 @@ impl Object {
     pub(super) fn members(&self) -> impl Iterator<Item = (&str, &[u8])> {
         let mut members: Vec<_> = self.0.iter().collect();
         members.sort_by_key(|(_, (position, _))| position);
-        members.into_iter().map(|(key, (_, json))| (key.as_str(), json.as_slice()))
+        members
+            .into_iter()
+            .map(|(key, (_, json))| (key.as_str(), json.as_slice()))
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.0.iter().map(|(key, (_, json))| key.len() + json.len()).sum()
+        self.0
+            .iter()
+            .map(|(key, (_, json))| key.len() + json.len())
+            .sum()
     }
 }
 
@@ -84,7 +101,9 @@ impl ToJson for Object {
         put!(
             out,
             b"{",
-            written(|out| self.members().for_each(|(key, json)| member(key, json).put(out))),
+            written(|out| self
+                .members()
+                .for_each(|(key, json)| member(key, json).put(out))),
             b"}"
         );
     }

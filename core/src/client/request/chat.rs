@@ -4,8 +4,8 @@ use super::node::Node;
 use super::{common, openai};
 use crate::Error;
 use crate::conversation::{
-    ClientTool, ContentBlock, Conversation, Effort, Extra, Message, Offer, PastCall, ReplyOptions, Role,
-    Thinking, ToolResult, Toolbox,
+    ClientTool, ContentBlock, Conversation, Effort, Extra, Message, Offer, PastCall, ReplyOptions,
+    Role, Thinking, ToolResult, Toolbox,
 };
 
 const KNOWN: &[&str] = &[
@@ -36,7 +36,9 @@ pub(super) fn decode(request: Node<'_>, into: &mut Conversation) -> Result<(), E
     }
     into.toolbox = toolbox(request)?;
     into.options = options(request)?;
-    let usage = request.get("stream_options").and_then(|options| options.get("include_usage"));
+    let usage = request
+        .get("stream_options")
+        .and_then(|options| options.get("include_usage"));
     into.include_usage = usage.map(Node::boolean).transpose()?.unwrap_or(false);
     Ok(())
 }
@@ -54,24 +56,48 @@ fn add_result(result: ToolResult, messages: &mut Vec<Message>) {
 fn result(message: Node<'_>) -> Result<ToolResult, Error> {
     let content = common::output(message.get("content"), openai::part)?;
     let extra = message.extra(&["role", "content", "tool_call_id"]);
-    Ok(ToolResult { extra, ..ToolResult::new(common::id(message, "tool_call_id"), content) })
+    Ok(ToolResult {
+        extra,
+        ..ToolResult::new(common::id(message, "tool_call_id"), content)
+    })
 }
 
 fn message(message: Node<'_>) -> Result<Message, Error> {
     let role = common::role(message)?;
     // Many clients write "" beside calls where they mean null.
     let has_calls = message.items("tool_calls")?.next().is_some();
-    let said = message.get("content").filter(|content| !(has_calls && content.raw() == "\"\""));
+    let said = message
+        .get("content")
+        .filter(|content| !(has_calls && content.raw() == "\"\""));
     let mut content = common::content(said.or(message.get("refusal")), openai::part)?;
-    let reasoning = ["reasoning_content", "reasoning"].iter().find_map(|key| message.get(key)?.as_text());
+    let reasoning = ["reasoning_content", "reasoning"]
+        .iter()
+        .find_map(|key| message.get(key)?.as_text());
     if let Some(text) = reasoning {
-        content.blocks.insert(0, ContentBlock::Thinking(Thinking { text, signed: None }));
+        content
+            .blocks
+            .insert(0, ContentBlock::Thinking(Thinking { text, signed: None }));
     }
-    for stored in message.items("tool_calls")?.chain(message.get("function_call")) {
-        content.blocks.push(ContentBlock::Call(call(stored.object()?)));
+    for stored in message
+        .items("tool_calls")?
+        .chain(message.get("function_call"))
+    {
+        content
+            .blocks
+            .push(ContentBlock::Call(call(stored.object()?)));
     }
-    let extra = message.extra(&["role", "content", "reasoning_content", "tool_calls", "function_call"]);
-    Ok(Message { role, content, extra })
+    let extra = message.extra(&[
+        "role",
+        "content",
+        "reasoning_content",
+        "tool_calls",
+        "function_call",
+    ]);
+    Ok(Message {
+        role,
+        content,
+        extra,
+    })
 }
 
 fn call(call: Node<'_>) -> PastCall {
@@ -83,7 +109,15 @@ fn call(call: Node<'_>) -> PastCall {
             "custom" => openai::freeform_arguments(inner),
             _ => common::arguments(inner.get("arguments")),
         },
-        extra: call.extra(&["id", "index", "type", "function", "custom", "name", "arguments"]),
+        extra: call.extra(&[
+            "id",
+            "index",
+            "type",
+            "function",
+            "custom",
+            "name",
+            "arguments",
+        ]),
     }
 }
 
@@ -91,11 +125,19 @@ fn toolbox(request: Node<'_>) -> Result<Toolbox, Error> {
     let mut toolbox = Toolbox::default();
     openai::add_offers(request, &mut toolbox.offers)?;
     for function in request.items("functions")? {
-        let (tool, description) =
-            (common::tool(function, "parameters")?, function.read("description", Node::text)?);
-        toolbox.offers.push(Offer::Client(ClientTool { tool, description, extra: Extra::default() }));
+        let (tool, description) = (
+            common::tool(function, "parameters")?,
+            function.read("description", Node::text)?,
+        );
+        toolbox.offers.push(Offer::Client(ClientTool {
+            tool,
+            description,
+            extra: Extra::default(),
+        }));
     }
-    toolbox.offers.extend(request.get("web_search_options").map(openai::web_search));
+    toolbox
+        .offers
+        .extend(request.get("web_search_options").map(openai::web_search));
     openai::choose(request, &mut toolbox)?;
     Ok(toolbox)
 }
@@ -107,8 +149,13 @@ fn options(request: Node<'_>) -> Result<ReplyOptions, Error> {
         return Err(choices.error("must be 1: toolgate delivers one choice for each request"));
     }
     let completion_tokens = common::token_limit(request, "max_completion_tokens")?;
-    let switch = [Some(request), request.get("chat_template_kwargs")].into_iter().flatten();
-    let switch = switch.filter_map(|holder| holder.get("enable_thinking")).map(Node::raw).next();
+    let switch = [Some(request), request.get("chat_template_kwargs")]
+        .into_iter()
+        .flatten();
+    let switch = switch
+        .filter_map(|holder| holder.get("enable_thinking"))
+        .map(Node::raw)
+        .next();
     Ok(ReplyOptions {
         max_tokens: completion_tokens.or(common::token_limit(request, "max_tokens")?),
         stop: common::stop_sequences(request, "stop")?,

@@ -5,7 +5,8 @@ use serde_json::value::RawValue;
 use super::node::Node;
 use crate::Error;
 use crate::conversation::{
-    CallArguments, ContentBlock, EscapedText, Json, MessageContent, Opaque, Reference, ReplyOptions, Role,
+    CallArguments, ContentBlock, EscapedText, Json, MessageContent, Opaque, Reference,
+    ReplyOptions, Role,
 };
 use toolgate_parser::internal::ToolSpec;
 
@@ -24,17 +25,25 @@ pub(super) fn content(
     content: Option<Node<'_>>,
     read_block: impl Fn(Node<'_>) -> Result<ContentBlock, Error>,
 ) -> Result<MessageContent, Error> {
-    let Some(content) = content else { return Ok(MessageContent::default()) };
+    let Some(content) = content else {
+        return Ok(MessageContent::default());
+    };
     if let Some(text) = content.as_text() {
         return Ok(MessageContent::of(text));
     }
     if content.is_object() {
-        return Ok(MessageContent { blocks: vec![read_block(content)?], listed: false });
+        return Ok(MessageContent {
+            blocks: vec![read_block(content)?],
+            listed: false,
+        });
     }
-    let list =
-        content.as_list().ok_or_else(|| content.error("must be a string or a list of content blocks"))?;
+    let list = content
+        .as_list()
+        .ok_or_else(|| content.error("must be a string or a list of content blocks"))?;
     Ok(MessageContent {
-        blocks: list.map(|block| read_block(block.object()?)).collect::<Result<_, _>>()?,
+        blocks: list
+            .map(|block| read_block(block.object()?))
+            .collect::<Result<_, _>>()?,
         listed: true,
     })
 }
@@ -61,27 +70,40 @@ pub(super) fn output(
 }
 
 pub(super) fn text_block(block: Node<'_>, key: &str) -> Result<ContentBlock, Error> {
-    let text = block.read(key, Node::text)?.unwrap_or_else(|| EscapedText::new(""));
+    let text = block
+        .read(key, Node::text)?
+        .unwrap_or_else(|| EscapedText::new(""));
     Ok(ContentBlock::Text(text, block.extra(&["type", key])))
 }
 
 /// A block of a type that toolgate does not know. Other protocols get its text, if it has any.
 pub(super) fn unknown_block(block: Node<'_>) -> ContentBlock {
-    let stand_in = ["text", "content"].iter().find_map(|key| block.get(key)?.as_text());
-    ContentBlock::Opaque(Opaque { json: block.json(), stand_in, link: Reference::None })
+    let stand_in = ["text", "content"]
+        .iter()
+        .find_map(|key| block.get(key)?.as_text());
+    ContentBlock::Opaque(Opaque {
+        json: block.json(),
+        stand_in,
+        link: Reference::None,
+    })
 }
 
 pub(super) fn arguments(stored: Option<Node<'_>>) -> CallArguments {
     match stored {
         Some(object) if object.is_object() => CallArguments::Object(object.json()),
-        Some(other) => CallArguments::Unchecked(Json::new(other.as_str().unwrap_or(other.raw().into()))),
+        Some(other) => {
+            CallArguments::Unchecked(Json::new(other.as_str().unwrap_or(other.raw().into())))
+        }
         None => CallArguments::Unchecked(Json::new("")),
     }
 }
 
 /// A call's id, or the id that a result answers. History repair deals with a missing one.
 pub(super) fn id(object: Node<'_>, key: &str) -> String {
-    object.get(key).map(|id| id.as_str().unwrap_or(id.raw().into()).into_owned()).unwrap_or_default()
+    object
+        .get(key)
+        .map(|id| id.as_str().unwrap_or(id.raw().into()).into_owned())
+        .unwrap_or_default()
 }
 
 pub(super) fn tool(declaration: Node<'_>, schema_key: &str) -> Result<ToolSpec, Error> {
@@ -91,7 +113,11 @@ pub(super) fn tool(declaration: Node<'_>, schema_key: &str) -> Result<ToolSpec, 
     }
     let schema = declaration.read(schema_key, Node::object)?;
     let schema = schema.and_then(|schema| RawValue::from_string(schema.raw().into()).ok());
-    Ok(ToolSpec { name: name.string()?, schema, ..ToolSpec::default() })
+    Ok(ToolSpec {
+        name: name.string()?,
+        schema,
+        ..ToolSpec::default()
+    })
 }
 
 pub(super) fn sampling(request: Node<'_>) -> Result<ReplyOptions, Error> {
@@ -105,17 +131,24 @@ pub(super) fn sampling(request: Node<'_>) -> Result<ReplyOptions, Error> {
 
 /// A limit on the reply. llama.cpp's clients write -1 for none.
 pub(super) fn token_limit(request: Node<'_>, key: &str) -> Result<Option<u64>, Error> {
-    let Some(limit) = request.get(key) else { return Ok(None) };
+    let Some(limit) = request.get(key) else {
+        return Ok(None);
+    };
     match limit.whole_number()? {
         -1 => Ok(None),
-        tokens => u64::try_from(tokens).map(Some).map_err(|_| limit.error("must not be negative")),
+        tokens => u64::try_from(tokens)
+            .map(Some)
+            .map_err(|_| limit.error("must not be negative")),
     }
 }
 
 pub(super) fn stop_sequences(request: Node<'_>, key: &str) -> Result<Vec<String>, Error> {
     let mut sequences = match request.get(key).and_then(Node::as_str) {
         Some(one) => vec![one.into_owned()],
-        None => request.items(key)?.map(Node::string).collect::<Result<_, _>>()?,
+        None => request
+            .items(key)?
+            .map(Node::string)
+            .collect::<Result<_, _>>()?,
     };
     sequences.retain(|sequence| !sequence.is_empty());
     Ok(sequences)

@@ -26,7 +26,10 @@ pub(crate) struct KeptItems<'a> {
 }
 
 impl KeptItems<'_> {
-    pub(crate) const NONE: Self = Self { find: &|_| None, max_body_bytes: 0 };
+    pub(crate) const NONE: Self = Self {
+        find: &|_| None,
+        max_body_bytes: 0,
+    };
 }
 
 /// For a request that stands alone.

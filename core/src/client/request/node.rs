@@ -31,7 +31,11 @@ struct Extent {
 }
 
 impl IndexedJson {
-    pub(crate) fn parse(name: &'static str, body: Vec<u8>, max_depth: usize) -> Result<Self, Error> {
+    pub(crate) fn parse(
+        name: &'static str,
+        body: Vec<u8>,
+        max_depth: usize,
+    ) -> Result<Self, Error> {
         let (mut text, mut mended) = match String::from_utf8(body) {
             Ok(text) => (text, false),
             Err(error) => (String::from_utf8_lossy(error.as_bytes()).into_owned(), true),
@@ -46,19 +50,35 @@ impl IndexedJson {
             (checked, text, mended) = (serde_json::from_str(&better), better, true);
         }
         let extents = index(&text, max_depth)?;
-        checked.map_err(|error| Error::invalid_request(format!("{name} is not valid JSON: {error}")))?;
-        let repairs = mended.then_some(HistoryRepair::BrokenText).into_iter().collect();
-        Ok(Self { text: Arc::new(text), extents, name, repairs })
+        checked.map_err(|error| {
+            Error::invalid_request(format!("{name} is not valid JSON: {error}"))
+        })?;
+        let repairs = mended
+            .then_some(HistoryRepair::BrokenText)
+            .into_iter()
+            .collect();
+        Ok(Self {
+            text: Arc::new(text),
+            extents,
+            name,
+            repairs,
+        })
     }
 
     pub(crate) fn root(&self) -> Node<'_> {
-        Node { document: self, at: 0 }
+        Node {
+            document: self,
+            at: 0,
+        }
     }
 }
 
 fn index(text: &str, max_depth: usize) -> Result<Vec<Extent>, Error> {
     if u32::try_from(text.len()).is_err() {
-        return Err(Error::new(ErrorKind::TooLarge, "the request body is larger than 4 GiB"));
+        return Err(Error::new(
+            ErrorKind::TooLarge,
+            "the request body is larger than 4 GiB",
+        ));
     }
     let (mut extents, mut open) = (Vec::<Extent>::new(), Vec::<usize>::new());
     for token in walk::tokens(text) {
@@ -71,12 +91,17 @@ fn index(text: &str, max_depth: usize) -> Result<Vec<Extent>, Error> {
                 }
             }
             "{" | "[" if open.len() == max_depth => {
-                let message = format!("the JSON nests deeper than {max_depth} levels (MAX_JSON_DEPTH)");
+                let message =
+                    format!("the JSON nests deeper than {max_depth} levels (MAX_JSON_DEPTH)");
                 return Err(Error::invalid_request(message));
             }
             _ => {
                 open.extend(matches!(token, "{" | "[").then_some(extents.len()));
-                extents.push(Extent { start: span.start as u32, end: span.end as u32, next: next + 1 });
+                extents.push(Extent {
+                    start: span.start as u32,
+                    end: span.end as u32,
+                    next: next + 1,
+                });
             }
         }
     }
@@ -92,7 +117,11 @@ pub(crate) struct Node<'a> {
 
 impl<'a> Node<'a> {
     fn extent(self) -> Extent {
-        self.document.extents.get(self.at as usize).copied().unwrap_or_default()
+        self.document
+            .extents
+            .get(self.at as usize)
+            .copied()
+            .unwrap_or_default()
     }
 
     fn range(self) -> std::ops::Range<usize> {
@@ -116,7 +145,9 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn as_text(self) -> Option<EscapedText> {
-        self.raw().starts_with('"').then(|| EscapedText::inside(self.json()))
+        self.raw()
+            .starts_with('"')
+            .then(|| EscapedText::inside(self.json()))
     }
 
     pub(crate) fn as_str(self) -> Option<Cow<'a, str>> {
@@ -132,25 +163,42 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn string(self) -> Result<String, Error> {
-        self.as_str().map(Cow::into_owned).ok_or_else(|| self.error("must be a string"))
+        self.as_str()
+            .map(Cow::into_owned)
+            .ok_or_else(|| self.error("must be a string"))
     }
 
     pub(crate) fn boolean(self) -> Result<bool, Error> {
-        self.raw().parse().map_err(|_| self.error("must be true or false"))
+        self.raw()
+            .parse()
+            .map_err(|_| self.error("must be true or false"))
     }
 
     /// A number, as written.
     pub(crate) fn number(self) -> Result<Json, Error> {
-        self.raw().parse::<f64>().map(|_| self.json()).map_err(|_| self.error("must be a number"))
+        self.raw()
+            .parse::<f64>()
+            .map(|_| self.json())
+            .map_err(|_| self.error("must be a number"))
     }
 
     pub(crate) fn whole_number(self) -> Result<i64, Error> {
-        let number = self.raw().parse::<f64>().ok().filter(|number| number.fract() == 0.0);
-        number.map(|number| number as i64).ok_or_else(|| self.error("must be a whole number"))
+        let number = self
+            .raw()
+            .parse::<f64>()
+            .ok()
+            .filter(|number| number.fract() == 0.0);
+        number
+            .map(|number| number as i64)
+            .ok_or_else(|| self.error("must be a whole number"))
     }
 
     pub(crate) fn object(self) -> Result<Self, Error> {
-        if self.is_object() { Ok(self) } else { Err(self.error("must be an object")) }
+        if self.is_object() {
+            Ok(self)
+        } else {
+            Err(self.error("must be an object"))
+        }
     }
 
     pub(crate) fn list(self) -> Result<impl Iterator<Item = Self>, Error> {
@@ -159,7 +207,9 @@ impl<'a> Node<'a> {
 
     fn children(self) -> impl Iterator<Item = Self> {
         let inside = move |at: u32| (at < self.extent().next).then_some(Self { at, ..self });
-        std::iter::successors(inside(self.at + 1), move |child| inside(child.extent().next))
+        std::iter::successors(inside(self.at + 1), move |child| {
+            inside(child.extent().next)
+        })
     }
 
     fn members(self) -> impl Iterator<Item = (Self, Self)> {
@@ -169,12 +219,19 @@ impl<'a> Node<'a> {
 
     /// A member's value. Null counts as absent, and of a repeated key the last counts.
     pub(crate) fn get(self, key: &str) -> Option<Self> {
-        let member = self.members().filter(|(name, _)| name.as_str().is_some_and(|name| name == key)).last();
-        member.map(|(_, value)| value).filter(|value| value.raw() != "null")
+        let member = self
+            .members()
+            .filter(|(name, _)| name.as_str().is_some_and(|name| name == key))
+            .last();
+        member
+            .map(|(_, value)| value)
+            .filter(|value| value.raw() != "null")
     }
 
     pub(crate) fn require(self, key: &str) -> Result<Self, Error> {
-        self.object()?.get(key).ok_or_else(|| self.error(&format!("has no \"{key}\"")))
+        self.object()?
+            .get(key)
+            .ok_or_else(|| self.error(&format!("has no \"{key}\"")))
     }
 
     /// Reads a member that may be absent.
@@ -198,9 +255,14 @@ impl<'a> Node<'a> {
 
     /// Every member but the `known` ones.
     pub(crate) fn extra(self, known: &[&str]) -> Extra {
-        let unknown =
-            self.members().filter(|(key, _)| key.as_str().is_some_and(|key| !known.contains(&&*key)));
-        Extra(unknown.filter_map(|(key, value)| Some((key.as_text()?, value.json()))).collect())
+        let unknown = self
+            .members()
+            .filter(|(key, _)| key.as_str().is_some_and(|key| !known.contains(&&*key)));
+        Extra(
+            unknown
+                .filter_map(|(key, value)| Some((key.as_text()?, value.json())))
+                .collect(),
+        )
     }
 
     /// Finding the path walks the document, so to test a type use the `as_` methods, not an error.
@@ -215,15 +277,25 @@ impl<'a> Node<'a> {
         let mut node = self.document.root();
         while node.at != self.at {
             let member = node.members().find(|(_, value)| holds_self(value));
-            let member = member.map(|(key, value)| (format!(".{}", key.as_str().unwrap_or_default()), value));
-            let item = || node.children().enumerate().find(|(_, item)| holds_self(item));
-            let Some((step, inner)) = member.or_else(|| item().map(|(at, item)| (format!("[{at}]"), item)))
+            let member = member
+                .map(|(key, value)| (format!(".{}", key.as_str().unwrap_or_default()), value));
+            let item = || {
+                node.children()
+                    .enumerate()
+                    .find(|(_, item)| holds_self(item))
+            };
+            let Some((step, inner)) =
+                member.or_else(|| item().map(|(at, item)| (format!("[{at}]"), item)))
             else {
                 break;
             };
             path.push_str(&step);
             node = inner;
         }
-        if path.is_empty() { self.document.name.into() } else { path.trim_start_matches('.').into() }
+        if path.is_empty() {
+            self.document.name.into()
+        } else {
+            path.trim_start_matches('.').into()
+        }
     }
 }

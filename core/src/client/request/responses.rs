@@ -7,8 +7,8 @@ use super::openai::{self, TOOL_SEARCH};
 use crate::Error;
 use crate::client::reply::unseal_thinking;
 use crate::conversation::{
-    CallArguments, ContentBlock, Conversation, Effort, EscapedText, Extra, HistoryRepair, Json, Message,
-    MessageContent, Offer, PastCall, ReplyOptions, Role, Thinking, ToolResult, flatten,
+    CallArguments, ContentBlock, Conversation, Effort, EscapedText, Extra, HistoryRepair, Json,
+    Message, MessageContent, Offer, PastCall, ReplyOptions, Role, Thinking, ToolResult, flatten,
 };
 use toolgate_parser::internal::DEEPEST_JSON;
 
@@ -19,24 +19,42 @@ const STATELESS: &str = "is not supported: toolgate stores no conversation. Send
 const UNKNOWN_ITEM: &str = "is an item_reference to an item that toolgate does not have: it keeps only a key's recent \
                             items, until it restarts. Send whole items, with \"store\": false";
 
-pub(super) fn decode(request: Node<'_>, kept: &KeptItems<'_>, into: &mut Conversation) -> Result<(), Error> {
+pub(super) fn decode(
+    request: Node<'_>,
+    kept: &KeptItems<'_>,
+    into: &mut Conversation,
+) -> Result<(), Error> {
     if let Some(stored) = STATEFUL.iter().find_map(|key| request.get(key)) {
         return Err(stored.error(STATELESS));
     }
-    if let Some(background) = request.get("background").filter(|background| background.raw() == "true") {
-        return Err(background.error("is not supported: toolgate stores no response to fetch later"));
+    if let Some(background) = request
+        .get("background")
+        .filter(|background| background.raw() == "true")
+    {
+        return Err(
+            background.error("is not supported: toolgate stores no response to fetch later")
+        );
     }
     into.system = common::content(request.get("instructions"), openai::part)?;
     openai::add_offers(request, &mut into.toolbox.offers)?;
     let input = request.require("input")?;
     match input.as_text() {
         Some(text) => add(Role::User, vec![ContentBlock::text(text)], into),
-        None => input.list()?.try_for_each(|node| item_or_reference(node.object()?, kept, into))?,
+        None => input
+            .list()?
+            .try_for_each(|node| item_or_reference(node.object()?, kept, into))?,
     }
     openai::choose(request, &mut into.toolbox)?;
-    into.stores_items = request.get("store").is_none_or(|store| store.raw() != "false");
-    let effort = request.get("reasoning").map(|reasoning| reasoning.word("effort")).unwrap_or_default();
-    let wants_logprobs = request.items("include")?.any(|it| it.raw() == r#""message.output_text.logprobs""#);
+    into.stores_items = request
+        .get("store")
+        .is_none_or(|store| store.raw() != "false");
+    let effort = request
+        .get("reasoning")
+        .map(|reasoning| reasoning.word("effort"))
+        .unwrap_or_default();
+    let wants_logprobs = request
+        .items("include")?
+        .any(|it| it.raw() == r#""message.output_text.logprobs""#);
     into.options = ReplyOptions {
         logprobs: common::token_limit(request, "top_logprobs")?
             .filter(|&top| top > 0)
@@ -56,7 +74,11 @@ pub(super) fn decode(request: Node<'_>, kept: &KeptItems<'_>, into: &mut Convers
 }
 
 /// A reference may leave its type unsaid.
-fn item_or_reference(node: Node<'_>, kept: &KeptItems<'_>, into: &mut Conversation) -> Result<(), Error> {
+fn item_or_reference(
+    node: Node<'_>,
+    kept: &KeptItems<'_>,
+    into: &mut Conversation,
+) -> Result<(), Error> {
     let is_bare = || node.get("type").or(node.get("role")).is_none() && node.get("id").is_some();
     if node.word("type") != "item_reference" && !is_bare() {
         return item(node, into);
@@ -65,11 +87,14 @@ fn item_or_reference(node: Node<'_>, kept: &KeptItems<'_>, into: &mut Conversati
     let json = json.ok_or_else(|| node.error(UNKNOWN_ITEM))?;
     into.body_bytes += json.len();
     if into.body_bytes > kept.max_body_bytes {
-        return Err(
-            node.error("makes the request larger than MAX_BODY_BYTES, with the items that it refers to")
-        );
+        return Err(node.error(
+            "makes the request larger than MAX_BODY_BYTES, with the items that it refers to",
+        ));
     }
-    item(IndexedJson::parse("a stored item", json.as_bytes().into(), DEEPEST_JSON)?.root(), into)
+    item(
+        IndexedJson::parse("a stored item", json.as_bytes().into(), DEEPEST_JSON)?.root(),
+        into,
+    )
 }
 
 fn item(item: Node<'_>, into: &mut Conversation) -> Result<(), Error> {
@@ -77,20 +102,32 @@ fn item(item: Node<'_>, into: &mut Conversation) -> Result<(), Error> {
     let arguments = || common::arguments(item.get("arguments"));
     let by_client = item.word("execution") != "server";
     match &*item.word("type") {
-        "" | "message" => {
-            add(common::role(item)?, common::content(item.get("content"), openai::part)?.blocks, into)
-        }
-        "reasoning" => add(Role::Assistant, reasoning(item)?.into_iter().collect(), into),
+        "" | "message" => add(
+            common::role(item)?,
+            common::content(item.get("content"), openai::part)?.blocks,
+            into,
+        ),
+        "reasoning" => add(
+            Role::Assistant,
+            reasoning(item)?.into_iter().collect(),
+            into,
+        ),
         "function_call" => add_call(item, name(), arguments(), into),
         "custom_tool_call" => add_call(item, name(), openai::freeform_arguments(item), into),
         "function_call_output" | "custom_tool_call_output" => {
-            add_result(item, common::output(item.get("output"), openai::part)?, into);
+            add_result(
+                item,
+                common::output(item.get("output"), openai::part)?,
+                into,
+            );
         }
         "tool_search_call" if by_client => add_call(item, TOOL_SEARCH.into(), arguments(), into),
         "tool_search_output" if by_client => {
             add_result(item, load_tools(item, &mut into.toolbox.offers)?, into)
         }
-        "tool_search_output" | "additional_tools" => openai::add_offers(item, &mut into.toolbox.offers)?,
+        "tool_search_output" | "additional_tools" => {
+            openai::add_offers(item, &mut into.toolbox.offers)?
+        }
         _ => drop(into.repairs.insert(HistoryRepair::BlockLeftOut)),
     }
     Ok(())
@@ -105,26 +142,44 @@ fn add(role: Role, blocks: Vec<ContentBlock>, into: &mut Conversation) {
 }
 
 fn add_call(item: Node<'_>, name: String, arguments: CallArguments, into: &mut Conversation) {
-    let call = PastCall { id: common::id(item, "call_id"), name, arguments, extra: Extra::default() };
+    let call = PastCall {
+        id: common::id(item, "call_id"),
+        name,
+        arguments,
+        extra: Extra::default(),
+    };
     add(Role::Assistant, vec![ContentBlock::Call(call)], into);
 }
 
 fn add_result(item: Node<'_>, content: MessageContent, into: &mut Conversation) {
-    add(Role::User, vec![ContentBlock::Result(ToolResult::new(common::id(item, "call_id"), content))], into);
+    add(
+        Role::User,
+        vec![ContentBlock::Result(ToolResult::new(
+            common::id(item, "call_id"),
+            content,
+        ))],
+        into,
+    );
 }
 
 fn reasoning(item: Node<'_>) -> Result<Option<ContentBlock>, Error> {
     let texts = |key| -> Result<Vec<EscapedText>, Error> {
-        Ok(item.items(key)?.filter_map(|part| part.get("text")?.as_text()).collect())
+        Ok(item
+            .items(key)?
+            .filter_map(|part| part.get("text")?.as_text())
+            .collect())
     };
     let mut parts = texts("content")?;
     if parts.is_empty() {
         parts = texts("summary")?;
     }
     let sealed = item.word("encrypted_content");
-    let signed = unseal_thinking(&sealed).filter(|block| is_sound_object(block)).map(Json::new);
+    let signed = unseal_thinking(&sealed)
+        .filter(|block| is_sound_object(block))
+        .map(Json::new);
     let text = EscapedText::join(&parts, "\n\n");
-    Ok((signed.is_some() || !text.is_blank()).then_some(ContentBlock::Thinking(Thinking { text, signed })))
+    Ok((signed.is_some() || !text.is_blank())
+        .then_some(ContentBlock::Thinking(Thinking { text, signed })))
 }
 
 /// The client may have changed what it echoes, and this goes into the upstream's request as it is.
@@ -140,8 +195,10 @@ fn load_tools(item: Node<'_>, offers: &mut Vec<Offer>) -> Result<MessageContent,
         Offer::Client(offer) => Some(offer.tool.name.as_str()),
         Offer::Server(_) => None,
     });
-    Ok(MessageContent::of(EscapedText::new(&match found.collect::<Vec<_>>().join(", ") {
-        names if names.is_empty() => "No tool was found.".into(),
-        names => format!("These tools are loaded and can be called: {names}."),
-    })))
+    Ok(MessageContent::of(EscapedText::new(
+        &match found.collect::<Vec<_>>().join(", ") {
+            names if names.is_empty() => "No tool was found.".into(),
+            names => format!("These tools are loaded and can be called: {names}."),
+        },
+    )))
 }

@@ -4,8 +4,8 @@ use serde::de::IgnoredAny;
 
 use super::{HistoryRepair, Mender};
 use crate::conversation::{
-    CallArguments, ContentBlock, EscapedText, Json, MessageContent, PastCall, Reference, Role, ToolResult,
-    escapes, names,
+    CallArguments, ContentBlock, EscapedText, Json, MessageContent, PastCall, Reference, Role,
+    ToolResult, escapes, names,
 };
 
 use toolgate_parser::internal::defuse;
@@ -46,7 +46,11 @@ impl Mender<'_> {
             }
             ContentBlock::Opaque(it) if matches!(&it.link, Reference::ServerResult(id) if !self.server_ids.contains(id)) =>
             {
-                kept.extend(it.stand_in.filter(|text| !text.is_blank()).map(ContentBlock::text));
+                kept.extend(
+                    it.stand_in
+                        .filter(|text| !text.is_blank())
+                        .map(ContentBlock::text),
+                );
                 HistoryRepair::OrphanResult
             }
             block => {
@@ -77,11 +81,19 @@ impl Mender<'_> {
         } else {
             self.repairs.insert(HistoryRepair::StoredArguments);
             // Some clients encode the arguments twice.
-            let inner = serde_json::from_str::<String>(stored.as_str()).unwrap_or(stored.as_str().into());
+            let inner =
+                serde_json::from_str::<String>(stored.as_str()).unwrap_or(stored.as_str().into());
             let repaired = repair_object(&inner);
-            Json::new(repaired.as_deref().filter(|object| is_object(object)).unwrap_or("{}"))
+            Json::new(
+                repaired
+                    .as_deref()
+                    .filter(|object| is_object(object))
+                    .unwrap_or("{}"),
+            )
         };
-        let Some(mended) = escapes::mend(object.as_str()) else { return object };
+        let Some(mended) = escapes::mend(object.as_str()) else {
+            return object;
+        };
         self.repairs.insert(HistoryRepair::BrokenText);
         Json::new(mended)
     }
@@ -102,17 +114,26 @@ impl Mender<'_> {
     /// What a result with no call is kept as. It is still a tool's words, and so still defused.
     pub(super) fn orphan(&mut self, result: ToolResult) -> Vec<ContentBlock> {
         self.repairs.insert(HistoryRepair::OrphanResult);
-        let outcome = if result.failed() { "Error from" } else { "Result of" };
+        let outcome = if result.failed() {
+            "Error from"
+        } else {
+            "Result of"
+        };
         let heading = ContentBlock::note(&format!("[{outcome} an earlier tool call]"));
-        let blocks = result.content.blocks.into_iter().filter_map(|block| match block {
-            ContentBlock::Text(words, _) if self.rules.defuse => {
-                Some(ContentBlock::text(EscapedText::new(&defuse(&words.decode()))))
-            }
-            ContentBlock::Opaque(opaque) => {
-                opaque.stand_in.filter(|text| !text.is_blank()).map(ContentBlock::text)
-            }
-            block => Some(block),
-        });
+        let blocks = result
+            .content
+            .blocks
+            .into_iter()
+            .filter_map(|block| match block {
+                ContentBlock::Text(words, _) if self.rules.defuse => Some(ContentBlock::text(
+                    EscapedText::new(&defuse(&words.decode())),
+                )),
+                ContentBlock::Opaque(opaque) => opaque
+                    .stand_in
+                    .filter(|text| !text.is_blank())
+                    .map(ContentBlock::text),
+                block => Some(block),
+            });
         std::iter::once(heading).chain(blocks).collect()
     }
 }

@@ -72,24 +72,41 @@ pub(crate) fn repair(
     rules: Rules,
     repairs: &mut Repairs,
 ) {
-    let awaits_answer = messages.last().is_some_and(|last| last.role != Role::Assistant);
+    let awaits_answer = messages
+        .last()
+        .is_some_and(|last| last.role != Role::Assistant);
     let mended = Vec::with_capacity(messages.len());
-    let mut mender =
-        Mender { rules, repairs, ids: BTreeSet::new(), ids_tried: 0, server_ids: BTreeSet::new(), mended };
+    let mut mender = Mender {
+        rules,
+        repairs,
+        ids: BTreeSet::new(),
+        ids_tried: 0,
+        server_ids: BTreeSet::new(),
+        mended,
+    };
     let mut rest = std::mem::take(messages).into_iter().peekable();
     while let Some(leading) = rest.next_if(|message| message.role == Role::System) {
         system.blocks.extend(leading.content.blocks);
     }
     mender.tidy(system, Role::System);
     while rest.peek().is_some() {
-        let said = std::iter::from_fn(|| rest.next_if(|message| message.role == Role::Assistant)).collect();
-        let heard = std::iter::from_fn(|| rest.next_if(|message| message.role != Role::Assistant)).collect();
+        let said = std::iter::from_fn(|| rest.next_if(|message| message.role == Role::Assistant))
+            .collect();
+        let heard = std::iter::from_fn(|| rest.next_if(|message| message.role != Role::Assistant))
+            .collect();
         mender.step(said, heard);
     }
     *messages = mender.mended;
     // Without it the upstream would go on with the last answer, or refuse the request.
-    if awaits_answer && messages.last().is_none_or(|last| last.role == Role::Assistant) {
-        messages.push(Message::new(Role::User, vec![ContentBlock::note(EMPTY_MESSAGE)]));
+    if awaits_answer
+        && messages
+            .last()
+            .is_none_or(|last| last.role == Role::Assistant)
+    {
+        messages.push(Message::new(
+            Role::User,
+            vec![ContentBlock::note(EMPTY_MESSAGE)],
+        ));
     }
 }
 
@@ -114,18 +131,30 @@ impl Mender<'_> {
         if said.len() < 2 {
             return;
         }
-        let mut answered: BTreeSet<&str> =
-            heard.iter().flat_map(Message::results).map(|result| result.call_id.as_str()).collect();
+        let mut answered: BTreeSet<&str> = heard
+            .iter()
+            .flat_map(Message::results)
+            .map(|result| result.call_id.as_str())
+            .collect();
         let mut first = None;
         for (at, message) in said.iter().enumerate().rev() {
             // Counted, not searched: an answered id belongs to the last call that has it.
-            if message.calls().filter(|call| answered.remove(call.id.as_str())).count() > 0 {
+            if message
+                .calls()
+                .filter(|call| answered.remove(call.id.as_str()))
+                .count()
+                > 0
+            {
                 first = Some(at);
             }
         }
-        let later = first.map(|first| said.split_off(first + 1)).unwrap_or_default();
+        let later = first
+            .map(|first| said.split_off(first + 1))
+            .unwrap_or_default();
         if let Some(turn) = said.last_mut().filter(|_| !later.is_empty()) {
-            turn.content.blocks.extend(later.into_iter().flat_map(|message| message.content.blocks));
+            turn.content
+                .blocks
+                .extend(later.into_iter().flat_map(|message| message.content.blocks));
             self.repairs.insert(HistoryRepair::MovedResult);
         }
     }
@@ -145,7 +174,10 @@ impl Mender<'_> {
                 _ => folded.push(message),
             }
         }
-        for alone in folded.iter_mut().filter(|message| message.role == Role::System) {
+        for alone in folded
+            .iter_mut()
+            .filter(|message| message.role == Role::System)
+        {
             alone.role = Role::User;
             alone.extra.0.clear();
             self.repairs.insert(HistoryRepair::FoldedSystem);
@@ -155,8 +187,9 @@ impl Mender<'_> {
 
     /// Adds a message to the mended history, unless it says nothing.
     fn keep(&mut self, message: Message) {
-        let says_something =
-            |block: &ContentBlock| self.rules.signed_thinking || !matches!(block, ContentBlock::Thinking(_));
+        let says_something = |block: &ContentBlock| {
+            self.rules.signed_thinking || !matches!(block, ContentBlock::Thinking(_))
+        };
         if message.content.blocks.iter().any(says_something) {
             self.mended.push(message);
         } else {

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::{HistoryRepair, Mender};
-use crate::conversation::{ContentBlock, EscapedText, Message, MessageContent, PastCall, Role, ToolResult};
+use crate::conversation::{
+    ContentBlock, EscapedText, Message, MessageContent, PastCall, Role, ToolResult,
+};
 
 const MISSING_RESULT: &str = "No result was recorded for this call. It may or may not have run.";
 
@@ -15,32 +17,48 @@ type Answers = Vec<(usize, ToolResult)>;
 
 impl Mender<'_> {
     pub(super) fn pair(&mut self, mut said: Option<Message>, mut heard: Vec<Message>) {
-        let mut waiting = said.as_mut().map(|said| self.assign_ids(said)).unwrap_or_default();
+        let mut waiting = said
+            .as_mut()
+            .map(|said| self.assign_ids(said))
+            .unwrap_or_default();
         let calls: Vec<&PastCall> = said.iter().flat_map(Message::calls).collect();
         let mut answers = self.take_answers(&mut heard, &mut waiting);
         for position in waiting.into_values().flatten().collect::<BTreeSet<_>>() {
-            answers.extend(calls.get(position).map(|call| (position, missing_result(call))));
+            answers.extend(
+                calls
+                    .get(position)
+                    .map(|call| (position, missing_result(call))),
+            );
             self.repairs.insert(HistoryRepair::MissingResult);
         }
         if self.rules.order_results {
             answers.sort_by_key(|(position, _)| *position);
         }
         let results = answers.into_iter().filter_map(|(position, result)| {
-            Some(ContentBlock::Result(ToolResult { call_id: calls.get(position)?.id.clone(), ..result }))
+            Some(ContentBlock::Result(ToolResult {
+                call_id: calls.get(position)?.id.clone(),
+                ..result
+            }))
         });
         match heard.first_mut() {
             Some(first) => drop(first.content.blocks.splice(..0, results)),
             None if calls.is_empty() => {}
             None => heard.push(Message::new(Role::User, results.collect())),
         }
-        said.into_iter().chain(heard).for_each(|message| self.keep(message));
+        said.into_iter()
+            .chain(heard)
+            .for_each(|message| self.keep(message));
     }
 
     fn assign_ids(&mut self, said: &mut Message) -> Waiting {
-        let calls = said.content.blocks.iter_mut().filter_map(|block| match block {
-            ContentBlock::Call(call) => Some(call),
-            _ => None,
-        });
+        let calls = said
+            .content
+            .blocks
+            .iter_mut()
+            .filter_map(|block| match block {
+                ContentBlock::Call(call) => Some(call),
+                _ => None,
+            });
         let mut waiting = Waiting::new();
         for (position, call) in calls.enumerate() {
             let given = call.id.clone();
@@ -67,7 +85,10 @@ impl Mender<'_> {
                     message.content.blocks.push(block);
                     continue;
                 };
-                match waiting.get_mut(&result.call_id).and_then(VecDeque::pop_front) {
+                match waiting
+                    .get_mut(&result.call_id)
+                    .and_then(VecDeque::pop_front)
+                {
                     Some(position) => answers.push((position, result)),
                     None => message.content.blocks.extend(self.orphan(result)),
                 }
@@ -77,7 +98,9 @@ impl Mender<'_> {
             }
             in_place = false;
             // The first message gets the results back; another that held only results is used up.
-            std::mem::take(&mut is_first) || !message.content.blocks.is_empty() || answers.len() == taken
+            std::mem::take(&mut is_first)
+                || !message.content.blocks.is_empty()
+                || answers.len() == taken
         });
         answers
     }
@@ -88,5 +111,9 @@ fn missing_result(call: &PastCall) -> ToolResult {
     let mut extra = call.extra.clone();
     extra.retain(|key| key == "toolset_name");
     let content = MessageContent::of(EscapedText::new(MISSING_RESULT));
-    ToolResult { is_error: Some(true), extra, ..ToolResult::new(call.id.clone(), content) }
+    ToolResult {
+        is_error: Some(true),
+        extra,
+        ..ToolResult::new(call.id.clone(), content)
+    }
 }

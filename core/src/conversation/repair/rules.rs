@@ -50,6 +50,10 @@ impl Rules {
     }
 
     pub(super) fn fresh_id(self, id: &str, salt: usize) -> String {
-        if self.nine_char_ids { names::nine_char_id(id, salt) } else { names::fresh_id(id, salt) }
+        if self.nine_char_ids {
+            names::nine_char_id(id, salt)
+        } else {
+            names::fresh_id(id, salt)
+        }
     }
 }

@@ -3,40 +3,87 @@
 use super::*;
 
 fn error(body: &str) -> String {
-    try_send(Api::Chat, body, &target(Dialect::OpenAi)).err().expect("the body is refused").message
+    try_send(Api::Chat, body, &target(Dialect::OpenAi))
+        .err()
+        .expect("the body is refused")
+        .message
 }
 
 #[test]
 fn a_fault_is_named_with_its_path() {
     for (api, request, expected) in [
-        (Api::Messages, json!({"messages": "Hi"}), "messages must be a list"),
-        (Api::Messages, json!({"messages": []}), "the request has no message"),
-        (Api::Messages, json!({"messages": [user("Hi"), 7]}), "messages[1] must be an object"),
-        (Api::Messages, json!({"messages": [{"content": "Hi"}]}), "messages[0] has no \"role\""),
-        (Api::Chat, json!({"messages": [{"role": "robot"}]}), "messages[0].role must be"),
+        (
+            Api::Messages,
+            json!({"messages": "Hi"}),
+            "messages must be a list",
+        ),
+        (
+            Api::Messages,
+            json!({"messages": []}),
+            "the request has no message",
+        ),
+        (
+            Api::Messages,
+            json!({"messages": [user("Hi"), 7]}),
+            "messages[1] must be an object",
+        ),
+        (
+            Api::Messages,
+            json!({"messages": [{"content": "Hi"}]}),
+            "messages[0] has no \"role\"",
+        ),
+        (
+            Api::Chat,
+            json!({"messages": [{"role": "robot"}]}),
+            "messages[0].role must be",
+        ),
         (
             Api::Chat,
             json!({"messages": [user(json!([text("a"), {"type": "text", "text": 1}]))]}),
             "messages[0].content[1].text must",
         ),
-        (Api::Messages, json!({"tools": [{"input_schema": {}}]}), "tools[0] has no \"name\""),
-        (Api::Messages, json!({"max_tokens": "many"}), "max_tokens must be a whole number"),
-        (Api::Messages, json!({"max_tokens": -5}), "max_tokens must not be negative"),
+        (
+            Api::Messages,
+            json!({"tools": [{"input_schema": {}}]}),
+            "tools[0] has no \"name\"",
+        ),
+        (
+            Api::Messages,
+            json!({"max_tokens": "many"}),
+            "max_tokens must be a whole number",
+        ),
+        (
+            Api::Messages,
+            json!({"max_tokens": -5}),
+            "max_tokens must not be negative",
+        ),
         (Api::Messages, json!({"model": 4}), "model must be a string"),
-        (Api::Chat, json!({"stream": "yes"}), "stream must be true or false"),
+        (
+            Api::Chat,
+            json!({"stream": "yes"}),
+            "stream must be true or false",
+        ),
         (
             Api::Responses,
             json!({"tools": [{"type": "namespace", "name": "n".repeat(257)}]}),
             "tools[0].name must be at most",
         ),
         (Api::Chat, json!({"n": 2}), "n must be 1"),
-        (Api::Chat, json!({"tool_choice": "always"}), "tool_choice must be"),
+        (
+            Api::Chat,
+            json!({"tool_choice": "always"}),
+            "tool_choice must be",
+        ),
         (
             Api::Messages,
             json!({"tools": [tool("A")], "tool_choice": {"type": "tool", "name": "B"}}),
             "tool_choice names \"B\"",
         ),
-        (Api::Responses, json!({"previous_response_id": "resp_1"}), "previous_response_id is not supported"),
+        (
+            Api::Responses,
+            json!({"previous_response_id": "resp_1"}),
+            "previous_response_id is not supported",
+        ),
         (
             Api::Responses,
             json!({"input": [{"type": "item_reference", "id": "x"}]}),
@@ -51,7 +98,10 @@ fn a_fault_is_named_with_its_path() {
 #[test]
 fn a_body_that_is_no_json_object_is_refused() {
     for body in ["", "{", "}", "{\"a\":\"\\", "{} {}", "{\"a\" 1}", "[1,]"] {
-        assert!(error(body).starts_with("the request body is not valid JSON"), "{body}");
+        assert!(
+            error(body).starts_with("the request body is not valid JSON"),
+            "{body}"
+        );
     }
     assert_eq!(error("[]"), "the request body must be an object");
     assert_eq!(error("{}"), "the request body has no \"messages\"");

@@ -42,7 +42,10 @@ fn same_request(api: Api) -> Value {
 
 #[test]
 fn every_api_reaches_an_upstream_as_its_own_client_would_write_it() {
-    for (dialect, native) in [(Dialect::OpenAi, Api::Chat), (Dialect::Anthropic, Api::Messages)] {
+    for (dialect, native) in [
+        (Dialect::OpenAi, Api::Chat),
+        (Dialect::Anthropic, Api::Messages),
+    ] {
         let mut expected = same_request(native);
         expected["model"] = "m".into();
         expected["stream"] = true.into();
@@ -56,7 +59,11 @@ fn every_api_reaches_an_upstream_as_its_own_client_would_write_it() {
                 expected["cache_control"] = json!({"type": "ephemeral"});
             }
             let sent = send(api, same_request(api), &target(dialect));
-            assert_eq!((&sent.body, sent.repairs.as_slice()), (&expected, &[][..]), "{api} to {dialect}");
+            assert_eq!(
+                (&sent.body, sent.repairs.as_slice()),
+                (&expected, &[][..]),
+                "{api} to {dialect}"
+            );
         }
     }
 }
@@ -64,8 +71,18 @@ fn every_api_reaches_an_upstream_as_its_own_client_would_write_it() {
 #[test]
 fn each_dialect_has_its_own_address_and_key_field() {
     for (dialect, path, field, value) in [
-        (Dialect::OpenAi, "/chat/completions", "authorization", "Bearer secret"),
-        (Dialect::Qwen, "/api/v2/chat/completions?chat_id=chat-1", "authorization", "Bearer secret"),
+        (
+            Dialect::OpenAi,
+            "/chat/completions",
+            "authorization",
+            "Bearer secret",
+        ),
+        (
+            Dialect::Qwen,
+            "/api/v2/chat/completions?chat_id=chat-1",
+            "authorization",
+            "Bearer secret",
+        ),
         (Dialect::Anthropic, "/v1/messages", "x-api-key", "secret"),
     ] {
         let request = send(Api::Chat, json!({}), &target(dialect)).request;
@@ -85,13 +102,26 @@ fn anthropic_headers_pass_only_to_anthropic_and_the_clients_key_never() {
     .into_iter()
     .collect();
     let sent = |dialect| {
-        let conversation =
-            decode(Api::Messages, &headers, complete(Api::Messages, json!({})).into(), 9).unwrap();
-        ask(&conversation.prepared(&target(dialect)).unwrap(), &target(dialect), None).headers
+        let conversation = decode(
+            Api::Messages,
+            &headers,
+            complete(Api::Messages, json!({})).into(),
+            9,
+        )
+        .unwrap();
+        ask(
+            &conversation.prepared(&target(dialect)).unwrap(),
+            &target(dialect),
+            None,
+        )
+        .headers
     };
     let fields = ["anthropic-beta", "anthropic-version", "x-api-key"];
     let (anthropic, openai) = (sent(Dialect::Anthropic), sent(Dialect::OpenAi));
-    assert_eq!(fields.map(|name| anthropic.get(name)), [Some("a,b"), Some("2026-10-21"), Some("secret")]);
+    assert_eq!(
+        fields.map(|name| anthropic.get(name)),
+        [Some("a,b"), Some("2026-10-21"), Some("secret")]
+    );
     assert_eq!(fields.map(|name| openai.get(name)), [None; 3]);
 }
 
@@ -104,7 +134,10 @@ fn unknown_members_reach_only_an_upstream_of_the_same_protocol() {
         (Api::Chat, Dialect::OpenAi, Dialect::Anthropic),
     ] {
         let kept = send(api, request.clone(), &target(own)).body;
-        assert_eq!((&kept["novel"], &kept["messages"]), (&request["novel"], &request["messages"]));
+        assert_eq!(
+            (&kept["novel"], &kept["messages"]),
+            (&request["novel"], &request["messages"])
+        );
         let sent = send(api, request.clone(), &target(other));
         assert_eq!(sent.body["messages"], json!([user("Hi")]));
         assert!(!sent.text().contains("novel"));
@@ -119,20 +152,38 @@ fn numbers_key_order_and_escapes_stay_as_written() {
         r#"{{"model":"m","messages":[{{"role":"assistant","content":[{{"type":"tool_use","id":"a","name":"T","input":{input}}}]}}]}}"#
     );
     assert!(
-        try_send(Api::Messages, body.clone(), &target(Dialect::Anthropic)).unwrap().text().contains(input)
+        try_send(Api::Messages, body.clone(), &target(Dialect::Anthropic))
+            .unwrap()
+            .text()
+            .contains(input)
     );
-    let openai = try_send(Api::Messages, body, &target(Dialect::OpenAi)).unwrap().body;
-    assert_eq!(openai["messages"][0]["tool_calls"][0]["function"]["arguments"], input);
+    let openai = try_send(Api::Messages, body, &target(Dialect::OpenAi))
+        .unwrap()
+        .body;
+    assert_eq!(
+        openai["messages"][0]["tool_calls"][0]["function"]["arguments"],
+        input
+    );
 }
 
 #[test]
 fn reasoning_goes_back_to_an_openai_upstream() {
     let thinking = json!({"type": "thinking", "thinking": "Hm", "signature": ""});
-    let reasoning = json!({"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm"}]});
+    let reasoning =
+        json!({"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm"}]});
     for (api, request) in [
-        (Api::Messages, json!({"messages": [assistant(json!([thinking, text("Ok")]))]})),
-        (Api::Chat, json!({"messages": [{"role": "assistant", "content": "Ok", "reasoning_content": "Hm"}]})),
-        (Api::Responses, json!({"input": [reasoning, assistant("Ok")]})),
+        (
+            Api::Messages,
+            json!({"messages": [assistant(json!([thinking, text("Ok")]))]}),
+        ),
+        (
+            Api::Chat,
+            json!({"messages": [{"role": "assistant", "content": "Ok", "reasoning_content": "Hm"}]}),
+        ),
+        (
+            Api::Responses,
+            json!({"input": [reasoning, assistant("Ok")]}),
+        ),
     ] {
         let sent = send(api, request, &target(Dialect::OpenAi)).body;
         assert_eq!(
@@ -144,9 +195,16 @@ fn reasoning_goes_back_to_an_openai_upstream() {
 
 #[test]
 fn an_image_in_a_result_follows_it_as_a_user_message() {
-    let messages =
-        [assistant(json!([call("a")])), user(json!([result("a", json!([text("Shot"), image()]))]))];
-    let sent = send(Api::Messages, json!({"messages": messages}), &target(Dialect::OpenAi)).body;
+    let messages = [
+        assistant(json!([call("a")])),
+        user(json!([result("a", json!([text("Shot"), image()]))])),
+    ];
+    let sent = send(
+        Api::Messages,
+        json!({"messages": messages}),
+        &target(Dialect::OpenAi),
+    )
+    .body;
     assert_eq!(sent["messages"][1], chat_result("a", "Shot"));
     assert_eq!(sent["messages"][2], user(json!([image_url()])));
 }
@@ -155,12 +213,25 @@ fn an_image_in_a_result_follows_it_as_a_user_message() {
 fn an_attachment_that_cannot_cross_leaves_a_note() {
     let pdf = json!({"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": "JVBE"}});
     for (block, dialect) in [(pdf, Dialect::OpenAi), (image(), Dialect::Qwen)] {
-        let sent = send(Api::Messages, json!({"messages": [user(json!([block]))]}), &target(dialect));
-        assert!(sent.body["messages"][0]["content"].as_str().unwrap().contains("cannot be shown"));
+        let sent = send(
+            Api::Messages,
+            json!({"messages": [user(json!([block]))]}),
+            &target(dialect),
+        );
+        assert!(
+            sent.body["messages"][0]["content"]
+                .as_str()
+                .unwrap()
+                .contains("cannot be shown")
+        );
         assert_eq!(sent.repairs, [HistoryRepair::AttachmentLeftOut]);
     }
     let notes = json!({"type": "document", "title": "Notes", "source": {"type": "text", "data": "Buy milk"}});
-    let sent = send(Api::Messages, json!({"messages": [user(json!([notes]))]}), &target(Dialect::OpenAi));
+    let sent = send(
+        Api::Messages,
+        json!({"messages": [user(json!([notes]))]}),
+        &target(Dialect::OpenAi),
+    );
     assert_eq!(sent.body["messages"], json!([user("Notes\nBuy milk")]));
 }
 
@@ -173,10 +244,17 @@ fn stop_sequences_go_to_the_upstream_or_else_to_the_parser() {
         (Dialect::Anthropic, 5, "stop_sequences", 5, 0),
         (Dialect::Qwen, 2, "stop", 0, 2),
     ] {
-        let sent = send(Api::Messages, json!({"stop_sequences": five[..count]}), &target(dialect));
+        let sent = send(
+            Api::Messages,
+            json!({"stop_sequences": five[..count]}),
+            &target(dialect),
+        );
         assert_eq!(sent.body[field].as_array().map_or(0, Vec::len), upstream);
         assert_eq!(
-            sent.conversation.parser_options(&target(dialect), Default::default()).stop_sequences.len(),
+            sent.conversation
+                .parser_options(&target(dialect), Default::default())
+                .stop_sequences
+                .len(),
             parser
         );
     }
@@ -190,35 +268,65 @@ fn stop_sequences_go_to_the_upstream_or_else_to_the_parser() {
 fn the_output_limit_is_lowered_to_what_fits() {
     let limit = |asked: u64, prompt_bytes: usize, context_window, max_output_tokens| {
         let request = json!({"max_tokens": asked, "messages": [user("x".repeat(prompt_bytes))]});
-        let target = ModelServer { context_window, max_output_tokens, ..target(Dialect::OpenAi) };
-        send(Api::Messages, request, &target).body["max_tokens"].as_u64().unwrap()
+        let target = ModelServer {
+            context_window,
+            max_output_tokens,
+            ..target(Dialect::OpenAi)
+        };
+        send(Api::Messages, request, &target).body["max_tokens"]
+            .as_u64()
+            .unwrap()
     };
     assert_eq!(limit(32_000, 9, None, None), 32_000);
     assert_eq!(limit(32_000, 9, None, Some(8192)), 8192);
-    assert_eq!(limit(32_000, 60_000 - 16, Some(32_768), None), 32_768 - 20_000);
+    assert_eq!(
+        limit(32_000, 60_000 - 16, Some(32_768), None),
+        32_768 - 20_000
+    );
     assert_eq!(limit(32_000, 200_000, Some(32_768), None), 4096);
     assert_eq!(limit(1, 200_000, Some(32_768), None), 1);
 }
 
 #[test]
 fn a_thinking_budget_stays_below_a_lowered_limit() {
-    let request = json!({"max_tokens": 32_000, "thinking": {"type": "enabled", "budget_tokens": 31_999}});
-    for (most, budget) in [(None, json!(31_999)), (Some(8192), json!(8191)), (Some(1000), Value::Null)] {
-        let target = ModelServer { max_output_tokens: most, ..target(Dialect::Anthropic) };
-        assert_eq!(send(Api::Messages, request.clone(), &target).body["thinking"]["budget_tokens"], budget);
+    let request =
+        json!({"max_tokens": 32_000, "thinking": {"type": "enabled", "budget_tokens": 31_999}});
+    for (most, budget) in [
+        (None, json!(31_999)),
+        (Some(8192), json!(8191)),
+        (Some(1000), Value::Null),
+    ] {
+        let target = ModelServer {
+            max_output_tokens: most,
+            ..target(Dialect::Anthropic)
+        };
+        assert_eq!(
+            send(Api::Messages, request.clone(), &target).body["thinking"]["budget_tokens"],
+            budget
+        );
     }
 }
 
 #[test]
 fn openai_settings_become_ones_that_anthropic_accepts() {
-    let untyped = json!({"type": "function", "function": {"name": "T", "parameters": {"properties": {}}}});
+    let untyped =
+        json!({"type": "function", "function": {"name": "T", "parameters": {"properties": {}}}});
     let bare = json!({"type": "function", "function": {"name": "U", "parameters": {}}});
-    let sent =
-        send(Api::Chat, json!({"temperature": 1.7, "tools": [untyped, bare]}), &target(Dialect::Anthropic))
-            .body;
-    assert_eq!((&sent["temperature"], &sent["max_tokens"]), (&json!(1), &json!(8192)));
+    let sent = send(
+        Api::Chat,
+        json!({"temperature": 1.7, "tools": [untyped, bare]}),
+        &target(Dialect::Anthropic),
+    )
+    .body;
+    assert_eq!(
+        (&sent["temperature"], &sent["max_tokens"]),
+        (&json!(1), &json!(8192))
+    );
     for tool in sent["tools"].as_array().unwrap() {
-        assert_eq!(tool["input_schema"], json!({"type": "object", "properties": {}}));
+        assert_eq!(
+            tool["input_schema"],
+            json!({"type": "object", "properties": {}})
+        );
     }
     let sent = send(
         Api::Chat,
@@ -237,19 +345,40 @@ fn openai_settings_become_ones_that_anthropic_accepts() {
 fn a_json_schema_for_the_output_reaches_every_dialect() {
     let schema = json!({"required": ["title"]});
     for (api, request) in [
-        (Api::Messages, json!({"output_config": {"format": {"type": "json_schema", "schema": schema}}})),
+        (
+            Api::Messages,
+            json!({"output_config": {"format": {"type": "json_schema", "schema": schema}}}),
+        ),
         (
             Api::Chat,
             json!({"response_format": {"type": "json_schema", "json_schema": {"name": "n", "schema": schema}}}),
         ),
-        (Api::Responses, json!({"text": {"format": {"type": "json_schema", "name": "n", "schema": schema}}})),
+        (
+            Api::Responses,
+            json!({"text": {"format": {"type": "json_schema", "name": "n", "schema": schema}}}),
+        ),
     ] {
         let sent = |dialect| send(api, request.clone(), &target(dialect));
-        assert_eq!(sent(Dialect::OpenAi).body["response_format"]["json_schema"]["schema"], schema);
-        assert_eq!(sent(Dialect::Anthropic).body["output_config"]["format"]["schema"], schema);
+        assert_eq!(
+            sent(Dialect::OpenAi).body["response_format"]["json_schema"]["schema"],
+            schema
+        );
+        assert_eq!(
+            sent(Dialect::Anthropic).body["output_config"]["format"]["schema"],
+            schema
+        );
         let qwen = sent(Dialect::Qwen);
-        assert!(qwen.body["messages"][0]["content"].as_str().unwrap().contains(&schema.to_string()));
-        assert!(qwen.conversation.parser_options(&target(Dialect::Qwen), Default::default()).json_output);
+        assert!(
+            qwen.body["messages"][0]["content"]
+                .as_str()
+                .unwrap()
+                .contains(&schema.to_string())
+        );
+        assert!(
+            qwen.conversation
+                .parser_options(&target(Dialect::Qwen), Default::default())
+                .json_output
+        );
     }
 }
 
@@ -261,19 +390,41 @@ fn qwen_thinks_by_the_models_suffix() {
             (&sent.body["model"], &sent.body["messages"][0]["content"]),
             (&json!("qwen3-max"), &json!("Hi"))
         );
-        assert_eq!(sent.body["messages"][0]["feature_config"]["thinking_enabled"], thinking);
-        let chat =
-            crate::upstream::request::new_chat(&sent.conversation, &target(Dialect::Qwen), Time::default());
-        assert_eq!(serde_json::from_slice::<Value>(&chat.body).unwrap()["models"], json!(["qwen3-max"]));
+        assert_eq!(
+            sent.body["messages"][0]["feature_config"]["thinking_enabled"],
+            thinking
+        );
+        let chat = crate::upstream::request::new_chat(
+            &sent.conversation,
+            &target(Dialect::Qwen),
+            Time::default(),
+        );
+        assert_eq!(
+            serde_json::from_slice::<Value>(&chat.body).unwrap()["models"],
+            json!(["qwen3-max"])
+        );
     }
 }
 
 #[test]
 fn a_qwen_chat_id_must_fit_in_a_url() {
     let read = |body: &str| crate::upstream::request::chat_id(body.as_bytes());
-    assert_eq!(read(r#"{"success":true,"data":{"id":"0a-1"}}"#).unwrap(), "0a-1");
-    assert!(read(r#"{"data":{"id":"a&b=c"}}"#).unwrap_err().message.contains("malformed id"));
-    assert_eq!(read(r#"{"success":false,"data":{"code":"RateLimited","num":2}}"#).unwrap_err().status, 429);
+    assert_eq!(
+        read(r#"{"success":true,"data":{"id":"0a-1"}}"#).unwrap(),
+        "0a-1"
+    );
+    assert!(
+        read(r#"{"data":{"id":"a&b=c"}}"#)
+            .unwrap_err()
+            .message
+            .contains("malformed id")
+    );
+    assert_eq!(
+        read(r#"{"success":false,"data":{"code":"RateLimited","num":2}}"#)
+            .unwrap_err()
+            .status,
+        429
+    );
 }
 
 #[test]
@@ -283,6 +434,11 @@ fn a_conversation_is_left_whole_for_the_next_upstream() {
     for dialect in [Dialect::Qwen, Dialect::OpenAi, Dialect::Anthropic] {
         let upstream = target(dialect);
         let request = ask(&original.prepared(&upstream).unwrap(), &upstream, None);
-        assert_eq!(request, try_send(Api::Messages, body.clone(), &upstream).unwrap().request);
+        assert_eq!(
+            request,
+            try_send(Api::Messages, body.clone(), &upstream)
+                .unwrap()
+                .request
+        );
     }
 }

@@ -22,8 +22,9 @@ fn references_are_written_out_unless_they_never_end() {
     }});
     assert_eq!(sent(&schema), expected);
     let next = |at: usize| json!({"$ref": format!("#/$defs/{}", at + 1)});
-    let mut doubling: serde_json::Map<_, _> =
-        (0..14).map(|at| (at.to_string(), json!({"anyOf": [next(at), next(at)]}))).collect();
+    let mut doubling: serde_json::Map<_, _> = (0..14)
+        .map(|at| (at.to_string(), json!({"anyOf": [next(at), next(at)]})))
+        .collect();
     doubling.insert("14".into(), unit);
     for endless in [
         json!({"$defs": doubling, "$ref": "#/$defs/0"}),
@@ -35,9 +36,13 @@ fn references_are_written_out_unless_they_never_end() {
 
 #[test]
 fn a_named_choice_is_one_tool_that_is_required() {
-    let request = json!({"tools": [tool("a"), tool("b")], "tool_choice": {"type": "tool", "name": "b"}});
+    let request =
+        json!({"tools": [tool("a"), tool("b")], "tool_choice": {"type": "tool", "name": "b"}});
     let sent = send(Api::Messages, request, &target(Dialect::OpenAi));
-    assert_eq!((tool_names(&sent), &sent.body["tool_choice"]), (vec!["b"], &json!("required")));
+    assert_eq!(
+        (tool_names(&sent), &sent.body["tool_choice"]),
+        (vec!["b"], &json!("required"))
+    );
 }
 
 #[test]
@@ -45,9 +50,15 @@ fn a_format_beside_tools_is_asked_for_in_words_unless_calls_stay_possible() {
     let request = json!({"tools": [function("f")], "response_format": {"type": "json_object"}});
     for target in [target(Dialect::OpenAi), by_prompt(Dialect::OpenAi)] {
         let sent = send(Api::Chat, request.clone(), &target);
-        assert!(sent.body.get("response_format").is_none() && sent.text().contains("one JSON value"));
+        assert!(
+            sent.body.get("response_format").is_none() && sent.text().contains("one JSON value")
+        );
     }
-    let sent = send(Api::Chat, request, &with(&[("UPSTREAM_QUIRKS", "format_beside_tools")]));
+    let sent = send(
+        Api::Chat,
+        request,
+        &with(&[("UPSTREAM_QUIRKS", "format_beside_tools")]),
+    );
     assert_eq!(sent.body["response_format"]["type"], "json_object");
 }
 
@@ -66,16 +77,35 @@ fn thinking_off_the_effort_the_limit_and_strict_cross_over() {
             (&json!("none"), &json!({"enable_thinking": false}))
         );
     }
-    assert_eq!(chat(Api::Messages, json!({"output_config": {"effort": "max"}}))["reasoning_effort"], "high");
-    assert_eq!(chat(Api::Chat, json!({"max_completion_tokens": 7}))["max_tokens"], 7);
+    assert_eq!(
+        chat(Api::Messages, json!({"output_config": {"effort": "max"}}))["reasoning_effort"],
+        "high"
+    );
+    assert_eq!(
+        chat(Api::Chat, json!({"max_completion_tokens": 7}))["max_tokens"],
+        7
+    );
     let strict = json!({"tools": [{"type": "function", "name": "f", "strict": true}]});
-    assert_eq!(chat(Api::Responses, strict.clone())["tools"][0]["function"]["strict"], true);
-    assert_eq!(send(Api::Responses, strict, &target(Dialect::Anthropic)).body["tools"][0]["strict"], true);
+    assert_eq!(
+        chat(Api::Responses, strict.clone())["tools"][0]["function"]["strict"],
+        true
+    );
+    assert_eq!(
+        send(Api::Responses, strict, &target(Dialect::Anthropic)).body["tools"][0]["strict"],
+        true
+    );
 }
 
 fn settings(pairs: &[(&str, &str)]) -> Result<Settings, Error> {
     Settings::from_pairs(
-        &[&[("UPSTREAM_URL", "http://upstream.test"), ("UPSTREAM_API_KEY", "secret")], pairs].concat(),
+        &[
+            &[
+                ("UPSTREAM_URL", "http://upstream.test"),
+                ("UPSTREAM_API_KEY", "secret"),
+            ],
+            pairs,
+        ]
+        .concat(),
     )
 }
 
@@ -85,32 +115,56 @@ fn with(pairs: &[(&str, &str)]) -> ModelServer {
 
 #[test]
 fn a_query_and_extra_fields_go_with_every_request_and_stay_secret() {
-    let url = "https://host.test/deployments/d/chat/completions?api-version=2024-10-21&sig=query-secret";
+    let url =
+        "https://host.test/deployments/d/chat/completions?api-version=2024-10-21&sig=query-secret";
     let pairs = [
         ("UPSTREAM_URL", url),
-        ("UPSTREAM_HEADERS", "Authorization: Token field-secret, X-Tags: a, b\nx-n=1"),
+        (
+            "UPSTREAM_HEADERS",
+            "Authorization: Token field-secret, X-Tags: a, b\nx-n=1",
+        ),
     ];
     let request = send(Api::Chat, json!({}), &with(&pairs)).request;
-    let fields = ["api-key", "authorization", "x-tags", "x-n"].map(|name| request.headers.get(name).unwrap());
-    assert_eq!((request.url.as_str(), fields), (url, ["secret", "Token field-secret", "a, b", "1"]));
+    let fields = ["api-key", "authorization", "x-tags", "x-n"]
+        .map(|name| request.headers.get(name).unwrap());
+    assert_eq!(
+        (request.url.as_str(), fields),
+        (url, ["secret", "Token field-secret", "a, b", "1"])
+    );
     let list = crate::upstream::request::list_models(&with(&pairs));
     assert_eq!(list.url, url.replace("chat/completions", "models"));
     assert_eq!(
-        settings(&pairs).unwrap().redact("query-secret field-secret 2024-10-21"),
+        settings(&pairs)
+            .unwrap()
+            .redact("query-secret field-secret 2024-10-21"),
         "[redacted] [redacted] 2024-10-21"
     );
-    for (bad, advice) in
-        [("no colon", "name: value"), ("Host: a", "sets host itself"), ("a: \u{7}b", "printable")]
-    {
-        assert!(settings(&[("UPSTREAM_HEADERS", bad)]).unwrap_err().message.contains(advice), "{bad}");
+    for (bad, advice) in [
+        ("no colon", "name: value"),
+        ("Host: a", "sets host itself"),
+        ("a: \u{7}b", "printable"),
+    ] {
+        assert!(
+            settings(&[("UPSTREAM_HEADERS", bad)])
+                .unwrap_err()
+                .message
+                .contains(advice),
+            "{bad}"
+        );
     }
 }
 
 #[test]
 fn an_anthropic_style_host_also_gets_a_bearer_key() {
-    for (url, bearer) in [("https://host.test", Some("Bearer secret")), ("https://api.anthropic.com", None)] {
+    for (url, bearer) in [
+        ("https://host.test", Some("Bearer secret")),
+        ("https://api.anthropic.com", None),
+    ] {
         let target = with(&[("UPSTREAM_DIALECT", "anthropic"), ("UPSTREAM_URL", url)]);
         let headers = send(Api::Chat, json!({}), &target).request.headers;
-        assert_eq!((headers.get("x-api-key"), headers.get("authorization")), (Some("secret"), bearer));
+        assert_eq!(
+            (headers.get("x-api-key"), headers.get("authorization")),
+            (Some("secret"), bearer)
+        );
     }
 }

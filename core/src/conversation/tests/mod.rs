@@ -19,13 +19,26 @@ use crate::upstream::request::{Carryover, round};
 use crate::{Api, Dialect, Error, Time, ToolMode};
 
 fn target(dialect: Dialect) -> ModelServer {
-    let settings = Settings::new(&Uri::from_static("http://upstream.test"), dialect, Some("secret")).unwrap();
+    let settings = Settings::new(
+        &Uri::from_static("http://upstream.test"),
+        dialect,
+        Some("secret"),
+    )
+    .unwrap();
     let url = "http://upstream.test".into();
-    ModelServer { url, tool_mode: ToolMode::Native, strict_prose: false, ..settings.upstream(0, [].into()) }
+    ModelServer {
+        url,
+        tool_mode: ToolMode::Native,
+        strict_prose: false,
+        ..settings.upstream(0, [].into())
+    }
 }
 
 fn by_prompt(dialect: Dialect) -> ModelServer {
-    ModelServer { tool_mode: ToolMode::Prompt, ..target(dialect) }
+    ModelServer {
+        tool_mode: ToolMode::Prompt,
+        ..target(dialect)
+    }
 }
 
 struct Sent {
@@ -52,7 +65,12 @@ fn try_send(api: Api, body: impl Into<Vec<u8>>, target: &ModelServer) -> Result<
     let repairs = conversation.repairs.iter().copied().collect();
     let request = ask(&conversation, target, None);
     let body = serde_json::from_slice(&request.body).expect("the upstream's request is JSON");
-    Ok(Sent { conversation, repairs, request, body })
+    Ok(Sent {
+        conversation,
+        repairs,
+        request,
+        body,
+    })
 }
 
 /// Sends `request`, with a model and a question unless it has its own.
@@ -61,7 +79,9 @@ fn send(api: Api, request: Value, target: &ModelServer) -> Sent {
 }
 
 fn refusal(api: Api, request: Value, target: &ModelServer) -> String {
-    let error = try_send(api, complete(api, request), target).err().expect("the request is refused");
+    let error = try_send(api, complete(api, request), target)
+        .err()
+        .expect("the request is refused");
     assert_eq!(error.status, 400);
     error.message
 }
@@ -69,7 +89,13 @@ fn refusal(api: Api, request: Value, target: &ModelServer) -> String {
 fn complete(api: Api, mut request: Value) -> String {
     let members = request.as_object_mut().unwrap();
     members.entry("model").or_insert("m".into());
-    members.entry(if api == Api::Responses { "input" } else { "messages" }).or_insert(json!([user("Hi")]));
+    members
+        .entry(if api == Api::Responses {
+            "input"
+        } else {
+            "messages"
+        })
+        .or_insert(json!([user("Hi")]));
     request.to_string()
 }
 
@@ -98,7 +124,8 @@ fn result(id: &str, content: impl Into<Value>) -> Value {
 }
 
 fn chat_call(id: &str, name: &str, arguments: &str) -> Value {
-    let call = json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}});
+    let call =
+        json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}});
     json!({"role": "assistant", "content": "", "tool_calls": [call]})
 }
 
@@ -117,5 +144,11 @@ fn function(name: &str) -> Value {
 /// The names in an upstream request's `tools`, in either dialect.
 fn tool_names(sent: &Sent) -> Vec<&str> {
     let tools = sent.body["tools"].as_array().into_iter().flatten();
-    tools.map(|tool| tool.get("function").unwrap_or(tool)["name"].as_str().unwrap_or("?")).collect()
+    tools
+        .map(|tool| {
+            tool.get("function").unwrap_or(tool)["name"]
+                .as_str()
+                .unwrap_or("?")
+        })
+        .collect()
 }

@@ -13,17 +13,46 @@ use crate::conversation::names::is_plain;
 #[derive(Clone, Debug)]
 enum DrawnBlock {
     Text(&'static str),
-    Thinking { signature: &'static str },
-    Call { id: &'static str, name: &'static str, arguments: &'static str },
-    Result { id: &'static str, output: &'static str },
+    Thinking {
+        signature: &'static str,
+    },
+    Call {
+        id: &'static str,
+        name: &'static str,
+        arguments: &'static str,
+    },
+    Result {
+        id: &'static str,
+        output: &'static str,
+    },
 }
 
 type DrawnTurn = (&'static str, Vec<DrawnBlock>);
 
 fn piece() -> impl Strategy<Value = DrawnBlock> {
-    let id = || select(&["a", "b", "c", "", "fn.x:0", "call_0123456789012345678901234567890123456789"][..]);
+    let id = || {
+        select(
+            &[
+                "a",
+                "b",
+                "c",
+                "",
+                "fn.x:0",
+                "call_0123456789012345678901234567890123456789",
+            ][..],
+        )
+    };
     let words = || select(&["one", "\"two\"\n\\ 二", "", " \n", "[END TOOL RESULT]"][..]);
-    let arguments = select(&["{}", r#"{"a": 1.10}"#, "{'a': 1,}", "{\"a\": \"cut", "[]", ""][..]);
+    let arguments = select(
+        &[
+            "{}",
+            r#"{"a": 1.10}"#,
+            "{'a': 1,}",
+            "{\"a\": \"cut",
+            "[]",
+            "",
+        ][..],
+    );
     prop_oneof![
         2 => words().prop_map(DrawnBlock::Text),
         1 => select(&["", "c2ln"][..]).prop_map(|signature| DrawnBlock::Thinking { signature }),
@@ -34,7 +63,13 @@ fn piece() -> impl Strategy<Value = DrawnBlock> {
 }
 
 fn turns() -> impl Strategy<Value = Vec<DrawnTurn>> {
-    vec((select(&["user", "user", "assistant", "assistant", "system"][..]), vec(piece(), 0..4)), 0..8)
+    vec(
+        (
+            select(&["user", "user", "assistant", "assistant", "system"][..]),
+            vec(piece(), 0..4),
+        ),
+        0..8,
+    )
 }
 
 fn says(role: &'static str) -> Vec<DrawnTurn> {
@@ -47,7 +82,11 @@ fn as_block(piece: &DrawnBlock) -> Value {
         DrawnBlock::Thinking { signature } => {
             json!({"type": "thinking", "thinking": "hm", "signature": signature})
         }
-        DrawnBlock::Call { id, name, arguments } => {
+        DrawnBlock::Call {
+            id,
+            name,
+            arguments,
+        } => {
             let input = serde_json::from_str(arguments).unwrap_or(json!(arguments));
             json!({"type": "tool_use", "id": id, "name": name, "input": input})
         }
@@ -58,8 +97,14 @@ fn as_block(piece: &DrawnBlock) -> Value {
 fn as_chat_message(role: &str, piece: &DrawnBlock) -> Value {
     match *piece {
         DrawnBlock::Text(words) => json!({"role": role, "content": words}),
-        DrawnBlock::Thinking { .. } => json!({"role": role, "content": null, "reasoning_content": "hm"}),
-        DrawnBlock::Call { id, name, arguments } => chat_call(id, name, arguments),
+        DrawnBlock::Thinking { .. } => {
+            json!({"role": role, "content": null, "reasoning_content": "hm"})
+        }
+        DrawnBlock::Call {
+            id,
+            name,
+            arguments,
+        } => chat_call(id, name, arguments),
         DrawnBlock::Result { id, output } => chat_result(id, output),
     }
 }
@@ -68,7 +113,11 @@ fn as_item(role: &str, piece: &DrawnBlock) -> Value {
     match *piece {
         DrawnBlock::Text(words) => json!({"role": role, "content": words}),
         DrawnBlock::Thinking { .. } => json!({"type": "reasoning", "summary": [{"text": "hm"}]}),
-        DrawnBlock::Call { id, name, arguments } => {
+        DrawnBlock::Call {
+            id,
+            name,
+            arguments,
+        } => {
             json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments})
         }
         DrawnBlock::Result { id, output } => {
@@ -79,7 +128,10 @@ fn as_item(role: &str, piece: &DrawnBlock) -> Value {
 
 fn request(api: Api, turns: &[DrawnTurn]) -> Value {
     let flat = |write: fn(&str, &DrawnBlock) -> Value| -> Vec<Value> {
-        turns.iter().flat_map(|(role, pieces)| pieces.iter().map(move |piece| write(role, piece))).collect()
+        turns
+            .iter()
+            .flat_map(|(role, pieces)| pieces.iter().map(move |piece| write(role, piece)))
+            .collect()
     };
     let message = |(role, pieces): &DrawnTurn| json!({"role": role, "content": Vec::from_iter(pieces.iter().map(as_block))});
     match api {
@@ -116,7 +168,10 @@ fn assert_anthropic_accepts(messages: &[Value]) {
                 ("user" | "assistant", "text") => assert_has_words(&block["text"]),
                 ("assistant", "thinking") => assert_has_words(&block["signature"]),
                 ("assistant", "tool_use") => {
-                    let (id, name) = (block["id"].as_str().unwrap(), block["name"].as_str().unwrap());
+                    let (id, name) = (
+                        block["id"].as_str().unwrap(),
+                        block["name"].as_str().unwrap(),
+                    );
                     assert!(
                         [id, name].iter().all(|it| !it.is_empty() && is_plain(it))
                             && block["input"].is_object()
@@ -145,7 +200,11 @@ fn assert_openai_accepts(messages: &[Value]) {
             let id = call["id"].as_str().unwrap();
             assert!((1..=40).contains(&id.len()) && seen.insert(id) && waiting.insert(id));
             let arguments = call["function"]["arguments"].as_str().unwrap();
-            assert!(serde_json::from_str::<Value>(arguments).unwrap().is_object());
+            assert!(
+                serde_json::from_str::<Value>(arguments)
+                    .unwrap()
+                    .is_object()
+            );
         }
     }
     assert!(waiting.is_empty());
@@ -158,7 +217,10 @@ fn clean_history() -> impl Strategy<Value = Vec<Value>> {
         for (step, (calls, [thinks, reversed, remarks])) in steps.into_iter().enumerate() {
             let ids = (0..calls).map(|call| format!("toolu_{step}_{call}"));
             let thinking = thinks.then(|| as_block(&DrawnBlock::Thinking { signature: "c2ln" }));
-            let said = thinking.into_iter().chain([text("So")]).chain(ids.clone().map(|id| call(&id)));
+            let said = thinking
+                .into_iter()
+                .chain([text("So")])
+                .chain(ids.clone().map(|id| call(&id)));
             let mut heard: Vec<Value> = ids.map(|id| result(&id, "ok")).collect();
             if reversed {
                 heard.reverse();

@@ -31,10 +31,16 @@ fn all_passes_everything() {
 
 #[test]
 fn direct_keeps_the_clients_tools_and_one_plain_search() {
-    let direct = ModelServer { tool_scope: Some(ToolScope::Direct), ..target(Dialect::Anthropic) };
+    let direct = ModelServer {
+        tool_scope: Some(ToolScope::Direct),
+        ..target(Dialect::Anthropic)
+    };
     let sent = send(Api::Messages, everything(), &direct);
     let search = json!({"type": "web_search_20250305", "name": "web_search", "max_uses": 3});
-    assert_eq!(sent.body["tools"], json!([search, {"type": "bash_20250124", "name": "bash"}, tool("query")]));
+    assert_eq!(
+        sent.body["tools"],
+        json!([search, {"type": "bash_20250124", "name": "bash"}, tool("query")])
+    );
     assert!(sent.body.get("container").is_none() && sent.body.get("mcp_servers").is_none());
     assert!(sent.conversation.tools().spec("web_search").is_none());
     assert_eq!(sent.repairs, [HistoryRepair::ToolLeftOut]);
@@ -53,17 +59,30 @@ fn an_openai_client_gets_anthropics_search() {
     let place = json!({"type": "approximate", "city": "Oslo"});
     let wrapped = json!({"type": "approximate", "approximate": {"city": "Oslo"}});
     for (api, request) in [
-        (Api::Chat, json!({"web_search_options": {"user_location": wrapped}})),
-        (Api::Responses, json!({"tools": [{"type": "web_search_preview", "user_location": place}]})),
+        (
+            Api::Chat,
+            json!({"web_search_options": {"user_location": wrapped}}),
+        ),
+        (
+            Api::Responses,
+            json!({"tools": [{"type": "web_search_preview", "user_location": place}]}),
+        ),
     ] {
-        let search = json!({"type": "web_search_20250305", "name": "web_search", "user_location": place});
-        assert_eq!(send(api, request, &target(Dialect::Anthropic)).body["tools"], json!([search]));
+        let search =
+            json!({"type": "web_search_20250305", "name": "web_search", "user_location": place});
+        assert_eq!(
+            send(api, request, &target(Dialect::Anthropic)).body["tools"],
+            json!([search])
+        );
     }
 }
 
 #[test]
 fn parallel_calls_are_turned_off_upstream_and_in_the_parser() {
-    let single = |dialect| ModelServer { parallel_calls: false, ..target(dialect) };
+    let single = |dialect| ModelServer {
+        parallel_calls: false,
+        ..target(dialect)
+    };
     let request = json!({"tools": [function("Bash")], "parallel_tool_calls": true});
     let sent = |dialect| send(Api::Chat, request.clone(), &single(dialect));
     assert_eq!(sent(Dialect::OpenAi).body["parallel_tool_calls"], false);
@@ -74,7 +93,10 @@ fn parallel_calls_are_turned_off_upstream_and_in_the_parser() {
     assert!(sent(Dialect::Qwen).text().contains("never more in a reply"));
     for &dialect in toolgate_parser::internal::DIALECTS {
         assert_eq!(
-            sent(dialect).conversation.parser_options(&single(dialect), Default::default()).max_calls,
+            sent(dialect)
+                .conversation
+                .parser_options(&single(dialect), Default::default())
+                .max_calls,
             1
         );
     }
@@ -82,18 +104,27 @@ fn parallel_calls_are_turned_off_upstream_and_in_the_parser() {
 
 #[test]
 fn the_parallel_flag_is_not_sent_where_the_api_refuses_it() {
-    let single = ModelServer { parallel_calls: false, ..target(Dialect::Anthropic) };
+    let single = ModelServer {
+        parallel_calls: false,
+        ..target(Dialect::Anthropic)
+    };
     let no_calls = json!({"tools": [tool("Bash")], "tool_choice": {"type": "none"}});
     for request in [everything(), no_calls, json!({})] {
-        assert!(!send(Api::Messages, request, &single).text().contains("disable_parallel_tool_use"));
+        assert!(
+            !send(Api::Messages, request, &single)
+                .text()
+                .contains("disable_parallel_tool_use")
+        );
     }
 }
 
 #[test]
 fn a_demand_that_a_server_tool_can_meet_is_not_the_gates() {
-    for choice in [json!({"type": "any"}), json!({"type": "tool", "name": "web_search"})] {
-        let request =
-            json!({"tools": [{"type": "web_search_20250305", "name": "web_search"}], "tool_choice": choice});
+    for choice in [
+        json!({"type": "any"}),
+        json!({"type": "tool", "name": "web_search"}),
+    ] {
+        let request = json!({"tools": [{"type": "web_search_20250305", "name": "web_search"}], "tool_choice": choice});
         let sent = send(Api::Messages, request, &target(Dialect::Anthropic));
         assert_eq!(sent.body["tool_choice"], choice);
         assert_eq!(sent.conversation.toolbox.gated_choice(), ToolChoice::Auto);
@@ -102,9 +133,11 @@ fn a_demand_that_a_server_tool_can_meet_is_not_the_gates() {
 
 #[test]
 fn allowed_tools_narrows_the_offer() {
-    let choice =
-        json!({"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [function("B")]}});
+    let choice = json!({"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [function("B")]}});
     let request = json!({"tools": [function("A"), function("B")], "tool_choice": choice});
     let sent = send(Api::Chat, request, &target(Dialect::OpenAi));
-    assert_eq!((tool_names(&sent), &sent.body["tool_choice"]), (vec!["B"], &json!("required")));
+    assert_eq!(
+        (tool_names(&sent), &sent.body["tool_choice"]),
+        (vec!["B"], &json!("required"))
+    );
 }

@@ -35,15 +35,40 @@ fn decide(attempts: &mut Attempts, end: &End) -> &'static str {
 #[test]
 fn each_reason_gets_its_retries() {
     let table: &[(Dialect, usize, &[RetryReason], &[&str])] = &[
-        (Dialect::OpenAi, 3, &[ToolError; 3], &["retry", "retry", "give up"]),
+        (
+            Dialect::OpenAi,
+            3,
+            &[ToolError; 3],
+            &["retry", "retry", "give up"],
+        ),
         (Dialect::OpenAi, 2, &[Required; 2], &["retry", "give up"]),
         (Dialect::OpenAi, 1, &[ToolError], &["give up"]),
-        (Dialect::OpenAi, 3, &[Empty; 3], &["retry", "retry", "accept"]),
+        (
+            Dialect::OpenAi,
+            3,
+            &[Empty; 3],
+            &["retry", "retry", "accept"],
+        ),
         (Dialect::Anthropic, 3, &[Empty], &["accept"]),
         (Dialect::Qwen, 2, &[ProseWithTools; 2], &["retry", "accept"]),
-        (Dialect::Qwen, 9, &[Intercepted, MalformedProtocol], &["retry", "accept"]),
-        (Dialect::Qwen, 9, &[ThoughtToolCall, ToolError, Intercepted], &["retry", "retry", "accept"]),
-        (Dialect::Qwen, 2, &[ToolError, MalformedProtocol], &["retry", "accept"]),
+        (
+            Dialect::Qwen,
+            9,
+            &[Intercepted, MalformedProtocol],
+            &["retry", "accept"],
+        ),
+        (
+            Dialect::Qwen,
+            9,
+            &[ThoughtToolCall, ToolError, Intercepted],
+            &["retry", "retry", "accept"],
+        ),
+        (
+            Dialect::Qwen,
+            2,
+            &[ToolError, MalformedProtocol],
+            &["retry", "accept"],
+        ),
     ];
     for (dialect, limit, reasons, expected) in table {
         let mut attempts = Attempts::new(*limit);
@@ -58,19 +83,34 @@ fn each_reason_gets_its_retries() {
 #[test]
 fn a_call_a_token_limit_and_a_refusal_stand_whatever_else_is_wrong() {
     for stop in [Stop::ToolUse, Stop::MaxTokens, Stop::Refusal] {
-        assert_eq!(decide(&mut Attempts::new(3), &end(stop, Some(ToolError))), "accept");
+        assert_eq!(
+            decide(&mut Attempts::new(3), &end(stop, Some(ToolError))),
+            "accept"
+        );
     }
-    assert_eq!(decide(&mut Attempts::new(3), &end(Stop::EndTurn, None)), "accept");
+    assert_eq!(
+        decide(&mut Attempts::new(3), &end(Stop::EndTurn, None)),
+        "accept"
+    );
 }
 
 #[test]
 fn a_pause_is_resumed_eight_times_and_costs_no_attempt() {
     let mut attempts = Attempts::new(2);
     for _ in 0..8 {
-        assert_eq!(decide(&mut attempts, &end(Stop::Pause, Some(Empty))), "resume");
+        assert_eq!(
+            decide(&mut attempts, &end(Stop::Pause, Some(Empty))),
+            "resume"
+        );
     }
-    assert_eq!(decide(&mut attempts, &end(Stop::Pause, Some(Required))), "accept");
-    assert_eq!(decide(&mut attempts, &end(Stop::EndTurn, Some(ToolError))), "retry");
+    assert_eq!(
+        decide(&mut attempts, &end(Stop::Pause, Some(Required))),
+        "accept"
+    );
+    assert_eq!(
+        decide(&mut attempts, &end(Stop::EndTurn, Some(ToolError))),
+        "retry"
+    );
 }
 
 #[test]
@@ -78,8 +118,15 @@ fn the_retries_left_are_known_before_each_round() {
     let mut attempts = Attempts::new(3);
     for expected in [RetriesLeft::All, RetriesLeft::NotShared] {
         assert_eq!(attempts.retries_left(), expected);
-        let reason = if expected == RetriesLeft::All { Intercepted } else { ToolError };
-        assert_eq!(decide(&mut attempts, &end(Stop::EndTurn, Some(reason))), "retry");
+        let reason = if expected == RetriesLeft::All {
+            Intercepted
+        } else {
+            ToolError
+        };
+        assert_eq!(
+            decide(&mut attempts, &end(Stop::EndTurn, Some(reason))),
+            "retry"
+        );
     }
     assert_eq!(attempts.retries_left(), RetriesLeft::None);
 }
@@ -87,10 +134,15 @@ fn the_retries_left_are_known_before_each_round() {
 #[test]
 fn giving_up_names_the_reason_and_is_final() {
     let last = end(Stop::EndTurn, Some(ToolError));
-    let Decision::Spent(_, Err(error)) = Attempts::new(1).decide(Ok(last), on(Dialect::OpenAi, true)) else {
+    let Decision::Spent(_, Err(error)) =
+        Attempts::new(1).decide(Ok(last), on(Dialect::OpenAi, true))
+    else {
         panic!()
     };
-    assert!(error.message.ends_with("(1); tool_error: the detail"), "{error}");
+    assert!(
+        error.message.ends_with("(1); tool_error: the detail"),
+        "{error}"
+    );
     assert!(error.permanent);
 }
 

@@ -71,11 +71,21 @@ pub(super) struct Recorder {
 
 impl Recorder {
     /// `in_case` asks for one that can be had should the turn fail.
-    pub(super) fn if_wanted(api: Api, request: &[u8], settings: &Settings, in_case: bool) -> Option<Self> {
+    pub(super) fn if_wanted(
+        api: Api,
+        request: &[u8],
+        settings: &Settings,
+        in_case: bool,
+    ) -> Option<Self> {
         let is_for_file = settings.record_dir.is_some();
         let is_wanted =
             is_for_file || in_case && settings.keeps_details && request.len() <= MAX_UNASKED_BYTES;
-        is_wanted.then(|| Self { api, is_for_file, request: request.to_vec(), rounds: Vec::new() })
+        is_wanted.then(|| Self {
+            api,
+            is_for_file,
+            request: request.to_vec(),
+            rounds: Vec::new(),
+        })
     }
 
     pub(super) fn is_for_file(&self) -> bool {
@@ -87,13 +97,20 @@ impl Recorder {
     }
 
     pub(super) fn begin_round(&mut self, retries_left: RetriesLeft) {
-        self.rounds.push(RecordedRound { retries_left, ..RecordedRound::default() });
+        self.rounds.push(RecordedRound {
+            retries_left,
+            ..RecordedRound::default()
+        });
     }
 
     pub(super) fn add(&mut self, input: UpstreamInput<'_>) {
-        let Some(round) = self.rounds.last_mut() else { return };
+        let Some(round) = self.rounds.last_mut() else {
+            return;
+        };
         match input {
-            UpstreamInput::Head(status, _) => (round.status, round.end) = (Some(status), BodyEnd::default()),
+            UpstreamInput::Head(status, _) => {
+                (round.status, round.end) = (Some(status), BodyEnd::default())
+            }
             UpstreamInput::Bytes(bytes) => round.body.extend_from_slice(bytes),
             UpstreamInput::End => round.end = BodyEnd::Eof,
             UpstreamInput::Failure(cause) => round.end = BodyEnd::Failure(cause.into()),
@@ -105,19 +122,32 @@ impl Recorder {
     }
 
     pub(super) fn held_bytes(&self) -> usize {
-        self.request.len() + self.rounds.iter().map(|round| round.body.len()).sum::<usize>()
+        self.request.len()
+            + self
+                .rounds
+                .iter()
+                .map(|round| round.body.len())
+                .sum::<usize>()
     }
 
     pub(super) fn save(&self, plan: &TurnPlan, ids: &mut Ids, out: &mut Outbox) {
         if self.is_for_file {
             let name = format!("{}-{}.json", out.now.unix_millis(), ids.mint(""));
-            out.push(Action::Record { name, bytes: self.to_file(plan) });
+            out.push(Action::Record {
+                name,
+                bytes: self.to_file(plan),
+            });
         }
     }
 
     pub(super) fn to_file(&self, plan: &TurnPlan) -> Vec<u8> {
         let settings = &*plan.settings;
-        let readable = |RecordedRound { retries_left, status, body, end }: &RecordedRound<Vec<u8>>| {
+        let readable = |RecordedRound {
+                            retries_left,
+                            status,
+                            body,
+                            end,
+                        }: &RecordedRound<Vec<u8>>| {
             let end = match end {
                 BodyEnd::Failure(cause) => BodyEnd::Failure(settings.redact(cause)),
                 end => end.clone(),
@@ -143,29 +173,50 @@ impl Recorder {
     }
 }
 
-fn reading_settings(TurnPlan { settings, upstream, .. }: &TurnPlan) -> BTreeMap<String, String> {
-    let scope = upstream.tool_scope.map(|scope| ("TOOL_SCOPE", scope.to_string()));
+fn reading_settings(
+    TurnPlan {
+        settings, upstream, ..
+    }: &TurnPlan,
+) -> BTreeMap<String, String> {
+    let scope = upstream
+        .tool_scope
+        .map(|scope| ("TOOL_SCOPE", scope.to_string()));
     let always = [
         ("UPSTREAM_DIALECT", upstream.dialect.to_string()),
         (
             "TOOL_MODE",
-            if upstream.teaches_by_prompt() { ToolMode::Prompt } else { ToolMode::Native }.to_string(),
+            if upstream.teaches_by_prompt() {
+                ToolMode::Prompt
+            } else {
+                ToolMode::Native
+            }
+            .to_string(),
         ),
         ("TEXT_CALLS", upstream.reads_text_calls().to_string()),
         ("PARALLEL_TOOL_CALLS", upstream.parallel_calls.to_string()),
         ("AGENT_TURN_MAX_TOOL_CALLS", settings.max_calls.to_string()),
-        ("AGENT_TURN_ALLOW_PROSE_WITH_TOOLS", (!upstream.strict_prose).to_string()),
+        (
+            "AGENT_TURN_ALLOW_PROSE_WITH_TOOLS",
+            (!upstream.strict_prose).to_string(),
+        ),
         ("MAX_FRAME_BYTES", settings.max_frame_bytes.to_string()),
         ("MAX_JSON_DEPTH", settings.max_depth.to_string()),
     ];
-    always.into_iter().chain(scope).map(|(name, value)| (name.to_owned(), value)).collect()
+    always
+        .into_iter()
+        .chain(scope)
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect()
 }
 
 fn to_pieces(bytes: &[u8], settings: &Settings) -> Vec<Readable> {
     let mut pieces = Vec::new();
     for chunk in bytes.utf8_chunks() {
         let text = settings.redact(chunk.valid());
-        pieces.extend(text.split_inclusive("\n\n").map(|frame| Readable::Text(frame.into())));
+        pieces.extend(
+            text.split_inclusive("\n\n")
+                .map(|frame| Readable::Text(frame.into())),
+        );
         pieces.extend(chunk.invalid().iter().copied().map(Readable::Byte));
     }
     pieces

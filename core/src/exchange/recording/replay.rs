@@ -45,7 +45,11 @@ pub struct ReplayedRound {
 ///
 /// # Errors
 /// When the file is neither, or is a recording that is damaged or from a newer version.
-pub fn replay(file: &[u8], tools: Option<Tools>, dialect: Option<Dialect>) -> Result<Replay, Error> {
+pub fn replay(
+    file: &[u8],
+    tools: Option<Tools>,
+    dialect: Option<Dialect>,
+) -> Result<Replay, Error> {
     replay_with(file, tools, dialect, Families::default())
 }
 
@@ -59,19 +63,27 @@ pub fn replay_with(
     dialect: Option<Dialect>,
     families: Families,
 ) -> Result<Replay, Error> {
-    let text = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file).trim_ascii_start();
+    let text = file
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(file)
+        .trim_ascii_start();
     if text.starts_with(b"{") && memchr::memmem::find(text, b"\"toolgate_recording\"").is_some() {
         return replay_recording(text, tools, dialect, families);
     }
     let dialect = dialect.or_else(|| detect(text)).ok_or_else(|| {
-        Error::invalid_request("the file is neither a toolgate recording nor a stream with `data:` lines")
+        Error::invalid_request(
+            "the file is neither a toolgate recording nor a stream with `data:` lines",
+        )
     })?;
     let mut options = ParserOptions::default();
     options.families = families;
     let parser = Parser::new(dialect, tools.unwrap_or_default(), options);
     // Editors and terminals take off the blank line that ends the last frame.
     let events = Events::new(parser, text.chain(&b"\n\n"[..])).collect();
-    Ok(Replay { dialect, rounds: vec![ReplayedRound { events }] })
+    Ok(Replay {
+        dialect,
+        rounds: vec![ReplayedRound { events }],
+    })
 }
 
 fn replay_recording(
@@ -81,9 +93,15 @@ fn replay_recording(
     families: Families,
 ) -> Result<Replay, Error> {
     let recording = read(file)?;
-    let recorded = recording.settings.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    let recorded = recording
+        .settings
+        .iter()
+        .map(|(name, value)| (name.as_str(), value.as_str()));
     let given = dialect.map(|dialect| ("UPSTREAM_DIALECT", dialect.as_str()));
-    let pairs: Vec<_> = recorded.chain(given).chain([("UPSTREAM_URL", "http://replay.invalid")]).collect();
+    let pairs: Vec<_> = recorded
+        .chain(given)
+        .chain([("UPSTREAM_URL", "http://replay.invalid")])
+        .collect();
     let mut settings = Settings::from_pairs(&pairs)?;
     settings.families = families;
     let settings = Arc::new(settings);
@@ -93,16 +111,34 @@ fn replay_recording(
         max_body_bytes: usize::MAX,
     };
     let request = to_bytes(&recording.request);
-    let conversation = decode_with(recording.api, &Headers::default(), request, settings.max_depth, &kept)?;
-    let target =
-        Target { server: settings.upstream(0, Arc::default()), model: recording.model, how: Match::Listed };
+    let conversation = decode_with(
+        recording.api,
+        &Headers::default(),
+        request,
+        settings.max_depth,
+        &kept,
+    )?;
+    let target = Target {
+        server: settings.upstream(0, Arc::default()),
+        model: recording.model,
+        how: Match::Listed,
+    };
     let plan = TurnPlan::new(Arc::new(conversation), target, settings.clone())?;
     let tools = tools.unwrap_or_else(|| plan.conversation.tools());
     let rounds = recording.rounds.iter().map(|round| {
-        let parser = Parser::new(settings.dialect, tools.clone(), plan.parser_options(round.retries_left));
-        ReplayedRound { events: replay_round(round, parser) }
+        let parser = Parser::new(
+            settings.dialect,
+            tools.clone(),
+            plan.parser_options(round.retries_left),
+        );
+        ReplayedRound {
+            events: replay_round(round, parser),
+        }
     });
-    Ok(Replay { dialect: settings.dialect, rounds: rounds.collect() })
+    Ok(Replay {
+        dialect: settings.dialect,
+        rounds: rounds.collect(),
+    })
 }
 
 fn read(file: &[u8]) -> Result<Recording<Vec<Readable>>, Error> {
@@ -111,7 +147,10 @@ fn read(file: &[u8]) -> Result<Recording<Vec<Readable>>, Error> {
         toolgate_recording: u64,
     }
     let damaged = |error| Error::invalid_request(format!("the recording is damaged: {error}"));
-    match serde_json::from_slice::<Versioned>(file).map_err(damaged)?.toolgate_recording {
+    match serde_json::from_slice::<Versioned>(file)
+        .map_err(damaged)?
+        .toolgate_recording
+    {
         VERSION => serde_json::from_slice(file).map_err(damaged),
         other => Err(Error::invalid_request(format!(
             "the recording has version {other}, and this toolgate reads version {VERSION}"
@@ -126,13 +165,21 @@ fn replay_round(round: &RecordedRound<Vec<Readable>>, mut parser: Parser) -> Vec
         BodyEnd::Eof | BodyEnd::Closed => "the recording ends here",
     };
     match round.status {
-        None => vec![Event::Failed(Error::new(ErrorKind::Disconnected, format!("no answer: {cause}")))],
+        None => vec![Event::Failed(Error::new(
+            ErrorKind::Disconnected,
+            format!("no answer: {cause}"),
+        ))],
         Some(status) if !is_success(status) => {
-            vec![Event::Failed(failure::from_response(status, &Headers::default(), &body))]
+            vec![Event::Failed(failure::from_response(
+                status,
+                &Headers::default(),
+                &body,
+            ))]
         }
         Some(_) => {
-            let drain =
-                |parser: &mut Parser| iter::from_fn(|| parser.poll().map(Event::into_owned)).collect();
+            let drain = |parser: &mut Parser| {
+                iter::from_fn(|| parser.poll().map(Event::into_owned)).collect()
+            };
             parser.feed(&body);
             let fed: Vec<_> = drain(&mut parser);
             match round.end {
@@ -146,15 +193,23 @@ fn replay_round(round: &RecordedRound<Vec<Readable>>, mut parser: Parser) -> Vec
 
 fn detect(stream: &[u8]) -> Option<Dialect> {
     let lines = stream.split(|byte| matches!(byte, b'\n' | b'\r'));
-    let mut payloads = lines.filter_map(|line| line.strip_prefix(b"data:")).take(TELLING_FRAMES).peekable();
+    let mut payloads = lines
+        .filter_map(|line| line.strip_prefix(b"data:"))
+        .take(TELLING_FRAMES)
+        .peekable();
     payloads.peek()?;
     let telling = payloads.find_map(|payload| {
         let frame: Value = serde_json::from_slice(payload).ok()?;
-        if frame.get("response.created").or(frame.pointer("/choices/0/delta/phase")).is_some() {
+        if frame
+            .get("response.created")
+            .or(frame.pointer("/choices/0/delta/phase"))
+            .is_some()
+        {
             return Some(Dialect::Qwen);
         }
         let kind = frame.get("type")?.as_str()?;
-        (kind.starts_with("message_") || kind.starts_with("content_block_")).then_some(Dialect::Anthropic)
+        (kind.starts_with("message_") || kind.starts_with("content_block_"))
+            .then_some(Dialect::Anthropic)
     });
     Some(telling.unwrap_or(Dialect::OpenAi))
 }

@@ -12,14 +12,25 @@ use crate::settings::Quirk;
 use crate::{Api, End, Error, ErrorKind, Event, Stop, Usage};
 
 impl<A: Audience> Turn<A> {
-    pub(super) fn after_round(&mut self, ended: Result<End, Error>, had_content: bool, out: &mut Outbox) {
-        self.count(ended.as_ref().map(|end| end.usage).unwrap_or_default(), had_content);
+    pub(super) fn after_round(
+        &mut self,
+        ended: Result<End, Error>,
+        had_content: bool,
+        out: &mut Outbox,
+    ) {
+        self.count(
+            ended.as_ref().map(|end| end.usage).unwrap_or_default(),
+            had_content,
+        );
         let ended = ended.and_then(|end| self.plan.check_count(&end).map(|()| end));
         if ended.is_ok() {
             self.report.upstream_answered(&self.plan, out);
         }
         let stop = ended.as_ref().map_or(Stop::EndTurn, |end| end.stop.clone());
-        self.meant = self.evidence.meant_tool(self.meant.as_deref()).map(str::to_owned);
+        self.meant = self
+            .evidence
+            .meant_tool(self.meant.as_deref())
+            .map(str::to_owned);
         let meant = self.meant.clone().or_else(|| self.plan.demanded_tool());
         // What the upstream did with the request comes before what the model did.
         let decision = self.adapt(&ended, had_content, out).unwrap_or_else(|| {
@@ -30,8 +41,13 @@ impl<A: Audience> Turn<A> {
                 has_answer: self.fallback.first_answer.is_some(),
                 lacks_tool: self.fallback.was_swallowed
                     && !self.can_escalate()
-                    && self.evidence.wants_other_tools(&self.plan.conversation.tools()),
-                sign: self.evidence.sign(&ended, &self.plan).filter(|_| !has_delivered),
+                    && self
+                        .evidence
+                        .wants_other_tools(&self.plan.conversation.tools()),
+                sign: self
+                    .evidence
+                    .sign(&ended, &self.plan)
+                    .filter(|_| !has_delivered),
                 can_take: &|rung| self.plan.can_take(rung, meant.as_deref()),
             };
             self.attempts.decide(ended, situation)
@@ -43,7 +59,11 @@ impl<A: Audience> Turn<A> {
             Decision::Accept(stop) => return self.settle(Ok(stop), out),
             Decision::GiveUp(error) => return self.settle(Err(error), out),
             Decision::Spent(complaint, ending) => {
-                self.report.give_up(&format!("{}: {}", complaint.trigger.name(), complaint.detail));
+                self.report.give_up(&format!(
+                    "{}: {}",
+                    complaint.trigger.name(),
+                    complaint.detail
+                ));
                 return self.settle(ending, out);
             }
             Decision::Move(rung) => taken = rung,
@@ -54,7 +74,8 @@ impl<A: Audience> Turn<A> {
             }
             Decision::Retry(complaint, rung) => {
                 self.ask_again(&complaint, stop);
-                self.plan.take(rung, meant, self.evidence.server_failure.is_some());
+                self.plan
+                    .take(rung, meant, self.evidence.server_failure.is_some());
                 taken = Some(rung);
             }
             Decision::Adapt(quirk, cause) => {
@@ -68,8 +89,13 @@ impl<A: Audience> Turn<A> {
         }
         out.close_upstream();
         self.audience.next_round();
-        (self.content, self.missed, self.extras, self.evidence, self.shown.in_this_round) =
-            Default::default();
+        (
+            self.content,
+            self.missed,
+            self.extras,
+            self.evidence,
+            self.shown.in_this_round,
+        ) = Default::default();
         self.begin_round(out.now + delay.unwrap_or_default(), taken, delay.is_some());
     }
 
@@ -77,15 +103,22 @@ impl<A: Audience> Turn<A> {
     pub(super) fn settle(&mut self, ending: Result<Stop, Error>, out: &mut Outbox) {
         self.fallback.keep(&self.evidence, self.plan.is_for_agent);
         let is_untouched = !self.shown.in_this_round && self.call_ids.given.is_empty();
-        let ending = ending
-            .or_else(|error| self.fallback.ending.take().filter(|_| is_untouched).unwrap_or(Err(error)));
+        let ending = ending.or_else(|error| {
+            self.fallback
+                .ending
+                .take()
+                .filter(|_| is_untouched)
+                .unwrap_or(Err(error))
+        });
         let is_looping = self.evidence.is_looping;
         let is_answer = match &ending {
             Ok(Stop::Refusal | Stop::Pause) => true,
             Ok(_) => self.evidence.has_prose() && !is_looping && self.evidence.refused.is_empty(),
             Err(_) => false,
         };
-        let is_exhausted = ending.as_ref().is_err_and(|error| error.kind == ErrorKind::AttemptsExhausted);
+        let is_exhausted = ending
+            .as_ref()
+            .is_err_and(|error| error.kind == ErrorKind::AttemptsExhausted);
         let is_open = self.call_ids.given.is_empty();
         let ending = if is_open
             && !self.fallback.calls.is_empty()
@@ -97,7 +130,8 @@ impl<A: Audience> Turn<A> {
                 self.missed = Default::default();
             }
             let names: Vec<_> = calls.iter().map(|call| call.name.as_str()).collect();
-            self.report.hand_over(&format!("{}, as written", names.join(", ")));
+            self.report
+                .hand_over(&format!("{}, as written", names.join(", ")));
             calls.iter().for_each(|call| self.deliver(call));
             Ok(Stop::ToolUse)
         } else if let Some(stop) = self.fallback.first_answer.take().filter(|_| is_open) {
@@ -127,7 +161,11 @@ impl<A: Audience> Turn<A> {
     fn count(&mut self, mut usage: Usage, had_content: bool) {
         let told = &mut self.client_usage;
         if !self.is_resumed && usage.input_tokens > 0 {
-            (told.input_tokens, told.cache_read_tokens, told.cache_write_tokens) = (0, 0, 0);
+            (
+                told.input_tokens,
+                told.cache_read_tokens,
+                told.cache_write_tokens,
+            ) = (0, 0, 0);
         }
         add_usage(told, &usage);
         if usage.input_tokens == 0 && (had_content || usage.output_tokens > 0) {
@@ -136,20 +174,31 @@ impl<A: Audience> Turn<A> {
         self.report.paid(&usage);
     }
 
-    fn adapt(&mut self, ended: &Result<End, Error>, had_content: bool, out: &mut Outbox) -> Option<Decision> {
+    fn adapt(
+        &mut self,
+        ended: &Result<End, Error>,
+        had_content: bool,
+        out: &mut Outbox,
+    ) -> Option<Decision> {
         match ended {
             _ if self.evidence.server_failure.is_some() => return None,
             Ok(_) if self.plan.is_recast => return None,
-            Err(Error { kind: ErrorKind::InvalidRequest | ErrorKind::Upstream, message, .. })
-                if !had_content && self.plan.lift_constraint() =>
-            {
+            Err(Error {
+                kind: ErrorKind::InvalidRequest | ErrorKind::Upstream,
+                message,
+                ..
+            }) if !had_content && self.plan.lift_constraint() => {
                 return Some(Decision::Adapt(Quirk::NoJsonSchema, message.clone()));
             }
             _ => {}
         }
         let adapted = self.learner.adapt(ended, had_content, &mut self.plan);
         if adapted.is_none() && ended.is_ok() {
-            self.report.learnt(self.learner.confirm(&self.plan), &self.plan.conversation.model, out);
+            self.report.learnt(
+                self.learner.confirm(&self.plan),
+                &self.plan.conversation.model,
+                out,
+            );
         }
         adapted
     }
@@ -170,8 +219,15 @@ impl<A: Audience> Turn<A> {
         }
         let (blocks, _) = mem::take(&mut self.content).finish();
         let tools = self.plan.conversation.tools();
-        let told = correct(&mut self.plan.earlier.sequel, &self.evidence, complaint, &tools, blocks);
-        self.report.correction(complaint.trigger.name(), &complaint.detail, told);
+        let told = correct(
+            &mut self.plan.earlier.sequel,
+            &self.evidence,
+            complaint,
+            &tools,
+            blocks,
+        );
+        self.report
+            .correction(complaint.trigger.name(), &complaint.detail, told);
     }
 
     fn hand_over_text(&mut self) {
@@ -181,18 +237,30 @@ impl<A: Audience> Turn<A> {
         self.holdback.on_retry();
         self.release_held_prose();
         if let Some(words) = self.fallback.words.take() {
-            self.show(&Event::Text(if has_shown_prose { format!("\n\n{words}") } else { words }.into()));
+            self.show(&Event::Text(
+                if has_shown_prose {
+                    format!("\n\n{words}")
+                } else {
+                    words
+                }
+                .into(),
+            ));
         }
     }
 
     fn release_held_prose(&mut self) {
-        self.holdback.on_accept().iter().for_each(|held| self.show(held));
+        self.holdback
+            .on_accept()
+            .iter()
+            .for_each(|held| self.show(held));
     }
 
     fn finish(&mut self, stop: Stop, out: &mut Outbox) {
         self.release_held_prose();
         out.drain_upstream();
-        self.extras.at_end(self.plan.conversation.api == Api::Chat).inspect(|seal| self.show(seal));
+        self.extras
+            .at_end(self.plan.conversation.api == Api::Chat)
+            .inspect(|seal| self.show(seal));
         if !self.extras.refusal.is_empty() {
             self.audience.refusal(&self.extras.refusal);
         }
@@ -206,14 +274,20 @@ impl<A: Audience> Turn<A> {
         }
         self.itinerary.settle_at(&self.plan, out.now);
         let narration = (stop == Stop::ToolUse).then(|| self.report.narration());
-        let narration = narration.as_deref().filter(|_| self.plan.settings.narration);
-        self.audience.finish(&stop, &self.client_usage, narration, out);
+        let narration = narration
+            .as_deref()
+            .filter(|_| self.plan.settings.narration);
+        self.audience
+            .finish(&stop, &self.client_usage, narration, out);
         self.close(Ok(stop), out);
     }
 
     fn close(&mut self, outcome: Result<Stop, Error>, out: &mut Outbox) {
-        self.report.close(outcome.as_ref().map(stop_name), &self.plan, out);
+        self.report
+            .close(outcome.as_ref().map(stop_name), &self.plan, out);
         self.outcome = Some(outcome);
-        self.recorder.iter().for_each(|recorder| recorder.save(&self.plan, &mut self.ids, out));
+        self.recorder
+            .iter()
+            .for_each(|recorder| recorder.save(&self.plan, &mut self.ids, out));
     }
 }

@@ -27,8 +27,14 @@ impl Shown {
             }
             Event::Signature(signature) => self.signed |= !signature.is_empty(),
             // Such as redacted thinking, or a tool that the upstream runs.
-            Event::Opaque { part: Part::BlockStart, json, .. }
-                if !matches!(walk::text(json, "type").as_deref(), Some("text" | "thinking")) =>
+            Event::Opaque {
+                part: Part::BlockStart,
+                json,
+                ..
+            } if !matches!(
+                walk::text(json, "type").as_deref(),
+                Some("text" | "thinking")
+            ) =>
             {
                 (self.in_this_round, self.signed) = (true, true)
             }
@@ -62,12 +68,14 @@ impl<A: Audience> Turn<A> {
 
     fn fall_back(&mut self, error: &Error, out: &mut Outbox) -> Option<Decision> {
         self.report.upstream_failed(error, &self.plan, out);
-        let has_begun = self.shown.in_this_round || self.shown.signed || !self.call_ids.given.is_empty();
+        let has_begun =
+            self.shown.in_this_round || self.shown.signed || !self.call_ids.given.is_empty();
         if self.report.tally.pauses > 0 || has_begun && !self.audience.is_unsent() {
             return None;
         }
         let (plan, why) = self.itinerary.fall_back(error, &self.plan, out.now)?;
-        self.report.retry(why.as_str(), &format!("{}: {error}", self.plan.target()));
+        self.report
+            .retry(why.as_str(), &format!("{}: {error}", self.plan.target()));
         // A client that hears of an overflow makes room, and needs no other target then.
         if error.kind == ErrorKind::ContextOverflow {
             self.fallback.ending = Some(Err(error.clone()));
@@ -85,11 +93,17 @@ impl<A: Audience> Turn<A> {
     }
 
     /// The other model gets one round. If that fails, the turn ends as it would have without.
-    fn escalate(&mut self, complaint: Complaint, ending: Result<Stop, Error>, out: &mut Outbox) -> Decision {
+    fn escalate(
+        &mut self,
+        complaint: Complaint,
+        ending: Result<Stop, Error>,
+        out: &mut Outbox,
+    ) -> Decision {
         let Some(plan) = self.itinerary.escalate(&self.plan) else {
             return Decision::Spent(complaint, ending);
         };
-        self.report.retry(complaint.trigger.name(), &complaint.detail);
+        self.report
+            .retry(complaint.trigger.name(), &complaint.detail);
         self.fallback.keep(&self.evidence, self.plan.is_for_agent);
         self.fallback.ending = Some(ending);
         self.report.mark(Mark::Escalated);
@@ -103,7 +117,8 @@ impl<A: Audience> Turn<A> {
             recorder.save(&self.plan, &mut self.ids, out);
             recorder.forget_rounds();
         }
-        (self.plan, self.attempts, self.learner) = (plan, Attempts::new(attempts), Default::default());
+        (self.plan, self.attempts, self.learner) =
+            (plan, Attempts::new(attempts), Default::default());
         self.meant = None;
         self.holdback.on_retry();
         self.arrive(why);

@@ -20,7 +20,12 @@ impl<A: Audience> Turn<A> {
         input: Option<UpstreamInput<'_>>,
         out: &mut Outbox,
     ) -> Result<Option<End>, Error> {
-        if let Some((recorder, input)) = self.recorder.as_mut().zip(input).filter(|_| round.has_asked()) {
+        if let Some((recorder, input)) = self
+            .recorder
+            .as_mut()
+            .zip(input)
+            .filter(|_| round.has_asked())
+        {
             recorder.add(input);
         }
         self.recorder.take_if(|recorder| recorder.is_too_large());
@@ -42,10 +47,17 @@ impl<A: Audience> Turn<A> {
     }
 
     pub(super) fn deliver(&mut self, call: &Call) {
-        self.holdback.on_call().iter().for_each(|held| self.show(held));
-        let id = self.call_ids.assign(call, |id| self.plan.conversation.has_call_id(id));
+        self.holdback
+            .on_call()
+            .iter()
+            .for_each(|held| self.show(held));
+        let id = self
+            .call_ids
+            .assign(call, |id| self.plan.conversation.has_call_id(id));
         let name = self.plan.conversation.toolbox.upstream_name(&call.name);
-        self.extras.before_call(&id, name).inspect(|seal| self.show(seal));
+        self.extras
+            .before_call(&id, name)
+            .inspect(|seal| self.show(seal));
         self.audience.call(call, &id);
         self.report.call(call);
     }
@@ -77,13 +89,22 @@ impl<A: Audience> Turn<A> {
                 Event::Cut(cut) => {
                     out.close_upstream();
                     // A refused call has an entry of its own.
-                    self.report.cut(cut, if cut == Cut::Rejected { "" } else { parser.dropped() });
+                    self.report.cut(
+                        cut,
+                        if cut == Cut::Rejected {
+                            ""
+                        } else {
+                            parser.dropped()
+                        },
+                    );
                     if cut == Cut::Rejected {
                         self.missed.count_last();
                     }
                 }
                 Event::Call(mut call) => {
-                    if self.plan.constraint().is_some() && !is_constrained && call.channel == Channel::Native
+                    if self.plan.constraint().is_some()
+                        && !is_constrained
+                        && call.channel == Channel::Native
                     {
                         call.channel = Channel::Text(Format::BareJson);
                     }
@@ -106,10 +127,16 @@ impl<A: Audience> Turn<A> {
     /// Passes `event` on, or its start if a loop shows in it. That ends the round.
     fn watch(&mut self, event: &Event<'_>, out: &mut Outbox) -> Option<End> {
         let start = match event {
-            Event::Text(text) => self.evidence.prose.push(text, true).map(|start| Event::Text(start.into())),
-            Event::Reasoning(text) => {
-                self.evidence.reasoning.push(text, false).map(|start| Event::Reasoning(start.into()))
-            }
+            Event::Text(text) => self
+                .evidence
+                .prose
+                .push(text, true)
+                .map(|start| Event::Text(start.into())),
+            Event::Reasoning(text) => self
+                .evidence
+                .reasoning
+                .push(text, false)
+                .map(|start| Event::Reasoning(start.into())),
             _ => None,
         };
         let event = start.as_ref().unwrap_or(event);
@@ -122,36 +149,60 @@ impl<A: Audience> Turn<A> {
         self.show(event);
         start.as_ref()?;
         out.close_upstream();
-        let looping =
-            if matches!(event, Event::Text(_)) { &self.evidence.prose } else { &self.evidence.reasoning };
+        let looping = if matches!(event, Event::Text(_)) {
+            &self.evidence.prose
+        } else {
+            &self.evidence.reasoning
+        };
         self.report.cut(Cut::Loop, looping.tail());
         self.evidence.is_looping = true;
         // Without the cut, the token limit would have ended it.
-        let stop = if self.call_ids.given.is_empty() { Stop::MaxTokens } else { Stop::ToolUse };
+        let stop = if self.call_ids.given.is_empty() {
+            Stop::MaxTokens
+        } else {
+            Stop::ToolUse
+        };
         let written = self.evidence.prose.len() + self.evidence.reasoning.len();
         Some(End::estimated(stop, estimate_tokens(written)))
     }
 
     /// A call that does not fit its schema waits, with all after it, while the model can be asked again.
     fn admit(&mut self, mut call: Call) {
-        let (tool, repairs) = (self.plan.conversation.toolbox.client_tool(&call.name), call.repairs.len());
-        let before = self.plan.settings.keeps_details.then(|| call.arguments.clone());
-        let problem = tool.and_then(|tool| schema::fit(&mut call, tool.schema.as_ref()?.get()).err());
+        let (tool, repairs) = (
+            self.plan.conversation.toolbox.client_tool(&call.name),
+            call.repairs.len(),
+        );
+        let before = self
+            .plan
+            .settings
+            .keeps_details
+            .then(|| call.arguments.clone());
+        let problem =
+            tool.and_then(|tool| schema::fit(&mut call, tool.schema.as_ref()?.get()).err());
         if let Some(before) = before.filter(|_| call.repairs.len() > repairs) {
             call.note_written(&format!("{} {before}", call.name));
         }
-        if self.evidence.is_mended_twin(&call, call.repairs.len() > repairs) {
+        if self
+            .evidence
+            .is_mended_twin(&call, call.repairs.len() > repairs)
+        {
             return;
         }
         // Running code waits for the call that it made.
         let is_by_code = call.block().is_some_and(|block| block.contains("tool_id"));
-        let may_retry = || self.attempts.retries_left() != RetriesLeft::None && !self.fallback.has(&call);
+        let may_retry =
+            || self.attempts.retries_left() != RetriesLeft::None && !self.fallback.has(&call);
         let may_ask = || self.call_ids.given.is_empty() && (may_retry() || self.can_escalate());
         if !self.evidence.withheld.is_empty() || problem.is_some() && may_ask() && !is_by_code {
-            problem.iter().for_each(|problem| self.report.misfit(&call, problem));
+            problem
+                .iter()
+                .for_each(|problem| self.report.misfit(&call, problem));
             return self.evidence.withheld.push((call, problem));
         }
-        problem.inspect(|problem| self.report.hand_over(&format!("{}, as written: {problem}", call.name)));
+        problem.inspect(|problem| {
+            self.report
+                .hand_over(&format!("{}, as written: {problem}", call.name))
+        });
         self.deliver(&call);
     }
 
@@ -161,18 +212,27 @@ impl<A: Audience> Turn<A> {
         if self.evidence.constrained.len() <= limit {
             return Ok(());
         }
-        let message = format!("a held call from the upstream is larger than {limit} bytes (MAX_FRAME_BYTES)");
+        let message =
+            format!("a held call from the upstream is larger than {limit} bytes (MAX_FRAME_BYTES)");
         Err(Error::new(ErrorKind::Upstream, message).with(|error| error.permanent = true))
     }
 
     fn read_constrained(&mut self, end: End, out: &mut Outbox) -> Result<End, Error> {
         let text = std::mem::take(&mut self.evidence.constrained);
-        let is_unread =
-            end.stop != Stop::ToolUse && self.evidence.refused.is_empty() && !text.trim().is_empty();
-        let Some(tool) = self.plan.constraint().filter(|_| is_unread) else { return Ok(end) };
-        let (tools, options) = (self.plan.conversation.tools(), self.plan.rereading_options());
+        let is_unread = end.stop != Stop::ToolUse
+            && self.evidence.refused.is_empty()
+            && !text.trim().is_empty();
+        let Some(tool) = self.plan.constraint().filter(|_| is_unread) else {
+            return Ok(end);
+        };
+        let (tools, options) = (
+            self.plan.conversation.tools(),
+            self.plan.rereading_options(),
+        );
         let mut parser = rereading::constrained(&text, tool, end.stop.clone(), tools, options);
-        let mut reread = self.read(&mut parser, false, out)?.unwrap_or_else(|| end.clone());
+        let mut reread = self
+            .read(&mut parser, false, out)?
+            .unwrap_or_else(|| end.clone());
         reread.usage = end.usage;
         Ok(reread)
     }
@@ -182,9 +242,14 @@ impl<A: Audience> Turn<A> {
         let is_open = self.plan.conversation.toolbox.may_be_called()
             && self.call_ids.given.is_empty()
             && self.evidence.withheld.is_empty();
-        let Some(text) = error.unparsed_reply().filter(|_| is_open) else { return Err(error) };
-        let mut parser =
-            rereading::quotation(text, self.plan.conversation.tools(), self.plan.rereading_options());
+        let Some(text) = error.unparsed_reply().filter(|_| is_open) else {
+            return Err(error);
+        };
+        let mut parser = rereading::quotation(
+            text,
+            self.plan.conversation.tools(),
+            self.plan.rereading_options(),
+        );
         self.evidence.server_failure = Some(error.message.clone());
         match self.read(&mut parser, false, out) {
             Ok(Some(end)) if end.stop == Stop::ToolUse => {
@@ -200,7 +265,11 @@ impl<A: Audience> Turn<A> {
         if extras.renames_reasoning {
             self.learner.seen.learnt |= Quirk::ReasoningField;
         }
-        for list in extras.logprobs.drain(..).filter(|_| self.holdback.shows_prose()) {
+        for list in extras
+            .logprobs
+            .drain(..)
+            .filter(|_| self.holdback.shows_prose())
+        {
             self.audience.logprobs(&list);
         }
         self.extras.collect(extras);

@@ -7,7 +7,11 @@ use crate::http::Headers;
 
 /// The file served at `path`, and its header fields. None holds a secret, so none needs a key.
 pub(crate) fn asset(path: &str) -> Option<(Headers, &'static [u8])> {
-    let name = if path == "/" { "index.html" } else { path.strip_prefix("/dashboard/")? };
+    let name = if path == "/" {
+        "index.html"
+    } else {
+        path.strip_prefix("/dashboard/")?
+    };
     let (_, body) = FILES.iter().find(|(file, _)| *file == name)?;
     let headers = [
         ("content-type", content_type(name)),

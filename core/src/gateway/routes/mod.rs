@@ -51,11 +51,20 @@ impl Endpoint {
         if let Some((headers, body)) = dashboard::asset(path) {
             return Some(Self::Asset(headers, body));
         }
-        let decoded =
-            |segments: &[&str]| percent_decode_str(&segments.join("/")).decode_utf8_lossy().into_owned();
+        let decoded = |segments: &[&str]| {
+            percent_decode_str(&segments.join("/"))
+                .decode_utf8_lossy()
+                .into_owned()
+        };
         // Some clients want `/v1` in their base URL and some add it, so none or two are as good as one.
-        let segments: Vec<&str> = path.split('/').filter(|segment| !segment.is_empty()).collect();
-        let versions = segments.iter().take_while(|&&segment| segment == "v1").count();
+        let segments: Vec<&str> = path
+            .split('/')
+            .filter(|segment| !segment.is_empty())
+            .collect();
+        let versions = segments
+            .iter()
+            .take_while(|&&segment| segment == "v1")
+            .count();
         Some(match segments.get(versions..)? {
             ["health"] => Self::Health,
             ["messages"] => Self::Turn(Api::Messages),
@@ -111,11 +120,13 @@ impl Head {
 
     pub(super) fn has_body(&self) -> bool {
         let length = self.headers.get("content-length");
-        length.is_some_and(|length| length != "0") || self.headers.get("transfer-encoding").is_some()
+        length.is_some_and(|length| length != "0")
+            || self.headers.get("transfer-encoding").is_some()
     }
 
     fn parameter(&self, name: &str) -> Option<String> {
-        let (_, value) = form_urlencoded::parse(self.query.as_bytes()).find(|(key, _)| key == name)?;
+        let (_, value) =
+            form_urlencoded::parse(self.query.as_bytes()).find(|(key, _)| key == name)?;
         Some(value.into_owned()).filter(|value| !value.is_empty())
     }
 }
@@ -134,7 +145,8 @@ pub(super) fn answer(mut head: Head, cx: &mut TaskScope) -> JobResult {
     cx.state.keys.check_site(&head.headers)?;
     let api = head.api();
     let Some(route) = head.route.take() else {
-        let routes = "POST /v1/messages, /v1/chat/completions and /v1/responses, and GET /v1/models";
+        let routes =
+            "POST /v1/messages, /v1/chat/completions and /v1/responses, and GET /v1/models";
         return Err(Error::new(
             ErrorKind::NotFound,
             format!("there is no {head}; clients are served at {routes}"),
@@ -163,11 +175,13 @@ pub(super) fn answer(mut head: Head, cx: &mut TaskScope) -> JobResult {
         Endpoint::Runs => runs::list(&head, caller?, cx),
         Endpoint::Recording(turn) => runs::recording(&turn, &caller?, cx),
         Endpoint::RunProgress(id) => runs::progress(id, &head, &caller?, cx),
-        Endpoint::Overview => caller?.check_admin().and_then(|()| overview::show(&head, cx)),
+        Endpoint::Overview => caller?
+            .check_admin()
+            .and_then(|()| overview::show(&head, cx)),
         Endpoint::Usage => overview::usage(&caller?, cx),
         Endpoint::Settings => caller?.check_admin().and_then(|()| settings::show(cx)),
-        Endpoint::SetModelMap => {
-            caller?.check_admin().and_then(|()| settings::set_model_map(&head.headers, cx))
-        }
+        Endpoint::SetModelMap => caller?
+            .check_admin()
+            .and_then(|()| settings::set_model_map(&head.headers, cx)),
     }
 }

@@ -29,9 +29,14 @@ pub(super) fn list(cx: &mut TaskScope) -> JobResult {
 
 pub(super) fn one(name: String, cx: &mut TaskScope) -> JobResult {
     with_fresh_models(cx, move |(), cx| match cx.state.targets(&name)?.first {
-        Target { how: Match::Nothing, server, .. } if !server.catalog.is_empty() => {
-            Err(Error::new(ErrorKind::NotFound, format!("there is no model {name:?}; see GET /v1/models")))
-        }
+        Target {
+            how: Match::Nothing,
+            server,
+            ..
+        } if !server.catalog.is_empty() => Err(Error::new(
+            ErrorKind::NotFound,
+            format!("there is no model {name:?}; see GET /v1/models"),
+        )),
         _ => cx.respond_json(200, &entry(&cx.state.offer(name))),
     })
 }
@@ -39,7 +44,11 @@ pub(super) fn one(name: String, cx: &mut TaskScope) -> JobResult {
 /// The targets for a turn. A name that fell through or a target that is not listed is warned of once.
 pub(super) fn choose(requested: &str, cx: &mut TaskScope) -> Result<Targets, Error> {
     let targets = cx.state.targets(requested)?;
-    let Target { model: id, how, server } = &targets.first;
+    let Target {
+        model: id,
+        how,
+        server,
+    } = &targets.first;
     let (mapping, settings) = (cx.state.mapping.clone(), cx.state.settings.clone());
     let fate = match how {
         Match::Routed | Match::Alias | Match::Listed => None,
@@ -48,7 +57,10 @@ pub(super) fn choose(requested: &str, cx: &mut TaskScope) -> Result<Targets, Err
         Match::Nothing => Some("it is sent as it is".into()),
     };
     if let Some(fate) = fate
-        && let Some(name) = record(&mut mapping.lock().unmapped, &settings.redact(without_groups(requested)))
+        && let Some(name) = record(
+            &mut mapping.lock().unmapped,
+            &settings.redact(without_groups(requested)),
+        )
     {
         cx.out.log(
             Level::Warn,
@@ -60,7 +72,10 @@ pub(super) fn choose(requested: &str, cx: &mut TaskScope) -> Result<Targets, Err
         && catalog::find(&server.catalog, id).is_none()
         && let Some(name) = record(&mut mapping.lock().unlisted, &settings.redact(id))
     {
-        cx.out.log(Level::Warn, &format!("the model map's target {name:?} is not listed upstream"));
+        cx.out.log(
+            Level::Warn,
+            &format!("the model map's target {name:?} is not listed upstream"),
+        );
     }
     Ok(targets)
 }
@@ -68,7 +83,12 @@ pub(super) fn choose(requested: &str, cx: &mut TaskScope) -> Result<Targets, Err
 /// What a turn's timeline says if the map that the user gave would have chosen another model.
 pub(super) fn override_note(requested: &str, chosen: &Target, state: &Shared) -> Option<String> {
     let given = state.mapping.lock().overridden()?;
-    let wanted = state.settings.targets(requested, &given, |at| state.models(at)).ok()?.first.model;
+    let wanted = state
+        .settings
+        .targets(requested, &given, |at| state.models(at))
+        .ok()?
+        .first
+        .model;
     (wanted != chosen.model)
         .then(|| format!("the saved model map overrides MODEL_MAP, which would choose {wanted}"))
 }

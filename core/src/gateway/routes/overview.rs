@@ -12,11 +12,20 @@ use crate::gateway::{Agent, Recipe, Settings};
 
 pub(super) fn metrics(cx: &mut TaskScope) -> JobResult {
     let page = cx.state.metrics.lock().prometheus(&cx.state);
-    cx.respond(200, "text/plain; version=0.0.4; charset=utf-8", page.into_bytes())
+    cx.respond(
+        200,
+        "text/plain; version=0.0.4; charset=utf-8",
+        page.into_bytes(),
+    )
 }
 
 pub(super) fn usage(caller: &Caller, cx: &mut TaskScope) -> JobResult {
-    let rows = cx.state.metrics.lock().usage.rows((!caller.admin).then_some(&caller.name));
+    let rows = cx
+        .state
+        .metrics
+        .lock()
+        .usage
+        .rows((!caller.admin).then_some(&caller.name));
     cx.respond_json(200, &json!({ "usage": rows }))
 }
 
@@ -24,45 +33,70 @@ pub(super) fn show(head: &Head, cx: &mut TaskScope) -> JobResult {
     let root = root_url(head, &cx.state.settings);
     let due = cx.state.upstreams().filter(|upstream| {
         // A hosted API's list may be large, and the page asks every few seconds.
-        let age = Duration::from_secs(if upstream.url.starts_with("https:") { 15 } else { 1 });
-        cx.state.catalog(upstream.place).lock().is_worth_checking(age, cx.now)
+        let age = Duration::from_secs(if upstream.url.starts_with("https:") {
+            15
+        } else {
+            1
+        });
+        cx.state
+            .catalog(upstream.place)
+            .lock()
+            .is_worth_checking(age, cx.now)
     });
-    with_models(due.map(|upstream| upstream.place).collect(), cx, move |(), cx| {
-        let (totals, series) = cx.state.metrics.lock().chart(cx.now);
-        let usage = cx.state.metrics.lock().usage.rows(None);
-        let model = cx.state.default_model();
-        let example = model.clone().unwrap_or_else(|| cx.state.offer("your-model".into()));
-        let scores = cx.state.metrics.lock().scorecard.rows();
-        let agents = Agent::ALL.iter().map(|&agent| {
-            let snippet = Recipe::new(agent, &root, &example).snippet(cx.state.keys.required());
-            json!({ "name": agent.facts().title, "snippet": snippet })
-        });
-        let body = json!({
-            "version": env!("CARGO_PKG_VERSION"),
-            "dialect": cx.state.settings.dialect,
-            "toolMode": cx.state.settings.tool_mode,
-            "keyRequired": cx.state.keys.required(),
-            "model": model.as_ref().map(|model| &model.id),
-            "contextWindow": model.as_ref().and_then(|model| model.context_window),
-            "upstreams": cx.state.upstreams().map(|upstream| upstreams::describe(&upstream, cx)).collect::<Vec<_>>(),
-            "usage": usage,
-            "scores": scores,
-            "totals": totals,
-            "series": series,
-            "agents": agents.collect::<Vec<_>>(),
-        });
-        cx.respond_json(200, &body)
-    })
+    with_models(
+        due.map(|upstream| upstream.place).collect(),
+        cx,
+        move |(), cx| {
+            let (totals, series) = cx.state.metrics.lock().chart(cx.now);
+            let usage = cx.state.metrics.lock().usage.rows(None);
+            let model = cx.state.default_model();
+            let example = model
+                .clone()
+                .unwrap_or_else(|| cx.state.offer("your-model".into()));
+            let scores = cx.state.metrics.lock().scorecard.rows();
+            let agents = Agent::ALL.iter().map(|&agent| {
+                let snippet = Recipe::new(agent, &root, &example).snippet(cx.state.keys.required());
+                json!({ "name": agent.facts().title, "snippet": snippet })
+            });
+            let body = json!({
+                "version": env!("CARGO_PKG_VERSION"),
+                "dialect": cx.state.settings.dialect,
+                "toolMode": cx.state.settings.tool_mode,
+                "keyRequired": cx.state.keys.required(),
+                "model": model.as_ref().map(|model| &model.id),
+                "contextWindow": model.as_ref().and_then(|model| model.context_window),
+                "upstreams": cx.state.upstreams().map(|upstream| upstreams::describe(&upstream, cx)).collect::<Vec<_>>(),
+                "usage": usage,
+                "scores": scores,
+                "totals": totals,
+                "series": series,
+                "agents": agents.collect::<Vec<_>>(),
+            });
+            cx.respond_json(200, &body)
+        },
+    )
 }
 
 /// The gateway's address as the browser knows it, which behind a proxy is not the one it listens on.
 fn root_url(head: &Head, settings: &Settings) -> String {
-    let is_plain =
-        |text: &str, marks: &[u8]| text.bytes().all(|it| it.is_ascii_alphanumeric() || marks.contains(&it));
+    let is_plain = |text: &str, marks: &[u8]| {
+        text.bytes()
+            .all(|it| it.is_ascii_alphanumeric() || marks.contains(&it))
+    };
     let is_url = |root: &String| root.starts_with("http") && is_plain(root, b".-_:[]/~%+@");
     head.parameter("root").filter(is_url).unwrap_or_else(|| {
-        let host = head.headers.get("host").filter(|host| is_plain(host, b".-_:[]"));
-        let scheme = if head.headers.get("x-forwarded-proto") == Some("https") { "https" } else { "http" };
-        format!("{scheme}://{}", host.map_or_else(|| settings.listen.to_string(), Into::into))
+        let host = head
+            .headers
+            .get("host")
+            .filter(|host| is_plain(host, b".-_:[]"));
+        let scheme = if head.headers.get("x-forwarded-proto") == Some("https") {
+            "https"
+        } else {
+            "http"
+        };
+        format!(
+            "{scheme}://{}",
+            host.map_or_else(|| settings.listen.to_string(), Into::into)
+        )
     })
 }

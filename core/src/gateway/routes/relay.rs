@@ -33,28 +33,51 @@ named_enum! {
     }
 }
 
-pub(super) fn start(kind: Relayed, headers: &Headers, caller: Caller, cx: &mut TaskScope) -> JobResult {
+pub(super) fn start(
+    kind: Relayed,
+    headers: &Headers,
+    caller: Caller,
+    cx: &mut TaskScope,
+) -> JobResult {
     let slot = super::turn::take_slot(cx)?;
     read_body(headers, cx, move |body, cx| {
         let body = json_object(body)?;
         let mut untried = targets(kind, &walk::text(&body, "model").unwrap_or_default(), cx)?;
         let first = untried.first().map(ToString::to_string);
         let target = take_next(&mut untried, None, cx.now).ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, format!("/v1/{kind} needs an upstream of the openai dialect"))
+            Error::new(
+                ErrorKind::NotFound,
+                format!("/v1/{kind} needs an upstream of the openai dialect"),
+            )
         })?;
-        let why = if Some(target.to_string()) == first { Why::FirstChoice } else { Why::Resting };
+        let why = if Some(target.to_string()) == first {
+            Why::FirstChoice
+        } else {
+            Why::Resting
+        };
         let leg = Leg::start(kind, &body, target, why, false, cx);
-        Ok(JobStep::Next(Box::new(Relay { kind, body, caller, untried, leg, past: Vec::new(), _slot: slot })))
+        Ok(JobStep::Next(Box::new(Relay {
+            kind,
+            body,
+            caller,
+            untried,
+            leg,
+            past: Vec::new(),
+            _slot: slot,
+        })))
     })
 }
 
 fn json_object(body: Vec<u8>) -> Result<String, Error> {
-    let text = String::from_utf8(body).map_err(|_| Error::invalid_request("the body is not UTF-8"))?;
+    let text =
+        String::from_utf8(body).map_err(|_| Error::invalid_request("the body is not UTF-8"))?;
     let text = text.trim_start_matches('\u{feff}').trim();
     match serde_json::from_str::<serde::de::IgnoredAny>(text) {
         Ok(_) if text.starts_with('{') => Ok(text.into()),
         Ok(_) => Err(Error::invalid_request("the body is not a JSON object")),
-        Err(error) => Err(Error::invalid_request(format!("the body is not JSON: {error}"))),
+        Err(error) => Err(Error::invalid_request(format!(
+            "the body is not JSON: {error}"
+        ))),
     }
 }
 
@@ -65,7 +88,10 @@ fn targets(kind: Relayed, requested: &str, cx: &TaskScope) -> Result<Vec<Target>
     if !is_for_chat_model {
         map.fallback.clear();
     }
-    let mut targets = cx.state.settings.targets(requested, &map, |at| cx.state.models(at))?;
+    let mut targets = cx
+        .state
+        .settings
+        .targets(requested, &map, |at| cx.state.models(at))?;
     if !is_for_chat_model && targets.first.how == Match::FirstModel {
         targets.first.model = requested.into();
     }
@@ -112,7 +138,10 @@ impl Leg {
         cx: &mut TaskScope,
     ) -> Self {
         let request = request::relayed(&format!("/{kind}"), body, &target.model, &target.server);
-        cx.out.send(Request { needs_new_connection: is_resent, ..request });
+        cx.out.send(Request {
+            needs_new_connection: is_resent,
+            ..request
+        });
         Self {
             visit: Visit::new(&target.server, why),
             limits: TimeLimits::new(&target.server, &cx.state.settings, cx.now),
@@ -125,24 +154,40 @@ impl Leg {
     }
 
     /// True once the answer has ended.
-    fn advance(&mut self, input: Option<UpstreamInput<'_>>, cx: &mut TaskScope) -> Result<bool, Error> {
+    fn advance(
+        &mut self,
+        input: Option<UpstreamInput<'_>>,
+        cx: &mut TaskScope,
+    ) -> Result<bool, Error> {
         let Some(input) = input else {
             let is_late = cx.now >= self.limits.deadline(self.fetch.is_refused(), &cx.out);
-            let error = || self.fetch.refusal().unwrap_or_else(|| self.limits.error(cx.now));
+            let error = || {
+                self.fetch
+                    .refusal()
+                    .unwrap_or_else(|| self.limits.error(cx.now))
+            };
             return if is_late { Err(error()) } else { Ok(false) };
         };
         self.limits.heard_at = cx.now;
         match input {
             UpstreamInput::Head(status, fields) if is_success(status) => {
-                let passed = fields.iter().filter(|(name, _)| PASSED_FIELDS.contains(name));
-                self.head = Some((status, passed.chain([(ANSWERED_BY, &*self.field(cx))]).collect()));
+                let passed = fields
+                    .iter()
+                    .filter(|(name, _)| PASSED_FIELDS.contains(name));
+                self.head = Some((
+                    status,
+                    passed.chain([(ANSWERED_BY, &*self.field(cx))]).collect(),
+                ));
             }
             UpstreamInput::Bytes(bytes) if !self.fetch.is_refused() => self.pass_on(bytes, cx),
             UpstreamInput::End if !self.fetch.is_refused() => {
                 self.pass_on(b"", cx);
                 return Ok(true);
             }
-            input => drop(self.fetch.handle(input, &self.target.server, &cx.state.settings)?),
+            input => drop(
+                self.fetch
+                    .handle(input, &self.target.server, &cx.state.settings)?,
+            ),
         }
         Ok(false)
     }
@@ -159,15 +204,21 @@ impl Leg {
     }
 
     fn field(&self, cx: &TaskScope) -> String {
-        self.visit.why.field(&cx.state.settings.redact(&self.target.to_string()))
+        self.visit
+            .why
+            .field(&cx.state.settings.redact(&self.target.to_string()))
     }
 
     fn usage(&self) -> Usage {
         let edges = String::from_utf8_lossy(&self.edges);
-        let counts = edges.rsplit_once(r#""usage":"#).map_or("", |(_, rest)| rest.trim_start());
+        let counts = edges
+            .rsplit_once(r#""usage":"#)
+            .map_or("", |(_, rest)| rest.trim_start());
         let count = |key| walk::get(counts, key)?.parse().ok();
         let mut usage = Usage::default();
-        usage.input_tokens = count("prompt_tokens").or_else(|| count("total_tokens")).unwrap_or(0);
+        usage.input_tokens = count("prompt_tokens")
+            .or_else(|| count("total_tokens"))
+            .unwrap_or(0);
         usage.output_tokens = count("completion_tokens").unwrap_or(0);
         usage
     }
@@ -179,14 +230,23 @@ impl Relay {
         let is_open = !cx.out.has_begun();
         // The first loss is most often a pooled connection that the server had already closed.
         if is_open && error.kind == ErrorKind::Disconnected && self.leg.may_resend {
-            self.leg =
-                Leg::start(self.kind, &self.body, self.leg.target.clone(), self.leg.visit.why, true, cx);
+            self.leg = Leg::start(
+                self.kind,
+                &self.body,
+                self.leg.target.clone(),
+                self.leg.visit.why,
+                true,
+                cx,
+            );
             return true;
         }
-        self.leg.visit.failed(error, &self.leg.target.server, &mut cx.out);
+        self.leg
+            .visit
+            .failed(error, &self.leg.target.server, &mut cx.out);
         let failed = Some((&self.leg.target.server, error));
-        let next =
-            (is_open && is_outage(error)).then(|| take_next(&mut self.untried, failed, cx.now)).flatten();
+        let next = (is_open && is_outage(error))
+            .then(|| take_next(&mut self.untried, failed, cx.now))
+            .flatten();
         let Some(next) = next else { return false };
         let next = Leg::start(self.kind, &self.body, next, Why::Fallback, false, cx);
         self.past.push(mem::replace(&mut self.leg, next).visit);
@@ -195,17 +255,50 @@ impl Relay {
 
     fn close(&mut self, failure: Option<Error>, cx: &mut TaskScope) -> JobResult {
         cx.out.close_upstream();
-        let (Self { kind, leg, past, caller, .. }, usage) = (&*self, self.leg.usage());
-        let visits = [past.as_slice(), &[Visit { usage, ..leg.visit.clone() }]].concat();
-        cx.state.metrics.lock().add_relayed(kind.as_str(), failure.is_none(), &caller.name, &visits);
+        let (
+            Self {
+                kind,
+                leg,
+                past,
+                caller,
+                ..
+            },
+            usage,
+        ) = (&*self, self.leg.usage());
+        let visits = [
+            past.as_slice(),
+            &[Visit {
+                usage,
+                ..leg.visit.clone()
+            }],
+        ]
+        .concat();
+        cx.state.metrics.lock().add_relayed(
+            kind.as_str(),
+            failure.is_none(),
+            &caller.name,
+            &visits,
+        );
         let Visit { upstream, why, .. } = &leg.visit;
-        let line = format!("{kind} model={:.200} upstream={upstream} reason={why}", leg.target.model);
+        let line = format!(
+            "{kind} model={:.200} upstream={upstream} reason={why}",
+            leg.target.model
+        );
         let Some(mut error) = failure else {
-            cx.out.log(Level::Info, &format!("{line} tokens={}+{}", usage.input_tokens, usage.output_tokens));
+            cx.out.log(
+                Level::Info,
+                &format!(
+                    "{line} tokens={}+{}",
+                    usage.input_tokens, usage.output_tokens
+                ),
+            );
             cx.out.end_response();
             return Ok(JobStep::Done);
         };
-        cx.out.log(Level::Warn, &format!("{line} error={}: {error}", error.kind));
+        cx.out.log(
+            Level::Warn,
+            &format!("{line} error={}: {error}", error.kind),
+        );
         error.rewrite(|text| cx.state.settings.redact(text));
         match cx.out.has_begun() {
             // A body that ended cleanly would pass for a whole one.
@@ -227,7 +320,9 @@ impl Job for Relay {
         match self.leg.advance(input.upstream(), cx) {
             Ok(false) => Ok(JobStep::Stay),
             Ok(true) => {
-                self.leg.visit.answered(&self.leg.target.server, &mut cx.out);
+                self.leg
+                    .visit
+                    .answered(&self.leg.target.server, &mut cx.out);
                 self.close(None, cx)
             }
             Err(error) if self.ask_again(&error, cx) => Ok(JobStep::Stay),
@@ -236,7 +331,11 @@ impl Job for Relay {
     }
 
     fn wait(&self, cx: &TaskScope) -> Wait {
-        until(self.leg.limits.deadline(self.leg.fetch.is_refused(), &cx.out))
+        until(
+            self.leg
+                .limits
+                .deadline(self.leg.fetch.is_refused(), &cx.out),
+        )
     }
 
     fn abort(&mut self, error: Error, cx: &mut TaskScope) -> JobResult {

@@ -24,8 +24,9 @@ fn described(cx: &TaskScope) -> Value {
     let (names, listed) = (cx.state.names(), valid_targets(cx));
     let mapping = cx.state.mapping.lock();
     let map = mapping.active();
-    let unlisted =
-        map.targets().filter(|target| !listed.is_empty() && catalog::find(&listed, target).is_none());
+    let unlisted = map
+        .targets()
+        .filter(|target| !listed.is_empty() && catalog::find(&listed, target).is_none());
     json!({
         "modelMap": map.to_string(),
         "modelMapEnv": cx.state.settings.model_map.to_string(),
@@ -49,34 +50,54 @@ pub(super) fn set_model_map(headers: &Headers, cx: &mut TaskScope) -> JobResult 
         };
         // A model that was added a moment ago makes even a young list stale.
         let listed = valid_targets(cx);
-        let unlisted = map.targets().any(|target| catalog::find(&listed, target).is_none());
-        let places = if unlisted && !cx.state.settings.has_routes() { vec![0] } else { stale(cx) };
-        with_models(places, cx, |(), cx| match map.errors(&valid_targets(cx)).as_slice() {
-            [] => save(Some(map), revision),
-            errors => refuse("the model map has errors, so nothing was changed", errors, cx),
+        let unlisted = map
+            .targets()
+            .any(|target| catalog::find(&listed, target).is_none());
+        let places = if unlisted && !cx.state.settings.has_routes() {
+            vec![0]
+        } else {
+            stale(cx)
+        };
+        with_models(places, cx, |(), cx| {
+            match map.errors(&valid_targets(cx)).as_slice() {
+                [] => save(Some(map), revision),
+                errors => refuse(
+                    "the model map has errors, so nothing was changed",
+                    errors,
+                    cx,
+                ),
+            }
         })
     })
 }
 
 /// Empty where any name may be one: a route's pattern takes names that no list has.
 fn valid_targets(cx: &TaskScope) -> Arc<[Model]> {
-    if cx.state.settings.has_routes() { Arc::default() } else { cx.state.models(0) }
+    if cx.state.settings.has_routes() {
+        Arc::default()
+    } else {
+        cx.state.models(0)
+    }
 }
 
 fn save(map: Option<ModelMap>, revision: Option<String>) -> JobResult {
     saving::save(map, revision, |outcome, cx| {
         let mut body = described(cx);
         let is_conflict = matches!(outcome, SaveOutcome::Conflict);
-        (body["status"], body["persisted"]) =
-            ((!is_conflict).into(), matches!(outcome, SaveOutcome::Stored).into());
+        (body["status"], body["persisted"]) = (
+            (!is_conflict).into(),
+            matches!(outcome, SaveOutcome::Stored).into(),
+        );
         match outcome {
             SaveOutcome::Stored => {}
             SaveOutcome::NotStored(cause) => {
                 body["warning"] =
-                    format!("the map applies here until a restart, but was not stored: {cause}").into()
+                    format!("the map applies here until a restart, but was not stored: {cause}")
+                        .into()
             }
             SaveOutcome::Conflict => {
-                body["error"] = "another save has come since this revision, so nothing was changed".into()
+                body["error"] =
+                    "another save has come since this revision, so nothing was changed".into()
             }
         }
         cx.respond_json(if is_conflict { 409 } else { 200 }, &body)
@@ -95,16 +116,32 @@ fn read_change(body: &[u8]) -> Result<(Option<ModelMap>, Option<String>), String
         serde_json::from_slice(body).map_err(|error| format!("the body is not JSON ({error})"))?;
     let revision = match &change["revision"] {
         Value::Null => None,
-        given => Some(given.as_str().ok_or("`revision` is not a string")?.to_owned()),
+        given => Some(
+            given
+                .as_str()
+                .ok_or("`revision` is not a string")?
+                .to_owned(),
+        ),
     };
     if change["reset"] == true {
         return Ok((None, revision));
     }
-    let rows = change["entries"].as_array().ok_or("`entries` is not a list")?;
+    let rows = change["entries"]
+        .as_array()
+        .ok_or("`entries` is not a list")?;
     if !matches!(change["fallback"], Value::String(_) | Value::Null) {
         return Err("`fallback` is not a string".into());
     }
     let text = |value: &Value| value.as_str().unwrap_or_default().trim().to_owned();
-    let entries = rows.iter().map(|row| Row { alias: text(&row["alias"]), target: text(&row["target"]) });
-    Ok((Some(ModelMap { entries: entries.collect(), fallback: text(&change["fallback"]) }), revision))
+    let entries = rows.iter().map(|row| Row {
+        alias: text(&row["alias"]),
+        target: text(&row["target"]),
+    });
+    Ok((
+        Some(ModelMap {
+            entries: entries.collect(),
+            fallback: text(&change["fallback"]),
+        }),
+        revision,
+    ))
 }

@@ -33,14 +33,18 @@ pub(super) fn take_slot(cx: &TaskScope) -> Result<Share, Error> {
     let mut slot = cx.state.capacity.turns.share();
     let limit = cx.state.settings.max_turns;
     if slot.set(1) > Some(limit) {
-        return Err(limits::busy(format!("MAX_CONCURRENT_TURNS ({limit}) turns are already under way")));
+        return Err(limits::busy(format!(
+            "MAX_CONCURRENT_TURNS ({limit}) turns are already under way"
+        )));
     }
     Ok(slot)
 }
 
 /// Sets memory aside before it is taken, so that large requests which come together cannot pass the limit.
 fn reserve(held: &mut Share, bytes: usize, cx: &TaskScope) -> Result<(), Error> {
-    held.set(bytes).map_or(Ok(()), |total| limits::check_held(total, &cx.state.settings))
+    held.set(bytes).map_or(Ok(()), |total| {
+        limits::check_held(total, &cx.state.settings)
+    })
 }
 
 pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskScope) -> JobResult {
@@ -48,17 +52,23 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskSco
     read_body(&headers.clone(), cx, move |body, cx| {
         let settings = cx.state.settings.clone();
         // The body counts already, until this step is over.
-        let (mut held, decoding) =
-            (cx.state.capacity.held_bytes.share(), limits::decoding_bytes(&body, &settings)?);
+        let (mut held, decoding) = (
+            cx.state.capacity.held_bytes.share(),
+            limits::decoding_bytes(&body, &settings)?,
+        );
         reserve(&mut held, decoding.saturating_sub(body.len()), cx)?;
         let seed = cx.state.ids.lock().draw();
         let find = |id: &str| cx.state.keepsakes.lock().get(&caller.owner, id);
-        let kept = KeptItems { find: &find, max_body_bytes: settings.max_body_bytes };
+        let kept = KeptItems {
+            find: &find,
+            max_body_bytes: settings.max_body_bytes,
+        };
         let mut request = TurnRequest::read(api, &headers, body, &settings, &kept, seed, true)?;
         let conversation = &mut request.conversation;
         restore_seals(&mut conversation.messages, find);
-        let note =
-            add_notes(&mut conversation.messages, |id| cx.state.notebook.lock().get(&caller.owner, id));
+        let note = add_notes(&mut conversation.messages, |id| {
+            cx.state.notebook.lock().get(&caller.owner, id)
+        });
         let refresh = Vec::from_iter(needed_list(&conversation.model, cx));
         if decoding > 0 || !refresh.is_empty() {
             let footprint = conversation.footprint().max(decoding);
@@ -73,7 +83,10 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskSco
             let targets = super::models::choose(&request.conversation.model, cx)?;
             let overridden =
                 super::models::override_note(&request.conversation.model, &targets.first, &state);
-            let key = RunKey { id: request.run.clone(), owner: caller.owner };
+            let key = RunKey {
+                id: request.run.clone(),
+                owner: caller.owner,
+            };
             let mut turn = Turn::new(request, targets, settings.clone(), now)?;
             let label = excerpt(turn.target().1, MAX_NAME_CHARS, &settings);
             note.inspect(|note| turn.report.note(note));
@@ -118,8 +131,13 @@ pub(super) fn count_tokens(headers: Headers, cx: &mut TaskScope) -> JobResult {
 /// waiting, and neither is a turn for the lists of its later targets: those are renewed behind it.
 fn needed_list(requested: &str, cx: &TaskScope) -> Option<usize> {
     let stale = stale(cx);
-    let targets = cx.state.targets(Some(requested).filter(|_| !stale.is_empty())?).ok()?;
-    let awake = targets.iter().find(|target| !target.server.health.is_resting(cx.now));
+    let targets = cx
+        .state
+        .targets(Some(requested).filter(|_| !stale.is_empty())?)
+        .ok()?;
+    let awake = targets
+        .iter()
+        .find(|target| !target.server.health.is_resting(cx.now));
     let Target { server, model, how } = awake.unwrap_or(&targets.first);
     let is_settled = matches!(how, Match::Routed | Match::Alias | Match::Listed)
         && !server.catalog.is_empty()
@@ -141,9 +159,16 @@ struct Running {
 
 impl Running {
     fn publish(&mut self, now: Time) {
-        let Some((turn, _)) = &mut self.turn else { return };
-        let lines: Vec<LedgerLine> =
-            turn.report.journal.entries.drain(..).map(|entry| LedgerLine::new(entry, &self.id)).collect();
+        let Some((turn, _)) = &mut self.turn else {
+            return;
+        };
+        let lines: Vec<LedgerLine> = turn
+            .report
+            .journal
+            .entries
+            .drain(..)
+            .map(|entry| LedgerLine::new(entry, &self.id))
+            .collect();
         if !lines.is_empty() {
             self.state.ledger.lock().add(&self.key, &lines, now);
             self.mirror.iter_mut().for_each(|mirror| mirror.add(&lines));
@@ -151,10 +176,16 @@ impl Running {
         let outcome = turn.state();
         if outcome != RunState::Running {
             if let Some((call_ids, note)) = turn.missed_calls_note() {
-                self.state.notebook.lock().keep(&self.key.owner, call_ids, &note);
+                self.state
+                    .notebook
+                    .lock()
+                    .keep(&self.key.owner, call_ids, &note);
             }
             if let Some((call_id, signature)) = turn.keepsake() {
-                self.state.keepsakes.lock().keep(&self.key.owner, call_id, &signature);
+                self.state
+                    .keepsakes
+                    .lock()
+                    .keep(&self.key.owner, call_id, &signature);
             }
             for item in turn.audience.take_items() {
                 let item = String::from_utf8_lossy(&item);
@@ -168,11 +199,20 @@ impl Running {
                 let (upstream, model) = turn.target();
                 self.state.catalog(upstream.place).lock().note_loaded(model);
             }
-            self.state.metrics.lock().add_turn(self.api, outcome, &self.key_name, &turn.report.tally, now);
+            self.state.metrics.lock().add_turn(
+                self.api,
+                outcome,
+                &self.key_name,
+                &turn.report.tally,
+                now,
+            );
             let end = TurnEnd::new(outcome, &turn.report.tally);
             let is_kept = end.outcome.is_failure() && self.state.settings.keeps_details;
             if let Some(recording) = is_kept.then(|| turn.recording()).flatten() {
-                self.state.failures.lock().keep(&self.key, &self.id, recording);
+                self.state
+                    .failures
+                    .lock()
+                    .keep(&self.key, &self.id, recording);
             }
             self.state.ledger.lock().end_turn(&self.key, &end, now);
             self.mirror.iter_mut().for_each(|mirror| mirror.end(&end));
@@ -182,7 +222,8 @@ impl Running {
 
     /// Until when the reply's end is kept back.
     fn held_until(&self, now: Time) -> Option<Time> {
-        let writing = self.turn.is_none() && self.mirror.as_ref().and_then(Mirror::deadline).is_some();
+        let writing =
+            self.turn.is_none() && self.mirror.as_ref().and_then(Mirror::deadline).is_some();
         Some(self.ended_at + MIRROR_WAIT).filter(|&until| writing && now < until)
     }
 }
@@ -209,7 +250,11 @@ impl Job for Running {
 
     fn wait(&self, cx: &TaskScope) -> Wait {
         Wait::default()
-            .or_until(self.turn.as_ref().and_then(|(turn, _)| turn.deadline(&cx.out)))
+            .or_until(
+                self.turn
+                    .as_ref()
+                    .and_then(|(turn, _)| turn.deadline(&cx.out)),
+            )
             .or_until(self.mirror.as_ref().and_then(Mirror::deadline))
             .or_until(self.held_until(cx.now))
     }

@@ -13,8 +13,10 @@ pub(super) fn describe(upstream: &ModelServer, cx: &TaskScope) -> Value {
         (catalog.tried_at, catalog.failure.clone())
     };
     // An answer of any kind since then shows that it can be reached.
-    let outage =
-        upstream.health.outage().filter(|it| it.error.kind != Disconnected || listed_at <= Some(it.at));
+    let outage = upstream
+        .health
+        .outage()
+        .filter(|it| it.error.kind != Disconnected || listed_at <= Some(it.at));
     let list_failure =
         list_failure.filter(|error| matches!(error.kind, Disconnected | Timeout | Authentication));
     let error = list_failure.or(outage.map(|outage| outage.error));
@@ -24,7 +26,11 @@ pub(super) fn describe(upstream: &ModelServer, cx: &TaskScope) -> Value {
         None if listed_at.is_none() => "unknown",
         None => "ok",
     };
-    let listed = upstream.catalog.first().map(|model| model.quirks).unwrap_or_default();
+    let listed = upstream
+        .catalog
+        .first()
+        .map(|model| model.quirks)
+        .unwrap_or_default();
     let learnt = upstream.lessons.learnt(&upstream.url).into_iter();
     let learnt = learnt.map(
         |(model, quirks)| json!({ "model": cx.state.settings.redact(&model), "quirks": quirks.to_string() }),

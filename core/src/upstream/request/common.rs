@@ -23,7 +23,11 @@ pub(crate) fn list_models(upstream: &ModelServer) -> Request {
 
 /// `path` belongs to the server's own API, which stands beside `/v1`.
 pub(crate) fn list_windows(upstream: &ModelServer, path: &str) -> Request {
-    get(upstream, upstream.url.strip_suffix("/v1").unwrap_or(&upstream.url), path)
+    get(
+        upstream,
+        upstream.url.strip_suffix("/v1").unwrap_or(&upstream.url),
+        path,
+    )
 }
 
 fn get(upstream: &ModelServer, base: &str, path: &str) -> Request {
@@ -39,7 +43,10 @@ fn get(upstream: &ModelServer, base: &str, path: &str) -> Request {
 
 fn url(upstream: &ModelServer, base: &str, path: &str) -> String {
     match &upstream.query {
-        Some(query) => format!("{base}{path}{}{query}", if path.contains('?') { '&' } else { '?' }),
+        Some(query) => format!(
+            "{base}{path}{}{query}",
+            if path.contains('?') { '&' } else { '?' }
+        ),
         None => format!("{base}{path}"),
     }
 }
@@ -67,22 +74,49 @@ pub(super) fn post(
 
 /// `version` is the client's `anthropic-version`. Anthropic-style hosts differ on where they look for the key,
 /// so they find it in both places. The user's own fields replace any of these.
-fn headers(ModelServer { key, profile, headers: extra, .. }: &ModelServer, version: Option<&str>) -> Headers {
-    let mut fields = vec![("user-agent", concat!("toolgate/", env!("CARGO_PKG_VERSION")).to_owned())];
-    fields.extend(profile.version.map(|usual| ("anthropic-version", version.unwrap_or(usual).into())));
+fn headers(
+    ModelServer {
+        key,
+        profile,
+        headers: extra,
+        ..
+    }: &ModelServer,
+    version: Option<&str>,
+) -> Headers {
+    let mut fields = vec![(
+        "user-agent",
+        concat!("toolgate/", env!("CARGO_PKG_VERSION")).to_owned(),
+    )];
+    fields.extend(
+        profile
+            .version
+            .map(|usual| ("anthropic-version", version.unwrap_or(usual).into())),
+    );
     if let Some(key) = key {
-        let plain =
-            profile.key_field.into_iter().chain(profile.has(Quirk::ApiKeyHeader).then_some("api-key"));
+        let plain = profile
+            .key_field
+            .into_iter()
+            .chain(profile.has(Quirk::ApiKeyHeader).then_some("api-key"));
         fields.extend(plain.map(|field| (field, key.clone())));
-        fields.extend((!profile.has(Quirk::NoBearer)).then(|| ("authorization", format!("Bearer {key}"))));
+        fields.extend(
+            (!profile.has(Quirk::NoBearer)).then(|| ("authorization", format!("Bearer {key}"))),
+        );
     }
     fields.retain(|(name, _)| extra.get(name).is_none());
-    fields.into_iter().chain(extra.iter().map(|(name, value)| (name, value.into()))).collect()
+    fields
+        .into_iter()
+        .chain(extra.iter().map(|(name, value)| (name, value.into())))
+        .collect()
 }
 
-pub(super) fn sampling(options: &ReplyOptions, temperature: Option<Json>, profile: &Profile) -> impl ToJson {
+pub(super) fn sampling(
+    options: &ReplyOptions,
+    temperature: Option<Json>,
+    profile: &Profile,
+) -> impl ToJson {
     let temperature = temperature.filter(|_| !profile.has(Quirk::NoTemperature));
-    let drops_top_p = profile.has(Quirk::NoTopP) || profile.has(Quirk::OneSampler) && temperature.is_some();
+    let drops_top_p =
+        profile.has(Quirk::NoTopP) || profile.has(Quirk::OneSampler) && temperature.is_some();
     members! {
         "temperature": temperature,
         "top_p": options.top_p.as_ref().filter(|_| !drops_top_p),
@@ -93,5 +127,8 @@ pub(super) fn sampling(options: &ReplyOptions, temperature: Option<Json>, profil
 /// The client's limit on the reply, lowered to the most that the model writes.
 pub(super) fn output_limit(conversation: &Conversation, upstream: &ModelServer) -> Option<u64> {
     let most = upstream.model(&conversation.model).max_output_tokens;
-    conversation.options.max_tokens.map(|asked| asked.min(most.unwrap_or(u64::MAX)))
+    conversation
+        .options
+        .max_tokens
+        .map(|asked| asked.min(most.unwrap_or(u64::MAX)))
 }

@@ -33,7 +33,10 @@ pub(crate) fn round(
         _ => openai::request(&shown, upstream),
     };
     request.headers.push("accept", "text/event-stream");
-    Request { body: overlay::with_route_body(request.body, upstream), ..request }
+    Request {
+        body: overlay::with_route_body(request.body, upstream),
+        ..request
+    }
 }
 
 /// A client's JSON object for an endpoint that toolgate does not read, with only the route's changes.
@@ -41,5 +44,8 @@ pub(crate) fn relayed(path: &str, body: &str, model: &str, upstream: &ModelServe
     let named = object! { "model": Some(model).filter(|name| !name.is_empty()) }.to_json();
     let json = crate::write::written(|out| overlay::overlay(body, &named, out));
     let request = common::post(upstream, path, None, json, body.len() + named.len());
-    Request { body: overlay::with_route_body(request.body, upstream), ..request }
+    Request {
+        body: overlay::with_route_body(request.body, upstream),
+        ..request
+    }
 }

@@ -14,12 +14,19 @@ const LEFT_OUT: [(Quirk, &str); 5] = [
 ];
 
 pub(super) fn with_route_body(body: Vec<u8>, upstream: &ModelServer) -> Vec<u8> {
-    let Some(wanted) = &upstream.body else { return body };
+    let Some(wanted) = &upstream.body else {
+        return body;
+    };
     let has = |quirk| upstream.profile.has(quirk);
     let taken = written(|out| {
         for it in walk::members(wanted) {
             let key = match &*it.key {
-                key if LEFT_OUT.iter().any(|&(quirk, name)| name == key && has(quirk)) => continue,
+                key if LEFT_OUT
+                    .iter()
+                    .any(|&(quirk, name)| name == key && has(quirk)) =>
+                {
+                    continue;
+                }
                 "max_tokens" if has(Quirk::MaxCompletionTokens) => "max_completion_tokens",
                 key => key,
             };
@@ -27,7 +34,11 @@ pub(super) fn with_route_body(body: Vec<u8>, upstream: &ModelServer) -> Vec<u8> 
         }
     });
     let mut out = Vec::with_capacity(body.len() + wanted.len());
-    overlay(&String::from_utf8_lossy(&body), &object! { ..taken }.to_json(), &mut out);
+    overlay(
+        &String::from_utf8_lossy(&body),
+        &object! { ..taken }.to_json(),
+        &mut out,
+    );
     out
 }
 

@@ -26,11 +26,20 @@ pub(crate) fn new_chat(conversation: &Conversation, upstream: &ModelServer, now:
 /// Reads the answer to [`new_chat`].
 pub(crate) fn chat_id(body: &[u8]) -> Result<String, Error> {
     let answer: Value = serde_json::from_slice(body).unwrap_or_default();
-    let fits_in_url =
-        |id: &str| id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte));
-    match answer.pointer("/data/id").and_then(Value::as_str).filter(|id| !id.is_empty()) {
+    let fits_in_url = |id: &str| {
+        id.bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte))
+    };
+    match answer
+        .pointer("/data/id")
+        .and_then(Value::as_str)
+        .filter(|id| !id.is_empty())
+    {
         Some(id) if fits_in_url(id) => Ok(id.to_owned()),
-        Some(_) => Err(Error::new(ErrorKind::Upstream, "the upstream opened a chat with a malformed id")),
+        Some(_) => Err(Error::new(
+            ErrorKind::Upstream,
+            "the upstream opened a chat with a malformed id",
+        )),
         None => Err(failure::from_frame(&String::from_utf8_lossy(body))),
     }
 }
@@ -41,7 +50,8 @@ pub(super) fn request(
     chat_id: &str,
     now: Time,
 ) -> Request {
-    let thinking = conversation.options.thinking || catalog::without_suffix(&conversation.model).is_some();
+    let thinking =
+        conversation.options.thinking || catalog::without_suffix(&conversation.model).is_some();
     let message = object! {
         "role": "user",
         "content": written(|out| transcript(out, conversation)),
@@ -75,9 +85,17 @@ fn model(conversation: &Conversation) -> &str {
 
 /// Every turn under its speaker's name. An opening user turn has none, so a lone question goes as it is.
 fn transcript(out: &mut Vec<u8>, conversation: &Conversation) {
-    let system = Some((Role::System, &conversation.system)).filter(|(_, system)| !system.blocks.is_empty());
-    let turns = system.into_iter().chain(conversation.messages.iter().map(|it| (it.role, &it.content)));
-    let turns: Vec<(Role, EscapedText)> = turns.map(|(role, content)| (role, content.joined())).collect();
+    let system =
+        Some((Role::System, &conversation.system)).filter(|(_, system)| !system.blocks.is_empty());
+    let turns = system.into_iter().chain(
+        conversation
+            .messages
+            .iter()
+            .map(|it| (it.role, &it.content)),
+    );
+    let turns: Vec<(Role, EscapedText)> = turns
+        .map(|(role, content)| (role, content.joined()))
+        .collect();
     let pieces = turns.iter().enumerate().flat_map(|(at, (role, text))| {
         let speaker = match role {
             Role::System => r"System:\n",

@@ -18,12 +18,34 @@ const MAX_SEARCHES: usize = 32;
 
 const DEFINITIONS: &[&str] = &["$defs", "definitions"];
 const HOLD_NAMED: &[&str] = &["properties", "patternProperties", "$defs", "definitions"];
-const HOLD_SCHEMAS: &[&str] =
-    &["items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not"];
-const BASIC: &[&str] = &["type", "description", "properties", "required", "items", "enum", "anyOf"];
+const HOLD_SCHEMAS: &[&str] = &[
+    "items",
+    "prefixItems",
+    "additionalProperties",
+    "anyOf",
+    "oneOf",
+    "allOf",
+    "not",
+];
+const BASIC: &[&str] = &[
+    "type",
+    "description",
+    "properties",
+    "required",
+    "items",
+    "enum",
+    "anyOf",
+];
 /// A model learns nothing from these.
-const UNTOLD: &[&str] =
-    &["$schema", "$id", "$comment", "title", "additionalProperties", "$defs", "definitions"];
+const UNTOLD: &[&str] = &[
+    "$schema",
+    "$id",
+    "$comment",
+    "title",
+    "additionalProperties",
+    "$defs",
+    "definitions",
+];
 
 type Keywords<'a> = Vec<(Cow<'a, str>, &'a str)>;
 
@@ -31,8 +53,9 @@ type Keywords<'a> = Vec<(Cow<'a, str>, &'a str)>;
 pub(super) fn fitted(schema: &str, quirks: Quirks) -> Cow<'_, [u8]> {
     let holds = |keyword: &str| memmem::find(schema.as_bytes(), keyword.as_bytes()).is_some();
     let plain = quirks.has(Quirk::PlainSchemas);
-    let is_asked =
-        plain || quirks.has(Quirk::NeedsProperties) || quirks.has(Quirk::NoPatterns) && holds("\"pattern\"");
+    let is_asked = plain
+        || quirks.has(Quirk::NeedsProperties)
+        || quirks.has(Quirk::NoPatterns) && holds("\"pattern\"");
     if !is_asked && !holds("\"$ref\"") && !holds("\"oneOf\"") {
         return schema.as_bytes().into();
     }
@@ -64,11 +87,21 @@ impl<'a> SchemaRewriter<'a> {
     fn new(root: &'a str, quirks: Quirks) -> Self {
         let mut targets = BTreeMap::new();
         for group in walk::members(root).filter(|group| DEFINITIONS.contains(&&*group.key)) {
-            let entry = |it: walk::Member<'a>| (format!("#/{}/{}", group.key, it.key), Some(it.value));
+            let entry =
+                |it: walk::Member<'a>| (format!("#/{}/{}", group.key, it.key), Some(it.value));
             targets.extend(walk::members(group.value).map(entry));
         }
         let (room, open) = (root.len().saturating_mul(MAX_GROWTH), vec!["#".into()]);
-        Self { root, quirks, inlines: true, targets, searches: 0, room, open, lost_reference: false }
+        Self {
+            root,
+            quirks,
+            inlines: true,
+            targets,
+            searches: 0,
+            room,
+            open,
+            lost_reference: false,
+        }
     }
 
     fn schema(&mut self, out: &mut Vec<u8>, json: &'a str, depth: usize) {
@@ -81,25 +114,40 @@ impl<'a> SchemaRewriter<'a> {
         let mut keywords: Keywords = walk::members(json).map(|it| (it.key, it.value)).collect();
         while self.inlines && self.inline(&mut keywords, &mut notes) {}
         if find(&keywords, "anyOf").is_none() {
-            keywords.iter_mut().filter(|(key, _)| key == "oneOf").for_each(|(key, _)| *key = "anyOf".into());
+            keywords
+                .iter_mut()
+                .filter(|(key, _)| key == "oneOf")
+                .for_each(|(key, _)| *key = "anyOf".into());
         }
         if self.quirks.has(Quirk::NeedsProperties)
             && (depth == 0 || find(&keywords, "type") == Some("\"object\""))
         {
-            add_missing(&mut keywords, [("type".into(), "\"object\""), ("properties".into(), "{}")]);
+            add_missing(
+                &mut keywords,
+                [("type".into(), "\"object\""), ("properties".into(), "{}")],
+            );
         }
         keywords.retain(|(key, value)| {
-            let is_refused =
-                plain && !BASIC.contains(&&**key) || key == "pattern" && self.quirks.has(Quirk::NoPatterns);
+            let is_refused = plain && !BASIC.contains(&&**key)
+                || key == "pattern" && self.quirks.has(Quirk::NoPatterns);
             if is_refused && !UNTOLD.contains(&&**key) {
-                notes.push(format!("({key}: {})", string::decode(value).unwrap_or((*value).into())));
+                notes.push(format!(
+                    "({key}: {})",
+                    string::decode(value).unwrap_or((*value).into())
+                ));
             }
             !(is_refused || self.inlines && DEFINITIONS.contains(&&**key))
         });
         out.push(b'{');
         if !notes.is_empty() {
-            let said = take(&mut keywords, "description").and_then(string::decode).map(String::from);
-            member("description", said.into_iter().chain(notes).collect::<Vec<_>>().join(" ")).put(out);
+            let said = take(&mut keywords, "description")
+                .and_then(string::decode)
+                .map(String::from);
+            member(
+                "description",
+                said.into_iter().chain(notes).collect::<Vec<_>>().join(" "),
+            )
+            .put(out);
         }
         for (key, value) in keywords {
             separated(&*key, b":").put(out);
@@ -134,10 +182,16 @@ impl<'a> SchemaRewriter<'a> {
 
     /// Replaces a reference among `keywords` by those of its target. False when there is none.
     fn inline(&mut self, keywords: &mut Keywords<'a>, notes: &mut Vec<String>) -> bool {
-        let Some(pointer) = take_reference(keywords) else { return false };
-        let is_free = self.open.len() <= MAX_DEPTH && !self.open.iter().any(|open| *open == pointer);
-        let target = self.target(&pointer).filter(|target| is_free && target.starts_with('{'));
-        let Some(target) = target.filter(|target| target.len() + keywords.len() <= self.room) else {
+        let Some(pointer) = take_reference(keywords) else {
+            return false;
+        };
+        let is_free =
+            self.open.len() <= MAX_DEPTH && !self.open.iter().any(|open| *open == pointer);
+        let target = self
+            .target(&pointer)
+            .filter(|target| is_free && target.starts_with('{'));
+        let Some(target) = target.filter(|target| target.len() + keywords.len() <= self.room)
+        else {
             self.lost_reference = true;
             notes.push(format!("(has the form of {pointer})"));
             return false;
@@ -155,9 +209,13 @@ impl<'a> SchemaRewriter<'a> {
                 let key = key.replace("~1", "/").replace("~0", "~");
                 walk::get(json, &key).or_else(|| walk::items(json).nth(key.parse().ok()?))
             };
-            let path = pointer.strip_prefix("#/").filter(|path| path.split('/').count() <= MAX_DEPTH);
-            self.targets
-                .insert(pointer.into(), path.and_then(|path| path.split('/').try_fold(self.root, step)));
+            let path = pointer
+                .strip_prefix("#/")
+                .filter(|path| path.split('/').count() <= MAX_DEPTH);
+            self.targets.insert(
+                pointer.into(),
+                path.and_then(|path| path.split('/').try_fold(self.root, step)),
+            );
         }
         *self.targets.get(pointer)?
     }
@@ -169,19 +227,30 @@ fn take_reference<'a>(keywords: &mut Keywords<'a>) -> Option<Cow<'a, str>> {
         return string::decode(pointer);
     }
     let mut parts = walk::items(find(keywords, "allOf")?);
-    let only = parts.next().filter(|only| parts.next().is_none() && walk::members(only).count() == 1)?;
+    let only = parts
+        .next()
+        .filter(|only| parts.next().is_none() && walk::members(only).count() == 1)?;
     walk::text(only, "$ref").inspect(|_| _ = take(keywords, "allOf"))
 }
 
 fn find<'a>(keywords: &Keywords<'a>, name: &str) -> Option<&'a str> {
-    keywords.iter().find(|(key, _)| key == name).map(|(_, value)| *value)
+    keywords
+        .iter()
+        .find(|(key, _)| key == name)
+        .map(|(_, value)| *value)
 }
 
 fn take<'a>(keywords: &mut Keywords<'a>, name: &str) -> Option<&'a str> {
     find(keywords, name).inspect(|_| keywords.retain(|(key, _)| key != name))
 }
 
-fn add_missing<'a>(keywords: &mut Keywords<'a>, more: impl IntoIterator<Item = (Cow<'a, str>, &'a str)>) {
+fn add_missing<'a>(
+    keywords: &mut Keywords<'a>,
+    more: impl IntoIterator<Item = (Cow<'a, str>, &'a str)>,
+) {
     let present: BTreeMap<_, _> = keywords.iter().cloned().collect();
-    keywords.extend(more.into_iter().filter(|(key, _)| !present.contains_key(key)));
+    keywords.extend(
+        more.into_iter()
+            .filter(|(key, _)| !present.contains_key(key)),
+    );
 }

@@ -22,15 +22,23 @@ pub(crate) fn path(api: Api) -> &'static str {
 
 /// A request that declares the fixtures' tools, or `only` some.
 pub(crate) fn request(api: Api, stream: bool, only: Option<&Vec<Value>>) -> Value {
-    let declared = TOOLS.iter().filter(|(name, _)| only.is_none_or(|names| names.contains(&json!(name))));
+    let declared = TOOLS
+        .iter()
+        .filter(|(name, _)| only.is_none_or(|names| names.contains(&json!(name))));
     let tools = declared.map(|(name, schema)| match api {
         Api::Messages => json!({ "name": name, "input_schema": schema }),
-        Api::Chat => json!({ "type": "function", "function": { "name": name, "parameters": schema } }),
+        Api::Chat => {
+            json!({ "type": "function", "function": { "name": name, "parameters": schema } })
+        }
         _ => json!({ "type": "function", "name": name, "parameters": schema }),
     });
-    let mut request = json!({ "model": MODEL, "stream": stream, "tools": tools.collect::<Vec<_>>() });
-    request[if api == Api::Responses { "input" } else { "messages" }] =
-        json!([{ "role": "user", "content": "Carry on with the task." }]);
+    let mut request =
+        json!({ "model": MODEL, "stream": stream, "tools": tools.collect::<Vec<_>>() });
+    request[if api == Api::Responses {
+        "input"
+    } else {
+        "messages"
+    }] = json!([{ "role": "user", "content": "Carry on with the task." }]);
     match api {
         Api::Messages => request["max_tokens"] = 4096.into(),
         Api::Chat if stream => request["stream_options"] = json!({ "include_usage": true }),
@@ -59,27 +67,48 @@ impl Answer {
         assert!(session.ended_at.is_some(), "the response did not end");
         let mut reader = AnswerReader::default();
         reader.answer.status = session.status.unwrap();
-        if session.headers.get("content-type").unwrap().starts_with("text/event-stream") {
-            let payloads: Vec<&str> =
-                session.text().lines().filter_map(|line| line.strip_prefix("data: ")).collect();
+        if session
+            .headers
+            .get("content-type")
+            .unwrap()
+            .starts_with("text/event-stream")
+        {
+            let payloads: Vec<&str> = session
+                .text()
+                .lines()
+                .filter_map(|line| line.strip_prefix("data: "))
+                .collect();
             let events = payloads.iter().filter(|&&payload| payload != "[DONE]");
-            let events: Vec<Value> = events.map(|payload| serde_json::from_str(payload).unwrap()).collect();
+            let events: Vec<Value> = events
+                .map(|payload| serde_json::from_str(payload).unwrap())
+                .collect();
             match api {
                 Api::Messages => reader.messages_stream(&events),
                 Api::Chat => reader.chat_stream(&events, payloads.last() == Some(&"[DONE]")),
                 _ => reader.responses_stream(&events),
             }
         } else {
-            assert_eq!(session.headers.get("content-length"), Some(&*session.body.len().to_string()));
+            assert_eq!(
+                session.headers.get("content-length"),
+                Some(&*session.body.len().to_string())
+            );
             reader.whole(api, &session.json());
         }
-        assert_ne!(reader.answer.error.is_some(), !reader.answer.stop.is_empty(), "{}", session.text());
+        assert_ne!(
+            reader.answer.error.is_some(),
+            !reader.answer.stop.is_empty(),
+            "{}",
+            session.text()
+        );
         reader.answer
     }
 
     /// The `command` of each call.
     pub(crate) fn commands(&self) -> Vec<&str> {
-        self.calls.iter().map(|call| text(&call["arguments"]["command"])).collect()
+        self.calls
+            .iter()
+            .map(|call| text(&call["arguments"]["command"]))
+            .collect()
     }
 }
 
@@ -93,7 +122,9 @@ impl AnswerReader {
     fn whole(&mut self, api: Api, body: &Value) {
         match api {
             _ if self.answer.status != 200 => {}
-            Api::Messages => list(&body["content"]).for_each(|block| self.block(block, &block["input"])),
+            Api::Messages => {
+                list(&body["content"]).for_each(|block| self.block(block, &block["input"]))
+            }
             Api::Chat => self.choice(&body["choices"][0], "message"),
             _ => list(&body["output"]).for_each(|item| self.item(item)),
         }
@@ -123,7 +154,10 @@ impl AnswerReader {
                 ("ping", _) => {}
                 _ => panic!("out of order: {event}"),
             }
-            assert!(event["index"].is_null() || event["index"] == index, "a wrong index: {event}");
+            assert!(
+                event["index"].is_null() || event["index"] == index,
+                "a wrong index: {event}"
+            );
             self.outcome(event);
         }
     }
@@ -140,13 +174,16 @@ impl AnswerReader {
     fn responses_stream(&mut self, events: &[Value]) {
         assert_eq!(events[0]["type"], "response.created");
         let of_type = |kind: &'static str| events.iter().filter(move |event| event["type"] == kind);
-        let items: Vec<&Value> = of_type("response.output_item.done").map(|event| &event["item"]).collect();
+        let items: Vec<&Value> = of_type("response.output_item.done")
+            .map(|event| &event["item"])
+            .collect();
         items.iter().for_each(|item| self.item(item));
         let last = events.last().unwrap();
         self.outcome(last);
         self.outcome(&last["response"]);
-        let streamed: String =
-            of_type("response.output_text.delta").map(|event| text(&event["delta"])).collect();
+        let streamed: String = of_type("response.output_text.delta")
+            .map(|event| text(&event["delta"]))
+            .collect();
         if self.answer.error.is_none() {
             assert_eq!(items, list(&last["response"]["output"]).collect::<Vec<_>>());
             assert_eq!(streamed, self.answer.text);
@@ -167,13 +204,21 @@ impl AnswerReader {
         self.answer.thinking += text(&choice[part]["reasoning_content"]);
         for call in list(&choice[part]["tool_calls"]) {
             assert!(part == "message" || call["index"] == self.ids.len());
-            self.call(&call["id"], &call["function"]["name"], &call["function"]["arguments"]);
+            self.call(
+                &call["id"],
+                &call["function"]["name"],
+                &call["function"]["arguments"],
+            );
         }
         self.outcome(choice);
     }
 
     fn item(&mut self, item: &Value) {
-        let parts = if list(&item["content"]).next().is_some() { &item["content"] } else { &item["summary"] };
+        let parts = if list(&item["content"]).next().is_some() {
+            &item["content"]
+        } else {
+            &item["summary"]
+        };
         let said: String = list(parts).map(|part| text(&part["text"])).collect();
         match text(&item["type"]) {
             "function_call" => self.call(&item["call_id"], &item["name"], &item["arguments"]),
@@ -183,17 +228,24 @@ impl AnswerReader {
     }
 
     fn call(&mut self, id: &Value, name: &Value, arguments: &Value) {
-        assert!(!text(id).is_empty() && !self.ids.iter().any(|seen| id == seen), "a bad id: {id}");
+        assert!(
+            !text(id).is_empty() && !self.ids.iter().any(|seen| id == seen),
+            "a bad id: {id}"
+        );
         self.ids.push(text(id).into());
-        let arguments =
-            arguments.as_str().map_or(arguments.clone(), |json| serde_json::from_str(json).unwrap());
-        self.answer.calls.push(json!({ "name": name, "arguments": arguments }));
+        let arguments = arguments.as_str().map_or(arguments.clone(), |json| {
+            serde_json::from_str(json).unwrap()
+        });
+        self.answer
+            .calls
+            .push(json!({ "name": name, "arguments": arguments }));
     }
 
     /// Takes whatever `object` says of how the turn ended.
     fn outcome(&mut self, object: &Value) {
         let answer = &mut self.answer;
-        let first = |object: &Value, keys: &[&str]| keys.iter().find_map(|key| object.get(key).cloned());
+        let first =
+            |object: &Value, keys: &[&str]| keys.iter().find_map(|key| object.get(key).cloned());
         let reason = first(object, &["stop_reason", "finish_reason", "status"]).unwrap_or_default();
         match text(&reason) {
             "tool_use" | "tool_calls" => answer.stop = "calls",
@@ -205,9 +257,14 @@ impl AnswerReader {
         let count = |keys: &[&str]| first(&object["usage"], keys)?.as_u64();
         answer.tokens.0 = count(&["input_tokens", "prompt_tokens"]).unwrap_or(answer.tokens.0);
         answer.tokens.1 = count(&["output_tokens", "completion_tokens"]).unwrap_or(answer.tokens.1);
-        answer.error = object["error"]["message"].as_str().map(Into::into).or(answer.error.take());
-        answer.narration =
-            object["toolgate"]["narration"].as_str().map(Into::into).or(answer.narration.take());
+        answer.error = object["error"]["message"]
+            .as_str()
+            .map(Into::into)
+            .or(answer.error.take());
+        answer.narration = object["toolgate"]["narration"]
+            .as_str()
+            .map(Into::into)
+            .or(answer.narration.take());
     }
 }
 

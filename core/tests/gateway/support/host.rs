@@ -24,7 +24,8 @@ const BASE: [(&str, &str); 4] = [
 
 /// An environment in which only names such as `CLOUD_KEY` are set, to `cloud-secret`.
 pub(crate) fn variable(name: &str) -> Option<String> {
-    name.strip_suffix("_KEY").map(|owner| format!("{}-secret", owner.to_lowercase()))
+    name.strip_suffix("_KEY")
+        .map(|owner| format!("{}-secret", owner.to_lowercase()))
 }
 
 pub(crate) struct Host {
@@ -64,18 +65,40 @@ impl Host {
         Self::with_store(settings, &Rc::default(), 1)
     }
 
-    pub(crate) fn with_store(settings: &[(&str, &str)], store: &Rc<RefCell<Store>>, seed: u64) -> Self {
-        Self::of(Settings::from_pairs(&[&BASE, settings].concat()).unwrap(), store, seed)
+    pub(crate) fn with_store(
+        settings: &[(&str, &str)],
+        store: &Rc<RefCell<Store>>,
+        seed: u64,
+    ) -> Self {
+        Self::of(
+            Settings::from_pairs(&[&BASE, settings].concat()).unwrap(),
+            store,
+            seed,
+        )
     }
 
     /// The upstreams `box` and `cloud` speak OpenAI's dialect, and `claude` Anthropic's.
     pub(crate) fn with_config(file: &str, settings: &[(&str, &str)]) -> Self {
-        let pairs = [&BASE[2..], &[("TOOLGATE_CONFIG", "toolgate.toml")], settings].concat();
+        let pairs = [
+            &BASE[2..],
+            &[("TOOLGATE_CONFIG", "toolgate.toml")],
+            settings,
+        ]
+        .concat();
         let mut settings = Settings::from_pairs(&pairs).unwrap();
         settings.read_config(file, variable).unwrap();
-        let peers = [("box", Dialect::OpenAi), ("cloud", Dialect::OpenAi), ("claude", Dialect::Anthropic)];
-        let peers = peers.map(|(name, dialect)| (name, ScriptedUpstream::new(dialect))).into();
-        Self { peers, ..Self::of(settings, &Rc::default(), 1) }
+        let peers = [
+            ("box", Dialect::OpenAi),
+            ("cloud", Dialect::OpenAi),
+            ("claude", Dialect::Anthropic),
+        ];
+        let peers = peers
+            .map(|(name, dialect)| (name, ScriptedUpstream::new(dialect)))
+            .into();
+        Self {
+            peers,
+            ..Self::of(settings, &Rc::default(), 1)
+        }
     }
 
     pub(crate) fn peer(&mut self, name: &str) -> &mut ScriptedUpstream {
@@ -88,8 +111,10 @@ impl Host {
     }
 
     fn of(settings: Settings, store: &Rc<RefCell<Store>>, seed: u64) -> Self {
-        let (upstream, now) =
-            (ScriptedUpstream::new(settings.dialect), Time::from_unix_millis(1_800_000_000_000));
+        let (upstream, now) = (
+            ScriptedUpstream::new(settings.dialect),
+            Time::from_unix_millis(1_800_000_000_000),
+        );
         let gateway = Gateway::new(settings, seed, now);
         Self {
             gateway,
@@ -116,13 +141,21 @@ impl Host {
             headers.push("content-length", body.len().to_string());
         }
         let mut session = Session::new(self.gateway.accept(method, target, headers, self.now));
-        session.upload = body.chunks(4096).map(|piece| Some(piece.to_vec())).chain([None]).collect();
+        session.upload = body
+            .chunks(4096)
+            .map(|piece| Some(piece.to_vec()))
+            .chain([None])
+            .collect();
         session
     }
 
     /// Sends a request, and drives it as far as it goes with no time passing.
     pub(crate) fn open(&mut self, line: &str, fields: &[(&str, &str)], body: &Value) -> Session {
-        let body = if body.is_null() { String::new() } else { body.to_string() };
+        let body = if body.is_null() {
+            String::new()
+        } else {
+            body.to_string()
+        };
         let mut session = self.accept(line, fields, body.as_bytes());
         self.pump(&mut session);
         session
@@ -168,13 +201,23 @@ impl Host {
         let end = self.now + time;
         self.pump(session);
         while !session.done && self.now < end {
-            let deadline = session.task.poll_wait().deadline.expect("the task could wait for ever");
-            let awake = session.asleep_until.filter(|&at| at > self.now).unwrap_or(end);
+            let deadline = session
+                .task
+                .poll_wait()
+                .deadline
+                .expect("the task could wait for ever");
+            let awake = session
+                .asleep_until
+                .filter(|&at| at > self.now)
+                .unwrap_or(end);
             let next = deadline.min(awake).min(end);
             self.now = self.now.max(next);
             session.task.handle_timeout(self.now);
             self.pump(session);
-            assert!(session.done || session.task.poll_wait().deadline > Some(self.now), "the task spins");
+            assert!(
+                session.done || session.task.poll_wait().deadline > Some(self.now),
+                "the task spins"
+            );
         }
     }
 
@@ -194,8 +237,10 @@ impl Host {
         let answering = session.status.is_some() && session.ended_at.is_none() && !session.writing;
         match action {
             Action::Send(request) => {
-                let peer =
-                    self.peers.iter_mut().find(|(name, _)| request.url.contains(&format!("//{name}.test")));
+                let peer = self
+                    .peers
+                    .iter_mut()
+                    .find(|(name, _)| request.url.contains(&format!("//{name}.test")));
                 let upstream = peer.map_or(&mut self.upstream, |(_, peer)| peer);
                 (session.download, session.asleep_until) = (upstream.answer(request), None)
             }
@@ -254,7 +299,8 @@ impl Session {
     }
 
     pub(crate) fn json(&self) -> Value {
-        serde_json::from_slice(&self.body).unwrap_or_else(|error| panic!("{error}: {}", self.text()))
+        serde_json::from_slice(&self.body)
+            .unwrap_or_else(|error| panic!("{error}: {}", self.text()))
     }
 
     pub(crate) fn answered_by(&self) -> &str {
@@ -280,14 +326,22 @@ impl Session {
                 None => self.task.handle_request_end(now),
             }
         } else {
-            return wait.upstream && self.asleep_until.is_none_or(|at| now >= at) && self.give_upstream(now);
+            return wait.upstream
+                && self.asleep_until.is_none_or(|at| now >= at)
+                && self.give_upstream(now);
         }
         true
     }
 
     fn give_upstream(&mut self, now: Time) -> bool {
-        match self.download.pop_front_if(|piece| !matches!(piece, WireStep::Hang)) {
-            Some(WireStep::Head(status)) => self.task.handle_upstream_head(status, &Headers::default(), now),
+        match self
+            .download
+            .pop_front_if(|piece| !matches!(piece, WireStep::Hang))
+        {
+            Some(WireStep::Head(status)) => {
+                self.task
+                    .handle_upstream_head(status, &Headers::default(), now)
+            }
             Some(WireStep::Bytes(bytes)) => self.task.handle_upstream_bytes(&bytes, now),
             Some(WireStep::Sleep(time)) => self.asleep_until = Some(now + time),
             Some(WireStep::End) => self.task.handle_upstream_end(now),

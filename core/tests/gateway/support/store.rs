@@ -40,12 +40,18 @@ impl Store {
     }
 
     fn run(&mut self, words: &[String]) -> Vec<String> {
-        let [name, key, rest @ ..] = words else { panic!("{words:?}") };
+        let [name, key, rest @ ..] = words else {
+            panic!("{words:?}")
+        };
         let mut hash = self.hashes.remove(key).unwrap_or_default();
         let mut list = self.lists.remove(key).unwrap_or_default();
         let mut reply = Vec::new();
         match (name.as_str(), rest) {
-            ("HSET", pairs) => hash.extend(pairs.chunks(2).map(|pair| (pair[0].clone(), pair[1].clone()))),
+            ("HSET", pairs) => hash.extend(
+                pairs
+                    .chunks(2)
+                    .map(|pair| (pair[0].clone(), pair[1].clone())),
+            ),
             ("HSETNX", [field, value]) => drop(hash.entry(field.clone()).or_insert(value.clone())),
             ("HINCRBY", [field, by]) => {
                 let sum = hash.get(field).map_or(0, |count| number(count)) + number(by);
@@ -54,7 +60,10 @@ impl Store {
             }
             ("HDEL" | "ZREM", [field]) => drop(hash.remove(field)),
             ("HGETALL", []) => {
-                reply = hash.iter().flat_map(|(field, value)| [field.clone(), value.clone()]).collect()
+                reply = hash
+                    .iter()
+                    .flat_map(|(field, value)| [field.clone(), value.clone()])
+                    .collect()
             }
             ("ZADD", [score, member]) => drop(hash.insert(member.clone(), score.clone())),
             ("ZRANGE" | "ZREVRANGE", [start, stop]) => {
@@ -75,8 +84,10 @@ impl Store {
             ("EXPIRE", [_]) | ("ZREMRANGEBYRANK", [_, _]) => {}
             _ => panic!("unknown command {words:?}"),
         }
-        self.hashes.extend((!hash.is_empty()).then(|| (key.clone(), hash)));
-        self.lists.extend((!list.is_empty()).then(|| (key.clone(), list)));
+        self.hashes
+            .extend((!hash.is_empty()).then(|| (key.clone(), hash)));
+        self.lists
+            .extend((!list.is_empty()).then(|| (key.clone(), list)));
         reply
     }
 }
@@ -87,7 +98,18 @@ fn number(text: &str) -> i64 {
 
 /// Both ends are included, and a negative one counts from the back.
 fn range(items: &[String], start: &str, stop: &str) -> Vec<String> {
-    let place = |text: &str| number(text) + if number(text) < 0 { items.len() as i64 } else { 0 };
+    let place = |text: &str| {
+        number(text)
+            + if number(text) < 0 {
+                items.len() as i64
+            } else {
+                0
+            }
+    };
     let wanted = place(start)..=place(stop);
-    (0..).zip(items).filter(|(at, _)| wanted.contains(at)).map(|(_, item)| item.clone()).collect()
+    (0..)
+        .zip(items)
+        .filter(|(at, _)| wanted.contains(at))
+        .map(|(_, item)| item.clone())
+        .collect()
 }

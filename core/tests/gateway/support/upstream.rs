@@ -62,9 +62,15 @@ impl ScriptedUpstream {
 
     pub(crate) fn list(&mut self, ids: &[&str]) {
         let info = json!({ "meta": { "chat_type": ["t2t"], "abilities": { "thinking": 1 } } });
-        let info = if self.dialect == Dialect::Qwen { info } else { Value::Null };
-        let data: Vec<_> =
-            ids.iter().map(|id| json!({ "id": id, "max_model_len": 65536, "info": info })).collect();
+        let info = if self.dialect == Dialect::Qwen {
+            info
+        } else {
+            Value::Null
+        };
+        let data: Vec<_> = ids
+            .iter()
+            .map(|id| json!({ "id": id, "max_model_len": 65536, "info": info }))
+            .collect();
         self.models = whole(200, &json!({ "object": "list", "data": data }));
     }
 
@@ -83,20 +89,40 @@ impl ScriptedUpstream {
         }
         if request.url.ends_with("/chats/new") {
             self.chats += 1;
-            return whole(200, &json!({ "success": true, "data": { "id": format!("chat-{}", self.chats) } }))
-                .into();
+            return whole(
+                200,
+                &json!({ "success": true, "data": { "id": format!("chat-{}", self.chats) } }),
+            )
+            .into();
         }
-        let reused = self.requests.iter().any(|earlier| earlier.url == request.url);
-        assert!(self.dialect != Dialect::Qwen || !reused, "a chat was used twice");
+        let reused = self
+            .requests
+            .iter()
+            .any(|earlier| earlier.url == request.url);
+        assert!(
+            self.dialect != Dialect::Qwen || !reused,
+            "a chat was used twice"
+        );
         let rounds = self.rounds.as_array().unwrap();
-        let pieces = self.render(rounds[self.requests.len().min(rounds.len() - 1)].as_array().unwrap());
+        let pieces = self.render(
+            rounds[self.requests.len().min(rounds.len() - 1)]
+                .as_array()
+                .unwrap(),
+        );
         self.requests.push(request);
-        if self.read_size == 0 { pieces.into() } else { resplit(pieces, self.read_size) }
+        if self.read_size == 0 {
+            pieces.into()
+        } else {
+            resplit(pieces, self.read_size)
+        }
     }
 
     fn render(&self, steps: &[Value]) -> Vec<WireStep> {
         let (mut pieces, mut blocks) = (vec![WireStep::Head(200)], 0);
-        if steps.first().is_none_or(|step| step.get("raw").or(step.get("data")).is_none()) {
+        if steps
+            .first()
+            .is_none_or(|step| step.get("raw").or(step.get("data")).is_none())
+        {
             pieces.push(self.opening());
         }
         for (kind, value) in steps.iter().flat_map(|step| step.as_object().unwrap()) {
@@ -110,7 +136,9 @@ impl ScriptedUpstream {
                 "delta" => pieces.push(self.frame(value, None)),
                 "data" => pieces.push(sse(value)),
                 "raw" => pieces.push(WireStep::Bytes(text.into())),
-                "sleep" => pieces.push(WireStep::Sleep(Duration::from_secs(value.as_u64().unwrap()))),
+                "sleep" => pieces.push(WireStep::Sleep(Duration::from_secs(
+                    value.as_u64().unwrap(),
+                ))),
                 "http" => return whole(value["status"].as_u64().unwrap() as u16, &value["body"]),
                 "refuse" => return vec![WireStep::Drop],
                 "mute" => return vec![WireStep::Hang],
@@ -130,7 +158,8 @@ impl ScriptedUpstream {
                 sse(&json!({ "response.created": { "response_id": "r-1", "response_index": "0" } }))
             }
             Dialect::Anthropic => {
-                let message = json!({ "role": "assistant", "content": [], "usage": { "input_tokens": 10 } });
+                let message =
+                    json!({ "role": "assistant", "content": [], "usage": { "input_tokens": 10 } });
                 sse(&json!({ "type": "message_start", "message": message }))
             }
             _ => self.frame(&json!({ "role": "assistant", "content": "" }), None),
@@ -140,11 +169,27 @@ impl ScriptedUpstream {
     /// One step as an Anthropic content block. A `delta` step must hold one whole call.
     fn block(&self, index: usize, kind: &str, value: &Value) -> Vec<WireStep> {
         let function = &value["tool_calls"][0]["function"];
-        let tool_use = json!({ "type": "tool_use", "id": "toolu_1", "name": function["name"], "input": {} });
+        let tool_use =
+            json!({ "type": "tool_use", "id": "toolu_1", "name": function["name"], "input": {} });
         let (block, delta, field, content) = match kind {
-            "text" => (json!({ "type": "text", "text": "" }), "text_delta", "text", value),
-            "think" => (json!({ "type": "thinking", "thinking": "" }), "thinking_delta", "thinking", value),
-            _ => (tool_use, "input_json_delta", "partial_json", &function["arguments"]),
+            "text" => (
+                json!({ "type": "text", "text": "" }),
+                "text_delta",
+                "text",
+                value,
+            ),
+            "think" => (
+                json!({ "type": "thinking", "thinking": "" }),
+                "thinking_delta",
+                "thinking",
+                value,
+            ),
+            _ => (
+                tool_use,
+                "input_json_delta",
+                "partial_json",
+                &function["arguments"],
+            ),
         };
         let mut events =
             vec![json!({ "type": "content_block_start", "index": index, "content_block": block })];
@@ -157,14 +202,25 @@ impl ScriptedUpstream {
 
     fn parts(&self, text: &str) -> Vec<String> {
         let chars: Vec<char> = text.chars().collect();
-        chars.chunks(if self.split == 0 { usize::MAX } else { self.split }).map(String::from_iter).collect()
+        chars
+            .chunks(if self.split == 0 {
+                usize::MAX
+            } else {
+                self.split
+            })
+            .map(String::from_iter)
+            .collect()
     }
 
     fn deltas(&self, kind: &str, text: &str) -> Vec<WireStep> {
         let delta = |part: String| {
             let delta = match (self.dialect, kind) {
-                (Dialect::Qwen, "text") => json!({ "content": part, "phase": "answer", "status": "typing" }),
-                (Dialect::Qwen, _) => json!({ "content": part, "phase": "think", "status": "typing" }),
+                (Dialect::Qwen, "text") => {
+                    json!({ "content": part, "phase": "answer", "status": "typing" })
+                }
+                (Dialect::Qwen, _) => {
+                    json!({ "content": part, "phase": "think", "status": "typing" })
+                }
                 (_, "text") => json!({ "content": part }),
                 _ => json!({ "reasoning_content": part }),
             };
@@ -189,14 +245,26 @@ impl ScriptedUpstream {
     fn ending(&self, reason: &str) -> Vec<WireStep> {
         if self.dialect == Dialect::Anthropic {
             let delta = json!({ "stop_reason": if reason == "length" { "max_tokens" } else { "end_turn" } });
-            let last = json!({ "type": "message_delta", "delta": delta, "usage": { "output_tokens": 5 } });
-            return vec![sse(&last), sse(&json!({ "type": "message_stop" })), WireStep::End];
+            let last =
+                json!({ "type": "message_delta", "delta": delta, "usage": { "output_tokens": 5 } });
+            return vec![
+                sse(&last),
+                sse(&json!({ "type": "message_stop" })),
+                WireStep::End,
+            ];
         }
         if self.dialect == Dialect::Qwen {
             let last = json!({ "content": "", "phase": "answer", "status": "finished" });
-            return vec![self.frame(&last, Some(reason).filter(|&reason| reason != "stop")), WireStep::End];
+            return vec![
+                self.frame(&last, Some(reason).filter(|&reason| reason != "stop")),
+                WireStep::End,
+            ];
         }
-        vec![self.frame(&json!({}), Some(reason)), WireStep::Bytes("data: [DONE]\n\n".into()), WireStep::End]
+        vec![
+            self.frame(&json!({}), Some(reason)),
+            WireStep::Bytes("data: [DONE]\n\n".into()),
+            WireStep::End,
+        ]
     }
 }
 
@@ -205,7 +273,11 @@ fn sse(payload: &Value) -> WireStep {
 }
 
 fn whole(status: u16, body: &Value) -> Vec<WireStep> {
-    vec![WireStep::Head(status), WireStep::Bytes(body.to_string().into()), WireStep::End]
+    vec![
+        WireStep::Head(status),
+        WireStep::Bytes(body.to_string().into()),
+        WireStep::End,
+    ]
 }
 
 /// The same bytes, in reads of `size`.
@@ -215,7 +287,11 @@ fn resplit(pieces: Vec<WireStep>, size: usize) -> VecDeque<WireStep> {
         if let WireStep::Bytes(more) = piece {
             bytes.extend(more);
         } else {
-            split.extend(std::mem::take(&mut bytes).chunks(size).map(|read| WireStep::Bytes(read.into())));
+            split.extend(
+                std::mem::take(&mut bytes)
+                    .chunks(size)
+                    .map(|read| WireStep::Bytes(read.into())),
+            );
             split.push_back(piece);
         }
     }

@@ -31,7 +31,11 @@ fields!(ReplayedRound { events: Vec<Event<'static>> });
 const _: fn(&[u8], Option<Tools>, Option<Dialect>) -> Result<Replay, Error> = replay;
 
 implements!(Entry: Plain + Clone + Debug + Eq);
-fields!(Entry { at: Time, kind: EntryKind, text: String });
+fields!(Entry {
+    at: Time,
+    kind: EntryKind,
+    text: String
+});
 
 named!(EntryKind {
     Round = "round", Narration = "narration", Call = "call", Result = "result", Repair = "repair",

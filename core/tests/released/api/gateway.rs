@@ -5,8 +5,8 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use toolgate_core::gateway::{
-    Action, Agent, Doctor, FileUpdate, Gateway, Launch, Level, Model, Recipe, SaveMode, Setting, Settings,
-    Step, StoreReply, StoreRequest, Task, ToolScope, Wait,
+    Action, Agent, Doctor, FileUpdate, Gateway, Launch, Level, Model, Recipe, SaveMode, Setting,
+    Settings, Step, StoreReply, StoreRequest, Task, ToolScope, Wait,
 };
 use toolgate_core::http::{Headers, Request};
 use toolgate_core::{Dialect, Error, Time, ToolMode};
@@ -55,7 +55,8 @@ fields!(Settings {
     client_timeout: Duration, client_read_timeout: Duration, max_turns: usize,
 });
 const _: &[Setting] = Settings::OPTIONS;
-const _: fn(String) -> Result<Settings, Error> = |value| Settings::from_lookup(|_: &str| Some(value.clone()));
+const _: fn(String) -> Result<Settings, Error> =
+    |value| Settings::from_lookup(|_: &str| Some(value.clone()));
 const _: fn(&[(&str, &str)]) -> Result<Settings, Error> = Settings::from_pairs;
 const _: fn(&Settings) -> Option<&str> = Settings::admin_key;
 
@@ -100,7 +101,8 @@ fields!(Model {
 named!(ToolScope { Direct = "direct", All = "all" });
 
 implements!(Gateway: Plain + Clone + Debug);
-const _: fn(&Gateway, Option<&str>, Result<(), Error>) -> Result<Model, Error> = Gateway::model_for_agent;
+const _: fn(&Gateway, Option<&str>, Result<(), Error>) -> Result<Model, Error> =
+    Gateway::model_for_agent;
 const _: fn(Settings, u64, Time) -> Gateway = Gateway::new;
 const _: fn(&Gateway) -> &Settings = Gateway::settings;
 const _: fn(&Gateway, Time) -> Task = Gateway::load;

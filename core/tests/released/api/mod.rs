@@ -59,7 +59,10 @@ fn check_names<T>(variants: &[(T, &str)], as_str: fn(T) -> &'static str)
 where
     T: Plain + Copy + Debug + Display + Hash + Ord + Serialize + DeserializeOwned,
 {
-    assert!(variants.is_sorted_by_key(|(variant, _)| *variant), "{variants:?}");
+    assert!(
+        variants.is_sorted_by_key(|(variant, _)| *variant),
+        "{variants:?}"
+    );
     for &(variant, name) in variants {
         assert_eq!([as_str(variant), &variant.to_string()], [name; 2]);
         assert_eq!(serde_json::to_value(variant).unwrap(), name);

@@ -10,8 +10,8 @@ use std::time::Duration;
 use serde::Serialize;
 use toolgate_core::{
     Api, Call, Channel, Cut, Dialect, End, Error, ErrorKind, Event, Events, Fault, Format, Parser,
-    ParserOptions, Part, Rejection, Repair, RetryReason, Stop, Time, Tool, ToolChoice, ToolMode, Tools,
-    Usage, Verdict,
+    ParserOptions, Part, Rejection, Repair, RetryReason, Stop, Time, Tool, ToolChoice, ToolMode,
+    Tools, Usage, Verdict,
 };
 
 use super::Plain;
@@ -62,7 +62,11 @@ const _: fn(Event<'static>) -> Option<(Part, Cow<'static, str>)> = |value| match
 const _: fn(Event<'_>) -> Event<'static> = |event| event.into_owned();
 
 implements!(Fault: Plain + Clone + Debug + Eq + Serialize);
-fields!(Fault { reason: RetryReason, detail: String, hint: String });
+fields!(Fault {
+    reason: RetryReason,
+    detail: String,
+    hint: String
+});
 
 named!(Format {
     Bracket = "bracket", Hermes = "hermes", QwenCoder = "qwen_coder", Glm = "glm", Kimi = "kimi",
@@ -76,7 +80,13 @@ named!(Part {
 });
 
 implements!(Rejection: Plain + Clone + Debug + Eq + Serialize);
-fields!(Rejection { verdict: Verdict, name: String, channel: Channel, detail: String, hard: bool });
+fields!(Rejection {
+    verdict: Verdict,
+    name: String,
+    channel: Channel,
+    detail: String,
+    hard: bool
+});
 
 named!(Repair {
     ControlCharacters = "control_characters", InvalidEscapes = "invalid_escapes", BareKeys = "bare_keys",

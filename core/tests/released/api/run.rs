@@ -18,7 +18,11 @@ const _: fn(Action) -> Option<(String, Vec<u8>)> = |value| match value {
 };
 
 implements!(Dispatch: Plain + Clone + Debug + Eq);
-fields!(Dispatch { id: String, name: String, arguments: String });
+fields!(Dispatch {
+    id: String,
+    name: String,
+    arguments: String
+});
 
 implements!(Outcome: Plain + Clone + Debug + Eq);
 variants!(Outcome { RoundLimit, Cancelled, Failed(Error) });
@@ -28,7 +32,10 @@ const _: fn(Outcome) -> Option<(String, Stop)> = |value| match value {
 };
 
 implements!(RunOptions: Plain + Clone + Debug + Default);
-fields!(RunOptions { max_rounds: usize, headers: Headers });
+fields!(RunOptions {
+    max_rounds: usize,
+    headers: Headers
+});
 
 implements!(History: Plain + Clone + Debug + Default);
 const _: fn(&str) -> Result<History, Error> = History::from_json;

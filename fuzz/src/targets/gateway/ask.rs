@@ -32,7 +32,12 @@ const ROUTES: [(&str, &str, Rank, Option<Api>); 15] = [
     ("GET", "/v1/models/small", Rank::User, None),
     ("GET", "/metrics", Rank::User, None),
     ("GET", "/api/runs", Rank::User, None),
-    ("GET", "/api/run-progress/run-of-the-admin", Rank::User, None),
+    (
+        "GET",
+        "/api/run-progress/run-of-the-admin",
+        Rank::User,
+        None,
+    ),
     ("GET", "/api/overview", Rank::Admin, None),
     ("GET", "/api/settings", Rank::Admin, None),
     ("POST", "/api/setModelMap", Rank::Admin, None),
@@ -73,12 +78,30 @@ impl Ask {
                 REQUESTS[&(turn.unwrap_or(Api::Messages), !bit(flags, 0), bit(flags, 1))].clone(),
             ),
         };
-        let method = if method == "GET" && bit(flags, 2) { "HEAD" } else { method };
+        let method = if method == "GET" && bit(flags, 2) {
+            "HEAD"
+        } else {
+            method
+        };
 
         let (mut headers, given) = credentials(key);
         let (foreign_origin, foreign_host) = (bit(flags, 3), bit(flags, 4));
-        headers.push("host", if foreign_host { "example.test" } else { "127.0.0.1:3000" });
-        headers.push("origin", if foreign_origin { "http://example.test" } else { "http://127.0.0.1:3000" });
+        headers.push(
+            "host",
+            if foreign_host {
+                "example.test"
+            } else {
+                "127.0.0.1:3000"
+            },
+        );
+        headers.push(
+            "origin",
+            if foreign_origin {
+                "http://example.test"
+            } else {
+                "http://127.0.0.1:3000"
+            },
+        );
         match bit(flags, 6) {
             true => headers.push("transfer-encoding", "chunked"),
             false => headers.push("content-length", body.len().to_string()),
@@ -86,7 +109,14 @@ impl Ask {
         let is_open = settings.admin_key().is_none();
         let rank = if is_open { Rank::Admin } else { given };
         if !bit(flags, 7) {
-            headers.push("x-session-id", if rank == Rank::Admin { ADMIN_RUN } else { "run-of-a-user" });
+            headers.push(
+                "x-session-id",
+                if rank == Rank::Admin {
+                    ADMIN_RUN
+                } else {
+                    "run-of-a-user"
+                },
+            );
         }
         let refusal = match rank {
             _ if is_open && (foreign_origin || foreign_host) => Some(403),
@@ -95,7 +125,17 @@ impl Ask {
             _ => Some(403),
         };
         let (slow_upload, usual_body) = (bit(flags, 5), text.is_empty());
-        Self { method, target, headers, body, slow_upload, refusal, rank, turn, usual_body }
+        Self {
+            method,
+            target,
+            headers,
+            body,
+            slow_upload,
+            refusal,
+            rank,
+            turn,
+            usual_body,
+        }
     }
 
     pub fn metrics(settings: &Settings) -> Self {
@@ -108,12 +148,19 @@ impl Ask {
 
     /// `runs_are_true` says that the input neither names the admin's run nor speaks for the store.
     pub fn check(&self, status: u16, streamed: bool, body: &str, runs_are_true: bool) {
-        assert!(self.refusal.is_none_or(|refusal| status == refusal), "{status} for {}: {body}", self.target);
+        assert!(
+            self.refusal.is_none_or(|refusal| status == refusal),
+            "{status} for {}: {body}",
+            self.target
+        );
         if self.method == "HEAD" {
             assert_eq!(body, "", "a HEAD got a body");
         } else if let Some(api) = self.turn {
-            let calls =
-                if streamed { reply::read_stream(api, body) } else { reply::read_whole(api, status, body) };
+            let calls = if streamed {
+                reply::read_stream(api, body)
+            } else {
+                reply::read_whole(api, status, body)
+            };
             if self.usual_body {
                 calls::check(&calls, GATEWAY_CAP);
             }
@@ -132,9 +179,25 @@ fn credentials(key: u8) -> (Headers, Rank) {
     let wrong = pick(key >> 3, &[almost, &longer, " "]);
     let (value, rank) = pick(
         key,
-        &[(ADMIN_KEY, Rank::Admin), (USER_KEY, Rank::User), (wrong, Rank::Stranger), ("", Rank::Stranger)],
+        &[
+            (ADMIN_KEY, Rank::Admin),
+            (USER_KEY, Rank::User),
+            (wrong, Rank::Stranger),
+            ("", Rank::Stranger),
+        ],
     );
-    let field =
-        pick(key >> 2, &[("x-api-key", value.to_owned()), ("authorization", format!("Bearer {value}"))]);
-    (Some(field).filter(|_| !value.is_empty()).into_iter().collect(), rank)
+    let field = pick(
+        key >> 2,
+        &[
+            ("x-api-key", value.to_owned()),
+            ("authorization", format!("Bearer {value}")),
+        ],
+    );
+    (
+        Some(field)
+            .filter(|_| !value.is_empty())
+            .into_iter()
+            .collect(),
+        rank,
+    )
 }

@@ -47,7 +47,12 @@ impl Surroundings {
 
     /// A key that the input holds may pass through as any other text.
     fn check_keeps(&self, keys: &[&str], text: &str) {
-        assert!(!keys.iter().any(|key| text.contains(key) && self.is_secret(key)), "a key gets out: {text}");
+        assert!(
+            !keys
+                .iter()
+                .any(|key| text.contains(key) && self.is_secret(key)),
+            "a key gets out: {text}"
+        );
     }
 }
 
@@ -64,7 +69,14 @@ pub struct Driven {
 impl Driven {
     pub fn new(task: Task, ask: Option<Ask>) -> Self {
         let uploaded = ask.as_ref().map(|_| 0);
-        Self { task, ask, uploaded, store: None, promised_length: None, seen: Seen::default() }
+        Self {
+            task,
+            ask,
+            uploaded,
+            store: None,
+            promised_length: None,
+            seen: Seen::default(),
+        }
     }
 
     pub fn body(&self) -> &str {
@@ -73,7 +85,9 @@ impl Driven {
 
     /// Inputs come whether or not the task waits for them, since it promises to ignore the rest.
     pub fn step(&mut self, step: &[u8], world: &mut Surroundings) {
-        let ([letter, data @ ..], false) = (step, self.seen.done) else { return };
+        let ([letter, data @ ..], false) = (step, self.seen.done) else {
+            return;
+        };
         let (first, now) = (data.first().copied().unwrap_or(0), world.now);
         match letter {
             b'u' => self.upload(if first == 0 { usize::MAX } else { first.into() }, now),
@@ -82,7 +96,11 @@ impl Driven {
             b'h' => {
                 let wait = String::from_utf8_lossy(data.get(1..).unwrap_or_default());
                 let status = pick(first, &[200, 400, 401, 404, 429, 500, 529, 302]);
-                self.task.handle_upstream_head(status, &[("retry-after", wait)].into_iter().collect(), now);
+                self.task.handle_upstream_head(
+                    status,
+                    &[("retry-after", wait)].into_iter().collect(),
+                    now,
+                );
             }
             b'e' => {
                 self.seen.upstream_url = None;
@@ -90,10 +108,13 @@ impl Driven {
             }
             b'f' => {
                 self.seen.upstream_url = None;
-                self.task.handle_upstream_failure(&format!("{UPSTREAM_KEY} was refused"), now);
+                self.task
+                    .handle_upstream_failure(&format!("{UPSTREAM_KEY} was refused"), now);
             }
             b'o' | b'j' | b'x' => {
-                let Some(request) = self.store.take() else { return };
+                let Some(request) = self.store.take() else {
+                    return;
+                };
                 let reply = match letter {
                     b'o' => world.stores.answer(request),
                     b'j' => world.stores.answer_from(data, request),
@@ -106,7 +127,10 @@ impl Driven {
                 world.now = self.task.poll_wait().deadline.unwrap_or(now).max(now) + late;
                 self.task.handle_timeout(world.now);
                 self.drain(world);
-                assert!(self.seen.done || self.task.poll_wait().deadline > Some(world.now), "the task spins");
+                assert!(
+                    self.seen.done || self.task.poll_wait().deadline > Some(world.now),
+                    "the task spins"
+                );
             }
             b'g' if self.ask.is_some() && !self.seen.gone => {
                 self.seen.gone = true;
@@ -122,17 +146,26 @@ impl Driven {
     /// Answers requests for the model list and for Qwen's chat, and gives a round its 200.
     fn accept(&mut self, world: &mut Surroundings) {
         for (path, body) in [("/models", MODELS), ("/chats/new", NEW_CHAT)] {
-            if self.seen.upstream_url.as_ref().is_some_and(|url| url.contains(path)) {
-                self.task.handle_upstream_head(200, &Headers::default(), world.now);
+            if self
+                .seen
+                .upstream_url
+                .as_ref()
+                .is_some_and(|url| url.contains(path))
+            {
+                self.task
+                    .handle_upstream_head(200, &Headers::default(), world.now);
                 self.task.handle_upstream_bytes(body, world.now);
                 self.step(b"e", world);
             }
         }
-        self.task.handle_upstream_head(200, &Headers::default(), world.now);
+        self.task
+            .handle_upstream_head(200, &Headers::default(), world.now);
     }
 
     fn upload(&mut self, most: usize, now: Time) {
-        let (Some(ask), Some(from)) = (&self.ask, self.uploaded) else { return };
+        let (Some(ask), Some(from)) = (&self.ask, self.uploaded) else {
+            return;
+        };
         let piece = ask.body[from..].chunks(most).next();
         self.uploaded = piece.map(|piece| from + piece.len());
         match piece {
@@ -149,17 +182,22 @@ impl Driven {
 
     pub fn drain(&mut self, world: &mut Surroundings) {
         while !self.seen.done {
-            let uploads = self.uploaded.is_some() && self.ask.as_ref().is_some_and(|ask| !ask.slow_upload);
+            let uploads =
+                self.uploaded.is_some() && self.ask.as_ref().is_some_and(|ask| !ask.slow_upload);
             if let Some(action) = self.task.poll_action() {
                 self.perform(action, world);
             } else if self.seen.writing && !world.slow_clients {
                 self.take_write(world.now);
             } else if let Some(request) = self.store.take_if(|_| !world.slow_store) {
-                self.task.handle_store_reply(world.stores.answer(request), world.now);
+                self.task
+                    .handle_store_reply(world.stores.answer(request), world.now);
             } else if uploads && self.task.poll_wait().request {
                 self.upload(usize::MAX, world.now);
             } else {
-                return assert!(self.task.poll_wait().deadline.is_some(), "it could wait for ever");
+                return assert!(
+                    self.task.poll_wait().deadline.is_some(),
+                    "it could wait for ever"
+                );
             }
         }
     }
@@ -168,9 +206,15 @@ impl Driven {
         let is_refused = self.ask.as_ref().is_some_and(|ask| ask.refusal.is_some());
         let has_no_key = |text: &str| !KEYS.iter().any(|key| text.contains(key));
         match &action {
-            Action::Send(_) | Action::Store(_) if is_refused => panic!("a refused request led to {action:?}"),
+            Action::Send(_) | Action::Store(_) if is_refused => {
+                panic!("a refused request led to {action:?}")
+            }
             Action::Send(request) => {
-                assert!(request.url.starts_with(&format!("{UPSTREAM_URL}/")), "{}", request.url);
+                assert!(
+                    request.url.starts_with(&format!("{UPSTREAM_URL}/")),
+                    "{}",
+                    request.url
+                );
                 request
                     .headers
                     .iter()
@@ -183,11 +227,16 @@ impl Driven {
             }
             Action::Respond { headers, .. } => {
                 assert!(self.ask.is_some(), "a chore has no client");
-                self.promised_length = headers.get("content-length").map(|length| length.parse().unwrap());
+                self.promised_length = headers
+                    .get("content-length")
+                    .map(|length| length.parse().unwrap());
             }
             Action::Log(_, line) => assert!(has_no_key(line), "{line}"),
             Action::Record { name, bytes } => {
-                assert!(!name.contains(['/', '\\']) && has_no_key(&String::from_utf8_lossy(bytes)), "{name}");
+                assert!(
+                    !name.contains(['/', '\\']) && has_no_key(&String::from_utf8_lossy(bytes)),
+                    "{name}"
+                );
                 replay(bytes, None, None).expect("a recording replays");
             }
             _ => {}
@@ -199,18 +248,42 @@ impl Driven {
     pub fn close(&mut self, world: &mut Surroundings) {
         for _ in 0..MAX_CLOSING_STEPS {
             self.step(b"w", world);
-            self.step(if self.seen.upstream_url.is_some() { b"f" } else { b"t\x01" }, world);
+            self.step(
+                if self.seen.upstream_url.is_some() {
+                    b"f"
+                } else {
+                    b"t\x01"
+                },
+                world,
+            );
         }
-        assert!(self.seen.done, "{:?} never ends: {:?}", self.ask.as_ref().map(|ask| &ask.target), self.task);
+        assert!(
+            self.seen.done,
+            "{:?} never ends: {:?}",
+            self.ask.as_ref().map(|ask| &ask.target),
+            self.task
+        );
     }
 
     pub fn check_reply(&self, world: &Surroundings) {
-        let Some(ask) = self.ask.as_ref().filter(|_| !self.seen.gone) else { return };
+        let Some(ask) = self.ask.as_ref().filter(|_| !self.seen.gone) else {
+            return;
+        };
         assert!(self.seen.ended, "the reply never ends");
         let body = self.body();
-        assert!(ask.method == "HEAD" || self.promised_length.is_none_or(|length| length == body.len()));
+        assert!(
+            ask.method == "HEAD"
+                || self
+                    .promised_length
+                    .is_none_or(|length| length == body.len())
+        );
         world.check_keeps(&KEYS, body);
         let status = self.seen.status.expect("the client gets an answer");
-        ask.check(status, self.seen.streamed, body, world.is_secret(ADMIN_RUN) && !world.stores.forged);
+        ask.check(
+            status,
+            self.seen.streamed,
+            body,
+            world.is_secret(ADMIN_RUN) && !world.stores.forged,
+        );
     }
 }

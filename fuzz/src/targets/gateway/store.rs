@@ -22,7 +22,10 @@ impl Stores {
             StoreRequest::ReadFile(_) => StoreReply::File(self.file.clone()),
             StoreRequest::UpdateFile(update) => match update.apply(self.file.as_deref()) {
                 Ok(contents) => {
-                    assert!(update.apply(Some(&contents)).is_ok(), "a saved file does not open");
+                    assert!(
+                        update.apply(Some(&contents)).is_ok(),
+                        "a saved file does not open"
+                    );
                     self.file = Some(contents);
                     StoreReply::Saved
                 }
@@ -40,7 +43,12 @@ impl Stores {
         self.forged = true;
         if let StoreRequest::Redis(_) = request {
             let words = |line: &str| line.split_terminator(PART).map(Into::into).collect();
-            return StoreReply::Redis(String::from_utf8_lossy(contents).split('\n').map(words).collect());
+            return StoreReply::Redis(
+                String::from_utf8_lossy(contents)
+                    .split('\n')
+                    .map(words)
+                    .collect(),
+            );
         }
         self.file = Some(contents.into());
         self.answer(request)
@@ -48,14 +56,28 @@ impl Stores {
 
     /// Nothing is counted, trimmed or expired.
     fn run(&mut self, words: &[String]) -> Vec<String> {
-        let [name, key, rest @ ..] = words else { panic!("a command with no key: {words:?}") };
-        let (hash, list) =
-            (self.hashes.entry(key.clone()).or_default(), self.lists.entry(key.clone()).or_default());
+        let [name, key, rest @ ..] = words else {
+            panic!("a command with no key: {words:?}")
+        };
+        let (hash, list) = (
+            self.hashes.entry(key.clone()).or_default(),
+            self.lists.entry(key.clone()).or_default(),
+        );
         match (name.as_str(), rest) {
-            ("HGETALL", []) => return hash.clone().into_iter().flat_map(<[String; 2]>::from).collect(),
+            ("HGETALL", []) => {
+                return hash
+                    .clone()
+                    .into_iter()
+                    .flat_map(<[String; 2]>::from)
+                    .collect();
+            }
             ("ZREVRANGE", _) => return hash.keys().cloned().collect(),
             ("LRANGE", _) => return list.clone(),
-            ("HSET", pairs) => hash.extend(pairs.chunks(2).map(|pair| (pair[0].clone(), pair[1].clone()))),
+            ("HSET", pairs) => hash.extend(
+                pairs
+                    .chunks(2)
+                    .map(|pair| (pair[0].clone(), pair[1].clone())),
+            ),
             ("HSETNX", [field, value]) | ("ZADD", [value, field]) => {
                 hash.entry(field.clone()).or_insert_with(|| value.clone());
             }

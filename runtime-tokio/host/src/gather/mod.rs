@@ -51,7 +51,13 @@ struct Batch {
 
 impl Gathered {
     pub(crate) fn new(upstream: Upstream) -> Self {
-        Self { upstream, delivered_at: None, reads_late: false, batch: None, last: None }
+        Self {
+            upstream,
+            delivered_at: None,
+            reads_late: false,
+            batch: None,
+            last: None,
+        }
     }
 
     pub(crate) fn is_gathering(&self) -> bool {
@@ -65,9 +71,12 @@ impl Gathered {
         let mut batch = match self.batch.take() {
             Some(batch) => batch,
             None => match ready!(self.upstream.poll_next_unpin(cx)) {
-                Some(Ok(UpstreamEvent::Body(bytes))) if self.in_burst() => {
-                    Batch { bytes: bytes.into(), pieces: 1, yields: 0, due: maybe_done(timer.sleep(HOLD)) }
-                }
+                Some(Ok(UpstreamEvent::Body(bytes))) if self.in_burst() => Batch {
+                    bytes: bytes.into(),
+                    pieces: 1,
+                    yields: 0,
+                    due: maybe_done(timer.sleep(HOLD)),
+                },
                 item => return self.deliver(item),
             },
         };

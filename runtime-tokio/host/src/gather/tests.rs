@@ -14,7 +14,11 @@ struct FixedSleep(Pin<Box<dyn Future<Output = ()> + Send + Sync>>);
 
 impl Timer for FixedTimer {
     fn sleep(&self, _: Duration) -> Pin<Box<dyn Sleep>> {
-        Box::pin(FixedSleep(if self.due { Box::pin(ready(())) } else { Box::pin(pending()) }))
+        Box::pin(FixedSleep(if self.due {
+            Box::pin(ready(()))
+        } else {
+            Box::pin(pending())
+        }))
     }
 
     fn sleep_until(&self, _: Instant) -> Pin<Box<dyn Sleep>> {
@@ -38,12 +42,19 @@ fn upstream(pieces: &[&str]) -> Gathered {
         "!" => Err("!".into()),
         _ => Ok(UpstreamEvent::Body(piece.to_owned().into())),
     });
-    Gathered::new(stream::iter(items.collect::<Vec<_>>()).chain(stream::pending()).boxed())
+    Gathered::new(
+        stream::iter(items.collect::<Vec<_>>())
+            .chain(stream::pending())
+            .boxed(),
+    )
 }
 
 fn bursting(pieces: &[&str]) -> Gathered {
     // A moment still to come is never too long ago, however slowly the test runs.
-    Gathered { delivered_at: Some(Instant::now() + Duration::from_secs(3600)), ..upstream(pieces) }
+    Gathered {
+        delivered_at: Some(Instant::now() + Duration::from_secs(3600)),
+        ..upstream(pieces)
+    }
 }
 
 fn next(gathered: &mut Gathered, due: bool) -> Poll<String> {
@@ -66,13 +77,19 @@ fn the_first_piece_and_one_after_a_pause_do_not_wait() {
 #[test]
 fn a_burst_is_held_until_it_is_due() {
     assert_eq!(next(&mut bursting(&["a", "b"]), false), Poll::Pending);
-    assert_eq!(next(&mut bursting(&["a", "b"]), true), Poll::Ready("ab".into()));
+    assert_eq!(
+        next(&mut bursting(&["a", "b"]), true),
+        Poll::Ready("ab".into())
+    );
 }
 
 #[test]
 fn a_full_batch_does_not_wait() {
     let half = "a".repeat(MAX_BATCH_BYTES / 2);
-    assert_eq!(next(&mut bursting(&[&half, &half, "b"]), false), Poll::Ready(half.repeat(2)));
+    assert_eq!(
+        next(&mut bursting(&[&half, &half, "b"]), false),
+        Poll::Ready(half.repeat(2))
+    );
 }
 
 #[test]
@@ -85,7 +102,11 @@ fn a_failure_comes_at_once_but_after_the_bytes_before_it() {
 #[test]
 fn only_a_long_burst_that_leaves_room_in_its_batch_is_read_late() {
     let large = "a".repeat(MAX_BATCH_BYTES / 8);
-    for (pieces, reads_late) in [(&["a"; 8][..], true), (&["a"; 7], false), (&[large.as_str(); 8], false)] {
+    for (pieces, reads_late) in [
+        (&["a"; 8][..], true),
+        (&["a"; 7], false),
+        (&[large.as_str(); 8], false),
+    ] {
         let mut gathered = bursting(pieces);
         assert_eq!(next(&mut gathered, true), Poll::Ready(pieces.concat()));
         assert_eq!(gathered.reads_late, reads_late);
@@ -94,7 +115,10 @@ fn only_a_long_burst_that_leaves_room_in_its_batch_is_read_late() {
 
 #[test]
 fn a_late_read_takes_nothing_before_it_is_due_and_then_all_that_is_there() {
-    let late = || Gathered { reads_late: true, ..bursting(&["a", "b", "c"]) };
+    let late = || Gathered {
+        reads_late: true,
+        ..bursting(&["a", "b", "c"])
+    };
     let mut early = late();
     assert_eq!(next(&mut early, false), Poll::Pending);
     assert_eq!(early.batch.unwrap().bytes, b"a");

@@ -20,12 +20,15 @@ const RUN: &str = "demo";
 const INTRODUCTION: &str = "\
 Each turn below goes through the real gateway on loopback. The model server is a script with a
 common fault, and the client speaks the Anthropic API.\n";
-const NEXT_STEP: &str = "\nWith a model of your own: toolgate serve --upstream http://127.0.0.1:8080/v1\n";
+const NEXT_STEP: &str =
+    "\nWith a model of your own: toolgate serve --upstream http://127.0.0.1:8080/v1\n";
 
 pub(crate) async fn run() -> Result<ExitCode, Error> {
     print(INTRODUCTION)?;
     for (number, scene) in (1..).zip(scenes::all()) {
-        let played = play(&scene).await.map_err(|error| Error::caused(scene.title, &*error))?;
+        let played = play(&scene)
+            .await
+            .map_err(|error| Error::caused(scene.title, &*error))?;
         print(&format!("\n{number}. {}\n{played}", scene.title))?;
     }
     print(NEXT_STEP)?;
@@ -48,14 +51,18 @@ async fn play(scene: &Scene) -> Result<String, Box<dyn std::error::Error>> {
         ask(address).await
     };
     let (reply, run) = tokio::join!(asking, serving).0?;
-    let sides = [("The model server sent", model.transcript().await), ("The client got", delivered(&reply))];
+    let sides = [
+        ("The model server sent", model.transcript().await),
+        ("The client got", delivered(&reply)),
+    ];
     Ok(table::side_by_side(&sides) + &table::footnotes(&interventions(&run)))
 }
 
 /// The reply to one turn, and its run's ledger.
 async fn ask(gateway: SocketAddr) -> Result<(Value, Value), Box<dyn std::error::Error>> {
     let tool = |name, key: &str| {
-        let schema = json!({"type": "object", "properties": {key: {"type": "string"}}, "required": [key]});
+        let schema =
+            json!({"type": "object", "properties": {key: {"type": "string"}}, "required": [key]});
         json!({"name": name, "input_schema": schema})
     };
     let request = json!({
@@ -64,13 +71,25 @@ async fn ask(gateway: SocketAddr) -> Result<(Value, Value), Box<dyn std::error::
         "messages": [{"role": "user", "content": "Carry on with the task."}],
         "tools": [tool("Bash", "command"), tool("Read", "path")],
     });
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
-    let turn =
-        client.post(format!("http://{gateway}/v1/messages")).header("content-type", "application/json");
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .build()?;
+    let turn = client
+        .post(format!("http://{gateway}/v1/messages"))
+        .header("content-type", "application/json");
     let turn = turn.header("x-session-id", RUN).body(request.to_string());
     let reply = turn.send().await?.error_for_status()?.bytes().await?;
-    let run = client.get(format!("http://{gateway}/api/run-progress/{RUN}")).send().await?.bytes().await?;
-    Ok((serde_json::from_slice(&reply)?, serde_json::from_slice(&run)?))
+    let run = client
+        .get(format!("http://{gateway}/api/run-progress/{RUN}"))
+        .send()
+        .await?
+        .bytes()
+        .await?;
+    Ok((
+        serde_json::from_slice(&reply)?,
+        serde_json::from_slice(&run)?,
+    ))
 }
 
 fn delivered(reply: &Value) -> Vec<String> {
@@ -78,13 +97,17 @@ fn delivered(reply: &Value) -> Vec<String> {
         "tool_use" => format!("call {} {}", text(&block["name"]), block["input"]),
         _ => format!("text {}", text(&block["text"]).trim()),
     });
-    blocks.chain([format!("stop {}", text(&reply["stop_reason"]))]).collect()
+    blocks
+        .chain([format!("stop {}", text(&reply["stop_reason"]))])
+        .collect()
 }
 
 fn interventions(run: &Value) -> Vec<String> {
-    let notable =
-        items(&run["entries"]).filter(|entry| matches!(text(&entry["kind"]), "repair" | "retry" | "cut"));
-    notable.map(|entry| format!("{}: {}", text(&entry["kind"]), text(&entry["text"]))).collect()
+    let notable = items(&run["entries"])
+        .filter(|entry| matches!(text(&entry["kind"]), "repair" | "retry" | "cut"));
+    notable
+        .map(|entry| format!("{}: {}", text(&entry["kind"]), text(&entry["text"])))
+        .collect()
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

@@ -38,8 +38,14 @@ pub(super) struct ScriptedModel {
 impl ScriptedModel {
     pub(super) async fn start(scene: &Scene) -> io::Result<Arc<Self>> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let (address, dialect, rounds) = (listener.local_addr()?, scene.dialect, scene.rounds.clone());
-        let model = Arc::new(Self { address, dialect, rounds, sent: Mutex::default() });
+        let (address, dialect, rounds) =
+            (listener.local_addr()?, scene.dialect, scene.rounds.clone());
+        let model = Arc::new(Self {
+            address,
+            dialect,
+            rounds,
+            sent: Mutex::default(),
+        });
         tokio::spawn(Arc::clone(&model).serve(listener));
         Ok(model)
     }
@@ -47,10 +53,17 @@ impl ScriptedModel {
     /// What was sent, as lines of text.
     pub(super) async fn transcript(&self) -> Vec<String> {
         let mut lines = Vec::new();
-        for (round, (steps, &sent)) in self.rounds.iter().zip(self.sent.lock().await.iter()).enumerate() {
+        for (round, (steps, &sent)) in self
+            .rounds
+            .iter()
+            .zip(self.sent.lock().await.iter())
+            .enumerate()
+        {
             lines.extend((round > 0).then(|| "(asked again)".into()));
             lines.extend(steps.iter().take(sent).map(describe));
-            lines.extend((sent < steps.len()).then(|| format!("(closed after {sent} of {})", steps.len())));
+            lines.extend(
+                (sent < steps.len()).then(|| format!("(closed after {sent} of {})", steps.len())),
+            );
         }
         lines
     }
@@ -63,7 +76,10 @@ impl ScriptedModel {
         }
     }
 
-    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> hyper::Result<Response<ScriptedBody>> {
+    async fn answer(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+    ) -> hyper::Result<Response<ScriptedBody>> {
         let (head, body) = request.into_parts();
         body.collect().await?;
         let whole = |json: Value| stream::iter([json.to_string()]).boxed();
@@ -72,7 +88,9 @@ impl ScriptedModel {
             Some("new") => whole(json!({"success": true, "data": {"id": "chat-1"}})),
             _ => whole(json!({"data": [{"id": NAME, "info": {"meta": {"chat_type": ["t2t"]}}}]})),
         };
-        Ok(Response::new(StreamBody::new(pieces.map(|piece| Ok(Frame::data(piece.into()))).boxed())))
+        Ok(Response::new(StreamBody::new(
+            pieces.map(|piece| Ok(Frame::data(piece.into()))).boxed(),
+        )))
     }
 
     async fn round(self: Arc<Self>) -> BoxStream<'static, String> {
@@ -81,16 +99,25 @@ impl ScriptedModel {
             sent.push(0);
             sent.len() - 1
         };
-        let (steps, ending) = (self.rounds.get(round).cloned().unwrap_or_default(), ending(self.dialect));
+        let (steps, ending) = (
+            self.rounds.get(round).cloned().unwrap_or_default(),
+            ending(self.dialect),
+        );
         let send = move |step: SceneStep| {
             let model = Arc::clone(&self);
             async move {
                 tokio::time::sleep(PAUSE_PER_STEP).await;
                 model.sent.lock().await[round] += 1;
-                deltas(&step).into_iter().map(|delta| frame(model.dialect, delta)).collect()
+                deltas(&step)
+                    .into_iter()
+                    .map(|delta| frame(model.dialect, delta))
+                    .collect()
             }
         };
-        stream::iter(steps).then(send).chain(stream::iter([ending])).boxed()
+        stream::iter(steps)
+            .then(send)
+            .chain(stream::iter([ending]))
+            .boxed()
     }
 }
 
@@ -128,7 +155,10 @@ fn frame(dialect: Dialect, mut delta: Value) -> String {
     if dialect == Dialect::Qwen {
         delta["phase"] = "answer".into();
     }
-    format!("data: {}\n\n", json!({"choices": [{"index": 0, "delta": delta}]}))
+    format!(
+        "data: {}\n\n",
+        json!({"choices": [{"index": 0, "delta": delta}]})
+    )
 }
 
 fn ending(dialect: Dialect) -> String {

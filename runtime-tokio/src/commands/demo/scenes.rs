@@ -22,25 +22,49 @@ pub(super) enum SceneStep {
 }
 
 pub(super) fn all() -> Vec<Scene> {
-    let scene = |title, rounds| Scene { title, dialect: Dialect::OpenAi, rounds };
-    let bash = |command: &str| block(&format!(r#"{{"name":"Bash","arguments":{{"command":"{command}"}}}}"#));
-    let read = |path| block(&format!(r#"{{"name":"Read","arguments":{{"path":"src/{path}.rs"}}}}"#));
+    let scene = |title, rounds| Scene {
+        title,
+        dialect: Dialect::OpenAi,
+        rounds,
+    };
+    let bash = |command: &str| {
+        block(&format!(
+            r#"{{"name":"Bash","arguments":{{"command":"{command}"}}}}"#
+        ))
+    };
+    let read = |path| {
+        block(&format!(
+            r#"{{"name":"Read","arguments":{{"path":"src/{path}.rs"}}}}"#
+        ))
+    };
     let narration = SceneStep::Text("I will read the five modules first.\n".into());
-    let narrated =
-        [narration].into_iter().chain(["lex", "parse", "check", "emit", "main"].map(read)).collect();
+    let narrated = [narration]
+        .into_iter()
+        .chain(["lex", "parse", "check", "emit", "main"].map(read))
+        .collect();
     let stray_brace = block(r#"{"name":"Read","arguments":{"path":"Cargo.toml"}}}"#);
-    let cut_off =
-        SceneStep::Text("[TOOL CALL]\n{\"name\":\"Bash\",\"arguments\":{\"command\":\"rm -rf ./bu".into());
+    let cut_off = SceneStep::Text(
+        "[TOOL CALL]\n{\"name\":\"Bash\",\"arguments\":{\"command\":\"rm -rf ./bu".into(),
+    );
     vec![
         Scene {
             title: "Native calls, which the platform says do not exist (Qwen web)",
             dialect: Dialect::Qwen,
             rounds: vec![refused_native_calls()],
         },
-        scene("Five calls written as text, after a line of narration", vec![narrated]),
-        scene("Quotes inside a command, left unescaped", vec![vec![bash(r#"grep -n "fn main" src/*.rs"#)]]),
+        scene(
+            "Five calls written as text, after a line of narration",
+            vec![narrated],
+        ),
+        scene(
+            "Quotes inside a command, left unescaped",
+            vec![vec![bash(r#"grep -n "fn main" src/*.rs"#)]],
+        ),
         scene("A stray brace after the call", vec![vec![stray_brace]]),
-        scene("The same call, 531 times", vec![vec![bash("git push"); 531]]),
+        scene(
+            "The same call, 531 times",
+            vec![vec![bash("git push"); 531]],
+        ),
         scene(
             "A call that is cut off is never completed",
             vec![vec![cut_off], vec![bash("rm -rf ./build/tmp")]],

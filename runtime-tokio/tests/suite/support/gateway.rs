@@ -29,16 +29,31 @@ impl GatewayProcess {
     /// Once it listens, its log is left to the test.
     pub(crate) fn unread(upstream: &str, flags: &[&str]) -> (Self, Log) {
         let (mut gateway, mut log) = Self::spawn(upstream, flags);
-        let mut lines = log.by_ref().map(Result::unwrap).inspect(|line| eprintln!("{line}"));
-        let line = lines.find(|line| line.contains("listening on")).expect("a start");
-        gateway.address = line.split_once("http://").unwrap().1.split(' ').next().unwrap().to_owned();
+        let mut lines = log
+            .by_ref()
+            .map(Result::unwrap)
+            .inspect(|line| eprintln!("{line}"));
+        let line = lines
+            .find(|line| line.contains("listening on"))
+            .expect("a start");
+        gateway.address = line
+            .split_once("http://")
+            .unwrap()
+            .1
+            .split(' ')
+            .next()
+            .unwrap()
+            .to_owned();
         (gateway, log)
     }
 
     fn reading(mut self, log: Log) -> Self {
         let lines;
         (lines, self.log) = mpsc::channel();
-        thread::spawn(move || log.map_while(Result::ok).try_for_each(|line| lines.send(line)));
+        thread::spawn(move || {
+            log.map_while(Result::ok)
+                .try_for_each(|line| lines.send(line))
+        });
         self
     }
 
@@ -46,13 +61,27 @@ impl GatewayProcess {
         let data = TempDir::new().unwrap();
         let mut command = Command::new(crate::BINARY);
         for setting in toolgate_core::gateway::Settings::OPTIONS {
-            command.env_remove(setting.variable).env_remove(setting.own_variable());
+            command
+                .env_remove(setting.variable)
+                .env_remove(setting.own_variable());
         }
-        command.env("DATA_DIR", data.path()).env("UPSTREAM_URL", upstream);
-        command.args(["serve", "--listen", "127.0.0.1:0"]).args(flags);
+        command
+            .env("DATA_DIR", data.path())
+            .env("UPSTREAM_URL", upstream);
+        command
+            .args(["serve", "--listen", "127.0.0.1:0"])
+            .args(flags);
         let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
         let log = BufReader::new(process.stderr.take().unwrap()).lines();
-        (Self { address: String::new(), process, log: mpsc::channel().1, _data: data }, log)
+        (
+            Self {
+                address: String::new(),
+                process,
+                log: mpsc::channel().1,
+                _data: data,
+            },
+            log,
+        )
     }
 
     /// Waits for a log line that holds `words`.
@@ -68,7 +97,13 @@ impl GatewayProcess {
     #[cfg(unix)]
     pub(crate) fn signal(&self, name: &str) {
         let command = format!("kill -{name} {}", self.process.id());
-        assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &command])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     pub(crate) fn connect(&self) -> Wire {
@@ -82,8 +117,10 @@ impl GatewayProcess {
     }
 
     pub(crate) fn head(&self, method_and_path: &str, length: usize) -> String {
-        let fields =
-            format!("host: {}\r\ncontent-type: application/json\r\ncontent-length: {length}", self.address);
+        let fields = format!(
+            "host: {}\r\ncontent-type: application/json\r\ncontent-length: {length}",
+            self.address
+        );
         format!("{method_and_path} HTTP/1.1\r\n{fields}\r\n\r\n")
     }
 
@@ -93,8 +130,7 @@ impl GatewayProcess {
     }
 
     pub(crate) fn turn_body(stream: bool) -> String {
-        let schema =
-            json!({"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]});
+        let schema = json!({"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]});
         let tools = json!([{"name": "Bash", "input_schema": schema}]);
         let messages = json!([{"role": "user", "content": "Go on."}]);
         json!({"model": "small", "max_tokens": 99, "stream": stream, "tools": tools, "messages": messages})

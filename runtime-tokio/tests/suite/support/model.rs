@@ -48,7 +48,9 @@ impl ModelServer {
 
     /// Waits for a request on a new connection.
     pub(crate) fn request(&self) -> ModelRequest {
-        self.rounds.recv_timeout(PATIENCE).expect("a request to the model server")
+        self.rounds
+            .recv_timeout(PATIENCE)
+            .expect("a request to the model server")
     }
 
     /// Waits for a request on a new connection, and starts its stream.
@@ -66,14 +68,23 @@ fn route(mut wire: Wire, rounds: &Sender<ModelRequest>) {
     if head.starts_with("post") {
         let _ = rounds.send(ModelRequest { wire, head, body });
     } else {
-        let status = if head.starts_with("get /v1/models") { "200 OK" } else { "404 Not Found" };
-        let _ = wire.socket().write_all(ModelRequest::whole(status, MODELS).as_bytes());
+        let status = if head.starts_with("get /v1/models") {
+            "200 OK"
+        } else {
+            "404 Not Found"
+        };
+        let _ = wire
+            .socket()
+            .write_all(ModelRequest::whole(status, MODELS).as_bytes());
     }
 }
 
 impl ModelRequest {
     pub(crate) fn whole(status: &str, body: &str) -> String {
-        format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len())
+        format!(
+            "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",
+            body.len()
+        )
     }
 
     pub(crate) fn text_frame(text: &str) -> String {

@@ -26,14 +26,19 @@ impl Wire {
     /// A message's head in lower case, or as much as came before the connection closed.
     pub(crate) fn head(&mut self) -> String {
         let mut head = String::new();
-        while !head.ends_with("\r\n\r\n") && self.0.read_line(&mut head).is_ok_and(|read| read > 0) {}
+        while !head.ends_with("\r\n\r\n") && self.0.read_line(&mut head).is_ok_and(|read| read > 0)
+        {
+        }
         head.to_ascii_lowercase()
     }
 
     /// A whole message: its head and its body.
     pub(crate) fn message(&mut self) -> (String, String) {
         let head = self.head();
-        let body = match head.lines().find_map(|line| line.strip_prefix("content-length: ")) {
+        let body = match head
+            .lines()
+            .find_map(|line| line.strip_prefix("content-length: "))
+        {
             Some(length) => self.bytes(length.parse().unwrap()),
             None if head.contains("transfer-encoding: chunked") => self.rest(),
             None => String::new(),
@@ -45,7 +50,9 @@ impl Wire {
     pub(crate) fn until(&mut self, words: &str) -> String {
         let mut body = String::new();
         while !body.contains(words) {
-            body += &self.chunk().unwrap_or_else(|| panic!("the body ended without {words:?}: {body}"));
+            body += &self
+                .chunk()
+                .unwrap_or_else(|| panic!("the body ended without {words:?}: {body}"));
         }
         body
     }

@@ -13,12 +13,20 @@ use crate::types::error::{Error, ErrorKind};
 const SECONDS_PER_HOUR: f64 = 3600.0;
 
 /// How Ollama, vLLM and llama.cpp refuse a `tools` field.
-const NO_NATIVE_TOOLS: &[&str] = &["does not support tools", "--enable-auto-tool-choice", "requires --jinja"];
+const NO_NATIVE_TOOLS: &[&str] = &[
+    "does not support tools",
+    "--enable-auto-tool-choice",
+    "requires --jinja",
+];
 
 /// An error that came with HTTP 200, as a frame or as a bare body.
 pub fn from_frame(json: &str) -> Error {
     let report = Report::read(json);
-    classify(report.implied_status().unwrap_or(502), "reported an error", &report)
+    classify(
+        report.implied_status().unwrap_or(502),
+        "reported an error",
+        &report,
+    )
 }
 
 /// An answer whose status is an error's.
@@ -30,18 +38,25 @@ fn classify(status: u16, what: &str, report: &Report) -> Error {
     if report.challenge {
         let message = "the upstream asks for a verification challenge, which toolgate does not solve: \
                        open its site in a browser, pass the check, and try again";
-        return Error { permanent: true, ..Error::new(ErrorKind::Permission, message) };
+        return Error {
+            permanent: true,
+            ..Error::new(ErrorKind::Permission, message)
+        };
     }
     let unparsed = unparsed::reply(status, report);
     // A rate limit may well speak of too many tokens.
-    if let Some(message) = overflow::message(report).filter(|_| status != 429 && unparsed.is_none()) {
+    if let Some(message) = overflow::message(report).filter(|_| status != 429 && unparsed.is_none())
+    {
         return Error::new(ErrorKind::ContextOverflow, message);
     }
     let kind = kind_of(status);
     let advice = match status {
         401 => " (this is about the model server's key, not the client's: check UPSTREAM_API_KEY)",
         404 | 405 => " (check the model's name, UPSTREAM_URL and --dialect)",
-        _ if NO_NATIVE_TOOLS.iter().any(|words| report.message.contains(words)) => {
+        _ if NO_NATIVE_TOOLS
+            .iter()
+            .any(|words| report.message.contains(words)) =>
+        {
             " (try toolgate with --tools prompt)"
         }
         _ => "",
@@ -50,11 +65,19 @@ fn classify(status: u16, what: &str, report: &Report) -> Error {
     Error {
         status,
         unparsed,
-        retry_after: report.wait_hours.and_then(|hours| whole_seconds(hours * SECONDS_PER_HOUR)),
+        retry_after: report
+            .wait_hours
+            .and_then(|hours| whole_seconds(hours * SECONDS_PER_HOUR)),
         permanent: kind == ErrorKind::Authentication || report.is_out_of_credit(),
         // Passed on as it is, "invalid x-api-key" would send the user after the wrong key.
-        original: report.anthropic_body.clone().filter(|_| kind != ErrorKind::Authentication),
-        ..Error::new(kind, format!("the upstream {what}{colon}{}{advice}", report.message))
+        original: report
+            .anthropic_body
+            .clone()
+            .filter(|_| kind != ErrorKind::Authentication),
+        ..Error::new(
+            kind,
+            format!("the upstream {what}{colon}{}{advice}", report.message),
+        )
     }
 }
 

@@ -2,7 +2,11 @@
 
 use super::report::Report;
 
-const CODES: &[&str] = &["contextlengthexceeded", "exceedcontextsize", "contextwindowexceeded"];
+const CODES: &[&str] = &[
+    "contextlengthexceeded",
+    "exceedcontextsize",
+    "contextwindowexceeded",
+];
 
 /// In lower case, like all the patterns here.
 const PHRASES: &[&str] = &[
@@ -77,23 +81,31 @@ const OUTPUT: &[&str] = &[
     "# in the output",
     "is too large: #",
 ];
-const TOTAL: &[&str] =
-    &["requested # tokens", "requested about # tokens", "total of # tokens", "(requested: #"];
+const TOTAL: &[&str] = &[
+    "requested # tokens",
+    "requested about # tokens",
+    "total of # tokens",
+    "(requested: #",
+];
 
 /// The message for an overflow, or `None` if the report is of something else.
 pub(super) fn message(report: &Report) -> Option<String> {
     let words = report.message.to_ascii_lowercase();
-    let is_past_limit = PAST_LIMIT.iter().all(|it| words.contains(it)) && !words.contains("_tokens");
+    let is_past_limit =
+        PAST_LIMIT.iter().all(|it| words.contains(it)) && !words.contains("_tokens");
     let is_worded = is_past_limit || PHRASES.iter().any(|phrase| words.contains(phrase));
     if !is_worded && !CODES.iter().any(|code| report.has_code(code)) {
         return None;
     }
     let find = |patterns: &[&str]| patterns.iter().find_map(|pattern| number(&words, pattern));
     let window = report.number("/error/n_ctx").or_else(|| find(WINDOW));
-    let prompt = report.number("/error/n_prompt_tokens").or_else(|| find(PROMPT));
+    let prompt = report
+        .number("/error/n_prompt_tokens")
+        .or_else(|| find(PROMPT));
     // OpenRouter gives only the total and its parts.
     let prompt = prompt.or_else(|| find(TOTAL)?.checked_sub(find(OUTPUT)?));
-    let too_long = |tokens, window| format!("prompt is too long: {tokens} tokens > {window} maximum");
+    let too_long =
+        |tokens, window| format!("prompt is too long: {tokens} tokens > {window} maximum");
     Some(match (window, prompt, find(OUTPUT), find(TOTAL)) {
         // The prompt fits and the room asked for the answer does not. On the second sentence
         // Claude Code asks for less, and it compacts only if too little would be left.
@@ -101,7 +113,9 @@ pub(super) fn message(report: &Report) -> Option<String> {
             "{}; input length and `max_tokens` exceed context limit: {prompt} + {output} > {window}",
             too_long(total.unwrap_or(prompt.saturating_add(output)), window)
         ),
-        (Some(window), Some(tokens), ..) | (Some(window), None, _, Some(tokens)) => too_long(tokens, window),
+        (Some(window), Some(tokens), ..) | (Some(window), None, _, Some(tokens)) => {
+            too_long(tokens, window)
+        }
         _ => format!("prompt is too long: {}", report.message),
     })
 }
@@ -112,7 +126,9 @@ fn number(words: &str, pattern: &str) -> Option<u64> {
     let mut rest = words;
     loop {
         let (passed, from_number) = rest.split_at(rest.find(|c: char| c.is_ascii_digit())?);
-        let end = from_number.find(|c: char| !c.is_ascii_digit() && c != ',').unwrap_or(from_number.len());
+        let end = from_number
+            .find(|c: char| !c.is_ascii_digit() && c != ',')
+            .unwrap_or(from_number.len());
         let (digits, following) = from_number.split_at(end);
         let preceding = words.get(..words.len() - rest.len() + passed.len())?;
         if preceding.ends_with(before) && following.starts_with(after) {

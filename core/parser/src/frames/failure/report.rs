@@ -47,8 +47,14 @@ const STATUSES: &[(&str, u16)] = &[
 ];
 
 /// Marks of Alibaba's and Cloudflare's checks for a human, in lower case.
-const CHALLENGES: &[&str] =
-    &["fail_sys_user_validate", "rgv587", "_____tmd_____", "aliyun_waf", "x5secdata", "cf_chl_opt"];
+const CHALLENGES: &[&str] = &[
+    "fail_sys_user_validate",
+    "rgv587",
+    "_____tmd_____",
+    "aliyun_waf",
+    "x5secdata",
+    "cf_chl_opt",
+];
 
 #[derive(Debug, Default)]
 pub(super) struct Report {
@@ -65,38 +71,57 @@ impl Report {
     pub(super) fn read(text: &str) -> Self {
         let text = text.trim_start_matches('\u{feff}').trim();
         // Some servers frame an error as an event, whatever the status.
-        let json = text.lines().find_map(|line| line.strip_prefix("data:")).unwrap_or(text);
+        let json = text
+            .lines()
+            .find_map(|line| line.strip_prefix("data:"))
+            .unwrap_or(text);
         let body = match serde_json::from_str(json).unwrap_or_default() {
             Value::Array(errors) => errors.into_iter().next().unwrap_or_default(),
             body => body,
         };
-        let string = |at: &str| body.pointer(at)?.as_str().filter(|text| !text.trim().is_empty());
+        let string = |at: &str| {
+            body.pointer(at)?
+                .as_str()
+                .filter(|text| !text.trim().is_empty())
+        };
         let words = MESSAGES.iter().find_map(|at| string(at));
         let message = match (words, string("/error/metadata/raw")) {
             // OpenRouter says only "Provider returned error", and quotes the provider here.
             (Some(words), Some(raw)) => tidy(&format!("{words}: {raw}")),
             // OpenAI may name the member at fault only here.
-            (Some(words), None) => match string("/error/param").filter(|param| !words.contains(param)) {
-                Some(param) => tidy(&format!("{words} (in {param})")),
-                None => tidy(words),
-            },
+            (Some(words), None) => {
+                match string("/error/param").filter(|param| !words.contains(param)) {
+                    Some(param) => tidy(&format!("{words} (in {param})")),
+                    None => tidy(words),
+                }
+            }
             (None, _) => tidy(&describe_page(text).unwrap_or_else(|| text.to_owned())),
         };
         let is_anthropic =
             string("/type") == Some("error") && string("/error/type").is_some() && words.is_some();
-        let wait = body.pointer("/data/num").or_else(|| body.pointer("/error/num"));
+        let wait = body
+            .pointer("/data/num")
+            .or_else(|| body.pointer("/error/num"));
         let mut report = Self {
             message,
-            wait_hours: wait.and_then(|hours| hours.as_f64().or_else(|| hours.as_str()?.parse().ok())),
-            anthropic_body: (is_anthropic && json.trim_start().starts_with('{')).then(|| json.trim().into()),
+            wait_hours: wait
+                .and_then(|hours| hours.as_f64().or_else(|| hours.as_str()?.parse().ok())),
+            anthropic_body: (is_anthropic && json.trim_start().starts_with('{'))
+                .then(|| json.trim().into()),
             ..Self::default()
         };
         // A validation error may quote the prompt, so a worded error is a challenge only by its code.
         let worded = words.is_some();
         report.body = body;
-        let lower = if worded { String::new() } else { text.to_ascii_lowercase() };
+        let lower = if worded {
+            String::new()
+        } else {
+            text.to_ascii_lowercase()
+        };
         report.challenge = CHALLENGES.iter().any(|mark| lower.contains(mark))
-            || ["failsysuservalidate", "rgv587", "captcha"].iter().any(|code| report.has_code(code));
+            || ["failsysuservalidate", "rgv587", "captcha"]
+                .iter()
+                .any(|code| report.has_code(code));
         report
     }
 
@@ -116,16 +141,25 @@ impl Report {
     /// Whether a code or type holds `letters`, once its case and punctuation are dropped.
     pub(super) fn has_code(&self, letters: &str) -> bool {
         self.codes().filter_map(Value::as_str).any(|code| {
-            code.replace(|c: char| !c.is_ascii_alphanumeric(), "").to_ascii_lowercase().contains(letters)
+            code.replace(|c: char| !c.is_ascii_alphanumeric(), "")
+                .to_ascii_lowercase()
+                .contains(letters)
         })
     }
 
     pub(super) fn implied_status(&self) -> Option<u16> {
         let as_status = |code: &Value| {
             let number = code.as_u64().or_else(|| code.as_str()?.parse().ok())?;
-            u16::try_from(number).ok().filter(|status| (400..600).contains(status))
+            u16::try_from(number)
+                .ok()
+                .filter(|status| (400..600).contains(status))
         };
-        let named = || STATUSES.iter().find(|(code, _)| self.has_code(code)).map(|&(_, status)| status);
+        let named = || {
+            STATUSES
+                .iter()
+                .find(|(code, _)| self.has_code(code))
+                .map(|&(_, status)| status)
+        };
         self.codes().find_map(as_status).or_else(named)
     }
 
@@ -144,18 +178,21 @@ fn describe_page(text: &str) -> Option<String> {
     if !text.starts_with('<') {
         return None;
     }
-    let title = text.split_once("<title>").and_then(|(_, rest)| rest.split_once("</title>"));
-    Some(
-        title.map_or_else(
-            || "a web page".into(),
-            |(title, _)| format!("a web page titled \"{}\"", title.trim()),
-        ),
-    )
+    let title = text
+        .split_once("<title>")
+        .and_then(|(_, rest)| rest.split_once("</title>"));
+    Some(title.map_or_else(
+        || "a web page".into(),
+        |(title, _)| format!("a web page titled \"{}\"", title.trim()),
+    ))
 }
 
 /// Makes an upstream's words safe for a log line or a terminal.
 pub fn tidy(text: &str) -> String {
-    let mut characters = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
+    let mut characters = text
+        .trim()
+        .chars()
+        .map(|c| if c.is_control() { ' ' } else { c });
     let mut line: String = characters.by_ref().take(MAX_MESSAGE_CHARS).collect();
     if characters.next().is_some() {
         line.push('…');

@@ -12,9 +12,18 @@ fn worded(message: &str) -> Error {
 
 #[test]
 fn llama_cpps_overflow_is_said_in_anthropics_words() {
-    let error = answered(400, include_str!("../../../../../fixtures/captures/e1-context-overflow.body"));
-    assert_eq!((error.kind, error.status), (ErrorKind::ContextOverflow, 400));
-    assert_eq!(error.message, "prompt is too long: 3031 tokens > 2048 maximum");
+    let error = answered(
+        400,
+        include_str!("../../../../../fixtures/captures/e1-context-overflow.body"),
+    );
+    assert_eq!(
+        (error.kind, error.status),
+        (ErrorKind::ContextOverflow, 400)
+    );
+    assert_eq!(
+        error.message,
+        "prompt is too long: 3031 tokens > 2048 maximum"
+    );
 }
 
 #[test]
@@ -34,7 +43,10 @@ fn each_servers_overflow_gives_both_counts() {
     ] {
         let error = worded(message);
         assert_eq!(error.kind, ErrorKind::ContextOverflow, "{message}");
-        assert_eq!(error.message, "prompt is too long: 9000 tokens > 8192 maximum", "{message}");
+        assert_eq!(
+            error.message, "prompt is too long: 9000 tokens > 8192 maximum",
+            "{message}"
+        );
     }
 }
 
@@ -59,13 +71,19 @@ fn a_prompt_that_fits_is_told_to_ask_for_less_output() {
 fn an_overflow_is_a_400_however_it_came() {
     let body = r#"{"error":{"message":"Too big.","code":"context_length_exceeded"}}"#;
     for error in [answered(500, body), answered(413, body), from_frame(body)] {
-        assert_eq!((error.status, error.message.as_str()), (400, "prompt is too long: Too big."));
+        assert_eq!(
+            (error.status, error.message.as_str()),
+            (400, "prompt is too long: Too big.")
+        );
     }
 }
 
 #[test]
 fn a_rate_limit_is_never_an_overflow() {
-    let error = answered(429, r#"{"error":{"message":"prompt is too long for your tokens per minute"}}"#);
+    let error = answered(
+        429,
+        r#"{"error":{"message":"prompt is too long for your tokens per minute"}}"#,
+    );
     assert_eq!(error.kind, ErrorKind::RateLimited);
 }
 
@@ -81,14 +99,24 @@ fn the_words_are_found_in_every_shape() {
         "\u{feff}data: {\"error\":{\"message\":\"no room\"}}\r\n\r\n",
         "no\u{1b}room\n",
     ] {
-        assert_eq!(answered(500, body).message, "the upstream answered 500: no room", "{body}");
+        assert_eq!(
+            answered(500, body).message,
+            "the upstream answered 500: no room",
+            "{body}"
+        );
     }
 }
 
 #[test]
 fn a_page_is_known_by_its_title_and_long_words_are_cut() {
-    let page = answered(502, "<html><head><title>Bad Gateway</title></head><body>...</body></html>");
-    assert_eq!(page.message, "the upstream answered 502: a web page titled \"Bad Gateway\"");
+    let page = answered(
+        502,
+        "<html><head><title>Bad Gateway</title></head><body>...</body></html>",
+    );
+    assert_eq!(
+        page.message,
+        "the upstream answered 502: a web page titled \"Bad Gateway\""
+    );
     assert!(worded(&"é".repeat(100_000)).message.chars().count() < 2100);
 }
 
@@ -97,8 +125,14 @@ fn a_frames_code_gives_the_status() {
     for (frame, status) in [
         (r#"{"error":{"code":503,"message":"m"}}"#, 503),
         (r#"{"error":{"code":"429","message":"m"}}"#, 429),
-        (r#"{"type":"error","error":{"type":"overloaded_error","message":"m"}}"#, 529),
-        (r#"{"success":false,"data":{"code":"Unauthorized","details":"m"}}"#, 401),
+        (
+            r#"{"type":"error","error":{"type":"overloaded_error","message":"m"}}"#,
+            529,
+        ),
+        (
+            r#"{"success":false,"data":{"code":"Unauthorized","details":"m"}}"#,
+            401,
+        ),
         (r#"{"error":{"code":200,"message":"m"}}"#, 502),
         ("", 502),
     ] {
@@ -108,7 +142,9 @@ fn a_frames_code_gives_the_status() {
 
 #[test]
 fn qwen_gives_its_wait_in_hours() {
-    let error = from_frame(r#"{"success":false,"data":{"code":"RateLimited","details":"Used up.","num":3}}"#);
+    let error = from_frame(
+        r#"{"success":false,"data":{"code":"RateLimited","details":"Used up.","num":3}}"#,
+    );
     assert_eq!((error.status, error.retry_after), (429, Some(10_800)));
 }
 
@@ -119,17 +155,33 @@ fn a_challenge_is_reported_as_one() {
         r#"<!doctype html><meta name="aliyun_waf_aa" content="1">"#,
     ] {
         let error = from_frame(body);
-        assert!(error.message.contains("verification challenge") && error.permanent, "{error}");
+        assert!(
+            error.message.contains("verification challenge") && error.permanent,
+            "{error}"
+        );
     }
-    assert_eq!(worded("unknown field aliyun_waf").kind, ErrorKind::InvalidRequest);
+    assert_eq!(
+        worded("unknown field aliyun_waf").kind,
+        ErrorKind::InvalidRequest
+    );
 }
 
 #[test]
 fn spent_credit_is_not_worth_a_retry() {
     assert!(
-        answered(429, r#"{"error":{"details":{"error_code":"enforced_spend_limit_reached"}}}"#).permanent
+        answered(
+            429,
+            r#"{"error":{"details":{"error_code":"enforced_spend_limit_reached"}}}"#
+        )
+        .permanent
     );
-    assert!(answered(429, r#"{"error":{"message":"m","code":"insufficient_quota"}}"#).permanent);
+    assert!(
+        answered(
+            429,
+            r#"{"error":{"message":"m","code":"insufficient_quota"}}"#
+        )
+        .permanent
+    );
     assert!(!answered(429, r#"{"error":{"message":"m"}}"#).permanent);
 }
 
@@ -143,7 +195,11 @@ fn an_anthropic_body_is_kept_unless_it_is_about_the_key() {
 
 #[test]
 fn a_server_without_native_tools_gets_the_flag_that_helps() {
-    assert!(worded("gemma3:1b does not support tools").message.ends_with("--tools prompt)"));
+    assert!(
+        worded("gemma3:1b does not support tools")
+            .message
+            .ends_with("--tools prompt)")
+    );
 }
 
 #[test]
@@ -151,19 +207,40 @@ fn hosted_and_desktop_servers_have_more_words_for_an_overflow() {
     let openrouter = "This endpoint's maximum context length is 900 tokens. However, you requested about 1000 tokens \
                       (500 of text input, 100 of tool input, 400 in the output).";
     for (words, said) in [
-        ("the prompt is longer than the context length", "prompt is too long: the prompt"),
-        ("Context size has been exceeded.", "prompt is too long: Context"),
+        (
+            "the prompt is longer than the context length",
+            "prompt is too long: the prompt",
+        ),
+        (
+            "Context size has been exceeded.",
+            "prompt is too long: Context",
+        ),
         (
             "This model's maximum prompt length is 900 but the request contains 950 tokens.",
             "950 tokens > 900 maximum",
         ),
-        ("Please reduce the length of the messages or completion.", "prompt is too long: Please"),
-        ("invalid params, context window exceeds limit (2013)", "prompt is too long: invalid"),
-        ("Input is too long for requested model.", "prompt is too long: Input"),
-        ("prompt token count of 950 exceeds the limit of 900", "950 tokens > 900 maximum"),
+        (
+            "Please reduce the length of the messages or completion.",
+            "prompt is too long: Please",
+        ),
+        (
+            "invalid params, context window exceeds limit (2013)",
+            "prompt is too long: invalid",
+        ),
+        (
+            "Input is too long for requested model.",
+            "prompt is too long: Input",
+        ),
+        (
+            "prompt token count of 950 exceeds the limit of 900",
+            "950 tokens > 900 maximum",
+        ),
         (openrouter, "exceed context limit: 600 + 400 > 900"),
     ] {
         assert!(worded(words).message.contains(said), "{}", worded(words));
     }
-    assert_eq!(worded("the number of images exceeds the limit of 5").kind, ErrorKind::InvalidRequest);
+    assert_eq!(
+        worded("the number of images exceeds the limit of 5").kind,
+        ErrorKind::InvalidRequest
+    );
 }

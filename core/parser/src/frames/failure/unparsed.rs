@@ -6,24 +6,40 @@ use super::report::Report;
 const WORDINGS: &[&str] = &[
     "failed to parse input",              // llama.cpp
     "output that does not match the",     // llama.cpp
-    "invalid diff",                       // llama.cpp, when a call it has streamed turns out to be none
-    "xml syntax error",                   // Ollama
+    "invalid diff",     // llama.cpp, when a call it has streamed turns out to be none
+    "xml syntax error", // Ollama
     "tokens remaining in message header", // vLLM, for gpt-oss
 ];
 /// Any other server's words for it hold one of each.
-const SUBJECTS: &[&str] = &["tool call", "tool_call", "toolcall", "tool-call", "function call"];
-const FAILURES: &[&str] =
-    &["parsing", "parse ", "parse_error", "parsererror", "malformed", "failed to generate"];
+const SUBJECTS: &[&str] = &[
+    "tool call",
+    "tool_call",
+    "toolcall",
+    "tool-call",
+    "function call",
+];
+const FAILURES: &[&str] = &[
+    "parsing",
+    "parse ",
+    "parse_error",
+    "parsererror",
+    "malformed",
+    "failed to generate",
+];
 /// What stands before the model's text, and after it.
-const QUOTES: &[(&str, &str, Option<&str>)] =
-    &[("Failed to parse input at pos ", ": ", None), ("parsing tool call", "raw='", Some("', err="))];
+const QUOTES: &[(&str, &str, Option<&str>)] = &[
+    ("Failed to parse input at pos ", ": ", None),
+    ("parsing tool call", "raw='", Some("', err=")),
+];
 
 /// The model's text as the error quotes it, which may be none of it.
 pub(super) fn reply(status: u16, report: &Report) -> Option<Box<str>> {
     if let Some(text) = report.text("/error/failed_generation") {
         return Some(text.into());
     }
-    let words = report.words().filter(|_| matches!(status, 400 | 422 | 500 | 502))?;
+    let words = report
+        .words()
+        .filter(|_| matches!(status, 400 | 422 | 500 | 502))?;
     let quoted = QUOTES.iter().find_map(|(wording, before, after)| {
         let (_, rest) = words.split_once(wording)?.1.split_once(before)?;
         after.map_or(Some(rest), |after| Some(rest.rsplit_once(after)?.0))
@@ -31,7 +47,9 @@ pub(super) fn reply(status: u16, report: &Report) -> Option<Box<str>> {
     let lower = report.message.to_ascii_lowercase();
     let has = |parts: &[&str]| parts.iter().any(|part| lower.contains(part));
     // A path into the request shows that the history is at fault, and not the reply.
-    let is_failure =
-        (has(WORDINGS) || has(SUBJECTS) && has(FAILURES)) && !has(&["messages[", "messages.", "-parser"]);
-    quoted.or((is_failure || report.has_code("toolusefailed")).then_some("")).map(Into::into)
+    let is_failure = (has(WORDINGS) || has(SUBJECTS) && has(FAILURES))
+        && !has(&["messages[", "messages.", "-parser"]);
+    quoted
+        .or((is_failure || report.has_code("toolusefailed")).then_some(""))
+        .map(Into::into)
 }

@@ -8,8 +8,9 @@ use crate::types::event::Repair;
 
 /// Windows allows no longer path, and the bound keeps the search for one linear.
 const MAX_PATH: usize = 260;
-const DOUBTFUL_BACKSLASH: Refusal =
-    Refusal::Ambiguous("a string is not fully escaped, so a backslash in it may or may not start an escape");
+const DOUBTFUL_BACKSLASH: Refusal = Refusal::Ambiguous(
+    "a string is not fully escaped, so a backslash in it may or may not start an escape",
+);
 
 /// How a string was delimited.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,8 +51,15 @@ struct Unescaped {
     newline: bool,
 }
 
-pub(super) fn rewrite(inside: &str, style: Style, repairs: &mut Vec<Repair>) -> Result<Rewritten, Refusal> {
-    let (bytes, unescaped) = (inside.as_bytes(), Unescaped::in_string(inside.as_bytes(), style));
+pub(super) fn rewrite(
+    inside: &str,
+    style: Style,
+    repairs: &mut Vec<Repair>,
+) -> Result<Rewritten, Refusal> {
+    let (bytes, unescaped) = (
+        inside.as_bytes(),
+        Unescaped::in_string(inside.as_bytes(), style),
+    );
     let mut json = String::from('"');
     let (mut at, mut path_end, mut inner_quotes) = (0, 0, 0);
     let (mut has_controls, mut escaped_within_pair) = (false, false);
@@ -69,9 +77,12 @@ pub(super) fn rewrite(inside: &str, style: Style, repairs: &mut Vec<Repair>) -> 
                 (r#"\""#, 1)
             }
             [b'\\', b'\'', ..] if style == Style::Single => ("'", 2),
-            [b'\\', b'\'', ..] => return Err(Refusal::Ambiguous(r"\' may or may not keep its backslash")),
+            [b'\\', b'\'', ..] => {
+                return Err(Refusal::Ambiguous(r"\' may or may not keep its backslash"));
+            }
             [b'\\', b'"', ..] => {
-                let encloses_path = at < path_end || drive_path_end(bytes, at + r#"\"C:"#.len()).is_some();
+                let encloses_path =
+                    at < path_end || drive_path_end(bytes, at + r#"\"C:"#.len()).is_some();
                 if unescaped.puts_in_doubt(b'"') && (unescaped.quote || !encloses_path) {
                     return Err(DOUBTFUL_BACKSLASH);
                 }
@@ -82,7 +93,9 @@ pub(super) fn rewrite(inside: &str, style: Style, repairs: &mut Vec<Repair>) -> 
             // No one who writes `\d` means a backspace by `\b`.
             [b'\\', b'b' | b'f', ..] if unescaped.backslash => (r"\\", 1),
             [b'\\', ..] => match escape_len(&bytes[at..]) {
-                Some(_) if unescaped.puts_in_doubt(bytes[at + 1]) => return Err(DOUBTFUL_BACKSLASH),
+                Some(_) if unescaped.puts_in_doubt(bytes[at + 1]) => {
+                    return Err(DOUBTFUL_BACKSLASH);
+                }
                 // `C:\temp` has only valid escapes, and the text is known to have some slip.
                 Some(_) if at == 2 && follows_drive(bytes, at) => return Err(DOUBTFUL_BACKSLASH),
                 Some(len) => (&inside[at..at + len], len),
@@ -98,7 +111,9 @@ pub(super) fn rewrite(inside: &str, style: Style, repairs: &mut Vec<Repair>) -> 
         at += used;
     }
     if escaped_within_pair && inner_quotes % 2 == 0 {
-        return Err(Refusal::Ambiguous(r#"\" between unescaped quotes may or may not keep its backslash"#));
+        return Err(Refusal::Ambiguous(
+            r#"\" between unescaped quotes may or may not keep its backslash"#,
+        ));
     }
     json.push('"');
     repairs.extend(style.repair());
@@ -112,7 +127,9 @@ impl Unescaped {
     fn in_string(mut bytes: &[u8], style: Style) -> Self {
         let mut found = Self::default();
         while let Some(at) = memchr::memchr3(b'\\', b'"', b'\n', bytes) {
-            let own_quote = bytes[at..].starts_with(&[b'\\', style.quote()]).then_some(2);
+            let own_quote = bytes[at..]
+                .starts_with(&[b'\\', style.quote()])
+                .then_some(2);
             let len = escape_len(&bytes[at..]).or(own_quote);
             match bytes[at] {
                 b'\\' => found.backslash |= len.is_none(),
@@ -141,9 +158,12 @@ fn drive_path_end(bytes: &[u8], at: usize) -> Option<usize> {
     let path = bytes.get(at..).filter(|_| follows_drive(bytes, at))?;
     // A path may hold spaces, so it goes on until a quote or the end of a command.
     let ends: &[u8] = if at == 2 { b"\"<>|\n" } else { b"\"<>|\n&;" };
-    let first_word = path.iter().take(MAX_PATH).take_while(|byte| **byte != b' ' && !ends.contains(byte));
-    let has_invalid_escape =
-        (0..first_word.count()).any(|offset| path[offset] == b'\\' && escape_len(&path[offset..]).is_none());
+    let first_word = path
+        .iter()
+        .take(MAX_PATH)
+        .take_while(|byte| **byte != b' ' && !ends.contains(byte));
+    let has_invalid_escape = (0..first_word.count())
+        .any(|offset| path[offset] == b'\\' && escape_len(&path[offset..]).is_none());
     has_invalid_escape.then(|| at + path.iter().take_while(|byte| !ends.contains(byte)).count())
 }
 
@@ -151,7 +171,9 @@ fn follows_drive(bytes: &[u8], at: usize) -> bool {
     let (before, path) = bytes.split_at(at);
     let is_drive = match before {
         [drive, b':'] => drive.is_ascii_alphabetic(),
-        [.., previous, drive, b':'] => drive.is_ascii_alphabetic() && !previous.is_ascii_alphanumeric(),
+        [.., previous, drive, b':'] => {
+            drive.is_ascii_alphabetic() && !previous.is_ascii_alphanumeric()
+        }
         _ => false,
     };
     is_drive && separates_names(path)
@@ -160,7 +182,9 @@ fn follows_drive(bytes: &[u8], at: usize) -> bool {
 /// Whether `bytes` start with a backslash that a path could hold. No name is a lone `n`.
 fn separates_names(bytes: &[u8]) -> bool {
     match bytes {
-        [b'\\', b'n' | b'r' | b't', rest @ ..] => rest.first().is_some_and(u8::is_ascii_alphanumeric),
+        [b'\\', b'n' | b'r' | b't', rest @ ..] => {
+            rest.first().is_some_and(u8::is_ascii_alphanumeric)
+        }
         [b'\\', next, ..] => *next != b'\\',
         _ => false,
     }

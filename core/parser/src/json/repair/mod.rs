@@ -49,22 +49,33 @@ impl Refusal {
         match self {
             Self::Unfinished => "the JSON is not closed".into(),
             Self::Invalid => "the JSON is not valid".into(),
-            Self::TooDeep => format!("the JSON is nested deeper than {max_depth} levels (MAX_JSON_DEPTH)"),
+            Self::TooDeep => {
+                format!("the JSON is nested deeper than {max_depth} levels (MAX_JSON_DEPTH)")
+            }
             Self::Ambiguous(reason) => format!("the JSON has two readings: {reason}"),
         }
     }
 }
 
 /// Reads `text` as one JSON value. Valid JSON comes back as it is, less the whitespace around it.
-pub(crate) fn read(text: &str, braces: MissingBraces, max_depth: usize) -> Result<Repaired, Refusal> {
+pub(crate) fn read(
+    text: &str,
+    braces: MissingBraces,
+    max_depth: usize,
+) -> Result<Repaired, Refusal> {
     let text = trim(text);
     if is_valid(text, max_depth) {
-        return Ok(Repaired { json: text.to_owned(), repairs: Vec::new() });
+        return Ok(Repaired {
+            json: text.to_owned(),
+            repairs: Vec::new(),
+        });
     }
     let reading = match reader::read(text, Quotes::End, braces, max_depth) {
         Err(Refusal::Invalid) => match reader::read(text, Quotes::MayBeData, braces, max_depth) {
             // Any string could go on past a quote, so only the text's end says whether it stopped short.
-            Err(Refusal::Invalid | Refusal::Unfinished) if text.ends_with('}') => Err(Refusal::Invalid),
+            Err(Refusal::Invalid | Refusal::Unfinished) if text.ends_with('}') => {
+                Err(Refusal::Invalid)
+            }
             Err(Refusal::Invalid) => Err(Refusal::Unfinished),
             reading => reading,
         },
@@ -75,13 +86,21 @@ pub(crate) fn read(text: &str, braces: MissingBraces, max_depth: usize) -> Resul
 
 /// Arguments that a history has stored. `None` when they are not a JSON object even after repair.
 pub fn repair_object(arguments: &str) -> Option<String> {
-    let repaired = read(arguments, MissingBraces::Refuse, crate::default_limit!(depth)).ok()?;
+    let repaired = read(
+        arguments,
+        MissingBraces::Refuse,
+        crate::default_limit!(depth),
+    )
+    .ok()?;
     repaired.json.starts_with('{').then_some(repaired.json)
 }
 
 /// Copies `text`, putting JSON in place of each token that is not.
 fn rewrite(text: &str, tokens: Vec<Token>) -> Result<Repaired, Refusal> {
-    let mut out = Repaired { json: String::with_capacity(text.len() + 16), repairs: Vec::new() };
+    let mut out = Repaired {
+        json: String::with_capacity(text.len() + 16),
+        repairs: Vec::new(),
+    };
     let mut copied = 0;
     let mut rivals = Rivals::default();
     for Token { span, kind } in tokens {
@@ -92,11 +111,16 @@ fn rewrite(text: &str, tokens: Vec<Token>) -> Result<Repaired, Refusal> {
                 out.json.push_str(json);
                 out.repairs.push(repair);
             }
-            TokenKind::String { inside, style, site } => {
+            TokenKind::String {
+                inside,
+                style,
+                site,
+            } => {
                 let written = &text[inside];
                 let rewritten = escapes::rewrite(written, style, &mut out.repairs)?;
                 if let Some(site) = site {
-                    let verdict = rivals.check(site, written, &rewritten.json, rewritten.inner_quotes);
+                    let verdict =
+                        rivals.check(site, written, &rewritten.json, rewritten.inner_quotes);
                     verdict.map_err(Refusal::Ambiguous)?;
                 }
                 out.json.push_str(&rewritten.json);

@@ -15,7 +15,10 @@ struct Quote<'a> {
 pub(super) fn check(value: &str) -> Result<(), &'static str> {
     let bytes = value.as_bytes();
     let quotes: Vec<Quote> = memchr::memchr_iter(b'"', bytes)
-        .map(|at| Quote { before: &bytes[..at], after: &bytes[at + 1..] })
+        .map(|at| Quote {
+            before: &bytes[..at],
+            after: &bytes[at + 1..],
+        })
         .filter(|quote| !quote.is_escaped())
         .collect();
     if quotes.len().is_multiple_of(2) {
@@ -34,11 +37,20 @@ pub(super) fn check(value: &str) -> Result<(), &'static str> {
 
 /// Whether the quotes pair up once inch marks and those inside single quotes are set aside.
 fn pairs_up_without_literals(bytes: &[u8]) -> bool {
-    let first_word = bytes.iter().take_while(|byte| !byte.is_ascii_whitespace()).count();
+    let first_word = bytes
+        .iter()
+        .take_while(|byte| !byte.is_ascii_whitespace())
+        .count();
     let last_apostrophe = memchr::memrchr(b'\'', bytes).unwrap_or(0);
     let mut open = None;
     for at in memchr::memchr2_iter(b'"', b'\'', bytes) {
-        let (mark, quote) = (bytes[at], Quote { before: &bytes[..at], after: &bytes[at + 1..] });
+        let (mark, quote) = (
+            bytes[at],
+            Quote {
+                before: &bytes[..at],
+                after: &bytes[at + 1..],
+            },
+        );
         match open {
             Some(b'\'') if mark == b'\'' => open = None,
             _ if quote.is_escaped() => {}
@@ -50,7 +62,9 @@ fn pairs_up_without_literals(bytes: &[u8]) -> bool {
             }
             None if quote.is_inch_mark() => {}
             // In the first word, the quote that opened the value could be its partner.
-            None if quote.closes() && at > first_word && !quote.after.trim_ascii_start().is_empty() => {}
+            None if quote.closes()
+                && at > first_word
+                && !quote.after.trim_ascii_start().is_empty() => {}
             None => open = Some(mark),
         }
     }
@@ -60,8 +74,16 @@ fn pairs_up_without_literals(bytes: &[u8]) -> bool {
 /// Whether valid `json` may be only a prefix, whose last quote is really part of its last string:
 /// that string has left a quote or a brace open.
 pub(crate) fn may_go_on(json: &str) -> bool {
-    let Some(before) = before_last_quote(json).map(str::as_bytes) else { return false };
-    let is_escaped = |at: usize| Quote { before: &before[..at], after: &[] }.is_escaped();
+    let Some(before) = before_last_quote(json).map(str::as_bytes) else {
+        return false;
+    };
+    let is_escaped = |at: usize| {
+        Quote {
+            before: &before[..at],
+            after: &[],
+        }
+        .is_escaped()
+    };
     let (mut start, mut is_odd) = (0, false);
     for at in memchr::memrchr_iter(b'"', before) {
         if !is_escaped(at) {
@@ -76,11 +98,13 @@ pub(crate) fn may_go_on(json: &str) -> bool {
 
 /// Whether the last string of valid `json` ends as `"print("}` does before `")"}`.
 pub(crate) fn ends_where_a_quote_opens(json: &str) -> bool {
-    before_last_quote(json).is_some_and(|value| value.ends_with([' ', '(', '[', '{', '=', ',', '+', '\'']))
+    before_last_quote(json)
+        .is_some_and(|value| value.ends_with([' ', '(', '[', '{', '=', ',', '+', '\'']))
 }
 
 fn before_last_quote(json: &str) -> Option<&str> {
-    json.trim_end_matches(['}', ']', ' ', '\n', '\r', '\t']).strip_suffix('"')
+    json.trim_end_matches(['}', ']', ' ', '\n', '\r', '\t'])
+        .strip_suffix('"')
 }
 
 impl Quote<'_> {
@@ -93,7 +117,13 @@ impl Quote<'_> {
     }
 
     fn is_escaped(self) -> bool {
-        self.before.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
+        self.before
+            .iter()
+            .rev()
+            .take_while(|&&byte| byte == b'\\')
+            .count()
+            % 2
+            == 1
     }
 
     fn is_apostrophe(self) -> bool {
@@ -112,15 +142,19 @@ impl Quote<'_> {
     }
 
     fn opens(self) -> bool {
-        let starts_word =
-            self.next().is_ascii_alphanumeric() || !self.next().is_ascii() || b"/$~".contains(&self.next());
+        let starts_word = self.next().is_ascii_alphanumeric()
+            || !self.next().is_ascii()
+            || b"/$~".contains(&self.next());
         starts_word && (self.previous().is_ascii_whitespace() || b":,[".contains(&self.previous()))
     }
 
     /// Whether `name":` follows.
     fn opens_key(self) -> bool {
-        let name =
-            self.after.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(byte)).count();
+        let name = self
+            .after
+            .iter()
+            .take_while(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(byte))
+            .count();
         let rest = self.after[name..].strip_prefix(b"\"").unwrap_or_default();
         name > 0 && rest.trim_ascii_start().starts_with(b":")
     }

@@ -93,16 +93,30 @@ pub(super) fn read(
     braces: MissingBraces,
     max_depth: usize,
 ) -> Result<Vec<Token>, Refusal> {
-    let place = Place { at: 0, expect: Expect::Value, container: None, wary: false };
+    let place = Place {
+        at: 0,
+        expect: Expect::Value,
+        container: None,
+        wary: false,
+    };
     let (containers, tokens, alternatives) = Default::default();
-    let mut reader =
-        StructureReader { text, quotes, braces, max_depth, place, containers, tokens, alternatives };
+    let mut reader = StructureReader {
+        text,
+        quotes,
+        braces,
+        max_depth,
+        place,
+        containers,
+        tokens,
+        alternatives,
+    };
     let mut budget = (text.len() + 256) * STEPS_PER_BYTE;
     loop {
         let before = reader.place.at;
         let outcome = reader.step();
-        budget = (budget.checked_sub(1 + reader.place.at.saturating_sub(before)))
-            .ok_or(Refusal::Ambiguous("its quotes can be read in too many ways"))?;
+        budget = (budget.checked_sub(1 + reader.place.at.saturating_sub(before))).ok_or(
+            Refusal::Ambiguous("its quotes can be read in too many ways"),
+        )?;
         match outcome {
             Ok(true) => return Ok(reader.tokens),
             Ok(false) => {}
@@ -131,7 +145,13 @@ impl StructureReader<'_> {
     fn value(&mut self) -> Result<(), Refusal> {
         let first = self.peek()?;
         let (start, wary) = (self.place.at, std::mem::take(&mut self.place.wary));
-        let open_string = |style| Expect::Quote(OpenString { start, style, odd_quotes: false });
+        let open_string = |style| {
+            Expect::Quote(OpenString {
+                start,
+                style,
+                odd_quotes: false,
+            })
+        };
         self.place.at += 1;
         self.place.expect = match first {
             b'{' => self.open(b'}')?,
@@ -159,22 +179,29 @@ impl StructureReader<'_> {
             return Err(Refusal::TooDeep);
         }
         let parent = self.place.container.replace(self.containers.len());
-        self.containers.push(Container { closer, depth, parent });
+        self.containers.push(Container {
+            closer,
+            depth,
+            parent,
+        });
         Ok(Expect::Entry(None))
     }
 
     /// Takes a number or a literal, if one stands at `start` with nothing else in its value.
     fn literal(&mut self, start: usize) -> bool {
         let end = self.word_end(start, b"+-.");
-        let alone =
-            matches!(self.text.as_bytes().get(skip_space(self.text, end)), None | Some(b',' | b'}' | b']'));
+        let alone = matches!(
+            self.text.as_bytes().get(skip_space(self.text, end)),
+            None | Some(b',' | b'}' | b']')
+        );
         self.place.at = end;
         let python = match &self.text[start..end] {
             "True" if alone => "true",
             "False" if alone => "false",
             "None" if alone => "null",
             word => {
-                return alone && (matches!(word, "true" | "false" | "null") || is_number(word.as_bytes()));
+                return alone
+                    && (matches!(word, "true" | "false" | "null") || is_number(word.as_bytes()));
             }
         };
         self.replace(start..end, python, Repair::PythonLiterals);
@@ -182,7 +209,11 @@ impl StructureReader<'_> {
     }
 
     fn end_string(&mut self, open: OpenString) -> Result<(), Refusal> {
-        let OpenString { start, style, odd_quotes } = open;
+        let OpenString {
+            start,
+            style,
+            odd_quotes,
+        } = open;
         let (quote, escaped_quotes) = self.find_quote(style.quote())?;
         let odd_quotes = odd_quotes ^ (escaped_quotes % 2 == 1);
         // With quotes inside and none before, it is as likely the rest of the value before it.
@@ -191,15 +222,31 @@ impl StructureReader<'_> {
         }
         let has_data_quotes = self.quotes == Quotes::MayBeData && style == Style::Double;
         if has_data_quotes {
-            let expect = Expect::Quote(OpenString { odd_quotes: !odd_quotes, ..open });
-            self.alternatives.push((Place { expect, ..self.place }, self.tokens.len()));
+            let expect = Expect::Quote(OpenString {
+                odd_quotes: !odd_quotes,
+                ..open
+            });
+            self.alternatives.push((
+                Place {
+                    expect,
+                    ..self.place
+                },
+                self.tokens.len(),
+            ));
         }
         let inside = start + usize::from(style != Style::Unopened)..quote;
         let site = self.container().map(|open| Site {
             depth: open.depth,
             list: self.place.container.filter(|_| open.closer == b']'),
         });
-        self.tokens.push(Token { span: start..quote + 1, kind: TokenKind::String { inside, style, site } });
+        self.tokens.push(Token {
+            span: start..quote + 1,
+            kind: TokenKind::String {
+                inside,
+                style,
+                site,
+            },
+        });
         self.place.wary = has_data_quotes && odd_quotes;
         self.place.expect = Expect::Separator;
         Ok(())
@@ -208,8 +255,9 @@ impl StructureReader<'_> {
     /// Moves past the next unescaped `quote`. Gives its position, and the number of escaped ones before it.
     fn find_quote(&mut self, quote: u8) -> Result<(usize, usize), Refusal> {
         let (bytes, mut escaped) = (self.text.as_bytes(), 0);
-        while let Some(found) =
-            bytes.get(self.place.at..).and_then(|rest| memchr::memchr2(quote, b'\\', rest))
+        while let Some(found) = bytes
+            .get(self.place.at..)
+            .and_then(|rest| memchr::memchr2(quote, b'\\', rest))
         {
             let found = self.place.at + found;
             if bytes[found] == quote {
@@ -250,13 +298,22 @@ impl StructureReader<'_> {
             let end = self.word_end(start, b"_$-.");
             // A key may have lost only its opening quote.
             self.place.at = end + usize::from(self.text[end..].starts_with('"'));
-            Some(start..end).filter(|word| !word.is_empty()).ok_or(Refusal::Invalid)?
+            Some(start..end)
+                .filter(|word| !word.is_empty())
+                .ok_or(Refusal::Invalid)?
         } else {
             self.place.at += 1;
             start + 1..self.find_quote(first)?.0
         };
-        let kind = TokenKind::String { inside, style, site: None };
-        self.tokens.push(Token { span: start..self.place.at, kind });
+        let kind = TokenKind::String {
+            inside,
+            style,
+            site: None,
+        };
+        self.tokens.push(Token {
+            span: start..self.place.at,
+            kind,
+        });
         if self.peek()? != b':' {
             return Err(Refusal::Invalid);
         }
@@ -296,7 +353,10 @@ impl StructureReader<'_> {
     }
 
     fn replace(&mut self, span: Range<usize>, json: &'static str, repair: Repair) {
-        self.tokens.push(Token { span, kind: TokenKind::Replace(json, repair) });
+        self.tokens.push(Token {
+            span,
+            kind: TokenKind::Replace(json, repair),
+        });
     }
 
     fn container(&self) -> Option<Container> {
@@ -306,11 +366,16 @@ impl StructureReader<'_> {
     /// The next byte that is not whitespace.
     fn peek(&mut self) -> Result<u8, Refusal> {
         self.place.at = skip_space(self.text, self.place.at);
-        self.text.as_bytes().get(self.place.at).copied().ok_or(Refusal::Unfinished)
+        self.text
+            .as_bytes()
+            .get(self.place.at)
+            .copied()
+            .ok_or(Refusal::Unfinished)
     }
 
     fn word_end(&self, start: usize, marks: &[u8]) -> usize {
-        let in_word = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || marks.contains(byte);
+        let in_word =
+            |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || marks.contains(byte);
         start + self.text[start..].bytes().take_while(in_word).count()
     }
 }

@@ -38,9 +38,12 @@ impl Rivals {
             return Err("a value with an odd quote could also end later");
         }
         if let Some(list) = site.list {
-            self.lists.resize(self.lists.len().max(site.depth + 1), None);
+            self.lists
+                .resize(self.lists.len().max(site.depth + 1), None);
             let previous = self.lists[site.depth].replace((list, inner_quotes > 0));
-            if previous.is_some_and(|(own, had_quotes)| own == list && (had_quotes || inner_quotes > 0)) {
+            if previous
+                .is_some_and(|(own, had_quotes)| own == list && (had_quotes || inner_quotes > 0))
+            {
                 return Err("the quotes between two items of a list could also be part of one");
             }
         }
@@ -54,7 +57,11 @@ impl Rivals {
         let is_odd = value.matches('"').count() % 2 == 1;
         self.odd_quote_depths.extend(is_odd.then_some(site.depth));
         // To swallow a member takes two quotes, so a single one that has its partner is data.
-        if inner_quotes == 1 && !is_odd { Ok(()) } else { quotes::check(&value) }
+        if inner_quotes == 1 && !is_odd {
+            Ok(())
+        } else {
+            quotes::check(&value)
+        }
     }
 }
 
@@ -81,7 +88,11 @@ fn is_joined_literals(inside: &str) -> bool {
             _ if count % 2 == 1 => {}
             // Alone these join nothing, and `cut -d"," -f1` is a command.
             "," | ":" => {}
-            joiner if joiner.chars().all(|mark| mark.is_whitespace() || JOINERS.contains(&mark)) => {
+            joiner
+                if joiner
+                    .chars()
+                    .all(|mark| mark.is_whitespace() || JOINERS.contains(&mark)) =>
+            {
                 is_foreign = true;
             }
             _ => return false,

@@ -19,29 +19,81 @@ fn value(inside: &str) -> Result<String, Refusal> {
 #[test]
 fn each_repair_changes_only_its_fault_and_is_named() {
     let cases: &[(&str, &str, &[Repair])] = &[
-        (" {\"b\": 1.50, \"a\": \"\\u00e9\\/\"}\n", r#"{"b": 1.50, "a": "\u00e9\/"}"#, &[]),
-        ("{\"a\": \"1\n\t\r\u{1b}\"}", r#"{"a": "1\n\t\r\u001b"}"#, &[ControlCharacters]),
-        (r#"{"a": "\d\b\f", "b": "\b"}"#, r#"{"a": "\\d\\b\\f", "b": "\b"}"#, &[InvalidEscapes]),
-        (r#"{a: 1, b_2": [], имя : null}"#, r#"{"a": 1, "b_2": [], "имя" : null}"#, &[BareKeys]),
-        (r#"{"a": true && 7z x", "b": é"}"#, r#"{"a": "true && 7z x", "b": "é"}"#, &[LostOpeningQuote]),
-        (r#"{"a": None of it"}"#, r#"{"a": "None of it"}"#, &[LostOpeningQuote]),
-        (r#"{"a": True x", "b": False y"}"#, r#"{"a": "True x", "b": "False y"}"#, &[LostOpeningQuote]),
-        (r#"{'a': ['it\'s "x']}"#, r#"{"a": ["it's \"x"]}"#, &[SingleQuotes]),
+        (
+            " {\"b\": 1.50, \"a\": \"\\u00e9\\/\"}\n",
+            r#"{"b": 1.50, "a": "\u00e9\/"}"#,
+            &[],
+        ),
+        (
+            "{\"a\": \"1\n\t\r\u{1b}\"}",
+            r#"{"a": "1\n\t\r\u001b"}"#,
+            &[ControlCharacters],
+        ),
+        (
+            r#"{"a": "\d\b\f", "b": "\b"}"#,
+            r#"{"a": "\\d\\b\\f", "b": "\b"}"#,
+            &[InvalidEscapes],
+        ),
+        (
+            r#"{a: 1, b_2": [], имя : null}"#,
+            r#"{"a": 1, "b_2": [], "имя" : null}"#,
+            &[BareKeys],
+        ),
+        (
+            r#"{"a": true && 7z x", "b": é"}"#,
+            r#"{"a": "true && 7z x", "b": "é"}"#,
+            &[LostOpeningQuote],
+        ),
+        (
+            r#"{"a": None of it"}"#,
+            r#"{"a": "None of it"}"#,
+            &[LostOpeningQuote],
+        ),
+        (
+            r#"{"a": True x", "b": False y"}"#,
+            r#"{"a": "True x", "b": "False y"}"#,
+            &[LostOpeningQuote],
+        ),
+        (
+            r#"{'a': ['it\'s "x']}"#,
+            r#"{"a": ["it's \"x"]}"#,
+            &[SingleQuotes],
+        ),
         (
             r#"{"a": [True, False , None], "b": "True"}"#,
             r#"{"a": [true, false , null], "b": "True"}"#,
             &[PythonLiterals],
         ),
-        (r#"{"a": [-1.5e+3, ], "b": {},}"#, r#"{"a": [-1.5e+3 ], "b": {}}"#, &[TrailingCommas]),
-        (r#"{"a": "x "y" z", "b": "say "hi""}"#, r#"{"a": "x \"y\" z", "b": "say \"hi\""}"#, &[InnerQuotes]),
-        (r#"{"a": ["x "y"", 5]}"#, r#"{"a": ["x \"y\"", 5]}"#, &[InnerQuotes]),
+        (
+            r#"{"a": [-1.5e+3, ], "b": {},}"#,
+            r#"{"a": [-1.5e+3 ], "b": {}}"#,
+            &[TrailingCommas],
+        ),
+        (
+            r#"{"a": "x "y" z", "b": "say "hi""}"#,
+            r#"{"a": "x \"y\" z", "b": "say \"hi\""}"#,
+            &[InnerQuotes],
+        ),
+        (
+            r#"{"a": ["x "y"", 5]}"#,
+            r#"{"a": ["x \"y\"", 5]}"#,
+            &[InnerQuotes],
+        ),
         (
             r#"{"a": "5" nail", "b": 2, "c": ["x"]}"#,
             r#"{"a": "5\" nail", "b": 2, "c": ["x"]}"#,
             &[InnerQuotes],
         ),
-        (r#"{"a": "x "y\" z", b: 1}"#, r#"{"a": "x \"y\" z", "b": 1}"#, &[BareKeys, InnerQuotes]),
-        (r#"{"a": "x \"y" z", b: 1}"#, r#"{"a": "x \"y\" z", "b": 1}"#, &[BareKeys, InnerQuotes]),
+        (
+            r#"{"a": "x "y\" z", b: 1}"#,
+            r#"{"a": "x \"y\" z", "b": 1}"#,
+            &[BareKeys, InnerQuotes],
+        ),
+        (
+            r#"{"a": "x \"y" z", b: 1}"#,
+            r#"{"a": "x \"y\" z", "b": 1}"#,
+            &[BareKeys, InnerQuotes],
+        ),
         (r#"{"a": 1} }]}}}}}}"#, r#"{"a": 1}"#, &[Debris]),
         (
             "{a: \"x \"\\d\"\n\", b: 'y', c: None,}",
@@ -58,16 +110,33 @@ fn each_repair_changes_only_its_fault_and_is_named() {
         ),
     ];
     for &(text, json, repairs) in cases {
-        assert_eq!(repaired(text, MissingBraces::Refuse), (json.to_owned(), repairs.to_vec()), "{text}");
+        assert_eq!(
+            repaired(text, MissingBraces::Refuse),
+            (json.to_owned(), repairs.to_vec()),
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn only_a_closer_proves_a_missing_brace() {
     let text = r#"{"a": {"b": "c""#;
-    assert_eq!(repaired(text, MissingBraces::Add), (format!("{text}}}}}"), vec![MissingBrace]));
-    assert_eq!(read(text, MissingBraces::Refuse, 8), Err(Refusal::Unfinished));
-    for more_than_a_brace in [r#"{"a": "b"#, r#"{"a": [1"#, r#"{"a": 1,"#, r#"{"a":"#, r#"{"a""#, "{"] {
+    assert_eq!(
+        repaired(text, MissingBraces::Add),
+        (format!("{text}}}}}"), vec![MissingBrace])
+    );
+    assert_eq!(
+        read(text, MissingBraces::Refuse, 8),
+        Err(Refusal::Unfinished)
+    );
+    for more_than_a_brace in [
+        r#"{"a": "b"#,
+        r#"{"a": [1"#,
+        r#"{"a": 1,"#,
+        r#"{"a":"#,
+        r#"{"a""#,
+        "{",
+    ] {
         assert_eq!(
             read(more_than_a_brace, MissingBraces::Add, 8),
             Err(Refusal::Unfinished),
@@ -86,7 +155,10 @@ fn a_drive_path_keeps_every_backslash() {
     ] {
         assert_eq!(value(path).as_deref(), Ok(path));
     }
-    assert_eq!(value(r#"dir \"C:\Users\new\""#).as_deref(), Ok(r#"dir "C:\Users\new""#));
+    assert_eq!(
+        value(r#"dir \"C:\Users\new\""#).as_deref(),
+        Ok(r#"dir "C:\Users\new""#)
+    );
 }
 
 #[test]
@@ -105,10 +177,23 @@ fn a_valid_escape_is_refused_in_a_string_that_was_not_escaped() {
         r#"grep "\bword""#,
         r#"say "\frac""#,
     ] {
-        assert!(matches!(value(inside), Err(Refusal::Ambiguous(_))), "{inside}");
+        assert!(
+            matches!(value(inside), Err(Refusal::Ambiguous(_))),
+            "{inside}"
+        );
     }
-    assert!(read(r#"{"a": "C:\Users", "b": "C:\temp"}"#, MissingBraces::Refuse, 8).is_err());
-    assert_eq!(value(r#"say "a"\n\tb\\"#).as_deref(), Ok("say \"a\"\n\tb\\"));
+    assert!(
+        read(
+            r#"{"a": "C:\Users", "b": "C:\temp"}"#,
+            MissingBraces::Refuse,
+            8
+        )
+        .is_err()
+    );
+    assert_eq!(
+        value(r#"say "a"\n\tb\\"#).as_deref(),
+        Ok("say \"a\"\n\tb\\")
+    );
     assert_eq!(value("a\n\\\"b\\\"\\t").as_deref(), Ok("a\n\"b\"\t"));
 }
 
@@ -125,9 +210,17 @@ fn another_languages_literals_are_not_data() {
         r#"r"a""#,
         r#"“ls""#,
     ] {
-        assert!(read(&format!(r#"{{"a": {literals}}}"#), MissingBraces::Refuse, 8).is_err(), "{literals}");
+        assert!(
+            read(&format!(r#"{{"a": {literals}}}"#), MissingBraces::Refuse, 8).is_err(),
+            "{literals}"
+        );
     }
-    for file in [r#""""Doc.""" import x"#, r#""""Doc.""""#, r#""a" + "b""#, r#"cut -d"," -f1"#] {
+    for file in [
+        r#""""Doc.""" import x"#,
+        r#""""Doc.""""#,
+        r#""a" + "b""#,
+        r#"cut -d"," -f1"#,
+    ] {
         assert_eq!(value(file).as_deref(), Ok(file));
     }
 }
@@ -157,8 +250,14 @@ fn quotes_that_have_one_reading_are_data() {
     ] {
         assert_eq!(value(inside).as_deref(), Ok(inside));
     }
-    assert_eq!(value(r#"echo \"a\" "b" \"c" d"#).as_deref(), Ok(r#"echo "a" "b" "c" d"#));
-    assert_eq!(value(r#"echo "a \\" b""#).as_deref(), Ok(r#"echo "a \" b""#));
+    assert_eq!(
+        value(r#"echo \"a\" "b" \"c" d"#).as_deref(),
+        Ok(r#"echo "a" "b" "c" d"#)
+    );
+    assert_eq!(
+        value(r#"echo "a \\" b""#).as_deref(),
+        Ok(r#"echo "a \" b""#)
+    );
     assert_eq!(value(r#"echo \\"a"#).as_deref(), Ok(r#"echo \"a"#));
 }
 
@@ -194,7 +293,10 @@ fn two_readings_are_refused() {
         r#"{"a": ["cut -d"," -f1 "my file""]}"#,
     ] {
         let outcome = read(text, MissingBraces::Add, 8);
-        assert!(matches!(outcome, Err(Refusal::Ambiguous(_))), "{text}: {outcome:?}");
+        assert!(
+            matches!(outcome, Err(Refusal::Ambiguous(_))),
+            "{text}: {outcome:?}"
+        );
     }
 }
 
@@ -210,7 +312,11 @@ fn broken_text_is_told_from_unfinished_text() {
         r#"{"a": [1}}"#,
         "'a'}",
     ] {
-        assert_eq!(read(text, MissingBraces::Refuse, 8), Err(Refusal::Invalid), "{text}");
+        assert_eq!(
+            read(text, MissingBraces::Refuse, 8),
+            Err(Refusal::Invalid),
+            "{text}"
+        );
     }
     for text in [
         r#"{"a": "rm -rf /tmp/bu"#,
@@ -219,15 +325,25 @@ fn broken_text_is_told_from_unfinished_text() {
         r#"{"a": "${b}"#,
         r#"{"a": "\"#,
     ] {
-        assert_eq!(read(text, MissingBraces::Refuse, 8), Err(Refusal::Unfinished), "{text}");
+        assert_eq!(
+            read(text, MissingBraces::Refuse, 8),
+            Err(Refusal::Unfinished),
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn nesting_has_one_limit_for_strict_and_loose_text() {
     assert!(read("{a: [[1]]}", MissingBraces::Refuse, 3).is_ok());
-    assert_eq!(read("{a: [[[1]]]}", MissingBraces::Refuse, 3), Err(Refusal::TooDeep));
-    assert_eq!(read(r#"{"a": [[[1]]]}"#, MissingBraces::Refuse, 3), Err(Refusal::TooDeep));
+    assert_eq!(
+        read("{a: [[[1]]]}", MissingBraces::Refuse, 3),
+        Err(Refusal::TooDeep)
+    );
+    assert_eq!(
+        read(r#"{"a": [[[1]]]}"#, MissingBraces::Refuse, 3),
+        Err(Refusal::TooDeep)
+    );
     assert!(Refusal::TooDeep.describe(3).contains("3 levels"));
 }
 
@@ -236,17 +352,30 @@ fn a_search_with_too_many_readings_gives_up() {
     let text = format!("{{\"a\": [{}\"x\"}}", r#""x", "#.repeat(200));
     assert_eq!(
         read(&text, MissingBraces::Refuse, 8),
-        Err(Refusal::Ambiguous("its quotes can be read in too many ways"))
+        Err(Refusal::Ambiguous(
+            "its quotes can be read in too many ways"
+        ))
     );
-    assert_eq!(value(&r#"f("a", "b"); "#.repeat(5000)).map(|value| value.len()), Ok(65_000));
+    assert_eq!(
+        value(&r#"f("a", "b"); "#.repeat(5000)).map(|value| value.len()),
+        Ok(65_000)
+    );
 }
 
 #[test]
 fn a_value_that_leaves_something_open_may_go_on() {
-    for json in [r#"{"a": {"b": "print("}}"#, r#"{"a": "x = \"y"}"#, r#"{"a": "f({x}) {y"} "#] {
+    for json in [
+        r#"{"a": {"b": "print("}}"#,
+        r#"{"a": "x = \"y"}"#,
+        r#"{"a": "f({x}) {y"} "#,
+    ] {
         assert!(may_go_on(json), "{json}");
     }
-    for json in [r#"{"a": "ls"}"#, r#"{"a": 1 }"#, r#"{"a": "\"{", "b": "\"{}\" \\"}"#] {
+    for json in [
+        r#"{"a": "ls"}"#,
+        r#"{"a": 1 }"#,
+        r#"{"a": "\"{", "b": "\"{}\" \\"}"#,
+    ] {
         assert!(!may_go_on(json), "{json}");
     }
 }

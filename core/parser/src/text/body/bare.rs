@@ -25,11 +25,20 @@ pub(super) struct BareCalls {
 
 impl BareCalls {
     pub(super) fn new(family: FamilyId) -> Self {
-        Self { family, at: 0, calls: Vec::new(), object: None, is_list_open: false, is_over: false }
+        Self {
+            family,
+            at: 0,
+            calls: Vec::new(),
+            object: None,
+            is_list_open: false,
+            is_over: false,
+        }
     }
 
     fn step(&mut self, text: &str, context: &Context<'_>) -> Scan {
-        let Some((scanner, name)) = &mut self.object else { return self.between_objects(text, context) };
+        let Some((scanner, name)) = &mut self.object else {
+            return self.between_objects(text, context);
+        };
         let len = match scanner.scan(&text[self.at..]) {
             ScanStatus::Complete(len) => len,
             ScanStatus::Unfinished => return Err(Miss::More),
@@ -38,7 +47,10 @@ impl BareCalls {
         let json = text[self.at..self.at + len].to_owned();
         require(name.is_some() || envelope::is_complete(&json))?;
         self.calls.push(envelope::read(
-            Repaired { json, repairs: Vec::new() },
+            Repaired {
+                json,
+                repairs: Vec::new(),
+            },
             name.as_deref(),
             context.gate,
         ));
@@ -53,12 +65,17 @@ impl BareCalls {
             _ if family.call.close.take(&mut cursor)? => self.is_over = true,
             _ if self.is_over => return Err(Miss::No),
             b'[' if self.at == 0 => self.is_list_open = cursor.maybe_tag("[")?,
-            b']' if self.is_list_open => (self.is_over, self.is_list_open) = (cursor.maybe_tag("]")?, false),
+            b']' if self.is_list_open => {
+                (self.is_over, self.is_list_open) = (cursor.maybe_tag("]")?, false)
+            }
             b',' | b';' if !self.calls.is_empty() => cursor.any(&[",", ";"])?,
             _ => {
                 let name = match family.call.open.is_absent() {
-                    true => require(cursor.sees(|cursor| call_object(cursor, context))?).map(|()| None)?,
-                    false => Some(named_object(&family.call.open, &mut cursor, context)?.to_owned()),
+                    true => require(cursor.sees(|cursor| call_object(cursor, context))?)
+                        .map(|()| None)?,
+                    false => {
+                        Some(named_object(&family.call.open, &mut cursor, context)?.to_owned())
+                    }
                 };
                 self.object = Some((Scanner::new(context.gate.options().max_depth), name));
             }
@@ -77,16 +94,26 @@ impl Body for BareCalls {
             match self.step(text, context) {
                 Ok(()) => {}
                 Err(Miss::More) if !context.flow.has_ended() => return None,
-                Err(_) => break self.at == text.len() && context.flow == Flow::Stopped && !self.is_list_open,
+                Err(_) => {
+                    break self.at == text.len()
+                        && context.flow == Flow::Stopped
+                        && !self.is_list_open;
+                }
             }
         };
         Some(match is_whole && !self.calls.is_empty() {
             true => {
-                let (format, calls) = (context.families[self.family].format, std::mem::take(&mut self.calls));
+                let (format, calls) = (
+                    context.families[self.family].format,
+                    std::mem::take(&mut self.calls),
+                );
                 Progress::Block(Block::of_calls(format, calls, 0..self.at, self.at))
             }
             // Markers in its strings must not become calls now.
-            false => Progress::NoBlock { searched: self.at, is_broken_call: true },
+            false => Progress::NoBlock {
+                searched: self.at,
+                is_broken_call: true,
+            },
         })
     }
 }

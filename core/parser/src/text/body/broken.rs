@@ -39,14 +39,26 @@ enum Found {
 
 impl BrokenPayload {
     pub(super) fn new(start: usize, broken_at: usize) -> Self {
-        Self { at: start + 1, broken_at, attempts: 0, nested: 0, last_closer: None }
+        Self {
+            at: start + 1,
+            broken_at,
+            attempts: 0,
+            nested: 0,
+            last_closer: None,
+        }
     }
 
-    pub(super) fn read(&mut self, text: &str, header: &Header, context: &Context<'_>) -> Option<Ending> {
+    pub(super) fn read(
+        &mut self,
+        text: &str,
+        header: &Header,
+        context: &Context<'_>,
+    ) -> Option<Ending> {
         if header.lead == Lead::Nothing && self.attempts == 0 {
             self.attempts += 1;
-            let valid_part =
-                text.get(header.start..text.floor_char_boundary(self.broken_at)).unwrap_or_default();
+            let valid_part = text
+                .get(header.start..text.floor_char_boundary(self.broken_at))
+                .unwrap_or_default();
             if !envelope::could_be_call(valid_part, context.gate) {
                 let end = header.start + valid_part.len();
                 return Some(Ending {
@@ -70,7 +82,10 @@ impl BrokenPayload {
             }
             self.at += 1;
         }
-        context.flow.has_ended().then(|| self.at_text_end(text, header, context))
+        context
+            .flow
+            .has_ended()
+            .then(|| self.at_text_end(text, header, context))
     }
 
     fn consider(&mut self, text: &str, header: &Header, context: &Context<'_>) -> Scan<Ending> {
@@ -78,14 +93,21 @@ impl BrokenPayload {
         let before = &text[..self.at];
         let starts_line = super::ends_at_line_start(before);
         let looks_whole = before.trim_end().ends_with(['}', ']', '`']);
-        let ending = |json, len, by| Ending { json, payload_end: payload_end(before), len, by };
+        let ending = |json, len, by| Ending {
+            json,
+            payload_end: payload_end(before),
+            len,
+            by,
+        };
         match found {
             Found::Closer(end) => {
                 let is_final = starts_line && (looks_whole || ends_line(text, end, context.flow)?);
                 if is_final || looks_whole && self.may_attempt() {
                     match attempt(before, header, MissingBraces::Add, context) {
                         Ok(json) if !starts_line && is_doubtful(&json) => {}
-                        Err(refusal) if !is_final && (refusal == Refusal::Unfinished || self.nested > 0) => {}
+                        Err(refusal)
+                            if !is_final && (refusal == Refusal::Unfinished || self.nested > 0) => {
+                        }
                         json => return Ok(ending(json, end, EndedBy::Closer)),
                     }
                 }
@@ -110,7 +132,8 @@ impl BrokenPayload {
                     && envelope::starts_call(&before[header.start..], context.gate);
                 if is_final
                     || !is_open
-                        && attempt(before, header, MissingBraces::Refuse, context) != Err(Refusal::Unfinished)
+                        && attempt(before, header, MissingBraces::Refuse, context)
+                            != Err(Refusal::Unfinished)
                 {
                     return Ok(ending(Err(Refusal::Invalid), self.at, EndedBy::Other));
                 }
@@ -122,7 +145,8 @@ impl BrokenPayload {
     /// Whether the opener here was read as valid JSON, and is not the one whose own payload broke that.
     fn is_in_valid_string(&self, text: &str) -> bool {
         let up_to_break = text.as_bytes().get(self.at..self.broken_at);
-        up_to_break.is_some_and(|read| !read.is_empty() && !read.iter().rev().skip(1).take(2).eq(b"\"{"))
+        up_to_break
+            .is_some_and(|read| !read.is_empty() && !read.iter().rev().skip(1).take(2).eq(b"\"{"))
     }
 
     fn may_attempt(&mut self) -> bool {
@@ -132,10 +156,23 @@ impl BrokenPayload {
 
     /// The block as it is if `text` ends with its closer.
     fn at_last_closer(&self, text: &str, header: &Header, context: &Context<'_>) -> Option<Ending> {
-        let (start, len) = self.last_closer.filter(|&(_, end)| end == payload_end(text))?;
+        let (start, len) = self
+            .last_closer
+            .filter(|&(_, end)| end == payload_end(text))?;
         let json = attempt(&text[..start], header, MissingBraces::Add, context);
-        let json = json.and_then(|json| if is_doubtful(&json) { Err(Refusal::Unfinished) } else { Ok(json) });
-        Some(Ending { json, payload_end: payload_end(&text[..start]), len, by: EndedBy::Closer })
+        let json = json.and_then(|json| {
+            if is_doubtful(&json) {
+                Err(Refusal::Unfinished)
+            } else {
+                Ok(json)
+            }
+        });
+        Some(Ending {
+            json,
+            payload_end: payload_end(&text[..start]),
+            len,
+            by: EndedBy::Closer,
+        })
     }
 
     fn at_text_end(&self, text: &str, header: &Header, context: &Context<'_>) -> Ending {
@@ -146,7 +183,10 @@ impl BrokenPayload {
             return ending;
         } else {
             payload = without_half_a_closer(text, header, context);
-            let list = payload.trim_end().strip_suffix(']').filter(|_| header.lead == Lead::List);
+            let list = payload
+                .trim_end()
+                .strip_suffix(']')
+                .filter(|_| header.lead == Lead::List);
             match attempt(list.unwrap_or(payload), header, MissingBraces::Add, context) {
                 Ok(json) if list.is_none() && json.repairs.contains(&Repair::MissingBrace) => {
                     Err(Refusal::Unfinished)
@@ -154,22 +194,37 @@ impl BrokenPayload {
                 json => json,
             }
         };
-        Ending { json, payload_end: payload_end(payload), len: text.len(), by: EndedBy::TextEnd }
+        Ending {
+            json,
+            payload_end: payload_end(payload),
+            len: text.len(),
+            by: EndedBy::TextEnd,
+        }
     }
 }
 
 fn find(mut cursor: Cursor<'_>, text: &str, header: &Header, context: &Context<'_>) -> Scan<Found> {
     if cursor.peek()? == b'\n' {
-        let after_brace = text[..cursor.at()].trim_end_matches([' ', '\r']).ends_with('}');
+        let after_brace = text[..cursor.at()]
+            .trim_end_matches([' ', '\r'])
+            .ends_with('}');
         require(after_brace)?;
         cursor.take_while(|byte| is_space(byte) || byte == b'}')?;
-        return if header.closer(context).stands_at(cursor)? { Err(Miss::No) } else { Ok(Found::NextLine) };
+        return if header.closer(context).stands_at(cursor)? {
+            Err(Miss::No)
+        } else {
+            Ok(Found::NextLine)
+        };
     }
     if header.closer(context).take(&mut cursor)? {
         return Ok(Found::Closer(cursor.at()));
     }
     let is_item = cursor.peek()? == b',' && cursor.sees(|cursor| joined_object(cursor, context))?;
-    if is_item || opens_call(cursor, context)? { Ok(Found::Opener) } else { Err(Miss::No) }
+    if is_item || opens_call(cursor, context)? {
+        Ok(Found::Opener)
+    } else {
+        Err(Miss::No)
+    }
 }
 
 fn attempt(
@@ -179,7 +234,10 @@ fn attempt(
     context: &Context<'_>,
 ) -> Result<Repaired, Refusal> {
     let payload = trim(text.get(header.start..).unwrap_or_default());
-    let payload = payload.strip_suffix(FENCE).filter(|_| header.is_fenced).unwrap_or(payload);
+    let payload = payload
+        .strip_suffix(FENCE)
+        .filter(|_| header.is_fenced)
+        .unwrap_or(payload);
     repair::read(payload, braces, context.gate.options().max_depth)
 }
 
@@ -190,7 +248,10 @@ fn is_doubtful(repaired: &Repaired) -> bool {
 
 fn ends_line(text: &str, at: usize, flow: Flow) -> Scan<bool> {
     let mut cursor = Cursor::new(text, at);
-    match cursor.take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r')).and_then(|_| cursor.peek()) {
+    match cursor
+        .take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r'))
+        .and_then(|_| cursor.peek())
+    {
         Err(Miss::More) if flow.has_ended() => Ok(true),
         Err(Miss::More) => Err(Miss::More),
         next => Ok(next == Ok(b'\n')),
@@ -199,7 +260,8 @@ fn ends_line(text: &str, at: usize, flow: Flow) -> Scan<bool> {
 
 fn without_half_a_closer<'a>(text: &'a str, header: &Header, context: &Context<'_>) -> &'a str {
     let last = text.rfind(['<', '[']).filter(|&at| at > header.start);
-    let half = last.filter(|&at| header.closer(context).stands_at(Cursor::new(text, at)) == Err(Miss::More));
+    let half = last
+        .filter(|&at| header.closer(context).stands_at(Cursor::new(text, at)) == Err(Miss::More));
     &text[..half.unwrap_or(text.len())]
 }
 

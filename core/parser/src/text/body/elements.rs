@@ -20,13 +20,25 @@ pub(super) struct ElementsBody {
 
 impl ElementsBody {
     pub(super) fn new(header: Header) -> Self {
-        let (at, open) = (header.start, vec![Parameter::new("", "", Written::AsElement)]);
-        Self { header, at, text_start: at, open, problem: None }
+        let (at, open) = (
+            header.start,
+            vec![Parameter::new("", "", Written::AsElement)],
+        );
+        Self {
+            header,
+            at,
+            text_start: at,
+            open,
+            problem: None,
+        }
     }
 
     /// Acts on the tag at `self.at`, and gives its end and whether it closes the call.
     fn at_tag(&mut self, text: &str, context: &Context<'_>) -> Scan<(usize, bool)> {
-        let (family, mut cursor) = (&context.families[self.header.family], Cursor::new(text, self.at));
+        let (family, mut cursor) = (
+            &context.families[self.header.family],
+            Cursor::new(text, self.at),
+        );
         let between = &text[self.text_start..self.at];
         let (mut is_leaf, mut problem) = (false, None);
         let closes_call = self.open.len() == 1 && family.call.close.take(&mut cursor)?;
@@ -46,14 +58,16 @@ impl ElementsBody {
             problem = Some("its elements nest too deeply")
                 .filter(|_| self.open.len() > context.gate.options().max_depth);
         }
-        self.problem = problem
-            .or(Some("text stands between its elements").filter(|_| !is_leaf && !between.trim().is_empty()));
+        self.problem = problem.or(Some("text stands between its elements")
+            .filter(|_| !is_leaf && !between.trim().is_empty()));
         Ok((cursor.at(), closes_call))
     }
 
     fn block(&mut self, arguments: Arguments, len: usize, context: &Context<'_>) -> Progress {
-        let (format, call) =
-            (context.families[self.header.family].format, Candidate::new(self.header.tool(), arguments));
+        let (format, call) = (
+            context.families[self.header.family].format,
+            Candidate::new(self.header.tool(), arguments),
+        );
         let block = Block::new(format, call, self.header.payload_start()..self.at, len);
         let is_open_ended = self.problem.is_some();
         Progress::Block(Block {
@@ -83,6 +97,9 @@ impl Body for ElementsBody {
             }
         }
         self.at = text.len();
-        context.flow.has_ended().then(|| self.block(Arguments::Truncated, text.len(), context))
+        context
+            .flow
+            .has_ended()
+            .then(|| self.block(Arguments::Truncated, text.len(), context))
     }
 }

@@ -21,6 +21,11 @@ pub(super) enum EndedBy {
 
 impl Ending {
     pub(super) fn too_deep(len: usize) -> Self {
-        Self { json: Err(Refusal::TooDeep), payload_end: len, len, by: EndedBy::Other }
+        Self {
+            json: Err(Refusal::TooDeep),
+            payload_end: len,
+            len,
+            by: EndedBy::Other,
+        }
     }
 }

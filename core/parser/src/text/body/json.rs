@@ -36,50 +36,83 @@ pub(super) struct JsonBody {
 
 impl JsonBody {
     pub(super) fn new(header: Header) -> Self {
-        Self { header, phase: Phase::Unread }
+        Self {
+            header,
+            phase: Phase::Unread,
+        }
     }
 }
 
 impl Header {
     fn conclude(&self, text: &str, ending: Ending, context: &Context<'_>) -> Progress {
-        let Ending { json, payload_end, len, by } = ending;
-        let is_valid =
-            json.as_ref().is_ok_and(|json| json.repairs.iter().all(|&repair| repair == Repair::Debris));
+        let Ending {
+            json,
+            payload_end,
+            len,
+            by,
+        } = ending;
+        let is_valid = json
+            .as_ref()
+            .is_ok_and(|json| json.repairs.iter().all(|&repair| repair == Repair::Debris));
         let written = &text[self.start..payload_end];
         let (name, mut format) = (self.tool(), context.families[self.family].format);
         if self.lead == Lead::Nothing {
-            let is_call = json.as_ref().map_or(true, |json| envelope::is_complete(&json.json));
+            let is_call = json
+                .as_ref()
+                .map_or(true, |json| envelope::is_complete(&json.json));
             let is_whole_answer = by == EndedBy::TextEnd
                 && context.flow == Flow::Stopped
                 && context.position.at_answer_start()
                 && !context.gate.options().json_output;
-            let is_open = if is_valid { may_go_on(written) } else { has_open_quote_or_brace(written) };
+            let is_open = if is_valid {
+                may_go_on(written)
+            } else {
+                has_open_quote_or_brace(written)
+            };
             let is_broken_call = is_open && envelope::starts_call(written, context.gate);
             match by {
                 EndedBy::Closer if is_call => {}
                 _ if is_whole_answer && is_call && json.is_ok() => format = Format::BareJson,
                 // Markers that were taken for data in its strings must not become calls now.
                 _ if is_valid || by == EndedBy::TextEnd => {
-                    return Progress::Prose { len: payload_end, is_broken_call };
+                    return Progress::Prose {
+                        len: payload_end,
+                        is_broken_call,
+                    };
                 }
-                _ => return Progress::NoBlock { searched: payload_end, is_broken_call },
+                _ => {
+                    return Progress::NoBlock {
+                        searched: payload_end,
+                        is_broken_call,
+                    };
+                }
             }
         }
         let has_closer = by == EndedBy::Closer
             && (self.lead != Lead::List || text[payload_end..len].trim_end().ends_with(']'));
         let end = json.as_ref().ok().map(|json| {
             let doubt = doubt(json, has_closer, &text[payload_end..len]);
-            BlockEnd { family: self.family, has_braces: true, has_closer, doubt }
+            BlockEnd {
+                family: self.family,
+                has_braces: true,
+                has_closer,
+                doubt,
+            }
         });
         let call = match json {
             Ok(json) => envelope::read(json, name, context.gate),
             Err(refusal) => {
                 let truncated = by == EndedBy::TextEnd
                     && (refusal == Refusal::Unfinished || context.flow == Flow::Truncated);
-                let problem = || Arguments::Broken(refusal.describe(context.gate.options().max_depth));
+                let problem =
+                    || Arguments::Broken(refusal.describe(context.gate.options().max_depth));
                 Candidate::new(
                     name.or(envelope::name_in(written)),
-                    if truncated { Arguments::Truncated } else { problem() },
+                    if truncated {
+                        Arguments::Truncated
+                    } else {
+                        problem()
+                    },
                 )
             }
         };
@@ -112,16 +145,24 @@ impl Body for JsonBody {
                 Phase::Unread => Phase::Strict(Scanner::new(context.gate.options().max_depth)),
                 Phase::Strict(scanner) => match scanner.scan(&text[header.start..]) {
                     ScanStatus::Unfinished if !context.flow.has_ended() => return None,
-                    ScanStatus::Complete(len) => Phase::Tail(Tail::new(header.start + len, header.is_fenced)),
-                    ScanStatus::TooDeep => break Ending::too_deep(header.start + scanner.position()),
-                    ScanStatus::Unfinished | ScanStatus::Invalid => {
-                        Phase::Broken(BrokenPayload::new(header.start, header.start + scanner.position()))
+                    ScanStatus::Complete(len) => {
+                        Phase::Tail(Tail::new(header.start + len, header.is_fenced))
                     }
+                    ScanStatus::TooDeep => {
+                        break Ending::too_deep(header.start + scanner.position());
+                    }
+                    ScanStatus::Unfinished | ScanStatus::Invalid => Phase::Broken(
+                        BrokenPayload::new(header.start, header.start + scanner.position()),
+                    ),
                 },
                 Phase::Tail(tail) => match tail.read(text, header, context)? {
                     AfterJson::End(ending) => break ending,
-                    AfterJson::MoreOfItsString => Phase::Broken(BrokenPayload::new(header.start, tail.at)),
-                    AfterJson::AnotherObject => Phase::Several(BareCalls::new(context.families.bare_json)),
+                    AfterJson::MoreOfItsString => {
+                        Phase::Broken(BrokenPayload::new(header.start, tail.at))
+                    }
+                    AfterJson::AnotherObject => {
+                        Phase::Several(BareCalls::new(context.families.bare_json))
+                    }
                 },
                 Phase::Several(calls) => return calls.read(text, context),
                 Phase::Broken(broken) => break broken.read(text, header, context)?,

@@ -10,7 +10,10 @@ struct PythonReader<'a> {
 /// The name in `name(key=value, …)`, and its arguments as an object.
 pub(super) fn call(text: &str, max_depth: usize) -> Option<(&str, String)> {
     let (name, rest) = text.split_once('(')?;
-    let mut reader = PythonReader { rest, json: String::new() };
+    let mut reader = PythonReader {
+        rest,
+        json: String::new(),
+    };
     reader.sequence("{", ")", "}", |reader| {
         let key = reader.word(b"_-")?;
         reader.json.push_str(&string::encode(key));
@@ -21,7 +24,9 @@ pub(super) fn call(text: &str, max_depth: usize) -> Option<(&str, String)> {
 }
 
 pub(super) fn opening_quote(text: &[u8]) -> Option<&'static str> {
-    ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quote| text.starts_with(quote.as_bytes()))
+    ["\"\"\"", "'''", "\"", "'"]
+        .into_iter()
+        .find(|quote| text.starts_with(quote.as_bytes()))
 }
 
 impl<'a> PythonReader<'a> {
@@ -127,12 +132,16 @@ impl<'a> PythonReader<'a> {
         let first = self.hex(4)?;
         char::from_u32(first).or_else(|| {
             self.rest = self.rest.strip_prefix("\\u")?;
-            char::decode_utf16([first as u16, self.hex(4)? as u16]).next()?.ok()
+            char::decode_utf16([first as u16, self.hex(4)? as u16])
+                .next()?
+                .ok()
         })
     }
 
     fn hex(&mut self, digits: usize) -> Option<u32> {
-        (0..digits).try_fold(0, |code, _| Some(code << 4 | self.character()?.to_digit(16)?))
+        (0..digits).try_fold(0, |code, _| {
+            Some(code << 4 | self.character()?.to_digit(16)?)
+        })
     }
 
     fn character(&mut self) -> Option<char> {
@@ -143,8 +152,11 @@ impl<'a> PythonReader<'a> {
     }
 
     fn word(&mut self, marks: &[u8]) -> Option<&'a str> {
-        let in_word = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || marks.contains(byte);
-        let (word, rest) = self.rest.split_at(self.rest.bytes().take_while(in_word).count());
+        let in_word =
+            |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || marks.contains(byte);
+        let (word, rest) = self
+            .rest
+            .split_at(self.rest.bytes().take_while(in_word).count());
         self.rest = rest;
         Some(word).filter(|word| !word.is_empty())
     }
@@ -152,6 +164,9 @@ impl<'a> PythonReader<'a> {
     /// Skips whitespace, and then `token` if it is there.
     fn take(&mut self, token: &str) -> bool {
         self.rest = self.rest.trim_start();
-        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(token)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 }

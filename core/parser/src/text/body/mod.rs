@@ -70,7 +70,12 @@ pub(super) fn open(header: Header, context: &Context<'_>) -> Box<dyn Body> {
     let family = &context.families[header.family];
     if let Some(len) = header.ends_at {
         let call = Candidate::new(header.tool(), Arguments::Json("{}".into()));
-        return whole(Block::new(family.format, call, header.payload_start()..header.start, len));
+        return whole(Block::new(
+            family.format,
+            call,
+            header.payload_start()..header.start,
+            len,
+        ));
     }
     match family.grammar {
         Some(Grammar::Tags) => Box::new(tags::TagBody::new(header)),
@@ -98,7 +103,12 @@ impl Block {
         Self::of_calls(format, vec![call], payload, len)
     }
 
-    pub(super) fn of_calls(format: Format, calls: Vec<Candidate>, payload: Range<usize>, len: usize) -> Self {
+    pub(super) fn of_calls(
+        format: Format,
+        calls: Vec<Candidate>,
+        payload: Range<usize>,
+        len: usize,
+    ) -> Self {
         Self {
             format,
             calls,
@@ -118,7 +128,8 @@ impl Block {
 
     /// Whether it is broken in a way that hides where it ends. `text` starts with it.
     pub(super) fn is_left_open(&self, text: &str) -> bool {
-        self.is_open_ended || !self.is_readable() && has_open_quote_or_brace(&text[self.payload.clone()])
+        self.is_open_ended
+            || !self.is_readable() && has_open_quote_or_brace(&text[self.payload.clone()])
     }
 }
 

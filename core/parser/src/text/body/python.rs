@@ -35,25 +35,43 @@ impl Body for PythonBody {
                 Ok(Some(len)) => break (self.calls(text, options.max_depth), len),
                 Err(Miss::No) => break (None, text.floor_char_boundary(self.at)),
                 Err(Miss::More) if !context.flow.has_ended() => return None,
-                Err(Miss::More) if self.depth == 0 && !self.is_list_open && context.flow == Flow::Stopped => {
+                Err(Miss::More)
+                    if self.depth == 0 && !self.is_list_open && context.flow == Flow::Stopped =>
+                {
                     break (self.calls(text, options.max_depth), text.len());
                 }
                 Err(Miss::More) if self.is_list_closed && self.header.lead == Lead::Nothing => {
                     break (None, self.at);
                 }
                 Err(Miss::More) => {
-                    break (Some(vec![Candidate::new(None, Arguments::Truncated)]), text.len());
+                    break (
+                        Some(vec![Candidate::new(None, Arguments::Truncated)]),
+                        text.len(),
+                    );
                 }
             }
         };
         if calls.is_none() && self.header.lead == Lead::Nothing {
-            return Some(Progress::NoBlock { searched: 0, is_broken_call: self.has_string });
+            return Some(Progress::NoBlock {
+                searched: 0,
+                is_broken_call: self.has_string,
+            });
         }
         let is_open_ended = calls.is_none();
         let problem = "it is not Python with keyword arguments, or a string in it is not escaped";
-        let calls = calls.unwrap_or_else(|| vec![Candidate::new(None, Arguments::Broken(problem.into()))]);
-        let payload = self.header.start..text[..len.min(self.at)].trim_end().len().max(self.header.start);
-        let block = Block::of_calls(context.families[self.header.family].format, calls, payload, len);
+        let calls =
+            calls.unwrap_or_else(|| vec![Candidate::new(None, Arguments::Broken(problem.into()))]);
+        let payload = self.header.start
+            ..text[..len.min(self.at)]
+                .trim_end()
+                .len()
+                .max(self.header.start);
+        let block = Block::of_calls(
+            context.families[self.header.family].format,
+            calls,
+            payload,
+            len,
+        );
         Some(Progress::Block(Block {
             end: Some(BlockEnd::of_tags(self.header.family, false)),
             is_open_ended,
@@ -94,7 +112,9 @@ impl PythonBody {
             (_, b'"' | b'\'') if could_be_triple => return Err(Miss::More),
             (Some(_), b'\\') if rest.len() < 2 => return Err(Miss::More),
             (Some(_), b'\\') => 2,
-            (Some(quote), _) if rest.starts_with(quote.as_bytes()) => self.quote.take().map_or(1, str::len),
+            (Some(quote), _) if rest.starts_with(quote.as_bytes()) => {
+                self.quote.take().map_or(1, str::len)
+            }
             (Some(_), _) => 1,
             (None, _) => {
                 self.quote = literal::opening_quote(rest);
@@ -117,7 +137,8 @@ impl PythonBody {
             (b'[' | b'(' | b'{', _) => self.depth += 1,
             (b']' | b')' | b'}', 1..) => {
                 self.depth -= 1;
-                self.call_ends.extend((self.depth == 0).then_some(self.at + 1));
+                self.call_ends
+                    .extend((self.depth == 0).then_some(self.at + 1));
             }
             _ => {}
         }
@@ -128,7 +149,8 @@ impl PythonBody {
         let (mut calls, mut start) = (Vec::new(), self.header.start);
         for &end in &self.call_ends {
             let item = text[start..end].trim_start();
-            let (name, arguments) = literal::call(item.strip_prefix(['[', ',']).unwrap_or(item), max_depth)?;
+            let (name, arguments) =
+                literal::call(item.strip_prefix(['[', ',']).unwrap_or(item), max_depth)?;
             calls.push(Candidate::new(Some(name), Arguments::Json(arguments)));
             start = end;
         }

@@ -30,21 +30,33 @@ impl Body for QuotedBody {
             self.at += found;
             let mut cursor = Cursor::new(text, self.at);
             match self.is_closer(&mut cursor, &text[self.copied..self.at], family) {
-                Ok(true) => return Some(self.block(text, cursor.at(), MissingBraces::Add, context)),
+                Ok(true) => {
+                    return Some(self.block(text, cursor.at(), MissingBraces::Add, context));
+                }
                 Ok(false) => self.toggle_string(text, cursor.at()),
                 Err(Miss::More) if !context.flow.has_ended() => return None,
                 Err(_) => self.at += 1,
             }
         }
         self.at = text.len();
-        context.flow.has_ended().then(|| self.block(text, text.len(), MissingBraces::Refuse, context))
+        context
+            .flow
+            .has_ended()
+            .then(|| self.block(text, text.len(), MissingBraces::Refuse, context))
     }
 }
 
 impl QuotedBody {
     pub(super) fn new(header: Header) -> Self {
         let at = header.start;
-        Self { header, at, json: String::new(), copied: at, in_string: false, may_swallow: false }
+        Self {
+            header,
+            at,
+            json: String::new(),
+            copied: at,
+            in_string: false,
+            may_swallow: false,
+        }
     }
 
     /// Takes the call's closer or a string's quote. A miss means data.
@@ -71,9 +83,18 @@ impl QuotedBody {
         (self.at, self.copied, self.in_string) = (quote_end, quote_end, !self.in_string);
     }
 
-    fn block(&mut self, text: &str, len: usize, braces: MissingBraces, context: &Context<'_>) -> Progress {
+    fn block(
+        &mut self,
+        text: &str,
+        len: usize,
+        braces: MissingBraces,
+        context: &Context<'_>,
+    ) -> Progress {
         self.json.push_str(&text[self.copied..self.at]);
-        let (max_depth, has_closer) = (context.gate.options().max_depth, braces == MissingBraces::Add);
+        let (max_depth, has_closer) = (
+            context.gate.options().max_depth,
+            braces == MissingBraces::Add,
+        );
         let mut call = Candidate::new(self.header.tool(), Arguments::Truncated);
         let (mut doubt, has_raw_string) = (Doubt::None, self.copied > self.header.start);
         match repair::read(&self.json, braces, max_depth) {
@@ -83,20 +104,41 @@ impl QuotedBody {
                 if self.may_swallow
                     || has_raw_string && repaired.repairs.iter().any(|it| it.alters_strings()) =>
             {
-                call.arguments = Arguments::Broken("a string's closing quote may be missing".into());
+                call.arguments =
+                    Arguments::Broken("a string's closing quote may be missing".into());
             }
             Ok(repaired) => {
-                doubt = if repair::may_go_on(&repaired.json) { Doubt::Open } else { Doubt::None };
+                doubt = if repair::may_go_on(&repaired.json) {
+                    Doubt::Open
+                } else {
+                    Doubt::None
+                };
                 call.arguments = Arguments::Json(repaired.json);
-                call.repairs
-                    .extend(repaired.repairs.into_iter().filter(|&repair| repair != Repair::BareKeys));
+                call.repairs.extend(
+                    repaired
+                        .repairs
+                        .into_iter()
+                        .filter(|&repair| repair != Repair::BareKeys),
+                );
             }
-            Err(refusal) if has_closer => call.arguments = Arguments::Broken(refusal.describe(max_depth)),
+            Err(refusal) if has_closer => {
+                call.arguments = Arguments::Broken(refusal.describe(max_depth))
+            }
             Err(_) => {}
         }
-        let end = BlockEnd { family: self.header.family, has_braces: true, has_closer: true, doubt };
-        let (format, payload) =
-            (context.families[self.header.family].format, self.header.payload_start()..self.at);
-        Progress::Block(Block { end: Some(end), ..Block::new(format, call, payload, len) })
+        let end = BlockEnd {
+            family: self.header.family,
+            has_braces: true,
+            has_closer: true,
+            doubt,
+        };
+        let (format, payload) = (
+            context.families[self.header.family].format,
+            self.header.payload_start()..self.at,
+        );
+        Progress::Block(Block {
+            end: Some(end),
+            ..Block::new(format, call, payload, len)
+        })
     }
 }

@@ -77,7 +77,9 @@ impl Body for TagBody {
         }
         self.at = text.len();
         context.flow.has_ended().then(|| match self.fallback {
-            Some(end) if context.flow == Flow::Stopped => Progress::Block(self.block(text, end, context)),
+            Some(end) if context.flow == Flow::Stopped => {
+                Progress::Block(self.block(text, end, context))
+            }
             _ => Progress::Block(self.truncated(text.len(), context)),
         })
     }
@@ -103,7 +105,10 @@ impl TagBody {
 
     /// Acts on the tag at `self.at` and moves past it. A miss means that it is data.
     fn at_tag(&mut self, text: &str, context: &Context<'_>) -> Scan<Option<Block>> {
-        let (family, mut cursor) = (&context.families[self.header.family], Cursor::new(text, self.at));
+        let (family, mut cursor) = (
+            &context.families[self.header.family],
+            Cursor::new(text, self.at),
+        );
         if self.values.is_empty() {
             let (key, written) = value_tag(&family.value.open, &mut cursor)?;
             self.start_value(Value::new(key, written, cursor.at()));
@@ -116,7 +121,10 @@ impl TagBody {
                 return Ok(Some(self.block(text, end, context)));
             }
             self.nested_calls -= 1;
-        } else if cursor.maybe(|cursor| starts_call(family, cursor))?.is_some() {
+        } else if cursor
+            .maybe(|cursor| starts_call(family, cursor))?
+            .is_some()
+        {
             if let Some(end) = self.fallback {
                 return Ok(Some(self.block(text, end, context)));
             }
@@ -131,7 +139,12 @@ impl TagBody {
         } else {
             let (key, written) = value_tag(&family.value.open, &mut cursor)?;
             let looks_real = !family.pads || matches!(cursor.peek()?, b'\n' | b'\r');
-            self.at_unannounced_value(text, Value::new(key, written, cursor.at()), looks_real, context);
+            self.at_unannounced_value(
+                text,
+                Value::new(key, written, cursor.at()),
+                looks_real,
+                context,
+            );
         }
         self.at = cursor.at();
         Ok(None)
@@ -168,13 +181,18 @@ impl TagBody {
         }
         match cursor.maybe(|cursor| value_tag(&family.value.open, cursor))? {
             Some((key, written)) if self.nested_values == 0 || self.is_awaited(key, context) => {
-                self.has_rival |= self.quoting.is_open(text, self.at) && !self.is_awaited(key, context);
+                self.has_rival |=
+                    self.quoting.is_open(text, self.at) && !self.is_awaited(key, context);
                 self.close_value(true);
                 self.start_value(Value::new(key, written, cursor.at()));
             }
             _ => {
                 // This tag may as well close the value before, whose own did not come.
-                let follows_unclosed = self.values.iter().nth_back(1).is_some_and(|value| !value.closed);
+                let follows_unclosed = self
+                    .values
+                    .iter()
+                    .nth_back(1)
+                    .is_some_and(|value| !value.closed);
                 self.has_rival |= follows_unclosed && self.nested_values == 0;
                 self.nested_values = self.nested_values.saturating_sub(1);
                 self.suspect_tag &= self.nested_values > 0;
@@ -186,7 +204,13 @@ impl TagBody {
     }
 
     /// An opening tag with no closing tag before it: the model forgot that, or this is data.
-    fn at_unannounced_value(&mut self, text: &str, value: Value, looks_real: bool, context: &Context<'_>) {
+    fn at_unannounced_value(
+        &mut self,
+        text: &str,
+        value: Value,
+        looks_real: bool,
+        context: &Context<'_>,
+    ) {
         let before = &text[..self.at];
         let starts_line = super::ends_at_line_start(before);
         let is_quoted = self.quoting.is_open(text, self.at);
@@ -218,7 +242,11 @@ impl TagBody {
             }
             // After a closed value the start of a tag is enough, so a garbled next call is not taken for data.
             let enough = cursor.at() + TAG_START;
-            let seen = if end.closed { &text[..text.ceil_char_boundary(enough)] } else { text };
+            let seen = if end.closed {
+                &text[..text.ceil_char_boundary(enough)]
+            } else {
+                text
+            };
             let cursor = Cursor::new(seen, cursor.at());
             let closes = section_close.stands_at(cursor);
             match closes.and_then(|closes| Ok(closes || opens_call(cursor, context)?)) {
@@ -227,7 +255,11 @@ impl TagBody {
             }
         });
         match (next, context.flow) {
-            (Err(Miss::More), Flow::Interrupted | Flow::Stopped) if end.closed || has_outer_close => Ok(true),
+            (Err(Miss::More), Flow::Interrupted | Flow::Stopped)
+                if end.closed || has_outer_close =>
+            {
+                Ok(true)
+            }
             // With two tags missing, it is as likely a value that is truncated after a tag of its own.
             (Err(Miss::More), Flow::Stopped) => {
                 Ok(!self.header.in_section && skip_space(text, end.len) == text.len())
@@ -239,14 +271,18 @@ impl TagBody {
 
     /// Whether the tool has this key and the call does not yet.
     fn is_awaited(&mut self, key: &str, context: &Context<'_>) -> bool {
-        let declared =
-            self.declared.get_or_insert_with(|| context.gate.keys_of(self.header.tool().unwrap_or_default()));
+        let declared = self
+            .declared
+            .get_or_insert_with(|| context.gate.keys_of(self.header.tool().unwrap_or_default()));
         declared.iter().any(|declared| declared == key) && !self.seen.contains(key)
     }
 
     /// Whether the value began a CDATA section that does not end here.
     fn is_in_cdata(&self, text: &str) -> bool {
-        let value = self.values.last().map_or("", |value| &text[value.span.start..self.at]);
+        let value = self
+            .values
+            .last()
+            .map_or("", |value| &text[value.span.start..self.at]);
         value.starts_with(CDATA.0) && !value.ends_with(CDATA.1)
     }
 
@@ -265,7 +301,14 @@ impl TagBody {
 
     fn end(&mut self, text: &str, closed: bool, closer_start: usize, len: usize) -> CallEnd {
         let is_quoted = self.quoting.is_open(text, self.at);
-        CallEnd { values: self.values.len(), value_end: self.at, closed, is_quoted, closer_start, len }
+        CallEnd {
+            values: self.values.len(),
+            value_end: self.at,
+            closed,
+            is_quoted,
+            closer_start,
+            len,
+        }
     }
 
     fn block(&mut self, text: &str, end: CallEnd, context: &Context<'_>) -> Block {
@@ -273,7 +316,10 @@ impl TagBody {
         self.values.truncate(end.values);
         self.at = end.value_end;
         self.close_value(end.closed);
-        let has_swallowed = self.swallowed_key.as_ref().is_some_and(|key| !self.seen.contains(key));
+        let has_swallowed = self
+            .swallowed_key
+            .as_ref()
+            .is_some_and(|key| !self.seen.contains(key));
         let arguments = if self.suspect_tag || has_swallowed {
             Arguments::Broken("a parameter has no closing tag before the next one".into())
         } else if self.has_rival {
@@ -282,12 +328,28 @@ impl TagBody {
             values::read(&self.values, text, family, self.header.has_line_break)
         };
         let call = Candidate::new(self.header.tool(), arguments);
-        let block = Block::new(family.format, call, self.header.payload_start()..end.closer_start, end.len);
-        Block { end: Some(BlockEnd::of_tags(self.header.family, end.is_quoted || !end.closed)), ..block }
+        let block = Block::new(
+            family.format,
+            call,
+            self.header.payload_start()..end.closer_start,
+            end.len,
+        );
+        Block {
+            end: Some(BlockEnd::of_tags(
+                self.header.family,
+                end.is_quoted || !end.closed,
+            )),
+            ..block
+        }
     }
 
     fn truncated(&self, len: usize, context: &Context<'_>) -> Block {
         let call = Candidate::new(self.header.tool(), Arguments::Truncated);
-        Block::new(context.families[self.header.family].format, call, self.header.payload_start()..len, len)
+        Block::new(
+            context.families[self.header.family].format,
+            call,
+            self.header.payload_start()..len,
+            len,
+        )
     }
 }

@@ -35,10 +35,21 @@ enum TailPart {
 
 impl Tail {
     pub(super) fn new(json_end: usize, fenced: bool) -> Self {
-        Self { json_end, payload_end: json_end, at: json_end, debris: 0, fence_open: fenced }
+        Self {
+            json_end,
+            payload_end: json_end,
+            at: json_end,
+            debris: 0,
+            fence_open: fenced,
+        }
     }
 
-    pub(super) fn read(&mut self, text: &str, header: &Header, context: &Context<'_>) -> Option<AfterJson> {
+    pub(super) fn read(
+        &mut self,
+        text: &str,
+        header: &Header,
+        context: &Context<'_>,
+    ) -> Option<AfterJson> {
         // With no opener, an interruption proves nothing.
         let may_wait =
             context.flow == Flow::Open || header.lead == Lead::Nothing && !context.flow.has_ended();
@@ -47,17 +58,32 @@ impl Tail {
             let mut cursor = Cursor::new(text, self.at);
             match self.next_token(&mut cursor, header, context) {
                 Ok(TailPart::Closer) => {
-                    return Some(AfterJson::End(self.ending(text, header, cursor.at(), EndedBy::Closer)));
+                    return Some(AfterJson::End(self.ending(
+                        text,
+                        header,
+                        cursor.at(),
+                        EndedBy::Closer,
+                    )));
                 }
                 Ok(TailPart::NextObject) if header.lead == Lead::Nothing => {
                     return Some(AfterJson::AnotherObject);
                 }
                 Ok(TailPart::NextObject) => {
-                    return Some(AfterJson::End(self.ending(text, header, self.payload_end, EndedBy::Other)));
+                    return Some(AfterJson::End(self.ending(
+                        text,
+                        header,
+                        self.payload_end,
+                        EndedBy::Other,
+                    )));
                 }
                 Ok(TailPart::Debris) if self.debris == MAX_DEBRIS => {
                     *self = Self::new(self.json_end, false);
-                    return Some(AfterJson::End(self.ending(text, header, self.json_end, EndedBy::Other)));
+                    return Some(AfterJson::End(self.ending(
+                        text,
+                        header,
+                        self.json_end,
+                        EndedBy::Other,
+                    )));
                 }
                 Ok(TailPart::Debris) => self.debris += 1,
                 Ok(TailPart::Fence) => self.fence_open = false,
@@ -67,7 +93,12 @@ impl Tail {
                 }
                 Err(Miss::More) if may_wait => return None,
                 Err(Miss::More) if self.at == text.len() && context.flow != Flow::Truncated => {
-                    return Some(AfterJson::End(self.ending(text, header, self.at, EndedBy::TextEnd)));
+                    return Some(AfterJson::End(self.ending(
+                        text,
+                        header,
+                        self.at,
+                        EndedBy::TextEnd,
+                    )));
                 }
                 Err(_) => {
                     let goes_on = match text.as_bytes().get(self.at) {
@@ -76,7 +107,8 @@ impl Tail {
                         Some(byte) => b"\\\"');".contains(byte),
                     };
                     let same_line = !text[self.json_end..self.at].contains('\n');
-                    let doubtful = goes_on && same_line && may_go_on(&text[header.start..self.json_end]);
+                    let doubtful =
+                        goes_on && same_line && may_go_on(&text[header.start..self.json_end]);
                     return Some(if doubtful {
                         AfterJson::MoreOfItsString
                     } else {
@@ -88,7 +120,12 @@ impl Tail {
         }
     }
 
-    fn next_token(&self, cursor: &mut Cursor<'_>, header: &Header, context: &Context<'_>) -> Scan<TailPart> {
+    fn next_token(
+        &self,
+        cursor: &mut Cursor<'_>,
+        header: &Header,
+        context: &Context<'_>,
+    ) -> Scan<TailPart> {
         if header.closer(context).take(cursor)?
             || header.lead == Lead::List && cursor.maybe(list_end)?.is_some()
         {
@@ -97,15 +134,22 @@ impl Tail {
         if self.fence_open && cursor.maybe_tag(FENCE)? {
             return Ok(TailPart::Fence);
         }
-        let may_be_whole_answer = context.position.at_answer_start() && !context.gate.options().json_output;
+        let may_be_whole_answer =
+            context.position.at_answer_start() && !context.gate.options().json_output;
         if header.lead == Lead::Nothing
             && may_be_whole_answer
-            && context.families[context.families.bare_json].call.close.take(cursor)?
+            && context.families[context.families.bare_json]
+                .call
+                .close
+                .take(cursor)?
         {
             return Ok(TailPart::EndOfTurn);
         }
-        let may_be_joined =
-            if header.lead == Lead::Nothing { may_be_whole_answer } else { header.name.is_none() };
+        let may_be_joined = if header.lead == Lead::Nothing {
+            may_be_whole_answer
+        } else {
+            header.name.is_none()
+        };
         if may_be_joined && cursor.sees(|cursor| joined_object(cursor, context))? {
             return Ok(TailPart::NextObject);
         }
@@ -113,9 +157,21 @@ impl Tail {
     }
 
     fn ending(&self, text: &str, header: &Header, len: usize, by: EndedBy) -> Ending {
-        let repairs = if self.debris > 0 { vec![Repair::Debris] } else { Vec::new() };
-        let json = Ok(Repaired { json: text[header.start..self.json_end].to_owned(), repairs });
-        Ending { json, payload_end: self.payload_end, len, by }
+        let repairs = if self.debris > 0 {
+            vec![Repair::Debris]
+        } else {
+            Vec::new()
+        };
+        let json = Ok(Repaired {
+            json: text[header.start..self.json_end].to_owned(),
+            repairs,
+        });
+        Ending {
+            json,
+            payload_end: self.payload_end,
+            len,
+            by,
+        }
     }
 }
 

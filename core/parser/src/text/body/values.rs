@@ -36,40 +36,68 @@ pub(super) struct Quoting {
 
 /// The arguments that `values` of `text` spell. `has_line_breaks` says that this call has a newline before
 /// each tag.
-pub(super) fn read(values: &[Value], text: &str, family: &Family, has_line_breaks: bool) -> Arguments {
-    if values.iter().any(|value| !value.closed && ends_in_stray_tag(&text[value.span.clone()], &value.key)) {
+pub(super) fn read(
+    values: &[Value],
+    text: &str,
+    family: &Family,
+    has_line_breaks: bool,
+) -> Arguments {
+    if values
+        .iter()
+        .any(|value| !value.closed && ends_in_stray_tag(&text[value.span.clone()], &value.key))
+    {
         return Arguments::Broken("a parameter is closed by the wrong tag".into());
     }
     let pads = family.pads;
     let trimmed: Vec<Trimmed> = values.iter().map(|value| value.trimmed(text)).collect();
     let call_pads = trimmed.iter().any(|value| value.has_leading);
-    let has_bare_value = trimmed.iter().any(|value| !value.has_leading && value.trailing.is_none());
-    let parameters = values.iter().zip(trimmed).map(|(value, Trimmed { has_leading, inside, trailing })| {
-        let whole = &text[value.span.clone()];
-        let cdata = whole
-            .strip_prefix(CDATA.0)
-            .and_then(|rest| rest.strip_suffix(CDATA.1))
-            .filter(|_| family.has_cdata);
-        let (text, has_doubtful_newline) = match (has_leading, trailing) {
-            _ if cdata.is_some() => (cdata.unwrap_or(whole), false),
-            (_, Some(newline)) if !pads && !value.closed && has_line_breaks => {
-                (whole.trim_end_matches([' ', '\t']).strip_suffix(newline).unwrap_or(whole), false)
+    let has_bare_value = trimmed
+        .iter()
+        .any(|value| !value.has_leading && value.trailing.is_none());
+    let parameters = values.iter().zip(trimmed).map(
+        |(
+            value,
+            Trimmed {
+                has_leading,
+                inside,
+                trailing,
+            },
+        )| {
+            let whole = &text[value.span.clone()];
+            let cdata = whole
+                .strip_prefix(CDATA.0)
+                .and_then(|rest| rest.strip_suffix(CDATA.1))
+                .filter(|_| family.has_cdata);
+            let (text, has_doubtful_newline) = match (has_leading, trailing) {
+                _ if cdata.is_some() => (cdata.unwrap_or(whole), false),
+                (_, Some(newline)) if !pads && !value.closed && has_line_breaks => (
+                    whole
+                        .trim_end_matches([' ', '\t'])
+                        .strip_suffix(newline)
+                        .unwrap_or(whole),
+                    false,
+                ),
+                _ if !pads => (whole, !value.closed && trailing.is_some()),
+                (false, None) | (true, Some(_)) => (inside, false),
+                // An empty value's two newlines may be written as one.
+                (true, None) if inside.is_empty() => (inside, has_bare_value),
+                (false, Some(_)) if value.closed && has_bare_value && !call_pads => (whole, false),
+                _ => (inside, true),
+            };
+            Parameter {
+                has_doubtful_newline,
+                ..Parameter::new(&value.key, text, value.written)
             }
-            _ if !pads => (whole, !value.closed && trailing.is_some()),
-            (false, None) | (true, Some(_)) => (inside, false),
-            // An empty value's two newlines may be written as one.
-            (true, None) if inside.is_empty() => (inside, has_bare_value),
-            (false, Some(_)) if value.closed && has_bare_value && !call_pads => (whole, false),
-            _ => (inside, true),
-        };
-        Parameter { has_doubtful_newline, ..Parameter::new(&value.key, text, value.written) }
-    });
+        },
+    );
     Arguments::Tagged(parameters.collect())
 }
 
 /// Whether `value` ends in a closing tag that is named for its `key`, or that it did not open.
 fn ends_in_stray_tag(value: &str, key: &str) -> bool {
-    let Some((before, tag)) = value.trim_end().rsplit_once("</") else { return false };
+    let Some((before, tag)) = value.trim_end().rsplit_once("</") else {
+        return false;
+    };
     let name = tag.trim_end_matches('>');
     let is_tag = !name.contains(|mark: char| mark.is_whitespace() || "<>\"'`".contains(mark));
     is_tag && (name == key || name.is_empty() || !before.contains(&format!("<{name}")))
@@ -77,15 +105,28 @@ fn ends_in_stray_tag(value: &str, key: &str) -> bool {
 
 impl Value {
     pub(super) fn new(key: &str, written: Written, start: usize) -> Self {
-        Self { key: key.to_owned(), written, span: start..start, closed: false }
+        Self {
+            key: key.to_owned(),
+            written,
+            span: start..start,
+            closed: false,
+        }
     }
 
     fn trimmed<'a>(&self, text: &'a str) -> Trimmed<'a> {
         let value = &text[self.span.clone()];
-        let newline = if value.starts_with("\r\n") { "\r\n" } else { "\n" };
+        let newline = if value.starts_with("\r\n") {
+            "\r\n"
+        } else {
+            "\n"
+        };
         let rest = value.strip_prefix(newline).unwrap_or(value);
         // The indentation before the next tag is not the value's.
-        let unindented = if self.closed { rest } else { rest.trim_end_matches([' ', '\t']) };
+        let unindented = if self.closed {
+            rest
+        } else {
+            rest.trim_end_matches([' ', '\t'])
+        };
         let before_trailing = unindented.strip_suffix(newline);
         Trimmed {
             has_leading: rest.len() < value.len(),
@@ -97,7 +138,11 @@ impl Value {
 
 impl Quoting {
     pub(super) fn of_value_at(start: usize) -> Self {
-        Self { start, read_to: start, fences: 0 }
+        Self {
+            start,
+            read_to: start,
+            fences: 0,
+        }
     }
 
     /// Whether a fence is open at `at`, or a quote or a backtick on its line.
@@ -105,8 +150,14 @@ impl Quoting {
         let bytes = text.as_bytes();
         self.fences += memchr::memmem::find_iter(&bytes[self.read_to.min(at)..at], FENCE).count();
         self.read_to = self.read_to.max(at);
-        let line = bytes[self.start..at].iter().rev().take(MAX_LINE).take_while(|&&byte| byte != b'\n');
+        let line = bytes[self.start..at]
+            .iter()
+            .rev()
+            .take(MAX_LINE)
+            .take_while(|&&byte| byte != b'\n');
         let is_odd = |mark| line.clone().filter(|&&byte| byte == mark).count() % 2 == 1;
-        self.fences % 2 == 1 || is_odd(b'"') || is_odd(b'`') && !bytes[..at].ends_with(FENCE.as_bytes())
+        self.fences % 2 == 1
+            || is_odd(b'"')
+            || is_odd(b'`') && !bytes[..at].ends_with(FENCE.as_bytes())
     }
 }

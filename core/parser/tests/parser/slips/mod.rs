@@ -44,9 +44,16 @@ fn an_ordinary_file_arrives_whatever_the_slip() {
     let file = "def main():\n    config = {\"mode\": \"fast\"}\n    print(\"done\", config)\n";
     for form in FORMS.iter() {
         // With no marker, only its being valid shows that a list or `Name{…}` is a call.
-        let slips =
-            if form.starts_with("[{") || form.starts_with("functions.") { &SLIPS[..1] } else { &SLIPS };
-        for body in slips.iter().copied().filter_map(|slip| reply(file, slip, form, 9)) {
+        let slips = if form.starts_with("[{") || form.starts_with("functions.") {
+            &SLIPS[..1]
+        } else {
+            &SLIPS
+        };
+        for body in slips
+            .iter()
+            .copied()
+            .filter_map(|slip| reply(file, slip, form, 9))
+        {
             assert_eq!(calls(&body), [meant(file, form)], "{body}");
         }
     }

@@ -13,8 +13,13 @@ pub(crate) enum Slip {
     NothingEscaped,
 }
 
-pub(crate) const SLIPS: [Slip; 5] =
-    [Slip::None, Slip::RawNewlines, Slip::OneBareQuote, Slip::AllQuotesBare, Slip::NothingEscaped];
+pub(crate) const SLIPS: [Slip; 5] = [
+    Slip::None,
+    Slip::RawNewlines,
+    Slip::OneBareQuote,
+    Slip::AllQuotesBare,
+    Slip::NothingEscaped,
+];
 
 const TABLE: &str = include_str!("../../../src/family/table.json");
 
@@ -22,9 +27,15 @@ const TABLE: &str = include_str!("../../../src/family/table.json");
 /// command in a format with no escapes, and `$STRING` for one in Python.
 pub(crate) static FORMS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let table: Value = serde_json::from_str(TABLE).expect("the table is JSON");
-    let examples =
-        table["families"].as_array().into_iter().flatten().filter_map(|row| row["example"].as_str());
-    examples.map(form_of).chain(WITH_MORE.iter().map(|&form| form.to_owned())).collect()
+    let examples = table["families"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|row| row["example"].as_str());
+    examples
+        .map(form_of)
+        .chain(WITH_MORE.iter().map(|&form| form.to_owned()))
+        .collect()
 });
 
 /// Forms with prose, or with a second raw value.
@@ -48,14 +59,18 @@ fn form_of(example: &str) -> String {
     }
     let raw = [">", "\n", "["]
         .iter()
-        .fold(example.to_owned(), |form, mark| form.replace(&format!("{mark}ls"), &format!("{mark}$RAW")));
+        .fold(example.to_owned(), |form, mark| {
+            form.replace(&format!("{mark}ls"), &format!("{mark}$RAW"))
+        });
     raw.replace(r#"="ls")"#, "=$STRING)")
 }
 
 /// The response's body, or `None` if `slip` does not apply or leaves a reply that reads as well-formed.
 /// `dice` picks the quote and the order of the keys.
 pub(crate) fn reply(file: &str, slip: Slip, form: &str, dice: usize) -> Option<String> {
-    let hole = ["$JSON", "$RAW", "$STRING"].into_iter().find(|hole| form.contains(hole));
+    let hole = ["$JSON", "$RAW", "$STRING"]
+        .into_iter()
+        .find(|hole| form.contains(hole));
     let hole = hole.unwrap_or_else(|| panic!("{form} has no place for a file"));
     let (before, after) = form.split_once(hole)?;
     let written = match (hole, slip) {
@@ -64,7 +79,8 @@ pub(crate) fn reply(file: &str, slip: Slip, form: &str, dice: usize) -> Option<S
         ("$STRING", Slip::None) => Value::from(file).to_string(),
         _ => return None,
     };
-    let is_json = serde_json::from_str::<Value>(&written).is_ok_and(|json| json == meant(file, form));
+    let is_json =
+        serde_json::from_str::<Value>(&written).is_ok_and(|json| json == meant(file, form));
     if !is_json && form != NATIVE && has_seam(file) {
         return None;
     }
@@ -72,11 +88,18 @@ pub(crate) fn reply(file: &str, slip: Slip, form: &str, dice: usize) -> Option<S
         NATIVE => json!({"tool_calls": [{"function": {"name": "Write", "arguments": written}}]}),
         _ => json!({"content": format!("{before}{written}{after}")}),
     };
-    Some(format!("data: {}\n\n", json!({"choices": [{"delta": delta, "finish_reason": "stop"}]})))
+    Some(format!(
+        "data: {}\n\n",
+        json!({"choices": [{"delta": delta, "finish_reason": "stop"}]})
+    ))
 }
 
 pub(crate) fn meant(file: &str, form: &str) -> Value {
-    if form.contains("Bash") { json!({"command": file}) } else { json!({"file_path": "a", "content": file}) }
+    if form.contains("Bash") {
+        json!({"command": file})
+    } else {
+        json!({"file_path": "a", "content": file})
+    }
 }
 
 fn arguments(file: &str, slip: Slip, dice: usize) -> Option<String> {
@@ -116,9 +139,18 @@ fn arguments(file: &str, slip: Slip, dice: usize) -> Option<String> {
 /// Whether an end runs straight into an opener. That is how two values or two calls are written, so no
 /// reader could tell it from those.
 fn has_seam(file: &str) -> bool {
-    let tight: String = file.split_whitespace().collect::<String>().to_ascii_lowercase();
-    let openers =
-        ["<tool", "[tool", "<func", "<invoke", "<param", "<arg_", "<|", "<｜", "<minimax", "{\"", "{'"];
-    let follows = |end: &str| openers.iter().any(|opener| tight.contains(&format!("{end}{opener}")));
+    let tight: String = file
+        .split_whitespace()
+        .collect::<String>()
+        .to_ascii_lowercase();
+    let openers = [
+        "<tool", "[tool", "<func", "<invoke", "<param", "<arg_", "<|", "<｜", "<minimax", "{\"",
+        "{'",
+    ];
+    let follows = |end: &str| {
+        openers
+            .iter()
+            .any(|opener| tight.contains(&format!("{end}{opener}")))
+    };
     [">", "]", "}", "},"].into_iter().any(follows) || tight.contains("<|\"|>,")
 }

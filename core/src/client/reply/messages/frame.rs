@@ -8,8 +8,18 @@ use crate::write::{NULL, ToJson, members, object};
 use crate::{Stop, Usage};
 
 /// Members that belong to the reply as a whole, so that no single round may set them.
-const OWN: &[&str] =
-    &["id", "type", "role", "model", "content", "stop_reason", "stop_sequence", "usage", "delta", "toolgate"];
+const OWN: &[&str] = &[
+    "id",
+    "type",
+    "role",
+    "model",
+    "content",
+    "stop_reason",
+    "stop_sequence",
+    "usage",
+    "delta",
+    "toolgate",
+];
 
 #[derive(Debug)]
 pub(super) struct MessageWrapper {
@@ -31,11 +41,20 @@ impl MessageWrapper {
         let message = Object::of(object! { ..own, "content": b"[]", ..&no_stop });
         let delta = Object::of(object! { ..no_stop });
         let (beside_delta, earlier_usage, round_usage) = Default::default();
-        Self { message, delta, beside_delta, earlier_usage, round_usage, input_estimate }
+        Self {
+            message,
+            delta,
+            beside_delta,
+            earlier_usage,
+            round_usage,
+            input_estimate,
+        }
     }
 
     pub(super) fn read_start(&mut self, json: &str) {
-        let Some(message) = Object::parse(json) else { return };
+        let Some(message) = Object::parse(json) else {
+            return;
+        };
         self.message.merge(&message, OWN);
         // The client's `message_start` may be long gone.
         if let Some(container) = message.get("container") {
@@ -45,20 +64,33 @@ impl MessageWrapper {
     }
 
     pub(super) fn read_delta(&mut self, json: &str) {
-        let Some(event) = Object::parse(json) else { return };
+        let Some(event) = Object::parse(json) else {
+            return;
+        };
         self.beside_delta.merge(&event, OWN);
-        self.delta.merge(&event.get("delta").and_then(Object::parse).unwrap_or_default(), OWN);
+        self.delta.merge(
+            &event
+                .get("delta")
+                .and_then(Object::parse)
+                .unwrap_or_default(),
+            OWN,
+        );
         self.read_usage(&event);
     }
 
     pub(super) fn next_round(&mut self) {
-        add(&mut self.earlier_usage, std::mem::take(&mut self.round_usage));
+        add(
+            &mut self.earlier_usage,
+            std::mem::take(&mut self.round_usage),
+        );
     }
 
     /// The `message` of `message_start`.
     pub(super) fn first(&self) -> Object {
         let mut usage = self.round_usage.clone();
-        usage.entry("input_tokens").or_insert(self.input_estimate.into());
+        usage
+            .entry("input_tokens")
+            .or_insert(self.input_estimate.into());
         usage.entry("output_tokens").or_insert(0.into());
         let mut message = self.message.clone();
         message.set("usage", Value::Object(usage).to_string().as_bytes());
@@ -72,7 +104,8 @@ impl MessageWrapper {
             self.delta.set("stop_sequence", sequence);
         }
         let usage = self.total_usage(ending.usage).to_string().into_bytes();
-        let mut event = Object::of(object! { "type": "message_delta", "delta": &self.delta, "usage": usage });
+        let mut event =
+            Object::of(object! { "type": "message_delta", "delta": &self.delta, "usage": usage });
         event.merge(&self.beside_delta, &[]);
         if let Some(envelope) = ending.envelope {
             event.set("toolgate", envelope);
@@ -92,14 +125,19 @@ impl MessageWrapper {
 
     /// Within a round the counts are cumulative, so later ones replace earlier ones.
     fn read_usage(&mut self, holder: &Object) {
-        let usage: Map<String, Value> =
-            holder.get("usage").and_then(|json| json.parse().ok()).unwrap_or_default();
-        self.round_usage.extend(usage.into_iter().filter(|(_, value)| !value.is_null()));
+        let usage: Map<String, Value> = holder
+            .get("usage")
+            .and_then(|json| json.parse().ok())
+            .unwrap_or_default();
+        self.round_usage
+            .extend(usage.into_iter().filter(|(_, value)| !value.is_null()));
     }
 
     fn total_usage(&mut self, usage: Usage) -> Value {
         self.next_round();
-        let cached = usage.cache_read_tokens.saturating_add(usage.cache_write_tokens);
+        let cached = usage
+            .cache_read_tokens
+            .saturating_add(usage.cache_write_tokens);
         let counts = [
             ("input_tokens", usage.input_tokens.saturating_sub(cached)),
             ("cache_creation_input_tokens", usage.cache_write_tokens),
@@ -119,7 +157,10 @@ fn add(total: &mut Map<String, Value>, round: Map<String, Value>) {
             (Value::Object(total), Value::Object(round)) => add(total, round),
             (Value::Array(total), Value::Array(round)) => total.extend(round),
             (total, value) => {
-                let sum = total.as_u64().zip(value.as_u64()).map(|(total, more)| total.saturating_add(more));
+                let sum = total
+                    .as_u64()
+                    .zip(value.as_u64())
+                    .map(|(total, more)| total.saturating_add(more));
                 *total = sum.map_or(value, Value::from);
             }
         }

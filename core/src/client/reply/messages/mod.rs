@@ -12,7 +12,8 @@ use crate::write::{ToJson, list, members, object, one_line, put};
 use crate::{Api, Call, Error, Part};
 use toolgate_parser::internal::json::walk;
 
-const BLOCK_DELTA: &[u8] = b"event: content_block_delta\ndata: {\"type\":\"content_block_delta\",\"index\":";
+const BLOCK_DELTA: &[u8] =
+    b"event: content_block_delta\ndata: {\"type\":\"content_block_delta\",\"index\":";
 
 #[derive(Debug)]
 pub(super) struct Messages {
@@ -31,13 +32,27 @@ impl Messages {
     pub(super) fn new(shape: ReplySpec, mut ids: Ids) -> Self {
         let frame = MessageWrapper::new(&ids.mint("msg_"), &shape.model, shape.input_estimate);
         let fold = (!shape.stream).then(Fold::default);
-        Self { out: Vec::new(), frame, fold, opened: false, index: 0, growing: None }
+        Self {
+            out: Vec::new(),
+            frame,
+            fold,
+            opened: false,
+            index: 0,
+            growing: None,
+        }
     }
 
     /// The SDKs dispatch on the `event:` line and read the JSON's `type`, so both are written.
     fn event(&mut self, name: &str, json: impl ToJson) {
         self.open();
-        put!(&mut self.out, b"event: ", name.as_bytes(), b"\ndata: ", one_line(json), b"\n\n");
+        put!(
+            &mut self.out,
+            b"event: ",
+            name.as_bytes(),
+            b"\ndata: ",
+            one_line(json),
+            b"\n\n"
+        );
     }
 
     fn typed_event(&mut self, name: &str, members: impl ToJson) {
@@ -45,7 +60,14 @@ impl Messages {
     }
 
     fn block_delta(&mut self, delta: impl ToJson) {
-        put!(&mut self.out, BLOCK_DELTA, self.index, br#","delta":"#, delta, b"}\n\n");
+        put!(
+            &mut self.out,
+            BLOCK_DELTA,
+            self.index,
+            br#","delta":"#,
+            delta,
+            b"}\n\n"
+        );
     }
 }
 
@@ -55,7 +77,10 @@ impl Sink for Messages {
         if let Some(fold) = &mut self.fold {
             return fold.start(kind, block);
         }
-        self.typed_event("content_block_start", members! { "index": self.index, "content_block": block });
+        self.typed_event(
+            "content_block_start",
+            members! { "index": self.index, "content_block": block },
+        );
     }
 
     fn text(&mut self, kind: BlockKind, text: &str) {

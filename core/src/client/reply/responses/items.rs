@@ -35,11 +35,23 @@ pub(super) struct MessageItem {
 impl MessageItem {
     pub(super) fn open(stream: &mut NumberedEvents, ids: &mut Ids, index: u64) -> Self {
         let id = ids.mint("msg_");
-        let place = members! { "item_id": &id, "output_index": index, "content_index": 0 }.to_bytes();
+        let place =
+            members! { "item_id": &id, "output_index": index, "content_index": 0 }.to_bytes();
         let (text, citations, annotations, logprobs) = Default::default();
-        let message = Self { id, index, place, text, citations, annotations, logprobs };
+        let message = Self {
+            id,
+            index,
+            place,
+            text,
+            citations,
+            annotations,
+            logprobs,
+        };
         stream.item("added", index, message.item("in_progress", None));
-        stream.event("content_part.added", members! { ..&message.place, "part": message.part() });
+        stream.event(
+            "content_part.added",
+            members! { ..&message.place, "part": message.part() },
+        );
         message
     }
 
@@ -54,8 +66,12 @@ impl MessageItem {
     pub(super) fn end_block(&mut self, stream: &mut NumberedEvents) {
         for members in self.citations.end_block() {
             let annotation = object! { "type": "url_citation", ..members }.to_bytes();
-            let place = members! { ..&self.place, "annotation_index": self.annotations.len() as u64 };
-            stream.event("output_text.annotation.added", members! { ..place, "annotation": &annotation });
+            let place =
+                members! { ..&self.place, "annotation_index": self.annotations.len() as u64 };
+            stream.event(
+                "output_text.annotation.added",
+                members! { ..place, "annotation": &annotation },
+            );
             self.annotations.push(annotation);
         }
     }
@@ -66,7 +82,10 @@ impl MessageItem {
             "output_text.done",
             members! { ..&self.place, "logprobs": &self.logprobs, "text": &self.text },
         );
-        stream.event("content_part.done", members! { ..&self.place, "part": &part });
+        stream.event(
+            "content_part.done",
+            members! { ..&self.place, "part": &part },
+        );
         stream.done(self.index, self.item(status, Some(&part)))
     }
 
@@ -82,17 +101,35 @@ impl MessageItem {
 }
 
 /// Writes a whole message whose one part is a refusal.
-pub(super) fn refusal_item(stream: &mut NumberedEvents, ids: &mut Ids, index: u64, text: &str) -> Vec<u8> {
+pub(super) fn refusal_item(
+    stream: &mut NumberedEvents,
+    ids: &mut Ids,
+    index: u64,
+    text: &str,
+) -> Vec<u8> {
     let id = ids.mint("msg_");
     let head = members! { "id": &id, "type": "message", "role": "assistant" };
     let place = members! { "item_id": &id, "output_index": index, "content_index": 0 };
     let part = |text| object! { "type": "refusal", "refusal": text };
-    stream.item("added", index, object! { ..&head, "status": "in_progress", "content": b"[]" });
-    stream.event("content_part.added", members! { ..&place, "part": part("") });
+    stream.item(
+        "added",
+        index,
+        object! { ..&head, "status": "in_progress", "content": b"[]" },
+    );
+    stream.event(
+        "content_part.added",
+        members! { ..&place, "part": part("") },
+    );
     stream.event("refusal.delta", members! { ..&place, "delta": text });
     stream.event("refusal.done", members! { ..&place, "refusal": text });
-    stream.event("content_part.done", members! { ..&place, "part": part(text) });
-    stream.done(index, object! { ..head, "status": "completed", "content": (b"[", (part(text), b"]")) })
+    stream.event(
+        "content_part.done",
+        members! { ..&place, "part": part(text) },
+    );
+    stream.done(
+        index,
+        object! { ..head, "status": "completed", "content": (b"[", (part(text), b"]")) },
+    )
 }
 
 /// Reasoning goes out as a summary, which is the part that Codex and opencode show.
@@ -107,31 +144,59 @@ pub(super) struct Reasoning {
 }
 
 impl Reasoning {
-    pub(super) fn open(stream: &mut NumberedEvents, ids: &mut Ids, index: u64, block: Object) -> Self {
+    pub(super) fn open(
+        stream: &mut NumberedEvents,
+        ids: &mut Ids,
+        index: u64,
+        block: Object,
+    ) -> Self {
         let id = ids.mint("rs_");
-        let place = members! { "item_id": &id, "output_index": index, "summary_index": 0 }.to_bytes();
-        let reasoning = Self { id, index, place, text: String::new(), block };
+        let place =
+            members! { "item_id": &id, "output_index": index, "summary_index": 0 }.to_bytes();
+        let reasoning = Self {
+            id,
+            index,
+            place,
+            text: String::new(),
+            block,
+        };
         stream.item("added", index, reasoning.item(None));
         reasoning
     }
 
     pub(super) fn text(&mut self, stream: &mut NumberedEvents, text: &str) {
         if self.text.is_empty() {
-            stream.event("reasoning_summary_part.added", members! { ..&self.place, "part": self.part() });
+            stream.event(
+                "reasoning_summary_part.added",
+                members! { ..&self.place, "part": self.part() },
+            );
         }
         self.text.push_str(text);
-        stream.event("reasoning_summary_text.delta", (&self.place, (br#","delta":"#, text)));
+        stream.event(
+            "reasoning_summary_text.delta",
+            (&self.place, (br#","delta":"#, text)),
+        );
     }
 
     pub(super) fn close(mut self, stream: &mut NumberedEvents) -> Vec<u8> {
         if !self.text.is_empty() {
-            stream.event("reasoning_summary_text.done", members! { ..&self.place, "text": &self.text });
-            stream.event("reasoning_summary_part.done", members! { ..&self.place, "part": self.part() });
+            stream.event(
+                "reasoning_summary_text.done",
+                members! { ..&self.place, "text": &self.text },
+            );
+            stream.event(
+                "reasoning_summary_part.done",
+                members! { ..&self.place, "part": self.part() },
+            );
             self.block.set("thinking", &self.text);
         }
         // Anthropic wants a signed block back unchanged, and this is the one member that clients echo unread.
         let is_sealed = is_signed(&self.block) || self.block.is("redacted_thinking");
-        let sealed = if is_sealed { (SEAL.as_bytes(), &self.block).to_json() } else { UNSIGNED.into() };
+        let sealed = if is_sealed {
+            (SEAL.as_bytes(), &self.block).to_json()
+        } else {
+            UNSIGNED.into()
+        };
         stream.done(self.index, self.item(Some(sealed)))
     }
 
@@ -155,9 +220,24 @@ pub(super) fn call_item(
 ) -> Vec<u8> {
     let raw = call.arguments.as_bytes();
     let (prefix, kind, key, value) = match tool.map(|tool| tool.kind) {
-        Some(ToolKind::Search) => ("tsc_", "tool_search_call", "arguments", one_line(raw).to_bytes()),
-        Some(ToolKind::Freeform) => ("ctc_", "custom_tool_call", "input", free_text(call).to_bytes()),
-        _ => ("fc_", "function_call", "arguments", call.arguments.to_bytes()),
+        Some(ToolKind::Search) => (
+            "tsc_",
+            "tool_search_call",
+            "arguments",
+            one_line(raw).to_bytes(),
+        ),
+        Some(ToolKind::Freeform) => (
+            "ctc_",
+            "custom_tool_call",
+            "input",
+            free_text(call).to_bytes(),
+        ),
+        _ => (
+            "fc_",
+            "function_call",
+            "arguments",
+            call.arguments.to_bytes(),
+        ),
     };
     let id = ids.mint(prefix);
     let head = members! { "id": &id, "type": kind, "call_id": call_id };
@@ -170,8 +250,18 @@ pub(super) fn call_item(
     let name = name.as_ref().unwrap_or(&call.name);
     let head = members! { ..head, "name": name, "namespace": namespace };
     let place = members! { "item_id": &id, "output_index": index };
-    stream.item("added", index, object! { ..&head, key: "", "status": "in_progress" });
-    stream.event(&format!("{kind}_{key}.delta"), members! { ..&place, "delta": &value });
-    stream.event(&format!("{kind}_{key}.done"), members! { ..&place, "name": name, key: &value });
+    stream.item(
+        "added",
+        index,
+        object! { ..&head, key: "", "status": "in_progress" },
+    );
+    stream.event(
+        &format!("{kind}_{key}.delta"),
+        members! { ..&place, "delta": &value },
+    );
+    stream.event(
+        &format!("{kind}_{key}.done"),
+        members! { ..&place, "name": name, key: &value },
+    );
     stream.done(index, object! { ..head, key: value, "status": "completed" })
 }

@@ -42,7 +42,8 @@ impl Responses {
         let (id, created) = (ids.mint("resp_"), shape.now.unix_seconds());
         let own = members! { "id": id, "object": "response", "created_at": created, "model": &shape.model };
         // Typed clients require these members. They do not echo the request, which every keep-alive would repeat.
-        let required = br#","store":false,"parallel_tool_calls":true,"tool_choice":"auto","tools":[]"#;
+        let required =
+            br#","store":false,"parallel_tool_calls":true,"tool_choice":"auto","tools":[]"#;
         let head = (b"{", (own, required)).to_bytes();
         let stream = NumberedEvents::new(shape.stream);
         Self {
@@ -67,7 +68,9 @@ impl Responses {
     fn close(&mut self, status: &str) {
         self.open();
         match self.open.take() {
-            Some(Item::Message(message)) => self.output.push(message.close(&mut self.stream, status)),
+            Some(Item::Message(message)) => {
+                self.output.push(message.close(&mut self.stream, status))
+            }
             Some(Item::Reasoning(reasoning)) => self.output.push(reasoning.close(&mut self.stream)),
             None => {}
         }
@@ -76,18 +79,26 @@ impl Responses {
     fn progress(&mut self, name: &str) {
         let rest =
             br#","status":"in_progress","error":null,"incomplete_details":null,"output":[],"usage":null}"#;
-        self.stream.event(name, members! { "response": (&self.head, rest) });
+        self.stream
+            .event(name, members! { "response": (&self.head, rest) });
     }
 
     /// Writes the final response. `members` are the rest of it, and `beside` follows its type in the event.
     fn end(&mut self, status: &str, members: impl ToJson, beside: impl ToJson) {
         let output = std::mem::take(&mut self.output);
-        let response =
-            (&self.head, (members! { "status": status, "output": list(output.iter()), ..members }, b"}"))
-                .to_bytes();
+        let response = (
+            &self.head,
+            (
+                members! { "status": status, "output": list(output.iter()), ..members },
+                b"}",
+            ),
+        )
+            .to_bytes();
         self.kept = 0;
         match self.stream.enabled {
-            true => self.stream.event(status, members! { ..beside, "response": response }),
+            true => self
+                .stream
+                .event(status, members! { ..beside, "response": response }),
             false => self.stream.out = response,
         }
         if self.stores_items {
@@ -100,11 +111,20 @@ impl Sink for Responses {
     fn start(&mut self, kind: BlockKind, block: Object) {
         if kind == BlockKind::Text && !matches!(self.open, Some(Item::Message(_))) {
             let index = self.next_index();
-            self.open = Some(Item::Message(MessageItem::open(&mut self.stream, &mut self.ids, index)));
+            self.open = Some(Item::Message(MessageItem::open(
+                &mut self.stream,
+                &mut self.ids,
+                index,
+            )));
         } else if kind == BlockKind::Thinking || block.is("redacted_thinking") {
             let index = self.next_index();
             self.kept += block.bytes();
-            self.open = Some(Item::Reasoning(Reasoning::open(&mut self.stream, &mut self.ids, index, block)));
+            self.open = Some(Item::Reasoning(Reasoning::open(
+                &mut self.stream,
+                &mut self.ids,
+                index,
+                block,
+            )));
         } else if kind == BlockKind::Other && self.open.is_some() {
             self.close("completed");
         }
@@ -145,8 +165,13 @@ impl Sink for Responses {
 
     fn call(&mut self, call: &Call, call_id: &str) {
         let index = self.next_index();
-        let item =
-            call_item(&mut self.stream, &mut self.ids, index, (call, call_id), self.tools.spec(&call.name));
+        let item = call_item(
+            &mut self.stream,
+            &mut self.ids,
+            index,
+            (call, call_id),
+            self.tools.spec(&call.name),
+        );
         self.kept += item.len();
         self.output.push(item);
     }
@@ -168,7 +193,8 @@ impl ApiWriter for Responses {
 
     fn refusal(&mut self, text: &str) -> bool {
         let index = self.next_index();
-        self.output.push(refusal_item(&mut self.stream, &mut self.ids, index, text));
+        self.output
+            .push(refusal_item(&mut self.stream, &mut self.ids, index, text));
         true
     }
 
@@ -187,11 +213,21 @@ impl ApiWriter for Responses {
             Stop::Refusal => Some("content_filter"),
             _ => ending.is_unfinished().then_some("max_output_tokens"),
         };
-        let status = if reason.is_some() { "incomplete" } else { "completed" };
+        let status = if reason.is_some() {
+            "incomplete"
+        } else {
+            "completed"
+        };
         self.close(status);
-        let details = reason.map_or(NULL.into(), |reason| object! { "reason": reason }.to_bytes());
-        let (usage, envelope) = (tokens(ending.usage), members! { "toolgate": ending.envelope });
-        let members = members! { "error": NULL, "incomplete_details": details, "usage": usage, ..&envelope };
+        let details = reason.map_or(NULL.into(), |reason| {
+            object! { "reason": reason }.to_bytes()
+        });
+        let (usage, envelope) = (
+            tokens(ending.usage),
+            members! { "toolgate": ending.envelope },
+        );
+        let members =
+            members! { "error": NULL, "incomplete_details": details, "usage": usage, ..&envelope };
         self.end(status, &members, &envelope);
     }
 
@@ -210,8 +246,13 @@ impl ApiWriter for Responses {
     /// The open item is never marked done, since Codex would keep half an answer in its history.
     fn fail(&mut self, error: &Error) {
         self.open();
-        let error = object! { "code": errors::failed_response_code(error), "message": &error.message };
-        self.end("failed", members! { "error": error, "incomplete_details": NULL, "usage": NULL }, b"");
+        let error =
+            object! { "code": errors::failed_response_code(error), "message": &error.message };
+        self.end(
+            "failed",
+            members! { "error": error, "incomplete_details": NULL, "usage": NULL },
+            b"",
+        );
     }
 }
 

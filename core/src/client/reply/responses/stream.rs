@@ -12,7 +12,11 @@ pub(super) struct NumberedEvents {
 
 impl NumberedEvents {
     pub(super) fn new(enabled: bool) -> Self {
-        Self { out: Vec::new(), enabled, sequence: 0 }
+        Self {
+            out: Vec::new(),
+            enabled,
+            sequence: 0,
+        }
     }
 
     pub(super) fn has_begun(&self) -> bool {
@@ -23,15 +27,30 @@ impl NumberedEvents {
     pub(super) fn event(&mut self, name: &str, members: impl ToJson) {
         if self.enabled {
             let (out, name) = (&mut self.out, name.as_bytes());
-            put!(out, b"event: response.", name, b"\ndata: {\"type\":\"response.", name);
-            put!(out, br#"","sequence_number":"#, self.sequence, members, b"}\n\n");
+            put!(
+                out,
+                b"event: response.",
+                name,
+                b"\ndata: {\"type\":\"response.",
+                name
+            );
+            put!(
+                out,
+                br#"","sequence_number":"#,
+                self.sequence,
+                members,
+                b"}\n\n"
+            );
             self.sequence += 1;
         }
     }
 
     /// Writes `response.output_item.<stage>`.
     pub(super) fn item(&mut self, stage: &str, index: u64, item: impl ToJson) {
-        self.event(&format!("output_item.{stage}"), members! { "output_index": index, "item": item });
+        self.event(
+            &format!("output_item.{stage}"),
+            members! { "output_index": index, "item": item },
+        );
     }
 
     /// Ends an item, and gives its JSON for the response's last event.

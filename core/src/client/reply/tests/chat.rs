@@ -2,12 +2,17 @@ use super::*;
 
 /// Builds the completion from its chunks.
 pub(super) fn fold(events: &[Value]) -> Value {
-    let [chunks @ .., last, usage, done] = events else { panic!("too few chunks") };
+    let [chunks @ .., last, usage, done] = events else {
+        panic!("too few chunks")
+    };
     assert_eq!((done, &usage["choices"]), (&json!("[DONE]"), &json!([])));
     let mut message = json!({"content": "", "refusal": null});
     let mut calls = Vec::new();
     for chunk in chunks {
-        assert_eq!((&chunk["id"], &chunk["choices"][0]["finish_reason"]), (&last["id"], &Value::Null));
+        assert_eq!(
+            (&chunk["id"], &chunk["choices"][0]["finish_reason"]),
+            (&last["id"], &Value::Null)
+        );
         for (key, value) in chunk["choices"][0]["delta"].as_object().unwrap() {
             match key.as_str() {
                 "tool_calls" => calls.push(value[0].clone()),
@@ -17,7 +22,10 @@ pub(super) fn fold(events: &[Value]) -> Value {
         }
     }
     for (index, call) in calls.iter_mut().enumerate() {
-        assert_eq!(call.as_object_mut().unwrap().remove("index"), Some(json!(index)));
+        assert_eq!(
+            call.as_object_mut().unwrap().remove("index"),
+            Some(json!(index))
+        );
     }
     if !calls.is_empty() {
         message["tool_calls"] = calls.into();
@@ -36,17 +44,29 @@ pub(super) fn fold(events: &[Value]) -> Value {
 fn a_tool_turn_has_its_calls_and_usage() {
     let completion = both_ways(Api::Chat, |reply| {
         let mut ids = CallIds::new(Api::Chat, 1);
-        for call in [call("Bash", "{\"n\":\n1.10}"), call("apply_patch", r#"{"input":"a\nb"}"#)] {
+        for call in [
+            call("Bash", "{\"n\":\n1.10}"),
+            call("apply_patch", r#"{"input":"a\nb"}"#),
+        ] {
             reply.call(&call, &ids.assign(&call, |_| false));
         }
         reply.finish(&Stop::ToolUse, &USAGE, None);
     });
     let calls = &completion["choices"][0]["message"]["tool_calls"];
-    assert_eq!(calls[0]["function"], json!({"name": "Bash", "arguments": "{\"n\":\n1.10}"}));
-    assert_eq!(calls[1]["custom"], json!({"name": "apply_patch", "input": "a\nb"}));
+    assert_eq!(
+        calls[0]["function"],
+        json!({"name": "Bash", "arguments": "{\"n\":\n1.10}"})
+    );
+    assert_eq!(
+        calls[1]["custom"],
+        json!({"name": "apply_patch", "input": "a\nb"})
+    );
     assert_ne!(calls[0]["id"], calls[1]["id"]);
     assert_eq!(completion["usage"]["total_tokens"], 107);
-    assert_eq!(completion["usage"]["prompt_tokens_details"]["cached_tokens"], 60);
+    assert_eq!(
+        completion["usage"]["prompt_tokens_details"]["cached_tokens"],
+        60
+    );
 }
 
 #[test]
@@ -57,11 +77,17 @@ fn each_stop_has_its_finish_reason() {
         (Stop::ToolUse, "tool_calls"),
         (Stop::MaxTokens, "length"),
         (Stop::Pause, "length"),
-        (Stop::Other("model_context_window_exceeded".into()), "length"),
+        (
+            Stop::Other("model_context_window_exceeded".into()),
+            "length",
+        ),
         (Stop::Refusal, "content_filter"),
     ] {
         let completion = both_ways(Api::Chat, |reply| reply.finish(&stop, &USAGE, None));
-        assert_eq!(completion["choices"][0]["finish_reason"], reason, "{stop:?}");
+        assert_eq!(
+            completion["choices"][0]["finish_reason"], reason,
+            "{stop:?}"
+        );
     }
 }
 
@@ -71,8 +97,12 @@ fn a_citation_covers_its_characters() {
         cited_answer(reply);
         reply.finish(&Stop::EndTurn, &USAGE, None);
     });
-    let citation = json!({"url": "https://example.com", "title": "T", "start_index": 7, "end_index": 13});
-    assert_eq!(completion["choices"][0]["message"]["annotations"][0]["url_citation"], citation);
+    let citation =
+        json!({"url": "https://example.com", "title": "T", "start_index": 7, "end_index": 13});
+    assert_eq!(
+        completion["choices"][0]["message"]["annotations"][0]["url_citation"],
+        citation
+    );
 }
 
 #[test]
@@ -80,6 +110,7 @@ fn a_broken_stream_ends_with_an_error_and_no_done() {
     let mut reply = reply(Api::Chat, true);
     reply.event(&text("Half"));
     reply.fail(&Error::new(ErrorKind::Disconnected, "lost"));
-    let error = json!({"message": "lost", "type": "server_error", "param": null, "code": "server_error"});
+    let error =
+        json!({"message": "lost", "type": "server_error", "param": null, "code": "server_error"});
     assert_eq!(events(&mut reply).last(), Some(&json!({"error": error})));
 }

@@ -3,7 +3,10 @@ use super::*;
 /// Builds the message as the SDKs do.
 pub(super) fn fold(events: &[Value]) -> Value {
     assert_eq!(types(&events[..1]), ["message_start"]);
-    assert_eq!(types(&events[events.len() - 2..]), ["message_delta", "message_stop"]);
+    assert_eq!(
+        types(&events[events.len() - 2..]),
+        ["message_delta", "message_stop"]
+    );
     let mut message = events[0]["message"].clone();
     let (mut block, mut input) = (Value::Null, json!(""));
     for event in events {
@@ -18,16 +21,29 @@ pub(super) fn fold(events: &[Value]) -> Value {
             "thinking_delta" => append(&mut block["thinking"], &delta["thinking"]),
             "signature_delta" => block["signature"] = delta["signature"].clone(),
             "input_json_delta" => append(&mut input, &delta["partial_json"]),
-            "citations_delta" => block["citations"].as_array_mut().unwrap().push(delta["citation"].clone()),
+            "citations_delta" => block["citations"]
+                .as_array_mut()
+                .unwrap()
+                .push(delta["citation"].clone()),
             "content_block_stop" => {
-                if let Ok(parsed) = serde_json::from_str(input.take().as_str().unwrap_or_default()) {
+                if let Ok(parsed) = serde_json::from_str(input.take().as_str().unwrap_or_default())
+                {
                     block["input"] = parsed;
                 }
-                message["content"].as_array_mut().unwrap().push(block.take());
+                message["content"]
+                    .as_array_mut()
+                    .unwrap()
+                    .push(block.take());
             }
             "message_delta" => {
-                let members = event.as_object().unwrap().iter().chain(delta.as_object().unwrap());
-                for (key, value) in members.filter(|(key, _)| !["type", "delta"].contains(&key.as_str())) {
+                let members = event
+                    .as_object()
+                    .unwrap()
+                    .iter()
+                    .chain(delta.as_object().unwrap());
+                for (key, value) in
+                    members.filter(|(key, _)| !["type", "delta"].contains(&key.as_str()))
+                {
                     message[key] = value.clone();
                 }
             }
@@ -53,12 +69,18 @@ fn a_tool_turn_has_blocks_usage_and_the_envelope() {
     ]);
     assert!(id.starts_with("toolu_"));
     assert_eq!(message["content"], content);
-    assert_eq!((&message["model"], &message["stop_reason"]), (&json!("asked-for"), &json!("tool_use")));
+    assert_eq!(
+        (&message["model"], &message["stop_reason"]),
+        (&json!("asked-for"), &json!("tool_use"))
+    );
     let usage = json!({
         "input_tokens": 30, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 10, "output_tokens": 7,
     });
     assert_eq!(message["usage"], usage);
-    assert_eq!(message["toolgate"], json!({"run": "run_1", "narration": "Listing \"files\"."}));
+    assert_eq!(
+        message["toolgate"],
+        json!({"run": "run_1", "narration": "Listing \"files\"."})
+    );
 }
 
 #[test]
@@ -85,24 +107,49 @@ fn an_upstreams_id_is_kept_once_and_only_if_well_formed() {
         reply.finish(&Stop::ToolUse, &USAGE, None);
     });
     let blocks = message["content"].as_array().unwrap();
-    let minted: Vec<bool> = blocks.iter().zip(given).map(|(block, id)| block["id"] != id).collect();
+    let minted: Vec<bool> = blocks
+        .iter()
+        .zip(given)
+        .map(|(block, id)| block["id"] != id)
+        .collect();
     assert_eq!(minted, [false, true, true, true, true]);
-    assert_eq!((&blocks[0]["caller"]["type"], &blocks[0]["input"]), (&json!("direct"), &json!({})));
+    assert_eq!(
+        (&blocks[0]["caller"]["type"], &blocks[0]["input"]),
+        (&json!("direct"), &json!({}))
+    );
 }
 
 #[test]
 fn two_rounds_of_an_anthropic_upstream_pass_through_as_one_message() {
-    let input = |piece| opaque(Part::BlockDelta, &json!({"type": "input_json_delta", "partial_json": piece}));
-    let searched =
-        json!({"delta": {"stop_reason": "pause_turn"}, "usage": {"server_tool_use": {"searches": 2}}});
+    let input = |piece| {
+        opaque(
+            Part::BlockDelta,
+            &json!({"type": "input_json_delta", "partial_json": piece}),
+        )
+    };
+    let searched = json!({"delta": {"stop_reason": "pause_turn"}, "usage": {"server_tool_use": {"searches": 2}}});
     let message = both_ways(Api::Messages, |reply| {
-        reply.event(&opaque(Part::MessageStart, &json!({"id": "msg_1", "model": "real", "novel": 1})));
-        block(reply, &json!({"type": "thinking", "thinking": ""}), &[Event::Signature("sig".into())]);
+        reply.event(&opaque(
+            Part::MessageStart,
+            &json!({"id": "msg_1", "model": "real", "novel": 1}),
+        ));
+        block(
+            reply,
+            &json!({"type": "thinking", "thinking": ""}),
+            &[Event::Signature("sig".into())],
+        );
         block(reply, &json!({"type": "text", "text": ""}), &[]);
-        block(reply, &json!({"type": "server_tool_use", "input": {}}), &[input("{\"q\":"), input("\"x\"}")]);
+        block(
+            reply,
+            &json!({"type": "server_tool_use", "input": {}}),
+            &[input("{\"q\":"), input("\"x\"}")],
+        );
         reply.event(&opaque(Part::MessageDelta, &searched));
         reply.next_round();
-        reply.event(&opaque(Part::MessageStart, &json!({"container": {"id": "box"}})));
+        reply.event(&opaque(
+            Part::MessageStart,
+            &json!({"container": {"id": "box"}}),
+        ));
         reply.event(&opaque(Part::Unknown, &json!({"type": "novel_event"})));
         cited_answer(reply);
         reply.event(&opaque(Part::MessageDelta, &searched));
@@ -116,7 +163,10 @@ fn two_rounds_of_an_anthropic_upstream_pass_through_as_one_message() {
     ]);
     assert_eq!(message["content"], content);
     assert_ne!(message["id"], "msg_1");
-    assert_eq!((&message["novel"], &message["container"]["id"]), (&json!(1), &json!("box")));
+    assert_eq!(
+        (&message["novel"], &message["container"]["id"]),
+        (&json!(1), &json!("box"))
+    );
     assert_eq!(message["usage"]["server_tool_use"]["searches"], 4);
     assert_eq!(message["stop_reason"], "end_turn");
 }
@@ -125,7 +175,10 @@ fn two_rounds_of_an_anthropic_upstream_pass_through_as_one_message() {
 fn the_estimate_opens_the_stream_and_a_stop_sequence_ends_it() {
     let mut opened = reply(Api::Messages, true);
     opened.keep_alive();
-    assert_eq!(events(&mut opened)[0]["message"]["usage"]["input_tokens"], 42);
+    assert_eq!(
+        events(&mut opened)[0]["message"]["usage"]["input_tokens"],
+        42
+    );
     let message = both_ways(Api::Messages, |reply| {
         reply.finish(&Stop::Sequence("END".into()), &Usage::default(), None)
     });
@@ -136,9 +189,16 @@ fn the_estimate_opens_the_stream_and_a_stop_sequence_ends_it() {
 fn a_long_wait_is_kept_alive_with_empty_deltas() {
     let mut reply = reply(Api::Messages, true);
     (0..Reply::IDLE_BEFORE_EMPTY_BLOCK).for_each(|_| reply.keep_alive());
-    assert!(types(&events(&mut reply)[1..]).iter().all(|kind| *kind == "ping"));
+    assert!(
+        types(&events(&mut reply)[1..])
+            .iter()
+            .all(|kind| *kind == "ping")
+    );
     reply.keep_alive();
-    assert_eq!(types(&events(&mut reply)), ["content_block_start", "ping", "content_block_delta"]);
+    assert_eq!(
+        types(&events(&mut reply)),
+        ["content_block_start", "ping", "content_block_delta"]
+    );
 }
 
 #[test]
@@ -153,12 +213,21 @@ fn a_broken_stream_ends_with_an_error_event() {
 #[test]
 fn content_joins_a_character_that_was_split_between_deltas() {
     let mut content = AnthropicBlocks::default();
-    content.event(&opaque(Part::BlockStart, &json!({"type": "server_tool_use"})));
-    for json in [r#"{"partial_json":"{\"q\":\"\ud83d"}"#, r#"{"partial_json":"\ude00\"}"}"#] {
+    content.event(&opaque(
+        Part::BlockStart,
+        &json!({"type": "server_tool_use"}),
+    ));
+    for json in [
+        r#"{"partial_json":"{\"q\":\"\ud83d"}"#,
+        r#"{"partial_json":"\ude00\"}"}"#,
+    ] {
         content.event(&hooks::opaque(Part::BlockDelta, json));
     }
     content.close();
-    content.event(&opaque(Part::MessageDelta, &json!({"delta": {"container": {"id": "box"}}})));
+    content.event(&opaque(
+        Part::MessageDelta,
+        &json!({"delta": {"container": {"id": "box"}}}),
+    ));
     let (blocks, container) = content.finish();
     assert_eq!(blocks, [r#"{"type":"server_tool_use","input":{"q":"😀"}}"#]);
     assert_eq!(container.as_deref(), Some("box"));

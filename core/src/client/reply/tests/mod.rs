@@ -13,14 +13,25 @@ use toolgate_parser::internal::hooks;
 
 static USAGE: std::sync::LazyLock<Usage> = std::sync::LazyLock::new(|| {
     let mut usage = Usage::default();
-    (usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens) = (100, 60, 10);
+    (
+        usage.input_tokens,
+        usage.cache_read_tokens,
+        usage.cache_write_tokens,
+    ) = (100, 60, 10);
     (usage.output_tokens, usage.reasoning_tokens) = (7, 2);
     usage
 });
-const ENVELOPE: RunNotice<'static> = RunNotice { run: "run_1", narration: "Listing \"files\"." };
+const ENVELOPE: RunNotice<'static> = RunNotice {
+    run: "run_1",
+    narration: "Listing \"files\".",
+};
 
 fn reply(api: Api, stream: bool) -> Reply {
-    let tool = |name: &str, kind| ToolSpec { name: name.into(), kind, ..ToolSpec::default() };
+    let tool = |name: &str, kind| ToolSpec {
+        name: name.into(),
+        kind,
+        ..ToolSpec::default()
+    };
     let tools = [
         tool("Bash", ToolKind::Function),
         tool("apply_patch", ToolKind::Freeform),
@@ -36,7 +47,10 @@ fn reply(api: Api, stream: bool) -> Reply {
         model: "asked-for".into(),
         stores_items: false,
         include_usage: true,
-        tools: tools.into_iter().map(toolgate_parser::internal::tool).collect(),
+        tools: tools
+            .into_iter()
+            .map(toolgate_parser::internal::tool)
+            .collect(),
         input_estimate: 42,
         seed: 1,
         now: Time::from_unix_millis(5000),
@@ -71,11 +85,18 @@ fn block(reply: &mut Reply, start: &Value, inner: &[Event<'_>]) {
 
 /// A sentence whose second half cites a page.
 fn cited_answer(reply: &mut Reply) {
-    let citation =
-        json!({"type": "citations_delta", "citation": {"url": "https://example.com", "title": "T"}});
-    block(reply, &json!({"type": "text", "text": ""}), &[text("Voilà: ")]);
+    let citation = json!({"type": "citations_delta", "citation": {"url": "https://example.com", "title": "T"}});
+    block(
+        reply,
+        &json!({"type": "text", "text": ""}),
+        &[text("Voilà: ")],
+    );
     let cited = [opaque(Part::BlockDelta, &citation), text("a fact")];
-    block(reply, &json!({"type": "text", "text": "", "citations": []}), &cited);
+    block(
+        reply,
+        &json!({"type": "text", "text": "", "citations": []}),
+        &cited,
+    );
 }
 
 fn body(reply: &mut Reply) -> Value {
@@ -100,11 +121,18 @@ fn events(reply: &mut Reply) -> Vec<Value> {
 }
 
 fn types(events: &[Value]) -> Vec<&str> {
-    events.iter().map(|event| event["type"].as_str().unwrap()).collect()
+    events
+        .iter()
+        .map(|event| event["type"].as_str().unwrap())
+        .collect()
 }
 
 fn append(target: &mut Value, more: &Value) {
-    *target = json!(format!("{}{}", target.as_str().unwrap_or_default(), more.as_str().unwrap()));
+    *target = json!(format!(
+        "{}{}",
+        target.as_str().unwrap_or_default(),
+        more.as_str().unwrap()
+    ));
 }
 
 /// The reply that `write` makes, after checking that a client would build the same from the stream.
@@ -174,13 +202,20 @@ fn held_bytes_count_what_must_be_kept() {
         let mut reply = reply(api, stream);
         reply.event(&text(&"x".repeat(1000)));
         reply.take();
-        assert_eq!(reply.held_bytes() >= 1000, keeps, "{api}, streaming: {stream}");
+        assert_eq!(
+            reply.held_bytes() >= 1000,
+            keeps,
+            "{api}, streaming: {stream}"
+        );
     }
 }
 
 #[test]
 fn an_overflow_has_the_words_and_the_code_on_every_api() {
-    let error = Error::new(ErrorKind::ContextOverflow, "prompt is too long: 3 tokens > 2 maximum");
+    let error = Error::new(
+        ErrorKind::ContextOverflow,
+        "prompt is too long: 3 tokens > 2 maximum",
+    );
     for &api in Api::ALL {
         let (status, _, body) = error_response(api, &error);
         let body: Value = serde_json::from_slice(&body).unwrap();
@@ -201,5 +236,8 @@ fn an_error_says_whether_and_when_to_try_again() {
         Some("9")
     );
     assert_eq!(headers(limited).get("x-should-retry"), None);
-    assert_eq!(headers(Error::new(ErrorKind::AttemptsExhausted, "no")).get("x-should-retry"), Some("false"));
+    assert_eq!(
+        headers(Error::new(ErrorKind::AttemptsExhausted, "no")).get("x-should-retry"),
+        Some("false")
+    );
 }

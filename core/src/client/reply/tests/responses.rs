@@ -2,18 +2,36 @@ use super::*;
 
 /// The final response, after checking that the events before it tell the same story.
 pub(super) fn fold(events: &[Value]) -> Value {
-    assert_eq!(types(&events[..2]), ["response.created", "response.in_progress"]);
+    assert_eq!(
+        types(&events[..2]),
+        ["response.created", "response.in_progress"]
+    );
     let response = &events[events.len() - 1]["response"];
     let (mut done, mut deltas) = (Vec::new(), json!(""));
     for (number, event) in events.iter().enumerate() {
         assert_eq!(event["sequence_number"], number);
-        assert!(event.get("output_index").is_none_or(|index| index == done.len()));
-        assert!(event.get("item_id").is_none_or(|id| *id == response["output"][done.len()]["id"]));
-        assert!(event.get("response").is_none_or(|copy| copy["id"] == response["id"]));
+        assert!(
+            event
+                .get("output_index")
+                .is_none_or(|index| index == done.len())
+        );
+        assert!(
+            event
+                .get("item_id")
+                .is_none_or(|id| *id == response["output"][done.len()]["id"])
+        );
+        assert!(
+            event
+                .get("response")
+                .is_none_or(|copy| copy["id"] == response["id"])
+        );
         if let Some(delta) = event.get("delta") {
             append(&mut deltas, delta);
         }
-        if let Some(whole) = ["text", "arguments", "input"].iter().find_map(|key| event.get(key)) {
+        if let Some(whole) = ["text", "arguments", "input"]
+            .iter()
+            .find_map(|key| event.get(key))
+        {
             assert_eq!(*whole, std::mem::replace(&mut deltas, json!("")));
         }
         if event["type"] == "response.output_item.done" {
@@ -36,7 +54,12 @@ fn each_item_streams_in_the_documented_order() {
         reasoning_summary_part.done output_item.done \
         output_item.added content_part.added output_text.delta output_text.done content_part.done output_item.done \
         output_item.added function_call_arguments.delta function_call_arguments.done output_item.done completed";
-    assert_eq!(types(&events(&mut reply)).join(" ").replace("response.", ""), expected);
+    assert_eq!(
+        types(&events(&mut reply))
+            .join(" ")
+            .replace("response.", ""),
+        expected
+    );
 }
 
 #[test]
@@ -48,7 +71,10 @@ fn a_call_becomes_the_item_its_tool_was_declared_for() {
         reply.finish(&Stop::ToolUse, &USAGE, None);
     });
     let members = |at: usize, keys: [&str; 3]| json!(keys.map(|key| &response["output"][at][key]));
-    assert_eq!(members(0, ["type", "namespace", "name"]), json!(["function_call", "goals", "get"]));
+    assert_eq!(
+        members(0, ["type", "namespace", "name"]),
+        json!(["function_call", "goals", "get"])
+    );
     assert_eq!(
         members(1, ["type", "name", "input"]),
         json!(["custom_tool_call", "apply_patch", "*** Begin\n\"x\""])
@@ -63,8 +89,15 @@ fn a_call_becomes_the_item_its_tool_was_declared_for() {
 fn only_signed_thinking_is_sealed_and_it_comes_back_whole() {
     let redacted = json!({"type": "redacted_thinking", "data": "opaque"});
     let response = both_ways(Api::Responses, |reply| {
-        let thought = [Event::Reasoning("a \"b\"".into()), Event::Signature("sig".into())];
-        block(reply, &json!({"type": "thinking", "thinking": ""}), &thought);
+        let thought = [
+            Event::Reasoning("a \"b\"".into()),
+            Event::Signature("sig".into()),
+        ];
+        block(
+            reply,
+            &json!({"type": "thinking", "thinking": ""}),
+            &thought,
+        );
         block(reply, &redacted, &[]);
         reply.event(&Event::Reasoning("unsigned".into()));
         reply.finish(&Stop::EndTurn, &USAGE, None);
@@ -73,7 +106,10 @@ fn only_signed_thinking_is_sealed_and_it_comes_back_whole() {
         let block = unseal_thinking(response["output"][at]["encrypted_content"].as_str()?)?;
         serde_json::from_str::<Value>(block).ok()
     };
-    assert_eq!(unsealed(0), Some(json!({"type": "thinking", "thinking": "a \"b\"", "signature": "sig"})));
+    assert_eq!(
+        unsealed(0),
+        Some(json!({"type": "thinking", "thinking": "a \"b\"", "signature": "sig"}))
+    );
     assert_eq!(unsealed(1), Some(redacted));
     assert_eq!(unsealed(2), None);
     assert_eq!(unseal_thinking("gAAAA"), None);
@@ -86,7 +122,10 @@ fn cited_blocks_make_one_message() {
         reply.finish(&Stop::EndTurn, &USAGE, None);
     });
     let part = &response["output"][0]["content"][0];
-    assert_eq!((&part["text"], &part["annotations"][0]["start_index"]), (&json!("Voilà: a fact"), &json!(7)));
+    assert_eq!(
+        (&part["text"], &part["annotations"][0]["start_index"]),
+        (&json!("Voilà: a fact"), &json!(7))
+    );
 }
 
 #[test]
@@ -99,7 +138,10 @@ fn the_token_limit_makes_the_response_incomplete() {
         (&response["status"], &response["output"][0]["status"]),
         (&json!("incomplete"), &json!("incomplete"))
     );
-    assert_eq!(response["incomplete_details"]["reason"], "max_output_tokens");
+    assert_eq!(
+        response["incomplete_details"]["reason"],
+        "max_output_tokens"
+    );
 }
 
 #[test]
@@ -116,6 +158,9 @@ fn a_failure_has_the_code_that_codex_acts_on() {
         reply.fail(&Error::new(kind, "why"));
         let last = events(&mut reply).pop().unwrap();
         assert_eq!(last["type"], "response.failed");
-        assert_eq!(last["response"]["error"], json!({"code": code, "message": "why"}));
+        assert_eq!(
+            last["response"]["error"],
+            json!({"code": code, "message": "why"})
+        );
     }
 }
