@@ -3,12 +3,13 @@
 
 mod agents;
 mod api;
-mod client;
 mod conversation;
 pub mod exchange;
 pub mod gateway;
 pub mod http;
 mod ids;
+mod json;
+mod protocol;
 pub mod run;
 mod settings;
 mod store;

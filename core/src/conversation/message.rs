@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::span::{EscapedText, Extra, Json};
+use crate::json::{EscapedText, Extra, Json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {

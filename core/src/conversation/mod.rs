@@ -1,14 +1,12 @@
 //! A request in no dialect's terms.
 //!
 //! ```text
-//! client::request::decode -> Conversation -> prepared -> upstream::request::round
+//! protocol::decode::decode -> Conversation -> prepared -> protocol::request::round
 //!                                            |- toolbox: scope, aliases
 //!                                            |- translate: what the upstream cannot read
 //!                                            `- repair: what it would refuse
 //! ```
 
-mod demands;
-pub(crate) mod escapes;
 mod estimate;
 mod footprint;
 mod late_tools;
@@ -21,11 +19,7 @@ mod pairing;
 pub(crate) mod prompt;
 mod repair;
 mod repeats;
-mod roles;
 pub(crate) mod seal;
-mod sequel;
-mod span;
-mod teaching;
 #[cfg(test)]
 mod tests;
 mod toolbox;
@@ -34,6 +28,7 @@ mod translate;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub(crate) use crate::json::{EscapedText, Extra, Json, escapes};
 pub(crate) use message::{
     CallArguments, ContentBlock, Media, MediaKind, Message, MessageContent, Opaque, PastCall,
     Reference, Role, Source, Thinking, ToolResult, waiting_server_calls,
@@ -43,10 +38,9 @@ pub(crate) use notes::add_notes;
 pub(crate) use options::{Budget, Effort, OutputFormat, ReplyOptions};
 use outputs::ToolOutputs;
 pub(crate) use pairing::Pairing;
+pub(crate) use prompt::sequel::{FailedCall, Sequel};
 pub(crate) use repair::{HistoryRepair, Repairs, Rules, repair};
 pub(crate) use repeats::note_repeats;
-pub(crate) use sequel::{FailedCall, Sequel};
-pub(crate) use span::{EscapedText, Extra, Json};
 pub(crate) use toolbox::{ClientTool, Offer, ServerTool, Toolbox, WEB_SEARCH};
 
 use crate::settings::ModelServer;

@@ -1,6 +1,6 @@
 //! What a request asks of the reply.
 
-use super::span::{EscapedText, Extra, Json};
+use crate::json::{EscapedText, Extra, Json};
 use toolgate_parser::internal::named_enum;
 
 #[derive(Clone, Debug, Default)]

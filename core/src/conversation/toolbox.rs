@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::names;
 use super::pairing::Pairing;
-use super::span::{EscapedText, Extra, Json};
+use crate::json::{EscapedText, Extra, Json};
 use crate::settings::{Quirk, ToolScope};
 use crate::{Api, Error, ToolChoice, Tools};
 use toolgate_parser::internal::{self, ToolKind, ToolSpec};

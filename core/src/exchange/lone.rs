@@ -7,8 +7,8 @@ use super::audience::Audience;
 use super::limits;
 use super::outbox::Outbox;
 use super::turn::{Turn, TurnRequest};
-use crate::client::request::KeptItems;
 use crate::http::Headers;
+use crate::protocol::decode::KeptItems;
 use crate::settings::{Settings, Targets};
 use crate::{Api, Error, Time};
 

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use super::action::{Action, UpstreamInput, Wait};
 use super::timeline::excerpt;
-use crate::client::reply::error_response;
 use crate::http::{Headers, Request};
+use crate::protocol::reply::error_response;
 use crate::settings::{Level, Settings};
 use crate::{Api, Error, Time};
 

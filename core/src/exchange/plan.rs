@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::ladder::{RetriesLeft, Rung};
-use crate::client::reply::AnthropicBlocks;
 use crate::conversation::Conversation;
+use crate::protocol::reply::AnthropicBlocks;
+use crate::protocol::request::{self, Carryover};
 use crate::settings::{Lesson, ModelServer, Quirk, Quirks, Settings, Target};
-use crate::upstream::request::{self, Carryover};
 use crate::{Api, End, Error, ErrorKind, ParserOptions, Stop, Time, ToolChoice};
 
 /// No server cuts a prompt shorter than this.

@@ -6,9 +6,9 @@ use super::audience::Audience;
 use super::itinerary::ANSWERED_BY;
 use super::outbox::Outbox;
 use super::plan::TurnPlan;
-use crate::client::reply::{Reply, ReplySpec, RunNotice};
 use crate::conversation::Conversation;
 use crate::http::Headers;
+use crate::protocol::reply::{Reply, ReplySpec, RunNotice};
 use crate::{Call, Error, Event, Stop, Time, Usage};
 
 const RUN_HEADER: &str = "x-toolgate-run";

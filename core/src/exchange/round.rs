@@ -7,8 +7,8 @@ use super::fetch::{Fetch, is_success};
 use super::outbox::Outbox;
 use super::plan::TurnPlan;
 use crate::http::Request;
+use crate::protocol::request;
 use crate::settings::{ModelServer, Settings};
-use crate::upstream::request;
 use crate::{Error, ErrorKind, Parser, Time};
 
 /// How long to wait for the rest once the outcome is known: the usage, or an error's body.

@@ -23,11 +23,11 @@ use super::recording::{MAX_UNASKED_BYTES, Recorder};
 use super::report::TurnReport;
 use super::round::UpstreamRound;
 use super::timeline::{RunState, named_run, run_id};
-use crate::client::reply::{AnthropicBlocks, CallIds};
-use crate::client::request::{KeptItems, decode_with};
 use crate::conversation::{Conversation, note_repeats};
 use crate::http::Headers;
 use crate::ids::Ids;
+use crate::protocol::decode::{KeptItems, decode_with};
+use crate::protocol::reply::{AnthropicBlocks, CallIds};
 use crate::settings::{ModelServer, Settings, Targets};
 use crate::{Api, Error, ErrorKind, Parser, Stop, Time, Usage};
 

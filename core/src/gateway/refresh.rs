@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::job::{Input, JobResult, JobStep, TaskScope, Then, soon, until, wait_for};
 use crate::exchange::{Fetch, Level, UpstreamInput};
+use crate::protocol::request;
 use crate::settings::ModelServer;
 use crate::upstream::models::{self, ModelList};
-use crate::upstream::request;
 use crate::{Error, ErrorKind, Time};
 
 /// The longest that a request waits for the list.

@@ -1,12 +1,13 @@
 //! A conversation at rest.
 
 use crate::Error;
-use crate::client::request::{IndexedJson, Node, anthropic_message};
 use crate::conversation::{
     ContentBlock, Message, MessageContent, Opaque, Reference, Repairs, Role, Rules, repair,
     waiting_server_calls,
 };
-use crate::upstream::request::anthropic_message_json;
+use crate::json::{IndexedJson, Node};
+use crate::protocol::decode::anthropic_message;
+use crate::protocol::request::anthropic_message_json;
 use crate::write::{ToJson, list, object};
 use toolgate_parser::internal::DEEPEST_JSON;
 use toolgate_parser::internal::json::walk;

@@ -2,8 +2,8 @@
 
 use super::history::{History, MAX_DEPTH};
 use crate::Error;
-use crate::client::request::IndexedJson;
 use crate::conversation::{EscapedText, Extra, Json};
+use crate::json::IndexedJson;
 use crate::write::{ToJson, object};
 use toolgate_parser::internal::json::string;
 

@@ -1,10 +1,11 @@
 //! What the model said in one turn of a run.
 
 use super::history::MAX_DEPTH;
-use crate::client::reply::AnthropicBlocks;
-use crate::client::request::{IndexedJson, anthropic_message};
 use crate::conversation::Message;
 use crate::exchange::{Audience, TurnPlan};
+use crate::json::IndexedJson;
+use crate::protocol::decode::anthropic_message;
+use crate::protocol::reply::AnthropicBlocks;
 use crate::write::{ToJson, list, object};
 use crate::{Call, Error, Event, Time};
 

@@ -3,4 +3,3 @@
 pub(crate) mod failure;
 pub(crate) mod models;
 pub(crate) mod refusal;
-pub(crate) mod request;

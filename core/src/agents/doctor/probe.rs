@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::client::reply::AnthropicBlocks;
 use crate::exchange::{Audience, Turn, TurnPlan};
+use crate::protocol::reply::AnthropicBlocks;
 use crate::{Call, Channel, Error, ErrorKind, Event, Rejection, Stop, Time, ToolMode};
 
 /// Enough for a model that thinks first.

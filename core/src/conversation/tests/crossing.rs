@@ -394,7 +394,7 @@ fn qwen_thinks_by_the_models_suffix() {
             sent.body["messages"][0]["feature_config"]["thinking_enabled"],
             thinking
         );
-        let chat = crate::upstream::request::new_chat(
+        let chat = crate::protocol::request::new_chat(
             &sent.conversation,
             &target(Dialect::Qwen),
             Time::default(),
@@ -408,7 +408,7 @@ fn qwen_thinks_by_the_models_suffix() {
 
 #[test]
 fn a_qwen_chat_id_must_fit_in_a_url() {
-    let read = |body: &str| crate::upstream::request::chat_id(body.as_bytes());
+    let read = |body: &str| crate::protocol::request::chat_id(body.as_bytes());
     assert_eq!(
         read(r#"{"success":true,"data":{"id":"0a-1"}}"#).unwrap(),
         "0a-1"

@@ -131,7 +131,7 @@ fn a_query_and_extra_fields_go_with_every_request_and_stay_secret() {
         (request.url.as_str(), fields),
         (url, ["secret", "Token field-secret", "a, b", "1"])
     );
-    let list = crate::upstream::request::list_models(&with(&pairs));
+    let list = crate::protocol::request::list_models(&with(&pairs));
     assert_eq!(list.url, url.replace("chat/completions", "models"));
     assert_eq!(
         settings(&pairs)

@@ -12,10 +12,10 @@ mod scope;
 use serde_json::{Value, json};
 
 use super::{Conversation, HistoryRepair};
-use crate::client::request::decode;
 use crate::http::{Headers, Request, Uri};
+use crate::protocol::decode::decode;
+use crate::protocol::request::{Carryover, round};
 use crate::settings::{ModelServer, Settings, ToolScope};
-use crate::upstream::request::{Carryover, round};
 use crate::{Api, Dialect, Error, Time, ToolMode};
 
 fn target(dialect: Dialect) -> ModelServer {

@@ -1,7 +1,7 @@
 //! Tools taught by prompt.
 
 use super::*;
-use crate::conversation::teaching::ABOUT_RESULTS;
+use crate::conversation::prompt::teaching::ABOUT_RESULTS;
 
 const QUOTED: &str = "[TOOL CALL]\n{\"name\": \"Bash\", \"arguments\": {}}\n[END TOOL CALL]";
 

@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{BodyEnd, Readable, RecordedRound, Recording, VERSION, to_bytes};
-use crate::client::request::{KeptItems, decode_with};
 use crate::exchange::fetch::is_success;
 use crate::exchange::plan::TurnPlan;
 use crate::http::Headers;
+use crate::protocol::decode::{KeptItems, decode_with};
 use crate::settings::model_map::Match;
 use crate::settings::{Settings, Target};
 use crate::upstream::failure;

@@ -3,11 +3,11 @@
 use std::mem;
 
 use super::{Turn, add_usage};
-use crate::client::reply::stop_name;
 use crate::exchange::audience::Audience;
 use crate::exchange::correction::correct;
 use crate::exchange::ladder::{Complaint, Decision, Sign, Situation, Trigger};
 use crate::exchange::outbox::Outbox;
+use crate::protocol::reply::stop_name;
 use crate::settings::Quirk;
 use crate::{Api, End, Error, ErrorKind, Event, Stop, Usage};
 

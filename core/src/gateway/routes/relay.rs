@@ -12,9 +12,9 @@ use crate::gateway::access::Caller;
 use crate::gateway::capacity::Share;
 use crate::gateway::job::{Input, Job, JobResult, JobStep, TaskScope, read_body, until};
 use crate::http::{Headers, Request};
+use crate::protocol::request;
 use crate::settings::model_map::Match;
 use crate::settings::{Level, Target, is_outage};
-use crate::upstream::request;
 use crate::{Api, Error, ErrorKind, Usage};
 
 /// The counts stand this near to a reply's start or end.

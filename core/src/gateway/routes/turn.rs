@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::client::request::{KeptItems, decode};
 use crate::conversation::add_notes;
 use crate::conversation::seal::restore_seals;
 use crate::exchange::{Responder, RunState, Tally, Turn, TurnRequest, Wait, excerpt, limits};
@@ -19,6 +18,7 @@ use crate::gateway::shared_ledger::Mirror;
 use crate::gateway::state::Shared;
 use crate::gateway::summary::TurnEnd;
 use crate::http::Headers;
+use crate::protocol::decode::{KeptItems, decode};
 use crate::settings::Target;
 use crate::settings::model_map::{MAX_NAME_CHARS, Match};
 use crate::{Api, Error, Time};

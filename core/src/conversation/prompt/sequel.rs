@@ -1,0 +1,135 @@
+//! What a turn's failed rounds add behind the client's history, which itself stays as it was sent.
+
+use crate::conversation::{
+    CallArguments, ContentBlock, Conversation, EscapedText, Extra, Json, Message, MessageContent,
+    OutputFormat, Pairing, PastCall, Role, ToolResult, Toolbox, escapes, names,
+};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Sequel {
+    messages: Vec<Message>,
+    calls: usize,
+    /// The coming reply is held to this tool's schema, and is nothing but its arguments.
+    pub(crate) constraint: Option<String>,
+    pub(crate) held_bytes: usize,
+}
+
+/// A call that did not run, and the result that the model is shown for it.
+#[derive(Debug)]
+pub(crate) struct FailedCall {
+    pub(crate) name: String,
+    /// A JSON object.
+    pub(crate) arguments: String,
+    pub(crate) result: String,
+}
+
+impl Sequel {
+    /// Adds a round: its signed thinking, its prose, its calls with their results, and a hint behind those.
+    pub(crate) fn add(
+        &mut self,
+        signed: Vec<ContentBlock>,
+        prose: &str,
+        calls: Vec<FailedCall>,
+        hint: &str,
+    ) {
+        let text = |text: &str| {
+            Some(text.trim())
+                .filter(|text| !text.is_empty())
+                .map(ContentBlock::note)
+        };
+        let (mut said, mut answer) = (Vec::from_iter(text(prose)), Vec::new());
+        self.held_bytes += prose.len() + hint.len();
+        for FailedCall {
+            name,
+            arguments,
+            result,
+        } in calls
+        {
+            self.held_bytes += arguments.len() + result.len();
+            self.calls += 1;
+            // Every server takes an id of nine letters and digits.
+            let id = names::nine_char_id("toolgate", self.calls);
+            let content = MessageContent::of(EscapedText::new(&result));
+            let result = ToolResult {
+                is_error: Some(true),
+                ..ToolResult::new(id.clone(), content)
+            };
+            let arguments =
+                CallArguments::Object(Json::new(escapes::mend(&arguments).unwrap_or(arguments)));
+            said.push(ContentBlock::Call(PastCall {
+                id,
+                name,
+                arguments,
+                extra: Extra::default(),
+            }));
+            answer.push(ContentBlock::Result(result));
+        }
+        if !said.is_empty() {
+            self.messages.push(Message::new(
+                Role::Assistant,
+                signed.into_iter().chain(said).collect(),
+            ));
+        }
+        answer.extend(text(hint));
+        if !answer.is_empty() {
+            self.messages.push(Message::new(Role::User, answer));
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.messages.is_empty()
+    }
+
+    pub(super) fn append_to(&self, messages: &mut Vec<Message>, pairing: Pairing) {
+        for mut message in self.messages.iter().cloned() {
+            for block in &mut message.content.blocks {
+                if let ContentBlock::Call(call) = block
+                    && let Some(alias) = names::alias(&call.name).filter(|_| !pairing.by_prompt)
+                {
+                    call.name = alias;
+                }
+            }
+            append(messages, message);
+        }
+    }
+
+    /// Servers enforce a schema only where no tools are offered beside it.
+    pub(super) fn constrain(&self, asked: &Toolbox, shown: &mut Conversation) {
+        let Some(tool) = self
+            .constraint
+            .as_deref()
+            .and_then(|name| asked.client_tool(name))
+        else {
+            return;
+        };
+        let Some(schema) = tool.schema.as_ref().map(|schema| schema.get()) else {
+            return;
+        };
+        let words = format!(
+            "Make the call to {} now. For this one reply, write only its arguments, as one JSON object \
+             that follows this JSON Schema:\n{schema}",
+            tool.upstream_name()
+        );
+        append(
+            &mut shown.messages,
+            Message::new(Role::User, vec![ContentBlock::note(&words)]),
+        );
+        shown.toolbox = Toolbox::default();
+        shown.options.format = Some(OutputFormat::Schema {
+            name: None,
+            schema: Json::new(schema),
+            strict: None,
+        });
+        shown.options.extra.retain(|key| key != "response_format");
+        // One of them inside a value would cut the call.
+        shown.options.stop.clear();
+    }
+}
+
+/// At the very end, so that the rest of the prompt is still in the upstream's cache.
+pub(super) fn append(messages: &mut Vec<Message>, message: Message) {
+    match messages.last_mut().filter(|last| last.role == message.role) {
+        Some(last) => last.content.blocks.extend(message.content.blocks),
+        None => messages.push(message),
+    }
+}

@@ -1,0 +1,7 @@
+//! Anthropic Messages.
+
+mod blocks;
+pub(super) mod decode;
+mod frame;
+pub(super) mod reply;
+pub(super) mod request;

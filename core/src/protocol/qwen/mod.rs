@@ -1,0 +1,3 @@
+//! The Qwen web chat API.
+
+pub(super) mod request;

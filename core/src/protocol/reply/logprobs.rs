@@ -1,0 +1,37 @@
+//! Log probabilities that wait for the text that they belong to.
+
+use crate::write::{ToJson, one_line, to_json};
+use toolgate_parser::internal::json::walk;
+
+/// The items of a list, which is written with its brackets.
+#[derive(Debug, Default)]
+pub(crate) struct Logprobs(Vec<u8>);
+
+impl Logprobs {
+    pub(crate) fn add(&mut self, list: &str) {
+        walk::items(list).for_each(|item| self.push(one_line(item.as_bytes())));
+    }
+
+    pub(crate) fn append(&mut self, more: Self) {
+        if !more.0.is_empty() {
+            self.push(more.0);
+        }
+    }
+
+    /// All so far, if there are any.
+    pub(crate) fn take(&mut self) -> Option<Self> {
+        (!self.0.is_empty()).then(|| std::mem::take(self))
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.0.len()
+    }
+
+    fn push(&mut self, items: impl ToJson) {
+        ((!self.0.is_empty()).then_some(b","), items).put(&mut self.0);
+    }
+}
+
+to_json! {
+    [] Logprobs: |items, out| (b"[", (&items.0, b"]")).put(out);
+}

@@ -1,0 +1,256 @@
+//! Replies out.
+//!
+//! ```text
+//! Event -> Blocks -> Sink: messages | chat | responses -> bytes
+//!                          Fold (content for a stored history)
+//! ```
+//!
+//! [`Blocks`] turns events into well-nested blocks, and each API writes those. A reply that does not
+//! stream sees the very same calls, and only writes later.
+
+pub(super) mod blocks;
+mod call_ids;
+pub(super) mod citations;
+pub(super) mod content;
+pub(super) mod errors;
+pub(super) mod logprobs;
+#[cfg(test)]
+mod tests;
+
+use std::fmt::Debug;
+
+pub(crate) use super::responses::reply::unseal_thinking;
+pub(crate) use call_ids::CallIds;
+pub(crate) use content::AnthropicBlocks;
+pub(crate) use errors::error_response;
+
+use self::blocks::{Blocks, Sink};
+use crate::ids::Ids;
+use crate::write::{object, to_json};
+use crate::{Api, Call, Error, Event, Stop, Time, Tools, Usage};
+
+/// Room for a few deltas, so that a buffer that was just taken grows in one step.
+const FIRST_CAPACITY: usize = 512;
+
+/// Stands for the signature of reasoning that has none, which some clients would not send back.
+/// History repair knows it, and keeps it from an Anthropic upstream.
+pub(crate) const UNSIGNED: &str = "toolgate-unsigned";
+
+/// What the client asked for.
+#[derive(Clone, Debug)]
+pub(crate) struct ReplySpec {
+    pub(crate) api: Api,
+    pub(crate) stream: bool,
+    /// As the client named it.
+    pub(crate) model: String,
+    pub(crate) include_usage: bool,
+    pub(crate) stores_items: bool,
+    pub(crate) tools: Tools,
+    /// Stands in for the prompt's size until the upstream gives one.
+    pub(crate) input_estimate: u64,
+    pub(crate) seed: u64,
+    pub(crate) now: Time,
+}
+
+/// The `toolgate` member of a reply that pauses for tools.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RunNotice<'a> {
+    pub(crate) run: &'a str,
+    pub(crate) narration: &'a str,
+}
+
+to_json! {
+    [] RunNotice<'_>: |it, out| object! { "run": it.run, "narration": it.narration }.put(out);
+}
+
+/// How a reply ends.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ReplyEnd<'a> {
+    pub(crate) stop: &'a Stop,
+    pub(crate) usage: Usage,
+    pub(crate) envelope: Option<RunNotice<'a>>,
+}
+
+impl ReplyEnd<'_> {
+    /// Whether the answer stops short for want of room. The OpenAI APIs have one word for all of these.
+    pub(crate) fn is_unfinished(&self) -> bool {
+        match self.stop {
+            Stop::MaxTokens | Stop::Pause => true,
+            Stop::Other(reason) => reason == "model_context_window_exceeded",
+            _ => false,
+        }
+    }
+}
+
+/// One API's way to write a reply. A stream opens itself before the first thing it writes.
+pub(crate) trait ApiWriter: Sink + Debug + Send + Sync {
+    fn out(&mut self) -> &mut Vec<u8>;
+    /// The bytes not yet taken, and those kept for the reply's end.
+    fn held_bytes(&self) -> usize;
+    fn next_round(&mut self) {}
+    fn logprobs(&mut self, _list: &str) {}
+    /// False if the API has no place for a refusal but the text.
+    fn refusal(&mut self, _text: &str) -> bool {
+        false
+    }
+    fn take_items(&mut self) -> Vec<Vec<u8>> {
+        Vec::new()
+    }
+    fn finish(&mut self, ending: ReplyEnd<'_>);
+    /// Streams only, like the two below.
+    fn open(&mut self);
+    fn keep_alive(&mut self);
+    fn fail(&mut self, error: &Error);
+}
+
+/// One reply, in the client's API. After [`finish`](Self::finish) or [`fail`](Self::fail) it writes no more.
+#[derive(Debug)]
+pub(crate) struct Reply {
+    pub(crate) api: Api,
+    pub(crate) stream: bool,
+    blocks: Blocks,
+    writer: Box<dyn ApiWriter>,
+    /// Keep-alives since the last content.
+    idle: u32,
+    /// The reply has a refusal in a member of its own.
+    has_refusal: bool,
+    ended: bool,
+}
+
+impl Reply {
+    /// Five minutes at the default interval. Claude Code gives up after ten minutes of pings alone.
+    const IDLE_BEFORE_EMPTY_BLOCK: u32 = 60;
+
+    pub(crate) fn new(shape: ReplySpec) -> Self {
+        let ReplySpec { api, stream, .. } = shape;
+        let ids = Ids::new(shape.seed);
+        let writer: Box<dyn ApiWriter> = match api {
+            Api::Messages => Box::new(super::messages::reply::Messages::new(shape, ids)),
+            Api::Chat => Box::new(super::chat::reply::Chat::new(shape, ids)),
+            Api::Responses => Box::new(super::responses::reply::Responses::new(shape, ids)),
+        };
+        Self {
+            api,
+            stream,
+            blocks: Blocks::default(),
+            writer,
+            idle: 0,
+            has_refusal: false,
+            ended: false,
+        }
+    }
+
+    /// Takes text, reasoning, signatures and opaque parts. Calls go through [`call`](Self::call).
+    pub(crate) fn event(&mut self, event: &Event<'_>) {
+        if self.ended {
+            return;
+        }
+        if self.stream {
+            self.writer.out().reserve(FIRST_CAPACITY);
+        }
+        self.idle = 0;
+        self.blocks.event(event, self.writer.as_mut());
+    }
+
+    pub(crate) fn call(&mut self, call: &Call, id: &str) {
+        self.idle = 0;
+        if !self.ended {
+            self.blocks.call(call, id, self.writer.as_mut());
+        }
+    }
+
+    /// `list` goes out with the next text.
+    pub(crate) fn logprobs(&mut self, list: &str) {
+        self.writer.logprobs(list);
+    }
+
+    pub(crate) fn refusal(&mut self, text: &str) {
+        self.blocks.close(self.writer.as_mut());
+        self.has_refusal = !self.ended && self.writer.refusal(text);
+        if !self.has_refusal {
+            self.event(&Event::Text(text.into()));
+        }
+    }
+
+    /// What follows comes from another upstream request.
+    pub(crate) fn next_round(&mut self) {
+        if !self.ended {
+            self.blocks.close(self.writer.as_mut());
+            self.writer.next_round();
+        }
+    }
+
+    /// Writes an event that changes nothing, of the kind that the API's clients count as life.
+    pub(crate) fn keep_alive(&mut self) {
+        if !self.stream || self.ended {
+            return;
+        }
+        self.idle = self.idle.saturating_add(1);
+        if self.api == Api::Messages && self.idle > Self::IDLE_BEFORE_EMPTY_BLOCK {
+            self.blocks.open_any(self.writer.as_mut());
+        }
+        self.writer.keep_alive();
+    }
+
+    pub(crate) fn finish(&mut self, stop: &Stop, usage: &Usage, envelope: Option<RunNotice<'_>>) {
+        if std::mem::replace(&mut self.ended, true) {
+            return;
+        }
+        self.blocks.close(self.writer.as_mut());
+        // OpenAI's SDK raises an error for a filtered reply, and its caller would never see the words.
+        let stop = if self.has_refusal && *stop == Stop::Refusal {
+            &Stop::EndTurn
+        } else {
+            stop
+        };
+        self.writer.finish(ReplyEnd {
+            stop,
+            usage: *usage,
+            envelope,
+        });
+    }
+
+    /// Ends a stream with the API's error event. Any other reply is still free to be an error response.
+    pub(crate) fn fail(&mut self, error: &Error) {
+        if self.stream && !std::mem::replace(&mut self.ended, true) {
+            self.writer.fail(error);
+        }
+    }
+
+    pub(crate) fn has_output(&mut self) -> bool {
+        !self.writer.out().is_empty()
+    }
+
+    pub(crate) fn take(&mut self) -> Vec<u8> {
+        std::mem::take(self.writer.out())
+    }
+
+    pub(crate) fn take_items(&mut self) -> Vec<Vec<u8>> {
+        self.writer.take_items()
+    }
+
+    pub(crate) fn content_type(&self) -> &'static str {
+        if self.stream {
+            "text/event-stream"
+        } else {
+            "application/json"
+        }
+    }
+
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.writer.held_bytes()
+    }
+}
+
+/// The name that Anthropic's API has for `stop`.
+pub(crate) fn stop_name(stop: &Stop) -> &str {
+    match stop {
+        Stop::ToolUse => "tool_use",
+        Stop::MaxTokens => "max_tokens",
+        Stop::Sequence(_) => "stop_sequence",
+        Stop::Refusal => "refusal",
+        Stop::Pause => "pause_turn",
+        Stop::Other(name) => name,
+        _ => "end_turn",
+    }
+}

@@ -1,0 +1,134 @@
+//! What the requests of all dialects have alike.
+
+use crate::conversation::{Conversation, Json, ReplyOptions, Sequel};
+use crate::http::{Headers, Request};
+use crate::settings::{ModelServer, Profile, Quirk};
+use crate::write::{ToJson, members};
+
+/// What the earlier rounds of a turn add to its next request.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Carryover {
+    pub(crate) sequel: Sequel,
+    /// The blocks that an Anthropic upstream sent before it paused, each a JSON object.
+    pub(crate) blocks: Vec<String>,
+    pub(crate) container_id: Option<String>,
+}
+
+/// For a tool with no schema: servers refuse a declaration that lacks one.
+pub(crate) const NO_ARGUMENTS: &str = r#"{"type":"object","properties":{}}"#;
+
+pub(crate) fn list_models(upstream: &ModelServer) -> Request {
+    get(upstream, &upstream.url, upstream.profile.models_path)
+}
+
+/// `path` belongs to the server's own API, which stands beside `/v1`.
+pub(crate) fn list_windows(upstream: &ModelServer, path: &str) -> Request {
+    get(
+        upstream,
+        upstream.url.strip_suffix("/v1").unwrap_or(&upstream.url),
+        path,
+    )
+}
+
+fn get(upstream: &ModelServer, base: &str, path: &str) -> Request {
+    Request {
+        method: "GET",
+        url: url(upstream, base, path),
+        headers: headers(upstream, None),
+        body: Vec::new(),
+        // A list is seldom fetched, and its failure counts against the server.
+        needs_new_connection: true,
+    }
+}
+
+fn url(upstream: &ModelServer, base: &str, path: &str) -> String {
+    match &upstream.query {
+        Some(query) => format!(
+            "{base}{path}{}{query}",
+            if path.contains('?') { '&' } else { '?' }
+        ),
+        None => format!("{base}{path}"),
+    }
+}
+
+/// `size` is about that of the body, which is then written without being moved.
+pub(crate) fn post(
+    upstream: &ModelServer,
+    path: &str,
+    version: Option<&str>,
+    json: impl ToJson,
+    size: usize,
+) -> Request {
+    let mut body = Vec::with_capacity(size);
+    json.put(&mut body);
+    let mut headers = headers(upstream, version);
+    headers.push("content-type", "application/json");
+    Request {
+        method: "POST",
+        url: url(upstream, &upstream.url, path),
+        headers,
+        body,
+        needs_new_connection: false,
+    }
+}
+
+/// `version` is the client's `anthropic-version`. Anthropic-style hosts differ on where they look for the key,
+/// so they find it in both places. The user's own fields replace any of these.
+fn headers(
+    ModelServer {
+        key,
+        profile,
+        headers: extra,
+        ..
+    }: &ModelServer,
+    version: Option<&str>,
+) -> Headers {
+    let mut fields = vec![(
+        "user-agent",
+        concat!("toolgate/", env!("CARGO_PKG_VERSION")).to_owned(),
+    )];
+    fields.extend(
+        profile
+            .version
+            .map(|usual| ("anthropic-version", version.unwrap_or(usual).into())),
+    );
+    if let Some(key) = key {
+        let plain = profile
+            .key_field
+            .into_iter()
+            .chain(profile.has(Quirk::ApiKeyHeader).then_some("api-key"));
+        fields.extend(plain.map(|field| (field, key.clone())));
+        fields.extend(
+            (!profile.has(Quirk::NoBearer)).then(|| ("authorization", format!("Bearer {key}"))),
+        );
+    }
+    fields.retain(|(name, _)| extra.get(name).is_none());
+    fields
+        .into_iter()
+        .chain(extra.iter().map(|(name, value)| (name, value.into())))
+        .collect()
+}
+
+pub(crate) fn sampling(
+    options: &ReplyOptions,
+    temperature: Option<Json>,
+    profile: &Profile,
+) -> impl ToJson {
+    let temperature = temperature.filter(|_| !profile.has(Quirk::NoTemperature));
+    let drops_top_p =
+        profile.has(Quirk::NoTopP) || profile.has(Quirk::OneSampler) && temperature.is_some();
+    members! {
+        "temperature": temperature,
+        "top_p": options.top_p.as_ref().filter(|_| !drops_top_p),
+        "top_k": options.top_k.as_ref().filter(|_| !profile.has(Quirk::NoTopK)),
+    }
+}
+
+/// The client's limit on the reply, lowered to the most that the model writes.
+pub(crate) fn output_limit(conversation: &Conversation, upstream: &ModelServer) -> Option<u64> {
+    let most = upstream.model(&conversation.model).max_output_tokens;
+    conversation
+        .options
+        .max_tokens
+        .map(|asked| asked.min(most.unwrap_or(u64::MAX)))
+}
