@@ -4,6 +4,7 @@
 mod family;
 mod frames;
 mod gate;
+pub mod hints;
 #[doc(hidden)]
 pub mod internal;
 mod json;
@@ -18,12 +19,14 @@ mod types;
 pub use family::Families;
 pub use options::ParserOptions;
 pub use parser::{Events, Parser};
+pub use types::call_key::CallKey;
 pub use types::dialect::Dialect;
 pub use types::error::{Error, ErrorKind};
 pub use types::event::{
     Call, Channel, Cut, End, Event, Fault, Format, Part, Rejection, Repair, RetryReason, Stop,
     Usage, Verdict,
 };
+pub use types::summary::{LeftOutCall, LeftOutReason, RoundSummary};
 pub use types::tool::{Tool, ToolChoice, Tools};
 
 /// Property tests draw the same cases on every run.

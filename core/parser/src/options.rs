@@ -61,6 +61,9 @@ pub struct RequestFacts {
     pub fatal_faults: Vec<RetryReason>,
     /// A refused call is kept in its rejection.
     pub keeps_attempts: bool,
+    /// The model was offered native tools and is known to use them. A text call that prose follows is
+    /// then doubtful.
+    pub calls_natively: bool,
 }
 
 impl Default for ParserOptions {

@@ -91,6 +91,8 @@ pub(crate) struct FrameReader {
     /// The slot of the frame that the template holds.
     slot: Option<Slot>,
     has_begun: bool,
+    /// How many calls came in no frame.
+    whole_calls: u64,
 }
 
 impl FrameReader {
@@ -106,6 +108,7 @@ impl FrameReader {
             template: Some(Template::default()),
             slot: None,
             has_begun: false,
+            whole_calls: 0,
         }
     }
 
@@ -171,6 +174,17 @@ impl FrameReader {
             ),
             None => round.fail(failure::from_frame(&body)),
         }
+    }
+
+    /// A call that came in no frame.
+    pub(crate) fn whole_call(&mut self, name: &str, arguments: &str, round: &mut Round) {
+        let head = CallHead {
+            index: Some(self.whole_calls),
+            name: name.to_owned(),
+            ..CallHead::default()
+        };
+        self.whole_calls += 1;
+        self.stream.deltas.push(&head, arguments, round);
     }
 
     pub(crate) fn end_of_body(&mut self, broken_by: Option<&str>, round: &mut Round) {

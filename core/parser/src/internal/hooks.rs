@@ -63,5 +63,6 @@ pub fn end(stop: Stop, reason: Option<RetryReason>) -> End {
         stop,
         usage: Usage::default(),
         fault,
+        summary: Box::default(),
     }
 }

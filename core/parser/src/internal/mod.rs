@@ -57,19 +57,9 @@ impl ParserOptions {
 
 #[doc(hidden)]
 impl Parser {
-    /// Whether the model has produced anything, shown or held.
-    pub fn has_content(&self) -> bool {
-        self.round.has_content()
-    }
-
-    /// Whether the finish reason has come, so that only usage can follow.
-    pub fn has_stop_reason(&self) -> bool {
-        self.frames.has_stop_reason()
-    }
-
     /// Whether the finish reason spoke of calls.
     pub fn was_promised_calls(&self) -> bool {
-        self.round.was_promised_calls()
+        self.summary().promised_calls
     }
 
     /// The start of what the round's cut has left out.
@@ -151,6 +141,7 @@ impl End {
                 ..Usage::default()
             },
             fault: None,
+            summary: Box::default(),
         }
     }
 }

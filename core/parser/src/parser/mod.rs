@@ -16,7 +16,7 @@ use crate::frames::FrameReader;
 use crate::gate::Gate;
 use crate::options::DEEPEST_JSON;
 use crate::round::Round;
-use crate::{Dialect, Event, ParserOptions, Stop, Tools, sse};
+use crate::{Dialect, Event, ParserOptions, RoundSummary, Stop, Tools, sse};
 
 /// Reads one reply of a model, and releases each tool call in it whole and once.
 ///
@@ -109,6 +109,15 @@ impl Parser {
         self.end_if_cut();
     }
 
+    /// Takes a whole call from a host that has its name and its arguments apart, as after constrained
+    /// decoding. It is repaired and validated like a native call.
+    pub fn feed_call(&mut self, name: &str, arguments: &str) {
+        if self.round.is_live() {
+            self.frames.whole_call(name, arguments, &mut self.round);
+        }
+        self.end_if_cut();
+    }
+
     /// The body ended cleanly. That is a failure if the dialect's own ending has not come.
     ///
     /// After nothing but plain deltas, it means that the model finished its answer.
@@ -133,6 +142,21 @@ impl Parser {
     #[inline]
     pub fn poll(&mut self) -> Option<Event<'_>> {
         self.round.poll()
+    }
+
+    /// Whether the model has produced anything so far, released or held.
+    pub fn has_content(&self) -> bool {
+        self.round.has_content()
+    }
+
+    /// Whether the finish reason has come, so that only usage can follow.
+    pub fn has_stop_reason(&self) -> bool {
+        self.frames.has_stop_reason()
+    }
+
+    /// The summary of a round that failed or that the host gave up on. [`Event::End`] carries its own.
+    pub fn summary(&self) -> RoundSummary {
+        self.round.summary()
     }
 
     fn end_body(&mut self, broken_by: Option<&str>) {

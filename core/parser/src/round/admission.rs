@@ -10,6 +10,7 @@ use crate::text::{self, Block, Hidden};
 use crate::types::event::{
     Call, Channel, Cut, End, Event, Format, Rejection, RetryReason, Stop, Usage, Verdict,
 };
+use crate::types::summary::RoundSummary;
 
 /// A cap of one is for parallel calls turned off. Calls only mused about must not use it up.
 const LOWEST_CAP_WITH_REASONING: usize = 4;
@@ -470,7 +471,7 @@ impl Admission {
     }
 
     /// Queues the round's last events.
-    pub(super) fn end(&mut self, stop: Stop, usage: Option<Usage>) {
+    pub(super) fn end(&mut self, stop: Stop, usage: Option<Usage>, has_content: bool) {
         self.prose.break_off(&mut self.out);
         self.stop_reading_ahead();
         self.release_text_calls();
@@ -524,7 +525,18 @@ impl Admission {
             stop,
             usage: self.usage(usage),
             fault,
+            summary: Box::new(self.summary(has_content)),
         }));
+    }
+
+    pub(super) fn summary(&self, has_content: bool) -> RoundSummary {
+        RoundSummary {
+            has_content,
+            promised_calls: self.was_promised_calls,
+            cut: self.cut,
+            cut_text: self.dropped.clone(),
+            ..RoundSummary::default()
+        }
     }
 
     pub(super) fn held_bytes(&self) -> usize {

@@ -15,6 +15,7 @@ use crate::json;
 use crate::text::{Flow, Hidden, Piece, Splitter};
 use crate::types::error::{Error, ErrorKind};
 use crate::types::event::{Channel, Cut, Event, Rejection, Stop, Usage, Verdict};
+use crate::types::summary::RoundSummary;
 
 /// Whose call it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -247,7 +248,7 @@ impl Round {
         }
         self.drain_answer(flow);
         self.thoughts.finish(flow, &mut self.admission);
-        self.admission.end(stop, usage);
+        self.admission.end(stop, usage, self.has_content);
         self.is_over = true;
     }
 
@@ -261,8 +262,8 @@ impl Round {
         self.admission.out.pop()
     }
 
-    pub(crate) fn was_promised_calls(&self) -> bool {
-        self.admission.was_promised_calls
+    pub(crate) fn summary(&self) -> RoundSummary {
+        self.admission.summary(self.has_content)
     }
 
     pub(crate) fn dropped(&self) -> &str {

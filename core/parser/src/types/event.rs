@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use super::attempt::Attempt;
+use super::call_key::CallKey;
 use super::error::Error;
+use super::summary::RoundSummary;
 use crate::named_enum;
 
 /// One thing that happened in a round. The last is always [`End`](Self::End) or [`Failed`](Self::Failed).
@@ -35,6 +37,10 @@ pub enum Event<'a> {
         /// Its JSON, as written.
         json: Cow<'a, str>,
     },
+    /// The text from here on may be the markup of a call. Only a gateway gets this event: it holds
+    /// that text back, and drops it if a retry brings the call.
+    #[doc(hidden)]
+    MaybeCall,
     /// The round is over.
     End(End),
     /// The round broke. Calls released before this are still whole.
@@ -56,6 +62,7 @@ impl Event<'_> {
                 part,
                 json: own(json),
             },
+            Self::MaybeCall => Event::MaybeCall,
             Self::End(end) => Event::End(end),
             Self::Failed(error) => Event::Failed(error),
         }
@@ -98,6 +105,13 @@ pub struct Call {
     /// What the model wrote, if that was repaired. Kept only for a gateway that asks for it.
     #[serde(skip)]
     pub(crate) written: Option<Box<str>>,
+}
+
+impl Call {
+    /// What makes it the same call as another.
+    pub fn key(&self) -> CallKey {
+        CallKey::new(&self.name, &self.arguments)
+    }
 }
 
 /// How a call arrived.
@@ -321,6 +335,9 @@ pub struct End {
     pub usage: Usage,
     /// The first reason to ask again, if there is one.
     pub fault: Option<Fault>,
+    /// What else a host that retries may want to know.
+    #[serde(skip)]
+    pub summary: Box<RoundSummary>,
 }
 
 /// Why the model stopped.
