@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod agents;
-mod api;
+
 mod conversation;
 pub mod exchange;
 pub mod gateway;
@@ -14,11 +14,13 @@ pub mod run;
 mod settings;
 mod store;
 mod time;
+mod tool_mode;
 mod upstream;
 mod write;
 
-pub use api::{Api, ToolMode};
+pub use protocol::Api;
 pub use time::Time;
+pub use tool_mode::ToolMode;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub use toolgate_parser::internal::hooks as internals;

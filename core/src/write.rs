@@ -1,7 +1,7 @@
 //! Writes JSON straight into a buffer, from values and from pieces that are JSON already.
 
 /// Appends each piece to a `Vec<u8>`. Byte strings are syntax and `&str` is always quoted and
-/// escaped, so a model's text cannot become syntax by a slip.
+/// escaped, so a model's text cannot become syntax by mistake.
 macro_rules! put {
     ($out:expr, $($piece:expr),+ $(,)?) => {{
         let out: &mut Vec<u8> = $out;
@@ -26,6 +26,7 @@ pub(crate) use {members, object, put};
 
 pub(crate) const NULL: &[u8] = b"null";
 
+/// A piece of JSON. `None` writes nothing, which is how an optional member is left out.
 pub(crate) trait ToJson {
     fn put(&self, out: &mut Vec<u8>);
 
@@ -63,7 +64,7 @@ to_json! {
     [] u64: |number, out| scalar(out, number);
     [] bool: |flag, out| scalar(out, flag);
     [T: ToJson + ?Sized] &T: |piece, out| T::put(piece, out);
-    [T: ToJson] Option<T>: |piece, out| piece.iter().for_each(|piece| piece.put(out));
+    [T: ToJson] Option<T>: |piece, out| if let Some(piece) = piece { piece.put(out) };
     [A: ToJson, B: ToJson] (A, B): |(first, second), out| put!(out, first, second);
     [F: Fn(&mut Vec<u8>)] Deferred<F>: |Deferred(write), out| write(out);
 }
@@ -87,9 +88,9 @@ pub(crate) fn member(key: impl ToJson, value: impl ToJson) -> impl ToJson {
 /// The items of an array, without its brackets.
 pub(crate) fn items(values: impl Iterator<Item: ToJson> + Clone) -> impl ToJson {
     written(move |out| {
-        values
-            .clone()
-            .for_each(|value| separated(b"", value).put(out))
+        for value in values.clone() {
+            separated(b"", value).put(out);
+        }
     })
 }
 
@@ -100,10 +101,9 @@ pub(crate) fn list(values: impl Iterator<Item: ToJson> + Clone) -> impl ToJson {
 /// One string, from pieces that are escaped already.
 pub(crate) fn escaped<'a>(pieces: impl IntoIterator<Item = &'a str> + Clone) -> impl ToJson {
     let inside = written(move |out| {
-        pieces
-            .clone()
-            .into_iter()
-            .for_each(|piece| piece.as_bytes().put(out))
+        for piece in pieces.clone() {
+            piece.as_bytes().put(out);
+        }
     });
     (b"\"", (inside, b"\""))
 }
@@ -124,8 +124,10 @@ pub(crate) fn one_line(json: impl ToJson) -> impl ToJson {
 pub(crate) fn separated(lead: impl ToJson, value: impl ToJson) -> impl ToJson {
     written(move |out| {
         let start = out.len();
-        let comma = (!matches!(out.last(), Some(b'{' | b'[' | b','))).then_some(b",");
-        put!(out, comma, lead);
+        if !matches!(out.last(), Some(b'{' | b'[' | b',')) {
+            out.push(b',');
+        }
+        lead.put(out);
         let value_at = out.len();
         value.put(out);
         if out.len() == value_at {

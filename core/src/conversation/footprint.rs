@@ -1,6 +1,6 @@
 //! The memory that a conversation takes, which for many small parts is far more than its body.
 
-use super::{ContentBlock, Conversation, Extra, MessageContent, Offer};
+use super::{ContentBlock, Conversation, MessageContent, Object, Offer};
 use toolgate_parser::internal::ToolSpec;
 
 /// The toolbox, the parser and the reply's encoder each have the tools.
@@ -38,8 +38,8 @@ fn list<T>(items: &Vec<T>, owned: impl Fn(&T) -> usize) -> usize {
     items.capacity() * size_of::<T>() + items.iter().map(owned).sum::<usize>()
 }
 
-fn extra(extra: &Extra) -> usize {
-    list(&extra.0, |_| 0)
+fn extra(extra: &Object) -> usize {
+    extra.footprint()
 }
 
 fn content(parts: &MessageContent) -> usize {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::json::{EscapedText, Extra, Json};
+use crate::json::{EscapedText, Json, Object};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -17,7 +17,7 @@ pub(crate) enum Role {
 pub(crate) struct Message {
     pub(crate) role: Role,
     pub(crate) content: MessageContent,
-    pub(crate) extra: Extra,
+    pub(crate) extra: Object,
 }
 
 impl Message {
@@ -28,7 +28,7 @@ impl Message {
                 blocks,
                 listed: false,
             },
-            extra: Extra::default(),
+            extra: Object::default(),
         }
     }
 
@@ -97,7 +97,7 @@ impl MessageContent {
 
 #[derive(Clone, Debug)]
 pub(crate) enum ContentBlock {
-    Text(EscapedText, Extra),
+    Text(EscapedText, Object),
     Media(Media),
     Thinking(Thinking),
     Call(PastCall),
@@ -107,7 +107,7 @@ pub(crate) enum ContentBlock {
 
 impl ContentBlock {
     pub(crate) fn text(text: EscapedText) -> Self {
-        Self::Text(text, Extra::default())
+        Self::Text(text, Object::default())
     }
 
     /// Words of toolgate's own.
@@ -154,7 +154,7 @@ pub(crate) struct PastCall {
     pub(crate) id: String,
     pub(crate) name: String,
     pub(crate) arguments: CallArguments,
-    pub(crate) extra: Extra,
+    pub(crate) extra: Object,
 }
 
 #[derive(Clone, Debug)]
@@ -176,7 +176,7 @@ pub(crate) struct ToolResult {
     pub(crate) call_id: String,
     pub(crate) content: MessageContent,
     pub(crate) is_error: Option<bool>,
-    pub(crate) extra: Extra,
+    pub(crate) extra: Object,
 }
 
 impl ToolResult {
@@ -185,7 +185,7 @@ impl ToolResult {
             call_id,
             content,
             is_error: None,
-            extra: Extra::default(),
+            extra: Object::default(),
         }
     }
 

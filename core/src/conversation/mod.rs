@@ -28,7 +28,7 @@ mod translate;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) use crate::json::{EscapedText, Extra, Json, escapes};
+pub(crate) use crate::json::{EscapedText, Json, Object, escapes};
 pub(crate) use message::{
     CallArguments, ContentBlock, Media, MediaKind, Message, MessageContent, Opaque, PastCall,
     Reference, Role, Source, Thinking, ToolResult, waiting_server_calls,
@@ -138,7 +138,10 @@ impl Conversation {
     /// Whether strict prose applies: the setting, a chat client, and tools taught by prompt.
     pub(crate) fn strict_prose(&self, upstream: &ModelServer) -> bool {
         let by_prompt = Pairing::new(self.api, upstream).by_prompt;
-        upstream.strict_prose && self.api == Api::Chat && by_prompt && self.toolbox.may_be_called()
+        upstream.strict_prose
+            && self.api.protocol().has_strict_prose
+            && by_prompt
+            && self.toolbox.may_be_called()
     }
 
     pub(crate) fn offers_native_tools(&self, upstream: &ModelServer) -> bool {

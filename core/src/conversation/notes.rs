@@ -42,7 +42,7 @@ pub(super) fn add_note(step: &mut [Message], note: &str) -> Option<()> {
     let by_code = |call: &PastCall| {
         call.extra
             .get("caller")
-            .is_some_and(|it| it.as_str().contains("tool_id"))
+            .is_some_and(|it| it.contains("tool_id"))
     };
     if step.iter().flat_map(Message::calls).any(by_code) {
         return None;

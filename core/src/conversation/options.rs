@@ -1,6 +1,6 @@
 //! What a request asks of the reply.
 
-use crate::json::{EscapedText, Extra, Json};
+use crate::json::{EscapedText, Json, Object};
 use toolgate_parser::internal::named_enum;
 
 #[derive(Clone, Debug, Default)]
@@ -22,7 +22,7 @@ pub(crate) struct ReplyOptions {
     pub(crate) budget: Option<Budget>,
     /// The request's other members. With the client's own protocol upstream, `format` and `effort`
     /// travel in here.
-    pub(crate) extra: Extra,
+    pub(crate) extra: Object,
     /// The `anthropic-version` header.
     pub(crate) version: Option<String>,
     /// The `anthropic-beta` headers, joined.
@@ -74,5 +74,5 @@ impl Effort {
 pub(crate) struct Budget {
     pub(crate) tokens: u64,
     /// The other members of `thinking`.
-    pub(crate) extra: Extra,
+    pub(crate) extra: Object,
 }

@@ -14,11 +14,7 @@ pub(crate) struct Pairing {
 
 impl Pairing {
     pub(crate) fn new(api: Api, upstream: &ModelServer) -> Self {
-        let usual_scope = if api == Api::Messages {
-            ToolScope::All
-        } else {
-            ToolScope::Direct
-        };
+        let usual_scope = api.protocol().default_tool_scope;
         Self {
             api,
             profile: upstream.profile,

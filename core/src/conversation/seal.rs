@@ -155,7 +155,8 @@ pub(super) fn unseal(messages: &mut [Message], wanted: bool) {
             if let ContentBlock::Call(call) = block
                 && let Some(signature) = seal.calls.remove(&call.id)
             {
-                call.extra.fill(CALL_SIGNATURE, signature.to_string());
+                call.extra
+                    .fill(CALL_SIGNATURE, signature.to_string().as_bytes());
             }
         }
         // History repair joins a split turn into its first message with a call.
@@ -166,7 +167,7 @@ pub(super) fn unseal(messages: &mut [Message], wanted: bool) {
         if let Some(message) = turn.get_mut(at).filter(|_| !seal.details.is_empty()) {
             message
                 .extra
-                .fill(DETAILS, Value::from(seal.details).to_string());
+                .fill(DETAILS, Value::from(seal.details).to_string().as_bytes());
         }
     }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::names;
 use super::pairing::Pairing;
-use crate::json::{EscapedText, Extra, Json};
+use crate::json::{EscapedText, Object};
 use crate::settings::{Quirk, ToolScope};
-use crate::{Api, Error, ToolChoice, Tools};
+use crate::{Error, ToolChoice, Tools};
 use toolgate_parser::internal::{self, ToolKind, ToolSpec};
 
 pub(crate) const WEB_SEARCH: &str = "web_search";
@@ -30,7 +30,7 @@ pub(crate) struct Toolbox {
     /// `None` when the client did not say.
     pub(crate) choice: Option<ToolChoice>,
     /// The other members of an Anthropic `tool_choice`.
-    pub(crate) choice_extra: Extra,
+    pub(crate) choice_extra: Object,
     /// Whether a reply may hold several calls; `None` when nobody said.
     pub(crate) parallel: Option<bool>,
 }
@@ -46,7 +46,7 @@ pub(crate) enum Offer {
 pub(crate) struct ClientTool {
     pub(crate) tool: ToolSpec,
     pub(crate) description: Option<EscapedText>,
-    pub(crate) extra: Extra,
+    pub(crate) extra: Object,
 }
 
 /// A tool that the API runs.
@@ -56,7 +56,7 @@ pub(crate) struct ServerTool {
     pub(crate) kind: String,
     pub(crate) name: Option<String>,
     /// Its other members, in Anthropic's terms.
-    pub(crate) extra: Extra,
+    pub(crate) extra: Object,
 }
 
 impl ServerTool {
@@ -157,9 +157,7 @@ impl Toolbox {
         }
         for offer in &mut self.offers {
             if let Offer::Client(ClientTool { tool, extra, .. }) = offer {
-                let is_strict = extra
-                    .get("strict")
-                    .is_some_and(|strict| strict.as_str() == "true");
+                let is_strict = extra.get("strict").is_some_and(|strict| strict == "true");
                 extra.retain(|key| match key {
                     "strict" => {
                         (is_strict || pairing.same_protocol()) && !pairing.has(Quirk::NoStrict)
@@ -207,7 +205,9 @@ impl Toolbox {
             self.client_tools().next().is_none() && self.choice != Some(ToolChoice::None);
         match self.server_tools().find(|tool| tool.is_search()) {
             Some(search)
-                if pairing.api == Api::Messages && nothing_else && !pairing.runs_server_tools() =>
+                if pairing.api.protocol().searches_by_request
+                    && nothing_else
+                    && !pairing.runs_server_tools() =>
             {
                 Err(Error::invalid_request(format!(
                     "web search is not available: {:?} is a server tool that only an Anthropic upstream \
@@ -249,7 +249,7 @@ impl Toolbox {
     }
 
     fn is_programmatic(&self) -> bool {
-        let by_code = |callers: &Json| callers.as_str().contains("code_execution");
+        let by_code = |callers: &str| callers.contains("code_execution");
         self.client_tools()
             .any(|offer| offer.extra.get("allowed_callers").is_some_and(by_code))
     }

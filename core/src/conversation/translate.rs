@@ -4,7 +4,7 @@ use super::{
     ContentBlock, Conversation, EscapedText, HistoryRepair, Media, MediaKind, MessageContent,
     Opaque, Pairing, Reference, Repairs, Source, names, seal,
 };
-use crate::Api;
+
 use crate::settings::{Quirk, ToolScope};
 
 /// It differs between conversations, so it would keep them from sharing a cached prefix.
@@ -19,7 +19,7 @@ pub(super) fn translate(conversation: &mut Conversation, pairing: Pairing) {
         repairs,
         ..
     } = conversation;
-    if pairing.profile.api != Some(Api::Messages) {
+    if !pairing.profile.reads_billing_line {
         strip_billing_line(system);
     }
     let mut translator = Translator { pairing, repairs };
@@ -30,18 +30,18 @@ pub(super) fn translate(conversation: &mut Conversation, pairing: Pairing) {
     if !pairing.same_protocol() {
         messages
             .iter_mut()
-            .for_each(|message| message.extra.0.clear());
-        options.extra.0.clear();
-        toolbox.choice_extra.0.clear();
+            .for_each(|message| message.extra.clear());
+        options.extra.clear();
+        toolbox.choice_extra.clear();
         (options.version, options.betas, options.budget) = (None, None, None);
-    } else if pairing.api == Api::Messages
+    } else if pairing.profile.runs_tools
         && (pairing.scope == ToolScope::Direct || pairing.by_prompt)
     {
         options
             .extra
             .retain(|key| !matches!(key, "container" | "mcp_servers"));
     }
-    seal::unseal(messages, pairing.profile.api == Some(Api::Chat));
+    seal::unseal(messages, pairing.profile.reads_seals);
 }
 
 fn strip_billing_line(system: &mut MessageContent) {
@@ -110,7 +110,7 @@ impl Translator<'_> {
                 thinking.signed = None
             }
             _ if as_written => {}
-            ContentBlock::Text(_, extra) => extra.0.clear(),
+            ContentBlock::Text(_, extra) => extra.clear(),
             ContentBlock::Thinking(_) => {}
             ContentBlock::Media(media) if self.can_carry(media) => media.original = None,
             ContentBlock::Media(media) => *block = self.left_out(media.kind),

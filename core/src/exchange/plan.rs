@@ -7,7 +7,7 @@ use crate::conversation::Conversation;
 use crate::protocol::reply::AnthropicBlocks;
 use crate::protocol::request::{self, Carryover};
 use crate::settings::{Lesson, ModelServer, Quirk, Quirks, Settings, Target};
-use crate::{Api, End, Error, ErrorKind, ParserOptions, Stop, Time, ToolChoice};
+use crate::{End, Error, ErrorKind, ParserOptions, Stop, Time, ToolChoice};
 
 /// No server cuts a prompt shorter than this.
 const SMALLEST_WINDOW: u64 = 256;
@@ -126,7 +126,7 @@ impl TurnPlan {
         match rung {
             Rung::Constrain => {
                 let tool = meant.and_then(|name| conversation.toolbox.client_tool(name));
-                profile.api == Some(Api::Chat)
+                profile.constrains_replies
                     && !profile.has(Quirk::NoJsonSchema)
                     && tool.is_some_and(|tool| tool.schema.is_some())
             }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::de::IgnoredAny;
 
-use crate::conversation::{EscapedText, Extra, HistoryRepair, Json, Repairs, escapes};
+use super::{EscapedText, Json, Object, escapes};
 use crate::{Error, ErrorKind};
 use toolgate_parser::internal::json::{span_in, string, walk};
 
@@ -18,8 +18,8 @@ pub(crate) struct IndexedJson {
     extents: Vec<Extent>,
     /// What errors call the whole, such as "the request".
     name: &'static str,
-    /// What parsing had to put right.
-    pub(crate) repairs: Repairs,
+    /// Invalid UTF-8, a lone surrogate or an invalid escape had to be replaced.
+    pub(crate) has_broken_text: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -36,9 +36,13 @@ impl IndexedJson {
         body: Vec<u8>,
         max_depth: usize,
     ) -> Result<Self, Error> {
-        let (mut text, mut mended) = match String::from_utf8(body) {
-            Ok(text) => (text, false),
-            Err(error) => (String::from_utf8_lossy(error.as_bytes()).into_owned(), true),
+        let mut has_broken_text = false;
+        let mut text = match String::from_utf8(body) {
+            Ok(text) => text,
+            Err(error) => {
+                has_broken_text = true;
+                String::from_utf8_lossy(error.as_bytes()).into_owned()
+            }
         };
         if let Some(rest) = text.strip_prefix('\u{feff}') {
             text = rest.to_owned();
@@ -47,21 +51,20 @@ impl IndexedJson {
         if (checked.is_err() || escapes::has_surrogate(&text))
             && let Some(better) = escapes::mend(&text)
         {
-            (checked, text, mended) = (serde_json::from_str(&better), better, true);
+            checked = serde_json::from_str(&better);
+            text = better;
+            has_broken_text = true;
         }
         let extents = index(&text, max_depth)?;
         checked.map_err(|error| {
             Error::invalid_request(format!("{name} is not valid JSON: {error}"))
         })?;
-        let repairs = mended
-            .then_some(HistoryRepair::BrokenText)
-            .into_iter()
-            .collect();
+
         Ok(Self {
             text: Arc::new(text),
             extents,
             name,
-            repairs,
+            has_broken_text,
         })
     }
 
@@ -80,14 +83,17 @@ fn index(text: &str, max_depth: usize) -> Result<Vec<Extent>, Error> {
             "the request body is larger than 4 GiB",
         ));
     }
-    let (mut extents, mut open) = (Vec::<Extent>::new(), Vec::<usize>::new());
+    let mut extents = Vec::<Extent>::new();
+    let mut open = Vec::<usize>::new();
     for token in walk::tokens(text) {
-        let (span, next) = (span_in(text, token), extents.len() as u32);
+        let span = span_in(text, token);
+        let next = extents.len() as u32;
         match token {
             "," | ":" => {}
             "}" | "]" => {
                 if let Some(extent) = open.pop().and_then(|at| extents.get_mut(at)) {
-                    (extent.end, extent.next) = (span.end as u32, next);
+                    extent.end = span.end as u32;
+                    extent.next = next;
                 }
             }
             "{" | "[" if open.len() == max_depth => {
@@ -96,7 +102,9 @@ fn index(text: &str, max_depth: usize) -> Result<Vec<Extent>, Error> {
                 return Err(Error::invalid_request(message));
             }
             _ => {
-                open.extend(matches!(token, "{" | "[").then_some(extents.len()));
+                if matches!(token, "{" | "[") {
+                    open.push(extents.len());
+                }
                 extents.push(Extent {
                     start: span.start as u32,
                     end: span.end as u32,
@@ -145,9 +153,10 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn as_text(self) -> Option<EscapedText> {
-        self.raw()
-            .starts_with('"')
-            .then(|| EscapedText::inside(self.json()))
+        if !self.raw().starts_with('"') {
+            return None;
+        }
+        Some(EscapedText::inside(self.json()))
     }
 
     pub(crate) fn as_str(self) -> Option<Cow<'a, str>> {
@@ -213,7 +222,8 @@ impl<'a> Node<'a> {
     }
 
     fn members(self) -> impl Iterator<Item = (Self, Self)> {
-        let mut children = self.children().filter(move |_| self.is_object());
+        let limit = if self.is_object() { usize::MAX } else { 0 };
+        let mut children = self.children().take(limit);
         std::iter::from_fn(move || Some((children.next()?, children.next()?)))
     }
 
@@ -254,15 +264,12 @@ impl<'a> Node<'a> {
     }
 
     /// Every member but the `known` ones.
-    pub(crate) fn extra(self, known: &[&str]) -> Extra {
-        let unknown = self
-            .members()
-            .filter(|(key, _)| key.as_str().is_some_and(|key| !known.contains(&&*key)));
-        Extra(
-            unknown
-                .filter_map(|(key, value)| Some((key.as_text()?, value.json())))
-                .collect(),
-        )
+    pub(crate) fn extra(self, known: &[&str]) -> Object {
+        self.members()
+            .filter_map(|(key, value)| Some((key.as_str()?, value)))
+            .filter(|(key, _)| !known.contains(&&**key))
+            .map(|(key, value)| (key.into_owned(), value.json()))
+            .collect()
     }
 
     /// Finding the path walks the document, so to test a type use the `as_` methods, not an error.

@@ -8,4 +8,4 @@ mod span;
 
 pub(crate) use index::{IndexedJson, Node};
 pub(crate) use object::Object;
-pub(crate) use span::{EscapedText, Extra, Json};
+pub(crate) use span::{EscapedText, Json};

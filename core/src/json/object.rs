@@ -1,110 +1,337 @@
-//! A JSON object whose members keep their order and their bytes.
+//! The JSON object editor: changes a few members, and keeps the order and the bytes of the others.
 
 use std::collections::BTreeMap;
 
-use crate::write::{ToJson, member, put, written};
-use toolgate_parser::internal::json::{string, walk};
+use super::Json;
+use crate::write::{ToJson, member, object, written};
+use toolgate_parser::internal::json::{span_in, string, walk};
 
-/// Lets a few members be changed while those that this crate does not know pass through. Each has its
-/// position and its JSON.
+/// Up to this many members are searched one by one. Larger objects get an index, so that no input makes
+/// editing quadratic.
+const MAX_UNINDEXED: usize = 16;
+
+/// A JSON object. Keys are unique: if the source repeats one, its last value counts.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Object(BTreeMap<String, (usize, Vec<u8>)>);
+pub(crate) struct Object {
+    members: Vec<(String, Value)>,
+    /// The position of each key. It is empty while the object is small.
+    index: BTreeMap<String, usize>,
+}
 
-impl Object {
-    /// `json` must be valid.
-    pub(crate) fn parse(json: &str) -> Option<Self> {
-        let mut object = Self::default();
-        walk::members(json).for_each(|member| object.set(&member.key, member.value.as_bytes()));
-        json.trim_start().starts_with('{').then_some(object)
+/// The JSON text of a member's value.
+#[derive(Clone, Debug)]
+enum Value {
+    /// A span of a request's body, which is not copied.
+    Shared(Json),
+    Owned(Vec<u8>),
+}
+
+impl Value {
+    fn as_bytes(&self) -> &[u8] {
+        match self {
+            Self::Shared(json) => json.as_str().as_bytes(),
+            Self::Owned(bytes) => bytes,
+        }
     }
 
+    fn as_str(&self) -> &str {
+        match self {
+            Self::Shared(json) => json.as_str(),
+            Self::Owned(bytes) => str::from_utf8(bytes).unwrap_or_default(),
+        }
+    }
+}
+
+impl Object {
+    /// Copies the members of `json`, which must be valid JSON. `None` if it is not an object.
+    pub(crate) fn parse(json: &str) -> Option<Self> {
+        if !json.trim_start().starts_with('{') {
+            return None;
+        }
+        let mut object = Self::default();
+        for member in walk::members(json) {
+            object.set(&member.key, member.value.as_bytes());
+        }
+        Some(object)
+    }
+
+    /// Like [`parse`](Self::parse), but the values point into `json`. Empty if it is not an object.
+    pub(crate) fn sharing(json: &Json) -> Self {
+        let text = json.as_str();
+        walk::members(text)
+            .map(|member| (member.key.into(), json.slice(span_in(text, member.value))))
+            .collect()
+    }
+
+    /// The object that an `object!` expression writes.
     pub(crate) fn of(object: impl ToJson) -> Self {
         Self::parse(&object.to_json()).unwrap_or_default()
     }
 
     /// A member's JSON, unless it is absent or null.
     pub(crate) fn get(&self, key: &str) -> Option<&str> {
-        str::from_utf8(&self.0.get(key)?.1)
-            .ok()
-            .filter(|json| *json != "null")
+        let (_, value) = self.members.get(self.position(key)?)?;
+        Some(value.as_str()).filter(|json| *json != "null")
     }
 
+    /// A member's text, if it is a string.
     pub(crate) fn string(&self, key: &str) -> Option<String> {
         string::decode(self.get(key)?).map(String::from)
     }
 
+    /// Whether the member `type` is `kind`.
     pub(crate) fn is(&self, kind: &str) -> bool {
         self.string("type").is_some_and(|found| found == kind)
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.members.is_empty()
+    }
+
+    /// Each key with its value's JSON, in order.
+    pub(crate) fn members(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.members
+            .iter()
+            .map(|(key, value)| (key.as_str(), value.as_bytes()))
+    }
+
     /// Replaces a member in its place, or adds it last.
     pub(crate) fn set(&mut self, key: &str, value: impl ToJson) {
-        let position = self
-            .0
-            .get(key)
-            .map_or(self.0.len(), |(position, _)| *position);
-        self.0.insert(key.to_owned(), (position, value.to_bytes()));
+        self.insert(key, Value::Owned(value.to_bytes()));
     }
 
-    /// Continues a string or an array with another. Any other value replaces the member.
+    /// Sets a member only if it is absent or null.
+    pub(crate) fn fill(&mut self, key: &str, value: impl ToJson) {
+        if self.get(key).is_none() {
+            self.set(key, value);
+        }
+    }
+
+    pub(crate) fn remove(&mut self, key: &str) {
+        if self.position(key).is_some() {
+            self.retain(|other| other != key);
+        }
+    }
+
+    /// Gives a member another key, in place of any member that has that key already.
+    pub(crate) fn rename(&mut self, from: &str, to: &str) {
+        if self.position(from).is_none() || from == to {
+            return;
+        }
+        self.remove(to);
+        for (key, _) in self.members.iter_mut().filter(|(key, _)| key == from) {
+            to.clone_into(key);
+        }
+        self.rebuild_index();
+    }
+
+    pub(crate) fn retain(&mut self, mut keep: impl FnMut(&str) -> bool) {
+        self.members.retain(|(key, _)| keep(key));
+        self.rebuild_index();
+    }
+
+    pub(crate) fn clear(&mut self) {
+        *self = Self::default();
+    }
+
+    /// Sets the member `inner` of the object under `key`, which is created if need be.
+    pub(crate) fn set_inner(&mut self, key: &str, inner: &str, value: impl ToJson) {
+        let mut object = self.get(key).and_then(Self::parse).unwrap_or_default();
+        object.set(inner, value);
+        self.set(key, object);
+    }
+
+    /// Removes the member `inner` of the object under `key`, and that object too if nothing is left in it.
+    pub(crate) fn remove_inner(&mut self, key: &str, inner: &str) {
+        let Some(mut object) = self.get(key).and_then(Self::parse) else {
+            return;
+        };
+        if object.position(inner).is_none() {
+            return;
+        }
+        object.remove(inner);
+        if object.is_empty() {
+            self.remove(key);
+        } else {
+            self.set(key, object);
+        }
+    }
+
+    /// Continues a string or an array with another, as a stream's deltas do. Any other value replaces the member.
     pub(crate) fn append(&mut self, key: &str, value: impl ToJson) {
-        let Some((_, json)) = self.0.get_mut(key) else {
+        let Some((_, old)) = self.position(key).and_then(|at| self.members.get_mut(at)) else {
             return self.set(key, value);
         };
+        let mut json = match std::mem::replace(old, Value::Owned(Vec::new())) {
+            Value::Owned(bytes) => bytes,
+            shared => shared.as_bytes().to_vec(),
+        };
         let seam = json.len();
-        value.put(json);
-        let has_items = |array: &[u8]| {
-            array
-                .iter()
-                .filter(|byte| !byte.is_ascii_whitespace())
-                .nth(2)
-                .is_some()
-        };
-        let (range, joint): (_, &[u8]) = match json.split_at(seam) {
-            ([b'"', ..], [b'"', ..]) => (seam - 1..seam + 1, b""),
-            (old @ [b'[', ..], new @ [b'[', ..]) if has_items(old) && has_items(new) => {
-                (seam - 1..seam + 1, b",")
-            }
-            ([b'[', ..], [b'[', ..]) => (seam - 1..seam + 1, b""),
-            _ => (0..seam, b""),
-        };
-        json.splice(range, joint.iter().copied());
+        value.put(&mut json);
+        join_at(&mut json, seam);
+        *old = Value::Owned(json);
     }
 
-    /// Takes over `other`'s members but for those in `except`. A null only fills a gap.
+    /// Takes over the members of `other`, but for those in `except`. A null never replaces a value.
     pub(crate) fn merge(&mut self, other: &Self, except: &[&str]) {
-        for (key, json) in other.members().filter(|(key, _)| !except.contains(key)) {
-            if json != b"null" || !self.0.contains_key(key) {
-                self.set(key, json);
+        for (key, value) in &other.members {
+            let would_erase = value.as_bytes() == b"null" && self.position(key).is_some();
+            if !would_erase && !except.contains(&key.as_str()) {
+                self.insert(key, value.clone());
             }
         }
     }
 
-    pub(crate) fn members(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        let mut members: Vec<_> = self.0.iter().collect();
-        members.sort_by_key(|(_, (position, _))| position);
-        members
-            .into_iter()
-            .map(|(key, (_, json))| (key.as_str(), json.as_slice()))
+    /// Takes over the members of `other`. Where both have an object under one key, those are overlaid in turn.
+    pub(crate) fn overlay(&mut self, other: &Self) {
+        for (key, value) in &other.members {
+            let own = self.get(key).and_then(Self::parse);
+            if let (Some(mut own), Some(inner)) = (own, Self::parse(value.as_str())) {
+                own.overlay(&inner);
+                self.set(key, own);
+            } else {
+                self.insert(key, value.clone());
+            }
+        }
     }
 
+    /// The members without the braces, for `..` in `object!`.
+    pub(crate) fn spread(&self) -> impl ToJson {
+        written(|out| {
+            for (key, json) in self.members() {
+                member(key, json).put(out);
+            }
+        })
+    }
+
+    /// The length of all keys and values.
     pub(crate) fn bytes(&self) -> usize {
-        self.0
-            .iter()
-            .map(|(key, (_, json))| key.len() + json.len())
+        self.members()
+            .map(|(key, json)| key.len() + json.len())
             .sum()
+    }
+
+    /// The memory that the object takes beside the body that it shares.
+    pub(crate) fn footprint(&self) -> usize {
+        let owned = self.members.iter().map(|(key, value)| match value {
+            Value::Shared(_) => key.len(),
+            Value::Owned(bytes) => key.len() + bytes.len(),
+        });
+        // A tree's nodes are about half full.
+        let index = self
+            .index
+            .keys()
+            .map(|key| 2 * size_of::<(String, usize)>() + key.len());
+        self.members.capacity() * size_of::<(String, Value)>() + owned.chain(index).sum::<usize>()
+    }
+
+    fn position(&self, key: &str) -> Option<usize> {
+        if self.index.is_empty() {
+            self.members.iter().position(|(name, _)| name == key)
+        } else {
+            self.index.get(key).copied()
+        }
+    }
+
+    fn insert(&mut self, key: &str, value: Value) {
+        if let Some((_, old)) = self.position(key).and_then(|at| self.members.get_mut(at)) {
+            *old = value;
+            return;
+        }
+        self.members.push((key.to_owned(), value));
+        if self.index.is_empty() {
+            self.rebuild_index();
+        } else {
+            self.index.insert(key.to_owned(), self.members.len() - 1);
+        }
+    }
+
+    fn rebuild_index(&mut self) {
+        self.index.clear();
+        if self.members.len() > MAX_UNINDEXED {
+            let keys = self.members.iter().map(|(key, _)| key.clone());
+            self.index.extend(keys.zip(0..));
+        }
+    }
+}
+
+/// Makes one value of the two that meet at `seam`.
+fn join_at(json: &mut Vec<u8>, seam: usize) {
+    let has_items = |array: &[u8]| {
+        let mut significant = array.iter().filter(|byte| !byte.is_ascii_whitespace());
+        significant.nth(2).is_some()
+    };
+    let (range, joint): (_, &[u8]) = match json.split_at(seam) {
+        (old @ [b'[', ..], new @ [b'[', ..]) if has_items(old) && has_items(new) => {
+            (seam - 1..seam + 1, b",")
+        }
+        ([b'"', ..], [b'"', ..]) | ([b'[', ..], [b'[', ..]) => (seam - 1..seam + 1, b""),
+        _ => (0..seam, b""),
+    };
+    json.splice(range, joint.iter().copied());
+}
+
+impl FromIterator<(String, Json)> for Object {
+    fn from_iter<I: IntoIterator<Item = (String, Json)>>(members: I) -> Self {
+        let mut object = Self::default();
+        for (key, json) in members {
+            object.insert(&key, Value::Shared(json));
+        }
+        object
+    }
+}
+
+/// Equal objects have the same bytes in the same order.
+impl PartialEq for Object {
+    fn eq(&self, other: &Self) -> bool {
+        self.members().eq(other.members())
     }
 }
 
 impl ToJson for Object {
     fn put(&self, out: &mut Vec<u8>) {
-        put!(
-            out,
-            b"{",
-            written(|out| self
-                .members()
-                .for_each(|(key, json)| member(key, json).put(out))),
-            b"}"
+        object! { ..self.spread() }.put(out);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(json: &str) -> Object {
+        Object::sharing(&Json::new(json))
+    }
+
+    #[test]
+    fn edits_keep_the_order_and_the_bytes_of_other_members() {
+        let mut object = parsed(r#"{"z": 1e400, "a": null, "s": "x", "o": {"k": 1.0}, "gone": 0}"#);
+        object.fill("a", 1);
+        object.fill("z", 2);
+        object.append("s", "y");
+        object.set_inner("o", "n", true);
+        object.remove("gone");
+        assert_eq!(
+            object.to_json(),
+            r#"{"z":1e400,"a":1,"s":"xy","o":{"k":1.0,"n":true}}"#
+        );
+        object.overlay(&parsed(r#"{"o": {"k": []}, "z": {}}"#));
+        object.remove_inner("o", "n");
+        assert_eq!(object.to_json(), r#"{"z":{},"a":1,"s":"xy","o":{"k":[]}}"#);
+        object.remove_inner("o", "k");
+        assert_eq!(object.get("o"), None);
+    }
+
+    #[test]
+    fn a_large_object_finds_its_members_after_a_removal() {
+        let mut object = Object::default();
+        for number in 0..100_u64 {
+            object.set(&(number % 50).to_string(), number);
+        }
+        object.remove("3");
+        assert_eq!(object.members().count(), 49);
+        assert_eq!(
+            [object.get("3"), object.get("4"), object.get("49")],
+            [None, Some("54"), Some("99")]
         );
     }
 }

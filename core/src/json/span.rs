@@ -5,8 +5,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::write::{ToJson, escaped, member, object, to_json, written};
-use toolgate_parser::internal::json::{string, walk};
+use crate::write::{escaped, to_json};
+use toolgate_parser::internal::json::string;
 
 /// One JSON value, as written.
 #[derive(Clone)]
@@ -29,6 +29,12 @@ impl Json {
             source: Arc::clone(source),
             range,
         }
+    }
+
+    /// The part at `range`, which counts from this value's start.
+    pub(crate) fn slice(&self, range: Range<usize>) -> Self {
+        let start = self.range.start;
+        Self::within(&self.source, start + range.start..start + range.end)
     }
 
     pub(crate) fn as_str(&self) -> &str {
@@ -102,61 +108,7 @@ impl EscapedText {
     }
 }
 
-/// The members of an object that toolgate does not read, in order. They reach an upstream that
-/// speaks the client's own protocol.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Extra(pub(crate) Vec<(EscapedText, Json)>);
-
-impl Extra {
-    pub(crate) fn get(&self, key: &str) -> Option<&Json> {
-        self.0
-            .iter()
-            .find(|(name, _)| name.escaped() == key)
-            .map(|(_, value)| value)
-    }
-
-    /// Adds a member, unless it has a value already.
-    pub(crate) fn fill(&mut self, key: &str, json: impl Into<String>) {
-        if self.get(key).is_none_or(|value| value.as_str() == "null") {
-            self.retain(|other| other != key);
-            self.0.push((EscapedText::new(key), Json::new(json)));
-        }
-    }
-
-    /// Sets the member `inner` of the object under `key`. An object that is left empty goes.
-    pub(crate) fn set_inner(&mut self, key: &str, inner: &str, value: impl ToJson) {
-        let others = written(|out| {
-            let members =
-                walk::members(self.get(key).map_or("", Json::as_str)).filter(|it| it.key != inner);
-            members.for_each(|it| member(it.raw_key.as_bytes(), it.value.as_bytes()).put(out));
-        });
-        let json = object! { ..others, inner: value }.to_json();
-        self.retain(|other| other != key);
-        if json != "{}" {
-            self.fill(key, json);
-        }
-    }
-
-    pub(crate) fn remove_inner(&mut self, key: &str, inner: &str) {
-        if self
-            .get(key)
-            .is_some_and(|json| walk::get(json.as_str(), inner).is_some())
-        {
-            self.set_inner(key, inner, b"");
-        }
-    }
-
-    pub(crate) fn retain(&mut self, keep: impl Fn(&str) -> bool) {
-        self.0.retain(|(name, _)| keep(name.escaped()));
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-}
-
 to_json! {
     [] Json: |json, out| json.as_str().as_bytes().put(out);
     [] EscapedText: |text, out| escaped([text.escaped()]).put(out);
-    [] Extra: |extra, out| extra.0.iter().for_each(|(key, value)| member(key, value).put(out));
 }

@@ -2,8 +2,8 @@
 
 use crate::Error;
 use crate::conversation::{
-    ContentBlock, Message, MessageContent, Opaque, Reference, Repairs, Role, Rules, repair,
-    waiting_server_calls,
+    ContentBlock, HistoryRepair, Message, MessageContent, Opaque, Reference, Repairs, Role, Rules,
+    repair, waiting_server_calls,
 };
 use crate::json::{IndexedJson, Node};
 use crate::protocol::decode::anthropic_message;
@@ -59,10 +59,10 @@ impl History {
         } else {
             root.require("messages")?
         };
-        let mut history = Self {
-            repairs: document.repairs.clone(),
-            ..Self::default()
-        };
+        let mut history = Self::default();
+        if document.has_broken_text {
+            history.repairs.insert(HistoryRepair::BrokenText);
+        }
         history.extend(
             list.list()?
                 .map(anthropic_message)
@@ -114,7 +114,7 @@ impl History {
                     let code = call
                         .extra
                         .get("caller")
-                        .and_then(|it| walk::text(it.as_str(), "tool_id"));
+                        .and_then(|it| walk::text(it, "tool_id"));
                     let is_orphaned = code.is_some_and(|id| waiting.contains(&*id));
                     call.extra.retain(|key| !(is_orphaned && key == "caller"));
                     true

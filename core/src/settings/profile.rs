@@ -4,15 +4,16 @@ use super::quirk::Quirk::{self, *};
 use super::quirk::Quirks;
 use crate::{Api, Dialect};
 
-/// A server's quirks. Code asks for the quirk, and never for the dialect that has it.
+/// The properties of a server. Each protocol's folder has the row that its servers start from, and code asks for a
+/// property, never for the dialect that has it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Profile {
     /// The client API that is the server's own protocol.
     pub(crate) api: Option<Api>,
     /// The base path of a URL that has none.
-    pub(super) usual_path: &'static str,
+    pub(crate) usual_path: &'static str,
     /// What is taken off the end of a pasted endpoint, in order.
-    pub(super) endpoint_paths: &'static [&'static str],
+    pub(crate) endpoint_paths: &'static [&'static str],
     pub(crate) models_path: &'static str,
     /// The field that carries the key beside `Authorization`.
     pub(crate) key_field: Option<&'static str>,
@@ -28,9 +29,23 @@ pub(crate) struct Profile {
     pub(crate) leaks_calls: bool,
     /// Its models end a turn with nothing on purpose, and would again.
     pub(crate) means_silence: bool,
+    /// It takes past thinking back only with the signature that it gave.
     pub(crate) signs_thinking: bool,
+    /// It wants back the signatures that a `Seal` holds.
+    pub(crate) reads_seals: bool,
+    /// Claude Code's billing line in the system prompt is meant for it.
+    pub(crate) reads_billing_line: bool,
+    /// It holds a reply to a JSON schema by a grammar, so a retry can force a call's arguments that way.
+    pub(crate) constrains_replies: bool,
+    /// A `tool_choice` that names a tool can be sent to it as it is.
+    pub(crate) honours_named_choice: bool,
+    /// It has `/embeddings`, `/completions` and `/rerank`.
+    pub(crate) has_relayed_endpoints: bool,
+    /// Call ids may hold only letters, digits, `_` and `-`.
     pub(crate) plain_ids: bool,
+    /// Call ids may have at most 40 characters.
     pub(crate) short_ids: bool,
+    /// A PDF from another protocol can be sent to it.
     pub(crate) takes_documents: bool,
     /// The parser enforces the stop sequences of a request that has more.
     pub(crate) max_stops: usize,
@@ -38,59 +53,7 @@ pub(crate) struct Profile {
     pub(crate) quirks: Quirks,
 }
 
-const OPENAI: Profile = Profile {
-    api: Some(Api::Chat),
-    usual_path: "/v1",
-    endpoint_paths: &["/chat/completions"],
-    models_path: "/models",
-    key_field: None,
-    version: None,
-    opens_chat: false,
-    takes_any_model: false,
-    runs_tools: false,
-    leaks_calls: true,
-    means_silence: false,
-    signs_thinking: false,
-    plain_ids: false,
-    short_ids: true,
-    // Few take a file, and one that is refused would fail every later turn.
-    takes_documents: false,
-    max_stops: 4,
-    quirks: Quirks::of(&[]),
-};
-
-const QWEN: Profile = Profile {
-    api: None,
-    usual_path: "",
-    endpoint_paths: &[],
-    models_path: "/api/models",
-    opens_chat: true,
-    takes_any_model: true,
-    max_stops: 0,
-    quirks: Quirks::of(&[NoTools, BracketCalls, NoImages, NoJsonSchema, NoJsonObject]),
-    ..OPENAI
-};
-
-const ANTHROPIC: Profile = Profile {
-    api: Some(Api::Messages),
-    usual_path: "",
-    endpoint_paths: &["/v1/messages", "/v1"],
-    models_path: "/v1/models?limit=1000",
-    key_field: Some("x-api-key"),
-    version: Some("2023-06-01"),
-    runs_tools: true,
-    leaks_calls: false,
-    means_silence: true,
-    signs_thinking: true,
-    plain_ids: true,
-    short_ids: false,
-    takes_documents: true,
-    max_stops: usize::MAX,
-    quirks: Quirks::of(&[NoJsonObject, FormatBesideTools]),
-    ..OPENAI
-};
-
-/// What a part of the URL tells, where no refusal would.
+/// Quirks that a part of the URL reveals, and that no refusal would.
 const KNOWN_URLS: &[(&str, &[Quirk])] = &[
     (
         "://api.openai.com/",
@@ -111,11 +74,7 @@ const KNOWN_URLS: &[(&str, &[Quirk])] = &[
 
 impl Profile {
     pub(crate) fn of(dialect: Dialect, url: &str) -> Self {
-        let mut profile = match dialect {
-            Dialect::Qwen => QWEN,
-            Dialect::Anthropic => ANTHROPIC,
-            _ => OPENAI,
-        };
+        let mut profile = crate::protocol::upstream(dialect).profile;
         for (_, quirks) in KNOWN_URLS.iter().filter(|(part, _)| url.contains(part)) {
             profile.quirks |= Quirks::of(quirks);
         }

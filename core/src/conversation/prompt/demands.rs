@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
+use crate::ToolChoice;
 use crate::conversation::{ContentBlock, Conversation, Offer, OutputFormat, Pairing, Toolbox};
 use crate::settings::Quirk;
-use crate::{Api, ToolChoice};
 
 /// Most servers hold the whole reply to the format, which leaves the model no way to make a call.
 pub(super) fn is_enforced(
@@ -49,7 +49,7 @@ pub(super) fn ask_for_format(
 pub(super) fn fit_choice(shown: &mut Cow<'_, Conversation>, pairing: Pairing) {
     let in_words = pairing.has(Quirk::NoToolChoice);
     if let ToolChoice::Named(name) = shown.toolbox.gated_choice()
-        && (in_words || pairing.profile.api == Some(Api::Chat))
+        && (in_words || !pairing.profile.honours_named_choice)
     {
         let toolbox = &mut shown.to_mut().toolbox;
         toolbox

@@ -1,7 +1,7 @@
 //! What a turn's failed rounds add behind the client's history, which itself stays as it was sent.
 
 use crate::conversation::{
-    CallArguments, ContentBlock, Conversation, EscapedText, Extra, Json, Message, MessageContent,
+    CallArguments, ContentBlock, Conversation, EscapedText, Json, Message, MessageContent, Object,
     OutputFormat, Pairing, PastCall, Role, ToolResult, Toolbox, escapes, names,
 };
 
@@ -60,7 +60,7 @@ impl Sequel {
                 id,
                 name,
                 arguments,
-                extra: Extra::default(),
+                extra: Object::default(),
             }));
             answer.push(ContentBlock::Result(result));
         }

@@ -179,7 +179,7 @@ impl Mender<'_> {
             .filter(|message| message.role == Role::System)
         {
             alone.role = Role::User;
-            alone.extra.0.clear();
+            alone.extra.clear();
             self.repairs.insert(HistoryRepair::FoldedSystem);
         }
         folded

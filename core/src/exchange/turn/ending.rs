@@ -9,7 +9,7 @@ use crate::exchange::ladder::{Complaint, Decision, Sign, Situation, Trigger};
 use crate::exchange::outbox::Outbox;
 use crate::protocol::reply::stop_name;
 use crate::settings::Quirk;
-use crate::{Api, End, Error, ErrorKind, Event, Stop, Usage};
+use crate::{End, Error, ErrorKind, Event, Stop, Usage};
 
 impl<A: Audience> Turn<A> {
     pub(super) fn after_round(
@@ -259,7 +259,7 @@ impl<A: Audience> Turn<A> {
         self.release_held_prose();
         out.drain_upstream();
         self.extras
-            .at_end(self.plan.conversation.api == Api::Chat)
+            .at_end(self.plan.conversation.api.protocol().has_signature_members)
             .inspect(|seal| self.show(seal));
         if !self.extras.refusal.is_empty() {
             self.audience.refusal(&self.extras.refusal);

@@ -67,9 +67,7 @@ impl Endpoint {
             .count();
         Some(match segments.get(versions..)? {
             ["health"] => Self::Health,
-            ["messages"] => Self::Turn(Api::Messages),
-            ["chat", "completions"] => Self::Turn(Api::Chat),
-            ["responses"] => Self::Turn(Api::Responses),
+
             ["messages", "count_tokens"] => Self::CountTokens,
             ["embeddings"] => Self::Relayed(Relayed::Embeddings),
             ["completions"] => Self::Relayed(Relayed::Completions),
@@ -84,7 +82,7 @@ impl Endpoint {
             ["api", "usage"] => Self::Usage,
             ["api", "settings"] => Self::Settings,
             ["api", "setModelMap"] => Self::SetModelMap,
-            _ => return None,
+            segments => Self::Turn(Api::at_path(segments)?),
         })
     }
 

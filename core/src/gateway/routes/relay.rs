@@ -99,7 +99,7 @@ fn targets(kind: Relayed, requested: &str, cx: &TaskScope) -> Result<Vec<Target>
     let is_alike = |it: &Target| kind != Relayed::Embeddings || it.has_model_of(&targets.first);
     Ok(targets
         .iter()
-        .filter(|it| it.server.profile.api == Some(Api::Chat) && is_alike(it))
+        .filter(|it| it.server.profile.has_relayed_endpoints && is_alike(it))
         .cloned()
         .collect())
 }

@@ -1,12 +1,12 @@
-//! OpenAI's `/v1/chat/completions`.
+//! Reads a client's chat completions request.
 
 use crate::Error;
 use crate::conversation::{
-    ClientTool, ContentBlock, Conversation, Effort, Extra, Message, Offer, PastCall, ReplyOptions,
+    ClientTool, ContentBlock, Conversation, Effort, Message, Object, Offer, PastCall, ReplyOptions,
     Role, Thinking, ToolResult, Toolbox,
 };
 use crate::json::Node;
-use crate::protocol::decode::{common, openai};
+use crate::protocol::decode::{Incoming, common, openai};
 
 const KNOWN: &[&str] = &[
     "model",
@@ -27,7 +27,8 @@ const KNOWN: &[&str] = &[
     "n",
 ];
 
-pub(crate) fn decode(request: Node<'_>, into: &mut Conversation) -> Result<(), Error> {
+pub(super) fn decode(incoming: &Incoming<'_>, into: &mut Conversation) -> Result<(), Error> {
+    let request = incoming.request;
     for node in request.require("messages")?.list()? {
         match &*node.word("role") {
             "tool" | "function" => add_result(result(node)?, &mut into.messages),
@@ -132,7 +133,7 @@ fn toolbox(request: Node<'_>) -> Result<Toolbox, Error> {
         toolbox.offers.push(Offer::Client(ClientTool {
             tool,
             description,
-            extra: Extra::default(),
+            extra: Object::default(),
         }));
     }
     toolbox

@@ -1,6 +1,54 @@
-//! OpenAI chat completions.
+//! OpenAI's chat completions, `/v1/chat/completions`. As an upstream it is the `openai` dialect.
 
-pub(super) mod decode;
-pub(super) mod reply;
-pub(super) mod request;
+mod decode;
+mod reply;
+mod request;
 mod schema;
+
+use super::reply::errors;
+use super::{Api, ClientProtocol, UpstreamProtocol};
+use crate::settings::{Profile, Quirks, ToolScope};
+
+pub(super) const CLIENT: ClientProtocol = ClientProtocol {
+    path: &["chat", "completions"],
+    decode: decode::decode,
+    new_writer: |spec, ids| Box::new(reply::Chat::new(spec, ids)),
+    stream_type: "text/event-stream",
+    error_body: errors::openai_body,
+    unprocessable_status: 422,
+    call_id_prefix: "call_",
+    needs_open_block_when_idle: false,
+    default_tool_scope: ToolScope::Direct,
+    searches_by_request: false,
+    has_strict_prose: true,
+    has_signature_members: true,
+};
+
+pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
+    profile: Profile {
+        api: Some(Api::Chat),
+        usual_path: "/v1",
+        endpoint_paths: &["/chat/completions"],
+        models_path: "/models",
+        key_field: None,
+        version: None,
+        opens_chat: false,
+        takes_any_model: false,
+        runs_tools: false,
+        leaks_calls: true,
+        means_silence: false,
+        signs_thinking: false,
+        reads_seals: true,
+        reads_billing_line: false,
+        constrains_replies: true,
+        honours_named_choice: false,
+        has_relayed_endpoints: true,
+        plain_ids: false,
+        short_ids: true,
+        // Few take a file, and one that is refused would fail every later turn.
+        takes_documents: false,
+        max_stops: 4,
+        quirks: Quirks::of(&[]),
+    },
+    write_request: request::write,
+};

@@ -1,4 +1,4 @@
-//! Writes `/v1/chat/completions`.
+//! Writes a chat completions reply, streamed or whole.
 
 use crate::conversation::seal::{CALL_SIGNATURE, DETAILS, Seal};
 use crate::ids::Ids;
@@ -8,7 +8,7 @@ use crate::protocol::reply::citations::Citations;
 use crate::protocol::reply::logprobs::Logprobs;
 use crate::protocol::reply::{ApiWriter, ReplyEnd, ReplySpec, errors};
 use crate::write::{NULL, ToJson, escaped, list, members, object, put};
-use crate::{Api, Call, Error, Stop, Usage};
+use crate::{Call, Error, Stop, Usage};
 use toolgate_parser::internal::ToolKind;
 
 #[derive(Debug)]
@@ -25,34 +25,35 @@ pub(crate) struct Chat {
     message: Object,
     kept: usize,
     logprobs: Logprobs,
-    /// What goes on the next call, and the details that go out at the end, once they are whole.
+    /// The signatures for coming calls, and the `reasoning_details`, which are written at the end, once they are whole.
     seal: Seal,
 }
 
 impl Chat {
     pub(crate) fn new(shape: ReplySpec, mut ids: Ids) -> Self {
-        let (prefix, object) = match shape.stream {
-            true => ("data: ", "chat.completion.chunk"),
-            false => ("", "chat.completion"),
+        let (prefix, object) = if shape.stream {
+            ("data: ", "chat.completion.chunk")
+        } else {
+            ("", "chat.completion")
         };
-        let (id, created) = (ids.mint("chatcmpl-"), shape.now.unix_seconds());
+        let id = ids.mint("chatcmpl-");
+        let created = shape.now.unix_seconds();
         let head =
             members! { "id": id, "object": object, "created": created, "model": &shape.model };
         let head = ((prefix.as_bytes(), b"{"), head).to_bytes();
         let message = Object::of(object! { "role": "assistant", "content": NULL, "refusal": NULL });
-        let (out, citations, annotations, logprobs, seal) = Default::default();
         Self {
             shape,
-            out,
+            out: Vec::new(),
             head,
             opened: false,
             calls: 0,
-            citations,
-            annotations,
+            citations: Citations::default(),
+            annotations: Vec::new(),
             message,
             kept: 0,
-            logprobs,
-            seal,
+            logprobs: Logprobs::default(),
+            seal: Seal::default(),
         }
     }
 
@@ -91,7 +92,8 @@ impl Chat {
 
     fn end_stream(&mut self, reason: &str, ending: ReplyEnd<'_>) {
         // Only a client that asked for it expects a chunk with no choices.
-        let (own_chunk, usage) = (self.shape.include_usage, tokens(ending.usage));
+        let own_chunk = self.shape.include_usage;
+        let usage = tokens(ending.usage);
         let beside =
             members! { "usage": (!own_chunk).then_some(&usage), "toolgate": ending.envelope };
         self.chunk(b"", reason, beside);
@@ -131,8 +133,11 @@ impl Chat {
         );
     }
 
+    /// Counts bytes that a whole reply holds until its end.
     fn keep(&mut self, bytes: usize) {
-        self.kept += if self.shape.stream { 0 } else { bytes };
+        if !self.shape.stream {
+            self.kept += bytes;
+        }
     }
 }
 
@@ -174,12 +179,15 @@ impl Sink for Chat {
             .tools
             .spec(&call.name)
             .is_some_and(|tool| tool.kind == ToolKind::Freeform);
-        let kind = if is_free { "custom" } else { "function" };
-        let (input, arguments) = (
-            is_free.then(|| free_text(call)),
-            (!is_free).then_some(&call.arguments),
-        );
-        let inner = object! { "name": &call.name, "input": input, "arguments": arguments };
+        let (kind, payload) = if is_free {
+            ("custom", members! { "input": free_text(call) }.to_bytes())
+        } else {
+            (
+                "function",
+                members! { "arguments": &call.arguments }.to_bytes(),
+            )
+        };
+        let inner = object! { "name": &call.name, ..payload };
         let signature = self
             .seal
             .calls
@@ -230,9 +238,10 @@ impl ApiWriter for Chat {
             _ if ending.is_unfinished() => "length",
             _ => "stop",
         };
-        match self.shape.stream {
-            true => self.end_stream(reason, ending),
-            false => self.write_whole(reason, ending),
+        if self.shape.stream {
+            self.end_stream(reason, ending);
+        } else {
+            self.write_whole(reason, ending);
         }
     }
 
@@ -253,7 +262,7 @@ impl ApiWriter for Chat {
         put!(
             &mut self.out,
             b"data: ",
-            errors::body(Api::Chat, error),
+            errors::openai_body(error),
             b"\n\n"
         );
     }

@@ -5,10 +5,11 @@ use crate::ToolChoice;
 use crate::conversation::prompt::FAILED;
 use crate::conversation::seal::{CALL_SIGNATURE, DETAILS};
 use crate::conversation::{
-    ClientTool, ContentBlock, Conversation, EscapedText, Extra, Media, Message, MessageContent,
+    ClientTool, ContentBlock, Conversation, EscapedText, Media, Message, MessageContent, Object,
     OutputFormat, Pairing, PastCall, ReplyOptions, Role, Source, ToolResult, Toolbox,
 };
 use crate::http::Request;
+use crate::protocol::request::Outgoing;
 use crate::protocol::request::common::{NO_ARGUMENTS, output_limit, post, sampling};
 use crate::settings::{ModelServer, Profile, Quirk};
 use crate::write::{ToJson, escaped, items, list, members, object, separated, written};
@@ -18,7 +19,12 @@ const NO_SIGNATURE: &str = r#"{"google":{"thought_signature":"skip_thought_signa
 /// However full the window seems, a reply may have this many tokens, or a quarter of a small window.
 const LEAST_ROOM: u64 = 4096;
 
-pub(crate) fn request(conversation: &Conversation, upstream: &ModelServer) -> Request {
+pub(super) fn write(outgoing: &Outgoing<'_>) -> Request {
+    let Outgoing {
+        conversation,
+        upstream,
+        ..
+    } = *outgoing;
     let Conversation {
         model,
         system,
@@ -49,6 +55,7 @@ pub(crate) fn request(conversation: &Conversation, upstream: &ModelServer) -> Re
             .iter()
             .map(|it| written(move |out| message(out, it, profile))),
     );
+    let others = with_thinking(options, same_protocol, profile);
     let body = object! {
         "model": model,
         "messages": (b"[", ((system, turns), b"]")),
@@ -56,8 +63,8 @@ pub(crate) fn request(conversation: &Conversation, upstream: &ModelServer) -> Re
         limit_key: output_limit(conversation, upstream).map(|limit| limit.min(room(conversation, upstream))),
         ..sampling(options, options.temperature.clone(), profile),
         "stop": (!options.stop.is_empty()).then(|| list(stops)),
-        ..with_thinking(options, same_protocol, profile),
-        "response_format": options.format.as_ref().filter(|_| !same_protocol || options.extra.get("response_format").is_none()).map(response_format),
+        ..others.spread(),
+    "response_format": options.format.as_ref().filter(|_| !same_protocol || options.extra.get("response_format").is_none()).map(response_format),
         "logprobs": options.logprobs.map(|_| true),
         "top_logprobs": options.logprobs.filter(|&top| top > 0),
         "stream": true,
@@ -73,7 +80,7 @@ pub(crate) fn request(conversation: &Conversation, upstream: &ModelServer) -> Re
 }
 
 /// The client's other members, with its wish about thinking in each form that a server may read.
-fn with_thinking(options: &ReplyOptions, same_protocol: bool, profile: &Profile) -> Extra {
+fn with_thinking(options: &ReplyOptions, same_protocol: bool, profile: &Profile) -> Object {
     let as_asked = same_protocol && !profile.has(Quirk::PlainEfforts);
     let effort = options
         .effort
@@ -97,10 +104,10 @@ fn with_thinking(options: &ReplyOptions, same_protocol: bool, profile: &Profile)
     let mut extra = options.extra.clone();
     // An effort that toolgate does not know is the server's to judge.
     extra.retain(|key| key != "reasoning_effort" || effort.is_none() && !options.thinking_off);
-    level.inspect(|level| extra.fill("reasoning_effort", level.to_json()));
+    level.inspect(|level| extra.fill("reasoning_effort", level));
     for_template
         .into_iter()
-        .for_each(|json| extra.fill("chat_template_kwargs", json));
+        .for_each(|json| extra.fill("chat_template_kwargs", json.as_bytes()));
     extra.retain(|key| key != "chat_template_kwargs" || !profile.has(Quirk::NoTemplateKwargs));
     extra
 }
@@ -118,7 +125,7 @@ fn message(out: &mut Vec<u8>, message: &Message, profile: &Profile) {
     if blocks.clone().next().is_some() {
         separated(
             b"",
-            object! { "role": "user", "content": content(blocks), ..&message.extra },
+            object! { "role": "user", "content": content(blocks), ..message.extra.spread() },
         )
         .put(out);
     }
@@ -158,20 +165,21 @@ fn assistant(message: &Message, profile: &Profile) -> impl ToJson {
             let mut extra = extra.clone();
             extra.retain(|key| is_signed || key != CALL_SIGNATURE);
             if !is_signed && profile.has(Quirk::SignedCalls) {
-                extra.fill(CALL_SIGNATURE, NO_SIGNATURE);
+                extra.fill(CALL_SIGNATURE, NO_SIGNATURE.as_bytes());
             }
             let function = object! { "name": name, "arguments": arguments.as_str() };
-            object! { "id": id, "type": "function", "function": function, ..extra }
+            object! { "id": id, "type": "function", "function": function, ..extra.spread() }
+                .to_bytes()
         },
     );
     object! {
-        "role": "assistant",
-        // An empty string, not null: many chat templates add the content to another string.
-        "content": content(parts(&message.content)),
-        ..reasoning,
-        "tool_calls": message.calls().next().map(|_| list(calls)),
-        ..extra,
-    }
+    "role": "assistant",
+    // An empty string, not null: many chat templates add the content to another string.
+    "content": content(parts(&message.content)),
+    ..reasoning,
+    "tool_calls": message.calls().next().map(|_| list(calls)),
+    ..extra.spread(), }
+    .to_bytes()
 }
 
 fn reasoning(message: &Message, profile: &Profile) -> impl ToJson + use<> {
@@ -189,10 +197,7 @@ fn reasoning(message: &Message, profile: &Profile) -> impl ToJson + use<> {
         .clone()
         .next()
         .map(|_| EscapedText::join(thoughts, "\n\n"));
-    let client_renamed = message
-        .extra
-        .get("reasoning")
-        .is_some_and(|it| it.as_str() != "null");
+    let client_renamed = message.extra.get("reasoning").is_some();
     let (key, text) = match text {
         // Kimi takes an empty string for none.
         text if profile.has(Quirk::PaddedReasoning) => (
@@ -216,7 +221,7 @@ fn result(result: &ToolResult) -> impl ToJson {
         };
         escaped([if result.failed() { FAILED } else { "" }, text]).put(out);
     });
-    object! { "role": "tool", "tool_call_id": &result.call_id, "content": content, ..&result.extra }
+    object! { "role": "tool", "tool_call_id": &result.call_id, "content": content, ..result.extra.spread() }
 }
 
 /// One string where that loses nothing, since every server and template takes it.
@@ -241,7 +246,7 @@ fn part(out: &mut Vec<u8>, block: &ContentBlock) {
     let image = |url| object! { "type": "image_url", "image_url": object! { "url": escaped(url) } };
     match block {
         ContentBlock::Text(text, extra) => {
-            object! { "type": "text", "text": text, ..extra }.put(out)
+            object! { "type": "text", "text": text, ..extra.spread() }.put(out)
         }
         ContentBlock::Opaque(opaque) => opaque.json.put(out),
         ContentBlock::Media(Media {
@@ -298,7 +303,7 @@ fn tool(
         .as_ref()
         .map_or(NO_ARGUMENTS, |schema| schema.get());
     let schema = written(move |out| schema::fitted(schema, profile.quirks).put(out));
-    let function = object! { "name": tool.upstream_name(), "description": description, "parameters": schema, ..extra };
+    let function = object! { "name": tool.upstream_name(), "description": description, "parameters": schema, ..extra.spread() };
     object! { "type": "function", "function": function }
 }
 

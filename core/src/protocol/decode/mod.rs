@@ -1,4 +1,5 @@
-//! Reads a client's request.
+//! Reads a client's request into a `Conversation`, by its protocol's decoder. `common` and `openai` hold the parts
+//! that several protocols write alike.
 //!
 //! Unknown members are never an error. A member of the wrong type is, and the error gives its path.
 
@@ -8,10 +9,10 @@ pub(super) mod openai;
 use std::sync::Arc;
 
 pub(crate) use super::messages::decode::message as anthropic_message;
-use super::{chat, messages, responses};
+
 use crate::json::{IndexedJson, Node};
 
-use crate::conversation::Conversation;
+use crate::conversation::{Conversation, HistoryRepair};
 use crate::http::Headers;
 use crate::{Api, Error};
 
@@ -29,7 +30,15 @@ impl KeptItems<'_> {
     };
 }
 
-/// For a request that stands alone.
+/// What a protocol's decoder is given.
+pub(super) struct Incoming<'a> {
+    /// The body, which is an object.
+    pub(super) request: Node<'a>,
+    pub(super) headers: &'a Headers,
+    pub(super) kept: &'a KeptItems<'a>,
+}
+
+/// Decodes a request that cannot refer to items of earlier turns.
 pub(crate) fn decode(
     api: Api,
     headers: &Headers,
@@ -49,13 +58,16 @@ pub(crate) fn decode_with(
     let document = IndexedJson::parse("the request body", body, max_depth)?;
     let request = document.root().object()?;
     let mut conversation = Conversation::new(api, String::new(), document.text.len());
-    match api {
-        Api::Messages => messages::decode::decode(request, headers, &mut conversation)?,
-        Api::Chat => chat::decode::decode(request, &mut conversation)?,
-        Api::Responses => responses::decode::decode(request, kept, &mut conversation)?,
-    }
+    let incoming = Incoming {
+        request,
+        headers,
+        kept,
+    };
+    (api.protocol().decode)(&incoming, &mut conversation)?;
     conversation.model = request.require("model")?.string()?;
     conversation.stream = request.read("stream", Node::boolean)?.unwrap_or(false);
-    conversation.repairs.extend(&document.repairs);
+    if document.has_broken_text {
+        conversation.repairs.insert(HistoryRepair::BrokenText);
+    }
     Ok(conversation)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::common;
 use crate::conversation::{
-    CallArguments, ClientTool, ContentBlock, EscapedText, Extra, Json, Media, MediaKind, Offer,
+    CallArguments, ClientTool, ContentBlock, EscapedText, Json, Media, MediaKind, Object, Offer,
     OutputFormat, ServerTool, Source, Toolbox, WEB_SEARCH, flatten,
 };
 use crate::json::Node;
@@ -102,7 +102,7 @@ pub(crate) fn add_offers(holder: Node<'_>, offers: &mut Vec<Offer>) -> Result<()
             kind => offers.push(Offer::Server(ServerTool {
                 kind: kind.into(),
                 name: None,
-                extra: Extra::default(),
+                extra: Object::default(),
             })),
         }
     }
@@ -167,7 +167,7 @@ fn client_tool(declaration: Node<'_>) -> Result<ClientTool, Error> {
             [description, lead_in, grammar].iter().flatten(),
             "\n\n",
         )),
-        extra: Extra::default(),
+        extra: Object::default(),
     })
 }
 
@@ -181,7 +181,7 @@ fn tool_search(declaration: Node<'_>) -> Result<Offer, Error> {
             ..ToolSpec::new(TOOL_SEARCH, schema)?
         },
         description: declaration.read("description", Node::text)?,
-        extra: Extra::default(),
+        extra: Object::default(),
     }))
 }
 
@@ -193,15 +193,14 @@ pub(crate) fn web_search(options: Node<'_>) -> Offer {
         .map(Node::json);
     let location = options.get("user_location").map(|location| {
         Json::new(
-            object! { "type": "approximate", ..unwrapped(location).extra(&["type"]) }.to_json(),
+            object! { "type": "approximate", ..unwrapped(location).extra(&["type"]).spread() }
+                .to_json(),
         )
     });
     let members = [("allowed_domains", domains), ("user_location", location)].into_iter();
-    let extra = Extra(
-        members
-            .filter_map(|(key, value)| Some((EscapedText::new(key), value?)))
-            .collect(),
-    );
+    let extra = members
+        .filter_map(|(key, value)| Some((key.to_owned(), value?)))
+        .collect();
     Offer::Server(ServerTool {
         kind: WEB_SEARCH.into(),
         name: Some(WEB_SEARCH.into()),

@@ -1,4 +1,4 @@
-//! Anthropic's `/v1/messages`.
+//! Reads a client's Messages request.
 
 use super::blocks;
 
@@ -8,7 +8,7 @@ use crate::conversation::{
 };
 use crate::http::Headers;
 use crate::json::Node;
-use crate::protocol::decode::common;
+use crate::protocol::decode::{Incoming, common};
 use crate::{Error, ToolChoice};
 use toolgate_parser::internal::ToolKind;
 
@@ -37,11 +37,10 @@ const SERVER_TOOLS: &[&str] = &[
     "advisor",
 ];
 
-pub(crate) fn decode(
-    request: Node<'_>,
-    headers: &Headers,
-    into: &mut Conversation,
-) -> Result<(), Error> {
+pub(super) fn decode(incoming: &Incoming<'_>, into: &mut Conversation) -> Result<(), Error> {
+    let Incoming {
+        request, headers, ..
+    } = *incoming;
     into.messages = request
         .require("messages")?
         .list()?

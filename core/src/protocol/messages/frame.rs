@@ -40,13 +40,12 @@ impl MessageWrapper {
         let no_stop = members! { "stop_reason": NULL, "stop_sequence": NULL };
         let message = Object::of(object! { ..own, "content": b"[]", ..&no_stop });
         let delta = Object::of(object! { ..no_stop });
-        let (beside_delta, earlier_usage, round_usage) = Default::default();
         Self {
             message,
             delta,
-            beside_delta,
-            earlier_usage,
-            round_usage,
+            beside_delta: Object::default(),
+            earlier_usage: Map::new(),
+            round_usage: Map::new(),
             input_estimate,
         }
     }
@@ -56,7 +55,7 @@ impl MessageWrapper {
             return;
         };
         self.message.merge(&message, OWN);
-        // The client's `message_start` may be long gone.
+        // The client may have been sent its `message_start` in an earlier round, so the container goes in the last delta too.
         if let Some(container) = message.get("container") {
             self.delta.set("container", container.as_bytes());
         }

@@ -1,7 +1,55 @@
-//! Anthropic Messages.
+//! Anthropic's Messages API, `/v1/messages`. As an upstream it is the `anthropic` dialect.
 
 mod blocks;
 pub(super) mod decode;
 mod frame;
-pub(super) mod reply;
+mod reply;
 pub(super) mod request;
+
+use super::{Api, ClientProtocol, UpstreamProtocol};
+use crate::settings::{Profile, Quirk, Quirks, ToolScope};
+
+pub(super) const CLIENT: ClientProtocol = ClientProtocol {
+    path: &["messages"],
+    decode: decode::decode,
+    new_writer: |spec, ids| Box::new(reply::Messages::new(spec, ids)),
+    stream_type: "text/event-stream",
+    error_body: reply::error_body,
+    unprocessable_status: 422,
+    call_id_prefix: "toolu_",
+    // Claude Code gives up after ten minutes of pings alone.
+    needs_open_block_when_idle: true,
+    default_tool_scope: ToolScope::All,
+    // Claude Code's WebSearch tool does.
+    searches_by_request: true,
+    has_strict_prose: false,
+    has_signature_members: false,
+};
+
+pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
+    profile: Profile {
+        api: Some(Api::Messages),
+        usual_path: "",
+        endpoint_paths: &["/v1/messages", "/v1"],
+        models_path: "/v1/models?limit=1000",
+        key_field: Some("x-api-key"),
+        version: Some("2023-06-01"),
+        opens_chat: false,
+        takes_any_model: false,
+        runs_tools: true,
+        leaks_calls: false,
+        means_silence: true,
+        signs_thinking: true,
+        reads_seals: false,
+        reads_billing_line: true,
+        constrains_replies: false,
+        honours_named_choice: true,
+        has_relayed_endpoints: false,
+        plain_ids: true,
+        short_ids: false,
+        takes_documents: true,
+        max_stops: usize::MAX,
+        quirks: Quirks::of(&[Quirk::NoJsonObject, Quirk::FormatBesideTools]),
+    },
+    write_request: request::write,
+};

@@ -1,4 +1,4 @@
-//! Writes `/v1/messages`.
+//! Writes a Messages reply, streamed or whole.
 
 use super::frame::MessageWrapper;
 use crate::ids::Ids;
@@ -7,7 +7,7 @@ use crate::protocol::reply::blocks::{BlockKind, Sink, is_signed, tool_use};
 use crate::protocol::reply::content::Fold;
 use crate::protocol::reply::{ApiWriter, ReplyEnd, ReplySpec, UNSIGNED, errors};
 use crate::write::{ToJson, list, members, object, one_line, put};
-use crate::{Api, Call, Error, Part};
+use crate::{Call, Error, ErrorKind, Part};
 use toolgate_parser::internal::json::walk;
 
 const BLOCK_DELTA: &[u8] =
@@ -29,7 +29,11 @@ pub(crate) struct Messages {
 impl Messages {
     pub(crate) fn new(shape: ReplySpec, mut ids: Ids) -> Self {
         let frame = MessageWrapper::new(&ids.mint("msg_"), &shape.model, shape.input_estimate);
-        let fold = (!shape.stream).then(Fold::default);
+        let fold = if shape.stream {
+            None
+        } else {
+            Some(Fold::default())
+        };
         Self {
             out: Vec::new(),
             frame,
@@ -71,7 +75,8 @@ impl Messages {
 
 impl Sink for Messages {
     fn start(&mut self, kind: BlockKind, block: Object) {
-        self.growing = (kind != BlockKind::Other && !is_signed(&block)).then_some(kind);
+        let is_complete = kind == BlockKind::Other || is_signed(&block);
+        self.growing = if is_complete { None } else { Some(kind) };
         if let Some(fold) = &mut self.fold {
             return fold.start(kind, block);
         }
@@ -133,7 +138,9 @@ impl Sink for Messages {
             Part::MessageDelta => self.frame.read_delta(json),
             _ => {
                 let name = walk::text(json, "type").filter(|name| !name.contains(char::is_control));
-                if let Some(name) = name.filter(|_| self.fold.is_none()) {
+                if let Some(name) = name
+                    && self.fold.is_none()
+                {
                     self.event(&name, json.as_bytes());
                 }
             }
@@ -171,7 +178,7 @@ impl ApiWriter for Messages {
         }
     }
 
-    /// Claude Code counts a ping as life for ten minutes only, and an empty delta for ever.
+    /// Claude Code gives up after ten minutes of pings alone, but an empty delta always resets its timer.
     fn keep_alive(&mut self) {
         self.typed_event("ping", b"");
         if let Some(kind) = self.growing {
@@ -181,6 +188,20 @@ impl ApiWriter for Messages {
 
     /// The open block stays open, as it does when the real API fails.
     fn fail(&mut self, error: &Error) {
-        self.event("error", errors::body(Api::Messages, error));
+        self.event("error", error_body(error));
     }
+}
+
+/// The body of an error, which is also the error event of a stream. An Anthropic upstream's own error passes as it is.
+pub(super) fn error_body(error: &Error) -> Vec<u8> {
+    if let Some(original) = error.original() {
+        return one_line(original.as_bytes()).to_bytes();
+    }
+    let (kind, _) = errors::types(error);
+    let mut inner = Object::of(object! { "type": kind, "message": &error.message });
+    if error.kind == ErrorKind::ContextOverflow {
+        // Anthropic has no codes, but opencode looks for this one on every API.
+        inner.set("code", errors::code(error));
+    }
+    object! { "type": "error", "error": inner }.to_bytes()
 }

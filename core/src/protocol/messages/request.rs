@@ -4,12 +4,14 @@ use std::borrow::Cow;
 
 use crate::ToolChoice;
 use crate::conversation::{
-    Budget, ClientTool, ContentBlock, Conversation, Effort, Extra, Json, Media, MediaKind, Message,
-    MessageContent, Offer, OutputFormat, Pairing, ReplyOptions, Role, Source, Thinking, Toolbox,
+    Budget, ClientTool, ContentBlock, Conversation, Effort, Json, Media, MediaKind, Message,
+    MessageContent, Object, Offer, OutputFormat, Pairing, ReplyOptions, Role, Source, Thinking,
+    Toolbox,
 };
 use crate::http::Request;
+use crate::protocol::request::Outgoing;
 use crate::protocol::request::common::{Carryover, NO_ARGUMENTS, output_limit, post, sampling};
-use crate::settings::{ModelServer, Profile, Quirk};
+use crate::settings::{Profile, Quirk};
 use crate::write::{ToJson, items, list, members, object, separated, written};
 use toolgate_parser::internal::ToolKind;
 use toolgate_parser::internal::json::walk;
@@ -19,11 +21,13 @@ const DEFAULT_MAX_TOKENS: u64 = 8192;
 const LEAST_THINKING_BUDGET: u64 = 1024;
 const ADAPTIVE: &str = r#"{"type":"adaptive"}"#;
 
-pub(crate) fn request(
-    conversation: &Conversation,
-    upstream: &ModelServer,
-    paused: &Carryover,
-) -> Request {
+pub(super) fn write(outgoing: &Outgoing<'_>) -> Request {
+    let Outgoing {
+        conversation,
+        upstream,
+        earlier: paused,
+        ..
+    } = *outgoing;
     let Conversation {
         model,
         system,
@@ -63,7 +67,7 @@ pub(crate) fn request(
         "max_tokens": limit,
         "stop_sequences": (!options.stop.is_empty()).then(|| list(options.stop.iter())),
         "container": &paused.container_id,
-        ..extra,
+        ..extra.spread(),
         ..samples.then(|| sampling(options, temperature, profile)),
         // OpenAI's API caches a prompt unasked, so its clients never ask.
         "cache_control": (!same_protocol && !profile.has(Quirk::NoCacheControl)).then_some(object! { "type": "ephemeral" }),
@@ -89,7 +93,7 @@ pub(crate) fn message(message: &Message) -> impl ToJson {
         Role::User => "user",
         Role::Assistant => "assistant",
     };
-    object! { "role": role, "content": content(&message.content), ..&message.extra }
+    object! { "role": role, "content": content(&message.content), ..message.extra.spread() }
 }
 
 /// A paused turn goes back as it came, with no user message after it. Only blank text stays
@@ -118,11 +122,11 @@ fn content(content: &MessageContent) -> impl ToJson {
 fn block(out: &mut Vec<u8>, block: &ContentBlock) {
     match block {
         ContentBlock::Text(text, extra) => {
-            object! { "type": "text", "text": text, ..extra }.put(out)
+            object! { "type": "text", "text": text, ..extra.spread() }.put(out)
         }
         ContentBlock::Call(call) => {
             let input = call.arguments.as_str().as_bytes();
-            object! { "type": "tool_use", "id": &call.id, "name": &call.name, "input": input, ..&call.extra }
+            object! { "type": "tool_use", "id": &call.id, "name": &call.name, "input": input, ..call.extra.spread() }
                 .put(out);
         }
         ContentBlock::Result(result) => object! {
@@ -130,7 +134,7 @@ fn block(out: &mut Vec<u8>, block: &ContentBlock) {
             "tool_use_id": &result.call_id,
             "content": content(&result.content),
             "is_error": result.is_error,
-            ..&result.extra,
+            ..result.extra.spread(),
         }
         .put(out),
         ContentBlock::Thinking(Thinking {
@@ -177,7 +181,7 @@ fn tools(toolbox: &Toolbox) -> impl ToJson {
 fn offer(out: &mut Vec<u8>, offer: &Offer) {
     match offer {
         Offer::Server(tool) => {
-            object! { "type": &tool.kind, "name": &tool.name, ..&tool.extra }.put(out)
+            object! { "type": &tool.kind, "name": &tool.name, ..tool.extra.spread() }.put(out)
         }
         Offer::Client(ClientTool {
             tool,
@@ -193,7 +197,7 @@ fn offer(out: &mut Vec<u8>, offer: &Offer) {
                 tool.upstream_name(),
                 (tool.kind != ToolKind::Builtin).then(|| schema.as_bytes()),
             );
-            object! { "name": name, "description": description, "input_schema": schema, ..extra }
+            object! { "name": name, "description": description, "input_schema": schema, ..extra.spread() }
                 .put(out);
         }
     }
@@ -224,12 +228,12 @@ fn tool_choice(toolbox: &Toolbox) -> impl ToJson {
         .parallel
         .filter(|_| kind != "none")
         .map(|parallel| !parallel);
-    object! { "type": kind, "name": name, "disable_parallel_tool_use": single, ..&toolbox.choice_extra }
+    object! { "type": kind, "name": name, "disable_parallel_tool_use": single, ..toolbox.choice_extra.spread() }
 }
 
 /// Puts `thinking` and the effort in the form that the model takes.
 fn fit_thinking(
-    extra: &mut Extra,
+    extra: &mut Object,
     Conversation {
         options, toolbox, ..
     }: &Conversation,
@@ -238,7 +242,7 @@ fn fit_thinking(
 ) {
     let kind = extra
         .get("thinking")
-        .and_then(|it| walk::text(it.as_str(), "type"))
+        .and_then(|it| walk::text(it, "type"))
         .unwrap_or_default()
         .into_owned();
     let as_budget = kind == "adaptive" && profile.has(Quirk::NoAdaptiveThinking);
@@ -260,7 +264,7 @@ fn fit_thinking(
         None => String::new(),
     };
     if !thinking.is_empty() {
-        extra.fill("thinking", thinking);
+        extra.fill("thinking", thinking.as_bytes());
     }
     if profile.has(Quirk::NoEffort) {
         extra.remove_inner("output_config", "effort");
@@ -289,7 +293,7 @@ fn manual_thinking(budget: &Budget, asked: Option<u64>, limit: u64) -> impl ToJs
         budget.tokens
     };
     (!lowered || tokens >= LEAST_THINKING_BUDGET)
-        .then(|| object! { ..&budget.extra, "budget_tokens": tokens })
+        .then(|| object! { ..budget.extra.spread(), "budget_tokens": tokens })
 }
 
 /// OpenAI's scale of temperature goes up to 2, and Anthropic's to 1.
@@ -302,12 +306,12 @@ fn at_most_one(number: Json) -> Json {
 }
 
 /// The members that an Anthropic client would have sent for the same wishes.
-fn translated_options(options: &ReplyOptions) -> Extra {
-    let mut extra = Extra::default();
+fn translated_options(options: &ReplyOptions) -> Object {
+    let mut extra = Object::default();
     if options.thinking_off {
-        extra.fill("thinking", r#"{"type":"disabled"}"#);
+        extra.fill("thinking", br#"{"type":"disabled"}"#);
     } else if let Some(effort) = options.effort {
-        extra.fill("thinking", ADAPTIVE);
+        extra.fill("thinking", ADAPTIVE.as_bytes());
         extra.set_inner("output_config", "effort", effort.max(Effort::Low).as_str());
     }
     if let Some(OutputFormat::Schema { schema, .. }) = &options.format {

@@ -1,3 +1,35 @@
-//! The Qwen web chat API.
+//! The Qwen web chat API. It has only an upstream side, the `qwen` dialect.
 
 pub(super) mod request;
+
+use super::UpstreamProtocol;
+use crate::settings::Quirk::{BracketCalls, NoImages, NoJsonObject, NoJsonSchema, NoTools};
+use crate::settings::{Profile, Quirks};
+
+pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
+    profile: Profile {
+        api: None,
+        usual_path: "",
+        endpoint_paths: &[],
+        models_path: "/api/models",
+        key_field: None,
+        version: None,
+        opens_chat: true,
+        takes_any_model: true,
+        runs_tools: false,
+        leaks_calls: true,
+        means_silence: false,
+        signs_thinking: false,
+        reads_seals: false,
+        reads_billing_line: false,
+        constrains_replies: false,
+        honours_named_choice: false,
+        has_relayed_endpoints: false,
+        plain_ids: false,
+        short_ids: true,
+        takes_documents: false,
+        max_stops: 0,
+        quirks: Quirks::of(&[NoTools, BracketCalls, NoImages, NoJsonSchema, NoJsonObject]),
+    },
+    write_request: request::write,
+};

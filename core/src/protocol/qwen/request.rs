@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::conversation::{Conversation, EscapedText, Role};
 use crate::http::Request;
+use crate::protocol::request::Outgoing;
 use crate::protocol::request::common::post;
 use crate::settings::{ModelServer, catalog};
 use crate::upstream::failure;
@@ -44,12 +45,14 @@ pub(crate) fn chat_id(body: &[u8]) -> Result<String, Error> {
     }
 }
 
-pub(crate) fn request(
-    conversation: &Conversation,
-    upstream: &ModelServer,
-    chat_id: &str,
-    now: Time,
-) -> Request {
+pub(super) fn write(outgoing: &Outgoing<'_>) -> Request {
+    let Outgoing {
+        conversation,
+        upstream,
+        chat_id,
+        now,
+        ..
+    } = *outgoing;
     let thinking =
         conversation.options.thinking || catalog::without_suffix(&conversation.model).is_some();
     let message = object! {

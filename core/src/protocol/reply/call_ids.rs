@@ -14,11 +14,7 @@ pub(crate) struct CallIds {
 
 impl CallIds {
     pub(crate) fn new(api: Api, seed: u64) -> Self {
-        let prefix = if api == Api::Messages {
-            "toolu_"
-        } else {
-            "call_"
-        };
+        let prefix = api.protocol().call_id_prefix;
         Self {
             given: Vec::new(),
             prefix,

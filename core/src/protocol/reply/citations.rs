@@ -26,10 +26,9 @@ impl Citations {
 
     /// Ends a block. Each item is the members of one citation.
     pub(crate) fn end_block(&mut self) -> Vec<impl ToJson + use<>> {
-        let (start, end) = (
-            std::mem::replace(&mut self.block_start, self.characters),
-            self.characters,
-        );
+        let start = self.block_start;
+        let end = self.characters;
+        self.block_start = end;
         self.sources.dedup();
         let members = |(url, title)| members! { "url": url, "title": title, "start_index": start, "end_index": end };
         self.sources.drain(..).map(members).collect()

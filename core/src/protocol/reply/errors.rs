@@ -1,7 +1,7 @@
-//! An error in each API's own shape.
+//! Writes errors: the response around one, and the names and the body that several protocols share.
 
 use crate::http::Headers;
-use crate::write::{NULL, ToJson, object, one_line, written};
+use crate::write::{NULL, ToJson, object};
 use crate::{Api, Error, ErrorKind};
 
 /// Codex gives up on a 429 that names no wait.
@@ -11,42 +11,30 @@ const DEFAULT_RETRY_SECONDS: u64 = 5;
 pub(crate) fn error_response(api: Api, error: &Error) -> (u16, Headers, Vec<u8>) {
     let mut headers = Headers::default();
     headers.push("content-type", "application/json");
-    if let Some(seconds) = error
-        .retry_after
-        .or((error.status == 429).then_some(DEFAULT_RETRY_SECONDS))
-    {
+    let mut wait = error.retry_after;
+    if error.status == 429 {
+        wait.get_or_insert(DEFAULT_RETRY_SECONDS);
+    }
+    if let Some(seconds) = wait {
         headers.push("retry-after", seconds.to_string());
     }
     if error.permanent {
         headers.push("x-should-retry", "false");
     }
-    // Codex repeats a 422 five times, and a 400 never.
-    let status = if (api, error.status) == (Api::Responses, 422) {
-        400
-    } else {
-        error.status
+    let protocol = api.protocol();
+    let status = match error.status {
+        422 => protocol.unprocessable_status,
+        other => other,
     };
-    (status, headers, body(api, error).to_bytes())
+    (status, headers, (protocol.error_body)(error))
 }
 
-/// One line of JSON, which also serves as the error event of a Messages or chat stream.
-pub(crate) fn body(api: Api, error: &Error) -> impl ToJson {
-    let (message, code, (anthropic_type, openai_type)) =
-        (&error.message, code(error), types(error));
-    written(move |out| match (api, error.original()) {
-        (Api::Messages, Some(original)) => one_line(original.as_bytes()).put(out),
-        (Api::Messages, None) => {
-            // Anthropic has no codes, but opencode looks for this one on every API.
-            let code = (error.kind == ErrorKind::ContextOverflow).then_some(code);
-            let error = object! { "type": anthropic_type, "message": message, "code": code };
-            object! { "type": "error", "error": error }.put(out);
-        }
-        _ => {
-            let error =
-                object! { "message": message, "type": openai_type, "param": NULL, "code": code };
-            object! { "error": error }.put(out);
-        }
-    })
+/// The body of an error in both of OpenAI's APIs, which is also the error event of a chat stream.
+pub(crate) fn openai_body(error: &Error) -> Vec<u8> {
+    let (_, kind) = types(error);
+    let error =
+        object! { "message": &error.message, "type": kind, "param": NULL, "code": code(error) };
+    object! { "error": error }.to_bytes()
 }
 
 /// The code of `response.failed`, by which Codex decides whether to try again.
@@ -61,7 +49,7 @@ pub(crate) fn failed_response_code(error: &Error) -> &'static str {
 }
 
 /// Anthropic's name for the error, and OpenAI's.
-fn types(error: &Error) -> (&'static str, &'static str) {
+pub(crate) fn types(error: &Error) -> (&'static str, &'static str) {
     const INVALID: &str = "invalid_request_error";
     match error.status {
         401 => ("authentication_error", "authentication_error"),
@@ -78,7 +66,8 @@ fn types(error: &Error) -> (&'static str, &'static str) {
     }
 }
 
-fn code(error: &Error) -> &'static str {
+/// OpenAI's code for the error.
+pub(crate) fn code(error: &Error) -> &'static str {
     match error.kind {
         ErrorKind::ContextOverflow => "context_length_exceeded",
         ErrorKind::RateLimited => "rate_limit_exceeded",

@@ -9,7 +9,9 @@ pub(crate) struct Logprobs(Vec<u8>);
 
 impl Logprobs {
     pub(crate) fn add(&mut self, list: &str) {
-        walk::items(list).for_each(|item| self.push(one_line(item.as_bytes())));
+        for item in walk::items(list) {
+            self.push(one_line(item.as_bytes()));
+        }
     }
 
     pub(crate) fn append(&mut self, more: Self) {
@@ -20,7 +22,11 @@ impl Logprobs {
 
     /// All so far, if there are any.
     pub(crate) fn take(&mut self) -> Option<Self> {
-        (!self.0.is_empty()).then(|| std::mem::take(self))
+        if self.0.is_empty() {
+            None
+        } else {
+            Some(std::mem::take(self))
+        }
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -28,7 +34,10 @@ impl Logprobs {
     }
 
     fn push(&mut self, items: impl ToJson) {
-        ((!self.0.is_empty()).then_some(b","), items).put(&mut self.0);
+        if !self.0.is_empty() {
+            self.0.push(b',');
+        }
+        items.put(&mut self.0);
     }
 }
 

@@ -1,4 +1,4 @@
-//! Replies out.
+//! Writes the reply to a client, by its protocol's writer. The other files here hold what the writers share.
 //!
 //! ```text
 //! Event -> Blocks -> Sink: messages | chat | responses -> bytes
@@ -19,7 +19,6 @@ mod tests;
 
 use std::fmt::Debug;
 
-pub(crate) use super::responses::reply::unseal_thinking;
 pub(crate) use call_ids::CallIds;
 pub(crate) use content::AnthropicBlocks;
 pub(crate) use errors::error_response;
@@ -124,11 +123,7 @@ impl Reply {
     pub(crate) fn new(shape: ReplySpec) -> Self {
         let ReplySpec { api, stream, .. } = shape;
         let ids = Ids::new(shape.seed);
-        let writer: Box<dyn ApiWriter> = match api {
-            Api::Messages => Box::new(super::messages::reply::Messages::new(shape, ids)),
-            Api::Chat => Box::new(super::chat::reply::Chat::new(shape, ids)),
-            Api::Responses => Box::new(super::responses::reply::Responses::new(shape, ids)),
-        };
+        let writer = (api.protocol().new_writer)(shape, ids);
         Self {
             api,
             stream,
@@ -180,13 +175,15 @@ impl Reply {
         }
     }
 
-    /// Writes an event that changes nothing, of the kind that the API's clients count as life.
+    /// Writes an event that changes nothing, and that resets the idle timer of the API's clients.
     pub(crate) fn keep_alive(&mut self) {
         if !self.stream || self.ended {
             return;
         }
         self.idle = self.idle.saturating_add(1);
-        if self.api == Api::Messages && self.idle > Self::IDLE_BEFORE_EMPTY_BLOCK {
+        if self.api.protocol().needs_open_block_when_idle
+            && self.idle > Self::IDLE_BEFORE_EMPTY_BLOCK
+        {
             self.blocks.open_any(self.writer.as_mut());
         }
         self.writer.keep_alive();
@@ -231,7 +228,7 @@ impl Reply {
 
     pub(crate) fn content_type(&self) -> &'static str {
         if self.stream {
-            "text/event-stream"
+            self.api.protocol().stream_type
         } else {
             "application/json"
         }

@@ -1,15 +1,15 @@
-//! OpenAI's `/v1/responses`.
+//! Reads a client's Responses request.
 
+use super::items::unseal_thinking;
 use crate::Error;
 use crate::conversation::{
-    CallArguments, ContentBlock, Conversation, Effort, EscapedText, Extra, HistoryRepair, Json,
-    Message, MessageContent, Offer, PastCall, ReplyOptions, Role, Thinking, ToolResult, flatten,
+    CallArguments, ContentBlock, Conversation, Effort, EscapedText, HistoryRepair, Json, Message,
+    MessageContent, Object, Offer, PastCall, ReplyOptions, Role, Thinking, ToolResult, flatten,
 };
 use crate::json::{IndexedJson, Node};
 use crate::protocol::decode::KeptItems;
-use crate::protocol::decode::common;
 use crate::protocol::decode::openai::{self, TOOL_SEARCH};
-use crate::protocol::reply::unseal_thinking;
+use crate::protocol::decode::{Incoming, common};
 use toolgate_parser::internal::DEEPEST_JSON;
 
 /// Members that point at something stored on the server.
@@ -19,11 +19,8 @@ const STATELESS: &str = "is not supported: toolgate stores no conversation. Send
 const UNKNOWN_ITEM: &str = "is an item_reference to an item that toolgate does not have: it keeps only a key's recent \
                             items, until it restarts. Send whole items, with \"store\": false";
 
-pub(crate) fn decode(
-    request: Node<'_>,
-    kept: &KeptItems<'_>,
-    into: &mut Conversation,
-) -> Result<(), Error> {
+pub(super) fn decode(incoming: &Incoming<'_>, into: &mut Conversation) -> Result<(), Error> {
+    let Incoming { request, kept, .. } = *incoming;
     if let Some(stored) = STATEFUL.iter().find_map(|key| request.get(key)) {
         return Err(stored.error(STATELESS));
     }
@@ -146,7 +143,7 @@ fn add_call(item: Node<'_>, name: String, arguments: CallArguments, into: &mut C
         id: common::id(item, "call_id"),
         name,
         arguments,
-        extra: Extra::default(),
+        extra: Object::default(),
     };
     add(Role::Assistant, vec![ContentBlock::Call(call)], into);
 }

@@ -24,7 +24,7 @@ pub(crate) fn unseal_thinking(encrypted_content: &str) -> Option<&str> {
 pub(super) struct MessageItem {
     id: String,
     index: u64,
-    /// The members by which its events name it.
+    /// The members that identify the item in each of its events.
     place: Vec<u8>,
     text: String,
     pub(super) citations: Citations,
@@ -37,15 +37,14 @@ impl MessageItem {
         let id = ids.mint("msg_");
         let place =
             members! { "item_id": &id, "output_index": index, "content_index": 0 }.to_bytes();
-        let (text, citations, annotations, logprobs) = Default::default();
         let message = Self {
             id,
             index,
             place,
-            text,
-            citations,
-            annotations,
-            logprobs,
+            text: String::new(),
+            citations: Citations::default(),
+            annotations: Vec::new(),
+            logprobs: Logprobs::default(),
         };
         stream.item("added", index, message.item("in_progress", None));
         stream.event(

@@ -1,6 +1,26 @@
-//! OpenAI Responses.
+//! OpenAI's Responses API, `/v1/responses`. It has only a client side.
 
-pub(super) mod decode;
-mod items;
-pub(super) mod reply;
+mod decode;
+pub(super) mod items;
+mod reply;
 mod stream;
+
+use super::ClientProtocol;
+use super::reply::errors;
+use crate::settings::ToolScope;
+
+pub(super) const CLIENT: ClientProtocol = ClientProtocol {
+    path: &["responses"],
+    decode: decode::decode,
+    new_writer: |spec, ids| Box::new(reply::Responses::new(spec, ids)),
+    stream_type: "text/event-stream",
+    error_body: errors::openai_body,
+    // Codex repeats a 422 five times, and a 400 never.
+    unprocessable_status: 400,
+    call_id_prefix: "call_",
+    needs_open_block_when_idle: false,
+    default_tool_scope: ToolScope::Direct,
+    searches_by_request: false,
+    has_strict_prose: false,
+    has_signature_members: false,
+};

@@ -1,6 +1,4 @@
-//! Writes `/v1/responses`.
-
-pub(crate) use super::items::unseal_thinking;
+//! Writes a Responses reply, streamed or whole.
 
 use super::items::{MessageItem, Reasoning, call_item, refusal_item};
 use super::stream::NumberedEvents;
@@ -36,7 +34,8 @@ enum Item {
 
 impl Responses {
     pub(crate) fn new(shape: ReplySpec, mut ids: Ids) -> Self {
-        let (id, created) = (ids.mint("resp_"), shape.now.unix_seconds());
+        let id = ids.mint("resp_");
+        let created = shape.now.unix_seconds();
         let own = members! { "id": id, "object": "response", "created_at": created, "model": &shape.model };
         // Typed clients require these members. They do not echo the request, which every keep-alive would repeat.
         let required =
@@ -92,11 +91,11 @@ impl Responses {
         )
             .to_bytes();
         self.kept = 0;
-        match self.stream.enabled {
-            true => self
-                .stream
-                .event(status, members! { ..beside, "response": response }),
-            false => self.stream.out = response,
+        if self.stream.enabled {
+            self.stream
+                .event(status, members! { ..beside, "response": response });
+        } else {
+            self.stream.out = response;
         }
         if self.stores_items {
             self.output = output;
@@ -208,7 +207,8 @@ impl ApiWriter for Responses {
     fn finish(&mut self, ending: ReplyEnd<'_>) {
         let reason = match ending.stop {
             Stop::Refusal => Some("content_filter"),
-            _ => ending.is_unfinished().then_some("max_output_tokens"),
+            _ if ending.is_unfinished() => Some("max_output_tokens"),
+            _ => None,
         };
         let status = if reason.is_some() {
             "incomplete"
@@ -219,10 +219,8 @@ impl ApiWriter for Responses {
         let details = reason.map_or(NULL.into(), |reason| {
             object! { "reason": reason }.to_bytes()
         });
-        let (usage, envelope) = (
-            tokens(ending.usage),
-            members! { "toolgate": ending.envelope },
-        );
+        let usage = tokens(ending.usage);
+        let envelope = members! { "toolgate": ending.envelope };
         let members =
             members! { "error": NULL, "incomplete_details": details, "usage": usage, ..&envelope };
         self.end(status, &members, &envelope);
@@ -254,7 +252,8 @@ impl ApiWriter for Responses {
 }
 
 fn tokens(usage: Usage) -> impl ToJson {
-    let (read, written) = (usage.cache_read_tokens, usage.cache_write_tokens);
+    let read = usage.cache_read_tokens;
+    let written = usage.cache_write_tokens;
     object! {
         "input_tokens": usage.input_tokens,
         "input_tokens_details": object! { "cached_tokens": read, "cache_write_tokens": written },

@@ -1,4 +1,5 @@
 use super::*;
+use crate::protocol::responses::items::unseal_thinking;
 
 /// The final response, after checking that the events before it tell the same story.
 pub(super) fn fold(events: &[Value]) -> Value {

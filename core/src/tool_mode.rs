@@ -1,21 +1,9 @@
-//! How a client speaks, and how a model is told of its tools.
+//! How a model is told of its tools.
 
 use std::str::FromStr;
 
 use toolgate_parser::Error;
 use toolgate_parser::internal::{named_enum, parse_named};
-
-named_enum! {
-    /// The protocol of a client.
-    pub enum Api {
-        /// Anthropic's `/v1/messages`.
-        Messages = "messages",
-        /// OpenAI's `/v1/chat/completions`.
-        Chat = "chat",
-        /// OpenAI's `/v1/responses`.
-        Responses = "responses",
-    }
-}
 
 named_enum! {
     /// How the model learns of its tools.
@@ -24,14 +12,6 @@ named_enum! {
         Native = "native",
         /// In a prompt that teaches a form to write calls in.
         Prompt = "prompt",
-    }
-}
-
-impl FromStr for Api {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        parse_named(Self::ALL, text)
     }
 }
 
