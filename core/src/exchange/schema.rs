@@ -175,9 +175,7 @@ impl<'a> Validator<'a> {
 
     /// A string with a separator in it may be several items.
     fn as_list(&self, value: &str, schema: &'a Value, path: &str, depth: usize) -> Option<Review> {
-        let is_one =
-            |text: &str| !text.trim().is_empty() && !text.contains([',', ';', '\n', ' ', '[', '{']);
-        let is_item = value != "null" && string::decode(value).is_none_or(|text| is_one(&text));
+        let is_item = is_one_item(value);
         let list = format!("[{value}]");
         (is_item && self.review(&list, schema, path, depth).is_clean())
             .then(|| self.mend(value, list, Repair::ItemToList))
@@ -207,7 +205,9 @@ impl<'a> Validator<'a> {
             .filter(|it| wanted.is_some() && lower(it) == wanted)
             .collect::<Vec<_>>()[..]
         {
-            [only] => self.mend(value, only.to_string(), Repair::EnumCase),
+            [only] if is_recased_word(given.as_str(), only.as_str()) => {
+                self.mend(value, only.to_string(), Repair::EnumCase)
+            }
             _ => {
                 let values: Vec<_> = allowed
                     .iter()
@@ -238,10 +238,7 @@ impl<'a> Validator<'a> {
         {
             review.add(Review::problem(path, &format!("have the key {key}")));
         }
-        let mut kept_any = false;
-        for (at, Member { key, value, .. }) in
-            members.iter().enumerate().take_while(|_| self.spend(0))
-        {
+        for Member { key, value, .. } in members.iter().take_while(|_| self.spend(0)) {
             let inner = if path.is_empty() {
                 key.to_string()
             } else {
@@ -251,7 +248,6 @@ impl<'a> Validator<'a> {
                 Value::Bool(false)
                     if review.problems.len() == MAX_PROBLEMS || !self.spend(ADVICE_COST) =>
                 {
-                    kept_any = true;
                     continue;
                 }
                 Value::Bool(false) => {
@@ -264,17 +260,7 @@ impl<'a> Validator<'a> {
                 }
                 property => self.review(value, property, &inner, depth),
             };
-            let is_blank = || string::decode(value).is_some_and(|text| text.trim().is_empty());
-            if !found.problems.is_empty() && is_blank() && required.iter().all(|it| *it != **key) {
-                review.mends.push((
-                    self.with_comma(&members, at, kept_any),
-                    String::new(),
-                    Repair::DroppedBlank,
-                ));
-            } else {
-                review.add(found);
-                kept_any = true;
-            }
+            review.add(found);
         }
         review
     }
@@ -293,16 +279,6 @@ impl<'a> Validator<'a> {
             .get(key)
             .or_else(by_pattern)
             .unwrap_or(&schema["additionalProperties"])
-    }
-
-    /// A member with the comma before it or, if no member is kept before it, the one after.
-    fn with_comma(&self, members: &[Member<'_>], at: usize, kept_any: bool) -> Range<usize> {
-        let start = |member: &Member| span_in(self.json, member.raw_key).start;
-        let end = |member: &Member| span_in(self.json, member.value).end;
-        match kept_any {
-            true => end(&members[at - 1])..end(&members[at]),
-            false => start(&members[at])..members.get(at + 1).map_or(end(&members[at]), start),
-        }
     }
 
     fn array(&self, array: &str, schema: &'a Value, path: &str, depth: usize) -> Review {
@@ -348,6 +324,11 @@ impl<'a> Validator<'a> {
 
     /// `None` for a pattern that needs backtracking or Unicode's tables.
     fn matches(&self, pattern: &'a str, text: &str) -> Option<bool> {
+        // Validators disagree on whether these classes go beyond ASCII.
+        let classes = ["\\w", "\\W", "\\d", "\\D", "\\s", "\\S", "\\b", "\\B"];
+        if !text.is_ascii() && classes.iter().any(|class| pattern.contains(class)) {
+            return None;
+        }
         self.spend(pattern.len().saturating_mul(text.len() + 1))
             .then_some(())?;
         let compile = || {
@@ -444,4 +425,32 @@ fn has_type(value: &str, name: &str) -> bool {
             .is_ok_and(|number| number.is_infinite() || number.fract() == 0.0),
         _ => true,
     }
+}
+
+/// Whether `value` can only mean one item of a list: not several, and not "no items".
+fn is_one_item(value: &str) -> bool {
+    let Some(text) = string::decode(value) else {
+        return !matches!(value, "null" | "true" | "false") && !walk::is_empty_object(value);
+    };
+    let is_separator = |c: char| c.is_whitespace() || ",;|[{，、；".contains(c);
+    let means_nothing = ["", "null", "none", "nil"]
+        .iter()
+        .any(|word| text.eq_ignore_ascii_case(word));
+    !means_nothing && !text.contains(is_separator)
+}
+
+/// Whether two spellings that differ only in letter case surely mean the same.
+///
+/// Case carries meaning in symbols (`GB` and `Gb`, `MBps` and `Mbps`), so the difference must show in
+/// a word of four letters or more that is not such a symbol.
+fn is_recased_word(given: Option<&str>, allowed: Option<&str>) -> bool {
+    let is_gap = |c: char| !c.is_alphabetic();
+    let given = given.unwrap_or_default().split(is_gap);
+    let allowed = allowed.unwrap_or_default().split(is_gap);
+    given.zip(allowed).any(|(word, allowed)| {
+        let letters = word.chars().count();
+        let has_inner_capital = word.chars().skip(1).any(char::is_uppercase);
+        let is_symbol = letters < 6 && has_inner_capital && word.chars().any(char::is_lowercase);
+        word != allowed && letters >= 4 && !is_symbol
+    })
 }

@@ -9,7 +9,7 @@ use crate::support::{ADMIN, Answer, Host, native, path};
 fn outcome(property: &Value, rounds: Value) -> (Vec<Value>, usize) {
     let mut host = Host::new(&[]);
     host.upstream.script(rounds);
-    let word = json!({ "enum": ["one", "two"] });
+    let word = json!({ "enum": ["first", "second"] });
     let schema = json!({ "properties": { "a": property }, "$defs": { "word": word } });
     let tools = json!([{ "name": "t", "input_schema": schema }]);
     let body = json!({ "model": "mock-model", "tools": tools, "messages": [{ "role": "user", "content": "Go." }] });
@@ -36,7 +36,6 @@ fn insisted(property: &Value, value: &Value) -> (Vec<Value>, usize) {
 
 #[test]
 fn what_has_one_reading_is_mended() {
-    let blanks = json!({ "additionalProperties": { "type": "integer" } });
     let table = [
         (
             json!({ "type": "array", "items": { "type": "string" } }),
@@ -45,15 +44,24 @@ fn what_has_one_reading_is_mended() {
         ),
         (
             json!({ "items": { "$ref": "#/$defs/word" } }),
-            json!(["ONE", "two"]),
-            json!(["one", "two"]),
+            json!(["FIRST", "second"]),
+            json!(["first", "second"]),
         ),
         (
-            blanks.clone(),
-            json!({ "a": "", "b": " ", "c": 1, "d": "" }),
-            json!({ "c": 1 }),
+            json!({ "enum": ["in_progress"] }),
+            json!("IN_PROGRESS"),
+            json!("in_progress"),
         ),
-        (blanks, json!({ "a": "", "b": "" }), json!({})),
+        (
+            json!({ "enum": ["javascript"] }),
+            json!("JavaScript"),
+            json!("javascript"),
+        ),
+        (
+            json!({ "properties": { "b": { "type": "integer" } } }),
+            json!({ "b": null }),
+            json!({}),
+        ),
     ];
     for (property, value, mended) in table {
         assert_eq!(
@@ -119,6 +127,53 @@ fn the_rest_is_asked_again_and_then_goes_out_as_written() {
 }
 
 #[test]
+fn no_repair_changes_what_a_call_means() {
+    let list = json!({ "type": "array" });
+    let table = [
+        (json!({ "type": "integer" }), json!("")),
+        (json!({ "type": "string", "minLength": 1 }), json!("")),
+        (json!({ "enum": ["all"] }), json!(" ")),
+        (
+            json!({ "additionalProperties": { "type": "string" } }),
+            json!({ "OLD": null }),
+        ),
+        (
+            json!({ "patternProperties": { "^O": { "type": "string" } } }),
+            json!({ "OLD": null }),
+        ),
+        (json!({ "items": { "type": "string" } }), json!(["a", null])),
+        (json!({ "enum": ["Mb", "Gb"] }), json!("GB")),
+        (json!({ "enum": ["Mib"] }), json!("MiB")),
+        (json!({ "enum": ["Mbps"] }), json!("MBps")),
+        (json!({ "enum": ["Gb per month"] }), json!("GB per month")),
+        (list.clone(), json!("a|b")),
+        (list.clone(), json!("None")),
+        (list.clone(), json!(false)),
+        (list, json!({})),
+    ];
+    for (property, value) in table {
+        assert_eq!(
+            insisted(&property, &value),
+            (vec![json!({ "a": value })], 2),
+            "{property}"
+        );
+    }
+}
+
+#[test]
+fn a_pattern_is_not_held_to_ascii() {
+    for (pattern, value) in [
+        (r"^\w+$", "José"),
+        (r"^[\w ]+$", "Иван Ли"),
+        (r"^\d+$", "٣"),
+        (r"^\W$", "é"),
+    ] {
+        let outcome = insisted(&json!({ "pattern": pattern }), &json!(value));
+        assert_eq!(outcome, (vec![json!({ "a": value })], 1), "{pattern}");
+    }
+}
+
+#[test]
 fn a_schema_that_cannot_be_checked_lets_the_call_go() {
     let endless = json!({ "allOf": [{ "$ref": "#/properties/a" }, { "$ref": "#/properties/a" }] });
     for property in [
@@ -155,11 +210,11 @@ fn calls_keep_their_order_and_a_failed_retry_loses_none() {
 #[test]
 fn a_mend_makes_no_call_come_twice() {
     let rounds = json!([[
-        native(0, "t", r#"{"a": "X"}"#),
-        native(1, "t", r#"{"a":"x"}"#)
+        native(0, "t", r#"{"a": "BLUE"}"#),
+        native(1, "t", r#"{"a":"blue"}"#)
     ]]);
     assert_eq!(
-        outcome(&json!({ "enum": ["x"] }), rounds),
-        (vec![json!({ "a": "x" })], 1)
+        outcome(&json!({ "enum": ["blue"] }), rounds),
+        (vec![json!({ "a": "blue" })], 1)
     );
 }

@@ -124,7 +124,8 @@ impl Coercion<'_> {
         let mut kept = BTreeSet::new();
         for (index, member) in members.iter().enumerate() {
             let property = schema.property(&member.key);
-            if member.value == "null" && !property.allows(Type::Null) {
+            // In a map, a null may mean "delete this entry", so only a declared key's is dropped.
+            if member.value == "null" && !property.allows(Type::Null) && schema.names(&member.key) {
                 self.drop_member(&members, index, kept.is_empty());
             } else {
                 self.value(member.value, &property, depth_left)?;

@@ -67,6 +67,9 @@ pub(super) fn wrapped_arguments<'a>(
     let Some(wrapper) = walk::members(json).find(is_wrapper) else {
         return Ok(None);
     };
+    if schema.takes_any_key() {
+        return Ok(None);
+    }
     let inner = string::decode(wrapper.value).unwrap_or(wrapper.value.into());
     let holds_own_key = walk::members(&inner).any(|member| schema.names(&member.key));
     let is_alone = walk::members(json).all(|member| {
@@ -75,16 +78,17 @@ pub(super) fn wrapped_arguments<'a>(
         member.value == wrapper.value && member.key == wrapper.key
             || names_tool && !schema.names(&member.key)
     });
+    // A tool that declares no keys may read any, so only an empty wrapper is surely not for it.
+    let is_for_tool = walk::is_empty_object(&inner)
+        || inner.trim_start().starts_with('{') && schema.keys().next().is_some();
     match (is_alone, holds_own_key) {
         (false, true) => Err(two_readings(&format!(
             "some are inside {:?} and some beside it",
             wrapper.key
         ))),
         (true, true) => Ok(Some(wrapper.value)),
-        // A tool that takes any key may well be given `input` or `args`.
-        (true, false) if wrapper.key == "arguments" && inner.trim_start().starts_with('{') => {
-            Ok(Some(wrapper.value))
-        }
+        // With none of the tool's keys inside, only the API's own word shows a wrapper.
+        (true, false) if wrapper.key == "arguments" && is_for_tool => Ok(Some(wrapper.value)),
         _ => Ok(None),
     }
 }

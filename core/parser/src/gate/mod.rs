@@ -5,6 +5,7 @@ mod coerce;
 pub(crate) mod envelope;
 mod ledger;
 mod markup;
+mod missing;
 mod name;
 mod parameters;
 mod rivals;
@@ -75,6 +76,13 @@ pub(crate) enum Standing {
     Intended,
     /// Text after prose, which may be an example.
     AfterProse,
+}
+
+/// What to do about a value that ends in a format's closing markup.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Markup {
+    Refused,
+    Allowed,
 }
 
 type Objection = (Verdict, String);
@@ -164,7 +172,7 @@ impl Gate {
         let given = call.name.take().unwrap_or_default();
         let hard = self.is_open()
             && (standing == Standing::Intended || matches!(call.arguments, Arguments::Truncated));
-        self.check(&given, call, channel, standing)
+        self.check(&given, call, channel, standing, Markup::Refused)
             .map_err(|(verdict, detail)| {
                 let verdict = match (verdict, channel) {
                     (Verdict::TruncatedCall, Channel::Native) => Verdict::TruncatedNativeCall,
@@ -187,6 +195,7 @@ impl Gate {
         call: Candidate,
         channel: Channel,
         standing: Standing,
+        markup: Markup,
     ) -> Result<Call, Objection> {
         let Candidate {
             arguments,
@@ -216,7 +225,7 @@ impl Gate {
         }
         let json = coerce::apply(json, &schema, self.options.max_depth, &mut repairs)?;
         rivals::audit(&json, &|string| {
-            if may_hold_markup {
+            if may_hold_markup && markup == Markup::Refused {
                 markup::refuse_leftover(string, self)
             } else {
                 Ok(())

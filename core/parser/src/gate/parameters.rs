@@ -112,6 +112,11 @@ impl Parameter {
             return None;
         }
         if is_null {
+            // `None` for an enum that has "none" is that choice, and not a key to leave out.
+            let lower_case = self.text.trim().to_ascii_lowercase();
+            if !schema.allows(Type::Null) && schema.allows_string(&lower_case) {
+                return None;
+            }
             return Some("null".into());
         }
         let typed = coerce::from_text(&self.text, schema, depth_left)?;

@@ -146,6 +146,23 @@ impl<'a> Schema<'a> {
             || self.alternatives.iter().any(requires)
     }
 
+    /// Whether it says that keys other than the declared ones are welcome, or says nothing of keys.
+    pub(super) fn takes_any_key(&self) -> bool {
+        let mut parts = self.alternatives.iter().flatten();
+        let invites = |part: &&Value| {
+            part.get("patternProperties").is_some()
+                || part
+                    .get("additionalProperties")
+                    .is_some_and(|it| *it != false)
+        };
+        let lists_keys = |part: &&Value| {
+            ["properties", "required", "additionalProperties"]
+                .iter()
+                .any(|keyword| part.get(keyword).is_some())
+        };
+        parts.clone().any(invites) || !parts.any(lists_keys)
+    }
+
     /// Whether the schema lists the object's keys, and `key` is not among them.
     pub(super) fn lacks(&self, key: &str) -> bool {
         self.keys().next().is_some()

@@ -253,11 +253,11 @@ named_enum! {
         RestoredMarker = "restored_marker",
         /// The arguments were taken out of an `arguments` key that the tool does not have.
         WrappedArguments = "wrapped_arguments",
-        /// One item was put in the list that the schema asks for. Like the next two, only a gateway does this.
+        /// One item was put in the list that the schema asks for. Like the next one, only a gateway does this.
         ItemToList = "item_to_list",
-        /// A value differed from one of its enum in letter case.
+        /// A word of four letters or more differed from one of its enum in letter case.
         EnumCase = "enum_case",
-        /// A blank string was dropped from an optional key that may not be one.
+        /// A blank optional value was dropped. Only stored runs name it: it could change a call's meaning.
         DroppedBlank = "dropped_blank",
     }
 }

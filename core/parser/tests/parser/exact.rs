@@ -311,8 +311,8 @@ fn wrapped_arguments_are_unwrapped() {
         );
     }
     assert_eq!(
-        native("ListTasks", &[r#"{"arguments": {"a": 1}}"#], "stop").values(),
-        [json!({"a": 1})]
+        native("ListTasks", &[r#"{"arguments": {}}"#], "stop").values(),
+        [json!({})]
     );
     assert_eq!(
         native("ListTasks", &[r#"{"input": {"a": 1}}"#], "stop").values(),

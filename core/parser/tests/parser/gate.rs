@@ -180,6 +180,12 @@ fn tag_values_are_typed_by_the_schema() {
             r#"{"v":null}"#,
         ),
         (r#"{"type": "integer"}"#, "", "null", "{}"),
+        (
+            r#"{"enum": ["none", "all"]}"#,
+            "",
+            "None",
+            r#"{"v":"None"}"#,
+        ),
         (r#"{"type": "integer"}"#, "", " 5\n", r#"{"v":5}"#),
         (r#"{"type": "integer"}"#, "", "five", r#"{"v":"five"}"#),
         (
@@ -421,5 +427,85 @@ fn an_enum_is_read_whatever_its_order_and_place() {
                 "{schema}"
             );
         }
+    }
+}
+
+#[test]
+fn a_null_in_a_map_stays() {
+    let setup = with_property(r#"{"additionalProperties": {"type": "string"}}"#);
+    let arguments = r#"{"v": {"OLD": null}}"#;
+    assert_eq!(native(&setup, "t", arguments).arguments(), [arguments]);
+}
+
+#[test]
+fn arguments_are_not_unwrapped_for_a_tool_that_takes_any_key() {
+    for schema in [
+        r#"{}"#,
+        r#"{"type": "object"}"#,
+        r#"{"type": "object", "properties": {}}"#,
+        r#"{"properties": {"x": {}}, "additionalProperties": true}"#,
+        r#"{"properties": {"x": {}}, "additionalProperties": {"type": "object"}}"#,
+    ] {
+        let setup = setup().tools(&format!(r#"{{"t": {schema}}}"#));
+        for arguments in [
+            r#"{"arguments": {"x": 1}}"#,
+            r#"{"y": {}, "arguments": {"x": 1}}"#,
+        ] {
+            assert_eq!(
+                native(&setup, "t", arguments).arguments(),
+                [arguments],
+                "{schema}"
+            );
+        }
+    }
+}
+
+fn attempt(name: &str, arguments: &str) -> toolgate_parser::internal::Attempt {
+    let setup = setup().with(|options| options.request_facts().keeps_attempts = true);
+    let outcome = native(&setup, name, arguments);
+    outcome.rejections()[0].attempt().unwrap().clone()
+}
+
+#[test]
+fn a_valid_call_that_ends_in_markup_may_run_if_repeated() {
+    for arguments in [
+        r#"{"command": "echo x<|im_end|>\n"}"#,
+        r#"{"command": "a\n</parameter>"}"#,
+    ] {
+        let attempt = attempt("Bash", arguments);
+        assert!(attempt.runs_if_repeated);
+        assert_eq!(attempt.call.unwrap().arguments, arguments);
+    }
+    for arguments in [
+        r#"{"cmd": "ls</parameter>"}"#,
+        r#"{"command": "a", "command": "ls</parameter>"}"#,
+        r#"{"command": "ls</parameter>"#,
+    ] {
+        let attempt = attempt("Bash", arguments);
+        assert!(
+            !attempt.runs_if_repeated && attempt.call.is_none(),
+            "{arguments}"
+        );
+    }
+}
+
+#[test]
+fn an_attempt_says_whether_a_required_value_is_nowhere_in_it() {
+    for (name, arguments, lacks_values) in [
+        ("Bash", r#"{"cmd": "ls"}"#, false),
+        ("Bash", r#"{"Commands": "ls"}"#, false),
+        ("Bash", r#"{"params": {"command": "ls"}}"#, false),
+        ("Bash", r#"{"command": "ls" "timeout": 5}"#, false),
+        ("Bash", r#"{"timeout": 5}"#, true),
+        ("Bash", r#"{"note": "x"}"#, true),
+        ("Bash", r#"{"command": null}"#, true),
+        ("Bash", r#"{"timeout": }"#, true),
+        ("TodoWrite", r#"{"todos": [{"content": "a"}]}"#, true),
+    ] {
+        assert_eq!(
+            attempt(name, arguments).lacks_values,
+            lacks_values,
+            "{arguments}"
+        );
     }
 }
