@@ -8,13 +8,16 @@ pub mod exchange;
 pub mod gateway;
 pub mod http;
 mod ids;
+mod io;
 mod json;
 mod protocol;
+mod report;
 pub mod run;
 mod settings;
 mod store;
 mod time;
 mod tool_mode;
+mod turn;
 mod upstream;
 mod write;
 

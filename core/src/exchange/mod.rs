@@ -1,72 +1,24 @@
-//! One turn: a client's request in, the rounds it takes upstream, and the reply out.
+//! One turn for a host of its own: a client's request in, the rounds it takes upstream, and the reply out.
 //!
-//! ```text
-//!            ┌── climb a rung of the ladder, resend, fall back, or resume ──┐
-//!            ▼                                                              │
-//! request ─► round: [open a chat] ─► ask ─► stream through the Parser ─► decide ─► reply ─► Done
-//!                         └───────────┴──────────┴── error, timeout ──────────────► error ─► Done
-//! ```
-//!
-//! An [`Exchange`] is one turn on its own. A [`Gateway`](crate::gateway::Gateway) runs the same
-//! turn behind routes, keys and limits.
+//! A [`Gateway`](crate::gateway::Gateway) runs the same turn behind routes, keys and limits. This module
+//! joins a turn to its report and its queue of actions, and holds no rule itself.
 
-mod action;
-mod audience;
-mod correction;
-mod detail;
-mod evidence;
-mod extras;
-mod fallback;
-mod fetch;
-mod holdback;
-mod itinerary;
-mod journal;
-mod ladder;
-mod learning;
-pub(crate) mod limits;
-mod lone;
-mod missed;
-mod narration;
-mod nearest;
-mod outbox;
-mod plan;
-mod recording;
-mod repetition;
-mod report;
-mod rereading;
-mod responder;
-mod round;
-mod schema;
-mod score;
-mod timeline;
-mod turn;
-mod visit;
+mod standalone;
 
 use std::sync::Arc;
 
-pub use action::{Action, Wait};
-pub(crate) use action::{UpstreamInput, upstream_handlers};
-pub(crate) use audience::Audience;
-pub(crate) use detail::Detail;
-pub(crate) use fetch::{Fetch, is_success};
-pub(crate) use itinerary::{ANSWERED_BY, Why, take_next};
-pub(crate) use lone::LoneTurn;
-pub(crate) use missed::{Notebook, told};
-pub(crate) use outbox::Outbox;
-pub(crate) use plan::TurnPlan;
-pub use recording::{Replay, ReplayedRound, replay, replay_with};
-pub(crate) use report::Tally;
-pub(crate) use responder::Responder;
-pub(crate) use round::TimeLimits;
-pub(crate) use score::{Mark, Outcome};
-pub use timeline::{Entry, EntryKind, RunState};
-pub(crate) use timeline::{excerpt, run_id};
-pub(crate) use turn::{Turn, TurnRequest, add_usage};
-pub(crate) use visit::Visit;
+pub(crate) use standalone::StandaloneTurn;
 
 use crate::http::Headers;
+pub use crate::io::{Action, Wait};
+use crate::io::{UpstreamInput, upstream_handlers};
+pub use crate::report::{Entry, EntryKind, RunState};
 pub use crate::settings::Level;
 use crate::settings::Settings;
+use crate::turn::Responder;
+#[doc(hidden)]
+pub use crate::turn::{ClientPresence, HandOver, Hints, Reason, Rung, TurnEvent, Why};
+pub use crate::turn::{Replay, ReplayedRound, replay, replay_with};
 use crate::{Api, Error, Time};
 
 /// One turn, as a state machine.
@@ -112,7 +64,7 @@ use crate::{Api, Error, Time};
 /// # Ok::<(), toolgate_core::Error>(())
 /// ```
 #[derive(Debug)]
-pub struct Exchange(LoneTurn<Responder>);
+pub struct Exchange(StandaloneTurn<Responder>);
 
 impl Exchange {
     /// Starts a turn. A bad request is answered like any other, with an error in the client's format.
@@ -126,12 +78,13 @@ impl Exchange {
         seed: u64,
         now: Time,
     ) -> Self {
-        let mut lone = LoneTurn::new(api, headers, body, Arc::new(settings.clone()), seed, now);
-        if let Err(error) = &lone.turn {
-            lone.out.refuse(api, error, &[]);
+        let mut standalone =
+            StandaloneTurn::new(api, headers, body, Arc::new(settings.clone()), seed, now);
+        if let Err(error) = &standalone.turn {
+            standalone.out.refuse(api, error, &[]);
         }
-        lone.advance(None, now);
-        Self(lone)
+        standalone.advance(None, now);
+        Self(standalone)
     }
 
     upstream_handlers!(0.advance);
@@ -165,19 +118,15 @@ impl Exchange {
 
     /// The next line of the turn's timeline, for a host that keeps a ledger. Others may ignore them.
     pub fn poll_entry(&mut self) -> Option<Entry> {
-        self.0
-            .turn
-            .as_mut()
-            .ok()?
-            .report
-            .journal
-            .entries
-            .pop_front()
+        self.0.report.timeline.entries.pop_front()
     }
 
     /// How far the turn is.
     pub fn state(&self) -> RunState {
-        self.0.turn.as_ref().map_or(RunState::Failed, Turn::state)
+        self.0
+            .turn
+            .as_ref()
+            .map_or(RunState::Failed, |turn| RunState::of(turn.result.as_ref()))
     }
 
     /// Why the turn failed, if it has.
@@ -185,6 +134,6 @@ impl Exchange {
         self.0
             .turn
             .as_ref()
-            .map_or_else(Some, |turn| turn.outcome.as_ref()?.as_ref().err())
+            .map_or_else(Some, |turn| turn.result.as_ref()?.as_ref().err())
     }
 }

@@ -11,8 +11,8 @@ use serde::Serialize;
 
 use super::state::Shared;
 use super::{StoreReply, StoreRequest};
-use crate::exchange::{Action, Outbox, UpstreamInput, Wait, limits};
 use crate::http::Headers;
+use crate::io::{Action, Outbox, UpstreamInput, Wait, limits};
 use crate::{Error, ErrorKind, Time};
 
 pub(super) const STORE_TIMEOUT: Duration = Duration::from_secs(3);

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::summary::{Filter, Summary, TurnEnd};
 use crate::Time;
-use crate::exchange::{Detail, Entry, EntryKind, Outcome, RunState};
+use crate::report::{Detail, Entry, EntryKind, Outcome, RunState};
 
 pub(super) const MAX_RUNS: usize = 1000;
 pub(super) const MAX_ENTRIES: usize = 500;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::scorecard::Scorecard;
 use super::state::Shared;
 use super::usage::KeyUsage;
-use crate::exchange::{Outcome, RunState, Tally, Visit};
+use crate::report::{Outcome, RunState, Tally, Visit};
 use crate::{Api, ErrorKind, Time};
 
 /// Upper bounds, in seconds.

@@ -4,8 +4,9 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
 use super::job::{Input, JobResult, JobStep, TaskScope, Then, soon, until, wait_for};
-use crate::exchange::{Fetch, Level, UpstreamInput};
+use crate::io::{Fetch, UpstreamInput};
 use crate::protocol::request;
+use crate::settings::Level;
 use crate::settings::ModelServer;
 use crate::upstream::models::{self, ModelList};
 use crate::{Error, ErrorKind, Time};

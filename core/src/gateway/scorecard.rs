@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::exchange::{Mark, Visit};
+use crate::report::{Mark, Visit};
 
 /// A model's name may be a client's text.
 const MAX_MODELS: usize = 100;

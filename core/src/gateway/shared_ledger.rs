@@ -10,8 +10,8 @@ use super::job::{Input, StoreCall, TaskScope};
 use super::ledger::{LedgerLine, MAX_ENTRIES, MAX_RUNS, RunKey, RunProgress};
 use super::summary::{Summary, TurnEnd};
 use crate::Time;
-use crate::exchange::{EntryKind, Outcome, RunState};
 use crate::gateway::{StoreReply, StoreRequest};
+use crate::report::{EntryKind, Outcome, RunState};
 use crate::store::{command, hash};
 
 const INDEX: &str = "toolgate:v1:runs";

@@ -13,9 +13,9 @@ use super::ledger::RunLedger;
 use super::mapping::Mapping;
 use super::metrics::Metrics;
 use crate::Time;
-use crate::exchange::Notebook;
 use crate::ids::Ids;
 use crate::settings::{Model, ModelServer, Settings};
+use crate::turn::Notebook;
 
 /// A reload makes a new one, which shares all but the settings with the old. A task keeps the one it began with.
 /// Each lock is held for a moment only, and none is taken for a token of a stream.

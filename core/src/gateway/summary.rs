@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::ledger::RunKey;
-use crate::exchange::{Outcome, RunState, Tally};
+use crate::report::{Outcome, RunState, Tally};
 
 const MAX_TAGS: usize = 64;
 const TOOL: &str = "tool";

@@ -9,8 +9,9 @@ use super::capacity::Share;
 use super::job::{Input, Job, JobResult, JobStep, TaskScope};
 use super::routes::{self, Head};
 use super::state::Shared;
-use crate::exchange::{Action, Level, Outbox, UpstreamInput, Wait, limits, upstream_handlers};
 use crate::http::Headers;
+use crate::io::{Action, Outbox, UpstreamInput, Wait, limits, upstream_handlers};
+use crate::settings::Level;
 use crate::{Api, Error, ErrorKind, Time};
 
 /// How long a client has to take the error that a shutdown ended its turn with.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::exchange::Visit;
+use crate::report::Visit;
 
 #[derive(Debug, Default)]
 pub(super) struct KeyUsage(BTreeMap<(Arc<str>, Arc<str>), Used>);

@@ -25,10 +25,13 @@ use transcript::Transcript;
 use crate::conversation::{
     ContentBlock, EscapedText, Message, MessageContent, Role, ToolResult, add_notes,
 };
-use crate::exchange::{self, Entry, EntryKind, LoneTurn, RunState, Turn, UpstreamInput, Wait};
+use crate::exchange::{self, Entry, EntryKind, RunState, StandaloneTurn, Wait};
 use crate::http::Headers;
 use crate::ids::Ids;
+use crate::io::{UpstreamInput, upstream_handlers};
+use crate::report::note_line;
 use crate::settings::Settings;
+use crate::turn::{Turn, add_usage, run_id};
 use crate::{Api, Error, ErrorKind, Stop, Time, Usage};
 
 /// Asks the model, has the host run its calls, and asks again until there is an answer.
@@ -86,7 +89,7 @@ pub struct Run {
 
 #[derive(Debug)]
 enum RunPhase {
-    Asking(Box<LoneTurn<Transcript>>),
+    Asking(Box<StandaloneTurn<Transcript>>),
     Dispatching {
         said: Message,
         results: Vec<ToolResult>,
@@ -115,10 +118,9 @@ impl Run {
     ) -> Result<Self, Error> {
         let mut ids = Ids::new(seed);
         // One id for every turn's log line.
-        options.headers.push(
-            "x-session-id",
-            exchange::run_id(&options.headers, &mut ids, settings),
-        );
+        options
+            .headers
+            .push("x-session-id", run_id(&options.headers, &mut ids, settings));
         let repairs: Vec<&str> = mem::take(&mut history.repairs)
             .into_iter()
             .map(|it| it.as_str())
@@ -142,7 +144,7 @@ impl Run {
         Ok(run)
     }
 
-    exchange::upstream_handlers!(tell);
+    upstream_handlers!(tell);
 
     /// [`Wait::deadline`] has come.
     pub fn handle_timeout(&mut self, now: Time) {
@@ -179,7 +181,7 @@ impl Run {
         if results.len() == said.calls().count() {
             let note;
             (self.history, note) = self.history_and_note();
-            note.inspect(|note| self.note(EntryKind::Repair, exchange::told(note)));
+            note.inspect(|note| self.note(EntryKind::Repair, note_line(note)));
             self.ask();
         }
         Ok(())
@@ -262,7 +264,7 @@ impl Run {
 
     fn ask(&mut self) {
         let (body, settings) = (self.template.request(&self.history), self.settings.clone());
-        let asking = LoneTurn::new(
+        let asking = StandaloneTurn::new(
             Api::Messages,
             &self.options.headers,
             body,
@@ -280,12 +282,7 @@ impl Run {
         let RunPhase::Asking(asking) = &mut self.phase else {
             return None;
         };
-        if let Some(entry) = asking
-            .turn
-            .as_mut()
-            .ok()
-            .and_then(|turn| turn.report.journal.entries.pop_front())
-        {
+        if let Some(entry) = asking.report.timeline.entries.pop_front() {
             self.pass_on(entry);
             return Some(());
         }
@@ -317,7 +314,7 @@ impl Run {
         Some(
             asking
                 .turn
-                .inspect(|turn| exchange::add_usage(&mut self.usage, &turn.report.tally.usage)),
+                .inspect(|turn| add_usage(&mut self.usage, &turn.tokens_spent())),
         )
     }
 
@@ -335,8 +332,8 @@ impl Run {
 
     fn take(&mut self, turn: Turn<Transcript>) -> Result<(), Error> {
         let note = turn.missed_calls_note().map(|(_, note)| note);
-        let stop = turn.outcome.unwrap_or(Ok(Stop::EndTurn))?;
-        let (said, container_id) = turn.audience.finish()?;
+        let stop = turn.result.clone().unwrap_or(Ok(Stop::EndTurn))?;
+        let (said, container_id) = turn.into_recipient().finish()?;
         match stop {
             Stop::ToolUse if said.calls().next().is_some() => {
                 self.template.follow(container_id);

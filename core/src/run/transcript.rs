@@ -2,10 +2,10 @@
 
 use super::history::MAX_DEPTH;
 use crate::conversation::Message;
-use crate::exchange::{Audience, TurnPlan};
 use crate::json::IndexedJson;
 use crate::protocol::decode::anthropic_message;
 use crate::protocol::reply::AnthropicBlocks;
+use crate::turn::{Recipient, TurnPlan};
 use crate::write::{ToJson, list, object};
 use crate::{Call, Error, Event, Time};
 
@@ -28,7 +28,7 @@ impl Transcript {
     }
 }
 
-impl Audience for Transcript {
+impl Recipient for Transcript {
     fn new(_: &TurnPlan, _: &str, _: u64, _: Time) -> Self {
         Self::default()
     }

@@ -10,8 +10,9 @@ use std::sync::Arc;
 
 use self::probe::{Probe, ProbeResult};
 use self::report::{FAIL, OK, WARN, finding};
-use crate::exchange::{Action, EntryKind, LoneTurn, UpstreamInput};
+use crate::exchange::{Action, EntryKind, StandaloneTurn};
 use crate::http::{Headers, Request};
+use crate::io::UpstreamInput;
 use crate::settings::model_map::Match;
 use crate::settings::{Model, ModelServer, Quirk, Settings, Target, Targets};
 use crate::{Api, Channel, Error, ErrorKind, Time, ToolMode};
@@ -41,7 +42,7 @@ pub struct Doctor {
     /// The name an agent would ask for, and what it stands for upstream.
     subject: Option<(String, Model)>,
     untried: VecDeque<ToolMode>,
-    probe: Option<(ToolMode, LoneTurn<Probe>)>,
+    probe: Option<(ToolMode, StandaloneTurn<Probe>)>,
     /// How the first turn's call came, while the second is under way.
     called: Option<Channel>,
     steps: VecDeque<Step>,
@@ -176,7 +177,7 @@ impl Doctor {
             probe::request_body(&model.id, first),
             first.is_some().into(),
         );
-        let probe = LoneTurn::on(
+        let probe = StandaloneTurn::on(
             targets,
             Api::Messages,
             &Headers::default(),
@@ -201,9 +202,9 @@ impl Doctor {
                 return self.conclude(&failed);
             }
         };
-        let changes = turn
+        let changes = probe
             .report
-            .journal
+            .timeline
             .entries
             .drain(..)
             .filter(|entry| entry.kind == EntryKind::Retry);
@@ -243,7 +244,7 @@ impl Doctor {
         match (outcome, called) {
             (ProbeResult::Called(channel), _) => {
                 self.called = Some(*channel);
-                return self.ask(mode, probe.turn.as_ref().ok().map(|turn| &turn.audience));
+                return self.ask(mode, probe.turn.as_ref().ok().map(|turn| turn.recipient()));
             }
             (ProbeResult::Looped, Some(channel)) => {
                 self.usable = true;

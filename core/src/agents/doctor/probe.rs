@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::exchange::{Audience, Turn, TurnPlan};
 use crate::protocol::reply::AnthropicBlocks;
+use crate::turn::{Recipient, Turn, TurnPlan};
 use crate::{Call, Channel, Error, ErrorKind, Event, Rejection, Stop, Time, ToolMode};
 
 /// Enough for a model that thinks first.
@@ -58,7 +58,7 @@ pub(super) struct Probe {
     refused: Option<Rejection>,
 }
 
-impl Audience for Probe {
+impl Recipient for Probe {
     fn new(_: &TurnPlan, _: &str, _: u64, _: Time) -> Self {
         Self::default()
     }
@@ -94,10 +94,10 @@ pub(super) fn outcome(turn: &Turn<Probe>, mode: ToolMode) -> Option<ProbeResult>
         called,
         refused,
         ..
-    } = &turn.audience;
+    } = turn.recipient();
     let talked = || ProbeResult::Talked(text.trim().chars().take(SHOWN_CHARS).collect());
-    let lacks_tools = turn.report.tally.usage.input_tokens < LEAST_TOKENS_WITH_TOOLS;
-    Some(match (called, refused, &turn.outcome) {
+    let lacks_tools = turn.tokens_spent().input_tokens < LEAST_TOKENS_WITH_TOOLS;
+    Some(match (called, refused, &turn.result) {
         (Some(_), _, None) => return None,
         (Some(channel), ..) => ProbeResult::Called(*channel),
         _ if text.len() > MAX_PROSE_BYTES => talked(),
@@ -112,7 +112,7 @@ pub(super) fn outcome(turn: &Turn<Probe>, mode: ToolMode) -> Option<ProbeResult>
 
 /// What the model makes of a result is its own affair.
 pub(super) fn second_outcome(turn: &Turn<Probe>) -> Option<ProbeResult> {
-    Some(match turn.outcome.as_ref()? {
+    Some(match turn.result.as_ref()? {
         Err(error) if error.kind != ErrorKind::AttemptsExhausted => {
             ProbeResult::Failed(error.clone())
         }

@@ -5,16 +5,16 @@ use std::mem;
 use toolgate_parser::internal::json::walk;
 use toolgate_parser::internal::named_enum;
 
-use crate::exchange::{
-    ANSWERED_BY, Fetch, TimeLimits, UpstreamInput, Visit, Wait, Why, is_success, take_next,
-};
 use crate::gateway::access::Caller;
 use crate::gateway::capacity::Share;
 use crate::gateway::job::{Input, Job, JobResult, JobStep, TaskScope, read_body, until};
 use crate::http::{Headers, Request};
+use crate::io::{Fetch, UpstreamInput, Wait, is_success};
 use crate::protocol::request;
+use crate::report::Visit;
 use crate::settings::model_map::Match;
 use crate::settings::{Level, Target, is_outage};
+use crate::turn::{ANSWERED_BY, TimeLimits, Why, note_answer, note_failure, take_next};
 use crate::{Api, Error, ErrorKind, Usage};
 
 /// The counts stand this near to a reply's start or end.
@@ -143,7 +143,7 @@ impl Leg {
             ..request
         });
         Self {
-            visit: Visit::new(&target.server, why),
+            visit: Visit::new(target.server.name.clone(), why),
             limits: TimeLimits::new(&target.server, &cx.state.settings, cx.now),
             fetch: Fetch::default(),
             head: None,
@@ -240,9 +240,9 @@ impl Relay {
             );
             return true;
         }
-        self.leg
-            .visit
-            .failed(error, &self.leg.target.server, &mut cx.out);
+        if note_failure(error, &self.leg.target.server, &mut cx.out) {
+            self.leg.visit.outage = Some(error.kind);
+        }
         let failed = Some((&self.leg.target.server, error));
         let next = (is_open && is_outage(error))
             .then(|| take_next(&mut self.untried, failed, cx.now))
@@ -320,9 +320,7 @@ impl Job for Relay {
         match self.leg.advance(input.upstream(), cx) {
             Ok(false) => Ok(JobStep::Stay),
             Ok(true) => {
-                self.leg
-                    .visit
-                    .answered(&self.leg.target.server, &mut cx.out);
+                note_answer(&self.leg.target.server, &mut cx.out);
                 self.close(None, cx)
             }
             Err(error) if self.ask_again(&error, cx) => Ok(JobStep::Stay),

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::exchange::limits;
 use crate::gateway::Model;
 use crate::gateway::job::{JobResult, TaskScope, read_body};
 use crate::gateway::refresh::{stale, with_fresh_models, with_models};
 use crate::gateway::saving::{self, SaveOutcome};
 use crate::http::Headers;
+use crate::io::limits;
 use crate::settings::catalog;
 use crate::settings::model_map::{ModelMap, Row, RowError};
 

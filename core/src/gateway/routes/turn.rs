@@ -7,7 +7,6 @@ use serde_json::json;
 
 use crate::conversation::add_notes;
 use crate::conversation::seal::restore_seals;
-use crate::exchange::{Responder, RunState, Tally, Turn, TurnRequest, Wait, excerpt, limits};
 use crate::gateway::SaveMode;
 use crate::gateway::access::Caller;
 use crate::gateway::capacity::Share;
@@ -18,9 +17,12 @@ use crate::gateway::shared_ledger::Mirror;
 use crate::gateway::state::Shared;
 use crate::gateway::summary::TurnEnd;
 use crate::http::Headers;
+use crate::io::{Wait, excerpt, limits};
 use crate::protocol::decode::{KeptItems, decode};
+use crate::report::{Report, RunState, Tally};
 use crate::settings::Target;
 use crate::settings::model_map::{MAX_NAME_CHARS, Match};
+use crate::turn::{Responder, Turn, TurnEvent, TurnRequest};
 use crate::{Api, Error, Time};
 use toolgate_parser::internal::json::walk;
 
@@ -89,8 +91,13 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskSco
             };
             let mut turn = Turn::new(request, targets, settings.clone(), now)?;
             let label = excerpt(turn.target().1, MAX_NAME_CHARS, &settings);
-            note.inspect(|note| turn.report.note(note));
-            overridden.inspect(|line| turn.report.remark(line));
+            if let Some(note) = note {
+                turn.events
+                    .push(TurnEvent::MissedCallsPointedOut(note.to_string()));
+            }
+            if let Some(line) = overridden {
+                turn.events.push(TurnEvent::RequestChanged(line));
+            }
             state.ledger.lock().begin_turn(&key, &label, now);
             let shared = state.settings.save_mode == SaveMode::Redis;
             let id = state.ids.lock().mint("");
@@ -98,6 +105,7 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskSco
             let running = Running {
                 api,
                 turn: Some((turn, slot)),
+                report: Report::new(settings.clone()),
                 key,
                 id,
                 key_name: caller.name,
@@ -149,6 +157,7 @@ struct Running {
     api: Api,
     /// The turn and its place among the turns at once, until it is over.
     turn: Option<(Turn<Responder>, Share)>,
+    report: Report,
     key: RunKey,
     id: String,
     key_name: Arc<str>,
@@ -162,9 +171,9 @@ impl Running {
         let Some((turn, _)) = &mut self.turn else {
             return;
         };
-        let lines: Vec<LedgerLine> = turn
+        let lines: Vec<LedgerLine> = self
             .report
-            .journal
+            .timeline
             .entries
             .drain(..)
             .map(|entry| LedgerLine::new(entry, &self.id))
@@ -173,7 +182,7 @@ impl Running {
             self.state.ledger.lock().add(&self.key, &lines, now);
             self.mirror.iter_mut().for_each(|mirror| mirror.add(&lines));
         }
-        let outcome = turn.state();
+        let outcome = RunState::of(turn.result.as_ref());
         if outcome != RunState::Running {
             if let Some((call_ids, note)) = turn.missed_calls_note() {
                 self.state
@@ -181,13 +190,13 @@ impl Running {
                     .lock()
                     .keep(&self.key.owner, call_ids, &note);
             }
-            if let Some((call_id, signature)) = turn.keepsake() {
+            if let Some((call_id, signature)) = turn.call_signature() {
                 self.state
                     .keepsakes
                     .lock()
                     .keep(&self.key.owner, call_id, &signature);
             }
-            for item in turn.audience.take_items() {
+            for item in turn.recipient_mut().take_items() {
                 let item = String::from_utf8_lossy(&item);
                 self.state.keepsakes.lock().keep(
                     &self.key.owner,
@@ -195,7 +204,7 @@ impl Running {
                     &item,
                 );
             }
-            if turn.report.tally.first_output.is_some() {
+            if self.report.tally.first_output.is_some() {
                 let (upstream, model) = turn.target();
                 self.state.catalog(upstream.place).lock().note_loaded(model);
             }
@@ -203,10 +212,10 @@ impl Running {
                 self.api,
                 outcome,
                 &self.key_name,
-                &turn.report.tally,
+                &self.report.tally,
                 now,
             );
-            let end = TurnEnd::new(outcome, &turn.report.tally);
+            let end = TurnEnd::new(outcome, &self.report.tally);
             let is_kept = end.outcome.is_failure() && self.state.settings.keeps_details;
             if let Some(recording) = is_kept.then(|| turn.recording()).flatten() {
                 self.state
@@ -235,9 +244,10 @@ impl Job for Running {
             if cx.state.capacity.held_bytes.get().max(turn.held_bytes())
                 > cx.state.settings.max_held_bytes / 4
             {
-                turn.economize();
+                turn.drop_optional_recording();
             }
             turn.advance(input.upstream(), &mut cx.out);
+            self.report.update(&mut turn.events, &mut cx.out);
         }
         self.publish(cx.now);
         if let Some(mirror) = &mut self.mirror {

@@ -1,0 +1,98 @@
+//! What is made of a turn's events: its timeline, its counts and its log lines.
+//!
+//! Each is a fold of the same [`TurnEvent`]s. The gateway's metrics and scorecard add up the
+//! counts, and its ledgers store the timeline. This module may use `turn` and all below it.
+
+mod entry;
+mod log;
+mod outcome;
+mod tally;
+mod timeline;
+
+use std::sync::Arc;
+
+pub(crate) use entry::Detail;
+pub use entry::{Entry, EntryKind};
+pub(crate) use outcome::Outcome;
+pub use outcome::RunState;
+pub(crate) use tally::{Mark, Tally, Visit};
+pub(crate) use timeline::note_line;
+
+use self::log::Log;
+use self::timeline::Timeline;
+use crate::io::Outbox;
+use crate::settings::Settings;
+use crate::turn::{EventQueue, TurnEvent};
+
+/// The report of one turn.
+#[derive(Debug)]
+pub(crate) struct Report {
+    pub(crate) tally: Tally,
+    pub(crate) timeline: Timeline,
+    log: Log,
+    settings: Arc<Settings>,
+}
+
+impl Report {
+    pub(crate) fn new(settings: Arc<Settings>) -> Self {
+        Self {
+            tally: Tally::default(),
+            timeline: Timeline::new(settings.clone()),
+            log: Log::default(),
+            settings,
+        }
+    }
+
+    /// Takes the events that wait. Log lines go to `out`.
+    pub(crate) fn update(&mut self, events: &mut EventQueue, out: &mut Outbox) {
+        while let Some((at, event)) = events.pop() {
+            self.tally.add(at, &event, &self.settings);
+            self.timeline.add(at, &event);
+            self.log.add(&event, &self.tally, out);
+        }
+    }
+}
+
+/// The line that the timeline and the log both have for `event`, if it is worth a warning or a notice.
+fn notice(event: &TurnEvent, model: &str) -> Option<String> {
+    match event {
+        // Some servers send every call twice, which is not worth a warning.
+        TurnEvent::CallRejected(rejection) if rejection.verdict != crate::Verdict::Duplicate => {
+            let crate::Rejection {
+                verdict,
+                name,
+                channel,
+                detail,
+                ..
+            } = rejection;
+            Some(format!(
+                "refused a {} call to {name:?} ({verdict}): {detail}",
+                channel.as_str()
+            ))
+        }
+        TurnEvent::QuirksLearnt(quirks) => Some(format!(
+            "learnt of model {model:?}: {quirks} (UPSTREAM_QUIRKS pins it)"
+        )),
+        _ => None,
+    }
+}
+
+/// The names with commas between them, or `none`.
+fn list(names: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    let names: Vec<String> = names.into_iter().map(|name| name.to_string()).collect();
+    if names.is_empty() {
+        "none".into()
+    } else {
+        names.join(",")
+    }
+}
+
+/// What a client was handed, in words.
+fn handed(what: &crate::turn::HandOver) -> String {
+    use crate::turn::HandOver;
+    match what {
+        HandOver::Calls(names) => format!("{}, as written", names.join(", ")),
+        HandOver::Mismatch { name, problem } => format!("{name}, as written: {problem}"),
+        HandOver::Text => "the text, since no call is whole".into(),
+    }
+}

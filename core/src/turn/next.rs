@@ -1,0 +1,287 @@
+//! Carries out what the policy has decided: starts the next round, or ends the turn.
+
+use std::mem;
+
+use super::plan::TurnPlan;
+use super::policy::{Ending, Next, Problem, Reason, Rung, Severity, correct};
+use super::reply::{Recipient, ReplyState};
+use super::round::{RoundState, Start};
+use super::route::{Why, note_answer};
+use super::target::TargetState;
+use super::{ClientPresence, HandOver, Hints, Turn, TurnEvent};
+use crate::io::{HUNG_UP, Outbox};
+use crate::{End, Error, ErrorKind, Event, Stop};
+
+impl<R: Recipient> Turn<R> {
+    pub(super) fn after_round(&mut self, ended: Result<End, Error>, out: &mut Outbox) {
+        let plan = &self.target.plan;
+        let usage = ended.as_ref().map(|end| end.usage).unwrap_or_default();
+        let has_run = self.round.evidence.has_content || usage.output_tokens > 0;
+        let estimate = has_run.then_some(plan.input_estimate);
+        self.usage
+            .add_round(usage, estimate, self.round.is_resumed, &mut self.events);
+
+        let ended = ended.and_then(|end| plan.check_count(&end).map(|()| end));
+        if ended.is_ok() {
+            note_answer(&plan.upstream, out);
+        }
+        let stop = ended.as_ref().map_or(Stop::EndTurn, |end| end.stop.clone());
+
+        let mut start = Start::at(out.now);
+        match self.decide(ended, out) {
+            Next::End(ending) => return self.end(ending, out),
+            Next::Resume => {
+                self.resume();
+                start.is_resumed = true;
+            }
+            Next::Resend { error, delay } => {
+                self.announce(TurnEvent::Resent {
+                    cause: error.message,
+                });
+                start.at = out.now + delay;
+                start.is_resent = true;
+            }
+            Next::Adapt { quirk, cause } => {
+                self.announce(TurnEvent::QuirkTried {
+                    quirk: quirk.as_str(),
+                    cause,
+                });
+                self.reply
+                    .holdback
+                    .on_adapt(self.round.evidence.has_content);
+            }
+            Next::Retry { problem, rung } => {
+                self.ask_again(problem, rung, stop);
+                start.rung = Some(rung);
+            }
+            Next::FallBack { plan, why, error } => self.fall_back(*plan, why, error, out),
+            Next::Escalate {
+                plan,
+                problem,
+                result,
+            } => {
+                self.escalate(*plan, problem, result, out);
+                start.rung = Some(Rung::Escalate);
+            }
+        }
+        out.close_upstream();
+        self.reply.recipient.next_round();
+        self.begin_round(start);
+    }
+
+    pub(super) fn begin_round(&mut self, start: Start) {
+        let retries_left = self.target.budget.retries_left();
+        self.events
+            .push(TurnEvent::RoundStarted { rung: start.rung });
+        if let Some(recorder) = &mut self.recorder {
+            recorder.begin_round(retries_left);
+        }
+        self.round = RoundState::new(&self.target.plan, retries_left, start);
+    }
+
+    pub(super) fn announce_target(&mut self, why: Why) {
+        let plan = &self.target.plan;
+        let target = plan.target();
+        self.reply
+            .recipient
+            .answered_by(why.field(&plan.settings.redact(&target)));
+        self.events.push(TurnEvent::TargetChosen {
+            upstream: plan.upstream.name.clone(),
+            model: plan.conversation.model.clone(),
+            target,
+            why,
+        });
+    }
+
+    /// Reports `event`, behind the words that the model said before it.
+    pub(super) fn announce(&mut self, event: TurnEvent) {
+        self.reply.narrator.flush(&mut self.events);
+        self.events.push(event);
+    }
+
+    fn resume(&mut self) {
+        self.release_held();
+        self.announce(TurnEvent::Paused);
+        self.reply.has_paused = true;
+        self.target
+            .plan
+            .add_paused(mem::take(&mut self.round.blocks));
+    }
+
+    /// `stop` is how the round ended.
+    fn ask_again(&mut self, problem: Problem, rung: Rung, stop: Stop) {
+        self.backup.keep(&self.round.evidence);
+        if problem.reason == Reason::Swallowed {
+            // With no gateway the client would have had an empty answer, and no error.
+            self.backup.result.get_or_insert(Ok(stop.clone()));
+            self.backup.was_swallowed = true;
+        }
+        if problem.reason.rule().severity == Severity::Guess && self.round.evidence.has_prose() {
+            self.release_held();
+            self.reply.first_answer.get_or_insert(stop);
+            self.reply.holdback.on_guess();
+        } else {
+            self.reply.holdback.on_retry();
+        }
+
+        let tool = self.target.tool_to_constrain();
+        let (blocks, _) = mem::take(&mut self.round.blocks).finish();
+        let (plan, evidence) = (&mut self.target.plan, &self.round.evidence);
+        let tools = plan.conversation.tools();
+        let hints = correct(&mut plan.earlier.sequel, evidence, &problem, &tools, blocks);
+        plan.take(rung, tool, evidence.server_failure.is_some());
+        let Problem { reason, detail, .. } = problem;
+        self.announce(TurnEvent::AskedAgain {
+            reason,
+            detail,
+            hints,
+        });
+    }
+
+    fn fall_back(&mut self, plan: TurnPlan, why: Why, error: Error, out: &mut Outbox) {
+        let cause = format!("{}: {error}", self.target.plan.target());
+        self.announce(TurnEvent::FellBack { why, cause });
+        if error.kind == ErrorKind::ContextOverflow {
+            // If the next target fails too, the overflow is the more useful error: the client can
+            // make room, and then needs no other target.
+            self.backup.result = Some(Err(error));
+        }
+        if self.has_begun_reply() {
+            self.reply = ReplyState::new(&plan, &self.run, &mut self.ids, out.now);
+            self.events.push(TurnEvent::ReplyDiscarded);
+        }
+        let max_attempts = plan.settings.max_attempts;
+        self.change_target(TargetState::new(plan, max_attempts), why, out);
+    }
+
+    /// The stronger model gets one round. If that fails, the turn ends with `result`, as it would have without it.
+    fn escalate(
+        &mut self,
+        plan: TurnPlan,
+        problem: Problem,
+        result: Result<Stop, Error>,
+        out: &mut Outbox,
+    ) {
+        let Problem { reason, detail, .. } = problem;
+        self.announce(TurnEvent::AskedAgain {
+            reason,
+            detail,
+            hints: Hints::default(),
+        });
+        self.backup.keep(&self.round.evidence);
+        self.backup.result = Some(result);
+        self.change_target(TargetState::new(plan, 1), Why::Escalation, out);
+    }
+
+    fn change_target(&mut self, target: TargetState, why: Why, out: &mut Outbox) {
+        // A recording holds the rounds of one model, in one dialect.
+        if let Some(recorder) = &mut self.recorder {
+            recorder.save(&self.target.plan, &mut self.ids, out);
+            recorder.forget_rounds();
+        }
+        self.target = target;
+        self.reply.holdback.on_retry();
+        self.announce_target(why);
+    }
+
+    fn end(&mut self, ending: Ending, out: &mut Outbox) {
+        let stop = match ending {
+            Ending::Fail(error) => return self.fail(error, out),
+            Ending::Answer(stop) => stop,
+            Ending::FirstAnswer(stop) => {
+                // The last round's signatures and refusal are no part of that answer.
+                self.round.extras = Default::default();
+                stop
+            }
+            Ending::HandOverCalls(calls) => {
+                if self.round.evidence.withheld.is_empty() {
+                    // The client tells the model of these itself.
+                    self.round.missed = Default::default();
+                }
+                let names = calls.iter().map(|call| call.name.clone()).collect();
+                self.events
+                    .push(TurnEvent::HandedOver(HandOver::Calls(names)));
+                for call in calls {
+                    self.deliver(call);
+                }
+                Stop::ToolUse
+            }
+            Ending::HandOverText(text) => {
+                self.hand_over_text(text);
+                Stop::EndTurn
+            }
+        };
+        self.finish(stop, out);
+    }
+
+    fn hand_over_text(&mut self, text: Option<String>) {
+        self.events.push(TurnEvent::HandedOver(HandOver::Text));
+        let gap = if self.reply.holdback.has_shown_prose() {
+            "\n\n"
+        } else {
+            ""
+        };
+        // A retry's prose is dropped, because it mostly repeats what has gone out.
+        self.reply.holdback.on_retry();
+        self.release_held();
+        if let Some(text) = text {
+            self.show(&Event::Text(format!("{gap}{text}").into()));
+        }
+    }
+
+    fn finish(&mut self, stop: Stop, out: &mut Outbox) {
+        self.release_held();
+        out.drain_upstream();
+        let hides_signatures = self
+            .target
+            .plan
+            .conversation
+            .api
+            .protocol()
+            .has_signature_members;
+        if let Some(signature) = self.round.extras.at_end(hides_signatures) {
+            self.show(&signature);
+        }
+        if !self.round.extras.refusal.is_empty() {
+            self.reply.recipient.refusal(&self.round.extras.refusal);
+        }
+        let plan = &self.target.plan;
+        self.usage.complete(plan.input_estimate, &mut self.events);
+        self.route.settle_at(plan, out.now);
+        let mut narration = None;
+        if stop == Stop::ToolUse {
+            let line = self
+                .reply
+                .narrator
+                .summary(&plan.settings, &mut self.events);
+            narration = plan.settings.narration.then_some(line);
+        }
+        self.reply
+            .recipient
+            .finish(&stop, &self.usage.for_client, narration.as_deref(), out);
+        self.close(Ok(stop), out);
+    }
+
+    pub(super) fn fail(&mut self, mut error: Error, out: &mut Outbox) {
+        out.close_upstream();
+        error.rewrite(|text| self.target.plan.settings.redact(text));
+        self.reply.recipient.fail(&error, out);
+        self.close(Err(error), out);
+    }
+
+    fn close(&mut self, result: Result<Stop, Error>, out: &mut Outbox) {
+        let client = match out.lost() {
+            None => ClientPresence::Present,
+            Some(HUNG_UP) => ClientPresence::HungUp,
+            Some(_) => ClientPresence::Disconnected,
+        };
+        self.announce(TurnEvent::Ended {
+            result: result.clone(),
+            client,
+        });
+        self.result = Some(result);
+        if let Some(recorder) = &self.recorder {
+            recorder.save(&self.target.plan, &mut self.ids, out);
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Shows a model its failed round in the form that it was trained on: its own calls, and a result for each.
+
+use toolgate_parser::internal::Attempt;
+use toolgate_parser::internal::json::walk;
+
+use super::detect::Problem;
+use super::hints;
+use super::nearest::{key_advice, keys_of, nearest_tool};
+use super::reasons::Reason;
+use crate::Tools;
+use crate::conversation::{ContentBlock, EscapedText, FailedCall, Json, Sequel, Thinking};
+use crate::protocol::reply::UNSIGNED;
+use crate::turn::Hints;
+use crate::turn::round::{Evidence, is_cut};
+use crate::write::{ToJson, object};
+
+/// How much of an unreadable call is shown. More could fill the window, and would teach nothing.
+const MAX_SHOWN_BYTES: usize = 8 << 10;
+const MAX_SHOWN_CUT_BYTES: usize = 512;
+
+/// A failed round, as the next request shows it.
+#[derive(Default)]
+struct Correction {
+    /// What the model said, with the calls that cannot be shown as calls.
+    prose: String,
+    calls: Vec<FailedCall>,
+    /// What follows the results of `calls`, in a message of its own.
+    notes: Vec<String>,
+    /// The same words, for the report.
+    hints: Hints,
+}
+
+/// Adds the failed round to `sequel`, and returns what the model is told. `blocks` are the round's
+/// own, if its upstream signs thinking.
+pub(in crate::turn) fn correct(
+    sequel: &mut Sequel,
+    round: &Evidence,
+    problem: &Problem,
+    tools: &Tools,
+    blocks: Vec<String>,
+) -> Hints {
+    let mut correction = Correction::default();
+    // A model that is shown its loop goes on with it.
+    if !round.is_looping {
+        correction.prose = round.prose.tail().to_owned();
+    }
+    for (call, mismatch) in &round.withheld {
+        let mut result = hints::SIBLING_FAILED.to_owned();
+        if let Some(mismatch) = mismatch {
+            result = hints::schema_mismatch(&call.name, mismatch);
+            correction
+                .hints
+                .of_calls
+                .push((call.name.clone(), result.clone()));
+        }
+        correction.calls.push(FailedCall {
+            name: call.name.clone(),
+            arguments: call.arguments.clone(),
+            result,
+        });
+    }
+    if problem.reason == Reason::FailedBlock
+        && let Some(block) = round.last_block()
+    {
+        let before_block = correction.prose.trim_end().strip_suffix(block.text.trim());
+        correction.prose.truncate(before_block.map_or(0, str::len));
+        correction.add_attempt(block, MAX_SHOWN_BYTES, advice(block, tools));
+    }
+    for (verdict, attempt) in &round.refused {
+        if !is_cut(*verdict) {
+            correction.add_attempt(attempt, MAX_SHOWN_BYTES, advice(attempt, tools));
+        } else if problem.reason == Reason::CutCall {
+            correction.add_attempt(attempt, MAX_SHOWN_CUT_BYTES, problem.hint.clone());
+        } else {
+            correction.add_attempt(attempt, MAX_SHOWN_CUT_BYTES, advice(attempt, tools));
+        }
+    }
+
+    let Correction {
+        prose,
+        calls,
+        mut notes,
+        mut hints,
+    } = correction;
+    let is_explained = !calls.is_empty() || !notes.is_empty();
+    if !is_explained || matches!(problem.reason, Reason::Required | Reason::ServerParser) {
+        notes.push(problem.hint.clone());
+        hints.general.clone_from(&problem.hint);
+    }
+    let thinking = blocks.into_iter().filter_map(signed_thinking).collect();
+    sequel.add(thinking, &prose, calls, &notes.join("\n"));
+    hints
+}
+
+impl Correction {
+    /// Shows at most `max_bytes` of a call that the gate refused, and `result` as the answer to it.
+    fn add_attempt(&mut self, attempt: &Attempt, max_bytes: usize, result: String) {
+        self.hints
+            .of_calls
+            .push((attempt.name.clone(), result.clone()));
+        let text = &attempt.text[..attempt.text.floor_char_boundary(max_bytes)];
+        let name = attempt.tool.as_ref().unwrap_or(&attempt.name).clone();
+        if let Some(call) = &attempt.call {
+            let arguments = call.arguments.clone();
+            self.calls.push(FailedCall {
+                name,
+                arguments,
+                result,
+            });
+        } else if attempt.is_native && !name.is_empty() {
+            // Servers refuse a history whose arguments are not a JSON object.
+            let arguments = object! { "unreadable": text }.to_json();
+            self.calls.push(FailedCall {
+                name,
+                arguments,
+                result,
+            });
+        } else {
+            self.prose = format!("{}\n{text}", self.prose.trim_end());
+            self.notes.push(result);
+        }
+    }
+}
+
+/// The gate's own hint, with the valid keys or the nearest name.
+fn advice(
+    Attempt {
+        name,
+        tool,
+        call,
+        hint,
+        ..
+    }: &Attempt,
+    tools: &Tools,
+) -> String {
+    let arguments = call.as_ref().map_or("", |call| &call.arguments);
+    let Some(tool) = tool.as_deref().and_then(|tool| tools.spec(tool)) else {
+        return match nearest_tool(name, arguments, tools) {
+            Some(nearest) => format!("{hint} The nearest is {nearest:?}."),
+            None => hint.clone(),
+        };
+    };
+    let keys = keys_of(tool.schema.as_ref().map_or("", |schema| schema.get()));
+    if keys.is_empty() {
+        return hint.clone();
+    }
+    let given: Vec<_> = walk::members(arguments).map(|member| member.key).collect();
+    let advice = key_advice(
+        keys.iter().map(String::as_str).collect(),
+        given.iter().map(|key| &**key),
+    );
+    format!("{hint} ({advice})")
+}
+
+/// Anthropic's API wants the thinking that led to a call sent back with that call.
+fn signed_thinking(block: String) -> Option<ContentBlock> {
+    let is_signed =
+        walk::text(&block, "signature").is_some_and(|it| !it.is_empty() && it != UNSIGNED);
+    if !is_signed && walk::text(&block, "type")? != "redacted_thinking" {
+        return None;
+    }
+    let text = EscapedText::new(&walk::text(&block, "thinking").unwrap_or_default());
+    Some(ContentBlock::Thinking(Thinking {
+        text,
+        signed: Some(Json::new(block)),
+    }))
+}

@@ -1,0 +1,266 @@
+//! The policy: [`Turn::decide`] is the one function that decides what follows a round.
+//!
+//! | File | Job |
+//! | --- | --- |
+//! | `detect.rs` | Finds what is wrong with a round |
+//! | `reasons.rs` | The table of retry reasons, with the rule for each |
+//! | `budget.rs` | Counts retries against those rules |
+//! | `correction.rs` | Shows the model its failed round |
+//! | `backup.rs` | Keeps what the client gets if the retries bring nothing better |
+
+mod backup;
+mod budget;
+mod correction;
+mod detect;
+mod hints;
+mod nearest;
+mod reasons;
+
+use std::mem;
+use std::time::Duration;
+
+pub(super) use backup::Backup;
+pub(super) use budget::{Budget, RetriesLeft};
+pub(super) use correction::correct;
+pub(super) use detect::Problem;
+pub(super) use hints::{missed_call, missed_calls_note};
+pub(super) use nearest::{clip, key_advice};
+pub(super) use reasons::Severity;
+pub use reasons::{Reason, Rung};
+
+use super::plan::TurnPlan;
+use super::reply::Recipient;
+use super::route::{Why, note_failure};
+use super::{Turn, TurnEvent};
+use crate::io::Outbox;
+use crate::settings::Quirk;
+use crate::{Call, End, Error, ErrorKind, Stop};
+
+/// What follows a round.
+#[derive(Debug)]
+pub(super) enum Next {
+    /// The server wants the request in another form, which the plan now has. It costs no attempt.
+    Adapt {
+        quirk: Quirk,
+        cause: String,
+    },
+    /// The server paused its own tool loop. Send its content back, so that it goes on.
+    Resume,
+    /// The connection was lost before any output. Send the same request again.
+    Resend {
+        error: Error,
+        delay: Duration,
+    },
+    /// Tell the model of the problem, and ask again.
+    Retry {
+        problem: Problem,
+        rung: Rung,
+    },
+    /// Ask the route's stronger model. `result` is how the turn would end without it.
+    Escalate {
+        plan: Box<TurnPlan>,
+        problem: Problem,
+        result: Result<Stop, Error>,
+    },
+    /// Ask the route's next target.
+    FallBack {
+        plan: Box<TurnPlan>,
+        why: Why,
+        error: Error,
+    },
+    End(Ending),
+}
+
+/// What the client gets in the end.
+#[derive(Debug)]
+pub(super) enum Ending {
+    /// The last round stands.
+    Answer(Stop),
+    /// An earlier answer stands, because the retry after it brought no call.
+    FirstAnswer(Stop),
+    /// Calls that stayed faulty, as the model wrote them.
+    HandOverCalls(Vec<Call>),
+    /// Text in place of a call that cannot go out.
+    HandOverText(Option<String>),
+    Fail(Error),
+}
+
+impl<R: Recipient> Turn<R> {
+    /// Decides what follows the round that has `ended`. The first step that applies wins.
+    pub(super) fn decide(&mut self, ended: Result<End, Error>, out: &mut Outbox) -> Next {
+        let meant_before = self.target.meant_tool.take();
+        self.target.meant_tool = self
+            .round
+            .evidence
+            .meant_tool(meant_before.as_deref())
+            .map(str::to_owned);
+
+        // What the server did with the request comes before what the model did.
+        if let Some((quirk, cause)) = self.adapt_request(&ended) {
+            return Next::Adapt { quirk, cause };
+        }
+        if matches!(
+            ended,
+            Ok(End {
+                stop: Stop::Pause,
+                ..
+            })
+        ) && self.target.budget.spend_resume()
+        {
+            return Next::Resume;
+        }
+        if let Err(error) = &ended
+            && error.kind == ErrorKind::Disconnected
+            && !self.round.evidence.has_content
+            && let Some(delay) = self.target.budget.spend_resend()
+        {
+            // Another target is a better bet than a server that has just dropped a connection.
+            if self.route.has_fallback()
+                && let Some(next) = self.next_target(error, out)
+            {
+                return next;
+            }
+            return Next::Resend {
+                error: error.clone(),
+                delay,
+            };
+        }
+
+        let problem = self.find_problem(&ended);
+        let mut result = ended.map(|end| end.stop);
+        let mut unsolved = None;
+        if let Some(problem) = problem {
+            if let Some(rung) = self.target.budget.spend_retry(problem.reason) {
+                let is_possible = self
+                    .target
+                    .plan
+                    .can_take(rung, self.target.tool_to_constrain().as_deref());
+                let rung = if is_possible { rung } else { Rung::Correct };
+                return Next::Retry { problem, rung };
+            }
+            let severity = problem.reason.rule().severity;
+            if severity == Severity::Unusable {
+                result = Err(self.target.budget.exhausted(&problem));
+            }
+            // Do not escalate when the retry was only a guess that a call was meant.
+            if severity != Severity::Guess || result.is_err() {
+                if self.can_escalate()
+                    && let Some(plan) = self.route.escalate(&self.target.plan)
+                {
+                    return Next::Escalate {
+                        plan: Box::new(plan),
+                        problem,
+                        result,
+                    };
+                }
+                unsolved = Some(problem);
+            }
+        }
+
+        if let Err(error) = &result
+            && let Some(next) = self.next_target(error, out)
+        {
+            return next;
+        }
+        if let Some(Problem { reason, detail, .. }) = unsolved {
+            self.events.push(TurnEvent::GaveUp { reason, detail });
+        }
+        Next::End(self.best_ending(result))
+    }
+
+    /// Whether a call that does not fit its schema can still be asked for again. If not, it goes out at once.
+    pub(super) fn can_ask_about(&self, call: &Call) -> bool {
+        let can_retry =
+            self.target.budget.retries_left() != RetriesLeft::None && !self.backup.has(call);
+        !self.reply.has_calls() && (can_retry || self.can_escalate())
+    }
+
+    /// Whether the reply has content that another target would give a second time.
+    pub(super) fn has_begun_reply(&self) -> bool {
+        self.round.has_shown || self.reply.is_signed || self.reply.has_calls()
+    }
+
+    fn can_escalate(&self) -> bool {
+        // Only the upstream that signed or paused a reply can go on from it.
+        let is_bound_to_upstream = self.reply.is_signed || self.reply.has_paused;
+        !self.reply.has_calls()
+            && !is_bound_to_upstream
+            && self.route.can_escalate(&self.target.plan)
+    }
+
+    /// Changes the plan if the round shows that the server wants another form of the request, and
+    /// says how and why. If the server has taken the request, its quirks are kept for later turns.
+    fn adapt_request(&mut self, ended: &Result<End, Error>) -> Option<(Quirk, String)> {
+        let (target, evidence) = (&mut self.target, &self.round.evidence);
+        if evidence.server_failure.is_some() || (ended.is_ok() && target.plan.is_changed_for_retry)
+        {
+            return None;
+        }
+        if let Err(error) = ended
+            && matches!(error.kind, ErrorKind::InvalidRequest | ErrorKind::Upstream)
+            && !evidence.has_content
+            && target.plan.lift_constraint()
+        {
+            return Some((Quirk::NoJsonSchema, error.message.clone()));
+        }
+        let change = target
+            .learner
+            .adapt(ended, evidence.has_content, &mut target.plan);
+        if change.is_none() && ended.is_ok() {
+            let learnt = target.learner.confirm(&target.plan);
+            if !learnt.is_empty() {
+                self.events
+                    .push(TurnEvent::QuirksLearnt(learnt.to_string()));
+            }
+        }
+        change
+    }
+
+    /// Notes that the upstream has failed, and falls back if the route has a target that may do better.
+    fn next_target(&mut self, error: &Error, out: &mut Outbox) -> Option<Next> {
+        if note_failure(error, &self.target.plan.upstream, out) {
+            self.events.push(TurnEvent::UpstreamFailed(error.kind));
+        }
+        let has_sent = self.has_begun_reply() && !self.reply.recipient.is_unsent();
+        if has_sent || self.reply.has_paused {
+            return None;
+        }
+        let (plan, why) = self.route.fall_back(error, &self.target.plan, out.now)?;
+        Some(Next::FallBack {
+            plan: Box::new(plan),
+            why,
+            error: error.clone(),
+        })
+    }
+
+    /// The best that the client can get: the last round's `result`, or something from an earlier round.
+    fn best_ending(&mut self, mut result: Result<Stop, Error>) -> Ending {
+        let evidence = &self.round.evidence;
+        self.backup.keep(evidence);
+        if !self.reply.has_calls() {
+            if result.is_err()
+                && !self.round.has_shown
+                && let Some(earlier) = self.backup.result.take()
+            {
+                result = earlier;
+            }
+            // A model that answers in words has withdrawn its earlier call.
+            let is_withdrawn = evidence.withheld.is_empty() && evidence.is_answer(&result);
+            if !self.backup.calls.is_empty() && !is_withdrawn {
+                return Ending::HandOverCalls(mem::take(&mut self.backup.calls));
+            }
+            if let Some(stop) = self.reply.first_answer.take() {
+                return Ending::FirstAnswer(stop);
+            }
+        }
+        match result {
+            Ok(stop) => Ending::Answer(stop),
+            Err(error)
+                if error.kind == ErrorKind::AttemptsExhausted && self.backup.is_for_agent =>
+            {
+                Ending::HandOverText(self.backup.text.take())
+            }
+            Err(error) => Ending::Fail(error),
+        }
+    }
+}

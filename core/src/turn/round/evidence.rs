@@ -1,0 +1,130 @@
+//! What one round has shown. The policy reads it when the round ends.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use toolgate_parser::internal::Attempt;
+use toolgate_parser::internal::json::walk;
+
+use super::repetition::WatchedText;
+use crate::{Call, Channel, Error, Format, Rejection, Stop, Verdict};
+
+/// So much of a block's end is compared, to tell whether the prose ends with that block.
+const BLOCK_END_BYTES: usize = 256;
+
+#[derive(Debug, Default)]
+pub(in crate::turn) struct Evidence {
+    /// The model has produced something, whether or not it was shown.
+    pub(in crate::turn) has_content: bool,
+    pub(in crate::turn) prose: WatchedText,
+    pub(in crate::turn) reasoning: WatchedText,
+    /// The round was cut because one of those two repeats without end.
+    pub(in crate::turn) is_looping: bool,
+    /// The finish reason spoke of calls.
+    pub(in crate::turn) promised_calls: bool,
+    /// Calls that were surely meant, and failed the gate.
+    pub(in crate::turn) refused: Vec<(Verdict, Attempt)>,
+    /// The last block that failed after prose. It may be only an example.
+    last_example: Option<Attempt>,
+    /// A call that does not fit its schema and all calls after it, each with its mismatch if it has one.
+    pub(in crate::turn) withheld: Vec<(Call, Option<String>)>,
+    /// A digest of each call that passed the gate, and whether it was repaired after that.
+    admitted: Vec<(u64, bool)>,
+    /// What the server said when its own call parser failed.
+    pub(in crate::turn) server_failure: Option<String>,
+    /// The whole answer of a constrained round.
+    pub(super) constrained: String,
+}
+
+impl Evidence {
+    pub(super) fn add_rejection(&mut self, rejection: &Rejection) {
+        let Some(attempt) = rejection.attempt().cloned() else {
+            return;
+        };
+        if rejection.hard {
+            self.refused.push((rejection.verdict, attempt));
+        } else if rejection.channel != Channel::Text(Format::BareJson) {
+            self.last_example = Some(attempt);
+        }
+    }
+
+    /// Notes `call`, and says whether a repair has made it equal to an earlier one.
+    pub(super) fn is_mended_twin(&mut self, call: &Call, is_mended: bool) -> bool {
+        let hasher = BuildHasherDefault::<DefaultHasher>::default();
+        let members = walk::members(&call.arguments)
+            .map(|it| hasher.hash_one((it.key, Vec::from_iter(walk::tokens(it.value)))));
+        let digest = members.fold(hasher.hash_one(&call.name), u64::wrapping_add);
+        let is_twin = self
+            .admitted
+            .iter()
+            .any(|&(other, was_mended)| other == digest && (is_mended || was_mended));
+        self.admitted.push((digest, is_mended));
+        is_twin
+    }
+
+    pub(in crate::turn) fn has_prose(&self) -> bool {
+        !self.prose.tail().trim().is_empty()
+    }
+
+    /// Whether the round, which ended with `result`, is an answer in words and not an attempt at a call.
+    pub(in crate::turn) fn is_answer(&self, result: &Result<Stop, Error>) -> bool {
+        match result {
+            Ok(Stop::Refusal | Stop::Pause) => true,
+            Ok(_) => self.has_prose() && !self.is_looping && self.refused.is_empty(),
+            Err(_) => false,
+        }
+    }
+
+    pub(in crate::turn) fn has_cut_call(&self) -> bool {
+        self.refused.iter().any(|(verdict, _)| is_cut(*verdict))
+    }
+
+    /// The failed block that the prose ends with.
+    pub(in crate::turn) fn last_block(&self) -> Option<&Attempt> {
+        self.last_example.as_ref().filter(|attempt| {
+            let block = attempt.text.trim();
+            let end =
+                &block[block.floor_char_boundary(block.len().saturating_sub(BLOCK_END_BYTES))..];
+            !end.is_empty() && self.prose.tail().trim_end().ends_with(end)
+        })
+    }
+
+    /// The declared tool that the round's one failed call was plainly meant for. Several failed calls
+    /// count as one if all are to the tool that the model meant `before`, because a small model
+    /// that is asked again often tries several forms of its call.
+    pub(in crate::turn) fn meant_tool(&self, before: Option<&str>) -> Option<&str> {
+        let mut tools = self.refused.iter().map(|(verdict, attempt)| match verdict {
+            Verdict::SchemaMismatch | Verdict::InvalidArguments => attempt.tool.as_deref(),
+            _ => None,
+        });
+        let first = tools.next()??;
+        tools
+            .all(|tool| tool == Some(first) && tool == before)
+            .then_some(first)
+    }
+
+    pub(super) fn held_bytes(&self) -> usize {
+        let attempts = self
+            .refused
+            .iter()
+            .map(|(_, attempt)| attempt)
+            .chain(&self.last_example);
+        let withheld = self.withheld.iter().map(|(call, _)| call);
+        let calls = attempts
+            .clone()
+            .flat_map(|attempt| &attempt.call)
+            .chain(withheld);
+        self.prose.held_bytes()
+            + self.reasoning.held_bytes()
+            + self.constrained.len()
+            + attempts.map(|attempt| attempt.text.len()).sum::<usize>()
+            + calls.map(|call| call.arguments.len()).sum::<usize>()
+    }
+}
+
+/// Whether the reply ended inside the call.
+pub(in crate::turn) fn is_cut(verdict: Verdict) -> bool {
+    matches!(
+        verdict,
+        Verdict::TruncatedCall | Verdict::TruncatedNativeCall
+    )
+}

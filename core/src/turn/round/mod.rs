@@ -1,0 +1,82 @@
+//! The part of a turn's state that belongs to one upstream request, and the reading of its answer.
+
+mod evidence;
+mod extras;
+mod missed;
+mod reading;
+mod repetition;
+mod rereading;
+mod schema;
+mod upstream;
+
+pub(super) use evidence::{Evidence, is_cut};
+pub(crate) use missed::Notebook;
+pub(crate) use upstream::TimeLimits;
+
+use self::extras::RoundExtras;
+use self::missed::MissedCalls;
+use self::upstream::UpstreamRound;
+use super::plan::TurnPlan;
+use super::policy::{RetriesLeft, Rung};
+use crate::protocol::reply::AnthropicBlocks;
+use crate::{Parser, Time};
+
+#[derive(Debug, Default)]
+pub(super) struct RoundState {
+    /// The request and the parser of its answer. `None` once the round is over.
+    pub(super) upstream: Option<Box<UpstreamRound>>,
+    pub(super) evidence: Evidence,
+    /// The round's content, for an upstream that wants it back after a pause or with a correction.
+    pub(super) blocks: AnthropicBlocks,
+    pub(super) missed: MissedCalls,
+    pub(super) extras: RoundExtras,
+    /// The client has been given some of this round's content.
+    pub(super) has_shown: bool,
+    /// The round goes on from a pause.
+    pub(super) is_resumed: bool,
+}
+
+/// When and why a round starts.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Start {
+    pub(super) at: Time,
+    pub(super) rung: Option<Rung>,
+    pub(super) is_resumed: bool,
+    /// The last connection was lost, so this round needs a new one.
+    pub(super) is_resent: bool,
+}
+
+impl Start {
+    pub(super) fn at(at: Time) -> Self {
+        Self {
+            at,
+            rung: None,
+            is_resumed: false,
+            is_resent: false,
+        }
+    }
+}
+
+impl RoundState {
+    pub(super) fn new(plan: &TurnPlan, retries_left: RetriesLeft, start: Start) -> Self {
+        let options = plan.parser_options(retries_left);
+        let mut parser = Parser::new(plan.upstream.dialect, plan.conversation.tools(), options);
+        // The parser collects extras only after they have been asked for once.
+        parser.chat_extras();
+        let upstream = UpstreamRound::new(parser, plan, start.at, start.is_resent);
+        Self {
+            upstream: Some(Box::new(upstream)),
+            is_resumed: start.is_resumed,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn held_bytes(&self) -> usize {
+        self.upstream
+            .as_ref()
+            .map_or(0, |upstream| upstream.held_bytes())
+            + self.evidence.held_bytes()
+            + self.blocks.held_bytes()
+            + self.extras.held_bytes
+    }
+}

@@ -1,0 +1,267 @@
+//! Reads a round's events. It passes on what may go to the client, and keeps the rest as evidence.
+
+use std::mem;
+
+use toolgate_parser::internal::{ChatExtras, estimate_tokens};
+
+use super::upstream::UpstreamRound;
+use super::{rereading, schema};
+use crate::io::{Outbox, UpstreamInput};
+use crate::settings::Quirk;
+use crate::turn::reply::Recipient;
+use crate::turn::{HandOver, Turn, TurnEvent};
+use crate::{Call, Channel, Cut, End, Error, ErrorKind, Event, Format, Parser, Stop};
+
+impl<R: Recipient> Turn<R> {
+    /// Handles one input, and returns the round's end if it has come.
+    pub(in crate::turn) fn read_round(
+        &mut self,
+        upstream: &mut UpstreamRound,
+        input: Option<UpstreamInput<'_>>,
+        out: &mut Outbox,
+    ) -> Result<Option<End>, Error> {
+        if let (Some(recorder), Some(input)) = (&mut self.recorder, input)
+            && upstream.has_asked()
+        {
+            recorder.add(input);
+        }
+        self.recorder.take_if(|recorder| recorder.is_too_large());
+
+        let advanced = upstream.advance(input, &self.target.plan, out);
+        self.round.evidence.has_content = upstream.parser.has_content();
+        if self.round.evidence.has_content && !self.target.has_responded {
+            self.target.has_responded = true;
+            self.events.push(TurnEvent::ModelResponded);
+        }
+        let read = advanced.and_then(|()| {
+            self.take_extras(upstream.parser.chat_extras());
+            let is_constrained = self.target.plan.constraint().is_some();
+            self.read_events(&mut upstream.parser, is_constrained, out)
+        });
+        match read {
+            Ok(None) => Ok(None),
+            Ok(Some(end)) => {
+                self.round.evidence.promised_calls = end.summary.promised_calls;
+                self.read_constrained(end, out).map(Some)
+            }
+            Err(error) => self.read_unparsed_reply(error, out).map(Some),
+        }
+    }
+
+    /// Drains `parser`. If the round `is_constrained`, its text is kept to be read as a call's arguments.
+    fn read_events(
+        &mut self,
+        parser: &mut Parser,
+        is_constrained: bool,
+        out: &mut Outbox,
+    ) -> Result<Option<End>, Error> {
+        while let Some(event) = parser.poll() {
+            match event {
+                Event::End(end) => return Ok(Some(end)),
+                Event::Failed(error) => return Err(error),
+                Event::Rejected(ref rejection) => {
+                    self.round.missed.add(rejection, &self.target.plan.settings);
+                    self.round.evidence.add_rejection(rejection);
+                    self.events.push(TurnEvent::CallRejected(rejection.clone()));
+                    self.reply.recipient.event(&event);
+                }
+                Event::Cut(cut) => {
+                    out.close_upstream();
+                    let mut dropped = String::new();
+                    if cut == Cut::Rejected {
+                        // The refused call has been reported with its text.
+                        self.round.missed.count_last();
+                    } else {
+                        dropped = parser.summary().cut_text;
+                    }
+                    self.announce(TurnEvent::RoundCut { cut, dropped });
+                }
+                Event::Call(mut call) => {
+                    let is_from_constrained_text =
+                        self.target.plan.constraint().is_some() && !is_constrained;
+                    if is_from_constrained_text && call.channel == Channel::Native {
+                        call.channel = Channel::Text(Format::BareJson);
+                    }
+                    self.target.learner.seen.calls_natively |= call.channel == Channel::Native;
+                    self.admit(call);
+                }
+                Event::Text(text) if is_constrained => self.keep_constrained(&text)?,
+                // This is the reply that the server's error quotes. The server has sent its prose already.
+                Event::Text(_) | Event::Reasoning(_)
+                    if self.round.evidence.server_failure.is_some() => {}
+                event => {
+                    if let Some(end) = self.pass_on(&event, out) {
+                        return Ok(Some(end));
+                    }
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Passes `event` on. If a loop shows in it, only its start is passed on, and the round's end is returned.
+    fn pass_on(&mut self, event: &Event<'_>, out: &mut Outbox) -> Option<End> {
+        let evidence = &mut self.round.evidence;
+        let before_cut = match event {
+            Event::Text(text) => evidence
+                .prose
+                .push(text, true)
+                .map(|start| Event::Text(start.into())),
+            Event::Reasoning(text) => evidence
+                .reasoning
+                .push(text, false)
+                .map(|start| Event::Reasoning(start.into())),
+            _ => None,
+        };
+        let event = before_cut.as_ref().unwrap_or(event);
+        let is_prose = matches!(event, Event::Text(_));
+        if is_prose && let Some(signature) = self.round.extras.before_prose() {
+            self.show(&signature);
+        }
+        if self.target.plan.upstream.profile.runs_tools {
+            self.round.blocks.event(event);
+        }
+        self.show(event);
+        if before_cut.is_some() {
+            Some(self.cut_loop(is_prose, out))
+        } else {
+            None
+        }
+    }
+
+    fn cut_loop(&mut self, is_prose: bool, out: &mut Outbox) -> End {
+        out.close_upstream();
+        let evidence = &mut self.round.evidence;
+        evidence.is_looping = true;
+        let written = evidence.prose.len() + evidence.reasoning.len();
+        let looping = if is_prose {
+            &evidence.prose
+        } else {
+            &evidence.reasoning
+        };
+        let dropped = looping.tail().to_owned();
+        self.announce(TurnEvent::RoundCut {
+            cut: Cut::Loop,
+            dropped,
+        });
+        // Without the cut, the token limit would have ended the round.
+        let stop = if self.reply.has_calls() {
+            Stop::ToolUse
+        } else {
+            Stop::MaxTokens
+        };
+        End::estimated(stop, estimate_tokens(written))
+    }
+
+    /// Checks a call that has passed the gate against its whole schema. One that does not fit is
+    /// withheld, with all calls after it, if the model can be asked again.
+    fn admit(&mut self, mut call: Call) {
+        let plan = &self.target.plan;
+        let tool = plan.conversation.toolbox.client_tool(&call.name);
+        let repairs_before = call.repairs.len();
+        let arguments_before = plan.settings.keeps_details.then(|| call.arguments.clone());
+        let mismatch =
+            tool.and_then(|tool| schema::fit(&mut call, tool.schema.as_ref()?.get()).err());
+        let is_mended = call.repairs.len() > repairs_before;
+        if is_mended && let Some(before) = arguments_before {
+            call.note_written(&format!("{} {before}", call.name));
+        }
+        if self.round.evidence.is_mended_twin(&call, is_mended) {
+            return;
+        }
+
+        // Code that the upstream runs waits for the call that it made, so that call cannot be asked for again.
+        let is_by_code = call.block().is_some_and(|block| block.contains("tool_id"));
+        let is_behind_withheld = !self.round.evidence.withheld.is_empty();
+        if is_behind_withheld || (mismatch.is_some() && !is_by_code && self.can_ask_about(&call)) {
+            if let Some(problem) = mismatch.clone() {
+                self.events.push(TurnEvent::CallHeldBack {
+                    call: call.clone(),
+                    problem,
+                });
+            }
+            self.round.evidence.withheld.push((call, mismatch));
+            return;
+        }
+        if let Some(problem) = mismatch {
+            let name = call.name.clone();
+            self.events
+                .push(TurnEvent::HandedOver(HandOver::Mismatch { name, problem }));
+        }
+        self.deliver(call);
+    }
+
+    fn keep_constrained(&mut self, text: &str) -> Result<(), Error> {
+        self.round.evidence.constrained.push_str(text);
+        let limit = self.target.plan.settings.max_frame_bytes;
+        if self.round.evidence.constrained.len() <= limit {
+            return Ok(());
+        }
+        let message =
+            format!("a held call from the upstream is larger than {limit} bytes (MAX_FRAME_BYTES)");
+        let mut error = Error::new(ErrorKind::Upstream, message);
+        error.permanent = true;
+        Err(error)
+    }
+
+    /// Reads a constrained round's text as the arguments of its tool. Any other round keeps its `end`.
+    fn read_constrained(&mut self, end: End, out: &mut Outbox) -> Result<End, Error> {
+        let plan = &self.target.plan;
+        let text = mem::take(&mut self.round.evidence.constrained);
+        let Some(tool) = plan.constraint() else {
+            return Ok(end);
+        };
+        let has_native_attempt =
+            end.stop == Stop::ToolUse || !self.round.evidence.refused.is_empty();
+        if has_native_attempt || text.trim().is_empty() {
+            return Ok(end);
+        }
+        let tools = plan.conversation.tools();
+        let mut parser = rereading::constrained(
+            &text,
+            tool,
+            end.stop.clone(),
+            tools,
+            plan.rereading_options(),
+        );
+        let usage = end.usage;
+        let mut reread = self.read_events(&mut parser, false, out)?.unwrap_or(end);
+        reread.usage = usage;
+        Ok(reread)
+    }
+
+    /// If `error` comes from the server's own call parser and quotes the reply, reads the call from that quotation.
+    fn read_unparsed_reply(&mut self, error: Error, out: &mut Outbox) -> Result<End, Error> {
+        let plan = &self.target.plan;
+        let Some(text) = error.unparsed_reply() else {
+            return Err(error);
+        };
+        let has_call = self.reply.has_calls() || !self.round.evidence.withheld.is_empty();
+        if has_call || !plan.conversation.toolbox.may_be_called() {
+            return Err(error);
+        }
+        let mut parser =
+            rereading::quotation(text, plan.conversation.tools(), plan.rereading_options());
+        self.round.evidence.server_failure = Some(error.message.clone());
+        match self.read_events(&mut parser, false, out) {
+            Ok(Some(end)) if end.stop == Stop::ToolUse => {
+                self.round.evidence.server_failure = None;
+                self.target.plan.is_changed_for_retry = true;
+                Ok(end)
+            }
+            _ => Err(error),
+        }
+    }
+
+    fn take_extras(&mut self, extras: &mut ChatExtras) {
+        if extras.renames_reasoning {
+            self.target.learner.seen.learnt |= Quirk::ReasoningField;
+        }
+        for list in extras.logprobs.drain(..) {
+            if self.reply.holdback.shows_prose() {
+                self.reply.recipient.logprobs(&list);
+            }
+        }
+        self.round.extras.collect(extras);
+    }
+}
