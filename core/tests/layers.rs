@@ -14,6 +14,8 @@ const TREES: &[(&str, Layers)] = &[
         &[
             "types default_limit named_enum",
             "json",
+            "schema",
+            "types::tool",
             "sse",
             "family",
             "options",

@@ -12,6 +12,7 @@ mod native;
 mod options;
 mod parser;
 mod round;
+mod schema;
 mod sse;
 mod text;
 mod types;

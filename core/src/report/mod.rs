@@ -70,6 +70,9 @@ fn notice(event: &TurnEvent, model: &str) -> Option<String> {
                 channel.as_str()
             ))
         }
+        TurnEvent::CheckCutShort(name) => Some(format!(
+            "the check of a call to {name:?} was cut short: its schema is too costly to apply in full"
+        )),
         TurnEvent::QuirksLearnt(quirks) => Some(format!(
             "learnt of model {model:?}: {quirks} (UPSTREAM_QUIRKS pins it)"
         )),

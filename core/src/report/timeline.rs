@@ -132,7 +132,7 @@ impl Timeline {
             TurnEvent::Resent { cause } | TurnEvent::FellBack { cause, .. } => {
                 self.add_retry(event, cause)
             }
-            TurnEvent::QuirksLearnt(_) => {
+            TurnEvent::QuirksLearnt(_) | TurnEvent::CheckCutShort(_) => {
                 self.line(
                     EntryKind::Repair,
                     &notice(event, &self.model).unwrap_or_default(),

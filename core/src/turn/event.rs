@@ -50,6 +50,8 @@ pub enum TurnEvent {
     CallRejected(Rejection),
     /// A call passed the gate, and waits for a retry because it does not fit its schema.
     CallHeldBack { call: Call, problem: String },
+    /// The check of a call to this tool ran out of its budget, so the call counts as valid.
+    CheckCutShort(String),
     /// The upstream runs this tool itself.
     ServerToolCalled(String),
     /// The round was ended early. `dropped` is the start of what was left out.

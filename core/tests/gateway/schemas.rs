@@ -218,3 +218,218 @@ fn a_mend_makes_no_call_come_twice() {
         (vec![json!({ "a": "blue" })], 1)
     );
 }
+
+/// The host after one turn with a tool `t`, whose model insists on `arguments`.
+fn after_turn(schema: &str, arguments: &str) -> Host {
+    let mut host = Host::new(&[]);
+    host.upstream.script(json!([[native(0, "t", arguments)]]));
+    let body = format!(
+        r#"{{"model": "mock-model", "tools": [{{"name": "t", "input_schema": {schema}}}],
+            "messages": [{{"role": "user", "content": "Go."}}]}}"#
+    );
+    let mut session = host.accept(path(Api::Messages), &[ADMIN], body.as_bytes());
+    host.finish(&mut session);
+    host
+}
+
+#[test]
+fn a_retry_names_the_keys_of_a_tool_that_uses_a_reference() {
+    let schema = r##"{"$ref": "#/$defs/a", "$defs": {"a": {"properties": {"file_path": {}}, "required": ["file_path"]}}}"##;
+    let retry = after_turn(schema, r#"{"path": "a"}"#).upstream.body(1)["messages"].to_string();
+    assert!(
+        retry.contains("valid keys: file_path; the nearest"),
+        "{retry}"
+    );
+}
+
+#[test]
+fn a_reference_with_properties_beside_it_is_written_out_with_both() {
+    let schema = r##"{"$ref": "#/$defs/a", "properties": {"own": {}, "both": {"minimum": 1}}, "required": ["own"],
+        "$defs": {"a": {"properties": {"both": {"type": "integer"}, "base": {}}, "required": ["base", "own"]}}}"##;
+    let host = after_turn(schema, r#"{"own": 1, "base": 1}"#);
+    let sent = &host.upstream.body(0)["tools"][0]["function"]["parameters"];
+    let properties = json!({ "own": {}, "both": { "minimum": 1, "type": "integer" }, "base": {} });
+    assert_eq!(
+        *sent,
+        json!({ "properties": properties, "required": ["own", "base"] })
+    );
+}
+
+#[test]
+fn one_huge_number_in_a_schema_turns_no_check_off() {
+    let schema = r#"{"properties": {"a": {"enum": ["x"]}, "b": {"maximum": 1e400}}}"#;
+    for (arguments, rounds) in [(r#"{"a": "y"}"#, 2), (r#"{"a": "x", "b": 1e399}"#, 1)] {
+        assert_eq!(
+            after_turn(schema, arguments).upstream.requests.len(),
+            rounds,
+            "{arguments}"
+        );
+    }
+}
+
+#[test]
+fn the_keywords_of_newer_drafts_are_checked() {
+    let kind = json!({ "properties": { "kind": { "const": "file" } }, "required": ["kind"] });
+    let table = [
+        (json!({ "enum": [[0]] }), json!([1]), json!([0.0])),
+        (
+            json!({ "const": { "a": 1, "b": 20 } }),
+            json!({ "a": 1 }),
+            json!({ "b": 2e1, "a": 1.0 }),
+        ),
+        (
+            json!({ "uniqueItems": true }),
+            json!([1, 1.0]),
+            json!([9007199254740992u64, 9007199254740993u64]),
+        ),
+        (json!({ "not": { "type": "string" } }), json!("x"), json!(1)),
+        (
+            json!({ "if": kind, "then": { "required": ["path"] } }),
+            json!({ "kind": "file" }),
+            json!({ "kind": "url" }),
+        ),
+        (
+            json!({ "dependentRequired": { "x": ["y"] } }),
+            json!({ "x": 1 }),
+            json!({ "y": 1 }),
+        ),
+        (
+            json!({ "dependentSchemas": { "x": { "maxProperties": 1 } } }),
+            json!({ "x": 1, "y": 1 }),
+            json!({ "x": 1 }),
+        ),
+        (
+            json!({ "propertyNames": { "maxLength": 1 } }),
+            json!({ "xy": 1 }),
+            json!({ "x": 1 }),
+        ),
+        (
+            json!({ "contains": { "const": 1 }, "maxContains": 1 }),
+            json!([1, 1]),
+            json!([2, 1]),
+        ),
+        (
+            json!({ "prefixItems": [{}], "items": false }),
+            json!([1, 2]),
+            json!([1]),
+        ),
+        (
+            json!({ "items": [{}], "additionalItems": false }),
+            json!([1, 2]),
+            json!([1]),
+        ),
+        (
+            json!({ "allOf": [kind], "unevaluatedProperties": false }),
+            json!({ "kind": "file", "x": 1 }),
+            json!({ "kind": "file" }),
+        ),
+        (
+            json!({ "anyOf": [{ "prefixItems": [{}] }], "unevaluatedItems": false }),
+            json!([1, 2]),
+            json!([1]),
+        ),
+        (
+            json!({ "minimum": 1, "exclusiveMinimum": true }),
+            json!(1),
+            json!(2),
+        ),
+        (
+            json!({ "$id": "Node", "items": { "$ref": "Node" }, "maxItems": 1 }),
+            json!([[1, 2]]),
+            json!([[1]]),
+        ),
+        (
+            json!({ "pattern": r"^\w+$" }),
+            json!("José García"),
+            json!("José"),
+        ),
+    ];
+    for (property, bad, good) in table {
+        assert_eq!(
+            insisted(&property, &bad),
+            (vec![json!({ "a": bad })], 2),
+            "{property}"
+        );
+        assert_eq!(
+            insisted(&property, &good),
+            (vec![json!({ "a": good })], 1),
+            "{property}"
+        );
+    }
+}
+
+/// A tool whose key `t` is a tree of blocks of six kinds.
+fn tagged_union() -> String {
+    let kinds = [
+        "paragraph",
+        "bulleted",
+        "numbered",
+        "toggle",
+        "quote",
+        "callout",
+    ];
+    let block = json!({ "$ref": "#/$defs/block" });
+    let mut definitions = json!({ "block": { "anyOf": kinds.map(|kind| json!({ "$ref": format!("#/$defs/{kind}") })) } });
+    for kind in kinds {
+        let properties = json!({ "type": { "const": kind }, "color": { "enum": ["blue", "green"] }, "children": { "items": block } });
+        definitions[kind] = json!({ "properties": properties, "required": ["type"] });
+    }
+    json!({ "properties": { "t": block }, "$defs": definitions }).to_string()
+}
+
+fn nested_blocks(color: &str) -> String {
+    let mut block = json!({ "type": "callout", "color": color });
+    for _ in 0..12 {
+        block = json!({ "children": [block], "type": "callout" });
+    }
+    json!({ "t": block }).to_string()
+}
+
+#[test]
+fn a_call_deep_in_a_tagged_union_is_repaired_and_checked() {
+    let host = after_turn(&tagged_union(), &nested_blocks("BLUE"));
+    assert_eq!(
+        (host.upstream.requests.len(), host.logged("enum_case")),
+        (1, 1)
+    );
+    let host = after_turn(&tagged_union(), &nested_blocks("pink"));
+    let retry = host.upstream.body(1)["messages"].to_string();
+    assert_eq!(retry.matches("must be one of").count(), 1, "{retry}");
+    assert!(
+        retry.contains("green") && host.logged("cut short") == 0,
+        "{retry}"
+    );
+}
+
+#[test]
+fn nested_alternatives_are_checked_once_each() {
+    let mut definitions = json!({ "d12": { "required": ["k".repeat(10_000)] } });
+    for level in 0..12 {
+        let next = json!({ "$ref": format!("#/$defs/d{}", level + 1) });
+        definitions[format!("d{level}")] = json!({ "anyOf": vec![next; 8] });
+    }
+    let schema = json!({ "properties": { "t": { "$ref": "#/$defs/d0" } }, "$defs": definitions });
+    let host = after_turn(&schema.to_string(), r#"{"t": {}}"#);
+    assert!(host.upstream.requests.len() > 1 && host.logged("cut short") == 0);
+}
+
+#[test]
+fn a_check_that_is_cut_short_lets_the_call_go_and_says_so() {
+    let branches: Vec<_> = (0..2000).map(|limit| json!({ "maximum": limit })).collect();
+    let wide = json!({ "items": { "anyOf": branches } });
+    let explosive = json!({ "pattern": "((a{999}){999}){999}" });
+    for (property, value) in [(wide, json!(vec![1999; 2000])), (explosive, json!("b"))] {
+        let schema = json!({ "properties": { "t": property } }).to_string();
+        let mut host = after_turn(&schema, &json!({ "t": value }).to_string());
+        assert_eq!(
+            (host.upstream.requests.len(), host.logged("was cut short")),
+            (1, 1)
+        );
+        let id = host.get("/api/runs", ADMIN).json()["runs"][0]["id"].clone();
+        let run = host.get(
+            &format!("/api/run-progress/{}", id.as_str().unwrap()),
+            ADMIN,
+        );
+        assert!(run.text().contains("was cut short"), "{}", run.text());
+    }
+}

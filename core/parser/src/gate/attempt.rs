@@ -1,7 +1,9 @@
 //! Describes a rejected call, so that a gateway can show it to the model or hand it to the client.
 
-use super::schema::Document;
-use super::{Arguments, Candidate, Gate, Markup, Standing, markup, missing, name, rivals};
+use std::collections::BTreeSet;
+
+use super::{Arguments, Candidate, Gate, Markup, Standing, markup, name, rivals};
+use crate::schema::{Pass, Type};
 use crate::types::attempt::Attempt;
 use crate::types::event::{Call, Channel, Rejection, Verdict};
 use crate::types::tool::ToolSpec;
@@ -27,13 +29,8 @@ impl Gate {
         let valid_call = self.valid_but_for_markup(&given_name, &candidate, rejection);
         let runs_if_repeated = valid_call.is_some();
         let call = valid_call.or_else(|| self.as_written(candidate, declared, rejection));
-        let lacks_values = declared.is_some_and(|tool| {
-            let document = Document::of(tool);
-            match &call {
-                Some(call) => missing::lacks_values(&call.arguments, &document.root()),
-                None => missing::text_lacks_values(&text, &document.root()),
-            }
-        });
+        let lacks_values =
+            declared.is_some_and(|tool| self.lacks_values(tool, call.as_ref(), &text));
         Attempt {
             name: rejection.name.clone(),
             tool: declared
@@ -46,6 +43,24 @@ impl Gate {
             text,
             hint,
         }
+    }
+
+    /// Whether a required value is nowhere in the call. `text` stands in for a call that is unreadable.
+    fn lacks_values(&self, tool: &ToolSpec, call: Option<&Call>, text: &str) -> bool {
+        let Some(schema) = &tool.schema else {
+            return false;
+        };
+        if let Some(call) = call {
+            let json = call.arguments.clone();
+            return schema
+                .coerce(json, self.options.max_depth, &mut Vec::new())
+                .lacks_values;
+        }
+        let is_gap = |c: char| !c.is_alphanumeric() && !matches!(c, '_' | '-');
+        let words: BTreeSet<&str> = text.split(is_gap).collect();
+        let pass = Pass::new(Some(schema));
+        let parts = pass.root().parts(Type::Object);
+        parts.required().any(|key| !words.contains(key))
     }
 
     /// The call, if it was rejected only because a value ends in a format's markup.
@@ -97,9 +112,7 @@ impl Gate {
         if !is_readable || !is_name_whole || !self.is_chosen(tool) {
             return None;
         }
-        let json = self
-            .read(arguments, tool, &Document::of(tool).root(), &mut repairs)
-            .ok()?;
+        let json = self.read(arguments, tool, &mut repairs).ok()?;
         // Only a schema that the call fits can show where a repaired string ends.
         if repairs.iter().any(|repair| repair.moves_string_ends()) {
             return None;

@@ -1,11 +1,12 @@
-//! The object that holds a call's name and its arguments.
+//! Reads an envelope: the JSON object that holds a call's name and its arguments, as in
+//! `{"name": "Bash", "arguments": {...}}`.
 
 use std::borrow::Cow;
 
-use super::schema::Schema;
 use super::{Arguments, Candidate, Gate, Objection, two_readings};
 use crate::json::repair::Repaired;
 use crate::json::{string, walk};
+use crate::schema::{Shape, Type};
 use crate::types::tool::ToolSpec;
 
 const NAME_KEYS: &[&str] = &["name", "tool", "function", "tool_name"];
@@ -55,12 +56,14 @@ pub(crate) fn starts_call(start: &str, gate: &Gate) -> bool {
     )
 }
 
-/// The arguments inside `json`, if that is an envelope once more and none of its keys is the tool's.
+/// The real arguments, if the model has put a second envelope where the arguments belong. A key that
+/// the tool could take itself is never read as such a wrapper.
 pub(super) fn wrapped_arguments<'a>(
     json: &'a str,
     tool: &ToolSpec,
-    schema: &Schema<'_>,
+    shape: &Shape<'_>,
 ) -> Result<Option<&'a str>, Objection> {
+    let schema = shape.parts(Type::Object);
     let is_wrapper = |member: &walk::Member<'_>| {
         ARGUMENT_KEYS.contains(&&*member.key) && !schema.names(&member.key)
     };
@@ -70,6 +73,7 @@ pub(super) fn wrapped_arguments<'a>(
     if schema.takes_any_key() {
         return Ok(None);
     }
+    shape.allow_for(json.len());
     let inner = string::decode(wrapper.value).unwrap_or(wrapper.value.into());
     let holds_own_key = walk::members(&inner).any(|member| schema.names(&member.key));
     let is_alone = walk::members(json).all(|member| {
@@ -80,7 +84,7 @@ pub(super) fn wrapped_arguments<'a>(
     });
     // A tool that declares no keys may read any, so only an empty wrapper is surely not for it.
     let is_for_tool = walk::is_empty_object(&inner)
-        || inner.trim_start().starts_with('{') && schema.keys().next().is_some();
+        || inner.trim_start().starts_with('{') && schema.declares_keys();
     match (is_alone, holds_own_key) {
         (false, true) => Err(two_readings(&format!(
             "some are inside {:?} and some beside it",
@@ -141,13 +145,15 @@ impl<'a> Envelope<'a> {
         envelope
     }
 
-    /// Gives an object that stands where a name should.
+    /// Reads the members of `json`. Returns an object that it finds in place of a name.
     fn add(&mut self, json: &'a str) -> Option<&'a str> {
         let mut inner = None;
         for walk::Member { key, value, .. } in walk::members(json) {
             if NAME_KEYS.contains(&&*key) {
                 let name = string::decode(value).map(String::from);
-                inner = inner.or(Some(value).filter(|value| value.starts_with('{')));
+                if inner.is_none() && value.starts_with('{') {
+                    inner = Some(value);
+                }
                 self.is_double |= name.is_some() && self.name.is_some() && name != self.name;
                 self.name = name.or(self.name.take());
             } else if ARGUMENT_KEYS.contains(&&*key) {
@@ -161,13 +167,12 @@ impl<'a> Envelope<'a> {
 
     /// Whether this is a whole envelope although the header has a name, or a word such as `json`.
     fn overrides(&self, header_name: &str, gate: &Gate) -> bool {
-        let Some(name) = self
-            .name
-            .as_deref()
-            .filter(|_| self.arguments.is_some() && self.foreign_keys.is_empty())
-        else {
+        let Some(name) = self.name.as_deref() else {
             return false;
         };
+        if self.arguments.is_none() || !self.foreign_keys.is_empty() {
+            return false;
+        }
         let takes_such_keys = || {
             gate.keys_of(name)
                 .iter()

@@ -1,4 +1,4 @@
-//! A format's closing markup, where a server or a model has left it at the end of a value.
+//! Finds a format's closing markup that a server or a model has left at the end of a value.
 
 use super::{Gate, Objection, shorten};
 use crate::json::{self, string};
@@ -18,7 +18,7 @@ const TAG_NAMES: &[&str] = &[
 /// No token is longer, even with its brackets written as `\u` escapes.
 const MAX_TOKEN: usize = 64;
 
-/// `json` is one string.
+/// Refuses the JSON string `json` if it ends in such markup.
 pub(super) fn refuse_leftover(json: &str, gate: &Gate) -> Result<(), Objection> {
     let tail = &json.as_bytes()[json.len().saturating_sub(MAX_TOKEN)..];
     let may_start_token = |pair: &[u8]| {
@@ -27,21 +27,18 @@ pub(super) fn refuse_leftover(json: &str, gate: &Gate) -> Result<(), Objection> 
             b"</" | b"<\\" | b"<|" | b"|>" | b"\\u" | [b'<', 0x80..=0xff]
         )
     };
-    let value = string::decode(if tail.windows(2).any(may_start_token) {
-        json
-    } else {
-        ""
-    })
-    .unwrap_or_default();
-    // A model that has read such markup in a file may well be editing it.
-    leftover(&value)
-        .filter(|token| !gate.is_quotation(token))
-        .map_or(Ok(()), |token| {
-            Err((
-                Verdict::InvalidArguments,
-                format!("a value ends in the markup {:?}", shorten(token)),
-            ))
-        })
+    if !tail.windows(2).any(may_start_token) {
+        return Ok(());
+    }
+    let value = string::decode(json).unwrap_or_default();
+    match leftover(&value) {
+        // A model that has read such markup in a file may well be editing that file.
+        Some(token) if !gate.is_quotation(token) => {
+            let detail = format!("a value ends in the markup {:?}", shorten(token));
+            Err((Verdict::InvalidArguments, detail))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// `text` without the closing markup that it ends in.
@@ -64,12 +61,18 @@ fn leftover(value: &str) -> Option<&str> {
             .any(|start| text.trim_start_matches(token).contains(start)),
     };
     let is_mentioned = text.is_empty() || text.ends_with([' ', '\t', '|']);
-    (!is_opened && !is_mentioned).then_some(token)
+    if is_opened || is_mentioned {
+        return None;
+    }
+    Some(token)
 }
 
 /// What stands before the token that ends `text`, and that token.
 fn split_last_token(text: &str) -> Option<(&str, &str)> {
-    let text = Some(json::trim_end(text)).filter(|text| text.ends_with('>'))?;
+    let text = json::trim_end(text);
+    if !text.ends_with('>') {
+        return None;
+    }
     let window = text.ceil_char_boundary(text.len().saturating_sub(MAX_TOKEN));
     let (before, token) = text.split_at(window + text[window..].rfind('<')?);
     let name = token[1..].trim_end_matches('>');
@@ -77,6 +80,8 @@ fn split_last_token(text: &str) -> Option<(&str, &str)> {
         Some(name) => TAG_NAMES.contains(&name.rsplit([':', '|', '｜']).next()?),
         None => name.len() > 2 && (name.starts_with(['|', '｜']) || name.ends_with(['|', '｜'])),
     };
-    (is_markup && !name.contains(char::is_whitespace))
-        .then_some((before, token.get(..name.len() + 2)?))
+    if !is_markup || name.contains(char::is_whitespace) {
+        return None;
+    }
+    Some((before, token.get(..name.len() + 2)?))
 }

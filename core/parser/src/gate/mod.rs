@@ -1,25 +1,26 @@
-//! The one judge of every call, whichever channel it came by. It fails closed.
+//! Decides whether a call may be released, whichever channel it came by. In doubt, it rejects.
+//!
+//! It finds the tool, reads the arguments as one JSON object, and has the tool's schema coerce their
+//! types and look for required keys. It uses `json`, `schema`, `family` and the options, and knows
+//! nothing of frames or rounds.
 
 mod attempt;
-mod coerce;
 pub(crate) mod envelope;
 mod ledger;
 mod markup;
-mod missing;
 mod name;
 mod parameters;
 mod rivals;
-mod schema;
 
 pub(crate) use ledger::AdmittedCalls;
 pub(crate) use markup::without_trailing_markup;
 pub(crate) use parameters::{Parameter, Written};
-use schema::{Document, Schema};
 
 use crate::ParserOptions;
 use crate::family::Table;
 use crate::json::repair::{self, MissingBraces, Refusal};
 use crate::json::{self, string};
+use crate::schema::Pass;
 use crate::types::event::{Call, Channel, Rejection, Repair, Verdict};
 use crate::types::tool::{FREEFORM_KEY, ToolChoice, ToolKind, ToolSpec, Tools};
 
@@ -139,10 +140,7 @@ impl Gate {
 
     /// The keys that a tool's schema declares.
     pub(crate) fn keys_of(&self, name: &str) -> Vec<String> {
-        let document = name::find(&self.tools, name)
-            .map(|(tool, _)| Document::of(tool))
-            .unwrap_or_default();
-        document.root().keys().map(str::to_owned).collect()
+        name::find(&self.tools, name).map_or_else(Vec::new, |(tool, _)| tool.keys().to_vec())
     }
 
     /// The names that the model may call, as it knows them.
@@ -211,19 +209,17 @@ impl Gate {
             ("", _) => return Err((Verdict::MissingToolName, "the call has no tool name".into())),
             _ => self.tool(name, &mut repairs)?,
         };
-        let document = Document::of(tool);
-        let schema = document.root();
         // In a JSON block the model's own quotes end a value, so no markup can have slipped into it.
         let may_hold_markup =
             channel == Channel::Native || matches!(arguments, Arguments::Tagged(_));
-        let json = self.read(arguments, tool, &schema, &mut repairs)?;
+        let json = self.read(arguments, tool, &mut repairs)?;
         if tool.schema.is_none() && standing == Standing::AfterProse {
             return Err((
                 Verdict::SchemaMismatch,
                 "the tool has no schema to tell a call from an example".into(),
             ));
         }
-        let json = coerce::apply(json, &schema, self.options.max_depth, &mut repairs)?;
+        let json = self.coerce(json, tool, &mut repairs)?;
         rivals::audit(&json, &|string| {
             if may_hold_markup && markup == Markup::Refused {
                 markup::refuse_leftover(string, self)
@@ -243,6 +239,32 @@ impl Gate {
         })
     }
 
+    fn coerce(
+        &self,
+        json: String,
+        tool: &ToolSpec,
+        repairs: &mut Vec<Repair>,
+    ) -> Result<String, Objection> {
+        let Some(schema) = &tool.schema else {
+            return Ok(json);
+        };
+        let coerced = schema.coerce(json, self.options.max_depth, repairs);
+        if let Some(key) = coerced.phantom_key {
+            let key = shorten(&key);
+            let detail =
+                format!("the JSON has two readings: an unescaped quote makes {key:?} a key");
+            return Err((Verdict::InvalidArguments, detail));
+        }
+        if !coerced.missing.is_empty() {
+            let detail = format!(
+                "required keys are missing or null: {}",
+                coerced.missing.join(", ")
+            );
+            return Err((Verdict::SchemaMismatch, detail));
+        }
+        Ok(coerced.json)
+    }
+
     fn tool(&self, name: &str, repairs: &mut Vec<Repair>) -> Result<&ToolSpec, Objection> {
         let unknown = |problem: &str| {
             (
@@ -253,9 +275,10 @@ impl Gate {
         let (tool, repair) =
             name::find(&self.tools, name).ok_or_else(|| unknown("is not a declared tool"))?;
         repairs.extend(repair);
-        self.is_chosen(tool)
-            .then_some(tool)
-            .ok_or_else(|| unknown("is not allowed by the tool choice"))
+        if !self.is_chosen(tool) {
+            return Err(unknown("is not allowed by the tool choice"));
+        }
+        Ok(tool)
     }
 
     fn is_chosen(&self, tool: &ToolSpec) -> bool {
@@ -271,16 +294,17 @@ impl Gate {
         &self,
         arguments: Arguments,
         tool: &ToolSpec,
-        schema: &Schema<'_>,
         repairs: &mut Vec<Repair>,
     ) -> Result<String, Objection> {
+        let pass = Pass::new(tool.schema.as_ref());
+        let shape = pass.root();
         let is_freeform = tool.kind == ToolKind::Freeform;
         let mut json = match arguments {
             Arguments::Truncated => return Err(truncated()),
             Arguments::Broken(problem) => return Err((Verdict::InvalidArguments, problem)),
             Arguments::Json(json) => json,
             Arguments::Tagged(parameters) => {
-                parameters::to_json(&parameters, schema, self.options.max_depth, repairs)?
+                parameters::to_json(&parameters, &shape, self.options.max_depth, repairs)?
             }
             Arguments::Raw { text, .. }
                 if is_freeform
@@ -296,7 +320,7 @@ impl Gate {
                 repairs.push(Repair::EncodedArguments);
                 json = self.repair(&inner, false, repairs)?;
             }
-            match envelope::wrapped_arguments(&json, tool, schema)? {
+            match envelope::wrapped_arguments(&json, tool, &shape)? {
                 Some(_) if unwrapped == MAX_WRAPPERS => {
                     return Err(two_readings("they are wrapped too often"));
                 }
@@ -314,13 +338,11 @@ impl Gate {
                 "the JSON is not valid, and free text is never repaired".into(),
             ));
         }
-        match json.starts_with('{') {
-            true => Ok(json),
-            false => Err((
-                Verdict::InvalidArguments,
-                "the arguments are not a JSON object".into(),
-            )),
+        if !json.starts_with('{') {
+            let detail = "the arguments are not a JSON object".into();
+            return Err((Verdict::InvalidArguments, detail));
         }
+        Ok(json)
     }
 
     fn repair(

@@ -1,9 +1,12 @@
-//! Types the raw values of a tag format by the schema.
+//! Turns the values of a tag format into JSON. They are bare text, so the schema gives their types.
 
-use super::schema::{Schema, Type};
-use super::{Objection, coerce, shorten, two_readings};
+use super::{Objection, shorten, two_readings};
 use crate::json::string;
+use crate::schema::{self, Shape, Type};
 use crate::types::event::Repair;
+
+/// About what the markup around one value takes.
+const TAG_BYTES: usize = 16;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Parameter {
@@ -28,13 +31,14 @@ pub(crate) enum Written {
 
 pub(super) fn to_json(
     parameters: &[Parameter],
-    schema: &Schema<'_>,
+    shape: &Shape<'_>,
     max_depth: usize,
     repairs: &mut Vec<Repair>,
 ) -> Result<String, Objection> {
+    let parts = shape.parts(Type::Object);
     let members = parameters.iter().map(|parameter| {
         let value = parameter.to_json(
-            &schema.property(&parameter.key),
+            &parts.property(&parameter.key),
             max_depth.saturating_sub(1),
             repairs,
         )?;
@@ -59,17 +63,25 @@ impl Parameter {
 
     fn to_json(
         &self,
-        schema: &Schema<'_>,
+        shape: &Shape<'_>,
         depth_left: usize,
         repairs: &mut Vec<Repair>,
     ) -> Result<String, Objection> {
+        // The text of a parameter with children is counted with those.
+        let text_bytes = if self.children.is_empty() {
+            self.text.len()
+        } else {
+            0
+        };
+        shape.allow_for(self.key.len() + text_bytes + TAG_BYTES);
         let is_empty = self.written == Written::AsElement
             && self.text.trim().is_empty()
-            && !schema.allows(Type::String);
+            && !shape.allows(Type::String);
         let is_list =
-            self.children.iter().all(|child| child.key == "item") && schema.allows(Type::Array);
+            self.children.iter().all(|child| child.key == "item") && shape.allows(Type::Array);
         if is_list && (is_empty || !self.children.is_empty()) {
-            let (items, depth_left) = (schema.items(), depth_left.saturating_sub(1));
+            let items = shape.items();
+            let depth_left = depth_left.saturating_sub(1);
             let items = self
                 .children
                 .iter()
@@ -79,10 +91,10 @@ impl Parameter {
                 items.collect::<Result<Vec<_>, _>>()?.join(",")
             ));
         }
-        if is_empty && schema.allows(Type::Object) || !self.children.is_empty() {
-            return to_json(&self.children, schema, depth_left, repairs);
+        if is_empty && shape.allows(Type::Object) || !self.children.is_empty() {
+            return to_json(&self.children, shape, depth_left, repairs);
         }
-        match self.typed(schema, depth_left, repairs) {
+        match self.typed(shape, depth_left, repairs) {
             Some(typed) => Ok(typed),
             None if self.has_doubtful_newline => Err(two_readings(&format!(
                 "{:?} has a newline on one side only",
@@ -95,7 +107,7 @@ impl Parameter {
     /// The value as JSON, unless it is a string.
     fn typed(
         &self,
-        schema: &Schema<'_>,
+        shape: &Shape<'_>,
         depth_left: usize,
         repairs: &mut Vec<Repair>,
     ) -> Option<String> {
@@ -106,20 +118,19 @@ impl Parameter {
             // It is how templates write a real null.
             Written::Untyped | Written::AsElement => self.text == "null",
         };
-        if schema.allows_string(&self.text)
-            && !(says_json && (!is_null || schema.allows(Type::Null)))
+        if shape.allows_string(&self.text) && !(says_json && (!is_null || shape.allows(Type::Null)))
         {
             return None;
         }
         if is_null {
             // `None` for an enum that has "none" is that choice, and not a key to leave out.
             let lower_case = self.text.trim().to_ascii_lowercase();
-            if !schema.allows(Type::Null) && schema.allows_string(&lower_case) {
+            if !shape.allows(Type::Null) && shape.allows_string(&lower_case) {
                 return None;
             }
             return Some("null".into());
         }
-        let typed = coerce::from_text(&self.text, schema, depth_left)?;
+        let typed = schema::from_text(&self.text, shape, depth_left)?;
         repairs.extend(typed.repairs);
         Some(typed.json)
     }

@@ -19,6 +19,11 @@ use crate::{
 };
 pub use crate::{default_limit, named_enum};
 
+/// A tool's JSON Schema.
+pub mod schema {
+    pub use crate::schema::{Fit, PatternEngine, PatternMatch, Rewrite, Schema};
+}
+
 /// JSON that is read in place.
 pub mod json {
     pub use crate::json::repair::repair_object;

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::error::{Error, ErrorKind};
+use crate::schema::{Name, Schema};
 
 /// The one argument that carries a free-text tool's input.
 pub const FREEFORM_KEY: &str = "input";
@@ -24,8 +25,8 @@ pub struct ToolSpec {
     pub alias: Option<String>,
     /// The Responses namespace and the name within it.
     pub namespace: Option<(String, String)>,
-    /// The JSON Schema of the arguments, as written.
-    pub schema: Option<Box<RawValue>>,
+    /// The JSON Schema of the arguments.
+    pub schema: Option<Schema>,
     /// How its arguments are carried.
     pub kind: ToolKind,
 }
@@ -62,14 +63,19 @@ impl Tool {
 impl ToolSpec {
     /// As [`Tool::new`].
     pub fn new(name: &str, schema: &str) -> Result<Self, Error> {
-        let schema = serde_json::from_str(schema).map_err(|error| {
+        let schema: Box<RawValue> = serde_json::from_str(schema).map_err(|error| {
             invalid(format!("the schema of tool {name:?} is not JSON: {error}"))
         })?;
         Ok(Self {
             name: name.to_owned(),
-            schema: Some(schema),
+            schema: Some(schema.into()),
             ..Self::default()
         })
+    }
+
+    /// The keys that its schema declares.
+    pub(crate) fn keys(&self) -> &[String] {
+        self.schema.as_ref().map_or(&[], Schema::keys)
     }
 
     /// The name the model is told.
@@ -91,6 +97,7 @@ struct Indexed {
     tools: Box<[Tool]>,
     /// Each name and alias in lower case, with its tool's position; sorted.
     names: OnceLock<Vec<(String, usize)>>,
+    comparable_names: OnceLock<Vec<Name>>,
 }
 
 impl Tools {
@@ -169,6 +176,12 @@ impl Tools {
             .is_some_and(|(known, _)| known.starts_with(&start))
     }
 
+    /// Each tool's name in the order declared, prepared once for comparing it with wrong names.
+    pub(crate) fn comparable_names(&self) -> &[Name] {
+        let prepare = || self.iter().map(|tool| Name::new(tool.name())).collect();
+        self.0.comparable_names.get_or_init(prepare)
+    }
+
     fn names(&self) -> Vec<(String, usize)> {
         let named = |(at, tool): (usize, &Tool)| {
             [tool.name(), tool.0.upstream_name()].map(|name| (name.to_ascii_lowercase(), at))
@@ -184,7 +197,7 @@ impl FromIterator<Tool> for Tools {
     fn from_iter<I: IntoIterator<Item = Tool>>(tools: I) -> Self {
         Self(Arc::new(Indexed {
             tools: tools.into_iter().collect(),
-            names: OnceLock::new(),
+            ..Indexed::default()
         }))
     }
 }
@@ -203,7 +216,7 @@ impl WrittenTool {
             (Some(function), _) => function.into_tool(position),
             (None, Some(name)) if !name.is_empty() => Ok(Tool(ToolSpec {
                 name,
-                schema: self.parameters,
+                schema: self.parameters.map(Schema::from),
                 ..ToolSpec::default()
             })),
             (None, _) => Err(invalid(format!("tools[{position}] has no name"))),

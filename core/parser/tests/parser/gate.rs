@@ -85,7 +85,7 @@ fn values_are_coerced_only_where_the_schema_allows_no_string() {
             r#"{"a": true}"#,
         ),
         (
-            r#"{"additionalProperties": {"type": "integer"}, "patternProperties": {}}"#,
+            r#"{"additionalProperties": {"type": "integer"}, "patternProperties": {"^a": {}}}"#,
             r#"{"a": "1"}"#,
             r#"{"a": "1"}"#,
         ),
@@ -129,28 +129,36 @@ fn an_object_that_fits_no_alternative_lacks_the_keys_of_the_nearest() {
 }
 
 #[test]
-fn a_schema_with_too_many_alternatives_changes_nothing() {
+fn alternatives_are_not_multiplied_out() {
     let choice = |count| {
         format!(
             r#"{{"anyOf": [{}]}}"#,
             vec![r#"{"type": "integer"}"#; count].join(",")
         )
     };
-    for (schema, expected) in [
-        (choice(64), r#"{"v": 5}"#),
-        (choice(65), r#"{"v": "5"}"#),
-        (
-            format!(r#"{{"allOf": [{0}, {0}]}}"#, choice(9)),
-            r#"{"v": "5"}"#,
-        ),
-        (
-            format!(r#"{{"allOf": [{}]}}"#, vec![choice(8); 20].join(",")),
-            r#"{"v": "5"}"#,
-        ),
+    for schema in [
+        choice(500),
+        format!(r#"{{"allOf": [{}]}}"#, vec![choice(8); 20].join(",")),
     ] {
         assert_eq!(
             native(&with_property(&schema), "t", r#"{"v": "5"}"#).arguments(),
-            [expected]
+            [r#"{"v": 5}"#]
+        );
+    }
+}
+
+#[test]
+fn a_call_that_is_valid_under_another_branch_is_left_alone() {
+    let schema = r#"{"anyOf": [{"properties": {"x": {"type": ["integer", "object"], "required": ["k"]}}},
+        {"properties": {"y": {}}}]}"#;
+    for arguments in [
+        r#"{"v": {"x": "5"}}"#,
+        r#"{"v": {"x": null}}"#,
+        r#"{"v": {"x": {}}}"#,
+    ] {
+        assert_eq!(
+            native(&with_property(schema), "t", arguments).arguments(),
+            [arguments]
         );
     }
 }

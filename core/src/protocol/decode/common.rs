@@ -115,7 +115,7 @@ pub(crate) fn tool(declaration: Node<'_>, schema_key: &str) -> Result<ToolSpec, 
     let schema = schema.and_then(|schema| RawValue::from_string(schema.raw().into()).ok());
     Ok(ToolSpec {
         name: name.string()?,
-        schema,
+        schema: schema.map(Into::into),
         ..ToolSpec::default()
     })
 }

@@ -5,7 +5,6 @@ use toolgate_parser::internal::json::walk;
 
 use super::detect::Problem;
 use super::hints;
-use super::nearest::{key_advice, keys_of, nearest_tool};
 use super::reasons::Reason;
 use crate::Tools;
 use crate::conversation::{ContentBlock, EscapedText, FailedCall, Json, Sequel, Thinking};
@@ -135,21 +134,15 @@ fn advice(
 ) -> String {
     let arguments = call.as_ref().map_or("", |call| &call.arguments);
     let Some(tool) = tool.as_deref().and_then(|tool| tools.spec(tool)) else {
-        return match nearest_tool(name, arguments, tools) {
+        return match tools.nearest(name, arguments) {
             Some(nearest) => format!("{hint} The nearest is {nearest:?}."),
             None => hint.clone(),
         };
     };
-    let keys = keys_of(tool.schema.as_ref().map_or("", |schema| schema.get()));
-    if keys.is_empty() {
-        return hint.clone();
+    match tool.schema.as_ref().and_then(|it| it.key_advice(arguments)) {
+        Some(advice) => format!("{hint} ({advice})"),
+        None => hint.clone(),
     }
-    let given: Vec<_> = walk::members(arguments).map(|member| member.key).collect();
-    let advice = key_advice(
-        keys.iter().map(String::as_str).collect(),
-        given.iter().map(|key| &**key),
-    );
-    format!("{hint} ({advice})")
 }
 
 /// Anthropic's API wants the thinking that led to a call sent back with that call.

@@ -1,7 +1,6 @@
 //! Finds what is wrong with a round: the parser's fault, or something that only a turn can see.
 
 use super::hints;
-use super::nearest::is_foreign;
 use super::reasons::{Reason, Rung};
 use crate::turn::Turn;
 use crate::turn::reply::Recipient;
@@ -198,7 +197,7 @@ impl<R: Recipient> Turn<R> {
                     && attempt
                         .call
                         .as_ref()
-                        .is_some_and(|call| is_foreign(&call.arguments, &tools))
+                        .is_some_and(|call| tools.take_none_of(&call.arguments))
             })
     }
 }

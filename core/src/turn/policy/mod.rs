@@ -13,7 +13,6 @@ mod budget;
 mod correction;
 mod detect;
 mod hints;
-mod nearest;
 mod reasons;
 
 use std::mem;
@@ -24,7 +23,6 @@ pub(super) use budget::{Budget, RetriesLeft};
 pub(super) use correction::correct;
 pub(super) use detect::Problem;
 pub(super) use hints::{missed_call, missed_calls_note};
-pub(super) use nearest::{clip, key_advice};
 pub(super) use reasons::Severity;
 pub use reasons::{Reason, Rung};
 

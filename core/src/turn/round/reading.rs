@@ -157,11 +157,9 @@ impl<R: Recipient> Turn<R> {
     /// withheld, with all calls after it, if the model can be asked again.
     fn admit(&mut self, mut call: Call) {
         let plan = &self.target.plan;
-        let tool = plan.conversation.toolbox.client_tool(&call.name);
         let repairs_before = call.repairs.len();
         let arguments_before = plan.settings.keeps_details.then(|| call.arguments.clone());
-        let mismatch =
-            tool.and_then(|tool| schema::fit(&mut call, tool.schema.as_ref()?.get()).err());
+        let mismatch = schema::fit(&mut call, plan, &mut self.events).err();
         let is_mended = call.repairs.len() > repairs_before;
         if is_mended && let Some(before) = arguments_before {
             call.note_written(&format!("{} {before}", call.name));
