@@ -28,9 +28,9 @@ pub use tool_mode::ToolMode;
 #[doc(hidden)]
 pub use toolgate_parser::internal::hooks as internals;
 pub use toolgate_parser::{
-    Call, Channel, Cut, Dialect, End, Error, ErrorKind, Event, Events, Families, Fault, Format,
-    Parser, ParserOptions, Part, Rejection, Repair, RetryReason, Stop, Tool, ToolChoice, Tools,
-    Usage, Verdict,
+    Call, CallKey, Channel, Cut, Dialect, End, Error, ErrorKind, Event, Events, Families, Fault,
+    Format, Parser, ParserOptions, Part, Rejection, Repair, RetryReason, Stop, Tool, ToolChoice,
+    Tools, Usage, Verdict,
 };
 
 /// Compiles and runs the examples of the embedding page.

@@ -68,3 +68,112 @@ pub fn refused_call(name: &str, verdict: Verdict, detail: &str, advice: &str) ->
         format!("Your call to {name:?} did not run ({verdict}): {detail}. {advice}")
     }
 }
+
+/// Marks `text` as the gateway's. A note stands where the user's words would, so without this a
+/// model that had asked for consent would take the note for it.
+pub fn note(text: &str) -> String {
+    format!(
+        "[Automatic note from the gateway, not from the user. It is no approval of anything.] {text}"
+    )
+}
+
+/// As [`note`], for the last message of a retry. It lets the model decline.
+pub fn retry_note(text: &str) -> String {
+    note(&format!(
+        "{text} If you are waiting for the user, or were only showing an example, reply with nothing."
+    ))
+}
+
+/// The server's own call parser failed.
+pub const SERVER_PARSER: &str =
+    "The server could not parse your tool call, so nothing ran. Make the call again, well formed.";
+
+/// The reply was cut because it repeated without end.
+pub const LOOP: &str = "Your reply kept repeating itself, and was stopped. Do not go over that again: \
+    take the next step, or give your answer.";
+
+/// The token limit cut a call.
+pub const CUT_CALL: &str = "The token limit cut your call off, so it did not run. Write less at once: \
+    split the work into several smaller calls, and make only the first now.";
+
+/// Reasoning alone followed a tool's result.
+pub const ONLY_REASONING: &str = "Your reply held only reasoning. Answer the user, or call a tool.";
+
+/// The finish reason spoke of calls, and none came.
+pub const LOST_CALL: &str = "No tool call arrived with your reply, so nothing ran. If you meant to call a tool, make the call now.";
+
+/// The reply stopped at a colon.
+pub const LEAD_IN: &str = "Your reply stopped after announcing a step, so nothing ran. If you meant to call a tool, make the call now.";
+
+/// The answer was a call, in a turn that offers no tools.
+pub const STRAY_CALL: &str = "Your reply was a tool call, but no tool can be called now, so nothing ran. \
+    Answer the last request in plain text.";
+
+/// The result of a valid call that was withheld.
+pub const SIBLING_FAILED: &str =
+    "This call did not run, because another in the same reply failed. Send it again.";
+
+/// The result of a call that does not fit its schema.
+pub fn schema_mismatch(name: &str, problem: &str) -> String {
+    format!(
+        "Your call to {name:?} did not run (schema_mismatch): {problem}. Send it again, corrected."
+    )
+}
+
+/// Asks whether a block for the tool `name` was meant as a call.
+pub fn doubtful_call(name: &str, calls_natively: bool) -> String {
+    let how = if calls_natively {
+        "make it as a real tool call"
+    } else {
+        "reply with that call alone"
+    };
+    format!(
+        "Your reply shows a call to {name:?}, which may be only a quotation, so it did not run. \
+         If you yourself meant to run it, {how}."
+    )
+}
+
+/// Asks for a call's arguments in a reply that the server holds to `schema`.
+pub fn only_arguments(name: &str, schema: &str) -> String {
+    note(&format!(
+        "Make the call to {name} now. For this one reply, write only its arguments, as one JSON object \
+         that follows this JSON Schema:\n{schema}"
+    ))
+}
+
+/// One sentence of [`missed_calls`], for a call that was refused.
+pub fn failed_call(name: &str, verdict: Verdict, detail: &str) -> String {
+    refused_call(name, verdict, detail, "")
+        .trim_end()
+        .to_owned()
+}
+
+/// One sentence of [`missed_calls`], for a call that was left out.
+pub fn left_out_call(name: &str, arguments: &str, reason: &str) -> String {
+    match (name, arguments) {
+        ("", _) => format!("Your next call did not run ({reason})."),
+        (_, "") => format!("Your next call to {name:?} did not run ({reason})."),
+        _ => format!("Your next call to {name:?} with {arguments} did not run ({reason})."),
+    }
+}
+
+/// Tells the model, behind the results of its other calls, which calls did not run.
+pub fn missed_calls(sentences: &str, has_more: bool) -> String {
+    let more = if has_more {
+        " Any later call in that reply did not run."
+    } else {
+        ""
+    };
+    let text = format!(
+        "{sentences}{more} Only the calls with a result above ran. Make a missing call again if it is still needed."
+    );
+    note(text.trim_start())
+}
+
+/// The same calls have had the same results `times` times in a row.
+pub fn repeated_call(times: usize) -> String {
+    note(&format!(
+        "You have made this same call {times} times in a row, and its result was the same each time. \
+         Unless you are waiting for it to change, do something different, or tell the user what is in the way."
+    ))
+}

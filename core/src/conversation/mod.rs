@@ -176,6 +176,24 @@ impl Conversation {
             })
     }
 
+    /// Whether this request brings the result of a call with `key`.
+    pub(crate) fn has_just_answered(&self, key: &crate::CallKey) -> bool {
+        let last = self
+            .messages
+            .iter()
+            .rfind(|message| message.role == Role::Assistant);
+        last.into_iter()
+            .flat_map(Message::calls)
+            .any(|call| crate::CallKey::new(&call.name, call.arguments.as_str()) == *key)
+    }
+
+    /// Whether the client has begun the answer itself, for the model to continue.
+    pub(crate) fn ends_with_prefill(&self) -> bool {
+        self.messages
+            .last()
+            .is_some_and(|last| last.role == Role::Assistant && last.calls().next().is_none())
+    }
+
     pub(crate) fn has_call_id(&self, id: &str) -> bool {
         self.messages
             .iter()

@@ -22,12 +22,7 @@ pub(crate) fn note_repeats(messages: &mut [Message]) -> Option<String> {
         });
     }
     let notes = steps.iter_mut().zip(counts).map(|(step, times)| {
-        let note = (times >= LEAST_TIMES).then(|| {
-            format!(
-                "You have made this same call {times} times in a row, and its result was the same each time. \
-                 Unless you are waiting for it to change, do something different, or tell the user what is in the way."
-            )
-        })?;
+        let note = (times >= LEAST_TIMES).then(|| toolgate_parser::hints::repeated_call(times))?;
         add_note(step, &note).map(|()| note)
     });
     notes.fold(None, |_, latest| latest)

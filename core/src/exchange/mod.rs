@@ -17,7 +17,7 @@ pub use crate::settings::Level;
 use crate::settings::Settings;
 use crate::turn::Responder;
 #[doc(hidden)]
-pub use crate::turn::{ClientPresence, HandOver, Hints, Reason, Rung, TurnEvent, Why};
+pub use crate::turn::{ClientPresence, HandOver, Hints, LeftOut, Reason, Rung, TurnEvent, Why};
 pub use crate::turn::{Replay, ReplayedRound, replay, replay_with};
 use crate::{Api, Error, Time};
 

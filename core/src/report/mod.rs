@@ -73,6 +73,16 @@ fn notice(event: &TurnEvent, model: &str) -> Option<String> {
         TurnEvent::CheckCutShort(name) => Some(format!(
             "the check of a call to {name:?} was cut short: its schema is too costly to apply in full"
         )),
+        TurnEvent::CallsLeftOut { calls, has_more } => {
+            let mut parts: Vec<String> = calls
+                .iter()
+                .map(|call| format!("{:?} ({})", call.name, call.reason))
+                .collect();
+            if *has_more {
+                parts.push("any that followed".into());
+            }
+            Some(format!("left out calls: {}", parts.join(", ")))
+        }
         TurnEvent::QuirksLearnt(quirks) => Some(format!(
             "learnt of model {model:?}: {quirks} (UPSTREAM_QUIRKS pins it)"
         )),

@@ -114,6 +114,18 @@ impl Timeline {
                     &[(DetailKind::Dropped, dropped)],
                 );
             }
+            TurnEvent::CallsLeftOut { calls, .. } => {
+                let line = notice(event, &self.model).unwrap_or_default();
+                let written: Vec<String> = calls
+                    .iter()
+                    .map(|call| format!("{} {}", call.name, call.arguments))
+                    .collect();
+                self.line_with(
+                    EntryKind::Cut,
+                    &line,
+                    &[(DetailKind::Dropped, &written.join("\n"))],
+                );
+            }
             TurnEvent::Paused => {
                 self.pauses += 1;
                 self.line(

@@ -52,6 +52,8 @@ pub enum TurnEvent {
     CallHeldBack { call: Call, problem: String },
     /// The check of a call to this tool ran out of its budget, so the call counts as valid.
     CheckCutShort(String),
+    /// These calls do not run though they may be valid. `has_more` says that there may be others.
+    CallsLeftOut { calls: Vec<LeftOut>, has_more: bool },
     /// The upstream runs this tool itself.
     ServerToolCalled(String),
     /// The round was ended early. `dropped` is the start of what was left out.
@@ -98,6 +100,27 @@ impl TurnEvent {
             Self::Resent { .. } => Some("connection_lost"),
             Self::FellBack { why, .. } => Some(why.as_str()),
             _ => None,
+        }
+    }
+}
+
+/// A call that was left out.
+#[derive(Clone, Debug)]
+pub struct LeftOut {
+    /// Empty if the round was cut before the name.
+    pub name: String,
+    /// They may be incomplete.
+    pub arguments: String,
+    /// The name of the reason.
+    pub reason: &'static str,
+}
+
+impl LeftOut {
+    pub(super) fn of(call: &Call, reason: &'static str) -> Self {
+        Self {
+            name: call.name.clone(),
+            arguments: call.arguments.clone(),
+            reason,
         }
     }
 }

@@ -38,7 +38,7 @@ mod usage;
 use std::sync::Arc;
 
 pub(crate) use event::EventQueue;
-pub use event::{ClientPresence, HandOver, Hints, TurnEvent};
+pub use event::{ClientPresence, HandOver, Hints, LeftOut, TurnEvent};
 pub(crate) use plan::TurnPlan;
 pub use policy::{Reason, Rung};
 pub use recording::{Replay, ReplayedRound, replay, replay_with};
@@ -49,7 +49,7 @@ pub use route::Why;
 pub(crate) use route::{ANSWERED_BY, note_answer, note_failure, take_next};
 pub(crate) use usage::add_usage;
 
-use self::policy::Backup;
+use self::policy::{Backup, HandOverMode};
 use self::recording::{MAX_UNASKED_BYTES, Recorder};
 use self::reply::ReplyState;
 use self::round::RoundState;
@@ -93,7 +93,7 @@ impl<R: Recipient> Turn<R> {
             mut conversation,
             run,
             is_session,
-            is_from_agent,
+            hand_over,
             recorder,
             mut ids,
         } = request;
@@ -132,7 +132,11 @@ impl<R: Recipient> Turn<R> {
             reply: ReplyState::new(&plan, &run, &mut ids, now),
             target: TargetState::new(plan, max_attempts),
             round: RoundState::default(),
-            backup: Backup::new(is_from_agent && R::IS_CLIENT),
+            backup: Backup::new(if R::IS_CLIENT {
+                hand_over
+            } else {
+                HandOverMode::Never
+            }),
             usage: TurnUsage::default(),
             result: None,
             route,

@@ -3,14 +3,14 @@
 use std::mem;
 
 use super::plan::TurnPlan;
-use super::policy::{Ending, Next, Problem, Reason, Rung, Severity, correct};
+use super::policy::{Ending, Next, Problem, Reason, Rung, correct};
 use super::reply::{Recipient, ReplyState};
 use super::round::{RoundState, Start};
 use super::route::{Why, note_answer};
 use super::target::TargetState;
-use super::{ClientPresence, HandOver, Hints, Turn, TurnEvent};
+use super::{ClientPresence, HandOver, Hints, LeftOut, Turn, TurnEvent};
 use crate::io::{HUNG_UP, Outbox};
-use crate::{End, Error, ErrorKind, Event, Stop};
+use crate::{Call, End, Error, ErrorKind, Event, Stop};
 
 impl<R: Recipient> Turn<R> {
     pub(super) fn after_round(&mut self, ended: Result<End, Error>, out: &mut Outbox) {
@@ -116,12 +116,31 @@ impl<R: Recipient> Turn<R> {
             self.backup.result.get_or_insert(Ok(stop.clone()));
             self.backup.was_swallowed = true;
         }
-        if problem.reason.rule().severity == Severity::Guess && self.round.evidence.has_prose() {
-            self.release_held();
+        if problem.reason.keeps_answer() && self.round.evidence.has_prose() {
+            for held in self.reply.holdback.on_guess() {
+                self.show(&held);
+            }
+            self.reply.holdback.await_call();
             self.reply.first_answer.get_or_insert(stop);
-            self.reply.holdback.on_guess();
         } else {
             self.reply.holdback.on_retry();
+        }
+        if problem.reason == Reason::Quotation {
+            self.reply.doubtful_calls =
+                self.round.evidence.doubtful.iter().map(Call::key).collect();
+        }
+        let follows_results = || {
+            self.target
+                .plan
+                .conversation
+                .latest_results()
+                .next()
+                .is_some()
+        };
+        if matches!(problem.reason, Reason::Empty | Reason::OnlyReasoning) && follows_results() {
+            // The prose may announce a call that is then left out.
+            self.reply.holdback.hold_prose();
+            self.reply.was_silent = true;
         }
 
         let tool = self.target.tool_to_constrain();
@@ -191,6 +210,9 @@ impl<R: Recipient> Turn<R> {
             Ending::FirstAnswer(stop) => {
                 // The last round's signatures and refusal are no part of that answer.
                 self.round.extras = Default::default();
+                for held in self.reply.holdback.on_first_answer() {
+                    self.show(&held);
+                }
                 stop
             }
             Ending::HandOverCalls(calls) => {
@@ -216,14 +238,14 @@ impl<R: Recipient> Turn<R> {
 
     fn hand_over_text(&mut self, text: Option<String>) {
         self.events.push(TurnEvent::HandedOver(HandOver::Text));
+        // A retry's prose is dropped, because it mostly repeats what has gone out.
+        self.reply.holdback.on_retry();
+        self.release_held();
         let gap = if self.reply.holdback.has_shown_prose() {
             "\n\n"
         } else {
             ""
         };
-        // A retry's prose is dropped, because it mostly repeats what has gone out.
-        self.reply.holdback.on_retry();
-        self.release_held();
         if let Some(text) = text {
             self.show(&Event::Text(format!("{gap}{text}").into()));
         }
@@ -231,6 +253,14 @@ impl<R: Recipient> Turn<R> {
 
     fn finish(&mut self, stop: Stop, out: &mut Outbox) {
         self.release_held();
+        let siblings = mem::take(&mut self.backup.valid_siblings);
+        self.leave_out(
+            siblings
+                .iter()
+                .map(|call| LeftOut::of(call, "failed_sibling"))
+                .collect(),
+            false,
+        );
         out.drain_upstream();
         let hides_signatures = self
             .target
@@ -264,6 +294,10 @@ impl<R: Recipient> Turn<R> {
 
     pub(super) fn fail(&mut self, mut error: Error, out: &mut Outbox) {
         out.close_upstream();
+        // No retry will show what this text was, and with no gateway the client would have had it.
+        for held in self.reply.holdback.on_plain_text() {
+            self.show(&held);
+        }
         error.rewrite(|text| self.target.plan.settings.redact(text));
         self.reply.recipient.fail(&error, out);
         self.close(Err(error), out);

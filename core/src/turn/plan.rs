@@ -171,6 +171,16 @@ impl TurnPlan {
         self.upstream.profile.quirks
     }
 
+    /// The request as the client sent it.
+    pub(super) fn asked(&self) -> &Conversation {
+        &self.asked
+    }
+
+    /// Whether the model is offered native tools, and has been seen to call them.
+    pub(super) fn calls_natively(&self) -> bool {
+        self.conversation.offers_native_tools(&self.upstream) && self.lesson().calls_natively
+    }
+
     pub(super) fn lesson(&self) -> Lesson {
         self.upstream
             .lessons
@@ -241,6 +251,7 @@ impl TurnPlan {
         facts.strict_prose = self.conversation.strict_prose(&self.upstream);
         facts.fatal_faults = retries_left.fatal_faults();
         facts.keeps_attempts = true;
+        facts.calls_natively = self.calls_natively();
         options.text_calls = self.upstream.reads_text_calls();
         options.families = self.settings.families.clone();
         options.max_calls = self.settings.max_calls;

@@ -1,5 +1,6 @@
 //! A client's request before it has a target, and what its header fields say of the client.
 
+use super::policy::HandOverMode;
 use super::recording::Recorder;
 use crate::conversation::Conversation;
 use crate::http::Headers;
@@ -29,7 +30,7 @@ pub(crate) struct TurnRequest {
     pub(crate) run: String,
     /// The client has named the run.
     pub(super) is_session: bool,
-    pub(super) is_from_agent: bool,
+    pub(super) hand_over: HandOverMode,
     pub(super) recorder: Option<Recorder>,
     pub(super) ids: Ids,
 }
@@ -51,7 +52,11 @@ impl TurnRequest {
             conversation: decode_with(api, headers, body, settings.max_depth, kept)?,
             run: run_id(headers, &mut ids, settings),
             is_session: named_run(headers).is_some(),
-            is_from_agent: settings.hand_over.unwrap_or_else(|| is_agent(headers)),
+            hand_over: match settings.hand_over {
+                Some(false) => HandOverMode::Never,
+                None if !is_agent(headers) => HandOverMode::AsWritten,
+                Some(true) | None => HandOverMode::ToAgent,
+            },
             recorder,
             ids,
         })

@@ -102,7 +102,7 @@ fn a_detail_has_no_key_and_counts_the_bytes_past_its_bound() {
 #[test]
 fn one_setting_turns_details_and_recordings_off() {
     let run = play(
-        &mut Host::new(&[("RUN_DETAILS", "false")]),
+        &mut Host::new(&[("HAND_OVER", "false"), ("RUN_DETAILS", "false")]),
         json!([[native(0, "Bash", r#"{"cmd": "pwd"}"#)]]),
     );
     assert_eq!(

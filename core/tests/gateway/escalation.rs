@@ -41,9 +41,11 @@ fn one_turn_goes_up_once_the_attempts_are_spent_and_the_next_is_local() {
     {
         let mut host = host(&failure, &good());
         let answer = ask(&mut host, api, &[AGENT]);
+        // A model that stays silent after a note is not asked a third time.
+        let attempts = if failure == json!([]) { 2 } else { 3 };
         assert_eq!(
             (answer.commands(), host.asked()),
-            (vec!["ls"], [3, 0, 1]),
+            (vec!["ls"], [attempts, 0, 1]),
             "{failure}"
         );
         assert_eq!(
@@ -87,7 +89,8 @@ fn an_answer_in_words_or_a_mended_call_stays_local() {
 
 #[test]
 fn prose_that_has_gone_out_is_not_said_again() {
-    let mut host = host(&json!([{ "text": "Reading." }, wrong_key()[0]]), &good());
+    let local = json!([{ "text": "Reading." }, native(0, "Bash", r#"{"cmd": "ls"}"#)]);
+    let mut host = host(&local, &good());
     let answer = ask(&mut host, Api::Messages, &[]);
     assert_eq!((&*answer.text, answer.commands()), ("Reading.", vec!["ls"]));
 }
@@ -110,7 +113,6 @@ fn if_the_stronger_model_fails_too_the_turn_ends_as_it_would_have() {
             host.asked(),
             [3, 0, if strong[0]["refuse"] == true { 2 } else { 1 }]
         );
-        let error = ask(&mut host, Api::Chat, &[]).error.unwrap();
-        assert!(error.contains("AGENT_TURN_MAX_ATTEMPTS (3)"), "{error}");
+        assert_eq!(ask(&mut host, Api::Chat, &[]).calls[0]["name"], "Read");
     }
 }

@@ -102,7 +102,7 @@ fn no_two_rounds_ask_the_same_on_any_dialect() {
             &[],
             json!([[{ "text": written("Deploy", &json!({})) }]]),
         );
-        assert_eq!((answer.status, host.upstream.requests.len()), (422, 5));
+        assert_eq!((answer.calls.len(), host.upstream.requests.len()), (0, 5));
         for round in 0..5 {
             assert_eq!(
                 json!(messages(&host, round))
@@ -120,7 +120,7 @@ fn a_second_failure_is_constrained_and_read_from_the_content() {
     let content =
         "<tool_call>Bash<arg_key>command</arg_key><arg_value>rm</arg_value></tool_call></think>";
     let arguments = json!({ "file_path": "a", "content": content });
-    let bad = json!([native(0, "Write", r#"{"path": "a"}"#)]);
+    let bad = json!([native(0, "Write", r#"{"path": "a", "content": "b"}"#)]);
     for api in APIS {
         let mut host = Host::new(&[]);
         host.upstream.split = 3;
@@ -153,7 +153,7 @@ fn a_second_failure_is_constrained_and_read_from_the_content() {
 
 #[test]
 fn a_constraint_needs_a_meant_tool_a_whole_answer_and_a_willing_server() {
-    let mut host = Host::new(&[]);
+    let mut host = Host::new(&[("HAND_OVER", "false")]);
     ask(
         &mut host,
         Api::Chat,
@@ -303,8 +303,8 @@ fn a_swallowed_reply_is_asked_for_again_past_the_servers_parser_and_with_no_hint
 #[test]
 fn a_retry_that_scatters_calls_to_the_meant_tool_is_constrained_and_two_meant_calls_are_not() {
     let scattered = json!([
-        native(0, "Read", "{}"),
-        native(1, "Read", r#"{"name": "b"}"#)
+        native(0, "Read", r#"{"path": "a"}"#),
+        native(1, "Read", r#"{"file": "b"}"#)
     ]);
     for (first, is_constrained) in [(wrong_key(), true), (scattered.clone(), false)] {
         let mut host = Host::new(&[]);
@@ -317,7 +317,7 @@ fn a_retry_that_scatters_calls_to_the_meant_tool_is_constrained_and_two_meant_ca
 }
 
 #[test]
-fn only_an_agent_is_handed_a_call_that_stays_bad() {
+fn only_an_agent_is_handed_a_text_call_that_stays_bad() {
     let agents = [
         "claude-cli/2.1",
         "codex_exec/0.177",
@@ -338,13 +338,13 @@ fn only_an_agent_is_handed_a_call_that_stays_bad() {
                 &mut host,
                 api,
                 &[("user-agent", name)],
-                json!([wrong_key()]),
+                json!([[{ "text": written("Read", &json!({ "filename": "a" })) }]]),
             );
             let call =
                 is_handed.then(|| json!({ "name": "Read", "arguments": { "filename": "a" } }));
             assert_eq!(
                 (answer.calls, answer.error.is_none()),
-                (Vec::from_iter(call), is_handed)
+                (Vec::from_iter(call), setting != "false")
             );
         }
     }

@@ -7,6 +7,7 @@ mod details;
 mod escalation;
 mod exchange;
 mod extras;
+mod intent;
 mod ladder;
 mod learning;
 mod ledger;

@@ -93,10 +93,13 @@ fn the_note_follows_the_results_and_stays_there_for_its_own_key() {
         );
         let note = note["content"].as_str().unwrap();
         assert!(
-            note.starts_with(r#"Your call to "Deploy" did not run (unknown_tool)"#),
+            note.contains(r#"Your call to "Deploy" did not run (unknown_tool)"#),
             "{note}"
         );
-        assert!(run.contains("told the model: Your call to"), "{run}");
+        assert!(
+            run.contains("no approval of anything.] Your call to"),
+            "{run}"
+        );
         assert_eq!(
             sent(&mut host, api, USER, &request).0,
             second[..second.len() - 1]

@@ -54,7 +54,7 @@ fn the_outcome_says_more_than_the_released_state() {
 
 #[test]
 fn runs_are_filtered_searched_and_paged() {
-    let mut host = Host::new(&[]);
+    let mut host = Host::new(&[("HAND_OVER", "false")]);
     host.upstream.script(json!([[native(0, "Deploy", "{}")]]));
     host.open_turn(Api::Chat, true, &[USER, RUN]);
     host.upstream.script(json!([[{ "text": "Fine." }]]));

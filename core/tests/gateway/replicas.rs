@@ -209,7 +209,11 @@ fn a_failure_on_one_replica_is_found_and_read_on_the_other() {
         .script(json!([[{ "text": written("Deploy", &json!({ "to": "prod" })) }]]));
     first.open_turn(Api::Chat, true, &[USER, RUN]);
     second.open_turn(Api::Chat, true, &[USER]);
-    for query in ["outcome=failures", "q=deploy", "mark=failed:mock-model"] {
+    for query in [
+        "outcome=failures",
+        "q=deploy",
+        "mark=handed_over:mock-model",
+    ] {
         let found = second.get(&format!("/api/runs?{query}"), USER).json();
         assert_eq!(
             (&found["total"], &found["runs"][0]["id"]),

@@ -148,7 +148,12 @@ fn a_turn_that_has_paused_or_shown_a_signature_stays() {
         let mut host = host(r#""claude/a", "cloud/b""#);
         host.peer("claude")
             .script(json!([first, refusal(529, "busy")]));
-        assert!(host.turn(Api::Messages, stream).error.is_some());
+        // It ends in the error, or in the hand-over of the first round's call.
+        let answer = host.turn(Api::Messages, stream);
+        assert!(
+            answer.error.is_some() != (answer.calls.len() == 1),
+            "{answer:?}"
+        );
         assert_eq!(host.asked(), [0, 0, 2]);
     }
 }

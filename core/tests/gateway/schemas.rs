@@ -208,11 +208,10 @@ fn calls_keep_their_order_and_a_failed_retry_loses_none() {
 }
 
 #[test]
-fn a_mend_makes_no_call_come_twice() {
-    let rounds = json!([[
-        native(0, "t", r#"{"a": "BLUE"}"#),
-        native(1, "t", r#"{"a":"blue"}"#)
-    ]]);
+fn a_repair_makes_no_text_call_come_twice() {
+    let [upper, lower] =
+        ["BLUE", "blue"].map(|value| crate::support::written("t", &json!({ "a": value })));
+    let rounds = json!([[{ "text": format!("{upper}\n{lower}") }]]);
     assert_eq!(
         outcome(&json!({ "enum": ["blue"] }), rounds),
         (vec![json!({ "a": "blue" })], 1)

@@ -77,7 +77,9 @@ fn strict_prose_shows_nothing_of_a_round_that_is_retried() {
 #[test]
 fn running_out_of_attempts_names_the_reason_and_forbids_a_retry() {
     for (api, stream) in APIS.into_iter().flat_map(|api| [(api, true), (api, false)]) {
-        let mut host = host(json!([[{ "text": written("Deploy", &json!({})) }]]));
+        let mut host = Host::new(&[("HAND_OVER", "false")]);
+        host.upstream
+            .script(json!([[{ "text": written("Deploy", &json!({})) }]]));
         let session = host.send(path(api), &[ADMIN], &request(api, stream, None));
         session.assert_refused(if api == Api::Responses { 400 } else { 422 }, "tool_error");
         assert_eq!(session.headers.get("x-should-retry"), Some("false"));

@@ -105,11 +105,7 @@ impl Sequel {
         let Some(schema) = tool.schema.as_ref().map(|schema| schema.get()) else {
             return;
         };
-        let words = format!(
-            "Make the call to {} now. For this one reply, write only its arguments, as one JSON object \
-             that follows this JSON Schema:\n{schema}",
-            tool.upstream_name()
-        );
+        let words = toolgate_parser::hints::only_arguments(tool.upstream_name(), schema);
         append(
             &mut shown.messages,
             Message::new(Role::User, vec![ContentBlock::note(&words)]),

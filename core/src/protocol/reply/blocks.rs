@@ -183,7 +183,8 @@ pub(crate) fn free_text(call: &Call) -> impl ToJson {
     written(move |out| {
         match walk::get(&call.arguments, FREEFORM_KEY).filter(|json| *json != "null") {
             Some(string) if string.starts_with('"') => string.as_bytes().put(out),
-            other => other.unwrap_or_default().put(out),
+            // A call that is handed over may lack the key. The client then gets the arguments as written.
+            other => other.unwrap_or(&call.arguments).put(out),
         }
     })
 }

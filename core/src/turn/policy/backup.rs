@@ -1,15 +1,28 @@
-//! What the client gets if asking again brings nothing better, so that a retry never makes a turn worse.
+//! What a turn remembers of its failed rounds: what the client gets if asking again brings nothing
+//! better, and the calls that the model has been asked about.
 
-use toolgate_parser::internal::json::walk;
+use toolgate_parser::internal::Attempt;
 
+use super::values::CallValues;
 use crate::turn::round::{Evidence, is_cut};
-use crate::{Call, Error, Stop};
+use crate::{Call, CallKey, Error, Stop, Verdict};
+
+/// What a client is given when the retries are spent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::turn) enum HandOverMode {
+    /// An error.
+    Never,
+    /// What it would have had with no gateway: a whole native call as written, or the text.
+    AsWritten,
+    /// The same, and a whole call that was written as text becomes a call too. The client is known
+    /// to tell its model of a bad call.
+    ToAgent,
+}
 
 #[derive(Debug)]
 pub(in crate::turn) struct Backup {
-    /// The client tells its model of a bad call itself.
-    pub(super) is_for_agent: bool,
-    /// The latest whole calls that were not delivered, as written.
+    pub(super) mode: HandOverMode,
+    /// The latest whole calls that were not delivered and that the client may get, as written.
     pub(super) calls: Vec<Call>,
     /// The text to hand over if there is no such call.
     pub(super) text: Option<String>,
@@ -17,35 +30,38 @@ pub(in crate::turn) struct Backup {
     pub(in crate::turn) result: Option<Result<Stop, Error>>,
     /// The server has swallowed a reply in this turn.
     pub(in crate::turn) was_swallowed: bool,
+    /// Valid calls that were withheld because a call before them was not, and that have not come again.
+    pub(in crate::turn) valid_siblings: Vec<Call>,
+    /// The calls that go out as written if the model repeats them.
+    asked_about: Vec<CallKey>,
+    /// The values of the first calls that failed. The prose that the client has had speaks of these.
+    first_values: Vec<CallValues>,
 }
 
 impl Backup {
-    pub(in crate::turn) fn new(is_for_agent: bool) -> Self {
+    pub(in crate::turn) fn new(mode: HandOverMode) -> Self {
         Self {
-            is_for_agent,
+            mode,
             calls: Vec::new(),
             text: None,
             result: None,
             was_swallowed: false,
+            valid_siblings: Vec::new(),
+            asked_about: Vec::new(),
+            first_values: Vec::new(),
         }
     }
 
-    /// Keeps a round's calls. Those that passed the gate may go to anyone, and the others only to an agent.
+    /// Remembers the calls of a round that does not stand.
     pub(in crate::turn) fn keep(&mut self, round: &Evidence) {
-        let refused = if self.is_for_agent {
-            round.refused.as_slice()
-        } else {
-            &[]
-        };
-        let mut calls: Vec<Call> = round
-            .withheld
-            .iter()
-            .map(|(call, _)| call.clone())
-            .collect();
+        let withheld = round.withheld.iter().map(|(call, _)| call);
+        let attempts = round.refused.iter().map(|(_, attempt)| attempt);
+
+        let mut calls: Vec<Call> = withheld.clone().cloned().collect();
         if calls.is_empty() {
-            for call in refused
-                .iter()
-                .filter_map(|(_, attempt)| attempt.call.as_ref())
+            for call in attempts
+                .clone()
+                .filter_map(|attempt| self.call_to_hand_over(attempt))
             {
                 if !calls.contains(call) {
                     calls.push(call.clone());
@@ -55,29 +71,82 @@ impl Backup {
         if !calls.is_empty() {
             self.calls = calls;
         }
-        if let Some((verdict, attempt)) = refused.first() {
-            self.text = Some(
-                if attempt.is_native || is_cut(*verdict) || attempt.text.trim().is_empty() {
-                    format!(
-                        "(The model's call to {:?} did not run: {verdict}.)",
-                        attempt.name
-                    )
-                } else {
-                    attempt.text.clone()
-                },
-            );
+        if let Some((verdict, attempt)) = round.refused.first() {
+            let is_whole_text =
+                !attempt.is_native && !is_cut(*verdict) && !attempt.text.trim().is_empty();
+            self.text = Some(if is_whole_text {
+                attempt.text.clone()
+            } else {
+                did_not_run(&attempt.name, *verdict)
+            });
+        } else if let Some((call, _)) = round.withheld.first() {
+            self.text = Some(did_not_run(&call.name, Verdict::SchemaMismatch));
+        }
+
+        for (call, mismatch) in &round.withheld {
+            if mismatch.is_none() && !self.was_asked_about(call) {
+                self.valid_siblings.push(call.clone());
+            }
+        }
+        let repeatable = attempts
+            .clone()
+            .filter(|attempt| attempt.runs_if_repeated)
+            .flat_map(|attempt| &attempt.call);
+        self.asked_about
+            .extend(withheld.clone().chain(repeatable).map(Call::key));
+        if self.first_values.is_empty() {
+            let failed = attempts
+                .chain(round.last_block())
+                .map(CallValues::of_attempt);
+            self.first_values = withheld.map(CallValues::of_call).chain(failed).collect();
         }
     }
 
-    /// Whether the model has been asked about this very call, and makes it again.
-    pub(super) fn has(&self, call: &Call) -> bool {
-        self.calls.iter().any(|own| {
-            own.name == call.name && walk::tokens(&own.arguments).eq(walk::tokens(&call.arguments))
-        })
+    /// Whether the model has been asked about this very call. If it makes it again, it means it.
+    pub(in crate::turn) fn was_asked_about(&self, call: &Call) -> bool {
+        !self.asked_about.is_empty() && self.asked_about.contains(&call.key())
+    }
+
+    /// Whether `call` has other values than the calls that it replaces.
+    pub(in crate::turn) fn has_changed(&self, call: &Call) -> bool {
+        !self.first_values.is_empty()
+            && !self
+                .first_values
+                .iter()
+                .any(|values| values.are_those_of(call))
+    }
+
+    pub(in crate::turn) fn note_delivered(&mut self, call: &Call) {
+        if self.valid_siblings.is_empty() {
+            return;
+        }
+        let key = call.key();
+        if let Some(at) = self
+            .valid_siblings
+            .iter()
+            .position(|sibling| sibling.key() == key)
+        {
+            self.valid_siblings.remove(at);
+        }
     }
 
     pub(in crate::turn) fn held_bytes(&self) -> usize {
-        let calls: usize = self.calls.iter().map(|call| call.arguments.len()).sum();
-        calls + self.text.as_ref().map_or(0, String::len)
+        let calls = self.calls.iter().chain(&self.valid_siblings);
+        // The keys and the values are about as large as the calls.
+        3 * calls.map(|call| call.arguments.len()).sum::<usize>()
+            + self.text.as_ref().map_or(0, String::len)
     }
+
+    fn call_to_hand_over<'a>(&self, attempt: &'a Attempt) -> Option<&'a Call> {
+        match self.mode {
+            HandOverMode::ToAgent => attempt.call.as_ref(),
+            HandOverMode::AsWritten if attempt.is_native => attempt.call.as_ref(),
+            HandOverMode::AsWritten | HandOverMode::Never => None,
+        }
+    }
+}
+
+/// What the client reads in place of a call that cannot go out in any form.
+fn did_not_run(name: &str, verdict: Verdict) -> String {
+    format!("(The model's call to {name:?} did not run: {verdict}.)")
 }

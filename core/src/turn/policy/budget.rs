@@ -66,7 +66,13 @@ impl Budget {
             .iter()
             .filter(|other| **other == reason)
             .count();
-        if !self.retries_left().allows(rule.limit) || (rule.limit == Limit::Once && earlier > 0) {
+        let is_used_up = match rule.limit {
+            Limit::AllAttempts | Limit::SharedOnce => false,
+            Limit::Once => earlier > 0,
+            // The retry of a swallowed reply is the only one with no note.
+            Limit::BeforeAnyNote => self.retries.iter().any(|other| *other != Reason::Swallowed),
+        };
+        if is_used_up || !self.retries_left().allows(rule.limit) {
             return None;
         }
         self.retries.push(reason);
@@ -144,6 +150,9 @@ mod tests {
                 &[SchemaMismatch; 3],
                 &[Some(Correct), Some(Correct), None],
             ),
+            (9, &[Empty; 2], &[Some(Correct), None]),
+            (9, &[ToolError, Empty], &[Some(Correct), None]),
+            (9, &[Swallowed, Empty], &[Some(ByPrompt), Some(Correct)]),
             (9, &[Swallowed; 2], &[Some(ByPrompt), None]),
             (9, &[Intercepted, MalformedProtocol], &[Some(Correct), None]),
             (

@@ -1,10 +1,11 @@
 //! Shows a model its failed round in the form that it was trained on: its own calls, and a result for each.
 
+use toolgate_parser::hints;
 use toolgate_parser::internal::Attempt;
 use toolgate_parser::internal::json::walk;
 
 use super::detect::Problem;
-use super::hints;
+
 use super::reasons::Reason;
 use crate::Tools;
 use crate::conversation::{ContentBlock, EscapedText, FailedCall, Json, Sequel, Thinking};
@@ -75,20 +76,28 @@ pub(in crate::turn) fn correct(
         }
     }
 
-    let Correction {
-        prose,
-        calls,
-        mut notes,
-        mut hints,
-    } = correction;
-    let is_explained = !calls.is_empty() || !notes.is_empty();
+    let is_explained = !correction.calls.is_empty() || !correction.notes.is_empty();
     if !is_explained || matches!(problem.reason, Reason::Required | Reason::ServerParser) {
-        notes.push(problem.hint.clone());
-        hints.general.clone_from(&problem.hint);
+        correction.notes.push(problem.hint.clone());
+        correction.hints.general.clone_from(&problem.hint);
+    }
+
+    // Every message says that it is not the user's, and the last one allows an empty reply.
+    let mut note = correction.notes.join("\n");
+    let results = correction.calls.iter_mut().map(|call| &mut call.result);
+    let mut messages: Vec<&mut String> = results
+        .chain([&mut note])
+        .filter(|text| !text.is_empty())
+        .collect();
+    if let Some(last) = messages.pop() {
+        *last = hints::retry_note(last);
+    }
+    for message in messages {
+        *message = hints::note(message);
     }
     let thinking = blocks.into_iter().filter_map(signed_thinking).collect();
-    sequel.add(thinking, &prose, calls, &notes.join("\n"));
-    hints
+    sequel.add(thinking, &correction.prose, correction.calls, &note);
+    correction.hints
 }
 
 impl Correction {

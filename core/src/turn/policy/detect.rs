@@ -1,6 +1,8 @@
 //! Finds what is wrong with a round: the parser's fault, or something that only a turn can see.
 
-use super::hints;
+use toolgate_parser::hints;
+
+use super::backup::HandOverMode;
 use super::reasons::{Reason, Rung};
 use crate::turn::Turn;
 use crate::turn::reply::Recipient;
@@ -41,7 +43,14 @@ impl<R: Recipient> Turn<R> {
         if self.reply.has_calls() {
             return None;
         }
-        if let Some(message) = &self.round.evidence.server_failure {
+        // The model is asked about a doubtful block once, and a nudge that only made it repeat itself is the last.
+        let evidence = &self.round.evidence;
+        if !self.reply.doubtful_calls.is_empty()
+            || (evidence.has_repeated_answered_call && evidence.withheld.is_empty())
+        {
+            return None;
+        }
+        if let Some(message) = &evidence.server_failure {
             return Some(Problem::new(
                 Reason::ServerParser,
                 message,
@@ -60,9 +69,19 @@ impl<R: Recipient> Turn<R> {
         }
     }
 
-    /// Whether an earlier retry has shown that another for `reason` would do no good.
+    /// Whether a retry for `reason` would do no good.
     fn is_settled(&self, reason: Reason) -> bool {
+        let conversation = &self.target.plan.conversation;
+        let may_call = conversation.toolbox.may_be_called();
         match reason {
+            // With no tools, or behind a prefill, an empty answer may well be the right one.
+            Reason::Empty | Reason::OnlyReasoning
+                if !may_call || self.target.plan.asked().ends_with_prefill() =>
+            {
+                true
+            }
+            // Only a call could replace the answer that has gone out.
+            Reason::Loop if !may_call && self.round.evidence.has_prose() => true,
             // The first answer stands, and its one retry has brought no attempt at a call.
             Reason::Empty | Reason::Loop => self.reply.first_answer.is_some(),
             // The server swallowed a call, and the retry shows that it was to a tool that does not
@@ -90,7 +109,27 @@ impl<R: Recipient> Turn<R> {
                 hints::LOOP,
             ));
         }
-        if end.stop == Stop::MaxTokens && self.backup.is_for_agent && evidence.has_cut_call() {
+        if end.stop == Stop::EndTurn
+            && let Some(call) = evidence.doubtful.first()
+        {
+            let detail = format!("the call to {:?} may be only quoted", call.name);
+            return Some(Problem::new(
+                Reason::Quotation,
+                detail,
+                hints::doubtful_call(&call.name, self.target.plan.calls_natively()),
+            ));
+        }
+        if end.stop == Stop::EndTurn && evidence.is_stray_call {
+            return Some(Problem::new(
+                Reason::StrayCall,
+                "the answer is a call, and no tool may be called",
+                hints::STRAY_CALL,
+            ));
+        }
+        if end.stop == Stop::MaxTokens
+            && self.backup.mode == HandOverMode::ToAgent
+            && evidence.has_cut_call()
+        {
             return Some(Problem::new(
                 Reason::CutCall,
                 "the token limit cut a call",
@@ -171,7 +210,7 @@ impl<R: Recipient> Turn<R> {
             let detail = format!("the reply ends with a failed call to {:?}", block.name);
             return Some(Problem::new(Reason::FailedBlock, detail, ""));
         }
-        if evidence.promised_calls {
+        if end.summary.promised_calls {
             let detail = "the finish reason speaks of calls, and none came";
             return Some(Problem::new(Reason::LostCall, detail, hints::LOST_CALL));
         }

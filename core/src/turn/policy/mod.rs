@@ -6,24 +6,26 @@
 //! | `reasons.rs` | The table of retry reasons, with the rule for each |
 //! | `budget.rs` | Counts retries against those rules |
 //! | `correction.rs` | Shows the model its failed round |
+//! | `values.rs` | Tells whether a retry has changed a call's values |
 //! | `backup.rs` | Keeps what the client gets if the retries bring nothing better |
 
 mod backup;
 mod budget;
 mod correction;
 mod detect;
-mod hints;
+
 mod reasons;
+mod values;
 
 use std::mem;
 use std::time::Duration;
 
-pub(super) use backup::Backup;
+pub(super) use backup::{Backup, HandOverMode};
 pub(super) use budget::{Budget, RetriesLeft};
 pub(super) use correction::correct;
 pub(super) use detect::Problem;
-pub(super) use hints::{missed_call, missed_calls_note};
-pub(super) use reasons::Severity;
+
+use reasons::Severity;
 pub use reasons::{Reason, Rung};
 
 use super::plan::TurnPlan;
@@ -32,7 +34,7 @@ use super::route::{Why, note_failure};
 use super::{Turn, TurnEvent};
 use crate::io::Outbox;
 use crate::settings::Quirk;
-use crate::{Call, End, Error, ErrorKind, Stop};
+use crate::{Call, Channel, End, Error, ErrorKind, Stop};
 
 /// What follows a round.
 #[derive(Debug)]
@@ -129,11 +131,11 @@ impl<R: Recipient> Turn<R> {
         let mut unsolved = None;
         if let Some(problem) = problem {
             if let Some(rung) = self.target.budget.spend_retry(problem.reason) {
-                let is_possible = self
-                    .target
-                    .plan
-                    .can_take(rung, self.target.tool_to_constrain().as_deref());
-                let rung = if is_possible { rung } else { Rung::Correct };
+                let rung = if self.can_take(rung) {
+                    rung
+                } else {
+                    Rung::Correct
+                };
                 return Next::Retry { problem, rung };
             }
             let severity = problem.reason.rule().severity;
@@ -168,14 +170,24 @@ impl<R: Recipient> Turn<R> {
 
     /// Whether a call that does not fit its schema can still be asked for again. If not, it goes out at once.
     pub(super) fn can_ask_about(&self, call: &Call) -> bool {
-        let can_retry =
-            self.target.budget.retries_left() != RetriesLeft::None && !self.backup.has(call);
+        let can_retry = self.target.budget.retries_left() != RetriesLeft::None
+            && !self.backup.was_asked_about(call);
         !self.reply.has_calls() && (can_retry || self.can_escalate())
     }
 
     /// Whether the reply has content that another target would give a second time.
     pub(super) fn has_begun_reply(&self) -> bool {
         self.round.has_shown || self.reply.is_signed || self.reply.has_calls()
+    }
+
+    fn can_take(&self, rung: Rung) -> bool {
+        // A grammar would force the model to invent a value that it has not given.
+        if rung == Rung::Constrain && self.round.evidence.lacks_values() {
+            return false;
+        }
+        self.target
+            .plan
+            .can_take(rung, self.target.tool_to_constrain().as_deref())
     }
 
     fn can_escalate(&self) -> bool {
@@ -233,32 +245,47 @@ impl<R: Recipient> Turn<R> {
 
     /// The best that the client can get: the last round's `result`, or something from an earlier round.
     fn best_ending(&mut self, mut result: Result<Stop, Error>) -> Ending {
+        if self.reply.has_calls() {
+            return result.map_or_else(Ending::Fail, Ending::Answer);
+        }
         let evidence = &self.round.evidence;
-        self.backup.keep(evidence);
-        if !self.reply.has_calls() {
-            if result.is_err()
-                && !self.round.has_shown
-                && let Some(earlier) = self.backup.result.take()
-            {
-                result = earlier;
-            }
-            // A model that answers in words has withdrawn its earlier call.
-            let is_withdrawn = evidence.withheld.is_empty() && evidence.is_answer(&result);
-            if !self.backup.calls.is_empty() && !is_withdrawn {
-                return Ending::HandOverCalls(mem::take(&mut self.backup.calls));
-            }
-            if let Some(stop) = self.reply.first_answer.take() {
-                return Ending::FirstAnswer(stop);
-            }
+        if evidence.has_repeated_answered_call && evidence.withheld.is_empty() {
+            // The silence that came before the nudge stands.
+            return Ending::FirstAnswer(Stop::EndTurn);
         }
-        match result {
-            Ok(stop) => Ending::Answer(stop),
-            Err(error)
-                if error.kind == ErrorKind::AttemptsExhausted && self.backup.is_for_agent =>
-            {
-                Ending::HandOverText(self.backup.text.take())
-            }
-            Err(error) => Ending::Fail(error),
+        // A call that fails in reply to the question about a doubtful block is not handed over.
+        if self.reply.doubtful_calls.is_empty() {
+            self.backup.keep(evidence);
         }
+        // Every note invites a model that was only showing an example to reply with nothing.
+        let is_silent = matches!(result, Ok(Stop::EndTurn)) && evidence.is_silent();
+        if is_silent {
+            self.backup
+                .calls
+                .retain(|call| call.channel == Channel::Native);
+        }
+        if result.is_err()
+            && !self.round.has_shown
+            && let Some(earlier) = self.backup.result.take()
+        {
+            result = earlier;
+        }
+
+        // A model that answers in words has withdrawn its earlier call.
+        let is_withdrawn = evidence.withheld.is_empty() && evidence.is_answer(&result);
+        if !self.backup.calls.is_empty() && !is_withdrawn {
+            return Ending::HandOverCalls(mem::take(&mut self.backup.calls));
+        }
+        if let Some(stop) = self.reply.first_answer.take() {
+            return Ending::FirstAnswer(stop);
+        }
+        let has_no_answer = match &result {
+            Ok(_) => is_silent && self.backup.text.is_some() && !self.backup.was_swallowed,
+            Err(error) => error.kind == ErrorKind::AttemptsExhausted,
+        };
+        if has_no_answer && self.backup.mode != HandOverMode::Never {
+            return Ending::HandOverText(self.backup.text.take());
+        }
+        result.map_or_else(Ending::Fail, Ending::Answer)
     }
 }

@@ -1,6 +1,7 @@
 //! The reasons to ask a model again, and the rule for each.
 //!
-//! To add a reason, give it a variant and a rule here, find it in `detect.rs`, and word it in `hints.rs`.
+//! To add a reason, give it a variant and a rule here, find it in `detect.rs`, and word it in the
+//! parser's `hints.rs`.
 
 use toolgate_parser::internal::named_enum;
 
@@ -45,6 +46,10 @@ named_enum! {
         MalformedProtocol = "malformed_protocol",
         /// The call was made in the reasoning, not in the answer.
         ThoughtToolCall = "thought_tool_call",
+                /// No tool may be called, and the whole answer is a call to a tool of the history.
+        StrayCall = "stray_call",
+        /// A block may be a quotation and not a call.
+        Quotation = "quotation",
         /// The server's own call parser failed.
         ServerParser = "server_parser",
         /// The server counts the tokens of a reply, and has sent none of it.
@@ -66,8 +71,8 @@ named_enum! {
 
 /// How the policy treats one reason.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::turn) struct Rule {
-    pub(in crate::turn) severity: Severity,
+pub(super) struct Rule {
+    pub(super) severity: Severity,
     pub(super) limit: Limit,
     /// Its retries take these rungs in turn. One that the upstream cannot take becomes `Correct`.
     pub(super) rungs: &'static [Rung],
@@ -75,7 +80,7 @@ pub(in crate::turn) struct Rule {
 
 /// What becomes of the reply if the retries do not help.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::turn) enum Severity {
+pub(super) enum Severity {
     /// It cannot stand. The turn escalates, hands over or fails.
     Unusable,
     /// The turn escalates if it can. Otherwise the last reply stands.
@@ -91,11 +96,19 @@ pub(super) enum Limit {
     Once,
     /// All reasons with this limit have one retry between them.
     SharedOnce,
+    /// One, and only if the model has had no note yet. Every note allows an empty reply.
+    BeforeAnyNote,
 }
 
 impl Reason {
-    pub(in crate::turn) fn rule(self) -> Rule {
-        use Limit::{AllAttempts, Once, SharedOnce};
+    /// Whether a round's prose stands as the answer unless its retry brings a call. An answer that
+    /// was cut for a loop does, so that the client sees that it is incomplete.
+    pub(in crate::turn) fn keeps_answer(self) -> bool {
+        self.rule().severity == Severity::Guess || self == Self::Loop
+    }
+
+    pub(super) fn rule(self) -> Rule {
+        use Limit::{AllAttempts, BeforeAnyNote, Once, SharedOnce};
         use Rung::{ByPrompt, Constrain, Correct};
         use Severity::{Flawed, Guess, Unusable};
 
@@ -107,14 +120,16 @@ impl Reason {
         match self {
             Self::Required | Self::ToolError => rule(Unusable, AllAttempts, &[Correct, Constrain]),
             // No `Constrain` for a mismatch: a value that a grammar forces into an enum or a range is a guess.
-            Self::SchemaMismatch | Self::ProseWithTools | Self::Empty | Self::Loop => {
+            Self::SchemaMismatch | Self::ProseWithTools | Self::Loop => {
                 rule(Flawed, AllAttempts, &[Correct])
             }
             Self::Intercepted | Self::MalformedProtocol | Self::ThoughtToolCall => {
                 rule(Flawed, SharedOnce, &[Correct])
             }
             Self::ServerParser | Self::Swallowed => rule(Guess, Once, &[ByPrompt]),
-            Self::CutCall => rule(Guess, Once, &[Correct]),
+            Self::Empty => rule(Flawed, BeforeAnyNote, &[Correct]),
+            Self::StrayCall => rule(Flawed, Once, &[Correct]),
+            Self::CutCall | Self::Quotation => rule(Guess, Once, &[Correct]),
             Self::UnknownFormat
             | Self::FailedBlock
             | Self::LostCall

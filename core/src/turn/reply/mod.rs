@@ -15,7 +15,7 @@ use super::plan::TurnPlan;
 use super::{Turn, TurnEvent};
 use crate::ids::Ids;
 use crate::protocol::reply::CallIds;
-use crate::{Call, Event, Part, Stop, Time};
+use crate::{Call, CallKey, Event, Part, Stop, Time};
 
 #[derive(Debug)]
 pub(super) struct ReplyState<R> {
@@ -29,6 +29,10 @@ pub(super) struct ReplyState<R> {
     pub(super) is_signed: bool,
     /// The upstream has paused in the middle of this reply.
     pub(super) has_paused: bool,
+    /// The calls of doubtful blocks that the model has been asked to confirm. Until it does, no call goes out.
+    pub(super) doubtful_calls: Vec<CallKey>,
+    /// The model replied with nothing, and has been asked to go on.
+    pub(super) was_silent: bool,
     has_output: bool,
 }
 
@@ -42,6 +46,8 @@ impl<R: Recipient> ReplyState<R> {
             first_answer: None,
             is_signed: false,
             has_paused: false,
+            doubtful_calls: Vec::new(),
+            was_silent: false,
             has_output: false,
         }
     }
@@ -58,7 +64,13 @@ impl<R: Recipient> ReplyState<R> {
 impl<R: Recipient> Turn<R> {
     /// Gives the client a call.
     pub(super) fn deliver(&mut self, call: Call) {
-        for held in self.reply.holdback.on_call() {
+        self.backup.note_delivered(&call);
+        let needs_words = self.backup.has_changed(&call)
+            && !self
+                .reply
+                .narrator
+                .has_said(&self.reply.holdback.waiting_words());
+        for held in self.reply.holdback.on_call(needs_words) {
             self.show(&held);
         }
         let conversation = &self.target.plan.conversation;

@@ -53,6 +53,11 @@ impl Narrator {
         self.calls.push(describe(call));
     }
 
+    /// Whether the client's prose ends with these very words.
+    pub(super) fn has_said(&self, words: &str) -> bool {
+        !words.trim().is_empty() && self.tail.trim_end().ends_with(words.trim())
+    }
+
     /// Reports what the model has said since the last time, if anything.
     pub(in crate::turn) fn flush(&mut self, events: &mut EventQueue) {
         if let Some(line) = last_sentences(self.unreported()) {

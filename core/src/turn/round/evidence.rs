@@ -1,12 +1,9 @@
 //! What one round has shown. The policy reads it when the round ends.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-
 use toolgate_parser::internal::Attempt;
-use toolgate_parser::internal::json::walk;
 
 use super::repetition::WatchedText;
-use crate::{Call, Channel, Error, Format, Rejection, Stop, Verdict};
+use crate::{Call, CallKey, Channel, Error, Format, Rejection, Stop, Verdict};
 
 /// So much of a block's end is compared, to tell whether the prose ends with that block.
 const BLOCK_END_BYTES: usize = 256;
@@ -19,16 +16,22 @@ pub(in crate::turn) struct Evidence {
     pub(in crate::turn) reasoning: WatchedText,
     /// The round was cut because one of those two repeats without end.
     pub(in crate::turn) is_looping: bool,
-    /// The finish reason spoke of calls.
-    pub(in crate::turn) promised_calls: bool,
+    /// No tool may be called, and the whole answer is a call.
+    pub(in crate::turn) is_stray_call: bool,
+    /// The calls of blocks that the model may only have quoted.
+    pub(in crate::turn) doubtful: Vec<Call>,
+    /// The calls of a round that was asked to confirm such blocks. They wait for its end.
+    pub(super) unconfirmed: Vec<Call>,
+    /// A nudge made the model repeat a call whose result it has just had.
+    pub(in crate::turn) has_repeated_answered_call: bool,
     /// Calls that were surely meant, and failed the gate.
     pub(in crate::turn) refused: Vec<(Verdict, Attempt)>,
     /// The last block that failed after prose. It may be only an example.
     last_example: Option<Attempt>,
     /// A call that does not fit its schema and all calls after it, each with its mismatch if it has one.
     pub(in crate::turn) withheld: Vec<(Call, Option<String>)>,
-    /// A digest of each call that passed the gate, and whether it was repaired after that.
-    admitted: Vec<(u64, bool)>,
+    /// Each text call that passed the gate, and whether it was repaired after that.
+    text_calls: Vec<(CallKey, bool)>,
     /// What the server said when its own call parser failed.
     pub(in crate::turn) server_failure: Option<String>,
     /// The whole answer of a constrained round.
@@ -40,24 +43,27 @@ impl Evidence {
         let Some(attempt) = rejection.attempt().cloned() else {
             return;
         };
-        if rejection.hard {
+        if rejection.verdict == Verdict::Quotation {
+            self.doubtful.extend(attempt.call);
+        } else if rejection.hard {
             self.refused.push((rejection.verdict, attempt));
         } else if rejection.channel != Channel::Text(Format::BareJson) {
             self.last_example = Some(attempt);
         }
     }
 
-    /// Notes `call`, and says whether a repair has made it equal to an earlier one.
+    /// Notes a call, and says whether a repair has made it equal to an earlier one. Native calls
+    /// are separate calls even if they are equal.
     pub(super) fn is_mended_twin(&mut self, call: &Call, is_mended: bool) -> bool {
-        let hasher = BuildHasherDefault::<DefaultHasher>::default();
-        let members = walk::members(&call.arguments)
-            .map(|it| hasher.hash_one((it.key, Vec::from_iter(walk::tokens(it.value)))));
-        let digest = members.fold(hasher.hash_one(&call.name), u64::wrapping_add);
+        if call.channel == Channel::Native {
+            return false;
+        }
+        let key = call.key();
         let is_twin = self
-            .admitted
+            .text_calls
             .iter()
-            .any(|&(other, was_mended)| other == digest && (is_mended || was_mended));
-        self.admitted.push((digest, is_mended));
+            .any(|(other, was_mended)| *other == key && (is_mended || *was_mended));
+        self.text_calls.push((key, is_mended));
         is_twin
     }
 
@@ -102,6 +108,16 @@ impl Evidence {
             .then_some(first)
     }
 
+    /// Whether a refused call lacks a value that a grammar would force the model to invent.
+    pub(in crate::turn) fn lacks_values(&self) -> bool {
+        self.refused.iter().any(|(_, attempt)| attempt.lacks_values)
+    }
+
+    /// Whether the model has replied with nothing.
+    pub(in crate::turn) fn is_silent(&self) -> bool {
+        !self.has_prose() && !self.is_looping && self.refused.is_empty() && self.withheld.is_empty()
+    }
+
     pub(super) fn held_bytes(&self) -> usize {
         let attempts = self
             .refused
@@ -112,7 +128,9 @@ impl Evidence {
         let calls = attempts
             .clone()
             .flat_map(|attempt| &attempt.call)
-            .chain(withheld);
+            .chain(withheld)
+            .chain(&self.doubtful)
+            .chain(&self.unconfirmed);
         self.prose.held_bytes()
             + self.reasoning.held_bytes()
             + self.constrained.len()

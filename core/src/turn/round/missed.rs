@@ -1,70 +1,83 @@
-//! Calls that failed beside others that went out. The client never sees them, so the model would take
-//! them for done: it is told in a note, behind the results of the others.
+//! Calls that did not run, beside others that went out. The client never sees them, so the model
+//! would take them for done. It is told in a note, behind the results of the others.
 
-use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+
+use toolgate_parser::hints;
+use toolgate_parser::internal::defuse;
 
 use crate::io::excerpt;
 use crate::settings::Settings;
-use crate::turn::policy::{missed_call, missed_calls_note};
+use crate::turn::LeftOut;
 use crate::{Rejection, Verdict};
-use toolgate_parser::internal::defuse;
 
-const MAX_NAMED: usize = 4;
+const MAX_NAMED: usize = 8;
 const MAX_LINE_CHARS: usize = 300;
-/// Call ids that a gateway remembers a note for. The oldest goes first.
-const MAX_REMEMBERED: usize = 8192;
-/// An upstream's own id may be of any length.
-const MAX_ID_BYTES: usize = 256;
+const MAX_ARGUMENTS_CHARS: usize = 120;
 
-/// The failed calls of one round.
+/// The calls of one round that did not run.
 #[derive(Debug, Default)]
 pub(in crate::turn) struct MissedCalls {
+    /// A sentence for each of the first.
     lines: Vec<String>,
-    /// A soft failure is an example in the prose, unless the round is cut for it.
-    last_soft: Option<String>,
+    has_more: bool,
+    /// The sentence for the last block that failed after prose. That block is only an example,
+    /// unless the round is cut because of it.
+    last_example: Option<String>,
 }
 
 impl MissedCalls {
-    pub(in crate::turn) fn add(&mut self, rejection: &Rejection, settings: &Settings) {
-        let Rejection {
-            verdict,
-            name,
-            detail,
-            hard,
-            ..
-        } = rejection;
-        if matches!(verdict, Verdict::Duplicate | Verdict::Quotation) {
+    pub(super) fn add_rejection(&mut self, rejection: &Rejection, settings: &Settings) {
+        if matches!(rejection.verdict, Verdict::Duplicate | Verdict::Quotation) {
             return;
         }
-        let line = excerpt(
-            &missed_call(name, *verdict, detail),
-            MAX_LINE_CHARS,
-            settings,
-        );
-        self.last_soft = Some(line);
-        if *hard {
-            self.count_last();
+        let line = hints::failed_call(&rejection.name, rejection.verdict, &rejection.detail);
+        self.last_example = Some(excerpt(&line, MAX_LINE_CHARS, settings));
+        if rejection.hard {
+            self.count_last_example();
         }
     }
 
-    /// The last failure was a call that the model meant to make.
-    pub(in crate::turn) fn count_last(&mut self) {
-        self.lines.extend(
-            self.last_soft
-                .take()
-                .filter(|_| self.lines.len() <= MAX_NAMED),
-        );
+    /// The last block that failed was a call that the model meant to make.
+    pub(super) fn count_last_example(&mut self) {
+        if let Some(line) = self.last_example.take() {
+            self.push(line);
+        }
     }
 
-    /// It quotes the model, so its markers are defused.
+    pub(super) fn add_left_out(&mut self, calls: &[LeftOut], has_more: bool, settings: &Settings) {
+        self.has_more |= has_more;
+        for LeftOut {
+            name,
+            arguments,
+            reason,
+        } in calls
+        {
+            let arguments = excerpt(arguments, MAX_ARGUMENTS_CHARS, settings);
+            let line = hints::left_out_call(name, &arguments, reason);
+            self.push(excerpt(&line, MAX_LINE_CHARS, settings));
+        }
+    }
+
+    /// The note quotes the model, so any markers in it are defused.
     pub(in crate::turn) fn note(&self) -> Option<Arc<str>> {
-        let named = self.lines.get(..MAX_NAMED).unwrap_or(&self.lines).join(" ");
-        (!named.is_empty())
-            .then(|| missed_calls_note(&defuse(&named), self.lines.len() > MAX_NAMED).into())
+        if self.lines.is_empty() && !self.has_more {
+            return None;
+        }
+        Some(hints::missed_calls(&defuse(&self.lines.join(" ")), self.has_more).into())
+    }
+
+    fn push(&mut self, line: String) {
+        if self.lines.len() == MAX_NAMED {
+            self.has_more = true;
+        } else if !self.lines.contains(&line) {
+            self.lines.push(line);
+        }
     }
 }
-
+use std::collections::{BTreeMap, VecDeque};
+const MAX_REMEMBERED: usize = 8192;
+const MAX_ID_BYTES: usize = 256;
 /// The notes that a gateway owes or has given, by the key's owner and the id of a delivered call.
 #[derive(Debug, Default)]
 pub(crate) struct Notebook {

@@ -1,5 +1,6 @@
 //! The part of a turn's state that belongs to one upstream request, and the reading of its answer.
 
+mod admission;
 mod evidence;
 mod extras;
 mod missed;
@@ -7,14 +8,17 @@ mod reading;
 mod repetition;
 mod rereading;
 mod schema;
+mod stray_call;
 mod upstream;
 
 pub(super) use evidence::{Evidence, is_cut};
+
 pub(crate) use missed::Notebook;
 pub(crate) use upstream::TimeLimits;
 
 use self::extras::RoundExtras;
 use self::missed::MissedCalls;
+use self::stray_call::StrayCallWatch;
 use self::upstream::UpstreamRound;
 use super::plan::TurnPlan;
 use super::policy::{RetriesLeft, Rung};
@@ -30,6 +34,7 @@ pub(super) struct RoundState {
     pub(super) blocks: AnthropicBlocks,
     pub(super) missed: MissedCalls,
     pub(super) extras: RoundExtras,
+    stray_call_watch: Option<Box<StrayCallWatch>>,
     /// The client has been given some of this round's content.
     pub(super) has_shown: bool,
     /// The round goes on from a pause.
@@ -66,6 +71,7 @@ impl RoundState {
         let upstream = UpstreamRound::new(parser, plan, start.at, start.is_resent);
         Self {
             upstream: Some(Box::new(upstream)),
+            stray_call_watch: StrayCallWatch::new(plan),
             is_resumed: start.is_resumed,
             ..Self::default()
         }
@@ -78,5 +84,9 @@ impl RoundState {
             + self.evidence.held_bytes()
             + self.blocks.held_bytes()
             + self.extras.held_bytes
+            + self
+                .stray_call_watch
+                .as_ref()
+                .map_or(0, |watch| watch.held_bytes())
     }
 }

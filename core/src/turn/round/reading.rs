@@ -4,13 +4,13 @@ use std::mem;
 
 use toolgate_parser::internal::{ChatExtras, estimate_tokens};
 
+use super::rereading;
 use super::upstream::UpstreamRound;
-use super::{rereading, schema};
 use crate::io::{Outbox, UpstreamInput};
 use crate::settings::Quirk;
 use crate::turn::reply::Recipient;
-use crate::turn::{HandOver, Turn, TurnEvent};
-use crate::{Call, Channel, Cut, End, Error, ErrorKind, Event, Format, Parser, Stop};
+use crate::turn::{Turn, TurnEvent};
+use crate::{Call, Channel, Cut, End, Error, ErrorKind, Event, Format, Parser, Rejection, Stop};
 
 impl<R: Recipient> Turn<R> {
     /// Handles one input, and returns the round's end if it has come.
@@ -38,13 +38,37 @@ impl<R: Recipient> Turn<R> {
             let is_constrained = self.target.plan.constraint().is_some();
             self.read_events(&mut upstream.parser, is_constrained, out)
         });
-        match read {
-            Ok(None) => Ok(None),
-            Ok(Some(end)) => {
-                self.round.evidence.promised_calls = end.summary.promised_calls;
-                self.read_constrained(end, out).map(Some)
-            }
-            Err(error) => self.read_unparsed_reply(error, out).map(Some),
+        let mut end = match read {
+            Ok(None) => return Ok(None),
+            Ok(Some(end)) => self.read_constrained(end, out)?,
+            Err(error) => self.read_unparsed_reply(error, out)?,
+        };
+        self.conclude_calls(&mut end);
+        if let Some(watch) = self.round.stray_call_watch.take() {
+            self.round.evidence.is_stray_call = watch.finish();
+        }
+        Ok(Some(end))
+    }
+
+    /// The call of `rejection`, if the gate only suspects it and the model has now made it a second time.
+    fn repeated_call(&self, rejection: &Rejection) -> Option<Call> {
+        let attempt = rejection.attempt()?;
+        let call = attempt.call.as_ref()?;
+        (rejection.hard && attempt.runs_if_repeated && self.backup.was_asked_about(call))
+            .then(|| call.clone())
+    }
+
+    /// Holds the answer back for as long as it may be a call in place of an answer.
+    fn watch_for_stray_call(&mut self, text: &str) {
+        let Some(watch) = &mut self.round.stray_call_watch else {
+            return;
+        };
+        if watch.push(text) {
+            return self.show(&Event::MaybeCall);
+        }
+        self.round.stray_call_watch = None;
+        for held in self.reply.holdback.on_plain_text() {
+            self.show(&held);
         }
     }
 
@@ -60,7 +84,13 @@ impl<R: Recipient> Turn<R> {
                 Event::End(end) => return Ok(Some(end)),
                 Event::Failed(error) => return Err(error),
                 Event::Rejected(ref rejection) => {
-                    self.round.missed.add(rejection, &self.target.plan.settings);
+                    if let Some(call) = self.repeated_call(rejection) {
+                        self.admit(call);
+                        continue;
+                    }
+                    self.round
+                        .missed
+                        .add_rejection(rejection, &self.target.plan.settings);
                     self.round.evidence.add_rejection(rejection);
                     self.events.push(TurnEvent::CallRejected(rejection.clone()));
                     self.reply.recipient.event(&event);
@@ -70,7 +100,7 @@ impl<R: Recipient> Turn<R> {
                     let mut dropped = String::new();
                     if cut == Cut::Rejected {
                         // The refused call has been reported with its text.
-                        self.round.missed.count_last();
+                        self.round.missed.count_last_example();
                     } else {
                         dropped = parser.summary().cut_text;
                     }
@@ -118,6 +148,9 @@ impl<R: Recipient> Turn<R> {
         if is_prose && let Some(signature) = self.round.extras.before_prose() {
             self.show(&signature);
         }
+        if let Event::Text(text) = event {
+            self.watch_for_stray_call(text);
+        }
         if self.target.plan.upstream.profile.runs_tools {
             self.round.blocks.event(event);
         }
@@ -151,42 +184,6 @@ impl<R: Recipient> Turn<R> {
             Stop::MaxTokens
         };
         End::estimated(stop, estimate_tokens(written))
-    }
-
-    /// Checks a call that has passed the gate against its whole schema. One that does not fit is
-    /// withheld, with all calls after it, if the model can be asked again.
-    fn admit(&mut self, mut call: Call) {
-        let plan = &self.target.plan;
-        let repairs_before = call.repairs.len();
-        let arguments_before = plan.settings.keeps_details.then(|| call.arguments.clone());
-        let mismatch = schema::fit(&mut call, plan, &mut self.events).err();
-        let is_mended = call.repairs.len() > repairs_before;
-        if is_mended && let Some(before) = arguments_before {
-            call.note_written(&format!("{} {before}", call.name));
-        }
-        if self.round.evidence.is_mended_twin(&call, is_mended) {
-            return;
-        }
-
-        // Code that the upstream runs waits for the call that it made, so that call cannot be asked for again.
-        let is_by_code = call.block().is_some_and(|block| block.contains("tool_id"));
-        let is_behind_withheld = !self.round.evidence.withheld.is_empty();
-        if is_behind_withheld || (mismatch.is_some() && !is_by_code && self.can_ask_about(&call)) {
-            if let Some(problem) = mismatch.clone() {
-                self.events.push(TurnEvent::CallHeldBack {
-                    call: call.clone(),
-                    problem,
-                });
-            }
-            self.round.evidence.withheld.push((call, mismatch));
-            return;
-        }
-        if let Some(problem) = mismatch {
-            let name = call.name.clone();
-            self.events
-                .push(TurnEvent::HandedOver(HandOver::Mismatch { name, problem }));
-        }
-        self.deliver(call);
     }
 
     fn keep_constrained(&mut self, text: &str) -> Result<(), Error> {

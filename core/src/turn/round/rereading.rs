@@ -1,8 +1,7 @@
-//! Text that a round's parser could not take for a call goes through a second one, and so through the gate.
+//! Reads a text that the round's own parser could not take for a call with a second parser, so that it
+//! goes through the gate like any other call.
 
-use serde_json::json;
-
-use crate::{Dialect, Parser, ParserOptions, Stop, Tools};
+use crate::{Parser, ParserOptions, Stop, Tools};
 use toolgate_parser::internal::json::walk;
 
 /// The text that a server's error quotes. Nothing shows that the model had finished it.
@@ -23,15 +22,8 @@ pub(super) fn constrained(
     if names_a_tool || !text.trim_start().starts_with('{') {
         return as_text(text, stop, tools, options);
     }
-    let call = json!({ "function": { "name": tool, "arguments": text } });
-    let mut parser = Parser::new(Dialect::OpenAi, tools, options);
-    parser.feed(
-        format!(
-            "data: {}\n\n",
-            json!({ "choices": [{ "delta": { "tool_calls": [call] } }] })
-        )
-        .as_bytes(),
-    );
+    let mut parser = Parser::for_text(tools, options);
+    parser.feed_call(tool, text);
     parser.finish_with(stop);
     parser
 }
