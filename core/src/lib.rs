@@ -2,28 +2,26 @@
 #![forbid(unsafe_code)]
 
 mod agents;
-
+mod base;
+#[doc(hidden)]
+pub mod cli;
+mod config;
 mod conversation;
 pub mod exchange;
 pub mod gateway;
-pub mod http;
-mod ids;
 mod io;
 mod json;
 mod protocol;
 mod report;
 pub mod run;
-mod settings;
 mod store;
-mod time;
-mod tool_mode;
 mod turn;
 mod upstream;
-mod write;
+mod upstreams;
 
+pub use base::http;
+pub use base::time::Time;
 pub use protocol::Api;
-pub use time::Time;
-pub use tool_mode::ToolMode;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub use toolgate_parser::internal::hooks as internals;
@@ -32,6 +30,7 @@ pub use toolgate_parser::{
     Format, Parser, ParserOptions, Part, Rejection, Repair, RetryReason, Stop, Tool, ToolChoice,
     Tools, Usage, Verdict,
 };
+pub use upstreams::ToolMode;
 
 /// Compiles and runs the examples of the embedding page.
 #[cfg(doctest)]

@@ -31,13 +31,14 @@ const TREES: &[(&str, Layers)] = &[
     (
         "src",
         &[
-            "api http ids time",
-            "write",
-            "settings",
-            "store",
+            "base protocol::Api",
+            "json",
+            "upstreams",
             "conversation",
-            "client",
+            "protocol",
             "upstream",
+            "config",
+            "store",
             "io",
             "turn",
             "report",
@@ -45,6 +46,7 @@ const TREES: &[(&str, Layers)] = &[
             "run",
             "agents",
             "gateway",
+            "cli",
         ],
     ),
 ];

@@ -29,7 +29,7 @@ pub(crate) struct NewConnection;
 
 impl Backend {
     pub(crate) fn new(settings: &Settings) -> Result<Self, Error> {
-        let connector = connect::connector(&settings.upstream_url, connect_timeout(settings))
+        let connector = connect::connector(settings.upstream_url(), connect_timeout(settings))
             .map_err(|error| Error::caused("cannot set up the upstream client", &*error))?;
         let mut builder = Client::builder(Spawner);
         builder

@@ -49,7 +49,7 @@ impl Tokio {
         };
         let failed = |error| Error::caused("cannot set up the upstream client", &error);
         runtime
-            .client_for(&settings.upstream_url, true)
+            .client_for(settings.upstream_url(), true)
             .map_err(failed)?;
         Ok(runtime)
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::settings::Model;
+use crate::upstreams::Model;
 
 /// Codex uses a catalog entry's instructions in place of its own system prompt.
 const INSTRUCTIONS: &str = "You are a coding agent that works in the user's project from a terminal. \

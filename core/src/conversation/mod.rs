@@ -43,7 +43,7 @@ pub(crate) use repair::{HistoryRepair, Repairs, Rules, repair};
 pub(crate) use repeats::note_repeats;
 pub(crate) use toolbox::{ClientTool, Offer, ServerTool, Toolbox, WEB_SEARCH};
 
-use crate::settings::ModelServer;
+use crate::upstreams::ModelServer;
 use crate::{Api, Error, ParserOptions, Tools};
 
 /// How much of a result the run ledger is given, in characters.

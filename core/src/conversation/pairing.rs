@@ -1,7 +1,7 @@
 //! The pair of protocols that one turn joins.
 
 use crate::Api;
-use crate::settings::{ModelServer, Profile, Quirk, ToolScope};
+use crate::upstreams::{ModelServer, Profile, Quirk, ToolScope};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Pairing {

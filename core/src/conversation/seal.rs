@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{ContentBlock, EscapedText, Json, Message, Role, Thinking};
-use crate::write::{ToJson, object};
+use crate::base::write::{ToJson, object};
 use toolgate_parser::internal::json::walk;
 
 /// The number is the format's version.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::names;
 use super::pairing::Pairing;
 use crate::json::{EscapedText, Object};
-use crate::settings::{Quirk, ToolScope};
+use crate::upstreams::{Quirk, ToolScope};
 use crate::{Error, ToolChoice, Tools};
 use toolgate_parser::internal::{self, ToolKind, ToolSpec};
 

@@ -5,7 +5,7 @@ use super::{
     Opaque, Pairing, Reference, Repairs, Source, names, seal,
 };
 
-use crate::settings::{Quirk, ToolScope};
+use crate::upstreams::{Quirk, ToolScope};
 
 /// It differs between conversations, so it would keep them from sharing a cached prefix.
 const BILLING_LINE: &str = "x-anthropic-billing-header:";

@@ -9,16 +9,16 @@ use std::sync::Arc;
 
 pub(crate) use standalone::StandaloneTurn;
 
+pub use crate::config::Level;
+use crate::config::Settings;
 use crate::http::Headers;
 pub use crate::io::{Action, Wait};
 use crate::io::{UpstreamInput, upstream_handlers};
 pub use crate::report::{Entry, EntryKind, RunState};
-pub use crate::settings::Level;
-use crate::settings::Settings;
 use crate::turn::Responder;
 #[doc(hidden)]
 pub use crate::turn::{ClientPresence, HandOver, Hints, LeftOut, Reason, Rung, TurnEvent, Why};
-pub use crate::turn::{Replay, ReplayedRound, replay, replay_with};
+pub use crate::turn::{Replay, ReplayedRound, replay};
 use crate::{Api, Error, Time};
 
 /// One turn, as a state machine.

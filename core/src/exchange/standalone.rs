@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use crate::config::Settings;
 use crate::http::Headers;
 use crate::io::{Outbox, UpstreamInput, Wait, limits};
 use crate::protocol::decode::KeptItems;
 use crate::report::Report;
-use crate::settings::{Settings, Targets};
 use crate::turn::{Recipient, Turn, TurnRequest};
+use crate::upstreams::Targets;
 use crate::{Api, Error, Time};
 
 #[derive(Debug)]
@@ -28,7 +29,7 @@ impl<R: Recipient> StandaloneTurn<R> {
         seed: u64,
         now: Time,
     ) -> Self {
-        let targets = |name: &str| settings.targets(name, &settings.model_map, |_| Arc::default());
+        let targets = |name: &str| settings.router.resolve(name, &settings.model_map);
         Self::on(targets, api, headers, body, settings.clone(), seed, now)
     }
 

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
+use crate::base::ids::fingerprint;
+use crate::config::Settings;
 use crate::http::{Headers, host_and_port};
-use crate::ids::fingerprint;
-use crate::settings::Settings;
 use crate::{Error, ErrorKind};
 
 /// The clients' keys, as digests: these have one length, so a comparison tells nothing of a key's.
@@ -27,7 +27,7 @@ pub(super) struct Caller {
 
 impl Keys {
     pub(super) fn new(settings: &Settings) -> Self {
-        let entries = settings.client_keys().map(|key| {
+        let entries = settings.client_keys.iter().map(|key| {
             let caller = Caller {
                 owner: fingerprint(&key.secret),
                 name: key.name.as_str().into(),

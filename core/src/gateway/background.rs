@@ -1,16 +1,17 @@
-//! The chores that no request waits for.
+//! The work that no request waits for: it refreshes the model lists, reads what other replicas
+//! have saved in Redis, and writes the runs that Redis has missed.
 
 use std::time::Duration;
 
 use super::backlog::CatchUp;
-use super::catalog::Catalog;
-use super::job::{Input, Job, JobResult, JobStep, StoreCall, TaskScope, until, when};
-use super::refresh::{PATIENTLY, Refresh};
+use super::models::refresh::{LONG_LIMIT, Refresh};
+use super::task::job::{Input, Job, JobResult, JobStep, StoreCall, TaskScope, until, when};
 use super::{Gateway, Level, SaveMode, StoreReply, Wait};
 use crate::Time;
 use crate::store::{self, ReadError};
+use crate::upstreams::ListCache;
 
-/// How often the chores are looked at, and so how soon another replica's map applies.
+/// How often the task looks for work, and so how soon another replica's map applies.
 const INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) fn start(gateway: Gateway, cx: &mut TaskScope) -> JobResult {
@@ -46,45 +47,27 @@ impl Job for Background {
                 |(), _| Ok(JobStep::Done),
             );
         }
-        if self
-            .refresh
-            .take_if(|refresh| refresh.advance(input.upstream(), cx).is_some())
-            .is_some()
+        if let Some(refresh) = &mut self.refresh
+            && refresh.advance(input.upstream(), cx).is_some()
         {
-            // Each upstream has its first list as soon as can be.
-            self.refresh_next(|catalog| catalog.tried_at.is_none(), cx);
+            // An upstream that has never been asked does not wait for the next interval.
+            self.refresh_next(|cache| cache.tried_at.is_none(), cx);
         }
-        let has_answered = match (&mut self.catch_up, &self.read) {
-            (Some(catch_up), _) => catch_up
-                .advance(input, cx)
-                .inspect(|_| self.catch_up = None),
-            (None, Some((call, saves))) => {
-                call.reply(input, cx.now)
-                    .zip(Some(*saves))
-                    .map(|(reply, saves)| {
-                        (self.read, self.is_read_due) = (None, false);
-                        self.apply(reply, saves, cx);
-                        !self.store_away
-                    })
-            }
-            (None, None) => None,
-        };
+        let has_answered = self.take_store_reply(input, cx);
         if cx.now >= self.due {
-            (self.due, self.is_read_due) = (
-                cx.now + INTERVAL,
-                cx.state.settings.save_mode == SaveMode::Redis,
-            );
+            self.due = cx.now + INTERVAL;
+            self.is_read_due = cx.state.settings.save_mode == SaveMode::Redis;
             self.renew_lists(cx);
         }
         if self.read.is_none() && self.catch_up.is_none() {
-            self.ask_redis(has_answered == Some(true), cx);
+            self.ask_redis(has_answered, cx);
         }
-        Ok(JobStep::Stay)
+        Ok(JobStep::Pending)
     }
 
-    fn wait(&self, _: &TaskScope) -> Wait {
+    fn wait(&self, cx: &TaskScope) -> Wait {
         until(self.due)
-            .or_until(self.refresh.as_ref().map(|refresh| refresh.deadline))
+            .or_until(self.refresh.as_ref().map(|refresh| refresh.deadline(cx)))
             .or_until(self.read.as_ref().map(|(call, _)| call.deadline))
             .or_until(
                 self.catch_up
@@ -95,16 +78,42 @@ impl Job for Background {
 }
 
 impl Background {
-    /// Of the `wanted` lists that are due, fetches the oldest, so that one upstream cannot starve the others.
-    fn refresh_next(&mut self, wanted: impl Fn(&Catalog) -> bool, cx: &mut TaskScope) {
-        let due = cx.state.places().filter_map(|at| {
-            let catalog = cx.state.catalog(at);
-            let catalog = catalog.lock();
-            (wanted(&catalog) && catalog.is_due(cx.now)).then_some((catalog.tried_at, at))
-        });
-        self.refresh = due.min().map(|(_, at)| Refresh::start(at, PATIENTLY, cx));
+    /// Handles the store's reply, if that is what `input` is. Says whether Redis has just answered.
+    fn take_store_reply(&mut self, input: Input<'_>, cx: &mut TaskScope) -> bool {
+        if let Some(catch_up) = &mut self.catch_up {
+            let Some(has_answered) = catch_up.advance(input, cx) else {
+                return false;
+            };
+            self.catch_up = None;
+            return has_answered;
+        }
+        let Some((call, saves)) = &self.read else {
+            return false;
+        };
+        let saves = *saves;
+        let Some(reply) = call.reply(input, cx.now) else {
+            return false;
+        };
+        self.read = None;
+        self.is_read_due = false;
+        self.apply(reply, saves, cx);
+        !self.store_away
     }
 
+    /// Of the `wanted` lists that are due, fetches the oldest, so that one upstream cannot starve the others.
+    fn refresh_next(&mut self, wanted: impl Fn(&ListCache) -> bool, cx: &mut TaskScope) {
+        let state = cx.state.clone();
+        let oldest = state
+            .upstreams()
+            .filter(|upstream| {
+                let cache = upstream.list_cache.lock();
+                wanted(&cache) && cache.is_due(cx.now)
+            })
+            .min_by_key(|upstream| upstream.list_cache.lock().tried_at);
+        self.refresh = oldest.map(|upstream| Refresh::start(upstream, LONG_LIMIT, cx));
+    }
+
+    /// Between fetches, the task also takes over the settings of any reload.
     fn renew_lists(&mut self, cx: &mut TaskScope) {
         if self.refresh.is_none() {
             cx.state = self.gateway.state();

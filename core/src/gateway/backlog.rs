@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use super::job::{Input, StoreCall, TaskScope};
 use super::ledger::MAX_BYTES;
 use super::shared_ledger::{Write, excess_request, forget_request};
+use super::task::job::{Input, StoreCall, TaskScope};
 use super::{Level, StoreReply, StoreRequest};
 
 const MAX_BATCH_BYTES: usize = 256 << 10;

@@ -2,42 +2,45 @@
 //!
 //! A [`Gateway`] makes a [`Task`] of each request. Tasks share its state but never wake each
 //! other, so a host can drive each on its own, on any thread.
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | `task` | The state machine that a host drives, and the jobs that it is made of |
+//! | `routes` | One file for each group of HTTP routes |
+//! | `access` | Keys, and who may ask for what |
+//! | `models` | The model map in force, its saving, and the fetching of model lists |
+//! | `memory` | What is remembered of a client's earlier turns |
+//! | `metrics` | Counts since the start |
+//! | `background` | The work that no request waits for |
+//!
+//! It may use every other module but `cli`.
 
 mod access;
 mod background;
 mod backlog;
-mod capacity;
-mod catalog;
 mod dashboard;
-mod failures;
-mod job;
-mod keepsakes;
-mod launch;
 mod ledger;
-mod mapping;
+mod memory;
 mod metrics;
-mod offer;
-mod refresh;
+mod models;
 mod routes;
-mod saving;
-mod scorecard;
 mod shared_ledger;
 mod state;
 mod summary;
 mod task;
-mod usage;
 
 use std::sync::Arc;
 
 pub use task::Task;
 
-use self::state::{Locked, Shared};
-pub use crate::agents::doctor::{Doctor, Step};
-pub use crate::agents::recipe::{Agent, Launch, Recipe};
+use self::models::{refresh, saving};
+use self::state::Shared;
+use crate::base::Locked;
+pub use crate::config::{LogFormat, SaveMode, Settings};
 pub use crate::exchange::{Action, Level, Wait};
 use crate::http::Headers;
-pub use crate::settings::{LogFormat, Model, SaveMode, Setting, Settings, ToolScope};
 pub use crate::store::{FileUpdate, StoreReply, StoreRequest};
+pub use crate::upstreams::Model;
 use crate::{Error, Time};
 
 /// The state that all requests share. Clones are handles to the same gateway.
@@ -142,15 +145,7 @@ impl Gateway {
 
     /// Fetches each upstream's model list now; [`Task::failure`] says why none could be had.
     pub fn refresh_models(&self, now: Time) -> Task {
-        Task::internal(self.state(), now, refresh::refresh)
-    }
-
-    /// The upstreams' models, as last fetched.
-    pub fn models(&self) -> Vec<Model> {
-        self.state()
-            .upstreams()
-            .flat_map(|upstream| upstream.catalog.to_vec())
-            .collect()
+        Task::internal(self.state(), now, refresh::refresh_all)
     }
 
     /// The model that a turn which asks for `name` would get first, with the map, routes and settings applied.
@@ -158,13 +153,13 @@ impl Gateway {
         self.state().resolve(name)
     }
 
-    /// The model to give an agent when the user names none: the map's fallback, else the first that
-    /// `/v1/models` lists.
+    /// The model to give an agent when the user names none: the target of the map's `*` row, else the
+    /// first that `/v1/models` lists.
     pub fn default_model(&self) -> Option<Model> {
         self.state().default_model()
     }
 
-    fn state(&self) -> Arc<Shared> {
+    pub(crate) fn state(&self) -> Arc<Shared> {
         self.latest.lock().clone()
     }
 }

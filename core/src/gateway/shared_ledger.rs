@@ -6,9 +6,9 @@
 use std::mem;
 use std::time::Duration;
 
-use super::job::{Input, StoreCall, TaskScope};
 use super::ledger::{LedgerLine, MAX_ENTRIES, MAX_RUNS, RunKey, RunProgress};
 use super::summary::{Summary, TurnEnd};
+use super::task::job::{Input, StoreCall, TaskScope};
 use crate::Time;
 use crate::gateway::{StoreReply, StoreRequest};
 use crate::report::{EntryKind, Outcome, RunState};

@@ -1,8 +1,8 @@
 //! What a state machine asks of its host.
 
 use crate::Time;
+use crate::config::Level;
 use crate::http::{Headers, Request};
-use crate::settings::Level;
 use crate::store::StoreRequest;
 
 /// One thing for the host to do. None of them blocks the drive loop: the host starts it and polls on.

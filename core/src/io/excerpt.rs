@@ -1,6 +1,6 @@
 //! Makes untrusted text safe to show in a log or a timeline.
 
-use crate::settings::Settings;
+use crate::config::Settings;
 
 /// At most `max_chars` of `text` on one line, with no control character and no key.
 pub(crate) fn excerpt(text: &str, max_chars: usize, settings: &Settings) -> String {

@@ -1,6 +1,6 @@
 //! The limits on size, and the refusals that name them.
 
-use crate::settings::Settings;
+use crate::config::Settings;
 use crate::{Error, ErrorKind};
 use toolgate_parser::internal::json::walk;
 

@@ -3,13 +3,13 @@
 //! requests and the protocols.
 
 mod action;
+mod call;
 mod excerpt;
-mod fetch;
 pub(crate) mod limits;
 mod outbox;
 
 pub use action::{Action, Wait};
 pub(crate) use action::{UpstreamInput, upstream_handlers};
+pub(crate) use call::{Progress, UpstreamCall, is_success};
 pub(crate) use excerpt::{excerpt, start_of};
-pub(crate) use fetch::{Fetch, is_success};
 pub(crate) use outbox::{HUNG_UP, Outbox};

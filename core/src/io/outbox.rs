@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use super::action::{Action, UpstreamInput, Wait};
 use super::excerpt;
+use crate::config::{Level, Settings};
 use crate::http::{Headers, Request};
 use crate::protocol::reply::error_response;
-use crate::settings::{Level, Settings};
 use crate::{Api, Error, Time};
 
 /// With this much waiting for the client, the upstream is not read.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Json;
-use crate::write::{ToJson, member, object, written};
+use crate::base::write::{ToJson, member, object, written};
 use toolgate_parser::internal::json::{span_in, string, walk};
 
 /// Up to this many members are searched one by one. Larger objects get an index, so that no input makes

@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::write::{escaped, to_json};
+use crate::base::write::{escaped, to_json};
 use toolgate_parser::internal::json::string;
 
 /// One JSON value, as written.

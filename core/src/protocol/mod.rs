@@ -22,10 +22,10 @@ mod responses;
 
 use std::str::FromStr;
 
+use crate::base::ids::Ids;
 use crate::conversation::Conversation;
 use crate::http::Request;
-use crate::ids::Ids;
-use crate::settings::{Profile, ToolScope};
+use crate::upstreams::{Profile, ToolScope};
 use crate::{Dialect, Error};
 use toolgate_parser::internal::{DIALECTS, named_enum, parse_named};
 

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use toolgate_parser::internal::named_enum;
 
 use crate::Time;
+use crate::config::Settings;
 use crate::io::start_of;
-use crate::settings::Settings;
 
 const MAX_DETAIL_BYTES: usize = 8 << 10;
 

@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use super::tally::{Tally, Visit};
 use super::{list, notice};
+use crate::config::Level;
 use crate::io::{Outbox, excerpt};
 use crate::protocol::reply::stop_name;
-use crate::settings::Level;
-use crate::settings::model_map::MAX_NAME_CHARS;
 use crate::turn::{ClientPresence, TurnEvent};
+use crate::upstreams::model_map::MAX_NAME_CHARS;
 
 #[derive(Debug, Default)]
 pub(super) struct Log {

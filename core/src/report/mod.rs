@@ -20,8 +20,8 @@ pub(crate) use timeline::note_line;
 
 use self::log::Log;
 use self::timeline::Timeline;
+use crate::config::Settings;
 use crate::io::Outbox;
-use crate::settings::Settings;
 use crate::turn::{EventQueue, TurnEvent};
 
 /// The report of one turn.

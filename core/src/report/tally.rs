@@ -8,10 +8,10 @@ use toolgate_parser::internal::named_enum;
 
 use super::handed;
 use super::outcome::Outcome;
+use crate::config::Settings;
 use crate::io::excerpt;
-use crate::settings::Settings;
-use crate::settings::model_map::MAX_NAME_CHARS;
 use crate::turn::{ClientPresence, Rung, TurnEvent, Why, add_usage};
+use crate::upstreams::model_map::MAX_NAME_CHARS;
 use crate::{Call, Channel, Cut, Error, ErrorKind, Repair, Stop, Time, Usage, Verdict};
 
 /// Stands in place of a verdict for a call that was delivered.

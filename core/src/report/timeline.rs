@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::entry::{Detail, DetailKind, Entry, EntryKind};
 use super::{handed, list, notice};
+use crate::config::Settings;
 use crate::io::excerpt;
-use crate::settings::Settings;
 use crate::turn::{Hints, Reason, Rung, TurnEvent};
 use crate::{Call, Time};
 

@@ -1,6 +1,7 @@
 //! A conversation at rest.
 
 use crate::Error;
+use crate::base::write::{ToJson, list, object};
 use crate::conversation::{
     ContentBlock, HistoryRepair, Message, MessageContent, Opaque, Reference, Repairs, Role, Rules,
     repair, waiting_server_calls,
@@ -8,7 +9,6 @@ use crate::conversation::{
 use crate::json::{IndexedJson, Node};
 use crate::protocol::decode::anthropic_message;
 use crate::protocol::request::anthropic_message_json;
-use crate::write::{ToJson, list, object};
 use toolgate_parser::internal::DEEPEST_JSON;
 use toolgate_parser::internal::json::walk;
 

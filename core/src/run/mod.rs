@@ -22,15 +22,15 @@ pub use history::History;
 use request::RequestMembers;
 use transcript::Transcript;
 
+use crate::base::ids::Ids;
+use crate::config::Settings;
 use crate::conversation::{
     ContentBlock, EscapedText, Message, MessageContent, Role, ToolResult, add_notes,
 };
 use crate::exchange::{self, Entry, EntryKind, RunState, StandaloneTurn, Wait};
 use crate::http::Headers;
-use crate::ids::Ids;
 use crate::io::{UpstreamInput, upstream_handlers};
 use crate::report::note_line;
-use crate::settings::Settings;
 use crate::turn::{Turn, add_usage, run_id};
 use crate::{Api, Error, ErrorKind, Stop, Time, Usage};
 

@@ -3,8 +3,8 @@
 use super::history::{History, MAX_DEPTH};
 use crate::Error;
 
+use crate::base::write::{ToJson, object};
 use crate::json::{IndexedJson, Object};
-use crate::write::{ToJson, object};
 
 /// The members that every turn's request has beside the history.
 #[derive(Debug)]

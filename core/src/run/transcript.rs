@@ -1,12 +1,12 @@
 //! What the model said in one turn of a run.
 
 use super::history::MAX_DEPTH;
+use crate::base::write::{ToJson, list, object};
 use crate::conversation::Message;
 use crate::json::IndexedJson;
 use crate::protocol::decode::anthropic_message;
 use crate::protocol::reply::AnthropicBlocks;
 use crate::turn::{Recipient, TurnPlan};
-use crate::write::{ToJson, list, object};
 use crate::{Call, Error, Event, Time};
 
 #[derive(Debug, Default)]

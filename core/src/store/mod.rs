@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use serde_json::{Map, Value};
 
 use crate::Error;
-use crate::settings::{SaveMode, Settings};
+use crate::config::{SaveMode, Settings};
 
 const VERSION: u64 = 1;
 const FILE_NAME: &str = "settings.json";

@@ -1,8 +1,8 @@
 //! Learns a server's quirks from what it does with the requests that a turn sends anyway.
 
 use super::plan::TurnPlan;
-use crate::settings::{Lesson, Quirk, Quirks};
 use crate::upstream::refusal;
+use crate::upstreams::{Lesson, Quirk, Quirks};
 use crate::{End, Error, Stop, Usage};
 
 /// The most changed requests in one turn.

@@ -41,10 +41,10 @@ pub(crate) use event::EventQueue;
 pub use event::{ClientPresence, HandOver, Hints, LeftOut, TurnEvent};
 pub(crate) use plan::TurnPlan;
 pub use policy::{Reason, Rung};
-pub use recording::{Replay, ReplayedRound, replay, replay_with};
+pub use recording::{Replay, ReplayedRound, replay, replay_file};
 pub(crate) use reply::{Recipient, Responder};
 pub(crate) use request::{TurnRequest, run_id};
-pub(crate) use round::{Notebook, TimeLimits};
+pub(crate) use round::Notebook;
 pub use route::Why;
 pub(crate) use route::{ANSWERED_BY, note_answer, note_failure, take_next};
 pub(crate) use usage::add_usage;
@@ -56,10 +56,11 @@ use self::round::RoundState;
 use self::route::Itinerary;
 use self::target::TargetState;
 use self::usage::TurnUsage;
+use crate::base::ids::Ids;
+use crate::config::Settings;
 use crate::conversation::note_repeats;
-use crate::ids::Ids;
 use crate::io::{Outbox, UpstreamInput};
-use crate::settings::{ModelServer, Settings, Targets};
+use crate::upstreams::{ModelServer, Targets};
 use crate::{Error, ErrorKind, Stop, Time, Usage};
 
 /// A turn for a recipient `R`, which is a client's connection or an agent loop's history.
@@ -99,8 +100,13 @@ impl<R: Recipient> Turn<R> {
         } = request;
         let repeats_note = note_repeats(&mut conversation.messages);
         let session = is_session.then_some(run.as_str());
-        let (route, target, why) =
-            Itinerary::begin(targets, &conversation, session, &settings.sessions, now);
+        let (route, target, why) = Itinerary::begin(
+            targets,
+            &conversation,
+            session,
+            &settings.router.sessions,
+            now,
+        );
         let max_attempts = settings.max_attempts;
         let plan = TurnPlan::new(Arc::new(conversation), target, settings)?;
 

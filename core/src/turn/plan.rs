@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::policy::{RetriesLeft, Rung};
+use crate::config::Settings;
 use crate::conversation::Conversation;
 use crate::protocol::reply::AnthropicBlocks;
 use crate::protocol::request::{self, Carryover};
-use crate::settings::{Lesson, ModelServer, Quirk, Quirks, Settings, Target};
+use crate::upstreams::{Lesson, ModelServer, Quirk, Quirks, Target};
 use crate::{End, Error, ErrorKind, ParserOptions, Stop, Time, ToolChoice};
 
 /// No server cuts a prompt shorter than this.

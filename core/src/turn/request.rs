@@ -2,11 +2,11 @@
 
 use super::policy::HandOverMode;
 use super::recording::Recorder;
+use crate::base::ids::{Ids, fingerprint};
+use crate::config::Settings;
 use crate::conversation::Conversation;
 use crate::http::Headers;
-use crate::ids::{Ids, fingerprint};
 use crate::protocol::decode::{KeptItems, decode_with};
-use crate::settings::Settings;
 use crate::{Api, Error};
 
 /// The fields in which clients name their session.

@@ -5,9 +5,10 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use super::plan::TurnPlan;
+use crate::config::Level;
 use crate::conversation::{Conversation, Role};
 use crate::io::Outbox;
-use crate::settings::{Level, ModelServer, Sessions, Stay, Target, Targets, is_outage};
+use crate::upstreams::{ModelServer, Sessions, Stay, Target, Targets, is_outage};
 use crate::{Error, ErrorKind, Time};
 use toolgate_parser::internal::named_enum;
 
@@ -53,9 +54,9 @@ pub(crate) fn take_next(
         |error: &Error| !matches!(error.kind, ErrorKind::Disconnected | ErrorKind::Timeout);
     let spared = failed
         .filter(|(_, error)| has_answered(error))
-        .map(|(server, _)| server.place);
+        .map(|(server, _)| &server.name);
     let is_awake =
-        |Target { server, .. }: &Target| spared == Some(server.place) || server.health.admit(now);
+        |Target { server, .. }: &Target| spared == Some(&server.name) || server.health.admit(now);
     let at = untried.iter().position(is_awake).unwrap_or(0);
     (!untried.is_empty()).then(|| untried.remove(at))
 }
@@ -206,6 +207,7 @@ impl Itinerary {
             at: now,
         };
         plan.settings
+            .router
             .sessions
             .set(*digest, Some(stay).filter(|stay| stay.target != *home));
     }

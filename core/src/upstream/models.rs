@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::settings::Quirk::*;
-use crate::settings::{Model, Quirks};
+use crate::upstreams::Quirk::*;
+use crate::upstreams::{Model, Quirks};
 use crate::{Error, ErrorKind};
 
 /// Where each server puts the window that it really serves. llama.cpp's `n_ctx_train` is left out:

@@ -6,8 +6,8 @@
 use std::collections::BTreeSet;
 
 use crate::conversation::{ContentBlock, Conversation, Json, MediaKind, OutputFormat};
-use crate::settings::Quirk::{self, *};
-use crate::settings::Quirks;
+use crate::upstreams::Quirk::{self, *};
+use crate::upstreams::Quirks;
 use crate::{Error, ErrorKind, ToolChoice};
 
 // A sign is phrases with `|` between them, any of which may start a word of the message. The message is in

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use toolgate_core::Api;
 use toolgate_core::gateway::{Gateway, Settings};
+use toolgate_core::{Api, cli};
 
 use crate::model_map::{one_row, save};
 use crate::support::{
@@ -274,11 +274,11 @@ fn the_list_and_an_agent_get_names_that_lead_to_each_route() {
     let mut host = Host::with_config(&fixture("config-v1.toml"), &[]);
     assert_eq!(listed(&mut host), ["qwen3-coder", "claude-haiku"]);
     assert_eq!(host.gateway.default_model().unwrap().id, "qwen3-coder");
-    assert_eq!(host.gateway.background_model().unwrap().id, "claude-haiku");
-    let targets = host
-        .gateway
-        .settings()
-        .split_by_target()
+    assert_eq!(
+        cli::background_model(&host.gateway).unwrap().id,
+        "claude-haiku"
+    );
+    let targets = cli::split_by_target(host.gateway.settings())
         .into_iter()
         .map(|(name, _)| name);
     assert!(targets.eq([
@@ -395,7 +395,7 @@ fn a_public_address_needs_a_key_from_somewhere_even_after_a_reload() {
     settings
         .read_config(&fixture("config-v1.toml"), variable)
         .unwrap();
-    assert!(settings.secret_variables().any(|name| name == "CLOUD_KEY"));
+    assert!(cli::secret_variables(&settings).any(|name| name == "CLOUD_KEY"));
     let gateway = Gateway::new(settings, 1, Default::default());
     let open = gateway.reload(&config(r#"{ match = "*", use = "box" }"#), variable);
     assert!(open.unwrap_err().message.contains("other machines"));

@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use toolgate_core::exchange::{Action, Exchange};
 use toolgate_core::gateway::{Gateway, SaveMode, Settings};
-use toolgate_core::http::Headers;
-use toolgate_core::{Api, Dialect, Error, ParserOptions, Time, ToolMode};
+use toolgate_core::{Error, ParserOptions, ToolMode, cli};
 
 use crate::support::Host;
 
@@ -37,7 +35,7 @@ fn a_bad_value_names_its_variable_and_its_flag() {
         ("REDIS_URL", "localhost"),
     ];
     for (variable, value) in table {
-        let flag = Settings::OPTIONS
+        let flag = cli::OPTIONS
             .iter()
             .find(|option| option.variable == variable)
             .unwrap()
@@ -77,7 +75,7 @@ fn values_are_read_as_people_write_them() {
     ];
     let settings = read(&pairs).unwrap();
     assert_eq!(
-        (settings.tool_mode, settings.save_mode),
+        (settings.tool_mode(), settings.save_mode),
         (ToolMode::Prompt, SaveMode::None)
     );
     assert_eq!(settings.client_timeout, Duration::from_secs(120));
@@ -113,7 +111,7 @@ fn a_pasted_endpoint_is_shortened_to_the_base_url() {
         assert_eq!(
             read(&[("UPSTREAM_DIALECT", dialect), ("UPSTREAM_URL", given)])
                 .unwrap()
-                .upstream_url,
+                .upstream_url(),
             expected
         );
     }
@@ -124,7 +122,7 @@ fn the_manual_lists_every_setting_with_its_flag_and_default() {
     let manual =
         std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/settings.md"))
             .unwrap();
-    for option in Settings::OPTIONS {
+    for option in cli::OPTIONS {
         let default = option
             .default
             .map(|value| format!(" `{value}` |"))
@@ -132,34 +130,6 @@ fn the_manual_lists_every_setting_with_its_flag_and_default() {
         let row = format!("| `{}` | `--{}` |{default}", option.variable, option.flag);
         assert!(manual.contains(&row), "{row}");
     }
-}
-
-#[test]
-fn a_write_to_the_upstreams_fields_takes_effect() {
-    let mut settings = read(&[("UPSTREAM_API_KEY", "secret")]).unwrap();
-    settings.upstream_url = "http://other.test".into();
-    (settings.dialect, settings.tool_mode) = (Dialect::Anthropic, ToolMode::Prompt);
-    let body = crate::support::request(Api::Chat, false, None)
-        .to_string()
-        .into();
-    let mut exchange = Exchange::new(
-        Api::Chat,
-        &Headers::default(),
-        body,
-        &settings,
-        1,
-        Time::default(),
-    );
-    let Some(Action::Send(request)) = exchange.poll_action() else {
-        panic!("nothing was sent")
-    };
-    assert_eq!(request.url, "http://other.test/v1/messages");
-    assert_eq!(request.headers.get("x-api-key"), Some("secret"));
-    assert!(
-        String::from_utf8(request.body)
-            .unwrap()
-            .contains("<tool_call>")
-    );
 }
 
 #[test]
@@ -183,7 +153,7 @@ fn the_limits_default_to_the_parsers_own() {
         ("MAX_JSON_DEPTH", parser.max_depth.to_string()),
     ];
     for (variable, default) in table {
-        let option = Settings::OPTIONS
+        let option = cli::OPTIONS
             .iter()
             .find(|option| option.variable == variable)
             .unwrap();
@@ -199,8 +169,7 @@ fn from_environment(flags: &[(&str, &str)], variables: &[(&str, &str)]) -> Resul
             .map(|it| it.1.to_owned())
     };
     let variables = [variables, &[("UPSTREAM_URL", "http://plain.test/v1")]].concat();
-    let settings =
-        Settings::from_environment(|name| find(flags, name), |name| find(&variables, name));
+    let settings = cli::read_environment(|name| find(flags, name), |name| find(&variables, name));
     settings
         .map(|settings| Gateway::new(settings, 1, Default::default()))
         .map_err(|error| error.message)
@@ -212,8 +181,8 @@ fn a_flag_wins_over_the_own_variable_and_that_over_the_plain_one() {
         from_environment(flags, variables)
             .unwrap()
             .settings()
-            .upstream_url
-            .clone()
+            .upstream_url()
+            .to_owned()
     };
     let own = [("TOOLGATE_UPSTREAM_URL", "http://own.test/v1")];
     assert_eq!(
@@ -245,7 +214,7 @@ fn a_clients_key_in_the_environment_does_not_replace_the_list_that_has_it() {
                 ("TOOLGATE_API_KEY", own),
             ],
         );
-        assert_eq!(gateway.unwrap().settings().admin_key(), Some(admin));
+        assert_eq!(cli::admin_key(gateway.unwrap().settings()), Some(admin));
     }
 }
 

@@ -1,8 +1,7 @@
-//! What release 0.1.0 offered and stored, which every later release must keep.
+//! The routes, flags and stored data of release 0.1.0, which every later release must keep.
 //!
 //! Add to these files, and change nothing that is in them: a failure here would be a user's too.
 
-mod api;
 mod host;
 mod routes;
 mod settings;

@@ -1,5 +1,6 @@
 //! The variables, their flags and their defaults.
 
+use toolgate_core::cli;
 use toolgate_core::gateway::Settings;
 
 use self::Given::{Default, Example};
@@ -76,7 +77,7 @@ const RELEASED: &[(&str, &str, Given)] = &[
 #[test]
 fn each_variable_keeps_its_flag_and_its_default() {
     for (variable, flag, given) in RELEASED {
-        let setting = Settings::OPTIONS
+        let setting = cli::OPTIONS
             .iter()
             .find(|setting| setting.variable == *variable)
             .expect(variable);
@@ -100,7 +101,7 @@ fn all_of_them_can_be_given_at_once() {
         .map(|(variable, _, Default(value) | Example(value))| (*variable, *value));
     let settings = Settings::from_pairs(&pairs.collect::<Vec<_>>()).unwrap();
     assert_eq!(
-        (settings.admin_key(), settings.max_turns),
+        (cli::admin_key(&settings), settings.max_turns),
         (Some("first-key"), 1024)
     );
 }

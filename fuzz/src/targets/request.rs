@@ -22,7 +22,7 @@ pub fn request(input: &[u8]) {
     let Some(sent) = translate(api, body, &settings) else {
         return;
     };
-    let own_api = match settings.dialect {
+    let own_api = match settings.dialect() {
         Dialect::OpenAi => Api::Chat,
         Dialect::Anthropic => Api::Messages,
         _ => return,
@@ -33,7 +33,7 @@ pub fn request(input: &[u8]) {
         history::check_anthropic(&sent)
     }
     // Prompt mode's own markers would be defused on a second pass, as any client's are.
-    if settings.tool_mode == toolgate_core::ToolMode::Native {
+    if settings.tool_mode() == toolgate_core::ToolMode::Native {
         let again = translate(own_api, sent.to_string().as_bytes(), &settings);
         assert_eq!(
             again.as_ref().map(|again| &again["messages"]),

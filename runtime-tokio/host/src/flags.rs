@@ -7,7 +7,8 @@ use std::{env, fmt, fs};
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
 use toolgate_core::Families;
-use toolgate_core::gateway::{Setting, Settings};
+use toolgate_core::cli::{OPTIONS, Setting, read_environment};
+use toolgate_core::gateway::Settings;
 
 use crate::Error;
 
@@ -23,7 +24,7 @@ impl Flags {
     /// The value given for `variable`, by flag or in the environment.
     pub fn get(&self, variable: &str) -> Option<&str> {
         let inherited = || {
-            let setting = Settings::OPTIONS
+            let setting = OPTIONS
                 .iter()
                 .find(|setting| setting.variable == variable)?;
             self.environment
@@ -51,8 +52,7 @@ impl Flags {
             None if variable == "DATA_DIR" => usual_data_dir(),
             _ => self.typed.get(variable).cloned(),
         };
-        let mut settings =
-            Settings::from_environment(typed, |name| self.environment.get(name).cloned())?;
+        let mut settings = read_environment(typed, |name| self.environment.get(name).cloned())?;
         settings.families = read_families(settings.families_file.as_deref())?;
         if let Some(path) = settings.config_file.clone() {
             read_config(&path, |file| settings.read_config(file, variable))?;
@@ -119,7 +119,7 @@ fn argument(setting: &Setting) -> Arg {
 
 impl Args for Flags {
     fn augment_args(command: Command) -> Command {
-        command.args(Settings::OPTIONS.iter().map(argument))
+        command.args(OPTIONS.iter().map(argument))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -135,7 +135,7 @@ impl FromArgMatches for Flags {
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        for setting in Settings::OPTIONS {
+        for setting in OPTIONS {
             if let Some(value) = matches.get_one::<String>(setting.variable) {
                 self.set(setting.variable, value);
             }

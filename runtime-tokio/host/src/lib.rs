@@ -23,10 +23,8 @@ mod stall;
 
 pub use error::Error;
 pub use flags::{Flags, read_families};
-#[expect(deprecated)]
-pub use gather::rest_in_burst;
 pub use host::Host;
-pub use log::{Log, log_to};
+pub use log::Log;
 pub use runtime::{
     POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent, bypasses_proxy, connect_timeout,
 };

@@ -9,22 +9,15 @@ use tracing_subscriber::prelude::*;
 
 use crate::spool::{self, Spool};
 
-/// Prints the gateway's log lines from `least` up to `writer`, such as `std::io::stderr`.
-///
-/// A writer that blocks holds up the turn that logs, which [`Log::start`] avoids.
-/// It does nothing in a program that already has a `tracing` subscriber.
-pub fn log_to(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static, least: Level) {
-    subscribe(writer, least, LogFormat::Text);
-}
-
 /// A log that never blocks a turn. Dropping it waits up to a second for the last lines.
 #[derive(Debug)]
 #[must_use = "keep it until the program ends"]
 pub struct Log(Spool);
 
 impl Log {
-    /// As [`log_to`], at the level and in the format of `settings`, on a thread of its own. Lines that `writer`
-    /// does not take in time are counted, in the metrics and in the log itself.
+    /// Prints the gateway's log lines to `writer`, at the level and in the format of `settings`, on
+    /// a thread of its own. Lines that `writer` does not take in time are counted, in the metrics
+    /// and in the log itself. It does nothing in a program that already has a `tracing` subscriber.
     pub fn start(writer: impl Write + Send + 'static, settings: &Settings) -> Self {
         let spool = spool::start(writer);
         let lines = spool.clone();

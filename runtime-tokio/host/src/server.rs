@@ -50,23 +50,17 @@ pub fn listen(settings: &Settings) -> Result<(TcpListener, SocketAddr), Error> {
             "cannot listen on {address}: {error}; choose another address with --listen"
         ))
     })?;
-    let Settings {
-        upstream_url,
-        dialect,
-        tool_mode,
-        config_file,
-        ..
-    } = settings;
-    match config_file {
+    match &settings.config_file {
         Some(path) => tracing::info!(
             "listening on http://{address} for the routes of {}",
             path.display()
         ),
-        None => {
-            tracing::info!(
-                "listening on http://{address} for {upstream_url} ({dialect}, {tool_mode} tools)"
-            )
-        }
+        None => tracing::info!(
+            "listening on http://{address} for {} ({}, {} tools)",
+            settings.upstream_url(),
+            settings.dialect(),
+            settings.tool_mode()
+        ),
     }
     Ok((listener, address))
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use toolgate::{Host, Tokio};
-use toolgate_core::gateway::{Doctor, Gateway, Step};
+use toolgate_core::cli::{self, Doctor, Step};
+use toolgate_core::gateway::Gateway;
 use toolgate_core::http::Request;
 use toolgate_host::{Error, Flags, Runtime, UpstreamEvent};
 
@@ -35,7 +36,7 @@ pub(crate) async fn run(args: &DoctorArgs) -> Result<ExitCode, Error> {
         });
     }
     let mut failed = Vec::new();
-    for (target, settings) in settings.split_by_target() {
+    for (target, settings) in cli::split_by_target(&settings) {
         output::print(&format!("{target}\n"))?;
         if !check(&start(settings).await?, args).await? {
             failed.push(target);
@@ -55,7 +56,7 @@ pub(crate) async fn run(args: &DoctorArgs) -> Result<ExitCode, Error> {
 /// Whether the one target of `host` is usable.
 async fn check(host: &Host<Tokio>, args: &DoctorArgs) -> Result<bool, Error> {
     let listed = host.run(Gateway::refresh_models).await;
-    let mut doctor = Doctor::new(host.gateway(), args.model.as_deref(), listed, host.now());
+    let mut doctor = cli::start_doctor(host.gateway(), args.model.as_deref(), listed, host.now())?;
     loop {
         match doctor.poll() {
             Step::Say(line) => output::print(&format!("{line}\n"))?,

@@ -11,7 +11,8 @@ use tempfile::Builder;
 use tokio::process::Command;
 use toolgate::{Server, Settings};
 use toolgate_core::ErrorKind;
-use toolgate_core::gateway::{Agent, Gateway, Model, Recipe};
+use toolgate_core::cli::{self, Agent, Recipe};
+use toolgate_core::gateway::{Gateway, Model};
 use toolgate_host::{Error, Flags, Log};
 
 use super::{child, output, start};
@@ -61,8 +62,10 @@ pub(crate) async fn run(mut args: LaunchArgs) -> Result<ExitCode, Error> {
     if args.flags.get("LISTEN_ADDRESS").is_none() {
         args.flags.set("LISTEN_ADDRESS", "127.0.0.1:0");
     }
-    let mut settings = args.flags.settings()?;
-    settings.hand_over = settings.hand_over.or(args.agent.map(|_| true));
+    if args.agent.is_some() && args.flags.get("HAND_OVER").is_none() {
+        args.flags.set("HAND_OVER", "true");
+    }
+    let settings = args.flags.settings()?;
     let program = find_program(&args)?;
     let log = LogFile::open(args.log.as_deref())
         .map_err(|error| Error::caused("cannot open the log", &error))?;
@@ -72,9 +75,7 @@ pub(crate) async fn run(mut args: LaunchArgs) -> Result<ExitCode, Error> {
     let host = server.host().clone();
     host.print_warnings();
     let listed = host.run(Gateway::refresh_models).await;
-    let model = host
-        .gateway()
-        .model_for_agent(args.model.as_deref(), listed)?;
+    let model = cli::model_for_agent(host.gateway(), args.model.as_deref(), listed)?;
     let url = root_url(server.address());
     let recipe = recipe(&args, &url, &model, host.gateway());
     eprintln!(
@@ -86,7 +87,8 @@ pub(crate) async fn run(mut args: LaunchArgs) -> Result<ExitCode, Error> {
     let (settings, mut outcome) = (host.gateway().settings(), Ok(0));
     server
         .serve(async {
-            outcome = run_program(&args, &program, &recipe, settings.admin_key(), settings).await
+            outcome =
+                run_program(&args, &program, &recipe, cli::admin_key(settings), settings).await
         })
         .await;
     let status = outcome?;
@@ -126,14 +128,14 @@ async fn join(args: &LaunchArgs, url: &str) -> Result<ExitCode, Error> {
             }
             kind => format!(
                 "no gateway answers at {} ({kind}): start `toolgate serve`, or check --gateway",
-                settings.upstream_url
+                settings.upstream_url()
             ),
         })
     })?;
-    let model = gateway.model_for_agent(args.model.as_deref(), Ok(()))?;
+    let model = cli::model_for_agent(gateway, args.model.as_deref(), Ok(()))?;
     let recipe = recipe(
         args,
-        settings.upstream_url.trim_end_matches("/v1"),
+        settings.upstream_url().trim_end_matches("/v1"),
         &model,
         gateway,
     );
@@ -163,21 +165,18 @@ async fn print(mut args: LaunchArgs) -> Result<ExitCode, Error> {
     } else {
         Ok(())
     };
-    let model = gateway
-        .model_for_agent(args.model.as_deref(), listed)
-        .unwrap_or_else(|error| {
-            match has_upstream {
-                true => eprintln!("warning: {error}"),
-                false => {
-                    eprintln!("warning: pass --model, or --upstream to have the model server asked")
-                }
+    let model =
+        cli::model_for_agent(gateway, args.model.as_deref(), listed).unwrap_or_else(|error| {
+            if has_upstream {
+                eprintln!("warning: {error}");
+            } else {
+                eprintln!("warning: pass --model, or --upstream to have the model server asked");
             }
-            gateway
-                .model_for_agent(args.model.as_deref(), Ok(()))
+            cli::model_for_agent(gateway, args.model.as_deref(), Ok(()))
                 .unwrap_or_else(|_| gateway.resolve_model(SOME_MODEL))
         });
     let recipe = recipe(&args, &root_url(gateway.settings().listen), &model, gateway);
-    output::print(&recipe.snippet(gateway.settings().admin_key().is_some()))?;
+    output::print(&recipe.snippet(cli::admin_key(gateway.settings()).is_some()))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -185,9 +184,12 @@ fn recipe(args: &LaunchArgs, url: &str, model: &Model, gateway: &Gateway) -> Rec
     let named = args
         .background_model
         .as_deref()
-        .and_then(|name| gateway.model_for_agent(Some(name), Ok(())).ok());
+        .and_then(|name| cli::model_for_agent(gateway, Some(name), Ok(())).ok());
     let has_routes = args.gateway.is_some() || gateway.settings().config_file.is_some();
-    let background = named.or_else(|| gateway.background_model().filter(|_| has_routes));
+    let background = match named {
+        None if has_routes => cli::background_model(gateway),
+        named => named,
+    };
     let recipe = args.agent.map_or_else(
         || Recipe::for_any_program(url, model),
         |it| Recipe::new(it, url, model),
@@ -252,9 +254,9 @@ async fn run_program(
 
     let mut command = Command::new(program);
     // The agent shows its environment to the model whenever the model asks.
-    settings
-        .secret_variables()
-        .fold(&mut command, |command, name| command.env_remove(name));
+    for name in cli::secret_variables(settings) {
+        command.env_remove(name);
+    }
     // With no agent, the first argument is the program.
     command
         .args(launch.args.iter().skip(usize::from(args.agent.is_none())))

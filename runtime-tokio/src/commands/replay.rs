@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde::Serialize;
-use toolgate_core::exchange::{Replay, replay_with};
+use toolgate_core::cli::replay_file;
+use toolgate_core::exchange::Replay;
 use toolgate_core::{Call, Channel, Dialect, End, Event, Rejection, Stop, Tools};
 use toolgate_host::{Error, read_families};
 
@@ -34,7 +35,7 @@ pub(crate) struct ReplayArgs {
 pub(crate) fn run(args: &ReplayArgs) -> Result<ExitCode, Error> {
     let tools = args.tools.as_deref().map(read_tools).transpose()?;
     let families = read_families(args.families.as_deref())?;
-    let replayed = replay_with(&read(&args.file)?, tools, args.dialect, families)
+    let replayed = replay_file(&read(&args.file)?, tools, args.dialect, families)
         .map_err(about(&args.file))?;
     print(&if args.json {
         json_lines(&replayed)?

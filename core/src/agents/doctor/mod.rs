@@ -10,11 +10,12 @@ use std::sync::Arc;
 
 use self::probe::{Probe, ProbeResult};
 use self::report::{FAIL, OK, WARN, finding};
+use crate::config::Settings;
 use crate::exchange::{Action, EntryKind, StandaloneTurn};
 use crate::http::{Headers, Request};
 use crate::io::UpstreamInput;
-use crate::settings::model_map::Match;
-use crate::settings::{Model, ModelServer, Quirk, Settings, Target, Targets};
+use crate::upstreams::Match;
+use crate::upstreams::{Model, ModelServer, Quirk, Target, Targets};
 use crate::{Api, Channel, Error, ErrorKind, Time, ToolMode};
 
 /// One thing for a [`Doctor`]'s host to do.

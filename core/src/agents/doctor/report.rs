@@ -3,7 +3,8 @@
 use super::probe::ProbeResult;
 use crate::agents::recipe::Agent;
 use crate::agents::shell;
-use crate::settings::{Model, ModelServer, UPSTREAM_DIALECT};
+use crate::config::UPSTREAM_DIALECT;
+use crate::upstreams::{Model, ModelServer};
 use crate::{Channel, ToolMode};
 
 const MODELS_SHOWN: usize = 20;

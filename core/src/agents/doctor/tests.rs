@@ -31,7 +31,8 @@ fn visit(extra: &[(&str, &str)], listed: Result<(), Error>, answers: &[(u16, Str
         Settings::from_pairs(&[&[("UPSTREAM_URL", "http://127.0.0.1:8080")], extra].concat())
             .unwrap();
     let gateway = Gateway::new(settings, 1, Time::default());
-    let mut doctor = Doctor::new(&gateway, Some("coder"), listed, Time::default());
+    let mut doctor =
+        crate::cli::start_doctor(&gateway, Some("coder"), listed, Time::default()).unwrap();
     let (mut report, mut requests) = (String::new(), Vec::new());
     loop {
         match doctor.poll() {

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::{AgentSetup, Recipe};
 use crate::agents::codex_catalog;
-use crate::settings::Model;
+use crate::upstreams::Model;
 
 /// What agents ask for when they know nothing of the model.
 const USUAL_OUTPUT_TOKENS: u64 = 32_000;

@@ -9,7 +9,7 @@ use std::str::FromStr;
 
 use super::shell;
 use crate::Error;
-use crate::settings::Model;
+use crate::upstreams::Model;
 use toolgate_parser::internal::named_enum;
 
 /// Agents refuse to start with no key, even where the gateway asks for none.
@@ -85,7 +85,8 @@ impl FromStr for Agent {
 ///
 /// ```
 /// use toolgate_core::Time;
-/// use toolgate_core::gateway::{Agent, Gateway, Recipe, Settings};
+/// use toolgate_core::cli::{Agent, Recipe};
+/// use toolgate_core::gateway::{Gateway, Settings};
 ///
 /// let settings = Settings::from_pairs(&[("UPSTREAM_URL", "http://127.0.0.1:8080")])?;
 /// let model = Gateway::new(settings, 1, Time::default()).resolve_model("qwen3-coder");

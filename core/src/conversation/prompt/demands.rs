@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::ToolChoice;
 use crate::conversation::{ContentBlock, Conversation, Offer, OutputFormat, Pairing, Toolbox};
-use crate::settings::Quirk;
+use crate::upstreams::Quirk;
 
 /// Most servers hold the whole reply to the format, which leaves the model no way to make a call.
 pub(super) fn is_enforced(

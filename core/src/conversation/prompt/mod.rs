@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use crate::conversation::{
     ContentBlock, Conversation, Message, Pairing, PastCall, Role, Sequel, ToolResult, Toolbox,
 };
-use crate::settings::{ModelServer, Quirk};
+use crate::upstreams::{ModelServer, Quirk};
 use demands::{ask_for_format, demand, fit_choice, is_enforced};
 use teaching::{ABOUT_RESULTS, CallForm};
 use toolgate_parser::internal::defuse;

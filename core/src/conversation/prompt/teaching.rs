@@ -4,9 +4,9 @@
 //! Measure any change with `benches/calls`.
 
 use super::demands::demand;
+use crate::base::write::{ToJson, list, object};
 use crate::conversation::{ClientTool, Pairing, Toolbox};
-use crate::settings::Quirk;
-use crate::write::{ToJson, list, object};
+use crate::upstreams::Quirk;
 use toolgate_parser::internal::json::walk;
 
 const STRICT_PROSE: &str = "Put an answer in words between <agent_final> and </agent_final>.\n\n";

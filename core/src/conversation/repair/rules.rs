@@ -1,7 +1,7 @@
 //! What a history's reader demands beyond calls and results that pair up.
 
 use crate::conversation::{Pairing, names};
-use crate::settings::Quirk;
+use crate::upstreams::Quirk;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {

@@ -110,7 +110,7 @@ fn settings(pairs: &[(&str, &str)]) -> Result<Settings, Error> {
 }
 
 fn with(pairs: &[(&str, &str)]) -> ModelServer {
-    settings(pairs).unwrap().upstream(0, [].into())
+    settings(pairs).unwrap().router.upstreams[0].snapshot()
 }
 
 #[test]

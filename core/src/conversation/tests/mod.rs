@@ -12,10 +12,11 @@ mod scope;
 use serde_json::{Value, json};
 
 use super::{Conversation, HistoryRepair};
+use crate::config::Settings;
 use crate::http::{Headers, Request, Uri};
 use crate::protocol::decode::decode;
 use crate::protocol::request::{Carryover, round};
-use crate::settings::{ModelServer, Settings, ToolScope};
+use crate::upstreams::{ModelServer, ToolScope};
 use crate::{Api, Dialect, Error, Time, ToolMode};
 
 fn target(dialect: Dialect) -> ModelServer {
@@ -30,7 +31,7 @@ fn target(dialect: Dialect) -> ModelServer {
         url,
         tool_mode: ToolMode::Native,
         strict_prose: false,
-        ..settings.upstream(0, [].into())
+        ..settings.router.upstreams[0].snapshot()
     }
 }
 

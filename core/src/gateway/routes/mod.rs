@@ -15,7 +15,7 @@ use serde_json::json;
 
 use self::relay::Relayed;
 use super::dashboard;
-use super::job::{JobResult, JobStep, TaskScope};
+use super::task::job::{JobResult, JobStep, TaskScope};
 use crate::http::Headers;
 use crate::{Api, Error, ErrorKind};
 

@@ -4,16 +4,18 @@
 use serde_json::{Value, json};
 
 use crate::agents::codex_catalog;
-use crate::gateway::job::{JobResult, TaskScope};
-use crate::gateway::mapping::record;
-use crate::gateway::refresh::with_fresh_models;
+use crate::config::Level;
+use crate::gateway::models::mapping::record;
+use crate::gateway::models::refresh::with_fresh_lists;
 use crate::gateway::state::Shared;
-use crate::settings::model_map::{Match, without_groups};
-use crate::settings::{Level, Model, Target, Targets, catalog};
+use crate::gateway::task::job::{JobResult, TaskScope};
+use crate::upstreams::Match;
+use crate::upstreams::model_map::without_groups;
+use crate::upstreams::{Model, Target, Targets, catalog};
 use crate::{Error, ErrorKind};
 
 pub(super) fn list(cx: &mut TaskScope) -> JobResult {
-    with_fresh_models(cx, |(), cx| {
+    with_fresh_lists(cx, |(), cx| {
         let models = offered(&cx.state);
         let body = json!({
             "object": "list",
@@ -28,7 +30,7 @@ pub(super) fn list(cx: &mut TaskScope) -> JobResult {
 }
 
 pub(super) fn one(name: String, cx: &mut TaskScope) -> JobResult {
-    with_fresh_models(cx, move |(), cx| match cx.state.targets(&name)?.first {
+    with_fresh_lists(cx, move |(), cx| match cx.state.targets(&name)?.first {
         Target {
             how: Match::Nothing,
             server,
@@ -49,14 +51,16 @@ pub(super) fn choose(requested: &str, cx: &mut TaskScope) -> Result<Targets, Err
         how,
         server,
     } = &targets.first;
-    let (mapping, settings) = (cx.state.mapping.clone(), cx.state.settings.clone());
-    let fate = match how {
+    let Shared {
+        mapping, settings, ..
+    } = &*cx.state;
+    let consequence = match how {
         Match::Routed | Match::Alias | Match::Listed => None,
-        Match::Fallback => Some(format!("the fallback {id:?} is used")),
-        Match::FirstModel => Some(format!("the upstream's {id:?} is used")),
+        Match::MapDefault => Some(format!("the fallback {id:?} is used")),
+        Match::StandIn => Some(format!("the upstream's {id:?} is used")),
         Match::Nothing => Some("it is sent as it is".into()),
     };
-    if let Some(fate) = fate
+    if let Some(consequence) = consequence
         && let Some(name) = record(
             &mut mapping.lock().unmapped,
             &settings.redact(without_groups(requested)),
@@ -64,10 +68,12 @@ pub(super) fn choose(requested: &str, cx: &mut TaskScope) -> Result<Targets, Err
     {
         cx.out.log(
             Level::Warn,
-            &format!("model {name:?} is neither in MODEL_MAP nor listed upstream, so {fate}"),
+            &format!(
+                "model {name:?} is neither in MODEL_MAP nor listed upstream, so {consequence}"
+            ),
         );
     }
-    if matches!(how, Match::Alias | Match::Fallback)
+    if matches!(how, Match::Alias | Match::MapDefault)
         && !server.catalog.is_empty()
         && catalog::find(&server.catalog, id).is_none()
         && let Some(name) = record(&mut mapping.lock().unlisted, &settings.redact(id))
@@ -85,20 +91,30 @@ pub(super) fn override_note(requested: &str, chosen: &Target, state: &Shared) ->
     let given = state.mapping.lock().overridden()?;
     let wanted = state
         .settings
-        .targets(requested, &given, |at| state.models(at))
+        .router
+        .resolve(requested, &given)
         .ok()?
         .first
         .model;
-    (wanted != chosen.model)
-        .then(|| format!("the saved model map overrides MODEL_MAP, which would choose {wanted}"))
+    if wanted == chosen.model {
+        return None;
+    }
+    Some(format!(
+        "the saved model map overrides MODEL_MAP, which would choose {wanted}"
+    ))
 }
 
 /// The routes' and the upstream's names, then the map's, each with the figures of the model that would answer.
 fn offered(state: &Shared) -> Vec<Model> {
-    let (mut names, map) = (state.names(), state.mapping.lock().active());
-    let has_no_list = names.is_empty();
-    let unlisted_targets = map.targets().filter(|_| has_no_list);
-    for name in unlisted_targets.chain(map.entries.iter().map(|row| row.alias.as_str())) {
+    let mut names = state.settings.router.offered_names();
+    let map = state.mapping.lock().active();
+    let mut from_map = Vec::new();
+    // With no list from the upstream, the map's targets are the only models that are known.
+    if names.is_empty() {
+        from_map.extend(map.targets());
+    }
+    from_map.extend(map.entries.iter().map(|row| row.alias.as_str()));
+    for name in from_map {
         if !names.iter().any(|known| known.eq_ignore_ascii_case(name)) {
             names.push(name.into());
         }

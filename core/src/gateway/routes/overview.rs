@@ -5,10 +5,11 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{Head, upstreams};
+use crate::agents::recipe::{Agent, Recipe};
+use crate::config::Settings;
 use crate::gateway::access::Caller;
-use crate::gateway::job::{JobResult, TaskScope};
-use crate::gateway::refresh::with_models;
-use crate::gateway::{Agent, Recipe, Settings};
+use crate::gateway::models::refresh::with_lists;
+use crate::gateway::task::job::{JobResult, TaskScope};
 
 pub(super) fn metrics(cx: &mut TaskScope) -> JobResult {
     let page = cx.state.metrics.lock().prometheus(&cx.state);
@@ -38,43 +39,36 @@ pub(super) fn show(head: &Head, cx: &mut TaskScope) -> JobResult {
         } else {
             1
         });
-        cx.state
-            .catalog(upstream.place)
-            .lock()
-            .is_worth_checking(age, cx.now)
+        upstream.list_cache.lock().is_worth_checking(age, cx.now)
     });
-    with_models(
-        due.map(|upstream| upstream.place).collect(),
-        cx,
-        move |(), cx| {
-            let (totals, series) = cx.state.metrics.lock().chart(cx.now);
-            let usage = cx.state.metrics.lock().usage.rows(None);
-            let model = cx.state.default_model();
-            let example = model
-                .clone()
-                .unwrap_or_else(|| cx.state.offer("your-model".into()));
-            let scores = cx.state.metrics.lock().scorecard.rows();
-            let agents = Agent::ALL.iter().map(|&agent| {
-                let snippet = Recipe::new(agent, &root, &example).snippet(cx.state.keys.required());
-                json!({ "name": agent.facts().title, "snippet": snippet })
-            });
-            let body = json!({
-                "version": env!("CARGO_PKG_VERSION"),
-                "dialect": cx.state.settings.dialect,
-                "toolMode": cx.state.settings.tool_mode,
-                "keyRequired": cx.state.keys.required(),
-                "model": model.as_ref().map(|model| &model.id),
-                "contextWindow": model.as_ref().and_then(|model| model.context_window),
-                "upstreams": cx.state.upstreams().map(|upstream| upstreams::describe(&upstream, cx)).collect::<Vec<_>>(),
-                "usage": usage,
-                "scores": scores,
-                "totals": totals,
-                "series": series,
-                "agents": agents.collect::<Vec<_>>(),
-            });
-            cx.respond_json(200, &body)
-        },
-    )
+    with_lists(due.cloned().collect(), cx, move |(), cx| {
+        let (totals, series) = cx.state.metrics.lock().chart(cx.now);
+        let usage = cx.state.metrics.lock().usage.rows(None);
+        let model = cx.state.default_model();
+        let example = model
+            .clone()
+            .unwrap_or_else(|| cx.state.offer("your-model".into()));
+        let scores = cx.state.metrics.lock().scorecard.rows();
+        let agents = Agent::ALL.iter().map(|&agent| {
+            let snippet = Recipe::new(agent, &root, &example).snippet(cx.state.keys.required());
+            json!({ "name": agent.facts().title, "snippet": snippet })
+        });
+        let body = json!({
+            "version": env!("CARGO_PKG_VERSION"),
+            "dialect": cx.state.settings.dialect(),
+            "toolMode": cx.state.settings.tool_mode(),
+            "keyRequired": cx.state.keys.required(),
+            "model": model.as_ref().map(|model| &model.id),
+            "contextWindow": model.as_ref().and_then(|model| model.context_window),
+            "upstreams": cx.state.upstreams().map(|upstream| upstreams::describe(upstream, cx)).collect::<Vec<_>>(),
+            "usage": usage,
+            "scores": scores,
+            "totals": totals,
+            "series": series,
+            "agents": agents.collect::<Vec<_>>(),
+        });
+        cx.respond_json(200, &body)
+    })
 }
 
 /// The gateway's address as the browser knows it, which behind a proxy is not the one it listens on.

@@ -5,16 +5,17 @@ use std::mem;
 use toolgate_parser::internal::json::walk;
 use toolgate_parser::internal::named_enum;
 
+use crate::config::Level;
 use crate::gateway::access::Caller;
-use crate::gateway::capacity::Share;
-use crate::gateway::job::{Input, Job, JobResult, JobStep, TaskScope, read_body, until};
-use crate::http::{Headers, Request};
-use crate::io::{Fetch, UpstreamInput, Wait, is_success};
+use crate::gateway::task::capacity::Share;
+use crate::gateway::task::job::{Input, Job, JobResult, JobStep, TaskScope, read_body, until};
+use crate::http::Headers;
+use crate::io::{Progress, UpstreamCall, UpstreamInput, Wait};
 use crate::protocol::request;
 use crate::report::Visit;
-use crate::settings::model_map::Match;
-use crate::settings::{Level, Target, is_outage};
-use crate::turn::{ANSWERED_BY, TimeLimits, Why, note_answer, note_failure, take_next};
+use crate::turn::{ANSWERED_BY, Why, note_answer, note_failure, take_next};
+use crate::upstreams::Match;
+use crate::upstreams::{Target, is_outage};
 use crate::{Api, Error, ErrorKind, Usage};
 
 /// The counts stand this near to a reply's start or end.
@@ -55,7 +56,7 @@ pub(super) fn start(
         } else {
             Why::Resting
         };
-        let leg = Leg::start(kind, &body, target, why, false, cx);
+        let leg = Leg::start(kind, &body, target, why, cx);
         Ok(JobStep::Next(Box::new(Relay {
             kind,
             body,
@@ -86,13 +87,10 @@ fn targets(kind: Relayed, requested: &str, cx: &TaskScope) -> Result<Vec<Target>
     // What stands in for an unknown name is a chat model.
     let is_for_chat_model = kind == Relayed::Completions;
     if !is_for_chat_model {
-        map.fallback.clear();
+        map.default_target.clear();
     }
-    let mut targets = cx
-        .state
-        .settings
-        .targets(requested, &map, |at| cx.state.models(at))?;
-    if !is_for_chat_model && targets.first.how == Match::FirstModel {
+    let mut targets = cx.state.settings.router.resolve(requested, &map)?;
+    if !is_for_chat_model && targets.first.how == Match::StandIn {
         targets.first.model = requested.into();
     }
     // Two models' vectors do not compare.
@@ -118,78 +116,30 @@ struct Relay {
 struct Leg {
     target: Target,
     visit: Visit,
-    limits: TimeLimits,
-    /// Reads a refusal.
-    fetch: Fetch,
+    call: UpstreamCall,
     /// A good answer's head. It goes out with the first of the body, and until then another target may answer.
     head: Option<(u16, Headers)>,
-    /// The answer's start and end.
+    /// The answer's start and end, in which its token counts are looked for.
     edges: Vec<u8>,
-    may_resend: bool,
 }
 
 impl Leg {
-    fn start(
-        kind: Relayed,
-        body: &str,
-        target: Target,
-        why: Why,
-        is_resent: bool,
-        cx: &mut TaskScope,
-    ) -> Self {
-        let request = request::relayed(&format!("/{kind}"), body, &target.model, &target.server);
-        cx.out.send(Request {
-            needs_new_connection: is_resent,
-            ..request
-        });
-        Self {
+    fn start(kind: Relayed, body: &str, target: Target, why: Why, cx: &mut TaskScope) -> Self {
+        let mut leg = Self {
             visit: Visit::new(target.server.name.clone(), why),
-            limits: TimeLimits::new(&target.server, &cx.state.settings, cx.now),
-            fetch: Fetch::default(),
+            call: UpstreamCall::new(&target.server, &cx.state.settings, cx.now),
             head: None,
             edges: Vec::new(),
-            may_resend: !is_resent,
             target,
-        }
+        };
+        leg.send(kind, body, cx);
+        leg
     }
 
-    /// True once the answer has ended.
-    fn advance(
-        &mut self,
-        input: Option<UpstreamInput<'_>>,
-        cx: &mut TaskScope,
-    ) -> Result<bool, Error> {
-        let Some(input) = input else {
-            let is_late = cx.now >= self.limits.deadline(self.fetch.is_refused(), &cx.out);
-            let error = || {
-                self.fetch
-                    .refusal()
-                    .unwrap_or_else(|| self.limits.error(cx.now))
-            };
-            return if is_late { Err(error()) } else { Ok(false) };
-        };
-        self.limits.heard_at = cx.now;
-        match input {
-            UpstreamInput::Head(status, fields) if is_success(status) => {
-                let passed = fields
-                    .iter()
-                    .filter(|(name, _)| PASSED_FIELDS.contains(name));
-                self.head = Some((
-                    status,
-                    passed.chain([(ANSWERED_BY, &*self.field(cx))]).collect(),
-                ));
-            }
-            UpstreamInput::Bytes(bytes) if !self.fetch.is_refused() => self.pass_on(bytes, cx),
-            UpstreamInput::End if !self.fetch.is_refused() => {
-                self.pass_on(b"", cx);
-                return Ok(true);
-            }
-            input => drop(
-                self.fetch
-                    .handle(input, &self.target.server, &cx.state.settings)?,
-            ),
-        }
-        Ok(false)
+    fn send(&mut self, kind: Relayed, body: &str, cx: &mut TaskScope) {
+        let Target { server, model, .. } = &self.target;
+        let request = request::relayed(&format!("/{kind}"), body, model, server);
+        self.call.stream(request, &mut cx.out);
     }
 
     fn pass_on(&mut self, bytes: &[u8], cx: &mut TaskScope) {
@@ -225,21 +175,40 @@ impl Leg {
 }
 
 impl Relay {
+    /// Passes one input on to the client. Returns true once the answer has ended.
+    fn relay(
+        &mut self,
+        input: Option<UpstreamInput<'_>>,
+        cx: &mut TaskScope,
+    ) -> Result<bool, Error> {
+        let leg = &mut self.leg;
+        let Some(input) = input else {
+            leg.call.check_time(&cx.out)?;
+            return Ok(false);
+        };
+        match leg.call.receive(input, &leg.target.server, &cx.out)? {
+            Progress::Waiting => {}
+            Progress::Stale => leg.send(self.kind, &self.body, cx),
+            Progress::Accepted(status, fields) => {
+                let mut head: Headers = fields
+                    .iter()
+                    .filter(|(name, _)| PASSED_FIELDS.contains(name))
+                    .collect();
+                head.push(ANSWERED_BY, leg.field(cx));
+                leg.head = Some((status, head));
+            }
+            Progress::Bytes(bytes) => leg.pass_on(bytes, cx),
+            Progress::End(_) => {
+                leg.pass_on(b"", cx);
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Says whether the request has gone out again.
     fn ask_again(&mut self, error: &Error, cx: &mut TaskScope) -> bool {
         let is_open = !cx.out.has_begun();
-        // The first loss is most often a pooled connection that the server had already closed.
-        if is_open && error.kind == ErrorKind::Disconnected && self.leg.may_resend {
-            self.leg = Leg::start(
-                self.kind,
-                &self.body,
-                self.leg.target.clone(),
-                self.leg.visit.why,
-                true,
-                cx,
-            );
-            return true;
-        }
         if note_failure(error, &self.leg.target.server, &mut cx.out) {
             self.leg.visit.outage = Some(error.kind);
         }
@@ -248,7 +217,7 @@ impl Relay {
             .then(|| take_next(&mut self.untried, failed, cx.now))
             .flatten();
         let Some(next) = next else { return false };
-        let next = Leg::start(self.kind, &self.body, next, Why::Fallback, false, cx);
+        let next = Leg::start(self.kind, &self.body, next, Why::Fallback, cx);
         self.past.push(mem::replace(&mut self.leg, next).visit);
         true
     }
@@ -317,31 +286,26 @@ impl Job for Relay {
         if let Some(why) = cx.out.lost() {
             return self.close(Some(Error::new(ErrorKind::Disconnected, why)), cx);
         }
-        match self.leg.advance(input.upstream(), cx) {
-            Ok(false) => Ok(JobStep::Stay),
+        match self.relay(input.upstream(), cx) {
+            Ok(false) => Ok(JobStep::Pending),
             Ok(true) => {
                 note_answer(&self.leg.target.server, &mut cx.out);
                 self.close(None, cx)
             }
-            Err(error) if self.ask_again(&error, cx) => Ok(JobStep::Stay),
+            Err(error) if self.ask_again(&error, cx) => Ok(JobStep::Pending),
             Err(error) => self.close(Some(error), cx),
         }
     }
 
     fn wait(&self, cx: &TaskScope) -> Wait {
-        until(
-            self.leg
-                .limits
-                .deadline(self.leg.fetch.is_refused(), &cx.out),
-        )
+        until(self.leg.call.deadline(&cx.out))
     }
 
     fn abort(&mut self, error: Error, cx: &mut TaskScope) -> JobResult {
         self.close(Some(error), cx)
     }
 
-    /// The host holds a copy while it sends the request.
     fn held_bytes(&self) -> usize {
-        2 * self.body.len() + self.leg.fetch.held_bytes()
+        self.body.len() + self.leg.call.held_bytes()
     }
 }

@@ -6,10 +6,10 @@ use serde_json::json;
 
 use super::Head;
 use crate::gateway::access::Caller;
-use crate::gateway::job::{JobResult, TaskScope, Then, ask_store};
 use crate::gateway::ledger::{MAX_LISTED, MAX_RUNS, RunKey};
 use crate::gateway::shared_ledger::{self as shared, Commands};
 use crate::gateway::summary::{Filter, Summary};
+use crate::gateway::task::job::{JobResult, TaskScope, Then, ask_store};
 use crate::gateway::{SaveMode, StoreRequest};
 use crate::report::Outcome;
 use crate::{Error, ErrorKind};

@@ -5,23 +5,24 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::gateway::Model;
-use crate::gateway::job::{JobResult, TaskScope, read_body};
-use crate::gateway::refresh::{stale, with_fresh_models, with_models};
-use crate::gateway::saving::{self, SaveOutcome};
+use crate::gateway::models::refresh::{stale_upstreams, with_fresh_lists, with_lists};
+use crate::gateway::models::saving::{self, SaveOutcome};
+use crate::gateway::task::job::{JobResult, TaskScope, read_body};
 use crate::http::Headers;
 use crate::io::limits;
-use crate::settings::catalog;
-use crate::settings::model_map::{ModelMap, Row, RowError};
+use crate::upstreams::catalog;
+use crate::upstreams::model_map::{ModelMap, Row, RowError};
 
 const SHAPE: &str =
     r#"send {"entries": [{"alias": "...", "target": "..."}], "fallback": ""} or {"reset": true}"#;
 
 pub(super) fn show(cx: &mut TaskScope) -> JobResult {
-    with_fresh_models(cx, |(), cx| cx.respond_json(200, &described(cx)))
+    with_fresh_lists(cx, |(), cx| cx.respond_json(200, &described(cx)))
 }
 
 fn described(cx: &TaskScope) -> Value {
-    let (names, listed) = (cx.state.names(), valid_targets(cx));
+    let names = cx.state.settings.router.offered_names();
+    let listed = valid_targets(cx);
     let mapping = cx.state.mapping.lock();
     let map = mapping.active();
     let unlisted = map
@@ -53,12 +54,11 @@ pub(super) fn set_model_map(headers: &Headers, cx: &mut TaskScope) -> JobResult 
         let unlisted = map
             .targets()
             .any(|target| catalog::find(&listed, target).is_none());
-        let places = if unlisted && !cx.state.settings.has_routes() {
-            vec![0]
-        } else {
-            stale(cx)
+        let upstreams = match cx.state.settings.router.sole_upstream() {
+            Some(upstream) if unlisted => vec![upstream.clone()],
+            _ => stale_upstreams(cx),
         };
-        with_models(places, cx, |(), cx| {
+        with_lists(upstreams, cx, |(), cx| {
             match map.errors(&valid_targets(cx)).as_slice() {
                 [] => save(Some(map), revision),
                 errors => refuse(
@@ -71,12 +71,12 @@ pub(super) fn set_model_map(headers: &Headers, cx: &mut TaskScope) -> JobResult 
     })
 }
 
-/// Empty where any name may be one: a route's pattern takes names that no list has.
+/// The models that a map may lead to. Empty means any name, since a route's pattern can take names
+/// that no upstream lists.
 fn valid_targets(cx: &TaskScope) -> Arc<[Model]> {
-    if cx.state.settings.has_routes() {
-        Arc::default()
-    } else {
-        cx.state.models(0)
+    match cx.state.settings.router.sole_upstream() {
+        Some(upstream) => upstream.listed_models(),
+        None => Arc::default(),
     }
 }
 
@@ -84,10 +84,8 @@ fn save(map: Option<ModelMap>, revision: Option<String>) -> JobResult {
     saving::save(map, revision, |outcome, cx| {
         let mut body = described(cx);
         let is_conflict = matches!(outcome, SaveOutcome::Conflict);
-        (body["status"], body["persisted"]) = (
-            (!is_conflict).into(),
-            matches!(outcome, SaveOutcome::Stored).into(),
-        );
+        body["status"] = (!is_conflict).into();
+        body["persisted"] = matches!(outcome, SaveOutcome::Stored).into();
         match outcome {
             SaveOutcome::Stored => {}
             SaveOutcome::NotStored(cause) => {
@@ -140,7 +138,7 @@ fn read_change(body: &[u8]) -> Result<(Option<ModelMap>, Option<String>), String
     Ok((
         Some(ModelMap {
             entries: entries.collect(),
-            fallback: text(&change["fallback"]),
+            default_target: text(&change["fallback"]),
         }),
         revision,
     ))

@@ -9,20 +9,20 @@ use crate::conversation::add_notes;
 use crate::conversation::seal::restore_seals;
 use crate::gateway::SaveMode;
 use crate::gateway::access::Caller;
-use crate::gateway::capacity::Share;
-use crate::gateway::job::{Input, Job, JobResult, JobStep, TaskScope, read_body};
 use crate::gateway::ledger::{LedgerLine, RunKey};
-use crate::gateway::refresh::{stale, with_models};
+use crate::gateway::models::refresh::{stale_upstreams, with_lists};
 use crate::gateway::shared_ledger::Mirror;
 use crate::gateway::state::Shared;
 use crate::gateway::summary::TurnEnd;
+use crate::gateway::task::capacity::Share;
+use crate::gateway::task::job::{Input, Job, JobResult, JobStep, TaskScope, read_body};
 use crate::http::Headers;
 use crate::io::{Wait, excerpt, limits};
 use crate::protocol::decode::{KeptItems, decode};
 use crate::report::{Report, RunState, Tally};
-use crate::settings::Target;
-use crate::settings::model_map::{MAX_NAME_CHARS, Match};
 use crate::turn::{Responder, Turn, TurnEvent, TurnRequest};
+use crate::upstreams::model_map::MAX_NAME_CHARS;
+use crate::upstreams::{Match, ModelServer, Target};
 use crate::{Api, Error, Time};
 use toolgate_parser::internal::json::walk;
 
@@ -60,7 +60,7 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskSco
         );
         reserve(&mut held, decoding.saturating_sub(body.len()), cx)?;
         let seed = cx.state.ids.lock().draw();
-        let find = |id: &str| cx.state.keepsakes.lock().get(&caller.owner, id);
+        let find = |id: &str| cx.state.stored_items.lock().get(&caller.owner, id);
         let kept = KeptItems {
             find: &find,
             max_body_bytes: settings.max_body_bytes,
@@ -79,7 +79,7 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskSco
             held.set(footprint);
         }
         cx.out.set_topic(format_args!("run={}", request.run));
-        with_models(refresh, cx, move |(), cx| {
+        with_lists(refresh, cx, move |(), cx| {
             let _held = held;
             let (state, now) = (cx.state.clone(), cx.now);
             let targets = super::models::choose(&request.conversation.model, cx)?;
@@ -135,22 +135,25 @@ pub(super) fn count_tokens(headers: Headers, cx: &mut TaskScope) -> JobResult {
     })
 }
 
-/// The place of the upstream whose list the turn waits for. A name that the old list settles is not kept
-/// waiting, and neither is a turn for the lists of its later targets: those are renewed behind it.
-fn needed_list(requested: &str, cx: &TaskScope) -> Option<usize> {
-    let stale = stale(cx);
-    let targets = cx
-        .state
-        .targets(Some(requested).filter(|_| !stale.is_empty())?)
-        .ok()?;
+/// The upstream whose model list the turn must wait for, if any. A turn does not wait if the cached
+/// list settles its model's name, and never waits for the lists of its later targets.
+fn needed_list(requested: &str, cx: &TaskScope) -> Option<ModelServer> {
+    let stale = stale_upstreams(cx);
+    if stale.is_empty() {
+        return None;
+    }
+    let targets = cx.state.targets(requested).ok()?;
     let awake = targets
         .iter()
         .find(|target| !target.server.health.is_resting(cx.now));
     let Target { server, model, how } = awake.unwrap_or(&targets.first);
     let is_settled = matches!(how, Match::Routed | Match::Alias | Match::Listed)
         && !server.catalog.is_empty()
-        && !cx.state.catalog(server.place).lock().lacks_window(model);
-    Some(server.place).filter(|place| !is_settled && stale.contains(place))
+        && !server.list_cache.lock().lacks_window(model);
+    if is_settled {
+        return None;
+    }
+    stale.into_iter().find(|stale| stale.name == server.name)
 }
 
 struct Running {
@@ -192,13 +195,13 @@ impl Running {
             }
             if let Some((call_id, signature)) = turn.call_signature() {
                 self.state
-                    .keepsakes
+                    .stored_items
                     .lock()
-                    .keep(&self.key.owner, call_id, &signature);
+                    .insert(&self.key.owner, call_id, &signature);
             }
             for item in turn.recipient_mut().take_items() {
                 let item = String::from_utf8_lossy(&item);
-                self.state.keepsakes.lock().keep(
+                self.state.stored_items.lock().insert(
                     &self.key.owner,
                     &walk::text(&item, "id").unwrap_or_default(),
                     &item,
@@ -206,7 +209,7 @@ impl Running {
             }
             if self.report.tally.first_output.is_some() {
                 let (upstream, model) = turn.target();
-                self.state.catalog(upstream.place).lock().note_loaded(model);
+                upstream.list_cache.lock().note_loaded(model);
             }
             self.state.metrics.lock().add_turn(
                 self.api,
@@ -221,7 +224,7 @@ impl Running {
                 self.state
                     .failures
                     .lock()
-                    .keep(&self.key, &self.id, recording);
+                    .insert(&self.key, &self.id, recording);
             }
             self.state.ledger.lock().end_turn(&self.key, &end, now);
             self.mirror.iter_mut().for_each(|mirror| mirror.end(&end));
@@ -255,7 +258,11 @@ impl Job for Running {
         }
         cx.out.hold_writes(self.held_until(cx.now).is_some());
         let busy = self.turn.is_some() || self.mirror.as_ref().and_then(Mirror::deadline).is_some();
-        Ok(if busy { JobStep::Stay } else { JobStep::Done })
+        Ok(if busy {
+            JobStep::Pending
+        } else {
+            JobStep::Done
+        })
     }
 
     fn wait(&self, cx: &TaskScope) -> Wait {

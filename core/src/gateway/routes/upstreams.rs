@@ -3,14 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::ErrorKind::{Authentication, Disconnected, Timeout};
-use crate::gateway::job::TaskScope;
-use crate::settings::ModelServer;
+use crate::gateway::task::job::TaskScope;
+use crate::upstreams::ModelServer;
 
 pub(super) fn describe(upstream: &ModelServer, cx: &TaskScope) -> Value {
     let (listed_at, list_failure) = {
-        let catalog = cx.state.catalog(upstream.place);
-        let catalog = catalog.lock();
-        (catalog.tried_at, catalog.failure.clone())
+        let cache = upstream.list_cache.lock();
+        (cache.tried_at, cache.failure.clone())
     };
     // An answer of any kind since then shows that it can be reached.
     let outage = upstream
@@ -26,11 +25,8 @@ pub(super) fn describe(upstream: &ModelServer, cx: &TaskScope) -> Value {
         None if listed_at.is_none() => "unknown",
         None => "ok",
     };
-    let listed = upstream
-        .catalog
-        .first()
-        .map(|model| model.quirks)
-        .unwrap_or_default();
+    let models = upstream.listed_models();
+    let listed = models.first().map(|model| model.quirks).unwrap_or_default();
     let learnt = upstream.lessons.learnt(&upstream.url).into_iter();
     let learnt = learnt.map(
         |(model, quirks)| json!({ "model": cx.state.settings.redact(&model), "quirks": quirks.to_string() }),
@@ -42,7 +38,7 @@ pub(super) fn describe(upstream: &ModelServer, cx: &TaskScope) -> Value {
         "status": status,
         "error": error.map(|error| cx.state.settings.redact(&error.message)),
         "resting": cx.state.settings.has_routes() && upstream.health.is_resting(cx.now),
-        "models": upstream.catalog.len(),
+        "models": models.len(),
         "quirks": (upstream.profile.quirks | (listed - upstream.pins.off)).to_string(),
         "learnt": learnt.collect::<Vec<_>>(),
     })

@@ -7,7 +7,7 @@ mod schema;
 
 use super::reply::errors;
 use super::{Api, ClientProtocol, UpstreamProtocol};
-use crate::settings::{Profile, Quirks, ToolScope};
+use crate::upstreams::{Profile, Quirks, ToolScope};
 
 pub(super) const CLIENT: ClientProtocol = ClientProtocol {
     path: &["chat", "completions"],

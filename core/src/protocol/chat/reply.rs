@@ -1,13 +1,13 @@
 //! Writes a chat completions reply, streamed or whole.
 
+use crate::base::ids::Ids;
+use crate::base::write::{NULL, ToJson, escaped, list, members, object, put};
 use crate::conversation::seal::{CALL_SIGNATURE, DETAILS, Seal};
-use crate::ids::Ids;
 use crate::json::Object;
 use crate::protocol::reply::blocks::{BlockKind, Sink, free_text};
 use crate::protocol::reply::citations::Citations;
 use crate::protocol::reply::logprobs::Logprobs;
 use crate::protocol::reply::{ApiWriter, ReplyEnd, ReplySpec, errors};
-use crate::write::{NULL, ToJson, escaped, list, members, object, put};
 use crate::{Call, Error, Stop, Usage};
 use toolgate_parser::internal::ToolKind;
 

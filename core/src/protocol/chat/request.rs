@@ -2,6 +2,7 @@
 
 use super::schema;
 use crate::ToolChoice;
+use crate::base::write::{ToJson, escaped, items, list, members, object, separated, written};
 use crate::conversation::prompt::FAILED;
 use crate::conversation::seal::{CALL_SIGNATURE, DETAILS};
 use crate::conversation::{
@@ -11,8 +12,7 @@ use crate::conversation::{
 use crate::http::Request;
 use crate::protocol::request::Outgoing;
 use crate::protocol::request::common::{NO_ARGUMENTS, output_limit, post, sampling};
-use crate::settings::{ModelServer, Profile, Quirk};
-use crate::write::{ToJson, escaped, items, list, members, object, separated, written};
+use crate::upstreams::{ModelServer, Profile, Quirk};
 
 /// What Gemini takes in place of a signature that is lost.
 const NO_SIGNATURE: &str = r#"{"google":{"thought_signature":"skip_thought_signature_validator"}}"#;

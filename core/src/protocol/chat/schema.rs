@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use toolgate_parser::internal::schema::Rewrite;
 
-use crate::settings::{Quirk, Quirks};
+use crate::upstreams::{Quirk, Quirks};
 
 pub(super) fn fitted(schema: &str, quirks: Quirks) -> Cow<'_, [u8]> {
     let rewrite = Rewrite {

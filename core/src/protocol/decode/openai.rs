@@ -4,12 +4,12 @@
 use std::collections::BTreeSet;
 
 use super::common;
+use crate::base::write::{ToJson, object};
 use crate::conversation::{
     CallArguments, ClientTool, ContentBlock, EscapedText, Json, Media, MediaKind, Object, Offer,
     OutputFormat, ServerTool, Source, Toolbox, WEB_SEARCH, flatten,
 };
 use crate::json::Node;
-use crate::write::{ToJson, object};
 use crate::{Error, ToolChoice};
 use toolgate_parser::internal::ToolSpec;
 use toolgate_parser::internal::{FREEFORM_KEY, ToolKind};

@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value};
 
+use crate::base::write::{NULL, ToJson, members, object};
 use crate::json::Object;
 use crate::protocol::reply::{ReplyEnd, stop_name};
-use crate::write::{NULL, ToJson, members, object};
 use crate::{Stop, Usage};
 
 /// Members that belong to the reply as a whole, so that no single round may set them.

@@ -7,7 +7,7 @@ mod reply;
 pub(super) mod request;
 
 use super::{Api, ClientProtocol, UpstreamProtocol};
-use crate::settings::{Profile, Quirk, Quirks, ToolScope};
+use crate::upstreams::{Profile, Quirk, Quirks, ToolScope};
 
 pub(super) const CLIENT: ClientProtocol = ClientProtocol {
     path: &["messages"],

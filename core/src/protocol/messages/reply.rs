@@ -1,12 +1,12 @@
 //! Writes a Messages reply, streamed or whole.
 
 use super::frame::MessageWrapper;
-use crate::ids::Ids;
+use crate::base::ids::Ids;
+use crate::base::write::{ToJson, list, members, object, one_line, put};
 use crate::json::Object;
 use crate::protocol::reply::blocks::{BlockKind, Sink, is_signed, tool_use};
 use crate::protocol::reply::content::Fold;
 use crate::protocol::reply::{ApiWriter, ReplyEnd, ReplySpec, UNSIGNED, errors};
-use crate::write::{ToJson, list, members, object, one_line, put};
 use crate::{Call, Error, ErrorKind, Part};
 use toolgate_parser::internal::json::walk;
 

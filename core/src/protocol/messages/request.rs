@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::ToolChoice;
+use crate::base::write::{ToJson, items, list, members, object, separated, written};
 use crate::conversation::{
     Budget, ClientTool, ContentBlock, Conversation, Effort, Json, Media, MediaKind, Message,
     MessageContent, Object, Offer, OutputFormat, Pairing, ReplyOptions, Role, Source, Thinking,
@@ -11,8 +12,7 @@ use crate::conversation::{
 use crate::http::Request;
 use crate::protocol::request::Outgoing;
 use crate::protocol::request::common::{Carryover, NO_ARGUMENTS, output_limit, post, sampling};
-use crate::settings::{Profile, Quirk};
-use crate::write::{ToJson, items, list, members, object, separated, written};
+use crate::upstreams::{Profile, Quirk};
 use toolgate_parser::internal::ToolKind;
 use toolgate_parser::internal::json::walk;
 

@@ -3,8 +3,8 @@
 pub(super) mod request;
 
 use super::UpstreamProtocol;
-use crate::settings::Quirk::{BracketCalls, NoImages, NoJsonObject, NoJsonSchema, NoTools};
-use crate::settings::{Profile, Quirks};
+use crate::upstreams::Quirk::{BracketCalls, NoImages, NoJsonObject, NoJsonSchema, NoTools};
+use crate::upstreams::{Profile, Quirks};
 
 pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
     profile: Profile {

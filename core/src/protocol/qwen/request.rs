@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
+use crate::base::write::{NULL, ToJson, escaped, list, object, written};
 use crate::conversation::{Conversation, EscapedText, Role};
 use crate::http::Request;
 use crate::protocol::request::Outgoing;
 use crate::protocol::request::common::post;
-use crate::settings::{ModelServer, catalog};
 use crate::upstream::failure;
-use crate::write::{NULL, ToJson, escaped, list, object, written};
+use crate::upstreams::{ModelServer, catalog};
 use crate::{Error, ErrorKind, Time};
 
 const TEXT_CHAT: &str = "t2t";

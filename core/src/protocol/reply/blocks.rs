@@ -1,7 +1,7 @@
 //! Gives events the block structure that every API needs.
 
+use crate::base::write::{ToJson, object, written};
 use crate::json::Object;
-use crate::write::{ToJson, object, written};
 use crate::{Call, Event, Part};
 use toolgate_parser::internal::FREEFORM_KEY;
 use toolgate_parser::internal::json::walk;

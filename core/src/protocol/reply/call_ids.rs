@@ -1,7 +1,7 @@
 //! The ids that a reply's calls go out under.
 
+use crate::base::ids::Ids;
 use crate::conversation::is_plain;
-use crate::ids::Ids;
 use crate::{Api, Call};
 use toolgate_parser::internal::json::walk;
 

@@ -1,7 +1,7 @@
 //! Turns the sources of an Anthropic web search into the OpenAI APIs' URL citations.
 
+use crate::base::write::{ToJson, members};
 use crate::json::Object;
-use crate::write::{ToJson, members};
 use toolgate_parser::internal::json::walk;
 
 /// Anthropic cites per text block, and OpenAI by a range of characters in one text.

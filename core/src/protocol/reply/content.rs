@@ -3,8 +3,8 @@
 use serde::de::IgnoredAny;
 
 use super::blocks::{BlockKind, Blocks, Sink, tool_use};
+use crate::base::write::{ToJson, list};
 use crate::json::Object;
-use crate::write::{ToJson, list};
 use crate::{Call, Event, Part};
 use toolgate_parser::internal::json::walk;
 

@@ -1,7 +1,7 @@
 //! Writes errors: the response around one, and the names and the body that several protocols share.
 
+use crate::base::write::{NULL, ToJson, object};
 use crate::http::Headers;
-use crate::write::{NULL, ToJson, object};
 use crate::{Api, Error, ErrorKind};
 
 /// Codex gives up on a 429 that names no wait.

@@ -1,6 +1,6 @@
 //! Log probabilities that wait for the text that they belong to.
 
-use crate::write::{ToJson, one_line, to_json};
+use crate::base::write::{ToJson, one_line, to_json};
 use toolgate_parser::internal::json::walk;
 
 /// The items of a list, which is written with its brackets.

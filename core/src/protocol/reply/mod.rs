@@ -24,8 +24,8 @@ pub(crate) use content::AnthropicBlocks;
 pub(crate) use errors::error_response;
 
 use self::blocks::{Blocks, Sink};
-use crate::ids::Ids;
-use crate::write::{object, to_json};
+use crate::base::ids::Ids;
+use crate::base::write::{object, to_json};
 use crate::{Api, Call, Error, Event, Stop, Time, Tools, Usage};
 
 /// Room for a few deltas, so that a buffer that was just taken grows in one step.

@@ -1,9 +1,9 @@
 //! What the requests of all dialects have alike.
 
+use crate::base::write::{ToJson, members};
 use crate::conversation::{Conversation, Json, ReplyOptions, Sequel};
 use crate::http::{Headers, Request};
-use crate::settings::{ModelServer, Profile, Quirk};
-use crate::write::{ToJson, members};
+use crate::upstreams::{ModelServer, Profile, Quirk};
 
 /// What the earlier rounds of a turn add to its next request.
 #[derive(Clone, Debug, Default)]

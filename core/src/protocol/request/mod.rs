@@ -7,11 +7,11 @@ pub(crate) use super::qwen::request::{chat_id, new_chat};
 pub(crate) use common::{Carryover, list_models, list_windows};
 
 use crate::Time;
+use crate::base::write::ToJson;
 use crate::conversation::{Conversation, prompt};
 use crate::http::Request;
 use crate::json::{Json, Object};
-use crate::settings::{ModelServer, Quirk};
-use crate::write::ToJson;
+use crate::upstreams::{ModelServer, Quirk};
 
 /// The members that a quirk leaves out. A route's targets differ, so this applies to the route's `body` too.
 const LEFT_OUT: [(Quirk, &str); 5] = [

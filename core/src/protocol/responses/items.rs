@@ -2,13 +2,13 @@
 
 use super::stream::NumberedEvents;
 use crate::Call;
-use crate::ids::Ids;
+use crate::base::ids::Ids;
+use crate::base::write::{ToJson, list, members, object, one_line};
 use crate::json::Object;
 use crate::protocol::reply::UNSIGNED;
 use crate::protocol::reply::blocks::{free_text, is_signed};
 use crate::protocol::reply::citations::Citations;
 use crate::protocol::reply::logprobs::Logprobs;
-use crate::write::{ToJson, list, members, object, one_line};
 use toolgate_parser::internal::ToolKind;
 use toolgate_parser::internal::ToolSpec;
 

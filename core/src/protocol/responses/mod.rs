@@ -7,7 +7,7 @@ mod stream;
 
 use super::ClientProtocol;
 use super::reply::errors;
-use crate::settings::ToolScope;
+use crate::upstreams::ToolScope;
 
 pub(super) const CLIENT: ClientProtocol = ClientProtocol {
     path: &["responses"],

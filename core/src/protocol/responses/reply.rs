@@ -2,12 +2,12 @@
 
 use super::items::{MessageItem, Reasoning, call_item, refusal_item};
 use super::stream::NumberedEvents;
-use crate::ids::Ids;
+use crate::base::ids::Ids;
+use crate::base::write::{NULL, ToJson, list, members, object};
 use crate::json::Object;
 use crate::protocol::reply::blocks::{BlockKind, Sink};
 use crate::protocol::reply::logprobs::Logprobs;
 use crate::protocol::reply::{ApiWriter, ReplyEnd, ReplySpec, errors};
-use crate::write::{NULL, ToJson, list, members, object};
 use crate::{Call, Error, Stop, Tools, Usage};
 
 #[derive(Debug)]

@@ -1,6 +1,6 @@
 //! The numbered events of a Responses stream.
 
-use crate::write::{ToJson, members, put};
+use crate::base::write::{ToJson, members, put};
 
 /// Writes events, or swallows them when the reply does not stream.
 #[derive(Debug)]

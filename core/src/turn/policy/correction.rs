@@ -8,11 +8,11 @@ use super::detect::Problem;
 
 use super::reasons::Reason;
 use crate::Tools;
+use crate::base::write::{ToJson, object};
 use crate::conversation::{ContentBlock, EscapedText, FailedCall, Json, Sequel, Thinking};
 use crate::protocol::reply::UNSIGNED;
 use crate::turn::Hints;
 use crate::turn::round::{Evidence, is_cut};
-use crate::write::{ToJson, object};
 
 /// How much of an unreadable call is shown. More could fill the window, and would teach nothing.
 const MAX_SHOWN_BYTES: usize = 8 << 10;

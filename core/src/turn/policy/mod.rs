@@ -33,7 +33,7 @@ use super::reply::Recipient;
 use super::route::{Why, note_failure};
 use super::{Turn, TurnEvent};
 use crate::io::Outbox;
-use crate::settings::Quirk;
+use crate::upstreams::Quirk;
 use crate::{Call, Channel, End, Error, ErrorKind, Stop};
 
 /// What follows a round.

@@ -6,14 +6,14 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use replay::{Replay, ReplayedRound, replay, replay_with};
+pub use replay::{Replay, ReplayedRound, replay, replay_file};
 
 use super::policy::RetriesLeft;
 use crate::io::{Action, Outbox, UpstreamInput};
 
 use super::plan::TurnPlan;
-use crate::ids::Ids;
-use crate::settings::Settings;
+use crate::base::ids::Ids;
+use crate::config::Settings;
 use crate::{Api, ToolMode};
 
 const VERSION: u64 = 1;

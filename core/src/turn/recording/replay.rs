@@ -8,11 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{BodyEnd, Readable, RecordedRound, Recording, VERSION, to_bytes};
+use crate::config::Settings;
 use crate::http::Headers;
 use crate::io::is_success;
 use crate::protocol::decode::{KeptItems, decode_with};
-use crate::settings::model_map::Match;
-use crate::settings::{Settings, Target};
 use crate::turn::TurnPlan;
 use crate::upstream::failure;
 use crate::{Dialect, Error, ErrorKind, Event, Events, Families, Parser, ParserOptions, Tools};
@@ -50,14 +49,14 @@ pub fn replay(
     tools: Option<Tools>,
     dialect: Option<Dialect>,
 ) -> Result<Replay, Error> {
-    replay_with(file, tools, dialect, Families::default())
+    replay_file(file, tools, dialect, Families::default())
 }
 
-/// As [`replay`], with a user's model families, which a recording does not hold.
+/// What [`replay`] and the `replay` command do. The command also has a file of model families.
 ///
 /// # Errors
 /// As [`replay`].
-pub fn replay_with(
+pub fn replay_file(
     file: &[u8],
     tools: Option<Tools>,
     dialect: Option<Dialect>,
@@ -118,16 +117,15 @@ fn replay_recording(
         settings.max_depth,
         &kept,
     )?;
-    let target = Target {
-        server: settings.upstream(0, Arc::default()),
-        model: recording.model,
-        how: Match::Listed,
-    };
+    let target = settings
+        .router
+        .resolve(&recording.model, &settings.model_map)?
+        .first;
     let plan = TurnPlan::new(Arc::new(conversation), target, settings.clone())?;
     let tools = tools.unwrap_or_else(|| plan.conversation.tools());
     let rounds = recording.rounds.iter().map(|round| {
         let parser = Parser::new(
-            settings.dialect,
+            settings.dialect(),
             tools.clone(),
             plan.parser_options(round.retries_left),
         );
@@ -136,7 +134,7 @@ fn replay_recording(
         }
     });
     Ok(Replay {
-        dialect: settings.dialect,
+        dialect: settings.dialect(),
         rounds: rounds.collect(),
     })
 }

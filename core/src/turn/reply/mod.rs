@@ -13,7 +13,7 @@ use self::holdback::Holdback;
 use self::narration::Narrator;
 use super::plan::TurnPlan;
 use super::{Turn, TurnEvent};
-use crate::ids::Ids;
+use crate::base::ids::Ids;
 use crate::protocol::reply::CallIds;
 use crate::{Call, CallKey, Event, Part, Stop, Time};
 

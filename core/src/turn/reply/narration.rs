@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use toolgate_parser::internal::json::{string, walk};
 
+use crate::config::Settings;
 use crate::io::excerpt;
-use crate::settings::Settings;
 use crate::turn::{EventQueue, TurnEvent};
 use crate::{Call, Time};
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use toolgate_parser::hints;
 use toolgate_parser::internal::defuse;
 
+use crate::config::Settings;
 use crate::io::excerpt;
-use crate::settings::Settings;
 use crate::turn::LeftOut;
 use crate::{Rejection, Verdict};
 

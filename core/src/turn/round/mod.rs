@@ -14,7 +14,6 @@ mod upstream;
 pub(super) use evidence::{Evidence, is_cut};
 
 pub(crate) use missed::Notebook;
-pub(crate) use upstream::TimeLimits;
 
 use self::extras::RoundExtras;
 use self::missed::MissedCalls;

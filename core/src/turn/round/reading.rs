@@ -7,9 +7,9 @@ use toolgate_parser::internal::{ChatExtras, estimate_tokens};
 use super::rereading;
 use super::upstream::UpstreamRound;
 use crate::io::{Outbox, UpstreamInput};
-use crate::settings::Quirk;
 use crate::turn::reply::Recipient;
 use crate::turn::{Turn, TurnEvent};
+use crate::upstreams::Quirk;
 use crate::{Call, Channel, Cut, End, Error, ErrorKind, Event, Format, Parser, Rejection, Stop};
 
 impl<R: Recipient> Turn<R> {

@@ -112,7 +112,7 @@ impl Host {
 
     fn of(settings: Settings, store: &Rc<RefCell<Store>>, seed: u64) -> Self {
         let (upstream, now) = (
-            ScriptedUpstream::new(settings.dialect),
+            ScriptedUpstream::new(settings.dialect()),
             Time::from_unix_millis(1_800_000_000_000),
         );
         let gateway = Gateway::new(settings, seed, now);

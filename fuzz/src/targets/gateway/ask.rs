@@ -106,7 +106,7 @@ impl Ask {
             true => headers.push("transfer-encoding", "chunked"),
             false => headers.push("content-length", body.len().to_string()),
         }
-        let is_open = settings.admin_key().is_none();
+        let is_open = toolgate_core::cli::admin_key(settings).is_none();
         let rank = if is_open { Rank::Admin } else { given };
         if !bit(flags, 7) {
             headers.push(

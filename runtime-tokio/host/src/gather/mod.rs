@@ -26,10 +26,6 @@ const LONG_BURST_PIECES: usize = 8;
 /// If another thread has taken it, that lasts several of ours.
 const YIELDS_PER_PIECE: usize = 8;
 
-/// Does nothing: a burst is gathered on the runtime's own timer, with no help from the executor.
-#[deprecated(note = "it is no longer needed; remove the call")]
-pub fn rest_in_burst() {}
-
 pub(crate) type Arrival = Option<Result<UpstreamEvent, SendFailure>>;
 
 pub(crate) struct Gathered {

@@ -1,0 +1,384 @@
+//! Counts since the start, for Prometheus and for the dashboard. No label holds a client's text.
+
+mod scorecard;
+mod usage;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt::{Display, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use self::scorecard::Scorecard;
+use self::usage::KeyUsage;
+use super::state::Shared;
+use crate::report::{Outcome, RunState, Tally, Visit};
+use crate::{Api, ErrorKind, Time};
+
+/// Upper bounds, in seconds.
+const BUCKETS: [f64; 13] = [
+    0.01, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0, 1800.0,
+];
+const MINUTE_MS: u64 = 60_000;
+const CHARTED_MINUTES: usize = 60;
+
+/// Each counter's name, less its prefix and suffix, and its help.
+const COUNTERS: &[(&str, &str)] = &[
+    ("turns", "Turns that ended, by client API and outcome."),
+    ("rounds", "Requests for a model's answer."),
+    ("calls", "Tool calls, by channel and verdict."),
+    ("repairs", "Repairs made to delivered calls."),
+    ("history_repairs", "Turns whose history needed a repair."),
+    ("cuts", "Rounds ended early."),
+    ("retries", "Rounds asked again."),
+    ("rungs", "Uses of each rung of the ladder of recovery."),
+    ("pauses", "Paused rounds that were resumed."),
+    ("tokens", "Tokens, as the upstream counted or as estimated."),
+    (
+        "relayed_requests",
+        "Requests that passed through, by endpoint and outcome.",
+    ),
+    (
+        "upstream_requests",
+        "Turns and relayed requests that an upstream was asked for, by the reason.",
+    ),
+    (
+        "upstream_failures",
+        "Those that found it out of order, by the kind of failure.",
+    ),
+    (
+        "refused_requests",
+        "Requests that were refused before any round.",
+    ),
+];
+
+#[derive(Debug, Default)]
+pub(super) struct Metrics {
+    /// By name, then by labels as they are printed.
+    counters: BTreeMap<&'static str, BTreeMap<String, u64>>,
+    pub(super) usage: KeyUsage,
+    pub(super) scorecard: Scorecard,
+    pub(super) lost_log_lines: u64,
+    duration: Histogram,
+    first_output: Histogram,
+    /// Since the start, which is its time.
+    totals: Point,
+    minutes: VecDeque<Point>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+struct Point {
+    at_ms: u64,
+    turns: u64,
+    /// Turns that failed or were given up.
+    failed: u64,
+    retries: u64,
+    delivered: u64,
+    recovered: u64,
+    repaired: u64,
+    cut: u64,
+}
+
+#[derive(Debug, Default)]
+struct Histogram {
+    /// Cumulative, as Prometheus has them.
+    buckets: [u64; BUCKETS.len()],
+    count: u64,
+    sum: f64,
+}
+
+impl Metrics {
+    pub(super) fn new(now: Time) -> Self {
+        Self {
+            totals: Point {
+                at_ms: now.unix_millis(),
+                ..Point::default()
+            },
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn add_refusal(&mut self, kind: ErrorKind) {
+        self.count_by("refused_requests", "reason", [(kind, &1)]);
+    }
+
+    pub(super) fn add_relayed(
+        &mut self,
+        endpoint: &str,
+        is_done: bool,
+        key: &Arc<str>,
+        visits: &[Visit],
+    ) {
+        let outcome = if is_done {
+            RunState::Done
+        } else {
+            RunState::Failed
+        };
+        self.count(
+            "relayed_requests",
+            format!(r#"{{endpoint="{endpoint}",outcome="{outcome}"}}"#),
+            1,
+        );
+        self.add_visits(key, visits);
+    }
+
+    pub(super) fn add_turn(
+        &mut self,
+        api: Api,
+        outcome: RunState,
+        key: &Arc<str>,
+        tally: &Tally,
+        now: Time,
+    ) {
+        self.add_visits(key, &tally.visits);
+        for visit in &tally.visits {
+            self.scorecard.add(visit);
+        }
+        self.count(
+            "turns",
+            format!(r#"{{api="{api}",outcome="{outcome}"}}"#),
+            1,
+        );
+        self.count("rounds", String::new(), tally.rounds);
+        self.count("pauses", String::new(), tally.pauses);
+        for ((channel, verdict), count) in &tally.calls {
+            self.count(
+                "calls",
+                format!(r#"{{channel="{channel}",verdict="{verdict}"}}"#),
+                *count,
+            );
+        }
+        self.count_by("repairs", "repair", &tally.repairs);
+        self.count_by("history_repairs", "repair", &tally.history_repairs);
+        self.count_by("cuts", "reason", &tally.cuts);
+        self.count_by("rungs", "rung", &tally.rungs);
+        self.count_by("retries", "reason", &tally.retries);
+        self.count_by(
+            "tokens",
+            "kind",
+            [
+                ("input", &tally.usage.input_tokens),
+                ("output", &tally.usage.output_tokens),
+            ],
+        );
+        self.duration.observe(tally.duration);
+        if let Some(wait) = tally.first_output {
+            self.first_output.observe(wait);
+        }
+        self.totals.add(tally);
+        self.advance_chart(now);
+        if let Some(minute) = self.minutes.back_mut() {
+            minute.add(tally);
+        }
+    }
+
+    /// The totals, and the last hour by the minute. The last point is always the present minute.
+    pub(super) fn chart(&mut self, now: Time) -> (Value, Value) {
+        self.advance_chart(now);
+        (json!(self.totals), json!(self.minutes))
+    }
+
+    pub(super) fn prometheus(&self, state: &Shared) -> String {
+        let mut page = String::new();
+        let capacity = &state.capacity;
+        for (name, help) in COUNTERS {
+            let samples = self.counters.get(name).into_iter().flatten();
+            family(
+                &mut page,
+                &format!("{name}_total"),
+                "counter",
+                help,
+                samples,
+            );
+        }
+        let help = "Turns and relayed requests, by client key and the upstream that they ended at.";
+        family(
+            &mut page,
+            "key_turns_total",
+            "counter",
+            help,
+            self.usage.turn_samples(),
+        );
+        family(
+            &mut page,
+            "key_tokens_total",
+            "counter",
+            "Tokens, by client key and upstream.",
+            self.usage.token_samples(),
+        );
+        let health = state.upstreams().map(|it| {
+            (
+                format!(r#"{{upstream="{}"}}"#, it.name),
+                u8::from(it.health.outage().is_none()),
+            )
+        });
+        family(
+            &mut page,
+            "upstream_up",
+            "gauge",
+            "0 from an upstream's failure to its next answer.",
+            health,
+        );
+        let lost = [("", self.lost_log_lines)];
+        family(
+            &mut page,
+            "lost_log_lines_total",
+            "counter",
+            "Lines that the log did not take.",
+            lost,
+        );
+        let gauges = [
+            (
+                "turns_in_flight",
+                "Turns under way.",
+                capacity.turns.get() as u64,
+            ),
+            (
+                "held_bytes",
+                "Memory that counts toward MAX_HELD_BYTES.",
+                capacity.held_bytes.get() as u64,
+            ),
+            (
+                "start_time_seconds",
+                "When the gateway started.",
+                self.totals.at_ms / 1000,
+            ),
+        ];
+        for (name, help, value) in gauges {
+            family(&mut page, name, "gauge", help, [("", value)]);
+        }
+        let histograms = [
+            (
+                "turn_duration_seconds",
+                "Time from a turn's start to its end.",
+                &self.duration,
+            ),
+            (
+                "first_output_seconds",
+                "Time from a turn's start to the model's first output.",
+                &self.first_output,
+            ),
+        ];
+        for (name, help, histogram) in histograms {
+            family(&mut page, name, "histogram", help, histogram.samples());
+        }
+        page
+    }
+
+    fn add_visits(&mut self, key: &Arc<str>, visits: &[Visit]) {
+        self.usage.add(key, visits);
+        for Visit {
+            upstream,
+            why,
+            outage,
+            ..
+        } in visits
+        {
+            self.count(
+                "upstream_requests",
+                format!(r#"{{upstream="{upstream}",reason="{why}"}}"#),
+                1,
+            );
+            if let Some(kind) = outage {
+                self.count(
+                    "upstream_failures",
+                    format!(r#"{{upstream="{upstream}",kind="{kind}"}}"#),
+                    1,
+                );
+            }
+        }
+    }
+
+    fn count(&mut self, name: &'static str, labels: String, by: u64) {
+        let count = self
+            .counters
+            .entry(name)
+            .or_default()
+            .entry(labels)
+            .or_default();
+        *count = count.saturating_add(by);
+    }
+
+    fn count_by<'a>(
+        &mut self,
+        name: &'static str,
+        label: &str,
+        counts: impl IntoIterator<Item = (impl Display, &'a u64)>,
+    ) {
+        for (value, count) in counts {
+            self.count(name, format!(r#"{{{label}="{value}"}}"#), *count);
+        }
+    }
+
+    /// Starts a new point of the chart if the minute has changed, and drops those that are too old.
+    fn advance_chart(&mut self, now: Time) {
+        let at_ms = now.unix_millis() / MINUTE_MS * MINUTE_MS;
+        if self
+            .minutes
+            .back()
+            .is_none_or(|minute| minute.at_ms < at_ms)
+        {
+            self.minutes
+                .retain(|minute| (at_ms - minute.at_ms) / MINUTE_MS < CHARTED_MINUTES as u64);
+            self.minutes.push_back(Point {
+                at_ms,
+                ..Point::default()
+            });
+        }
+    }
+}
+
+impl Point {
+    fn add(&mut self, tally: &Tally) {
+        self.turns += 1;
+        self.failed +=
+            u64::from(!tally.error.is_empty() && tally.outcome != Some(Outcome::Cancelled));
+        self.retries += tally.retries.values().sum::<u64>();
+        self.delivered += tally.delivered;
+        self.recovered += tally.recovered;
+        self.repaired += tally.repaired;
+        self.cut += tally.cuts.values().sum::<u64>();
+    }
+}
+
+impl Histogram {
+    fn observe(&mut self, time: Duration) {
+        let seconds = time.as_secs_f64();
+        for (count, bound) in self.buckets.iter_mut().zip(BUCKETS) {
+            *count += u64::from(seconds <= bound);
+        }
+        self.count += 1;
+        self.sum += seconds;
+    }
+
+    fn samples(&self) -> impl Iterator<Item = (String, f64)> {
+        let bounds = BUCKETS.iter().map(f64::to_string).chain(["+Inf".into()]);
+        let counts = self.buckets.into_iter().chain([self.count]);
+        let buckets = bounds
+            .zip(counts)
+            .map(|(bound, count)| (format!(r#"_bucket{{le="{bound}"}}"#), count as f64));
+        buckets.chain([
+            ("_sum".into(), self.sum),
+            ("_count".into(), self.count as f64),
+        ])
+    }
+}
+
+/// Each sample is what follows the name, and the value.
+fn family(
+    page: &mut String,
+    name: &str,
+    kind: &str,
+    help: &str,
+    samples: impl IntoIterator<Item = (impl Display, impl Display)>,
+) {
+    let _ = writeln!(
+        page,
+        "# HELP toolgate_{name} {help}\n# TYPE toolgate_{name} {kind}"
+    );
+    for (labels, value) in samples {
+        let _ = writeln!(page, "toolgate_{name}{labels} {value}");
+    }
+}

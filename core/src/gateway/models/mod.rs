@@ -1,0 +1,68 @@
+//! The gateway's view of its models: the model map in force, the model lists, and the names that
+//! clients can ask for. The rules for resolving a name are in `upstreams::routing`.
+
+pub(super) mod mapping;
+pub(super) mod refresh;
+pub(super) mod saving;
+
+use super::state::Shared;
+use crate::Error;
+use crate::upstreams::{Model, Targets};
+
+/// What Claude Code's names for its background model hold.
+const SMALL_TIER: &str = "haiku";
+
+impl Shared {
+    /// Who may answer a request for the model `name`, under the map that is in force now.
+    pub(crate) fn targets(&self, name: &str) -> Result<Targets, Error> {
+        let map = self.mapping.lock().active();
+        self.settings.router.resolve(name, &map)
+    }
+
+    /// The first target's model. While its window is unknown, as when it is down, the next target's is given.
+    pub(crate) fn resolve(&self, name: &str) -> Model {
+        let Ok(targets) = self.targets(name) else {
+            return Model::named(name);
+        };
+        let context_window = targets
+            .iter()
+            .find_map(|target| target.facts().context_window);
+        Model {
+            context_window,
+            ..targets.first.facts()
+        }
+    }
+
+    /// The same figures under `name` itself, which is what a client must ask for.
+    pub(crate) fn offer(&self, name: String) -> Model {
+        let resolved = self.resolve(&name);
+        Model {
+            id: name,
+            ..resolved
+        }
+    }
+
+    /// The target of the map's `*` row, else the first name on offer.
+    pub(crate) fn default_model(&self) -> Option<Model> {
+        let map = self.mapping.lock().active();
+        let name = match map.default_target() {
+            Some(target) => target.to_owned(),
+            None => self.settings.router.offered_names().into_iter().next()?,
+        };
+        Some(self.offer(name))
+    }
+
+    /// The model for an agent's background work: the first on offer whose name or route is of the small tier.
+    pub(crate) fn background_model(&self) -> Option<Model> {
+        let router = &self.settings.router;
+        let is_small = |name: &String| {
+            let label = match router.route(name) {
+                Some(route) if route.stand_in_upstream().is_none() => &route.pattern,
+                _ => name,
+            };
+            label.to_lowercase().contains(SMALL_TIER)
+        };
+        let name = router.offered_names().into_iter().find(is_small)?;
+        Some(self.offer(name))
+    }
+}

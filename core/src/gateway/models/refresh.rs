@@ -1,0 +1,221 @@
+//! Fetches the upstreams' model lists into their caches.
+
+use std::ops::ControlFlow::{Break, Continue};
+use std::time::Duration;
+
+use crate::config::Level;
+use crate::gateway::task::job::{Input, JobResult, JobStep, TaskScope, Then, Waiting, wait_for};
+use crate::io::{Progress, UpstreamCall, UpstreamInput};
+use crate::protocol::request;
+use crate::upstream::models::{self, ModelList};
+use crate::upstreams::ModelServer;
+use crate::{Error, ErrorKind, Time};
+
+/// The longest that a request waits for a list.
+const SHORT_LIMIT: Duration = Duration::from_secs(2);
+/// The longest that a fetch takes when no request waits for it.
+pub(in crate::gateway) const LONG_LIMIT: Duration = Duration::from_secs(15);
+
+/// One fetch of a list, followed by one of the context windows if the server keeps those apart.
+#[derive(Debug)]
+pub(in crate::gateway) struct Refresh {
+    upstream: ModelServer,
+    call: UpstreamCall,
+    /// The list, while its windows are being fetched.
+    listed: Option<ModelList>,
+}
+
+impl Refresh {
+    pub(in crate::gateway) fn start(
+        upstream: &ModelServer,
+        limit: Duration,
+        cx: &mut TaskScope,
+    ) -> Self {
+        let mut call =
+            UpstreamCall::new(upstream, &cx.state.settings, cx.now).with_time_limit(limit);
+        let mut cache = upstream.list_cache.lock();
+        cache.begin_fetch(cx.now, call.ends_by());
+        call.fetch(request::list_models(upstream), &mut cx.out);
+        Self {
+            upstream: upstream.clone(),
+            call,
+            listed: None,
+        }
+    }
+
+    pub(in crate::gateway) fn deadline(&self, cx: &TaskScope) -> Time {
+        self.call.deadline(&cx.out)
+    }
+
+    /// Returns the outcome once the fetch is over and the cache is updated.
+    pub(in crate::gateway) fn advance(
+        &mut self,
+        input: Option<UpstreamInput<'_>>,
+        cx: &mut TaskScope,
+    ) -> Option<Result<(), Error>> {
+        let body = self.read_body(input, cx).transpose()?;
+        cx.out.close_upstream();
+        if let Some(mut list) = self.listed.take() {
+            // The list is of use even if its windows could not be had.
+            list.add_windows(&body.unwrap_or_default());
+            return Some(self.finish(Ok(list), cx));
+        }
+        let list = body.and_then(|body| models::parse(&body));
+        if let Ok(ModelList {
+            windows_path: Some(path),
+            ..
+        }) = list
+            && cx.now < self.call.ends_by()
+        {
+            let request = request::list_windows(&self.upstream, path);
+            self.call.fetch(request, &mut cx.out);
+            self.listed = list.ok();
+            return None;
+        }
+        Some(self.finish(list, cx))
+    }
+
+    /// The body, once it is whole.
+    fn read_body(
+        &mut self,
+        input: Option<UpstreamInput<'_>>,
+        cx: &TaskScope,
+    ) -> Result<Option<Vec<u8>>, Error> {
+        // These requests use new connections, so none is ever stale.
+        if let Some(input) = input
+            && let Progress::End(body) = self.call.receive(input, &self.upstream, &cx.out)?
+        {
+            return Ok(Some(body));
+        }
+        match self.call.check_time(&cx.out) {
+            Ok(()) => Ok(None),
+            Err(error) if error.kind == ErrorKind::Timeout => Err(Error::new(
+                ErrorKind::Timeout,
+                "the upstream did not list its models in time",
+            )),
+            Err(refusal) => Err(refusal),
+        }
+    }
+
+    fn finish(&self, list: Result<ModelList, Error>, cx: &mut TaskScope) -> Result<(), Error> {
+        let mut cache = self.upstream.list_cache.lock();
+        let error = match list {
+            Ok(list) => {
+                cache.set_models(list.models, list.windows_path.is_some());
+                cache.end_fetch(None, cx.now);
+                return Ok(());
+            }
+            Err(error) => error,
+        };
+        // Only the first of a series of failures is logged.
+        if cache.failure.is_none() {
+            let mut from = String::new();
+            if cx.state.settings.has_routes() {
+                from = format!(" from {}", self.upstream.name);
+            }
+            let line = format!("no model list{from}, but turns go on: {error}");
+            cx.out.log(Level::Warn, &line);
+        }
+        cache.end_fetch(Some(error.clone()), cx.now);
+        Err(error)
+    }
+}
+
+/// Fetches every list in turn. It fails, with the first error, only if none can be had.
+pub(in crate::gateway) fn refresh_all(cx: &mut TaskScope) -> JobResult {
+    let mut remaining = cx
+        .state
+        .upstreams()
+        .cloned()
+        .collect::<Vec<_>>()
+        .into_iter();
+    // One upstream that hangs must not hold up the others for long.
+    let limit = if remaining.len() > 1 {
+        SHORT_LIMIT
+    } else {
+        LONG_LIMIT
+    };
+    let mut under_way: Option<Refresh> = None;
+    let mut best: Option<Result<(), Error>> = None;
+    let poll = move |input: Input<'_>, cx: &mut TaskScope| {
+        if let Some(refresh) = &mut under_way {
+            let Some(outcome) = refresh.advance(input.upstream(), cx) else {
+                return Continue(Waiting::until(refresh.deadline(cx)));
+            };
+            if best.is_none() || outcome.is_ok() {
+                best = Some(outcome);
+            }
+        }
+        let Some(upstream) = remaining.next() else {
+            return Break(best.take().unwrap_or(Ok(())));
+        };
+        let refresh = under_way.insert(Refresh::start(&upstream, limit, cx));
+        Continue(Waiting::until(refresh.deadline(cx)))
+    };
+    wait_for(poll, |outcome, _| outcome.map(|()| JobStep::Done))
+}
+
+/// A fetch that a request is waiting for.
+enum Awaited {
+    Own(Box<Refresh>),
+    /// Another task has been fetching this upstream's list since this time.
+    Others(Box<ModelServer>, Time),
+}
+
+/// Waits briefly for new lists from `upstreams`, and goes on with `then` whether or not they come.
+pub(in crate::gateway) fn with_lists(
+    upstreams: Vec<ModelServer>,
+    cx: &mut TaskScope,
+    then: impl Then<()>,
+) -> JobResult {
+    if upstreams.is_empty() {
+        return then((), cx);
+    }
+    let mut remaining = upstreams.into_iter();
+    let last_start = cx.now + SHORT_LIMIT;
+    let mut awaited: Option<Awaited> = None;
+    let poll = move |input: Input<'_>, cx: &mut TaskScope| {
+        let mut input = input.upstream();
+        loop {
+            match &mut awaited {
+                Some(Awaited::Own(refresh)) => {
+                    if refresh.advance(input.take(), cx).is_none() {
+                        return Continue(Waiting::until(refresh.deadline(cx)));
+                    }
+                }
+                Some(Awaited::Others(upstream, since)) => {
+                    let current = upstream.list_cache.lock().fetching_since(cx.now);
+                    if current == Some(*since) && cx.now < *since + SHORT_LIMIT {
+                        return Continue(Waiting::for_another_task(cx));
+                    }
+                }
+                None => {}
+            }
+            let upstream = match remaining.next() {
+                Some(upstream) if cx.now < last_start => upstream,
+                _ => return Break(()),
+            };
+            let fetching_since = upstream.list_cache.lock().fetching_since(cx.now);
+            input = None;
+            awaited = Some(match fetching_since {
+                Some(since) => Awaited::Others(Box::new(upstream), since),
+                None => Awaited::Own(Box::new(Refresh::start(&upstream, SHORT_LIMIT, cx))),
+            });
+        }
+    };
+    wait_for(poll, then)
+}
+
+/// Notes that a request uses the lists, and returns the upstreams whose list is worth waiting for.
+pub(in crate::gateway) fn stale_upstreams(cx: &TaskScope) -> Vec<ModelServer> {
+    cx.state
+        .upstreams()
+        .filter(|upstream| upstream.list_cache.lock().is_worth_waiting(cx.now))
+        .cloned()
+        .collect()
+}
+
+/// Goes on with lists that are fresh, if they can be had soon.
+pub(in crate::gateway) fn with_fresh_lists(cx: &mut TaskScope, then: impl Then<()>) -> JobResult {
+    with_lists(stale_upstreams(cx), cx, then)
+}

@@ -1,0 +1,117 @@
+//! An upstream's cached model list, and the rules for when to fetch it again.
+//!
+//! The gateway does the fetching, and reports its start and its outcome here.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::catalog::{self, Model};
+use crate::{Error, ErrorKind, Time};
+
+const FRESH_FOR: Duration = Duration::from_secs(60);
+/// A server that is down or still loading is often up a moment later.
+const RETRY_DOWN_AFTER: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Default)]
+pub(crate) struct ListCache {
+    /// The list from the last fetch that succeeded.
+    pub(crate) models: Arc<[Model]>,
+    /// When the last fetch ended.
+    pub(crate) tried_at: Option<Time>,
+    /// Why the last fetch failed.
+    pub(crate) failure: Option<Error>,
+    /// The start and the deadline of the fetch under way.
+    fetching: Option<(Time, Time)>,
+    /// Whether a request has used the list since the last fetch. An idle gateway fetches nothing.
+    is_used: bool,
+    /// The server reports a model's context window only while that model is loaded.
+    loads_models: bool,
+    /// Models that a turn has loaded and whose window is still unknown. Each causes one early
+    /// fetch, and is remembered here so that it does not cause another after every turn.
+    awaiting_window: BTreeSet<String>,
+}
+
+impl ListCache {
+    pub(crate) fn begin_fetch(&mut self, now: Time, deadline: Time) {
+        self.fetching = Some((now, deadline));
+    }
+
+    /// Stores the list that a fetch brought.
+    pub(crate) fn set_models(&mut self, models: Vec<Model>, loads_models: bool) {
+        self.awaiting_window = models
+            .iter()
+            .filter(|model| model.context_window.is_none())
+            .filter_map(|model| self.awaiting_window.take(&model.id))
+            .collect();
+        self.models = models.into();
+        self.loads_models = loads_models;
+    }
+
+    pub(crate) fn end_fetch(&mut self, failure: Option<Error>, now: Time) {
+        self.failure = failure;
+        self.tried_at = Some(now);
+        self.fetching = None;
+        self.is_used = false;
+    }
+
+    /// When the fetch that is under way began, if there is one.
+    pub(crate) fn fetching_since(&self, now: Time) -> Option<Time> {
+        match self.fetching {
+            Some((since, deadline)) if now < deadline => Some(since),
+            _ => None,
+        }
+    }
+
+    /// Whether a new list may bring the window of the model `id`.
+    pub(crate) fn lacks_window(&self, id: &str) -> bool {
+        self.loads_models
+            && catalog::find(&self.models, id).is_some_and(|model| model.context_window.is_none())
+    }
+
+    /// A turn has made the server load the model `id`, so its window can now be fetched.
+    pub(crate) fn note_loaded(&mut self, id: &str) {
+        if self.lacks_window(id) && self.awaiting_window.insert(id.into()) {
+            self.tried_at = None;
+        }
+    }
+
+    /// Notes that a request depends on the list, and says whether it should wait for a new one.
+    pub(crate) fn is_worth_waiting(&mut self, now: Time) -> bool {
+        self.is_used = true;
+        self.is_stale(now) && !self.has_timed_out()
+    }
+
+    /// The same for the dashboard's view of the upstream's health, which needs a list that is
+    /// younger than `max_age`.
+    pub(crate) fn is_worth_checking(&mut self, max_age: Duration, now: Time) -> bool {
+        self.is_worth_waiting(now) || (self.is_older_than(max_age, now) && !self.has_timed_out())
+    }
+
+    /// Whether the background task should fetch the list now.
+    pub(crate) fn is_due(&self, now: Time) -> bool {
+        (self.is_used || self.tried_at.is_none())
+            && self.is_stale(now)
+            && self.fetching_since(now).is_none()
+    }
+
+    fn is_stale(&self, now: Time) -> bool {
+        match &self.failure {
+            Some(error) if error.kind == ErrorKind::Disconnected || error.status == 503 => {
+                self.is_older_than(RETRY_DOWN_AFTER, now)
+            }
+            _ => self.is_older_than(FRESH_FOR, now),
+        }
+    }
+
+    fn is_older_than(&self, age: Duration, now: Time) -> bool {
+        self.tried_at.is_none_or(|at| now >= at + age)
+    }
+
+    /// No request waits for a server that let the last fetch time out.
+    fn has_timed_out(&self) -> bool {
+        self.failure
+            .as_ref()
+            .is_some_and(|error| error.kind == ErrorKind::Timeout)
+    }
+}

@@ -1,0 +1,36 @@
+//! What is known of each upstream and its models, and which of them a request goes to.
+//!
+//! | Module | Holds |
+//! | --- | --- |
+//! | `server` | One upstream, with handles to everything below |
+//! | `profile`, `quirk` | Facts about a dialect, and the changes that one server needs in its requests |
+//! | `lessons` | The quirks that turns have learnt |
+//! | `catalog`, `list_cache` | The models that an upstream lists, and when to ask it again |
+//! | `health` | Whether an upstream has been failing |
+//! | `model_map`, `routing` | From the name that a client sends to the targets that may answer |
+//! | `sessions` | The sessions that have left their route's first target |
+//!
+//! It may use `base`. It sends nothing itself, and `config` builds its values.
+
+pub(crate) mod catalog;
+mod health;
+mod lessons;
+mod list_cache;
+pub(crate) mod model_map;
+mod profile;
+mod quirk;
+mod routing;
+mod server;
+mod sessions;
+mod tool_mode;
+
+pub use catalog::Model;
+pub(crate) use health::is_outage;
+pub(crate) use lessons::Lesson;
+pub(crate) use list_cache::ListCache;
+pub(crate) use profile::Profile;
+pub(crate) use quirk::{Pins, Quirk, Quirks};
+pub(crate) use routing::{Match, ModelChoice, Route, Router, Target, TargetSpec, Targets};
+pub(crate) use server::{FLAGS_UPSTREAM, ModelServer, ToolScope};
+pub(crate) use sessions::{Sessions, Stay};
+pub use tool_mode::ToolMode;

@@ -1,0 +1,87 @@
+//! What sets one model server apart from another, as data.
+
+use super::quirk::Quirk::{self, *};
+use super::quirk::Quirks;
+use crate::Api;
+
+/// The properties of a server. Each protocol's folder has the row that its servers start from, and code asks for a
+/// property, never for the dialect that has it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Profile {
+    /// The client API that is the server's own protocol.
+    pub(crate) api: Option<Api>,
+    /// The base path of a URL that has none.
+    pub(crate) usual_path: &'static str,
+    /// What is taken off the end of a pasted endpoint, in order.
+    pub(crate) endpoint_paths: &'static [&'static str],
+    pub(crate) models_path: &'static str,
+    /// The field that carries the key beside `Authorization`.
+    pub(crate) key_field: Option<&'static str>,
+    /// The `anthropic-version` to send when the client names none.
+    pub(crate) version: Option<&'static str>,
+    /// It answers only in a chat, and in none that is still generating.
+    pub(crate) opens_chat: bool,
+    /// Any name will do while it lists no model, and its first model for a name that it lacks.
+    pub(crate) takes_any_model: bool,
+    /// It runs tools of its own, and may pause for them.
+    pub(crate) runs_tools: bool,
+    /// Even with native tools, a call may be left in the text.
+    pub(crate) leaks_calls: bool,
+    /// Its models end a turn with nothing on purpose, and would again.
+    pub(crate) means_silence: bool,
+    /// It takes past thinking back only with the signature that it gave.
+    pub(crate) signs_thinking: bool,
+    /// It wants back the signatures that a `Seal` holds.
+    pub(crate) reads_seals: bool,
+    /// Claude Code's billing line in the system prompt is meant for it.
+    pub(crate) reads_billing_line: bool,
+    /// It holds a reply to a JSON schema by a grammar, so a retry can force a call's arguments that way.
+    pub(crate) constrains_replies: bool,
+    /// A `tool_choice` that names a tool can be sent to it as it is.
+    pub(crate) honours_named_choice: bool,
+    /// It has `/embeddings`, `/completions` and `/rerank`.
+    pub(crate) has_relayed_endpoints: bool,
+    /// Call ids may hold only letters, digits, `_` and `-`.
+    pub(crate) plain_ids: bool,
+    /// Call ids may have at most 40 characters.
+    pub(crate) short_ids: bool,
+    /// A PDF from another protocol can be sent to it.
+    pub(crate) takes_documents: bool,
+    /// The parser enforces the stop sequences of a request that has more.
+    pub(crate) max_stops: usize,
+    /// What can differ within a dialect, and so be learnt or pinned.
+    pub(crate) quirks: Quirks,
+}
+
+/// Quirks that a part of the URL reveals, and that no refusal would.
+const KNOWN_URLS: &[(&str, &[Quirk])] = &[
+    (
+        "://api.openai.com/",
+        &[
+            NoTopK,
+            MaxCompletionTokens,
+            NoTemplateKwargs,
+            FormatBesideTools,
+        ],
+    ),
+    (
+        ".openai.azure.com/",
+        &[NoTopK, NoTemplateKwargs, FormatBesideTools],
+    ),
+    ("api-version=", &[ApiKeyHeader]),
+    ("://api.anthropic.com/", &[NoBearer]),
+];
+
+impl Profile {
+    /// Adds the quirks that the server's URL reveals.
+    pub(crate) fn at_url(mut self, url: &str) -> Self {
+        for (_, quirks) in KNOWN_URLS.iter().filter(|(part, _)| url.contains(part)) {
+            self.quirks |= Quirks::of(quirks);
+        }
+        self
+    }
+
+    pub(crate) fn has(&self, quirk: Quirk) -> bool {
+        self.quirks.has(quirk)
+    }
+}

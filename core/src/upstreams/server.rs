@@ -1,0 +1,154 @@
+//! One upstream, as a value that each round carries.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::catalog::{self, Model};
+use super::health::Health;
+use super::lessons::Lessons;
+use super::list_cache::ListCache;
+use super::model_map::MAX_NAME_CHARS;
+use super::profile::Profile;
+use super::quirk::{Pins, Quirk, Quirks};
+use crate::base::Locked;
+use crate::http::Headers;
+use crate::{Dialect, ToolMode};
+use toolgate_parser::internal::named_enum;
+
+/// The name of the upstream that the flags describe.
+pub(crate) const FLAGS_UPSTREAM: &str = "default";
+
+named_enum! {
+    /// Which of a request's server tools reach an Anthropic upstream.
+    pub(crate) enum ToolScope {
+        /// The client's own tools and one plain web search.
+        Direct = "direct",
+        /// Everything, code execution and programmatic calls included.
+        All = "all",
+    }
+}
+
+/// One upstream: how to reach it, how the user wants it asked, and what is known of it.
+///
+/// The last three fields are handles, so every clone sees and updates the same knowledge.
+#[derive(Clone)]
+pub(crate) struct ModelServer {
+    pub(crate) name: Arc<str>,
+    /// The base URL, with no slash at the end, no query and no credentials.
+    pub(crate) url: String,
+    /// The query to add to every request. It may hold a key.
+    pub(crate) query: Option<String>,
+    pub(crate) headers: Headers,
+    pub(crate) dialect: Dialect,
+    pub(crate) key: Option<String>,
+    pub(crate) tool_mode: ToolMode,
+    /// The dialect's facts, with the quirks that the URL implies and those that the user pinned.
+    pub(crate) profile: Profile,
+    pub(crate) pins: Pins,
+    /// The members that a route sets in each request, as a JSON object.
+    pub(crate) body: Option<Arc<str>>,
+    /// `None` leaves it to [`reads_text_calls`](Self::reads_text_calls).
+    pub(crate) text_calls: Option<bool>,
+    pub(crate) idle_timeout: Duration,
+    /// `None` chooses by the client's API.
+    pub(crate) tool_scope: Option<ToolScope>,
+    pub(crate) parallel_calls: bool,
+    /// The setting alone; `Conversation::strict_prose` says whether it applies.
+    pub(crate) strict_prose: bool,
+    pub(crate) context_window: Option<u64>,
+    pub(crate) max_output_tokens: Option<u64>,
+    /// The listed models at the time of the [`snapshot`](Self::snapshot).
+    pub(crate) catalog: Arc<[Model]>,
+
+    pub(crate) list_cache: Locked<ListCache>,
+    pub(crate) lessons: Lessons,
+    pub(crate) health: Health,
+}
+
+impl ModelServer {
+    /// A copy whose `catalog` is the list as it was last fetched. A request works on such a copy,
+    /// so that it sees one list from start to end and takes no lock for it.
+    pub(crate) fn snapshot(&self) -> Self {
+        Self {
+            catalog: self.listed_models(),
+            ..self.clone()
+        }
+    }
+
+    /// The models that the upstream listed when it was last asked.
+    pub(crate) fn listed_models(&self) -> Arc<[Model]> {
+        self.list_cache.lock().models.clone()
+    }
+
+    /// Whether both reach one server as one user.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        self.name == other.name
+            && self.url == other.url
+            && self.query == other.query
+            && self.key == other.key
+            && self.headers == other.headers
+            && self.dialect == other.dialect
+    }
+
+    /// Takes over what is known of `earlier`, which is this server before a reload.
+    pub(crate) fn inherit_knowledge(&mut self, earlier: &Self) {
+        self.list_cache = earlier.list_cache.clone();
+        self.lessons = earlier.lessons.clone();
+        self.health = earlier.health.clone();
+    }
+
+    /// `upstream/model`, as a route names it.
+    pub(crate) fn target(&self, model: &str) -> String {
+        format!("{}/{model:.MAX_NAME_CHARS$}", self.name)
+    }
+
+    /// The setting that holds the URL, for error messages.
+    pub(crate) fn url_setting(&self) -> String {
+        match &*self.name {
+            FLAGS_UPSTREAM => "UPSTREAM_URL (--upstream)".into(),
+            name => format!("upstreams.{name}.url"),
+        }
+    }
+
+    pub(crate) fn reads_text_calls(&self) -> bool {
+        self.text_calls
+            .unwrap_or(self.profile.leaks_calls || self.teaches_by_prompt())
+    }
+
+    /// What is known of the model called `id`. The user's figures beat the catalog's.
+    pub(crate) fn model(&self, id: &str) -> Model {
+        let known = catalog::find(&self.catalog, id);
+        Model {
+            id: id.into(),
+            context_window: self
+                .context_window
+                .or(known.and_then(|model| model.context_window)),
+            max_output_tokens: self
+                .max_output_tokens
+                .or(known.and_then(|model| model.max_output_tokens)),
+            chat: known.is_none_or(|model| model.chat),
+            thinking: known.is_some_and(|model| model.thinking),
+            quirks: known.map(|model| model.quirks).unwrap_or_default(),
+        }
+    }
+
+    /// The quirks that a turn on the model `id` starts with.
+    pub(crate) fn quirks_for(&self, id: &str) -> Quirks {
+        let found = self.model(id).quirks | self.lessons.get(&self.url, id).learnt;
+        self.profile.quirks | (found - self.pins.off)
+    }
+
+    pub(crate) fn teaches_by_prompt(&self) -> bool {
+        self.tool_mode == ToolMode::Prompt || self.profile.has(Quirk::NoTools)
+    }
+}
+
+/// Leaves out the key.
+impl fmt::Debug for ModelServer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ModelServer")
+            .field("url", &self.url)
+            .finish_non_exhaustive()
+    }
+}
