@@ -116,6 +116,7 @@ class Parser:
         max_depth: int | None = None,
         stop_sequences: Sequence[str] | None = None,
         tool_results: Sequence[str] | None = None,
+        prompt_texts: Sequence[str] | None = None,
     ) -> Parser:
         """`tools` and `tool_choice` are as in a request to OpenAI or Anthropic; `tools` may also be JSON text."""
 

@@ -43,7 +43,7 @@ pub extern "C" fn toolgate_last_error() -> *const c_char {
 ///
 /// `options_json` is null, or an object with any of `dialect` ("openai", "qwen", "anthropic"),
 /// `tool_choice` ("auto", "none", "required" or {"name": "..."}), `text_calls`, `json_output`,
-/// `max_calls`, `max_held_bytes`, `max_depth`, `stop_sequences` and `tool_results`.
+/// `max_calls`, `max_held_bytes`, `max_depth`, `stop_sequences`, `tool_results` and `prompt_texts`.
 ///
 /// On failure `*parser` is null.
 ///

@@ -1,14 +1,9 @@
 //! What a parser needs to know about the request.
 
-use std::sync::Arc;
-
 use crate::family::Families;
+use crate::quotation::QuotableTexts;
 use crate::types::event::RetryReason;
-use crate::types::results::{ResultTexts, ToolResults};
 use crate::types::tool::ToolChoice;
-
-/// Walking a value recurses once per level, so no setting may allow more.
-pub const DEEPEST_JSON: usize = 512;
 
 /// The defaults as literals, which a gateway's help text can be made of too.
 #[doc(hidden)]
@@ -51,8 +46,10 @@ pub struct ParserOptions {
 /// What only a gateway knows of the request and of its own plans.
 #[derive(Clone, Debug, Default)]
 pub struct RequestFacts {
-    /// A block that is copied from one of these stays text.
-    pub tool_results: Option<Arc<dyn ToolResults>>,
+    /// The request's tool results, which the model may quote.
+    pub tool_results: QuotableTexts,
+    /// The request's user messages and its system prompt, which the model may quote.
+    pub prompt_texts: QuotableTexts,
     /// Markers in the prompt's tool results were defused, so arguments need that undone.
     pub defused: bool,
     /// Prose and text calls are held to the round's end, since both together are a fault.
@@ -83,8 +80,15 @@ impl Default for ParserOptions {
 }
 
 impl ParserOptions {
-    /// Gives the texts of the request's tool results. A block copied from one stays text.
+    /// Gives the texts of the request's tool results. A block whose name and values all appear in one
+    /// of them stays text, and is reported as [`Verdict::Quotation`](crate::Verdict::Quotation).
     pub fn set_tool_results(&mut self, results: Vec<String>) {
-        self.request.tool_results = Some(Arc::new(ResultTexts::from_iter(results)));
+        self.request.tool_results = QuotableTexts::lazy(|| results);
+    }
+
+    /// Gives the texts of the request's user messages and system prompt. They count like tool results,
+    /// except for a block that ends the answer: that one must appear in them written as a call.
+    pub fn set_prompt_texts(&mut self, texts: Vec<String>) {
+        self.request.prompt_texts = QuotableTexts::lazy(|| texts);
     }
 }

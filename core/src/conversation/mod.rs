@@ -14,9 +14,9 @@ mod message;
 mod names;
 mod notes;
 mod options;
-mod outputs;
 mod pairing;
 pub(crate) mod prompt;
+mod quotable;
 mod repair;
 mod repeats;
 pub(crate) mod seal;
@@ -26,7 +26,6 @@ mod toolbox;
 mod translate;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 pub(crate) use crate::json::{EscapedText, Json, Object, escapes};
 pub(crate) use message::{
@@ -36,9 +35,9 @@ pub(crate) use message::{
 pub(crate) use names::{flatten, is_plain};
 pub(crate) use notes::add_notes;
 pub(crate) use options::{Budget, Effort, OutputFormat, ReplyOptions};
-use outputs::ToolOutputs;
 pub(crate) use pairing::Pairing;
 pub(crate) use prompt::sequel::{FailedCall, Sequel};
+use quotable::Quotable;
 pub(crate) use repair::{HistoryRepair, Repairs, Rules, repair};
 pub(crate) use repeats::note_repeats;
 pub(crate) use toolbox::{ClientTool, Offer, ServerTool, Toolbox, WEB_SEARCH};
@@ -62,7 +61,7 @@ pub(crate) struct Conversation {
     pub(crate) toolbox: Toolbox,
     pub(crate) options: ReplyOptions,
     pub(crate) repairs: Repairs,
-    outputs: Arc<ToolOutputs>,
+    quotable: Quotable,
     /// The body, and the items that it refers to.
     pub(crate) body_bytes: usize,
 }
@@ -80,7 +79,7 @@ impl Conversation {
             toolbox: Toolbox::default(),
             options: ReplyOptions::default(),
             repairs: Repairs::default(),
-            outputs: Arc::default(),
+            quotable: Quotable::default(),
             body_bytes,
         }
     }
@@ -94,7 +93,7 @@ impl Conversation {
         }
         translate::translate(&mut copy, pairing);
         // Before the repair, which turns a result with no call into user text.
-        copy.outputs = Arc::new(ToolOutputs::collect(&copy.messages));
+        copy.quotable = Quotable::collect(&copy.system, &copy.messages);
         repair(
             &mut copy.system,
             &mut copy.messages,
@@ -127,10 +126,12 @@ impl Conversation {
             options.max_calls
         };
         options.json_output = self.options.format.is_some();
-        if !pairing.same_protocol() && self.options.stop.len() > upstream.profile.max_stops {
+        // Even a server that takes the sequences may ignore them.
+        if !upstream.profile.keeps_stops && !self.options.wants_stop_in_output() {
             options.stop_sequences.clone_from(&self.options.stop);
         }
-        options.request_facts().tool_results = Some(self.outputs.clone());
+        options.request_facts().tool_results = self.quotable.tool_results.clone();
+        options.request_facts().prompt_texts = self.quotable.prompt_texts.clone();
         options.request_facts().defused = pairing.by_prompt;
         options
     }

@@ -29,6 +29,15 @@ pub(crate) struct ReplyOptions {
     pub(crate) betas: Option<String>,
 }
 
+impl ReplyOptions {
+    /// Whether the client has asked vLLM or SGLang to leave the stop sequence in the answer.
+    pub(super) fn wants_stop_in_output(&self) -> bool {
+        ["include_stop_str_in_output", "no_stop_trim"]
+            .iter()
+            .any(|key| self.extra.get(key) == Some("true"))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum OutputFormat {
     AnyObject,

@@ -3,8 +3,8 @@
 //! A note depends only on what stands before it, so it keeps its place and words in every later turn.
 
 use super::notes::{add_note, steps};
-use super::{ContentBlock, Message, ToolResult};
-use toolgate_parser::internal::json::walk;
+use super::{ContentBlock, Message, PastCall, ToolResult};
+use toolgate_parser::CallKey;
 
 const LEAST_TIMES: usize = 3;
 /// Codex opens each result with lines that differ from run to run.
@@ -29,21 +29,22 @@ pub(crate) fn note_repeats(messages: &mut [Message]) -> Option<String> {
 }
 
 fn is_repeat(one: &[Message], next: &[Message]) -> bool {
-    fn calls(step: &[Message]) -> impl Iterator<Item = &str> {
-        let calls = step.iter().flat_map(Message::calls);
-        calls.flat_map(|call| {
-            [call.name.as_str()]
-                .into_iter()
-                .chain(walk::tokens(call.arguments.as_str()))
-        })
-    }
+    let [calls, next_calls] = [one, next].map(|step| step.iter().flat_map(Message::calls));
     let [before, after] = [one, next].map(|step| step.iter().flat_map(Message::results));
-    calls(one).eq(calls(next))
+    calls.clone().count() == next_calls.clone().count()
+        && calls
+            .zip(next_calls)
+            .all(|(one, next)| is_same_call(one, next))
         && before.clone().count() == after.clone().count()
         && before.clone().next().is_some()
         && before
             .zip(after)
             .all(|(before, after)| is_same(before, after))
+}
+
+fn is_same_call(one: &PastCall, other: &PastCall) -> bool {
+    let key = |call: &PastCall| CallKey::new(&call.name, call.arguments.as_str());
+    one.name == other.name && key(one) == key(other)
 }
 
 /// A picture is not compared, so it may have changed.

@@ -49,6 +49,8 @@ pub(crate) struct Profile {
     pub(crate) takes_documents: bool,
     /// The parser enforces the stop sequences of a request that has more.
     pub(crate) max_stops: usize,
+    /// Its servers are known to honour stop sequences, so toolgate does not look for them itself.
+    pub(crate) keeps_stops: bool,
     /// What can differ within a dialect, and so be learnt or pinned.
     pub(crate) quirks: Quirks,
 }

@@ -30,6 +30,11 @@ fn recovery() {
     check_file("recovery");
 }
 
+#[test]
+fn reports() {
+    check_file("reports");
+}
+
 fn check_file(name: &str) {
     let file = fixture(&format!("cases/{name}.jsonl"));
     let cases: Vec<Value> = file

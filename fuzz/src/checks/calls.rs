@@ -17,9 +17,10 @@ pub fn check(calls: &[(String, String)], cap: usize) {
         "{} calls passed a cap of {cap}",
         calls.len()
     );
-    for (at, call) in calls.iter().enumerate() {
+    for call in calls {
         check_gate(&call.0, &call.1);
-        assert!(!calls[..at].contains(call), "{call:?} was delivered twice");
+        let times = calls.iter().filter(|other| *other == call).count();
+        assert!(times <= 8, "{call:?} was delivered {times} times");
     }
 }
 

@@ -2,5 +2,6 @@
 
 pub mod calls;
 pub mod history;
+pub mod meant;
 pub mod reply;
 pub mod round;

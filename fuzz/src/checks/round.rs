@@ -1,6 +1,6 @@
 //! A parser's events, collected in a form that no cut may change.
 
-use toolgate_core::{Dialect, Event, Parser, ParserOptions, Stop, ToolChoice};
+use toolgate_core::{Channel, Dialect, Event, Parser, ParserOptions, Stop, ToolChoice};
 
 use super::calls;
 use crate::input::TOOLS;
@@ -67,6 +67,7 @@ impl Round {
                 options.max_calls
             },
         );
+        check_repeats(&events);
         if let ToolChoice::Named(chosen) = &options.tool_choice {
             assert!(
                 calls.iter().all(|(name, _)| name == chosen),
@@ -81,6 +82,21 @@ impl Round {
             );
         }
         events
+    }
+}
+
+/// Only a native call may repeat another.
+fn check_repeats(events: &[Event<'_>]) {
+    let mut keys = Vec::new();
+    for event in events {
+        if let Event::Call(call) = event {
+            let is_repeat = keys.contains(&call.key());
+            assert!(
+                !is_repeat || call.channel == Channel::Native,
+                "{call:?} was delivered twice"
+            );
+            keys.push(call.key());
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 use serde_json::json;
 use toolgate_core::{Dialect, ParserOptions, Stop};
 
+use crate::checks::meant;
 use crate::checks::round::{Events, Round, calls_of, prose_of};
 use crate::input::{PART, bit, cut_text, options};
 
@@ -33,6 +34,8 @@ pub fn text(input: &[u8]) {
     plain_prose_is_unaltered(answer);
     a_valid_call_is_unaltered(answer, *seed);
     a_cut_off_answer_invents_no_call(answer, *seed);
+    meant::a_quoted_call_stays_text(answer, *seed);
+    meant::repeated_calls_arrive(answer.as_bytes());
 }
 
 fn plain_prose_is_unaltered(answer: &str) {

@@ -208,6 +208,9 @@ impl FrameReader {
 
     pub(crate) fn end(&mut self, stop: Stop, round: &mut Round) {
         self.catch_up_on_usage();
+        // The frame that cuts the round may be the one with the refusal.
+        let is_refusal = self.stream.refuses || self.stream.stop == Some(Stop::Refusal);
+        let stop = if is_refusal { Stop::Refusal } else { stop };
         let flow = if self.stream.is_stop_unproven {
             Flow::Truncated
         } else {

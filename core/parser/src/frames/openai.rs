@@ -88,6 +88,7 @@ pub(super) fn read<'a>(
         return Err(failure::from_frame(&format!("{{\"error\":{error}}}")));
     }
     let stop = fields::stop(choice.finish_reason)?;
+    let is_whole_message = choice.delta.is_none();
     let mut delta = choice.delta.or(choice.message).unwrap_or_default();
     let is_refusal = delta.refusal.get().is_some();
     let has_extras = stream
@@ -95,7 +96,7 @@ pub(super) fn read<'a>(
         .as_mut()
         .is_some_and(|extras| take_extras(&mut delta, choice.logprobs, extras, round));
     let sole = stream
-        .deliver_all(values(delta), round)
+        .deliver_all(values(delta, is_whole_message), round)
         .filter(|_| !has_extras);
     if is_refusal {
         stream.refuses = true;
@@ -155,7 +156,7 @@ fn take_extras(
     count(extras) > before
 }
 
-fn values(delta: Delta<'_>) -> SmallVec<[(Slot, &str); 1]> {
+fn values(delta: Delta<'_>, is_whole_message: bool) -> SmallVec<[(Slot, &str); 1]> {
     let mut values = SmallVec::new();
     // vLLM sends the same reasoning under both names.
     values.extend(
@@ -174,16 +175,16 @@ fn values(delta: Delta<'_>) -> SmallVec<[(Slot, &str); 1]> {
         function: Some(function),
         ..ToolCall::default()
     });
-    for call in delta
-        .tool_calls
-        .into_iter()
-        .flatten()
-        .flatten()
-        .chain(legacy)
-    {
+    let calls = delta.tool_calls.into_iter().flatten().flatten();
+    for (call, position) in calls.chain(legacy).zip(0..) {
         let Function { name, arguments } = call.function.unwrap_or_default();
         let head = CallHead {
-            index: call.index.number(),
+            // In a reply that was not streamed, each item of the list is a call of its own.
+            index: if is_whole_message {
+                Some(position)
+            } else {
+                call.index.number()
+            },
             id: call.id.text(),
             name: name.text(),
             ..CallHead::default()

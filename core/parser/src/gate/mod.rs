@@ -6,13 +6,11 @@
 
 mod attempt;
 pub(crate) mod envelope;
-mod ledger;
 mod markup;
 mod name;
 mod parameters;
 mod rivals;
 
-pub(crate) use ledger::AdmittedCalls;
 pub(crate) use markup::without_trailing_markup;
 pub(crate) use parameters::{Parameter, Written};
 
@@ -150,15 +148,6 @@ impl Gate {
             .map(|tool| &tool.0)
             .filter(|tool| self.is_chosen(tool))
             .map(ToolSpec::upstream_name)
-    }
-
-    /// Whether `payload` is copied from one of the request's tool results.
-    pub(crate) fn is_quotation(&self, payload: &str) -> bool {
-        self.options
-            .request
-            .tool_results
-            .as_ref()
-            .is_some_and(|results| results.contain(payload))
     }
 
     pub(crate) fn judge(

@@ -17,6 +17,7 @@ struct Options {
     max_depth: Option<usize>,
     stop_sequences: Option<Vec<String>>,
     tool_results: Option<Vec<String>>,
+    prompt_texts: Option<Vec<String>>,
 }
 
 /// No JSON, or blank text, gives the defaults.
@@ -48,6 +49,9 @@ pub fn read_options(json: Option<&str>, tools: &Tools) -> Result<(Dialect, Parse
     options.stop_sequences = given.stop_sequences.unwrap_or_default();
     if let Some(results) = given.tool_results {
         options.set_tool_results(results);
+    }
+    if let Some(texts) = given.prompt_texts {
+        options.set_prompt_texts(texts);
     }
     Ok((
         dialect.map_err(|error| format!("dialect {error}"))?,

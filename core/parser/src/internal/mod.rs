@@ -7,11 +7,11 @@ mod json_options;
 pub use self::json_options::{read_options, read_stop};
 pub use crate::frames::extras::ChatExtras;
 pub use crate::frames::failure::{from_frame, from_status, tidy, whole_seconds};
-pub use crate::options::{DEEPEST_JSON, RequestFacts};
+pub use crate::json::DEEPEST_JSON;
+pub use crate::options::RequestFacts;
 pub use crate::text::defuse;
 pub use crate::types::attempt::Attempt;
 pub use crate::types::named::parse_named;
-pub use crate::types::results::{ResultTexts, ToolResults};
 pub use crate::types::tool::{FREEFORM_KEY, ToolKind, ToolSpec};
 use crate::{
     Call, Dialect, End, Error, ErrorKind, Parser, ParserOptions, Rejection, Stop, Tool, Tools,
@@ -62,16 +62,6 @@ impl ParserOptions {
 
 #[doc(hidden)]
 impl Parser {
-    /// Whether the finish reason spoke of calls.
-    pub fn was_promised_calls(&self) -> bool {
-        self.summary().promised_calls
-    }
-
-    /// The start of what the round's cut has left out.
-    pub fn dropped(&self) -> &str {
-        self.round.dropped()
-    }
-
     /// They are collected from the first call on.
     pub fn chat_extras(&mut self) -> &mut ChatExtras {
         self.frames.extras()

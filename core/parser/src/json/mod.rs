@@ -11,6 +11,9 @@ use std::ops::Range;
 pub(crate) use canonical::canonical;
 pub(crate) use scanner::{ScanStatus, Scanner, is_number, is_valid, number_len};
 
+/// Walking a value recurses once per level, so no setting may allow deeper nesting than this.
+pub const DEEPEST_JSON: usize = 512;
+
 /// Appends `text` as a JSON string, quotes included.
 pub fn write_string(out: &mut Vec<u8>, text: &str) {
     // Writing a string to a vector cannot fail.

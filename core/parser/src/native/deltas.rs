@@ -77,6 +77,11 @@ impl Deltas {
 
     fn route(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
         let open = self.pending.iter().rposition(|call| call.is_open_to(head));
+        if let Some(at) = open
+            && self.pending[at].has_name_continued_by(head, fragment, round.gate())
+        {
+            return self.pending[at].extend(head, fragment, round);
+        }
         if open.is_some_and(|at| self.pending[at].is_ended_by(head, fragment)) {
             self.release_over(round);
         }
@@ -130,7 +135,7 @@ impl Deltas {
     }
 
     fn begin(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
-        if !round.begin_native(head.is_programmatic) {
+        if !round.begin_native(&head.name, fragment, head.is_programmatic) {
             self.past_cap += 1;
             return remember(&mut self.gone, head.clone());
         }
@@ -217,6 +222,22 @@ impl Pending {
     #[inline]
     fn is_open_to(&self, head: &CallHead) -> bool {
         !self.superseded && self.head.has_place_of(head)
+    }
+
+    /// Whether a fragment in this call's place brings more of a name that is not yet a tool's, as a
+    /// further piece or as all of it so far.
+    fn has_name_continued_by(&self, head: &CallHead, fragment: &str, gate: &Gate) -> bool {
+        let (so_far, piece) = (&self.head.name, &head.name);
+        if so_far.is_empty() || piece.is_empty() || self.head.has_other_id_than(head) {
+            return false;
+        }
+        if self.arguments.looks_whole() && fragment.trim_start().starts_with('{') {
+            return false;
+        }
+        if piece.len() > so_far.len() && piece.starts_with(so_far) {
+            return !gate.knows(so_far) && gate.may_know(piece);
+        }
+        !(gate.knows(so_far) && gate.knows(piece)) && gate.may_know(&format!("{so_far}{piece}"))
     }
 
     /// Whether a fragment in this call's place names a tool and is not more of these arguments.

@@ -14,7 +14,7 @@ use self::objects::Objects;
 use crate::gate::{Arguments, Candidate, without_trailing_markup};
 use crate::json::repair::may_go_on;
 use crate::json::walk::is_empty_object;
-use crate::round::Round;
+use crate::round::{NativeCall, Origin, Round};
 use crate::text::Flow;
 use crate::types::event::{Cut, Repair};
 
@@ -38,12 +38,20 @@ fn judge(head: &mut CallHead, text: &str, objects: &Objects, flow: Flow, round: 
         .collect();
     calls.dedup();
     let is_truncated = flow == Flow::Truncated && calls.last().is_none_or(|last| may_go_on(last));
+    let name = head.name.as_str();
     let mut deliver = |arguments, repairs, round: &mut Round| {
-        let call = Candidate {
-            repairs,
-            ..Candidate::new(Some(&head.name), arguments)
-        };
-        round.native_call(call, head.block.take(), head.is_programmatic);
+        round.native_call(NativeCall {
+            candidate: Candidate {
+                repairs,
+                ..Candidate::new(Some(name), arguments)
+            },
+            origin: Origin {
+                index: head.index,
+                id: head.id.clone(),
+            },
+            block: head.block.take(),
+            is_programmatic: head.is_programmatic,
+        });
     };
     match whole {
         _ if is_truncated => deliver(Arguments::Truncated, Vec::new(), round),
@@ -63,7 +71,7 @@ fn judge(head: &mut CallHead, text: &str, objects: &Objects, flow: Flow, round: 
                 round,
             );
             for json in calls.into_iter().skip(1) {
-                if !round.begin_native(false) {
+                if !round.begin_native(name, json, false) {
                     return round.cut(Cut::Cap);
                 }
                 deliver(Arguments::Json(json.into()), Vec::new(), round);

@@ -57,7 +57,7 @@ impl Snapshots {
             }
         }
         self.close(Flow::Interrupted, round);
-        if !round.begin_snapshot(head.owner) {
+        if !round.begin_snapshot(head.owner, &head.name) {
             return round.cut(Cut::Cap);
         }
         self.open = Some(Snapshot {

@@ -14,7 +14,7 @@ pub use events::Events;
 
 use crate::frames::FrameReader;
 use crate::gate::Gate;
-use crate::options::DEEPEST_JSON;
+use crate::json::DEEPEST_JSON;
 use crate::round::Round;
 use crate::{Dialect, Event, ParserOptions, RoundSummary, Stop, Tools, sse};
 
@@ -69,7 +69,7 @@ impl Parser {
         Self {
             sse: sse::Decoder::new(options.max_held_bytes),
             frames: FrameReader::new(dialect),
-            round: Round::new(Gate::new(tools, options)),
+            round: Round::new(Gate::new(tools, options), dialect),
         }
     }
 

@@ -267,8 +267,8 @@ fn everything_that_is_kept_is_counted() {
     assert_eq!(parser.held_bytes() / 1000, 2);
     feed_native(&mut parser, "", "\"}");
     feed_native(&mut parser, "other", "");
-    // Once in the ledger, and once to know it if the server sends it again.
-    assert_eq!(parser.held_bytes() / 1000, 2);
+    // Once waiting for the round's end, once in the ledger, and once to know it if the server sends it again.
+    assert_eq!(parser.held_bytes() / 1000, 3);
 
     let mut parser = Parser::new(Dialect::Qwen, Tools::default(), ParserOptions::default());
     let frame =

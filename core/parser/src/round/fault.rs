@@ -85,12 +85,12 @@ pub(super) fn excerpt(markup: &str) -> String {
     markup.chars().take(MAX_SHOWN_MARKUP).collect()
 }
 
-pub(super) fn prose_with_tools() -> Option<Fault> {
-    Some(fault(
+pub(super) fn prose_with_tools() -> Fault {
+    fault(
         RetryReason::ProseWithTools,
         "tool calls came with prose",
         hints::PROSE_WITH_CALLS,
-    ))
+    )
 }
 
 fn fault(reason: RetryReason, detail: &str, hint: &str) -> Fault {

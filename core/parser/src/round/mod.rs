@@ -1,21 +1,39 @@
-//! One round in no dialect's terms. A dialect's decoder tells it what the model said, in order.
+//! One round, in no dialect's terms. A dialect's reader tells it what the model said, in order, and it
+//! queues the events. It may use the gate, `text`, `quotation` and `json`.
 
 mod admission;
+mod doubt;
+mod ending;
 mod fault;
 mod held;
+mod judge;
+mod kept;
+mod ledger;
+mod left_out;
+mod mirror;
+mod native_calls;
 mod output;
 mod prose;
 mod stops;
+mod text_calls;
 mod thoughts;
 
+pub(crate) use self::ledger::Origin;
+pub(crate) use self::native_calls::NativeCall;
+
 use self::admission::Admission;
+use self::mirror::{Mirror, ReasoningChannel};
 use self::thoughts::Thoughts;
-use crate::gate::{Candidate, Gate, shorten};
+use crate::gate::{Gate, shorten};
 use crate::json;
 use crate::text::{Flow, Hidden, Piece, Splitter};
+use crate::types::dialect::Dialect;
 use crate::types::error::{Error, ErrorKind};
 use crate::types::event::{Channel, Cut, Event, Rejection, Stop, Usage, Verdict};
-use crate::types::summary::RoundSummary;
+use crate::types::summary::{LeftOutReason, RoundSummary};
+
+/// A call that comes more often than this in one round is a runaway.
+const MAX_REPEATS: usize = 8;
 
 /// Whose call it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +48,7 @@ pub(crate) enum Owner {
 pub(crate) struct Round {
     answer: Splitter,
     thoughts: Thoughts,
+    mirror: Mirror,
     admission: Admission,
     has_content: bool,
     /// How much text was held after the last delta.
@@ -39,13 +58,17 @@ pub(crate) struct Round {
 }
 
 impl Round {
-    pub(crate) fn new(gate: Gate) -> Self {
-        let (answer, thoughts, admission) =
-            (Splitter::default(), Thoughts::new(), Admission::new(gate));
+    pub(crate) fn new(gate: Gate, dialect: Dialect) -> Self {
+        // A chat server that parses calls has seen the same text, and has taken none of it for a call.
+        let native_wins = match dialect {
+            Dialect::OpenAi => true,
+            Dialect::Qwen | Dialect::Anthropic => false,
+        };
         Self {
-            answer,
-            thoughts,
-            admission,
+            answer: Splitter::default(),
+            thoughts: Thoughts::new(),
+            mirror: Mirror::default(),
+            admission: Admission::new(gate, native_wins),
             has_content: false,
             held_text: 0,
             is_over: false,
@@ -83,7 +106,8 @@ impl Round {
 
     #[inline]
     pub(crate) fn reasoning(&mut self, text: &str) {
-        self.within_limit(text, |round, mut text| {
+        let text = self.mirror.filter(ReasoningChannel::Field, text);
+        self.within_limit(&text, |round, mut text| {
             round.answer.note_reasoning();
             if !round.answer.is_idle() {
                 // Only what is not whitespace interrupts a block, wherever in its delta it stands.
@@ -124,7 +148,8 @@ impl Round {
 
     /// The round has an answer of a kind that it does not read, such as a server tool's.
     pub(crate) fn note_other_content(&mut self) {
-        (self.has_content, self.admission.has_other_content) = (true, true);
+        self.has_content = true;
+        self.admission.has_other_content = true;
     }
 
     /// Whether text is held back that belongs before whatever comes next.
@@ -139,36 +164,39 @@ impl Round {
         self.admission.release_text_calls();
     }
 
-    /// A native call begins. Says whether the cap allows it.
-    pub(crate) fn begin_native(&mut self, is_exempt: bool) -> bool {
+    /// A native call begins. Says whether the cap allows it, and records it as left out if not.
+    pub(crate) fn begin_native(&mut self, name: &str, arguments: &str, is_exempt: bool) -> bool {
         self.has_content = true;
+        self.admission.give_way_to_native();
         self.drain_answer(Flow::Interrupted);
         self.admission.stop_reading_ahead();
         self.answer.drop_residue();
         if self.is_live() {
             self.thoughts.give_way(&mut self.admission);
         }
-        is_exempt || self.admission.begin_call(false)
+        let is_allowed = is_exempt || self.admission.begin_call(false);
+        if !is_allowed {
+            let left_out = &mut self.admission.left_out;
+            left_out.add(name, arguments, LeftOutReason::Cap);
+        }
+        is_allowed
     }
 
-    pub(crate) fn begin_snapshot(&mut self, owner: Owner) -> bool {
+    pub(crate) fn begin_snapshot(&mut self, owner: Owner, name: &str) -> bool {
         self.has_content = true;
         match owner {
-            Owner::Client => self.begin_native(false),
+            Owner::Client => self.begin_native(name, "", false),
             Owner::Platform | Owner::Thought => {
                 !self.gate().is_open() || self.admission.begin_call(true)
             }
         }
     }
 
-    pub(crate) fn native_call(
-        &mut self,
-        call: Candidate,
-        block: Option<Box<str>>,
-        may_repeat: bool,
-    ) {
+    pub(crate) fn native_call(&mut self, call: NativeCall) {
         if self.is_live() {
-            self.admission.native_call(call, block, may_repeat);
+            self.admission.native_call(call);
+        } else if !self.is_over {
+            self.admission.leave_out(&call);
         }
     }
 
@@ -238,7 +266,7 @@ impl Round {
 
     pub(crate) fn fail(&mut self, error: Error) {
         if !std::mem::replace(&mut self.is_over, true) {
-            self.admission.out.push(Event::Failed(error));
+            self.admission.fail(error);
         }
     }
 
@@ -248,7 +276,7 @@ impl Round {
         }
         self.drain_answer(flow);
         self.thoughts.finish(flow, &mut self.admission);
-        self.admission.end(stop, usage, self.has_content);
+        self.admission.end(stop, flow, usage, self.has_content);
         self.is_over = true;
     }
 
@@ -264,10 +292,6 @@ impl Round {
 
     pub(crate) fn summary(&self) -> RoundSummary {
         self.admission.summary(self.has_content)
-    }
-
-    pub(crate) fn dropped(&self) -> &str {
-        &self.admission.dropped
     }
 
     pub(crate) fn has_content(&self) -> bool {
@@ -302,45 +326,58 @@ impl Round {
         }
     }
 
+    /// Passes on the pieces of the answer whose meaning is settled.
     fn drain_answer(&mut self, flow: Flow) {
+        while self.is_live() {
+            if self.admission.is_reading_ahead() {
+                self.answer.read_ahead();
+            } else {
+                self.answer.read_on();
+            }
+            if self.take_piece(flow) {
+                continue;
+            }
+            if !self.answer.is_at_horizon() {
+                return;
+            }
+            self.admission.stop_reading_ahead();
+        }
+    }
+
+    /// False if the splitter needs more text.
+    #[inline(always)]
+    fn take_piece(&mut self, flow: Flow) -> bool {
         let Self {
             answer,
             thoughts,
+            mirror,
             admission,
-            is_over,
             ..
         } = self;
-        while !*is_over
-            && !admission.is_cut()
-            && let Some(piece) = answer.next(&admission.gate, flow)
-        {
-            match piece {
-                Piece::Prose(text) => answer_prose(text, thoughts, admission),
-                Piece::Reasoning(text) => thoughts.push(text, admission),
-                Piece::Leftover(calls, raw) => {
-                    admission.leftover(calls, raw, flow == Flow::Truncated)
-                }
-                Piece::Hidden(Hidden::LoneEndOfReasoning, _) => {
-                    let (musing, had_prose) = admission.restart_answer();
-                    thoughts.take_over(&musing, had_prose, admission);
-                }
-                Piece::Hidden(hidden, raw) => admission.hidden(hidden, raw),
-                Piece::Begin => {
-                    thoughts.give_way(admission);
-                    admission.begin_block();
-                }
-                Piece::Block(block, raw) => {
-                    thoughts.give_way(admission);
-                    admission.block(block, raw);
-                }
+        let Some(piece) = answer.next(&admission.gate, flow) else {
+            return false;
+        };
+        match piece {
+            Piece::Prose(text) => answer_prose(text, thoughts, admission),
+            Piece::Reasoning(text) => {
+                thoughts.push(&mirror.filter(ReasoningChannel::Content, text), admission)
             }
-            if admission.is_reading_ahead() {
-                answer.read_ahead();
+            Piece::Leftover(calls, raw) => admission.leftover(calls, raw, flow == Flow::Truncated),
+            Piece::Hidden(Hidden::LoneEndOfReasoning, _) => {
+                let (musing, had_prose) = admission.restart_answer();
+                thoughts.take_over(&musing, had_prose, admission);
+            }
+            Piece::Hidden(hidden, raw) => admission.hidden(hidden, raw),
+            Piece::Begin => {
+                thoughts.give_way(admission);
+                admission.begin_block();
+            }
+            Piece::Block(block, raw) => {
+                thoughts.give_way(admission);
+                admission.block(block, raw);
             }
         }
-        if answer.is_at_horizon() {
-            admission.stop_reading_ahead();
-        }
+        true
     }
 }
 
@@ -348,8 +385,8 @@ impl Round {
 fn answer_prose(mut text: &str, thoughts: &mut Thoughts, admission: &mut Admission) {
     if thoughts.held_bytes() > 0 && !json::trim(text).is_empty() {
         // The answer begins with what is not whitespace, wherever in its delta that stands.
-        let space;
-        (space, text) = text.split_at(json::skip_space(text, 0));
+        let (space, words) = text.split_at(json::skip_space(text, 0));
+        text = words;
         admission.prose(space);
         thoughts.give_way(admission);
     }

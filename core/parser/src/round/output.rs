@@ -1,20 +1,39 @@
-//! The events that wait to be polled.
+//! The events that wait to be polled. It uses only the event types.
 //!
 //! Their text lives in buffers that are reused, so a prose frame allocates nothing, and text that
 //! arrives together leaves as one event.
+//!
+//! A call waits here for the round's end, because a refusal or a runaway may still withdraw it. The
+//! events after it wait too, which keeps them in order.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use crate::types::event::Event;
+use crate::types::event::{Call, Event};
 
 /// So much of the answer stays in its buffer, to be looked at when the round ends.
 const KEPT_ANSWER: usize = 32 << 10;
+/// Once more than this has followed the waiting calls, they are released, so that the stream goes on.
+const MAX_BYTES_BEHIND_CALLS: usize = 8 << 10;
+/// Only calls that the cap does not count can be so many.
+const MAX_WAITING_EVENTS: usize = 4096;
+
+/// What may still withdraw a call that waits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum CallRisk {
+    /// Only a refusal.
+    Refusal,
+    /// A runaway too, since it repeats an earlier call.
+    IsRepeat,
+    /// A runaway too, since a repeat came before it.
+    FollowsRepeat,
+}
 
 #[derive(Debug)]
 enum Queued {
     Text(Range<usize>),
     Reasoning(Range<usize>),
+    Call(Box<Call>, CallRisk),
     Other(Box<Event<'static>>),
 }
 
@@ -24,48 +43,99 @@ pub(super) struct EventQueue {
     /// Where in `text` the answer starts, if what came before was reasoning after all.
     answer_start: usize,
     reasoning: String,
-    queue: VecDeque<Queued>,
+    ready: VecDeque<Queued>,
+    /// A call, and everything after it.
+    waiting: VecDeque<Queued>,
+    waiting_call_bytes: usize,
+    bytes_behind_calls: usize,
+    has_released_call: bool,
 }
 
 impl EventQueue {
     #[inline(always)]
     pub(super) fn text(&mut self, text: &str) {
-        if self.text.len() > KEPT_ANSWER && self.queue.is_empty() {
+        if self.text.len() > KEPT_ANSWER && self.is_empty() {
             self.text
                 .truncate(self.text.ceil_char_boundary(KEPT_ANSWER));
         }
         let Some(span) = append(&mut self.text, text) else {
             return;
         };
-        match self.queue.back_mut() {
+        let queue = self.queue_for(text.len());
+        match queue.back_mut() {
             Some(Queued::Text(last)) => last.end = span.end,
-            _ => self.queue.push_back(Queued::Text(span)),
+            _ => queue.push_back(Queued::Text(span)),
         }
     }
 
     #[inline]
     pub(super) fn reasoning(&mut self, text: &str) {
-        if self.queue.is_empty() {
+        if self.is_empty() {
             self.reasoning.clear();
         }
         let Some(span) = append(&mut self.reasoning, text) else {
             return;
         };
-        match self.queue.back_mut() {
+        let queue = self.queue_for(text.len());
+        match queue.back_mut() {
             Some(Queued::Reasoning(last)) => last.end = span.end,
-            _ => self.queue.push_back(Queued::Reasoning(span)),
+            _ => queue.push_back(Queued::Reasoning(span)),
         }
     }
 
+    /// Any event but text, reasoning and calls.
     pub(super) fn push(&mut self, event: Event<'static>) {
-        self.queue.push_back(Queued::Other(Box::new(event)));
+        let bytes = match &event {
+            Event::Signature(text) | Event::Opaque { json: text, .. } => text.len(),
+            _ => 0,
+        };
+        self.queue_for(bytes)
+            .push_back(Queued::Other(Box::new(event)));
+    }
+
+    pub(super) fn call(&mut self, call: Call, risk: CallRisk) {
+        if self.waiting.len() >= MAX_WAITING_EVENTS {
+            self.release_calls();
+        }
+        self.waiting_call_bytes += call.arguments.len();
+        self.waiting.push_back(Queued::Call(Box::new(call), risk));
+    }
+
+    /// Lets the waiting calls be polled, and everything behind them.
+    pub(super) fn release_calls(&mut self) {
+        self.has_released_call = self.has_call();
+        self.ready.append(&mut self.waiting);
+        self.waiting_call_bytes = 0;
+        self.bytes_behind_calls = 0;
+    }
+
+    /// Takes back the waiting calls whose risk `has_come`, in order.
+    pub(super) fn withdraw_calls(
+        &mut self,
+        has_come: impl Fn(CallRisk) -> bool,
+    ) -> Vec<(Call, CallRisk)> {
+        let mut withdrawn = Vec::new();
+        for queued in std::mem::take(&mut self.waiting) {
+            match queued {
+                Queued::Call(call, risk) if has_come(risk) => withdrawn.push((*call, risk)),
+                kept => self.waiting.push_back(kept),
+            }
+        }
+        withdrawn
+    }
+
+    /// Whether a call has been released or is waiting.
+    pub(super) fn has_call(&self) -> bool {
+        let is_call = |queued: &Queued| matches!(queued, Queued::Call(..));
+        self.has_released_call || self.waiting.iter().any(is_call)
     }
 
     #[inline]
     pub(super) fn pop(&mut self) -> Option<Event<'_>> {
-        Some(match self.queue.pop_front()? {
+        Some(match self.ready.pop_front()? {
             Queued::Text(span) => Event::Text(self.text[span].into()),
             Queued::Reasoning(span) => Event::Reasoning(self.reasoning[span].into()),
+            Queued::Call(call, _) => Event::Call(*call),
             Queued::Other(event) => *event,
         })
     }
@@ -79,6 +149,35 @@ impl EventQueue {
 
     pub(super) fn restart_answer(&mut self) {
         self.answer_start = self.text.len();
+    }
+
+    pub(super) fn held_bytes(&self) -> usize {
+        self.waiting_call_bytes + self.bytes_behind_calls
+    }
+
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.ready.is_empty() && self.waiting.is_empty()
+    }
+
+    /// The queue that the next event, of so many bytes, goes to.
+    #[inline(always)]
+    fn queue_for(&mut self, bytes: usize) -> &mut VecDeque<Queued> {
+        if self.waiting.is_empty() {
+            &mut self.ready
+        } else {
+            self.queue_behind_calls(bytes)
+        }
+    }
+
+    #[cold]
+    fn queue_behind_calls(&mut self, bytes: usize) -> &mut VecDeque<Queued> {
+        self.bytes_behind_calls += bytes;
+        if self.bytes_behind_calls <= MAX_BYTES_BEHIND_CALLS {
+            return &mut self.waiting;
+        }
+        self.release_calls();
+        &mut self.ready
     }
 }
 

@@ -6,7 +6,7 @@
 use super::admission::Admission;
 use crate::json;
 use crate::text::{Block, Flow, Hidden, Piece, Splitter};
-use crate::types::event::{Channel, Cut};
+use crate::types::event::Cut;
 
 #[derive(Debug)]
 pub(super) struct Thoughts {
@@ -122,27 +122,11 @@ impl Trailing {
 
     fn promote(&mut self, admission: &mut Admission) {
         let cap = admission.gate.options().max_calls;
-        for (
-            Block {
-                format,
-                calls,
-                payload,
-                ends_round,
-                ..
-            },
-            start,
-        ) in self.blocks.drain(..).take(cap)
-        {
-            let channel = Channel::Reasoning(format);
-            if admission.is_cut()
-                || admission.is_quotation(&calls, &self.raw[start..][payload.clone()], channel)
-            {
+        for (block, start) in self.blocks.drain(..).take(cap) {
+            let raw = &self.raw[start..][..block.payload.end];
+            if !admission.reasoning_block(block, raw) {
                 break;
             }
-            let block = (&self.raw[start..][..payload.end], payload.end);
-            calls
-                .into_iter()
-                .for_each(|call| _ = admission.text_call(call, channel, ends_round, false, block));
         }
         if admission.has_admitted() {
             self.raw.clear();

@@ -147,6 +147,12 @@ impl Splitter {
         self.horizon.get_or_insert(READ_AHEAD);
     }
 
+    /// The calls stayed text after all, so all that follows is read.
+    #[inline]
+    pub(crate) fn read_on(&mut self) {
+        self.horizon = None;
+    }
+
     /// Whether all the text within that bound has come. Drain `next` first.
     #[inline]
     pub(crate) fn is_at_horizon(&self) -> bool {

@@ -1,7 +1,6 @@
 //! The one definition of "the same call". It uses only the `json` module.
 
-use crate::json;
-use crate::options::DEEPEST_JSON;
+use crate::json::{self, DEEPEST_JSON};
 
 /// Equal for two calls that name the same tool and have equal JSON arguments.
 ///

@@ -298,7 +298,7 @@ named_enum! {
         SchemaMismatch = "schema_mismatch",
         /// The round already has this call.
         Duplicate = "duplicate",
-        /// The block is copied from a tool result.
+        /// The block may only quote a call, so it stays text: its name and values are in the request too.
         Quotation = "quotation",
     }
 }
@@ -306,7 +306,7 @@ named_enum! {
 named_enum! {
     /// Why a round was ended before the upstream finished.
     pub enum Cut {
-        /// A text call was repeated.
+        /// A text call was repeated, or a native call came more than 8 times.
         Duplicate = "duplicate",
         /// A block failed the gate, first in the round or after an admitted text call.
         Rejected = "rejected",

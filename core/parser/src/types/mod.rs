@@ -6,6 +6,5 @@ pub(crate) mod dialect;
 pub(crate) mod error;
 pub(crate) mod event;
 pub(crate) mod named;
-pub(crate) mod results;
 pub(crate) mod summary;
 pub(crate) mod tool;

@@ -23,6 +23,8 @@ pub struct RoundSummary {
     pub more_left_out: bool,
     /// The answer was one or more doubtful blocks, with no other words.
     pub only_doubtful_blocks: bool,
+    /// The answer ends with a block that failed validation after prose, and so stayed text.
+    pub ends_with_failed_block: bool,
 }
 
 /// A call that was not released although nothing is known to be wrong with it. Its text is untrusted.

@@ -1,7 +1,6 @@
 //! The parser as a host uses it.
 
 mod chunking;
-mod cuts;
 mod dialects;
 mod exact;
 mod families;
@@ -9,12 +8,11 @@ mod formats;
 mod gate;
 mod limits;
 mod musing;
-mod native;
 mod prose;
 mod quotes;
 mod reasoning;
+mod round;
 mod round_trip;
 mod slips;
-mod snapshots;
 mod support;
 mod text;

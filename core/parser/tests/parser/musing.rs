@@ -71,11 +71,7 @@ fn prose_after_a_call_is_read_for_4_kib() {
         (after(4100).calls().len(), after(4100).cut()),
         (1, Some(Cut::Prose))
     );
-    for end in [
-        thought("Hm"),
-        fragment(0, "", "ListTasks", ""),
-        finish("length"),
-    ] {
+    for end in [thought("Hm"), finish("length")] {
         let outcome = setup().frames(&[content(RM), content(" Next."), end, finish("stop")]);
         assert_eq!(
             (

@@ -109,6 +109,12 @@ impl Outcome {
         }
     }
 
+    /// The arguments of each call that was left out, and why it was.
+    pub(crate) fn left_out(&self) -> Vec<(&str, LeftOutReason)> {
+        let calls = self.end().summary.left_out.iter();
+        calls.map(|call| (&*call.arguments, call.reason)).collect()
+    }
+
     pub(crate) fn fault(&self) -> Option<RetryReason> {
         self.end().fault.as_ref().map(|fault| fault.reason)
     }

@@ -324,7 +324,7 @@ fn debris_is_skipped_up_to_eight() {
 }
 
 #[test]
-fn after_prose_a_failed_block_stays_visible_without_its_closer() {
+fn after_prose_a_failed_block_stays_visible() {
     let outcome = read(&format!(
         "Try:\n{}\n[END TOOL CALL]\nOr:\n{}",
         block("Deploy", "{}"),
@@ -332,7 +332,7 @@ fn after_prose_a_failed_block_stays_visible_without_its_closer() {
     ));
     assert_eq!(
         outcome.text(),
-        "Try:\n[TOOL CALL]\n{\"name\": \"Deploy\", \"arguments\": {}}\n\nOr:\n"
+        "Try:\n[TOOL CALL]\n{\"name\": \"Deploy\", \"arguments\": {}}\n[END TOOL CALL]\n[END TOOL CALL]\nOr:\n"
     );
     assert_eq!(
         (outcome.rejections()[0].hard, outcome.arguments()),

@@ -236,10 +236,10 @@ fn an_attachment_that_cannot_cross_leaves_a_note() {
 }
 
 #[test]
-fn stop_sequences_go_to_the_upstream_or_else_to_the_parser() {
+fn stop_sequences_go_to_the_upstream_and_to_the_parser() {
     let five = ["a", "b", "c", "d", "e"];
     for (dialect, count, field, upstream, parser) in [
-        (Dialect::OpenAi, 2, "stop", 2, 0),
+        (Dialect::OpenAi, 2, "stop", 2, 2),
         (Dialect::OpenAi, 5, "stop", 4, 5),
         (Dialect::Anthropic, 5, "stop_sequences", 5, 0),
         (Dialect::Qwen, 2, "stop", 0, 2),

@@ -48,6 +48,7 @@ pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
         // Few take a file, and one that is refused would fail every later turn.
         takes_documents: false,
         max_stops: 4,
+        keeps_stops: false,
         quirks: Quirks::of(&[]),
     },
     write_request: request::write,

@@ -49,6 +49,7 @@ pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
         short_ids: false,
         takes_documents: true,
         max_stops: usize::MAX,
+        keeps_stops: true,
         quirks: Quirks::of(&[Quirk::NoJsonObject, Quirk::FormatBesideTools]),
     },
     write_request: request::write,

@@ -29,6 +29,7 @@ pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
         short_ids: true,
         takes_documents: false,
         max_stops: 0,
+        keeps_stops: false,
         quirks: Quirks::of(&[NoTools, BracketCalls, NoImages, NoJsonSchema, NoJsonObject]),
     },
     write_request: request::write,

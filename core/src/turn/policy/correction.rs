@@ -62,8 +62,8 @@ pub(in crate::turn) fn correct(
     if problem.reason == Reason::FailedBlock
         && let Some(block) = round.last_block()
     {
-        let before_block = correction.prose.trim_end().strip_suffix(block.text.trim());
-        correction.prose.truncate(before_block.map_or(0, str::len));
+        let before_block = correction.prose.rfind(block.text.trim());
+        correction.prose.truncate(before_block.unwrap_or(0));
         correction.add_attempt(block, MAX_SHOWN_BYTES, advice(block, tools));
     }
     for (verdict, attempt) in &round.refused {

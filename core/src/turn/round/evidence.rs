@@ -5,9 +5,6 @@ use toolgate_parser::internal::Attempt;
 use super::repetition::WatchedText;
 use crate::{Call, CallKey, Channel, Error, Format, Rejection, Stop, Verdict};
 
-/// So much of a block's end is compared, to tell whether the prose ends with that block.
-const BLOCK_END_BYTES: usize = 256;
-
 #[derive(Debug, Default)]
 pub(in crate::turn) struct Evidence {
     /// The model has produced something, whether or not it was shown.
@@ -28,6 +25,7 @@ pub(in crate::turn) struct Evidence {
     pub(in crate::turn) refused: Vec<(Verdict, Attempt)>,
     /// The last block that failed after prose. It may be only an example.
     last_example: Option<Attempt>,
+    pub(super) ends_with_failed_block: bool,
     /// A call that does not fit its schema and all calls after it, each with its mismatch if it has one.
     pub(in crate::turn) withheld: Vec<(Call, Option<String>)>,
     /// Each text call that passed the gate, and whether it was repaired after that.
@@ -86,12 +84,11 @@ impl Evidence {
 
     /// The failed block that the prose ends with.
     pub(in crate::turn) fn last_block(&self) -> Option<&Attempt> {
-        self.last_example.as_ref().filter(|attempt| {
-            let block = attempt.text.trim();
-            let end =
-                &block[block.floor_char_boundary(block.len().saturating_sub(BLOCK_END_BYTES))..];
-            !end.is_empty() && self.prose.tail().trim_end().ends_with(end)
-        })
+        if self.ends_with_failed_block {
+            self.last_example.as_ref()
+        } else {
+            None
+        }
     }
 
     /// The declared tool that the round's one failed call was plainly meant for. Several failed calls

@@ -43,6 +43,7 @@ impl<R: Recipient> Turn<R> {
             Ok(Some(end)) => self.read_constrained(end, out)?,
             Err(error) => self.read_unparsed_reply(error, out)?,
         };
+        self.round.evidence.ends_with_failed_block = end.summary.ends_with_failed_block;
         self.conclude_calls(&mut end);
         if let Some(watch) = self.round.stray_call_watch.take() {
             self.round.evidence.is_stray_call = watch.finish();

@@ -195,8 +195,8 @@ fn one_call_survives_odd_heads() {
 }
 
 #[test]
-fn a_call_leaves_when_it_is_whole_and_the_next_has_begun() {
-    let open = |frames: &[Value]| setup().left_open().frames(frames).calls().len();
+fn a_lost_connection_releases_a_call_that_is_whole_and_followed() {
+    let open = |frames: &[Value]| setup().frames(frames).calls().len();
     let (whole, doubtful) = (
         fragment(0, "a", "Bash", LS),
         fragment(0, "a", "Bash", r#"{"command": "a {"}"#),
@@ -279,34 +279,20 @@ fn the_cap_ends_a_native_runaway() {
 }
 
 #[test]
-fn the_ledger_spans_channels_and_only_a_repeated_text_call_cuts() {
-    assert_eq!(
-        finished(vec![
-            content(&block("Bash", LS)),
-            fragment(0, "", "Bash", LS)
-        ])
-        .calls()
-        .len(),
-        1
-    );
-    let outcome = finished(vec![
+fn a_native_call_is_the_only_one_beside_its_text_twin() {
+    let (native, text) = (fragment(0, "", "Bash", LS), block("Bash", LS));
+    for frames in [[content(&text), native.clone()], [native, content(&text)]] {
+        let outcome = finished(frames.to_vec());
+        assert_eq!(
+            (outcome.arguments(), outcome.text()),
+            (vec![LS], text.clone())
+        );
+    }
+    let same_arguments = vec![
         fragment(0, "", "Bash", LS),
-        content(&block("Bash", LS)),
-        content(&block("Bash", &echo(1))),
-    ]);
-    assert_eq!(
-        (outcome.calls().len(), outcome.verdicts(), outcome.cut()),
-        (2, vec![Verdict::Duplicate], None)
-    );
-    assert_eq!(
-        finished(vec![
-            fragment(0, "", "Bash", LS),
-            fragment(1, "", "ListTasks", LS)
-        ])
-        .calls()
-        .len(),
-        2
-    );
+        fragment(0, "", "ListTasks", LS),
+    ];
+    assert_eq!(finished(same_arguments).calls().len(), 2);
 }
 
 #[test]

@@ -1,0 +1,80 @@
+//! Passes one candidate through the gate, and keeps what a gateway wants to know about it.
+//! It may use the gate, and the `text` module's helpers for names and markers.
+
+use super::fault;
+use crate::gate::{Arguments, Candidate, Gate, Standing, shorten};
+use crate::text;
+use crate::types::event::{Call, Channel, Rejection, Verdict};
+
+/// `block` is the text of a call that was written as text, and empty for a native one.
+///
+/// For a gateway, a repaired call keeps what the model wrote, and a rejection keeps the attempt.
+pub(super) fn judge(
+    gate: &Gate,
+    mut call: Candidate,
+    channel: Channel,
+    standing: Standing,
+    block: &str,
+) -> Result<Call, Rejection> {
+    let request = &gate.options().request;
+    let as_written = request.keeps_attempts.then(|| call.clone());
+    text::take_markup(&mut call, gate);
+    match gate.judge(call, channel, standing) {
+        Ok(mut call) => {
+            if request.defused {
+                text::restore_markers(&mut call);
+            }
+            if let Some(as_written) = as_written
+                && !call.repairs.is_empty()
+            {
+                call.written = Some(written_text(as_written, block));
+            }
+            Ok(call)
+        }
+        Err(mut rejection) => {
+            if let Some(mut as_written) = as_written {
+                text::take_markup(&mut as_written, gate);
+                let hint = fault::refusal_hint(&rejection, gate);
+                let mut attempt = gate.attempt(as_written, &rejection, block, hint);
+                if let Some(call) = &mut attempt.call
+                    && request.defused
+                {
+                    text::restore_markers(call);
+                }
+                rejection.attempt = Some(Box::new(attempt));
+            }
+            Err(rejection)
+        }
+    }
+}
+
+fn written_text(call: Candidate, block: &str) -> Box<str> {
+    match call.arguments {
+        Arguments::Raw { text, .. } | Arguments::Json(text) if block.is_empty() => {
+            format!("{} {text}", call.name.unwrap_or_default()).into()
+        }
+        _ => block.into(),
+    }
+}
+
+/// A rejection that is no reason for a retry.
+pub(super) fn soft_rejection(
+    verdict: Verdict,
+    name: &str,
+    channel: Channel,
+    detail: &str,
+) -> Rejection {
+    Rejection {
+        verdict,
+        name: shorten(name),
+        channel,
+        detail: detail.into(),
+        hard: false,
+        attempt: None,
+    }
+}
+
+pub(super) fn duplicate(call: &Call) -> Rejection {
+    let detail = "the round already has this call";
+    soft_rejection(Verdict::Duplicate, &call.name, call.channel, detail)
+}
