@@ -160,7 +160,7 @@ options! {
     AGENT_TURN_MAX_ATTEMPTS "agent-turn-max-attempts" "N", Some("3"), false,
         "The most rounds in one turn, resumed pauses aside";
     HAND_OVER "hand-over" "BOOL", None, false,
-        "Whether a call that stays bad goes to the client in place of an error (default: true for known agents)";
+        "With true, every client is handed a bad call as a known agent is; with false it gets a 422 (default: the client gets what the model wrote)";
     AGENT_TURN_ALLOW_PROSE_WITH_TOOLS "agent-turn-allow-prose-with-tools" "BOOL", Some("false"), false,
         "Whether prose may accompany text calls on /v1/chat/completions with --tools prompt";
     RUN_NARRATION "run-narration" "BOOL", Some("true"), false,
