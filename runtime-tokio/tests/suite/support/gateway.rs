@@ -60,7 +60,7 @@ impl GatewayProcess {
     fn spawn(upstream: &str, flags: &[&str]) -> (Self, Log) {
         let data = TempDir::new().unwrap();
         let mut command = Command::new(crate::BINARY);
-        for setting in toolgate_core::gateway::Settings::OPTIONS {
+        for setting in toolgate_core::cli::OPTIONS {
             command
                 .env_remove(setting.variable)
                 .env_remove(setting.own_variable());
