@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use toolgate_core::Event;
 use toolgate_core::exchange::replay;
-use toolgate_core::gateway::Settings;
 
 use super::support::{CALL, refusal, start};
 
@@ -24,7 +23,7 @@ fn help_shows_every_setting_and_no_value() {
         .output()
         .unwrap();
     let help = String::from_utf8(output.stdout).unwrap();
-    for setting in Settings::OPTIONS {
+    for setting in toolgate_core::cli::OPTIONS {
         assert!(help.contains(setting.variable) && help.contains(&format!("--{} ", setting.flag)));
     }
     assert!(!help.contains("hush"));
