@@ -7,21 +7,23 @@ mod gate;
 pub mod hints;
 #[doc(hidden)]
 pub mod internal;
-mod json;
+pub mod json;
 mod native;
 mod options;
 mod parser;
 mod quotation;
 mod round;
-mod schema;
+pub mod schema;
 mod sse;
 mod text;
 mod types;
 
 pub use family::Families;
-pub use options::ParserOptions;
+pub use options::{ParserOptions, RequestFacts};
 pub use parser::{Events, Parser};
 pub use quotation::QuotableTexts;
+pub use text::defuse;
+pub use types::attempt::Attempt;
 pub use types::call_key::CallKey;
 pub use types::dialect::Dialect;
 pub use types::error::{Error, ErrorKind};
@@ -30,7 +32,7 @@ pub use types::event::{
     Usage, Verdict,
 };
 pub use types::summary::{LeftOutCall, LeftOutReason, RoundSummary};
-pub use types::tool::{Tool, ToolChoice, Tools};
+pub use types::tool::{FREEFORM_KEY, Tool, ToolChoice, ToolKind, ToolSpec, Tools};
 
 /// Property tests draw the same cases on every run.
 #[cfg(test)]

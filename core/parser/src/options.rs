@@ -1,4 +1,4 @@
-//! What a parser needs to know about the request.
+//! What a parser needs to know about the request. It may use the types, `family` and `quotation`.
 
 use crate::family::Families;
 use crate::quotation::QuotableTexts;
@@ -32,7 +32,7 @@ pub struct ParserOptions {
     pub max_calls: usize,
     /// The client asked for JSON output, so an answer that is one JSON object is never a call.
     pub json_output: bool,
-    /// Stop sequences to enforce on the prose, for an upstream that takes none.
+    /// Stop sequences to enforce on the prose, for an upstream that takes none or ignores them.
     pub stop_sequences: Vec<String>,
     /// The largest SSE frame or held call, in bytes. Default: 16 MiB.
     pub max_held_bytes: usize,
@@ -40,11 +40,13 @@ pub struct ParserOptions {
     pub max_depth: usize,
     /// The model families whose markup is read. Default: the built-in ones.
     pub families: Families,
-    pub(crate) request: RequestFacts,
+    /// What the host knows of the request, and how it means to retry. Default: nothing.
+    pub request: RequestFacts,
 }
 
-/// What only a gateway knows of the request and of its own plans.
+/// What a host that builds the prompt and retries, such as a gateway, can tell the parser.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct RequestFacts {
     /// The request's tool results, which the model may quote.
     pub tool_results: QuotableTexts,
@@ -56,7 +58,9 @@ pub struct RequestFacts {
     pub strict_prose: bool,
     /// A round with one of these faults will not stand, so what it holds is never shown.
     pub fatal_faults: Vec<RetryReason>,
-    /// A refused call is kept in its rejection.
+    /// The parser also reports what a retry needs: [`Rejection::attempt`](crate::Rejection::attempt),
+    /// [`Call::written`](crate::Call::written), [`Event::MaybeCall`](crate::Event::MaybeCall) and the text
+    /// that a cut discards.
     pub keeps_attempts: bool,
     /// The model was offered native tools and is known to use them. A text call that prose follows is
     /// then doubtful.

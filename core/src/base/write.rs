@@ -59,8 +59,8 @@ to_json! {
     [] [u8]: |syntax, out| out.extend_from_slice(syntax);
     [const N: usize] [u8; N]: |syntax, out| out.extend_from_slice(syntax);
     [] Vec<u8>: |syntax, out| out.extend_from_slice(syntax);
-    [] str: |text, out| toolgate_parser::internal::json::write_string(out, text);
-    [] String: |text, out| toolgate_parser::internal::json::write_string(out, text);
+    [] str: |text, out| toolgate_parser::json::write_string(out, text);
+    [] String: |text, out| toolgate_parser::json::write_string(out, text);
     [] u64: |number, out| scalar(out, number);
     [] bool: |flag, out| scalar(out, flag);
     [T: ToJson + ?Sized] &T: |piece, out| T::put(piece, out);

@@ -21,7 +21,7 @@ use std::time::Duration;
 pub use environment::read_environment;
 pub(crate) use options::UPSTREAM_DIALECT;
 pub use options::{OPTIONS, Setting};
-use toolgate_parser::internal::{DEEPEST_JSON, named_enum};
+use toolgate_parser::{json::DEEPEST_JSON, named_enum};
 
 use self::file::ConfigFile;
 use self::options::{BadValue, Lookup};

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use toolgate_parser::internal::DIALECTS;
-
 use super::options::*;
 use super::values::{self, boolean, duration, named, tokens};
 use crate::upstreams::{ModelServer, Quirk, ToolScope};
@@ -32,7 +30,7 @@ pub(super) const FOR_THE_FLAGS_UPSTREAM: [&Setting; 7] = [
 /// Reads the upstream called `name`. Its URL is empty if none is given, so that the other values
 /// are validated in any case.
 pub(super) fn read(name: &str, given: &Lookup<'_>) -> Result<ModelServer, BadValue> {
-    let dialect = given.required(UPSTREAM_DIALECT, named(DIALECTS))?;
+    let dialect = given.required(UPSTREAM_DIALECT, named(crate::Dialect::ALL))?;
     let of_dialect = protocol::upstream(dialect).profile;
     let tool_mode = given.optional(TOOL_MODE, named(ToolMode::ALL))?;
     let text_calls = given.optional(TEXT_CALLS, boolean)?;

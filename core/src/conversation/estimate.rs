@@ -1,7 +1,7 @@
 //! Guesses a request's size in tokens, with no tokenizer.
 
 use super::{ClientTool, ContentBlock, Conversation, Media, MediaKind, MessageContent, Source};
-use toolgate_parser::internal::json::walk;
+use toolgate_parser::json::walk;
 
 /// A chat template's tokens around one message or tool.
 const FRAMING: u64 = 4;
@@ -106,5 +106,5 @@ fn block(block: &ContentBlock) -> u64 {
 /// hardly depends on how the client writes JSON.
 fn text(json: &str) -> u64 {
     let escapes = memchr::memmem::find_iter(json.as_bytes(), br"\u").count();
-    toolgate_parser::internal::estimate_tokens(json.len().saturating_sub(escapes * 3))
+    crate::Usage::estimate_tokens(json.len().saturating_sub(escapes * 3))
 }

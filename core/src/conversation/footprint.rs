@@ -1,7 +1,7 @@
 //! The memory that a conversation takes, which for many small parts is far more than its body.
 
 use super::{ContentBlock, Conversation, MessageContent, Object, Offer};
-use toolgate_parser::internal::ToolSpec;
+use toolgate_parser::ToolSpec;
 
 /// The toolbox, the parser and the reply's encoder each have the tools.
 const TOOL_COPIES: usize = 3;

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::{Conversation, Role};
-use toolgate_parser::internal::ToolSpec;
+use toolgate_parser::ToolSpec;
 
 const LOADER: &str = "ToolSearch";
 /// A line that holds one of these opens a list of names.

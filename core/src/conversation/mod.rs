@@ -130,9 +130,9 @@ impl Conversation {
         if !upstream.profile.keeps_stops && !self.options.wants_stop_in_output() {
             options.stop_sequences.clone_from(&self.options.stop);
         }
-        options.request_facts().tool_results = self.quotable.tool_results.clone();
-        options.request_facts().prompt_texts = self.quotable.prompt_texts.clone();
-        options.request_facts().defused = pairing.by_prompt;
+        options.request.tool_results = self.quotable.tool_results.clone();
+        options.request.prompt_texts = self.quotable.prompt_texts.clone();
+        options.request.defused = pairing.by_prompt;
         options
     }
 

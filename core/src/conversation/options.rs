@@ -1,7 +1,7 @@
 //! What a request asks of the reply.
 
 use crate::json::{EscapedText, Json, Object};
-use toolgate_parser::internal::named_enum;
+use toolgate_parser::named_enum;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ReplyOptions {

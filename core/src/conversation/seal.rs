@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 
 use super::{ContentBlock, EscapedText, Json, Message, Role, Thinking};
 use crate::base::write::{ToJson, object};
-use toolgate_parser::internal::json::walk;
+use toolgate_parser::json::walk;
 
 /// The number is the format's version.
 const PREFIX: &str = "toolgate-chat:1:";

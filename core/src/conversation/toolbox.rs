@@ -7,7 +7,7 @@ use super::pairing::Pairing;
 use crate::json::{EscapedText, Object};
 use crate::upstreams::{Quirk, ToolScope};
 use crate::{Error, ToolChoice, Tools};
-use toolgate_parser::internal::{self, ToolKind, ToolSpec};
+use toolgate_parser::{ToolKind, ToolSpec};
 
 pub(crate) const WEB_SEARCH: &str = "web_search";
 /// The one search that brings no code execution with it.
@@ -124,7 +124,7 @@ impl Toolbox {
             .filter(|tool| tool.name != PLACEHOLDER)
             .cloned()
             .chain(toolsets)
-            .map(internal::tool)
+            .map(crate::Tool::from)
             .collect()
     }
 

@@ -2,7 +2,7 @@
 
 use crate::config::Settings;
 use crate::{Error, ErrorKind};
-use toolgate_parser::internal::json::walk;
+use toolgate_parser::json::walk;
 
 /// What decoding may take for each key or value, and beside that for an object in a list, such as a message.
 /// `tests/allocations.rs` holds the estimate to within three times of the truth.
@@ -55,5 +55,5 @@ pub(crate) fn check_held(bytes: usize, settings: &Settings) -> Result<(), Error>
 
 /// A 429 of the gateway's own. Room is made whenever a turn ends, so the wait is short.
 pub(crate) fn busy(message: String) -> Error {
-    Error::new(ErrorKind::RateLimited, message).with(|error| error.retry_after = Some(1))
+    Error::new(ErrorKind::RateLimited, message).with_retry_after(1)
 }

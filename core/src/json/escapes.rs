@@ -5,7 +5,7 @@
 
 use memchr::{memchr, memmem};
 
-use toolgate_parser::internal::json::string::{code_unit, escape_len};
+use toolgate_parser::json::string::{code_unit, escape_len};
 
 const UNICODE_LEN: usize = r"\u0000".len();
 

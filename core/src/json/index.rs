@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 
 use super::{EscapedText, Json, Object, escapes};
 use crate::{Error, ErrorKind};
-use toolgate_parser::internal::json::{span_in, string, walk};
+use toolgate_parser::json::{span_in, string, walk};
 
 pub(crate) struct IndexedJson {
     pub(crate) text: Arc<String>,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Json;
 use crate::base::write::{ToJson, member, object, written};
-use toolgate_parser::internal::json::{span_in, string, walk};
+use toolgate_parser::json::{span_in, string, walk};
 
 /// Up to this many members are searched one by one. Larger objects get an index, so that no input makes
 /// editing quadratic.

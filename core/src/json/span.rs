@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::base::write::{escaped, to_json};
-use toolgate_parser::internal::json::string;
+use toolgate_parser::json::string;
 
 /// One JSON value, as written.
 #[derive(Clone)]

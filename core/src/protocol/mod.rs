@@ -27,7 +27,7 @@ use crate::conversation::Conversation;
 use crate::http::Request;
 use crate::upstreams::{Profile, ToolScope};
 use crate::{Dialect, Error};
-use toolgate_parser::internal::{DIALECTS, named_enum, parse_named};
+use toolgate_parser::named_enum;
 
 named_enum! {
     /// The protocol of a client.
@@ -63,13 +63,13 @@ impl FromStr for Api {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        parse_named(Self::ALL, text)
+        Self::from_name(text)
     }
 }
 
 /// In the order of [`Dialect`]'s variants. That enum belongs to the parser and is not exhaustive, so a `match` would
 /// need a `_` arm. With an array of this length, a dialect that has no row does not compile.
-const UPSTREAMS: [&UpstreamProtocol; DIALECTS.len()] =
+const UPSTREAMS: [&UpstreamProtocol; Dialect::ALL.len()] =
     [&chat::UPSTREAM, &qwen::UPSTREAM, &messages::UPSTREAM];
 
 pub(crate) fn upstream(dialect: Dialect) -> &'static UpstreamProtocol {

@@ -1,7 +1,7 @@
 //! A line of a run's timeline, and the longer texts behind it.
 
 use serde::{Deserialize, Serialize};
-use toolgate_parser::internal::named_enum;
+use toolgate_parser::named_enum;
 
 use crate::Time;
 use crate::config::Settings;

@@ -1,6 +1,6 @@
 //! How a turn or a run stands.
 
-use toolgate_parser::internal::named_enum;
+use toolgate_parser::named_enum;
 
 named_enum! {
     /// How far a run or a turn is.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolgate_parser::internal::named_enum;
+use toolgate_parser::named_enum;
 
 use super::handed;
 use super::outcome::Outcome;

@@ -90,7 +90,10 @@ impl Timeline {
                 let Some(line) = notice(event, &self.model) else {
                     return;
                 };
-                let written = rejection.attempt().map_or("", |attempt| &attempt.text);
+                let written = rejection
+                    .attempt
+                    .as_deref()
+                    .map_or("", |attempt| &attempt.text);
                 if rejection.hard {
                     self.add_refusal(&rejection.name, &line, written);
                 } else {
@@ -173,7 +176,10 @@ impl Timeline {
         if !call.repairs.is_empty() {
             let line = format!("{}: {}", call.name, list(&call.repairs));
             let change = [
-                (DetailKind::Written, call.written().unwrap_or_default()),
+                (
+                    DetailKind::Written,
+                    call.written.as_deref().unwrap_or_default(),
+                ),
                 (DetailKind::Delivered, &delivered),
             ];
             self.line_with(EntryKind::Repair, &line, &change);

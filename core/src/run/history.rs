@@ -9,8 +9,8 @@ use crate::conversation::{
 use crate::json::{IndexedJson, Node};
 use crate::protocol::decode::anthropic_message;
 use crate::protocol::request::anthropic_message_json;
-use toolgate_parser::internal::DEEPEST_JSON;
-use toolgate_parser::internal::json::walk;
+use toolgate_parser::json::DEEPEST_JSON;
+use toolgate_parser::json::walk;
 
 const VERSION: i64 = 1;
 /// With room for the levels that a history adds around a call.

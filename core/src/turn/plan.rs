@@ -248,7 +248,7 @@ impl TurnPlan {
 
     pub(super) fn parser_options(&self, retries_left: RetriesLeft) -> ParserOptions {
         let mut options = ParserOptions::default();
-        let facts = options.request_facts();
+        let facts = &mut options.request;
         facts.strict_prose = self.conversation.strict_prose(&self.upstream);
         facts.fatal_faults = retries_left.fatal_faults();
         facts.keeps_attempts = true;
@@ -266,7 +266,7 @@ impl TurnPlan {
                 options.json_output,
                 options.stop_sequences,
             ) = (false, true, Vec::new());
-            options.request_facts().strict_prose = false;
+            options.request.strict_prose = false;
         }
         options
     }

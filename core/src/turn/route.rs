@@ -10,7 +10,7 @@ use crate::conversation::{Conversation, Role};
 use crate::io::Outbox;
 use crate::upstreams::{ModelServer, Sessions, Stay, Target, Targets, is_outage};
 use crate::{Error, ErrorKind, Time};
-use toolgate_parser::internal::named_enum;
+use toolgate_parser::named_enum;
 
 pub(crate) const ANSWERED_BY: &str = "x-toolgate-answered-by";
 const NOT_IN_FIELD: &AsciiSet = &CONTROLS.add(b' ').add(b';').add(b',').add(b'%');
@@ -226,7 +226,7 @@ pub(crate) fn note_answer(upstream: &ModelServer, out: &mut Outbox) {
 /// Notes `error` in the upstream's health, and says whether it shows that the upstream is out of order.
 pub(crate) fn note_failure(error: &Error, upstream: &ModelServer, out: &mut Outbox) -> bool {
     // A server whose parser fails on one reply is still working.
-    if !is_outage(error) || error.unparsed_reply().is_some() {
+    if !is_outage(error) || error.unparsed_reply.as_deref().is_some() {
         return false;
     }
     if upstream.health.outage().is_none() && out.settings().has_routes() {

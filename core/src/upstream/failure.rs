@@ -25,7 +25,7 @@ fn misdirected(status: u16, headers: &Headers) -> Error {
         .map(|url| format!(", a redirect to {}", tidy(url)))
         .unwrap_or_default();
     let message = format!("the upstream answered {status}{redirect}; check UPSTREAM_URL");
-    Error::new(ErrorKind::Upstream, message).with(|error| error.permanent = true)
+    Error::new(ErrorKind::Upstream, message).into_permanent()
 }
 
 fn retry_after(headers: &Headers) -> Option<u64> {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{BitOr, BitOrAssign, Sub};
 
-use toolgate_parser::internal::named_enum;
+use toolgate_parser::named_enum;
 
 named_enum! {
     /// One change to the requests for a server and model.

@@ -14,7 +14,7 @@ use super::quirk::{Pins, Quirk, Quirks};
 use crate::base::Locked;
 use crate::http::Headers;
 use crate::{Dialect, ToolMode};
-use toolgate_parser::internal::named_enum;
+use toolgate_parser::named_enum;
 
 /// The name of the upstream that the flags describe.
 pub(crate) const FLAGS_UPSTREAM: &str = "default";

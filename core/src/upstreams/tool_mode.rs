@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use toolgate_parser::Error;
-use toolgate_parser::internal::{named_enum, parse_named};
+use toolgate_parser::named_enum;
 
 named_enum! {
     /// How the model learns of its tools.
@@ -19,6 +19,6 @@ impl FromStr for ToolMode {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        parse_named(Self::ALL, text)
+        Self::from_name(text)
     }
 }

@@ -116,8 +116,8 @@ pub(crate) fn read(payload: Repaired, header_name: Option<&str>, gate: &Gate) ->
     };
     let arguments = match envelope.arguments {
         _ if envelope.is_double => broken("the call has two names or two sets of arguments"),
-        _ if has_foreign_key && repairs.iter().any(|repair| repair.moves_string_ends()) => broken(
-            "the JSON has two readings: an unescaped quote makes a key that a call does not have",
+        _ if has_foreign_key && repairs.iter().any(|repair| repair.moves_string_ends()) => Arguments::BadJson(
+            "the JSON has two readings: an unescaped quote makes a key that a call does not have".into()
         ),
         Some(_) if has_foreign_key && has_stray_argument() => {
             broken("one of the tool's keys stands after the brace that closes its arguments")

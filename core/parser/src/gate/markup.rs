@@ -35,7 +35,7 @@ pub(super) fn refuse_leftover(json: &str, gate: &Gate) -> Result<(), Objection> 
         // A model that has read such markup in a file may well be editing that file.
         Some(token) if !gate.options().request.tool_results.contain(token) => {
             let detail = format!("a value ends in the markup {:?}", shorten(token));
-            Err((Verdict::InvalidArguments, detail))
+            Err(Objection::new(Verdict::InvalidArguments, detail))
         }
         _ => Ok(()),
     }

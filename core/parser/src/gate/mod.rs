@@ -47,6 +47,8 @@ pub(crate) enum Arguments {
     Tagged(Vec<Parameter>),
     /// Unreadable, for this reason.
     Broken(String),
+    /// Written as JSON that cannot be read, for this reason.
+    BadJson(String),
     Truncated,
 }
 
@@ -64,7 +66,10 @@ impl Candidate {
     }
 
     pub(crate) fn is_readable(&self) -> bool {
-        !matches!(self.arguments, Arguments::Truncated | Arguments::Broken(_))
+        !matches!(
+            self.arguments,
+            Arguments::Truncated | Arguments::Broken(_) | Arguments::BadJson(_)
+        )
     }
 }
 
@@ -84,7 +89,30 @@ enum Markup {
     Allowed,
 }
 
-type Objection = (Verdict, String);
+/// Why the gate refuses a call.
+#[derive(Debug)]
+struct Objection {
+    verdict: Verdict,
+    detail: String,
+    is_bad_json: bool,
+}
+
+impl Objection {
+    fn new(verdict: Verdict, detail: impl Into<String>) -> Self {
+        Self {
+            verdict,
+            detail: detail.into(),
+            is_bad_json: false,
+        }
+    }
+
+    fn bad_json(detail: impl Into<String>) -> Self {
+        Self {
+            is_bad_json: true,
+            ..Self::new(Verdict::InvalidArguments, detail)
+        }
+    }
+}
 
 #[derive(Debug)]
 pub(crate) struct Gate {
@@ -160,18 +188,19 @@ impl Gate {
         let hard = self.is_open()
             && (standing == Standing::Intended || matches!(call.arguments, Arguments::Truncated));
         self.check(&given, call, channel, standing, Markup::Refused)
-            .map_err(|(verdict, detail)| {
-                let verdict = match (verdict, channel) {
+            .map_err(|objection| {
+                let verdict = match (objection.verdict, channel) {
                     (Verdict::TruncatedCall, Channel::Native) => Verdict::TruncatedNativeCall,
-                    _ => verdict,
+                    _ => objection.verdict,
                 };
                 Rejection {
                     verdict,
                     name: shorten(&given),
                     channel,
-                    detail,
+                    detail: objection.detail,
                     hard,
                     attempt: None,
+                    is_bad_json: objection.is_bad_json,
                 }
             })
     }
@@ -193,9 +222,15 @@ impl Gate {
             // A name that could not be read is not known to be missing.
             ("", Arguments::Truncated) if channel != Channel::Native => return Err(truncated()),
             ("", Arguments::Broken(problem)) => {
-                return Err((Verdict::InvalidArguments, problem.clone()));
+                return Err(Objection::new(Verdict::InvalidArguments, problem.clone()));
             }
-            ("", _) => return Err((Verdict::MissingToolName, "the call has no tool name".into())),
+            ("", Arguments::BadJson(problem)) => return Err(Objection::bad_json(problem)),
+            ("", _) => {
+                return Err(Objection::new(
+                    Verdict::MissingToolName,
+                    "the call has no tool name",
+                ));
+            }
             _ => self.tool(name, &mut repairs)?,
         };
         // In a JSON block the model's own quotes end a value, so no markup can have slipped into it.
@@ -203,9 +238,9 @@ impl Gate {
             channel == Channel::Native || matches!(arguments, Arguments::Tagged(_));
         let json = self.read(arguments, tool, &mut repairs)?;
         if tool.schema.is_none() && standing == Standing::AfterProse {
-            return Err((
+            return Err(Objection::new(
                 Verdict::SchemaMismatch,
-                "the tool has no schema to tell a call from an example".into(),
+                "the tool has no schema to tell a call from an example",
             ));
         }
         let json = self.coerce(json, tool, &mut repairs)?;
@@ -242,21 +277,21 @@ impl Gate {
             let key = shorten(&key);
             let detail =
                 format!("the JSON has two readings: an unescaped quote makes {key:?} a key");
-            return Err((Verdict::InvalidArguments, detail));
+            return Err(Objection::bad_json(detail));
         }
         if !coerced.missing.is_empty() {
             let detail = format!(
                 "required keys are missing or null: {}",
                 coerced.missing.join(", ")
             );
-            return Err((Verdict::SchemaMismatch, detail));
+            return Err(Objection::new(Verdict::SchemaMismatch, detail));
         }
         Ok(coerced.json)
     }
 
     fn tool(&self, name: &str, repairs: &mut Vec<Repair>) -> Result<&ToolSpec, Objection> {
         let unknown = |problem: &str| {
-            (
+            Objection::new(
                 Verdict::UnknownTool,
                 format!("{:?} {problem}", shorten(name)),
             )
@@ -290,7 +325,10 @@ impl Gate {
         let is_freeform = tool.kind == ToolKind::Freeform;
         let mut json = match arguments {
             Arguments::Truncated => return Err(truncated()),
-            Arguments::Broken(problem) => return Err((Verdict::InvalidArguments, problem)),
+            Arguments::Broken(problem) => {
+                return Err(Objection::new(Verdict::InvalidArguments, problem));
+            }
+            Arguments::BadJson(problem) => return Err(Objection::bad_json(problem)),
             Arguments::Json(json) => json,
             Arguments::Tagged(parameters) => {
                 parameters::to_json(&parameters, &shape, self.options.max_depth, repairs)?
@@ -322,14 +360,13 @@ impl Gate {
             json = "{}".into();
         }
         if is_freeform && repairs.iter().any(|repair| repair.alters_strings()) {
-            return Err((
-                Verdict::InvalidArguments,
-                "the JSON is not valid, and free text is never repaired".into(),
+            return Err(Objection::bad_json(
+                "the JSON is not valid, and free text is never repaired",
             ));
         }
         if !json.starts_with('{') {
-            let detail = "the arguments are not a JSON object".into();
-            return Err((Verdict::InvalidArguments, detail));
+            let detail = "the arguments are not a JSON object";
+            return Err(Objection::bad_json(detail));
         }
         Ok(json)
     }
@@ -349,8 +386,7 @@ impl Gate {
                 Ok(repaired.json)
             }
             Err(Refusal::Unfinished) if at_round_end => Err(truncated()),
-            Err(refusal) => Err((
-                Verdict::InvalidArguments,
+            Err(refusal) => Err(Objection::bad_json(
                 refusal.describe(self.options.max_depth),
             )),
         }
@@ -368,14 +404,11 @@ impl Repair {
 }
 
 fn truncated() -> Objection {
-    (
-        Verdict::TruncatedCall,
-        "the reply ended inside the call".into(),
-    )
+    Objection::new(Verdict::TruncatedCall, "the reply ended inside the call")
 }
 
 fn two_readings(reason: &str) -> Objection {
-    (
+    Objection::new(
         Verdict::InvalidArguments,
         format!("the arguments have two readings: {reason}"),
     )

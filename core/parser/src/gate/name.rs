@@ -18,7 +18,7 @@ const TAKES_ALL_KEYS: usize = 50;
 pub(super) fn find<'a>(tools: &'a Tools, name: &str) -> Option<(&'a ToolSpec, Option<Repair>)> {
     let mut alike = tools.alike(name);
     let by_alias = alike.clone().find(|tool| tool.upstream_name() == name);
-    if let Some(tool) = by_alias.or_else(|| tools.get(name)) {
+    if let Some(tool) = by_alias.or_else(|| tools.spec(name)) {
         return Some((tool, None));
     }
     match (alike.next(), alike.next()) {

@@ -3,12 +3,13 @@
 mod canonical;
 pub(crate) mod repair;
 mod scanner;
-pub(crate) mod string;
-pub(crate) mod walk;
+pub mod string;
+pub mod walk;
 
 use std::ops::Range;
 
 pub(crate) use canonical::canonical;
+pub use repair::repair_object;
 pub(crate) use scanner::{ScanStatus, Scanner, is_number, is_valid, number_len};
 
 /// Walking a value recurses once per level, so no setting may allow deeper nesting than this.

@@ -154,6 +154,11 @@ impl Parser {
         self.frames.has_stop_reason()
     }
 
+    /// How many bytes of the reply the parser holds, for a host that limits its memory.
+    pub fn held_bytes(&self) -> usize {
+        self.sse.held_bytes() + self.frames.held_bytes() + self.round.held_bytes()
+    }
+
     /// The summary of a round that failed or that the host gave up on. [`Event::End`] carries its own.
     pub fn summary(&self) -> RoundSummary {
         self.round.summary()

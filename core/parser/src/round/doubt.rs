@@ -129,9 +129,10 @@ pub(super) fn find_source(
     match &call.arguments {
         Arguments::Json(json) => words.add_arguments(json),
         Arguments::Tagged(parameters) => add_parameters(parameters, &mut words),
-        Arguments::Raw { .. } | Arguments::Broken(_) | Arguments::Truncated => {
-            words.add_text(payload)
-        }
+        Arguments::Raw { .. }
+        | Arguments::Broken(_)
+        | Arguments::BadJson(_)
+        | Arguments::Truncated => words.add_text(payload),
     }
     // An error result often repeats parts of an invalid call, and the model still deserves its retry.
     let (least_in_result, least_in_prompt) = match judged {

@@ -107,7 +107,7 @@ pub(super) fn refusal_hint(rejection: &Rejection, gate: &Gate) -> String {
         Verdict::MissingToolName | Verdict::UnknownTool => {
             &hints::call_only(&names(gate), !must_call(gate))
         }
-        Verdict::InvalidArguments if rejection.detail.contains("JSON") => hints::SEND_VALID_JSON,
+        Verdict::InvalidArguments if rejection.is_bad_json => hints::SEND_VALID_JSON,
         Verdict::SchemaMismatch => hints::SEND_REQUIRED_KEYS,
         _ => hints::SEND_WHOLE_CALL,
     };

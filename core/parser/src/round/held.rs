@@ -73,7 +73,7 @@ impl HeldText {
 
     pub(super) fn held_bytes(&self) -> usize {
         let calls = self.calls.iter().flat_map(|call| &call.judged);
-        let size = |call: &Call| call.arguments.len() + call.written().map_or(0, str::len);
+        let size = |call: &Call| call.arguments.len() + call.written.as_deref().map_or(0, str::len);
         self.raw.len() + calls.map(size).sum::<usize>()
     }
 }

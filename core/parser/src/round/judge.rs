@@ -71,6 +71,7 @@ pub(super) fn soft_rejection(
         detail: detail.into(),
         hard: false,
         attempt: None,
+        is_bad_json: false,
     }
 }
 

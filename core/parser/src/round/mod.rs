@@ -203,15 +203,16 @@ impl Round {
     /// The platform called a tool of its own, where the client's were on offer.
     pub(crate) fn platform_call(&mut self, name: &str) {
         if self.is_live() && self.gate().is_open() {
-            let (verdict, name) = (Verdict::UnknownTool, shorten(name));
+            let name = shorten(name);
             let detail = format!("{name:?} went to the platform's own tool, not to the client's");
             self.admission.reject(Rejection {
-                verdict,
+                verdict: Verdict::UnknownTool,
                 name,
                 channel: Channel::Native,
                 detail,
                 hard: true,
                 attempt: None,
+                is_bad_json: false,
             });
         }
     }

@@ -83,7 +83,10 @@ impl Admission {
     pub(super) fn leave_out(&mut self, native: &NativeCall) {
         let arguments = match &native.candidate.arguments {
             Arguments::Json(text) | Arguments::Raw { text, .. } => text,
-            Arguments::Tagged(_) | Arguments::Broken(_) | Arguments::Truncated => "",
+            Arguments::Tagged(_)
+            | Arguments::Broken(_)
+            | Arguments::BadJson(_)
+            | Arguments::Truncated => "",
         };
         let reason = if self.cut == Some(Cut::Duplicate) {
             LeftOutReason::Runaway

@@ -378,6 +378,7 @@ fn ended_early(call: &Call, is_truncated: bool) -> Rejection {
     };
     Rejection {
         hard: true,
+        is_bad_json: !is_truncated,
         ..soft_rejection(verdict, &call.name, call.channel, detail)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::event::Call;
 
-/// Untrusted throughout.
+/// A refused or doubtful call as the model wrote it. All of its text is untrusted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Attempt {
     /// The name that the model gave, shortened if very long.

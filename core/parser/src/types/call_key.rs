@@ -1,5 +1,6 @@
 //! The one definition of "the same call". It uses only the `json` module.
 
+use super::event::Call;
 use crate::json::{self, DEEPEST_JSON};
 
 /// Equal for two calls that name the same tool and have equal JSON arguments.
@@ -32,5 +33,12 @@ impl CallKey {
             name: name.to_owned(),
             arguments,
         }
+    }
+}
+
+impl Call {
+    /// What makes it the same call as another.
+    pub fn key(&self) -> CallKey {
+        CallKey::new(&self.name, &self.arguments)
     }
 }

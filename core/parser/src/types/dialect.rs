@@ -3,7 +3,6 @@
 use std::str::FromStr;
 
 use super::error::Error;
-use super::named::parse_named;
 use crate::named_enum;
 
 named_enum! {
@@ -22,6 +21,6 @@ impl FromStr for Dialect {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        parse_named(Self::ALL, text)
+        Self::from_name(text)
     }
 }

@@ -53,10 +53,10 @@ pub struct Error {
     pub permanent: bool,
     /// An Anthropic upstream's own error body, which an Anthropic client gets unchanged.
     #[serde(skip)]
-    pub(crate) original: Option<Box<str>>,
-    /// The server's own call parser failed, on this text of the model's. Empty if it quotes none.
+    pub original: Option<Box<str>>,
+    /// Set if the server's own call parser failed: the model's text as far as the server quotes it.
     #[serde(skip)]
-    pub(crate) unparsed: Option<Box<str>>,
+    pub unparsed_reply: Option<Box<str>>,
 }
 
 impl Error {
@@ -83,8 +83,38 @@ impl Error {
             retry_after: None,
             permanent,
             original: None,
-            unparsed: None,
+            unparsed_reply: None,
         }
+    }
+
+    /// A malformed request or setting.
+    pub fn invalid_request(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidRequest, message)
+    }
+
+    /// The same failure with another HTTP status.
+    pub fn with_status(self, status: u16) -> Self {
+        Self { status, ..self }
+    }
+
+    /// The same failure, worth trying again after so many seconds.
+    pub fn with_retry_after(mut self, seconds: u64) -> Self {
+        self.retry_after = Some(seconds);
+        self
+    }
+
+    /// The same failure, marked as one that trying again cannot help.
+    pub fn into_permanent(mut self) -> Self {
+        self.permanent = true;
+        self
+    }
+
+    /// Applies `change`, such as the removal of keys, to every text that a client may be shown.
+    /// The unparsed reply is dropped.
+    pub fn rewrite(&mut self, change: impl Fn(&str) -> String) {
+        self.message = change(&self.message);
+        self.original = self.original.as_deref().map(|body| change(body).into());
+        self.unparsed_reply = None;
     }
 }
 

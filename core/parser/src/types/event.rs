@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use super::attempt::Attempt;
-use super::call_key::CallKey;
 use super::error::Error;
 use super::summary::RoundSummary;
 use crate::named_enum;
@@ -37,9 +36,9 @@ pub enum Event<'a> {
         /// Its JSON, as written.
         json: Cow<'a, str>,
     },
-    /// The text from here on may be the markup of a call. Only a gateway gets this event: it holds
-    /// that text back, and drops it if a retry brings the call.
-    #[doc(hidden)]
+    /// The text from here on may be the markup of a call. A host that retries can hold that text
+    /// back, and drop it if the retry brings the call. It comes only with
+    /// [`RequestFacts::keeps_attempts`](crate::RequestFacts::keeps_attempts).
     MaybeCall,
     /// The round is over.
     End(End),
@@ -101,17 +100,11 @@ pub struct Call {
     pub repairs: Vec<Repair>,
     /// The `tool_use` block as an Anthropic upstream opened it, with its `id`, `caller` and the like.
     #[serde(skip)]
-    pub(crate) block: Option<Box<str>>,
-    /// What the model wrote, if that was repaired. Kept only for a gateway that asks for it.
+    pub block: Option<Box<str>>,
+    /// What the model wrote, if that was repaired. Kept only with
+    /// [`RequestFacts::keeps_attempts`](crate::RequestFacts::keeps_attempts).
     #[serde(skip)]
-    pub(crate) written: Option<Box<str>>,
-}
-
-impl Call {
-    /// What makes it the same call as another.
-    pub fn key(&self) -> CallKey {
-        CallKey::new(&self.name, &self.arguments)
-    }
+    pub written: Option<Box<str>>,
 }
 
 /// How a call arrived.
@@ -276,9 +269,13 @@ pub struct Rejection {
     pub detail: String,
     /// A hard failure makes a round with no admitted call worth a retry; a soft one is only a warning.
     pub hard: bool,
-    /// Kept only for a gateway that asks for it.
+    /// The call as the model wrote it. Kept only with
+    /// [`RequestFacts::keeps_attempts`](crate::RequestFacts::keeps_attempts).
     #[serde(skip)]
-    pub(crate) attempt: Option<Box<Attempt>>,
+    pub attempt: Option<Box<Attempt>>,
+    /// The arguments are faulty JSON, so the hint says how to escape a string.
+    #[serde(skip)]
+    pub(crate) is_bad_json: bool,
 }
 
 named_enum! {
@@ -340,6 +337,18 @@ pub struct End {
     pub summary: Box<RoundSummary>,
 }
 
+impl End {
+    /// The end of a round that the host has cut itself, with no fault.
+    pub fn new(stop: Stop, usage: Usage) -> Self {
+        Self {
+            stop,
+            usage,
+            fault: None,
+            summary: Box::default(),
+        }
+    }
+}
+
 /// Why the model stopped.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -381,8 +390,17 @@ pub struct Usage {
 
 impl Usage {
     /// The one rule of thumb for every estimate: a token is about four bytes.
-    pub(crate) fn estimate_tokens(bytes: usize) -> u64 {
+    pub fn estimate_tokens(bytes: usize) -> u64 {
         bytes.div_ceil(4) as u64
+    }
+
+    /// The estimated usage of a reply of so many bytes.
+    pub fn estimate(output_bytes: usize) -> Self {
+        Self {
+            output_tokens: Self::estimate_tokens(output_bytes),
+            estimated: true,
+            ..Self::default()
+        }
     }
 }
 

@@ -1,11 +1,9 @@
 //! Enums whose variants go by a name.
 
-use std::fmt::Display;
-
-use super::error::{Error, ErrorKind};
-
 /// Declares an enum whose variants each have one stable name, used in logs, metrics and JSON alike.
-#[doc(hidden)]
+///
+/// The enum gets `ALL`, `as_str`, `from_name`, `Display` and serde's traits, so the crate that uses
+/// this macro must depend on `serde`.
 #[macro_export]
 macro_rules! named_enum {
     ($(#[$doc:meta])* $vis:vis enum $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* }) => {
@@ -15,8 +13,21 @@ macro_rules! named_enum {
         $vis enum $name { $($(#[$variant_doc])* #[serde(rename = $text)] $variant,)* }
 
         impl $name {
-            #[allow(dead_code, reason = "not every enum is listed somewhere")]
-            pub(crate) const ALL: &'static [Self] = &[$(Self::$variant),*];
+            /// Every variant, in the order declared.
+            $vis const ALL: &'static [Self] = &[$(Self::$variant),*];
+
+            /// The variant that `text` names, in any letter case.
+            ///
+            /// # Errors
+            /// When there is none. The message lists the names.
+            #[allow(dead_code, reason = "not every enum is read from text")]
+            $vis fn from_name(text: &str) -> Result<Self, $crate::Error> {
+                let is_named = |variant: &Self| variant.as_str().eq_ignore_ascii_case(text.trim());
+                Self::ALL.iter().copied().find(is_named).ok_or_else(|| {
+                    let names = [$($text),*].join(", ");
+                    $crate::Error::invalid_request(format!("{text:?} is not one of {names}"))
+                })
+            }
 
             /// The stable name.
             $vis fn as_str(self) -> &'static str {
@@ -30,19 +41,4 @@ macro_rules! named_enum {
             }
         }
     };
-}
-
-/// The one of `all` that `text` names, in any letter case.
-pub fn parse_named<T: Copy + Display>(all: &[T], text: &str) -> Result<T, Error> {
-    let names: Vec<String> = all.iter().map(T::to_string).collect();
-    let found = names
-        .iter()
-        .position(|name| name.eq_ignore_ascii_case(text.trim()));
-    let refusal = || {
-        Error::new(
-            ErrorKind::InvalidRequest,
-            format!("{text:?} is not one of {}", names.join(", ")),
-        )
-    };
-    found.map(|at| all[at]).ok_or_else(refusal)
 }

@@ -16,7 +16,7 @@ pub const FREEFORM_KEY: &str = "input";
 #[derive(Clone, Debug, Default)]
 pub struct Tool(pub(crate) ToolSpec);
 
-/// What a [`Tool`] holds.
+/// Everything about a [`Tool`], for a host that renames tools or has other kinds than functions.
 #[derive(Clone, Debug, Default)]
 pub struct ToolSpec {
     /// Unique among the tools; for a namespaced tool, the flattened name.
@@ -57,6 +57,12 @@ impl Tool {
     /// The declared name.
     pub fn name(&self) -> &str {
         &self.0.name
+    }
+}
+
+impl From<ToolSpec> for Tool {
+    fn from(spec: ToolSpec) -> Self {
+        Self(spec)
     }
 }
 
@@ -129,13 +135,14 @@ impl Tools {
         {
             return Self::from_json(list.get());
         }
-        let named_schema =
-            |(name, schema): (&String, &&RawValue)| match schema.get().starts_with('{') {
-                true => Tool::new(name, schema.get()),
-                false => Err(invalid(format!(
-                    "there is no \"tools\" list, and {name:?} does not map to a schema"
-                ))),
-            };
+        let named_schema = |(name, schema): (&String, &&RawValue)| {
+            if schema.get().starts_with('{') {
+                return Tool::new(name, schema.get());
+            }
+            Err(invalid(format!(
+                "there is no \"tools\" list, and {name:?} does not map to a schema"
+            )))
+        };
         members.iter().map(named_schema).collect()
     }
 
@@ -149,7 +156,7 @@ impl Tools {
     }
 
     /// The tool declared under exactly this name.
-    pub(crate) fn get(&self, name: &str) -> Option<&ToolSpec> {
+    pub fn spec(&self, name: &str) -> Option<&ToolSpec> {
         self.alike(name).find(|tool| tool.name == name)
     }
 

@@ -468,10 +468,10 @@ fn arguments_are_not_unwrapped_for_a_tool_that_takes_any_key() {
     }
 }
 
-fn attempt(name: &str, arguments: &str) -> toolgate_parser::internal::Attempt {
-    let setup = setup().with(|options| options.request_facts().keeps_attempts = true);
+fn attempt(name: &str, arguments: &str) -> toolgate_parser::Attempt {
+    let setup = setup().with(|options| options.request.keeps_attempts = true);
     let outcome = native(&setup, name, arguments);
-    outcome.rejections()[0].attempt().unwrap().clone()
+    outcome.rejections()[0].attempt.as_deref().unwrap().clone()
 }
 
 #[test]

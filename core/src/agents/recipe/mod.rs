@@ -10,7 +10,7 @@ use std::str::FromStr;
 use super::shell;
 use crate::Error;
 use crate::upstreams::Model;
-use toolgate_parser::internal::named_enum;
+use toolgate_parser::named_enum;
 
 /// Agents refuse to start with no key, even where the gateway asks for none.
 const PLACEHOLDER_KEY: &str = "toolgate";

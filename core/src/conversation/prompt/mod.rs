@@ -14,8 +14,8 @@ use crate::conversation::{
 use crate::upstreams::{ModelServer, Quirk};
 use demands::{ask_for_format, demand, fit_choice, is_enforced};
 use teaching::{ABOUT_RESULTS, CallForm};
-use toolgate_parser::internal::defuse;
-use toolgate_parser::internal::json::{span_in, string, walk};
+use toolgate_parser::defuse;
+use toolgate_parser::json::{span_in, string, walk};
 
 /// The conversation as one round shows it to the model.
 pub(crate) fn spell_out<'a>(

@@ -7,7 +7,7 @@ use super::demands::demand;
 use crate::base::write::{ToJson, list, object};
 use crate::conversation::{ClientTool, Pairing, Toolbox};
 use crate::upstreams::Quirk;
-use toolgate_parser::internal::json::walk;
+use toolgate_parser::json::walk;
 
 const STRICT_PROSE: &str = "Put an answer in words between <agent_final> and </agent_final>.\n\n";
 const EXAMPLE: &str = r#"{"name": "tool_name", "arguments": {"parameter": "value"}}"#;

@@ -8,8 +8,8 @@ use crate::conversation::{
     ToolResult, escapes, names,
 };
 
-use toolgate_parser::internal::defuse;
-use toolgate_parser::internal::json::repair_object;
+use toolgate_parser::defuse;
+use toolgate_parser::json::repair_object;
 
 const EMPTY_RESULT: &str = "(no output)";
 

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 pub(crate) use rules::Rules;
 
 use super::{ContentBlock, Message, MessageContent, Role};
-use toolgate_parser::internal::named_enum;
+use toolgate_parser::named_enum;
 
 const EMPTY_MESSAGE: &str = "(empty message)";
 

@@ -1,7 +1,7 @@
 //! What particular agents send.
 
 use super::*;
-use toolgate_parser::internal::ToolKind;
+use toolgate_parser::ToolKind;
 
 #[test]
 fn claude_codes_billing_line_reaches_only_anthropic() {

@@ -82,10 +82,10 @@ fn markers_in_a_result_are_defused_even_when_it_has_no_call() {
         let shown = sent.body["messages"][1]["content"].as_str().unwrap();
         assert!(shown.contains("[\u{2060}TOOL CALL]") && !shown.contains("[TOOL CALL]"));
         assert_eq!(shown.matches("[END TOOL RESULT]").count(), 1);
-        let mut options = sent
+        let options = sent
             .conversation
             .parser_options(&by_prompt(Dialect::OpenAi), Default::default());
-        assert!(options.request_facts().defused);
+        assert!(options.request.defused);
         let tools = crate::Tools::from_json(r#"{"Bash": {}}"#).unwrap();
         let mut parser = crate::Parser::for_text(tools, options);
         parser.feed_text(r#"[TOOL CALL]{"name": "Bash", "arguments": {}}[END TOOL CALL]"#);

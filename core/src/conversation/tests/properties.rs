@@ -259,7 +259,7 @@ proptest! {
     fn a_clean_history_is_untouched(messages in clean_history()) {
         let sent = |dialect| send(Api::Messages, json!({"messages": messages}), &target(dialect));
         prop_assert_eq!(&sent(Dialect::Anthropic).body["messages"], &json!(messages));
-        for &dialect in toolgate_parser::internal::DIALECTS {
+        for &dialect in crate::Dialect::ALL {
             prop_assert_eq!(sent(dialect).repairs, []);
         }
     }
@@ -271,7 +271,7 @@ proptest! {
             // A turn is asked after the user's side has spoken, and the next one starts with the reply.
             let asked = [earlier.clone(), says("user")].concat();
             let next = [asked.clone(), says("assistant"), later.clone()].concat();
-            for target in toolgate_parser::internal::DIALECTS.iter().flat_map(|&dialect| [target(dialect), by_prompt(dialect)]) {
+            for target in crate::Dialect::ALL.iter().flat_map(|&dialect| [target(dialect), by_prompt(dialect)]) {
                 let [before, after] = [&asked, &next].map(|turns| send(api, request(api, turns), &target).body);
                 prop_assert_eq!((&before["system"], &before["tools"]), (&after["system"], &after["tools"]));
                 let (before, after) = (list(&before["messages"]), list(&after["messages"]));
@@ -290,7 +290,7 @@ proptest! {
         for &api in Api::ALL {
             let mut body = complete(api, request(api, &turns)).into_bytes();
             *at.get_mut(&mut body) = byte;
-            for &dialect in toolgate_parser::internal::DIALECTS {
+            for &dialect in crate::Dialect::ALL {
                 let outcome = try_send(api, body.clone(), &target(dialect));
                 prop_assert!(outcome.map_or_else(|error| error.status == 400, |sent| sent.body.is_object()));
             }

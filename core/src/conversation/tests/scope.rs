@@ -91,7 +91,7 @@ fn parallel_calls_are_turned_off_upstream_and_in_the_parser() {
         json!({"type": "auto", "disable_parallel_tool_use": true})
     );
     assert!(sent(Dialect::Qwen).text().contains("never more in a reply"));
-    for &dialect in toolgate_parser::internal::DIALECTS {
+    for &dialect in crate::Dialect::ALL {
         assert_eq!(
             sent(dialect)
                 .conversation

@@ -152,8 +152,8 @@ pub(super) fn answer(mut head: Head, cx: &mut TaskScope) -> JobResult {
     };
     if !route.methods().contains(&head.method.as_str()) {
         let allowed = route.methods().join(", ");
-        let error = Error::invalid_request(format!("there is no {head}; use {allowed}"))
-            .with(|error| error.status = 405);
+        let error =
+            Error::invalid_request(format!("there is no {head}; use {allowed}")).with_status(405);
         cx.out.refuse(api, &error, &[("allow", &allowed)]);
         return Ok(JobStep::Done);
     }

@@ -2,8 +2,8 @@
 
 use std::mem;
 
-use toolgate_parser::internal::json::walk;
-use toolgate_parser::internal::named_enum;
+use toolgate_parser::json::walk;
+use toolgate_parser::named_enum;
 
 use crate::config::Level;
 use crate::gateway::access::Caller;

@@ -24,7 +24,7 @@ use crate::turn::{Responder, Turn, TurnEvent, TurnRequest};
 use crate::upstreams::model_map::MAX_NAME_CHARS;
 use crate::upstreams::{Match, ModelServer, Target};
 use crate::{Api, Error, Time};
-use toolgate_parser::internal::json::walk;
+use toolgate_parser::json::walk;
 
 /// How long a reply's end waits for Redis, so that a client who then asks another replica finds
 /// the turn there.

@@ -193,7 +193,7 @@ pub(in crate::gateway) fn read_body(
     {
         let message =
             format!("the request body has Content-Encoding {coding:?}; send it uncompressed");
-        return Err(Error::invalid_request(message).with(|error| error.status = 415));
+        return Err(Error::invalid_request(message).with_status(415));
     }
     let declared = headers
         .get("content-length")
@@ -232,9 +232,7 @@ pub(in crate::gateway) fn read_body(
             None => {
                 let message =
                     format!("the request body came too slowly for CLIENT_TIMEOUT ({limit:?})");
-                Break(Err(
-                    Error::new(ErrorKind::Timeout, message).with(|error| error.status = 408)
-                ))
+                Break(Err(Error::new(ErrorKind::Timeout, message).with_status(408)))
             }
         }
     };

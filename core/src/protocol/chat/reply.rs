@@ -9,7 +9,7 @@ use crate::protocol::reply::citations::Citations;
 use crate::protocol::reply::logprobs::Logprobs;
 use crate::protocol::reply::{ApiWriter, ReplyEnd, ReplySpec, errors};
 use crate::{Call, Error, Stop, Usage};
-use toolgate_parser::internal::ToolKind;
+use toolgate_parser::ToolKind;
 
 #[derive(Debug)]
 pub(crate) struct Chat {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use toolgate_parser::internal::schema::Rewrite;
+use toolgate_parser::schema::Rewrite;
 
 use crate::upstreams::{Quirk, Quirks};
 

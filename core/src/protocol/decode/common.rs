@@ -8,7 +8,7 @@ use crate::conversation::{
     ReplyOptions, Role,
 };
 use crate::json::Node;
-use toolgate_parser::internal::ToolSpec;
+use toolgate_parser::ToolSpec;
 
 pub(crate) fn role(message: Node<'_>) -> Result<Role, Error> {
     let role = message.require("role")?;

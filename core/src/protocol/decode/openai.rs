@@ -11,8 +11,8 @@ use crate::conversation::{
 };
 use crate::json::Node;
 use crate::{Error, ToolChoice};
-use toolgate_parser::internal::ToolSpec;
-use toolgate_parser::internal::{FREEFORM_KEY, ToolKind};
+use toolgate_parser::ToolSpec;
+use toolgate_parser::{FREEFORM_KEY, ToolKind};
 
 pub(crate) const TOOL_SEARCH: &str = "tool_search";
 /// Each tool in a namespace gets a copy of its name.

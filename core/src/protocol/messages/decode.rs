@@ -10,7 +10,7 @@ use crate::http::Headers;
 use crate::json::Node;
 use crate::protocol::decode::{Incoming, common};
 use crate::{Error, ToolChoice};
-use toolgate_parser::internal::ToolKind;
+use toolgate_parser::ToolKind;
 
 const KNOWN: &[&str] = &[
     "model",

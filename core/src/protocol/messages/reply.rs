@@ -8,7 +8,7 @@ use crate::protocol::reply::blocks::{BlockKind, Sink, is_signed, tool_use};
 use crate::protocol::reply::content::Fold;
 use crate::protocol::reply::{ApiWriter, ReplyEnd, ReplySpec, UNSIGNED, errors};
 use crate::{Call, Error, ErrorKind, Part};
-use toolgate_parser::internal::json::walk;
+use toolgate_parser::json::walk;
 
 const BLOCK_DELTA: &[u8] =
     b"event: content_block_delta\ndata: {\"type\":\"content_block_delta\",\"index\":";
@@ -194,7 +194,7 @@ impl ApiWriter for Messages {
 
 /// The body of an error, which is also the error event of a stream. An Anthropic upstream's own error passes as it is.
 pub(super) fn error_body(error: &Error) -> Vec<u8> {
-    if let Some(original) = error.original() {
+    if let Some(original) = error.original.as_deref() {
         return one_line(original.as_bytes()).to_bytes();
     }
     let (kind, _) = errors::types(error);

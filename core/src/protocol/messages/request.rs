@@ -13,8 +13,8 @@ use crate::http::Request;
 use crate::protocol::request::Outgoing;
 use crate::protocol::request::common::{Carryover, NO_ARGUMENTS, output_limit, post, sampling};
 use crate::upstreams::{Profile, Quirk};
-use toolgate_parser::internal::ToolKind;
-use toolgate_parser::internal::json::walk;
+use toolgate_parser::ToolKind;
+use toolgate_parser::json::walk;
 
 /// The API demands a limit. This one serves when neither the client nor the model list gives any.
 const DEFAULT_MAX_TOKENS: u64 = 8192;

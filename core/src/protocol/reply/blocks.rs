@@ -3,8 +3,8 @@
 use crate::base::write::{ToJson, object, written};
 use crate::json::Object;
 use crate::{Call, Event, Part};
-use toolgate_parser::internal::FREEFORM_KEY;
-use toolgate_parser::internal::json::walk;
+use toolgate_parser::FREEFORM_KEY;
+use toolgate_parser::json::walk;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum BlockKind {
@@ -167,7 +167,7 @@ pub(crate) fn is_signed(block: &Object) -> bool {
 
 /// The Anthropic block of a call, with whatever else the upstream put in it.
 pub(crate) fn tool_use(call: &Call, id: &str, input: &str) -> Object {
-    let upstream = call.block().and_then(Object::parse);
+    let upstream = call.block.as_deref().and_then(Object::parse);
     let mut block = upstream.unwrap_or_else(|| Object::of(object! { "type": "tool_use" }));
     block.set("id", id);
     // The gate knows a toolset's call only by the set.

@@ -3,7 +3,7 @@
 use crate::base::ids::Ids;
 use crate::conversation::is_plain;
 use crate::{Api, Call};
-use toolgate_parser::internal::json::walk;
+use toolgate_parser::json::walk;
 
 #[derive(Debug)]
 pub(crate) struct CallIds {
@@ -26,7 +26,8 @@ impl CallIds {
     /// server's may be a counter, and a repeated id silently ruins an agent's history.
     pub(crate) fn assign(&mut self, call: &Call, in_history: impl Fn(&str) -> bool) -> String {
         let own = call
-            .block()
+            .block
+            .as_deref()
             .and_then(|block| walk::text(block, "id"))
             .map(String::from);
         let is_sound = |id: &String| id.starts_with("toolu_") && is_plain(id);

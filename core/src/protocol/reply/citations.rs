@@ -2,7 +2,7 @@
 
 use crate::base::write::{ToJson, members};
 use crate::json::Object;
-use toolgate_parser::internal::json::walk;
+use toolgate_parser::json::walk;
 
 /// Anthropic cites per text block, and OpenAI by a range of characters in one text.
 #[derive(Debug, Default)]

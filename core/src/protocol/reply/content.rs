@@ -6,7 +6,7 @@ use super::blocks::{BlockKind, Blocks, Sink, tool_use};
 use crate::base::write::{ToJson, list};
 use crate::json::Object;
 use crate::{Call, Event, Part};
-use toolgate_parser::internal::json::walk;
+use toolgate_parser::json::walk;
 
 /// Folds events into Anthropic content blocks.
 #[derive(Clone, Debug, Default)]

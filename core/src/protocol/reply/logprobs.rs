@@ -1,7 +1,7 @@
 //! Log probabilities that wait for the text that they belong to.
 
 use crate::base::write::{ToJson, one_line, to_json};
-use toolgate_parser::internal::json::walk;
+use toolgate_parser::json::walk;
 
 /// The items of a list, which is written with its brackets.
 #[derive(Debug, Default)]

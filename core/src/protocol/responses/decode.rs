@@ -10,7 +10,7 @@ use crate::json::{IndexedJson, Node};
 use crate::protocol::decode::KeptItems;
 use crate::protocol::decode::openai::{self, TOOL_SEARCH};
 use crate::protocol::decode::{Incoming, common};
-use toolgate_parser::internal::DEEPEST_JSON;
+use toolgate_parser::json::DEEPEST_JSON;
 
 /// Members that point at something stored on the server.
 const STATEFUL: &[&str] = &["previous_response_id", "conversation", "prompt"];

@@ -9,8 +9,8 @@ use crate::protocol::reply::UNSIGNED;
 use crate::protocol::reply::blocks::{free_text, is_signed};
 use crate::protocol::reply::citations::Citations;
 use crate::protocol::reply::logprobs::Logprobs;
-use toolgate_parser::internal::ToolKind;
-use toolgate_parser::internal::ToolSpec;
+use toolgate_parser::ToolKind;
+use toolgate_parser::ToolSpec;
 
 /// Starts an `encrypted_content` that holds an Anthropic block. The number is the format's version.
 const SEAL: &str = "toolgate:1:";

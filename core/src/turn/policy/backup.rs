@@ -1,7 +1,7 @@
 //! What a turn remembers of its failed rounds: what the client gets if asking again brings nothing
 //! better, and the calls that the model has been asked about.
 
-use toolgate_parser::internal::Attempt;
+use toolgate_parser::Attempt;
 
 use super::values::CallValues;
 use crate::turn::round::{Evidence, is_cut};

@@ -1,8 +1,8 @@
 //! Shows a model its failed round in the form that it was trained on: its own calls, and a result for each.
 
+use toolgate_parser::Attempt;
 use toolgate_parser::hints;
-use toolgate_parser::internal::Attempt;
-use toolgate_parser::internal::json::walk;
+use toolgate_parser::json::walk;
 
 use super::detect::Problem;
 

@@ -3,7 +3,7 @@
 //! To add a reason, give it a variant and a rule here, find it in `detect.rs`, and word it in the
 //! parser's `hints.rs`.
 
-use toolgate_parser::internal::named_enum;
+use toolgate_parser::named_enum;
 
 use crate::RetryReason;
 

@@ -1,7 +1,7 @@
 //! The values of a failed call, kept to tell whether a retry has changed what the call does or only its form.
 
-use toolgate_parser::internal::Attempt;
-use toolgate_parser::internal::json::{string, walk};
+use toolgate_parser::Attempt;
+use toolgate_parser::json::{string, walk};
 
 use crate::Call;
 

@@ -7,7 +7,7 @@ mod responder;
 
 pub(crate) use recipient::Recipient;
 pub(crate) use responder::Responder;
-use toolgate_parser::internal::json::walk;
+use toolgate_parser::json::walk;
 
 use self::holdback::Holdback;
 use self::narration::Narrator;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use toolgate_parser::internal::json::{string, walk};
+use toolgate_parser::json::{string, walk};
 
 use crate::config::Settings;
 use crate::io::excerpt;

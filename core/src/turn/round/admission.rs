@@ -95,14 +95,18 @@ impl<R: Recipient> Turn<R> {
         let mismatch = schema::fit(&mut call, plan, &mut self.events).err();
         let is_mended = call.repairs.len() > repairs_before;
         if is_mended && let Some(before) = arguments_before {
-            call.note_written(&format!("{} {before}", call.name));
+            let written = format!("{} {before}", call.name);
+            call.written.get_or_insert(written.into());
         }
         if self.round.evidence.is_mended_twin(&call, is_mended) {
             return;
         }
 
         // Code that the upstream runs waits for the call that it made, so that call cannot be asked for again.
-        let is_by_code = call.block().is_some_and(|block| block.contains("tool_id"));
+        let is_by_code = call
+            .block
+            .as_deref()
+            .is_some_and(|block| block.contains("tool_id"));
         let is_behind_withheld = !self.round.evidence.withheld.is_empty();
         if is_behind_withheld || (mismatch.is_some() && !is_by_code && self.can_ask_about(&call)) {
             if let Some(problem) = mismatch.clone() {

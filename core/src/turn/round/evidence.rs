@@ -1,6 +1,6 @@
 //! What one round has shown. The policy reads it when the round ends.
 
-use toolgate_parser::internal::Attempt;
+use toolgate_parser::Attempt;
 
 use super::repetition::WatchedText;
 use crate::{Call, CallKey, Channel, Error, Format, Rejection, Stop, Verdict};
@@ -38,7 +38,7 @@ pub(in crate::turn) struct Evidence {
 
 impl Evidence {
     pub(super) fn add_rejection(&mut self, rejection: &Rejection) {
-        let Some(attempt) = rejection.attempt().cloned() else {
+        let Some(attempt) = rejection.attempt.as_deref().cloned() else {
             return;
         };
         if rejection.verdict == Verdict::Quotation {

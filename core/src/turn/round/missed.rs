@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
+use toolgate_parser::defuse;
 use toolgate_parser::hints;
-use toolgate_parser::internal::defuse;
 
 use crate::config::Settings;
 use crate::io::excerpt;

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use toolgate_parser::internal::{ChatExtras, estimate_tokens};
+use toolgate_parser::internal::ChatExtras;
 
 use super::rereading;
 use super::upstream::UpstreamRound;
@@ -53,7 +53,7 @@ impl<R: Recipient> Turn<R> {
 
     /// The call of `rejection`, if the gate only suspects it and the model has now made it a second time.
     fn repeated_call(&self, rejection: &Rejection) -> Option<Call> {
-        let attempt = rejection.attempt()?;
+        let attempt = rejection.attempt.as_deref()?;
         let call = attempt.call.as_ref()?;
         (rejection.hard && attempt.runs_if_repeated && self.backup.was_asked_about(call))
             .then(|| call.clone())
@@ -184,7 +184,7 @@ impl<R: Recipient> Turn<R> {
         } else {
             Stop::MaxTokens
         };
-        End::estimated(stop, estimate_tokens(written))
+        End::new(stop, crate::Usage::estimate(written))
     }
 
     fn keep_constrained(&mut self, text: &str) -> Result<(), Error> {
@@ -229,7 +229,7 @@ impl<R: Recipient> Turn<R> {
     /// If `error` comes from the server's own call parser and quotes the reply, reads the call from that quotation.
     fn read_unparsed_reply(&mut self, error: Error, out: &mut Outbox) -> Result<End, Error> {
         let plan = &self.target.plan;
-        let Some(text) = error.unparsed_reply() else {
+        let Some(text) = error.unparsed_reply.as_deref() else {
             return Err(error);
         };
         let has_call = self.reply.has_calls() || !self.round.evidence.withheld.is_empty();

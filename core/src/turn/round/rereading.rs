@@ -2,7 +2,7 @@
 //! goes through the gate like any other call.
 
 use crate::{Parser, ParserOptions, Stop, Tools};
-use toolgate_parser::internal::json::walk;
+use toolgate_parser::json::walk;
 
 /// The text that a server's error quotes. Nothing shows that the model had finished it.
 pub(super) fn quotation(text: &str, tools: Tools, options: ParserOptions) -> Parser {

@@ -9,7 +9,7 @@ use regex_automata::Input;
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::nfa::thompson::{self, WhichCaptures};
 use regex_automata::util::syntax;
-use toolgate_parser::internal::schema::{Fit, PatternEngine, PatternMatch};
+use toolgate_parser::schema::{Fit, PatternEngine, PatternMatch};
 
 use crate::Call;
 use crate::turn::plan::TurnPlan;

@@ -43,9 +43,10 @@ fn classify(status: u16, what: &str, report: &Report) -> Error {
             ..Error::new(ErrorKind::Permission, message)
         };
     }
-    let unparsed = unparsed::reply(status, report);
+    let unparsed_reply = unparsed::reply(status, report);
     // A rate limit may well speak of too many tokens.
-    if let Some(message) = overflow::message(report).filter(|_| status != 429 && unparsed.is_none())
+    if let Some(message) =
+        overflow::message(report).filter(|_| status != 429 && unparsed_reply.is_none())
     {
         return Error::new(ErrorKind::ContextOverflow, message);
     }
@@ -64,7 +65,7 @@ fn classify(status: u16, what: &str, report: &Report) -> Error {
     let colon = if report.message.is_empty() { "" } else { ": " };
     Error {
         status,
-        unparsed,
+        unparsed_reply,
         retry_after: report
             .wait_hours
             .and_then(|hours| whole_seconds(hours * SECONDS_PER_HOUR)),

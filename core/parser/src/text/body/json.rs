@@ -105,7 +105,7 @@ impl Header {
                 let truncated = by == EndedBy::TextEnd
                     && (refusal == Refusal::Unfinished || context.flow == Flow::Truncated);
                 let problem =
-                    || Arguments::Broken(refusal.describe(context.gate.options().max_depth));
+                    || Arguments::BadJson(refusal.describe(context.gate.options().max_depth));
                 Candidate::new(
                     name.or(envelope::name_in(written)),
                     if truncated {

@@ -122,7 +122,7 @@ impl QuotedBody {
                 );
             }
             Err(refusal) if has_closer => {
-                call.arguments = Arguments::Broken(refusal.describe(max_depth))
+                call.arguments = Arguments::BadJson(refusal.describe(max_depth))
             }
             Err(_) => {}
         }

@@ -66,8 +66,8 @@ fn with_prompt(prompt: &str) -> Setup {
 
 fn for_gateway(setup: Setup, calls_natively: bool) -> Setup {
     setup.with(|options| {
-        options.request_facts().keeps_attempts = true;
-        options.request_facts().calls_natively = calls_natively;
+        options.request.keeps_attempts = true;
+        options.request.calls_natively = calls_natively;
     })
 }
 
@@ -200,7 +200,7 @@ fn a_gateway_gets_the_doubtful_calls_before_their_text() {
         ("See:\n", &*format!("{first}\n{second}"))
     );
     for (rejection, arguments) in [(one, WIPE), (other, LS)] {
-        let call = rejection.attempt().unwrap().call.as_ref().unwrap();
+        let call = rejection.attempt.as_deref().unwrap().call.as_ref().unwrap();
         assert_eq!((rejection.hard, &*call.arguments), (false, arguments));
     }
     assert_eq!((&end.stop, &end.fault), (&Stop::EndTurn, &None));

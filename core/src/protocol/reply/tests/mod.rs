@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{ErrorKind, Part};
-use toolgate_parser::internal::ToolKind;
-use toolgate_parser::internal::ToolSpec;
+use toolgate_parser::ToolKind;
+use toolgate_parser::ToolSpec;
 use toolgate_parser::internal::hooks;
 
 static USAGE: std::sync::LazyLock<Usage> = std::sync::LazyLock::new(|| {
@@ -47,10 +47,7 @@ fn reply(api: Api, stream: bool) -> Reply {
         model: "asked-for".into(),
         stores_items: false,
         include_usage: true,
-        tools: tools
-            .into_iter()
-            .map(toolgate_parser::internal::tool)
-            .collect(),
+        tools: tools.into_iter().map(crate::Tool::from).collect(),
         input_estimate: 42,
         seed: 1,
         now: Time::from_unix_millis(5000),
@@ -232,7 +229,7 @@ fn an_error_says_whether_and_when_to_try_again() {
     let limited = Error::new(ErrorKind::RateLimited, "slow down");
     assert_eq!(headers(limited.clone()).get("retry-after"), Some("5"));
     assert_eq!(
-        headers(limited.clone().with(|error| error.retry_after = Some(9))).get("retry-after"),
+        headers(limited.clone().with_retry_after(9)).get("retry-after"),
         Some("9")
     );
     assert_eq!(headers(limited).get("x-should-retry"), None);
