@@ -97,7 +97,7 @@ def history(size: int, output: str = "a.rs\nb.rs") -> bytes:
 
 def abuses() -> Iterator[Case]:
     filler, call = "x" * DELTA_BYTES, written_call("Bash", {"command": "ls"})
-    prose = endless(text("So "), text("o" * 3000))
+    prose = endless(text("So "), text("o" * 2999 + "."))
     nested = TURN.replace(b'"Go on."', b"[" * 500_000)
     yield Case("a 100 MiB request", "MAX_BODY_BYTES", body=b" " * (100 * MIB))
     yield Case("500,000 open brackets in a request", "MAX_JSON_DEPTH", body=nested)

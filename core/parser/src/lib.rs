@@ -22,7 +22,7 @@ pub use family::Families;
 pub use options::{ParserOptions, RequestFacts};
 pub use parser::{Events, Parser};
 pub use quotation::QuotableTexts;
-pub use text::defuse;
+pub use text::{FenceTracker, defuse, escape_markers};
 pub use types::attempt::Attempt;
 pub use types::call_key::CallKey;
 pub use types::dialect::Dialect;

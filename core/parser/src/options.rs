@@ -54,6 +54,8 @@ pub struct RequestFacts {
     pub prompt_texts: QuotableTexts,
     /// Markers in the prompt's tool results were defused, so arguments need that undone.
     pub defused: bool,
+    /// The dialect is Qwen's, where the prompt always teaches the calls. `Parser::new` sets this.
+    pub on_qwen: bool,
     /// Prose and text calls are held to the round's end, since both together are a fault.
     pub strict_prose: bool,
     /// A round with one of these faults will not stand, so what it holds is never shown.

@@ -486,12 +486,13 @@ fn a_loop_is_cut_at_one_position_and_data_is_none() {
         let mut host = Host::new(&[]);
         host.upstream.split = split;
         let rounds =
-            json!([[{ "text": "Я проверю это ещё раз. ".repeat(400) }, { "hang": true }], good()]);
+            json!([[{ "text": "Я проверю это ещё раз. ".repeat(600) }, { "hang": true }], good()]);
         let answer = ask(&mut host, Api::Chat, &[], rounds);
         assert_eq!(answer.commands(), ["ls"]);
         answer.text
     });
-    assert!(texts[0].len() < 5000 && texts.iter().all(|text| *text == texts[0]));
+    assert!((16 << 10..18 << 10).contains(&texts[0].len()));
+    assert!(texts.iter().all(|text| *text == texts[0]));
     let fenced = format!("```\n{}```", "the same line\n".repeat(2000));
     for text in [
         fenced,

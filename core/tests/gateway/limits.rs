@@ -13,6 +13,11 @@ fn padded(bytes: usize) -> Value {
     body
 }
 
+/// An answer of so many bytes, whose lines are too long for their repeats to count as a loop.
+pub(crate) fn long_answer(bytes: usize) -> String {
+    ("w".repeat(4999) + "\n").repeat(bytes / 5000)
+}
+
 #[test]
 fn a_large_body_gets_413_and_is_still_read_so_that_the_client_sees_it() {
     for fields in [&[ADMIN][..], &[ADMIN, ("transfer-encoding", "chunked")]] {
@@ -109,7 +114,7 @@ fn memory_is_shared_and_the_turn_that_grows_past_it_is_refused() {
     assert_eq!(Answer::read(Api::Chat, &first).text, "One");
 
     host.upstream
-        .script(json!([[{ "text": "w".repeat(2_000_000) }]]));
+        .script(json!([[{ "text": long_answer(2_000_000) }]]));
     host.upstream.split = 10_000;
     assert!(
         host.turn(Api::Messages, false)
@@ -125,7 +130,7 @@ fn memory_is_shared_and_the_turn_that_grows_past_it_is_refused() {
 fn a_stream_under_way_is_spared_when_uploads_fill_the_memory() {
     let mut host = Host::new(&[("MAX_HELD_BYTES", "100KB")]);
     host.upstream
-        .script(json!([[{ "text": "One" }, { "sleep": 5 }, { "text": "x".repeat(50_000) }]]));
+        .script(json!([[{ "text": "One" }, { "sleep": 5 }, { "text": long_answer(50_000) }]]));
     let mut stream = host.open_turn(Api::Chat, true, &[ADMIN]);
     let mut upload = host.accept(path(Api::Chat), &[ADMIN], &[b' '; 70_000]);
     upload.upload.pop_back();

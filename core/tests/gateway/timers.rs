@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use toolgate_core::Api;
 use toolgate_core::gateway::Gateway;
 
+use crate::limits::long_answer;
 use crate::support::{ADMIN, APIS, Answer, Host, Session, bash, path, request};
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -109,7 +110,7 @@ fn a_client_that_hangs_up_closes_the_upstream_at_once() {
 fn flood(settings: &[(&str, &str)]) -> (Host, Session) {
     let mut host = Host::new(settings);
     host.upstream
-        .script(json!([[{ "text": "w".repeat(500_000) }]]));
+        .script(json!([[{ "text": long_answer(500_000) }]]));
     host.upstream.split = 1000;
     let body = request(Api::Messages, true, None).to_string();
     let mut session = host.accept(path(Api::Messages), &[ADMIN], body.as_bytes());
@@ -131,7 +132,7 @@ fn a_slow_client_holds_the_upstream_back_and_is_not_its_silence() {
     host.finish(&mut session);
     assert_eq!(
         Answer::read(Api::Messages, &session).text,
-        "w".repeat(500_000)
+        long_answer(500_000)
     );
 }
 

@@ -18,18 +18,18 @@ fn usage(input: u64, output: u64) -> Value {
 
 #[test]
 fn a_retrys_prose_is_shown_only_without_a_call() {
-    let stray = json!([{ "text": "Done.[END TOOL CALL]" }]);
+    let stray = json!([{ "text": "Done. {}[END TOOL CALL]" }]);
     let answer =
         host(json!([stray, [{ "text": format!("Sorry.\n{}", bash("ls")) }]])).turn(Api::Chat, true);
     assert_eq!(
         (answer.text.as_str(), answer.commands()),
-        ("Done.", vec!["ls"])
+        ("Done. {}", vec!["ls"])
     );
 
     let answer = host(json!([stray, [{ "text": "It is all done." }]])).turn(Api::Chat, true);
     assert_eq!(
         (answer.text.as_str(), answer.stop),
-        ("Done.\n\nIt is all done.", "end")
+        ("Done. {}\n\nIt is all done.", "end")
     );
 }
 

@@ -1,6 +1,9 @@
 //! Input: two bytes of options, a seed for the cuts, then reasoning, a separator and the answer, or
 //! only the answer.
 
+#[path = "../../../core/parser/tests/parser/placement/positions.rs"]
+mod positions;
+
 use serde_json::json;
 use toolgate_core::{Dialect, ParserOptions, Stop};
 
@@ -34,6 +37,7 @@ pub fn text(input: &[u8]) {
     plain_prose_is_unaltered(answer);
     a_valid_call_is_unaltered(answer, *seed);
     a_cut_off_answer_invents_no_call(answer, *seed);
+    a_quoted_block_stays_text(*flags, *limits, answer, *seed);
     meant::a_quoted_call_stays_text(answer, *seed);
     meant::repeated_calls_arrive(answer.as_bytes());
 }
@@ -84,6 +88,15 @@ fn a_cut_off_answer_invents_no_call(answer: &str, seed: u8) {
     let arguments = cut(&json!({"command": answer}).to_string());
     let half = format!("[TOOL CALL]\n{{\"name\": \"Bash\", \"arguments\": {arguments}");
     assert_eq!(calls(&half, Stop::MaxTokens), [], "{half:?}");
+}
+
+/// A valid block of any family, in any quoting position, gives no call and comes out unchanged.
+fn a_quoted_block_stays_text(position: u8, example: u8, words: &str, seed: u8) {
+    let position = usize::from(position) % positions::position_count();
+    let answer = positions::answer(position, example.into(), words);
+    let deltas = cut_text(&answer, seed);
+    let events = run(&ParserOptions::default(), &[], &deltas, Stop::EndTurn);
+    assert_eq!((calls_of(&events), prose_of(&events)), (Vec::new(), answer));
 }
 
 fn run(options: &ParserOptions, reasoning: &[&str], answer: &[&str], stop: Stop) -> Events {

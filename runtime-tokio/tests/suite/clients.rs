@@ -72,12 +72,17 @@ fn a_hang_up_before_any_answer_closes_the_upstream() {
     round.wire.expect_close();
 }
 
+/// Prose that is too long for its repeats to count as a loop.
+fn filler() -> String {
+    "Z".repeat(8191) + "."
+}
+
 #[test]
 fn a_slow_client_slows_the_upstream_and_loses_nothing() {
     let (gateway, model) = start(&[]);
     let mut client = gateway.turn();
     let mut round = model.stream();
-    let piece = "Z".repeat(8000);
+    let piece = filler();
     let (times, unsent) = round.flood(&piece);
     let finishing = thread::spawn(move || {
         round.wire.send(&unsent);
@@ -88,7 +93,7 @@ fn a_slow_client_slows_the_upstream_and_loses_nothing() {
     let prose = body.lines().filter(|line| line.contains("text_delta"));
     assert_eq!(
         prose.map(|line| line.matches('Z').count()).sum::<usize>(),
-        times * piece.len()
+        times * piece.matches('Z').count()
     );
     assert!(body.contains("message_stop"));
 }
@@ -98,7 +103,7 @@ fn a_client_that_never_reads_is_dropped_with_its_upstream() {
     let (gateway, model) = start(&["--client-read-timeout", "200ms"]);
     let mut client = gateway.turn();
     let mut round = model.stream();
-    round.flood(&"Z".repeat(8000));
+    round.flood(&filler());
     round.wire.expect_close();
     client.expect_close();
 }
@@ -108,7 +113,9 @@ fn a_finished_reply_that_is_never_read_is_dropped() {
     let (gateway, model) = start(&["--client-read-timeout", "200ms"]);
     let client = gateway.request("POST /v1/messages", &GatewayProcess::turn_body(false));
     let mut round = model.stream();
-    (0..12).for_each(|_| round.say(&"Z".repeat(1 << 20)));
+    for _ in 0..12 {
+        round.say(&filler().repeat(128));
+    }
     round.finish();
     // A write fails once the peer has closed, and unlike a read it leaves the reply unread.
     let closed = (0..600).any(|_| {

@@ -17,6 +17,8 @@ pub(crate) use row::{Family, Grammar};
 
 use crate::types::event::Format;
 
+/// The first byte of every quotation mark and bullet that the scan of prose must see.
+pub(crate) const MARK_BYTES: &[u8] = b"\"'\xc2\xe2\xe3\xef";
 /// The rows that every parser has. Where two could read a text, the earlier does.
 const BUILT_IN: &str = include_str!("table.json");
 /// How many of a marker's bytes pick its families.
@@ -112,9 +114,10 @@ impl Families {
             .enumerate()
             .for_each(|(at, family)| table.add_markers(family, 1 << at));
         table.starts[usize::from(b'{')] = table.starts[usize::from(b'{')].max(Start::Line);
-        b"`\\\n\""
-            .iter()
-            .for_each(|&byte| table.starts[usize::from(byte)] = Start::Markdown);
+        for &byte in b"`\\\n".iter().chain(MARK_BYTES) {
+            let start = &mut table.starts[usize::from(byte)];
+            *start = Start::Markdown.max(*start);
+        }
         table.families = families;
         Self(Arc::new(table))
     }

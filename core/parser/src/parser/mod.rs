@@ -66,6 +66,7 @@ impl Parser {
     /// A parser for one reply in `dialect`.
     pub fn new(dialect: Dialect, tools: Tools, mut options: ParserOptions) -> Self {
         options.max_depth = options.max_depth.min(DEEPEST_JSON);
+        options.request.on_qwen = dialect == Dialect::Qwen;
         Self {
             sse: sse::Decoder::new(options.max_held_bytes),
             frames: FrameReader::new(dialect),

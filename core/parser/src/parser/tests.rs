@@ -111,13 +111,13 @@ fn strict_prose_refuses_text_calls_beside_prose_while_it_can_retry() {
         (Retry, "Plain.".into(), Stop::EndTurn, &["Plain.", "end"]),
         (
             Retry,
-            "A [END TOOL CALL]".into(),
+            "{} [END TOOL CALL]".into(),
             Stop::EndTurn,
-            &["A ", "malformed_protocol"],
+            &["{} ", "malformed_protocol"],
         ),
         (
             RetryAll,
-            "A [END TOOL CALL]".into(),
+            "{} [END TOOL CALL]".into(),
             Stop::EndTurn,
             &["malformed_protocol"],
         ),
@@ -140,7 +140,7 @@ fn strict_prose_refuses_text_calls_beside_prose_while_it_can_retry() {
 fn strict_prose_streams_only_the_final_answer() {
     let text = "a <agent_final>b</agent_final> c";
     assert_eq!(brief(&mut strict(StrictProse::Retry, text)), ["a b"]);
-    assert_eq!(brief(&mut strict(StrictProse::Off, text)), ["a b c"]);
+    assert_eq!(brief(&mut strict(StrictProse::Off, text)), [text]);
     assert_eq!(
         brief(&mut strict(
             StrictProse::Retry,
@@ -223,7 +223,7 @@ fn a_tool_answers_to_its_name_and_its_alias_in_any_case() {
 #[test]
 fn defused_markers_are_restored_only_if_results_were_defused() {
     let written = r#"{"a": "[\u2060TOOL CALL] [\u2060x]", "b": "\u00e9"}"#;
-    let restored = "{\"a\": \"[TOOL CALL] [\u{2060}x]\", \"b\": \"\\u00e9\"}";
+    let restored = "{\"a\": \"[TOOL CALL] [x]\", \"b\": \"\\u00e9\"}";
     for (defused, expected, repairs) in [
         (true, restored, &[Repair::RestoredMarker][..]),
         (false, written, &[]),
@@ -233,6 +233,9 @@ fn defused_markers_are_restored_only_if_results_were_defused() {
             ParserOptions {
                 request: RequestFacts {
                     defused,
+                    tool_results: crate::quotation::QuotableTexts::lazy(|| {
+                        vec!["[TOOL CALL]".into()]
+                    }),
                     ..RequestFacts::default()
                 },
                 ..ParserOptions::default()
@@ -252,11 +255,11 @@ fn everything_that_is_kept_is_counted() {
     // A text call waits as its text and as a call, and is in the ledger.
     let call = CALL.len() + 2 * arguments;
     assert_eq!(
-        strict(StrictProse::Off, &format!("Lead.{CALL}\n[TOO")).held_bytes(),
+        strict(StrictProse::Off, &format!("Lead\n{CALL}\n[TOO")).held_bytes(),
         call + 5
     );
     assert_eq!(
-        strict(StrictProse::Retry, &format!("Lead.{CALL}")).held_bytes(),
+        strict(StrictProse::Retry, &format!("Lead\n{CALL}")).held_bytes(),
         5 + call
     );
 

@@ -74,6 +74,11 @@ impl QuotableTexts {
         self.texts().iter().map(|text| text.original.len()).sum()
     }
 
+    /// The texts as they were given.
+    pub(crate) fn originals(&self) -> impl Iterator<Item = &str> {
+        self.texts().iter().map(|text| text.original.as_str())
+    }
+
     fn texts(&self) -> &[Text] {
         self.0.as_ref().map_or(&[], |texts| texts)
     }

@@ -77,7 +77,7 @@ impl Admission {
         let options = gate.options();
         let is_strict = options.request.strict_prose;
         Self {
-            prose: Prose::new(is_strict && gate.is_open(), &options.stop_sequences),
+            prose: Prose::new(is_strict && gate.is_open(), options),
             gate,
             out: EventQueue::default(),
             findings: Findings::default(),

@@ -21,9 +21,7 @@ pub(super) fn judge(
     text::take_markup(&mut call, gate);
     match gate.judge(call, channel, standing) {
         Ok(mut call) => {
-            if request.defused {
-                text::restore_markers(&mut call);
-            }
+            text::restore_markers(&mut call, request);
             if let Some(as_written) = as_written
                 && !call.repairs.is_empty()
             {
@@ -36,10 +34,8 @@ pub(super) fn judge(
                 text::take_markup(&mut as_written, gate);
                 let hint = fault::refusal_hint(&rejection, gate);
                 let mut attempt = gate.attempt(as_written, &rejection, block, hint);
-                if let Some(call) = &mut attempt.call
-                    && request.defused
-                {
-                    text::restore_markers(call);
+                if let Some(call) = &mut attempt.call {
+                    text::restore_markers(call, request);
                 }
                 rejection.attempt = Some(Box::new(attempt));
             }

@@ -300,7 +300,7 @@ impl Round {
     }
 
     pub(crate) fn held_bytes(&self) -> usize {
-        self.answer.held_bytes() + self.thoughts.held_bytes() + self.admission.held_bytes()
+        self.answer.memory() + self.thoughts.held_bytes() + self.admission.held_bytes()
     }
 
     /// Gives `read` no more at a time than could pass the limit, so that a long delta meets it where short ones do.
@@ -359,7 +359,10 @@ impl Round {
             return false;
         };
         match piece {
-            Piece::Prose(text) => answer_prose(text, thoughts, admission),
+            Piece::Prose(text) | Piece::Quoted { raw: text, .. } => {
+                answer_prose(text, thoughts, admission)
+            }
+            Piece::MaybeCall => admission.maybe_call(),
             Piece::Reasoning(text) => {
                 thoughts.push(&mirror.filter(ReasoningChannel::Content, text), admission)
             }

@@ -1,7 +1,12 @@
-//! The answer's prose on its way out: what is held, what is dropped, and where a stop sequence ends it.
+//! The answer's prose on its way out. It ends the prose at a stop sequence, removes the joiners of
+//! defused markers, and holds leading whitespace and, in strict prose, everything.
+//!
+//! It uses `stops`, the event queue and the `text` module's `Restorer`.
 
 use super::output::EventQueue;
 use super::stops::Stops;
+use crate::ParserOptions;
+use crate::text::Restorer;
 
 #[derive(Debug)]
 pub(super) struct Prose {
@@ -9,9 +14,10 @@ pub(super) struct Prose {
     writer: Writer,
 }
 
-/// Takes the prose that is clear of stop sequences.
+/// Takes the prose that is known to stand before any stop sequence.
 #[derive(Debug, Default)]
 struct Writer {
+    restorer: Option<Restorer>,
     /// Something other than whitespace has been written.
     has_begun: bool,
     held: String,
@@ -22,11 +28,12 @@ struct Writer {
 }
 
 impl Prose {
-    pub(super) fn new(is_held: bool, stop_sequences: &[String]) -> Self {
+    pub(super) fn new(is_held: bool, options: &ParserOptions) -> Self {
         Self {
-            stops: Stops::new(stop_sequences),
+            stops: Stops::new(&options.stop_sequences),
             writer: Writer {
                 is_held,
+                restorer: Restorer::new(&options.request),
                 ..Writer::default()
             },
         }
@@ -40,27 +47,27 @@ impl Prose {
     /// Gives the stop sequence that `text` completes, if any, and how many bytes lie beyond it.
     #[inline(always)]
     pub(super) fn write(&mut self, text: &str, out: &mut EventQueue) -> Option<(String, usize)> {
-        if self.writer.is_flowing() && self.stops.is_empty() {
+        if self.writer.is_flowing() && self.stops.is_empty() && self.writer.restorer.is_none() {
             out.text(text);
             return None;
         }
-        self.write_with_care(text, out)
+        self.write_slowly(text, out)
     }
 
-    fn write_with_care(&mut self, text: &str, out: &mut EventQueue) -> Option<(String, usize)> {
+    fn write_slowly(&mut self, text: &str, out: &mut EventQueue) -> Option<(String, usize)> {
         let scanned = self.stops.scan(text);
-        scanned
-            .clear
-            .into_iter()
-            .for_each(|text| self.writer.pass(text, out));
+        for text in scanned.clear {
+            self.writer.pass(text, false, out);
+        }
         scanned.reached
     }
 
     /// Something other than prose comes next, so no stop sequence is under way.
     pub(super) fn break_off(&mut self, out: &mut EventQueue) {
-        self.writer.pass(self.stops.break_off(), out);
+        self.writer.pass(self.stops.break_off(), true, out);
     }
 
+    /// Drops the line breaks that a template puts between the reasoning and the answer.
     pub(super) fn skip_gap(&mut self) {
         if !self.writer.has_begun {
             self.writer.held.clear();
@@ -68,7 +75,8 @@ impl Prose {
         }
     }
 
-    /// What was written was reasoning, so the answer has not begun. The gap stays if it parts two texts.
+    /// What was written was reasoning, so the answer has not begun. If some of it has gone out as
+    /// text, the line breaks stay to separate it from the answer.
     pub(super) fn restart(&mut self, out: &mut EventQueue) {
         self.break_off(out);
         out.restart_answer();
@@ -102,7 +110,8 @@ impl Prose {
     }
 
     pub(super) fn held_bytes(&self) -> usize {
-        self.held_text() + self.stops.held_bytes()
+        let restoring = self.writer.restorer.as_ref();
+        self.held_text() + self.stops.held_bytes() + restoring.map_or(0, Restorer::held_bytes)
     }
 }
 
@@ -112,7 +121,13 @@ impl Writer {
         self.has_begun && !self.is_held
     }
 
-    fn pass(&mut self, mut text: &str, out: &mut EventQueue) {
+    /// `is_last` says that something other than prose comes next.
+    fn pass(&mut self, text: &str, is_last: bool, out: &mut EventQueue) {
+        let restored = match &mut self.restorer {
+            Some(restorer) => restorer.push(text, is_last),
+            None => text.into(),
+        };
+        let mut text = &*restored;
         if self.is_flowing() {
             return out.text(text);
         }

@@ -78,12 +78,13 @@ impl Thoughts {
             && let Some(piece) = self.splitter.next(&admission.gate, flow)
         {
             match piece {
-                Piece::Prose(text) | Piece::Reasoning(text) | Piece::Leftover(_, text) => {
-                    self.trailing.prose(text, admission)
-                }
+                Piece::Prose(text)
+                | Piece::Reasoning(text)
+                | Piece::Leftover(_, text)
+                | Piece::Quoted { raw: text, .. } => self.trailing.prose(text, admission),
                 Piece::Block(block, raw) => self.trailing.block(block, raw, admission),
                 Piece::Hidden(Hidden::Trailer, raw) => self.trailing.raw.push_str(raw),
-                Piece::Begin | Piece::Hidden(..) => {}
+                Piece::Begin | Piece::MaybeCall | Piece::Hidden(..) => {}
             }
         }
     }

@@ -1,13 +1,16 @@
-//! Keeps a marker in a tool result from reading as a marker, in a way that can be undone.
+//! Keeps a marker in a tool result from being read as a marker, by putting U+2060 (an invisible word
+//! joiner) after its first character. `restore` takes those joiners out of what the model writes.
+//!
+//! It uses only the table of families.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use crate::family::Families;
-use crate::json::{self, string, walk};
-use crate::types::event::{Call, Repair};
 
-const WORD_JOINER: char = '\u{2060}';
+pub(super) const WORD_JOINER: char = '\u{2060}';
+/// So many bytes after a marker's first character are enough to recognise it.
+pub(super) const MARKER_WINDOW: usize = 2 * MOST_BYTES;
 /// toolgate's own markers. A result that could close itself could speak as the user.
 const OWN_MARKERS: &[&str] = &[
     "[tool result",
@@ -16,8 +19,9 @@ const OWN_MARKERS: &[&str] = &[
     "<agent_",
     "</agent_",
 ];
-/// So many bytes of a marker tell it from other text, and fewer than the least are too common to touch.
-const LEAST_AND_MOST: (usize, usize) = (6, 14);
+/// Markers are compared by their first bytes. Shorter ones are too common in ordinary text to touch.
+const LEAST_BYTES: usize = 6;
+const MOST_BYTES: usize = 14;
 
 /// How each marker starts, as [`folded`] gives it. None starts with another, so a search finds it.
 static MARKERS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
@@ -27,13 +31,13 @@ static MARKERS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         .iter()
         .flat_map(|family| family.markers_of_calls_and_reasoning());
     let starts = starts
-        .filter_map(|pattern| pattern.starts(2 * LEAST_AND_MOST.1, true))
+        .filter_map(|pattern| pattern.starts(MARKER_WINDOW, true))
         .flatten();
     let starts = starts.chain(OWN_MARKERS.iter().map(|marker| marker.as_bytes().to_vec()));
     let mut markers: Vec<Vec<u8>> = starts
         .filter_map(|start| Some(folded(*start.first()?, &start[1..])))
         .collect();
-    markers.retain(|marker| marker.len() >= LEAST_AND_MOST.0);
+    markers.retain(|marker| marker.len() >= LEAST_BYTES);
     markers.sort_unstable();
     markers.dedup_by(|longer, shorter| longer.starts_with(shorter));
     markers
@@ -41,47 +45,24 @@ static MARKERS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
 
 /// Puts U+2060 after the first character of each marker, beside any that are there already.
 pub fn defuse(text: &str) -> Cow<'_, str> {
-    edit_markers(text, |out, rest| {
-        out.push(WORD_JOINER);
-        rest
-    })
+    replace_marker_starts(text, "<\u{2060}", "[\u{2060}")
 }
 
-/// Undoes [`defuse`].
-fn restore(text: &str) -> Cow<'_, str> {
-    if !text.contains(WORD_JOINER) {
-        return text.into();
-    }
-    edit_markers(text, |_, rest| {
-        rest.strip_prefix(WORD_JOINER).unwrap_or(rest)
-    })
+/// Writes the first character of each marker as a JSON escape. This is for text that quotes a call's
+/// arguments back to the model: if the model copies them, they still mean the same.
+pub fn escape_markers(text: &str) -> Cow<'_, str> {
+    replace_marker_starts(text, r"\u003c", r"\u005b")
 }
 
-/// Undoes the defusing of markers that the model copied from a tool result.
-pub(crate) fn restore_markers(call: &mut Call) {
-    let json = std::mem::take(&mut call.arguments);
-    let edits = walk::tokens(&json).filter_map(|token| {
-        let defused = string::decode(token)?;
-        let restored = restore(&defused);
-        (restored != defused).then(|| (json::span_in(&json, token), string::encode(&restored)))
-    });
-    let edits: Vec<_> = edits.collect();
-    call.repairs
-        .extend((!edits.is_empty()).then_some(Repair::RestoredMarker));
-    call.arguments = json::splice(json, edits);
-}
-
-/// `edit` gets the output up to a marker's first character and the text after it, and says where to go on.
-fn edit_markers<'a>(text: &'a str, edit: impl Fn(&mut String, &'a str) -> &'a str) -> Cow<'a, str> {
-    let (mut out, mut copied) = (String::new(), 0);
+fn replace_marker_starts<'a>(text: &'a str, for_angle: &str, for_square: &str) -> Cow<'a, str> {
+    let mut out = String::new();
+    let mut copied = 0;
     for at in memchr::memchr2_iter(b'[', b'<', text.as_bytes()) {
-        let rest = &text[at + 1..];
-        if is_marker(
-            text.as_bytes()[at],
-            rest.trim_start_matches(WORD_JOINER).as_bytes(),
-        ) {
-            out.push_str(&text[copied..=at]);
-            copied = text.len() - edit(&mut out, rest).len();
+        let first = text.as_bytes()[at];
+        if is_marker(first, text[at + 1..].trim_start_matches(WORD_JOINER)) {
+            out.push_str(&text[copied..at]);
+            out.push_str(if first == b'<' { for_angle } else { for_square });
+            copied = at + 1;
         }
     }
     if copied == 0 {
@@ -91,34 +72,32 @@ fn edit_markers<'a>(text: &'a str, edit: impl Fn(&mut String, &'a str) -> &'a st
     }
 }
 
-fn is_marker(first: u8, rest: &[u8]) -> bool {
-    let start = folded(first, rest);
+/// Whether the bracket `first`, followed by `rest`, starts a marker.
+pub(super) fn is_marker(first: u8, rest: &str) -> bool {
+    let start = folded(first, rest.as_bytes());
     let candidate = MARKERS
         .partition_point(|marker| *marker <= start)
         .checked_sub(1);
     candidate.is_some_and(|at| start.starts_with(&MARKERS[at]))
 }
 
-/// A marker's start in lower case, without what joins its words, and only up to where the next may start.
+/// A marker's start in lower case, without spaces, underscores and hyphens, up to the next bracket.
 fn folded(first: u8, rest: &[u8]) -> Vec<u8> {
-    let rest = rest
-        .iter()
-        .take(2 * LEAST_AND_MOST.1)
-        .take_while(|byte| !b"<[".contains(byte));
     let letters = rest
+        .iter()
+        .take(MARKER_WINDOW)
+        .take_while(|byte| !b"<[".contains(byte))
         .filter(|byte| !b" _-".contains(byte))
         .map(u8::to_ascii_lowercase);
     [first]
         .into_iter()
         .chain(letters)
-        .take(LEAST_AND_MOST.1)
+        .take(MOST_BYTES)
         .collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
 
     #[test]
@@ -128,17 +107,15 @@ mod tests {
                 .replace(WORD_JOINER, "!"),
             "a[0] <b> [!Tool-Call] [!END TOOL RESULT] <!/tool_call> <!｜DSML｜invoke [tool"
         );
-        assert_eq!(restore("[\u{2060}x] \u{2060}"), "[\u{2060}x] \u{2060}");
     }
 
-    proptest! {
-        #![proptest_config(crate::seeded(500))]
-
-        #[test]
-        fn restoring_undoes_defusing(text in r"(\[|<|\x{2060}|TOOL CALL\]|/tool_call>|x){0,12}") {
-            let defused = defuse(&text);
-            prop_assert!(!defused.contains("[TOOL CALL]") && !defused.contains("</tool_call>"));
-            prop_assert_eq!(restore(&defused), text.as_str());
-        }
+    #[test]
+    fn escaped_markers_are_the_same_json() {
+        let json = r#"{"a": ["<tool_call> [TOOL CALL] <b>"]}"#;
+        let escaped = escape_markers(json);
+        assert_eq!(
+            escaped,
+            r#"{"a": ["\u003ctool_call> \u005bTOOL CALL] <b>"]}"#
+        );
     }
 }

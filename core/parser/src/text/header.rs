@@ -32,6 +32,8 @@ pub(super) struct Header {
     pub(super) has_line_break: bool,
     /// Where the call ends, if its closer follows its name.
     pub(super) ends_at: Option<usize>,
+    /// The marker says that this is a call, but no payload follows it.
+    pub(super) lacks_payload: bool,
 }
 
 impl Header {
@@ -45,6 +47,7 @@ impl Header {
             is_fenced: false,
             has_line_break: false,
             ends_at: None,
+            lacks_payload: false,
         }
     }
 
@@ -88,7 +91,9 @@ impl Header {
             Grammar::Json if header.name.is_none() => header.read_payload(cursor, context)?,
             // A sure header is a call, however broken its arguments are.
             Grammar::Json => {
-                require(cursor.maybe(|cursor| header.read_object(cursor))?.is_some() || is_sure)?
+                let has_object = cursor.maybe(|cursor| header.read_object(cursor))?.is_some();
+                require(has_object || is_sure)?;
+                header.lacks_payload = !has_object && cursor.peek()? != b'{';
             }
             Grammar::Tags | Grammar::Elements => {
                 cursor.committed |= cursor.peek()? == family.tag_start;

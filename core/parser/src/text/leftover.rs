@@ -23,6 +23,10 @@ pub(super) struct BlockEnd {
 }
 
 impl BlockEnd {
+    pub(super) fn is_uncertain(self) -> bool {
+        !self.has_closer || self.doubt != Doubt::None
+    }
+
     pub(super) fn of_tags(family: FamilyId, may_go_on: bool) -> Self {
         let doubt = if may_go_on { Doubt::Open } else { Doubt::None };
         Self {

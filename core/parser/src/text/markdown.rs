@@ -1,6 +1,10 @@
-//! Follows Markdown code through prose, and stops wherever a marker may start outside a fence.
+//! Follows Markdown through prose, and stops wherever a marker may start outside a fence.
+//!
+//! This is the loop that every byte of prose goes through, so plain text costs one table lookup a
+//! byte. It uses the families' table of start bytes, and keeps `surroundings` up to date.
 
-use crate::family::{Start, Table};
+use super::surroundings::{LineKind, Surroundings};
+use crate::family::{Families, Start, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Fence {
@@ -17,6 +21,8 @@ enum LinePart {
     Lead(usize),
     Text,
     Backslash,
+    /// An apostrophe that closes single quotes, unless a letter follows it.
+    Apostrophe,
     /// A run of marks that may open a fence.
     OpeningRun(Fence),
     /// The rest of a fence's first line.
@@ -52,9 +58,10 @@ pub(super) enum Enclosure {
     Quotes,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Markdown {
     state: LinePart,
+    surroundings: Surroundings,
     wrapped_span: Option<usize>,
     /// The line so far has an odd number of double quotes.
     in_quotes: bool,
@@ -64,9 +71,9 @@ pub(super) struct Markdown {
 
 impl Default for Markdown {
     fn default() -> Self {
-        let state = LinePart::Indent(0);
         Self {
-            state,
+            state: LinePart::Indent(0),
+            surroundings: Surroundings::default(),
             wrapped_span: None,
             in_quotes: false,
             is_indented: false,
@@ -79,12 +86,12 @@ impl Markdown {
     /// Takes the leading bytes at which no marker can start, and says how many they are.
     #[inline(always)]
     pub(super) fn skip(&mut self, text: &str, table: &Table) -> usize {
-        let plain = self.plain_len(text.as_bytes(), table);
-        if plain == text.len() {
-            plain
-        } else {
-            self.skip_from(text.as_bytes(), plain, table)
+        let mut plain = self.plain_len(text.as_bytes(), table);
+        if plain < text.len() {
+            plain = self.skip_from(text, plain, table);
         }
+        self.surroundings.chars.push(&text[..plain]);
+        plain
     }
 
     /// How many leading bytes change nothing.
@@ -99,43 +106,66 @@ impl Markdown {
         }
     }
 
-    fn skip_from(&mut self, bytes: &[u8], mut at: usize, table: &Table) -> usize {
+    fn skip_from(&mut self, text: &str, mut at: usize, table: &Table) -> usize {
         loop {
-            at += self.plain_len(&bytes[at..], table);
-            if bytes
-                .get(at)
-                .and_then(|&byte| self.step(byte, table.starts[usize::from(byte)]))
-                .is_none()
-            {
+            at += self.plain_len(&text.as_bytes()[at..], table);
+            let (before, rest) = text.split_at(at);
+            let Some(character) = rest.chars().next() else {
+                return at;
+            };
+            let previous = before.chars().next_back();
+            let previous = previous.unwrap_or(self.surroundings.chars.last);
+            let byte = rest.as_bytes()[0];
+            if !self.step(previous, character, byte, table.starts[usize::from(byte)]) {
                 return at;
             }
-            at += 1;
+            at += character.len_utf8();
         }
     }
 
-    /// `None` where a marker may start.
+    /// Takes `character`, whose first byte is `byte`. Returns false if a marker may start at it.
     #[inline]
-    fn step(&mut self, byte: u8, start: Start) -> Option<()> {
+    fn step(&mut self, previous: char, character: char, byte: u8, start: Start) -> bool {
         use LinePart::*;
         if self.wrapped_span.is_some() {
             self.follow_wrapped_span(byte);
         }
         let before = self.state;
-        self.state = before.then(byte, start)?;
-        match self.state {
-            Text => self.in_quotes ^= byte == b'"' && before != Backslash,
+        let Some(state) = before.then(byte, start) else {
+            return false;
+        };
+        self.state = state;
+        match before {
+            Indent(_) if matches!(character, '•' | '◦' | '‣') => {
+                self.surroundings.line = LineKind::ListItem;
+            }
+            Indent(_) | Lead(_) => self.surroundings.read_line_lead(previous, byte),
+            Apostrophe if !character.is_alphanumeric() => self.surroundings.close_quotation(),
+            _ => {}
+        }
+        match state {
+            Text if before != Backslash => {
+                self.in_quotes ^= byte == b'"';
+                if start == Start::Markdown && self.surroundings.read_mark(previous, character) {
+                    self.state = Apostrophe;
+                }
+            }
             Indent(indent) => {
-                self.has_line |= !matches!(before, Indent(_));
-                (self.in_quotes, self.is_indented) =
-                    (false, self.has_line && indent >= CODE_INDENT);
+                let was_blank = matches!(before, Indent(_));
+                if byte == b'\n' {
+                    self.surroundings.end_line(was_blank);
+                }
+                self.has_line |= !was_blank;
+                self.in_quotes = false;
+                self.is_indented = self.has_line && indent >= CODE_INDENT;
                 self.wrapped_span = self.wrapped_span.or(before.open_span());
             }
             _ => {}
         }
-        Some(())
+        true
     }
 
-    /// It ends with its closing run, or with its paragraph.
+    /// A span that wraps over a line ends with its closing run of backticks, or with its paragraph.
     fn follow_wrapped_span(&mut self, byte: u8) {
         use LinePart::*;
         match self.state {
@@ -145,7 +175,8 @@ impl Markdown {
                 len: len @ ..FENCE_LEN,
                 ..
             }) if byte != b'`' && self.wrapped_span == Some(len) => {
-                (self.state, self.wrapped_span) = (Text, None);
+                self.state = Text;
+                self.wrapped_span = None;
             }
             Indent(_) if byte == b'\n' => self.wrapped_span = None,
             FencedIndent(..) => self.wrapped_span = None,
@@ -153,26 +184,57 @@ impl Markdown {
         }
     }
 
-    /// The byte at which `skip` stopped was text after all.
-    pub(super) fn take_as_text(&mut self) {
-        self.state = self
-            .state
-            .open_span()
-            .map_or(LinePart::Text, |open| LinePart::Inline { open, run: 0 });
+    /// Takes `text`, which starts where `skip` stopped, without looking for Markdown in it.
+    pub(super) fn take_as_text(&mut self, text: &str) {
+        if self.state == LinePart::Apostrophe {
+            self.surroundings.close_quotation();
+        }
+        self.state = match self.state.open_span() {
+            Some(open) => LinePart::Inline { open, run: 0 },
+            None => LinePart::Text,
+        };
+        self.surroundings.chars.push(text);
     }
 
-    /// Reads `text`, in which no marker counts, and says whether what follows it is code.
-    pub(super) fn ends_in_code(&mut self, text: &str, table: &Table) -> bool {
-        let mut at = self.skip(text, table);
-        while at < text.len() {
-            self.take_as_text();
-            at = self.skip_from(text.as_bytes(), at + 1, table);
+    /// Reads all of `text`, in which no marker counts.
+    pub(super) fn read(&mut self, mut text: &str, table: &Table) {
+        while !text.is_empty() {
+            text = &text[self.skip(text, table)..];
+            let (stopped_at, rest) = text.split_at(text.ceil_char_boundary(1));
+            if !stopped_at.is_empty() {
+                self.take_as_text(stopped_at);
+            }
+            text = rest;
         }
-        let is_fenced = matches!(
+    }
+
+    pub(super) fn in_fence(&self) -> bool {
+        use LinePart::*;
+        matches!(
             self.state,
-            LinePart::Fenced(_) | LinePart::FencedIndent(..) | LinePart::Info(_)
-        );
-        is_fenced || !matches!(self.enclosure(), Enclosure::None | Enclosure::Quotes)
+            Info(_) | Fenced(_) | FencedIndent(..) | ClosingRun(..)
+        )
+    }
+
+    pub(super) fn in_code(&self) -> bool {
+        self.in_fence() || !matches!(self.enclosure(), Enclosure::None | Enclosure::Quotes)
+    }
+
+    pub(super) fn in_quotation(&self) -> bool {
+        self.surroundings.in_quotation() && self.state != LinePart::Apostrophe
+    }
+
+    /// Whether the line so far holds only the marks of a list or a blockquote.
+    pub(super) fn in_line_lead(&self) -> bool {
+        matches!(self.state, LinePart::Lead(_))
+    }
+
+    pub(super) fn surroundings(&self) -> &Surroundings {
+        &self.surroundings
+    }
+
+    pub(super) fn surroundings_mut(&mut self) -> &mut Surroundings {
+        &mut self.surroundings
     }
 
     /// A call begins here, so a backtick before it stood alone.
@@ -196,11 +258,30 @@ impl Markdown {
     }
 }
 
+/// Follows a text as it grows, to tell whether it ends inside a fenced code block.
+#[derive(Debug, Default)]
+pub struct FenceTracker {
+    markdown: Markdown,
+    families: Families,
+}
+
+impl FenceTracker {
+    /// Takes the next part of the text.
+    pub fn push(&mut self, text: &str) {
+        self.markdown.read(text, &self.families.0);
+    }
+
+    /// Whether the text so far ends inside a fence.
+    pub fn in_fence(&self) -> bool {
+        self.markdown.in_fence()
+    }
+}
+
 impl LinePart {
     /// How many backticks opened the inline code that is open, if the next byte is no backtick.
     fn open_span(self) -> Option<usize> {
         match self {
-            Self::Inline { open, run } => Some(open).filter(|open| *open != run),
+            Self::Inline { open, run } if open != run => Some(open),
             Self::InlineOpeningRun(len)
             | Self::OpeningRun(Fence {
                 mark: b'`',
@@ -211,7 +292,7 @@ impl LinePart {
         }
     }
 
-    /// `None` where a marker may start.
+    /// The state after `byte`, or `None` if a marker may start at it.
     fn then(self, byte: u8, start: Start) -> Option<Self> {
         use LinePart::*;
         let blank = matches!(byte, b' ' | b'\t' | b'\r');
@@ -283,7 +364,7 @@ impl LinePart {
                 return Fenced(fence).then(byte, start);
             }
 
-            (Indent(_) | Lead(_) | Backslash | OpeningRun(_) | Inline { .. }, _) => {
+            (Indent(_) | Lead(_) | Backslash | Apostrophe | OpeningRun(_) | Inline { .. }, _) => {
                 return Text.then(byte, start);
             }
         })
@@ -302,7 +383,7 @@ mod tests {
             if at + 1 >= text.len() {
                 return at < text.len() && !matches!(markdown.enclosure(), Enclosure::Span(_));
             }
-            markdown.take_as_text();
+            markdown.take_as_text(&text[at..=at]);
             at += 1;
         }
     }

@@ -7,13 +7,20 @@
 //!     └──────────────────────────▶ Aside ───────────────────▶ Prose
 //! ```
 //!
-//! `markdown` finds the places in prose where a marker may start. There `opening` has each family that
-//! is left try its `header`, which is short and is read again from its start as more text comes. The
-//! header hands over to the `body` of its grammar, which is long and keeps its place. Both look only at the text so
-//! far, never at how it was split, and answer "more" until further text cannot change their answer.
-//! `mention` sets aside a marker that is only spoken of, and `leftover` a block that ended too early.
+//! `markdown` finds the places in prose where a marker may start. At such a place, `opening` lets each
+//! family that could match read its `header`. A header is short, so it is read again from its start
+//! when more text comes. It hands over to the `body` reader of its grammar, which keeps its position.
+//! Every reader looks only at the text so far, never at how it was split into deltas, and answers
+//! "more" until further text cannot change its answer.
+//!
+//! Three checks keep text from being taken for markup: `mention` for a marker that a sentence only
+//! names, `placement` for a block that is only quoted, and `leftover` for a block that seemed to end
+//! too early.
+//!
+//! This module may use `family`, `json`, `gate` (to ask about tools) and `types`, but not `round`.
 
 mod body;
+mod declaration;
 mod defuse;
 mod header;
 mod in_name;
@@ -21,13 +28,17 @@ mod leftover;
 mod markdown;
 mod mention;
 mod opening;
+mod placement;
+mod restore;
 mod splitter;
+mod surroundings;
 mod unknown;
 
 pub(crate) use body::Block;
-pub use defuse::defuse;
-pub(crate) use defuse::restore_markers;
+pub use defuse::{defuse, escape_markers};
 pub(crate) use in_name::take_markup;
+pub use markdown::FenceTracker;
+pub(crate) use restore::{Restorer, restore_markers};
 pub(crate) use splitter::{Piece, Splitter};
 pub(crate) use unknown::find_unknown_call;
 
@@ -82,6 +93,18 @@ impl<'a> Context<'a> {
             position,
         }
     }
+
+    /// Whether the prompt told the model to write its calls as text.
+    fn is_taught(&self) -> bool {
+        let request = &self.gate.options().request;
+        request.defused || request.on_qwen
+    }
+
+    /// Whether the model was told of `<agent_final>` and its like, or is Qwen's, which writes them unasked.
+    fn knows_agent_tags(&self) -> bool {
+        let request = &self.gate.options().request;
+        request.strict_prose || request.on_qwen
+    }
 }
 
 /// Markup that stands alone.
@@ -122,6 +145,10 @@ struct Position {
     in_json: bool,
     /// A call that could not be read may not have ended, and all since may be one of its values.
     in_broken_call: bool,
+    /// The last quoted block stood in a list item, so the list is one of examples.
+    after_quoted_item: bool,
+    /// A quoted block left a quote or a brace open, and all since may be one of its values.
+    after_open_quotation: bool,
 }
 
 impl Position {

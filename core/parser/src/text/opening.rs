@@ -17,6 +17,10 @@ const AGENT_TAGS: &[(&str, Hidden)] = &[
 #[derive(Debug)]
 pub(super) enum Opening {
     Call(Box<dyn Body>),
+    /// A call's header with no payload after it. It is a broken call, unless a sentence names it.
+    EmptyCall(Box<dyn Body>),
+    /// The text ends inside a call's header. It is a truncated call, unless a sentence names it.
+    UnfinishedCall(Box<dyn Body>),
     /// Something that may turn out to be prose.
     Maybe(Box<dyn Body>),
     /// Reasoning in this family's markers.
@@ -24,6 +28,15 @@ pub(super) enum Opening {
     /// An opener of reasoning where none can begin. It stays prose.
     NamedReasoning,
     Hidden(Hidden),
+}
+
+impl Opening {
+    pub(super) fn is_block(&self) -> bool {
+        matches!(
+            self,
+            Self::Call(_) | Self::EmptyCall(_) | Self::UnfinishedCall(_) | Self::Maybe(_)
+        )
+    }
 }
 
 /// Tries readers in turn at one place. The first that does not say no decides.
@@ -54,13 +67,31 @@ pub(super) fn open(text: &str, context: &Context<'_>) -> Scan<(Opening, usize)> 
         Some(id) => {
             let call = Candidate::new(None, Arguments::Truncated);
             let block = Block::new(context.families[id].format, call, 0..text.len(), text.len());
-            Ok((Opening::Call(body::whole(block)), text.len()))
+            Ok((Opening::UnfinishedCall(body::whole(block)), text.len()))
         }
         None if attempts.is_unfinished && context.position.right_after_block => {
             Ok((Opening::Hidden(Hidden::Trailer), text.len()))
         }
         None => Err(Miss::No),
     }
+}
+
+/// The length of the shortest opener of a call or a section that `text` starts with, whatever follows it.
+pub(super) fn call_opener(text: &str, context: &Context<'_>) -> Scan<usize> {
+    require(text.starts_with(|first: char| !first.is_alphanumeric()))?;
+    let mut shortest: Option<usize> = None;
+    for id in context.families.candidates(text.as_bytes(), false) {
+        let family = &context.families[id];
+        for opener in [&family.section.open, &family.call.open] {
+            let mut cursor = Cursor::new(text, 0);
+            match opener.read(&mut cursor) {
+                Ok(_) => shortest = Some(cursor.at().min(shortest.unwrap_or(usize::MAX))),
+                Err(Miss::More) if !context.flow.has_ended() => return Err(Miss::More),
+                Err(_) => {}
+            }
+        }
+    }
+    shortest.ok_or(Miss::No)
 }
 
 /// Whether the reasoning of this family ends here, and how long its closer is.
@@ -88,6 +119,7 @@ impl Attempts<'_> {
             .candidates(self.text.as_bytes(), is_unmarked);
         let call = |header: Header| match header.lead {
             Lead::Nothing => Opening::Maybe(body::open(header, context)),
+            _ if header.lacks_payload => Opening::EmptyCall(body::open(header, context)),
             _ => Opening::Call(body::open(header, context)),
         };
         if let Some(list) = position.in_list {
@@ -198,6 +230,7 @@ fn control(cursor: &mut Cursor<'_>, context: &Context<'_>) -> Scan<Opening> {
     {
         return Ok(Opening::Hidden(Hidden::OrphanCloser));
     }
+    require(context.knows_agent_tags())?;
     for &(tag, hidden) in AGENT_TAGS {
         if cursor.maybe_tag(tag)? {
             return Ok(Opening::Hidden(hidden));

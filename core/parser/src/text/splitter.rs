@@ -1,12 +1,16 @@
-//! The state machine of one channel's text.
+//! The state machine of one channel's text: it takes deltas, and gives out pieces whose meaning is settled.
+//!
+//! It holds text only while that text may still be markup. It uses the other files of `text`.
 
 use super::body::{Block, Body, Progress};
-use super::leftover::{LeftoverSearch, Sequel};
-use super::markdown::Markdown;
-use super::mention::is_mention;
+use super::leftover::{BlockEnd, LeftoverSearch, Sequel};
+use super::markdown::{Enclosure, Markdown};
+use super::mention::{self, Marker};
 use super::opening::{self, Opening};
+use super::placement::{Lookahead, Place, Quoted, Reading};
+use super::surroundings::{HtmlTag, LastChars, LineKind, html_tag};
 use super::{Context, Flow, Hidden, Position, READ_AHEAD};
-use crate::family::cursor::Miss;
+use crate::family::cursor::{Cursor, Miss, Scan};
 use crate::family::{FamilyId, Table};
 use crate::gate::{Arguments, Gate};
 use crate::json::skip_space;
@@ -25,6 +29,56 @@ pub(crate) enum Piece<'a> {
     /// More of a block that seemed to have ended, which voids so many of the last calls.
     Leftover(usize, &'a str),
     Hidden(Hidden, &'a str),
+    /// Blocks that are prose because of where they stand. `is_sure` is false if a call may have been meant.
+    Quoted {
+        raw: &'a str,
+        is_sure: bool,
+    },
+    /// The prose from here on starts with a call's opener, and may be a call that cannot be read.
+    MaybeCall,
+}
+
+impl<'a> Piece<'a> {
+    /// The part of the input that this piece stands for.
+    pub(super) fn text(&self) -> &'a str {
+        match *self {
+            Self::Prose(text)
+            | Self::Reasoning(text)
+            | Self::Block(_, text)
+            | Self::Leftover(_, text)
+            | Self::Hidden(_, text)
+            | Self::Quoted { raw: text, .. } => text,
+            Self::Begin | Self::MaybeCall => "",
+        }
+    }
+}
+
+/// What stands at a place in prose where a marker may start.
+enum Found {
+    /// A marker of so many bytes.
+    Opening(Opening, usize),
+    /// A marker that the prose only names.
+    Mention,
+    /// A call's opener, followed by something that no family's grammar reads.
+    UnreadableCall,
+    Html(HtmlTag),
+    Nothing,
+}
+
+impl Found {
+    /// Whether a template could have put this after a block. Anything else may be the rest of that block.
+    fn may_follow_block(&self, search: &LeftoverSearch, families: &Table) -> bool {
+        match self {
+            Self::Opening(Opening::Hidden(hidden), _) => {
+                matches!(hidden, Hidden::Trailer | Hidden::Framing(_))
+            }
+            Self::Opening(Opening::Aside(family), _) => {
+                !families[*family].message_end.is_absent() || !search.may_hold_reasoning()
+            }
+            Self::Opening(opening, _) => opening.is_block(),
+            _ => false,
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -32,7 +86,9 @@ enum Mode {
     #[default]
     Prose,
     /// Reasoning, in this family's markers.
-    Aside(FamilyId),
+    Aside(FamilyId, LastChars),
+    /// A block stands where it may be quoted, and what follows it decides.
+    LookingAhead(Box<Lookahead>),
     Block(Box<dyn Body>),
     /// The block's body has been read.
     BlockRead(Progress),
@@ -54,6 +110,11 @@ pub(crate) struct Splitter {
     search: Option<LeftoverSearch>,
     /// How many more bytes may be read, while it looks for the end of the reasoning.
     horizon: Option<usize>,
+    /// This splitter serves a `Lookahead` from such a place, and only finds where blocks start and end.
+    lookahead_from: Option<Place>,
+    /// A lookahead has found that the block at the current position is not quoted.
+    next_block_counts: bool,
+    has_reported_maybe_call: bool,
 }
 
 impl Splitter {
@@ -81,10 +142,16 @@ impl Splitter {
         };
         let (plain, rest) = text.split_at(plain);
         if !rest.is_empty() {
-            self.discard_given();
-            self.held.push_str(rest);
+            self.hold(rest);
         }
         plain
+    }
+
+    /// Takes more text, all of which comes back through `next`.
+    #[inline]
+    pub(super) fn hold(&mut self, text: &str) {
+        self.discard_given();
+        self.held.push_str(text);
     }
 
     #[inline]
@@ -95,6 +162,14 @@ impl Splitter {
     #[inline]
     pub(crate) fn held_bytes(&self) -> usize {
         self.held.len() - self.at
+    }
+
+    /// The memory that the held text takes, which a lookahead has a second copy of.
+    pub(crate) fn memory(&self) -> usize {
+        match &self.mode {
+            Mode::LookingAhead(lookahead) => self.held_bytes() + lookahead.held_bytes(),
+            _ => self.held_bytes(),
+        }
     }
 
     /// Reads on in the block under way, and says whether that wants more text. It spares most
@@ -130,7 +205,18 @@ impl Splitter {
                 _ => None,
             },
             Mode::Prose => self.in_prose(&context),
-            &mut Mode::Aside(family) => self.in_aside(family, &context),
+            &mut Mode::Aside(family, before) => self.in_aside(family, before, &context),
+            Mode::LookingAhead(lookahead) => {
+                let reading = lookahead.read(rest, &context)?;
+                self.mode = Mode::Prose;
+                Some(match reading {
+                    Reading::Quoted(quoted) => self.take_quoted(quoted),
+                    Reading::Calls => {
+                        self.next_block_counts = true;
+                        Piece::Prose("")
+                    }
+                })
+            }
             Mode::AfterBlock(search) => {
                 let (sequel, calls) = (search.read(rest, &context)?, search.calls);
                 self.mode = Mode::Prose;
@@ -194,48 +280,139 @@ impl Splitter {
         };
         let plain = self.markdown.skip(&rest[..plain], context.families);
         if plain > 0 {
-            self.search
-                .iter_mut()
-                .for_each(|search| search.skip(&rest[..plain]));
+            if let Some(search) = &mut self.search {
+                search.skip(&rest[..plain]);
+            }
             return Some(Piece::Prose(self.take(plain)));
         }
-        let opened = match self.searched > 0 && rest.starts_with('{') {
-            true => Err(Miss::No),
-            false => opening::open(rest, context).and_then(|(opening, len)| {
-                let is_prose = is_mention(&opening, rest, len, self.markdown.enclosure(), context)?;
-                if is_prose {
-                    Err(Miss::No)
-                } else {
-                    Ok((opening, len))
-                }
-            }),
-        };
-        let follows_block = |search: &LeftoverSearch| match &opened {
-            Ok((Opening::Call(_) | Opening::Maybe(_), _)) => true,
-            Ok((Opening::Hidden(hidden), _)) => {
-                matches!(hidden, Hidden::Trailer | Hidden::Framing(_))
-            }
-            Ok((Opening::Aside(id), _)) => {
-                !context.families[*id].message_end.is_absent() || !search.may_hold_reasoning()
-            }
-            Ok((Opening::NamedReasoning, _)) | Err(_) => false,
-        };
-        if let Err(Miss::More) = opened {
-            return None;
-        }
-        if let Some(search) = self.search.take_if(|search| !follows_block(search)) {
+        let found = self.find(rest, context).ok()?;
+        if let Some(search) = self
+            .search
+            .take_if(|search| !found.may_follow_block(search, context.families))
+        {
             self.mode = Mode::AfterBlock(search);
             return Some(Piece::Prose(""));
         }
-        Some(match opened {
-            Ok((opening, len)) => self.open(opening, len, context.families),
-            Err(_) => self.take_character(context.families),
-        })
+        match found {
+            Found::Opening(opening, len) => {
+                if opening.is_block()
+                    && let Some(place) = self.place_of_block(rest, context)
+                {
+                    self.look_ahead(place);
+                    return Some(Piece::Prose(""));
+                }
+                self.next_block_counts = false;
+                return Some(self.open(opening, len, context.families));
+            }
+            Found::UnreadableCall => {
+                self.has_reported_maybe_call = true;
+                return Some(Piece::MaybeCall);
+            }
+            Found::Mention => self.markdown.surroundings_mut().line_names_marker = true,
+            Found::Html(tag) => self.markdown.surroundings_mut().read_tag(tag),
+            Found::Nothing => {}
+        }
+        Some(self.take_character(context.families))
+    }
+
+    /// What `text` starts with. The only miss is `More`.
+    fn find(&self, text: &str, context: &Context<'_>) -> Scan<Found> {
+        if self.searched > 0 && text.starts_with('{') {
+            return Ok(Found::Nothing);
+        }
+        let marker = |len| Marker {
+            text,
+            len,
+            markdown: &self.markdown,
+            context,
+        };
+        match opening::open(text, context) {
+            Ok((opening, len)) if marker(len).is_mention(&opening)? => return Ok(Found::Mention),
+            Ok((opening, len)) => return Ok(Found::Opening(opening, len)),
+            Err(Miss::More) => return Err(Miss::More),
+            Err(Miss::No) => {}
+        }
+        if self.markdown.in_code() {
+            return Ok(Found::Nothing);
+        }
+        let mut cursor = Cursor::new(text, 0);
+        match html_tag(&mut cursor) {
+            // "A <pre> tag" names the element, and opens none.
+            Ok(HtmlTag::Start) if marker(cursor.at()).is_word_of_sentence()? => {
+                return Ok(Found::Nothing);
+            }
+            Ok(tag) => return Ok(Found::Html(tag)),
+            Err(Miss::More) if !context.flow.has_ended() => return Err(Miss::More),
+            Err(_) => {}
+        }
+        let may_be_call = context.gate.reads_text()
+            && !self.has_reported_maybe_call
+            && !self.position.in_reasoning
+            && self.markdown.enclosure() == Enclosure::None
+            && matches!(
+                Place::of(&self.markdown, self.position),
+                None | Some(Place::Sentence)
+            );
+        if may_be_call {
+            match opening::call_opener(text, context) {
+                Ok(len) if !marker(len).sentence_goes_on()? => return Ok(Found::UnreadableCall),
+                Err(Miss::More) => return Err(Miss::More),
+                _ => {}
+            }
+        }
+        Ok(Found::Nothing)
+    }
+
+    /// Where the block that `text` starts with stands, if that may make it a quotation.
+    fn place_of_block(&self, text: &str, context: &Context<'_>) -> Option<Place> {
+        let position = self.position;
+        // After a call, or inside a broken one, other rules keep a block from running.
+        let is_settled = self.lookahead_from.is_some()
+            || self.next_block_counts
+            || position.right_after_block
+            || position.in_broken_call
+            || self.horizon.is_some();
+        // The end of a message, which some openers start with, ends its line too.
+        let ends_message = position.framed_by.is_some_and(|family| {
+            let message_end = &context.families[family].message_end;
+            message_end.stands_at(Cursor::new(text, 0)) == Ok(true)
+        });
+        if is_settled || ends_message && !self.markdown.surroundings().line_names_marker {
+            return None;
+        }
+        Place::of(&self.markdown, position)
+    }
+
+    fn look_ahead(&mut self, place: Place) {
+        let splitter = Self {
+            markdown: self.markdown,
+            position: self.position,
+            lookahead_from: Some(place),
+            has_reported_maybe_call: true,
+            ..Self::default()
+        };
+        let before = *self.markdown.surroundings();
+        self.mode = Mode::LookingAhead(Box::new(Lookahead::new(place, before, splitter)));
+    }
+
+    fn take_quoted(&mut self, quoted: Quoted) -> Piece<'_> {
+        self.markdown
+            .take_as_text(&self.held[self.at..][..quoted.len]);
+        let surroundings = self.markdown.surroundings_mut();
+        surroundings.line_quotes_call = true;
+        surroundings.line_names_marker = true;
+        self.position.after_quoted_item = surroundings.line == LineKind::ListItem;
+        self.position.after_open_quotation |= quoted.may_go_on;
+        self.note_prose();
+        Piece::Quoted {
+            raw: self.take(quoted.len),
+            is_sure: quoted.is_sure,
+        }
     }
 
     fn open(&mut self, opening: Opening, len: usize, families: &Table) -> Piece<'_> {
         let hidden = match opening {
-            Opening::Call(body) => {
+            Opening::Call(body) | Opening::EmptyCall(body) | Opening::UnfinishedCall(body) => {
                 self.mode = Mode::Block(body);
                 self.markdown.forget_span();
                 return Piece::Begin;
@@ -249,7 +426,7 @@ impl Splitter {
                 return self.take_character(families);
             }
             Opening::Aside(family) => {
-                self.mode = Mode::Aside(family);
+                self.mode = Mode::Aside(family, LastChars::default());
                 if families[family].message_end.is_absent() {
                     Hidden::Other
                 } else {
@@ -258,27 +435,31 @@ impl Splitter {
             }
             Opening::Hidden(hidden) => hidden,
         };
-        if hidden == Hidden::LoneEndOfReasoning {
-            // All before it was reasoning, so the answer begins here.
-            let Position {
-                in_reasoning,
-                framed_by,
-                ..
-            } = self.position;
-            self.position = Position {
-                in_reasoning,
-                framed_by,
-                after_reasoning: true,
-                ..Position::default()
-            };
-            (self.markdown, self.horizon) = Default::default();
+        match hidden {
+            Hidden::LoneEndOfReasoning => {
+                // All before it was reasoning, so the answer begins here.
+                self.position = Position {
+                    in_reasoning: self.position.in_reasoning,
+                    framed_by: self.position.framed_by,
+                    after_reasoning: true,
+                    ..Position::default()
+                };
+                self.markdown = Markdown::default();
+                self.horizon = None;
+            }
+            Hidden::Framing(family) => {
+                self.position.framed_by = Some(family);
+                if !families[family].message_end.is_absent() {
+                    // Each message starts on a line of its own.
+                    self.markdown = Markdown::default();
+                }
+            }
+            _ => {}
         }
-        self.search.take_if(|_| hidden != Hidden::Trailer);
-        self.search
-            .iter_mut()
-            .for_each(|search| search.skip(&self.held[self.at..][..len]));
-        if let Hidden::Framing(family) = hidden {
-            self.position.framed_by = Some(family);
+        if hidden != Hidden::Trailer {
+            self.search = None;
+        } else if let Some(search) = &mut self.search {
+            search.skip(&self.held[self.at..][..len]);
         }
         self.position.in_list = None;
         Piece::Hidden(hidden, self.take(len))
@@ -297,7 +478,7 @@ impl Splitter {
                 is_broken_call,
             } => {
                 self.position.in_broken_call |= is_broken_call;
-                self.markdown.take_as_text();
+                self.markdown.take_as_text(&self.held[self.at..][..len]);
                 self.take_prose(len)
             }
             Progress::NoBlock {
@@ -321,15 +502,22 @@ impl Splitter {
         block.may_be_data = self.position.in_broken_call;
         if block.may_be_data {
             let problem = "it may be an example inside a broken call before it";
-            block
-                .calls
-                .iter_mut()
-                .for_each(|call| call.arguments = Arguments::Broken(problem.into()));
+            for call in &mut block.calls {
+                call.arguments = Arguments::Broken(problem.into());
+            }
         }
         // A call in reasoning, or past the first prose after a call, does not run whatever follows it.
         let may_run = !self.position.in_reasoning && self.horizon.is_none();
-        self.search =
-            LeftoverSearch::after(block.end, block.calls.len(), doubted).filter(|_| may_run);
+        // A quotation's closing mark would pass for the rest of a string, so a lookahead searches only
+        // in a plain sentence, and only if the block's end is in doubt.
+        let may_go_on = match self.lookahead_from {
+            None => true,
+            Some(Place::Sentence) => block.end.is_some_and(BlockEnd::is_uncertain),
+            Some(_) => false,
+        };
+        if may_run && may_go_on {
+            self.search = LeftoverSearch::after(block.end, block.calls.len(), doubted);
+        }
         self.position.in_broken_call |= may_run && block.is_left_open(&self.held[self.at..]);
         self.position.after_any_block = true;
         self.position.right_after_block = true;
@@ -341,29 +529,36 @@ impl Splitter {
 
     fn take_leftover(&mut self, calls: usize, len: usize) -> Piece<'_> {
         self.position.in_broken_call = true;
-        self.markdown.take_as_text();
+        self.markdown.take_as_text(&self.held[self.at..][..len]);
         self.note_prose();
         Piece::Leftover(calls, self.take(len))
     }
 
-    fn in_aside(&mut self, family: FamilyId, context: &Context<'_>) -> Option<Piece<'_>> {
+    fn in_aside(
+        &mut self,
+        family: FamilyId,
+        mut before: LastChars,
+        context: &Context<'_>,
+    ) -> Option<Piece<'_>> {
         let rest = visible(&self.held[self.at..], self.horizon);
-        let plain = rest
+        let mut plain = rest
             .bytes()
             .take_while(|&byte| !context.families.may_start(byte))
             .count();
-        if plain > 0 {
-            return Some(Piece::Reasoning(self.take(plain)));
-        }
-        match opening::end_of_aside(family, rest, context) {
-            Ok(len) => {
-                self.mode = Mode::Prose;
-                self.note_reasoning();
-                Some(Piece::Hidden(Hidden::EndOfReasoning, self.take(len)))
+        if plain == 0 {
+            match mention::end_of_reasoning(family, rest, before, context) {
+                Ok(len) => {
+                    self.mode = Mode::Prose;
+                    self.note_reasoning();
+                    return Some(Piece::Hidden(Hidden::EndOfReasoning, self.take(len)));
+                }
+                Err(Miss::More) if !context.flow.has_ended() => return None,
+                Err(_) => plain = rest.ceil_char_boundary(1),
             }
-            Err(Miss::More) if !context.flow.has_ended() => None,
-            Err(_) => Some(Piece::Reasoning(self.take(rest.ceil_char_boundary(1)))),
         }
+        before.push(&rest[..plain]);
+        self.mode = Mode::Aside(family, before);
+        Some(Piece::Reasoning(self.take(plain)))
     }
 
     /// No marker starts here after all.
@@ -372,7 +567,7 @@ impl Splitter {
         let len = rest.chars().next().map_or(0, char::len_utf8);
         self.position.in_json |= self.position.at_answer_start() && rest.starts_with(['{', '[']);
         if self.markdown.skip(&rest[..len], families) == 0 {
-            self.markdown.take_as_text();
+            self.markdown.take_as_text(&rest[..len]);
         }
         self.take_prose(len)
     }

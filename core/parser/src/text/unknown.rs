@@ -3,18 +3,26 @@
 //! It is only a sign: a declared tool's name set in markup, with one of the tool's keys near it.
 
 use std::cell::LazyCell;
+use std::ops::Range;
 
 use memchr::memmem;
 use serde::de::IgnoredAny;
 
+use super::declaration::is_declaration;
 use super::header::FENCE;
 use super::markdown::Markdown;
+use super::surroundings::LineKind;
+use super::{Flow, Piece, Splitter};
 use crate::gate::Gate;
 
 /// How far from the name a key may stand.
 const NEAR: usize = 300;
 const NEAR_END: usize = 120;
+/// How much of the line before the name is shown in the fault.
+const SHOWN_BEFORE: usize = 40;
 const MAX_PLACES_PER_TOOL: usize = 32;
+/// A declaration's name may come after its schema, which has an object for each property.
+const MAX_OBJECTS_BEFORE_NAME: usize = 16;
 const TAG_MARKS: &[char] = &['<', '>', '|', '｜'];
 const MARKS: &[char] = &[
     '<', '>', '|', '｜', '[', ']', '{', '}', '(', '=', ':', '"', '\'',
@@ -23,25 +31,79 @@ const MARKS: &[char] = &[
 /// The start of such a call in `answer`.
 pub(crate) fn find_unknown_call<'a>(answer: &'a str, gate: &Gate) -> Option<&'a str> {
     let answer = without_only_fence(answer.trim());
-    let mut places: Vec<usize> = Vec::new();
     let is_json = LazyCell::new(|| serde_json::from_str::<IgnoredAny>(answer).is_ok());
+    let quotations = LazyCell::new(|| quotations_in(answer, gate));
+    let mut places: Vec<usize> = Vec::new();
     for name in gate.callable() {
+        let keys = LazyCell::new(|| gate.keys_of(name));
         let found = memmem::find_iter(answer.as_bytes(), name)
-            .filter(|&at| is_set_in_markup(answer, at, name.len()));
-        // Markup within a string of a JSON answer is that answer's data.
-        let found = found.filter(|&at| answer[at + name.len()..].starts_with('"') || !*is_json);
-        let mut found = found.take(MAX_PLACES_PER_TOOL).peekable();
-        let keys = found.peek().map(|_| gate.keys_of(name)).unwrap_or_default();
-        places.extend(found.filter(|&at| is_call(answer, at, name.len(), &keys)));
+            .filter(|&at| is_set_in_markup(answer, at, name.len()))
+            // Markup within a string of a JSON answer is that answer's data.
+            .filter(|&at| answer[at + name.len()..].starts_with('"') || !*is_json);
+        for at in found.take(MAX_PLACES_PER_TOOL) {
+            let may_be_call = match quotations.iter().find(|it| it.range.contains(&at)) {
+                Some(quotation) => !quotation.is_sure,
+                None => is_call(answer, at, name.len(), &keys) && !is_inside_sentence(answer, at),
+            };
+            if may_be_call {
+                places.push(at);
+            }
+        }
     }
     places.sort_unstable();
-    let (mut markdown, mut read) = (Markdown::default(), 0);
+    let mut markdown = Markdown::default();
+    let mut read = 0;
     let at = places.into_iter().find(|&at| {
-        let before = &answer[std::mem::replace(&mut read, at)..at];
-        !markdown.ends_in_code(before, gate.families())
+        markdown.read(&answer[read..at], gate.families());
+        read = at;
+        !markdown.in_code()
+            && markdown.surroundings().line != LineKind::QuoteOrRow
+            && !is_in_declaration(answer, at, gate)
     })?;
     let line_start = answer[..at].rfind('\n').map_or(0, |newline| newline + 1);
-    Some(&answer[answer.ceil_char_boundary(line_start.max(at.saturating_sub(40)))..])
+    Some(&answer[answer.ceil_char_boundary(line_start.max(at.saturating_sub(SHOWN_BEFORE)))..])
+}
+
+/// Blocks that stayed text because of their position.
+struct Quotation {
+    range: Range<usize>,
+    is_sure: bool,
+}
+
+fn quotations_in(answer: &str, gate: &Gate) -> Vec<Quotation> {
+    let mut splitter = Splitter::default();
+    splitter.hold(answer);
+    let mut quotations = Vec::new();
+    let mut at = 0;
+    while let Some(piece) = splitter.next(gate, Flow::Stopped) {
+        let range = at..at + piece.text().len();
+        at = range.end;
+        if let Piece::Quoted { is_sure, .. } = piece {
+            quotations.push(Quotation { range, is_sure });
+        }
+    }
+    quotations
+}
+
+/// Whether the line around `at` starts with a word, and ends with words and a full stop.
+fn is_inside_sentence(answer: &str, at: usize) -> bool {
+    let before = answer[..at].rsplit('\n').next().unwrap_or_default();
+    let after = answer[at..].lines().next().unwrap_or_default().trim_end();
+    let first_word = before.trim_start_matches(['-', '*', ' ']).split_once(' ');
+    let last_word = after
+        .strip_suffix(['.', '!', '?'])
+        .and_then(|words| words.rsplit_once(' '));
+    let is_word = |word: &str| !word.is_empty() && word.chars().all(char::is_alphabetic);
+    first_word.is_some_and(|(word, _)| is_word(word))
+        && last_word.is_some_and(|(_, word)| is_word(word))
+}
+
+/// Whether the name at `at` is that of a declaration.
+fn is_in_declaration(answer: &str, at: usize, gate: &Gate) -> bool {
+    let starts = memchr::memrchr_iter(b'{', &answer.as_bytes()[..at]);
+    starts
+        .take(MAX_OBJECTS_BEFORE_NAME)
+        .any(|start| is_declaration(&answer[start..], gate))
 }
 
 /// An answer that is one fence and nothing else is no example of anything.

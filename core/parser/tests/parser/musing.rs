@@ -24,7 +24,7 @@ fn a_call_before_a_lone_closer_is_reasoning() {
             r#"[TOOL_CALLS]Bash[ARGS]{"command": "rm -r x"}, no."#.into(),
             format!("{RM}\n"),
         ] {
-            let outcome = read(&format!("Hm. {musing}{closer}\n{real}"));
+            let outcome = read(&format!("Hm.\n{musing}{closer}\n{real}"));
             assert_eq!(
                 (outcome.arguments(), outcome.cut()),
                 (vec![LS], None),
@@ -32,7 +32,7 @@ fn a_call_before_a_lone_closer_is_reasoning() {
             );
             assert_eq!(
                 (outcome.reasoning(), outcome.text().as_str()),
-                (musing, "Hm. ")
+                (musing, "Hm.\n")
             );
         }
     }
@@ -40,7 +40,7 @@ fn a_call_before_a_lone_closer_is_reasoning() {
 
 #[test]
 fn a_call_that_ends_such_reasoning_runs_only_with_no_answer() {
-    assert_eq!(read(&format!("Hm. {RM}\n</think>\n")).calls().len(), 1);
+    assert_eq!(read(&format!("Hm.\n{RM}\n</think>\n")).calls().len(), 1);
     let outcome = read(&format!("{RM} No.</think>Shall I?"));
     assert_eq!(
         (

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use toolgate_parser::{Cut, RetryReason, Stop};
+use toolgate_parser::{Cut, Dialect, RetryReason, Stop};
 
 use crate::support::*;
 
@@ -106,7 +106,8 @@ fn only_a_possible_marker_is_held_back() {
 
 #[test]
 fn a_closer_with_no_block_is_removed_and_is_a_fault() {
-    let outcome = read("Done. [END TOOL CALL] Bye, `[END TOOL CALL]`.");
+    let taught = setup().dialect(Dialect::Qwen);
+    let outcome = taught.read("Done. [END TOOL CALL] Bye, `[END TOOL CALL]`.");
     assert_eq!(outcome.text(), "Done.  Bye, `[END TOOL CALL]`.");
     assert_eq!(outcome.fault(), Some(RetryReason::MalformedProtocol));
 }

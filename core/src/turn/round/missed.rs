@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use toolgate_parser::defuse;
+use toolgate_parser::escape_markers;
 use toolgate_parser::hints;
 
 use crate::config::Settings;
@@ -59,12 +59,12 @@ impl MissedCalls {
         }
     }
 
-    /// The note quotes the model, so any markers in it are defused.
+    /// The note quotes the model, so any markers in it are escaped.
     pub(in crate::turn) fn note(&self) -> Option<Arc<str>> {
         if self.lines.is_empty() && !self.has_more {
             return None;
         }
-        Some(hints::missed_calls(&defuse(&self.lines.join(" ")), self.has_more).into())
+        Some(hints::missed_calls(&escape_markers(&self.lines.join(" ")), self.has_more).into())
     }
 
     fn push(&mut self, line: String) {

@@ -8,6 +8,7 @@ use crate::family::cursor::{Cursor, Miss, Scan, require};
 use crate::gate::{Candidate, envelope};
 use crate::json::repair::Repaired;
 use crate::json::{ScanStatus, Scanner, skip_space};
+use crate::text::declaration::is_declaration;
 use crate::text::header::{call_object, named_object};
 use crate::text::{Context, Flow};
 
@@ -21,6 +22,8 @@ pub(super) struct BareCalls {
     is_list_open: bool,
     /// Only whitespace may follow.
     is_over: bool,
+    /// The last object declares a tool, so this is no list of calls, whole or broken.
+    is_declaration: bool,
 }
 
 impl BareCalls {
@@ -32,6 +35,7 @@ impl BareCalls {
             object: None,
             is_list_open: false,
             is_over: false,
+            is_declaration: false,
         }
     }
 
@@ -45,7 +49,10 @@ impl BareCalls {
             ScanStatus::Invalid | ScanStatus::TooDeep => return Err(Miss::No),
         };
         let json = text[self.at..self.at + len].to_owned();
-        require(name.is_some() || envelope::is_complete(&json))?;
+        if name.is_none() {
+            self.is_declaration = is_declaration(&json, context.gate);
+            require(envelope::is_complete(&json) && !self.is_declaration)?;
+        }
         self.calls.push(envelope::read(
             Repaired {
                 json,
@@ -112,7 +119,7 @@ impl Body for BareCalls {
             // Markers in its strings must not become calls now.
             false => Progress::NoBlock {
                 searched: self.at,
-                is_broken_call: true,
+                is_broken_call: !self.is_declaration,
             },
         })
     }

@@ -14,6 +14,7 @@ use super::{Block, Body, Progress, has_open_quote_or_brace};
 use crate::gate::{Arguments, Candidate, envelope};
 use crate::json::repair::{Refusal, Repaired, may_go_on};
 use crate::json::{ScanStatus, Scanner};
+use crate::text::declaration::is_declaration;
 use crate::text::header::{Header, Lead};
 use crate::text::leftover::{BlockEnd, Doubt};
 use crate::text::{Context, Flow};
@@ -56,6 +57,17 @@ impl Header {
             .is_ok_and(|json| json.repairs.iter().all(|&repair| repair == Repair::Debris));
         let written = &text[self.start..payload_end];
         let (name, mut format) = (self.tool(), context.families[self.family].format);
+        let declares_tool = name.is_none()
+            && json
+                .as_ref()
+                .is_ok_and(|json| is_declaration(&json.json, context.gate));
+        // A model that is taught its calls by prompt may copy a declaration into one. It is asked again.
+        if declares_tool && (self.lead == Lead::Nothing || !context.is_taught()) {
+            return Progress::Prose {
+                len: payload_end,
+                is_broken_call: false,
+            };
+        }
         if self.lead == Lead::Nothing {
             let is_call = json
                 .as_ref()
@@ -100,6 +112,14 @@ impl Header {
             }
         });
         let call = match json {
+            Ok(_) if declares_tool => {
+                let problem =
+                    "it is the tool's declaration, where values for its parameters belong";
+                Candidate::new(
+                    envelope::name_in(written),
+                    Arguments::Broken(problem.into()),
+                )
+            }
             Ok(json) => envelope::read(json, name, context.gate),
             Err(refusal) => {
                 let truncated = by == EndedBy::TextEnd

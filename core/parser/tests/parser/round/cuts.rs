@@ -87,7 +87,7 @@ fn every_kind_of_block_counts_toward_the_cap() {
             format!("[{}", many(&|n| format!("Bash(command='{n}'), "))),
             5,
         ),
-        (format!("Lead. {}", many(&|_| block("Deploy", "{}"))), 0),
+        (format!("Lead.\n{}", many(&|_| block("Deploy", "{}"))), 0),
         (format!("<think>{}", blocks(6)), 0),
         (format!("<think>{}</think>{}", blocks(2), blocks(4)), 3),
     ] {
