@@ -35,6 +35,12 @@ async def reads(server: Server, body: bytes) -> bytes:
     return b"%d %b" % (status, reply)
 
 
+async def reads_and_logs(server: Server, body: bytes) -> bytes:
+    assert b"tool_use" in await reads(server, body)
+    await wait_until(lambda: "stop=" in server.log(), "the turn's log line")
+    return server.log().encode()
+
+
 async def never_reads(server: Server, body: bytes) -> bytes:
     client = await Client.connect(server.port)
     client.send("messages", body)
@@ -136,6 +142,46 @@ def abuses() -> Iterator[Case]:
         env={"MAX_HELD_BYTES": "64MiB"},
         client=crowd(20),
     )
+    yield from hostile_schemas()
+
+
+def checked(name: str, schema: Json, value: object, definitions: Json | None = None, expected: str = "tool_use") -> Case:
+    """A native call whose one key has `value`, to a tool that gives that key `schema`."""
+    tool: Json = {"type": "object", "properties": {"t": schema}, "$defs": definitions or {}}
+    pieces = [native(json.dumps({"t": value})), FINISH]
+    client = reads if expected == "tool_use" else reads_and_logs
+    return Case(name, expected, lambda: pieces, request("messages", "Go on.", schema=tool), client=client)
+
+
+def reference(name: str) -> Json:
+    return {"$ref": f"#/$defs/{name}"}
+
+
+def hostile_schemas() -> Iterator[Case]:
+    levels: Json = {f"d{n}": {"anyOf": [reference(f"d{n + 1}")] * 8} for n in range(20)}
+    levels["d20"] = {"required": ["k" * 10_000]}
+    yield checked("a schema of 8^20 alternatives", reference("d0"), {}, levels)
+    chain: Json = {f"d{n}": reference(f"d{n + 1}") for n in range(30_000)}
+    yield checked("a schema with a chain of 30,000 references", reference("d0"), 1, chain, "cut short")
+    yield checked("a schema of 500,000 subschemas", {"allOf": [{"minimum": 0}] * 500_000}, 1, expected="cut short")
+    wide: Json = {"items": {"anyOf": [{"const": n} for n in range(10_000)]}}
+    yield checked("a schema of 10,000 branches for 100,000 items", wide, [9999] * 100_000, expected="cut short")
+    yield checked("a schema with a counted pattern, on 1 MiB", {"pattern": "[^<>]{1,255}$"}, "lorem ipsum " * 87_000)
+    bits = "".join(f"{n:b}" for n in range(70_000))
+    yield checked("a schema whose pattern has 2^200 states", {"pattern": "1[01]{200}x"}, bits, expected="cut short")
+    patterns: Json = {"patternProperties": {f"^\\p{{L}}{{{n}}}$": {} for n in range(5000)}}
+    yield checked("a schema of 5,000 patterns", patterns, {f"é{n}": n for n in range(5000)}, expected="cut short")
+
+
+def tagged_union(size: int) -> Case:
+    kinds = [f"kind{n}" for n in range(8)]
+    children = {"items": reference("block")}
+    forms: Json = {kind: {"properties": {"children": children, "type": {"const": kind}}} for kind in kinds}
+    forms["block"] = {"anyOf": [reference(kind) for kind in kinds]}
+    block: Json = {"type": kinds[-1]}
+    for _ in range(15):
+        block = {"children": [block], "type": kinds[-1]}
+    return checked("a schema's tagged union, 16 deep", children, [block] * (size // len(json.dumps(block))), forms)
 
 
 def loads(size: int) -> Iterator[Case]:
@@ -158,6 +204,7 @@ def loads(size: int) -> Iterator[Case]:
     yield Case("stop sequences, and as much prose", "end_turn", says(repeated("Some words. ")), stops)
     blocks = "".join(written_call("Bash", {"command": f"echo {number:07}"}) + "\n" for number in range(size // 88))
     yield Case("blocks quoted from a tool result", "end_turn", says(blocks), history(256, blocks))
+    yield tagged_union(size)
 
 
 async def measure(program: str, case: Case) -> tuple[float, float]:

@@ -163,6 +163,22 @@ class Replicas(unittest.TestCase):
             self.assertEqual(len(rounds(self.two, run)), 3)
             self.assertEqual(call(self.two, f"/api/run-progress/{run}")["state"], "done")
 
+    def test_turns_that_come_together_share_one_connection(self) -> None:
+        def connections() -> int:
+            return int(self.redis.command("INFO stats").split(b"total_connections_received:")[1].split()[0])
+
+        before = connections()
+        with ThreadPoolExecutor(16) as pool:
+            list(pool.map(lambda n: turn(self.one, "opus", run=f"run{n % 16}"), range(160)))
+        self.assertLess(connections() - before, 5)
+
+    def test_a_full_redis_is_logged_and_caught_up(self) -> None:
+        self.redis.command("CONFIG SET maxmemory 1")
+        turn(self.one, "opus")
+        wait_until(lambda: "maxmemory" in self.one.log(), "the warning")
+        self.redis.command("CONFIG SET maxmemory 0")
+        wait_until(lambda: len(rounds(self.two)) == 1, "the run")
+
     def test_a_redis_that_hangs_holds_up_no_turn(self) -> None:
         self.redis.process.send_signal(signal.SIGSTOP)
         self.assertEqual(turn(self.one, "opus"), "small")

@@ -2,17 +2,39 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Client, RedisResult, Value};
 use tokio::sync::Mutex;
 use toolgate_host::Error;
 
-/// A Redis server and, between requests, one open connection to it.
+/// A Redis server, and the one connection to it that all requests share.
 #[derive(Clone)]
 pub(crate) struct Redis {
     client: Client,
-    idle: Arc<Mutex<Option<MultiplexedConnection>>>,
+    shared: Arc<Mutex<Option<Link>>>,
+}
+
+#[derive(Clone)]
+struct Link {
+    connection: MultiplexedConnection,
+    /// A request was dropped before its answer came, so the connection may hang.
+    is_suspect: Arc<AtomicBool>,
+}
+
+/// A request's use of a link. Unless it ends with an answer, later requests open a new connection.
+struct Use {
+    link: Link,
+    is_answered: bool,
+}
+
+impl Drop for Use {
+    fn drop(&mut self) {
+        if !self.is_answered {
+            self.link.is_suspect.store(true, Ordering::Relaxed);
+        }
+    }
 }
 
 impl Redis {
@@ -21,38 +43,62 @@ impl Redis {
             Client::open(url).map_err(|error| Error::caused("REDIS_URL (--redis-url)", &error))?;
         Ok(Self {
             client,
-            idle: Arc::default(),
+            shared: Arc::default(),
         })
     }
 
-    /// Only a connection that has just answered is kept, so one that hangs dies with its request.
     pub(crate) async fn run(&self, commands: Vec<Vec<String>>) -> RedisResult<Vec<Vec<String>>> {
         let mut transaction = redis::pipe();
         transaction.atomic();
         for words in commands {
             transaction.add_command(redis::Cmd::new()).arg(words);
         }
-        let mut connection = self.connection().await?;
-        let replies: Vec<Value> = transaction.query_async(&mut connection).await?;
-        *self.idle.lock().await = Some(connection);
-        replies.into_iter().map(flatten).collect()
+        let mut using = self.link().await?;
+        // The server may have restarted since the last request, and a transaction is not safe to send twice.
+        let ping = redis::cmd("PING")
+            .exec_async(&mut using.link.connection)
+            .await;
+        if ping.is_err_and(|error| error.is_unrecoverable_error() || error.is_io_error()) {
+            drop(using);
+            using = self.link().await?;
+        }
+        let replies: RedisResult<Vec<Value>> =
+            transaction.query_async(&mut using.link.connection).await;
+        // A server that is full refuses writes over a sound connection. After a failover, though,
+        // only a new connection reaches the server that takes them.
+        using.is_answered = match &replies {
+            Ok(_) => true,
+            Err(error) => error.to_string().contains("maxmemory"),
+        };
+        replies?.into_iter().map(flatten).collect()
     }
 
-    async fn connection(&self) -> RedisResult<MultiplexedConnection> {
-        let idle = self.idle.lock().await.take();
-        // The server may have restarted since, and a transaction is not safe to send twice.
-        if let Some(mut connection) = idle
-            && redis::cmd("PING").exec_async(&mut connection).await.is_ok()
-        {
-            return Ok(connection);
-        }
+    async fn link(&self) -> RedisResult<Use> {
+        // It stays locked while connecting, so that requests which come together share one connection.
+        let mut shared = self.shared.lock().await;
+        shared.take_if(|link| link.is_suspect.load(Ordering::Relaxed));
+        let link = match shared.clone() {
+            Some(link) => link,
+            None => shared.insert(self.connect().await?).clone(),
+        };
+        Ok(Use {
+            link,
+            is_answered: false,
+        })
+    }
+
+    async fn connect(&self) -> RedisResult<Link> {
         // The core times the request out.
         let config = AsyncConnectionConfig::new()
             .set_connection_timeout(None)
             .set_response_timeout(None);
-        self.client
-            .get_multiplexed_async_connection_with_config(&config)
-            .await
+        Ok(Link {
+            connection: self
+                .client
+                .get_multiplexed_async_connection_with_config(&config)
+                .await?,
+            is_suspect: Arc::default(),
+        })
     }
 }
 

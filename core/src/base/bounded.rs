@@ -77,6 +77,22 @@ impl<K: Ord + Clone, V> BoundedMap<K, V> {
         Some(&mut entry.value)
     }
 
+    /// Looks an entry up without counting that as a use.
+    pub(crate) fn peek(&self, key: &K) -> Option<&V> {
+        Some(&self.entries.get(key)?.value)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Every value, the least recently used first. This does not count as a use.
+    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut V> {
+        let mut entries: Vec<_> = self.entries.values_mut().collect();
+        entries.sort_unstable_by_key(|entry| entry.last_use);
+        entries.into_iter().map(|entry| &mut entry.value)
+    }
+
     pub(crate) fn remove<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<V>
     where
         K: Borrow<Q>,

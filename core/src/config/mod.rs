@@ -128,7 +128,8 @@ pub struct Settings {
     pub(crate) max_body_bytes: usize,
     pub(crate) max_frame_bytes: usize,
     pub(crate) max_depth: usize,
-    pub(crate) max_held_bytes: usize,
+    /// `MAX_HELD_BYTES`. A host lets recordings that wait for the disk take a quarter as much.
+    pub max_held_bytes: usize,
     pub(crate) round_timeout: Duration,
     pub(crate) keep_alive_interval: Duration,
     pub(crate) shutdown_timeout: Duration,

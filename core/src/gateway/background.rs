@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::backlog::CatchUp;
+use super::ledger::CatchUp;
 use super::models::refresh::{LONG_LIMIT, Refresh};
 use super::task::job::{Input, Job, JobResult, JobStep, StoreCall, TaskScope, until, when};
 use super::{Gateway, Level, SaveMode, StoreReply, Wait};
@@ -140,9 +140,15 @@ impl Background {
             Ok(stored) => stored,
             Err(_) if was_away => return,
             Err(ReadError::Unreachable(cause) | ReadError::Damaged(cause)) => {
+                // Since version 7, a full Redis refuses even the reads in a transaction.
+                let state = if cause.contains("maxmemory") {
+                    "full"
+                } else {
+                    "away"
+                };
                 return cx.out.log(
                     Level::Warn,
-                    &format!("Redis is away, so nothing is shared for now: {cause}"),
+                    &format!("Redis is {state}, so nothing is shared for now: {cause}"),
                 );
             }
         };

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::ledger::RunKey;
 use crate::base::PerClientMap;
 use crate::config::Settings;
+use crate::turn::KeptRecording;
 
 const MAX_ITEM_BYTES_PER_KEY: usize = 32 << 20;
 /// What the map spends on an entry, beside its id and its text.
@@ -41,7 +42,7 @@ pub(super) struct FailedTurns(PerClientMap<String, FailedTurn>);
 #[derive(Debug)]
 struct FailedTurn {
     run: String,
-    recording: Arc<[u8]>,
+    recording: Arc<KeptRecording>,
 }
 
 impl Default for FailedTurns {
@@ -51,7 +52,7 @@ impl Default for FailedTurns {
 }
 
 impl FailedTurns {
-    pub(super) fn insert(&mut self, run: &RunKey, turn: &str, recording: Vec<u8>) {
+    pub(super) fn insert(&mut self, run: &RunKey, turn: &str, recording: KeptRecording) {
         let failed = FailedTurn {
             run: run.id.clone(),
             recording: recording.into(),
@@ -69,7 +70,7 @@ impl FailedTurns {
     }
 
     /// `asker` is the owner whose turns may be read, or `None` for the admin, who may read all.
-    pub(super) fn get(&self, turn: &str, asker: Option<&str>) -> Option<Arc<[u8]>> {
+    pub(super) fn get(&self, turn: &str, asker: Option<&str>) -> Option<Arc<KeptRecording>> {
         let (.., failed) = self
             .0
             .iter()

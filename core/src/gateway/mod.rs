@@ -17,16 +17,13 @@
 
 mod access;
 mod background;
-mod backlog;
 mod dashboard;
 mod ledger;
 mod memory;
 mod metrics;
 mod models;
 mod routes;
-mod shared_ledger;
 mod state;
-mod summary;
 mod task;
 
 use std::sync::Arc;

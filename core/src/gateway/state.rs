@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::access::Keys;
-use super::backlog::Backlog;
-use super::ledger::RunLedger;
+use super::ledger::{Backlog, RunLedger};
 use super::memory::{FailedTurns, StoredItems};
 use super::metrics::Metrics;
 use super::models::mapping::Mapping;

@@ -5,7 +5,7 @@
 
 mod entry;
 mod log;
-mod outcome;
+mod state;
 mod tally;
 mod timeline;
 
@@ -13,8 +13,7 @@ use std::sync::Arc;
 
 pub(crate) use entry::Detail;
 pub use entry::{Entry, EntryKind};
-pub(crate) use outcome::Outcome;
-pub use outcome::RunState;
+pub use state::RunState;
 pub(crate) use tally::{Mark, Tally, Visit};
 pub(crate) use timeline::note_line;
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use toolgate_parser::named_enum;
 
 use super::handed;
-use super::outcome::Outcome;
+use super::state::RunState;
 use crate::config::Settings;
 use crate::io::excerpt;
 use crate::turn::{ClientPresence, Rung, TurnEvent, Why, add_usage};
@@ -42,8 +42,8 @@ pub(crate) struct Tally {
     pub(crate) visits: Vec<Visit>,
     /// The names that calls gave, delivered or not.
     pub(crate) tools: BTreeSet<String>,
-    /// Set if the turn was given up or cancelled.
-    pub(crate) outcome: Option<Outcome>,
+    /// `GaveUp` may show before the turn has ended.
+    pub(crate) state: RunState,
     /// Why the turn failed or was given up.
     pub(crate) error: String,
     /// From the turn's start to the first output that the client was given.
@@ -186,7 +186,7 @@ impl Tally {
             }
             TurnEvent::HandedOver(what) => {
                 count(&mut self.rungs, Rung::HandOver);
-                if self.outcome.is_none() {
+                if self.state != RunState::GaveUp {
                     self.give_up(&handed(what), settings);
                 }
             }
@@ -211,7 +211,7 @@ impl Tally {
         for repair in &call.repairs {
             count(&mut self.repairs, *repair);
         }
-        if self.outcome != Some(Outcome::GaveUp) {
+        if self.state != RunState::GaveUp {
             // The round after an escalation is the stronger model's first try.
             self.mark(match self.rung {
                 Some(Rung::Correct) => Mark::Correct,
@@ -235,21 +235,27 @@ impl Tally {
     }
 
     fn give_up(&mut self, why: &str, settings: &Settings) {
-        self.outcome = Some(Outcome::GaveUp);
+        self.state = RunState::GaveUp;
         self.error = excerpt(why, MAX_ERROR_CHARS, settings);
     }
 
     fn end(&mut self, result: &Result<Stop, Error>, client: ClientPresence, settings: &Settings) {
-        match result {
-            Err(_) if client == ClientPresence::HungUp => self.outcome = Some(Outcome::Cancelled),
+        self.state = match result {
+            Err(_) if client == ClientPresence::HungUp => RunState::Cancelled,
             Err(error) => {
-                self.outcome = None;
                 self.error = excerpt(&error.message, MAX_ERROR_CHARS, settings);
                 self.mark(Mark::Failed);
+                RunState::Failed
             }
-            Ok(_) if self.outcome.is_some() => self.mark(Mark::HandedOver),
-            Ok(_) => {}
-        }
+            Ok(stop) if self.state == RunState::GaveUp => {
+                self.mark(Mark::HandedOver);
+                match stop {
+                    Stop::ToolUse => RunState::GaveUpWithCalls,
+                    _ => RunState::GaveUp,
+                }
+            }
+            Ok(_) => RunState::of(Some(result)),
+        };
     }
 
     fn add_tool(&mut self, name: &str, settings: &Settings) {

@@ -16,6 +16,8 @@ const FILE_NAME: &str = "settings.json";
 const REDIS_KEY: &str = "toolgate:v1:settings";
 const MODEL_MAP: &str = "modelMap";
 const REVISION: &str = "revision";
+/// Why a [`FileUpdate`] fails when another gateway on the same folder has just saved.
+pub(crate) const OVERTAKEN: &str = "another gateway has changed the saved map";
 
 /// Work for the store. The task times it out, so the host needs no timeout and no retry.
 ///
@@ -54,19 +56,29 @@ pub struct FileUpdate {
     /// The file.
     pub path: PathBuf,
     model_map: Option<String>,
+    /// What the file must still hold, for a change that was made to a known map.
+    replaces: Option<Saved>,
 }
 
 impl FileUpdate {
     /// The file's new contents, given what it holds now (`None` if it does not exist).
     ///
     /// # Errors
-    /// When the file is damaged or from a newer version. It must then be left as it is.
+    /// When the file is damaged or from a newer version, or another gateway has just changed its
+    /// map. It must then be left as it is.
     pub fn apply(&self, current: Option<&[u8]>) -> Result<Vec<u8>, Error> {
         let mut file = current
             .map(read_file)
             .transpose()
             .map_err(Error::invalid_request)?
             .unwrap_or_default();
+        let saved_map = file.get(MODEL_MAP).and_then(Value::as_str);
+        if let Some(known) = &self.replaces
+            && current.is_some()
+            && known.model_map.as_deref() != saved_map
+        {
+            return Err(Error::invalid_request(OVERTAKEN));
+        }
         file.insert("version".into(), VERSION.into());
         match &self.model_map {
             Some(map) => file.insert(MODEL_MAP.into(), map.as_str().into()),
@@ -141,7 +153,12 @@ pub(crate) fn is_claimed(reply: &StoreReply) -> bool {
     matches!(reply, StoreReply::Redis(replies) if replies.first().is_some_and(|count| count != &["1"]))
 }
 
-pub(crate) fn save_request(settings: &Settings, saved: &Saved) -> Option<StoreRequest> {
+/// With `replaces`, a file is changed only if it still holds that. Redis has [`claim_request`] for this.
+pub(crate) fn save_request(
+    settings: &Settings,
+    saved: &Saved,
+    replaces: Option<Saved>,
+) -> Option<StoreRequest> {
     let write = |(name, value): (_, &Option<String>)| match value {
         Some(value) => command(["HSET", REDIS_KEY, name, value]),
         None => command(["HDEL", REDIS_KEY, name]),
@@ -150,7 +167,13 @@ pub(crate) fn save_request(settings: &Settings, saved: &Saved) -> Option<StoreRe
         SaveMode::None => None,
         SaveMode::File => {
             let model_map = saved.model_map.clone();
-            file_path(settings).map(|path| StoreRequest::UpdateFile(FileUpdate { path, model_map }))
+            file_path(settings).map(|path| {
+                StoreRequest::UpdateFile(FileUpdate {
+                    path,
+                    model_map,
+                    replaces,
+                })
+            })
         }
         SaveMode::Redis => Some(StoreRequest::Redis(
             [(MODEL_MAP, &saved.model_map), (REVISION, &saved.revision)]

@@ -41,6 +41,7 @@ pub(crate) use event::EventQueue;
 pub use event::{ClientPresence, HandOver, Hints, LeftOut, TurnEvent};
 pub(crate) use plan::TurnPlan;
 pub use policy::{Reason, Rung};
+pub(crate) use recording::KeptRecording;
 pub use recording::{Replay, ReplayedRound, replay, replay_file};
 pub(crate) use reply::{Recipient, Responder};
 pub(crate) use request::{TurnRequest, run_id};
@@ -50,7 +51,7 @@ pub(crate) use route::{ANSWERED_BY, note_answer, note_failure, take_next};
 pub(crate) use usage::add_usage;
 
 use self::policy::{Backup, HandOverMode};
-use self::recording::{MAX_UNASKED_BYTES, Recorder};
+use self::recording::Recorder;
 use self::reply::ReplyState;
 use self::round::RoundState;
 use self::route::Itinerary;
@@ -225,13 +226,18 @@ impl<R: Recipient> Turn<R> {
         self.round.extras.call_signature()
     }
 
-    /// The file that `replay` reads, unless the turn was too large for it to be kept.
-    pub(crate) fn recording(&self) -> Option<Vec<u8>> {
-        let recorder = self.recorder.as_ref()?;
-        if recorder.held_bytes() > MAX_UNASKED_BYTES {
-            return None;
-        }
-        Some(recorder.to_file(&self.target.plan))
+    /// The recording of a turn that is over, unless it is too large to be kept in memory.
+    pub(crate) fn take_recording(&mut self) -> Option<KeptRecording> {
+        self.recorder.take()?.keep(&self.target.plan)
+    }
+
+    /// Whether so many more bytes of the answer could complete a call that takes long to check.
+    pub(crate) fn may_check_for_long(&self, answer_bytes: usize) -> bool {
+        let Some(upstream) = &self.round.upstream else {
+            return false;
+        };
+        let call_bytes = upstream.parser.held_bytes() + answer_bytes;
+        self.round.tools.may_check_for_long(call_bytes)
     }
 
     /// Frees the recording if it is kept only in case the turn fails.

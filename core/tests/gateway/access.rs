@@ -99,7 +99,7 @@ fn with_no_key_only_this_machines_own_pages_are_served() {
 fn head_gets_the_fields_of_get_and_no_body() {
     let mut host = Host::new(&[]);
     let (get, head) = (host.get("/", ADMIN), host.send("HEAD /", &[], &Value::Null));
-    assert_eq!((head.headers, head.body.len()), (get.headers, 0));
+    assert_eq!((&head.headers, head.body.len()), (&get.headers, 0));
 }
 
 #[test]

@@ -129,7 +129,7 @@ fn the_last_failed_turns_replay_for_their_own_key_and_the_admin() {
         host.get(&target, ("x-api-key", "other-secret")).status,
         Some(404)
     );
-    let recording = host.get(&target, USER).body;
+    let recording = host.get(&target, USER).body.clone();
     assert_eq!(recording, host.get(&target, ADMIN).body);
     let replayed = replay(&recording, None, None).unwrap();
     assert!(

@@ -25,6 +25,8 @@ mod routing;
 mod schemas;
 mod settings;
 mod small_model;
+#[allow(dead_code, unused_imports, reason = "each test uses a part of the kit")]
+#[path = "../kit/mod.rs"]
 mod support;
 mod timers;
 mod turns;

@@ -137,3 +137,27 @@ fn other_files_are_refused_with_their_cause() {
         assert!(error.message.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn a_body_that_is_mostly_not_utf8_takes_at_most_twice_its_size_and_replays() {
+    let mut host = Host::new(&[("RECORD_DIR", "recordings")]);
+    host.upstream.script(json!([[{ "mute": true }]]));
+    let mut session = host.open_turn(Api::Chat, false, &[ADMIN]);
+    let comment = [
+        &b": upstream-secret "[..],
+        &b"a\xe9\xff".repeat(30_000),
+        b"\n\n",
+    ]
+    .concat();
+    let frame = r#"data: {"choices": [{"delta": {"content": "Olé"}, "finish_reason": "stop"}]}"#;
+    let body = [&comment, frame.as_bytes(), b"\n\n"].concat();
+    let size = body.len();
+    session.download = [WireStep::Head(200), WireStep::Bytes(body), WireStep::End].into();
+    host.finish(&mut session);
+    let file = &host.recordings[0];
+    assert!(file.len() < 2 * size && !String::from_utf8_lossy(file).contains("upstream-secret"));
+    assert_eq!(
+        outline(&replay(file, None, None).unwrap()),
+        ["Olé<EndTurn>"]
+    );
+}

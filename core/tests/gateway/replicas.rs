@@ -8,7 +8,7 @@ use toolgate_core::gateway::Gateway;
 
 use crate::ledger::{PROGRESS, RUN, column};
 use crate::model_map::{one_row, save};
-use crate::support::{ADMIN, Host, MODEL, Store, USER, bash, path, request, written};
+use crate::support::{ADMIN, Host, MODEL, Store, USER, bash, native, path, request, written};
 
 const REDIS: [(&str, &str); 2] = [
     ("DATA_SAVE_MODE", "redis"),
@@ -159,7 +159,7 @@ fn redis_keeps_a_thousand_runs() {
             store.hashes.len(),
             store.hashes["toolgate:v1:runs"].len()
         ),
-        (1000, 1002, 1000)
+        (1000, 1003, 1000)
     );
 }
 
@@ -294,4 +294,137 @@ fn a_long_outage_is_copied_within_the_ledgers_bound() {
         (&json!(1000), &json!("1499"))
     );
     assert_eq!(first.logged("writes to the ledger are lost"), 1);
+}
+
+/// Makes the model answer with four calls that each need a repair, which leaves details of 100 KB.
+fn script_large_repairs(host: &mut Host) {
+    let call = |number| {
+        native(
+            number,
+            "bash",
+            &json!({ "command": format!("{number} {}", "y".repeat(9000)) }).to_string(),
+        )
+    };
+    host.upstream
+        .script(json!([(0..4).map(call).collect::<Vec<_>>()]));
+}
+
+fn turns(host: &mut Host, run: &str, count: usize) {
+    let body = request(Api::Chat, false, Some(&vec![json!("Bash")]));
+    for _ in 0..count {
+        host.now = host.now + SECOND;
+        host.send(path(Api::Chat), &[USER, ("session-id", run)], &body);
+    }
+}
+
+#[test]
+fn the_entries_in_redis_are_bounded_in_bytes_and_the_idle_runs_lose_theirs() {
+    let (mut first, mut second) = replicas();
+    script_large_repairs(&mut first);
+    for run in ["a", "b", "c", "d", "e"] {
+        turns(&mut first, run, 60);
+    }
+    let store = first.store.borrow();
+    let bytes = |list: &Vec<String>| list.iter().map(String::len).sum::<usize>();
+    let total: usize = store.lists.values().map(bytes).sum();
+    assert!((8 << 20..17 << 20).contains(&total), "{total}");
+    // The sizes stay exact although entries have been pushed out of each list.
+    for (member, size) in &store.hashes["toolgate:v1:sizes"] {
+        assert_eq!(
+            bytes(&store.lists[&format!("toolgate:v1:entries:{member}")]).to_string(),
+            *size
+        );
+    }
+    drop(store);
+    second.now = first.now;
+    for (run, entries) in [("a", 0), ("e", 500)] {
+        let run = second.get(&format!("/api/run-progress/{run}"), USER).json();
+        assert_eq!(
+            (run["entries"].as_array().unwrap().len(), &run["calls"]),
+            (entries, &json!(240))
+        );
+    }
+}
+
+#[test]
+fn a_poll_reads_only_the_new_entries_from_redis() {
+    let (mut first, mut second) = replicas();
+    script_large_repairs(&mut first);
+    turns(&mut first, "a", 10);
+    let all = first.get("/api/run-progress/a", USER).json()["entries"].take();
+    let all = all.as_array().unwrap();
+    for (new, most_bytes) in [(0, 2000), (1, 30_000)] {
+        for host in [&mut first, &mut second] {
+            host.store.borrow_mut().sent_bytes = 0;
+            let after = all.len() - new;
+            let run = host
+                .get(&format!("/api/run-progress/a?after={after}"), USER)
+                .json();
+            assert_eq!(run["entries"], json!(all[after..]));
+            assert!(host.store.borrow().sent_bytes < most_bytes);
+        }
+    }
+}
+
+#[test]
+fn a_full_redis_is_logged_once_and_caught_up_when_it_has_room() {
+    let (mut first, mut second) = replicas();
+    let mut background = first.start(Gateway::background);
+    first.store.borrow_mut().full = true;
+    turns(&mut first, "a", 3);
+    first.run_for(&mut background, 5 * SECOND);
+    assert_eq!(
+        (
+            first.logged("Redis refuses writes"),
+            first.logged("maxmemory")
+        ),
+        (1, 1)
+    );
+    first.store.borrow_mut().full = false;
+    first.run_for(&mut background, 2 * SECOND);
+    assert_eq!(first.logged("Redis takes writes again"), 1);
+    assert_eq!(second.get("/api/run-progress/a", USER).json()["turns"], 3);
+}
+
+#[test]
+fn a_runs_tags_are_bounded_in_redis_as_in_memory() {
+    let (mut first, mut second) = replicas();
+    for number in 0..100 {
+        first
+            .upstream
+            .script(json!([[native(0, &format!("tool_{number}x"), "{}")]]));
+        turns(&mut first, "a", 1);
+    }
+    for (text, total) in [("tool_3x", 1), ("tool_99x", 0)] {
+        for host in [&mut first, &mut second] {
+            assert_eq!(
+                host.get(&format!("/api/runs?q={text}"), USER).json()["total"],
+                total
+            );
+        }
+    }
+}
+
+#[test]
+fn two_gateways_on_one_data_folder_do_not_overwrite_each_others_map() {
+    let folder = [("DATA_SAVE_MODE", "file"), ("DATA_DIR", "data")];
+    let mut first = Host::new(&folder);
+    let mut second = Host::with_store(&folder, &first.store, 2);
+    let change = |host: &mut Host, mut change: serde_json::Value| {
+        change["revision"] = host.get("/api/settings", ADMIN).json()["revision"].take();
+        save(host, change).status
+    };
+    assert_eq!(change(&mut first, one_row("opus", MODEL)), Some(200));
+    assert_eq!(change(&mut second, one_row("haiku", MODEL)), Some(409));
+    assert_eq!(model_map(&mut second), "opus=mock-model");
+    assert_eq!(change(&mut second, json!({ "reset": true })), Some(200));
+    assert_eq!(change(&mut first, one_row("sonnet", MODEL)), Some(409));
+    assert_eq!(model_map(&mut first), "");
+
+    // The other gateway saves between this one's read and its write.
+    let other = br#"{"version": 1, "modelMap": "haiku=mock-model"}"#;
+    first.store.borrow_mut().file_after_read = Some(other.into());
+    assert_eq!(change(&mut first, one_row("sonnet", MODEL)), Some(409));
+    assert_eq!(model_map(&mut first), "haiku=mock-model");
+    assert_eq!(first.store.borrow().file.as_deref(), Some(&other[..]));
 }

@@ -432,3 +432,23 @@ fn a_check_that_is_cut_short_lets_the_call_go_and_says_so() {
         assert!(run.text().contains("was cut short"), "{}", run.text());
     }
 }
+
+#[test]
+fn only_a_large_call_under_a_complex_schema_asks_for_another_thread() {
+    for (property, is_complex) in [
+        (json!({ "type": "string" }), false),
+        (json!({ "pattern": "x$" }), true),
+    ] {
+        let mut host = Host::new(&[]);
+        let tools = json!([{ "name": "t", "input_schema": { "properties": { "a": property } } }]);
+        let body = json!({ "model": "mock-model", "tools": tools, "messages": [{ "role": "user", "content": "Go." }] });
+        for (bytes, is_large) in [(100, false), (30_000, true)] {
+            let unfinished = format!(r#"{{"a": "{}"#, "x".repeat(bytes));
+            host.upstream
+                .script(json!([[native(0, "t", &unfinished), { "hang": true }]]));
+            let session = host.open(path(Api::Messages), &[ADMIN], &body);
+            assert_eq!(session.task.may_take_long(10), is_complex && is_large);
+            assert_eq!(session.task.may_take_long(30_000), is_complex);
+        }
+    }
+}

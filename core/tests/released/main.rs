@@ -6,3 +6,6 @@ mod host;
 mod routes;
 mod settings;
 mod stored;
+#[allow(dead_code, unused_imports, reason = "each test uses a part of the kit")]
+#[path = "../kit/mod.rs"]
+mod support;

@@ -45,21 +45,21 @@ fn each_route_answers_the_least_key_that_it_did_and_no_lesser() {
             r#""status":true"#,
         ),
     ];
-    let gateway = start(&[]);
+    let mut host = start(&[]);
     for (line, key, body, expected) in table {
-        let served = ask(&gateway, line, key, body);
+        let served = ask(&mut host, line, key, body);
         assert!(
-            served.status == 200 && served.body.contains(expected),
+            served.status == Some(200) && served.text().contains(expected),
             "{line}: {}",
-            served.body
+            served.text()
         );
         assert_eq!(
-            ask(&gateway, line, "", body).status,
+            ask(&mut host, line, "", body).status.unwrap(),
             if key.is_empty() { 200 } else { 401 },
             "{line}"
         );
         assert_eq!(
-            ask(&gateway, line, USER, body).status,
+            ask(&mut host, line, USER, body).status.unwrap(),
             if key == ADMIN { 403 } else { 200 },
             "{line}"
         );
@@ -68,7 +68,7 @@ fn each_route_answers_the_least_key_that_it_did_and_no_lesser() {
 
 #[test]
 fn the_settings_route_keeps_its_members() {
-    let settings = ask(&start(&[]), "GET /api/settings", ADMIN, "").json();
+    let settings = ask(&mut start(&[]), "GET /api/settings", ADMIN, "").json();
     for member in
         "modelMap modelMapEnv modelMapSaved unmappedModels modelMapTargets dataSaveMode".split(' ')
     {
@@ -81,7 +81,9 @@ fn the_metrics_keep_their_names() {
     let names = "turns_total rounds_total calls_total repairs_total history_repairs_total cuts_total retries_total \
         pauses_total tokens_total refused_requests_total turns_in_flight held_bytes start_time_seconds \
         turn_duration_seconds first_output_seconds";
-    let page = ask(&start(&[]), "GET /metrics", USER, "").body;
+    let page = ask(&mut start(&[]), "GET /metrics", USER, "")
+        .text()
+        .to_owned();
     for name in names.split(' ') {
         assert!(page.contains(&format!("# TYPE toolgate_{name} ")), "{name}");
     }

@@ -39,13 +39,13 @@ fn assert_holds(now: &Value, released: &Value) {
 #[test]
 fn the_saved_map_is_in_force_from_either_store() {
     for store in [FILE, REDIS] {
-        let gateway = start(&store);
+        let mut host = start(&store);
         let expected = json!({"modelMap": "opus=large,haiku=small,*=large", "modelMapSaved": true});
         assert_holds(
-            &ask(&gateway, "GET /api/settings", ADMIN, "").json(),
+            &ask(&mut host, "GET /api/settings", ADMIN, "").json(),
             &expected,
         );
-        let targets = ["opus", "haiku", "other"].map(|name| gateway.resolve_model(name).id);
+        let targets = ["opus", "haiku", "other"].map(|name| host.gateway.resolve_model(name).id);
         assert_eq!(targets, ["large", "small", "large"]);
     }
 }
@@ -54,23 +54,34 @@ fn the_saved_map_is_in_force_from_either_store() {
 fn the_settings_file_takes_a_save() {
     let map = r#"{"entries": [{"alias": "opus", "target": "large"}, {"alias": "haiku", "target": "small"}],
         "fallback": "large"}"#;
-    let served = ask(&start(&FILE), "POST /api/setModelMap", ADMIN, map);
+    let mut host = start(&FILE);
+    ask(
+        &mut host,
+        "POST /api/setModelMap",
+        ADMIN,
+        r#"{"reset": true}"#,
+    );
+    let served = ask(&mut host, "POST /api/setModelMap", ADMIN, map);
     assert_eq!(served.json()["persisted"], true);
-    assert_holds(&parse(served.saved_file.unwrap()), &parse(SETTINGS_FILE));
+    let store = host.store.take();
+    assert!(store.path.ends_with("data/settings.json"));
+    assert_holds(&parse(store.file.unwrap()), &parse(SETTINGS_FILE));
 }
 
 #[test]
 fn the_runs_in_redis_are_whole_and_still_their_owners() {
-    let gateway = start(&REDIS);
+    let mut host = start(&REDIS);
     assert_holds(
-        &ask(&gateway, "GET /api/run-progress/build-42", USER, "").json(),
+        &ask(&mut host, "GET /api/run-progress/build-42", USER, "").json(),
         &parse(PROGRESS),
     );
     assert_eq!(
-        ask(&gateway, "GET /api/run-progress/review", USER, "").status,
+        ask(&mut host, "GET /api/run-progress/review", USER, "")
+            .status
+            .unwrap(),
         404
     );
-    let runs = |key| ask(&gateway, "GET /api/runs", key, "").json()["runs"].take();
+    let mut runs = |key| ask(&mut host, "GET /api/runs", key, "").json()["runs"].take();
     assert_holds(&runs(USER), &json!([{"id": "build-42"}]));
     assert_holds(&runs(ADMIN), &json!([{"id": "review"}, {"id": "build-42"}]));
 }

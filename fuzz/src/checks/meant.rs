@@ -37,7 +37,12 @@ pub fn a_quoted_call_stays_text(command: &str, seed: u8) {
 /// Each byte is one native call. All arrive in order, or those before the first repeat of a runaway.
 pub fn repeated_calls_arrive(numbers: &[u8]) {
     let options = ParserOptions::default();
-    let call = |number: &u8| ("Bash".to_owned(), format!(r#"{{"command": "{}"}}"#, number % 8));
+    let call = |number: &u8| {
+        (
+            "Bash".to_owned(),
+            format!(r#"{{"command": "{}"}}"#, number % 8),
+        )
+    };
     let calls: Vec<_> = numbers.iter().take(32).map(call).collect();
     let mut round = Round::new(Dialect::OpenAi, &options);
     for (name, arguments) in &calls {

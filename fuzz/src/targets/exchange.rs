@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
-use toolgate_core::exchange::Exchange;
+use toolgate_core::exchange::{Action, Exchange};
 use toolgate_core::http::Headers;
 use toolgate_core::{Api, Time};
 
@@ -60,11 +60,11 @@ pub fn exchange(input: &[u8]) {
         host.step(step);
     }
     host.close();
+    let streamed = host.seen.is_streamed();
     let Seen {
         status,
-        streamed,
         body,
-        gone: false,
+        disconnected: false,
         ..
     } = host.seen
     else {
@@ -158,8 +158,8 @@ impl TurnHost {
                     + late;
                 self.exchange.handle_timeout(self.now);
             }
-            b'g' if !self.seen.gone => {
-                self.seen.gone = true;
+            b'g' if !self.seen.disconnected => {
+                self.seen.disconnected = true;
                 self.exchange.handle_client_gone(self.now);
             }
             b's' => self.slow = !self.slow,
@@ -187,7 +187,7 @@ impl TurnHost {
     }
 
     fn take_write(&mut self) {
-        if std::mem::take(&mut self.seen.writing) && !self.seen.gone {
+        if std::mem::take(&mut self.seen.writing) && !self.seen.disconnected {
             self.exchange.handle_written(self.now);
         }
     }
@@ -204,12 +204,18 @@ impl TurnHost {
             });
         }
         assert!(self.seen.done, "the turn never ends");
-        assert!(self.seen.ended || self.seen.gone, "the reply never ends");
+        assert!(
+            self.seen.ended || self.seen.disconnected,
+            "the reply never ends"
+        );
     }
 
     fn drain(&mut self) {
         while let Some(action) = self.exchange.poll_action() {
-            self.seen.note(action);
+            if let Action::Log(_, line) = &action {
+                assert!(!line.contains(UPSTREAM_KEY), "{line:?}");
+            }
+            self.seen.note(&action);
             if !self.slow {
                 self.take_write();
             }
@@ -219,7 +225,7 @@ impl TurnHost {
             "it could wait for ever"
         );
         // After a whole reply the upstream's body gets a moment to end, so that its connection is kept.
-        let abandoned = self.seen.gone && !self.seen.ended && !self.seen.done;
+        let abandoned = self.seen.disconnected && !self.seen.ended && !self.seen.done;
         assert!(
             !abandoned || self.seen.upstream_url.is_none(),
             "the upstream outlives the client"

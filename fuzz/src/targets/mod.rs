@@ -4,7 +4,12 @@ pub mod gateway;
 pub mod parser;
 pub mod repair;
 pub mod request;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../../core/tests/kit/seen.rs"]
 mod seen;
 pub mod slips;
 pub mod sse;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../../core/tests/kit/store.rs"]
+mod store;
 pub mod text;

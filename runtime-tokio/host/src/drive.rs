@@ -14,8 +14,9 @@ use toolgate_core::gateway::{Action, StoreReply, Task, Wait};
 
 use crate::gather::{Arrival, Gathered};
 use crate::host::Membership;
+use crate::recordings::Recording;
 use crate::reply::{ClientLink, News};
-use crate::{Host, Runtime, UpstreamEvent, error, files, log};
+use crate::{Host, Runtime, UpstreamEvent, error, log};
 
 /// Past this, decoding a request or preparing it for a round takes long enough for other streams to notice.
 const LARGE_REQUEST_BYTES: usize = 1 << 20;
@@ -94,22 +95,25 @@ impl<R: Runtime> Driver<R> {
                 None => {
                     let wait = task.poll_wait();
                     let input = poll_fn(|cx| self.poll_input(wait, cx)).await;
-                    match self.may_take_long(&input) {
-                        true => task = self.tell_elsewhere(input, task).await?,
-                        false => input.tell(&mut task, self.host.now()),
+                    if self.may_take_long(&input, &task) {
+                        task = self.tell_elsewhere(input, task).await?;
+                    } else {
+                        input.tell(&mut task, self.host.now());
                     }
                 }
             }
         }
     }
 
-    /// Any piece of an answer may end its round, and so have the next one prepared.
-    fn may_take_long(&self, input: &Input) -> bool {
-        self.request_bytes > LARGE_REQUEST_BYTES
-            && !matches!(
-                input,
-                Input::Request(Some(_)) | Input::Client(News::Written)
-            )
+    /// Any piece of an answer may complete a call, which is then checked. It may also end the round,
+    /// and then the next request is prepared.
+    fn may_take_long(&self, input: &Input, task: &Task) -> bool {
+        let answer_bytes = match input {
+            Input::Request(Some(_)) | Input::Client(News::Written) => return false,
+            Input::Upstream(Some(Ok(UpstreamEvent::Body(bytes)))) => bytes.len(),
+            _ => 0,
+        };
+        self.request_bytes > LARGE_REQUEST_BYTES || task.may_take_long(answer_bytes)
     }
 
     /// On a thread that serves no other task.
@@ -147,16 +151,19 @@ impl<R: Runtime> Driver<R> {
     }
 
     fn record(&self, name: &str, bytes: Vec<u8>) {
-        let Some(folder) = &self.host.gateway().settings().record_dir else {
+        let settings = self.host.gateway().settings();
+        let Some(folder) = &settings.record_dir else {
             return;
         };
-        let (path, member) = (folder.join(name), self.member.clone());
-        self.host.runtime().spawn_blocking(move || {
-            if let Err(error) = files::record(&path, &bytes) {
-                tracing::error!("cannot save the recording {}: {error}", path.display());
-            }
-            drop(member);
-        });
+        let recording = Recording {
+            path: folder.join(name),
+            bytes,
+            _member: self.member.clone(),
+        };
+        let max_bytes = settings.max_held_bytes / 4;
+        self.host
+            .recordings()
+            .add(recording, max_bytes, self.host.runtime());
     }
 
     /// Bytes come last, so a flood starves nothing.

@@ -3,9 +3,14 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::Duration;
 
-use tempfile::NamedTempFile;
 use toolgate_core::gateway::{FileUpdate, StoreReply, StoreRequest};
+
+/// Starts the name of each temporary file, so that those which a killed process left can be found.
+const TEMPORARY_PREFIX: &str = ".toolgate-tmp-";
+/// An empty temporary file may be one that its writer is about to lock, unless it is this old.
+const ABANDONED_AFTER: Duration = Duration::from_secs(10);
 
 /// Carries out a request to the file store. Any other request fails.
 pub fn store(request: &StoreRequest) -> StoreReply {
@@ -39,6 +44,7 @@ fn apply(update: &FileUpdate) -> io::Result<()> {
     let contents = update
         .apply(read(&path)?.as_deref())
         .map_err(io::Error::other)?;
+    remove_abandoned(folder_of(&path));
     replace(&path, &contents)
 }
 
@@ -48,20 +54,77 @@ pub(crate) fn record(path: &Path, contents: &[u8]) -> io::Result<()> {
 }
 
 /// Fails now if a recording could not be saved in `folder` later.
-pub(crate) fn check_writable(folder: &Path) -> io::Result<()> {
+pub(crate) fn prepare_folder(folder: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)?;
+    remove_abandoned(folder);
     tempfile::tempfile_in(folder).map(drop)
 }
 
 /// Readers see the old contents or the new, whole. Only the owner may read the new file.
 fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let mut file = NamedTempFile::new_in(folder_of(path))?;
+    let mut file = tempfile::Builder::new()
+        .prefix(TEMPORARY_PREFIX)
+        .tempfile_in(folder_of(path))?;
+    // The lock tells other processes that the file is in use. Some file systems have no locks, and
+    // there `remove_abandoned` removes nothing.
+    let _ = file.as_file().lock();
     file.write_all(contents)?;
     file.as_file().sync_all()?;
-    file.persist(path)?;
+    // Windows would keep readers out of a locked file.
+    let _ = file.persist(path)?.unlock();
     Ok(())
+}
+
+/// Removes the temporary files of processes that were killed while they wrote.
+fn remove_abandoned(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let is_ours = entry
+            .file_name()
+            .to_string_lossy()
+            .starts_with(TEMPORARY_PREFIX);
+        if is_ours && is_abandoned(&entry).unwrap_or(false) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+fn is_abandoned(entry: &fs::DirEntry) -> io::Result<bool> {
+    let about = entry.metadata()?;
+    let age = about.modified()?.elapsed().unwrap_or_default();
+    if !about.is_file() || about.len() == 0 && age < ABANDONED_AFTER {
+        return Ok(false);
+    }
+    Ok(File::open(entry.path())?.try_lock().is_ok())
 }
 
 fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(Path::new("."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_temporary_files_of_a_dead_writer_are_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let [abandoned, in_use, just_made, foreign] = [
+            ".toolgate-tmp-a",
+            ".toolgate-tmp-b",
+            ".toolgate-tmp-c",
+            ".tmpABCDEF",
+        ]
+        .map(|name| folder.path().join(name));
+        for path in [&abandoned, &in_use, &foreign] {
+            fs::write(path, "{").unwrap();
+        }
+        fs::write(&just_made, "").unwrap();
+        let writer = File::open(&in_use).unwrap();
+        writer.lock().unwrap();
+        prepare_folder(folder.path()).unwrap();
+        assert_eq!(
+            [abandoned, in_use, just_made, foreign].map(|path| path.exists()),
+            [false, true, true, true]
+        );
+    }
 }

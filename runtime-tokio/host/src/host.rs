@@ -11,6 +11,7 @@ use toolgate_core::gateway::{Gateway, Level, Settings, Task};
 
 use crate::clock::Clock;
 use crate::drive::Driver;
+use crate::recordings::Recordings;
 use crate::{Error, Runtime, files, flags};
 
 /// A [`Gateway`] and the [`Runtime`] that carries out its actions. Cloning is cheap.
@@ -20,6 +21,7 @@ struct Parts<R> {
     gateway: Gateway,
     runtime: R,
     clock: Clock,
+    recordings: Recordings,
 }
 
 impl<R: Runtime> Host<R> {
@@ -29,7 +31,7 @@ impl<R: Runtime> Host<R> {
     /// When the saved settings are damaged, or the folder for recordings cannot be written.
     pub async fn start(settings: Settings, runtime: R) -> Result<Self, Error> {
         if let Some(folder) = &settings.record_dir {
-            files::check_writable(folder).map_err(|error| {
+            files::prepare_folder(folder).map_err(|error| {
                 Error::caused(
                     format!(
                         "RECORD_DIR (--record): cannot write in {}",
@@ -47,6 +49,7 @@ impl<R: Runtime> Host<R> {
             gateway,
             runtime,
             clock,
+            recordings: Recordings::default(),
         }));
         host.run(Gateway::load).await?;
         Ok(host)
@@ -60,6 +63,10 @@ impl<R: Runtime> Host<R> {
     /// The runtime.
     pub fn runtime(&self) -> &R {
         &self.0.runtime
+    }
+
+    pub(crate) fn recordings(&self) -> &Recordings {
+        &self.0.recordings
     }
 
     /// The time as the gateway is told it.

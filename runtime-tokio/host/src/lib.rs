@@ -14,6 +14,7 @@ mod flags;
 mod gather;
 mod host;
 mod log;
+mod recordings;
 mod reply;
 mod runtime;
 mod server;

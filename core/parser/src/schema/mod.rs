@@ -46,7 +46,8 @@ use crate::json::walk;
 use crate::types::event::Repair;
 
 /// The steps that every pass may take, besides those that its schema and its call earn it.
-const BASE_STEPS: usize = 1 << 16;
+const BASE_STEPS: usize = 1 << 15;
+const SCHEMA_BYTES_PER_STEP: usize = 2;
 const STEPS_PER_CALL_BYTE: usize = 16;
 
 /// The JSON Schema of a tool's arguments. Clones share it, and it is compiled when first needed.
@@ -105,6 +106,22 @@ impl Schema {
                 None => list(&Nodes::compile(self.get())),
             }
         })
+    }
+
+    /// Whether it may apply many keywords to one value, so that a check can take far longer than
+    /// reading the call. This looks only at the text, and compiles nothing.
+    pub(crate) fn is_complex(&self) -> bool {
+        let signs = [
+            "\"$ref\"",
+            "Of\"",
+            "\"pattern",
+            "\"not\"",
+            "\"if\"",
+            "\"contains\"",
+            "\"dependen",
+            "\"unique",
+        ];
+        signs.iter().any(|sign| self.get().contains(sign))
     }
 
     /// Names the keys for the model, and the nearest to each wrong one in `arguments`. `None` if it
@@ -205,7 +222,7 @@ impl<'a> Pass<'a> {
     fn over(nodes: &'a Nodes) -> Self {
         Self {
             nodes,
-            steps_left: Cell::new(BASE_STEPS + nodes.text_bytes),
+            steps_left: Cell::new(BASE_STEPS + nodes.text_bytes / SCHEMA_BYTES_PER_STEP),
             is_cut_short: Cell::new(false),
         }
     }

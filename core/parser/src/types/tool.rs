@@ -12,6 +12,9 @@ use crate::schema::{Name, Schema};
 /// The one argument that carries a free-text tool's input.
 pub const FREEFORM_KEY: &str = "input";
 
+/// Below this, even a check that uses all its steps takes only a few milliseconds.
+const LARGE_CHECK_BYTES: usize = 16 << 10;
+
 /// One declared tool.
 #[derive(Clone, Debug, Default)]
 pub struct Tool(pub(crate) ToolSpec);
@@ -104,6 +107,9 @@ struct Indexed {
     /// Each name and alias in lower case, with its tool's position; sorted.
     names: OnceLock<Vec<(String, usize)>>,
     comparable_names: OnceLock<Vec<Name>>,
+    /// The size of the largest schema, and of the largest complex one if there is any.
+    largest_schema: OnceLock<usize>,
+    largest_complex_schema: OnceLock<Option<usize>>,
 }
 
 impl Tools {
@@ -181,6 +187,24 @@ impl Tools {
         names
             .get(names.partition_point(|(known, _)| *known < start))
             .is_some_and(|(known, _)| known.starts_with(&start))
+    }
+
+    /// Whether checking calls of this size may take milliseconds.
+    #[doc(hidden)]
+    pub fn may_check_for_long(&self, call_bytes: usize) -> bool {
+        let is_large = |schema_bytes: usize| call_bytes + schema_bytes / 8 > LARGE_CHECK_BYTES;
+        let schemas = || self.iter().filter_map(|tool| tool.0.schema.as_ref());
+        let size = |schema: &Schema| schema.get().len();
+        // Most turns end here, and never search their schemas.
+        let largest = || schemas().map(size).max().unwrap_or(0);
+        if !is_large(*self.0.largest_schema.get_or_init(largest)) {
+            return false;
+        }
+        let largest = || schemas().filter(|it| it.is_complex()).map(size).max();
+        self.0
+            .largest_complex_schema
+            .get_or_init(largest)
+            .is_some_and(is_large)
     }
 
     /// Each tool's name in the order declared, prepared once for comparing it with wrong names.

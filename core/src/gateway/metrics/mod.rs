@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use self::scorecard::Scorecard;
 use self::usage::KeyUsage;
 use super::state::Shared;
-use crate::report::{Outcome, RunState, Tally, Visit};
+use crate::report::{RunState, Tally, Visit};
 use crate::{Api, ErrorKind, Time};
 
 /// Upper bounds, in seconds.
@@ -333,8 +333,7 @@ impl Metrics {
 impl Point {
     fn add(&mut self, tally: &Tally) {
         self.turns += 1;
-        self.failed +=
-            u64::from(!tally.error.is_empty() && tally.outcome != Some(Outcome::Cancelled));
+        self.failed += u64::from(!tally.error.is_empty() && tally.state != RunState::Cancelled);
         self.retries += tally.retries.values().sum::<u64>();
         self.delivered += tally.delivered;
         self.recovered += tally.recovered;

@@ -81,30 +81,36 @@ pub(in crate::gateway) fn save(
     };
     when(take_turn, |(), cx| {
         let Some(revision) = revision else {
-            return write(map, cx, then);
+            return write(map, None, cx, then);
         };
         claim(revision, cx, |is_ours, cx| {
             if is_ours {
-                return write(map, cx, then);
+                let known = cx.state.mapping.lock().stored.clone();
+                return write(map, Some(known), cx, then);
             }
-            cx.state.mapping.lock().saving_until = Time::default();
-            then(SaveOutcome::Conflict, cx)
+            conflict(cx, then)
         })
     })
 }
 
-/// Tells whether `revision` is that of the map in force, and no other replica is about to replace it.
+fn conflict(cx: &mut TaskScope, then: impl Then<SaveOutcome>) -> JobResult {
+    cx.state.mapping.lock().saving_until = Time::default();
+    then(SaveOutcome::Conflict, cx)
+}
+
+/// Tells whether `revision` is that of the map in force, and no other gateway is about to replace it.
 fn claim(revision: String, cx: &mut TaskScope, then: impl Then<bool>) -> JobResult {
     let is_current = move |cx: &TaskScope| cx.state.mapping.lock().revision() == revision;
-    let is_shared = cx.state.settings.save_mode == SaveMode::Redis;
-    let Some(read) = store::read_request(&cx.state.settings).filter(|_| is_shared) else {
+    let Some(read) = store::read_request(&cx.state.settings) else {
         return then(is_current(cx), cx);
     };
     // The read comes first, since a claim that no write follows holds off the next save.
     ask_store(read, cx, |reply, cx| {
         let is_away = matches!(reply, StoreReply::Failed(_));
         adopt_shared(reply, cx);
-        if is_away || !is_current(cx) {
+        // A file needs no claim, since its update checks what it replaces.
+        let is_file = cx.state.settings.save_mode == SaveMode::File;
+        if is_away || is_file || !is_current(cx) {
             return then(is_current(cx), cx);
         }
         let request =
@@ -117,36 +123,48 @@ fn claim(revision: String, cx: &mut TaskScope, then: impl Then<bool>) -> JobResu
     })
 }
 
-/// Takes over another replica's save. A map that is not valid leaves the one in force.
+/// Takes over another gateway's save. A map that is not valid leaves the one in force.
 fn adopt_shared(reply: StoreReply, cx: &TaskScope) {
+    // A file that is there and has no map has been reset, not lost.
+    let has_file = matches!(reply, StoreReply::File(Some(_)));
     let Ok(stored) = store::saved(reply) else {
         return;
     };
     let mut mapping = cx.state.mapping.lock();
-    if !mapping.is_lost(&stored) {
+    if has_file || !mapping.is_lost(&stored) {
         let _ = mapping.adopt(stored);
     }
 }
 
-fn write(map: Option<ModelMap>, cx: &mut TaskScope, then: impl Then<SaveOutcome>) -> JobResult {
-    let revision = Some(cx.state.ids.lock().mint(""));
+fn write(
+    map: Option<ModelMap>,
+    replaces: Option<Saved>,
+    cx: &mut TaskScope,
+    then: impl Then<SaveOutcome>,
+) -> JobResult {
     let saved = Saved {
         model_map: map.as_ref().map(ModelMap::to_string),
-        revision,
+        revision: match cx.state.settings.save_mode {
+            SaveMode::Redis => Some(cx.state.ids.lock().mint("")),
+            _ => None,
+        },
     };
-    let Some(request) = store::save_request(&cx.state.settings, &saved) else {
-        return then(
-            finish_save(map, Err("DATA_SAVE_MODE is none".into()), cx),
-            cx,
-        );
+    let Some(request) = store::save_request(&cx.state.settings, &saved, replaces) else {
+        let outcome = finish_save(map, Err("DATA_SAVE_MODE is none".into()), cx);
+        return then(outcome, cx);
     };
-    ask_store(request, cx, |reply, cx| {
-        let stored = if let StoreReply::Failed(cause) = reply {
-            Err(cause)
-        } else {
-            Ok(saved)
-        };
-        then(finish_save(map, stored, cx), cx)
+    ask_store(request, cx, |reply, cx| match reply {
+        StoreReply::Failed(cause) if cause.contains(store::OVERTAKEN) => {
+            let Some(read) = store::read_request(&cx.state.settings) else {
+                return conflict(cx, then);
+            };
+            ask_store(read, cx, |reply, cx| {
+                adopt_shared(reply, cx);
+                conflict(cx, then)
+            })
+        }
+        StoreReply::Failed(cause) => then(finish_save(map, Err(cause), cx), cx),
+        _ => then(finish_save(map, Ok(saved), cx), cx),
     })
 }
 

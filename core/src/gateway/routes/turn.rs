@@ -7,19 +7,16 @@ use serde_json::json;
 
 use crate::conversation::add_notes;
 use crate::conversation::seal::restore_seals;
-use crate::gateway::SaveMode;
 use crate::gateway::access::Caller;
-use crate::gateway::ledger::{LedgerLine, RunKey};
+use crate::gateway::ledger::{RunKey, TurnWriter};
 use crate::gateway::models::refresh::{stale_upstreams, with_lists};
-use crate::gateway::shared_ledger::Mirror;
 use crate::gateway::state::Shared;
-use crate::gateway::summary::TurnEnd;
 use crate::gateway::task::capacity::Share;
 use crate::gateway::task::job::{Input, Job, JobResult, JobStep, TaskScope, read_body};
 use crate::http::Headers;
 use crate::io::{Wait, excerpt, limits};
 use crate::protocol::decode::{KeptItems, decode};
-use crate::report::{Report, RunState, Tally};
+use crate::report::{Report, RunState};
 use crate::turn::{Responder, Turn, TurnEvent, TurnRequest};
 use crate::upstreams::model_map::MAX_NAME_CHARS;
 use crate::upstreams::{Match, ModelServer, Target};
@@ -98,18 +95,13 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskSco
             if let Some(line) = overridden {
                 turn.events.push(TurnEvent::RequestChanged(line));
             }
-            state.ledger.lock().begin_turn(&key, &label, now);
-            let shared = state.settings.save_mode == SaveMode::Redis;
-            let id = state.ids.lock().mint("");
-            let mirror = shared.then(|| Mirror::begin(key.clone(), &id, &label, now));
+            let ledger = TurnWriter::begin(key, &label, &state, now);
             let running = Running {
                 api,
                 turn: Some((turn, slot)),
                 report: Report::new(settings.clone()),
-                key,
-                id,
                 key_name: caller.name,
-                mirror,
+                ledger,
                 state,
                 ended_at: now,
             };
@@ -161,10 +153,8 @@ struct Running {
     /// The turn and its place among the turns at once, until it is over.
     turn: Option<(Turn<Responder>, Share)>,
     report: Report,
-    key: RunKey,
-    id: String,
     key_name: Arc<str>,
-    mirror: Option<Mirror>,
+    ledger: TurnWriter,
     state: Arc<Shared>,
     ended_at: Time,
 }
@@ -174,35 +164,25 @@ impl Running {
         let Some((turn, _)) = &mut self.turn else {
             return;
         };
-        let lines: Vec<LedgerLine> = self
-            .report
-            .timeline
-            .entries
-            .drain(..)
-            .map(|entry| LedgerLine::new(entry, &self.id))
-            .collect();
-        if !lines.is_empty() {
-            self.state.ledger.lock().add(&self.key, &lines, now);
-            self.mirror.iter_mut().for_each(|mirror| mirror.add(&lines));
-        }
+        self.ledger.add(self.report.timeline.entries.drain(..), now);
         let outcome = RunState::of(turn.result.as_ref());
         if outcome != RunState::Running {
             if let Some((call_ids, note)) = turn.missed_calls_note() {
                 self.state
                     .notebook
                     .lock()
-                    .keep(&self.key.owner, call_ids, &note);
+                    .keep(&self.ledger.run.owner, call_ids, &note);
             }
             if let Some((call_id, signature)) = turn.call_signature() {
                 self.state
                     .stored_items
                     .lock()
-                    .insert(&self.key.owner, call_id, &signature);
+                    .insert(&self.ledger.run.owner, call_id, &signature);
             }
             for item in turn.recipient_mut().take_items() {
                 let item = String::from_utf8_lossy(&item);
                 self.state.stored_items.lock().insert(
-                    &self.key.owner,
+                    &self.ledger.run.owner,
                     &walk::text(&item, "id").unwrap_or_default(),
                     &item,
                 );
@@ -218,24 +198,22 @@ impl Running {
                 &self.report.tally,
                 now,
             );
-            let end = TurnEnd::new(outcome, &self.report.tally);
-            let is_kept = end.outcome.is_failure() && self.state.settings.keeps_details;
-            if let Some(recording) = is_kept.then(|| turn.recording()).flatten() {
-                self.state
-                    .failures
-                    .lock()
-                    .insert(&self.key, &self.id, recording);
+            if self.report.tally.state.is_failure()
+                && self.state.settings.keeps_details
+                && let Some(recording) = turn.take_recording()
+            {
+                let mut failures = self.state.failures.lock();
+                failures.insert(&self.ledger.run, &self.ledger.turn_id, recording);
             }
-            self.state.ledger.lock().end_turn(&self.key, &end, now);
-            self.mirror.iter_mut().for_each(|mirror| mirror.end(&end));
-            (self.turn, self.ended_at) = (None, now);
+            self.ledger.end(&self.report.tally, now);
+            self.turn = None;
+            self.ended_at = now;
         }
     }
 
     /// Until when the reply's end is kept back.
     fn held_until(&self, now: Time) -> Option<Time> {
-        let writing =
-            self.turn.is_none() && self.mirror.as_ref().and_then(Mirror::deadline).is_some();
+        let writing = self.turn.is_none() && self.ledger.deadline().is_some();
         Some(self.ended_at + MIRROR_WAIT).filter(|&until| writing && now < until)
     }
 }
@@ -253,11 +231,9 @@ impl Job for Running {
             self.report.update(&mut turn.events, &mut cx.out);
         }
         self.publish(cx.now);
-        if let Some(mirror) = &mut self.mirror {
-            mirror.advance(input, cx);
-        }
+        self.ledger.advance(input, cx);
         cx.out.hold_writes(self.held_until(cx.now).is_some());
-        let busy = self.turn.is_some() || self.mirror.as_ref().and_then(Mirror::deadline).is_some();
+        let busy = self.turn.is_some() || self.ledger.deadline().is_some();
         Ok(if busy {
             JobStep::Pending
         } else {
@@ -272,7 +248,7 @@ impl Job for Running {
                     .as_ref()
                     .and_then(|(turn, _)| turn.deadline(&cx.out)),
             )
-            .or_until(self.mirror.as_ref().and_then(Mirror::deadline))
+            .or_until(self.ledger.deadline())
             .or_until(self.held_until(cx.now))
     }
 
@@ -283,20 +259,12 @@ impl Job for Running {
         self.advance(Input::Tick, cx)
     }
 
+    fn may_take_long(&self, answer_bytes: usize) -> bool {
+        let turn = self.turn.as_ref();
+        turn.is_some_and(|(turn, _)| turn.may_check_for_long(answer_bytes))
+    }
+
     fn held_bytes(&self) -> usize {
         self.turn.as_ref().map_or(0, |(turn, _)| turn.held_bytes())
-    }
-}
-
-/// A task that its host drops half way must not leave its run running.
-impl Drop for Running {
-    fn drop(&mut self) {
-        if self.turn.is_some() {
-            self.state.ledger.lock().end_turn(
-                &self.key,
-                &TurnEnd::new(RunState::Failed, &Tally::default()),
-                self.ended_at,
-            );
-        }
     }
 }

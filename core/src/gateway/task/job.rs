@@ -103,6 +103,11 @@ pub(in crate::gateway) trait Job: Send {
     fn held_bytes(&self) -> usize {
         0
     }
+
+    /// See [`Task::may_take_long`](super::Task::may_take_long).
+    fn may_take_long(&self, _answer_bytes: usize) -> bool {
+        false
+    }
 }
 
 pub(in crate::gateway) fn until(deadline: Time) -> Wait {

@@ -179,6 +179,14 @@ impl Task {
         .or_until(stops.into_iter().find(|&at| at > self.cx.now))
     }
 
+    /// Whether the next input, which brings so many bytes from the upstream, may take milliseconds
+    /// to handle. It then completes a large call to a tool with a complex schema. A host that
+    /// serves other tasks on this thread should pass that input on another thread.
+    pub fn may_take_long(&self, answer_bytes: usize) -> bool {
+        let job = self.job.as_ref();
+        job.is_some_and(|job| job.may_take_long(answer_bytes))
+    }
+
     /// Why the gateway's own task failed, or why a request was refused before it became a turn.
     pub fn failure(&self) -> Option<&Error> {
         self.failure.as_ref()

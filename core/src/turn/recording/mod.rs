@@ -3,8 +3,10 @@
 mod replay;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::ser::SerializeSeq;
+use serde::{Deserialize, Serialize, Serializer};
 
 pub use replay::{Replay, ReplayedRound, replay, replay_file};
 
@@ -17,8 +19,11 @@ use crate::config::Settings;
 use crate::{Api, ToolMode};
 
 const VERSION: u64 = 1;
-/// Of a turn that is recorded only in case it fails.
-pub(super) const MAX_UNASKED_BYTES: usize = 4 << 20;
+/// The largest turn that is recorded only in case it fails.
+const MAX_UNASKED_BYTES: usize = 4 << 20;
+/// A byte that is not UTF-8 takes a line of its own. A body with more such bytes than this, and
+/// more than one in this many, is written as one Latin-1 text.
+const MANY_STRAY_BYTES: usize = 64;
 
 /// The file. Header fields are left out, since they hold the keys.
 #[derive(Debug, Serialize, Deserialize)]
@@ -52,14 +57,49 @@ enum BodyEnd {
     Failure(String),
 }
 
-/// A line of text or a byte that is no UTF-8, so that a file is both readable and exact.
+/// A piece of a body in a file, which is both readable and exact.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(untagged)]
 enum Readable {
     Text(String),
+    /// A byte that is not UTF-8.
     Byte(u8),
+    /// Each character stands for the byte with its number.
+    Latin1 {
+        latin1: String,
+    },
 }
 
+/// A body that is redacted and split into pieces while it is written.
+struct Body<'a> {
+    bytes: &'a [u8],
+    settings: &'a Settings,
+}
+
+/// What a file says of a turn besides its bytes.
+#[derive(Debug)]
+struct Context {
+    model: String,
+    reading_settings: BTreeMap<String, String>,
+    /// It knows the keys to redact.
+    settings: Arc<Settings>,
+}
+
+/// The recording of a failed turn. It holds the raw bytes, since the file can be several times as large.
+#[derive(Debug)]
+pub(crate) struct KeptRecording {
+    recorder: Recorder,
+    context: Context,
+}
+
+impl KeptRecording {
+    /// The file that `replay` reads.
+    pub(crate) fn to_file(&self) -> Vec<u8> {
+        self.recorder.to_file(&self.context)
+    }
+}
+
+/// Collects a turn's request and the answers to its rounds.
 #[derive(Debug)]
 pub(super) struct Recorder {
     api: Api,
@@ -80,7 +120,10 @@ impl Recorder {
         let is_for_file = settings.record_dir.is_some();
         let is_wanted =
             is_for_file || in_case && settings.keeps_details && request.len() <= MAX_UNASKED_BYTES;
-        is_wanted.then(|| Self {
+        if !is_wanted {
+            return None;
+        }
+        Some(Self {
             api,
             is_for_file,
             request: request.to_vec(),
@@ -109,7 +152,8 @@ impl Recorder {
         };
         match input {
             UpstreamInput::Head(status, _) => {
-                (round.status, round.end) = (Some(status), BodyEnd::default())
+                round.status = Some(status);
+                round.end = BodyEnd::default();
             }
             UpstreamInput::Bytes(bytes) => round.body.extend_from_slice(bytes),
             UpstreamInput::End => round.end = BodyEnd::Eof,
@@ -135,41 +179,64 @@ impl Recorder {
             let name = format!("{}-{}.json", out.now.unix_millis(), ids.mint(""));
             out.push(Action::Record {
                 name,
-                bytes: self.to_file(plan),
+                bytes: self.to_file(&Context::of(plan)),
             });
         }
     }
 
-    pub(super) fn to_file(&self, plan: &TurnPlan) -> Vec<u8> {
-        let settings = &*plan.settings;
-        let readable = |RecordedRound {
-                            retries_left,
-                            status,
-                            body,
-                            end,
-                        }: &RecordedRound<Vec<u8>>| {
-            let end = match end {
+    /// `None` if it is too large.
+    pub(super) fn keep(mut self, plan: &TurnPlan) -> Option<KeptRecording> {
+        if self.held_bytes() > MAX_UNASKED_BYTES {
+            return None;
+        }
+        for round in &mut self.rounds {
+            round.body.shrink_to_fit();
+        }
+        Some(KeptRecording {
+            recorder: self,
+            context: Context::of(plan),
+        })
+    }
+
+    fn to_file(&self, context: &Context) -> Vec<u8> {
+        let settings = &*context.settings;
+        let rounds = self.rounds.iter().map(|round| RecordedRound {
+            retries_left: round.retries_left,
+            status: round.status,
+            body: Body {
+                bytes: &round.body,
+                settings,
+            },
+            end: match &round.end {
                 BodyEnd::Failure(cause) => BodyEnd::Failure(settings.redact(cause)),
                 end => end.clone(),
-            };
-            RecordedRound {
-                retries_left: *retries_left,
-                status: *status,
-                body: to_pieces(body, settings),
-                end,
-            }
-        };
+            },
+        });
         let recording = Recording {
             toolgate_recording: VERSION,
             api: self.api,
-            model: settings.redact(&plan.conversation.model),
-            settings: reading_settings(plan),
-            request: to_pieces(&self.request, settings),
-            rounds: self.rounds.iter().map(readable).collect(),
+            model: settings.redact(&context.model),
+            settings: context.reading_settings.clone(),
+            request: Body {
+                bytes: &self.request,
+                settings,
+            },
+            rounds: rounds.collect(),
         };
         let mut bytes = serde_json::to_vec_pretty(&recording).unwrap_or_default();
         bytes.push(b'\n');
+        bytes.shrink_to_fit();
         bytes
+    }
+}
+
+impl Context {
+    fn of(plan: &TurnPlan) -> Self {
+        Self {
+            model: plan.conversation.model.clone(),
+            reading_settings: reading_settings(plan),
+            settings: plan.settings.clone(),
+        }
     }
 }
 
@@ -209,23 +276,49 @@ fn reading_settings(
         .collect()
 }
 
-fn to_pieces(bytes: &[u8], settings: &Settings) -> Vec<Readable> {
-    let mut pieces = Vec::new();
-    for chunk in bytes.utf8_chunks() {
-        let text = settings.redact(chunk.valid());
-        pieces.extend(
-            text.split_inclusive("\n\n")
-                .map(|frame| Readable::Text(frame.into())),
-        );
-        pieces.extend(chunk.invalid().iter().copied().map(Readable::Byte));
+impl Serialize for Body<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let chunks = self.bytes.utf8_chunks();
+        let redacted = |text: &str| {
+            if text.is_empty() {
+                String::new()
+            } else {
+                self.settings.redact(text)
+            }
+        };
+        let strays: usize = chunks.clone().map(|chunk| chunk.invalid().len()).sum();
+        let mut pieces = serializer.serialize_seq(None)?;
+        if strays > MANY_STRAY_BYTES.max(self.bytes.len() / MANY_STRAY_BYTES) {
+            let mut latin1 = String::with_capacity(self.bytes.len() + strays);
+            for chunk in chunks {
+                latin1.extend(redacted(chunk.valid()).bytes().map(char::from));
+                latin1.extend(chunk.invalid().iter().copied().map(char::from));
+            }
+            pieces.serialize_element(&Readable::Latin1 { latin1 })?;
+            return pieces.end();
+        }
+        for chunk in chunks {
+            for frame in redacted(chunk.valid()).split_inclusive("\n\n") {
+                pieces.serialize_element(frame)?;
+            }
+            for byte in chunk.invalid() {
+                pieces.serialize_element(byte)?;
+            }
+        }
+        pieces.end()
     }
-    pieces
 }
 
 fn to_bytes(pieces: &[Readable]) -> Vec<u8> {
-    let bytes = pieces.iter().map(|piece| match piece {
-        Readable::Text(text) => text.as_bytes(),
-        Readable::Byte(byte) => std::slice::from_ref(byte),
-    });
-    bytes.collect::<Vec<_>>().concat()
+    let mut bytes = Vec::new();
+    for piece in pieces {
+        match piece {
+            Readable::Text(text) => bytes.extend_from_slice(text.as_bytes()),
+            Readable::Byte(byte) => bytes.push(*byte),
+            Readable::Latin1 { latin1 } => {
+                bytes.extend(latin1.chars().map(|it| u8::try_from(it).unwrap_or(b'?')));
+            }
+        }
+    }
+    bytes
 }

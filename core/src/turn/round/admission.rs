@@ -92,7 +92,13 @@ impl<R: Recipient> Turn<R> {
 
         let repairs_before = call.repairs.len();
         let arguments_before = plan.settings.keeps_details.then(|| call.arguments.clone());
-        let mismatch = schema::fit(&mut call, plan, &mut self.events).err();
+        let mismatch = schema::fit(
+            &mut call,
+            plan,
+            &mut self.round.pattern_work,
+            &mut self.events,
+        )
+        .err();
         let is_mended = call.repairs.len() > repairs_before;
         if is_mended && let Some(before) = arguments_before {
             let written = format!("{} {before}", call.name);

@@ -22,12 +22,16 @@ use self::upstream::UpstreamRound;
 use super::plan::TurnPlan;
 use super::policy::{RetriesLeft, Rung};
 use crate::protocol::reply::AnthropicBlocks;
-use crate::{Parser, Time};
+use crate::{Parser, Time, Tools};
 
 #[derive(Debug, Default)]
 pub(super) struct RoundState {
     /// The request and the parser of its answer. `None` once the round is over.
     pub(super) upstream: Option<Box<UpstreamRound>>,
+    /// The tools that the parser has.
+    pub(super) tools: Tools,
+    /// What matching the patterns of this round's calls has cost so far.
+    pattern_work: usize,
     pub(super) evidence: Evidence,
     /// The round's content, for an upstream that wants it back after a pause or with a correction.
     pub(super) blocks: AnthropicBlocks,
@@ -64,12 +68,14 @@ impl Start {
 impl RoundState {
     pub(super) fn new(plan: &TurnPlan, retries_left: RetriesLeft, start: Start) -> Self {
         let options = plan.parser_options(retries_left);
-        let mut parser = Parser::new(plan.upstream.dialect, plan.conversation.tools(), options);
+        let tools = plan.conversation.tools();
+        let mut parser = Parser::new(plan.upstream.dialect, tools.clone(), options);
         // The parser collects extras only after they have been asked for once.
         parser.chat_extras();
         let upstream = UpstreamRound::new(parser, plan, start.at, start.is_resent);
         Self {
             upstream: Some(Box::new(upstream)),
+            tools,
             stray_call_watch: StrayCallWatch::new(plan),
             is_resumed: start.is_resumed,
             ..Self::default()

@@ -18,7 +18,7 @@ use crate::turn::{EventQueue, TurnEvent};
 const MAX_PATTERN_BYTES: usize = 4 << 10;
 /// The most memory for one pattern's NFA, and again for its DFA.
 const MAX_AUTOMATON_BYTES: usize = 2 << 20;
-/// The work allowed for one call's patterns, in bytes of text that are searched.
+/// The work allowed for one round's patterns, in bytes of text that are searched.
 const BASE_WORK: usize = 16 << 20;
 const WORK_PER_CALL_BYTE: usize = 64;
 /// The work of building one byte of an automaton.
@@ -26,13 +26,23 @@ const WORK_PER_BUILT_BYTE: usize = 4;
 
 /// Checks `call`, and repairs it if that makes it valid. Otherwise the call stays as written, and
 /// the error says what is wrong with it, in words for the model.
-pub(super) fn fit(call: &mut Call, plan: &TurnPlan, events: &mut EventQueue) -> Result<(), String> {
+///
+/// `pattern_work` is how much of [`BASE_WORK`] the round's earlier calls have used.
+pub(super) fn fit(
+    call: &mut Call,
+    plan: &TurnPlan,
+    pattern_work: &mut usize,
+    events: &mut EventQueue,
+) -> Result<(), String> {
     let tool = plan.conversation.toolbox.client_tool(&call.name);
     let Some(schema) = tool.and_then(|tool| tool.schema.as_ref()) else {
         return Ok(());
     };
     let mut patterns = Patterns::for_call(call.arguments.len());
-    match schema.fit(&call.arguments, plan.settings.max_depth, &mut patterns) {
+    patterns.work_left -= *pattern_work;
+    let fit = schema.fit(&call.arguments, plan.settings.max_depth, &mut patterns);
+    *pattern_work = (*pattern_work).max(BASE_WORK.saturating_sub(patterns.work_left));
+    match fit {
         Fit::Valid => {}
         Fit::Invalid(problems) => return Err(problems),
         Fit::CutShort => events.push(TurnEvent::CheckCutShort(call.name.clone())),

@@ -8,11 +8,11 @@ use toolgate_core::gateway::{Action, StoreReply, StoreRequest, Task};
 use toolgate_core::http::Headers;
 
 use super::ask::{ADMIN_KEY, ADMIN_RUN, Ask, USER_KEY};
-use super::store::Stores;
 use super::{MAX_CLOSING_STEPS, UPSTREAM_URL};
-use crate::input::{UPSTREAM_KEY, pick};
+use crate::input::{PART, UPSTREAM_KEY, pick};
 use crate::targets::request::NEW_CHAT;
 use crate::targets::seen::Seen;
+use crate::targets::store::Store;
 
 const KEYS: [&str; 3] = [ADMIN_KEY, USER_KEY, UPSTREAM_KEY];
 const MODELS: &[u8] = br#"{"data": [{"id": "small", "max_model_len": 65536}, {"id": "large"}]}"#;
@@ -26,7 +26,9 @@ pub struct Surroundings {
     pub slow_clients: bool,
     /// The store answers only when a step says so.
     pub slow_store: bool,
-    pub stores: Stores,
+    /// The input has given an answer for the store, which may be anything.
+    pub is_store_forged: bool,
+    store: Store,
     script: String,
 }
 
@@ -36,9 +38,32 @@ impl Surroundings {
             now,
             slow_clients: false,
             slow_store,
-            stores: Stores::default(),
+            is_store_forged: false,
+            store: Store::default(),
             script: String::from_utf8_lossy(script).into(),
         }
+    }
+
+    fn answer(&mut self, request: StoreRequest) -> StoreReply {
+        self.store
+            .answer(request)
+            .expect("this store always answers")
+    }
+
+    /// `contents` are a file's bytes, or a line of words for each Redis command.
+    fn answer_from(&mut self, contents: &[u8], request: StoreRequest) -> StoreReply {
+        self.is_store_forged = true;
+        if let StoreRequest::Redis(_) = request {
+            let words = |line: &str| line.split_terminator(PART).map(Into::into).collect();
+            return StoreReply::Redis(
+                String::from_utf8_lossy(contents)
+                    .split('\n')
+                    .map(words)
+                    .collect(),
+            );
+        }
+        self.store.file = Some(contents.into());
+        self.answer(request)
     }
 
     fn is_secret(&self, word: &str) -> bool {
@@ -116,8 +141,8 @@ impl Driven {
                     return;
                 };
                 let reply = match letter {
-                    b'o' => world.stores.answer(request),
-                    b'j' => world.stores.answer_from(data, request),
+                    b'o' => world.answer(request),
+                    b'j' => world.answer_from(data, request),
                     _ => StoreReply::Failed("connection refused".into()),
                 };
                 self.task.handle_store_reply(reply, now);
@@ -132,8 +157,8 @@ impl Driven {
                     "the task spins"
                 );
             }
-            b'g' if self.ask.is_some() && !self.seen.gone => {
-                self.seen.gone = true;
+            b'g' if self.ask.is_some() && !self.seen.disconnected => {
+                self.seen.disconnected = true;
                 self.task.handle_client_gone(now);
             }
             b'w' => self.take_write(now),
@@ -175,7 +200,7 @@ impl Driven {
     }
 
     fn take_write(&mut self, now: Time) {
-        if std::mem::take(&mut self.seen.writing) && !self.seen.gone {
+        if std::mem::take(&mut self.seen.writing) && !self.seen.disconnected {
             self.task.handle_written(now);
         }
     }
@@ -190,7 +215,7 @@ impl Driven {
                 self.take_write(world.now);
             } else if let Some(request) = self.store.take_if(|_| !world.slow_store) {
                 self.task
-                    .handle_store_reply(world.stores.answer(request), world.now);
+                    .handle_store_reply(world.answer(request), world.now);
             } else if uploads && self.task.poll_wait().request {
                 self.upload(usize::MAX, world.now);
             } else {
@@ -241,7 +266,7 @@ impl Driven {
             }
             _ => {}
         }
-        self.seen.note(action);
+        self.seen.note(&action);
     }
 
     /// Fails every upstream request from here on, and lets time pass.
@@ -266,7 +291,7 @@ impl Driven {
     }
 
     pub fn check_reply(&self, world: &Surroundings) {
-        let Some(ask) = self.ask.as_ref().filter(|_| !self.seen.gone) else {
+        let Some(ask) = self.ask.as_ref().filter(|_| !self.seen.disconnected) else {
             return;
         };
         assert!(self.seen.ended, "the reply never ends");
@@ -281,9 +306,9 @@ impl Driven {
         let status = self.seen.status.expect("the client gets an answer");
         ask.check(
             status,
-            self.seen.streamed,
+            self.seen.is_streamed(),
             body,
-            world.is_secret(ADMIN_RUN) && !world.stores.forged,
+            world.is_secret(ADMIN_RUN) && !world.is_store_forged,
         );
     }
 }

@@ -4,7 +4,6 @@
 
 mod ask;
 mod driven;
-mod store;
 
 use std::time::Duration;
 
@@ -149,7 +148,7 @@ impl GatewayHost {
     fn check_what_is_left(&mut self) {
         let target = self.gateway.resolve_model("opus").id;
         assert!(
-            self.admin_set_the_map || self.world.stores.forged || target == "small",
+            self.admin_set_the_map || self.world.is_store_forged || target == "small",
             "the map changed, and the admin never asked"
         );
         self.accept(Ask::metrics(self.gateway.settings()));

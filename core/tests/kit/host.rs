@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Deref;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use toolgate_core::gateway::{Action, Gateway, Settings, StoreReply, Task};
 use toolgate_core::http::Headers;
 use toolgate_core::{Api, Dialect, Time};
 
+use super::seen::Seen;
 use super::upstream::{ScriptedUpstream, WireStep};
 use super::{Answer, Store, path, request};
 
@@ -48,14 +50,8 @@ pub(crate) struct Session {
     pub(crate) download: VecDeque<WireStep>,
     /// Whether the client takes what is written.
     pub(crate) reads: bool,
-    pub(crate) status: Option<u16>,
-    pub(crate) headers: Headers,
-    pub(crate) body: Vec<u8>,
-    pub(crate) closes: usize,
     pub(crate) ended_at: Option<Time>,
-    pub(crate) disconnected: bool,
-    pub(crate) done: bool,
-    writing: bool,
+    seen: Seen,
     asleep_until: Option<Time>,
     store_reply: Option<StoreReply>,
 }
@@ -110,7 +106,8 @@ impl Host {
         ["box", "cloud", "claude"].map(|name| self.peers[name].requests.len())
     }
 
-    fn of(settings: Settings, store: &Rc<RefCell<Store>>, seed: u64) -> Self {
+    /// With exactly these settings.
+    pub(crate) fn of(settings: Settings, store: &Rc<RefCell<Store>>, seed: u64) -> Self {
         let (upstream, now) = (
             ScriptedUpstream::new(settings.dialect()),
             Time::from_unix_millis(1_800_000_000_000),
@@ -233,8 +230,7 @@ impl Host {
     }
 
     fn perform(&mut self, action: Action, session: &mut Session) {
-        assert!(!session.done, "{action:?} came after Done");
-        let answering = session.status.is_some() && session.ended_at.is_none() && !session.writing;
+        session.seen.note(&action);
         match action {
             Action::Send(request) => {
                 let peer = self
@@ -242,35 +238,28 @@ impl Host {
                     .iter_mut()
                     .find(|(name, _)| request.url.contains(&format!("//{name}.test")));
                 let upstream = peer.map_or(&mut self.upstream, |(_, peer)| peer);
-                (session.download, session.asleep_until) = (upstream.answer(request), None)
+                session.download = upstream.answer(request);
+                session.asleep_until = None;
             }
-            Action::CloseUpstream => {
-                session.closes += 1;
-                session.download.clear();
-            }
+            Action::CloseUpstream => session.download.clear(),
             Action::Store(request) => session.store_reply = self.store.borrow_mut().answer(request),
-            Action::Respond { status, headers } => {
-                assert_eq!(session.status.replace(status), None, "a second head");
-                session.headers = headers;
-            }
-            Action::Write(bytes) => {
-                assert!(answering && !bytes.is_empty(), "a write out of order");
-                session.body.extend(bytes);
-                session.writing = true;
-            }
-            Action::EndResponse => {
-                assert!(answering, "an end out of order");
-                session.ended_at = Some(self.now);
-            }
-            Action::Disconnect => session.disconnected = true,
+            Action::Respond { .. } | Action::Write(_) | Action::Disconnect => {}
+            Action::EndResponse => session.ended_at = Some(self.now),
             Action::Log(level, line) => self.log.push(format!("{level} {line}")),
             Action::Record { bytes, .. } => self.recordings.push(bytes),
             Action::Done => {
                 assert!(session.download.is_empty(), "the upstream was left open");
-                session.done = true;
             }
             other => panic!("unknown action {other:?}"),
         }
+    }
+}
+
+impl Deref for Session {
+    type Target = Seen;
+
+    fn deref(&self) -> &Seen {
+        &self.seen
     }
 }
 
@@ -281,14 +270,8 @@ impl Session {
             upload: VecDeque::new(),
             download: VecDeque::new(),
             reads: true,
-            status: None,
-            headers: Headers::default(),
-            body: Vec::new(),
-            closes: 0,
             ended_at: None,
-            disconnected: false,
-            done: false,
-            writing: false,
+            seen: Seen::default(),
             asleep_until: None,
             store_reply: None,
         }
@@ -316,7 +299,7 @@ impl Session {
     fn give_input(&mut self, now: Time) -> bool {
         let wait = self.task.poll_wait();
         if self.writing && self.reads {
-            self.writing = false;
+            self.seen.writing = false;
             self.task.handle_written(now);
         } else if let Some(reply) = self.store_reply.take() {
             self.task.handle_store_reply(reply, now);

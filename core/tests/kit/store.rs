@@ -1,42 +1,67 @@
 //! A settings file, and as much of Redis as the gateway uses.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use toolgate_core::gateway::{StoreReply, StoreRequest};
 
 #[derive(Default)]
 pub(crate) struct Store {
     pub(crate) file: Option<Vec<u8>>,
+    /// What another process writes to the file just after the next read.
+    pub(crate) file_after_read: Option<Vec<u8>>,
     /// Every request fails.
     pub(crate) away: bool,
     /// No request is answered.
     pub(crate) mute: bool,
     /// Every request is carried out, but its answer is lost.
     pub(crate) forgetful: bool,
+    /// Redis answers reads, and refuses every transaction that would write.
+    pub(crate) full: bool,
+    /// The bytes of all replies from Redis.
+    pub(crate) sent_bytes: usize,
+    /// The file that was last read.
+    pub(crate) path: PathBuf,
     /// Hashes, and sorted sets as members and their scores.
     pub(crate) hashes: BTreeMap<String, BTreeMap<String, String>>,
     pub(crate) lists: BTreeMap<String, Vec<String>>,
 }
 
 impl Store {
-    pub(super) fn answer(&mut self, request: StoreRequest) -> Option<StoreReply> {
+    /// `None` if no answer comes.
+    pub(crate) fn answer(&mut self, request: StoreRequest) -> Option<StoreReply> {
         let reply = match request {
             _ if self.mute => return None,
             _ if self.away => StoreReply::Failed("connection refused".into()),
-            StoreRequest::ReadFile(_) => StoreReply::File(self.file.clone()),
+            StoreRequest::ReadFile(path) => {
+                self.path = path;
+                let read = self.file.clone();
+                self.file = self.file_after_read.take().or(read.clone());
+                StoreReply::File(read)
+            }
             StoreRequest::UpdateFile(update) => match update.apply(self.file.as_deref()) {
                 Ok(bytes) => {
+                    let again = update.apply(Some(&bytes)).err().map(|error| error.message);
+                    assert!(
+                        again.is_none_or(|cause| cause.contains("another gateway")),
+                        "a saved file does not open"
+                    );
                     self.file = Some(bytes);
                     StoreReply::Saved
                 }
                 Err(error) => StoreReply::Failed(error.message),
             },
+            StoreRequest::Redis(commands)
+                if self.full && commands.iter().any(|words| words[0] == "ZADD") =>
+            {
+                StoreReply::Failed("OOM command not allowed when used memory > 'maxmemory'".into())
+            }
             StoreRequest::Redis(commands) => {
                 StoreReply::Redis(commands.iter().map(|words| self.run(words)).collect())
             }
             other => panic!("unknown request {other:?}"),
         };
-        (!self.forgetful).then_some(reply)
+        if self.forgetful { None } else { Some(reply) }
     }
 
     fn run(&mut self, words: &[String]) -> Vec<String> {
@@ -77,17 +102,20 @@ impl Store {
             ("RPUSH", items) => list.extend_from_slice(items),
             ("LTRIM", [start, stop]) => list = range(&list, start, stop),
             ("LRANGE", [start, stop]) => reply = range(&list, start, stop),
-            ("DEL", [other]) => {
+            ("DEL", []) => {
                 hash.clear();
-                self.lists.remove(other);
+                list.clear();
             }
             ("EXPIRE", [_]) | ("ZREMRANGEBYRANK", [_, _]) => {}
             _ => panic!("unknown command {words:?}"),
         }
-        self.hashes
-            .extend((!hash.is_empty()).then(|| (key.clone(), hash)));
-        self.lists
-            .extend((!list.is_empty()).then(|| (key.clone(), list)));
+        if !hash.is_empty() {
+            self.hashes.insert(key.clone(), hash);
+        }
+        if !list.is_empty() {
+            self.lists.insert(key.clone(), list);
+        }
+        self.sent_bytes += reply.iter().map(String::len).sum::<usize>();
         reply
     }
 }

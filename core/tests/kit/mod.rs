@@ -1,7 +1,11 @@
-//! A host, a model server, a store and three clients, all in memory.
+//! The test kit: a host, a model server, a store and three clients, all in memory.
+//!
+//! Test targets include it by its path. The fuzz targets include only `seen` and `store`, so those
+//! two use nothing else of the kit.
 
 mod client;
 mod host;
+mod seen;
 mod store;
 mod upstream;
 
@@ -12,8 +16,10 @@ pub(crate) use store::Store;
 pub(crate) use upstream::{MODEL, WireStep};
 
 pub(crate) fn fixture(name: &str) -> String {
-    let path = format!("{}/../fixtures/{name}", env!("CARGO_MANIFEST_DIR"));
-    std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path}: {error}"))
+    let folders = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
+    let fixtures = folders.map(|it| it.join("fixtures")).find(|it| it.is_dir());
+    let path = fixtures.expect("the checkout's fixtures").join(name);
+    std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
 
 /// A call in the bracket form.

@@ -1,0 +1,189 @@
+//! The ledger of recent runs, each with its summary and timeline.
+//!
+//! `record` holds the one rule for how a turn changes its run. `memory` applies it to this process's
+//! ledger. With Redis, `mirror` sends the same updates there so that any replica can answer for any
+//! run, `backlog` keeps them while Redis is away, and `redis` knows the keys and commands.
+//!
+//! It may use `report`, `store` and the gateway's tasks.
+
+mod backlog;
+mod memory;
+mod mirror;
+mod record;
+pub(super) mod redis;
+
+use serde::{Deserialize, Serialize};
+
+pub(super) use self::backlog::{Backlog, CatchUp};
+pub(super) use self::memory::RunLedger;
+use self::mirror::Mirror;
+use self::record::RunChange;
+pub(super) use self::record::{Filter, Summary};
+use super::SaveMode;
+use super::state::Shared;
+use super::task::job::{Input, TaskScope};
+use crate::Time;
+use crate::base::Locked;
+use crate::report::{Detail, Entry, EntryKind, RunState, Tally};
+
+pub(super) const MAX_RUNS: usize = 1000;
+/// For each run.
+const MAX_ENTRIES: usize = 500;
+/// For the entries of all runs, in memory and again in Redis.
+const MAX_BYTES: usize = 16 << 20;
+
+/// Runs are kept per key, so two keys may use one id.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub(super) struct RunKey {
+    pub(super) id: String,
+    pub(super) owner: String,
+}
+
+/// A run with some of its entries, as `/api/run-progress` serves it.
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct RunProgress {
+    #[serde(flatten)]
+    pub(super) summary: Summary,
+    entries: Vec<NumberedEntry>,
+    /// The turns that this process has a recording of.
+    pub(super) recordings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct NumberedEntry {
+    seq: u64,
+    #[serde(flatten)]
+    entry: StoredEntry,
+}
+
+/// An entry as it is kept and served.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct StoredEntry {
+    at_ms: u64,
+    kind: EntryKind,
+    text: String,
+    /// The id of its turn, since several turns of a run may be under way together.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    turn: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    details: Vec<Detail>,
+}
+
+impl StoredEntry {
+    fn new(entry: Entry, turn: &str) -> Self {
+        Self {
+            at_ms: entry.at.unix_millis(),
+            kind: entry.kind,
+            text: entry.text,
+            turn: turn.into(),
+            details: entry.details,
+        }
+    }
+
+    fn size(&self) -> usize {
+        let details = self.details.iter();
+        let details: usize = details.map(|it| size_of::<Detail>() + it.text.len()).sum();
+        size_of::<Self>() + self.text.len() + self.turn.len() + details
+    }
+}
+
+impl RunProgress {
+    /// A run with none of its entries.
+    pub(super) fn bare(summary: Summary) -> Self {
+        Self::new(summary, std::iter::empty(), 0)
+    }
+
+    /// `latest` are the run's last entries. Those with a number above `after` are kept.
+    fn new(
+        summary: Summary,
+        latest: impl DoubleEndedIterator<Item = StoredEntry>,
+        after: u64,
+    ) -> Self {
+        let numbers = after.saturating_add(1)..=summary.entry_count;
+        let newest_first = numbers.rev().zip(latest.rev());
+        let mut entries: Vec<_> = newest_first
+            .map(|(seq, entry)| NumberedEntry { seq, entry })
+            .collect();
+        entries.reverse();
+        Self {
+            summary,
+            entries,
+            recordings: Vec::new(),
+        }
+    }
+}
+
+/// Writes one turn to this process's ledger, and to Redis if there is one.
+#[derive(Debug)]
+pub(super) struct TurnWriter {
+    pub(super) run: RunKey,
+    pub(super) turn_id: String,
+    ledger: Locked<RunLedger>,
+    mirror: Option<Mirror>,
+    /// The time of the last change, until the turn has ended.
+    open_since: Option<Time>,
+}
+
+impl TurnWriter {
+    pub(super) fn begin(run: RunKey, model: &str, state: &Shared, now: Time) -> Self {
+        let turn_id = state.ids.lock().mint("");
+        let mirror = match state.settings.save_mode {
+            SaveMode::Redis => Some(Mirror::new(run.clone(), &turn_id, now)),
+            _ => None,
+        };
+        let mut writer = Self {
+            run,
+            turn_id,
+            ledger: state.ledger.clone(),
+            mirror,
+            open_since: Some(now),
+        };
+        writer.apply(RunChange::TurnBegan { model }, now);
+        writer
+    }
+
+    pub(super) fn add(&mut self, entries: impl Iterator<Item = Entry>, now: Time) {
+        let entries: Vec<_> = entries
+            .map(|entry| StoredEntry::new(entry, &self.turn_id))
+            .collect();
+        if !entries.is_empty() {
+            self.apply(RunChange::Entries(&entries), now);
+        }
+    }
+
+    pub(super) fn end(&mut self, tally: &Tally, now: Time) {
+        self.apply(RunChange::TurnEnded(tally), now);
+        self.open_since = None;
+    }
+
+    /// Takes Redis's reply, if that is what `input` is, and sends what waits.
+    pub(super) fn advance(&mut self, input: Input<'_>, cx: &mut TaskScope) {
+        if let Some(mirror) = &mut self.mirror {
+            mirror.advance(input, cx);
+        }
+    }
+
+    /// When [`advance`](Self::advance) is next due. `None` if nothing is left to write to Redis.
+    pub(super) fn deadline(&self) -> Option<Time> {
+        self.mirror.as_ref()?.deadline()
+    }
+
+    fn apply(&mut self, change: RunChange<'_>, now: Time) {
+        let updates = self.ledger.lock().apply(&self.run, change, now);
+        if let Some(mirror) = &mut self.mirror {
+            mirror.queue(change, &updates);
+        }
+        self.open_since = Some(now);
+    }
+}
+
+/// A task that its host drops half way must not leave its run running. In Redis, its lease runs out.
+impl Drop for TurnWriter {
+    fn drop(&mut self) {
+        if let Some(last_change) = self.open_since {
+            let mut tally = Tally::default();
+            tally.state = RunState::Failed;
+            self.end(&tally, last_change);
+        }
+    }
+}
