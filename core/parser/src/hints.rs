@@ -120,6 +120,13 @@ pub fn schema_mismatch(name: &str, problem: &str) -> String {
     )
 }
 
+/// The answer does not follow the request's output format.
+pub fn output_mismatch(problem: &str) -> String {
+    format!(
+        "Your answer does not follow the required format: {problem}. Give it again, as one JSON value and nothing else."
+    )
+}
+
 /// Asks whether a block for the tool `name` was meant as a call.
 pub fn doubtful_call(name: &str, calls_natively: bool) -> String {
     let how = if calls_natively {
@@ -176,4 +183,103 @@ pub fn repeated_call(times: usize) -> String {
         "You have made this same call {times} times in a row, and its result was the same each time. \
          Unless you are waiting for it to change, do something different, or tell the user what is in the way."
     ))
+}
+
+// What is added to a request's history where a part of it is missing or cannot be sent.
+
+/// The result of a call that the history has no result for.
+pub const MISSING_RESULT: &str =
+    "No result was recorded for this call. It may or may not have run.";
+
+/// Replaces an empty result.
+pub const EMPTY_RESULT: &str = "(no output)";
+
+/// Replaces an empty last message.
+pub const EMPTY_MESSAGE: &str = "(empty message)";
+
+/// Starts a failed result where the protocol has no flag for one.
+pub const FAILED: &str = "Error: ";
+
+/// The text of a result that has only an attachment, where results are written into the prompt.
+pub const ATTACHMENT_BELOW: &str = "(see the attachment below)";
+
+/// The same, where a result can hold only text.
+pub const ATTACHMENT_FOLLOWS: &str = "(see the attachment in the next message)";
+
+/// Replaces an image that the server does not take.
+pub const IMAGE_LEFT_OUT: &str = "[An image was attached here, but it cannot be shown to you.]";
+
+/// Replaces a file that the server does not take.
+pub const FILE_LEFT_OUT: &str = "[A file was attached here, but it cannot be shown to you.]";
+
+/// Replaces audio that the server does not take.
+pub const AUDIO_LEFT_OUT: &str = "[A recording was attached here, but it cannot be played to you.]";
+
+/// The assistant's turn between a result and the user's words, for a template that demands one.
+pub const AFTER_RESULTS: &str = "(I have the results.)";
+
+/// The user's turn before a history that starts with the assistant, for such a template.
+pub const OPENING: &str = "(The conversation begins.)";
+
+/// A text file, given as text. `name` may be empty.
+pub fn attached_file(name: &str, text: &str) -> String {
+    if name.is_empty() {
+        format!("[Attached file]\n{text}")
+    } else {
+        format!("[Attached file: {name}]\n{text}")
+    }
+}
+
+/// Replaces a call that stands outside an assistant message.
+pub fn misplaced_call(name: &str, arguments: &str) -> String {
+    format!("[Call of {name}: {arguments}]")
+}
+
+/// Heads a result that has no call.
+pub fn orphan_result(failed: bool) -> &'static str {
+    if failed {
+        "[Error from an earlier tool call]"
+    } else {
+        "[Result of an earlier tool call]"
+    }
+}
+
+/// Replaces a server tool's call, for a server that has no such tool.
+pub fn server_call(name: &str, input: &str) -> String {
+    format!("[Used the server tool {name}: {input}]")
+}
+
+/// Replaces a block that loads a deferred tool.
+pub fn tool_loaded(name: &str) -> String {
+    format!("The tool {name} is loaded and can be called.")
+}
+
+/// The result of a tool search that found `names`.
+pub fn tools_found(names: &[&str]) -> String {
+    if names.is_empty() {
+        "No tool was found.".into()
+    } else {
+        format!(
+            "These tools are loaded and can be called: {}.",
+            names.join(", ")
+        )
+    }
+}
+
+/// A tool choice that the server cannot enforce: a call to `name`, or to any tool.
+pub fn call_demanded(name: Option<&str>) -> String {
+    match name {
+        Some(name) => format!("This reply must call the tool {name}, and no other."),
+        None => "This reply must call a tool.".into(),
+    }
+}
+
+/// An output format that the server cannot enforce: `schema`, or any object.
+pub fn answer_in_json(schema: Option<&str>) -> String {
+    const ONLY_JSON: &str =
+        "Give your final answer as one JSON value, with no other text and no code fence.";
+    match schema {
+        Some(schema) => format!("{ONLY_JSON} It must follow this JSON Schema:\n{schema}"),
+        None => format!("{ONLY_JSON} It must be an object."),
+    }
 }

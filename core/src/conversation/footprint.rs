@@ -1,6 +1,6 @@
-//! The memory that a conversation takes, which for many small parts is far more than its body.
+//! Estimates the memory that a conversation takes. For many small parts that is far more than its body.
 
-use super::{ContentBlock, Conversation, MessageContent, Object, Offer};
+use super::{ContentBlock, Conversation, Message, MessageContent, Object, Offer, ToolResult};
 use toolgate_parser::ToolSpec;
 
 /// The toolbox, the parser and the reply's encoder each have the tools.
@@ -17,19 +17,16 @@ impl Conversation {
         let stop = |sequence: &String| {
             STOP_COPIES * (size_of::<String>() + sequence.len()) + STOP_STATE_BYTES * sequence.len()
         };
+        let owned = |message: &Message| content(&message.content) + extra(&message.extra);
         self.body_bytes
+            + self.system_original.footprint(content)
             + content(&self.system)
             + list(&self.messages, |message| {
-                content(&message.content) + extra(&message.extra)
+                owned(message) + message.original.footprint(owned)
             })
             + list(&self.toolbox.offers, offer)
             + extra(&self.toolbox.choice_extra)
-            + extra(&self.options.extra)
-            + self
-                .options
-                .budget
-                .as_ref()
-                .map_or(0, |budget| extra(&budget.extra))
+            + extra(&self.options.members)
             + self.options.stop.iter().map(stop).sum::<usize>()
     }
 }
@@ -49,7 +46,9 @@ fn content(parts: &MessageContent) -> usize {
             call.id.len() + call.name.len() + call.arguments.as_str().len() + extra(&call.extra)
         }
         ContentBlock::Result(result) => {
-            result.call_id.len() + content(&result.content) + extra(&result.extra)
+            let owned =
+                |it: &ToolResult| it.call_id.len() + content(&it.content) + extra(&it.extra);
+            owned(result) + result.original.footprint(owned)
         }
         ContentBlock::Media(_) | ContentBlock::Thinking(_) | ContentBlock::Opaque(_) => 0,
     })

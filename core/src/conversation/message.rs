@@ -2,22 +2,25 @@
 
 use std::collections::BTreeSet;
 
+use super::Original;
 use crate::json::{EscapedText, Json, Object};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
-    /// History repair leaves none of these among the messages.
+    /// After history repair, only messages that are forwarded on their own protocol have this role.
     System,
     /// The user, and the results of tools.
     User,
     Assistant,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Message {
     pub(crate) role: Role,
     pub(crate) content: MessageContent,
+    /// The members that toolgate does not read.
     pub(crate) extra: Object,
+    pub(crate) original: Original<Self>,
 }
 
 impl Message {
@@ -29,7 +32,19 @@ impl Message {
                 listed: false,
             },
             extra: Object::default(),
+            original: Original::default(),
         }
+    }
+
+    /// Remembers `json` as what this message was decoded from.
+    pub(crate) fn written_as(mut self, json: Json) -> Self {
+        self.original = Original::new(json, &self);
+        self
+    }
+
+    /// The client's own JSON of this message, if it can be forwarded as it is.
+    pub(crate) fn as_written(&self) -> Option<&Json> {
+        self.original.if_unchanged(self)
     }
 
     pub(crate) fn calls(&self) -> impl Iterator<Item = &PastCall> + Clone {
@@ -67,7 +82,7 @@ pub(crate) fn waiting_server_calls(messages: &[Message]) -> BTreeSet<String> {
 }
 
 /// What a message, a result or the system prompt holds.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct MessageContent {
     pub(crate) blocks: Vec<ContentBlock>,
     /// The client wrote a list, even if a string would have done.
@@ -95,7 +110,7 @@ impl MessageContent {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum ContentBlock {
     Text(EscapedText, Object),
     Media(Media),
@@ -110,16 +125,20 @@ impl ContentBlock {
         Self::Text(text, Object::default())
     }
 
-    /// Words of toolgate's own.
+    /// Text that toolgate adds.
     pub(crate) fn note(text: &str) -> Self {
         Self::text(EscapedText::new(text))
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Media {
     pub(crate) kind: MediaKind,
     pub(crate) source: Source,
+    /// A file's name or title.
+    pub(crate) name: Option<EscapedText>,
+    /// OpenAI's `detail` of an image.
+    pub(crate) detail: Option<EscapedText>,
     /// The client's own block, while the upstream speaks the client's protocol.
     pub(crate) original: Option<Json>,
 }
@@ -131,7 +150,7 @@ pub(crate) enum MediaKind {
     Audio,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Source {
     Url(EscapedText),
     Base64 {
@@ -142,14 +161,14 @@ pub(crate) enum Source {
     Private,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Thinking {
     pub(crate) text: EscapedText,
     /// The whole block, if an Anthropic model signed it.
     pub(crate) signed: Option<Json>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct PastCall {
     pub(crate) id: String,
     pub(crate) name: String,
@@ -164,6 +183,13 @@ pub(crate) enum CallArguments {
     Unchecked(Json),
 }
 
+/// Checking arguments does not change them.
+impl PartialEq for CallArguments {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_str() == other.as_str()
+    }
+}
+
 impl CallArguments {
     pub(crate) fn as_str(&self) -> &str {
         let (Self::Object(json) | Self::Unchecked(json)) = self;
@@ -171,12 +197,14 @@ impl CallArguments {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ToolResult {
     pub(crate) call_id: String,
     pub(crate) content: MessageContent,
     pub(crate) is_error: Option<bool>,
     pub(crate) extra: Object,
+    /// Set where a result is a message of its own, as in chat completions.
+    pub(crate) original: Original<Self>,
 }
 
 impl ToolResult {
@@ -186,6 +214,7 @@ impl ToolResult {
             content,
             is_error: None,
             extra: Object::default(),
+            original: Original::default(),
         }
     }
 
@@ -195,7 +224,7 @@ impl ToolResult {
 }
 
 /// A block that only the client's own protocol has.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Opaque {
     pub(crate) json: Json,
     /// What any other upstream is shown in its place.
@@ -204,7 +233,7 @@ pub(crate) struct Opaque {
 }
 
 /// What an opaque block refers to.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Reference {
     None,
     /// It is a server tool's call with this id.

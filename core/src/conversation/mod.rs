@@ -1,12 +1,18 @@
-//! A request in no dialect's terms.
+//! A request in no protocol's terms, and the steps that fit it to one upstream.
 //!
 //! ```text
-//! protocol::decode::decode -> Conversation -> prepared -> protocol::request::round
-//!                                            |- toolbox: scope, aliases
-//!                                            |- translate: what the upstream cannot read
-//!                                            `- repair: what it would refuse
+//! protocol::decode -> Conversation -> prepared() -----------------------------> prompt::spell_out -> protocol::request
+//!                                     |- toolbox: tool scope and aliases        once for each round
+//!                                     |- translate: what the upstream cannot read
+//!                                     `- repair: a broken history
 //! ```
+//!
+//! The parts keep the JSON that they came from (see `original`), so that an upstream of the client's own protocol gets
+//! the client's bytes for every part that no step has changed. Each change is recorded in `repairs` or `changes`.
+//!
+//! This module may use `json`, the facts about an upstream, and the properties in `protocol`'s table.
 
+mod changes;
 mod estimate;
 mod footprint;
 mod late_tools;
@@ -14,6 +20,8 @@ mod message;
 mod names;
 mod notes;
 mod options;
+mod original;
+
 mod pairing;
 pub(crate) mod prompt;
 mod quotable;
@@ -28,13 +36,17 @@ mod translate;
 use std::collections::BTreeMap;
 
 pub(crate) use crate::json::{EscapedText, Json, Object, escapes};
+pub(crate) use changes::{Changes, is_void};
 pub(crate) use message::{
     CallArguments, ContentBlock, Media, MediaKind, Message, MessageContent, Opaque, PastCall,
     Reference, Role, Source, Thinking, ToolResult, waiting_server_calls,
 };
 pub(crate) use names::{flatten, is_plain};
 pub(crate) use notes::add_notes;
-pub(crate) use options::{Budget, Effort, OutputFormat, ReplyOptions};
+
+pub(crate) use options::{Effort, OutputFormat, ReplyOptions};
+pub(crate) use original::Original;
+
 pub(crate) use pairing::Pairing;
 pub(crate) use prompt::sequel::{FailedCall, Sequel};
 use quotable::Quotable;
@@ -56,12 +68,21 @@ pub(crate) struct Conversation {
     pub(crate) include_usage: bool,
     /// The client may refer to the reply's items in a later turn.
     pub(crate) stores_items: bool,
+    /// How many choices a chat client asks for with `n`. A turn has only one, so the gateway relays a request for more.
+    pub(crate) choices: u64,
+    /// A chat client declared its tools as `functions`, and expects a `function_call` back.
+    pub(crate) legacy_functions: bool,
+    /// The history has a `function_call` or a `function` message.
+    pub(crate) legacy_history: bool,
     pub(crate) system: MessageContent,
+    pub(crate) system_original: Original<MessageContent>,
     pub(crate) messages: Vec<Message>,
     pub(crate) toolbox: Toolbox,
     pub(crate) options: ReplyOptions,
     pub(crate) repairs: Repairs,
     quotable: Quotable,
+    pub(crate) changes: Changes,
+
     /// The body, and the items that it refers to.
     pub(crate) body_bytes: usize,
 }
@@ -74,21 +95,36 @@ impl Conversation {
             stream: false,
             include_usage: false,
             stores_items: false,
+            choices: 1,
+            legacy_functions: false,
+            legacy_history: false,
             system: MessageContent::default(),
+            system_original: Original::default(),
             messages: Vec::new(),
             toolbox: Toolbox::default(),
             options: ReplyOptions::default(),
             repairs: Repairs::default(),
             quotable: Quotable::default(),
+            changes: Changes::default(),
+
             body_bytes,
         }
     }
 
     /// The request as `upstream` accepts it, with each kind of change in its `repairs`. The texts are shared.
     pub(crate) fn prepared(&self, upstream: &ModelServer) -> Result<Self, Error> {
-        let (mut copy, pairing) = (self.clone(), Pairing::new(self.api, upstream));
+        if self.choices != 1 {
+            return Err(Error::invalid_request(
+                "n must be 1: only a gateway with an upstream of the openai dialect can forward more",
+            ));
+        }
+        let pairing = Pairing::new(self.api, upstream);
+        let mut copy = self.clone();
         copy.toolbox.late = late_tools::find(self);
-        if copy.toolbox.fit(pairing, upstream.parallel_calls)? {
+        if copy
+            .toolbox
+            .fit(pairing, upstream.parallel_calls, &mut copy.changes)?
+        {
             copy.repairs.insert(HistoryRepair::ToolLeftOut);
         }
         translate::translate(&mut copy, pairing);
@@ -97,7 +133,7 @@ impl Conversation {
         repair(
             &mut copy.system,
             &mut copy.messages,
-            Rules::of(pairing),
+            Rules::of(pairing, &copy.toolbox),
             &mut copy.repairs,
         );
         if copy.messages.is_empty() {
@@ -106,6 +142,19 @@ impl Conversation {
             ));
         }
         Ok(copy)
+    }
+
+    /// Makes the writer build every message anew, where it would have forwarded the client's JSON.
+    fn forget_originals(&mut self) {
+        self.system_original.forget();
+        for message in &mut self.messages {
+            message.original.forget();
+            for block in &mut message.content.blocks {
+                if let ContentBlock::Result(result) = block {
+                    result.original.forget();
+                }
+            }
+        }
     }
 
     pub(crate) fn tools(&self) -> Tools {
@@ -120,11 +169,9 @@ impl Conversation {
     ) -> ParserOptions {
         let pairing = Pairing::new(self.api, upstream);
         options.tool_choice = self.toolbox.gated_choice();
-        options.max_calls = if self.toolbox.parallel == Some(false) {
-            1
-        } else {
-            options.max_calls
-        };
+        if self.toolbox.parallel == Some(false) {
+            options.max_calls = 1;
+        }
         options.json_output = self.options.format.is_some();
         // Even a server that takes the sequences may ignore them.
         if !upstream.profile.keeps_stops && !self.options.wants_stop_in_output() {

@@ -16,13 +16,13 @@ pub(crate) struct ReplyOptions {
     pub(crate) thinking_off: bool,
     /// A Responses client wants log probabilities, with this many alternatives.
     pub(crate) logprobs: Option<u64>,
-    /// The client turned thinking on in so many words.
+    /// The client turned thinking on explicitly.
     pub(crate) thinking: bool,
-    /// An Anthropic client's manual `thinking`, which must fit within `max_tokens`.
-    pub(crate) budget: Option<Budget>,
-    /// The request's other members. With the client's own protocol upstream, `format` and `effort`
-    /// travel in here.
-    pub(crate) extra: Object,
+    /// An Anthropic client's `thinking.budget_tokens`, which must stay below `max_tokens`.
+    pub(crate) budget: Option<u64>,
+    /// Every top-level member of the request, as written. An upstream of the client's own protocol gets these, with
+    /// only the edits that it needs. The fields above are what an upstream of another protocol gets.
+    pub(crate) members: Object,
     /// The `anthropic-version` header.
     pub(crate) version: Option<String>,
     /// The `anthropic-beta` headers, joined.
@@ -34,7 +34,18 @@ impl ReplyOptions {
     pub(super) fn wants_stop_in_output(&self) -> bool {
         ["include_stop_str_in_output", "no_stop_trim"]
             .iter()
-            .any(|key| self.extra.get(key) == Some("true"))
+            .any(|key| self.members.get(key) == Some("true"))
+    }
+    /// The sampling settings that the client gave, by the names that all protocols have for them.
+    pub(crate) fn sampling(&self) -> impl Iterator<Item = (&'static str, &Json)> {
+        let settings = [
+            ("temperature", &self.temperature),
+            ("top_p", &self.top_p),
+            ("top_k", &self.top_k),
+        ];
+        settings
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value.as_ref()?)))
     }
 }
 
@@ -55,9 +66,9 @@ named_enum! {
         Minimal = "minimal",
         /// The least of the three that every server with such a setting knows.
         Low = "low",
-        /// The second.
+        /// Known to all such servers.
         Medium = "medium",
-        /// The third.
+        /// The most that all such servers know.
         High = "high",
         /// More, on some models.
         ExtraHigh = "xhigh",
@@ -74,14 +85,8 @@ impl Effort {
             .find(|effort| effort.as_str() == name)
     }
 
+    /// The nearest of the three efforts that all servers know.
     pub(crate) fn plain(self) -> Self {
         self.clamp(Self::Low, Self::High)
     }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Budget {
-    pub(crate) tokens: u64,
-    /// The other members of `thinking`.
-    pub(crate) extra: Object,
 }

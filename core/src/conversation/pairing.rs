@@ -1,4 +1,5 @@
-//! The pair of protocols that one turn joins.
+//! What follows from the client's protocol and the upstream together: which quirks apply, and how much of the
+//! request can be forwarded as it came.
 
 use crate::Api;
 use crate::upstreams::{ModelServer, Profile, Quirk, ToolScope};
@@ -6,7 +7,8 @@ use crate::upstreams::{ModelServer, Profile, Quirk, ToolScope};
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Pairing {
     pub(super) api: Api,
-    pub(super) profile: Profile,
+    /// The upstream's, with its translation quirks added if the protocols differ.
+    pub(crate) profile: Profile,
     /// Tools are taught by prompt.
     pub(super) by_prompt: bool,
     pub(super) scope: ToolScope,
@@ -14,29 +16,50 @@ pub(crate) struct Pairing {
 
 impl Pairing {
     pub(crate) fn new(api: Api, upstream: &ModelServer) -> Self {
-        let usual_scope = api.protocol().default_tool_scope;
+        let mut profile = upstream.profile;
+        if profile.api != Some(api) {
+            profile.quirks |= profile.translation_quirks - upstream.pins.off;
+        }
         Self {
             api,
-            profile: upstream.profile,
+            profile,
             by_prompt: upstream.teaches_by_prompt(),
-            scope: upstream.tool_scope.unwrap_or(usual_scope),
+            scope: upstream
+                .tool_scope
+                .unwrap_or(api.protocol().default_tool_scope),
         }
     }
 
-    pub(super) fn has(self, quirk: Quirk) -> bool {
+    pub(crate) fn has(self, quirk: Quirk) -> bool {
         self.profile.has(quirk)
     }
 
-    /// Whether the upstream can read what toolgate does not know.
+    /// Whether the upstream speaks the client's protocol, and so can read what toolgate does not know.
     pub(crate) fn same_protocol(self) -> bool {
         self.profile.api == Some(self.api)
+    }
+
+    /// Whether a message that needs no repair goes up as the client wrote it.
+    pub(crate) fn forwards_messages(self) -> bool {
+        let rewrites = [
+            Quirk::PlainMessages,
+            Quirk::StrictRoles,
+            Quirk::NoSystemRole,
+        ];
+        self.keeps_own_tools() && !rewrites.iter().any(|quirk| self.has(*quirk))
     }
 
     pub(super) fn runs_server_tools(self) -> bool {
         self.profile.runs_tools && !self.by_prompt
     }
 
-    pub(super) fn keeps_anthropic_tools(self) -> bool {
-        self.same_protocol() && self.runs_server_tools()
+    /// Whether the upstream can be given tools that only the client's protocol defines.
+    pub(super) fn keeps_own_tools(self) -> bool {
+        self.same_protocol() && !self.by_prompt
+    }
+
+    /// Whether `TOOL_SCOPE` takes server tools out of the request. It applies only to an upstream that runs them.
+    pub(super) fn limits_scope(self) -> bool {
+        self.profile.runs_tools && self.scope == ToolScope::Direct
     }
 }

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::names;
 use super::pairing::Pairing;
-use crate::json::{EscapedText, Object};
-use crate::upstreams::{Quirk, ToolScope};
+use super::{Changes, names};
+use crate::json::{EscapedText, Json, Object};
+use crate::upstreams::Quirk;
 use crate::{Error, ToolChoice, Tools};
 use toolgate_parser::{ToolKind, ToolSpec};
 
 pub(crate) const WEB_SEARCH: &str = "web_search";
+const BUILTIN_FUNCTION: &str = "builtin_function";
 /// The one search that brings no code execution with it.
 const PLAIN_SEARCH: &str = "web_search_20250305";
 const PLAIN_SEARCH_FIELDS: &[&str] = &[
@@ -33,6 +34,9 @@ pub(crate) struct Toolbox {
     pub(crate) choice_extra: Object,
     /// Whether a reply may hold several calls; `None` when nobody said.
     pub(crate) parallel: Option<bool>,
+    /// The request's own members for tools still say all of the above, so on their own protocol they can be forwarded.
+    /// Whatever changes the toolbox clears this.
+    pub(crate) as_written: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -49,6 +53,33 @@ pub(crate) struct ClientTool {
     pub(crate) extra: Object,
 }
 
+impl ClientTool {
+    /// Gives the declaration a name and members that the upstream takes, and says whether that took a quirk or an alias.
+    fn fit(&mut self, pairing: Pairing, changes: &mut Changes) -> bool {
+        let mut is_changed = false;
+        if pairing.has(Quirk::NoStrict) && self.extra.get("strict").is_some() {
+            self.extra.remove("strict");
+            changes.quirk(Quirk::NoStrict);
+            is_changed = true;
+        }
+        if !pairing.same_protocol() {
+            let is_strict = self.extra.get("strict") == Some("true");
+            changes.retain(&mut self.extra, |key| {
+                key == "strict" && is_strict || key == "type"
+            });
+            self.extra.remove("type");
+        }
+        if !pairing.by_prompt
+            && let Some(alias) = names::alias(&self.tool.name)
+        {
+            self.tool.alias = Some(alias);
+            changes.rewrite(Changes::TOOL_RENAMED);
+            is_changed = true;
+        }
+        is_changed
+    }
+}
+
 /// A tool that the API runs.
 #[derive(Clone, Debug)]
 pub(crate) struct ServerTool {
@@ -57,9 +88,23 @@ pub(crate) struct ServerTool {
     pub(crate) name: Option<String>,
     /// Its other members, in Anthropic's terms.
     pub(crate) extra: Object,
+    /// Its entry in the `tools` of a chat or Responses request.
+    pub(crate) declaration: Option<Json>,
 }
 
 impl ServerTool {
+    /// Kimi's `builtin_function`: the server runs it, but only once the client has answered a call to it.
+    fn builtin_function(&self) -> Option<ToolSpec> {
+        if self.kind != BUILTIN_FUNCTION {
+            return None;
+        }
+        Some(ToolSpec {
+            name: self.name.clone()?,
+            kind: ToolKind::Builtin,
+            ..ToolSpec::default()
+        })
+    }
+
     fn is_search(&self) -> bool {
         self.kind.starts_with(WEB_SEARCH)
     }
@@ -78,10 +123,10 @@ impl ServerTool {
         })
     }
 
-    fn make_plain_search(&mut self) {
+    fn make_plain_search(&mut self, changes: &mut Changes) {
         self.kind = PLAIN_SEARCH.into();
         self.name = Some(WEB_SEARCH.into());
-        self.extra.retain(|key| PLAIN_SEARCH_FIELDS.contains(&key));
+        changes.retain(&mut self.extra, |key| PLAIN_SEARCH_FIELDS.contains(&key));
     }
 }
 
@@ -112,13 +157,21 @@ impl Toolbox {
 
     fn has_server_tool(&self, name: &str) -> bool {
         self.server_tools()
-            .any(|tool| tool.name.as_deref() == Some(name))
+            .any(|tool| tool.name.as_deref() == Some(name) || tool.kind == name)
+    }
+
+    /// Such a tool's name, like `$web_search`, is the server's own, though the protocol does not allow it.
+    pub(super) fn has_builtin_function(&self) -> bool {
+        self.server_tools()
+            .any(|tool| tool.kind == BUILTIN_FUNCTION)
     }
 
     /// The tools whose calls may reach the client.
     pub(crate) fn callable(&self) -> Tools {
         let tools = self.client_tools().map(|offer| &offer.tool);
-        let toolsets = self.server_tools().filter_map(ServerTool::client_toolset);
+        let toolsets = self
+            .server_tools()
+            .filter_map(|tool| tool.client_toolset().or_else(|| tool.builtin_function()));
         tools
             .chain(&self.late)
             .filter(|tool| tool.name != PLACEHOLDER)
@@ -144,32 +197,38 @@ impl Toolbox {
     }
 
     /// Narrows the offers to what can work on `pairing`, and says whether a tool was left out.
-    pub(super) fn fit(&mut self, pairing: Pairing, parallel_calls: bool) -> Result<bool, Error> {
+    pub(super) fn fit(
+        &mut self,
+        pairing: Pairing,
+        parallel_calls: bool,
+        changes: &mut Changes,
+    ) -> Result<bool, Error> {
+        let declared = self.offers.len();
         self.drop_repeats()?;
-        if !pairing.keeps_anthropic_tools() {
+        if !(pairing.keeps_own_tools() && pairing.runs_server_tools()) {
             self.offers
                 .retain(|offer| !matches!(offer, Offer::Client(it) if it.tool.name == PLACEHOLDER));
         }
         let offered = self.offers.len();
         self.refuse_unrunnable_search(pairing)?;
-        if !(pairing.keeps_anthropic_tools() && pairing.scope == ToolScope::All) {
-            self.narrow(pairing);
+        if !pairing.keeps_own_tools() || pairing.limits_scope() {
+            self.narrow(pairing, changes);
+            self.as_written = false;
+        }
+        if offered < declared {
+            self.as_written = false;
         }
         for offer in &mut self.offers {
-            if let Offer::Client(ClientTool { tool, extra, .. }) = offer {
-                let is_strict = extra.get("strict").is_some_and(|strict| strict == "true");
-                extra.retain(|key| match key {
-                    "strict" => {
-                        (is_strict || pairing.same_protocol()) && !pairing.has(Quirk::NoStrict)
-                    }
-                    _ => pairing.same_protocol(),
-                });
-                tool.alias = names::alias(&tool.name).filter(|_| !pairing.by_prompt);
+            if let Offer::Client(offer) = offer
+                && offer.fit(pairing, changes)
+            {
+                self.as_written = false;
             }
         }
         // Running code waits for every call it made, and the API refuses the flag beside it.
-        if !parallel_calls && !self.is_programmatic() {
+        if !parallel_calls && !self.is_programmatic() && !self.offers.is_empty() {
             self.parallel = Some(false);
+            self.as_written = false;
         }
         self.check_choice(pairing)?;
         Ok(self.offers.len() < offered)
@@ -192,11 +251,12 @@ impl Toolbox {
             }
             first.is_none()
         });
-        clash.map_or(Ok(()), |name| {
-            Err(Error::invalid_request(format!(
+        match clash {
+            None => Ok(()),
+            Some(name) => Err(Error::invalid_request(format!(
                 "two tools are both called {name:?} once their namespaces are flattened; rename one"
-            )))
-        })
+            ))),
+        }
     }
 
     /// Claude Code searches by a request of its own, and would show the model's guess as the results.
@@ -220,29 +280,26 @@ impl Toolbox {
     }
 
     /// Keeps the client's own tools, and one plain search where the upstream can run it.
-    fn narrow(&mut self, pairing: Pairing) {
+    fn narrow(&mut self, pairing: Pairing, changes: &mut Changes) {
         let loses_loader = self
             .server_tools()
             .any(|tool| tool.kind.starts_with("tool_search"));
         let mut wants_search = pairing.runs_server_tools();
         let name_is_taken = wants_search && self.server_tools().any(ServerTool::is_search);
         self.offers.retain_mut(|offer| match offer {
-            Offer::Server(tool) if tool.client_toolset().is_some() => {
-                pairing.keeps_anthropic_tools()
-            }
+            Offer::Server(tool) if tool.client_toolset().is_some() => pairing.keeps_own_tools(),
             Offer::Server(tool) => {
                 let keep = tool.is_search() && std::mem::take(&mut wants_search);
                 if keep {
-                    tool.make_plain_search();
+                    tool.make_plain_search(changes);
                 }
                 keep
             }
             Offer::Client(ClientTool { tool, extra, .. }) => {
-                extra.retain(|key| {
+                changes.retain(extra, |key| {
                     key != "allowed_callers" && !(loses_loader && key == "defer_loading")
                 });
-                let schema_is_known =
-                    tool.kind != ToolKind::Builtin || pairing.keeps_anthropic_tools();
+                let schema_is_known = tool.kind != ToolKind::Builtin || pairing.keeps_own_tools();
                 schema_is_known && !(name_is_taken && tool.name == WEB_SEARCH)
             }
         });

@@ -1,6 +1,7 @@
 //! The JSON object editor: changes a few members, and keeps the order and the bytes of the others.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::Json;
 use crate::base::write::{ToJson, member, object, written};
@@ -11,9 +12,15 @@ use toolgate_parser::json::{span_in, string, walk};
 const MAX_UNINDEXED: usize = 16;
 
 /// A JSON object. Keys are unique: if the source repeats one, its last value counts.
+///
+/// Most parts of a request have an empty one, and a turn holds several copies of each part. So an empty object allocates
+/// nothing, and clones share their members until one is edited.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Object {
-    members: Vec<(String, Value)>,
+pub(crate) struct Object(Option<Arc<Members>>);
+
+#[derive(Clone, Debug, Default)]
+struct Members {
+    list: Vec<(String, Value)>,
     /// The position of each key. It is empty while the object is small.
     index: BTreeMap<String, usize>,
 }
@@ -70,7 +77,7 @@ impl Object {
 
     /// A member's JSON, unless it is absent or null.
     pub(crate) fn get(&self, key: &str) -> Option<&str> {
-        let (_, value) = self.members.get(self.position(key)?)?;
+        let (_, value) = self.list().get(self.position(key)?)?;
         Some(value.as_str()).filter(|json| *json != "null")
     }
 
@@ -85,12 +92,12 @@ impl Object {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.members.is_empty()
+        self.list().is_empty()
     }
 
     /// Each key with its value's JSON, in order.
     pub(crate) fn members(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.members
+        self.list()
             .iter()
             .map(|(key, value)| (key.as_str(), value.as_bytes()))
     }
@@ -108,9 +115,7 @@ impl Object {
     }
 
     pub(crate) fn remove(&mut self, key: &str) {
-        if self.position(key).is_some() {
-            self.retain(|other| other != key);
-        }
+        self.retain(|other| other != key);
     }
 
     /// Gives a member another key, in place of any member that has that key already.
@@ -119,15 +124,20 @@ impl Object {
             return;
         }
         self.remove(to);
-        for (key, _) in self.members.iter_mut().filter(|(key, _)| key == from) {
+        let members = self.edit();
+        for (key, _) in members.list.iter_mut().filter(|(key, _)| key == from) {
             to.clone_into(key);
         }
-        self.rebuild_index();
+        members.rebuild_index();
     }
 
-    pub(crate) fn retain(&mut self, mut keep: impl FnMut(&str) -> bool) {
-        self.members.retain(|(key, _)| keep(key));
-        self.rebuild_index();
+    pub(crate) fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+        if self.list().iter().all(|(key, _)| keep(key)) {
+            return;
+        }
+        let members = self.edit();
+        members.list.retain(|(key, _)| keep(key));
+        members.rebuild_index();
     }
 
     pub(crate) fn clear(&mut self) {
@@ -159,7 +169,7 @@ impl Object {
 
     /// Continues a string or an array with another, as a stream's deltas do. Any other value replaces the member.
     pub(crate) fn append(&mut self, key: &str, value: impl ToJson) {
-        let Some((_, old)) = self.position(key).and_then(|at| self.members.get_mut(at)) else {
+        let Some(old) = self.value_mut(key) else {
             return self.set(key, value);
         };
         let mut json = match std::mem::replace(old, Value::Owned(Vec::new())) {
@@ -174,7 +184,7 @@ impl Object {
 
     /// Takes over the members of `other`, but for those in `except`. A null never replaces a value.
     pub(crate) fn merge(&mut self, other: &Self, except: &[&str]) {
-        for (key, value) in &other.members {
+        for (key, value) in other.list() {
             let would_erase = value.as_bytes() == b"null" && self.position(key).is_some();
             if !would_erase && !except.contains(&key.as_str()) {
                 self.insert(key, value.clone());
@@ -184,7 +194,7 @@ impl Object {
 
     /// Takes over the members of `other`. Where both have an object under one key, those are overlaid in turn.
     pub(crate) fn overlay(&mut self, other: &Self) {
-        for (key, value) in &other.members {
+        for (key, value) in other.list() {
             let own = self.get(key).and_then(Self::parse);
             if let (Some(mut own), Some(inner)) = (own, Self::parse(value.as_str())) {
                 own.overlay(&inner);
@@ -204,6 +214,20 @@ impl Object {
         })
     }
 
+    /// The object with `value` under `key`, which it must have already. A large value is so written only once.
+    pub(crate) fn with(&self, key: &str, value: impl ToJson) -> impl ToJson {
+        let members = written(move |out| {
+            for (name, json) in self.members() {
+                if name == key {
+                    member(name, &value).put(out);
+                } else {
+                    member(name, json).put(out);
+                }
+            }
+        });
+        object! { ..members }
+    }
+
     /// The length of all keys and values.
     pub(crate) fn bytes(&self) -> usize {
         self.members()
@@ -211,45 +235,67 @@ impl Object {
             .sum()
     }
 
-    /// The memory that the object takes beside the body that it shares.
+    /// This clone's share of the memory that the object takes, beside the body that it points into.
     pub(crate) fn footprint(&self) -> usize {
-        let owned = self.members.iter().map(|(key, value)| match value {
+        let Some(members) = &self.0 else {
+            return 0;
+        };
+        let owned = self.list().iter().map(|(key, value)| match value {
             Value::Shared(_) => key.len(),
             Value::Owned(bytes) => key.len() + bytes.len(),
         });
         // A tree's nodes are about half full.
-        let index = self
+        let index = members
             .index
             .keys()
             .map(|key| 2 * size_of::<(String, usize)>() + key.len());
-        self.members.capacity() * size_of::<(String, Value)>() + owned.chain(index).sum::<usize>()
+        let list = members.list.capacity() * size_of::<(String, Value)>();
+        (size_of::<Members>() + list + owned.chain(index).sum::<usize>())
+            / Arc::strong_count(members)
+    }
+
+    fn list(&self) -> &[(String, Value)] {
+        self.0.as_ref().map_or(&[], |members| &members.list)
+    }
+
+    fn edit(&mut self) -> &mut Members {
+        Arc::make_mut(self.0.get_or_insert_default())
     }
 
     fn position(&self, key: &str) -> Option<usize> {
-        if self.index.is_empty() {
-            self.members.iter().position(|(name, _)| name == key)
+        let Members { list, index } = self.0.as_deref()?;
+        if index.is_empty() {
+            list.iter().position(|(name, _)| name == key)
         } else {
-            self.index.get(key).copied()
+            index.get(key).copied()
         }
+    }
+
+    fn value_mut(&mut self, key: &str) -> Option<&mut Value> {
+        let position = self.position(key)?;
+        Some(&mut self.edit().list.get_mut(position)?.1)
     }
 
     fn insert(&mut self, key: &str, value: Value) {
-        if let Some((_, old)) = self.position(key).and_then(|at| self.members.get_mut(at)) {
+        if let Some(old) = self.value_mut(key) {
             *old = value;
             return;
         }
-        self.members.push((key.to_owned(), value));
-        if self.index.is_empty() {
-            self.rebuild_index();
+        let members = self.edit();
+        members.list.push((key.to_owned(), value));
+        if members.index.is_empty() {
+            members.rebuild_index();
         } else {
-            self.index.insert(key.to_owned(), self.members.len() - 1);
+            members.index.insert(key.to_owned(), members.list.len() - 1);
         }
     }
+}
 
+impl Members {
     fn rebuild_index(&mut self) {
         self.index.clear();
-        if self.members.len() > MAX_UNINDEXED {
-            let keys = self.members.iter().map(|(key, _)| key.clone());
+        if self.list.len() > MAX_UNINDEXED {
+            let keys = self.list.iter().map(|(key, _)| key.clone());
             self.index.extend(keys.zip(0..));
         }
     }

@@ -82,6 +82,11 @@ pub(crate) struct ClientProtocol {
     /// The segments of its path, after `/v1`.
     path: &'static [&'static str],
     decode: fn(&decode::Incoming<'_>, &mut Conversation) -> Result<(), Error>,
+    /// The members of a request that `decode` reads, and that so reach an upstream of any protocol.
+    translated_members: &'static [&'static str],
+    /// The other members that the API defines, some as `outer.inner`. They mean nothing in another protocol, and are
+    /// left out there. A member in neither list is a server's own extension, and always goes up.
+    untranslated_members: &'static [&'static str],
     new_writer: fn(reply::ReplySpec, Ids) -> Box<dyn reply::ApiWriter>,
     /// The content type of a streamed reply.
     stream_type: &'static str,
@@ -107,7 +112,7 @@ pub(crate) struct ClientProtocol {
 #[derive(Debug)]
 pub(crate) struct UpstreamProtocol {
     pub(crate) profile: Profile,
-    write_request: fn(&request::Outgoing<'_>) -> Request,
+    write_request: fn(&mut request::Draft<'_>) -> Request,
 }
 
 #[cfg(test)]

@@ -15,6 +15,8 @@ pub(super) struct Log {
     api: &'static str,
     run: String,
     model: String,
+    /// How the last round's request differed from the client's.
+    changes: String,
 }
 
 impl Log {
@@ -26,6 +28,7 @@ impl Log {
                 self.run.clone_from(run);
             }
             TurnEvent::TargetChosen { model, .. } => self.model.clone_from(model),
+            TurnEvent::RequestRewritten(changes) => self.changes.clone_from(changes),
             TurnEvent::QuirksLearnt(_) => {
                 out.log(Level::Info, &notice(event, &self.model).unwrap_or_default())
             }
@@ -77,6 +80,9 @@ impl Log {
             if !counts.is_empty() {
                 let _ = write!(line, " {name}={}", list(counts.keys()));
             }
+        }
+        if !self.changes.is_empty() {
+            let _ = write!(line, " changed={}", self.changes);
         }
         if out.settings().has_routes()
             && let Some(Visit { upstream, why, .. }) = tally.visits.last()

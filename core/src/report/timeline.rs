@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::entry::{Detail, DetailKind, Entry, EntryKind};
 use super::{handed, list, notice};
 use crate::config::Settings;
+use crate::conversation::Changes;
 use crate::io::excerpt;
 use crate::turn::{Hints, Reason, Rung, TurnEvent};
 use crate::{Call, Time};
@@ -61,6 +62,11 @@ impl Timeline {
             TurnEvent::RepeatsPointedOut(note) => self.line(EntryKind::Result, &note_line(note)),
             TurnEvent::MissedCallsPointedOut(note) => {
                 self.line(EntryKind::Repair, &note_line(note))
+            }
+            // The reply undoes an alias, so on its own it is worth only the log.
+            TurnEvent::RequestRewritten(changes) if changes == Changes::TOOL_RENAMED => {}
+            TurnEvent::RequestRewritten(changes) => {
+                self.line(EntryKind::Repair, &format!("request: {changes}"))
             }
             TurnEvent::RequestChanged(line) => self.line(EntryKind::Repair, line),
             TurnEvent::TargetChosen {

@@ -29,6 +29,8 @@ pub enum TurnEvent {
     MissedCallsPointedOut(String),
     /// Something else was changed about the request.
     RequestChanged(String),
+    /// This round's request differs from the client's by these rewrites, and lacks the members that follow a minus.
+    RequestRewritten(String),
     /// The turn asks this target from now on. `target` is `upstream/model`.
     TargetChosen {
         upstream: Arc<str>,

@@ -1,14 +1,29 @@
-//! Learns a server's quirks from what it does with the requests that a turn sends anyway.
+//! Learns what a server wants from what it does with the requests that a turn sends anyway. No probe is sent.
+//!
+//! A refusal leads to a trial: the request is changed and sent again, which costs the model no attempt. If the server
+//! then answers, the changes that will hold for later turns are stored in the upstream's `Lessons`.
+
+use std::collections::BTreeSet;
+use std::mem;
 
 use super::plan::TurnPlan;
-use crate::upstream::refusal;
+use crate::protocol::request::extensions;
+use crate::upstream::refusal::{self, Room};
 use crate::upstreams::{Lesson, Quirk, Quirks};
-use crate::{End, Error, Stop, Usage};
+use crate::{End, Error, Stop, Time, Usage};
 
 /// The most changed requests in one turn.
 const MAX_TRIALS: usize = 8;
-/// Fewer tokens of tools could hide in a template's own.
+/// Tools of fewer tokens than this could hide among the tokens that a template adds.
 const LEAST_TELLING_TOOLS: u64 = 32;
+
+/// A change to the request, which is sent again.
+#[derive(Debug)]
+pub(super) struct Adaptation {
+    /// A quirk's name, `limit_lowered` or `member_left_out`.
+    pub(super) name: &'static str,
+    pub(super) cause: String,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Learner {
@@ -18,10 +33,12 @@ pub(super) struct Learner {
     trials: usize,
     /// The last quirk tried, and the refusal that it was to cure.
     last: Option<(Quirk, String)>,
-    /// Those in force that are to be kept once the server answers.
+    /// The quirks in force that are to be kept once the server answers.
     on_trial: Quirks,
-    /// Those that a count has proved, whatever the server seemed to take before.
-    proved: Quirks,
+    /// The same for the members that were left out.
+    members_on_trial: BTreeSet<String>,
+    /// The count of a prompt that seemed too small to have held the tools, and the tokens that they take at least.
+    suspect_count: Option<(u64, u64)>,
 }
 
 impl Learner {
@@ -31,102 +48,168 @@ impl Learner {
         round: &Result<End, Error>,
         had_content: bool,
         plan: &mut TurnPlan,
-    ) -> Option<(Quirk, String)> {
-        match round {
-            Err(_) if had_content => None,
-            Err(error) => self
-                .cure(error, plan)
-                .map(|quirk| (quirk, error.message.clone())),
+    ) -> Option<Adaptation> {
+        if self.trials == MAX_TRIALS {
+            return None;
+        }
+        let adaptation = match round {
+            Err(_) if had_content => return None,
             Ok(End {
                 stop: Stop::ToolUse | Stop::Refusal,
                 ..
-            }) => None,
-            Ok(End { usage, .. }) => self.cure_dropped_tools(usage, plan).then(|| {
-                let cause = format!(
-                    "a prompt of {} tokens cannot have held the tools",
-                    usage.input_tokens
-                );
-                (Quirk::NoTools, cause)
-            }),
+            }) => return None,
+            Ok(End { usage, .. }) => self.teach_dropped_tools(usage, plan)?,
+            Err(error) => {
+                let name = lower_limit(error, plan)
+                    .or_else(|| self.leave_out_members(error, plan))
+                    .or_else(|| self.try_next_quirk(error, plan))?;
+                Adaptation {
+                    name,
+                    cause: error.message.clone(),
+                }
+            }
+        };
+        self.trials += 1;
+        Some(adaptation)
+    }
+
+    /// Leaves out the members that `error` refuses, if they are extensions that came along from another protocol.
+    fn leave_out_members(&mut self, error: &Error, plan: &mut TurnPlan) -> Option<&'static str> {
+        if plan.pairing().same_protocol() {
+            return None;
         }
+        let sent = extensions(&plan.conversation);
+        let left_out = &mut plan.earlier.refused_members;
+        let names = sent
+            .members()
+            .map(|(key, _)| key)
+            .filter(|key| !left_out.contains(*key));
+        let refused = refusal::refused_members(error, names);
+        if refused.is_empty() {
+            return None;
+        }
+        left_out.extend(refused.iter().cloned());
+        self.members_on_trial.extend(refused);
+        Some("member_left_out")
     }
 
     /// Changes `plan` by the first quirk that `error` points to and that makes a difference to the request.
-    fn cure(&mut self, error: &Error, plan: &mut TurnPlan) -> Option<Quirk> {
-        // The same refusal again shows that the last change was beside the point.
+    fn try_next_quirk(&mut self, error: &Error, plan: &mut TurnPlan) -> Option<&'static str> {
+        // The same refusal again shows that the last change did not address it.
         if let Some((useless, _)) = self
             .last
             .take_if(|(_, refusal)| is_same(refusal, &error.message))
         {
-            self.on_trial = self.on_trial - useless;
-            *plan = plan.with_quirks(plan.quirks() - useless).ok()?;
+            // Plain messages lose nothing, and the quirk that does help may need them too.
+            if useless != Quirk::PlainMessages {
+                self.on_trial = self.on_trial - useless;
+                *plan = plan.with_quirks(plan.quirks() - useless).ok()?;
+            }
         }
-        let mut rows = refusal::rows_for(error, &plan.conversation.model);
-        let quirk = rows
-            .find(|row| self.try_out(row.quirk, row.lasts(error, &plan.conversation), plan))?
-            .quirk;
-        self.last = Some((quirk, error.message.clone()));
-        Some(quirk)
+        for row in refusal::rows_for(error, &plan.conversation.model) {
+            let lasts = row.lasts(error, &plan.conversation);
+            if self.try_out(row.quirk, plan) {
+                if lasts {
+                    self.on_trial |= row.quirk;
+                }
+                self.last = Some((row.quirk, error.message.clone()));
+                return Some(row.quirk.as_str());
+            }
+        }
+        None
     }
 
-    /// Turns to tools by prompt if the count of a round with no call proves that the model never saw them.
-    fn cure_dropped_tools(&mut self, usage: &Usage, plan: &mut TurnPlan) -> bool {
+    /// Teaches the tools by prompt, if a round had no call and its prompt's count is too small to have held them.
+    fn teach_dropped_tools(&mut self, usage: &Usage, plan: &mut TurnPlan) -> Option<Adaptation> {
         let may_drop = plan.upstream.profile.leaks_calls
             && plan.conversation.offers_native_tools(&plan.upstream);
-        if !may_drop || usage.estimated || plan.lesson().calls_natively {
-            return false;
+        if !may_drop || usage.estimated {
+            return None;
+        }
+        let lesson = plan.lesson();
+        let tools = plan.conversation.least_tool_tokens();
+        if lesson.calls_natively || lesson.undercounts || tools < LEAST_TELLING_TOOLS {
+            return None;
         }
         // A count too low even for the messages is that of a cut prompt, or leaves out a cache.
-        let tools = plan.conversation.least_tool_tokens();
-        let beyond_messages = || {
-            usage
-                .input_tokens
-                .checked_sub(plan.conversation.least_message_tokens())
-        };
-        let is_proved = tools >= LEAST_TELLING_TOOLS
-            && beyond_messages().is_some_and(|tokens| tokens < tools)
-            && self.try_out(Quirk::NoTools, true, plan);
-        if is_proved {
-            self.proved |= Quirk::NoTools;
+        let beyond_messages = usage
+            .input_tokens
+            .checked_sub(plan.conversation.least_message_tokens())?;
+        if beyond_messages >= tools || !self.try_out(Quirk::NoTools, plan) {
+            return None;
         }
-        is_proved
+        self.suspect_count = Some((usage.input_tokens, tools));
+        Some(Adaptation {
+            name: Quirk::NoTools.as_str(),
+            cause: format!(
+                "a prompt of {} tokens cannot have held the tools",
+                usage.input_tokens
+            ),
+        })
     }
 
-    /// The server has answered. Returns the quirks that no turn knew before.
-    pub(super) fn confirm(&mut self, plan: &TurnPlan) -> Quirks {
+    /// The server has answered with `end`. Stores what the turn has learnt, and returns the quirks that are new.
+    pub(super) fn confirm(&mut self, plan: &TurnPlan, end: &End, now: Time) -> Quirks {
         self.last = None;
-        let cured = std::mem::take(&mut self.on_trial) - (plan.lesson().needless - self.proved);
-        let lesson = Lesson {
-            learnt: cured | (self.seen.learnt - plan.upstream.pins.off - plan.quirks()),
+        let known = plan.lesson();
+        let mut lesson = Lesson {
+            learnt: (mem::take(&mut self.on_trial) - known.needless)
+                | (self.seen.learnt - plan.upstream.pins.off - plan.quirks()),
             needless: refusal::needless(&plan.conversation, plan.quirks()),
-            ..self.seen
+            refused_members: mem::take(&mut self.members_on_trial),
+            calls_natively: self.seen.calls_natively,
+            ..Lesson::default()
         };
+        if let Some((count, tools)) = self.suspect_count.take() {
+            // A count that leaves out a cached prefix looks the same as one that lacks the tools. So it takes a call by
+            // prompt, or a second such turn, to end native tools.
+            let has_grown =
+                end.usage.estimated || end.usage.input_tokens >= count.saturating_add(tools);
+            if end.stop == Stop::ToolUse || has_grown && known.may_drop_tools {
+                lesson.learnt |= Quirk::NoTools;
+                lesson.proved |= Quirk::NoTools;
+            } else {
+                lesson.may_drop_tools = has_grown;
+                lesson.undercounts = !has_grown;
+            }
+        }
         plan.upstream
             .lessons
-            .add(&plan.upstream.url, &plan.conversation.model, lesson)
+            .add(&plan.upstream.url, &plan.conversation.model, lesson, now)
     }
 
-    fn try_out(&mut self, quirk: Quirk, lasts: bool, plan: &mut TurnPlan) -> bool {
-        if self.trials == MAX_TRIALS
-            || (self.tried | plan.quirks() | plan.upstream.pins.off).has(quirk)
-        {
+    /// Adds `quirk` to `plan`, unless it has been tried, is pinned off or changes nothing.
+    fn try_out(&mut self, quirk: Quirk, plan: &mut TurnPlan) -> bool {
+        if (self.tried | plan.quirks() | plan.upstream.pins.off).has(quirk) {
             return false;
         }
-        let changed = plan.with_quirks(plan.quirks() | quirk).ok();
-        let Some(changed) = changed.filter(|changed| !changed.asks_as(plan)) else {
-            return false;
-        };
-        *plan = changed;
-        self.trials += 1;
-        self.tried |= quirk;
-        if lasts {
-            self.on_trial |= quirk;
+        match plan.with_quirks(plan.quirks() | quirk) {
+            Ok(changed) if changed.request_digest() != plan.request_digest() => {
+                *plan = changed;
+                self.tried |= quirk;
+                true
+            }
+            _ => false,
         }
-        true
     }
 }
 
-/// Request ids and positions differ between two tellings of one refusal.
+/// Lowers the limit on the reply to the room that an overflow's own counts leave. It holds for this turn only.
+fn lower_limit(error: &Error, plan: &mut TurnPlan) -> Option<&'static str> {
+    let room = refusal::room_left(error)?;
+    let before = plan.request_digest();
+    match room {
+        Room::Tokens(tokens) => plan.earlier.room = Some(tokens),
+        Room::Unknown => plan.earlier.omits_limit = true,
+    }
+    if plan.request_digest() == before {
+        None
+    } else {
+        Some("limit_lowered")
+    }
+}
+
+/// Whether two messages are one refusal. Request ids and positions may differ between them.
 fn is_same(one: &str, other: &str) -> bool {
     let is_word = |word: &&str| !word.contains(|c: char| c.is_ascii_digit());
     one.split(' ')

@@ -34,6 +34,7 @@ mod round;
 mod route;
 mod target;
 mod usage;
+mod window;
 
 use std::sync::Arc;
 
@@ -61,7 +62,7 @@ use crate::base::ids::Ids;
 use crate::config::Settings;
 use crate::conversation::note_repeats;
 use crate::io::{Outbox, UpstreamInput};
-use crate::upstreams::{ModelServer, Targets};
+use crate::upstreams::{ModelServer, Target, Targets};
 use crate::{Error, ErrorKind, Stop, Time, Usage};
 
 /// A turn for a recipient `R`, which is a client's connection or an agent loop's history.
@@ -100,6 +101,9 @@ impl<R: Recipient> Turn<R> {
             mut ids,
         } = request;
         let repeats_note = note_repeats(&mut conversation.messages);
+        for Target { server, model, .. } in targets.iter() {
+            server.lessons.expire(&server.url, model, now);
+        }
         let session = is_session.then_some(run.as_str());
         let (route, target, why) = Itinerary::begin(
             targets,

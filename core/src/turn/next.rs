@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use super::learning::Adaptation;
 use super::plan::TurnPlan;
 use super::policy::{Ending, Next, Problem, Reason, Rung, correct};
 use super::reply::{Recipient, ReplyState};
@@ -41,11 +42,8 @@ impl<R: Recipient> Turn<R> {
                 start.at = out.now + delay;
                 start.is_resent = true;
             }
-            Next::Adapt { quirk, cause } => {
-                self.announce(TurnEvent::QuirkTried {
-                    quirk: quirk.as_str(),
-                    cause,
-                });
+            Next::Adapt(Adaptation { name, cause }) => {
+                self.announce(TurnEvent::QuirkTried { quirk: name, cause });
                 self.reply
                     .holdback
                     .on_adapt(self.round.evidence.has_content);
@@ -75,6 +73,10 @@ impl<R: Recipient> Turn<R> {
             .push(TurnEvent::RoundStarted { rung: start.rung });
         if let Some(recorder) = &mut self.recorder {
             recorder.begin_round(retries_left);
+        }
+        if self.target.plan.format_to_check().is_some() {
+            // The answer goes out only once it has been checked.
+            self.reply.holdback.hold_prose();
         }
         self.round = RoundState::new(&self.target.plan, retries_left, start);
     }
@@ -116,7 +118,9 @@ impl<R: Recipient> Turn<R> {
             self.backup.result.get_or_insert(Ok(stop.clone()));
             self.backup.was_swallowed = true;
         }
-        if problem.reason.keeps_answer() && self.round.evidence.has_prose() {
+        self.target.plan.earlier.sequel.withholds_tools |= problem.reason == Reason::OutputMismatch;
+        let is_checked = self.target.plan.format_to_check().is_some();
+        if problem.reason.keeps_answer() && self.round.evidence.has_prose() && !is_checked {
             for held in self.reply.holdback.on_guess() {
                 self.show(&held);
             }

@@ -1,17 +1,18 @@
-//! What each round of a turn asks, and how its answer is read.
+//! The request as one target gets it: the prepared conversation, the upstream's quirks, and what earlier rounds add.
+//! It also gives the parser's options for reading the answer.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use super::policy::{RetriesLeft, Rung};
 use crate::config::Settings;
-use crate::conversation::Conversation;
+use crate::conversation::{Changes, Conversation, OutputFormat, Pairing, prompt};
+use crate::http::Request;
 use crate::protocol::reply::AnthropicBlocks;
 use crate::protocol::request::{self, Carryover};
 use crate::upstreams::{Lesson, ModelServer, Quirk, Quirks, Target};
-use crate::{End, Error, ErrorKind, ParserOptions, Stop, Time, ToolChoice};
-
-/// No server cuts a prompt shorter than this.
-const SMALLEST_WINDOW: u64 = 256;
+use crate::{Error, ParserOptions, Time, ToolChoice};
+use toolgate_parser::json::{string, walk};
 
 #[derive(Debug)]
 pub(crate) struct TurnPlan {
@@ -41,7 +42,11 @@ impl TurnPlan {
             mut server, model, ..
         } = target;
         server.profile.quirks = server.quirks_for(&model);
-        Self::prepare(asked, model, server, settings, Carryover::default())
+        let earlier = Carryover {
+            refused_members: server.lessons.get(&server.url, &model).refused_members,
+            ..Carryover::default()
+        };
+        Self::prepare(asked, model, server, settings, earlier)
     }
 
     /// Starts again from what the client asked: another model has no use for this one's failures.
@@ -80,7 +85,8 @@ impl TurnPlan {
     }
 
     pub(super) fn with_quirks(&self, quirks: Quirks) -> Result<Self, Error> {
-        let (mut upstream, model) = (self.upstream.clone(), self.conversation.model.clone());
+        let mut upstream = self.upstream.clone();
+        let model = self.conversation.model.clone();
         upstream.profile.quirks = quirks;
         let plan = Self::prepare(
             self.asked.clone(),
@@ -100,24 +106,22 @@ impl TurnPlan {
         let mut tools = self.conversation.toolbox.client_tools();
         match self.conversation.toolbox.gated_choice() {
             ToolChoice::Named(name) => Some(name),
-            ToolChoice::Required => tools
-                .next()
-                .filter(|_| tools.next().is_none())
-                .map(|it| it.tool.name.clone()),
+            ToolChoice::Required => match (tools.next(), tools.next()) {
+                (Some(only), None) => Some(only.tool.name.clone()),
+                _ => None,
+            },
             _ => None,
         }
     }
 
     /// `meant` is the tool that a call was plainly meant for.
     pub(super) fn can_take(&self, rung: Rung, meant: Option<&str>) -> bool {
-        let (
-            Self {
-                conversation,
-                upstream,
-                ..
-            },
-            profile,
-        ) = (self, &self.upstream.profile);
+        let Self {
+            conversation,
+            upstream,
+            ..
+        } = self;
+        let profile = &upstream.profile;
         match rung {
             Rung::Constrain => {
                 let tool = meant.and_then(|name| conversation.toolbox.client_tool(name));
@@ -136,10 +140,10 @@ impl TurnPlan {
         }
     }
 
-    /// Gives the coming round the form that `rung` calls for. A parser that has failed aloud may read tags
-    /// even where it is given no tools.
+    /// Gives the coming round the form that `rung` calls for. If the server's own parser has failed, it may
+    /// parse `<tool_call>` tags even when it is given no tools, so the prompt then teaches brackets.
     pub(super) fn take(&mut self, rung: Rung, meant: Option<String>, has_parser_failed: bool) {
-        self.earlier.sequel.constraint = meant.filter(|_| rung == Rung::Constrain);
+        self.earlier.sequel.constraint = if rung == Rung::Constrain { meant } else { None };
         self.is_changed_for_retry |= rung != Rung::Correct;
         let form = if has_parser_failed || self.upstream.teaches_by_prompt() {
             Quirk::BracketCalls.into()
@@ -188,62 +192,61 @@ impl TurnPlan {
             .get(&self.upstream.url, &self.conversation.model)
     }
 
-    /// Whether the next request of both would be the same.
-    pub(super) fn asks_as(&self, other: &Self) -> bool {
-        let next = |it: &Self| {
-            request::round(
-                &it.conversation,
-                &it.upstream,
-                &it.earlier,
-                "",
-                Time::default(),
-            )
-        };
-        next(self) == next(other)
+    pub(super) fn pairing(&self) -> Pairing {
+        Pairing::new(self.conversation.api, &self.upstream)
     }
 
-    /// An agent whose oldest messages are cut forgets its task, while one that is told compacts its history.
-    pub(super) fn check_window(&self) -> Result<(), Error> {
-        let window = self.upstream.model(&self.conversation.model).context_window;
-        match window.filter(|&window| {
-            self.quirks().has(Quirk::SilentOverflow) && self.input_estimate > window
-        }) {
-            Some(window) => Err(self.overflow(&format!(" > {window} maximum"), "would cut")),
-            None => Ok(()),
-        }
-    }
-
-    /// The window of a model that is not loaded yet is unknown, but the count of its prompt shows a cut.
-    /// A call that has gone out cannot be taken back.
-    pub(super) fn check_count(&self, End { stop, usage, .. }: &End) -> Result<(), Error> {
-        let is_telling =
-            self.quirks().has(Quirk::SilentOverflow) && !usage.estimated && usage.input_tokens > 0;
-        let window = || self.upstream.model(&self.conversation.model).context_window;
-        // No estimate is so far off that half a window overflows.
-        let is_telling = is_telling
-            && *stop != Stop::ToolUse
-            && window().is_none_or(|window| self.input_estimate > window / 2);
-        let least = if is_telling {
-            self.conversation.least_message_tokens()
+    /// The output format, if the server cannot be given it beside the tools. The turn then checks the answer itself.
+    pub(super) fn format_to_check(&self) -> Option<&OutputFormat> {
+        let conversation = &self.conversation;
+        let format = conversation.options.format.as_ref()?;
+        let may_call = conversation.toolbox.may_be_called();
+        if may_call
+            && self.constraint().is_none()
+            && prompt::format_obstacle(format, may_call, self.pairing()).is_some()
+        {
+            Some(format)
         } else {
-            0
-        };
-        match least > SMALLEST_WINDOW && usage.input_tokens < least {
-            true => Err(self.overflow(
-                &format!(", of which {} were read", usage.input_tokens),
-                "has cut",
-            )),
-            false => Ok(()),
+            None
         }
     }
 
-    fn overflow(&self, limit: &str, cuts: &str) -> Error {
-        let advice = "raise its context length, which for Ollama is OLLAMA_CONTEXT_LENGTH";
-        let tokens = self.input_estimate;
-        let message = format!(
-            "prompt is too long: {tokens} tokens{limit} (an estimate; the upstream {cuts} it in silence: {advice})"
-        );
-        Error::new(ErrorKind::ContextOverflow, message)
+    /// Whether the last request gave the server the output format to enforce.
+    pub(super) fn has_sent_format(&self) -> bool {
+        let may_call =
+            self.conversation.toolbox.may_be_called() && !self.earlier.sequel.withholds_tools;
+        let format = self.conversation.options.format.as_ref();
+        format.is_some_and(|format| {
+            prompt::format_obstacle(format, may_call, self.pairing()).is_none()
+        })
+    }
+
+    /// The request of the next round, and how it differs from what the client sent.
+    pub(super) fn request(&self, chat_id: &str, now: Time) -> (Request, Changes) {
+        request::round(
+            &self.conversation,
+            &self.upstream,
+            &self.earlier,
+            chat_id,
+            now,
+        )
+    }
+
+    /// A number that differs between two plans whose next requests say different things. It ignores spacing, escapes and
+    /// order, in which a rewritten message differs from the client's own even if it says the same.
+    pub(super) fn request_digest(&self) -> u64 {
+        let (request, _) = self.request("", Time::default());
+        let body = String::from_utf8_lossy(&request.body);
+        let hash = |token: &str| {
+            let mut hasher = DefaultHasher::new();
+            (
+                token.starts_with('"'),
+                string::decode(token).unwrap_or(token.into()),
+            )
+                .hash(&mut hasher);
+            hasher.finish()
+        };
+        walk::tokens(&body).map(hash).fold(0, u64::wrapping_add)
     }
 
     pub(super) fn parser_options(&self, retries_left: RetriesLeft) -> ParserOptions {
@@ -261,11 +264,9 @@ impl TurnPlan {
         let mut options = self.conversation.parser_options(&self.upstream, options);
         if self.constraint().is_some() {
             // The answer is JSON, and markup in it is a value's.
-            (
-                options.text_calls,
-                options.json_output,
-                options.stop_sequences,
-            ) = (false, true, Vec::new());
+            options.text_calls = false;
+            options.json_output = true;
+            options.stop_sequences.clear();
             options.request.strict_prose = false;
         }
         options
@@ -274,8 +275,8 @@ impl TurnPlan {
     /// For a text that is read a second time, as a whole.
     pub(super) fn rereading_options(&self) -> ParserOptions {
         let mut options = self.parser_options(RetriesLeft::None);
-        (options.text_calls, options.json_output) =
-            (self.upstream.text_calls != Some(false), false);
+        options.text_calls = self.upstream.text_calls != Some(false);
+        options.json_output = false;
         options
     }
 

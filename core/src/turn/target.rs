@@ -3,6 +3,7 @@
 use super::learning::Learner;
 use super::plan::TurnPlan;
 use super::policy::Budget;
+use crate::conversation::Changes;
 
 #[derive(Debug)]
 pub(super) struct TargetState {
@@ -14,6 +15,8 @@ pub(super) struct TargetState {
     pub(super) meant_tool: Option<String>,
     /// The model has produced output in this turn.
     pub(super) has_responded: bool,
+    /// The last difference from the client's request that was reported. A retry with the same one does not repeat it.
+    pub(super) reported_changes: Changes,
 }
 
 impl TargetState {
@@ -24,6 +27,7 @@ impl TargetState {
             learner: Learner::default(),
             meant_tool: None,
             has_responded: false,
+            reported_changes: Changes::default(),
         }
     }
 

@@ -1,4 +1,4 @@
-//! The upstream's model list.
+//! Reads an upstream's model list: each model's limits, and the quirks of the servers that a list gives away.
 
 use std::collections::BTreeMap;
 
@@ -26,8 +26,9 @@ const MAX_OUTPUT: &[&str] = &[
     "/max_tokens",
 ];
 
-/// A server that ignores things in silence, and so must be known by its list.
+/// A server that ignores some members without an error. No refusal reveals its quirks, so it is recognised by its list.
 struct KnownServer {
+    /// Whether an entry of a model list is this server's.
     lists: fn(&Value) -> bool,
     quirks: Quirks,
     /// Where its own API gives the windows of the models that are loaded.
@@ -44,18 +45,36 @@ const KNOWN_SERVERS: &[KnownServer] = &[
                     .and_then(|(name, _)| name.rsplit('/').nth(1))
                     .is_some_and(|it| entry["owned_by"] == it)
         },
-        quirks: Quirks::of(&[SilentOverflow, ReasoningField, NoRefs, NoToolChoice]),
+        quirks: Quirks::of(&[
+            SilentOverflow,
+            ReasoningField,
+            NoRefs,
+            NoToolChoice,
+            MaxTokens,
+            NoFormatBesideTools,
+            NoLegacyFunctions,
+        ]),
         windows_path: Some("/api/ps"),
     },
     // LM Studio.
     KnownServer {
         lists: |entry| entry["owned_by"] == "organization_owner",
-        quirks: Quirks::of(&[SilentOverflow]),
+        quirks: Quirks::of(&[SilentOverflow, NoFormatBesideTools, NoLegacyFunctions]),
         windows_path: Some("/api/v1/models"),
     },
     KnownServer {
         lists: |entry| entry["owned_by"] == "llamacpp",
-        quirks: Quirks::of(&[TemplateEffort]),
+        quirks: Quirks::of(&[
+            TemplateEffort,
+            NoNamedChoice,
+            NoFormatBesideTools,
+            NoLegacyFunctions,
+        ]),
+        windows_path: None,
+    },
+    KnownServer {
+        lists: |entry| entry["owned_by"] == "vllm" || entry["owned_by"] == "sglang",
+        quirks: Quirks::of(&[NoFormatBesideTools, NoLegacyFunctions]),
         windows_path: None,
     },
 ];
@@ -80,12 +99,16 @@ impl ModelList {
                 windows_path: None,
             };
         };
-        models
-            .iter_mut()
-            .for_each(|model| model.quirks = server.quirks);
+        for model in &mut models {
+            model.quirks = server.quirks;
+        }
         Self {
             models,
-            windows_path: server.windows_path.filter(|_| !has_windows),
+            windows_path: if has_windows {
+                None
+            } else {
+                server.windows_path
+            },
         }
     }
 

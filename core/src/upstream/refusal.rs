@@ -1,31 +1,53 @@
-//! Which quirk a refusal calls for.
+//! Finds the quirk that a server's refusal calls for.
 //!
-//! Servers word one refusal in many ways, so a row goes by the member that is named. It is only a
-//! candidate: the turn tries it if it changes the request, and keeps it if the server then answers.
+//! Servers word one refusal in many ways, so a row matches on the member that the message names. A match is only a
+//! candidate: the turn tries the quirk if it changes the request, and keeps it if the server then answers.
+//!
+//! A quirk that loses meaning is treated with more care. It is never tried for an error about the content or for a
+//! passing failure, and it is kept for later turns only if the error says what the server or the model cannot do.
 
 use std::collections::BTreeSet;
 
 use crate::conversation::{ContentBlock, Conversation, Json, MediaKind, OutputFormat};
 use crate::upstreams::Quirk::{self, *};
-use crate::upstreams::Quirks;
+use crate::upstreams::{LOSSY, Quirks};
 use crate::{Error, ErrorKind, ToolChoice};
 
-// A sign is phrases with `|` between them, any of which may start a word of the message. The message is in
-// lower case, has spaces for punctuation, and 1 for every number but 0. A space after a phrase ends the word.
+// Each of these word lists is a set of phrases, separated by `|`. It matches if a word of the message starts one of
+// them. For this the message is put in lower case, with spaces for punctuation and 1 for every number but 0. A space
+// after a phrase marks the end of a word.
 
-/// The member itself is unwelcome.
+/// The server does not take the member at all.
 const DENIED: &str = "not support|t support|unsupported|not allow|not permit|not accept|not enabled|not available|\
     not implemented|not recogni|unrecogni|unknown|unexpected|unavailable|disabled|deprecated|forbid|extra |\
     additional prop|no longer|no endpoints|no support|cannot|can t|only |requires|instead|incompatible|lacks|\
     not capable|not a valid|invalid param|invalid field|invalid argument|invalid key|not valid|remove|\
     reject|refus|obsolete|disallow|must not|not be used|for this model|with this model|has no |t have|not have|\
     t take|not take|not handle|not know|unable|without";
-/// Only this request's value of it is.
+/// It takes the member, but not this request's value.
 const BAD_VALUE: &str = "too large|too small|too long|too many|too high|too low|between|range|at least|at most 1|\
     less than|greater than|maximum|minimum|exceed|must be positive|negative";
 const BAD_IMAGE: &str = "decod|corrupt|download|fetch|load |loading|base1|too large|too small|too many|exceed|size|\
     dimension|pixel|format|mime|media type|process image|process the image|processing image|identify|\
-    invalid image|valid image|image data|malformed|truncated|timeout|timed out|at most 1|limit|animated|read ";
+    invalid image|valid image|image data|malformed|truncated|timeout|timed out|at most 1|limit|animated|read |\
+    role ";
+/// The server states that it lacks an ability. Unlike most of `DENIED`, these words are never used of one request.
+const UNABLE: &str = "not support|t support|unsupported|only support|no support|supports only|only supported|not implemented|\
+    not enabled|is disabled|are disabled|no endpoints|not capable|not available|multimodal|multi modal|mmproj|text only|\
+    only text|at most 0|unknown variant|not accept|t accept|requires|flag |lacks|has no |not have|t have|not take|t take|\
+    unknown part|for this model|with this model|by this model|only one of|cannot both";
+/// A filter has objected to what the request says or shows.
+const FILTERED: &str = "safety|unsafe|policy|policies|moderat|flagged|inappropriate|nsfw|violat|prohibited|filter|\
+    sensitive|explicit|harmful|blocked|guardrail|copyright|may contain|inspection";
+/// The server has had a failure that the next request may not meet.
+const PASSING: &str = "out of memory|oom |cuda|alloc|timeout|timed out|try again|retry|temporar|busy|overload|crash|\
+    grammar stack|right now|at the moment|restart";
+/// The error is about something inside this request's schema.
+const SCHEMA_DETAIL: &str = "feature|keyword|contains|provided|propert|pattern|ref |refs |recurs|items|uniqueitems|oneof|\
+    anyof|allof|enum|minimum|maximum|minlength|maxlength|nested|depth|in context|at path|compil|this schema|your schema";
+const FILE: &str = "file |files |pdf|document|content type|content part|part type|message format|type field|content 1 type|\
+    content 0 type|invalid content|image url";
+const BAD_FILE: &str = "corrupt|decod|base1|pars|too large|too many|exceed|pages|encrypted|password|not found|download|empty";
 const BAD_TOOL: &str = "tools 0|tools 1|schema|function name|tool name|tool type|pars|failed to call|too many|\
     maximum|at most|too long|duplicate|unknown tool |unknown function ";
 const LACKING: &str =
@@ -33,33 +55,59 @@ const LACKING: &str =
 const IMAGE: &str = "image|vision|multimodal|multi modal|mmproj|text only|only text|modalit";
 const TOOLS: &str = "tools |tool use|tool call|tool choice|tool support|function call|functions ";
 const CHOICE: &str = "tool choice|toolchoice|forced|forces tool|forcing|named tool|named function|function calling config";
-const FORMAT: &str =
-    "response format|json object|json schema|json mode|structured output|output config format";
+const FORMAT: &str = "response format|json object|json schema|json mode|structured output|output config format|response mime";
 const EFFORT: &str = "effort|think|reasoning";
 const PAST_REASONING: &str = "reasoning content|reasoningcontent";
 const SIGNATURE: &str = "signature|thoughtsignature|extra content";
 
 pub(crate) struct RefusalRow {
     pub(crate) quirk: Quirk,
-    /// The message has every one of these signs.
+    /// The message must match each of these word lists.
     signs: &'static [&'static str],
+    /// It must not match this one.
     unless: &'static str,
     /// False where the fault lies in one history or one value, and says nothing of the next request.
     lasts: bool,
 }
 
 impl RefusalRow {
-    /// Whether to keep the quirk if it helps. A refusal that quotes one tool says nothing of the others.
+    /// Whether to keep the quirk for later turns if it helps.
     pub(crate) fn lasts(&self, error: &Error, sent: &Conversation) -> bool {
-        let quoted: BTreeSet<&str> = error.message.split(['"', '\'', '`']).collect();
-        let names_tool = || {
-            sent.toolbox
-                .client_tools()
-                .any(|it| quoted.contains(it.tool.upstream_name()))
-        };
-        self.lasts && !(self.quirk == NoTools && names_tool())
+        if !self.lasts || !LOSSY.has(self.quirk) {
+            return self.lasts;
+        }
+        let said = Words::of(error, &sent.model);
+        // A server error can have any cause, so its words must leave no doubt.
+        if error.status >= 500 && !said.has(UNABLE) {
+            return false;
+        }
+        match self.quirk {
+            NoJsonSchema => !said.has(SCHEMA_DETAIL),
+            // A refusal that quotes one tool says nothing of the others.
+            NoTools => {
+                let quoted: BTreeSet<&str> = error.message.split(['"', '\'', '`']).collect();
+                !sent
+                    .toolbox
+                    .client_tools()
+                    .any(|it| quoted.contains(it.tool.upstream_name()))
+            }
+            _ => true,
+        }
     }
 }
+
+/// Members that state a demand for privacy. If a server refuses one, the client gets that error.
+const PRIVACY: &[&str] = &[
+    "provider",
+    "salt",
+    "zdr",
+    "privacy",
+    "retention",
+    "collection",
+    "log",
+    "train",
+    "residency",
+];
 
 const fn row(quirk: Quirk, signs: &'static [&'static str], unless: &'static str) -> RefusalRow {
     RefusalRow {
@@ -70,6 +118,7 @@ const fn row(quirk: Quirk, signs: &'static [&'static str], unless: &'static str)
     }
 }
 
+/// A row whose quirk applies only to the turn that met the refusal.
 const fn once(quirk: Quirk, signs: &'static [&'static str], unless: &'static str) -> RefusalRow {
     RefusalRow {
         lasts: false,
@@ -77,7 +126,7 @@ const fn once(quirk: Quirk, signs: &'static [&'static str], unless: &'static str
     }
 }
 
-/// In the order to try: the most exact name first, and of two cures the one that loses less.
+/// In the order in which they are tried: the most exact wording first, and of two quirks the one that loses less.
 const ROWS: &[RefusalRow] = &[
     row(
         NoStreamOptions,
@@ -86,15 +135,24 @@ const ROWS: &[RefusalRow] = &[
     ),
     row(NoTemplateKwargs, &["chat template kwargs"], ""),
     row(NoCacheControl, &["cache control|prompt cach"], ""),
+    row(NoEmptyTools, &["tools |tool choice|parallel tool"], ""),
+    row(NoLegacyFunctions, &["function"], ""),
     row(NoParallelFlag, &["parallel tool|parallel function"], ""),
     row(MaxCompletionTokens, &["max completion tokens"], BAD_VALUE),
     row(MaxCompletionTokens, &["max tokens", DENIED], BAD_VALUE),
+    row(MaxTokens, &["max completion tokens", DENIED], BAD_VALUE),
+    row(
+        NoFormatBesideTools,
+        &[FORMAT, "tool|function call|functions "],
+        "",
+    ),
     row(
         NoTools,
         &["enable auto tool choice|tool call parser|jinja flag"],
         "",
     ),
     once(NoToolChoice, &[CHOICE, "may not be enabled"], ""),
+    row(NoNamedChoice, &[CHOICE], "did not call|not found|not in "),
     row(NoToolChoice, &[CHOICE], "did not call|not found|not in "),
     row(SignedCalls, &[SIGNATURE, LACKING], ""),
     once(
@@ -116,9 +174,46 @@ const ROWS: &[RefusalRow] = &[
         "effort",
     ),
     row(
+        ShortIds,
+        &["id |ids ", "too long|maximum|at most|exceed|longer"],
+        "",
+    ),
+    row(
         NineCharIds,
         &["tool|call|function", "id |ids |identifier"],
         "",
+    ),
+    row(
+        PlainMessages,
+        &[
+            "developer|concatenate|nonetype|iterable|non empty|not be empty|cannot be empty|blank|role tool ",
+        ],
+        "instruction",
+    ),
+    row(
+        PlainMessages,
+        &[
+            "system ",
+            "beginning|first|only|after|start|position|multiple|one system|unexpected role|top level",
+        ],
+        "",
+    ),
+    row(
+        PlainMessages,
+        &[
+            "content",
+            "string|str |list |array|null|none |missing|required|empty",
+        ],
+        "",
+    ),
+    row(NoFiles, &[FILE, UNABLE], BAD_FILE),
+    row(
+        NoFiles,
+        &[
+            FILE,
+            "invalid|unknown|unexpected|must|expected|one of|valid|not allow",
+        ],
+        BAD_FILE,
     ),
     row(
         NoImages,
@@ -126,10 +221,19 @@ const ROWS: &[RefusalRow] = &[
             IMAGE,
             "not support|t support|only support|multimodal|mmproj|at most 0",
         ],
-        "format|mime|media type|animated|urls ",
+        "format|mime|media type|animated|urls |role ",
     ),
-    row(NoImages, &[IMAGE], BAD_IMAGE),
+    row(NoImages, &[IMAGE, UNABLE], BAD_IMAGE),
+    once(NoImages, &[IMAGE, DENIED], BAD_IMAGE),
+    row(NoFiles, &["content", "string"], ""),
     row(NoImages, &["content", "string"], ""),
+    row(
+        PlainMessages,
+        &[
+            "message role|unknown role|invalid role|unsupported role|role must|role input|role value",
+        ],
+        "alternat|after",
+    ),
     row(
         NoSystemRole,
         &[
@@ -146,6 +250,7 @@ const ROWS: &[RefusalRow] = &[
     ),
     row(NoPatterns, &["pattern|regex|regular expression"], ""),
     row(NeedsProperties, &["properties"], ""),
+    row(InlineRefs, &["ref |refs |defs |reference|oneof"], ""),
     row(NoRefs, &["ref |refs |defs |reference|recurs"], ""),
     row(NoStrict, &["strict", DENIED], ""),
     once(
@@ -183,6 +288,11 @@ const ROWS: &[RefusalRow] = &[
     ),
     row(NoReasoning, &["reasoning ", DENIED], "effort"),
     row(
+        InlineRefs,
+        &["schema|function parameters|keyword|function declaration|grammar"],
+        PASSING,
+    ),
+    row(
         PlainSchemas,
         &[
             "schema|parameters|keyword|function declaration|grammar",
@@ -196,14 +306,31 @@ const ROWS: &[RefusalRow] = &[
         "",
     ),
     row(NoTools, &[TOOLS, DENIED], BAD_TOOL),
+    row(PlainMessages, &["template|jinja"], ""),
+    // The last resorts, for a server that says only that it cannot read a message.
+    row(
+        PlainMessages,
+        &[
+            "messages |message |content |deserializ",
+            "invalid|valid|pars|deserializ|expected|must|unsupported|unknown|extra ",
+        ],
+        FILTERED,
+    ),
+    once(
+        NoFiles,
+        &["messages |message |content |deserializ|file |pdf"],
+        BAD_FILE,
+    ),
 ];
 
 /// Whether a request holds what the quirk would leave out.
 type Holds = fn(&Conversation) -> bool;
 
-/// The quirks that cost something. Once a server has taken what one leaves out, it is never kept.
+/// Quirks that cost something. Once a server has taken what one of them leaves out, a later refusal is about that one
+/// request, and the quirk is not kept.
 const COSTLY: &[(Quirk, Holds)] = &[
-    (NoImages, has_image),
+    (NoImages, |it| has_media(it, MediaKind::Image)),
+    (NoFiles, |it| has_media(it, MediaKind::Document)),
     (NoTools, |it| !it.toolbox.offers.is_empty()),
     (NoEffort, |it| it.options.effort.is_some()),
     (NoToolChoice, |it| {
@@ -230,33 +357,104 @@ const COSTLY: &[(Quirk, Holds)] = &[
     }),
 ];
 
-/// The rows that `error` points to. The name of `model` is no sign, though it may hold one.
+/// An error's message, in the form that the word lists are matched against.
+struct Words(String);
+
+impl Words {
+    /// It is empty for an error that no change to the request could cure. The name of `model` is taken out, since it may
+    /// hold a word such as "vision".
+    fn of(error: &Error, model: &str) -> Self {
+        // Templates fail with a 500, and OpenRouter has a 404 for a model that lacks an ability.
+        if !matches!(
+            error.kind,
+            ErrorKind::InvalidRequest | ErrorKind::NotFound | ErrorKind::Upstream
+        ) {
+            return Self(String::new());
+        }
+        let said = words(&error.message);
+        let name = words(model);
+        if name.trim().is_empty() {
+            Self(said)
+        } else {
+            Self(said.replace(&name, " "))
+        }
+    }
+
+    fn has(&self, list: &str) -> bool {
+        list.split('|')
+            .any(|phrase| !phrase.is_empty() && self.0.contains(&format!(" {phrase}")))
+    }
+}
+
+/// The rows that `error` matches, in the order to try them.
 pub(crate) fn rows_for(
     error: &Error,
     model: &str,
 ) -> impl Iterator<Item = &'static RefusalRow> + use<> {
-    // Templates fail with a 500, and OpenRouter has a 404 for a model that lacks an ability.
-    let is_refusal = matches!(
-        error.kind,
-        ErrorKind::InvalidRequest | ErrorKind::NotFound | ErrorKind::Upstream
-    );
-    let name = words(model);
-    let said = if is_refusal {
-        words(&error.message)
+    let said = Words::of(error, model);
+    let may_lose_meaning = !said.has(FILTERED) && !(error.status >= 500 && said.has(PASSING));
+    ROWS.iter().filter(move |row| {
+        let is_allowed = may_lose_meaning || !LOSSY.has(row.quirk);
+        is_allowed && row.signs.iter().all(|sign| said.has(sign)) && !said.has(row.unless)
+    })
+}
+
+/// Those of a request's extension members that `error` refuses by name, and that may be left out.
+pub(crate) fn refused_members<'a>(
+    error: &Error,
+    members: impl Iterator<Item = &'a str>,
+) -> Vec<String> {
+    let said = Words::of(error, "");
+    if error.status >= 500 || !said.has(DENIED) || said.has(BAD_VALUE) {
+        return Vec::new();
+    }
+    let named: BTreeSet<&str> = error
+        .message
+        .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
+        .collect();
+    let is_private = |key: &str| {
+        key.split('_').any(|word| {
+            PRIVACY
+                .iter()
+                .any(|it| word == *it || it.len() > 3 && word.starts_with(it))
+        })
+    };
+    members
+        .filter(|key| named.contains(key) && !is_private(key))
+        .map(str::to_owned)
+        .collect()
+}
+
+/// What an overflow says of a prompt that fits the window, though not together with the limit on the reply.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Room {
+    /// The prompt leaves this many tokens.
+    Tokens(u64),
+    /// vLLM stops counting at the first token that is too many, so its count says nothing of the room.
+    Unknown,
+}
+
+/// Reads the counts that the parser puts at the end of such an overflow's message: `PROMPT + LIMIT > WINDOW`.
+pub(crate) fn room_left(error: &Error) -> Option<Room> {
+    /// With less room than this, or than an eighth of a small window, an agent is better served by compacting.
+    const LEAST_ROOM: u64 = 1024;
+
+    if error.kind != ErrorKind::ContextOverflow {
+        return None;
+    }
+    let (_, counts) = error.message.rsplit_once("exceed context limit: ")?;
+    let mut numbers = counts
+        .split(['+', '>'])
+        .map(|number| number.trim().parse::<u64>().ok());
+    let (prompt, limit, window) = (numbers.next()??, numbers.next()??, numbers.next()??);
+    let room = window.checked_sub(prompt)?;
+    if limit.checked_sub(1) == Some(room) {
+        Some(Room::Unknown)
+    } else if room >= LEAST_ROOM.min(window.div_ceil(8)) {
+        Some(Room::Tokens(room))
     } else {
-        String::new()
-    };
-    let said = if name.trim().is_empty() {
-        said
-    } else {
-        said.replace(&name, " ")
-    };
-    let has = move |sign: &str| {
-        sign.split('|')
-            .any(|phrase| !phrase.is_empty() && said.contains(&format!(" {phrase}")))
-    };
-    ROWS.iter()
-        .filter(move |row| row.signs.iter().all(|sign| has(sign)) && !has(row.unless))
+        None
+    }
 }
 
 /// The costly quirks that a server does not need if it has answered `sent`, which had `applied`.
@@ -283,13 +481,11 @@ fn words(text: &str) -> String {
     words
 }
 
-fn has_image(conversation: &Conversation) -> bool {
+fn has_media(conversation: &Conversation, kind: MediaKind) -> bool {
     conversation.messages.iter().any(|message| {
         let attached = message.results().flat_map(|result| &result.content.blocks);
         let mut blocks = message.content.blocks.iter().chain(attached);
-        blocks.any(
-            |block| matches!(block, ContentBlock::Media(media) if media.kind == MediaKind::Image),
-        )
+        blocks.any(|block| matches!(block, ContentBlock::Media(media) if media.kind == kind))
     })
 }
 

@@ -1,91 +1,182 @@
 //! What turns have learnt of each server and model.
+//!
+//! A quirk that loses meaning was learnt from one error, and a server can be restarted with another model. So such
+//! quirks expire, and the next request goes up whole. If that is refused again they are learnt anew, for twice as long.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use super::model_map::MAX_NAME_CHARS;
-use super::quirk::Quirks;
+use super::quirk::{LOSSY, Quirks};
+use crate::Time;
+use crate::base::{BoundedMap, Locked};
 
 const MAX_MODELS: usize = 256;
+const MAX_REFUSED_MEMBERS: usize = 32;
+/// A first lesson lasts this long, or for this many turns if they come sooner.
+const FIRST_LIFETIME: Duration = Duration::from_secs(300);
+const FIRST_TURNS: u32 = 16;
+const MAX_DOUBLINGS: u32 = 5;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Lesson {
     pub(crate) learnt: Quirks,
+    /// Those of `learnt` that token counts have proved. They do not expire, because a long history hides the evidence.
+    pub(crate) proved: Quirks,
     /// The server has taken what these would leave out, so a refusal of it is about one request.
     pub(crate) needless: Quirks,
+    /// Extension members of other protocols' clients that the server has refused by name. They expire too.
+    pub(crate) refused_members: BTreeSet<String>,
     /// The model has made a native call, so its template shows it the tools.
     pub(crate) calls_natively: bool,
+    /// One turn's token counts suggested that the template drops the tools.
+    pub(crate) may_drop_tools: bool,
+    /// The server's count of a prompt has been seen to leave out a part of it, such as a cached one.
+    pub(crate) undercounts: bool,
 }
 
-/// Lessons by URL and model, the latest used last. Clones share them.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Lessons(Arc<Mutex<VecDeque<(String, String, Lesson)>>>);
+impl Lesson {
+    fn expiring(&self) -> Quirks {
+        (self.learnt & LOSSY) - self.proved
+    }
+}
+
+#[derive(Debug, Default)]
+struct Entry {
+    lesson: Lesson,
+    /// When the lesson's lossy part expires, and how many turns it has left before that.
+    expiry: Option<(Time, u32)>,
+    times_expired: u32,
+}
+
+impl Entry {
+    fn expire_if_due(&mut self, now: Time) {
+        if self
+            .expiry
+            .is_some_and(|(at, turns_left)| now >= at || turns_left == 0)
+        {
+            self.lesson.learnt = self.lesson.learnt - self.lesson.expiring();
+            self.lesson.refused_members.clear();
+            self.expiry = None;
+            self.times_expired = MAX_DOUBLINGS.min(self.times_expired + 1);
+        }
+    }
+}
+
+/// Lessons by URL and model. Clones share them.
+#[derive(Clone, Debug)]
+pub(crate) struct Lessons(Locked<BoundedMap<(String, String), Entry>>);
+
+impl Default for Lessons {
+    fn default() -> Self {
+        Self(Locked::new(BoundedMap::new(MAX_MODELS)))
+    }
+}
 
 impl Lessons {
     pub(crate) fn get(&self, url: &str, model: &str) -> Lesson {
-        let known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.0.lock();
         known
-            .iter()
-            .rfind(|it| it.1 == model && it.0 == url)
-            .map(|it| it.2)
+            .get(&key(url, model))
+            .map(|entry| entry.lesson.clone())
             .unwrap_or_default()
     }
 
     /// By model, for those at `url` of which anything was learnt.
     pub(crate) fn learnt(&self, url: &str) -> BTreeMap<String, Quirks> {
-        let known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = self.0.lock();
         known
             .iter()
-            .filter(|it| it.0 == url && !it.2.learnt.is_empty())
-            .map(|it| (it.1.clone(), it.2.learnt))
+            .filter(|((own_url, _), entry)| own_url == url && !entry.lesson.learnt.is_empty())
+            .map(|((_, model), entry)| (model.clone(), entry.lesson.learnt))
             .collect()
     }
 
-    /// Returns the quirks that are news. Turns that run side by side meet the same refusal.
-    pub(crate) fn add(&self, url: &str, model: &str, more: Lesson) -> Quirks {
+    /// Forgets what is due to be tried again. A turn calls this before it reads a lesson.
+    pub(crate) fn expire(&self, url: &str, model: &str, now: Time) {
+        if let Some(entry) = self.0.lock().get(&key(url, model)) {
+            entry.expire_if_due(now);
+        }
+    }
+
+    /// Adds what one answered request has shown, and returns the quirks that were not known. Turns that run side by
+    /// side meet the same refusal, and only the first has news.
+    pub(crate) fn add(&self, url: &str, model: &str, more: Lesson, now: Time) -> Quirks {
         if model.len() > 4 * MAX_NAME_CHARS {
             return Quirks::default();
         }
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let found = known
-            .iter()
-            .rposition(|it| it.1 == model && it.0 == url)
-            .and_then(|at| known.remove(at));
-        let (url, model, mut lesson) =
-            found.unwrap_or_else(|| (url.into(), model.into(), Lesson::default()));
+        let key = key(url, model);
+        let mut known = self.0.lock();
+        let mut entry = known.remove(&key).unwrap_or_default();
+        let lesson = &mut entry.lesson;
         let news = more.learnt - lesson.learnt;
         lesson.learnt |= more.learnt;
+        lesson.proved |= more.proved;
         lesson.needless |= more.needless;
         lesson.calls_natively |= more.calls_natively;
-        if known.len() == MAX_MODELS {
-            known.pop_front();
+        lesson.may_drop_tools |= more.may_drop_tools;
+        lesson.undercounts |= more.undercounts;
+        let room = MAX_REFUSED_MEMBERS.saturating_sub(lesson.refused_members.len());
+        lesson
+            .refused_members
+            .extend(more.refused_members.into_iter().take(room));
+        if let Some((_, turns_left)) = &mut entry.expiry {
+            *turns_left = turns_left.saturating_sub(1);
+        } else if !lesson.expiring().is_empty() || !lesson.refused_members.is_empty() {
+            let factor = 1 << entry.times_expired;
+            entry.expiry = Some((now + FIRST_LIFETIME * factor, FIRST_TURNS * factor));
         }
-        known.push_back((url, model, lesson));
+        known.insert(key, entry);
         news
     }
 }
 
+fn key(url: &str, model: &str) -> (String, String) {
+    (url.into(), model.into())
+}
+
 #[cfg(test)]
 mod tests {
+    use super::super::quirk::Quirk::{NineCharIds, NoImages, NoTopK};
     use super::*;
-    use crate::upstreams::Quirk;
+
+    fn learnt(quirks: Quirks) -> Lesson {
+        Lesson {
+            learnt: quirks,
+            ..Lesson::default()
+        }
+    }
 
     #[test]
     fn the_model_unused_for_longest_is_forgotten() {
-        let (lessons, lesson) = (
-            Lessons::default(),
-            Lesson {
-                learnt: Quirk::NoTopK.into(),
-                ..Lesson::default()
-            },
-        );
+        let lessons = Lessons::default();
+        let quirk = Quirks::from(NoTopK);
+        let add = |model: &str| lessons.add("a", model, learnt(quirk), Time::default());
         for model in 0..MAX_MODELS {
-            assert_eq!(lessons.add("a", &model.to_string(), lesson), lesson.learnt);
+            assert_eq!(add(&model.to_string()), quirk);
         }
-        assert!(lessons.add("a", "0", lesson).is_empty());
-        lessons.add("a", "new", lesson);
+        assert!(add("0").is_empty());
+        add("new");
         let known =
             [("a", "0"), ("a", "1"), ("b", "0")].map(|(url, model)| lessons.get(url, model).learnt);
-        assert_eq!(known, [lesson.learnt, Quirks::default(), Quirks::default()]);
+        assert_eq!(known, [quirk, Quirks::default(), Quirks::default()]);
+    }
+
+    #[test]
+    fn only_a_lossy_quirk_expires_and_it_lasts_longer_when_learnt_again() {
+        let lessons = Lessons::default();
+        let both = Quirks::of(&[NoImages, NineCharIds]);
+        let known_at = |now| {
+            lessons.expire("a", "m", now);
+            lessons.get("a", "m").learnt
+        };
+        let start = Time::default();
+        lessons.add("a", "m", learnt(both), start);
+        assert_eq!(known_at(start + FIRST_LIFETIME / 2), both);
+        assert_eq!(known_at(start + FIRST_LIFETIME), NineCharIds.into());
+
+        lessons.add("a", "m", learnt(both), start + FIRST_LIFETIME);
+        assert_eq!(known_at(start + FIRST_LIFETIME * 2), both);
+        assert_eq!(known_at(start + FIRST_LIFETIME * 3), NineCharIds.into());
     }
 }

@@ -29,7 +29,7 @@ pub(crate) use health::is_outage;
 pub(crate) use lessons::Lesson;
 pub(crate) use list_cache::ListCache;
 pub(crate) use profile::Profile;
-pub(crate) use quirk::{Pins, Quirk, Quirks};
+pub(crate) use quirk::{LOSSY, Pins, Quirk, Quirks};
 pub(crate) use routing::{Match, ModelChoice, Route, Router, Target, TargetSpec, Targets};
 pub(crate) use server::{FLAGS_UPSTREAM, ModelServer, ToolScope};
 pub(crate) use sessions::{Sessions, Stay};

@@ -37,48 +37,48 @@ pub(crate) struct Profile {
     pub(crate) reads_billing_line: bool,
     /// It holds a reply to a JSON schema by a grammar, so a retry can force a call's arguments that way.
     pub(crate) constrains_replies: bool,
-    /// A `tool_choice` that names a tool can be sent to it as it is.
-    pub(crate) honours_named_choice: bool,
+
     /// It has `/embeddings`, `/completions` and `/rerank`.
     pub(crate) has_relayed_endpoints: bool,
     /// Call ids may hold only letters, digits, `_` and `-`.
     pub(crate) plain_ids: bool,
-    /// Call ids may have at most 40 characters.
-    pub(crate) short_ids: bool,
-    /// A PDF from another protocol can be sent to it.
-    pub(crate) takes_documents: bool,
+    /// It downloads a file that is given by its URL.
+    pub(crate) fetches_files: bool,
+    /// It takes blank text, so on its own protocol that is no fault to repair.
+    pub(crate) takes_blank_text: bool,
     /// The parser enforces the stop sequences of a request that has more.
     pub(crate) max_stops: usize,
     /// Its servers are known to honour stop sequences, so toolgate does not look for them itself.
     pub(crate) keeps_stops: bool,
     /// What can differ within a dialect, and so be learnt or pinned.
     pub(crate) quirks: Quirks,
+    /// These apply too when the request comes from another protocol. It has to be rewritten then anyway, so it gets
+    /// the form that most servers take.
+    pub(crate) translation_quirks: Quirks,
 }
 
-/// Quirks that a part of the URL reveals, and that no refusal would.
-const KNOWN_URLS: &[(&str, &[Quirk])] = &[
+/// Quirks that a part of the URL reveals: those for every request, and those for translated ones.
+const KNOWN_URLS: &[(&str, &[Quirk], &[Quirk])] = &[
     (
         "://api.openai.com/",
-        &[
-            NoTopK,
-            MaxCompletionTokens,
-            NoTemplateKwargs,
-            FormatBesideTools,
-        ],
+        &[NoTopK, ShortIds, NoTemplateKwargs, FormatBesideTools],
+        &[MaxCompletionTokens],
     ),
     (
         ".openai.azure.com/",
-        &[NoTopK, NoTemplateKwargs, FormatBesideTools],
+        &[NoTopK, ShortIds, NoTemplateKwargs, FormatBesideTools],
+        &[],
     ),
-    ("api-version=", &[ApiKeyHeader]),
-    ("://api.anthropic.com/", &[NoBearer]),
+    ("api-version=", &[ApiKeyHeader], &[]),
+    ("://api.anthropic.com/", &[NoBearer], &[]),
 ];
 
 impl Profile {
     /// Adds the quirks that the server's URL reveals.
     pub(crate) fn at_url(mut self, url: &str) -> Self {
-        for (_, quirks) in KNOWN_URLS.iter().filter(|(part, _)| url.contains(part)) {
-            self.quirks |= Quirks::of(quirks);
+        for (_, always, translated) in KNOWN_URLS.iter().filter(|(part, ..)| url.contains(part)) {
+            self.quirks |= Quirks::of(always);
+            self.translation_quirks |= Quirks::of(translated);
         }
         self
     }

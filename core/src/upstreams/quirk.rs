@@ -1,7 +1,7 @@
 //! The ways in which a server wants a request changed. `upstream::refusal` says which refusal calls for each.
 
 use std::fmt;
-use std::ops::{BitOr, BitOrAssign, Sub};
+use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
 
 use toolgate_parser::named_enum;
 
@@ -10,12 +10,18 @@ named_enum! {
     pub(crate) enum Quirk {
         /// Call ids are nine letters or digits.
         NineCharIds = "nine_char_ids",
+        /// Call ids have at most 40 characters.
+        ShortIds = "short_ids",
+        /// Messages are rewritten in the simplest form: one system prompt, text as strings, nothing blank.
+        PlainMessages = "plain_messages",
         /// User and assistant take turns, and the assistant speaks after a tool.
         StrictRoles = "strict_roles",
         /// The system prompt opens the first user message.
         NoSystemRole = "no_system_role",
         /// A note stands in for each image.
         NoImages = "no_images",
+        /// A text file is sent as text, and a note stands in for any other file.
+        NoFiles = "no_files",
         /// Past reasoning goes as `reasoning`, not `reasoning_content`.
         ReasoningField = "reasoning_field",
         /// Past reasoning is left out.
@@ -30,6 +36,12 @@ named_enum! {
         NoTools = "no_tools",
         /// The prompt teaches `[TOOL CALL]`, which no server takes for its own markup.
         BracketCalls = "bracket_calls",
+        /// The legacy `functions` and `function_call` are sent as `tools` and `tool_calls`.
+        NoLegacyFunctions = "no_legacy_functions",
+        /// A request with no tool has no `tools`, `tool_choice` or `parallel_tool_calls`.
+        NoEmptyTools = "no_empty_tools",
+        /// A named tool choice becomes that one tool and `required`.
+        NoNamedChoice = "no_named_choice",
         /// A demand for a call is made in words.
         NoToolChoice = "no_tool_choice",
         /// `parallel_tool_calls` is left out. The gate still keeps to it.
@@ -40,11 +52,15 @@ named_enum! {
         NoPatterns = "no_patterns",
         /// Every object schema has `properties`.
         NeedsProperties = "needs_properties",
+        /// Each `$ref` is written out where that is possible, and `oneOf` becomes `anyOf`.
+        InlineRefs = "inline_refs",
         /// Even a `$ref` that cannot be written out is left out.
         NoRefs = "no_refs",
         /// All but a schema's basic keywords move to its description.
         PlainSchemas = "plain_schemas",
-        /// An output format goes beside tools, since calls stay possible.
+        /// Beside tools, an output format is asked for in words, since the server would rule out calls.
+        NoFormatBesideTools = "no_format_beside_tools",
+        /// An output format goes beside tools even from another protocol. It overrides `NoFormatBesideTools`.
         FormatBesideTools = "format_beside_tools",
         /// An output schema is asked for in words.
         NoJsonSchema = "no_json_schema",
@@ -52,6 +68,8 @@ named_enum! {
         NoJsonObject = "no_json_object",
         /// The limit on a reply goes as `max_completion_tokens`.
         MaxCompletionTokens = "max_completion_tokens",
+        /// The limit on a reply goes as `max_tokens`.
+        MaxTokens = "max_tokens",
         /// `stream_options` is left out.
         NoStreamOptions = "no_stream_options",
         /// An effort becomes the nearest of low, medium and high.
@@ -97,7 +115,8 @@ impl Quirks {
     pub(crate) const fn of(mut quirks: &[Quirk]) -> Self {
         let mut bits = 0;
         while let [first, rest @ ..] = quirks {
-            (bits, quirks) = (bits | 1 << *first as u32, rest);
+            bits |= 1 << *first as u32;
+            quirks = rest;
         }
         Self(bits)
     }
@@ -110,6 +129,31 @@ impl Quirks {
         self.0 == 0
     }
 }
+
+/// The quirks that take something from what the client asked. When learnt, they expire.
+pub(crate) const LOSSY: Quirks = {
+    use Quirk::*;
+    Quirks::of(&[
+        NoImages,
+        NoFiles,
+        NoTools,
+        NoToolChoice,
+        NoStrict,
+        NoPatterns,
+        NoRefs,
+        PlainSchemas,
+        NoJsonSchema,
+        NoJsonObject,
+        NoFormatBesideTools,
+        NoReasoning,
+        NoEffort,
+        NoThinkingOff,
+        NoTemplateKwargs,
+        NoTemperature,
+        NoTopP,
+        NoTopK,
+    ])
+};
 
 impl From<Quirk> for Quirks {
     fn from(quirk: Quirk) -> Self {
@@ -128,6 +172,14 @@ impl<T: Into<Self>> BitOr<T> for Quirks {
 impl<T: Into<Self>> BitOrAssign<T> for Quirks {
     fn bitor_assign(&mut self, more: T) {
         *self = *self | more;
+    }
+}
+
+impl BitAnd for Quirks {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
     }
 }
 

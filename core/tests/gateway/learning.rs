@@ -112,7 +112,7 @@ fn what_a_server_has_taken_is_left_out_only_of_the_request_that_it_refuses() {
         ask(
             &mut host,
             &chat(json!({})),
-            json!([refusal(400, "bad image"), fine()])
+            json!([refusal(400, NO_VISION), fine()])
         )
         .0,
         200
@@ -264,7 +264,7 @@ fn one_odd_tool_does_not_turn_other_clients_to_the_prompt() {
         );
     }
     host.upstream
-        .script(json!([counted("I cannot.", 20), fine()]));
+        .script(json!([counted("I cannot.", 20), [{ "text": bash("ls") }]]));
     host.turn(Api::Chat, false);
     assert_eq!(host.logged(": no_tools"), 1);
 }

@@ -193,11 +193,11 @@ fn a_request_of_tiny_values_counts_for_what_decoding_it_takes() {
     for route in [path(Api::Messages), "POST /v1/messages/count_tokens"] {
         host.send(route, &[ADMIN], &tiny(5000))
             .assert_refused(429, "MAX_HELD_BYTES");
-        assert_eq!(host.send(route, &[ADMIN], &tiny(1100)).status, Some(200));
+        assert_eq!(host.send(route, &[ADMIN], &tiny(900)).status, Some(200));
     }
     host.upstream.script(json!([[{ "hang": true }]]));
     let other = host.open(path(Api::Chat), &[ADMIN], &padded(400_000));
-    host.send("POST /v1/messages/count_tokens", &[ADMIN], &tiny(1100))
+    host.send("POST /v1/messages/count_tokens", &[ADMIN], &tiny(900))
         .assert_refused(429, "MAX_HELD_BYTES");
     drop(other);
     host.assert_nothing_is_held();

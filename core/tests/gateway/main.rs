@@ -21,6 +21,7 @@ mod quirks;
 mod recordings;
 mod relay;
 mod replicas;
+mod requests;
 mod routing;
 mod schemas;
 mod settings;

@@ -112,7 +112,7 @@ fn refusals_of_a_history() {
             json!({}), "/messages/6", json!({ "role": "assistant", "content": "(I have the results.)" })),
         ("no_system_role", &["System role not supported", "Developer instruction is not enabled for models/gemma"],
             json!({}), "/messages/0", json!({ "role": "user", "content": "Be exact.\n\nFind it." })),
-        ("no_images", &["unknown variant `image_url`, expected `text`", "messages[6].content must be a string", "m is not a multimodal model",
+        ("no_images", &["unknown variant `image_url`, expected `text`", "This model does not support image input", "m is not a multimodal model",
                         "No endpoints found that support image input", "At most 0 image(s) may be provided in one prompt."],
             json!({}), "/messages/6/content", json!("And this?\n\n[An image was attached here, but it cannot be shown to you.]")),
         ("reasoning_field", &["Extra inputs are not permitted, field: 'messages[4].reasoning_content'", "unknown field reasoningContent"],
@@ -124,6 +124,16 @@ fn refusals_of_a_history() {
         ("signed_calls", &["function call `find` in the 4. content block is missing a `thought_signature`"],
             json!({}), "/messages/4/tool_calls/0/extra_content", stand_in),
     ]);
+}
+
+#[test]
+fn a_server_that_takes_only_strings_gets_plain_messages_and_then_no_images() {
+    let mut host = Host::new(&[]);
+    let refused = refusal(400, "messages[6].content must be a string");
+    host.upstream.script(json!([refused, refused, fine()]));
+    host.send(path(Api::Chat), &[ADMIN], &chat(json!({})));
+    assert!(host.upstream.body(2)["messages"][6]["content"].is_string());
+    assert_eq!(host.logged(": plain_messages,no_images "), 1);
 }
 
 #[test]
@@ -180,8 +190,8 @@ fn refusals_of_options() {
         ("no_stream_options", &["extra_forbidden at body.stream_options", "include_usage is not implemented"], json!({}), "/stream_options", Value::Null),
         ("plain_efforts", &["invalid reasoning value: 'xhigh'"], effort("xhigh"), "/reasoning_effort", json!("high")),
         ("no_effort", &["Model m does not support parameter reasoningEffort.", "\"m\" does not support thinking"], effort("low"), "/reasoning_effort", Value::Null),
-        ("no_thinking_off", &["reasoning_effort must be one of low, medium, high"], off.clone(), "/reasoning_effort", Value::Null),
-        ("no_template_kwargs", &["property 'chat_template_kwargs' is unsupported"], off, "/chat_template_kwargs", Value::Null),
+        ("no_thinking_off", &["reasoning_effort must be one of low, medium, high"], off, "/reasoning_effort", Value::Null),
+        ("no_template_kwargs", &["property 'chat_template_kwargs' is unsupported"], json!({ "chat_template_kwargs": { "enable_thinking": false } }), "/chat_template_kwargs", Value::Null),
         ("no_temperature", &["'temperature' does not support 0.2 with this model. Only the default (1) value is supported."], json!({ "temperature": 0.2 }), "/temperature", Value::Null),
         ("no_top_p", &["Unsupported parameter: 'top_p'"], json!({ "top_p": 0.2 }), "/top_p", Value::Null),
         ("no_top_k", &["Unknown name \"top_k\": Cannot find field."], json!({ "top_k": 2 }), "/top_k", Value::Null),

@@ -53,7 +53,7 @@ fn a_prompt_past_the_served_window_is_an_overflow() {
         let mut host = server(&[], id, owner);
         host.upstream.pages.insert(page, body);
         say(&mut host, id, 1200)
-            .assert_refused(400, "prompt is too long: 1204 tokens > 1000 maximum");
+            .assert_refused(400, "prompt is too long: 1201 tokens > 1000 maximum");
         assert_eq!(
             (say(&mut host, id, 900).status, host.upstream.requests.len()),
             (Some(200), 1)

@@ -1,4 +1,5 @@
-//! Says in words what a round's request has no field for: tools, past calls, the output format, a hint.
+//! Builds the conversation that one round shows to the model. It adds the turn's failed rounds, and says in words what
+//! the server has no member for: tools, past calls, a demand for a call, the output format.
 
 mod demands;
 mod roles;
@@ -8,13 +9,16 @@ pub(super) mod teaching;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use crate::ToolMode;
 use crate::conversation::{
-    ContentBlock, Conversation, Message, Pairing, PastCall, Role, Sequel, ToolResult, Toolbox,
+    ContentBlock, Conversation, Message, Pairing, PastCall, Role, Sequel, ToolResult,
 };
 use crate::upstreams::{ModelServer, Quirk};
-use demands::{ask_for_format, demand, fit_choice, is_enforced};
+pub(crate) use demands::format_obstacle;
+use demands::{ask_for_format, demand, fit_choice};
 use teaching::{ABOUT_RESULTS, CallForm};
 use toolgate_parser::defuse;
+use toolgate_parser::hints;
 use toolgate_parser::json::{span_in, string, walk};
 
 /// The conversation as one round shows it to the model.
@@ -25,9 +29,14 @@ pub(crate) fn spell_out<'a>(
 ) -> Cow<'a, Conversation> {
     let pairing = Pairing::new(conversation.api, upstream);
     let mut shown = Cow::Borrowed(conversation);
-    let demand = demand(&conversation.toolbox)
-        .filter(|_| pairing.has(Quirk::NoToolChoice) && !pairing.by_prompt);
-    if let Some(words) = demand {
+    if sequel.withholds_tools {
+        shown.to_mut().toolbox = Default::default();
+    }
+    let may_call = shown.toolbox.may_be_called();
+    if pairing.has(Quirk::NoToolChoice)
+        && !pairing.by_prompt
+        && let Some(words) = demand(&shown.toolbox)
+    {
         sequel::append(
             &mut shown.to_mut().messages,
             Message::new(Role::User, vec![ContentBlock::note(&words)]),
@@ -37,61 +46,84 @@ pub(crate) fn spell_out<'a>(
         sequel.append_to(&mut shown.to_mut().messages, pairing);
     }
     if pairing.by_prompt {
-        let Conversation {
-            system,
-            messages,
-            toolbox,
-            ..
-        } = shown.to_mut();
-        let (form, may_call) = (CallForm::of(pairing), toolbox.may_be_called());
-        if may_call {
-            system.blocks.push(ContentBlock::note(
-                &form.lesson(toolbox, conversation.strict_prose(upstream)),
-            ));
+        teach_tools(shown.to_mut(), pairing, conversation.strict_prose(upstream));
+        if upstream.tool_mode == ToolMode::Native && !conversation.toolbox.offers.is_empty() {
+            shown.to_mut().changes.quirk(Quirk::NoTools);
         }
-        *toolbox = Toolbox::default();
-        if let Some(first) = messages
-            .iter_mut()
-            .find(|it| may_call && it.results().next().is_some())
-        {
-            let at = first
-                .content
-                .blocks
-                .iter()
-                .rposition(|it| matches!(it, ContentBlock::Result(_)));
-            first
-                .content
-                .blocks
-                .insert(at.map_or(0, |at| at + 1), ContentBlock::note(ABOUT_RESULTS));
-        }
-        write_out_calls(messages, form);
     }
-    if let Some(format) = conversation
-        .options
-        .format
-        .as_ref()
-        .filter(|it| !is_enforced(it, conversation, pairing))
+    if let Some(format) = &conversation.options.format
+        && let Some(quirk) = format_obstacle(format, may_call, pairing)
     {
-        ask_for_format(format, shown.to_mut());
+        ask_for_format(shown.to_mut());
+        shown.to_mut().changes.quirk(quirk);
     }
-    fit_choice(&mut shown, pairing);
+    fit_choice(&mut shown, pairing, !sequel.is_empty());
+    if needs_modern_functions(&shown, pairing, sequel) {
+        let shown = shown.to_mut();
+        shown.forget_originals();
+        shown.toolbox.as_written = false;
+        shown.changes.quirk(Quirk::NoLegacyFunctions);
+    }
     if sequel.constraint.is_some() {
         sequel.constrain(&conversation.toolbox, shown.to_mut());
     }
     if pairing.has(Quirk::NoSystemRole) {
         roles::fold_system(shown.to_mut());
+        shown.to_mut().changes.quirk(Quirk::NoSystemRole);
     }
     if pairing.has(Quirk::StrictRoles) {
         roles::alternate(&mut shown.to_mut().messages);
+        shown.to_mut().changes.quirk(Quirk::StrictRoles);
     }
     shown
+}
+
+/// Whether legacy `functions` must go up as `tools`. A rewritten call or result always has the modern form, and a
+/// server may not take the two forms side by side.
+fn needs_modern_functions(shown: &Conversation, pairing: Pairing, sequel: &Sequel) -> bool {
+    let is_legacy = shown.legacy_functions || shown.legacy_history;
+    let is_rewritten = !sequel.is_empty()
+        || !shown.repairs.is_empty()
+        || !shown.toolbox.as_written
+        || !pairing.forwards_messages();
+    is_legacy
+        && pairing.keeps_own_tools()
+        && (is_rewritten || pairing.has(Quirk::NoLegacyFunctions))
+}
+
+/// Moves the tools into the system prompt, and writes the history in the form that it teaches.
+fn teach_tools(shown: &mut Conversation, pairing: Pairing, strict_prose: bool) {
+    let form = CallForm::of(pairing);
+    let toolbox = std::mem::take(&mut shown.toolbox);
+    if toolbox.may_be_called() {
+        shown
+            .system
+            .blocks
+            .push(ContentBlock::note(&form.lesson(&toolbox, strict_prose)));
+        let first_answer = shown
+            .messages
+            .iter_mut()
+            .find(|it| it.results().next().is_some());
+        if let Some(message) = first_answer {
+            let blocks = &mut message.content.blocks;
+            let last_result = blocks
+                .iter()
+                .rposition(|it| matches!(it, ContentBlock::Result(_)));
+            blocks.insert(
+                last_result.map_or(0, |at| at + 1),
+                ContentBlock::note(ABOUT_RESULTS),
+            );
+        }
+    }
+    write_out_calls(&mut shown.messages, form);
 }
 
 /// Replaces calls and results by the text that the prompt teaches.
 fn write_out_calls(messages: &mut [Message], form: &CallForm) {
     let mut names = BTreeMap::new();
     for message in messages {
-        let (mut calls, mut attachments) = (Vec::new(), Vec::new());
+        let mut calls = Vec::new();
+        let mut attachments = Vec::new();
         let written = std::mem::take(&mut message.content.blocks)
             .into_iter()
             .filter_map(|block| match block {
@@ -111,45 +143,46 @@ fn write_out_calls(messages: &mut [Message], form: &CallForm) {
                 block => Some(block),
             });
         message.content.blocks = written.collect();
-        message
-            .content
-            .blocks
-            .extend((!calls.is_empty()).then(|| ContentBlock::note(&form.write(&calls))));
+        if !calls.is_empty() {
+            message
+                .content
+                .blocks
+                .push(ContentBlock::note(&form.write(&calls)));
+        }
         message.content.blocks.append(&mut attachments);
     }
 }
 
 fn call_object(call: &PastCall) -> String {
-    let (name, arguments) = (
-        string::encode(&call.name),
-        on_one_line(call.arguments.as_str()),
-    );
+    let name = string::encode(&call.name);
+    let arguments = on_one_line(call.arguments.as_str());
     format!("{{\"name\": {name}, \"arguments\": {arguments}}}")
 }
 
 fn written_result(name: &str, result: &ToolResult) -> String {
     let joined = result.content.joined();
     let words = if joined.is_blank() {
-        "(see the attachment below)".into()
+        hints::ATTACHMENT_BELOW.into()
     } else {
         joined.decode()
     };
-    let outcome = if result.failed() { FAILED } else { "" };
+    let outcome = if result.failed() { hints::FAILED } else { "" };
     format!(
         "[TOOL RESULT: {name}]\n{outcome}{}\n[END TOOL RESULT]",
         defuse(&words)
     )
 }
 
-/// Starts a failed result where the protocol has no flag for one.
-pub(crate) const FAILED: &str = "Error: ";
-
 /// Valid JSON as a model should write it: on one line.
 fn on_one_line(json: &str) -> String {
-    let (mut line, mut copied) = (String::with_capacity(json.len()), 0);
-    let push_between = |line: &mut String, between: &str| match between.contains(['\n', '\r']) {
-        true => line.extend(between.split_ascii_whitespace()),
-        false => line.push_str(between),
+    let mut line = String::with_capacity(json.len());
+    let mut copied = 0;
+    let push_between = |line: &mut String, between: &str| {
+        if between.contains(['\n', '\r']) {
+            line.extend(between.split_ascii_whitespace());
+        } else {
+            line.push_str(between);
+        }
     };
     for token in walk::tokens(json).filter(|token| token.starts_with('"')) {
         let span = span_in(json, token);
@@ -165,9 +198,10 @@ fn on_one_line(json: &str) -> String {
 
 /// A token of JSON, with letters where the client put `\u` escapes.
 pub(super) fn with_letters(token: &str) -> Cow<'_, str> {
-    let decoded = token
-        .contains("\\u")
-        .then(|| string::decode(token))
-        .flatten();
-    decoded.map_or(token.into(), |text| string::encode(&text).into())
+    if token.contains("\\u")
+        && let Some(text) = string::decode(token)
+    {
+        return string::encode(&text).into();
+    }
+    token.into()
 }

@@ -3,9 +3,7 @@
 use std::mem;
 
 use crate::conversation::{ContentBlock, Conversation, Message, Role};
-
-const AFTER_RESULTS: &str = "(I have the results.)";
-const OPENING: &str = "(The conversation begins.)";
+use toolgate_parser::hints;
 
 /// Moves the system prompt to the start of the first user message.
 pub(super) fn fold_system(
@@ -38,18 +36,15 @@ pub(super) fn alternate(messages: &mut Vec<Message>) {
             None => joined.push(message),
         }
     }
-    messages.extend(
-        joined
-            .first()
-            .filter(|first| first.role != Role::User)
-            .map(|_| note(Role::User, OPENING)),
-    );
+    if joined.first().is_some_and(|first| first.role != Role::User) {
+        messages.push(note(Role::User, hints::OPENING));
+    }
     for mut message in joined {
         let rest = split_from_results(&mut message.content.blocks);
         messages.push(message);
         if !rest.is_empty() {
             messages.extend([
-                note(Role::Assistant, AFTER_RESULTS),
+                note(Role::Assistant, hints::AFTER_RESULTS),
                 Message::new(Role::User, rest),
             ]);
         }
@@ -58,7 +53,8 @@ pub(super) fn alternate(messages: &mut Vec<Message>) {
 
 /// Takes out the results' attachments and whatever follows the results.
 fn split_from_results(blocks: &mut Vec<ContentBlock>) -> Vec<ContentBlock> {
-    let (mut rest, mut results) = (Vec::new(), 0);
+    let mut rest = Vec::new();
+    let mut results = 0;
     while let Some(ContentBlock::Result(result)) = blocks.get_mut(results) {
         rest.extend(
             result

@@ -11,6 +11,8 @@ pub(crate) struct Sequel {
     calls: usize,
     /// The coming reply is held to this tool's schema, and is nothing but its arguments.
     pub(crate) constraint: Option<String>,
+    /// No tools are offered any more, so that the server can hold the answer to the output format.
+    pub(crate) withholds_tools: bool,
     pub(crate) held_bytes: usize,
 }
 
@@ -116,9 +118,10 @@ impl Sequel {
             schema: Json::new(schema),
             strict: None,
         });
-        shown.options.extra.retain(|key| key != "response_format");
+        shown.options.members.remove("response_format");
         // One of them inside a value would cut the call.
         shown.options.stop.clear();
+        shown.options.members.remove("stop");
     }
 }
 

@@ -2,18 +2,17 @@
 
 use serde::de::IgnoredAny;
 
-use super::{HistoryRepair, Mender};
+use super::{HistoryRepair, Repairer};
 use crate::conversation::{
     CallArguments, ContentBlock, EscapedText, Json, MessageContent, PastCall, Reference, Role,
     ToolResult, escapes, names,
 };
 
 use toolgate_parser::defuse;
+use toolgate_parser::hints;
 use toolgate_parser::json::repair_object;
 
-const EMPTY_RESULT: &str = "(no output)";
-
-impl Mender<'_> {
+impl Repairer<'_> {
     pub(super) fn tidy(&mut self, content: &mut MessageContent, role: Role) {
         let blocks = std::mem::take(&mut content.blocks);
         content.blocks.reserve_exact(blocks.len());
@@ -24,7 +23,9 @@ impl Mender<'_> {
 
     fn tidy_block(&mut self, block: ContentBlock, role: Role, kept: &mut Vec<ContentBlock>) {
         let repair = match block {
-            ContentBlock::Text(text, _) if text.is_blank() => HistoryRepair::EmptyContent,
+            ContentBlock::Text(text, _) if text.is_blank() && !self.rules.keeps_blank_text => {
+                HistoryRepair::EmptyContent
+            }
             ContentBlock::Thinking(_) if role != Role::Assistant => HistoryRepair::UnsignedThinking,
             ContentBlock::Thinking(it) if it.signed.is_none() && self.rules.signed_thinking => {
                 HistoryRepair::UnsignedThinking
@@ -33,7 +34,7 @@ impl Mender<'_> {
                 return kept.push(ContentBlock::Call(self.tidy_call(call)));
             }
             ContentBlock::Call(call) => {
-                let words = format!("[Call of {}: {}]", call.name, call.arguments.as_str());
+                let words = hints::misplaced_call(&call.name, call.arguments.as_str());
                 kept.push(ContentBlock::note(&words));
                 HistoryRepair::MisplacedCall
             }
@@ -69,7 +70,9 @@ impl Mender<'_> {
         if let CallArguments::Unchecked(stored) = call.arguments {
             call.arguments = CallArguments::Object(self.arguments(stored));
         }
-        if let Some(alias) = names::alias(&call.name).filter(|_| self.rules.alias_names) {
+        if self.rules.alias_names
+            && let Some(alias) = names::alias(&call.name)
+        {
             call.name = alias;
         }
         call
@@ -99,11 +102,14 @@ impl Mender<'_> {
     }
 
     fn tidy_result(&mut self, mut result: ToolResult) -> ToolResult {
+        if self.is_valid_if_blank(&result) {
+            return result;
+        }
         let blocks = &mut result.content.blocks;
         let before = blocks.len();
         blocks.retain(|block| !matches!(block, ContentBlock::Text(text, _) if text.is_blank()));
         if blocks.is_empty() {
-            blocks.push(ContentBlock::note(EMPTY_RESULT));
+            blocks.push(ContentBlock::note(hints::EMPTY_RESULT));
             self.repairs.insert(HistoryRepair::EmptyResult);
         } else if blocks.len() < before {
             self.repairs.insert(HistoryRepair::EmptyContent);
@@ -111,20 +117,26 @@ impl Mender<'_> {
         result
     }
 
-    /// What a result with no call is kept as. It is still a tool's words, and so still defused.
+    /// Whether the upstream takes this result as it is, even if it has blank text or none.
+    fn is_valid_if_blank(&self, result: &ToolResult) -> bool {
+        let MessageContent { blocks, listed } = &result.content;
+        if self.rules.keeps_blank_text {
+            return !blocks.is_empty();
+        }
+        // Anthropic takes an empty string or list, but no blank block in a list and no empty error.
+        self.rules.keeps_empty_results && !result.failed() && (!listed || blocks.is_empty())
+    }
+
+    /// The blocks that replace a result with no call. They still hold a tool's output, so markers in them are defused.
     pub(super) fn orphan(&mut self, result: ToolResult) -> Vec<ContentBlock> {
         self.repairs.insert(HistoryRepair::OrphanResult);
-        let outcome = if result.failed() {
-            "Error from"
-        } else {
-            "Result of"
-        };
-        let heading = ContentBlock::note(&format!("[{outcome} an earlier tool call]"));
+        let heading = ContentBlock::note(hints::orphan_result(result.failed()));
         let blocks = result
             .content
             .blocks
             .into_iter()
             .filter_map(|block| match block {
+                ContentBlock::Text(words, _) if words.is_blank() => None,
                 ContentBlock::Text(words, _) if self.rules.defuse => Some(ContentBlock::text(
                     EscapedText::new(&defuse(&words.decode())),
                 )),

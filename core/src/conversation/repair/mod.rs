@@ -1,6 +1,6 @@
 //! History repair. Clients replay everything, so one bad item would fail every later turn.
 //!
-//! The history is mended one step at a time: what the assistant said, then what came back. A step
+//! The history is repaired one step at a time: what the assistant said, then what came back. A step
 //! depends only on itself and on the steps before it, so a longer history never changes the
 //! prefix that an earlier turn sent, and the upstream's cache keeps hitting.
 
@@ -12,10 +12,9 @@ use std::collections::BTreeSet;
 
 pub(crate) use rules::Rules;
 
-use super::{ContentBlock, Message, MessageContent, Role};
+use super::{ContentBlock, Message, MessageContent, Role, is_void};
+use toolgate_parser::hints;
 use toolgate_parser::named_enum;
-
-const EMPTY_MESSAGE: &str = "(empty message)";
 
 named_enum! {
     /// One kind of change made to a request on its way upstream.
@@ -53,19 +52,20 @@ named_enum! {
 
 pub(crate) type Repairs = BTreeSet<HistoryRepair>;
 
-struct Mender<'a> {
+struct Repairer<'a> {
     rules: Rules,
     repairs: &'a mut Repairs,
     /// Every call id so far, as it goes upstream.
     ids: BTreeSet<String>,
-    /// Never starts again, so that no history makes the search for a free id quadratic.
+    /// The salt of the next fresh id. It is never reset, so that no history makes the search for a free id quadratic.
     ids_tried: usize,
     /// Every server tool's call so far. Its result may come in a later message, or never.
     server_ids: BTreeSet<String>,
-    mended: Vec<Message>,
+    repaired: Vec<Message>,
 }
 
-/// Mends `messages` and adds each kind of change to `repairs`. System messages at the start move to `system`.
+/// Repairs `messages` and adds each kind of change to `repairs`.  Unless the rules keep them in place, system
+/// messages at the start move to `system`.
 pub(crate) fn repair(
     system: &mut MessageContent,
     messages: &mut Vec<Message>,
@@ -75,28 +75,31 @@ pub(crate) fn repair(
     let awaits_answer = messages
         .last()
         .is_some_and(|last| last.role != Role::Assistant);
-    let mended = Vec::with_capacity(messages.len());
-    let mut mender = Mender {
+    let repaired = Vec::with_capacity(messages.len());
+    let mut repairer = Repairer {
         rules,
         repairs,
         ids: BTreeSet::new(),
         ids_tried: 0,
         server_ids: BTreeSet::new(),
-        mended,
+        repaired,
     };
+
+    if !rules.keeps_system_messages {
+        move_leading_system_messages(messages, system);
+    }
+    repairer.tidy(system, Role::System);
     let mut rest = std::mem::take(messages).into_iter().peekable();
-    while let Some(leading) = rest.next_if(|message| message.role == Role::System) {
-        system.blocks.extend(leading.content.blocks);
-    }
-    mender.tidy(system, Role::System);
     while rest.peek().is_some() {
-        let said = std::iter::from_fn(|| rest.next_if(|message| message.role == Role::Assistant))
-            .collect();
-        let heard = std::iter::from_fn(|| rest.next_if(|message| message.role != Role::Assistant))
-            .collect();
-        mender.step(said, heard);
+        let assistant =
+            std::iter::from_fn(|| rest.next_if(|message| message.role == Role::Assistant))
+                .collect();
+        let answers =
+            std::iter::from_fn(|| rest.next_if(|message| message.role != Role::Assistant))
+                .collect();
+        repairer.step(assistant, answers);
     }
-    *messages = mender.mended;
+    *messages = repairer.repaired;
     // Without it the upstream would go on with the last answer, or refuse the request.
     if awaits_answer
         && messages
@@ -105,40 +108,56 @@ pub(crate) fn repair(
     {
         messages.push(Message::new(
             Role::User,
-            vec![ContentBlock::note(EMPTY_MESSAGE)],
+            vec![ContentBlock::note(hints::EMPTY_MESSAGE)],
         ));
     }
 }
 
-impl Mender<'_> {
-    /// Mends a run of assistant messages and the run of other messages that follows it.
-    fn step(&mut self, mut said: Vec<Message>, mut heard: Vec<Message>) {
-        for message in said.iter_mut().chain(&mut heard) {
+/// Moves the system messages at the start of `messages` into `system`.
+pub(super) fn move_leading_system_messages(
+    messages: &mut Vec<Message>,
+    system: &mut MessageContent,
+) {
+    let count = messages
+        .iter()
+        .take_while(|message| message.role == Role::System)
+        .count();
+    for message in messages.drain(..count) {
+        system.blocks.extend(message.content.blocks);
+    }
+}
+
+impl Repairer<'_> {
+    /// Repairs a run of assistant messages and the run of other messages that follows it.
+    fn step(&mut self, mut assistant: Vec<Message>, mut answers: Vec<Message>) {
+        for message in assistant.iter_mut().chain(&mut answers) {
             self.tidy(&mut message.content, message.role);
         }
-        self.join_split_turn(&mut said, &heard);
-        let last = said.pop();
-        for earlier in said {
+        self.join_split_turn(&mut assistant, &answers);
+        let last = assistant.pop();
+        for earlier in assistant {
             self.pair(Some(earlier), Vec::new());
         }
-        let heard = self.fold_system(heard);
-        self.pair(last, heard);
+        if !self.rules.keeps_system_messages {
+            answers = self.fold_system(answers);
+        }
+        self.pair(last, answers);
     }
 
     /// Some clients store one assistant turn as several messages. Those from the first answered
     /// call onward are one turn, since nothing may stand between a call and its result.
-    fn join_split_turn(&mut self, said: &mut Vec<Message>, heard: &[Message]) {
-        if said.len() < 2 {
+    fn join_split_turn(&mut self, assistant: &mut Vec<Message>, answers: &[Message]) {
+        if assistant.len() < 2 {
             return;
         }
-        let mut answered: BTreeSet<&str> = heard
+        let mut answered: BTreeSet<&str> = answers
             .iter()
             .flat_map(Message::results)
             .map(|result| result.call_id.as_str())
             .collect();
         let mut first = None;
-        for (at, message) in said.iter().enumerate().rev() {
-            // Counted, not searched: an answered id belongs to the last call that has it.
+        for (at, message) in assistant.iter().enumerate().rev() {
+            // An answered id belongs to the last call that has it, so every match is removed, not only the first.
             if message
                 .calls()
                 .filter(|call| answered.remove(call.id.as_str()))
@@ -149,9 +168,11 @@ impl Mender<'_> {
             }
         }
         let later = first
-            .map(|first| said.split_off(first + 1))
+            .map(|first| assistant.split_off(first + 1))
             .unwrap_or_default();
-        if let Some(turn) = said.last_mut().filter(|_| !later.is_empty()) {
+        if let Some(turn) = assistant.last_mut()
+            && !later.is_empty()
+        {
             turn.content
                 .blocks
                 .extend(later.into_iter().flat_map(|message| message.content.blocks));
@@ -160,14 +181,15 @@ impl Mender<'_> {
     }
 
     /// Joins each system message to the user message before it, or failing that the one after.
-    fn fold_system(&mut self, heard: Vec<Message>) -> Vec<Message> {
-        let mut folded: Vec<Message> = Vec::with_capacity(heard.len());
-        for message in heard {
+    fn fold_system(&mut self, answers: Vec<Message>) -> Vec<Message> {
+        let mut folded: Vec<Message> = Vec::with_capacity(answers.len());
+        for message in answers {
             match folded.last_mut() {
                 Some(last) if message.role == Role::System || last.role == Role::System => {
                     last.content.blocks.extend(message.content.blocks);
                     if message.role == Role::User {
-                        (last.role, last.extra) = (Role::User, message.extra);
+                        last.role = Role::User;
+                        last.extra = message.extra;
                     }
                     self.repairs.insert(HistoryRepair::FoldedSystem);
                 }
@@ -185,13 +207,20 @@ impl Mender<'_> {
         folded
     }
 
-    /// Adds a message to the mended history, unless it says nothing.
+    /// Adds a message to the repaired history, unless it says nothing.
     fn keep(&mut self, message: Message) {
         let says_something = |block: &ContentBlock| {
-            self.rules.signed_thinking || !matches!(block, ContentBlock::Thinking(_))
+            self.rules.signed_thinking
+                || self.rules.keeps_blank_text
+                || !matches!(block, ContentBlock::Thinking(_))
         };
-        if message.content.blocks.iter().any(says_something) {
-            self.mended.push(message);
+        // A message with no content may carry everything in members that toolgate does not read, such as `audio`.
+        let is_all_members = self.rules.keeps_system_messages
+            && message.extra.members().any(|(_, json)| !is_void(json));
+        if message.content.blocks.iter().any(says_something)
+            || is_all_members && message.content.blocks.is_empty() && message.as_written().is_some()
+        {
+            self.repaired.push(message);
         } else {
             self.repairs.insert(HistoryRepair::EmptyContent);
         }

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::{HistoryRepair, Mender};
+use super::{HistoryRepair, Repairer};
 use crate::conversation::{
     ContentBlock, EscapedText, Message, MessageContent, PastCall, Role, ToolResult,
 };
-
-const MISSING_RESULT: &str = "No result was recorded for this call. It may or may not have run.";
+use toolgate_parser::hints;
 
 /// The calls of one turn that wait for a result, by the id that the client gave them. Calls that
 /// share an id are answered in order.
@@ -15,14 +14,14 @@ type Waiting = BTreeMap<String, VecDeque<usize>>;
 /// Results in the order they came, each with the position of its call.
 type Answers = Vec<(usize, ToolResult)>;
 
-impl Mender<'_> {
-    pub(super) fn pair(&mut self, mut said: Option<Message>, mut heard: Vec<Message>) {
-        let mut waiting = said
+impl Repairer<'_> {
+    pub(super) fn pair(&mut self, mut assistant: Option<Message>, mut following: Vec<Message>) {
+        let mut waiting = assistant
             .as_mut()
-            .map(|said| self.assign_ids(said))
+            .map(|assistant| self.assign_ids(assistant))
             .unwrap_or_default();
-        let calls: Vec<&PastCall> = said.iter().flat_map(Message::calls).collect();
-        let mut answers = self.take_answers(&mut heard, &mut waiting);
+        let calls: Vec<&PastCall> = assistant.iter().flat_map(Message::calls).collect();
+        let mut answers = self.take_answers(&mut following, &mut waiting);
         for position in waiting.into_values().flatten().collect::<BTreeSet<_>>() {
             answers.extend(
                 calls
@@ -40,18 +39,21 @@ impl Mender<'_> {
                 ..result
             }))
         });
-        match heard.first_mut() {
-            Some(first) => drop(first.content.blocks.splice(..0, results)),
-            None if calls.is_empty() => {}
-            None => heard.push(Message::new(Role::User, results.collect())),
+        let results: Vec<ContentBlock> = results.collect();
+        match following.first_mut() {
+            _ if results.is_empty() => {}
+            Some(first) if first.role == Role::User => {
+                drop(first.content.blocks.splice(..0, results))
+            }
+            _ => following.insert(0, Message::new(Role::User, results)),
         }
-        said.into_iter()
-            .chain(heard)
-            .for_each(|message| self.keep(message));
+        for message in assistant.into_iter().chain(following) {
+            self.keep(message);
+        }
     }
 
-    fn assign_ids(&mut self, said: &mut Message) -> Waiting {
-        let calls = said
+    fn assign_ids(&mut self, assistant: &mut Message) -> Waiting {
+        let calls = assistant
             .content
             .blocks
             .iter_mut()
@@ -73,11 +75,11 @@ impl Mender<'_> {
     }
 
     /// Takes out the results that a call waits for, and leaves the others in place as text.
-    fn take_answers(&mut self, heard: &mut Vec<Message>, waiting: &mut Waiting) -> Answers {
+    fn take_answers(&mut self, following: &mut Vec<Message>, waiting: &mut Waiting) -> Answers {
         let mut answers = Answers::new();
         let mut in_place = true;
         let mut is_first = true;
-        heard.retain_mut(|message| {
+        following.retain_mut(|message| {
             let taken = answers.len();
             for block in std::mem::take(&mut message.content.blocks) {
                 let ContentBlock::Result(result) = block else {
@@ -110,7 +112,7 @@ fn missing_result(call: &PastCall) -> ToolResult {
     // The API wants a call's toolset named again on its result.
     let mut extra = call.extra.clone();
     extra.retain(|key| key == "toolset_name");
-    let content = MessageContent::of(EscapedText::new(MISSING_RESULT));
+    let content = MessageContent::of(EscapedText::new(hints::MISSING_RESULT));
     ToolResult {
         is_error: Some(true),
         extra,

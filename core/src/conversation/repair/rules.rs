@@ -1,6 +1,6 @@
-//! What a history's reader demands beyond calls and results that pair up.
+//! What an upstream demands of a history, beyond calls and results that pair up.
 
-use crate::conversation::{Pairing, names};
+use crate::conversation::{Pairing, Toolbox, names};
 use crate::upstreams::Quirk;
 
 #[derive(Clone, Copy, Debug)]
@@ -12,32 +12,45 @@ pub(crate) struct Rules {
     pub(super) defuse: bool,
     /// Results go in the order of their calls: most chat templates show the model no ids.
     pub(super) order_results: bool,
+    /// System messages keep their place and their role.
+    pub(super) keeps_system_messages: bool,
+    /// Blank text is valid in this protocol, so it stays.
+    pub(super) keeps_blank_text: bool,
+    /// A successful result may be empty.
+    pub(super) keeps_empty_results: bool,
     plain_ids: bool,
     short_ids: bool,
     nine_char_ids: bool,
 }
 
 impl Rules {
-    /// For a history at rest, which may go to any upstream later and so loses nothing to one.
+    /// For a stored history. It may go to any upstream later, so nothing is dropped for the sake of one.
     pub(crate) const STORED: Self = Self {
         signed_thinking: false,
         alias_names: false,
         defuse: false,
         order_results: false,
+        keeps_system_messages: false,
+        keeps_blank_text: false,
+        keeps_empty_results: false,
         plain_ids: true,
         short_ids: false,
         nine_char_ids: false,
     };
 
-    pub(crate) fn of(pairing: Pairing) -> Self {
+    pub(crate) fn of(pairing: Pairing, toolbox: &Toolbox) -> Self {
+        let forwards = pairing.forwards_messages();
         let native = !pairing.by_prompt;
         Self {
             signed_thinking: pairing.profile.signs_thinking,
-            alias_names: native,
+            alias_names: native && !toolbox.has_builtin_function(),
             defuse: pairing.by_prompt,
             order_results: pairing.by_prompt || !pairing.same_protocol(),
+            keeps_system_messages: forwards,
+            keeps_blank_text: forwards && pairing.profile.takes_blank_text,
+            keeps_empty_results: forwards,
             plain_ids: native && pairing.profile.plain_ids,
-            short_ids: native && pairing.profile.short_ids,
+            short_ids: native && pairing.has(Quirk::ShortIds),
             nine_char_ids: native && pairing.has(Quirk::NineCharIds),
         }
     }

@@ -128,7 +128,7 @@ fn a_body_as_an_editor_saves_it_reads_like_a_clean_one() {
                  \"messages\": [ { \"role\" : \"User\" , \"content\" : \"Hi\" } ]\r\n}\r\n";
     let target = target(Dialect::OpenAi);
     assert_eq!(
-        try_send(Api::Chat, saved, &target).unwrap().text(),
-        send(Api::Chat, json!({}), &target).text()
+        try_send(Api::Chat, saved, &target).unwrap().body,
+        send(Api::Chat, json!({"tools": null, "max_tokens": -1}), &target).body
     );
 }

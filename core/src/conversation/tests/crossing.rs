@@ -51,12 +51,14 @@ fn every_api_reaches_an_upstream_as_its_own_client_would_write_it() {
         expected["stream"] = true.into();
         if dialect == Dialect::OpenAi {
             expected["stream_options"] = json!({"include_usage": true});
-            expected["tool_choice"] = "required".into();
         }
         for &api in Api::ALL {
             let mut expected = expected.clone();
             if dialect == Dialect::Anthropic && api != native {
                 expected["cache_control"] = json!({"type": "ephemeral"});
+            }
+            if dialect == Dialect::OpenAi && api != native {
+                expected["tool_choice"] = "required".into();
             }
             let sent = send(api, same_request(api), &target(dialect));
             assert_eq!(
@@ -126,7 +128,7 @@ fn anthropic_headers_pass_only_to_anthropic_and_the_clients_key_never() {
 }
 
 #[test]
-fn unknown_members_reach_only_an_upstream_of_the_same_protocol() {
+fn unknown_members_of_a_message_reach_only_an_upstream_of_the_same_protocol() {
     let cached = json!({"type": "text", "text": "Hi", "cache_control": {"type": "ephemeral"}});
     let request = json!({"novel": [1], "messages": [{"role": "user", "novel": 2, "content": [cached, {"type": "novel"}]}]});
     for (api, own, other) in [
@@ -140,7 +142,11 @@ fn unknown_members_reach_only_an_upstream_of_the_same_protocol() {
         );
         let sent = send(api, request.clone(), &target(other));
         assert_eq!(sent.body["messages"], json!([user("Hi")]));
-        assert!(!sent.text().contains("novel"));
+        assert_eq!(sent.body["novel"], request["novel"]);
+        assert_eq!(
+            sent.conversation.changes.to_string(),
+            "-cache_control,-novel"
+        );
         assert_eq!(sent.repairs, [HistoryRepair::BlockLeftOut]);
     }
 }
@@ -211,8 +217,8 @@ fn an_image_in_a_result_follows_it_as_a_user_message() {
 
 #[test]
 fn an_attachment_that_cannot_cross_leaves_a_note() {
-    let pdf = json!({"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": "JVBE"}});
-    for (block, dialect) in [(pdf, Dialect::OpenAi), (image(), Dialect::Qwen)] {
+    let stored = json!({"type": "document", "source": {"type": "file", "file_id": "f"}});
+    for (block, dialect) in [(stored, Dialect::OpenAi), (image(), Dialect::Qwen)] {
         let sent = send(
             Api::Messages,
             json!({"messages": [user(json!([block]))]}),
@@ -265,7 +271,7 @@ fn stop_sequences_go_to_the_upstream_and_to_the_parser() {
 }
 
 #[test]
-fn the_output_limit_is_lowered_to_what_fits() {
+fn the_output_limit_is_lowered_to_the_models_maximum_and_never_by_an_estimate() {
     let limit = |asked: u64, prompt_bytes: usize, context_window, max_output_tokens| {
         let request = json!({"max_tokens": asked, "messages": [user("x".repeat(prompt_bytes))]});
         let target = ModelServer {
@@ -279,12 +285,7 @@ fn the_output_limit_is_lowered_to_what_fits() {
     };
     assert_eq!(limit(32_000, 9, None, None), 32_000);
     assert_eq!(limit(32_000, 9, None, Some(8192)), 8192);
-    assert_eq!(
-        limit(32_000, 60_000 - 16, Some(32_768), None),
-        32_768 - 20_000
-    );
-    assert_eq!(limit(32_000, 200_000, Some(32_768), None), 4096);
-    assert_eq!(limit(1, 200_000, Some(32_768), None), 1);
+    assert_eq!(limit(32_000, 200_000, Some(32_768), None), 32_000);
 }
 
 #[test]

@@ -48,15 +48,18 @@ fn a_named_choice_is_one_tool_that_is_required() {
 #[test]
 fn a_format_beside_tools_is_asked_for_in_words_unless_calls_stay_possible() {
     let request = json!({"tools": [function("f")], "response_format": {"type": "json_object"}});
-    for target in [target(Dialect::OpenAi), by_prompt(Dialect::OpenAi)] {
+    for target in [
+        with(&[("UPSTREAM_QUIRKS", "no_format_beside_tools")]),
+        by_prompt(Dialect::OpenAi),
+    ] {
         let sent = send(Api::Chat, request.clone(), &target);
         assert!(
             sent.body.get("response_format").is_none() && sent.text().contains("one JSON value")
         );
     }
     let sent = send(
-        Api::Chat,
-        request,
+        Api::Responses,
+        json!({"tools": [function("f")], "text": {"format": {"type": "json_object"}}}),
         &with(&[("UPSTREAM_QUIRKS", "format_beside_tools")]),
     );
     assert_eq!(sent.body["response_format"]["type"], "json_object");
@@ -67,8 +70,6 @@ fn thinking_off_the_effort_the_limit_and_strict_cross_over() {
     let chat = |api, request| send(api, request, &target(Dialect::OpenAi)).body;
     for (api, off) in [
         (Api::Messages, json!({"thinking": {"type": "disabled"}})),
-        (Api::Chat, json!({"enable_thinking": false})),
-        (Api::Chat, json!({"reasoning_effort": "none"})),
         (Api::Responses, json!({"reasoning": {"effort": "none"}})),
     ] {
         let body = chat(api, off);
@@ -82,7 +83,7 @@ fn thinking_off_the_effort_the_limit_and_strict_cross_over() {
         "high"
     );
     assert_eq!(
-        chat(Api::Chat, json!({"max_completion_tokens": 7}))["max_tokens"],
+        chat(Api::Responses, json!({"max_output_tokens": 7}))["max_tokens"],
         7
     );
     let strict = json!({"tools": [{"type": "function", "name": "f", "strict": true}]});

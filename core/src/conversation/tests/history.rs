@@ -150,14 +150,14 @@ fn blank_text_and_empty_messages_go_and_an_empty_result_gets_a_placeholder() {
         assistant(json!([])),
         user(Value::Null),
         assistant(json!([text(""), call("a")])),
-        user(json!([result("a", "")])),
+        user(json!([result("a", json!([text(" ")]))])),
     ]);
     assert_eq!(
         sent,
         json!([
             user(json!([text("Hi")])),
             asks(&["a"]),
-            user(json!([result("a", "(no output)")]))
+            user(json!([result("a", json!([text("(no output)")]))]))
         ])
     );
     assert_eq!(repairs, [EmptyContent, EmptyResult]);
@@ -227,7 +227,7 @@ fn system_turns_fold_in_place() {
     let sent = send(
         Api::Chat,
         json!({"messages": messages}),
-        &target(Dialect::OpenAi),
+        &plain(Dialect::OpenAi),
     );
     let expected = [
         system("Lead"),

@@ -16,7 +16,7 @@ use crate::config::Settings;
 use crate::http::{Headers, Request, Uri};
 use crate::protocol::decode::decode;
 use crate::protocol::request::{Carryover, round};
-use crate::upstreams::{ModelServer, ToolScope};
+use crate::upstreams::{ModelServer, Quirk, ToolScope};
 use crate::{Api, Dialect, Error, Time, ToolMode};
 
 fn target(dialect: Dialect) -> ModelServer {
@@ -42,6 +42,13 @@ fn by_prompt(dialect: Dialect) -> ModelServer {
     }
 }
 
+/// An upstream whose messages are all rewritten in the simplest form.
+fn plain(dialect: Dialect) -> ModelServer {
+    let mut server = target(dialect);
+    server.profile.quirks = server.profile.quirks | Quirk::PlainMessages | Quirk::ShortIds;
+    server
+}
+
 struct Sent {
     conversation: Conversation,
     repairs: Vec<HistoryRepair>,
@@ -58,7 +65,7 @@ impl Sent {
 fn ask(conversation: &Conversation, target: &ModelServer, hint: Option<&str>) -> Request {
     let mut earlier = Carryover::default();
     hint.inspect(|hint| earlier.sequel.add(Vec::new(), "", Vec::new(), hint));
-    round(conversation, target, &earlier, "chat-1", Time::default())
+    round(conversation, target, &earlier, "chat-1", Time::default()).0
 }
 
 fn try_send(api: Api, body: impl Into<Vec<u8>>, target: &ModelServer) -> Result<Sent, Error> {

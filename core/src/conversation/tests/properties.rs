@@ -239,9 +239,20 @@ proptest! {
     fn the_output_always_pairs_up(turns in turns()) {
         for &api in Api::ALL {
             let request = request(api, &[says("user"), turns.clone()].concat());
-            let sent = |dialect| send(api, request.clone(), &target(dialect)).body;
+            let sent = |dialect| send(api, request.clone(), &plain(dialect)).body;
             assert_anthropic_accepts(list(&sent(Dialect::Anthropic)["messages"]));
             assert_openai_accepts(list(&sent(Dialect::OpenAi)["messages"]));
+        }
+    }
+
+    #[test]
+    fn a_forwarded_history_pairs_up_too(turns in turns()) {
+        // A second pass, in the simplest form, finds nothing to repair but what that form itself rules out.
+        for (api, dialect) in [(Api::Messages, Dialect::Anthropic), (Api::Chat, Dialect::OpenAi)] {
+            let once = send(api, request(api, &[says("user"), turns.clone()].concat()), &target(dialect));
+            let repairs = try_send(api, once.text(), &plain(dialect)).unwrap().repairs;
+            let faults = [HistoryRepair::MissingResult, HistoryRepair::OrphanResult, HistoryRepair::MovedResult, HistoryRepair::MisplacedCall];
+            prop_assert!(!repairs.iter().any(|repair| faults.contains(repair)), "{:?}", repairs);
         }
     }
 

@@ -135,7 +135,15 @@ fn a_demand_that_a_server_tool_can_meet_is_not_the_gates() {
 fn allowed_tools_narrows_the_offer() {
     let choice = json!({"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [function("B")]}});
     let request = json!({"tools": [function("A"), function("B")], "tool_choice": choice});
-    let sent = send(Api::Chat, request, &target(Dialect::OpenAi));
+    let mut server = target(Dialect::OpenAi);
+    let sent = send(Api::Chat, request.clone(), &server);
+    assert_eq!(
+        (tool_names(&sent), &sent.body["tool_choice"]),
+        (vec!["A", "B"], &choice)
+    );
+    assert!(sent.conversation.tools().spec("A").is_none());
+    server.profile.quirks |= Quirk::NoNamedChoice;
+    let sent = send(Api::Chat, request, &server);
     assert_eq!(
         (tool_names(&sent), &sent.body["tool_choice"]),
         (vec!["B"], &json!("required"))

@@ -1,4 +1,4 @@
-//! Endpoints that hold no tool call, and pass through by the same routes as turns.
+//! Requests that toolgate does not read, and that pass through by the same routes as turns.
 
 use std::mem;
 
@@ -31,6 +31,8 @@ named_enum! {
         Completions = "completions",
         /// Scores of documents.
         Rerank = "rerank",
+        /// A chat request for several choices, which a turn cannot read.
+        Choices = "chat/completions",
     }
 }
 
@@ -42,31 +44,41 @@ pub(super) fn start(
 ) -> JobResult {
     let slot = super::turn::take_slot(cx)?;
     read_body(headers, cx, move |body, cx| {
-        let body = json_object(body)?;
-        let mut untried = targets(kind, &walk::text(&body, "model").unwrap_or_default(), cx)?;
-        let first = untried.first().map(ToString::to_string);
-        let target = take_next(&mut untried, None, cx.now).ok_or_else(|| {
-            Error::new(
-                ErrorKind::NotFound,
-                format!("/v1/{kind} needs an upstream of the openai dialect"),
-            )
-        })?;
-        let why = if Some(target.to_string()) == first {
-            Why::FirstChoice
-        } else {
-            Why::Resting
-        };
-        let leg = Leg::start(kind, &body, target, why, cx);
-        Ok(JobStep::Next(Box::new(Relay {
-            kind,
-            body,
-            caller,
-            untried,
-            leg,
-            past: Vec::new(),
-            _slot: slot,
-        })))
+        forward(kind, json_object(body)?, caller, slot, cx)
     })
+}
+
+/// `body` is a JSON object.
+pub(super) fn forward(
+    kind: Relayed,
+    body: String,
+    caller: Caller,
+    slot: Share,
+    cx: &mut TaskScope,
+) -> JobResult {
+    let mut untried = targets(kind, &walk::text(&body, "model").unwrap_or_default(), cx)?;
+    let first = untried.first().map(ToString::to_string);
+    let target = take_next(&mut untried, None, cx.now).ok_or_else(|| {
+        Error::new(
+            ErrorKind::NotFound,
+            format!("/v1/{kind} needs an upstream of the openai dialect"),
+        )
+    })?;
+    let why = if Some(target.to_string()) == first {
+        Why::FirstChoice
+    } else {
+        Why::Resting
+    };
+    let leg = Leg::start(kind, &body, target, why, cx);
+    Ok(JobStep::Next(Box::new(Relay {
+        kind,
+        body,
+        caller,
+        untried,
+        leg,
+        past: Vec::new(),
+        _slot: slot,
+    })))
 }
 
 fn json_object(body: Vec<u8>) -> Result<String, Error> {
@@ -85,7 +97,7 @@ fn json_object(body: Vec<u8>) -> Result<String, Error> {
 fn targets(kind: Relayed, requested: &str, cx: &TaskScope) -> Result<Vec<Target>, Error> {
     let mut map = cx.state.mapping.lock().active().as_ref().clone();
     // What stands in for an unknown name is a chat model.
-    let is_for_chat_model = kind == Relayed::Completions;
+    let is_for_chat_model = matches!(kind, Relayed::Completions | Relayed::Choices);
     if !is_for_chat_model {
         map.default_target.clear();
     }

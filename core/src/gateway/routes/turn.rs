@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::relay::{self, Relayed};
+use crate::base::write::ToJson;
 use crate::conversation::add_notes;
 use crate::conversation::seal::restore_seals;
 use crate::gateway::access::Caller;
@@ -80,6 +82,12 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskSco
             let _held = held;
             let (state, now) = (cx.state.clone(), cx.now);
             let targets = super::models::choose(&request.conversation.model, cx)?;
+            if request.conversation.choices > 1
+                && targets.first.server.profile.has_relayed_endpoints
+            {
+                let body = request.conversation.options.members.to_json();
+                return relay::forward(Relayed::Choices, body, caller, slot, cx);
+            }
             let overridden =
                 super::models::override_note(&request.conversation.model, &targets.first, &state);
             let key = RunKey {

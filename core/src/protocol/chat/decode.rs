@@ -2,13 +2,14 @@
 
 use crate::Error;
 use crate::conversation::{
-    ClientTool, ContentBlock, Conversation, Effort, Message, Object, Offer, PastCall, ReplyOptions,
-    Role, Thinking, ToolResult, Toolbox,
+    ClientTool, ContentBlock, Conversation, Effort, Message, Object, Offer, Original, PastCall,
+    ReplyOptions, Role, Thinking, ToolResult, Toolbox,
 };
 use crate::json::Node;
 use crate::protocol::decode::{Incoming, common, openai};
+use toolgate_parser::ToolKind;
 
-const KNOWN: &[&str] = &[
+pub(super) const TRANSLATED: &[&str] = &[
     "model",
     "stream",
     "stream_options",
@@ -18,6 +19,7 @@ const KNOWN: &[&str] = &[
     "parallel_tool_calls",
     "functions",
     "function_call",
+    "web_search_options",
     "max_tokens",
     "max_completion_tokens",
     "temperature",
@@ -25,17 +27,66 @@ const KNOWN: &[&str] = &[
     "top_k",
     "stop",
     "n",
+    "response_format",
+    "reasoning_effort",
+    "enable_thinking",
+];
+pub(super) const UNTRANSLATED: &[&str] = &[
+    "frequency_penalty",
+    "presence_penalty",
+    "logit_bias",
+    "logprobs",
+    "top_logprobs",
+    "seed",
+    "user",
+    "safety_identifier",
+    "metadata",
+    "store",
+    "service_tier",
+    "modalities",
+    "audio",
+    "prediction",
+    "verbosity",
+    "prompt_cache_key",
+    "prompt_cache_retention",
 ];
 
 pub(super) fn decode(incoming: &Incoming<'_>, into: &mut Conversation) -> Result<(), Error> {
     let request = incoming.request;
-    for node in request.require("messages")?.list()? {
+    // A legacy call has no id, and its result answers the latest call. Both get an id made from the call's position.
+    let mut legacy_id = String::new();
+    for (position, node) in request.require("messages")?.list()?.enumerate() {
+        if node.get("function_call").is_some() {
+            legacy_id = format!("call_legacy_{position}");
+            into.legacy_history = true;
+        }
         match &*node.word("role") {
-            "tool" | "function" => add_result(result(node)?, &mut into.messages),
-            _ => into.messages.push(message(node)?),
+            "tool" => add_result(
+                result(node, common::id(node, "tool_call_id"))?,
+                &mut into.messages,
+            ),
+            "function" => add_result(result(node, legacy_id.clone())?, &mut into.messages),
+            _ => into.messages.push(message(node, &legacy_id)?),
         }
     }
     into.toolbox = toolbox(request)?;
+    into.legacy_functions =
+        request.items("functions")?.next().is_some() && request.items("tools")?.next().is_none();
+    if into
+        .toolbox
+        .client_tools()
+        .any(|offer| offer.tool.kind == ToolKind::Freeform)
+    {
+        // The parser reads only calls to functions.
+        into.toolbox.as_written = false;
+        into.changes.rewrite("custom_tool_as_function");
+    }
+    if let Some(choices) = request.get("n") {
+        into.choices = match u64::try_from(choices.whole_number()?) {
+            Ok(count) if count > 0 => count,
+            _ => return Err(choices.error("must be at least 1")),
+        };
+    }
     into.options = options(request)?;
     let usage = request
         .get("stream_options")
@@ -54,16 +105,19 @@ fn add_result(result: ToolResult, messages: &mut Vec<Message>) {
     }
 }
 
-fn result(message: Node<'_>) -> Result<ToolResult, Error> {
-    let content = common::output(message.get("content"), openai::part)?;
-    let extra = message.extra(&["role", "content", "tool_call_id"]);
-    Ok(ToolResult {
-        extra,
-        ..ToolResult::new(common::id(message, "tool_call_id"), content)
-    })
+fn result(message: Node<'_>, call_id: String) -> Result<ToolResult, Error> {
+    let mut result = ToolResult::new(
+        call_id,
+        common::output(message.get("content"), openai::part)?,
+    );
+    result.extra = message.extra(&["role", "content", "tool_call_id"]);
+    if common::is_well_formed(message) {
+        result.original = Original::new(message.json(), &result);
+    }
+    Ok(result)
 }
 
-fn message(message: Node<'_>) -> Result<Message, Error> {
+fn message(message: Node<'_>, legacy_id: &str) -> Result<Message, Error> {
     let role = common::role(message)?;
     // Many clients write "" beside calls where they mean null.
     let has_calls = message.items("tool_calls")?.next().is_some();
@@ -79,13 +133,19 @@ fn message(message: Node<'_>) -> Result<Message, Error> {
             .blocks
             .insert(0, ContentBlock::Thinking(Thinking { text, signed: None }));
     }
-    for stored in message
-        .items("tool_calls")?
-        .chain(message.get("function_call"))
-    {
+    let mut is_forwardable = common::is_well_formed(message);
+    for stored in message.items("tool_calls")? {
+        is_forwardable &= is_function_call(stored);
         content
             .blocks
             .push(ContentBlock::Call(call(stored.object()?)));
+    }
+    if let Some(stored) = message.get("function_call") {
+        let id = legacy_id.to_owned();
+        content.blocks.push(ContentBlock::Call(PastCall {
+            id,
+            ..call(stored.object()?)
+        }));
     }
     let extra = message.extra(&[
         "role",
@@ -94,11 +154,25 @@ fn message(message: Node<'_>) -> Result<Message, Error> {
         "tool_calls",
         "function_call",
     ]);
-    Ok(Message {
+    let decoded = Message {
         role,
         content,
         extra,
-    })
+        original: Original::default(),
+    };
+    if is_forwardable {
+        Ok(decoded.written_as(message.json()))
+    } else {
+        Ok(decoded)
+    }
+}
+
+/// Whether a stored call has the protocol's form of a call to a function.
+fn is_function_call(call: Node<'_>) -> bool {
+    let arguments = call
+        .get("function")
+        .and_then(|function| function.get("arguments"));
+    arguments.is_some_and(|arguments| arguments.raw().starts_with('"'))
 }
 
 fn call(call: Node<'_>) -> PastCall {
@@ -123,32 +197,36 @@ fn call(call: Node<'_>) -> PastCall {
 }
 
 fn toolbox(request: Node<'_>) -> Result<Toolbox, Error> {
-    let mut toolbox = Toolbox::default();
+    // A function in the flat form of the Responses API is read too, but has to be rewritten.
+    let is_flat = |tool: Node<'_>| {
+        matches!(&*tool.word("type"), "" | "function" | "namespace")
+            && tool.get("function").is_none()
+    };
+    let mut toolbox = Toolbox {
+        as_written: !request.items("tools")?.any(is_flat),
+        ..Toolbox::default()
+    };
     openai::add_offers(request, &mut toolbox.offers)?;
     for function in request.items("functions")? {
-        let (tool, description) = (
-            common::tool(function, "parameters")?,
-            function.read("description", Node::text)?,
-        );
+        let tool = common::tool(function, "parameters")?;
+        let description = function.read("description", Node::text)?;
         toolbox.offers.push(Offer::Client(ClientTool {
             tool,
             description,
             extra: Object::default(),
         }));
     }
-    toolbox
-        .offers
-        .extend(request.get("web_search_options").map(openai::web_search));
+    toolbox.offers.extend(
+        request
+            .get("web_search_options")
+            .map(openai::web_search)
+            .map(Offer::Server),
+    );
     openai::choose(request, &mut toolbox)?;
     Ok(toolbox)
 }
 
 fn options(request: Node<'_>) -> Result<ReplyOptions, Error> {
-    if let Some(choices) = request.get("n")
-        && choices.whole_number()? != 1
-    {
-        return Err(choices.error("must be 1: toolgate delivers one choice for each request"));
-    }
     let completion_tokens = common::token_limit(request, "max_completion_tokens")?;
     let switch = [Some(request), request.get("chat_template_kwargs")]
         .into_iter()
@@ -164,7 +242,7 @@ fn options(request: Node<'_>) -> Result<ReplyOptions, Error> {
         effort: Effort::named(&request.word("reasoning_effort")),
         thinking_off: request.word("reasoning_effort") == "none" || switch == Some("false"),
         thinking: switch == Some("true"),
-        extra: request.extra(KNOWN),
+
         ..common::sampling(request)?
     })
 }

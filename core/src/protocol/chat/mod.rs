@@ -1,17 +1,21 @@
 //! OpenAI's chat completions, `/v1/chat/completions`. As an upstream it is the `openai` dialect.
 
 mod decode;
+mod history;
 mod reply;
 mod request;
 mod schema;
 
 use super::reply::errors;
 use super::{Api, ClientProtocol, UpstreamProtocol};
+use crate::upstreams::Quirk::{InlineRefs, NoFormatBesideTools, NoNamedChoice};
 use crate::upstreams::{Profile, Quirks, ToolScope};
 
 pub(super) const CLIENT: ClientProtocol = ClientProtocol {
     path: &["chat", "completions"],
     decode: decode::decode,
+    translated_members: decode::TRANSLATED,
+    untranslated_members: decode::UNTRANSLATED,
     new_writer: |spec, ids| Box::new(reply::Chat::new(spec, ids)),
     stream_type: "text/event-stream",
     error_body: errors::openai_body,
@@ -41,15 +45,14 @@ pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
         reads_seals: true,
         reads_billing_line: false,
         constrains_replies: true,
-        honours_named_choice: false,
         has_relayed_endpoints: true,
         plain_ids: false,
-        short_ids: true,
-        // Few take a file, and one that is refused would fail every later turn.
-        takes_documents: false,
+        fetches_files: false,
+        takes_blank_text: true,
         max_stops: 4,
         keeps_stops: false,
         quirks: Quirks::of(&[]),
+        translation_quirks: Quirks::of(&[InlineRefs, NoNamedChoice, NoFormatBesideTools]),
     },
     write_request: request::write,
 };

@@ -1,77 +1,54 @@
-//! A chat completions request.
+//! Writes a chat completions request: its settings and tools. `history` writes the messages.
 
-use super::schema;
+use std::borrow::Cow;
+
+use super::{history, schema};
 use crate::ToolChoice;
-use crate::base::write::{ToJson, escaped, items, list, members, object, separated, written};
-use crate::conversation::prompt::FAILED;
-use crate::conversation::seal::{CALL_SIGNATURE, DETAILS};
-use crate::conversation::{
-    ClientTool, ContentBlock, Conversation, EscapedText, Media, Message, MessageContent, Object,
-    OutputFormat, Pairing, PastCall, ReplyOptions, Role, Source, ToolResult, Toolbox,
-};
+use crate::base::write::{ToJson, escaped, list, object, written};
+use crate::conversation::{ClientTool, Effort, Offer, OutputFormat};
 use crate::http::Request;
-use crate::protocol::request::Outgoing;
-use crate::protocol::request::common::{NO_ARGUMENTS, output_limit, post, sampling};
-use crate::upstreams::{ModelServer, Profile, Quirk};
+use crate::json::{EscapedText, Object};
+use crate::protocol::request::common::{NO_ARGUMENTS, post};
+use crate::protocol::request::{Draft, LIMIT_KEYS};
+use crate::upstreams::Quirk;
+use toolgate_parser::json::walk;
 
-/// What Gemini takes in place of a signature that is lost.
-const NO_SIGNATURE: &str = r#"{"google":{"thought_signature":"skip_thought_signature_validator"}}"#;
-/// However full the window seems, a reply may have this many tokens, or a quarter of a small window.
-const LEAST_ROOM: u64 = 4096;
+/// With any of these, the tools' schemas are rewritten.
+const SCHEMA_QUIRKS: [Quirk; 5] = [
+    Quirk::InlineRefs,
+    Quirk::NoRefs,
+    Quirk::NoPatterns,
+    Quirk::NeedsProperties,
+    Quirk::PlainSchemas,
+];
+const EFFORT: &str = "reasoning_effort";
+const TEMPLATE_ARGUMENTS: &str = "chat_template_kwargs";
 
-pub(super) fn write(outgoing: &Outgoing<'_>) -> Request {
-    let Outgoing {
-        conversation,
-        upstream,
-        ..
-    } = *outgoing;
-    let Conversation {
-        model,
-        system,
-        messages,
-        toolbox,
-        options,
-        ..
-    } = conversation;
-    let same_protocol = Pairing::new(conversation.api, upstream).same_protocol();
-    let profile = &upstream.profile;
-    // A server that does not know the newer name ignores it, while one that wants it says so.
-    let limit_key = if profile.has(Quirk::MaxCompletionTokens) {
-        "max_completion_tokens"
+pub(super) fn write(draft: &mut Draft<'_>) -> Request {
+    let conversation = draft.conversation;
+    set_tools(draft);
+    set_limit(draft);
+    draft.set_sampling();
+    if !draft.pairing.same_protocol() {
+        translate_options(draft);
+    }
+    fit_thinking(draft);
+    if let Some(format) = &conversation.options.format {
+        draft.body.fill("response_format", response_format(format));
+    }
+    // The turn always reads a stream, whatever the client gets, so that it can cut a reply that runs away.
+    draft.body.set("stream", true);
+    if draft.pairing.has(Quirk::NoStreamOptions) {
+        draft.body.remove("stream_options");
     } else {
-        "max_tokens"
-    };
-    let stops = options.stop.iter().take(if same_protocol {
-        usize::MAX
-    } else {
-        profile.max_stops
-    });
-    let system = system
-        .blocks
-        .first()
-        .map(|_| object! { "role": "system", "content": content(system.blocks.iter()) });
-    let turns = items(
-        messages
-            .iter()
-            .map(|it| written(move |out| message(out, it, profile))),
-    );
-    let others = with_thinking(options, same_protocol, profile);
-    let body = object! {
-        "model": model,
-        "messages": (b"[", ((system, turns), b"]")),
-        ..(!toolbox.offers.is_empty()).then(|| tools(toolbox, profile)),
-        limit_key: output_limit(conversation, upstream).map(|limit| limit.min(room(conversation, upstream))),
-        ..sampling(options, options.temperature.clone(), profile),
-        "stop": (!options.stop.is_empty()).then(|| list(stops)),
-        ..others.spread(),
-    "response_format": options.format.as_ref().filter(|_| !same_protocol || options.extra.get("response_format").is_none()).map(response_format),
-        "logprobs": options.logprobs.map(|_| true),
-        "top_logprobs": options.logprobs.filter(|&top| top > 0),
-        "stream": true,
-        "stream_options": (!profile.has(Quirk::NoStreamOptions)).then_some(object! { "include_usage": true }),
-    };
+        draft
+            .body
+            .set_inner("stream_options", "include_usage", true);
+    }
+    let messages = history::write(conversation, draft.pairing, &mut draft.changes);
+    let body = draft.body.with("messages", messages);
     post(
-        upstream,
+        draft.upstream,
         "/chat/completions",
         None,
         body,
@@ -79,262 +56,197 @@ pub(super) fn write(outgoing: &Outgoing<'_>) -> Request {
     )
 }
 
-/// The client's other members, with its wish about thinking in each form that a server may read.
-fn with_thinking(options: &ReplyOptions, same_protocol: bool, profile: &Profile) -> Object {
-    let as_asked = same_protocol && !profile.has(Quirk::PlainEfforts);
-    let effort = options
-        .effort
-        .map(|effort| if as_asked { effort } else { effort.plain() });
-    let (level, for_template) = match effort.filter(|_| !profile.has(Quirk::NoEffort)) {
-        _ if options.thinking_off => (
-            (!profile.has(Quirk::NoThinkingOff)).then_some("none"),
-            Some(object! { "enable_thinking": false }.to_json()),
-        ),
-        Some(effort) => {
-            let for_template = object! { "reasoning_effort": effort.plain().as_str() };
-            (
-                Some(effort.as_str()),
-                profile
-                    .has(Quirk::TemplateEffort)
-                    .then(|| for_template.to_json()),
-            )
+fn set_limit(draft: &mut Draft<'_>) {
+    let limit = draft.output_limit();
+    if draft.earlier.omits_limit {
+        draft.body.retain(|key| !LIMIT_KEYS.contains(&key));
+        draft.changes.rewrite("limit_lowered");
+        return;
+    }
+    if let Some(limit) = limit {
+        if !draft.pairing.same_protocol() {
+            // A server that does not know the newer name ignores it, while one that wants it says so.
+            draft.body.set("max_tokens", limit);
+        } else if Some(limit) != draft.conversation.options.max_tokens {
+            for key in LIMIT_KEYS {
+                if draft.body.get(key).is_some() {
+                    draft.body.set(key, limit);
+                }
+            }
         }
-        None => (None, None),
-    };
-    let mut extra = options.extra.clone();
-    // An effort that toolgate does not know is the server's to judge.
-    extra.retain(|key| key != "reasoning_effort" || effort.is_none() && !options.thinking_off);
-    level.inspect(|level| extra.fill("reasoning_effort", level));
-    for_template
-        .into_iter()
-        .for_each(|json| extra.fill("chat_template_kwargs", json.as_bytes()));
-    extra.retain(|key| key != "chat_template_kwargs" || !profile.has(Quirk::NoTemplateKwargs));
-    extra
-}
-
-/// A tool message holds only text, so the results' images go into the user message after them.
-fn message(out: &mut Vec<u8>, message: &Message, profile: &Profile) {
-    if message.role == Role::Assistant {
-        return assistant(message, profile).put(out);
     }
-    items(message.results().map(result)).put(out);
-    let attached = message.results().flat_map(|result| &result.content.blocks);
-    let blocks = attached
-        .filter(|block| !matches!(block, ContentBlock::Text(..)))
-        .chain(parts(&message.content));
-    if blocks.clone().next().is_some() {
-        separated(
-            b"",
-            object! { "role": "user", "content": content(blocks), ..message.extra.spread() },
-        )
-        .put(out);
-    }
-}
-
-/// The blocks that `content` can hold.
-fn parts(
-    MessageContent { blocks, .. }: &MessageContent,
-) -> impl Iterator<Item = &ContentBlock> + Clone {
-    blocks.iter().filter(|block| {
-        matches!(
-            block,
-            ContentBlock::Text(..) | ContentBlock::Media(_) | ContentBlock::Opaque(_)
-        )
-    })
-}
-
-fn assistant(message: &Message, profile: &Profile) -> impl ToJson {
-    let mut extra = message.extra.clone();
-    let drops_signatures = profile.has(Quirk::NoSignatures);
-    let reasoning = reasoning(message, profile);
-    extra.retain(|key| {
-        key != "reasoning" && !(drops_signatures && matches!(key, DETAILS | CALL_SIGNATURE))
-    });
-    // Of calls made together, Gemini signs only the first.
-    let is_signed = !drops_signatures
-        && message
-            .calls()
-            .any(|call| call.extra.get(CALL_SIGNATURE).is_some());
-    let calls = message.calls().map(
-        move |PastCall {
-                  id,
-                  name,
-                  arguments,
-                  extra,
-              }| {
-            let mut extra = extra.clone();
-            extra.retain(|key| is_signed || key != CALL_SIGNATURE);
-            if !is_signed && profile.has(Quirk::SignedCalls) {
-                extra.fill(CALL_SIGNATURE, NO_SIGNATURE.as_bytes());
+    if draft.pairing.has(Quirk::MaxCompletionTokens) {
+        draft.apply(Quirk::MaxCompletionTokens, |body| {
+            if body.get("max_completion_tokens").is_some() {
+                body.remove("max_tokens");
             }
-            let function = object! { "name": name, "arguments": arguments.as_str() };
-            object! { "id": id, "type": "function", "function": function, ..extra.spread() }
-                .to_bytes()
-        },
-    );
-    object! {
-    "role": "assistant",
-    // An empty string, not null: many chat templates add the content to another string.
-    "content": content(parts(&message.content)),
-    ..reasoning,
-    "tool_calls": message.calls().next().map(|_| list(calls)),
-    ..extra.spread(), }
-    .to_bytes()
-}
-
-fn reasoning(message: &Message, profile: &Profile) -> impl ToJson + use<> {
-    let thoughts = message
-        .content
-        .blocks
-        .iter()
-        .filter_map(|block| match block {
-            ContentBlock::Thinking(thinking) if !profile.has(Quirk::NoReasoning) => {
-                Some(&thinking.text)
-            }
-            _ => None,
+            body.rename("max_tokens", "max_completion_tokens");
         });
-    let text = thoughts
-        .clone()
-        .next()
-        .map(|_| EscapedText::join(thoughts, "\n\n"));
-    let client_renamed = message.extra.get("reasoning").is_some();
-    let (key, text) = match text {
-        // Kimi takes an empty string for none.
-        text if profile.has(Quirk::PaddedReasoning) => (
-            "reasoning_content",
-            text.filter(|it| !it.is_blank())
-                .or_else(|| Some(EscapedText::new(" "))),
-        ),
-        text if client_renamed || profile.has(Quirk::ReasoningField) => ("reasoning", text),
-        text => ("reasoning_content", text),
-    };
-    members! { key: text }
-}
-
-fn result(result: &ToolResult) -> impl ToJson {
-    let content = written(move |out| {
-        let text = result.content.joined();
-        let text = if text.is_blank() {
-            "(see the attachment in the next message)"
-        } else {
-            text.escaped()
-        };
-        escaped([if result.failed() { FAILED } else { "" }, text]).put(out);
-    });
-    object! { "role": "tool", "tool_call_id": &result.call_id, "content": content, ..result.extra.spread() }
-}
-
-/// One string where that loses nothing, since every server and template takes it.
-fn content<'a>(blocks: impl Iterator<Item = &'a ContentBlock> + Clone) -> impl ToJson {
-    let plain = |block: &'a ContentBlock| match block {
-        ContentBlock::Text(text, extra) if extra.is_empty() => Some(text),
-        _ => None,
-    };
-    written(move |out| {
-        match blocks
-            .clone()
-            .map(plain)
-            .collect::<Option<Vec<&EscapedText>>>()
-        {
-            Some(texts) => EscapedText::join(texts, "\n\n").put(out),
-            None => list(blocks.clone().map(|it| written(move |out| part(out, it)))).put(out),
-        }
-    })
-}
-
-fn part(out: &mut Vec<u8>, block: &ContentBlock) {
-    let image = |url| object! { "type": "image_url", "image_url": object! { "url": escaped(url) } };
-    match block {
-        ContentBlock::Text(text, extra) => {
-            object! { "type": "text", "text": text, ..extra.spread() }.put(out)
-        }
-        ContentBlock::Opaque(opaque) => opaque.json.put(out),
-        ContentBlock::Media(Media {
-            original: Some(json),
-            ..
-        }) => json.put(out),
-        ContentBlock::Media(Media {
-            source: Source::Url(url),
-            ..
-        }) => image(vec![url.escaped()]).put(out),
-        ContentBlock::Media(Media {
-            source: Source::Base64 { media_type, data },
-            ..
-        }) => {
-            image(vec![
-                "data:",
-                media_type.escaped(),
-                ";base64,",
-                data.escaped(),
-            ])
-            .put(out);
-        }
-        ContentBlock::Media(_)
-        | ContentBlock::Thinking(_)
-        | ContentBlock::Call(_)
-        | ContentBlock::Result(_) => {}
+    } else {
+        draft.apply(Quirk::MaxTokens, |body| {
+            if body.get("max_completion_tokens").is_some() {
+                body.rename("max_completion_tokens", "max_tokens");
+            }
+        });
     }
 }
 
-fn tools(toolbox: &Toolbox, profile: &Profile) -> impl ToJson {
-    let choice = written(move |out| match &toolbox.choice {
-        None => {}
-        Some(ToolChoice::None) => "none".put(out),
-        Some(ToolChoice::Required | ToolChoice::Named(_)) => "required".put(out),
-        Some(_) => "auto".put(out),
+/// Adds the members that a chat client would have sent for the same options.
+fn translate_options(draft: &mut Draft<'_>) {
+    let options = &draft.conversation.options;
+    let body = &mut draft.body;
+    if !options.stop.is_empty() {
+        // The parser enforces any more.
+        body.set(
+            "stop",
+            list(options.stop.iter().take(draft.pairing.profile.max_stops)),
+        );
+    }
+    if options.thinking_off {
+        // Servers read one form or the other.
+        body.set(EFFORT, "none");
+        body.set_inner(TEMPLATE_ARGUMENTS, "enable_thinking", false);
+    } else if let Some(effort) = options.effort {
+        body.set(EFFORT, effort.plain().as_str());
+        if effort != effort.plain() {
+            draft.changes.quirk(Quirk::PlainEfforts);
+        }
+    }
+    if let Some(alternatives) = options.logprobs {
+        body.set("logprobs", true);
+        if alternatives > 0 {
+            body.set("top_logprobs", alternatives);
+        }
+    }
+}
+
+fn fit_thinking(draft: &mut Draft<'_>) {
+    let written = draft.body.string(EFFORT).unwrap_or_default();
+    if written == "none" {
+        draft.apply(Quirk::NoThinkingOff, |body| body.remove(EFFORT));
+        draft.apply(Quirk::TemplateEffort, |body| {
+            fill_template_argument(body, "enable_thinking", false)
+        });
+    } else if let Some(effort) = Effort::named(&written) {
+        let plain = effort.plain().as_str();
+        draft.apply(Quirk::PlainEfforts, |body| body.set(EFFORT, plain));
+        draft.apply(Quirk::NoEffort, |body| body.remove(EFFORT));
+        if draft.body.get(EFFORT).is_some() {
+            draft.apply(Quirk::TemplateEffort, |body| {
+                fill_template_argument(body, EFFORT, plain)
+            });
+        }
+    }
+    draft.apply(Quirk::NoTemplateKwargs, |body| {
+        body.remove(TEMPLATE_ARGUMENTS)
     });
-    let tools = list(toolbox.client_tools().map(|it| tool(it, profile)));
-    let parallel = toolbox
-        .parallel
-        .filter(|_| !profile.has(Quirk::NoParallelFlag));
-    members! { "tools": tools, "tool_choice": choice, "parallel_tool_calls": parallel }
 }
 
-fn tool(
-    ClientTool {
-        tool,
-        description,
-        extra,
-    }: &ClientTool,
-    profile: &Profile,
-) -> impl ToJson {
-    let schema = tool
-        .schema
-        .as_ref()
-        .map_or(NO_ARGUMENTS, |schema| schema.get());
-    let schema = written(move |out| schema::fitted(schema, profile.quirks).put(out));
-    let function = object! { "name": tool.upstream_name(), "description": description, "parameters": schema, ..extra.spread() };
-    object! { "type": "function", "function": function }
+/// The client's own value for the template wins.
+fn fill_template_argument(body: &mut Object, key: &str, value: impl ToJson) {
+    if body
+        .get(TEMPLATE_ARGUMENTS)
+        .and_then(|json| walk::get(json, key))
+        .is_none()
+    {
+        body.set_inner(TEMPLATE_ARGUMENTS, key, value);
+    }
 }
 
-/// The tokens that the prompt leaves in the window. vLLM and SGLang refuse a limit above that, and
-/// agents ask for 32,000 whatever the model. The estimate is raised by a third to be safe.
-fn room(conversation: &Conversation, upstream: &ModelServer) -> u64 {
-    upstream
-        .model(&conversation.model)
-        .context_window
-        .map_or(u64::MAX, |window| {
-            let prompt = conversation.estimate_input_tokens();
-            window
-                .saturating_sub(prompt + prompt / 3)
-                .max(LEAST_ROOM.min(window.div_ceil(4)))
-        })
+fn set_tools(draft: &mut Draft<'_>) {
+    let toolbox = &draft.conversation.toolbox;
+    let schemas: Vec<Cow<'_, [u8]>> = toolbox
+        .client_tools()
+        .map(|offer| fitted_schema(offer, draft))
+        .collect();
+    let has_new_schema = schemas.iter().any(|schema| matches!(schema, Cow::Owned(_)));
+    let must_write = draft.clear_tools();
+    if must_write || has_new_schema {
+        let mut schemas = schemas.iter();
+        let mut declarations = Vec::new();
+        for offer in &toolbox.offers {
+            match offer {
+                Offer::Client(offer) => {
+                    declarations.extend(schemas.next().map(|schema| function(offer, schema)))
+                }
+                Offer::Server(tool) => {
+                    declarations.extend(tool.declaration.as_ref().map(ToJson::to_bytes))
+                }
+            }
+        }
+        if !declarations.is_empty() {
+            draft.body.remove("functions");
+            draft.body.remove("function_call");
+            draft.body.set("tools", list(declarations.iter()));
+            set_choice(draft);
+        }
+    }
+    draft.apply(Quirk::NoParallelFlag, |body| {
+        body.remove("parallel_tool_calls")
+    });
+}
+
+fn set_choice(draft: &mut Draft<'_>) {
+    let toolbox = &draft.conversation.toolbox;
+    let body = &mut draft.body;
+    match &toolbox.choice {
+        None => {}
+        Some(ToolChoice::None) => body.set("tool_choice", "none"),
+        Some(ToolChoice::Required) => body.set("tool_choice", "required"),
+        Some(ToolChoice::Named(name)) if toolbox.client_tool(name).is_some() => {
+            let function = object! { "name": toolbox.upstream_name(name) };
+            body.set(
+                "tool_choice",
+                object! { "type": "function", "function": function },
+            );
+        }
+        Some(ToolChoice::Named(kind)) => body.set("tool_choice", object! { "type": kind }),
+        Some(_) => body.set("tool_choice", "auto"),
+    }
+    if let Some(parallel) = toolbox.parallel {
+        body.set("parallel_tool_calls", parallel);
+    }
+}
+
+/// The tool's schema in the keywords that the upstream takes. It is borrowed if that is the client's own.
+fn fitted_schema<'a>(offer: &'a ClientTool, draft: &mut Draft<'_>) -> Cow<'a, [u8]> {
+    let own = offer.tool.schema.as_ref().map(|schema| schema.get());
+    let json = own.unwrap_or(NO_ARGUMENTS);
+    if !SCHEMA_QUIRKS.iter().any(|quirk| draft.pairing.has(*quirk)) {
+        return json.as_bytes().into();
+    }
+    let fitted = schema::fitted(json, draft.pairing.profile.quirks);
+    let is_same = matches!(fitted, Cow::Borrowed(_))
+        || walk::tokens(json).eq(walk::tokens(&String::from_utf8_lossy(&fitted)));
+    let lacks_properties = own.is_none() && draft.pairing.has(Quirk::NeedsProperties);
+    if is_same && !lacks_properties {
+        return json.as_bytes().into();
+    }
+    draft.changes.rewrite("schema_rewritten");
+    Cow::Owned(fitted.into_owned())
+}
+
+fn function(offer: &ClientTool, schema: &[u8]) -> Vec<u8> {
+    let function = object! {
+        "name": offer.tool.upstream_name(),
+        "description": &offer.description,
+        "parameters": schema,
+        ..offer.extra.spread(),
+    };
+    object! { "type": "function", "function": function }.to_bytes()
 }
 
 fn response_format(format: &OutputFormat) -> impl ToJson {
-    let (kind, schema) = match format {
-        OutputFormat::AnyObject => ("json_object", None),
+    written(move |out| match format {
+        OutputFormat::AnyObject => object! { "type": "json_object" }.put(out),
         OutputFormat::Schema {
             name,
             schema,
             strict,
         } => {
             let name = escaped([name.as_ref().map_or("output", EscapedText::escaped)]);
-            (
-                "json_schema",
-                Some(object! { "name": name, "schema": schema, "strict": strict }),
-            )
+            let inner = object! { "name": name, "schema": schema, "strict": strict };
+            object! { "type": "json_schema", "json_schema": inner }.put(out);
         }
-    };
-    object! { "type": kind, "json_schema": schema }
+    })
 }

@@ -1,4 +1,4 @@
-//! What all three APIs write alike.
+//! Decodes the parts that all three client APIs write alike.
 
 use serde_json::value::RawValue;
 
@@ -18,6 +18,25 @@ pub(crate) fn role(message: Node<'_>) -> Result<Role, Error> {
         "assistant" => Ok(Role::Assistant),
         _ => Err(role.error("must be \"user\", \"assistant\" or \"system\"")),
     }
+}
+
+/// False for a message that only toolgate's lenient reading makes sense of, and that therefore cannot be forwarded as it is.
+pub(crate) fn is_well_formed(message: Node<'_>) -> bool {
+    let has_valid_content = |holder: Node<'_>| {
+        holder
+            .get("content")
+            .is_none_or(|it| is_content(it) && !it.is_object())
+    };
+    let blocks = message
+        .get("content")
+        .and_then(Node::as_list)
+        .into_iter()
+        .flatten();
+    has_valid_content(message)
+        && blocks
+            .filter(|block| block.word("type") == "tool_result")
+            .all(has_valid_content)
+        && !message.word("role").contains(char::is_uppercase)
 }
 
 /// Reads content that is absent, a string, one block, or a list of blocks.
@@ -53,19 +72,23 @@ pub(crate) fn output(
     output: Option<Node<'_>>,
     read_block: impl Fn(Node<'_>) -> Result<ContentBlock, Error>,
 ) -> Result<MessageContent, Error> {
+    match output {
+        Some(data) if !is_content(data) => Ok(MessageContent::of(EscapedText::new(data.raw()))),
+        _ => content(output, read_block),
+    }
+}
+
+/// Whether a tool's output is text or content blocks, and not plain data.
+fn is_content(output: Node<'_>) -> bool {
     // A directory listing has the type "file" too.
     let is_block = |node: Node<'_>| match &*node.word("type") {
         "" => false,
         "file" => node.get("file").is_some(),
         _ => true,
     };
-    let is_content = |node: Node<'_>| match node.as_list() {
+    match output.as_list() {
         Some(mut items) => items.all(is_block),
-        None => node.as_text().is_some() || node.word("type") == "text",
-    };
-    match output {
-        Some(data) if !is_content(data) => Ok(MessageContent::of(EscapedText::new(data.raw()))),
-        _ => content(output, read_block),
+        None => output.as_text().is_some() || output.word("type") == "text",
     }
 }
 

@@ -64,6 +64,7 @@ pub(crate) fn decode_with(
         kept,
     };
     (api.protocol().decode)(&incoming, &mut conversation)?;
+    conversation.options.members = request.extra(&[]);
     conversation.model = request.require("model")?.string()?;
     conversation.stream = request.read("stream", Node::boolean)?.unwrap_or(false);
     if document.has_broken_text {

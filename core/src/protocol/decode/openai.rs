@@ -27,14 +27,16 @@ pub(crate) fn unwrapped(node: Node<'_>) -> Node<'_> {
 }
 
 pub(crate) fn part(part: Node<'_>) -> Result<ContentBlock, Error> {
+    let inner = unwrapped(part);
     let media = |kind, source| {
         ContentBlock::Media(Media {
             kind,
             source,
+            name: inner.get("filename").and_then(Node::as_text),
+            detail: inner.get("detail").and_then(Node::as_text),
             original: Some(part.json()),
         })
     };
-    let inner = unwrapped(part);
     Ok(match &*part.word("type") {
         "text" | "input_text" | "output_text" => common::text_block(part, "text")?,
         "" if part.get("text").is_some() => common::text_block(part, "text")?,
@@ -70,8 +72,12 @@ fn source(holder: Node<'_>, keys: &[&str]) -> Source {
     });
     match inline {
         Some(inline) => inline,
-        // Only a URL has a colon; anything else is bare base64 of an unknown type.
+        // Only a URL has a colon.
         None if url.escaped().contains(':') => Source::Url(url),
+        None if holder.get("file_data").is_some() => Source::Base64 {
+            media_type: EscapedText::new("application/octet-stream"),
+            data: url,
+        },
         None => Source::Private,
     }
 }
@@ -98,11 +104,17 @@ pub(crate) fn add_offers(holder: Node<'_>, offers: &mut Vec<Offer>) -> Result<()
             _ if declaration
                 .get("external_web_access")
                 .is_some_and(|live| live.raw() == "false") => {}
-            kind if kind.starts_with(WEB_SEARCH) => offers.push(web_search(declaration)),
+            kind if kind.starts_with(WEB_SEARCH) => offers.push(Offer::Server(ServerTool {
+                declaration: Some(declaration.json()),
+                ..web_search(declaration)
+            })),
             kind => offers.push(Offer::Server(ServerTool {
                 kind: kind.into(),
-                name: None,
+                name: declaration
+                    .get("function")
+                    .map(|it| it.word("name").into_owned()),
                 extra: Object::default(),
+                declaration: Some(declaration.json()),
             })),
         }
     }
@@ -115,7 +127,7 @@ fn add_namespace(namespace: Node<'_>, offers: &mut Vec<Offer>) -> Result<(), Err
     if prefix.len() > MAX_NAMESPACE {
         return Err(name.error(&format!("must be at most {MAX_NAMESPACE} bytes long")));
     }
-    // Told once: it is about the whole group, and can be long.
+    // The namespace's description can be long, so only its first tool gets it.
     let mut about = namespace
         .read("description", Node::text)?
         .filter(|about| !about.is_blank());
@@ -186,7 +198,7 @@ fn tool_search(declaration: Node<'_>) -> Result<Offer, Error> {
 }
 
 /// Web search with those of its options that Anthropic's has too.
-pub(crate) fn web_search(options: Node<'_>) -> Offer {
+pub(crate) fn web_search(options: Node<'_>) -> ServerTool {
     let domains = options
         .get("filters")
         .and_then(|filters| filters.get("allowed_domains"))
@@ -201,11 +213,12 @@ pub(crate) fn web_search(options: Node<'_>) -> Offer {
     let extra = members
         .filter_map(|(key, value)| Some((key.to_owned(), value?)))
         .collect();
-    Offer::Server(ServerTool {
+    ServerTool {
         kind: WEB_SEARCH.into(),
         name: Some(WEB_SEARCH.into()),
         extra,
-    })
+        declaration: None,
+    }
 }
 
 /// Reads `tool_choice` and `parallel_tool_calls`, once the offers are in `toolbox`.

@@ -2,12 +2,13 @@
 
 use crate::Error;
 use crate::conversation::{
-    ContentBlock, EscapedText, Media, MediaKind, Opaque, PastCall, Reference, Source, Thinking,
-    ToolResult,
+    ContentBlock, EscapedText, Media, MediaKind, Opaque, Original, PastCall, Reference, Source,
+    Thinking, ToolResult,
 };
 use crate::json::Node;
 use crate::protocol::decode::common;
 use crate::protocol::reply::UNSIGNED;
+use toolgate_parser::hints;
 
 pub(super) fn block(block: Node<'_>) -> Result<ContentBlock, Error> {
     Ok(match &*block.word("type") {
@@ -23,6 +24,7 @@ pub(super) fn block(block: Node<'_>) -> Result<ContentBlock, Error> {
             content: common::output(block.get("content"), leaf)?,
             is_error: block.read("is_error", Node::boolean)?,
             extra: block.extra(&["type", "tool_use_id", "content", "is_error"]),
+            original: Original::default(),
         }),
         _ => leaf(block)?,
     })
@@ -53,10 +55,7 @@ fn leaf(block: Node<'_>) -> Result<ContentBlock, Error> {
         "tool_reference" => opaque(None, Reference::Tool(block.word("tool_name").into_owned())),
         "server_tool_use" | "mcp_tool_use" => {
             let input = block.get("input").map_or("{}", Node::raw);
-            let said = EscapedText::new(&format!(
-                "[Used the server tool {}: {input}]",
-                block.word("name")
-            ));
+            let said = EscapedText::new(&hints::server_call(&block.word("name"), input));
             opaque(Some(said), Reference::ServerCall(common::id(block, "id")))
         }
         kind if kind.ends_with("_tool_result") => opaque(
@@ -78,7 +77,7 @@ fn thinking(block: Node<'_>) -> Result<Thinking, Error> {
         text: block
             .read("thinking", Node::text)?
             .unwrap_or_else(|| EscapedText::new("")),
-        signed: is_signed.then(|| block.json()),
+        signed: if is_signed { Some(block.json()) } else { None },
     })
 }
 
@@ -95,6 +94,8 @@ fn media(block: Node<'_>, kind: MediaKind) -> Result<ContentBlock, Error> {
     Ok(ContentBlock::Media(Media {
         kind,
         source,
+        name: block.get("title").and_then(Node::as_text),
+        detail: None,
         original: Some(block.json()),
     }))
 }
@@ -119,5 +120,8 @@ fn words<'a>(objects: impl IntoIterator<Item = Node<'a>>) -> Option<EscapedText>
         .flat_map(with_content)
         .flat_map(members)
         .collect();
-    (!lines.is_empty()).then(|| EscapedText::join(&lines, "\n"))
+    if lines.is_empty() {
+        return None;
+    }
+    Some(EscapedText::join(&lines, "\n"))
 }

@@ -3,8 +3,8 @@
 use super::blocks;
 
 use crate::conversation::{
-    Budget, ClientTool, Conversation, Effort, Message, Offer, OutputFormat, ReplyOptions,
-    ServerTool, Toolbox,
+    CallArguments, ClientTool, Conversation, Effort, Message, Offer, Original, OutputFormat,
+    ReplyOptions, ServerTool, Toolbox,
 };
 use crate::http::Headers;
 use crate::json::Node;
@@ -12,7 +12,7 @@ use crate::protocol::decode::{Incoming, common};
 use crate::{Error, ToolChoice};
 use toolgate_parser::ToolKind;
 
-const KNOWN: &[&str] = &[
+pub(super) const TRANSLATED: &[&str] = &[
     "model",
     "stream",
     "system",
@@ -24,6 +24,25 @@ const KNOWN: &[&str] = &[
     "top_p",
     "top_k",
     "stop_sequences",
+    "thinking",
+    "output_config",
+    "output_format",
+];
+pub(super) const UNTRANSLATED: &[&str] = &[
+    "metadata",
+    "service_tier",
+    "container",
+    "mcp_servers",
+    "context_management",
+    "cache_control",
+    "inference_geo",
+    "speed",
+    "betas",
+    "anthropic_version",
+    "anthropic_beta",
+    "thinking.budget_tokens",
+    "thinking.display",
+    "output_config.task_budget",
 ];
 
 /// The types of tool that the API runs itself. Any other type with a name is taken to be the client's,
@@ -44,12 +63,29 @@ pub(super) fn decode(incoming: &Incoming<'_>, into: &mut Conversation) -> Result
     into.messages = request
         .require("messages")?
         .list()?
-        .map(message)
+        .map(forwardable_message)
         .collect::<Result<_, _>>()?;
     into.system = common::content(request.get("system"), blocks::block)?;
+    if let Some(system) = request.get("system")
+        && !system.is_object()
+    {
+        into.system_original = Original::new(system.json(), &into.system);
+    }
     into.toolbox = toolbox(request)?;
     into.options = options(request, headers)?;
     Ok(())
+}
+
+fn forwardable_message(node: Node<'_>) -> Result<Message, Error> {
+    let message = message(node)?;
+    let has_object_inputs = message
+        .calls()
+        .all(|call| matches!(call.arguments, CallArguments::Object(_)));
+    if common::is_well_formed(node) && has_object_inputs {
+        Ok(message.written_as(node.json()))
+    } else {
+        Ok(message)
+    }
 }
 
 pub(crate) fn message(message: Node<'_>) -> Result<Message, Error> {
@@ -57,6 +93,7 @@ pub(crate) fn message(message: Node<'_>) -> Result<Message, Error> {
         role: common::role(message)?,
         content: common::content(message.get("content"), blocks::block)?,
         extra: message.extra(&["role", "content"]),
+        original: Original::default(),
     })
 }
 
@@ -68,6 +105,7 @@ fn toolbox(request: Node<'_>) -> Result<Toolbox, Error> {
     let Some(choice) = request.get("tool_choice") else {
         return Ok(Toolbox {
             offers,
+            as_written: true,
             ..Toolbox::default()
         });
     };
@@ -81,6 +119,7 @@ fn toolbox(request: Node<'_>) -> Result<Toolbox, Error> {
     Ok(Toolbox {
         offers,
         late: Vec::new(),
+        as_written: choice.is_object(),
         choice: Some(chosen),
         choice_extra: choice.extra(&["type", "name", "disable_parallel_tool_use"]),
         parallel: choice
@@ -102,6 +141,7 @@ fn offer(declaration: Node<'_>) -> Result<Offer, Error> {
             kind: kind.into_owned(),
             name,
             extra,
+            declaration: None,
         }));
     }
     let mut tool = common::tool(declaration, "input_schema")?;
@@ -119,9 +159,10 @@ fn options(request: Node<'_>, headers: &Headers) -> Result<ReplyOptions, Error> 
     let manual = request
         .get("thinking")
         .filter(|thinking| thinking.word("type") == "enabled");
-    let budget = manual.map(budget).transpose()?.flatten();
-    let mut extra = request.extra(KNOWN);
-    extra.retain(|key| key != "thinking" || budget.is_none());
+    let budget = match manual {
+        Some(thinking) => common::token_limit(thinking, "budget_tokens")?,
+        None => None,
+    };
     let betas = headers
         .iter()
         .filter(|(name, _)| *name == "anthropic-beta")
@@ -139,19 +180,10 @@ fn options(request: Node<'_>, headers: &Headers) -> Result<ReplyOptions, Error> 
             .get("thinking")
             .is_some_and(|thinking| thinking.word("type") == "disabled"),
         budget,
-        extra,
         version: headers.get("anthropic-version").map(str::to_owned),
-        betas: (!betas.is_empty()).then_some(betas),
+        betas: if betas.is_empty() { None } else { Some(betas) },
         ..common::sampling(request)?
     })
-}
-
-fn budget(thinking: Node<'_>) -> Result<Option<Budget>, Error> {
-    let tokens = common::token_limit(thinking, "budget_tokens")?;
-    Ok(tokens.map(|tokens| Budget {
-        tokens,
-        extra: thinking.extra(&["budget_tokens"]),
-    }))
 }
 
 fn format(request: Node<'_>) -> Option<OutputFormat> {

@@ -1,81 +1,73 @@
-//! A Messages request.
+//! Writes a Messages request. A message that nothing has changed is forwarded as the client wrote it.
 
 use std::borrow::Cow;
 
 use crate::ToolChoice;
-use crate::base::write::{ToJson, items, list, members, object, separated, written};
+
+use crate::base::write::{ToJson, items, list, object, separated, written};
 use crate::conversation::{
-    Budget, ClientTool, ContentBlock, Conversation, Effort, Json, Media, MediaKind, Message,
-    MessageContent, Object, Offer, OutputFormat, Pairing, ReplyOptions, Role, Source, Thinking,
-    Toolbox,
+    ClientTool, ContentBlock, Effort, Media, MediaKind, Message, MessageContent, Offer,
+    OutputFormat, Role, Source, Thinking, Toolbox,
 };
 use crate::http::Request;
-use crate::protocol::request::Outgoing;
-use crate::protocol::request::common::{Carryover, NO_ARGUMENTS, output_limit, post, sampling};
-use crate::upstreams::{Profile, Quirk};
+use crate::protocol::request::Draft;
+use crate::protocol::request::common::{Carryover, NO_ARGUMENTS, post};
+use crate::upstreams::Quirk;
 use toolgate_parser::ToolKind;
 use toolgate_parser::json::walk;
 
 /// The API demands a limit. This one serves when neither the client nor the model list gives any.
 const DEFAULT_MAX_TOKENS: u64 = 8192;
 const LEAST_THINKING_BUDGET: u64 = 1024;
-const ADAPTIVE: &str = r#"{"type":"adaptive"}"#;
+const ADAPTIVE: &[u8] = br#"{"type":"adaptive"}"#;
 
-pub(super) fn write(outgoing: &Outgoing<'_>) -> Request {
-    let Outgoing {
-        conversation,
-        upstream,
-        earlier: paused,
-        ..
-    } = *outgoing;
-    let Conversation {
-        model,
-        system,
-        messages,
-        toolbox,
-        options,
-        ..
-    } = conversation;
-    let most = upstream.model(model).max_output_tokens;
-    let limit = output_limit(conversation, upstream)
+pub(super) fn write(draft: &mut Draft<'_>) -> Request {
+    let conversation = draft.conversation;
+    let options = &conversation.options;
+    let paused = draft.earlier;
+    if conversation
+        .system_original
+        .if_unchanged(&conversation.system)
+        .is_none()
+    {
+        if conversation.system.blocks.is_empty() {
+            draft.body.remove("system");
+        } else {
+            draft.body.set("system", content(&conversation.system));
+        }
+    }
+    if draft.clear_tools() {
+        set_tools(draft);
+    }
+    let most = draft.upstream.model(&conversation.model).max_output_tokens;
+    let limit = draft
+        .output_limit()
+        .or(paused.room)
         .or(most)
         .unwrap_or(DEFAULT_MAX_TOKENS);
-    let same_protocol = Pairing::new(conversation.api, upstream).same_protocol();
-    let profile = &upstream.profile;
-    let mut extra = if same_protocol {
-        options.extra.clone()
+    draft.body.set("max_tokens", limit);
+    if let Some(id) = &paused.container_id {
+        draft.body.set("container", id);
+    }
+    if draft.pairing.same_protocol() {
+        draft.set_sampling();
     } else {
-        translated_options(options)
-    };
-    fit_thinking(&mut extra, conversation, limit, profile);
-    // A thinking model refuses sampling settings, which an OpenAI client cannot know.
-    let samples = same_protocol || options.effort.is_none();
-    let temperature = options
-        .temperature
-        .clone()
-        .map(|it| if same_protocol { it } else { at_most_one(it) });
-    extra.retain(|key| key != "container" || paused.container_id.is_none());
-    let turns = (
-        items(messages.iter().map(message)),
-        separated(b"", resumed(paused)),
-    );
-    let body = object! {
-        "model": model,
-        "system": (!system.blocks.is_empty()).then(|| content(system)),
-        "messages": (b"[", (turns, b"]")),
-        ..(!toolbox.offers.is_empty()).then(|| tools(toolbox)),
-        "max_tokens": limit,
-        "stop_sequences": (!options.stop.is_empty()).then(|| list(options.stop.iter())),
-        "container": &paused.container_id,
-        ..extra.spread(),
-        ..samples.then(|| sampling(options, temperature, profile)),
-        // OpenAI's API caches a prompt unasked, so its clients never ask.
-        "cache_control": (!same_protocol && !profile.has(Quirk::NoCacheControl)).then_some(object! { "type": "ephemeral" }),
-        "stream": true,
-    };
+        translate_options(draft);
+    }
+    fit_thinking(draft, limit);
+    draft.body.set("stream", true);
+
+    let messages = conversation.messages.iter().map(|it| {
+        written(move |out| match it.as_written() {
+            Some(json) => json.put(out),
+            None => message(it).put(out),
+        })
+    });
+    let messages = (items(messages), separated(b"", resumed(paused)));
+    let body = draft.body.with("messages", (b"[", (messages, b"]")));
     let size = conversation.footprint() + paused.blocks.iter().map(String::len).sum::<usize>();
     let mut request = post(
-        upstream,
+        draft.upstream,
         "/v1/messages",
         options.version.as_deref(),
         body,
@@ -96,9 +88,9 @@ pub(crate) fn message(message: &Message) -> impl ToJson {
     object! { "role": role, "content": content(&message.content), ..message.extra.spread() }
 }
 
-/// A paused turn goes back as it came, with no user message after it. Only blank text stays
-/// behind, which the API writes but does not take.
-fn resumed(paused: &Carryover) -> impl ToJson {
+/// A paused turn goes back as it came, with no user message after it. Blank text is left out:
+/// the API writes it, but refuses it in a request.
+fn resumed(paused: &Carryover) -> Option<impl ToJson> {
     let is_text = |block: &str| walk::text(block, "type").is_some_and(|kind| kind == "text");
     let is_blank =
         |block: &str| walk::text(block, "text").is_some_and(|text| text.trim().is_empty());
@@ -106,10 +98,8 @@ fn resumed(paused: &Carryover) -> impl ToJson {
         .blocks
         .iter()
         .filter(move |block| !(is_text(block) && is_blank(block)));
-    blocks
-        .clone()
-        .next()
-        .map(|_| object! { "role": "assistant", "content": list(blocks.map(String::as_bytes)) })
+    blocks.clone().next()?;
+    Some(object! { "role": "assistant", "content": list(blocks.map(String::as_bytes)) })
 }
 
 fn content(content: &MessageContent) -> impl ToJson {
@@ -149,7 +139,9 @@ fn block(out: &mut Vec<u8>, block: &ContentBlock) {
             object! { "type": "thinking", "thinking": &it.text, "signature": "" }.put(out)
         }
         ContentBlock::Opaque(opaque) => opaque.json.put(out),
-        ContentBlock::Media(Media { kind, source, .. }) => {
+        ContentBlock::Media(Media {
+            kind, source, name, ..
+        }) => {
             let kind = if *kind == MediaKind::Image {
                 "image"
             } else {
@@ -164,18 +156,21 @@ fn block(out: &mut Vec<u8>, block: &ContentBlock) {
             };
             let source =
                 object! { "type": form, "url": url, "media_type": media_type, "data": data };
-            object! { "type": kind, "source": source }.put(out);
+            object! { "type": kind, "source": source, "title": name }.put(out);
         }
     }
 }
 
-fn tools(toolbox: &Toolbox) -> impl ToJson {
+fn set_tools(draft: &mut Draft<'_>) {
+    let toolbox = &draft.conversation.toolbox;
     let offers = toolbox
         .offers
         .iter()
         .map(|it| written(move |out| offer(out, it)));
-    let is_chosen = toolbox.choice.is_some() || toolbox.parallel == Some(false);
-    members! { "tools": list(offers), "tool_choice": is_chosen.then(|| tool_choice(toolbox)) }
+    draft.body.set("tools", list(offers));
+    if toolbox.choice.is_some() || toolbox.parallel == Some(false) {
+        draft.body.set("tool_choice", tool_choice(toolbox));
+    }
 }
 
 fn offer(out: &mut Vec<u8>, offer: &Offer) {
@@ -193,10 +188,12 @@ fn offer(out: &mut Vec<u8>, offer: &Offer) {
                     .as_ref()
                     .map_or(NO_ARGUMENTS, |schema| schema.get()),
             );
-            let (name, schema) = (
-                tool.upstream_name(),
-                (tool.kind != ToolKind::Builtin).then(|| schema.as_bytes()),
-            );
+            let name = tool.upstream_name();
+            let schema = if tool.kind == ToolKind::Builtin {
+                None
+            } else {
+                Some(schema.as_bytes())
+            };
             object! { "name": name, "description": description, "input_schema": schema, ..extra.spread() }
                 .put(out);
         }
@@ -206,11 +203,10 @@ fn offer(out: &mut Vec<u8>, offer: &Offer) {
 /// The API refuses a schema that does not say it is an object's, which OpenAI clients may leave unsaid.
 fn object_schema(schema: &str) -> Cow<'_, str> {
     let is_untyped = walk::get(schema, "type").is_none_or(|kind| kind == "null");
-    match schema
-        .strip_prefix('{')
-        .filter(|_| is_untyped)
-        .map(str::trim_start)
-    {
+    if !is_untyped {
+        return schema.into();
+    }
+    match schema.strip_prefix('{').map(str::trim_start) {
         None => schema.into(),
         Some("}") => NO_ARGUMENTS.into(),
         Some(members) => format!("{{\"type\":\"object\",{members}").into(),
@@ -224,56 +220,113 @@ fn tool_choice(toolbox: &Toolbox) -> impl ToJson {
         Some(ToolChoice::Named(name)) => ("tool", Some(toolbox.upstream_name(name))),
         _ => ("auto", None),
     };
-    let single = toolbox
-        .parallel
-        .filter(|_| kind != "none")
-        .map(|parallel| !parallel);
+    let single = if kind == "none" {
+        None
+    } else {
+        toolbox.parallel.map(|parallel| !parallel)
+    };
     object! { "type": kind, "name": name, "disable_parallel_tool_use": single, ..toolbox.choice_extra.spread() }
 }
 
+/// Adds the members that an Anthropic client would have sent for the same options.
+fn translate_options(draft: &mut Draft<'_>) {
+    let options = &draft.conversation.options;
+    if !options.stop.is_empty() {
+        draft.body.set("stop_sequences", list(options.stop.iter()));
+    }
+    if options.thinking_off {
+        draft.body.set("thinking", object! { "type": "disabled" });
+    } else if let Some(effort) = options.effort {
+        draft.body.set("thinking", ADAPTIVE);
+        draft
+            .body
+            .set_inner("output_config", "effort", effort.max(Effort::Low).as_str());
+    }
+    if let Some(OutputFormat::Schema { schema, .. }) = &options.format {
+        draft.body.set_inner(
+            "output_config",
+            "format",
+            object! { "type": "json_schema", "schema": schema },
+        );
+    }
+    if options.logprobs.is_some() {
+        draft.changes.leave_out("top_logprobs");
+    }
+    if options.effort.is_some() {
+        // A thinking model refuses sampling settings, which an OpenAI client cannot know.
+        draft.leave_out_sampling();
+    } else {
+        draft.set_sampling();
+    }
+    // OpenAI's scale of temperature goes up to 2, and Anthropic's to 1.
+    if draft
+        .body
+        .get("temperature")
+        .is_some_and(|json| json.parse().is_ok_and(|value: f64| value > 1.0))
+    {
+        draft.body.set("temperature", 1);
+        draft.changes.rewrite("temperature_lowered");
+    }
+    // OpenAI's API caches a prompt by itself, so its clients never ask for that.
+    if !draft.pairing.has(Quirk::NoCacheControl) {
+        draft
+            .body
+            .fill("cache_control", object! { "type": "ephemeral" });
+    }
+}
+
 /// Puts `thinking` and the effort in the form that the model takes.
-fn fit_thinking(
-    extra: &mut Object,
-    Conversation {
-        options, toolbox, ..
-    }: &Conversation,
-    limit: u64,
-    profile: &Profile,
-) {
-    let kind = extra
+fn fit_thinking(draft: &mut Draft<'_>, limit: u64) {
+    let options = &draft.conversation.options;
+    let kind = draft
+        .body
         .get("thinking")
-        .and_then(|it| walk::text(it, "type"))
+        .and_then(|json| walk::text(json, "type"))
         .unwrap_or_default()
         .into_owned();
-    let as_budget = kind == "adaptive" && profile.has(Quirk::NoAdaptiveThinking);
-    if as_budget || kind == "disabled" && profile.has(Quirk::NoThinkingOff) {
-        extra.retain(|key| key != "thinking");
-    }
-    // A budget rules out a forced call.
-    let is_forced = matches!(
-        toolbox.choice,
-        Some(ToolChoice::Required | ToolChoice::Named(_))
-    );
-    let tokens = usual_budget(options.effort).min(limit / 2);
-    let thinking = match &options.budget {
-        Some(_) if profile.has(Quirk::NoThinkingBudget) => ADAPTIVE.into(),
-        Some(budget) => manual_thinking(budget, options.max_tokens, limit).to_json(),
-        None if as_budget && !is_forced && tokens >= LEAST_THINKING_BUDGET => {
-            object! { "type": "enabled", "budget_tokens": tokens }.to_json()
+    if kind == "disabled" {
+        draft.apply(Quirk::NoThinkingOff, |body| body.remove("thinking"));
+    } else if kind == "adaptive" {
+        // A budget rules out a forced call.
+        let is_forced = matches!(
+            draft.conversation.toolbox.choice,
+            Some(ToolChoice::Required | ToolChoice::Named(_))
+        );
+        let tokens = usual_budget(options.effort).min(limit / 2);
+        draft.apply(Quirk::NoAdaptiveThinking, |body| {
+            if is_forced || tokens < LEAST_THINKING_BUDGET {
+                body.remove("thinking");
+            } else {
+                body.set(
+                    "thinking",
+                    object! { "type": "enabled", "budget_tokens": tokens },
+                );
+            }
+        });
+    } else if let Some(budget) = options.budget {
+        // A budget must stay below the limit, so it follows when the limit has been lowered.
+        if options.max_tokens != Some(limit) && budget >= limit {
+            if limit > LEAST_THINKING_BUDGET {
+                draft.body.set_inner("thinking", "budget_tokens", limit - 1);
+            } else {
+                draft.body.remove("thinking");
+                draft.changes.leave_out("thinking");
+            }
         }
-        None => String::new(),
-    };
-    if !thinking.is_empty() {
-        extra.fill("thinking", thinking.as_bytes());
+        draft.apply(Quirk::NoThinkingBudget, |body| {
+            body.set("thinking", ADAPTIVE)
+        });
     }
-    if profile.has(Quirk::NoEffort) {
-        extra.remove_inner("output_config", "effort");
-    } else if let Some(effort) = options
-        .effort
-        .filter(|it| profile.has(Quirk::PlainEfforts) && *it > Effort::High)
+    if let Some(effort) = options.effort
+        && effort > Effort::High
     {
-        extra.set_inner("output_config", "effort", effort.plain().as_str());
+        draft.apply(Quirk::PlainEfforts, |body| {
+            body.set_inner("output_config", "effort", effort.plain().as_str())
+        });
     }
+    draft.apply(Quirk::NoEffort, |body| {
+        body.remove_inner("output_config", "effort")
+    });
 }
 
 fn usual_budget(effort: Option<Effort>) -> u64 {
@@ -282,44 +335,4 @@ fn usual_budget(effort: Option<Effort>) -> u64 {
         Some(Effort::High) => 16384,
         _ => 4096,
     }
-}
-
-/// A budget must stay below the limit, so it follows when the limit has been lowered.
-fn manual_thinking(budget: &Budget, asked: Option<u64>, limit: u64) -> impl ToJson {
-    let lowered = asked != Some(limit) && budget.tokens >= limit;
-    let tokens = if lowered {
-        limit.saturating_sub(1)
-    } else {
-        budget.tokens
-    };
-    (!lowered || tokens >= LEAST_THINKING_BUDGET)
-        .then(|| object! { ..budget.extra.spread(), "budget_tokens": tokens })
-}
-
-/// OpenAI's scale of temperature goes up to 2, and Anthropic's to 1.
-fn at_most_one(number: Json) -> Json {
-    if number.as_str().parse().is_ok_and(|value: f64| value > 1.0) {
-        Json::new("1")
-    } else {
-        number
-    }
-}
-
-/// The members that an Anthropic client would have sent for the same wishes.
-fn translated_options(options: &ReplyOptions) -> Object {
-    let mut extra = Object::default();
-    if options.thinking_off {
-        extra.fill("thinking", br#"{"type":"disabled"}"#);
-    } else if let Some(effort) = options.effort {
-        extra.fill("thinking", ADAPTIVE.as_bytes());
-        extra.set_inner("output_config", "effort", effort.max(Effort::Low).as_str());
-    }
-    if let Some(OutputFormat::Schema { schema, .. }) = &options.format {
-        extra.set_inner(
-            "output_config",
-            "format",
-            object! { "type": "json_schema", "schema": schema },
-        );
-    }
-    extra
 }

@@ -3,7 +3,9 @@
 pub(super) mod request;
 
 use super::UpstreamProtocol;
-use crate::upstreams::Quirk::{BracketCalls, NoImages, NoJsonObject, NoJsonSchema, NoTools};
+use crate::upstreams::Quirk::{
+    BracketCalls, NoFiles, NoImages, NoJsonObject, NoJsonSchema, NoTools,
+};
 use crate::upstreams::{Profile, Quirks};
 
 pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
@@ -23,14 +25,21 @@ pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
         reads_seals: false,
         reads_billing_line: false,
         constrains_replies: false,
-        honours_named_choice: false,
         has_relayed_endpoints: false,
         plain_ids: false,
-        short_ids: true,
-        takes_documents: false,
+        fetches_files: false,
+        takes_blank_text: false,
         max_stops: 0,
         keeps_stops: false,
-        quirks: Quirks::of(&[NoTools, BracketCalls, NoImages, NoJsonSchema, NoJsonObject]),
+        quirks: Quirks::of(&[
+            NoTools,
+            BracketCalls,
+            NoFiles,
+            NoImages,
+            NoJsonSchema,
+            NoJsonObject,
+        ]),
+        translation_quirks: Quirks::of(&[]),
     },
     write_request: request::write,
 };

@@ -5,7 +5,8 @@ use serde_json::Value;
 use crate::base::write::{NULL, ToJson, escaped, list, object, written};
 use crate::conversation::{Conversation, EscapedText, Role};
 use crate::http::Request;
-use crate::protocol::request::Outgoing;
+use crate::json::Object;
+use crate::protocol::request::Draft;
 use crate::protocol::request::common::post;
 use crate::upstream::failure;
 use crate::upstreams::{ModelServer, catalog};
@@ -45,14 +46,24 @@ pub(crate) fn chat_id(body: &[u8]) -> Result<String, Error> {
     }
 }
 
-pub(super) fn write(outgoing: &Outgoing<'_>) -> Request {
-    let Outgoing {
+pub(super) fn write(draft: &mut Draft<'_>) -> Request {
+    let Draft {
         conversation,
         upstream,
         chat_id,
         now,
         ..
-    } = *outgoing;
+    } = *draft;
+    let options = &conversation.options;
+    draft.leave_out_sampling();
+    for (name, is_set) in [
+        ("max_tokens", options.max_tokens.is_some()),
+        ("effort", options.effort.is_some()),
+    ] {
+        if is_set {
+            draft.changes.leave_out(name);
+        }
+    }
     let thinking =
         conversation.options.thinking || catalog::without_suffix(&conversation.model).is_some();
     let message = object! {
@@ -62,7 +73,7 @@ pub(super) fn write(outgoing: &Outgoing<'_>) -> Request {
         "sub_chat_type": TEXT_CHAT,
         "feature_config": object! { "output_schema": "phase", "thinking_enabled": thinking },
     };
-    let body = object! {
+    let own = Object::of(object! {
         "stream": true,
         "version": "2.1",
         "incremental_output": true,
@@ -71,8 +82,10 @@ pub(super) fn write(outgoing: &Outgoing<'_>) -> Request {
         "model": model(conversation),
         "parent_id": NULL,
         "timestamp": now.unix_seconds(),
-        "messages": list([&message].into_iter()),
-    };
+        "messages": NULL,
+    });
+    draft.body.overlay(&own);
+    let body = draft.body.with("messages", list([&message].into_iter()));
     post(
         upstream,
         &format!("/api/v2/chat/completions?chat_id={chat_id}"),

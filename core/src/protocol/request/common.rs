@@ -1,9 +1,11 @@
-//! What the requests of all dialects have alike.
+//! What the requests of all protocols have alike: their URLs and header fields.
 
-use crate::base::write::{ToJson, members};
-use crate::conversation::{Conversation, Json, ReplyOptions, Sequel};
+use std::collections::BTreeSet;
+
+use crate::base::write::ToJson;
+use crate::conversation::Sequel;
 use crate::http::{Headers, Request};
-use crate::upstreams::{ModelServer, Profile, Quirk};
+use crate::upstreams::{ModelServer, Quirk};
 
 /// What the earlier rounds of a turn add to its next request.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +14,12 @@ pub(crate) struct Carryover {
     /// The blocks that an Anthropic upstream sent before it paused, each a JSON object.
     pub(crate) blocks: Vec<String>,
     pub(crate) container_id: Option<String>,
+    /// The tokens that the prompt leaves for the reply, by the counts in a refusal.
+    pub(crate) room: Option<u64>,
+    /// A refusal showed that the client's limit does not fit, but not what would. With none, the server takes the room left.
+    pub(crate) omits_limit: bool,
+    /// The client's extension members that this upstream has refused by name.
+    pub(crate) refused_members: BTreeSet<String>,
 }
 
 /// For a tool with no schema: servers refuse a declaration that lacks one.
@@ -36,7 +44,7 @@ fn get(upstream: &ModelServer, base: &str, path: &str) -> Request {
         url: url(upstream, base, path),
         headers: headers(upstream, None),
         body: Vec::new(),
-        // A list is seldom fetched, and its failure counts against the server.
+        // A list is seldom fetched, so a pooled connection may be stale, and its failure would count against the server.
         needs_new_connection: true,
     }
 }
@@ -93,42 +101,19 @@ fn headers(
             .map(|usual| ("anthropic-version", version.unwrap_or(usual).into())),
     );
     if let Some(key) = key {
-        let plain = profile
-            .key_field
-            .into_iter()
-            .chain(profile.has(Quirk::ApiKeyHeader).then_some("api-key"));
-        fields.extend(plain.map(|field| (field, key.clone())));
-        fields.extend(
-            (!profile.has(Quirk::NoBearer)).then(|| ("authorization", format!("Bearer {key}"))),
-        );
+        if let Some(field) = profile.key_field {
+            fields.push((field, key.clone()));
+        }
+        if profile.has(Quirk::ApiKeyHeader) {
+            fields.push(("api-key", key.clone()));
+        }
+        if !profile.has(Quirk::NoBearer) {
+            fields.push(("authorization", format!("Bearer {key}")));
+        }
     }
     fields.retain(|(name, _)| extra.get(name).is_none());
     fields
         .into_iter()
         .chain(extra.iter().map(|(name, value)| (name, value.into())))
         .collect()
-}
-
-pub(crate) fn sampling(
-    options: &ReplyOptions,
-    temperature: Option<Json>,
-    profile: &Profile,
-) -> impl ToJson {
-    let temperature = temperature.filter(|_| !profile.has(Quirk::NoTemperature));
-    let drops_top_p =
-        profile.has(Quirk::NoTopP) || profile.has(Quirk::OneSampler) && temperature.is_some();
-    members! {
-        "temperature": temperature,
-        "top_p": options.top_p.as_ref().filter(|_| !drops_top_p),
-        "top_k": options.top_k.as_ref().filter(|_| !profile.has(Quirk::NoTopK)),
-    }
-}
-
-/// The client's limit on the reply, lowered to the most that the model writes.
-pub(crate) fn output_limit(conversation: &Conversation, upstream: &ModelServer) -> Option<u64> {
-    let most = upstream.model(&conversation.model).max_output_tokens;
-    conversation
-        .options
-        .max_tokens
-        .map(|asked| asked.min(most.unwrap_or(u64::MAX)))
 }

@@ -1,17 +1,24 @@
 //! Writes the requests that a model server gets, by its protocol's writer. `common` holds what the writers share.
 
 pub(super) mod common;
+mod draft;
 
 pub(crate) use super::messages::request::message as anthropic_message_json;
 pub(crate) use super::qwen::request::{chat_id, new_chat};
 pub(crate) use common::{Carryover, list_models, list_windows};
 
+pub(super) use draft::Draft;
+pub(crate) use draft::extensions;
+
 use crate::Time;
 use crate::base::write::ToJson;
-use crate::conversation::{Conversation, prompt};
+use crate::conversation::{Changes, Conversation, prompt};
 use crate::http::Request;
 use crate::json::{Json, Object};
 use crate::upstreams::{ModelServer, Quirk};
+
+/// The two names that chat completions have for the limit on a reply.
+pub(super) const LIMIT_KEYS: [&str; 2] = ["max_tokens", "max_completion_tokens"];
 
 /// The members that a quirk leaves out. A route's targets differ, so this applies to the route's `body` too.
 const LEFT_OUT: [(Quirk, &str); 5] = [
@@ -22,44 +29,35 @@ const LEFT_OUT: [(Quirk, &str); 5] = [
     (Quirk::NoTemplateKwargs, "chat_template_kwargs"),
 ];
 
-/// What a protocol's writer is given.
-pub(super) struct Outgoing<'a> {
-    /// As this round shows it to the model.
-    pub(super) conversation: &'a Conversation,
-    pub(super) upstream: &'a ModelServer,
-    pub(super) earlier: &'a Carryover,
-    /// The chat that was opened for this round, if the protocol needs one.
-    pub(super) chat_id: &'a str,
-    pub(super) now: Time,
-}
-
-/// The request of one round. `conversation` has been prepared for `upstream`, and `chat_id` is the chat
-/// opened for it, if any.
+/// The request of one round, and how it differs from what the client sent. `conversation` has been prepared for
+/// `upstream`, and `chat_id` is the chat opened for it, if any.
 pub(crate) fn round(
     conversation: &Conversation,
     upstream: &ModelServer,
     earlier: &Carryover,
     chat_id: &str,
     now: Time,
-) -> Request {
+) -> (Request, Changes) {
     let shown = prompt::spell_out(conversation, upstream, &earlier.sequel);
-    let outgoing = Outgoing {
-        conversation: &shown,
-        upstream,
-        earlier,
-        chat_id,
-        now,
-    };
-    let mut request = (super::upstream(upstream.dialect).write_request)(&outgoing);
+    let mut draft = Draft::new(&shown, upstream, earlier, chat_id, now);
+    let mut request = (super::upstream(upstream.dialect).write_request)(&mut draft);
     request.headers.push("accept", "text/event-stream");
     let route = route_members(upstream);
     if !route.is_empty() {
         let json = String::from_utf8(request.body).unwrap_or_default();
         let mut body = Object::sharing(&Json::new(json));
-        body.overlay(&route);
+        overlay_route(&mut body, &route);
         request.body = body.to_bytes();
     }
-    request
+    (request, draft.changes)
+}
+
+fn overlay_route(body: &mut Object, route: &Object) {
+    // The limit has two names, and the route's replaces the client's under either.
+    if LIMIT_KEYS.iter().any(|key| route.get(key).is_some()) {
+        body.retain(|key| !LIMIT_KEYS.contains(&key) || route.get(key).is_some());
+    }
+    body.overlay(route);
 }
 
 /// A client's JSON object for an endpoint that toolgate does not read, with only the route's changes.
@@ -68,7 +66,7 @@ pub(crate) fn relayed(path: &str, json: &str, model: &str, upstream: &ModelServe
     if !model.is_empty() {
         body.set("model", model);
     }
-    body.overlay(&route_members(upstream));
+    overlay_route(&mut body, &route_members(upstream));
     common::post(upstream, path, None, &body, json.len() + model.len())
 }
 
@@ -86,6 +84,8 @@ fn route_members(upstream: &ModelServer) -> Object {
     }
     if upstream.profile.has(Quirk::MaxCompletionTokens) {
         members.rename("max_tokens", "max_completion_tokens");
+    } else if upstream.profile.has(Quirk::MaxTokens) {
+        members.rename("max_completion_tokens", "max_tokens");
     }
     members
 }

@@ -10,7 +10,45 @@ use crate::json::{IndexedJson, Node};
 use crate::protocol::decode::KeptItems;
 use crate::protocol::decode::openai::{self, TOOL_SEARCH};
 use crate::protocol::decode::{Incoming, common};
+use toolgate_parser::hints;
 use toolgate_parser::json::DEEPEST_JSON;
+
+pub(super) const TRANSLATED: &[&str] = &[
+    "model",
+    "stream",
+    "instructions",
+    "input",
+    "tools",
+    "tool_choice",
+    "parallel_tool_calls",
+    "max_output_tokens",
+    "temperature",
+    "top_p",
+    "top_k",
+    "top_logprobs",
+    "text",
+    "reasoning",
+    "include",
+    "store",
+    "background",
+    "previous_response_id",
+    "conversation",
+    "prompt",
+];
+pub(super) const UNTRANSLATED: &[&str] = &[
+    "metadata",
+    "client_metadata",
+    "user",
+    "safety_identifier",
+    "service_tier",
+    "truncation",
+    "max_tool_calls",
+    "prompt_cache_key",
+    "prompt_cache_retention",
+    "context_management",
+    "stream_options",
+    "text.verbosity",
+];
 
 /// Members that point at something stored on the server.
 const STATEFUL: &[&str] = &["previous_response_id", "conversation", "prompt"];
@@ -70,7 +108,7 @@ pub(super) fn decode(incoming: &Incoming<'_>, into: &mut Conversation) -> Result
     Ok(())
 }
 
-/// A reference may leave its type unsaid.
+/// An `item_reference` may be written with no `type`, as a bare `id`.
 fn item_or_reference(
     node: Node<'_>,
     kept: &KeptItems<'_>,
@@ -175,8 +213,10 @@ fn reasoning(item: Node<'_>) -> Result<Option<ContentBlock>, Error> {
         .filter(|block| is_sound_object(block))
         .map(Json::new);
     let text = EscapedText::join(&parts, "\n\n");
-    Ok((signed.is_some() || !text.is_blank())
-        .then_some(ContentBlock::Thinking(Thinking { text, signed })))
+    if signed.is_none() && text.is_blank() {
+        return Ok(None);
+    }
+    Ok(Some(ContentBlock::Thinking(Thinking { text, signed })))
 }
 
 /// The client may have changed what it echoes, and this goes into the upstream's request as it is.
@@ -188,14 +228,15 @@ fn is_sound_object(json: &str) -> bool {
 fn load_tools(item: Node<'_>, offers: &mut Vec<Offer>) -> Result<MessageContent, Error> {
     let known = offers.len();
     openai::add_offers(item, offers)?;
-    let found = offers.iter().skip(known).filter_map(|offer| match offer {
-        Offer::Client(offer) => Some(offer.tool.name.as_str()),
-        Offer::Server(_) => None,
-    });
-    Ok(MessageContent::of(EscapedText::new(
-        &match found.collect::<Vec<_>>().join(", ") {
-            names if names.is_empty() => "No tool was found.".into(),
-            names => format!("These tools are loaded and can be called: {names}."),
-        },
-    )))
+    let found: Vec<&str> = offers
+        .iter()
+        .skip(known)
+        .filter_map(|offer| match offer {
+            Offer::Client(offer) => Some(offer.tool.name.as_str()),
+            Offer::Server(_) => None,
+        })
+        .collect();
+    Ok(MessageContent::of(EscapedText::new(&hints::tools_found(
+        &found,
+    ))))
 }

@@ -12,6 +12,8 @@ use crate::upstreams::ToolScope;
 pub(super) const CLIENT: ClientProtocol = ClientProtocol {
     path: &["responses"],
     decode: decode::decode,
+    translated_members: decode::TRANSLATED,
+    untranslated_members: decode::UNTRANSLATED,
     new_writer: |spec, ids| Box::new(reply::Responses::new(spec, ids)),
     stream_type: "text/event-stream",
     error_body: errors::openai_body,

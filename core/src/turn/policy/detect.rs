@@ -3,9 +3,11 @@
 use toolgate_parser::hints;
 
 use super::backup::HandOverMode;
-use super::reasons::{Reason, Rung};
+use super::budget::RetriesLeft;
+use super::reasons::{Reason, Rung, Severity};
 use crate::turn::Turn;
 use crate::turn::reply::Recipient;
+use crate::turn::round::check_answer;
 use crate::{End, Error, Fault, RetryReason, Stop, Verdict};
 
 /// A reply with fewer tokens holds only a template's own marks, or an empty list of calls.
@@ -61,12 +63,30 @@ impl<R: Recipient> Turn<R> {
         let problem = self
             .failure_beyond_parser(end)
             .or_else(|| self.parser_fault(end))
-            .or_else(|| self.sign_of_meant_call(end))?;
-        if self.is_settled(problem.reason) {
-            None
-        } else {
+            .or_else(|| self.sign_of_meant_call(end))
+            .filter(|problem| !self.is_settled(problem.reason));
+        match problem {
+            // A guess that gets no retry would let an unchecked answer stand.
             Some(problem)
+                if problem.reason.rule().severity != Severity::Guess
+                    || self.target.budget.retries_left() == RetriesLeft::All =>
+            {
+                Some(problem)
+            }
+            guess => self.output_mismatch(end).or(guess),
         }
+    }
+
+    /// Checks a final answer against an output format that the server was not given.
+    fn output_mismatch(&self, end: &End) -> Option<Problem> {
+        let plan = &self.target.plan;
+        let format = plan.format_to_check()?;
+        if !matches!(end.stop, Stop::EndTurn | Stop::Sequence(_)) {
+            return None;
+        }
+        let mismatch = check_answer(&self.reply.holdback.waiting_words(), format, plan).err()?;
+        let hint = hints::output_mismatch(&mismatch);
+        Some(Problem::new(Reason::OutputMismatch, mismatch, hint))
     }
 
     /// Whether a retry for `reason` would do no good.

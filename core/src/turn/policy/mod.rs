@@ -28,22 +28,20 @@ pub(super) use detect::Problem;
 use reasons::Severity;
 pub use reasons::{Reason, Rung};
 
+use super::learning::Adaptation;
 use super::plan::TurnPlan;
 use super::reply::Recipient;
 use super::route::{Why, note_failure};
 use super::{Turn, TurnEvent};
 use crate::io::Outbox;
 use crate::upstreams::Quirk;
-use crate::{Call, Channel, End, Error, ErrorKind, Stop};
+use crate::{Call, Channel, End, Error, ErrorKind, Stop, Time};
 
 /// What follows a round.
 #[derive(Debug)]
 pub(super) enum Next {
     /// The server wants the request in another form, which the plan now has. It costs no attempt.
-    Adapt {
-        quirk: Quirk,
-        cause: String,
-    },
+    Adapt(Adaptation),
     /// The server paused its own tool loop. Send its content back, so that it goes on.
     Resume,
     /// The connection was lost before any output. Send the same request again.
@@ -96,8 +94,8 @@ impl<R: Recipient> Turn<R> {
             .map(str::to_owned);
 
         // What the server did with the request comes before what the model did.
-        if let Some((quirk, cause)) = self.adapt_request(&ended) {
-            return Next::Adapt { quirk, cause };
+        if let Some(adaptation) = self.adapt_request(&ended, out.now) {
+            return Next::Adapt(adaptation);
         }
         if matches!(
             ended,
@@ -163,7 +161,19 @@ impl<R: Recipient> Turn<R> {
             return next;
         }
         if let Some(Problem { reason, detail, .. }) = unsolved {
-            self.events.push(TurnEvent::GaveUp { reason, detail });
+            self.events.push(TurnEvent::GaveUp {
+                reason,
+                detail: detail.clone(),
+            });
+            // The client counts on a format that the server was never told to enforce.
+            if reason == Reason::OutputMismatch && !self.target.plan.has_sent_format() {
+                let message =
+                    format!("the model's answer does not follow the output format: {detail}");
+                return Next::End(Ending::Fail(Error::new(
+                    ErrorKind::AttemptsExhausted,
+                    message,
+                )));
+            }
         }
         Next::End(self.best_ending(result))
     }
@@ -200,7 +210,7 @@ impl<R: Recipient> Turn<R> {
 
     /// Changes the plan if the round shows that the server wants another form of the request, and
     /// says how and why. If the server has taken the request, its quirks are kept for later turns.
-    fn adapt_request(&mut self, ended: &Result<End, Error>) -> Option<(Quirk, String)> {
+    fn adapt_request(&mut self, ended: &Result<End, Error>, now: Time) -> Option<Adaptation> {
         let (target, evidence) = (&mut self.target, &self.round.evidence);
         if evidence.server_failure.is_some() || (ended.is_ok() && target.plan.is_changed_for_retry)
         {
@@ -211,13 +221,18 @@ impl<R: Recipient> Turn<R> {
             && !evidence.has_content
             && target.plan.lift_constraint()
         {
-            return Some((Quirk::NoJsonSchema, error.message.clone()));
+            return Some(Adaptation {
+                name: Quirk::NoJsonSchema.as_str(),
+                cause: error.message.clone(),
+            });
         }
         let change = target
             .learner
             .adapt(ended, evidence.has_content, &mut target.plan);
-        if change.is_none() && ended.is_ok() {
-            let learnt = target.learner.confirm(&target.plan);
+        if change.is_none()
+            && let Ok(end) = ended
+        {
+            let learnt = target.learner.confirm(&target.plan, end, now);
             if !learnt.is_empty() {
                 self.events
                     .push(TurnEvent::QuirksLearnt(learnt.to_string()));

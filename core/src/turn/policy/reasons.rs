@@ -48,6 +48,8 @@ named_enum! {
         ThoughtToolCall = "thought_tool_call",
                 /// No tool may be called, and the whole answer is a call to a tool of the history.
         StrayCall = "stray_call",
+        /// The answer breaks an output format that could not be sent beside the tools.
+        OutputMismatch = "output_mismatch",
         /// A block may be a quotation and not a call.
         Quotation = "quotation",
         /// The server's own call parser failed.
@@ -128,7 +130,7 @@ impl Reason {
             }
             Self::ServerParser | Self::Swallowed => rule(Guess, Once, &[ByPrompt]),
             Self::Empty => rule(Flawed, BeforeAnyNote, &[Correct]),
-            Self::StrayCall => rule(Flawed, Once, &[Correct]),
+            Self::StrayCall | Self::OutputMismatch => rule(Flawed, Once, &[Correct]),
             Self::CutCall | Self::Quotation => rule(Guess, Once, &[Correct]),
             Self::UnknownFormat
             | Self::FailedBlock

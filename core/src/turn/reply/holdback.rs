@@ -186,7 +186,7 @@ impl Holdback {
     }
 
     /// This round's prose that has not been shown.
-    pub(super) fn waiting_words(&self) -> String {
+    pub(in crate::turn) fn waiting_words(&self) -> String {
         let mut words = self.unshown_words.clone();
         for event in &self.held {
             if let Event::Text(text) = event {

@@ -12,6 +12,7 @@ mod stray_call;
 mod upstream;
 
 pub(super) use evidence::{Evidence, is_cut};
+pub(super) use schema::check_answer;
 
 pub(crate) use missed::Notebook;
 

@@ -28,6 +28,12 @@ impl<R: Recipient> Turn<R> {
         self.recorder.take_if(|recorder| recorder.is_too_large());
 
         let advanced = upstream.advance(input, &self.target.plan, out);
+        let changes = std::mem::take(&mut upstream.changes);
+        if !changes.is_empty() && changes != self.target.reported_changes {
+            self.events
+                .push(TurnEvent::RequestRewritten(changes.to_string()));
+            self.target.reported_changes = changes;
+        }
         self.round.evidence.has_content = upstream.parser.has_content();
         if self.round.evidence.has_content && !self.target.has_responded {
             self.target.has_responded = true;

@@ -9,9 +9,12 @@ use regex_automata::Input;
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::nfa::thompson::{self, WhichCaptures};
 use regex_automata::util::syntax;
-use toolgate_parser::schema::{Fit, PatternEngine, PatternMatch};
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+use toolgate_parser::schema::{Fit, PatternEngine, PatternMatch, Schema};
 
 use crate::Call;
+use crate::conversation::OutputFormat;
 use crate::turn::plan::TurnPlan;
 use crate::turn::{EventQueue, TurnEvent};
 
@@ -54,6 +57,37 @@ pub(super) fn fit(
         }
     }
     Ok(())
+}
+
+/// Checks a final answer against the request's output format. The error says what is wrong, in words for the model.
+pub(in crate::turn) fn check_answer(
+    answer: &str,
+    format: &OutputFormat,
+    plan: &TurnPlan,
+) -> Result<(), String> {
+    let answer = answer.trim();
+    if serde_json::from_str::<IgnoredAny>(answer).is_err() {
+        return Err("it is not one JSON value".into());
+    }
+    let schema = match format {
+        OutputFormat::Schema { schema, .. } => schema.as_str(),
+        OutputFormat::AnyObject => r#"{"type":"object"}"#,
+    };
+    let Ok(schema) = RawValue::from_string(schema.into()).map(Schema::from) else {
+        return Ok(());
+    };
+    match schema.fit(
+        answer,
+        plan.settings.max_depth,
+        &mut Patterns::for_call(answer.len()),
+    ) {
+        Fit::Valid | Fit::CutShort => Ok(()),
+        // An answer is the model's text, and is not repaired as a call is.
+        Fit::Repaired { .. } => {
+            Err("a value does not have the type or the spelling that the schema asks for".into())
+        }
+        Fit::Invalid(problems) => Err(problems),
+    }
 }
 
 /// How a pattern's classes are read. Validators disagree on text beyond ASCII.

@@ -1,5 +1,6 @@
 //! A round's request: sends it through an [`UpstreamCall`], and feeds the answer to the parser.
 
+use crate::conversation::Changes;
 use crate::io::{Outbox, Progress, UpstreamCall, UpstreamInput};
 use crate::protocol::request;
 use crate::turn::TurnPlan;
@@ -8,6 +9,8 @@ use crate::{Error, Parser, Time};
 #[derive(Debug)]
 pub(in crate::turn) struct UpstreamRound {
     pub(in crate::turn) parser: Parser,
+    /// How the request differs from the client's, from when it is sent until the turn has reported that.
+    pub(super) changes: Changes,
     stage: RoundStage,
     call: UpstreamCall,
 }
@@ -36,6 +39,7 @@ impl UpstreamRound {
         }
         Self {
             parser,
+            changes: Changes::default(),
             stage: RoundStage::Unsent,
             call,
         }
@@ -129,13 +133,8 @@ impl UpstreamRound {
     }
 
     fn ask(&mut self, plan: &TurnPlan, chat_id: &str, out: &mut Outbox) {
-        let request = request::round(
-            &plan.conversation,
-            &plan.upstream,
-            &plan.earlier,
-            chat_id,
-            out.now,
-        );
+        let (request, changes) = plan.request(chat_id, out.now);
+        self.changes = changes;
         self.stage = RoundStage::Asking;
         self.call.stream(request, out);
     }

@@ -1,0 +1,82 @@
+//! Notices that a prompt is too long for a server that cuts it without an error.
+//!
+//! An agent whose oldest messages are cut forgets its task, while one that is told of the overflow compacts its history.
+//! An estimate is never reason enough to refuse a request. Before a round only a lower bound on the prompt's size counts,
+//! and after it the count that the server reports.
+
+use super::plan::TurnPlan;
+use crate::upstreams::Quirk;
+use crate::{End, Error, ErrorKind, Stop};
+
+/// No server cuts a prompt shorter than this.
+const SMALLEST_WINDOW: u64 = 256;
+/// A server that cuts a prompt to its window may leave this many tokens free.
+const CUT_MARGIN: u64 = 8;
+
+impl TurnPlan {
+    /// Refuses a prompt that cannot fit, whatever the tokenizer.
+    pub(super) fn check_window(&self) -> Result<(), Error> {
+        if !self.quirks().has(Quirk::SilentOverflow) {
+            return Ok(());
+        }
+        let Some(window) = self.window() else {
+            return Ok(());
+        };
+        let least = self.conversation.least_message_tokens();
+        if least > window {
+            return Err(overflow(
+                &format!("{least} tokens > {window} maximum"),
+                "would cut",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Fails a round whose count shows that the prompt was cut. A call that has gone out cannot be taken back.
+    pub(super) fn check_count(&self, End { stop, usage, .. }: &End) -> Result<(), Error> {
+        let count = usage.input_tokens;
+        if !self.quirks().has(Quirk::SilentOverflow)
+            || usage.estimated
+            || count == 0
+            || *stop == Stop::ToolUse
+        {
+            return Ok(());
+        }
+        let window = self.window();
+        // A count far above the window shows that the window has been raised since it was read.
+        if let Some(window) = window
+            && count.abs_diff(window) <= CUT_MARGIN
+        {
+            let size = count.max(window).saturating_add(1);
+            return Err(overflow(
+                &format!("{size} tokens > {window} maximum"),
+                "has cut",
+            ));
+        }
+        // A low count may also leave out a cached prefix, so it is believed only of a prompt that may be near the window.
+        if window.is_some_and(|window| self.input_estimate <= window / 2) {
+            return Ok(());
+        }
+        let least = self.conversation.least_message_tokens();
+        if least > SMALLEST_WINDOW && count < least {
+            return Err(overflow(
+                &format!("{least} tokens, of which {count} were read"),
+                "has cut",
+            ));
+        }
+        Ok(())
+    }
+
+    /// It is unknown while the model is not loaded.
+    fn window(&self) -> Option<u64> {
+        self.upstream.model(&self.conversation.model).context_window
+    }
+}
+
+fn overflow(counts: &str, cuts: &str) -> Error {
+    let advice = "raise its context length, which for Ollama is OLLAMA_CONTEXT_LENGTH";
+    let message = format!(
+        "prompt is too long: {counts} (a lower bound; the upstream {cuts} it in silence: {advice})"
+    );
+    Error::new(ErrorKind::ContextOverflow, message)
+}
