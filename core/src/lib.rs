@@ -16,7 +16,6 @@ mod report;
 pub mod run;
 mod store;
 mod turn;
-mod upstream;
 mod upstreams;
 
 pub use base::http;

@@ -37,7 +37,6 @@ const TREES: &[(&str, Layers)] = &[
             "upstreams",
             "conversation",
             "protocol",
-            "upstream",
             "config",
             "store",
             "io",

@@ -8,7 +8,7 @@ use super::action::UpstreamInput;
 use super::outbox::Outbox;
 use crate::config::Settings;
 use crate::http::{Headers, Request};
-use crate::upstream::failure;
+use crate::protocol::failure;
 use crate::upstreams::ModelServer;
 use crate::{Error, ErrorKind, Time};
 

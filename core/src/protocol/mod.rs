@@ -8,14 +8,18 @@
 //!
 //! The folder's `mod.rs` describes each side in one constant, and this file lists those constants. All other
 //! code asks for a property of a side, and never which protocol it is. The folders `decode`, `reply` and `request`
-//! hold the entry points of the three jobs and what the protocols share. An upstream's reply is read by the parser.
+//! hold the entry points of the three jobs and what the protocols share. An upstream's reply is read by the parser,
+//! its errors by `failure` and `refusal`, and its model list by `models`.
 //!
-//! This module may use `conversation`, `json`, `settings` and the parser. It knows nothing of turns or retries.
+//! This module may use `conversation`, `json`, `upstreams` and the parser. It knows nothing of turns or retries.
 
 mod chat;
 pub(crate) mod decode;
+pub(crate) mod failure;
 mod messages;
+pub(crate) mod models;
 mod qwen;
+pub(crate) mod refusal;
 pub(crate) mod reply;
 pub(crate) mod request;
 mod responses;

@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use std::mem;
 
 use super::plan::TurnPlan;
+use crate::protocol::refusal::{self, Room};
 use crate::protocol::request::extensions;
-use crate::upstream::refusal::{self, Room};
 use crate::upstreams::{Lesson, Quirk, Quirks};
 use crate::{End, Error, Stop, Time, Usage};
 

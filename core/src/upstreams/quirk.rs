@@ -1,4 +1,4 @@
-//! The ways in which a server wants a request changed. `upstream::refusal` says which refusal calls for each.
+//! The ways in which a server wants a request changed. `protocol::refusal` says which refusal calls for each.
 
 use std::fmt;
 use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};

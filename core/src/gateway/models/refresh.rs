@@ -6,8 +6,8 @@ use std::time::Duration;
 use crate::config::Level;
 use crate::gateway::task::job::{Input, JobResult, JobStep, TaskScope, Then, Waiting, wait_for};
 use crate::io::{Progress, UpstreamCall, UpstreamInput};
+use crate::protocol::models::{self, ModelList};
 use crate::protocol::request;
-use crate::upstream::models::{self, ModelList};
 use crate::upstreams::ModelServer;
 use crate::{Error, ErrorKind, Time};
 

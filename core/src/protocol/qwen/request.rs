@@ -6,9 +6,9 @@ use crate::base::write::{NULL, ToJson, escaped, list, object, written};
 use crate::conversation::{Conversation, EscapedText, Role};
 use crate::http::Request;
 use crate::json::Object;
+use crate::protocol::failure;
 use crate::protocol::request::Draft;
 use crate::protocol::request::common::post;
-use crate::upstream::failure;
 use crate::upstreams::{ModelServer, catalog};
 use crate::{Error, ErrorKind, Time};
 

@@ -12,8 +12,8 @@ use crate::config::Settings;
 use crate::http::Headers;
 use crate::io::is_success;
 use crate::protocol::decode::{KeptItems, decode_with};
+use crate::protocol::failure;
 use crate::turn::TurnPlan;
-use crate::upstream::failure;
 use crate::{Dialect, Error, ErrorKind, Event, Events, Families, Parser, ParserOptions, Tools};
 
 /// The frames that are looked at to tell a bare stream's dialect.
