@@ -122,7 +122,7 @@ fn a_doubtful_block_stays_text_if_no_retry_is_left() {
 #[test]
 fn every_note_is_marked_as_the_gateways_and_allows_silence() {
     let firsts = [
-        say("Type yes to confirm:"),
+        say("Let me open the file:"),
         say(&written("Deploy", &json!({}))),
         json!([
             native(0, "Read", r#"{"file_path": 7, "limit": "many"}"#),

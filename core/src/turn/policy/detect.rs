@@ -4,6 +4,7 @@ use toolgate_parser::hints;
 
 use super::backup::HandOverMode;
 use super::budget::RetriesLeft;
+use super::lead_in::announces_step;
 use super::reasons::{Reason, Rung, Severity};
 use crate::turn::Turn;
 use crate::turn::reply::Recipient;
@@ -12,11 +13,6 @@ use crate::{End, Error, Fault, RetryReason, Stop, Verdict};
 
 /// A reply with fewer tokens holds only a template's own marks, or an empty list of calls.
 const LEAST_CALL_TOKENS: u64 = 16;
-const MAX_LEAD_IN_CHARS: usize = 240;
-/// Latin, full-width, small, vertical, modifier, ratio, Ethiopic (two), Khmer, Armenian, Mongolian and Syriac.
-const COLONS: [char; 12] = [
-    ':', '：', '﹕', '︓', '꞉', '∶', '፥', '፦', '៖', '՝', '᠄', '܃',
-];
 
 /// Why a round should not stand.
 #[derive(Debug)]
@@ -234,7 +230,7 @@ impl<R: Recipient> Turn<R> {
             let detail = "the finish reason speaks of calls, and none came";
             return Some(Problem::new(Reason::LostCall, detail, hints::LOST_CALL));
         }
-        if ends_on_lead_in(evidence.prose.tail()) {
+        if announces_step(evidence.prose.tail()) {
             return Some(Problem::new(
                 Reason::LeadIn,
                 "the reply stops at a colon",
@@ -259,22 +255,4 @@ impl<R: Recipient> Turn<R> {
                         .is_some_and(|call| tools.take_none_of(&call.arguments))
             })
     }
-}
-
-/// Whether the last line announces something with a colon.
-fn ends_on_lead_in(prose: &str) -> bool {
-    let line = prose.trim_end().lines().next_back().unwrap_or_default();
-    let is_decoration =
-        |c: char| c.is_whitespace() || matches!(c, '*' | '_' | '\u{200e}' | '\u{200f}');
-    let Some(words) = line.trim_end_matches(is_decoration).strip_suffix(COLONS) else {
-        return false;
-    };
-    // Such as `:tada:`.
-    let is_emoji = words
-        .rsplit(' ')
-        .next()
-        .is_some_and(|word| word.starts_with(':'));
-    words.contains(char::is_alphabetic)
-        && line.chars().nth(MAX_LEAD_IN_CHARS).is_none()
-        && !is_emoji
 }

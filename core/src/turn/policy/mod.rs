@@ -3,6 +3,7 @@
 //! | File | Job |
 //! | --- | --- |
 //! | `detect.rs` | Finds what is wrong with a round |
+//! | `lead_in.rs` | Tells an announced step from a request to the user |
 //! | `reasons.rs` | The table of retry reasons, with the rule for each |
 //! | `budget.rs` | Counts retries against those rules |
 //! | `correction.rs` | Shows the model its failed round |
@@ -14,6 +15,7 @@ mod budget;
 mod correction;
 mod detect;
 
+mod lead_in;
 mod reasons;
 mod values;
 
