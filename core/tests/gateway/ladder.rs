@@ -414,9 +414,11 @@ fn a_sign_gets_one_retry_and_its_answer_stands_unless_a_call_comes() {
                 json!([first]),
             );
             let mended = ask(&mut host, api, &[], json!([first, [first[0], good()[0]]]));
+            // The markup of a failed block is withheld once the call has come.
+            let words = alone.text.split("[TOOL CALL]").next().unwrap();
             assert_eq!(
-                (mended.commands(), &mended.text),
-                (vec!["ls"], &alone.text),
+                (mended.commands(), &*mended.text),
+                (vec!["ls"], words),
                 "{first}"
             );
             for second in [&first, &other, &json!([]), &failure(503, json!("busy"))] {

@@ -125,7 +125,7 @@ fn only_a_call_that_was_meant_is_noted() {
     let table = [
         (format!("{good}\n{bad}"), true),
         (format!("Listing.\n{good}\n{bad}"), true),
-        (format!("{good}\n{good}"), false),
+        (format!("{good}\n{good}"), true),
         (format!("Not like this:\n{bad}\nBut so:\n{good}"), false),
     ];
     for (text, noted) in table {

@@ -185,10 +185,14 @@ impl Holdback {
         }
     }
 
-    /// This round's prose that has not been shown.
+    /// This round's prose that has not been shown, up to any markup.
     pub(in crate::turn) fn waiting_words(&self) -> String {
         let mut words = self.unshown_words.clone();
-        for event in &self.held {
+        for event in self
+            .held
+            .iter()
+            .take(self.markup_from.unwrap_or(usize::MAX))
+        {
             if let Event::Text(text) = event {
                 words.push_str(text);
             }

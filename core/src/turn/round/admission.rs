@@ -30,7 +30,9 @@ impl<R: Recipient> Turn<R> {
             arguments: call.arguments.clone(),
             reason: call.reason.as_str(),
         });
-        self.leave_out(left_out.collect(), end.summary.more_left_out);
+        // If no call has gone out, the model is asked again and makes all its calls afresh.
+        let has_more = end.summary.more_left_out && self.reply.has_calls();
+        self.leave_out(left_out.collect(), has_more);
         if !self.reply.doubtful_calls.is_empty() {
             self.confirm(end);
         }
