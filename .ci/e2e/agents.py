@@ -112,11 +112,12 @@ class FaultyModel:
         yield answer(dialect, written_call(*agent.shell('echo "quoted words" >> ran.txt')).replace('\\"', '"'))
         yield answer(dialect, written_call(*agent.shell("echo runaway >> ran.txt")) * 531)
         yield self.snapshots(agent.shell("echo snapshot >> ran.txt"))
-        yield answer(dialect, f"<agent_final>{LAST_WORDS}</agent_final>")
+        yield answer(dialect, f"<agent_final>{LAST_WORDS}</agent_final>" if dialect == "qwen" else LAST_WORDS)
 
     def snapshots(self, call: Call) -> Iterator[bytes]:
         if self.dialect != "openai":
-            yield from answer(self.dialect, calls=[call, call])
+            # Only on Qwen is a repeated call a snapshot. Elsewhere it has an id of its own, and would run twice.
+            yield from answer(self.dialect, calls=[call, call] if self.dialect == "qwen" else [call])
             return
         pieces = split(json.dumps(call[1]))
         for count in range(1, len(pieces) + 2):

@@ -163,10 +163,10 @@ class DashboardCase(unittest.TestCase):
         self.browser.shown(f"nav a[href='#/{page}']").click()
         self.browser.shown(f"#{page}")
 
-    def turn(self, model: str = "big", run: str = "run-1", agent: str = "a-program") -> int:
+    def turn(self, model: str = "big", run: str = "run-1") -> int:
         """Makes one turn, and gives its status."""
         body = {"model": model, "max_tokens": 99, "tools": [BASH], "messages": [{"role": "user", "content": "Go."}]}
-        fields = {"x-api-key": CLIENT_KEY, "x-session-id": run, "user-agent": agent}
+        fields = {"x-api-key": CLIENT_KEY, "x-session-id": run}
         return fetch(f"{self.gateway.url}/v1/messages", body, fields)[0]
 
     def ask(self, model: str, run: str = "run-1") -> str:

@@ -1,6 +1,6 @@
-"""Plays faults to real agents, direct and through toolgate, and checks that no fault ends worse through it.
+"""Plays faults to real agents, direct and through toolgate, and checks that they go on through it.
 
-    python recovery.py claude codex opencode
+    python recovery.py claude codex opencode copilot pi pydantic
 
 The scripted model mends a call only once it has been shown the fault. A fault is overcome when the meant
 command has run. One session plays fault after fault, and a new one begins wherever an agent stops.
@@ -23,6 +23,9 @@ from support import MODEL, Json, Refusal, Upstream, delta, frame, gateway
 TIMEOUT_SECONDS = 300
 # A model that has made one fault this often gives up.
 MAX_REPEATS = 4
+# Every note that the gateway writes to the model has these words.
+GATEWAY_NOTE = "from the gateway"
+CUT_CALL = "a call cut by the token limit"
 # A tool that Claude Code names in its prompt and does not declare.
 LATE_TOOL = "CronList"
 
@@ -61,10 +64,10 @@ FAULTS = [
     Fault("a trailing comma", lambda tool, key, run: Reply(call=(tool, f'{{"{key}": "{run}",}}'))),
     Fault("unreadable JSON", lambda tool, key, run: Reply(call=(tool, f'{{"{key}": "{run}" "a" 1}}')), "any"),
     Fault("a wrong key, until the agent objects", lambda tool, _, run: native(tool, {"script": run}), "agent"),
-    Fault("a wrong name, until the agent objects", lambda _, key, run: native("run_terminal", {key: run}), "agent"),
+    Fault("a wrong name, until the agent objects", lambda _, key, run: native("run_shell", {key: run}), "agent"),
     Fault("an extra key, until the agent objects", lambda tool, key, run: native(tool, {key: run, "why": 1}), "agent"),
     Fault(
-        "a call cut by the token limit",
+        CUT_CALL,
         lambda tool, key, run: Reply(call=(tool, f'{{"{key}": "{run[:12]}'), finish="length"),
         "any",
     ),
@@ -132,14 +135,14 @@ def as_responses(reply: Reply) -> Iterator[bytes]:
 
 def claude(url: str, _: Path) -> tuple[list[str], dict[str, str]]:
     env = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "none", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-    return ["--model", MODEL, "--permission-mode", "default", "--allowedTools", "Bash", "-p"], env
+    return ["claude", "--model", MODEL, "--permission-mode", "default", "--allowedTools", "Bash", "-p"], env
 
 
 def codex(url: str, _: Path) -> tuple[list[str], dict[str, str]]:
     config = [f'model="{MODEL}"', 'model_provider="test"', "analytics.enabled=false"]
     config += ["features.plugins=false", "features.apps=false", "check_for_update_on_startup=false"]
     config += [f'model_providers.test={{name="test",base_url="{url}/v1",wire_api="responses"}}']
-    flags = ["exec", "--skip-git-repo-check", "--sandbox", "danger-full-access"]
+    flags = ["codex", "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access"]
     return [*flags, *(word for line in config for word in ("-c", line))], {}
 
 
@@ -148,15 +151,38 @@ def opencode(url: str, project: Path) -> tuple[list[str], dict[str, str]]:
     provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {MODEL: {}}}
     (project / "opencode.json").write_text(json.dumps({"enabled_providers": ["test"], "provider": {"test": provider}}))
     features = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "SHARE")
-    return ["run", "--pure", "-m", f"test/{MODEL}"], {f"OPENCODE_DISABLE_{feature}": "1" for feature in features}
+    return ["opencode", "run", "--pure", "-m", f"test/{MODEL}"], {
+        f"OPENCODE_DISABLE_{feature}": "1" for feature in features
+    }
 
 
-# Each agent's arguments and variables, its own API, and its shell tool with that tool's key.
+def copilot(url: str, _: Path) -> tuple[list[str], dict[str, str]]:
+    env = {"COPILOT_PROVIDER_BASE_URL": f"{url}/v1", "COPILOT_MODEL": MODEL, "COPILOT_OFFLINE": "true"}
+    return ["copilot", "--allow-all-tools", "-p"], env
+
+
+def pi(url: str, project: Path) -> tuple[list[str], dict[str, str]]:
+    provider = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": "none", "models": [{"id": MODEL}]}
+    (project / "models.json").write_text(json.dumps({"providers": {"test": provider}}))
+    return ["pi", "--offline", "--no-session", "--model", f"test/{MODEL}", "-p"], {"PI_CODING_AGENT_DIR": str(project)}
+
+
+def pydantic(url: str, _: Path) -> tuple[list[str], dict[str, str]]:
+    return [sys.executable, str(Path(__file__).parent / "clients/pydantic_agent.py"), f"{url}/v1", MODEL], {}
+
+
+# Each agent's command and variables, its own API, and its shell tool with that tool's key.
 AGENTS = {
     "claude": (claude, as_messages, "Bash", "command"),
     "codex": (codex, as_responses, "exec_command", "cmd"),
     "opencode": (opencode, as_chat, "bash", "command"),
+    "copilot": (copilot, as_chat, "bash", "command"),
+    "pi": (pi, as_chat, "bash", "command"),
+    "pydantic": (pydantic, as_chat, "bash", "command"),
 }
+# The gateway does not know these by name. It tells them `length` when the token limit cuts a call, as their API
+# promises, where it would ask the model again for an agent that it knows.
+UNKNOWN_CLIENTS = ("copilot", "pi", "pydantic")
 
 
 class Column:
@@ -184,7 +210,7 @@ class Column:
         return {
             "any": len(json.dumps(history)) > self.size_at_fault + 40,
             "call": has_call,
-            "agent": has_call and "did not run" not in json.dumps(told[-2:]),
+            "agent": has_call and GATEWAY_NOTE not in json.dumps(told[-2:]),
         }[FAULTS[self.at].needs]
 
     def reply(self, request: Json) -> Reply:
@@ -195,7 +221,9 @@ class Column:
         history, command = request.get("messages") or request["input"], f"touch done-{self.at:02}"
         self.repeats += 1
         if self.repeats > 1 and self.is_shown(history, command):
-            return native(self.tool, {self.key: command})
+            # Copilot CLI's shell tool requires a second key.
+            described = {"description": "Marks the step."} if self.agent == "copilot" else {}
+            return native(self.tool, {self.key: command} | described)
         self.size_at_fault = len(json.dumps(history))
         return FAULTS[self.at].reply(self.tool, self.key, command)
 
@@ -206,11 +234,11 @@ class Column:
         return Refusal(400, {"error": {"message": reply.error}}) if reply.error else self.write(reply)
 
     def session(self, url: str) -> None:
-        arguments, env = self.setup(url, self.project)
+        command, env = self.setup(url, self.project)
         home = self.project.with_name("home")
         home.mkdir(exist_ok=True)
         subprocess.run(
-            [self.agent, *arguments, "Do the scripted task."],
+            [*command, "Do the scripted task."],
             cwd=self.project,
             env=env | {"PATH": os.environ["PATH"], "HOME": str(home), "TMPDIR": str(home)},
             stdin=subprocess.DEVNULL,
@@ -259,7 +287,9 @@ def main(agents: list[str]) -> None:
         print(f"| {fault.name} |", *("goes on |" if column[at] else "stops |" for column in columns.values()))
     for agent in agents:
         assert any(columns[agent, True]), f"{agent} did nothing with no gateway, so there is nothing to compare"
-        assert all(columns[agent, False]), f"a fault stopped {agent} through toolgate"
+        for fault, goes_on in zip(FAULTS, columns[agent, False], strict=True):
+            may_stop = agent in UNKNOWN_CLIENTS and fault.name == CUT_CALL
+            assert goes_on or may_stop, f"{fault.name} stopped {agent} through toolgate"
     if "claude" in agents:
         check_late_tool()
 

@@ -20,7 +20,7 @@ def script(request: Json) -> Iterable[bytes]:
 class Vercel(unittest.TestCase):
     def test_the_second_step_refers_to_the_first(self) -> None:
         # Node finds packages from where a module lies.
-        program = shutil.copy(Path(__file__).with_suffix(".mjs"), os.environ["AI_SDK_DIR"])
+        program = shutil.copy(Path(__file__).parent / "clients/vercel.mjs", os.environ["AI_SDK_DIR"])
         with Upstream(script) as upstream, gateway(upstream.url()) as running:
             printed = subprocess.check_output(["node", program, f"{running.url}/v1", MODEL], timeout=PATIENCE_SECONDS)
         ways = [json.loads(line) for line in printed.splitlines()]

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs real agents from npm and has each work through the gateway. Arguments name the agents;
 # OpenCode and Qwen start slowly, and Qwen needs Node 22, so CI leaves those two out.
+# The gateway does not know Copilot, Pi and Pydantic by name, and they play only the table of faults.
 set -euo pipefail
 
 declare -A packages=(
@@ -8,13 +9,21 @@ declare -A packages=(
   [Codex]=@openai/codex@0.177.3
   [OpenCode]=opencode-ai@1.19.5
   [Qwen]=@qwen-code/qwen-code@0.24.4
+  [Copilot]=@github/copilot@1.0.102
+  # Later versions need Node 22.
+  [Pi]=@earendil-works/pi-coding-agent@0.74.2
 )
-(($#)) || set -- Claude Codex
-wanted=()
-for agent; do wanted+=("${packages[$agent]:?is not one of ${!packages[*]}}"); done
+(($#)) || set -- Claude Codex Copilot Pi Pydantic
+wanted=() launched=() compared=()
+for agent; do
+  # pydantic-ai is in .ci/requirements.txt.
+  [[ $agent == Pydantic ]] || wanted+=("${packages[$agent]:?is not Pydantic or one of ${!packages[*]}}")
+  [[ $agent =~ ^(Copilot|Pi|Pydantic)$ ]] || launched+=("$agent")
+  [[ $agent == Qwen ]] || compared+=("${agent,,}")
+done
 
 tools=${CI_TOOLS:-$PWD/target}/agents
-npm install --silent --no-audit --no-fund --prefix "$tools" "${wanted[@]}"
+((${#wanted[@]} == 0)) || npm install --silent --no-audit --no-fund --prefix "$tools" "${wanted[@]}"
 export PATH=$tools/node_modules/.bin:$PATH
 
 # Where the kernel allows it, the agents can reach nothing but loopback.
@@ -26,8 +35,6 @@ offline() {
   fi
 }
 
-offline python3 .ci/e2e/agents.py "$@"
+((${#launched[@]} == 0)) || offline python3 .ci/e2e/agents.py "${launched[@]}"
 [[ " $* " != *" Claude "* ]] || offline python3 .ci/e2e/pasted.py
-compared=()
-for agent; do [[ $agent == Qwen ]] || compared+=("${agent,,}"); done
 offline python3 .ci/e2e/recovery.py "${compared[@]}"

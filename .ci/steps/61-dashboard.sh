@@ -12,5 +12,5 @@ export PATH=$driver/bin:$PATH
 cd .ci/e2e
 DASHBOARD_BROWSER=firefox python dashboard.py &
 firefox=$!
-printf '%s\n' dashboard{,_map,_overview,_runs}.py | xargs --max-procs=2 --max-args=1 python
+printf '%s\n' dashboard.py pages/*.py | PYTHONPATH=. xargs --max-procs=2 --max-args=1 python
 wait "$firefox"

@@ -39,6 +39,8 @@ class Overview(DashboardCase):
 
     def test_each_figure_of_the_scorecard_leads_to_its_runs(self) -> None:
         browser = self.browser
+        # A call that is handed over is no failed turn.
+        self.start_gateway(HAND_OVER="false")
         good, bad = ("Bash", {"command": "ls"}), ("Bash", {"cmd": "ls"})
         runs = {"first_time": [good], "repaired": [("bash", good[1])], "correct": [bad, good], "failed": [bad] * 3}
         calls = iter([call for rounds in runs.values() for call in rounds])

@@ -17,7 +17,6 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 from support import Json, Refusal, answer, binary, delta, wait_until, written_call
 
-CLAUDE = "claude-cli/2.1.358 (external, cli)"
 # The lowest ratio of any badge's text to its ground, by WCAG 2. A canvas turns any CSS colour into numbers.
 LEAST_CONTRAST = """
 const canvas = new OffscreenCanvas(1, 1).getContext("2d");
@@ -113,7 +112,7 @@ class WhatIsTrue(DashboardCase):
         self.upstream.script = hello
         self.turn(run="mixed")
         self.upstream.script = wrong_key
-        self.assertEqual(self.turn(run="stuck", agent=CLAUDE), 200)
+        self.assertEqual(self.turn(run="stuck"), 200)
         self.cancel("stopped")
         self.sign_in("runs")
         endings = {"broken": "Failed", "mixed": "Done, with failures", "stuck": "Gave up", "stopped": "Cancelled"}
@@ -125,6 +124,7 @@ class WhatIsTrue(DashboardCase):
 
     def test_a_failed_run_is_found_behind_a_hundred_newer_ones(self) -> None:
         browser = self.browser
+        self.start_gateway(HAND_OVER="false")
         self.upstream.script = lambda _: answer("openai", calls=[("Deploy", {})])
         self.turn("small", run="the-old-one")
         self.upstream.script = hello
@@ -145,7 +145,7 @@ class WhatIsTrue(DashboardCase):
 
     def test_a_replica_shows_the_failure_of_another(self) -> None:
         shared = {"DATA_SAVE_MODE": "redis", "REDIS_URL": Redis(self.enterContext(ExitStack())).url}
-        self.start_gateway(**shared)
+        self.start_gateway(**shared, HAND_OVER="false")
         self.upstream.script = wrong_key
         self.turn(run="elsewhere")
         self.start_gateway(**shared)
