@@ -113,10 +113,11 @@ pub(crate) fn one_line(json: impl ToJson) -> impl ToJson {
     written(move |out| {
         let start = out.len();
         json.put(out);
-        out.iter_mut()
-            .skip(start)
-            .filter(|byte| matches!(byte, b'\r' | b'\n'))
-            .for_each(|byte| *byte = b' ');
+        for byte in out.iter_mut().skip(start) {
+            if matches!(byte, b'\r' | b'\n') {
+                *byte = b' ';
+            }
+        }
     })
 }
 

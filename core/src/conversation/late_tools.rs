@@ -1,5 +1,5 @@
 //! Tools that an agent names in its prompt, and declares only once the model has searched for them.
-//! Claude Code runs a direct call to one all the same.
+//! Claude Code runs a direct call to such a tool even if it has not been declared yet.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,7 @@ const MAX_TOOLS: usize = 4096;
 const MAX_NAME_BYTES: usize = 256;
 const ANY_OBJECT: &str = r#"{"type":"object"}"#;
 
-/// What a tool's result or the model says names no tool.
+/// Only the system prompt and the user's text are searched, so that neither a tool's output nor the model can add a tool.
 pub(super) fn find(
     Conversation {
         system,

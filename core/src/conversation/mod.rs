@@ -13,8 +13,6 @@
 //! This module may use `json`, the facts about an upstream, and the properties in `protocol`'s table.
 
 mod changes;
-mod estimate;
-mod footprint;
 mod late_tools;
 mod message;
 mod names;
@@ -28,6 +26,7 @@ mod quotable;
 mod repair;
 mod repeats;
 pub(crate) mod seal;
+mod size;
 #[cfg(test)]
 mod tests;
 mod toolbox;

@@ -15,7 +15,11 @@ pub(crate) fn is_plain(text: &str) -> bool {
 /// The name to use upstream, if `name` would be refused there.
 pub(super) fn alias(name: &str) -> Option<String> {
     let fits = (1..=MAX_NAME).contains(&name.len()) && is_plain(name);
-    (!fits).then(|| tagged(name, 0, MAX_NAME))
+    if fits {
+        None
+    } else {
+        Some(tagged(name, 0, MAX_NAME))
+    }
 }
 
 /// An id that every upstream takes. Each `salt` gives another.
@@ -23,7 +27,7 @@ pub(super) fn fresh_id(id: &str, salt: usize) -> String {
     tagged(if id.is_empty() { "call" } else { id }, salt, MAX_OPENAI_ID)
 }
 
-/// Mistral's templates take no other id.
+/// Whether `id` is nine letters or digits, the only form that Mistral's templates take.
 pub(super) fn is_nine_chars(id: &str) -> bool {
     id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
 }

@@ -13,19 +13,23 @@ const VOLATILE_LINES: [&str; 2] = ["Chunk ID: ", "Wall time: "];
 /// Returns the note that follows the latest results, if one does.
 pub(crate) fn note_repeats(messages: &mut [Message]) -> Option<String> {
     let mut steps: Vec<_> = steps(messages).collect();
-    let mut counts = vec![1];
-    for pair in steps.windows(2) {
-        counts.push(if is_repeat(pair[0], pair[1]) {
-            counts[counts.len() - 1] + 1
-        } else {
-            1
-        });
+    let repeats: Vec<bool> = steps
+        .windows(2)
+        .map(|pair| is_repeat(pair[0], pair[1]))
+        .collect();
+    let mut times = 1;
+    let mut latest = None;
+    for (step, repeats_last) in steps.iter_mut().skip(1).zip(repeats) {
+        times = if repeats_last { times + 1 } else { 1 };
+        latest = None;
+        if times >= LEAST_TIMES {
+            let note = toolgate_parser::hints::repeated_call(times);
+            if add_note(step, &note).is_some() {
+                latest = Some(note);
+            }
+        }
     }
-    let notes = steps.iter_mut().zip(counts).map(|(step, times)| {
-        let note = (times >= LEAST_TIMES).then(|| toolgate_parser::hints::repeated_call(times))?;
-        add_note(step, &note).map(|()| note)
-    });
-    notes.fold(None, |_, latest| latest)
+    latest
 }
 
 fn is_repeat(one: &[Message], next: &[Message]) -> bool {
@@ -47,10 +51,10 @@ fn is_same_call(one: &PastCall, other: &PastCall) -> bool {
     one.name == other.name && key(one) == key(other)
 }
 
-/// A picture is not compared, so it may have changed.
+/// Images are not compared, so results that have one never count as the same.
 fn is_same(one: &ToolResult, other: &ToolResult) -> bool {
     let mut blocks = one.content.blocks.iter().chain(&other.content.blocks);
-    let (one, other) = (one.content.joined(), other.content.joined());
+    let [one, other] = [one, other].map(|result| result.content.joined());
     let is_steady = |line: &&str| !VOLATILE_LINES.iter().any(|start| line.starts_with(start));
     blocks.all(|block| matches!(block, ContentBlock::Text(..)))
         && one

@@ -9,7 +9,7 @@ use toolgate_parser::json::string::{code_unit, escape_len};
 
 const UNICODE_LEN: usize = r"\u0000".len();
 
-/// Valid JSON without one needs no mending.
+/// Whether `json` may hold an escaped surrogate. Valid JSON without one needs no repair.
 pub(crate) fn has_surrogate(json: &str) -> bool {
     [br"\ud", br"\uD"]
         .iter()
@@ -19,7 +19,8 @@ pub(crate) fn has_surrogate(json: &str) -> bool {
 /// Makes each lone surrogate U+FFFD and each invalid escape a literal backslash. `None` if there is neither.
 pub(crate) fn mend(json: &str) -> Option<String> {
     let mut mended = String::new();
-    let (mut copied, mut at) = (0, 0);
+    let mut copied = 0;
+    let mut at = 0;
     while let Some(found) = memchr(b'\\', json.as_bytes().get(at..)?) {
         at += found;
         let rest = json.as_bytes().get(at..)?;
@@ -40,5 +41,8 @@ pub(crate) fn mend(json: &str) -> Option<String> {
         }
         at += len;
     }
-    (copied > 0).then(|| mended + json.get(copied..).unwrap_or_default())
+    if copied == 0 {
+        return None;
+    }
+    Some(mended + json.get(copied..).unwrap_or_default())
 }

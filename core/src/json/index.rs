@@ -164,7 +164,11 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn as_list(self) -> Option<impl Iterator<Item = Self>> {
-        self.is_list().then(|| self.children())
+        if self.is_list() {
+            Some(self.children())
+        } else {
+            None
+        }
     }
 
     pub(crate) fn text(self) -> Result<EscapedText, Error> {

@@ -29,13 +29,13 @@ const BAD_VALUE: &str = "too large|too small|too long|too many|too high|too low|
     less than|greater than|maximum|minimum|exceed|must be positive|negative";
 const BAD_IMAGE: &str = "decod|corrupt|download|fetch|load |loading|base1|too large|too small|too many|exceed|size|\
     dimension|pixel|format|mime|media type|process image|process the image|processing image|identify|\
-    invalid image|valid image|image data|malformed|truncated|timeout|timed out|at most 1|limit|animated|read |\
-    role ";
+    invalid image|valid image|image data|malformed|truncated|timeout|timed out|at most 1|limit|animated|read ";
 /// The server states that it lacks an ability. Unlike most of `DENIED`, these words are never used of one request.
 const UNABLE: &str = "not support|t support|unsupported|only support|no support|supports only|only supported|not implemented|\
     not enabled|is disabled|are disabled|no endpoints|not capable|not available|multimodal|multi modal|mmproj|text only|\
     only text|at most 0|unknown variant|not accept|t accept|requires|flag |lacks|has no |not have|t have|not take|t take|\
-    unknown part|for this model|with this model|by this model|only one of|cannot both";
+    unknown part|for this model|with this model|by this model|only one of|cannot both|missing data|\
+    model cannot|model can t|model is unable|model does not|model doesn";
 /// A filter has objected to what the request says or shows.
 const FILTERED: &str = "safety|unsafe|policy|policies|moderat|flagged|inappropriate|nsfw|violat|prohibited|filter|\
     sensitive|explicit|harmful|blocked|guardrail|copyright|may contain|inspection";
@@ -48,6 +48,9 @@ const SCHEMA_DETAIL: &str = "feature|keyword|contains|provided|propert|pattern|r
 const FILE: &str = "file |files |pdf|document|content type|content part|part type|message format|type field|content 1 type|\
     content 0 type|invalid content|image url";
 const BAD_FILE: &str = "corrupt|decod|base1|pars|too large|too many|exceed|pages|encrypted|password|not found|download|empty";
+/// The error is about one image or one kind of image, so the server takes others.
+const ONE_IMAGE: &str = "format|mime|media type|image type|animated|urls |role |svg|gif|heic|heif|tiff|bmp|webp|avif|png|\
+    jpeg|jpg|resolution|aspect|dimension|this image |your image |your input image |faces|people";
 const BAD_TOOL: &str = "tools 0|tools 1|schema|function name|tool name|tool type|pars|failed to call|too many|\
     maximum|at most|too long|duplicate|unknown tool |unknown function ";
 const LACKING: &str =
@@ -134,6 +137,7 @@ const ROWS: &[RefusalRow] = &[
         "",
     ),
     row(NoTemplateKwargs, &["chat template kwargs"], ""),
+    row(NoTemplateKwargs, &["chat template", DENIED], ""),
     row(NoCacheControl, &["cache control|prompt cach"], ""),
     row(NoEmptyTools, &["tools |tool choice|parallel tool"], ""),
     row(NoLegacyFunctions, &["function"], ""),
@@ -221,9 +225,17 @@ const ROWS: &[RefusalRow] = &[
             IMAGE,
             "not support|t support|only support|multimodal|mmproj|at most 0",
         ],
-        "format|mime|media type|animated|urls |role ",
+        "",
     ),
     row(NoImages, &[IMAGE, UNABLE], BAD_IMAGE),
+    row(
+        NoImages,
+        &[
+            "image url |imageurl",
+            "invalid type|should be|expected|not a valid|not permit|content type|one of",
+        ],
+        BAD_IMAGE,
+    ),
     once(NoImages, &[IMAGE, DENIED], BAD_IMAGE),
     row(NoFiles, &["content", "string"], ""),
     row(NoImages, &["content", "string"], ""),
@@ -392,10 +404,15 @@ pub(crate) fn rows_for(
     model: &str,
 ) -> impl Iterator<Item = &'static RefusalRow> + use<> {
     let said = Words::of(error, model);
-    let may_lose_meaning = !said.has(FILTERED) && !(error.status >= 500 && said.has(PASSING));
+    let is_passing = error.status >= 500 && said.has(PASSING);
+    let may_lose_meaning = !is_passing && !said.has(FILTERED);
     ROWS.iter().filter(move |row| {
         let is_allowed = may_lose_meaning || !LOSSY.has(row.quirk);
-        is_allowed && row.signs.iter().all(|sign| said.has(sign)) && !said.has(row.unless)
+        let is_about_one_image = row.quirk == NoImages && said.has(ONE_IMAGE);
+        is_allowed
+            && !is_about_one_image
+            && row.signs.iter().all(|sign| said.has(sign))
+            && !said.has(row.unless)
     })
 }
 

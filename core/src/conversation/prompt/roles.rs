@@ -16,7 +16,9 @@ pub(super) fn fold_system(
         .first_mut()
         .filter(|first| first.role == Role::User)
     {
-        Some(first) => drop(first.content.blocks.splice(..0, blocks)),
+        Some(first) => {
+            first.content.blocks.splice(..0, blocks);
+        }
         None if blocks.is_empty() => {}
         None => messages.insert(0, Message::new(Role::User, blocks)),
     }

@@ -39,7 +39,8 @@ impl Sequel {
                 .filter(|text| !text.is_empty())
                 .map(ContentBlock::note)
         };
-        let (mut said, mut answer) = (Vec::from_iter(text(prose)), Vec::new());
+        let mut said = Vec::from_iter(text(prose));
+        let mut answer = Vec::new();
         self.held_bytes += prose.len() + hint.len();
         for FailedCall {
             name,
@@ -86,7 +87,8 @@ impl Sequel {
         for mut message in self.messages.iter().cloned() {
             for block in &mut message.content.blocks {
                 if let ContentBlock::Call(call) = block
-                    && let Some(alias) = names::alias(&call.name).filter(|_| !pairing.by_prompt)
+                    && !pairing.by_prompt
+                    && let Some(alias) = names::alias(&call.name)
                 {
                     call.name = alias;
                 }
@@ -95,7 +97,8 @@ impl Sequel {
         }
     }
 
-    /// Servers enforce a schema only where no tools are offered beside it.
+    /// Asks for the constrained tool's arguments as the output format. The tools are left out, because servers enforce a
+    /// schema only where none are offered beside it.
     pub(super) fn constrain(&self, asked: &Toolbox, shown: &mut Conversation) {
         let Some(tool) = self
             .constraint
@@ -119,13 +122,13 @@ impl Sequel {
             strict: None,
         });
         shown.options.members.remove("response_format");
-        // One of them inside a value would cut the call.
+        // A stop sequence inside a value would cut the call.
         shown.options.stop.clear();
         shown.options.members.remove("stop");
     }
 }
 
-/// At the very end, so that the rest of the prompt is still in the upstream's cache.
+/// Adds `message` at the very end, so that the rest of the prompt is still in the upstream's cache.
 pub(super) fn append(messages: &mut Vec<Message>, message: Message) {
     match messages.last_mut().filter(|last| last.role == message.role) {
         Some(last) => last.content.blocks.extend(message.content.blocks),

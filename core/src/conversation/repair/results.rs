@@ -43,7 +43,7 @@ impl Repairer<'_> {
         match following.first_mut() {
             _ if results.is_empty() => {}
             Some(first) if first.role == Role::User => {
-                drop(first.content.blocks.splice(..0, results))
+                first.content.blocks.splice(..0, results);
             }
             _ => following.insert(0, Message::new(Role::User, results)),
         }

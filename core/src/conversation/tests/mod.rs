@@ -64,7 +64,9 @@ impl Sent {
 
 fn ask(conversation: &Conversation, target: &ModelServer, hint: Option<&str>) -> Request {
     let mut earlier = Carryover::default();
-    hint.inspect(|hint| earlier.sequel.add(Vec::new(), "", Vec::new(), hint));
+    if let Some(hint) = hint {
+        earlier.sequel.add(Vec::new(), "", Vec::new(), hint);
+    }
     round(conversation, target, &earlier, "chat-1", Time::default()).0
 }
 

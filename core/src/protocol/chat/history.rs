@@ -18,8 +18,10 @@ const NO_SIGNATURE: &[u8] =
 const REASONING: &str = "reasoning";
 const REASONING_CONTENT: &str = "reasoning_content";
 
+type Edit = fn(&mut Object);
+
 /// The quirks that change an assistant message, in the order in which they apply, each with its edit.
-const ASSISTANT_QUIRKS: [(Quirk, fn(&mut Object)); 5] = [
+const ASSISTANT_QUIRKS: [(Quirk, Edit); 5] = [
     (Quirk::NoReasoning, remove_reasoning),
     (Quirk::ReasoningField, rename_reasoning),
     (Quirk::PaddedReasoning, pad_reasoning),

@@ -163,7 +163,9 @@ fn item(item: Node<'_>, into: &mut Conversation) -> Result<(), Error> {
         "tool_search_output" | "additional_tools" => {
             openai::add_offers(item, &mut into.toolbox.offers)?
         }
-        _ => drop(into.repairs.insert(HistoryRepair::BlockLeftOut)),
+        _ => {
+            into.repairs.insert(HistoryRepair::BlockLeftOut);
+        }
     }
     Ok(())
 }

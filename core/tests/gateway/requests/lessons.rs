@@ -38,6 +38,8 @@ fn an_error_about_content_or_a_passing_one_goes_to_the_client() {
             "Image URLs are only allowed for messages with role 'user', but this message with role 'assistant' has one.",
         ),
         (400, "The image is upside down"),
+        (400, "image/gif is not supported"),
+        (400, "Images of people are not supported"),
         (500, "failed to encode image: out of memory"),
         (500, "the vision encoder is unavailable, try again"),
     ] {

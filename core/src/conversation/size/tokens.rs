@@ -1,6 +1,10 @@
-//! Guesses a request's size in tokens, with no tokenizer.
+//! Estimates a request's size in tokens with no tokenizer, and gives a lower bound for it.
+//!
+//! The estimate only stands in for a missing count. Whatever may refuse or change a request goes by the lower bound.
 
-use super::{ClientTool, ContentBlock, Conversation, Media, MediaKind, MessageContent, Source};
+use crate::conversation::{
+    ClientTool, ContentBlock, Conversation, Media, MediaKind, MessageContent, Source,
+};
 use toolgate_parser::json::walk;
 
 /// A chat template's tokens around one message or tool.
@@ -20,7 +24,8 @@ impl Conversation {
         content(&self.system) + messages + self.toolbox.client_tools().map(tool).sum::<u64>()
     }
 
-    /// No tokenizer makes fewer of the text that every template shows.
+    /// A lower bound for the messages, whatever the tokenizer. It counts only the text that every template shows, and so no
+    /// reasoning and no images.
     pub(crate) fn least_message_tokens(&self) -> u64 {
         least(&self.system)
             + self
@@ -61,7 +66,7 @@ fn least(content: &MessageContent) -> u64 {
     content.blocks.iter().map(block).sum()
 }
 
-/// No token spans two words.
+/// Counts words, each of which takes at least one token.
 fn words(escaped: &str) -> u64 {
     escaped
         .split(' ')

@@ -1,6 +1,8 @@
 //! Estimates the memory that a conversation takes. For many small parts that is far more than its body.
 
-use super::{ContentBlock, Conversation, Message, MessageContent, Object, Offer, ToolResult};
+use crate::conversation::{
+    ContentBlock, Conversation, Message, MessageContent, Object, Offer, ToolResult,
+};
 use toolgate_parser::ToolSpec;
 
 /// The toolbox, the parser and the reply's encoder each have the tools.

@@ -1,0 +1,4 @@
+//! The size of a conversation, in tokens and in memory. Both only read it.
+
+mod memory;
+mod tokens;
