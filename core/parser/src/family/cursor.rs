@@ -1,4 +1,4 @@
-//! Reads short markup from text that may not be all there yet.
+//! Reads short markup from text that may not have arrived in full. It uses only `json::is_space`.
 
 use crate::json::is_space;
 
@@ -8,6 +8,7 @@ const WINDOW: usize = 512;
 /// Why markup was not read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Miss {
+    /// The text does not match.
     No,
     /// The text ends while it still matches.
     More,
@@ -92,10 +93,11 @@ impl<'a> Cursor<'a> {
 
     /// Whether `read` would match here.
     pub(crate) fn sees<T>(&self, read: impl FnOnce(&mut Self) -> Scan<T>) -> Scan<bool> {
-        Ok({ *self }.maybe(read)?.is_some())
+        let mut copy = *self;
+        Ok(copy.maybe(read)?.is_some())
     }
 
-    /// `accept` must treat every byte of a character alike.
+    /// Takes bytes while they are accepted. `accept` must treat every byte of a character alike.
     pub(crate) fn take_while(&mut self, accept: impl Fn(u8) -> bool) -> Scan<&'a str> {
         let start = self.at;
         while accept(self.peek()?) {
@@ -112,7 +114,8 @@ impl<'a> Cursor<'a> {
     /// A tool's or a parameter's name.
     pub(crate) fn name(&mut self) -> Scan<&'a str> {
         let name = self.take_while(is_name_byte)?;
-        require(!name.is_empty()).map(|()| name)
+        require(!name.is_empty())?;
+        Ok(name)
     }
 
     /// A name in quotes or without.
@@ -131,14 +134,11 @@ impl<'a> Cursor<'a> {
     /// The name that stands here, as far as it has come.
     pub(crate) fn name_so_far(&self) -> &'a str {
         let rest = self.text.get(self.at..).unwrap_or_default();
-        rest.get(
-            ..rest
-                .bytes()
-                .take(WINDOW)
-                .take_while(|&byte| is_name_byte(byte))
-                .count(),
-        )
-        .unwrap_or_default()
+        let name = rest
+            .bytes()
+            .take(WINDOW)
+            .take_while(|&byte| is_name_byte(byte));
+        rest.get(..name.count()).unwrap_or_default()
     }
 }
 

@@ -1,7 +1,9 @@
-//! How each family of models marks its calls and its reasoning: rows of `table.json`, over a few grammars.
+//! How each family of models marks its calls and its reasoning: the rows of `table.json`, each of which
+//! uses one of a few grammars.
 //!
-//! All the rows' markers are found by one search. A table of bytes says where any may start, and a
-//! mask for each of the next few bytes says which families are left, so a row costs prose nothing.
+//! One search finds the markers of all rows. A table of bytes says where a marker may start, and a
+//! mask for each of the next few bytes says which families can still match, so a new row does not
+//! slow down the scan of prose. It may use `json` and `types`.
 
 pub(crate) mod cursor;
 mod pattern;
@@ -19,7 +21,7 @@ use crate::types::event::Format;
 
 /// The first byte of every quotation mark and bullet that the scan of prose must see.
 pub(crate) const MARK_BYTES: &[u8] = b"\"'\xc2\xe2\xe3\xef";
-/// The rows that every parser has. Where two could read a text, the earlier does.
+/// The rows that every parser has. If two rows match the same text, the earlier one wins.
 const BUILT_IN: &str = include_str!("table.json");
 /// How many of a marker's bytes pick its families.
 const INDEXED_BYTES: usize = 8;
@@ -27,7 +29,7 @@ const MAX_ADDED: usize = 64;
 
 static BUILT_IN_ROWS: LazyLock<Vec<Row>> =
     LazyLock::new(|| row::rows(BUILT_IN, &[]).unwrap_or_default());
-static USUAL: LazyLock<Families> = LazyLock::new(|| Families::with(Vec::new()));
+static DEFAULT: LazyLock<Families> = LazyLock::new(|| Families::with(Vec::new()));
 
 /// The model families whose markup a [`Parser`](crate::Parser) reads. The default has the built-in ones.
 /// Cloning is cheap.
@@ -46,18 +48,18 @@ pub(crate) struct Table {
     families: Vec<Family>,
     /// For each offset and byte, the families with a marker that may have it there.
     masks: Box<[[u128; 256]; INDEXED_BYTES]>,
-    /// Those whose call may start with a tool's name, or with its payload.
+    /// The families whose call may start with a tool's name, or with its payload.
     unmarked: FamilySet,
     /// Where each byte may start a marker.
     pub(crate) starts: [Start; 256],
     /// The form that prompt mode teaches.
     pub(crate) taught: FamilyId,
     pub(crate) bare_json: FamilyId,
-    /// How many of the rows, the first, are a user's.
+    /// How many rows the user added. They come first.
     added: usize,
 }
 
-/// Where a byte may start a marker. Letters count only at a line's start, or prose would crawl.
+/// Where a byte may start a marker. Letters count only at a line's start, which keeps the scan of prose fast.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Start {
     Nowhere,
@@ -68,21 +70,18 @@ pub(crate) enum Start {
 }
 
 impl Families {
-    /// The built-in families behind those of `json`. An error starts with the field at fault.
+    /// The families in `json`, followed by the built-in ones. An error starts with the name of the bad field.
     pub(crate) fn read(json: &str) -> Result<Self, String> {
         let rows = row::rows(json, &BUILT_IN_ROWS)?;
         if rows.len() > MAX_ADDED {
             return Err(format!("families: there are more than {MAX_ADDED}"));
         }
-        let read = |(at, row)| {
-            Family::from_row(row, false).map_err(|fault| format!("families[{at}].{fault}"))
-        };
-        Ok(Self::with(
-            rows.into_iter()
-                .enumerate()
-                .map(read)
-                .collect::<Result<_, _>>()?,
-        ))
+        let mut families = Vec::new();
+        for (at, row) in rows.into_iter().enumerate() {
+            let family = Family::from_row(row, false);
+            families.push(family.map_err(|fault| format!("families[{at}].{fault}"))?);
+        }
+        Ok(Self::with(families))
     }
 
     pub(crate) fn added(&self) -> &[Family] {
@@ -91,7 +90,7 @@ impl Families {
 
     fn with(mut families: Vec<Family>) -> Self {
         let added = families.len();
-        // A test reads every one of these rows.
+        // No row is lost here: a test checks that every built-in row is valid.
         families.extend(
             BUILT_IN_ROWS
                 .iter()
@@ -109,10 +108,9 @@ impl Families {
             families: Vec::new(),
             added,
         };
-        families
-            .iter()
-            .enumerate()
-            .for_each(|(at, family)| table.add_markers(family, 1 << at));
+        for (at, family) in families.iter().enumerate() {
+            table.add_markers(family, 1 << at);
+        }
         table.starts[usize::from(b'{')] = table.starts[usize::from(b'{')].max(Start::Line);
         for &byte in b"`\\\n".iter().chain(MARK_BYTES) {
             let start = &mut table.starts[usize::from(byte)];
@@ -125,7 +123,7 @@ impl Families {
 
 impl Default for Families {
     fn default() -> Self {
-        USUAL.clone()
+        DEFAULT.clone()
     }
 }
 
@@ -167,39 +165,45 @@ impl Table {
         self.families.iter()
     }
 
+    /// Indexes the markers of `family`, which has this `bit` in the masks.
     fn add_markers(&mut self, family: &Family, bit: u128) {
-        self.unmarked.0 |= if family.is_whole_answer { bit } else { 0 };
-        let is_anywhere = |at: usize| at < family.openers().len() && !family.is_whole_answer;
-        for (at, pattern) in family
-            .openers()
-            .into_iter()
-            .chain(family.trailers())
-            .enumerate()
-        {
-            for start in pattern.starts(INDEXED_BYTES, false).unwrap_or_default() {
-                let Some(&first) = start.first() else {
-                    self.unmarked.0 |= bit;
-                    continue;
-                };
-                for (offset, masks) in self.masks.iter_mut().enumerate() {
-                    match start.get(offset) {
-                        Some(byte) => [*byte, byte.to_ascii_uppercase()]
-                            .iter()
-                            .for_each(|&it| masks[usize::from(it)] |= bit),
-                        None => masks.iter_mut().for_each(|mask| *mask |= bit),
+        if family.is_whole_answer {
+            self.unmarked.0 |= bit;
+        }
+        for opener in family.openers() {
+            self.add_marker(opener, bit, !family.is_whole_answer);
+        }
+        for trailer in family.trailers() {
+            self.add_marker(trailer, bit, false);
+        }
+    }
+
+    /// `may_be_in_prose` makes the scan of prose stop at the marker's first byte.
+    fn add_marker(&mut self, pattern: &Pattern, bit: u128, may_be_in_prose: bool) {
+        for start in pattern.starts(INDEXED_BYTES, false).unwrap_or_default() {
+            let Some(&first) = start.first() else {
+                self.unmarked.0 |= bit;
+                continue;
+            };
+            for (offset, masks) in self.masks.iter_mut().enumerate() {
+                if let Some(&byte) = start.get(offset) {
+                    masks[usize::from(byte)] |= bit;
+                    masks[usize::from(byte.to_ascii_uppercase())] |= bit;
+                } else {
+                    // The fixed part of the marker has ended, so any byte may follow.
+                    for mask in masks {
+                        *mask |= bit;
                     }
                 }
+            }
+            if may_be_in_prose {
                 let place = if first.is_ascii_alphanumeric() {
                     Start::Line
                 } else {
                     Start::Anywhere
                 };
-                for byte in [first, first.to_ascii_uppercase()]
-                    .into_iter()
-                    .filter(|_| is_anywhere(at))
-                {
-                    self.starts[usize::from(byte)] = place;
-                }
+                self.starts[usize::from(first)] = place;
+                self.starts[usize::from(first.to_ascii_uppercase())] = place;
             }
         }
     }
@@ -225,7 +229,10 @@ impl Iterator for FamilySet {
 
     #[inline]
     fn next(&mut self) -> Option<FamilyId> {
-        let first = Some(self.0.trailing_zeros()).filter(|_| self.0 != 0)?;
+        if self.0 == 0 {
+            return None;
+        }
+        let first = self.0.trailing_zeros();
         self.0 &= self.0 - 1;
         Some(FamilyId(first as u8))
     }

@@ -2,6 +2,8 @@
 //!
 //! Text stands for itself, and a lower-case letter for either case. A space stands for any whitespace
 //! or none, `(a,b)` for the first choice that fits, and `{…}` for a placeholder.
+//!
+//! It uses only `cursor`.
 
 use std::collections::BTreeSet;
 use std::iter::Peekable;
@@ -61,8 +63,11 @@ impl Pattern {
             return Err(format!("it is longer than {MAX_BYTES} bytes"));
         }
         let mut characters = text.chars().peekable();
-        let pattern =
-            Self(Some(sequence(&mut characters, false)?).filter(|elements| !elements.is_empty()));
+        let elements = sequence(&mut characters, false)?;
+        if elements.is_empty() {
+            return Ok(Self::default());
+        }
+        let pattern = Self(Some(elements));
         pattern
             .starts(usize::MAX, true)
             .ok_or("it has too many choices")?;
@@ -73,14 +78,15 @@ impl Pattern {
         self.0.is_none()
     }
 
-    /// On a miss the cursor may have moved.
+    /// Reads the pattern at the cursor. After a miss the cursor may have moved.
     #[inline]
     pub(crate) fn read<'a>(&self, cursor: &mut Cursor<'a>) -> Scan<Found<'a>> {
         let mut found = Found::default();
-        read(self.0.as_deref().ok_or(Miss::No)?, cursor, &mut found).map(|()| found)
+        read(self.0.as_deref().ok_or(Miss::No)?, cursor, &mut found)?;
+        Ok(found)
     }
 
-    /// Moves past it, if it stands here.
+    /// Moves past the pattern if it matches here, and says whether it did.
     #[inline]
     pub(crate) fn take(&self, cursor: &mut Cursor<'_>) -> Scan<bool> {
         Ok(cursor.maybe(|cursor| self.read(cursor))?.is_some())
@@ -135,25 +141,30 @@ fn sequence(characters: &mut Peekable<Chars<'_>>, in_choice: bool) -> Result<Vec
     let mut elements = Vec::new();
     while let Some(character) = characters.next_if(|next| !in_choice || !matches!(next, ',' | ')'))
     {
-        let literal = match character {
-            ' ' => Err(Element::Space),
-            '(' => Err(choice(characters)?),
-            '{' => Err(placeholder(characters)?),
+        match character {
+            ' ' => elements.push(Element::Space),
+            '(' => elements.push(choice(characters)?),
+            '{' => elements.push(placeholder(characters)?),
             ')' | '}' => {
                 return Err(format!(
                     r"{character} closes nothing; write \{character} for the character"
                 ));
             }
-            '\\' => Ok(characters.next().ok_or("it ends in a backslash")?),
-            other => Ok(other),
-        };
-        match (literal, elements.last_mut()) {
-            (Ok(character), Some(Element::Text(text))) => text.push(character),
-            (Ok(character), _) => elements.push(Element::Text(character.into())),
-            (Err(element), _) => elements.push(element),
+            '\\' => push_text(
+                &mut elements,
+                characters.next().ok_or("it ends in a backslash")?,
+            ),
+            other => push_text(&mut elements, other),
         }
     }
     Ok(elements)
+}
+
+fn push_text(elements: &mut Vec<Element>, character: char) {
+    match elements.last_mut() {
+        Some(Element::Text(text)) => text.push(character),
+        _ => elements.push(Element::Text(character.into())),
+    }
 }
 
 fn choice(characters: &mut Peekable<Chars<'_>>) -> Result<Element, String> {
@@ -278,7 +289,9 @@ fn extend(
                 open
             }
         };
-        (open.len() + ended.len() <= MAX_STARTS).then_some(())?;
+        if open.len() + ended.len() > MAX_STARTS {
+            return None;
+        }
     }
     Some(open)
 }

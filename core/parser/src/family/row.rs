@@ -1,4 +1,4 @@
-//! One family as it is written in a table, and the checks on it.
+//! Reads one family from its row of a table, and validates it. It uses `pattern` and `types`.
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -58,7 +58,8 @@ pub(crate) struct Family {
 
 pub(super) type Row = Map<String, Value>;
 
-/// The rows of a table, each with the fields of the row that it is `like`, from it or from `known`.
+/// The rows of a table. A row inherits the fields of the row that it is `like`, which is an earlier
+/// one or one of `known`.
 pub(super) fn rows(json: &str, known: &[Row]) -> Result<Vec<Row>, String> {
     #[derive(Deserialize)]
     #[serde(
@@ -127,20 +128,19 @@ impl RowReader {
 }
 
 impl Family {
-    /// An error starts with the field at fault. A row that is `built_in` goes by its name in logs.
+    /// An error starts with the name of the bad field. The name of a `built_in` row is also its format.
     pub(super) fn from_row(row: Row, built_in: bool) -> Result<Self, String> {
         let mut row = RowReader(row);
         let name: String = row.field("name")?;
-        let own_format = || {
-            serde_json::from_value(name.as_str().into())
-                .ok()
-                .filter(|_| built_in)
+        let format = match row.field("format")? {
+            Some(format) => format,
+            None if built_in => {
+                serde_json::from_value(name.as_str().into()).unwrap_or(Format::Custom)
+            }
+            None => Format::Custom,
         };
         let mut family = Self {
-            format: row
-                .field::<Option<Format>>("format")?
-                .or_else(own_format)
-                .unwrap_or(Format::Custom),
+            format,
             grammar: row.field("grammar")?,
             section: row.pair("section")?,
             call: row.pair("call")?,
@@ -211,7 +211,8 @@ impl Family {
             self.grammar
                 .is_some_and(|grammar| grammars.contains(&grammar))
         };
-        let (has_tags, is_raw) = (is(&[Tags, Elements]), is(&[Tags, Elements, Quoted]));
+        let has_tags = is(&[Tags, Elements]);
+        let is_raw = is(&[Tags, Elements, Quoted]);
         let mut opener_bytes = self
             .openers()
             .into_iter()
@@ -284,12 +285,13 @@ impl Family {
                 "a marker other than call[0] must start with text of its own",
             ),
         ];
-        faults
-            .iter()
-            .find(|(holds, _)| *holds)
-            .map_or(Ok(()), |(_, fault)| Err((*fault).into()))
+        match faults.into_iter().find(|(holds, _)| *holds) {
+            Some((_, fault)) => Err(fault.into()),
+            None => Ok(()),
+        }
     }
 
+    /// The byte that all the markers inside a call start with, for grammars with raw values.
     fn common_start(&self) -> Result<u8, String> {
         if !matches!(
             self.grammar,

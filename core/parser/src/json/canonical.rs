@@ -1,12 +1,12 @@
-//! One spelling for equal JSON values.
+//! Writes equal JSON values in one spelling, so that they can be compared as text. It uses `walk`.
 
 use super::string;
 use super::walk::{Tokens, tokens};
 
 /// `json` with keys sorted, no whitespace and one way to escape. It must be valid and of bounded depth.
 pub(crate) fn canonical(json: &str) -> String {
-    let (mut tokens, mut out) = (tokens(json), String::with_capacity(json.len()));
-    write_next(&mut tokens, &mut out);
+    let mut out = String::with_capacity(json.len());
+    write_next(&mut tokens(json), &mut out);
     out
 }
 

@@ -1,4 +1,6 @@
 //! JSON as models write it: checked as it arrives, read in place, and repaired when that is safe.
+//!
+//! It may use only `types`.
 
 mod canonical;
 pub(crate) mod repair;
@@ -55,7 +57,8 @@ pub fn splice(json: String, edits: Vec<(Range<usize>, String)>) -> String {
     if edits.is_empty() {
         return json;
     }
-    let (mut out, mut copied) = (String::with_capacity(json.len()), 0);
+    let mut out = String::with_capacity(json.len());
+    let mut copied = 0;
     for (span, replacement) in edits {
         out.push_str(&json[copied..span.start]);
         out.push_str(&replacement);

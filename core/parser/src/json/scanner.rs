@@ -1,4 +1,6 @@
 //! A strict JSON check that resumes where it stopped, so a payload is read once however it arrives.
+//!
+//! It uses only `string`.
 
 use smallvec::SmallVec;
 
@@ -47,7 +49,8 @@ enum Number {
 }
 
 impl Number {
-    fn then(self, byte: u8) -> Option<Self> {
+    /// The part that `byte` belongs to, if it can continue the number.
+    fn after(self, byte: u8) -> Option<Self> {
         use Number::*;
         Some(match (self, byte) {
             (Start, b'-') => Minus,
@@ -173,7 +176,7 @@ impl Scanner {
     }
 
     fn number(&mut self, number: Number, byte: u8) -> ScanState {
-        match number.then(byte) {
+        match number.after(byte) {
             Some(number) => ScanState::Number(number),
             None if number.may_end() => {
                 self.at -= 1;
@@ -195,17 +198,18 @@ impl Scanner {
 /// The length of the JSON number that `text` starts with.
 #[inline]
 pub(crate) fn number_len(text: &[u8]) -> Option<usize> {
-    // Most are plain counts.
+    // Most numbers are positive integers, which need no state machine.
     let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
     if matches!(text, [b'1'..=b'9', ..]) && !matches!(text.get(digits), Some(b'.' | b'e' | b'E')) {
         return Some(digits);
     }
     let mut number = Number::Start;
-    let len = text
-        .iter()
-        .take_while(|&&byte| number.then(byte).map(|next| number = next).is_some())
-        .count();
-    number.may_end().then_some(len)
+    let mut len = 0;
+    while let Some(next) = text.get(len).and_then(|&byte| number.after(byte)) {
+        number = next;
+        len += 1;
+    }
+    if number.may_end() { Some(len) } else { None }
 }
 
 /// Whether `text` is exactly one JSON number.

@@ -1,4 +1,4 @@
-//! The inside of JSON strings.
+//! Measures, decodes and encodes JSON strings. It uses nothing else in this crate.
 
 use std::borrow::Cow;
 
@@ -50,7 +50,7 @@ pub(crate) fn inside_len(bytes: &[u8]) -> Option<usize> {
     }
 }
 
-/// As `inside_len`, but it takes the escapes on trust and so skips far at a time.
+/// As `inside_len`, but faster, since it does not validate the escapes.
 pub fn trusted_len(bytes: &[u8]) -> Option<usize> {
     let is_escaped = |at: usize| {
         bytes[..at]
@@ -125,6 +125,7 @@ pub(crate) fn unescape(mut inside: &str, mut high: Option<u16>, out: &mut String
     high
 }
 
+/// Appends `character`, and passes on how many bytes of input it `used`.
 fn push(out: &mut String, character: char, used: usize) -> usize {
     out.push(character);
     used

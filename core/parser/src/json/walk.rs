@@ -1,4 +1,6 @@
 //! Reads valid JSON in place, so that what is not changed keeps its exact bytes.
+//!
+//! It does not validate, and uses only `string`.
 
 use std::borrow::Cow;
 
@@ -11,7 +13,7 @@ pub struct Tokens<'a> {
     at: usize,
 }
 
-/// The insides of strings are taken on trust, which is fast on long ones.
+/// The tokens of `json`. The contents of strings are not validated, which is fast on long ones.
 pub fn tokens(json: &str) -> Tokens<'_> {
     Tokens { json, at: 0 }
 }
@@ -40,7 +42,8 @@ impl<'a> Tokens<'a> {
     /// The next whole value or key, past any separator. `None` at a closing bracket.
     fn next_value(&mut self) -> Option<&'a str> {
         let first = self.find(|token| !matches!(*token, "," | ":"))?;
-        let (mut token, mut depth) = (first, 0usize);
+        let mut token = first;
+        let mut depth = 0usize;
         loop {
             match token {
                 "{" | "[" => depth += 1,
@@ -108,5 +111,12 @@ pub fn is_empty_object(text: &str) -> bool {
 fn children<'a>(json: &'a str, bracket: &str) -> impl Iterator<Item = &'a str> + use<'a> {
     let mut tokens = tokens(json);
     let is_container = tokens.next() == Some(bracket);
-    std::iter::from_fn(move || is_container.then(|| tokens.next_value())?).fuse()
+    let next = move || {
+        if is_container {
+            tokens.next_value()
+        } else {
+            None
+        }
+    };
+    std::iter::from_fn(next).fuse()
 }

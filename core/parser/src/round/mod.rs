@@ -14,7 +14,6 @@ mod mirror;
 mod native_calls;
 mod output;
 mod prose;
-mod stops;
 mod text_calls;
 mod thoughts;
 

@@ -1,7 +1,8 @@
-//! Reasoning, and the calls that a model writes in it.
+//! The reasoning of a round, and the calls that a model writes in it.
 //!
 //! Calls that end the reasoning run if no answer follows. So they are held back until more reasoning
-//! or an answer shows that they were only musing, and then go out as the reasoning they are.
+//! or an answer shows that the model was only considering them, and then go out as reasoning text.
+//! It uses a splitter of its own, and gives its results to `admission`.
 
 use super::admission::Admission;
 use crate::json;
@@ -20,7 +21,9 @@ struct Trailing {
     /// Each block, and where it starts in `raw`.
     blocks: Vec<(Block, usize)>,
     raw: String,
+    /// The reasoning has had something other than whitespace.
     has_begun: bool,
+    /// Its first content was a call, which the model then most likely meant to make.
     began_with_call: bool,
 }
 
@@ -49,7 +52,7 @@ impl Thoughts {
         self.drain(Flow::Stopped, admission);
     }
 
-    /// The answer has begun, so whatever is held was musing.
+    /// The answer has begun, so the held blocks go out as reasoning.
     #[inline]
     pub(super) fn give_way(&mut self, admission: &mut Admission) {
         if self.held_bytes() > 0 {
@@ -121,6 +124,7 @@ impl Trailing {
         self.raw.push_str(raw);
     }
 
+    /// Turns the blocks into calls, since no answer has followed them.
     fn promote(&mut self, admission: &mut Admission) {
         let cap = admission.gate.options().max_calls;
         for (block, start) in self.blocks.drain(..).take(cap) {
@@ -134,6 +138,7 @@ impl Trailing {
         }
     }
 
+    /// Sends the blocks out as reasoning text.
     fn release(&mut self, admission: &mut Admission) {
         self.blocks.clear();
         admission.reasoning(&std::mem::take(&mut self.raw));

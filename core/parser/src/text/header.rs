@@ -1,4 +1,6 @@
 //! Reads the start of a call, as far as it takes to know that it is one.
+//!
+//! It uses the families' patterns, and asks the gate which tools exist.
 
 use super::{Context, Position};
 use crate::family::cursor::{Cursor, Miss, Scan, require};
@@ -14,7 +16,7 @@ pub(super) enum Lead {
     Opener,
     /// The bracket or a comma of a list of calls.
     List,
-    /// Nothing, so only a closer, or being the whole answer, makes it a call.
+    /// No marker. The payload is a call only if a closer follows it or it is the whole answer.
     Nothing,
 }
 
@@ -79,17 +81,16 @@ impl Header {
             has_line_break,
             ..Self::new(id, Lead::Opener, cursor.at())
         };
-        // In a sentence, markup around a word that is no tool is about the format.
+        // After prose, markup around a word that is no tool's name only describes the format.
         let may_be_meant = is_sure || in_section || is_known || !context.position.after_prose;
         if header.name.is_some() && family.call.close.take(cursor)? {
-            return require(may_be_meant).map(|()| Self {
-                ends_at: Some(cursor.at()),
-                ..header
-            });
+            require(may_be_meant)?;
+            header.ends_at = Some(cursor.at());
+            return Ok(header);
         }
         match grammar {
             Grammar::Json if header.name.is_none() => header.read_payload(cursor, context)?,
-            // A sure header is a call, however broken its arguments are.
+            // A header with `{!}` is a call, however broken its arguments are.
             Grammar::Json => {
                 let has_object = cursor.maybe(|cursor| header.read_object(cursor))?.is_some();
                 require(has_object || is_sure)?;
@@ -117,7 +118,8 @@ impl Header {
             cursor.maybe(|cursor| cursor.any(&[",", ";"]))?;
         }
         let mut header = Self::new(id, lead, 0);
-        header.read_object(cursor).map(|()| header)
+        header.read_object(cursor)?;
+        Ok(header)
     }
 
     /// A call object with no opener. It is a call if the taught closer follows it, or if it is the whole answer.
@@ -126,7 +128,8 @@ impl Header {
         require(position.at_line_start || !position.after_prose || position.right_after_block)?;
         require(cursor.sees(|cursor| call_object(cursor, context))?)?;
         let mut header = Self::new(context.families.taught, Lead::Nothing, 0);
-        header.read_object(cursor).map(|()| header)
+        header.read_object(cursor)?;
+        Ok(header)
     }
 
     pub(super) fn closer<'a>(&self, context: &Context<'a>) -> &'a Pattern {
@@ -148,7 +151,8 @@ impl Header {
     }
 
     fn whole_answer(id: FamilyId, mut cursor: Cursor<'_>, context: &Context<'_>) -> Scan<Self> {
-        let (family, cursor) = (&context.families[id], &mut cursor);
+        let family = &context.families[id];
+        let cursor = &mut cursor;
         require(context.position.at_answer_start() && !context.gate.options().json_output)?;
         match family.grammar {
             // `[Point(x=1)]` is an answer, so the first name must be a tool's.
@@ -156,10 +160,9 @@ impl Header {
                 require(cursor.peek()? == b'[' && context.gate.knows(python_call(cursor)?))?
             }
             _ if family.call.open.is_absent() => {
-                cursor
-                    .tag("[")
-                    .and_then(|()| cursor.space())
-                    .and_then(|()| call_object(cursor, context))?;
+                cursor.tag("[")?;
+                cursor.space()?;
+                call_object(cursor, context)?;
             }
             _ => _ = named_object(&family.call.open, cursor, context)?,
         }
@@ -193,7 +196,8 @@ impl Header {
         require(cursor.peek()? == b'{')?;
         cursor.committed |= self.lead != Lead::Nothing;
         require(cursor.sees(object_start)?)?;
-        (self.start, self.is_fenced) = (cursor.at(), is_fenced);
+        self.start = cursor.at();
+        self.is_fenced = is_fenced;
         Ok(())
     }
 }
@@ -220,7 +224,7 @@ pub(super) fn opens_call(cursor: Cursor<'_>, context: &Context<'_>) -> Scan<bool
 pub(super) fn lone_closer(cursor: &mut Cursor<'_>, context: &Context<'_>) -> Scan {
     for id in context.families.candidates(cursor.rest(), false) {
         let family = &context.families[id];
-        // A message's end also ends what is not reasoning.
+        // Where a family has messages, the same token ends every kind, so alone it shows nothing.
         if family.message_end.is_absent() && family.reasoning.close.take(cursor)? {
             return Ok(());
         }
@@ -250,7 +254,8 @@ pub(super) fn named_object<'a>(
     let name = unnumbered(prefix.read(cursor)?.name.ok_or(Miss::No)?.0, context);
     require(context.gate.knows(name))?;
     cursor.space()?;
-    require(cursor.sees(object_start)?).map(|()| name)
+    require(cursor.sees(object_start)?)?;
+    Ok(name)
 }
 
 /// A call object, perhaps after the comma or the semicolon that joins it to another.
@@ -268,7 +273,8 @@ pub(super) fn call_object(cursor: &mut Cursor<'_>, context: &Context<'_>) -> Sca
         require(matches!(cursor.peek()?, b'"' | b'\''))?;
         let value = cursor.quoted_name()?;
         cursor.space()?;
-        cursor.tag(",").map(|()| value)
+        cursor.tag(",")?;
+        Ok(value)
     })?;
     if short_value.is_none_or(|value| context.gate.knows(value)) {
         Ok(())
@@ -311,7 +317,8 @@ fn python_call<'a>(cursor: &mut Cursor<'a>) -> Scan<&'a str> {
     cursor.maybe_tag("[")?;
     cursor.space()?;
     let name = cursor.name()?;
-    cursor.tag("(").map(|()| name)
+    cursor.tag("(")?;
+    Ok(name)
 }
 
 /// `Bash` for Kimi's `Bash:0`.
@@ -319,5 +326,8 @@ fn unnumbered<'a>(name: &'a str, context: &Context<'_>) -> &'a str {
     let stem = name
         .trim_end_matches(|digit: char| digit.is_ascii_digit())
         .strip_suffix(':');
-    stem.filter(|_| !context.gate.knows(name)).unwrap_or(name)
+    match stem {
+        Some(stem) if !context.gate.knows(name) => stem,
+        _ => name,
+    }
 }

@@ -1,4 +1,6 @@
-//! A call's markup inside a tool's name.
+//! Repairs a native call whose name holds markup, which a server with the wrong call parser sends.
+//!
+//! It uses the splitter to read any arguments in that markup.
 
 use super::{Flow, Piece, Splitter};
 use crate::gate::{Arguments, Candidate, Gate};
@@ -9,11 +11,10 @@ pub(crate) fn take_markup(call: &mut Candidate, gate: &Gate) {
     let Some(given) = call.name.as_deref().filter(|name| !gate.knows(name)) else {
         return;
     };
-    let bare = ["<tool_call>", "<function=", "functions."]
-        .iter()
-        .fold(given, |name, prefix| {
-            name.trim_start().trim_start_matches(prefix)
-        });
+    let mut bare = given;
+    for prefix in ["<tool_call>", "<function=", "functions."] {
+        bare = bare.trim_start().trim_start_matches(prefix);
+    }
     let (name, markup) = bare.split_at(bare.find(['<', '>', '[', '\n']).unwrap_or(bare.len()));
     let unnumbered = name
         .trim_end_matches(|c: char| c.is_ascii_digit())
@@ -50,14 +51,19 @@ fn is_blank(arguments: &str) -> bool {
 /// Puts back the tags that the server took off, and reads the call as text.
 fn arguments_in(name: &str, markup: &str, gate: &Gate) -> Option<Arguments> {
     let markup = markup.trim_start_matches('>').trim_end();
-    let block = match markup {
-        // The closer that is added here must not complete a value.
-        _ if !markup.ends_with(['>', '}']) => return None,
-        _ if markup.starts_with("[ARGS]") => format!("[TOOL_CALLS]{name}{markup}"),
-        _ if markup.contains("<parameter") => format!("<function={name}>{markup}</function>"),
-        _ => format!("<tool_call>{name}{markup}</tool_call>"),
+    // The closer that is added here must not complete a truncated value.
+    if !markup.ends_with(['>', '}']) {
+        return None;
+    }
+    let block = if markup.starts_with("[ARGS]") {
+        format!("[TOOL_CALLS]{name}{markup}")
+    } else if markup.contains("<parameter") {
+        format!("<function={name}>{markup}</function>")
+    } else {
+        format!("<tool_call>{name}{markup}</tool_call>")
     };
-    let (gate, mut splitter) = (gate.reading_text(), Splitter::default());
+    let gate = gate.reading_text();
+    let mut splitter = Splitter::default();
     splitter.push(&block, &gate);
     loop {
         if let Piece::Block(mut block, _) = splitter.next(&gate, Flow::Stopped)? {

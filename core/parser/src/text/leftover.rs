@@ -1,7 +1,7 @@
-//! Looks at the prose after a block for the rest of that block.
+//! Searches the prose after a block for the rest of that block.
 //!
-//! A bare quote, or a value that holds the format's closing tags, makes a block seem to end early. Its
-//! real end then follows as markup that closes nothing.
+//! An unescaped quote, or a value that holds the format's closing tags, makes a block seem to end early.
+//! Its real end then follows as markup that closes nothing, and the call must not run. It uses `header`.
 
 use super::header::{call_object, lone_closer, opens_call};
 use super::{Context, Flow, READ_AHEAD};
@@ -9,7 +9,7 @@ use crate::family::FamilyId;
 use crate::family::cursor::{Cursor, Miss, Scan};
 use crate::json::{is_space, skip_space};
 
-/// How far the rest of a doubtful block is looked for. If there is still more text, the block is refused.
+/// How far to search after a block whose last value may go on. If the text is longer, the block is refused.
 const DOUBTFUL_READ_AHEAD: usize = 64 << 10;
 
 /// How a block ended, which says what its real end would look like.
@@ -42,7 +42,7 @@ impl BlockEnd {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Doubt {
     None,
-    /// It has, but the value's newlines are escaped, so a raw one shows that it is over.
+    /// It has, but the value's newlines are escaped, so a raw newline shows that the value has ended.
     UntilNewline,
     Open,
 }
@@ -58,12 +58,13 @@ pub(super) enum Sequel {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct LeftoverSearch {
     end: BlockEnd,
-    /// How many calls a leftover would void: a doubtful block's rest may read as further blocks.
+    /// How many calls a leftover would invalidate. It can be several, since the rest of a value may
+    /// look like further blocks.
     pub(super) calls: usize,
     after_space: bool,
     at: usize,
-    /// The text goes on as the inside of a string does, so openers in it prove nothing.
-    is_glued: bool,
+    /// The text is attached to the block and looks like the inside of a string, so openers in it may be data.
+    is_attached: bool,
     in_call: bool,
     has_call: bool,
     has_newline: bool,
@@ -76,17 +77,18 @@ pub(super) struct LeftoverSearch {
 }
 
 impl LeftoverSearch {
-    /// The search after a block of so many `calls` that has `end`. `doubted` is the one for a doubtful block right before it.
+    /// The search after a block that has `calls` calls and this `end`. `doubted` is the search of the
+    /// block right before it, if that block's last value may go on.
     pub(super) fn after(
         end: Option<BlockEnd>,
         calls: usize,
         doubted: Option<Self>,
     ) -> Option<Self> {
         let mut end = end.or(doubted.map(|search| search.end))?;
-        if let Some(glued) =
+        if let Some(attached) =
             doubted.filter(|search| !search.after_space && end.doubt == Doubt::None)
         {
-            end.doubt = glued.end.doubt;
+            end.doubt = attached.end.doubt;
         }
         Some(Self::new(
             end,
@@ -100,7 +102,7 @@ impl LeftoverSearch {
             calls,
             after_space: false,
             at: 0,
-            is_glued: false,
+            is_attached: false,
             in_call: false,
             has_call: false,
             has_newline: false,
@@ -112,7 +114,7 @@ impl LeftoverSearch {
     }
 
     pub(super) fn is_doubtful(&self) -> bool {
-        self.end.doubt != Doubt::None || self.is_glued
+        self.end.doubt != Doubt::None || self.is_attached
     }
 
     /// Takes whitespace or markup that stands between the block and what follows it.
@@ -125,7 +127,7 @@ impl LeftoverSearch {
 
     /// `text` starts with the first prose after the block. `None` asks for more.
     pub(super) fn read(&mut self, text: &str, context: &Context<'_>) -> Option<Sequel> {
-        self.is_glued |= !self.after_space && text.starts_with(['\\', '"', '\'', '`']);
+        self.is_attached |= !self.after_space && text.starts_with(['\\', '"', '\'', '`']);
         while self.at < text.len().min(self.bound()) {
             match self.step(text, context) {
                 Ok(Some(sequel)) => return Some(sequel),
@@ -152,7 +154,7 @@ impl LeftoverSearch {
         }
     }
 
-    /// With no closer, only the text's end is left to show where the call ends.
+    /// Whether the whole text is the rest of a call that has no closer: it ends as JSON does.
     fn ends_call(&self, text: &str) -> bool {
         let is_in_string = self.is_doubtful() || !self.after_space || self.quotes % 2 == 1;
         let may_be_end =
@@ -170,7 +172,8 @@ impl LeftoverSearch {
     }
 
     fn step(&mut self, text: &str, context: &Context<'_>) -> Scan<Option<Sequel>> {
-        let (cursor, before) = (Cursor::new(text, self.at), &text.as_bytes()[..self.at]);
+        let cursor = Cursor::new(text, self.at);
+        let before = &text.as_bytes()[..self.at];
         let lacks_end = self.lacks_end();
         let byte = cursor.peek()?;
         self.has_call |= self.in_call;
@@ -180,9 +183,9 @@ impl LeftoverSearch {
                 return Ok(Some(Sequel::Leftover(1)));
             }
             b'"' => self.quotes += 1,
-            // Prose has no escapes, and a string that is escaped has no raw newline.
+            // An escape shows that this is a JSON string, unless a raw newline has shown that it is not.
             b'\\' if lacks_end && !self.has_call && !self.has_newline => {
-                self.is_glued |= cursor.sees(|cursor| cursor.any(&["\\\"", "\\n"]))?;
+                self.is_attached |= cursor.sees(|cursor| cursor.any(&["\\\"", "\\n"]))?;
             }
             b'\n' => self.has_newline = true,
             b'{' if !self.in_call => {
@@ -205,7 +208,8 @@ impl LeftoverSearch {
     }
 
     fn at_markup(&mut self, text: &str, context: &Context<'_>) -> Scan<Option<Sequel>> {
-        let (mut cursor, before) = (Cursor::new(text, self.at), &text[..self.at]);
+        let mut cursor = Cursor::new(text, self.at);
+        let before = &text[..self.at];
         if context.families[self.end.family]
             .call
             .close
@@ -215,19 +219,21 @@ impl LeftoverSearch {
                 self.end.has_closer = true;
                 return Ok(None);
             }
-            let ends_arguments = match self.end.has_braces {
-                true => {
-                    !self.end.has_closer
-                        || self
-                            .stray_brace
-                            .take()
-                            .is_some_and(|at| skip_space(text, at) == self.at)
-                }
-                false => before.trim_end().ends_with(['>', ']', ')']),
+            let ends_arguments = if self.end.has_braces {
+                !self.end.has_closer
+                    || self
+                        .stray_brace
+                        .take()
+                        .is_some_and(|at| skip_space(text, at) == self.at)
+            } else {
+                before.trim_end().ends_with(['>', ']', ')'])
             };
             let is_stray =
                 !std::mem::take(&mut self.in_call) && (ends_arguments || self.is_doubtful());
-            return Ok(is_stray.then_some(Sequel::Leftover(cursor.at())));
+            if is_stray {
+                return Ok(Some(Sequel::Leftover(cursor.at())));
+            }
+            return Ok(None);
         }
         let is_quoted = self.quotes % 2 == 1 || before.ends_with(['\'', '`']);
         if !self.is_doubtful()
@@ -236,7 +242,7 @@ impl LeftoverSearch {
         {
             return Ok(Some(Sequel::Prose));
         }
-        self.in_call |= !self.is_glued && opens_call(cursor, context)?;
+        self.in_call |= !self.is_attached && opens_call(cursor, context)?;
         Ok(None)
     }
 }

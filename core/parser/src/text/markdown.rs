@@ -131,7 +131,7 @@ impl Markdown {
             self.follow_wrapped_span(byte);
         }
         let before = self.state;
-        let Some(state) = before.then(byte, start) else {
+        let Some(state) = before.after(byte, start) else {
             return false;
         };
         self.state = state;
@@ -293,7 +293,7 @@ impl LinePart {
     }
 
     /// The state after `byte`, or `None` if a marker may start at it.
-    fn then(self, byte: u8, start: Start) -> Option<Self> {
+    fn after(self, byte: u8, start: Start) -> Option<Self> {
         use LinePart::*;
         let blank = matches!(byte, b' ' | b'\t' | b'\r');
         Some(match (self, byte) {
@@ -324,14 +324,14 @@ impl LinePart {
                 ..fence
             }),
             (OpeningRun(fence), _) if fence.len >= FENCE_LEN => {
-                return Info(fence).then(byte, start);
+                return Info(fence).after(byte, start);
             }
             (
                 OpeningRun(Fence {
                     mark: b'`', len, ..
                 }),
                 _,
-            ) => return InlineOpeningRun(len).then(byte, start),
+            ) => return InlineOpeningRun(len).after(byte, start),
             (
                 Info(Fence {
                     mark: b'`', len, ..
@@ -342,7 +342,7 @@ impl LinePart {
             (Info(_) | Fenced(_), _) => self,
 
             (InlineOpeningRun(len), b'`') => InlineOpeningRun(len + 1),
-            (InlineOpeningRun(open), _) => return Inline { open, run: 0 }.then(byte, start),
+            (InlineOpeningRun(open), _) => return Inline { open, run: 0 }.after(byte, start),
             (Inline { open, run }, b'`') => Inline { open, run: run + 1 },
             (Inline { open, run }, _) if start == Start::Anywhere && run != open => return None,
             (Inline { open, run }, _) if byte != b'\n' && run != open => Inline { open, run: 0 },
@@ -356,16 +356,16 @@ impl LinePart {
             }
             (ClosingRun(fence, len), _) if byte == fence.mark => ClosingRun(fence, len + 1),
             (ClosingRun(fence, len), _) if len >= fence.len => {
-                return ClosingLine(fence).then(byte, start);
+                return ClosingLine(fence).after(byte, start);
             }
             (ClosingLine(_), b'\n') => Indent(0),
             (ClosingLine(_), _) if blank => self,
             (FencedIndent(fence, _) | ClosingRun(fence, _) | ClosingLine(fence), _) => {
-                return Fenced(fence).then(byte, start);
+                return Fenced(fence).after(byte, start);
             }
 
             (Indent(_) | Lead(_) | Backslash | Apostrophe | OpeningRun(_) | Inline { .. }, _) => {
-                return Text.then(byte, start);
+                return Text.after(byte, start);
             }
         })
     }

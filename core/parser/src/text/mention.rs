@@ -29,7 +29,7 @@ impl Marker<'_> {
             Opening::Call(_) | Opening::Maybe(_) | Opening::NamedReasoning => Ok(false),
             Opening::UnfinishedCall(_) => Ok(self.names_opener()),
             Opening::EmptyCall(_) => Ok(self.names_header()),
-            Opening::Aside(family) => self.names_start_of_reasoning(*family),
+            Opening::Reasoning(family) => self.names_start_of_reasoning(*family),
             Opening::Hidden(Hidden::LoneEndOfReasoning) => self.names_end_of_reasoning(),
             Opening::Hidden(Hidden::Framing(family)) => self.names_framing(*family),
             Opening::Hidden(Hidden::OrphanCloser) => self.names_closer(),
@@ -48,7 +48,7 @@ impl Marker<'_> {
         let ends_reasoning = matches!(opening, Opening::Hidden(Hidden::LoneEndOfReasoning));
         let stands_alone = match opening {
             Opening::Hidden(hidden) => *hidden != Hidden::Trailer,
-            Opening::Aside(_) => true,
+            Opening::Reasoning(_) => true,
             _ => false,
         };
         let around = self.markdown.surroundings();
@@ -233,7 +233,7 @@ pub(super) fn end_of_reasoning(
     before: LastChars,
     context: &Context<'_>,
 ) -> Scan<usize> {
-    let len = opening::end_of_aside(family, text, context)?;
+    let len = opening::closer_of_reasoning(family, text, context)?;
     let is_named = match before.last {
         _ if len == 0 => false,
         '`' | '"' | '\'' => first_char(&text[len..], context.flow)? == Some(before.last),

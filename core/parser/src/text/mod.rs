@@ -4,7 +4,7 @@
 //!            a format's header               its body ends
 //!   Prose ───────────────────────▶ Block ───────────────────▶ Prose
 //!     │        <think>, analysis              </think>, <|end|>
-//!     └──────────────────────────▶ Aside ───────────────────▶ Prose
+//!     └──────────────────────────▶ Reasoning ───────────────▶ Prose
 //! ```
 //!
 //! `markdown` finds the places in prose where a marker may start. At such a place, `opening` lets each

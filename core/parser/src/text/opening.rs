@@ -1,4 +1,6 @@
-//! What the marker at one place in prose starts.
+//! Finds out what the marker at one place in prose starts: a call, reasoning, or nothing but itself.
+//!
+//! It tries each reader of `header` in turn, and hands a call to its reader in `body`.
 
 use super::body::{self, Block, Body};
 use super::header::{Header, Lead, lone_closer};
@@ -21,10 +23,10 @@ pub(super) enum Opening {
     EmptyCall(Box<dyn Body>),
     /// The text ends inside a call's header. It is a truncated call, unless a sentence names it.
     UnfinishedCall(Box<dyn Body>),
-    /// Something that may turn out to be prose.
+    /// A payload with no marker, which may turn out to be prose.
     Maybe(Box<dyn Body>),
     /// Reasoning in this family's markers.
-    Aside(FamilyId),
+    Reasoning(FamilyId),
     /// An opener of reasoning where none can begin. It stays prose.
     NamedReasoning,
     Hidden(Hidden),
@@ -39,7 +41,7 @@ impl Opening {
     }
 }
 
-/// Tries readers in turn at one place. The first that does not say no decides.
+/// Tries readers in turn at one place. The first that matches, or needs more text, decides.
 struct Attempts<'a> {
     text: &'a str,
     may_wait: bool,
@@ -95,24 +97,23 @@ pub(super) fn call_opener(text: &str, context: &Context<'_>) -> Scan<usize> {
 }
 
 /// Whether the reasoning of this family ends here, and how long its closer is.
-pub(super) fn end_of_aside(id: FamilyId, text: &str, context: &Context<'_>) -> Scan<usize> {
-    let (family, mut cursor) = (&context.families[id], Cursor::new(text, 0));
+pub(super) fn closer_of_reasoning(id: FamilyId, text: &str, context: &Context<'_>) -> Scan<usize> {
+    let family = &context.families[id];
+    let mut cursor = Cursor::new(text, 0);
     // A server may have dropped the end of a message, and then the next one's header is all there is.
     for header in [&family.call.open, &family.framing, &family.reasoning.open] {
         if !family.message_end.is_absent() && header.stands_at(cursor)? {
             return Ok(0);
         }
     }
-    family
-        .reasoning
-        .close
-        .read(&mut cursor)
-        .map(|_| cursor.at())
+    family.reasoning.close.read(&mut cursor)?;
+    Ok(cursor.at())
 }
 
 impl Attempts<'_> {
     fn all(&mut self, context: &Context<'_>) -> Searching {
-        let (position, reads_text) = (context.position, context.gate.reads_text());
+        let position = context.position;
+        let reads_text = context.gate.reads_text();
         let is_unmarked = position.at_answer_start() && reads_text && self.may_be_unmarked(context);
         let candidates = context
             .families
@@ -168,7 +169,9 @@ impl Attempts<'_> {
             Err(Miss::More) if self.may_wait => return Err(Err(Miss::More)),
             Err(Miss::More) => {
                 self.is_unfinished = true;
-                self.truncated = self.truncated.or(family.filter(|_| cursor.committed));
+                if cursor.committed {
+                    self.truncated = self.truncated.or(family);
+                }
             }
         }
         Ok(())
@@ -183,12 +186,14 @@ fn trailer(candidates: FamilySet, cursor: &mut Cursor<'_>, context: &Context<'_>
             return Ok(Opening::Hidden(Hidden::Trailer));
         }
     }
-    cursor.tag("]").map(|()| Opening::Hidden(Hidden::Trailer))
+    cursor.tag("]")?;
+    Ok(Opening::Hidden(Hidden::Trailer))
 }
 
 /// A family's markers around its reasoning, its messages and its answer.
 fn framing(id: FamilyId, cursor: &mut Cursor<'_>, context: &Context<'_>) -> Scan<Opening> {
-    let (family, position) = (&context.families[id], context.position);
+    let family = &context.families[id];
+    let position = context.position;
     let has_messages = !family.message_end.is_absent();
     require(!(has_messages && position.in_reasoning))?;
     let may_reason = has_messages || !position.after_prose;
@@ -196,7 +201,7 @@ fn framing(id: FamilyId, cursor: &mut Cursor<'_>, context: &Context<'_>) -> Scan
         return Ok(if position.in_reasoning {
             Opening::Hidden(Hidden::Other)
         } else {
-            Opening::Aside(id)
+            Opening::Reasoning(id)
         });
     }
     // An answer's tags are ordinary words, unless they come just where the family writes them.
@@ -209,16 +214,13 @@ fn framing(id: FamilyId, cursor: &mut Cursor<'_>, context: &Context<'_>) -> Scan
         (is_open, &family.answer.close),
         (is_open, &family.message_end),
     ];
-    for (_, marker) in markers.into_iter().filter(|(counts, _)| *counts) {
-        if marker.take(cursor)? {
+    for (counts_here, marker) in markers {
+        if counts_here && marker.take(cursor)? {
             return Ok(Opening::Hidden(Hidden::Framing(id)));
         }
     }
-    family
-        .reasoning
-        .open
-        .read(cursor)
-        .map(|_| Opening::NamedReasoning)
+    family.reasoning.open.read(cursor)?;
+    Ok(Opening::NamedReasoning)
 }
 
 /// toolgate's own tags, and the taught closer with nothing to close.

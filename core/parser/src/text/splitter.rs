@@ -15,7 +15,7 @@ use crate::family::{FamilyId, Table};
 use crate::gate::{Arguments, Gate};
 use crate::json::skip_space;
 
-/// A shorter start of a marker is as likely to be prose.
+/// Held text shorter than this is not dropped as the start of a marker, since it may be prose.
 const SHORTEST_RESIDUE: usize = 5;
 
 /// A run of text whose meaning is settled.
@@ -26,7 +26,7 @@ pub(crate) enum Piece<'a> {
     /// A block has begun; its `Block` follows later.
     Begin,
     Block(Block, &'a str),
-    /// More of a block that seemed to have ended, which voids so many of the last calls.
+    /// More of a block that seemed to have ended, which invalidates so many of the last calls.
     Leftover(usize, &'a str),
     Hidden(Hidden, &'a str),
     /// Blocks that are prose because of where they stand. `is_sure` is false if a call may have been meant.
@@ -72,7 +72,7 @@ impl Found {
             Self::Opening(Opening::Hidden(hidden), _) => {
                 matches!(hidden, Hidden::Trailer | Hidden::Framing(_))
             }
-            Self::Opening(Opening::Aside(family), _) => {
+            Self::Opening(Opening::Reasoning(family), _) => {
                 !families[*family].message_end.is_absent() || !search.may_hold_reasoning()
             }
             Self::Opening(opening, _) => opening.is_block(),
@@ -86,7 +86,7 @@ enum Mode {
     #[default]
     Prose,
     /// Reasoning, in this family's markers.
-    Aside(FamilyId, LastChars),
+    Reasoning(FamilyId, LastChars),
     /// A block stands where it may be quoted, and what follows it decides.
     LookingAhead(Box<Lookahead>),
     Block(Box<dyn Body>),
@@ -104,9 +104,10 @@ pub(crate) struct Splitter {
     mode: Mode,
     markdown: Markdown,
     position: Position,
-    /// Text that a body read in vain. Only an opener starts another in it, which keeps time linear.
+    /// How many of the next bytes a body has already read without finding a block. Only a marker, not a
+    /// `{`, starts another body in them, which keeps the time linear.
     searched: usize,
-    /// For the last block, until prose or another block follows it.
+    /// The search for the rest of the last block. It starts when prose follows that block.
     search: Option<LeftoverSearch>,
     /// How many more bytes may be read, while it looks for the end of the reasoning.
     horizon: Option<usize>,
@@ -133,7 +134,7 @@ impl Splitter {
     pub(crate) fn push<'a>(&mut self, text: &'a str, gate: &Gate) -> &'a str {
         let amid_prose = self.is_idle()
             && matches!(self.mode, Mode::Prose)
-            && !self.is_attentive()
+            && !self.checks_every_byte()
             && self.horizon.is_none();
         let plain = if amid_prose {
             self.markdown.skip(text, gate.families())
@@ -172,8 +173,8 @@ impl Splitter {
         }
     }
 
-    /// Reads on in the block under way, and says whether that wants more text. It spares most
-    /// deltas of a call the way through `next`.
+    /// Reads on in the block under way, and says whether it needs more text. This is a shortcut,
+    /// so that most deltas of a call do not go through `next`.
     #[inline(always)]
     pub(crate) fn block_goes_on(&mut self, gate: &Gate) -> bool {
         let (Mode::Block(body), None) = (&mut self.mode, self.horizon) else {
@@ -205,7 +206,9 @@ impl Splitter {
                 _ => None,
             },
             Mode::Prose => self.in_prose(&context),
-            &mut Mode::Aside(family, before) => self.in_aside(family, before, &context),
+            &mut Mode::Reasoning(family, before) => {
+                self.in_reasoning_block(family, before, &context)
+            }
             Mode::LookingAhead(lookahead) => {
                 let reading = lookahead.read(rest, &context)?;
                 self.mode = Mode::Prose;
@@ -218,7 +221,8 @@ impl Splitter {
                 })
             }
             Mode::AfterBlock(search) => {
-                let (sequel, calls) = (search.read(rest, &context)?, search.calls);
+                let sequel = search.read(rest, &context)?;
+                let calls = search.calls;
                 self.mode = Mode::Prose;
                 Some(match sequel {
                     Sequel::Prose => Piece::Prose(""),
@@ -228,7 +232,8 @@ impl Splitter {
         }
     }
 
-    /// Prose follows a call, so only a closer of reasoning still matters, and only within a bound.
+    /// Prose follows a call. From here on only `READ_AHEAD` more bytes are read, for anything that
+    /// shows the call to have been musing or a quotation.
     pub(crate) fn read_ahead(&mut self) {
         self.horizon.get_or_insert(READ_AHEAD);
     }
@@ -267,13 +272,13 @@ impl Splitter {
 
     /// Before any prose and right after a block, a marker may start with any character.
     #[inline]
-    fn is_attentive(&self) -> bool {
+    fn checks_every_byte(&self) -> bool {
         !self.position.after_prose || self.position.right_after_block
     }
 
     fn in_prose(&mut self, context: &Context<'_>) -> Option<Piece<'_>> {
         let rest = visible(&self.held[self.at..], self.horizon);
-        let plain = if self.is_attentive() {
+        let plain = if self.checks_every_byte() {
             skip_space(rest, 0)
         } else {
             rest.len()
@@ -425,8 +430,8 @@ impl Splitter {
                 self.position.named_reasoning = true;
                 return self.take_character(families);
             }
-            Opening::Aside(family) => {
-                self.mode = Mode::Aside(family, LastChars::default());
+            Opening::Reasoning(family) => {
+                self.mode = Mode::Reasoning(family, LastChars::default());
                 if families[family].message_end.is_absent() {
                     Hidden::Other
                 } else {
@@ -469,9 +474,9 @@ impl Splitter {
         self.mode = Mode::Prose;
         let doubted = self.search.take().filter(LeftoverSearch::is_doubtful);
         match progress {
-            Progress::Block(block) => match doubted.filter(|_| !block.is_readable()) {
-                Some(search) => self.take_leftover(search.calls, block.len),
-                None => self.take_block(block, doubted, context.flow),
+            Progress::Block(block) => match doubted {
+                Some(search) if !block.is_readable() => self.take_leftover(search.calls, block.len),
+                _ => self.take_block(block, doubted, context.flow),
             },
             Progress::Prose {
                 len,
@@ -534,7 +539,7 @@ impl Splitter {
         Piece::Leftover(calls, self.take(len))
     }
 
-    fn in_aside(
+    fn in_reasoning_block(
         &mut self,
         family: FamilyId,
         mut before: LastChars,
@@ -557,7 +562,7 @@ impl Splitter {
             }
         }
         before.push(&rest[..plain]);
-        self.mode = Mode::Aside(family, before);
+        self.mode = Mode::Reasoning(family, before);
         Some(Piece::Reasoning(self.take(plain)))
     }
 

@@ -1,6 +1,7 @@
-//! Finds a call in markup that no family has, so that it is not lost in silence.
+//! Finds a call in markup that no family has, so that the model is asked again and the call is not lost.
 //!
-//! It is only a sign: a declared tool's name set in markup, with one of the tool's keys near it.
+//! This is a heuristic: it looks for a declared tool's name set in markup, with one of the tool's keys
+//! near it. It uses the splitter and `markdown` to leave quotations and code alone.
 
 use std::cell::LazyCell;
 use std::ops::Range;
@@ -17,6 +18,7 @@ use crate::gate::Gate;
 
 /// How far from the name a key may stand.
 const NEAR: usize = 300;
+/// How far from the end of the answer the name of a tool with no keys may stand.
 const NEAR_END: usize = 120;
 /// How much of the line before the name is shown in the fault.
 const SHOWN_BEFORE: usize = 40;
@@ -106,7 +108,7 @@ fn is_in_declaration(answer: &str, at: usize, gate: &Gate) -> bool {
         .any(|start| is_declaration(&answer[start..], gate))
 }
 
-/// An answer that is one fence and nothing else is no example of anything.
+/// The inside of an answer that is one fence and nothing else. Such a fence may hold a meant call.
 fn without_only_fence(answer: &str) -> &str {
     let inside = answer
         .strip_prefix(FENCE)
@@ -118,7 +120,8 @@ fn without_only_fence(answer: &str) -> &str {
 }
 
 fn is_call(answer: &str, at: usize, len: usize, keys: &[String]) -> bool {
-    let (before, after) = (answer[..at].trim_end(), answer[at + len..].trim_start());
+    let before = answer[..at].trim_end();
+    let after = answer[at + len..].trim_start();
     let window = answer.floor_char_boundary(at.saturating_sub(NEAR))
         ..answer.ceil_char_boundary(at + len + NEAR);
     let has_key = |key: &String| {
@@ -134,7 +137,7 @@ fn is_call(answer: &str, at: usize, len: usize, keys: &[String]) -> bool {
         .into_iter()
         .flatten()
         .any(|mark| TAG_MARKS.contains(&mark));
-    // Between other sentences, brackets or a colon make an example.
+    // In the middle of an answer, a name with only brackets or a colon is most likely an example.
     let is_at_an_end = !before.contains(['\n', '.']) && before.len() < 40
         || answer.ends_with(|last| last == ')' || is_mark(last));
     let is_marked = match keys {
@@ -167,7 +170,7 @@ fn is_word(answer: &str, at: usize, len: usize) -> bool {
     !answer[..at].ends_with(in_word) && !answer[at + len..].starts_with(in_word)
 }
 
-/// Symbols beyond ASCII are how some families fence their markers.
+/// Punctuation of markup. Some families use arrows and other symbols beyond ASCII.
 fn is_mark(character: char) -> bool {
     MARKS.contains(&character) || ('\u{2190}'..='\u{2bff}').contains(&character)
 }

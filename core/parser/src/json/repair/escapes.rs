@@ -1,4 +1,5 @@
-//! Rewrites one string as JSON, unless a backslash in it has two readings.
+//! Rewrites one string as valid JSON, and refuses if a backslash in it could be read in two ways.
+//! It uses only `json::string`.
 
 use std::fmt::Write;
 
@@ -6,7 +7,7 @@ use super::Refusal;
 use crate::json::string::{escape_len, plain_len};
 use crate::types::event::Repair;
 
-/// Windows allows no longer path, and the bound keeps the search for one linear.
+/// Windows' limit for a path. The bound keeps the search for one linear.
 const MAX_PATH: usize = 260;
 const DOUBTFUL_BACKSLASH: Refusal = Refusal::Ambiguous(
     "a string is not fully escaped, so a backslash in it may or may not start an escape",
@@ -51,18 +52,21 @@ struct Unescaped {
     newline: bool,
 }
 
+/// Rewrites what stands `inside` the string's quotes, and adds what was done to `repairs`.
 pub(super) fn rewrite(
     inside: &str,
     style: Style,
     repairs: &mut Vec<Repair>,
 ) -> Result<Rewritten, Refusal> {
-    let (bytes, unescaped) = (
-        inside.as_bytes(),
-        Unescaped::in_string(inside.as_bytes(), style),
-    );
+    let bytes = inside.as_bytes();
+    let unescaped = Unescaped::in_string(bytes, style);
     let mut json = String::from('"');
-    let (mut at, mut path_end, mut inner_quotes) = (0, 0, 0);
-    let (mut has_controls, mut escaped_within_pair) = (false, false);
+    let mut at = 0;
+    // The end of the Windows path that `at` is in, if it is in one.
+    let mut path_end = 0;
+    let mut inner_quotes = 0;
+    let mut has_controls = false;
+    let mut escaped_within_pair = false;
     loop {
         let plain = plain_len(&bytes[at..]);
         json.push_str(&inside[at..at + plain]);
@@ -90,13 +94,13 @@ pub(super) fn rewrite(
                 (r#"\""#, 2)
             }
             [b'\\', ..] if at < path_end && separates_names(&bytes[at..]) => (r"\\", 1),
-            // No one who writes `\d` means a backspace by `\b`.
+            // A model that left `\d` unescaped does not mean a backspace by `\b`.
             [b'\\', b'b' | b'f', ..] if unescaped.backslash => (r"\\", 1),
             [b'\\', ..] => match escape_len(&bytes[at..]) {
                 Some(_) if unescaped.puts_in_doubt(bytes[at + 1]) => {
                     return Err(DOUBTFUL_BACKSLASH);
                 }
-                // `C:\temp` has only valid escapes, and the text is known to have some slip.
+                // `C:\temp` has only valid escapes, but in broken JSON the `\t` may well be no tab.
                 Some(_) if at == 2 && follows_drive(bytes, at) => return Err(DOUBTFUL_BACKSLASH),
                 Some(len) => (&inside[at..at + len], len),
                 None => (r"\\", 1),
@@ -117,9 +121,15 @@ pub(super) fn rewrite(
     }
     json.push('"');
     repairs.extend(style.repair());
-    repairs.extend(unescaped.backslash.then_some(Repair::InvalidEscapes));
-    repairs.extend(has_controls.then_some(Repair::ControlCharacters));
-    repairs.extend((inner_quotes > 0).then_some(Repair::InnerQuotes));
+    if unescaped.backslash {
+        repairs.push(Repair::InvalidEscapes);
+    }
+    if has_controls {
+        repairs.push(Repair::ControlCharacters);
+    }
+    if inner_quotes > 0 {
+        repairs.push(Repair::InnerQuotes);
+    }
     Ok(Rewritten { json, inner_quotes })
 }
 
@@ -127,10 +137,11 @@ impl Unescaped {
     fn in_string(mut bytes: &[u8], style: Style) -> Self {
         let mut found = Self::default();
         while let Some(at) = memchr::memchr3(b'\\', b'"', b'\n', bytes) {
-            let own_quote = bytes[at..]
-                .starts_with(&[b'\\', style.quote()])
-                .then_some(2);
-            let len = escape_len(&bytes[at..]).or(own_quote);
+            let len = if bytes[at..].starts_with(&[b'\\', style.quote()]) {
+                Some(2)
+            } else {
+                escape_len(&bytes[at..])
+            };
             match bytes[at] {
                 b'\\' => found.backslash |= len.is_none(),
                 b'"' => found.quote |= style != Style::Single,
@@ -155,7 +166,10 @@ impl Unescaped {
 /// Where the path ends whose first backslash is at `at`. Only an invalid escape in its first word
 /// tells a path from `Plan B:\nmake`.
 fn drive_path_end(bytes: &[u8], at: usize) -> Option<usize> {
-    let path = bytes.get(at..).filter(|_| follows_drive(bytes, at))?;
+    let path = bytes.get(at..)?;
+    if !follows_drive(bytes, at) {
+        return None;
+    }
     // A path may hold spaces, so it goes on until a quote or the end of a command.
     let ends: &[u8] = if at == 2 { b"\"<>|\n" } else { b"\"<>|\n&;" };
     let first_word = path
@@ -164,7 +178,10 @@ fn drive_path_end(bytes: &[u8], at: usize) -> Option<usize> {
         .take_while(|byte| **byte != b' ' && !ends.contains(byte));
     let has_invalid_escape = (0..first_word.count())
         .any(|offset| path[offset] == b'\\' && escape_len(&path[offset..]).is_none());
-    has_invalid_escape.then(|| at + path.iter().take_while(|byte| !ends.contains(byte)).count())
+    if !has_invalid_escape {
+        return None;
+    }
+    Some(at + path.iter().take_while(|byte| !ends.contains(byte)).count())
 }
 
 fn follows_drive(bytes: &[u8], at: usize) -> bool {
@@ -179,7 +196,7 @@ fn follows_drive(bytes: &[u8], at: usize) -> bool {
     is_drive && separates_names(path)
 }
 
-/// Whether `bytes` start with a backslash that a path could hold. No name is a lone `n`.
+/// Whether `bytes` start with a backslash that a path could hold. A lone `\n` is taken for an escape.
 fn separates_names(bytes: &[u8]) -> bool {
     match bytes {
         [b'\\', b'n' | b'r' | b't', rest @ ..] => {

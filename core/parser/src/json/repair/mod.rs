@@ -1,7 +1,8 @@
 //! Turns almost-JSON into the JSON that the model meant, or refuses.
 //!
-//! `reader` finds a reading of the text's structure, `escapes` rewrites each string of it, and
-//! `rivals` refuses a reading of unescaped quotes that is not the only one.
+//! `reader` finds one way to read the text's structure, and `escapes` rewrites each string in it.
+//! Where unescaped quotes were taken as data, `rivals` and `quotes` refuse the result if the text
+//! could also be read in another way. It may use the rest of `json`, and `types`.
 
 mod escapes;
 mod quotes;
@@ -34,6 +35,7 @@ pub(crate) struct Repaired {
     pub(crate) repairs: Vec<Repair>,
 }
 
+/// Why a text was not repaired.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Refusal {
     /// It could be the start of something longer.
@@ -57,7 +59,7 @@ impl Refusal {
     }
 }
 
-/// Reads `text` as one JSON value. Valid JSON comes back as it is, less the whitespace around it.
+/// Reads `text` as one JSON value. Valid JSON comes back as it is, without the whitespace around it.
 pub(crate) fn read(
     text: &str,
     braces: MissingBraces,
@@ -84,7 +86,7 @@ pub(crate) fn read(
     rewrite(text, reading?)
 }
 
-/// Arguments that a history has stored. `None` when they are not a JSON object even after repair.
+/// Repairs the arguments of a call in a stored history. `None` when they are not a JSON object even after repair.
 pub fn repair_object(arguments: &str) -> Option<String> {
     let repaired = read(
         arguments,
@@ -92,7 +94,10 @@ pub fn repair_object(arguments: &str) -> Option<String> {
         crate::default_limit!(depth),
     )
     .ok()?;
-    repaired.json.starts_with('{').then_some(repaired.json)
+    if !repaired.json.starts_with('{') {
+        return None;
+    }
+    Some(repaired.json)
 }
 
 /// Copies `text`, putting JSON in place of each token that is not.

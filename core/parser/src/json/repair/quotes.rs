@@ -3,6 +3,8 @@
 //! Such a reading can go wrong in two ways. The value can swallow broken JSON that follows it, which
 //! leaves its quotes inside out. Or one quote can serve as the end of both a word and the value, which
 //! leaves an opening quote with no partner.
+//!
+//! It uses nothing else in this crate.
 
 /// A quote and the text on either side.
 #[derive(Clone, Copy)]
@@ -24,15 +26,13 @@ pub(super) fn check(value: &str) -> Result<(), &'static str> {
     if quotes.len().is_multiple_of(2) {
         let inside_out =
             |[first, second]: &[Quote; 2]| second.opens_key() || first.closes() && second.opens();
-        return match quotes.as_chunks().0.iter().any(inside_out) {
-            true => Err("a quote may end the value before text that is not valid JSON"),
-            false => Ok(()),
-        };
+        if quotes.as_chunks().0.iter().any(inside_out) {
+            return Err("a quote may end the value before text that is not valid JSON");
+        }
+    } else if !pairs_up_without_literals(bytes) {
+        return Err("a quote opens a word and has no partner");
     }
-    match pairs_up_without_literals(bytes) {
-        true => Ok(()),
-        false => Err("a quote opens a word and has no partner"),
-    }
+    Ok(())
 }
 
 /// Whether the quotes pair up once inch marks and those inside single quotes are set aside.
@@ -44,21 +44,22 @@ fn pairs_up_without_literals(bytes: &[u8]) -> bool {
     let last_apostrophe = memchr::memrchr(b'\'', bytes).unwrap_or(0);
     let mut open = None;
     for at in memchr::memchr2_iter(b'"', b'\'', bytes) {
-        let (mark, quote) = (
-            bytes[at],
-            Quote {
-                before: &bytes[..at],
-                after: &bytes[at + 1..],
-            },
-        );
+        let mark = bytes[at];
+        let quote = Quote {
+            before: &bytes[..at],
+            after: &bytes[at + 1..],
+        };
         match open {
             Some(b'\'') if mark == b'\'' => open = None,
             _ if quote.is_escaped() => {}
-            // Where an opening quote comes in place of a closing one, no stray one can be vouched for.
+            // An opening quote stands where a closing one should, so the pairs cannot be trusted.
             Some(b'"') if mark == b'"' && quote.opens() => return false,
-            Some(opener) => open = open.filter(|_| opener != mark),
+            Some(opener) if opener == mark => open = None,
+            Some(_) => {}
             None if mark == b'\'' => {
-                open = (!quote.is_apostrophe() && at != last_apostrophe).then_some(mark);
+                if !quote.is_apostrophe() && at != last_apostrophe {
+                    open = Some(mark);
+                }
             }
             None if quote.is_inch_mark() => {}
             // In the first word, the quote that opened the value could be its partner.
@@ -84,7 +85,8 @@ pub(crate) fn may_go_on(json: &str) -> bool {
         }
         .is_escaped()
     };
-    let (mut start, mut is_odd) = (0, false);
+    let mut start = 0;
+    let mut is_odd = false;
     for at in memchr::memrchr_iter(b'"', before) {
         if !is_escaped(at) {
             start = at;
@@ -96,7 +98,7 @@ pub(crate) fn may_go_on(json: &str) -> bool {
     is_odd || ends_where_a_quote_opens(json) || count(b'{') > count(b'}')
 }
 
-/// Whether the last string of valid `json` ends as `"print("}` does before `")"}`.
+/// Whether the last string of valid `json` ends where source code would open a string, as in `"print("}`.
 pub(crate) fn ends_where_a_quote_opens(json: &str) -> bool {
     before_last_quote(json)
         .is_some_and(|value| value.ends_with([' ', '(', '[', '{', '=', ',', '+', '\'']))

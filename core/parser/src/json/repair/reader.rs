@@ -2,6 +2,8 @@
 //!
 //! Where quotes may be data, each string value first ends at its earliest quote. If the rest then
 //! fails to parse, the latest such value goes on to its next quote. A budget keeps that linear.
+//!
+//! It uses the types of `escapes` and `rivals`, and rewrites nothing itself.
 
 use std::ops::Range;
 
@@ -17,7 +19,9 @@ const OTHER_QUOTES: &[char] = &['`', '\\', '“', '”', '‘', '＂', '「'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Quotes {
+    /// The first unescaped quote ends a string.
     End,
+    /// An unescaped quote may be part of the string.
     MayBeData,
 }
 
@@ -64,15 +68,15 @@ struct OpenString {
     odd_quotes: bool,
 }
 
-/// Everything that going back must restore.
+/// The reader's position: everything that backtracking must restore.
 #[derive(Clone, Copy, Debug)]
 struct Place {
     at: usize,
     expect: Expect,
     container: Option<usize>,
-    /// The last value ended with an odd quote in it. Source code is full of broken lookalikes
-    /// (`{name: "a", role: "b"}`), so only a strict member may follow.
-    wary: bool,
+    /// The last value held an odd number of quotes, so it may really go on. Source code in it would
+    /// look like broken JSON (`{name: "a", role: "b"}`), so only a strictly valid member may follow.
+    is_strict: bool,
 }
 
 struct StructureReader<'a> {
@@ -97,18 +101,17 @@ pub(super) fn read(
         at: 0,
         expect: Expect::Value,
         container: None,
-        wary: false,
+        is_strict: false,
     };
-    let (containers, tokens, alternatives) = Default::default();
     let mut reader = StructureReader {
         text,
         quotes,
         braces,
         max_depth,
         place,
-        containers,
-        tokens,
-        alternatives,
+        containers: Vec::new(),
+        tokens: Vec::new(),
+        alternatives: Vec::new(),
     };
     let mut budget = (text.len() + 256) * STEPS_PER_BYTE;
     loop {
@@ -144,7 +147,8 @@ impl StructureReader<'_> {
 
     fn value(&mut self) -> Result<(), Refusal> {
         let first = self.peek()?;
-        let (start, wary) = (self.place.at, std::mem::take(&mut self.place.wary));
+        let start = self.place.at;
+        let is_strict = std::mem::take(&mut self.place.is_strict);
         let open_string = |style| {
             Expect::Quote(OpenString {
                 start,
@@ -158,11 +162,11 @@ impl StructureReader<'_> {
             b'[' => self.open(b']')?,
             _ if self.container().is_none() => return Err(Refusal::Invalid),
             b'"' => open_string(Style::Double),
-            b'\'' if !wary => open_string(Style::Single),
+            b'\'' if !is_strict => open_string(Style::Single),
             _ if self.literal(start) => Expect::Separator,
             b'}' | b']' | b',' | b':' => return Err(Refusal::Invalid),
             _ if self.text[start..].starts_with(OTHER_QUOTES) => return Err(Refusal::Invalid),
-            _ if wary || self.container().is_some_and(|open| open.closer == b']') => {
+            _ if is_strict || self.container().is_some_and(|open| open.closer == b']') => {
                 return Err(Refusal::Invalid);
             }
             _ => {
@@ -216,7 +220,7 @@ impl StructureReader<'_> {
         } = open;
         let (quote, escaped_quotes) = self.find_quote(style.quote())?;
         let odd_quotes = odd_quotes ^ (escaped_quotes % 2 == 1);
-        // With quotes inside and none before, it is as likely the rest of the value before it.
+        // A value with quotes inside but no opening quote may be the rest of the previous value.
         if style == Style::Unopened && escaped_quotes > 0 {
             return Err(Refusal::Invalid);
         }
@@ -237,7 +241,11 @@ impl StructureReader<'_> {
         let inside = start + usize::from(style != Style::Unopened)..quote;
         let site = self.container().map(|open| Site {
             depth: open.depth,
-            list: self.place.container.filter(|_| open.closer == b']'),
+            list: if open.closer == b']' {
+                self.place.container
+            } else {
+                None
+            },
         });
         self.tokens.push(Token {
             span: start..quote + 1,
@@ -247,14 +255,15 @@ impl StructureReader<'_> {
                 site,
             },
         });
-        self.place.wary = has_data_quotes && odd_quotes;
+        self.place.is_strict = has_data_quotes && odd_quotes;
         self.place.expect = Expect::Separator;
         Ok(())
     }
 
     /// Moves past the next unescaped `quote`. Gives its position, and the number of escaped ones before it.
     fn find_quote(&mut self, quote: u8) -> Result<(usize, usize), Refusal> {
-        let (bytes, mut escaped) = (self.text.as_bytes(), 0);
+        let bytes = self.text.as_bytes();
+        let mut escaped = 0;
         while let Some(found) = bytes
             .get(self.place.at..)
             .and_then(|rest| memchr::memchr2(quote, b'\\', rest))
@@ -287,10 +296,11 @@ impl StructureReader<'_> {
     }
 
     fn key(&mut self) -> Result<(), Refusal> {
-        let (first, start) = (self.peek()?, self.place.at);
+        let first = self.peek()?;
+        let start = self.place.at;
         let style = match first {
             b'"' => Style::Double,
-            _ if self.place.wary => return Err(Refusal::Invalid),
+            _ if self.place.is_strict => return Err(Refusal::Invalid),
             b'\'' => Style::Single,
             _ => Style::BareKey,
         };
@@ -298,9 +308,10 @@ impl StructureReader<'_> {
             let end = self.word_end(start, b"_$-.");
             // A key may have lost only its opening quote.
             self.place.at = end + usize::from(self.text[end..].starts_with('"'));
-            Some(start..end)
-                .filter(|word| !word.is_empty())
-                .ok_or(Refusal::Invalid)?
+            if end == start {
+                return Err(Refusal::Invalid);
+            }
+            start..end
         } else {
             self.place.at += 1;
             start + 1..self.find_quote(first)?.0

@@ -1,7 +1,7 @@
-//! Whether a reading of unescaped quotes is the only one.
+//! Checks that a reading of unescaped quotes is the only one.
 //!
-//! The reader takes the first reading that fits. Each check here names a way in which the same bytes
-//! could have been meant otherwise.
+//! The reader takes the first reading that fits. Each check here finds a rival: another way in which
+//! the same bytes could have been meant. It uses `quotes` and `json::string`.
 
 use super::quotes;
 use crate::json::string;
@@ -13,11 +13,11 @@ const JOINERS: &[char] = &['+', '\\', '，', '：', '、', '；'];
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Site {
     pub(super) depth: usize,
-    /// The list that it is an item of, by a number of its own.
+    /// A number that identifies the list that it is an item of.
     pub(super) list: Option<usize>,
 }
 
-/// What the values so far mean for the next.
+/// What must be remembered of the values so far to check the next one.
 #[derive(Default)]
 pub(super) struct Rivals {
     odd_quote_depths: Vec<usize>,
@@ -55,8 +55,10 @@ impl Rivals {
         }
         let value = string::decode(json).unwrap_or_default();
         let is_odd = value.matches('"').count() % 2 == 1;
-        self.odd_quote_depths.extend(is_odd.then_some(site.depth));
-        // To swallow a member takes two quotes, so a single one that has its partner is data.
+        if is_odd {
+            self.odd_quote_depths.push(site.depth);
+        }
+        // Swallowing the next member takes two unescaped quotes. One that pairs with an escaped quote is data.
         if inner_quotes == 1 && !is_odd {
             Ok(())
         } else {
@@ -65,7 +67,8 @@ impl Rivals {
     }
 }
 
-/// `inside` lacks the outermost quotes, so three on each side make a file that is one docstring.
+/// Whether the value is a Python triple-quoted string. `inside` lacks the outermost quotes, so if it
+/// still has three on each side, the value is a file that consists of one docstring.
 fn is_triple_quoted(inside: &str) -> bool {
     let opening = inside.len() - inside.trim_start_matches('"').len();
     let closing = inside.len() - inside.trim_end_matches('"').len();
@@ -80,7 +83,8 @@ fn is_joined_literals(inside: &str) -> bool {
         is_escaped = character == '\\' && !is_escaped;
         is_bare_quote
     });
-    let (mut count, mut is_foreign) = (0, false);
+    let mut count = 0;
+    let mut is_foreign = false;
     for part in parts {
         count += 1;
         match part.trim() {

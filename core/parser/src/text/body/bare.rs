@@ -1,6 +1,8 @@
 //! An answer that is nothing but JSON calls with no marker: a list, several objects, or `Name{…}`.
 //!
 //! Nothing but its shape shows that it is meant as calls, so it must be valid and whole.
+//!
+//! It uses the strict scanner and the gate's envelope.
 
 use super::{Block, Body, Progress};
 use crate::family::FamilyId;
@@ -61,28 +63,30 @@ impl BareCalls {
             name.as_deref(),
             context.gate,
         ));
-        (self.at, self.object) = (self.at + len, None);
+        self.at += len;
+        self.object = None;
         Ok(())
     }
 
     fn between_objects(&mut self, text: &str, context: &Context<'_>) -> Scan {
         self.at = skip_space(text, self.at);
-        let (family, mut cursor) = (&context.families[self.family], Cursor::new(text, self.at));
+        let family = &context.families[self.family];
+        let mut cursor = Cursor::new(text, self.at);
         match cursor.peek()? {
             _ if family.call.close.take(&mut cursor)? => self.is_over = true,
             _ if self.is_over => return Err(Miss::No),
             b'[' if self.at == 0 => self.is_list_open = cursor.maybe_tag("[")?,
             b']' if self.is_list_open => {
-                (self.is_over, self.is_list_open) = (cursor.maybe_tag("]")?, false)
+                self.is_over = cursor.maybe_tag("]")?;
+                self.is_list_open = false;
             }
             b',' | b';' if !self.calls.is_empty() => cursor.any(&[",", ";"])?,
             _ => {
-                let name = match family.call.open.is_absent() {
-                    true => require(cursor.sees(|cursor| call_object(cursor, context))?)
-                        .map(|()| None)?,
-                    false => {
-                        Some(named_object(&family.call.open, &mut cursor, context)?.to_owned())
-                    }
+                let name = if family.call.open.is_absent() {
+                    require(cursor.sees(|cursor| call_object(cursor, context))?)?;
+                    None
+                } else {
+                    Some(named_object(&family.call.open, &mut cursor, context)?.to_owned())
                 };
                 self.object = Some((Scanner::new(context.gate.options().max_depth), name));
             }
@@ -108,19 +112,20 @@ impl Body for BareCalls {
                 }
             }
         };
-        Some(match is_whole && !self.calls.is_empty() {
-            true => {
-                let (format, calls) = (
-                    context.families[self.family].format,
-                    std::mem::take(&mut self.calls),
-                );
-                Progress::Block(Block::of_calls(format, calls, 0..self.at, self.at))
-            }
+        if !is_whole || self.calls.is_empty() {
             // Markers in its strings must not become calls now.
-            false => Progress::NoBlock {
+            return Some(Progress::NoBlock {
                 searched: self.at,
                 is_broken_call: !self.is_declaration,
-            },
-        })
+            });
+        }
+        let format = context.families[self.family].format;
+        let calls = std::mem::take(&mut self.calls);
+        Some(Progress::Block(Block::of_calls(
+            format,
+            calls,
+            0..self.at,
+            self.at,
+        )))
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! Its strings cannot be trusted to show where it ends, so a repair is tried at each closer and each
 //! new opener. One that finds the text unfinished means that the marker was data in a string.
+//!
+//! It uses `json::repair` and `header`.
 
 use super::ending::{EndedBy, Ending};
 use super::has_open_quote_or_brace;
@@ -14,7 +16,7 @@ use crate::text::Flow;
 use crate::text::header::{FENCE, Header, Lead, joined_object, opens_call};
 use crate::types::event::Repair;
 
-/// Each attempt reads the whole payload, so they are few.
+/// Each attempt at a repair reads the whole payload, so their number is limited to keep the time linear.
 const MAX_ATTEMPTS: usize = 16;
 
 #[derive(Debug)]
@@ -82,12 +84,13 @@ impl BrokenPayload {
             }
             self.at += 1;
         }
-        context
-            .flow
-            .has_ended()
-            .then(|| self.at_text_end(text, header, context))
+        if !context.flow.has_ended() {
+            return None;
+        }
+        Some(self.at_text_end(text, header, context))
     }
 
+    /// Checks whether the block ends at `self.at`. `Miss::No` means that it goes on.
     fn consider(&mut self, text: &str, header: &Header, context: &Context<'_>) -> Scan<Ending> {
         let found = find(Cursor::new(text, self.at), text, header, context)?;
         let before = &text[..self.at];
@@ -116,7 +119,7 @@ impl BrokenPayload {
             }
             Found::Opener if self.is_in_valid_string(text) => self.nested += 1,
             Found::Opener => {
-                // A closer and then an opener are the seam between two blocks, whatever the quotes say.
+                // A closer and then an opener are the boundary between two blocks, whatever the quotes say.
                 if let Some(ending) = self.at_last_closer(before, header, context) {
                     return Ok(ending);
                 }
@@ -142,7 +145,8 @@ impl BrokenPayload {
         Err(Miss::No)
     }
 
-    /// Whether the opener here was read as valid JSON, and is not the one whose own payload broke that.
+    /// Whether the opener here stands in a string of the payload's valid start. That is not so if the
+    /// JSON broke at the `{"` of this opener's own payload.
     fn is_in_valid_string(&self, text: &str) -> bool {
         let up_to_break = text.as_bytes().get(self.at..self.broken_at);
         up_to_break
@@ -183,10 +187,11 @@ impl BrokenPayload {
             return ending;
         } else {
             payload = without_half_a_closer(text, header, context);
-            let list = payload
-                .trim_end()
-                .strip_suffix(']')
-                .filter(|_| header.lead == Lead::List);
+            let list = if header.lead == Lead::List {
+                payload.trim_end().strip_suffix(']')
+            } else {
+                None
+            };
             match attempt(list.unwrap_or(payload), header, MissingBraces::Add, context) {
                 Ok(json) if list.is_none() && json.repairs.contains(&Repair::MissingBrace) => {
                     Err(Refusal::Unfinished)
@@ -233,11 +238,10 @@ fn attempt(
     braces: MissingBraces,
     context: &Context<'_>,
 ) -> Result<Repaired, Refusal> {
-    let payload = trim(text.get(header.start..).unwrap_or_default());
-    let payload = payload
-        .strip_suffix(FENCE)
-        .filter(|_| header.is_fenced)
-        .unwrap_or(payload);
+    let mut payload = trim(text.get(header.start..).unwrap_or_default());
+    if header.is_fenced {
+        payload = payload.strip_suffix(FENCE).unwrap_or(payload);
+    }
     repair::read(payload, braces, context.gate.options().max_depth)
 }
 

@@ -1,4 +1,6 @@
 //! A block whose arguments are elements named for their keys. Objects nest, and lists repeat `item`.
+//!
+//! It uses the family's patterns, and leaves the values' types to the gate.
 
 use super::{Block, Body, Progress};
 use crate::family::cursor::{Cursor, Miss, Scan};
@@ -20,54 +22,58 @@ pub(super) struct ElementsBody {
 
 impl ElementsBody {
     pub(super) fn new(header: Header) -> Self {
-        let (at, open) = (
-            header.start,
-            vec![Parameter::new("", "", Written::AsElement)],
-        );
         Self {
+            at: header.start,
+            text_start: header.start,
             header,
-            at,
-            text_start: at,
-            open,
+            open: vec![Parameter::new("", "", Written::AsElement)],
             problem: None,
         }
     }
 
     /// Acts on the tag at `self.at`, and gives its end and whether it closes the call.
     fn at_tag(&mut self, text: &str, context: &Context<'_>) -> Scan<(usize, bool)> {
-        let (family, mut cursor) = (
-            &context.families[self.header.family],
-            Cursor::new(text, self.at),
-        );
+        let family = &context.families[self.header.family];
+        let mut cursor = Cursor::new(text, self.at);
         let between = &text[self.text_start..self.at];
-        let (mut is_leaf, mut problem) = (false, None);
         let closes_call = self.open.len() == 1 && family.call.close.take(&mut cursor)?;
-        if closes_call {
-        } else if let Some(tag) = cursor.maybe(|cursor| family.value.close.read(cursor))? {
-            match self.open.pop_if(|element| element.key == tag.key) {
-                Some(mut element) => {
-                    is_leaf = element.children.is_empty();
-                    element.text = between.into();
-                    self.open.last_mut().ok_or(Miss::No)?.children.push(element);
-                }
-                None => problem = Some("an element is closed by the wrong tag"),
-            }
-        } else {
-            let key = family.value.open.read(&mut cursor)?.key;
-            self.open.push(Parameter::new(key, "", Written::AsElement));
-            problem = Some("its elements nest too deeply")
-                .filter(|_| self.open.len() > context.gate.options().max_depth);
+        let is_leaf = !closes_call && self.at_element_tag(&mut cursor, between, context)?;
+        if !is_leaf && !between.trim().is_empty() {
+            self.problem
+                .get_or_insert("text stands between its elements");
         }
-        self.problem = problem.or(Some("text stands between its elements")
-            .filter(|_| !is_leaf && !between.trim().is_empty()));
         Ok((cursor.at(), closes_call))
     }
 
+    /// Opens or closes an element, and says whether it closed one that holds only the text `between`.
+    fn at_element_tag(
+        &mut self,
+        cursor: &mut Cursor<'_>,
+        between: &str,
+        context: &Context<'_>,
+    ) -> Scan<bool> {
+        let value = &context.families[self.header.family].value;
+        let Some(tag) = cursor.maybe(|cursor| value.close.read(cursor))? else {
+            let key = value.open.read(cursor)?.key;
+            self.open.push(Parameter::new(key, "", Written::AsElement));
+            if self.open.len() > context.gate.options().max_depth {
+                self.problem = Some("its elements nest too deeply");
+            }
+            return Ok(false);
+        };
+        let Some(mut element) = self.open.pop_if(|element| element.key == tag.key) else {
+            self.problem = Some("an element is closed by the wrong tag");
+            return Ok(false);
+        };
+        let is_leaf = element.children.is_empty();
+        element.text = between.into();
+        self.open.last_mut().ok_or(Miss::No)?.children.push(element);
+        Ok(is_leaf)
+    }
+
     fn block(&mut self, arguments: Arguments, len: usize, context: &Context<'_>) -> Progress {
-        let (format, call) = (
-            context.families[self.header.family].format,
-            Candidate::new(self.header.tool(), arguments),
-        );
+        let format = context.families[self.header.family].format;
+        let call = Candidate::new(self.header.tool(), arguments);
         let block = Block::new(format, call, self.header.payload_start()..self.at, len);
         let is_open_ended = self.problem.is_some();
         Progress::Block(Block {
@@ -91,15 +97,18 @@ impl Body for ElementsBody {
                     let parameters = self.open.pop()?.children;
                     return Some(self.block(Arguments::Tagged(parameters), end, context));
                 }
-                (Ok((end, false)), None) => (self.at, self.text_start) = (end, end),
+                (Ok((end, false)), None) => {
+                    self.at = end;
+                    self.text_start = end;
+                }
                 (Err(Miss::More), _) if !context.flow.has_ended() => return None,
                 (Err(_), _) => self.at += 1,
             }
         }
         self.at = text.len();
-        context
-            .flow
-            .has_ended()
-            .then(|| self.block(Arguments::Truncated, text.len(), context))
+        if !context.flow.has_ended() {
+            return None;
+        }
+        Some(self.block(Arguments::Truncated, text.len(), context))
     }
 }

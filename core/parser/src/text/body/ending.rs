@@ -1,4 +1,4 @@
-//! Where a JSON block ends, and what its payload came to.
+//! The result that `tail` and `broken` give to `json`: where a block ends, and its payload as valid JSON.
 
 use crate::json::repair::{Refusal, Repaired};
 

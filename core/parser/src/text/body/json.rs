@@ -5,6 +5,8 @@
 //!     │                │ its last string goes on
 //!     └──invalid──▶ BrokenPayload ──▶ the block ends
 //! ```
+//!
+//! It uses `tail`, `broken` and `bare` for those phases, and the gate's envelope to find the call.
 
 use super::bare::BareCalls;
 use super::broken::BrokenPayload;
@@ -45,6 +47,7 @@ impl JsonBody {
 }
 
 impl Header {
+    /// Turns a payload that has ended into a block, or into prose if it is no call.
     fn conclude(&self, text: &str, ending: Ending, context: &Context<'_>) -> Progress {
         let Ending {
             json,
@@ -56,7 +59,8 @@ impl Header {
             .as_ref()
             .is_ok_and(|json| json.repairs.iter().all(|&repair| repair == Repair::Debris));
         let written = &text[self.start..payload_end];
-        let (name, mut format) = (self.tool(), context.families[self.family].format);
+        let name = self.tool();
+        let mut format = context.families[self.family].format;
         let declares_tool = name.is_none()
             && json
                 .as_ref()
@@ -136,8 +140,12 @@ impl Header {
                 )
             }
         };
-        let in_list = (name.is_none() && self.lead != Lead::Nothing && by != EndedBy::Closer)
-            .then_some((self.family, self.lead));
+        let may_have_next = name.is_none() && self.lead != Lead::Nothing && by != EndedBy::Closer;
+        let in_list = if may_have_next {
+            Some((self.family, self.lead))
+        } else {
+            None
+        };
         Progress::Block(Block {
             in_list,
             end,
@@ -146,14 +154,17 @@ impl Header {
     }
 }
 
-/// `ending` is what stands between the payload and the block's end.
+/// Whether the last value may go on. `ending` is what stands between the payload and the block's end.
 fn doubt(json: &Repaired, has_closer: bool, ending: &str) -> Doubt {
     let has = |repair| json.repairs.contains(&repair);
-    match may_go_on(&json.json) || has(Repair::MissingBrace) {
-        false => Doubt::None,
-        true if has(Repair::ControlCharacters) || !has_closer => Doubt::Open,
-        true if ending.contains('\n') => Doubt::None,
-        true => Doubt::UntilNewline,
+    if !may_go_on(&json.json) && !has(Repair::MissingBrace) {
+        Doubt::None
+    } else if has(Repair::ControlCharacters) || !has_closer {
+        Doubt::Open
+    } else if ending.contains('\n') {
+        Doubt::None
+    } else {
+        Doubt::UntilNewline
     }
 }
 

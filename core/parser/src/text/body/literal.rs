@@ -1,4 +1,4 @@
-//! Reads one Python call, whose arguments must be literals, as JSON.
+//! Converts one Python call, whose arguments must be literals, to JSON. It uses only `json`.
 
 use crate::json::{is_number, string};
 
@@ -19,8 +19,11 @@ pub(super) fn call(text: &str, max_depth: usize) -> Option<(&str, String)> {
         reader.json.push_str(&string::encode(key));
         reader.member_value("=", max_depth)
     })?;
-    let name = Some(name.trim()).filter(|name| !name.contains(char::is_whitespace))?;
-    reader.rest.is_empty().then_some((name, reader.json))
+    let name = name.trim();
+    if name.contains(char::is_whitespace) || !reader.rest.is_empty() {
+        return None;
+    }
+    Some((name, reader.json))
 }
 
 pub(super) fn opening_quote(text: &[u8]) -> Option<&'static str> {
@@ -51,14 +54,17 @@ impl<'a> PythonReader<'a> {
             "True" | "true" => "true",
             "False" | "false" => "false",
             "None" | "null" => "null",
-            number => Some(number).filter(|number| is_number(number.as_bytes()))?,
+            number if is_number(number.as_bytes()) => number,
+            _ => return None,
         };
         self.json.push_str(json);
         Some(())
     }
 
     fn member_value(&mut self, separator: &str, depth_left: usize) -> Option<()> {
-        self.take(separator).then_some(())?;
+        if !self.take(separator) {
+            return None;
+        }
         self.json.push(':');
         self.value(depth_left)
     }
@@ -76,7 +82,9 @@ impl<'a> PythonReader<'a> {
         while !self.take(closer) {
             self.json.push_str(std::mem::replace(&mut separator, ","));
             entry(self)?;
-            (self.take(",") || self.rest.starts_with(closer)).then_some(())?;
+            if !self.take(",") && !self.rest.starts_with(closer) {
+                return None;
+            }
         }
         self.json.push_str(close);
         Some(())
@@ -86,7 +94,8 @@ impl<'a> PythonReader<'a> {
         let is_raw = self.take("r") || self.take("R");
         let quote = opening_quote(self.rest.as_bytes())?;
         self.rest = &self.rest[quote.len()..];
-        let (mut text, start) = (String::new(), self.rest);
+        let mut text = String::new();
+        let start = self.rest;
         while !self.rest.starts_with(quote) {
             match self.character()? {
                 '\\' if is_raw => text.extend(['\\', self.character()?]),
@@ -94,10 +103,13 @@ impl<'a> PythonReader<'a> {
                 character => text.push(character),
             }
         }
-        // Python allows no line break here, so the string was not escaped and a backslash has two readings.
+        // Python allows no raw line break in such a string. If it has one, the model escaped nothing, and
+        // a backslash may or may not start an escape.
         let written = &start[..start.len() - self.rest.len()];
-        (quote.len() > 1 || !written.contains('\\') || !written.replace("\\\n", "").contains('\n'))
-            .then_some(())?;
+        if quote.len() == 1 && written.contains('\\') && written.replace("\\\n", "").contains('\n')
+        {
+            return None;
+        }
         self.rest = &self.rest[quote.len()..];
         self.json.push_str(&string::encode(&text));
         Some(())
@@ -158,15 +170,16 @@ impl<'a> PythonReader<'a> {
             .rest
             .split_at(self.rest.bytes().take_while(in_word).count());
         self.rest = rest;
-        Some(word).filter(|word| !word.is_empty())
+        if word.is_empty() { None } else { Some(word) }
     }
 
     /// Skips whitespace, and then `token` if it is there.
     fn take(&mut self, token: &str) -> bool {
         self.rest = self.rest.trim_start();
-        self.rest
-            .strip_prefix(token)
-            .map(|rest| self.rest = rest)
-            .is_some()
+        let Some(rest) = self.rest.strip_prefix(token) else {
+            return false;
+        };
+        self.rest = rest;
+        true
     }
 }

@@ -1,4 +1,6 @@
-//! Readers of what follows a format's header.
+//! The readers of what follows a call's header, one for each grammar.
+//!
+//! They may use `header`, `leftover`'s types, `json`, and the gate's types.
 
 mod bare;
 mod broken;
@@ -29,7 +31,7 @@ pub(super) trait Body: Debug + Send + Sync {
     fn read(&mut self, text: &str, context: &Context<'_>) -> Option<Progress>;
 }
 
-/// What a body came to. `is_broken_call` says that a call was begun and may not have ended.
+/// The result of reading a body. `is_broken_call` says that a call was begun and may not have ended.
 #[derive(Debug)]
 pub(super) enum Progress {
     Block(Block),
@@ -55,7 +57,7 @@ pub(crate) struct Block {
     pub(crate) payload: Range<usize>,
     /// The round ended with it, so there is nothing behind it to cut.
     pub(crate) ends_round: bool,
-    /// It stands inside a broken call, so it must neither run nor pass for an example.
+    /// It stands inside a broken call, so it may be part of a value. It must not run, and is no example.
     pub(crate) may_be_data: bool,
     pub(super) len: usize,
     pub(super) in_list: Option<(FamilyId, Lead)>,

@@ -1,4 +1,6 @@
 //! Calls written as Python: `[Bash(command="ls"), …]`, with or without the list's brackets.
+//!
+//! It finds where the calls end, and has `literal` convert each.
 
 use super::{Block, Body, Progress, literal};
 use crate::family::cursor::{Cursor, Miss, Scan, require};
@@ -82,14 +84,13 @@ impl Body for PythonBody {
 
 impl PythonBody {
     pub(super) fn new(header: Header) -> Self {
-        let (at, call_ends) = (header.start, Vec::new());
         Self {
+            at: header.start,
             header,
-            at,
             depth: 0,
             quote: None,
             has_string: false,
-            call_ends,
+            call_ends: Vec::new(),
             is_list_open: false,
             is_list_closed: false,
         }
@@ -101,9 +102,11 @@ impl PythonBody {
             self.at = skip_space(text, self.at);
             let mut cursor = Cursor::new(text, self.at);
             if self.header.closer(context).take(&mut cursor)? {
-                return require(!self.is_list_open).map(|()| Some(cursor.at()));
+                require(!self.is_list_open)?;
+                return Ok(Some(cursor.at()));
             }
-            require(cursor.peek().map(|_| !self.is_list_closed)?)?;
+            cursor.peek()?;
+            require(!self.is_list_closed)?;
         }
         let rest = text.as_bytes().get(self.at..).unwrap_or_default();
         let &first = rest.first().ok_or(Miss::More)?;
@@ -133,12 +136,16 @@ impl PythonBody {
     fn bracket(&mut self, byte: u8) {
         match (byte, self.depth) {
             (b'[', 0) if self.at == self.header.start => self.is_list_open = true,
-            (b']', 0) => (self.is_list_open, self.is_list_closed) = (false, true),
+            (b']', 0) => {
+                self.is_list_open = false;
+                self.is_list_closed = true;
+            }
             (b'[' | b'(' | b'{', _) => self.depth += 1,
             (b']' | b')' | b'}', 1..) => {
                 self.depth -= 1;
-                self.call_ends
-                    .extend((self.depth == 0).then_some(self.at + 1));
+                if self.depth == 0 {
+                    self.call_ends.push(self.at + 1);
+                }
             }
             _ => {}
         }
@@ -146,7 +153,8 @@ impl PythonBody {
 
     /// `None` unless every item is a call with literal keyword arguments.
     fn calls(&self, text: &str, max_depth: usize) -> Option<Vec<Candidate>> {
-        let (mut calls, mut start) = (Vec::new(), self.header.start);
+        let mut calls = Vec::new();
+        let mut start = self.header.start;
         for &end in &self.call_ends {
             let item = text[start..end].trim_start();
             let (name, arguments) =
@@ -155,6 +163,9 @@ impl PythonBody {
             start = end;
         }
         let rest = text.get(start..self.at)?.replace(char::is_whitespace, "");
-        (matches!(rest.as_str(), "" | "]" | ",]") && !calls.is_empty()).then_some(calls)
+        if calls.is_empty() || !matches!(rest.as_str(), "" | "]" | ",]") {
+            return None;
+        }
+        Some(calls)
     }
 }

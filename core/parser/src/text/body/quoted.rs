@@ -1,4 +1,5 @@
-//! Arguments that are JSON but for bare keys, and for raw strings between a token: `{command:<|"|>ls<|"|>}`.
+//! Reads arguments that are like JSON, but have bare keys and raw strings between two tokens:
+//! `{command:<|"|>ls<|"|>}`. It rewrites the strings, and leaves the rest to `json::repair`.
 
 use super::{Block, Body, Progress};
 use crate::family::Family;
@@ -39,10 +40,10 @@ impl Body for QuotedBody {
             }
         }
         self.at = text.len();
-        context
-            .flow
-            .has_ended()
-            .then(|| self.block(text, text.len(), MissingBraces::Refuse, context))
+        if !context.flow.has_ended() {
+            return None;
+        }
+        Some(self.block(text, text.len(), MissingBraces::Refuse, context))
     }
 }
 
@@ -59,7 +60,7 @@ impl QuotedBody {
         }
     }
 
-    /// Takes the call's closer or a string's quote. A miss means data.
+    /// Takes the call's closer (true) or a string's quote (false). A miss means that the text here is data.
     fn is_closer(&mut self, cursor: &mut Cursor<'_>, before: &str, family: &Family) -> Scan<bool> {
         if !self.in_string && family.call.close.take(cursor)? {
             return Ok(true);
@@ -71,16 +72,20 @@ impl QuotedBody {
         };
         let is_data = self.in_string && !cursor.sees(goes_on)?;
         self.may_swallow |= is_data && before.trim_end().ends_with([':', ',', '[']);
-        require(!is_data).map(|()| false)
+        require(!is_data)?;
+        Ok(false)
     }
 
     fn toggle_string(&mut self, text: &str, quote_end: usize) {
         let part = &text[self.copied..self.at];
-        match self.in_string {
-            true => self.json.push_str(&string::encode(part)),
-            false => self.json.push_str(part),
+        if self.in_string {
+            self.json.push_str(&string::encode(part));
+        } else {
+            self.json.push_str(part);
         }
-        (self.at, self.copied, self.in_string) = (quote_end, quote_end, !self.in_string);
+        self.at = quote_end;
+        self.copied = quote_end;
+        self.in_string = !self.in_string;
     }
 
     fn block(
@@ -91,12 +96,11 @@ impl QuotedBody {
         context: &Context<'_>,
     ) -> Progress {
         self.json.push_str(&text[self.copied..self.at]);
-        let (max_depth, has_closer) = (
-            context.gate.options().max_depth,
-            braces == MissingBraces::Add,
-        );
+        let max_depth = context.gate.options().max_depth;
+        let has_closer = braces == MissingBraces::Add;
         let mut call = Candidate::new(self.header.tool(), Arguments::Truncated);
-        let (mut doubt, has_raw_string) = (Doubt::None, self.copied > self.header.start);
+        let mut doubt = Doubt::None;
+        let has_raw_string = self.copied > self.header.start;
         match repair::read(&self.json, braces, max_depth) {
             _ if !has_closer && (self.in_string || context.flow == Flow::Truncated) => {}
             // A raw string needs no repair, so one that does has lost a quote or ended at the wrong one.
@@ -132,10 +136,8 @@ impl QuotedBody {
             has_closer: true,
             doubt,
         };
-        let (format, payload) = (
-            context.families[self.header.family].format,
-            self.header.payload_start()..self.at,
-        );
+        let format = context.families[self.header.family].format;
+        let payload = self.header.payload_start()..self.at;
         Progress::Block(Block {
             end: Some(end),
             ..Block::new(format, call, payload, len)

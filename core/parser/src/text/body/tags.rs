@@ -2,6 +2,8 @@
 //!
 //! Values are raw text, so they may hold the format's own tags. A closing tag ends a value only where
 //! the format can go on from there, and a whole call inside a value is an example, not the end.
+//!
+//! It uses `values`, and asks the gate for the tool's keys.
 
 use std::collections::BTreeSet;
 
@@ -15,7 +17,8 @@ use crate::text::header::{Header, opens_call, value_tag};
 use crate::text::leftover::BlockEnd;
 use crate::text::{Context, Flow};
 
-/// Examples do not nest deeper than this, but calls that a model starts and abandons do.
+/// Examples inside a value do not nest deeper than this. Beyond it, the model is starting calls without
+/// ever ending them.
 const MAX_NESTING: usize = 8;
 /// So many bytes tell the formats' tags from others.
 const TAG_START: usize = 8;
@@ -32,15 +35,15 @@ pub(super) struct TagBody {
     nested_calls: usize,
     /// Opening tags inside the current value that no closing tag has matched.
     nested_values: usize,
-    /// One of those may be a real one after a forgotten closing tag.
+    /// One of those tags may start a real value, after a closing tag that the model forgot.
     suspect_tag: bool,
-    /// The awaited key of such a tag. If it never comes, that tag was probably it.
+    /// Such a tag had this key, which the call still lacks. If the key never comes, that tag was probably real.
     swallowed_key: Option<String>,
-    /// The tags so far could also part the values in another way.
-    has_rival: bool,
+    /// The tags so far could also divide the values in another way.
+    has_two_readings: bool,
     quoting: Quoting,
-    /// An end after which the outer tag did not close. It stands if no better one comes.
-    fallback: Option<CallEnd>,
+    /// A closer of the call that the outer tag's closer did not follow. It is used if no better end comes.
+    possible_end: Option<CallEnd>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -76,12 +79,12 @@ impl Body for TagBody {
             }
         }
         self.at = text.len();
-        context.flow.has_ended().then(|| match self.fallback {
-            Some(end) if context.flow == Flow::Stopped => {
-                Progress::Block(self.block(text, end, context))
-            }
-            _ => Progress::Block(self.truncated(text.len(), context)),
-        })
+        let block = match (context.flow, self.possible_end) {
+            (Flow::Open | Flow::Interrupted, _) => return None,
+            (Flow::Stopped, Some(end)) => self.block(text, end, context),
+            _ => self.truncated(text.len(), context),
+        };
+        Some(Progress::Block(block))
     }
 }
 
@@ -97,18 +100,16 @@ impl TagBody {
             nested_values: 0,
             suspect_tag: false,
             swallowed_key: None,
-            has_rival: false,
+            has_two_readings: false,
             quoting: Quoting::default(),
-            fallback: None,
+            possible_end: None,
         }
     }
 
     /// Acts on the tag at `self.at` and moves past it. A miss means that it is data.
     fn at_tag(&mut self, text: &str, context: &Context<'_>) -> Scan<Option<Block>> {
-        let (family, mut cursor) = (
-            &context.families[self.header.family],
-            Cursor::new(text, self.at),
-        );
+        let family = &context.families[self.header.family];
+        let mut cursor = Cursor::new(text, self.at);
         if self.values.is_empty() {
             let (key, written) = value_tag(&family.value.open, &mut cursor)?;
             self.start_value(Value::new(key, written, cursor.at()));
@@ -125,7 +126,7 @@ impl TagBody {
             .maybe(|cursor| starts_call(family, cursor))?
             .is_some()
         {
-            if let Some(end) = self.fallback {
+            if let Some(end) = self.possible_end {
                 return Ok(Some(self.block(text, end, context)));
             }
             self.nested_calls += 1;
@@ -139,7 +140,7 @@ impl TagBody {
         } else {
             let (key, written) = value_tag(&family.value.open, &mut cursor)?;
             let looks_real = !family.pads || matches!(cursor.peek()?, b'\n' | b'\r');
-            self.at_unannounced_value(
+            self.at_tag_inside_value(
                 text,
                 Value::new(key, written, cursor.at()),
                 looks_real,
@@ -156,7 +157,8 @@ impl TagBody {
         mut cursor: Cursor<'_>,
         context: &Context<'_>,
     ) -> Scan<Option<Block>> {
-        let (family, tag_end) = (&context.families[self.header.family], cursor.at());
+        let family = &context.families[self.header.family];
+        let tag_end = cursor.at();
         cursor.space()?;
         let closer_start = cursor.at();
         if family.call.close.take(&mut cursor)? {
@@ -164,39 +166,40 @@ impl TagBody {
             if !self.header.in_section && !end.is_quoted || self.goes_on(text, end, context)? {
                 return Ok(Some(self.block(text, end, context)));
             }
-            self.fallback.get_or_insert(end);
+            self.possible_end.get_or_insert(end);
             self.at = end.len;
             return Ok(None);
         }
         let next_call = |cursor: &mut Cursor<'_>| {
-            family
-                .section
-                .close
-                .take(cursor)
-                .and_then(|_| cursor.space())
-                .and_then(|()| starts_call(family, cursor))
+            family.section.close.take(cursor)?;
+            cursor.space()?;
+            starts_call(family, cursor)
         };
         if cursor.sees(next_call)? {
             return Ok(Some(self.truncated(closer_start, context)));
         }
         match cursor.maybe(|cursor| value_tag(&family.value.open, cursor))? {
-            Some((key, written)) if self.nested_values == 0 || self.is_awaited(key, context) => {
-                self.has_rival |=
-                    self.quoting.is_open(text, self.at) && !self.is_awaited(key, context);
+            Some((key, written))
+                if self.nested_values == 0 || self.is_missing_key(key, context) =>
+            {
+                self.has_two_readings |=
+                    self.quoting.is_open(text, self.at) && !self.is_missing_key(key, context);
                 self.close_value(true);
                 self.start_value(Value::new(key, written, cursor.at()));
             }
             _ => {
-                // This tag may as well close the value before, whose own did not come.
+                // This tag could also close the previous value, whose own closing tag never came.
                 let follows_unclosed = self
                     .values
                     .iter()
                     .nth_back(1)
                     .is_some_and(|value| !value.closed);
-                self.has_rival |= follows_unclosed && self.nested_values == 0;
+                self.has_two_readings |= follows_unclosed && self.nested_values == 0;
                 self.nested_values = self.nested_values.saturating_sub(1);
                 self.suspect_tag &= self.nested_values > 0;
-                self.swallowed_key.take_if(|_| self.nested_values == 0);
+                if self.nested_values == 0 {
+                    self.swallowed_key = None;
+                }
                 self.at = tag_end;
             }
         }
@@ -204,7 +207,7 @@ impl TagBody {
     }
 
     /// An opening tag with no closing tag before it: the model forgot that, or this is data.
-    fn at_unannounced_value(
+    fn at_tag_inside_value(
         &mut self,
         text: &str,
         value: Value,
@@ -214,16 +217,16 @@ impl TagBody {
         let before = &text[..self.at];
         let starts_line = super::ends_at_line_start(before);
         let is_quoted = self.quoting.is_open(text, self.at);
-        let is_awaited = self.is_awaited(&value.key, context);
+        let is_missing_key = self.is_missing_key(&value.key, context);
         let follows_quote = before.ends_with('\'') || is_quoted && before.ends_with(['"', '`']);
         let is_set_off = is_quoted || follows_quote || before.ends_with(' ') && !starts_line;
-        if is_awaited && !is_set_off && self.nested_values == 0 {
+        if is_missing_key && !is_set_off && self.nested_values == 0 {
             self.close_value(false);
             return self.start_value(value);
         }
         self.nested_values += 1;
         self.suspect_tag |= if starts_line { looks_real } else { !is_set_off };
-        if is_awaited && !follows_quote {
+        if is_missing_key && !follows_quote {
             self.swallowed_key = Some(value.key);
         }
     }
@@ -260,7 +263,7 @@ impl TagBody {
             {
                 Ok(true)
             }
-            // With two tags missing, it is as likely a value that is truncated after a tag of its own.
+            // If two closing tags are missing, this may be a truncated value that holds a tag as data.
             (Err(Miss::More), Flow::Stopped) => {
                 Ok(!self.header.in_section && skip_space(text, end.len) == text.len())
             }
@@ -270,7 +273,7 @@ impl TagBody {
     }
 
     /// Whether the tool has this key and the call does not yet.
-    fn is_awaited(&mut self, key: &str, context: &Context<'_>) -> bool {
+    fn is_missing_key(&mut self, key: &str, context: &Context<'_>) -> bool {
         let declared = self
             .declared
             .get_or_insert_with(|| context.gate.keys_of(self.header.tool().unwrap_or_default()));
@@ -287,7 +290,8 @@ impl TagBody {
     }
 
     fn start_value(&mut self, value: Value) {
-        (self.at, self.nested_values) = (value.span.start, 0);
+        self.at = value.span.start;
+        self.nested_values = 0;
         self.quoting = Quoting::of_value_at(value.span.start);
         self.seen.insert(value.key.clone());
         self.values.push(value);
@@ -295,7 +299,8 @@ impl TagBody {
 
     fn close_value(&mut self, closed: bool) {
         if let Some(value) = self.values.last_mut() {
-            (value.span.end, value.closed) = (self.at, closed);
+            value.span.end = self.at;
+            value.closed = closed;
         }
     }
 
@@ -322,7 +327,7 @@ impl TagBody {
             .is_some_and(|key| !self.seen.contains(key));
         let arguments = if self.suspect_tag || has_swallowed {
             Arguments::Broken("a parameter has no closing tag before the next one".into())
-        } else if self.has_rival {
+        } else if self.has_two_readings {
             Arguments::Broken("a parameter's tags may be part of the value before it".into())
         } else {
             values::read(&self.values, text, family, self.header.has_line_break)

@@ -1,4 +1,5 @@
-//! What follows a valid JSON payload: debris, the end of its fence, and its closer.
+//! Reads what follows a valid JSON payload: stray closing brackets ("debris"), the end of its fence, and
+//! its closer. It uses `header` to recognise a next object.
 
 use super::ending::{EndedBy, Ending};
 use crate::family::cursor::{Cursor, Miss, Scan};
@@ -50,7 +51,7 @@ impl Tail {
         header: &Header,
         context: &Context<'_>,
     ) -> Option<AfterJson> {
-        // With no opener, an interruption proves nothing.
+        // A payload with no opener needs its closer, so it waits for that even if another channel speaks.
         let may_wait =
             context.flow == Flow::Open || header.lead == Lead::Nothing && !context.flow.has_ended();
         loop {
@@ -58,32 +59,17 @@ impl Tail {
             let mut cursor = Cursor::new(text, self.at);
             match self.next_token(&mut cursor, header, context) {
                 Ok(TailPart::Closer) => {
-                    return Some(AfterJson::End(self.ending(
-                        text,
-                        header,
-                        cursor.at(),
-                        EndedBy::Closer,
-                    )));
+                    return Some(self.end(text, header, cursor.at(), EndedBy::Closer));
                 }
                 Ok(TailPart::NextObject) if header.lead == Lead::Nothing => {
                     return Some(AfterJson::AnotherObject);
                 }
                 Ok(TailPart::NextObject) => {
-                    return Some(AfterJson::End(self.ending(
-                        text,
-                        header,
-                        self.payload_end,
-                        EndedBy::Other,
-                    )));
+                    return Some(self.end(text, header, self.payload_end, EndedBy::Other));
                 }
                 Ok(TailPart::Debris) if self.debris == MAX_DEBRIS => {
                     *self = Self::new(self.json_end, false);
-                    return Some(AfterJson::End(self.ending(
-                        text,
-                        header,
-                        self.json_end,
-                        EndedBy::Other,
-                    )));
+                    return Some(self.end(text, header, self.json_end, EndedBy::Other));
                 }
                 Ok(TailPart::Debris) => self.debris += 1,
                 Ok(TailPart::Fence) => self.fence_open = false,
@@ -93,12 +79,7 @@ impl Tail {
                 }
                 Err(Miss::More) if may_wait => return None,
                 Err(Miss::More) if self.at == text.len() && context.flow != Flow::Truncated => {
-                    return Some(AfterJson::End(self.ending(
-                        text,
-                        header,
-                        self.at,
-                        EndedBy::TextEnd,
-                    )));
+                    return Some(self.end(text, header, self.at, EndedBy::TextEnd));
                 }
                 Err(_) => {
                     let goes_on = match text.as_bytes().get(self.at) {
@@ -112,11 +93,12 @@ impl Tail {
                     return Some(if doubtful {
                         AfterJson::MoreOfItsString
                     } else {
-                        AfterJson::End(self.ending(text, header, self.payload_end, EndedBy::Other))
+                        self.end(text, header, self.payload_end, EndedBy::Other)
                     });
                 }
             }
-            (self.at, self.payload_end) = (cursor.at(), cursor.at());
+            self.at = cursor.at();
+            self.payload_end = cursor.at();
         }
     }
 
@@ -153,10 +135,11 @@ impl Tail {
         if may_be_joined && cursor.sees(|cursor| joined_object(cursor, context))? {
             return Ok(TailPart::NextObject);
         }
-        cursor.any(&["}", "]"]).map(|()| TailPart::Debris)
+        cursor.any(&["}", "]"])?;
+        Ok(TailPart::Debris)
     }
 
-    fn ending(&self, text: &str, header: &Header, len: usize, by: EndedBy) -> Ending {
+    fn end(&self, text: &str, header: &Header, len: usize, by: EndedBy) -> AfterJson {
         let repairs = if self.debris > 0 {
             vec![Repair::Debris]
         } else {
@@ -166,16 +149,16 @@ impl Tail {
             json: text[header.start..self.json_end].to_owned(),
             repairs,
         });
-        Ending {
+        AfterJson::End(Ending {
             json,
             payload_end: self.payload_end,
             len,
             by,
-        }
+        })
     }
 }
 
-/// Its bracket, perhaps after a comma too many.
+/// The list's closing bracket, perhaps after a trailing comma.
 fn list_end(cursor: &mut Cursor<'_>) -> Scan {
     cursor.maybe_tag(",")?;
     cursor.space()?;

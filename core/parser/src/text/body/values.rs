@@ -1,4 +1,5 @@
-//! The raw values of a tag format: which newlines are theirs, and what they have left open.
+//! Turns the raw values of a tag format into parameters. It decides which newlines belong to a value and
+//! which to the format, and tracks the quotes that a value leaves open. It uses only the gate's types.
 
 use std::ops::Range;
 
@@ -54,43 +55,36 @@ pub(super) fn read(
     let has_bare_value = trimmed
         .iter()
         .any(|value| !value.has_leading && value.trailing.is_none());
-    let parameters = values.iter().zip(trimmed).map(
-        |(
-            value,
-            Trimmed {
-                has_leading,
-                inside,
-                trailing,
-            },
-        )| {
-            let whole = &text[value.span.clone()];
-            let cdata = whole
-                .strip_prefix(CDATA.0)
-                .and_then(|rest| rest.strip_suffix(CDATA.1))
-                .filter(|_| family.has_cdata);
-            let (text, has_doubtful_newline) = match (has_leading, trailing) {
-                _ if cdata.is_some() => (cdata.unwrap_or(whole), false),
-                (_, Some(newline)) if !pads && !value.closed && has_line_breaks => (
-                    whole
-                        .trim_end_matches([' ', '\t'])
-                        .strip_suffix(newline)
-                        .unwrap_or(whole),
-                    false,
-                ),
-                _ if !pads => (whole, !value.closed && trailing.is_some()),
-                (false, None) | (true, Some(_)) => (inside, false),
-                // An empty value's two newlines may be written as one.
-                (true, None) if inside.is_empty() => (inside, has_bare_value),
-                (false, Some(_)) if value.closed && has_bare_value && !call_pads => (whole, false),
-                _ => (inside, true),
-            };
-            Parameter {
-                has_doubtful_newline,
-                ..Parameter::new(&value.key, text, value.written)
+    let mut parameters = Vec::new();
+    for (value, trimmed) in values.iter().zip(trimmed) {
+        let Trimmed {
+            has_leading,
+            inside,
+            trailing,
+        } = trimmed;
+        let whole = &text[value.span.clone()];
+        let cdata = whole
+            .strip_prefix(CDATA.0)
+            .and_then(|rest| rest.strip_suffix(CDATA.1));
+        let (text, has_doubtful_newline) = match (cdata, has_leading, trailing) {
+            (Some(data), ..) if family.has_cdata => (data, false),
+            (_, _, Some(newline)) if !pads && !value.closed && has_line_breaks => {
+                let unindented = whole.trim_end_matches([' ', '\t']);
+                (unindented.strip_suffix(newline).unwrap_or(whole), false)
             }
-        },
-    );
-    Arguments::Tagged(parameters.collect())
+            _ if !pads => (whole, !value.closed && trailing.is_some()),
+            (_, false, None) | (_, true, Some(_)) => (inside, false),
+            // An empty value's two newlines may be written as one.
+            (_, true, None) if inside.is_empty() => (inside, has_bare_value),
+            (_, false, Some(_)) if value.closed && has_bare_value && !call_pads => (whole, false),
+            _ => (inside, true),
+        };
+        parameters.push(Parameter {
+            has_doubtful_newline,
+            ..Parameter::new(&value.key, text, value.written)
+        });
+    }
+    Arguments::Tagged(parameters)
 }
 
 /// Whether `value` ends in a closing tag that is named for its `key`, or that it did not open.

@@ -2,6 +2,8 @@
 //!
 //! It is an Aho-Corasick automaton, so a byte costs the same however many and long the sequences
 //! are. Each state is the start of a sequence, which is exactly the text that must be held back.
+//!
+//! It uses nothing else in this crate.
 
 use std::collections::VecDeque;
 
@@ -28,7 +30,7 @@ struct Prefix {
     matched: u32,
 }
 
-/// What a piece of prose comes to.
+/// The result of scanning one piece of prose.
 pub(super) struct Scanned<'a> {
     /// What is now known to stand before any sequence: text that was held, then the piece's own.
     pub(super) clear: [&'a str; 2],
@@ -74,7 +76,8 @@ impl Stops {
         let (read, kept, reached) = match end {
             Some(last) => {
                 let state = std::mem::take(&mut self.current);
-                let (state_text, len) = (self.text_of(state), self.states[state].matched as usize);
+                let state_text = self.text_of(state);
+                let len = self.states[state].matched as usize;
                 let sequence = state_text[state_text.len() - len..].to_owned();
                 (last + 1, len, Some((sequence, text.len() - last - 1)))
             }
@@ -97,7 +100,7 @@ impl Stops {
         self.text_of(self.current)
     }
 
-    /// Gives up on a sequence under way, and gives what was held for it.
+    /// Abandons a partly matched sequence, and returns the text that was held for it.
     pub(super) fn break_off(&mut self) -> &str {
         let state = std::mem::take(&mut self.current);
         self.text_of(state)
@@ -129,26 +132,23 @@ fn states_of(sorted: &[String]) -> Vec<Prefix> {
         let mut first = range.start;
         for group in sorted[range].chunk_by(|one, other| next_byte(one) == next_byte(other)) {
             if let Some(byte) = next_byte(&group[0]) {
-                let (len, suffix) = (
-                    len + 1,
-                    if at == 0 {
-                        0
-                    } else {
-                        next(&states, suffix as usize, byte)
-                    },
-                );
+                let len = len + 1;
+                let suffix = if at == 0 {
+                    0
+                } else {
+                    next(&states, suffix as usize, byte)
+                };
                 let matched = if group[0].len() == len as usize {
                     len
                 } else {
                     states[suffix].matched
                 };
-                let (sequence, suffix) = (first as u32, suffix as u32);
                 unfinished.push_back((states.len(), first..first + group.len()));
                 states.push(Prefix {
-                    sequence,
+                    sequence: first as u32,
                     len,
                     byte,
-                    suffix,
+                    suffix: suffix as u32,
                     matched,
                     ..Prefix::default()
                 });

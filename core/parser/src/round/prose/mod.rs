@@ -3,8 +3,10 @@
 //!
 //! It uses `stops`, the event queue and the `text` module's `Restorer`.
 
+mod stops;
+
+use self::stops::Stops;
 use super::output::EventQueue;
-use super::stops::Stops;
 use crate::ParserOptions;
 use crate::text::Restorer;
 
