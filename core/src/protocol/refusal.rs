@@ -177,6 +177,7 @@ const ROWS: &[RefusalRow] = &[
         &["reasoning ", "messages|assistant|property"],
         "effort",
     ),
+    row(PlainMessages, &["tool result block"], ""),
     row(
         ShortIds,
         &["id |ids ", "too long|maximum|at most|exceed|longer"],
@@ -190,7 +191,7 @@ const ROWS: &[RefusalRow] = &[
     row(
         PlainMessages,
         &[
-            "developer|concatenate|nonetype|iterable|non empty|not be empty|cannot be empty|blank|role tool ",
+            "developer|concatenate|nonetype|iterable|non empty|not be empty|cannot be empty|blank|whitespace|role tool ",
         ],
         "instruction",
     ),

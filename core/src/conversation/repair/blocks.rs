@@ -14,10 +14,20 @@ use toolgate_parser::json::repair_object;
 
 impl Repairer<'_> {
     pub(super) fn tidy(&mut self, content: &mut MessageContent, role: Role) {
+        // Anthropic writes the spaces between two cited passages as blocks of their own.
+        let keeps_spaces = self.rules.keeps_valid_forms
+            && role == Role::Assistant
+            && content.texts().any(|text| !text.is_blank());
         let blocks = std::mem::take(&mut content.blocks);
         content.blocks.reserve_exact(blocks.len());
         for block in blocks {
-            self.tidy_block(block, role, &mut content.blocks);
+            if keeps_spaces
+                && matches!(&block, ContentBlock::Text(text, _) if !text.escaped().is_empty())
+            {
+                content.blocks.push(block);
+            } else {
+                self.tidy_block(block, role, &mut content.blocks);
+            }
         }
     }
 
@@ -124,7 +134,7 @@ impl Repairer<'_> {
             return !blocks.is_empty();
         }
         // Anthropic takes an empty string or list, but no blank block in a list and no empty error.
-        self.rules.keeps_empty_results && !result.failed() && (!listed || blocks.is_empty())
+        self.rules.keeps_valid_forms && !result.failed() && (!listed || blocks.is_empty())
     }
 
     /// The blocks that replace a result with no call. They still hold a tool's output, so markers in them are defused.

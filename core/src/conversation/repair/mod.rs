@@ -85,7 +85,7 @@ pub(crate) fn repair(
         repaired,
     };
 
-    if !rules.keeps_system_messages {
+    if !rules.keeps_valid_forms {
         move_leading_system_messages(messages, system);
     }
     repairer.tidy(system, Role::System);
@@ -138,7 +138,7 @@ impl Repairer<'_> {
         for earlier in assistant {
             self.pair(Some(earlier), Vec::new());
         }
-        if !self.rules.keeps_system_messages {
+        if !self.rules.keeps_valid_forms {
             answers = self.fold_system(answers);
         }
         self.pair(last, answers);
@@ -215,8 +215,8 @@ impl Repairer<'_> {
                 || !matches!(block, ContentBlock::Thinking(_))
         };
         // A message with no content may carry everything in members that toolgate does not read, such as `audio`.
-        let is_all_members = self.rules.keeps_system_messages
-            && message.extra.members().any(|(_, json)| !is_void(json));
+        let is_all_members =
+            self.rules.keeps_valid_forms && message.extra.members().any(|(_, json)| !is_void(json));
         if message.content.blocks.iter().any(says_something)
             || is_all_members && message.content.blocks.is_empty() && message.as_written().is_some()
         {

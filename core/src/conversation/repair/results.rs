@@ -21,6 +21,12 @@ impl Repairer<'_> {
             .map(|assistant| self.assign_ids(assistant))
             .unwrap_or_default();
         let calls: Vec<&PastCall> = assistant.iter().flat_map(Message::calls).collect();
+        if self.rules.keeps_valid_forms && are_answered_in_place(&calls, &following, &waiting) {
+            for message in assistant.into_iter().chain(following) {
+                self.keep(message);
+            }
+            return;
+        }
         let mut answers = self.take_answers(&mut following, &mut waiting);
         for position in waiting.into_values().flatten().collect::<BTreeSet<_>>() {
             answers.extend(
@@ -106,6 +112,33 @@ impl Repairer<'_> {
         });
         answers
     }
+}
+
+/// Whether each call has kept its id, and the results of exactly these calls come before anything else. They may be in
+/// several user messages, which the API reads as one.
+fn are_answered_in_place(calls: &[&PastCall], following: &[Message], waiting: &Waiting) -> bool {
+    let mut unanswered: BTreeSet<&str> = calls.iter().map(|call| call.id.as_str()).collect();
+    if !waiting
+        .keys()
+        .map(String::as_str)
+        .eq(unanswered.iter().copied())
+    {
+        return false;
+    }
+    for block in following.iter().flat_map(|message| &message.content.blocks) {
+        let is_in_place = match block {
+            ContentBlock::Result(result) => unanswered.remove(result.call_id.as_str()),
+            _ => unanswered.is_empty(),
+        };
+        if !is_in_place {
+            return false;
+        }
+    }
+    let mut until_last_result = following
+        .iter()
+        .rev()
+        .skip_while(|it| it.results().next().is_none());
+    unanswered.is_empty() && until_last_result.all(|message| message.results().next().is_some())
 }
 
 fn missing_result(call: &PastCall) -> ToolResult {

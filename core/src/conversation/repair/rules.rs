@@ -12,12 +12,12 @@ pub(crate) struct Rules {
     pub(super) defuse: bool,
     /// Results go in the order of their calls: most chat templates show the model no ids.
     pub(super) order_results: bool,
-    /// System messages keep their place and their role.
-    pub(super) keeps_system_messages: bool,
+    /// The upstream speaks the client's protocol, so whatever is valid there stays as it is. That includes system messages
+    /// in any place, an empty result, and results that are spread over several messages.
+    pub(super) keeps_valid_forms: bool,
     /// Blank text is valid in this protocol, so it stays.
     pub(super) keeps_blank_text: bool,
-    /// A successful result may be empty.
-    pub(super) keeps_empty_results: bool,
+
     plain_ids: bool,
     short_ids: bool,
     nine_char_ids: bool,
@@ -30,9 +30,8 @@ impl Rules {
         alias_names: false,
         defuse: false,
         order_results: false,
-        keeps_system_messages: false,
+        keeps_valid_forms: false,
         keeps_blank_text: false,
-        keeps_empty_results: false,
         plain_ids: true,
         short_ids: false,
         nine_char_ids: false,
@@ -46,9 +45,8 @@ impl Rules {
             alias_names: native && !toolbox.has_builtin_function(),
             defuse: pairing.by_prompt,
             order_results: pairing.by_prompt || !pairing.same_protocol(),
-            keeps_system_messages: forwards,
+            keeps_valid_forms: forwards,
             keeps_blank_text: forwards && pairing.profile.takes_blank_text,
-            keeps_empty_results: forwards,
             plain_ids: native && pairing.profile.plain_ids,
             short_ids: native && pairing.has(Quirk::ShortIds),
             nine_char_ids: native && pairing.has(Quirk::NineCharIds),

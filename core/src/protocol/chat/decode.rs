@@ -201,6 +201,7 @@ fn toolbox(request: Node<'_>) -> Result<Toolbox, Error> {
     let is_flat = |tool: Node<'_>| {
         matches!(&*tool.word("type"), "" | "function" | "namespace")
             && tool.get("function").is_none()
+            && !openai::is_bare_server_tool(tool)
     };
     let mut toolbox = Toolbox {
         as_written: !request.items("tools")?.any(is_flat),

@@ -96,6 +96,13 @@ pub(crate) fn add_offers(holder: Node<'_>, offers: &mut Vec<Offer>) -> Result<()
     for declaration in holder.items("tools")? {
         match &*declaration.object()?.word("type") {
             "namespace" => add_namespace(declaration, offers)?,
+            // Gemini's own tools have no type, as in `{"google_search": {}}`.
+            "" if is_bare_server_tool(declaration) => offers.push(Offer::Server(ServerTool {
+                kind: String::new(),
+                name: None,
+                extra: Object::default(),
+                declaration: Some(declaration.json()),
+            })),
             "" | "function" | "custom" => offers.push(Offer::Client(client_tool(declaration)?)),
             TOOL_SEARCH if declaration.word("execution") == "client" => {
                 offers.push(tool_search(declaration)?)
@@ -119,6 +126,18 @@ pub(crate) fn add_offers(holder: Node<'_>, offers: &mut Vec<Offer>) -> Result<()
         }
     }
     Ok(())
+}
+
+/// Whether a declaration is one member that holds an object, and that is not how a function is declared.
+pub(crate) fn is_bare_server_tool(declaration: Node<'_>) -> bool {
+    let own = declaration.extra(&[]);
+    let mut members = own.members();
+    match (members.next(), members.next()) {
+        (Some((key, json)), None) => {
+            json.starts_with(b"{") && !matches!(key, "function" | "parameters")
+        }
+        _ => false,
+    }
 }
 
 fn add_namespace(namespace: Node<'_>, offers: &mut Vec<Offer>) -> Result<(), Error> {

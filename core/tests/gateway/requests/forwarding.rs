@@ -71,7 +71,10 @@ fn messages_request() -> Value {
         "messages": [
             user(json!([{ "type": "text", "text": "Find it." }])),
             { "role": "assistant", "content": [{ "type": "thinking", "thinking": "Hm.", "signature": "c2ln" },
-                                               { "type": "tool_use", "id": "toolu_1", "name": "find", "input": {} }] },
+                                               { "type": "text", "text": "Both." }, { "type": "text", "text": "\n\n" },
+                                               { "type": "tool_use", "id": "toolu_1", "name": "find", "input": {} },
+                                               { "type": "tool_use", "id": "toolu_2", "name": "find", "input": {} }] },
+            user(json!([{ "type": "tool_result", "tool_use_id": "toolu_2", "content": "found" }])),
             user(json!([{ "type": "tool_result", "tool_use_id": "toolu_1" }])),
             { "role": "system", "content": "Late." },
         ],
@@ -214,6 +217,29 @@ fn a_server_that_would_ignore_a_form_is_known_by_its_list() {
         (vllm.get("response_format"), &vllm["tool_choice"]),
         (None, &chat_request()["tool_choice"])
     );
+}
+
+#[test]
+fn results_in_several_messages_are_gathered_for_a_server_that_refuses_them() {
+    let words = "messages.1: `tool_use` ids were found without `tool_result` blocks immediately after: toolu_1";
+    let mut host = Host::new(&[("UPSTREAM_DIALECT", "anthropic")]);
+    let (_, sent) = ask(
+        &mut host,
+        Api::Messages,
+        &messages_request(),
+        json!([refusal(400, words), refusal(429, "Later.")]),
+    );
+    assert_eq!(
+        sent[1]["messages"][2]["content"][1]["tool_use_id"],
+        "toolu_1"
+    );
+}
+
+#[test]
+fn a_server_tool_with_no_type_goes_up() {
+    let request = json!({ "tools": [{ "google_search": {} }, function("find", json!({}))] });
+    let (_, sent) = ask(&mut Host::new(&[]), Api::Chat, &request, json!([fine()]));
+    assert_eq!(sent[0]["tools"], request["tools"]);
 }
 
 #[test]
