@@ -1,6 +1,6 @@
 //! Whole turns on generated schemas and calls, judged by the `jsonschema` crate.
 //!
-//! Keys and values come from small sets, so that about half of the calls are valid.
+//! Keys and values come from small sets, so that both valid and invalid calls are common.
 
 #[allow(dead_code, unused_imports, reason = "each test uses a part of the kit")]
 #[path = "../../tests/kit/mod.rs"]

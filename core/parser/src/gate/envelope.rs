@@ -35,13 +35,14 @@ pub(crate) fn is_complete(json: &str) -> bool {
     envelope.name.is_some() && envelope.arguments.is_some()
 }
 
-/// The name in the valid start of a broken envelope.
+/// The tool's name in `start`, which is the valid part of an envelope that is broken further on.
 pub(crate) fn name_in(start: &str) -> Option<&str> {
     let name = walk::members(start).find(|member| NAME_KEYS.contains(&&*member.key))?;
     string::inside(name.value)
 }
 
-/// Whether an object with no opener, which broke after `start`, is worth holding back.
+/// Whether a bare JSON object that is valid only as far as `start` could still be a call. If so, its
+/// text is held back from the client.
 pub(crate) fn could_be_call(start: &str, gate: &Gate) -> bool {
     name_in(start)
         .is_none_or(|name| gate.knows(name) || ARGUMENT_KEYS.iter().any(|key| start.contains(key)))
@@ -91,7 +92,8 @@ pub(super) fn wrapped_arguments<'a>(
             wrapper.key
         ))),
         (true, true) => Ok(Some(wrapper.value)),
-        // With none of the tool's keys inside, only the API's own word shows a wrapper.
+        // With none of the tool's keys inside, `input` or `args` could be a key in its own right.
+        // Only `arguments`, which is the API's own word, is taken for a wrapper.
         (true, false) if wrapper.key == "arguments" && is_for_tool => Ok(Some(wrapper.value)),
         _ => Ok(None),
     }
@@ -138,7 +140,7 @@ pub(crate) fn read(payload: Repaired, header_name: Option<&str>, gate: &Gate) ->
 impl<'a> Envelope<'a> {
     fn of(json: &'a str) -> Self {
         let mut envelope = Self::default();
-        // OpenAI's own shape has both inside `function`.
+        // In OpenAI's own shape, the name and the arguments are inside `function`.
         if let Some(inner) = envelope.add(json) {
             envelope.add(inner);
         }
@@ -165,7 +167,8 @@ impl<'a> Envelope<'a> {
         inner
     }
 
-    /// Whether this is a whole envelope although the header has a name, or a word such as `json`.
+    /// Whether the payload is a whole envelope and not just the arguments, although the block's
+    /// header has a name. That is so if it repeats the name, or the header only says `json`.
     fn overrides(&self, header_name: &str, gate: &Gate) -> bool {
         let Some(name) = self.name.as_deref() else {
             return false;

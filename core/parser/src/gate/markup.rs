@@ -4,7 +4,7 @@ use super::{Gate, Objection, shorten};
 use crate::json::{self, string};
 use crate::types::event::Verdict;
 
-/// What the names of the formats' closing tags end in.
+/// The names of the formats' closing tags, without any namespace before them.
 const TAG_NAMES: &[&str] = &[
     "arg_key",
     "arg_value",
@@ -15,7 +15,7 @@ const TAG_NAMES: &[&str] = &[
     "tool_call",
     "tool_calls",
 ];
-/// No token is longer, even with its brackets written as `\u` escapes.
+/// No markup token is longer than this, even with its brackets written as `\u` escapes.
 const MAX_TOKEN: usize = 64;
 
 /// Refuses the JSON string `json` if it ends in such markup.
@@ -48,7 +48,8 @@ pub(crate) fn without_trailing_markup(text: &str) -> &str {
         .unwrap_or(text)
 }
 
-/// The first token of the markup that ends `value`, unless the value opened it or speaks of it.
+/// The first token of the markup that ends `value`. `None` if the value has the matching opener, or
+/// sets the token off as a word of its own: then it belongs to the value.
 fn leftover(value: &str) -> Option<&str> {
     let (text, token) =
         std::iter::successors(split_last_token(value), |(text, _)| split_last_token(text))

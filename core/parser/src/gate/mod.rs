@@ -24,10 +24,11 @@ use crate::types::tool::{FREEFORM_KEY, ToolChoice, ToolKind, ToolSpec, Tools};
 
 /// A rejection's name and detail go into logs and hints, so what they quote is kept short.
 const MAX_QUOTED: usize = 80;
-/// A model that sees its wrapped call in the history wraps the next once more.
+/// How many nested `arguments` wrappers are removed. A model that sees its own wrapped call in the
+/// history tends to wrap the next call once more.
 const MAX_WRAPPERS: usize = 4;
 
-/// Something that may be a call.
+/// A name and arguments that a reader has found, and the gate has not judged yet.
 #[derive(Clone, Debug)]
 pub(crate) struct Candidate {
     pub(crate) name: Option<String>,
@@ -39,7 +40,8 @@ pub(crate) struct Candidate {
 pub(crate) enum Arguments {
     /// Valid JSON, of any type.
     Json(String),
-    /// A native call's, as they came. `at_round_end` when only the round's end closed the call.
+    /// A native call's arguments as they came. `at_round_end` is set if nothing but the end of the
+    /// round closed the call, so that unfinished JSON means that it was truncated.
     Raw {
         text: String,
         at_round_end: bool,
@@ -73,7 +75,7 @@ impl Candidate {
     }
 }
 
-/// Where a call stands in its round.
+/// How sure it is, from its position, that the model meant a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Standing {
     /// Native, or text with no prose before it: the model surely meant a call.
@@ -135,7 +137,7 @@ impl Gate {
         &self.options.families.0
     }
 
-    /// Whether anything can be a call.
+    /// Whether the request has tools and lets the model call them.
     pub(crate) fn is_open(&self) -> bool {
         !self.tools.is_empty() && self.options.tool_choice != ToolChoice::None
     }
@@ -219,7 +221,7 @@ impl Gate {
             ..
         } = call;
         let tool = match (name, &arguments) {
-            // A name that could not be read is not known to be missing.
+            // The block broke before its name could be read, so report that and not a missing name.
             ("", Arguments::Truncated) if channel != Channel::Native => return Err(truncated()),
             ("", Arguments::Broken(problem)) => {
                 return Err(Objection::new(Verdict::InvalidArguments, problem.clone()));
@@ -233,7 +235,8 @@ impl Gate {
             }
             _ => self.tool(name, &mut repairs)?,
         };
-        // In a JSON block the model's own quotes end a value, so no markup can have slipped into it.
+        // Markup slips into a value only where tags end it, here or in the server's parser. In a
+        // JSON block, the model's own quotes end each value.
         let may_hold_markup =
             channel == Channel::Native || matches!(arguments, Arguments::Tagged(_));
         let json = self.read(arguments, tool, &mut repairs)?;

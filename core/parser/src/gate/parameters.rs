@@ -19,13 +19,14 @@ pub(crate) struct Parameter {
     pub(crate) children: Vec<Parameter>,
 }
 
-/// What the format itself says of a value. It decides only where the schema allows both.
+/// The type that the format itself gives a value. It counts only where the schema allows both a
+/// string and another type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Written {
     Untyped,
     AsString,
     AsJson,
-    /// Untyped, and with nothing in it perhaps an empty list or object.
+    /// Untyped, in a format that nests elements. An empty one may be an empty list or object.
     AsElement,
 }
 
@@ -115,7 +116,7 @@ impl Parameter {
         let says_json = match self.written {
             Written::AsString => false,
             Written::AsJson => true,
-            // It is how templates write a real null.
+            // Chat templates write a real null as the bare word.
             Written::Untyped | Written::AsElement => self.text == "null",
         };
         if shape.allows_string(&self.text) && !(says_json && (!is_null || shape.allows(Type::Null)))

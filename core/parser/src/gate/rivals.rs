@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{Objection, shorten, two_readings};
 use crate::json::canonical;
-use crate::json::walk::{self, Member};
+use crate::json::walk::Member;
+use crate::schema::Index;
 
 /// Passes each string value of `json` to `check`. Refuses a key that is repeated with another value,
 /// since tools disagree on which of the two counts.
@@ -12,18 +13,29 @@ pub(super) fn audit(
     json: &str,
     check: &impl Fn(&str) -> Result<(), Objection>,
 ) -> Result<(), Objection> {
+    let index = Index::new(json);
+    audit_value(&index, index.root(), check)
+}
+
+fn audit_value<'a>(
+    index: &Index<'a>,
+    json: &'a str,
+    check: &impl Fn(&str) -> Result<(), Objection>,
+) -> Result<(), Objection> {
     match json.bytes().next() {
         Some(b'"') => check(json),
-        Some(b'[') => walk::items(json).try_for_each(|item| audit(item, check)),
+        Some(b'[') => index
+            .items(json)
+            .try_for_each(|item| audit_value(index, item, check)),
         Some(b'{') => {
             let mut seen = BTreeMap::new();
-            for Member { key, value, .. } in walk::members(json) {
+            for Member { key, value, .. } in index.members(json) {
                 if let Some(earlier) = seen.insert(key.clone(), value)
                     && canonical(earlier) != canonical(value)
                 {
                     return Err(two_readings(&format!("{:?} is given twice", shorten(&key))));
                 }
-                audit(value, check)?;
+                audit_value(index, value, check)?;
             }
             Ok(())
         }

@@ -133,6 +133,9 @@ impl<'p, 'a> Checker<'p, 'a> {
             _ => {}
         }
         let node = self.pass.node(id);
+        if node.is_unknown_dialect {
+            return Unsure;
+        }
         let key = (id, self.index.offset(value));
         if node.is_shared {
             if let Some(&known) = self.remembered.get(&key) {
@@ -167,6 +170,10 @@ impl<'p, 'a> Checker<'p, 'a> {
     }
 
     fn apply(&mut self, node: &'p Node, value: &'a str, tally: &mut Tally) -> Progress {
+        if value.starts_with(|first: char| first == '-' || first.is_ascii_digit()) {
+            // Only all the digits of a number tell its type.
+            self.spend(value.len() / BYTES_PER_STEP, tally)?;
+        }
         let kind = Type::of(value);
         if kind == Type::Null && node.is_nullable {
             // Only OpenAPI's validators know the keyword.
@@ -240,8 +247,6 @@ impl<'p, 'a> Checker<'p, 'a> {
     }
 
     fn number(&mut self, bounds: &[Bound], value: &str, tally: &mut Tally) -> Progress {
-        // `Type::of` has read a long number once already.
-        self.spend(value.len() / BYTES_PER_STEP, tally)?;
         if bounds.is_empty() {
             return Ok(());
         }
@@ -494,6 +499,9 @@ impl<'p, 'a> Checker<'p, 'a> {
         let mut branches = union.branches.clone();
         if value.starts_with('{') {
             let members: Vec<Member> = self.index.members(value).collect();
+            if !self.pass.spend(members.len()) {
+                return;
+            }
             branches = closest_branches(self.pass, &branches, &members);
         }
         let wanted = self.wanted_problems;

@@ -55,6 +55,8 @@ pub(super) struct Node {
     pub(super) is_shared: bool,
     /// It has a keyword that is not checked, such as `format`. A value may fail that keyword.
     pub(super) has_unchecked: bool,
+    /// Its `$schema` may give its keywords any meaning, so no value is checked against it.
+    pub(super) is_unknown_dialect: bool,
     /// OpenAPI's way to allow null, which stands beside the type or beside the reference to it.
     pub(super) is_nullable: bool,
     /// `type`, and its names as the model is told them.
@@ -272,6 +274,12 @@ impl Draft {
     }
 }
 
+/// Whether `$schema` is the address of a meta-schema of somebody's own.
+fn is_unknown_dialect(url: &str) -> bool {
+    let known = ["json-schema.org", "openapis.org", "draft"];
+    url.starts_with("\"http") && !known.iter().any(|name| url.contains(name))
+}
+
 struct Compiler<'i, 'a> {
     index: &'i Index<'a>,
     references: References<'i, 'a>,
@@ -324,6 +332,7 @@ impl<'a> Compiler<'_, 'a> {
             is_nullable: sibling("nullable") == Some("true"),
             ..Node::default()
         };
+        node.is_unknown_dialect = sibling("$schema").is_some_and(is_unknown_dialect);
         let ignores_siblings = draft <= Draft::V7 && keywords.contains_key("$ref");
         for (keyword, &value) in &keywords {
             let is_ignored = !draft.has(keyword) || ignores_siblings && keyword != "$ref";

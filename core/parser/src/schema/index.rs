@@ -7,14 +7,14 @@ use crate::json::{self, string};
 const LONG_VALUE_BYTES: usize = 64;
 
 /// Valid JSON, and where each long value in it ends. Every value passed in is a slice of that text.
-pub(super) struct Index<'a> {
+pub(crate) struct Index<'a> {
     json: &'a str,
     /// The start and end of each long string, array and object, sorted.
     long_values: Vec<(usize, usize)>,
 }
 
 impl<'a> Index<'a> {
-    pub(super) fn new(json: &'a str) -> Self {
+    pub(crate) fn new(json: &'a str) -> Self {
         let json = json::trim(json);
         let mut long_values = Vec::new();
         let mut open = Vec::new();
@@ -36,7 +36,7 @@ impl<'a> Index<'a> {
         Self { json, long_values }
     }
 
-    pub(super) fn root(&self) -> &'a str {
+    pub(crate) fn root(&self) -> &'a str {
         self.json
     }
 
@@ -46,7 +46,7 @@ impl<'a> Index<'a> {
     }
 
     /// The members of `value` in order; none if it is not an object.
-    pub(super) fn members(&self, value: &'a str) -> impl Iterator<Item = Member<'a>> {
+    pub(crate) fn members(&self, value: &'a str) -> impl Iterator<Item = Member<'a>> {
         let mut children = self.children(value, '{');
         std::iter::from_fn(move || {
             let raw_key = children.next()?;
@@ -59,7 +59,7 @@ impl<'a> Index<'a> {
     }
 
     /// The items of `value` in order; none if it is not an array.
-    pub(super) fn items(&self, value: &'a str) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn items(&self, value: &'a str) -> impl Iterator<Item = &'a str> {
         self.children(value, '[')
     }
 

@@ -26,6 +26,8 @@ mod repair;
 mod rewrite;
 mod shape;
 mod suggest;
+#[cfg(test)]
+mod tests;
 mod value;
 
 use std::cell::Cell;
@@ -36,6 +38,7 @@ use serde_json::value::RawValue;
 use self::check::{Checker, NoPatterns, Validity};
 pub use self::check::{PatternEngine, PatternMatch};
 use self::compile::{Node, NodeId, Nodes};
+pub(crate) use self::index::Index;
 use self::repair::Scope;
 pub(crate) use self::repair::{Coerced, from_text};
 pub use self::rewrite::Rewrite;
