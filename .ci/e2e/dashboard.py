@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from browser import ADMIN_KEY, CLIENT_KEY, ENV, MARKUP, DashboardCase, only_in_chromium
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
-from support import Json, answer, binary, delta, gateway, server, written_call
+from support import Json, answer, binary, delta, fetch, gateway, server, wait_until, written_call
 
 
 class MainPaths(DashboardCase):
@@ -194,20 +194,37 @@ class MainPaths(DashboardCase):
             self.assertNotIn("on big", self.browser.shown("#timeline", "on small").text)
             self.browser.gone("#problem")
 
-    def test_with_no_key_another_site_still_cannot_change_the_map(self) -> None:
+    def test_with_no_key_the_printed_link_signs_in_and_another_site_cannot_change_the_map(self) -> None:
         browser = self.browser
         self.gateway = self.enterContext(gateway(self.upstream.url()))
         browser.get(f"{self.upstream.url()}/models".replace("127.0.0.1", "localhost"))
         request = {"method": "POST", "mode": "no-cors", "body": json.dumps({"entries": [], "fallback": "small"})}
         sent = f"fetch('{self.gateway.url}/api/setModelMap', {json.dumps(request)}).then(() => 'answered')"
         self.assertEqual(browser.evaluate(sent), "answered")
-        self.assertEqual(self.saved_map(), "")
+        browser.get(self.gateway.url)
+        browser.shown("#sign-in", "link")
 
-        browser.get(f"{self.gateway.url}/#/map")
+        wait_until(lambda: "#token=" in self.gateway.log(), "the link")
+        link = next(word for word in self.gateway.log().split() if "#token=" in word)
+        token = {"x-api-key": link.partition("#token=")[2]}
+
+        def saved_map() -> str:
+            return str(json.loads(fetch(f"{self.gateway.url}/api/settings", None, token)[1])["modelMap"])
+
+        self.assertEqual(saved_map(), "")
+        for before in (self.gateway.url, "about:blank"):
+            browser.get(before)
+            browser.get(link)
+            browser.shown("#overview")
+            self.assertNotIn("token", browser.current_url)
+            browser.shown("#sign-out").click()
+            browser.shown("#sign-in")
+        browser.get(link)
+        self.open_tab("map")
         Select(browser.shown("#fallback select")).select_by_value("small")
         browser.shown("#save").click()
         browser.shown("#map-status", "Saved")
-        self.assertEqual(self.saved_map(), "*=small")
+        self.assertEqual(saved_map(), "*=small")
 
 
 if __name__ == "__main__":

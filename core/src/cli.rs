@@ -20,6 +20,16 @@ pub fn admin_key(settings: &Settings) -> Option<&str> {
     Some(&key.secret)
 }
 
+/// The token that [`Settings::set_admin_token`] has set.
+pub fn admin_token(settings: &Settings) -> Option<&str> {
+    settings.admin_token.as_deref()
+}
+
+/// Notes that the user named this model on the command line, so that a saved map does not replace it.
+pub fn note_typed_model(settings: &mut Settings, name: &str) {
+    settings.typed_models.push(name.into());
+}
+
 /// The environment variables that may hold a secret which no client should see.
 pub fn secret_variables(settings: &Settings) -> impl Iterator<Item = &str> {
     let named_in_file = settings.secret_variables.iter().map(String::as_str);
@@ -28,6 +38,7 @@ pub fn secret_variables(settings: &Settings) -> impl Iterator<Item = &str> {
         "TOOLGATE_UPSTREAM_API_KEY",
         "UPSTREAM_HEADERS",
         "TOOLGATE_UPSTREAM_HEADERS",
+        "TOOLGATE_REDIS_URL",
     ])
 }
 

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use async_signal::{Signal, Signals};
 use clap::Parser;
 use toolgate_async_std::Server;
-use toolgate_host::{Error, Flags, Log, until_signalled};
+use toolgate_host::{Error, Flags, Log, require_admin_token, until_signalled};
 
 #[cfg(all(feature = "jemalloc", target_os = "linux"))]
 toolgate_host::use_jemalloc!();
@@ -25,8 +25,9 @@ fn main() -> ExitCode {
 }
 
 async fn serve(flags: &Flags) -> Result<ExitCode, Error> {
-    let settings = flags.settings()?;
+    let mut settings = flags.settings()?;
     let _log = Log::start(io::stderr(), &settings);
+    require_admin_token(&mut settings)?;
     let wanted: &[Signal] = if cfg!(unix) {
         &[Signal::Int, Signal::Term]
     } else {
@@ -37,6 +38,7 @@ async fn serve(flags: &Flags) -> Result<ExitCode, Error> {
     let has_file = cfg!(unix) && settings.config_file.is_some();
     let hangups = listen_for(if has_file { &[Signal::Hup] } else { &[] })?;
     let server = Server::bind(settings).await?;
+    server.host().log_dashboard_link(server.address());
     server.host().log_warnings();
     server.host().reload_on(hangups);
     Ok(until_signalled(signals, |stop| server.serve(stop)).await)

@@ -24,8 +24,17 @@ function route() {
   return { name: Object.hasOwn(PAGES, name) ? name : "overview", path };
 }
 
+/** Signs in with the token of the link that the gateway printed, and takes it out of the address and the history. */
+function takeToken() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (!token) return;
+  adminKey.set(token);
+  history.replaceState(null, "", location.pathname + location.search);
+}
+
 /** The page changes at once, whether or not the gateway answers. */
 function navigate() {
+  takeToken();
   const { name, path } = route();
   PAGES[name].enter?.(path);
   if (shown && shown !== "sign-in") show(name);

@@ -89,5 +89,7 @@ pub fn read_environment(
             bad.setting.own_variable()
         ));
     }
+    let typed_map = flags(options::MODEL_MAP.variable);
+    settings.is_map_typed = typed_map.is_some_and(|map| !map.trim().is_empty());
     settings.checked()
 }

@@ -114,11 +114,19 @@ pub struct Settings {
     /// One for each given value that has no effect.
     pub(crate) warnings: Vec<String>,
     flags: Arc<FlagValues>,
-    /// The next four fields are made from the flags and the config file together.
+    /// Guards the admin's routes while there are no keys.
+    pub(crate) admin_token: Option<String>,
+    /// `MODEL_MAP` came as a flag, and so beats a map that was saved before the start.
+    pub(crate) is_map_typed: bool,
+    /// The models that the user named on the command line. No map but a typed one renames them.
+    pub(crate) typed_models: Vec<String>,
+    /// The next five fields are made from the flags and the config file together.
     pub(crate) router: Router,
     pub(crate) client_keys: Arc<[ClientKey]>,
     /// The environment variables that the config file reads secrets from.
     pub(crate) secret_variables: Vec<String>,
+    /// One for each route that can never match.
+    pub(crate) file_warnings: Vec<String>,
     redactor: Redactor,
     pub(crate) model_map: ModelMap,
     pub(crate) max_calls: usize,
@@ -248,6 +256,13 @@ impl Settings {
         Ok(())
     }
 
+    /// Makes a gateway that has no keys ask for `token` on the routes that show conversations or
+    /// change the model map. Without one, every local process is that gateway's admin.
+    pub fn set_admin_token(&mut self, token: impl Into<String>) {
+        self.admin_token = Some(token.into());
+        self.redactor = self.new_redactor();
+    }
+
     /// The base URL of `UPSTREAM_URL`, or else of the config file's first upstream. It has no slash
     /// at the end, no query and no credentials, and is empty while there is no upstream.
     pub fn upstream_url(&self) -> &str {
@@ -343,9 +358,13 @@ impl Settings {
             shutdown_timeout: given.required(SHUTDOWN_TIMEOUT, duration)?,
             warnings,
             flags: Arc::new(flags),
+            admin_token: None,
+            is_map_typed: false,
+            typed_models: Vec::new(),
             router: Router::default(),
             client_keys: Arc::default(),
             secret_variables: Vec::new(),
+            file_warnings: Vec::new(),
             redactor: Redactor::default(),
         };
         Ok(settings.combined_with(ConfigFile::default()))
@@ -363,9 +382,17 @@ impl Settings {
         self.router.routes = file.routes.into();
         self.client_keys = self.flags.keys.iter().cloned().chain(file.keys).collect();
         self.secret_variables = file.secret_variables;
-        let client_secrets = self.client_keys.iter().map(|key| key.secret.as_str());
-        self.redactor = Redactor::new(client_secrets, &self.router.upstreams);
+        self.file_warnings = file.warnings;
+        self.redactor = self.new_redactor();
         self
+    }
+
+    fn new_redactor(&self) -> Redactor {
+        let keys = self.client_keys.iter().map(|key| key.secret.as_str());
+        Redactor::new(
+            keys.chain(self.admin_token.as_deref()),
+            &self.router.upstreams,
+        )
     }
 
     /// Checks the settings against each other. This comes after reading them, so that a bad value

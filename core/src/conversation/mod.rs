@@ -56,8 +56,9 @@ pub(crate) use toolbox::{ClientTool, Offer, ServerTool, Toolbox, WEB_SEARCH};
 use crate::upstreams::ModelServer;
 use crate::{Api, Error, ParserOptions, Tools};
 
-/// How much of a result the run ledger is given, in characters.
-const RESULT_PREVIEW: usize = 200;
+/// How much of a result the timeline is given, in characters. It shows far less, but must first
+/// find any key that crosses the end of what it shows.
+const RESULT_PREVIEW: usize = 1200;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Conversation {

@@ -1,4 +1,8 @@
-//! Who may ask.
+//! Who may ask for what.
+//!
+//! A gateway with keys serves only their holders. One with no keys listens on loopback and serves
+//! any local process, but the routes that show conversations or change the model map need the
+//! admin token, if the host has set one.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -12,110 +16,148 @@ use crate::config::Settings;
 use crate::http::{Headers, host_and_port};
 use crate::{Error, ErrorKind};
 
-/// The clients' keys, as digests: these have one length, so a comparison tells nothing of a key's.
+/// The owner and the key's name of every request to a gateway with no keys.
+const LOCAL: &str = "local";
+
+/// The secrets that callers may present.
 #[derive(Clone)]
-pub(super) struct Keys(Vec<([u8; 32], Caller)>);
+pub(super) struct Keys {
+    /// As digests. These all have one length, so a comparison reveals nothing of a key's.
+    known: Vec<([u8; 32], Caller)>,
+    /// Who a request with no known secret is taken for. `None` refuses it.
+    unknown: Option<Caller>,
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct Caller {
     /// Stands for the key in the ledger, and is the same on every replica.
     pub(super) owner: String,
-    /// For the counts of what it uses.
+    /// The key's name, under which its use is counted.
     pub(super) name: Arc<str>,
     pub(super) admin: bool,
+    /// It has shown neither a key nor the admin token, so it may be any user of the machine.
+    pub(super) is_anonymous: bool,
 }
 
 impl Keys {
     pub(super) fn new(settings: &Settings) -> Self {
-        let entries = settings.client_keys.iter().map(|key| {
+        let mut keys = Self {
+            known: Vec::new(),
+            unknown: None,
+        };
+        for key in &*settings.client_keys {
             let caller = Caller {
                 owner: fingerprint(&key.secret),
                 name: key.name.as_str().into(),
                 admin: key.is_admin,
+                is_anonymous: false,
             };
-            (Sha256::digest(&key.secret).into(), caller)
-        });
-        Self(entries.collect())
+            keys.known
+                .push((Sha256::digest(&key.secret).into(), caller));
+        }
+        if keys.known.is_empty() {
+            let token = settings.admin_token.as_ref();
+            keys.known
+                .extend(token.map(|token| (Sha256::digest(token).into(), Caller::local(true))));
+            keys.unknown = Some(Caller::local(token.is_none()));
+        }
+        keys
     }
 
+    /// Whether every request needs a key.
     pub(super) fn required(&self) -> bool {
-        !self.0.is_empty()
+        self.unknown.is_none()
     }
 
     pub(super) fn owners(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|(_, caller)| caller.owner.as_str())
+        self.known.iter().map(|(_, caller)| caller.owner.as_str())
     }
 
-    /// With no keys, anyone on this machine is the admin, but no web page that they visit.
+    /// A gateway with no keys serves this machine's programs, but not the web pages that its users
+    /// visit. `Origin` gives such a page away, and `Host` one that has pointed its name at loopback.
     pub(super) fn check_site(&self, headers: &Headers) -> Result<(), Error> {
-        let (host, origin) = (headers.get("host"), headers.get("origin"));
-        let field = match (host.map(loopback_port), origin) {
-            _ if self.required() => return Ok(()),
-            (Some(None), _) => "Host",
-            (_, None) => return Ok(()),
-            (Some(port), Some(origin))
-                if origin
-                    .split_once("://")
-                    .and_then(|(_, at)| loopback_port(at))
-                    == port =>
-            {
-                return Ok(());
-            }
-            (_, Some(_)) => "Origin",
+        if self.required() {
+            return Ok(());
+        }
+        let own_port = headers.get("host").map(loopback_port);
+        if own_port == Some(None) {
+            return Err(foreign_site("Host"));
+        }
+        let Some(origin) = headers.get("origin") else {
+            return Ok(());
         };
-        let message = format!(
-            "the request's {field} is not this gateway's; set API_KEY to serve other sites"
-        );
-        Err(Error::new(ErrorKind::Permission, message))
+        let origin_port = origin
+            .split_once("://")
+            .and_then(|(_, authority)| loopback_port(authority));
+        if own_port != Some(origin_port) {
+            return Err(foreign_site("Origin"));
+        }
+        Ok(())
     }
 
     pub(super) fn caller(&self, headers: &Headers) -> Result<Caller, Error> {
-        if !self.required() {
-            return Ok(Caller {
-                owner: "local".into(),
-                name: "local".into(),
-                admin: true,
-            });
-        }
-        let bearer = headers
-            .get("authorization")
-            .and_then(|value| value.trim().split_once(' '));
-        let bearer = bearer
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .map(|(_, key)| key);
         // Claude Code sends both fields when two variables are set, and either may be the right one.
-        let given: Vec<_> = bearer
+        let given: Vec<_> = [bearer_key(headers), headers.get("x-api-key")]
             .into_iter()
-            .chain(headers.get("x-api-key"))
+            .flatten()
             .map(|key| Sha256::digest(key.trim()))
             .collect();
-        let mut found = None;
-        for (digest, caller) in self.0.iter().rev() {
-            if given
-                .iter()
-                .fold(false, |any, key| any | bool::from(key[..].ct_eq(digest)))
-            {
-                found = Some(caller);
+        // Every pair is compared, so that the time taken does not show which key has matched.
+        let mut found = self.unknown.as_ref();
+        for (digest, caller) in self.known.iter().rev() {
+            for key in &given {
+                if bool::from(key[..].ct_eq(digest)) {
+                    found = Some(caller);
+                }
             }
         }
         found.cloned().ok_or_else(|| {
-            let fault = if given.is_empty() { "the request has no key" } else { "the key is wrong" };
-            let advice =
-                "send one of the gateway's API_KEY values as `Authorization: Bearer KEY` or `x-api-key: KEY`";
-            Error::new(ErrorKind::Authentication, format!("{fault}: {advice}"))
+            let fault = if given.is_empty() {
+                "the request has no key"
+            } else {
+                "the key is wrong"
+            };
+            let message = format!(
+                "{fault}: send one of the gateway's API_KEY values \
+                 as `Authorization: Bearer KEY` or `x-api-key: KEY`"
+            );
+            Error::new(ErrorKind::Authentication, message)
         })
     }
 }
 
 impl Caller {
-    pub(super) fn check_admin(&self) -> Result<(), Error> {
-        match self.admin {
-            true => Ok(()),
-            false => Err(Error::new(
-                ErrorKind::Permission,
-                "this needs the admin key, which is the first in API_KEY or has admin = true in the config file",
-            )),
+    fn local(admin: bool) -> Self {
+        Self {
+            owner: LOCAL.into(),
+            name: LOCAL.into(),
+            admin,
+            is_anonymous: !admin,
         }
+    }
+
+    /// Refuses a caller that has shown neither a key nor the admin token.
+    pub(super) fn identified(self) -> Result<Self, Error> {
+        if self.is_anonymous {
+            let message = "this needs the admin token, as `Authorization: Bearer TOKEN`: \
+                           it is in the file admin-token in DATA_DIR, and in the link that the gateway printed";
+            return Err(Error::new(ErrorKind::Authentication, message));
+        }
+        Ok(self)
+    }
+
+    pub(super) fn check_admin(self) -> Result<(), Error> {
+        if !self.identified()?.admin {
+            let message = "this needs the admin key, which is the first in API_KEY \
+                           or has admin = true in the config file";
+            return Err(Error::new(ErrorKind::Permission, message));
+        }
+        Ok(())
+    }
+
+    /// The one key whose use this caller may see, or `None` if it may see every key's.
+    pub(super) fn visible_key(&self) -> Option<&str> {
+        if self.admin { None } else { Some(&self.name) }
     }
 }
 
@@ -125,7 +167,20 @@ impl fmt::Debug for Keys {
     }
 }
 
-/// The port, if any, of an authority that can only mean this machine.
+fn bearer_key(headers: &Headers) -> Option<&str> {
+    match headers.get("authorization")?.trim().split_once(' ')? {
+        (scheme, key) if scheme.eq_ignore_ascii_case("bearer") => Some(key),
+        _ => None,
+    }
+}
+
+fn foreign_site(field: &str) -> Error {
+    let message =
+        format!("the request's {field} is not this gateway's; set API_KEY to serve other sites");
+    Error::new(ErrorKind::Permission, message)
+}
+
+/// `None` unless `authority` can only mean this machine. Otherwise its port, if it names one.
 fn loopback_port(authority: &str) -> Option<Option<u16>> {
     let authority = authority.parse().ok()?;
     let (host, port) = host_and_port(&authority)?;

@@ -92,7 +92,7 @@ impl Gateway {
     /// Takes a new text of the config file, as [`Settings::read_config`] does. Requests under way keep the old.
     ///
     /// # Errors
-    /// When the file has a mistake, and then nothing is changed.
+    /// When the file has a mistake or would remove the last key, and then nothing is changed.
     pub fn reload(
         &self,
         file: &str,
@@ -101,6 +101,12 @@ impl Gateway {
         let old = self.state();
         let mut settings = Settings::clone(&old.settings);
         settings.read_config(file, variable)?;
+        if settings.client_keys.is_empty() && old.keys.required() {
+            return Err(Error::invalid_request(
+                "it removes the last key, which would open the gateway to every local process; \
+                 keep a key, or restart",
+            ));
+        }
         *self.latest.lock() = Arc::new(old.reloaded(settings));
         Ok(())
     }
@@ -112,6 +118,7 @@ impl Gateway {
         overridden
             .into_iter()
             .chain(state.settings.warnings.clone())
+            .chain(state.settings.file_warnings.clone())
             .collect()
     }
 

@@ -12,6 +12,7 @@ use crate::io::excerpt;
 use crate::turn::{Hints, Reason, Rung, TurnEvent};
 use crate::{Call, Time};
 
+const MAX_RESULT_CHARS: usize = 200;
 const MAX_ENTRY_CHARS: usize = 500;
 /// A host that never takes the entries loses the oldest.
 const MAX_QUEUED: usize = 1024;
@@ -52,7 +53,11 @@ impl Timeline {
         match event {
             TurnEvent::ResultReceived { tool, failed, text } => {
                 let failed = if *failed { " failed" } else { "" };
-                self.line(EntryKind::Result, &format!("{tool}{failed}: {text}"));
+                let text = self.settings.redact(text);
+                self.line(
+                    EntryKind::Result,
+                    &format!("{tool}{failed}: {text:.MAX_RESULT_CHARS$}"),
+                );
             }
             TurnEvent::HistoryRepaired(repairs) => {
                 let mut repairs = repairs.clone();

@@ -62,7 +62,7 @@ use crate::base::ids::Ids;
 use crate::config::Settings;
 use crate::conversation::note_repeats;
 use crate::io::{Outbox, UpstreamInput};
-use crate::upstreams::{ModelServer, Target, Targets};
+use crate::upstreams::{Match, ModelServer, Target, Targets};
 use crate::{Error, ErrorKind, Stop, Time, Usage};
 
 /// A turn for a recipient `R`, which is a client's connection or an agent loop's history.
@@ -112,6 +112,11 @@ impl<R: Recipient> Turn<R> {
             &settings.router.sessions,
             now,
         );
+        if target.how == Match::StandIn {
+            // The reply names the model as the conversation does. The user did not choose this
+            // one, so it must not answer under the name that was asked for.
+            conversation.model.clone_from(&target.model);
+        }
         let max_attempts = settings.max_attempts;
         let plan = TurnPlan::new(Arc::new(conversation), target, settings)?;
 

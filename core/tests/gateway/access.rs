@@ -162,3 +162,23 @@ fn no_key_reaches_the_upstream_a_log_a_recording_the_ledger_or_an_error() {
         assert!(!text.contains("-secret"), "{text}");
     }
 }
+
+#[test]
+fn a_key_that_crosses_the_end_of_a_shortened_result_is_redacted() {
+    for key in ["sk-short-key", "sk-0123456789abcdefghijklmnopqrstuvwxyz"] {
+        let mut host = Host::new(&[("UPSTREAM_API_KEY", key)]);
+        for padding in 150..200 {
+            let mut body = request(Api::Messages, false, None);
+            let call = json!({"type": "tool_use", "id": "a", "name": "Bash", "input": {}});
+            let text = format!("{} {key}", "x".repeat(padding));
+            let result = json!({"type": "tool_result", "tool_use_id": "a", "content": text});
+            body["messages"].as_array_mut().unwrap().extend([
+                json!({"role": "assistant", "content": [call]}),
+                json!({"role": "user", "content": [result]}),
+            ]);
+            host.send(path(Api::Messages), &[ADMIN, ("x-session-id", "s")], &body);
+        }
+        let run = host.get("/api/run-progress/s", ADMIN);
+        assert!(run.text().contains("x [redacted]") && !run.text().contains("sk-"));
+    }
+}

@@ -165,6 +165,36 @@ fn a_mistake_names_its_line_its_key_and_the_fix() {
             "write a table",
         ),
         (
+            "cloud/big-model",
+            "cloud/big-model, box/a",
+            "line 17, routes[2].escalate_to:",
+            "more than one target",
+        ),
+        (
+            "[\"box/qwen3-4b\"]",
+            "'box/a Cloud/b'",
+            "line 12, routes[1].use:",
+            "more than one target",
+        ),
+        (
+            "key_env = \"CLOUD_KEY\"",
+            "key = '${CLOUD_KEY}'",
+            "line 8, upstreams.cloud.key:",
+            "write key_env",
+        ),
+        (
+            "key_env = \"CLOUD_KEY\"",
+            "headers.authorization = 'Bearer $CLOUD_KEY'",
+            "line 8, upstreams.cloud.headers.authorization:",
+            "headers_env",
+        ),
+        (
+            "[keys.alice]",
+            "[keys.bob]\nkey = '$BOB'\n[keys.alice]",
+            "line 21, keys.bob.key:",
+            "write key_env",
+        ),
+        (
             "[keys.alice]",
             "[keys.bob]\nkey = 'alice-secret'\n[keys.alice]",
             "line 22, keys.alice:",
@@ -190,6 +220,27 @@ fn a_mistake_names_its_line_its_key_and_the_fix() {
     assert!(mistake("version = 1").contains("there is no route"));
     assert!(mistake(&"#".repeat(2 << 20)).contains("larger than"));
     assert!(mistake(&format!("a = {}", "[".repeat(100_000))).contains("not valid TOML"));
+}
+
+#[test]
+fn a_route_that_can_never_match_is_warned_of() {
+    for (first, second, advice) in [
+        ("*", "claude-haiku*", Some("routes[1] comes first")),
+        ("*haiku*", "Claude-HAIKU-*", Some("routes[1] comes first")),
+        ("big", "big", Some("routes[1] comes first")),
+        ("big", "opus[1m]", Some(r#"write match = "opus""#)),
+        ("claude-haiku*", "claude-*", None),
+        ("gpt-*-mini", "gpt-*", None),
+    ] {
+        let routes = format!(
+            "{{ match = '{first}', use = 'box' }}, {{ match = '{second}', use = 'cloud' }}"
+        );
+        let warnings = Host::with_config(&config(&routes), &[]).gateway.warnings();
+        assert_eq!(warnings.len(), usize::from(advice.is_some()), "{second}");
+        if let Some(advice) = advice {
+            assert!(warnings[0].contains("line 2, routes[2]: ") && warnings[0].contains(advice));
+        }
+    }
 }
 
 #[test]
@@ -347,6 +398,8 @@ fn usage_is_counted_by_key_and_upstream() {
     ] {
         assert!(page.text().contains(sample), "{sample}");
     }
+    let own_page = host.get("/metrics", ALICE);
+    assert!(own_page.text().contains(r#"key="alice""#) && !own_page.text().contains("key1"));
 }
 
 #[test]

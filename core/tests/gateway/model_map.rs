@@ -16,8 +16,8 @@ pub(crate) fn sent_for(host: &mut Host, name: &str) -> String {
     let mut body = request(Api::Chat, false, Some(&vec![]));
     body["model"] = name.into();
     assert_eq!(
-        host.send(path(Api::Chat), &[ADMIN], &body).json()["model"],
-        name
+        host.send(path(Api::Chat), &[ADMIN], &body).status,
+        Some(200)
     );
     host.upstream.body(0)["model"].as_str().unwrap().into()
 }
@@ -28,6 +28,25 @@ pub(crate) fn save(host: &mut Host, change: Value) -> Session {
 
 pub(crate) fn one_row(alias: &str, target: &str) -> Value {
     json!({ "entries": [{ "alias": alias, "target": target }], "fallback": "" })
+}
+
+#[test]
+fn a_reply_names_the_real_model_only_if_toolgate_picked_it() {
+    for (map, named) in [
+        ("", MODEL),
+        ("*=mock-model", "guard"),
+        ("guard=mock-model", "guard"),
+    ] {
+        for (api, stream) in APIS.into_iter().flat_map(|api| [(api, true), (api, false)]) {
+            let mut body = request(api, stream, None);
+            body["model"] = "guard".into();
+            let reply = Host::new(&[("MODEL_MAP", map)]).send(path(api), &[ADMIN], &body);
+            let members = reply.text().split(r#""model":""#).skip(1);
+            let mut names: Vec<_> = members.filter_map(|rest| rest.split('"').next()).collect();
+            names.dedup();
+            assert_eq!(names, [named], "{map} {api} {stream}");
+        }
+    }
 }
 
 #[test]

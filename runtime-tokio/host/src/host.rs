@@ -1,18 +1,19 @@
 //! A gateway joined to a runtime.
 
 use std::fmt;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use futures_channel::{mpsc, oneshot};
 use futures_util::future::Shared;
 use futures_util::{FutureExt, Stream, StreamExt, future};
-use toolgate_core::Time;
 use toolgate_core::gateway::{Gateway, Level, Settings, Task};
+use toolgate_core::{Time, cli};
 
 use crate::clock::Clock;
 use crate::drive::Driver;
 use crate::recordings::Recordings;
-use crate::{Error, Runtime, files, flags};
+use crate::{Error, Runtime, files, flags, log};
 
 /// A [`Gateway`] and the [`Runtime`] that carries out its actions. Cloning is cheap.
 pub struct Host<R>(Arc<Parts<R>>);
@@ -76,43 +77,48 @@ impl<R: Runtime> Host<R> {
 
     /// Prints each of [`Gateway::warnings`] to standard error, where no log level or log file hides it.
     pub fn print_warnings(&self) {
-        self.gateway()
-            .warnings()
-            .iter()
-            .for_each(|warning| eprintln!("warning: {warning}"));
+        for warning in self.gateway().warnings() {
+            eprintln!("warning: {warning}");
+        }
     }
 
     /// Logs each of them in place of that, at a level that the log shows.
     pub fn log_warnings(&self) {
-        match self.gateway().settings().log_level {
-            Level::Error => self
-                .gateway()
-                .warnings()
-                .iter()
-                .for_each(|warning| tracing::error!("{warning}")),
-            _ => self
-                .gateway()
-                .warnings()
-                .iter()
-                .for_each(|warning| tracing::warn!("{warning}")),
+        for warning in self.gateway().warnings() {
+            self.log_visibly(Level::Warn, &warning);
+        }
+    }
+
+    /// Logs the link that opens the dashboard with the admin token, if there is a token.
+    pub fn log_dashboard_link(&self, address: SocketAddr) {
+        // Browsers do not send what follows the `#`, so no proxy can log the token.
+        if let Some(token) = cli::admin_token(self.gateway().settings()) {
+            let line = format!("the dashboard is at http://{address}/#token={token}");
+            self.log_visibly(Level::Info, &line);
         }
     }
 
     /// From now on, reads the config file again at each of `signals`. A bad file is logged, and changes nothing.
     pub fn reload_on(&self, signals: impl Stream<Item: Send> + Send + 'static) {
-        let (gateway, Some(path)) = (
-            self.gateway().clone(),
-            self.gateway().settings().config_file.clone(),
-        ) else {
+        let Some(path) = self.gateway().settings().config_file.clone() else {
             return;
         };
+        let host = self.clone();
         self.runtime().spawn(signals.for_each(move |_| {
-            match flags::read_config(&path, |file| gateway.reload(file, flags::variable)) {
-                Ok(()) => tracing::info!("reloaded {}", path.display()),
+            match flags::read_config(&path, |file| host.gateway().reload(file, flags::variable)) {
+                Ok(()) => {
+                    tracing::info!("reloaded {}", path.display());
+                    host.log_warnings();
+                }
                 Err(error) => tracing::error!("not reloaded, so nothing has changed: {error}"),
             }
             future::ready(())
         }));
+    }
+
+    /// Logs `line` at `level`, or at the least level that `LOG_LEVEL` lets through.
+    fn log_visibly(&self, level: Level, line: &str) {
+        log::emit(level.min(self.gateway().settings().log_level), line);
     }
 
     /// Runs a task that has no client, such as [`Gateway::refresh_models`], to its end.

@@ -21,6 +21,7 @@ mod server;
 mod signal;
 mod spool;
 mod stall;
+mod token;
 
 pub use error::Error;
 pub use flags::{Flags, read_families};
@@ -31,3 +32,4 @@ pub use runtime::{
 };
 pub use server::listen;
 pub use signal::until_signalled;
+pub use token::{new_secret, require_admin_token};

@@ -14,7 +14,7 @@ use super::{output, start};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct DoctorArgs {
-    /// The model to try (default: the model map's fallback, else the server's first chat model)
+    /// The model to try (default: the model map's * target, else the server's first chat model)
     #[arg(long, short, value_name = "NAME")]
     model: Option<String>,
     /// How long to wait for each test call
@@ -25,7 +25,10 @@ pub(crate) struct DoctorArgs {
 }
 
 pub(crate) async fn run(args: &DoctorArgs) -> Result<ExitCode, Error> {
-    let settings = args.flags.settings()?;
+    let mut settings = args.flags.settings()?;
+    if let Some(name) = &args.model {
+        cli::note_typed_model(&mut settings, name);
+    }
     let host = start(settings.clone()).await?;
     host.print_warnings();
     if settings.config_file.is_none() {

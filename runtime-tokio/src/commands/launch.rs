@@ -13,9 +13,9 @@ use toolgate::{Server, Settings};
 use toolgate_core::ErrorKind;
 use toolgate_core::cli::{self, Agent, Recipe};
 use toolgate_core::gateway::{Gateway, Model};
-use toolgate_host::{Error, Flags, Log};
+use toolgate_host::{Error, Flags, Log, new_secret};
 
-use super::{child, output, start};
+use super::{child, claude_settings, output, start};
 
 /// Stands in a printed recipe when there is no model server to ask.
 const SOME_MODEL: &str = "MODEL";
@@ -30,7 +30,7 @@ pub(crate) struct LaunchArgs {
     /// claude, codex, opencode or qwen
     #[arg(required_unless_present = "agent_args")]
     agent: Option<Agent>,
-    /// The model to use (default: the model map's fallback, else the server's first chat model)
+    /// The model to use (default: the model map's * target, else the server's first chat model)
     #[arg(long, short, value_name = "NAME")]
     model: Option<String>,
     /// The model for background work (default: that of a route for haiku, else the main one)
@@ -65,7 +65,23 @@ pub(crate) async fn run(mut args: LaunchArgs) -> Result<ExitCode, Error> {
     if args.agent.is_some() && args.flags.get("HAND_OVER").is_none() {
         args.flags.set("HAND_OVER", "true");
     }
-    let settings = args.flags.settings()?;
+    let mut settings = args.flags.settings()?;
+    let mut dashboard_key = None;
+    let agent_key = match cli::admin_key(&settings) {
+        Some(key) => key.to_owned(),
+        // Other users of the machine must not get at this gateway. The agent's key is not the
+        // admin's, since the model can read it.
+        None => {
+            let admin = dashboard_key.insert(new_secret()?);
+            let agent = new_secret()?;
+            args.flags.set("API_KEY", format!("{admin},{agent}"));
+            settings = args.flags.settings()?;
+            agent
+        }
+    };
+    for name in args.model.iter().chain(&args.background_model) {
+        cli::note_typed_model(&mut settings, name);
+    }
     let program = find_program(&args)?;
     let log = LogFile::open(args.log.as_deref())
         .map_err(|error| Error::caused("cannot open the log", &error))?;
@@ -83,12 +99,15 @@ pub(crate) async fn run(mut args: LaunchArgs) -> Result<ExitCode, Error> {
         model.id,
         log.path.display()
     );
+    if let Some(key) = dashboard_key {
+        eprintln!("toolgate: the dashboard is at {url}/#token={key}");
+    }
 
-    let (settings, mut outcome) = (host.gateway().settings(), Ok(0));
+    let settings = host.gateway().settings();
+    let mut outcome = Ok(0);
     server
         .serve(async {
-            outcome =
-                run_program(&args, &program, &recipe, cli::admin_key(settings), settings).await
+            outcome = run_program(&args, &program, &recipe, Some(&agent_key), settings).await
         })
         .await;
     let status = outcome?;
@@ -198,7 +217,19 @@ fn recipe(args: &LaunchArgs, url: &str, model: &Model, gateway: &Gateway) -> Rec
     if let Some(warning) = recipe.warning() {
         eprintln!("warning: {warning}");
     }
-    recipe.with_args(args.agent_args.clone())
+    let mut mode = None;
+    if args.agent == Some(Agent::Claude) {
+        mode = claude_settings::permission_mode(&args.agent_args);
+    }
+    if mode.as_deref() == Some("auto") {
+        eprintln!(
+            "warning: your Claude Code settings choose the permission mode auto, which works only \
+             with Anthropic's own API; pass `-- --permission-mode MODE` for another"
+        );
+    }
+    recipe
+        .with_permission_mode(mode)
+        .with_args(args.agent_args.clone())
 }
 
 fn find_program(args: &LaunchArgs) -> Result<PathBuf, Error> {
@@ -256,6 +287,12 @@ async fn run_program(
     // The agent shows its environment to the model whenever the model asks.
     for name in cli::secret_variables(settings) {
         command.env_remove(name);
+    }
+    for name in ["UPSTREAM_URL", "TOOLGATE_UPSTREAM_URL"] {
+        // A query may hold a key.
+        if let Some((base, _)) = env::var(name).unwrap_or_default().split_once('?') {
+            command.env(name, base);
+        }
     }
     // With no agent, the first argument is the program.
     command

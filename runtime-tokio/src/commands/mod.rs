@@ -1,6 +1,7 @@
 //! One module for each subcommand.
 
 mod child;
+mod claude_settings;
 pub(crate) mod completions;
 pub(crate) mod demo;
 pub(crate) mod doctor;

@@ -7,25 +7,27 @@ use futures_util::{Stream, stream};
 #[cfg(unix)]
 use tokio::signal::unix::{SignalKind, signal};
 use toolgate::Server;
-use toolgate_host::{Error, Flags, Log, until_signalled};
+use toolgate_host::{Error, Flags, Log, require_admin_token, until_signalled};
 
 pub(crate) async fn run(flags: &Flags) -> Result<ExitCode, Error> {
-    let settings = flags.settings()?;
+    let mut settings = flags.settings()?;
     let _log = Log::start(io::stderr(), &settings);
-    let deaf = |error| Error::caused("cannot listen for signals", &error);
-    let signals = stop_signals().map_err(deaf)?;
+    require_admin_token(&mut settings)?;
+    let no_signals = |error| Error::caused("cannot listen for signals", &error);
+    let signals = stop_signals().map_err(no_signals)?;
     // With no file to read, SIGHUP ends the process as it does any other.
     let hangups = settings
         .config_file
         .as_ref()
         .map(|_| hangups())
         .transpose()
-        .map_err(deaf)?;
+        .map_err(no_signals)?;
     let server = Server::bind(settings).await?;
+    server.host().log_dashboard_link(server.address());
     server.host().log_warnings();
-    hangups
-        .into_iter()
-        .for_each(|hangups| server.host().reload_on(hangups));
+    if let Some(hangups) = hangups {
+        server.host().reload_on(hangups);
+    }
     Ok(until_signalled(signals, |stop| server.serve(stop)).await)
 }
 

@@ -3,6 +3,7 @@
 //! Each test plays both the client and the model server, step by step, so none depends on timing.
 
 mod clients;
+mod privacy;
 #[cfg(unix)]
 mod reload;
 mod service;

@@ -52,3 +52,26 @@ fn a_turn_in_flight_keeps_the_old_file_and_a_bad_file_changes_nothing() {
 fn a_file_that_cannot_be_read_stops_the_start() {
     assert!(refusal(&["--config", "no-such-file.toml"]).contains("(--config) no-such-file.toml"));
 }
+
+#[test]
+fn a_reload_names_a_route_that_cannot_match_and_keeps_the_last_key() {
+    let model = ModelServer::start();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let keyless = config(&model, &model, "'first'");
+    let keyed = format!("{keyless}keys.alice.key = 'alice-secret'");
+    fs::write(&file, &keyed).unwrap();
+    let gateway = GatewayProcess::start("", &["--config", file.path().to_str().unwrap()]);
+
+    fs::write(
+        &file,
+        keyed.replace("] }]", "] }, { match = 'big', use = 'second' }]"),
+    )
+    .unwrap();
+    gateway.signal("HUP");
+    assert!(gateway.logged("can never match").contains("WARN"));
+
+    fs::write(&file, keyless).unwrap();
+    gateway.signal("HUP");
+    assert!(gateway.logged("not reloaded").contains("the last key"));
+    assert!(gateway.turn().head().starts_with("http/1.1 401"));
+}

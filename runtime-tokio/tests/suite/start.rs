@@ -56,7 +56,7 @@ fn a_file_of_families_is_read_at_the_start() {
     let (gateway, _model) = start(&flags);
     assert!(
         gateway
-            .request("GET /api/settings", "")
+            .admin_request("GET /api/settings", "")
             .message()
             .1
             .starts_with('{')
@@ -88,7 +88,7 @@ fn a_saved_map_survives_a_restart() {
     let (first, _model) = start(&flags);
     assert!(
         first
-            .request("POST /api/setModelMap", SAVE)
+            .admin_request("POST /api/setModelMap", SAVE)
             .message()
             .1
             .contains(r#""persisted":true"#)
@@ -97,11 +97,34 @@ fn a_saved_map_survives_a_restart() {
     let (second, _model) = start(&flags);
     assert!(
         second
-            .request("GET /api/settings", "")
+            .admin_request("GET /api/settings", "")
             .message()
             .1
             .contains("opus=large")
     );
+}
+
+#[test]
+fn a_typed_map_beats_a_saved_one_until_the_next_save() {
+    let data = TempDir::new().unwrap();
+    let saved = json!({"version": 1, "modelMap": "small=large"});
+    fs::write(data.path().join("settings.json"), saved.to_string()).unwrap();
+    let folder = data.path().to_str().unwrap();
+    let (gateway, model) = start(&["--data-dir", folder, "--model-map", "*=small"]);
+    gateway.logged("--model-map overrides it");
+    let asked_for = |name: &str| {
+        let _client = gateway.turn();
+        model
+            .request()
+            .body
+            .contains(&format!(r#""model":"{name}""#))
+    };
+    assert!(asked_for("small"));
+    let save = SAVE.replace("opus", "small");
+    gateway
+        .admin_request("POST /api/setModelMap", &save)
+        .message();
+    assert!(asked_for("large"));
 }
 
 #[test]
@@ -114,7 +137,7 @@ fn saves_at_the_same_time_leave_a_whole_file_with_its_other_settings() {
         .iter()
         .cycle()
         .take(16)
-        .map(|(gateway, _)| gateway.request("POST /api/setModelMap", SAVE));
+        .map(|(gateway, _)| gateway.admin_request("POST /api/setModelMap", SAVE));
     for mut save in saves.collect::<Vec<_>>() {
         assert!(save.message().1.contains(r#""persisted":true"#));
     }

@@ -9,7 +9,7 @@ export default {
   "time.now": "just now",
 
   "signIn.title": "Sign in",
-  "signIn.help": "Use the first key in API_KEY. It is kept in this tab only.",
+  "signIn.help": "Use the first key in API_KEY. If there is none, open the link that toolgate printed at its start, or use the token in that link. It is kept in this tab only.",
   "signIn.key": "Admin key",
   "signIn.wrong": "That is not the admin key.",
   "signIn.notAdmin": "That key is for clients. Use the first one in API_KEY.",

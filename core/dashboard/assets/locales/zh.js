@@ -9,7 +9,7 @@ export default {
   "time.now": "刚刚",
 
   "signIn.title": "登录",
-  "signIn.help": "请使用 API_KEY 中的第一个密钥。它只保存在当前标签页。",
+  "signIn.help": "请使用 API_KEY 中的第一个密钥。如果没有设置密钥，请打开 toolgate 启动时输出的链接，或输入其中的令牌。它只保存在当前标签页。",
   "signIn.key": "管理员密钥",
   "signIn.wrong": "这不是管理员密钥。",
   "signIn.notAdmin": "该密钥仅供客户端使用，请改用 API_KEY 中的第一个。",

@@ -50,8 +50,10 @@ pub(super) fn claude(recipe: &Recipe) -> AgentSetup {
     env.push(("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()));
     env.extend(CLEARED.map(|name| (name, String::new())));
     // The default mode, `auto`, waits for a safety verdict that only Anthropic's own API gives.
-    let has_mode =
-        recipe.has_flag("--permission-mode") || recipe.has_flag("--dangerously-skip-permissions");
+    // A flag would beat the user's settings, so it is passed only if they choose no mode.
+    let has_mode = recipe.permission_mode.is_some()
+        || recipe.has_flag("--permission-mode")
+        || recipe.has_flag("--dangerously-skip-permissions");
     let args = if has_mode {
         Vec::new()
     } else {

@@ -103,6 +103,8 @@ pub struct Recipe {
     model: Model,
     background: Model,
     own_args: Vec<String>,
+    /// The permission mode in the user's Claude Code settings.
+    permission_mode: Option<String>,
 }
 
 /// A process to start. Its environment is the user's own with `env` laid over it.
@@ -156,6 +158,7 @@ impl Recipe {
             model: model.clone(),
             background: model.clone(),
             own_args: Vec::new(),
+            permission_mode: None,
         }
     }
 
@@ -172,6 +175,15 @@ impl Recipe {
     #[must_use]
     pub fn with_args(self, own_args: Vec<String>) -> Self {
         Self { own_args, ..self }
+    }
+
+    /// Tells the recipe of the permission mode in the user's Claude Code settings, which it then leaves in force.
+    #[must_use]
+    pub fn with_permission_mode(self, permission_mode: Option<String>) -> Self {
+        Self {
+            permission_mode,
+            ..self
+        }
     }
 
     /// What the user should know before the agent starts.
@@ -264,10 +276,11 @@ impl Recipe {
         }
         lines.extend(self.agent.map(|agent| agent.to_string()));
         // A recipe's arguments are pairs of flag and value.
-        let pairs = args
-            .chunks(2)
-            .chain(Some(self.own_args.as_slice()).filter(|own| !own.is_empty()));
-        lines.extend(pairs.map(|words| format!("  {}", shell::join(words))));
+        for words in args.chunks(2).chain([self.own_args.as_slice()]) {
+            if !words.is_empty() {
+                lines.push(format!("  {}", shell::join(words)));
+            }
+        }
         format!("{preface}{}\n", lines.join(" \\\n"))
     }
 

@@ -11,7 +11,7 @@ use super::options::{self, Lookup, Setting};
 use super::secrets::ClientKey;
 use super::{FlagValues, upstream, values};
 use crate::Error;
-use crate::upstreams::model_map::MAX_NAME_CHARS;
+use crate::upstreams::model_map::{MAX_NAME_CHARS, without_groups};
 use crate::upstreams::{FLAGS_UPSTREAM, ModelChoice, ModelServer, Route, Router, TargetSpec};
 
 const VERSION: u64 = 1;
@@ -52,6 +52,8 @@ pub(super) struct ConfigFile {
     pub(super) keys: Vec<ClientKey>,
     /// The environment variables that secrets were read from.
     pub(super) secret_variables: Vec<String>,
+    /// Mistakes that leave the rest of the file usable.
+    pub(super) warnings: Vec<String>,
 }
 
 /// Reads the text of a config file. An upstream that is the same in `earlier` keeps what is known of it.
@@ -106,8 +108,14 @@ impl Reader<'_> {
             self.config.upstreams.push(Arc::new(upstream));
         }
         for route in within_limit(file.get("routes").map(Node::items).unwrap_or_default())? {
-            let route = self.route(&route)?;
-            self.config.routes.push(route);
+            let read = self.route(&route)?;
+            if let Some(reason) = self.why_unreachable(&read) {
+                let warning = route.fault(format!("this route can never match: {reason}"));
+                self.config
+                    .warnings
+                    .push(format!("the config file, {warning}"));
+            }
+            self.config.routes.push(read);
         }
         for key in within_limit(file.members_of("keys")?)? {
             let key = self.client_key(&key)?;
@@ -161,6 +169,7 @@ impl Reader<'_> {
                 let value = if is_variable {
                     self.value_of(&field)?
                 } else {
+                    check_no_placeholder(&field, "move the field to headers_env")?;
                     field.text()?
                 };
                 let (name, value) =
@@ -208,9 +217,42 @@ impl Reader<'_> {
         })
     }
 
+    /// Why no name can get to `route`, which follows the routes that have been read.
+    fn why_unreachable(&self, route: &Route) -> Option<String> {
+        let pattern = &route.pattern;
+        let plain = without_groups(pattern);
+        if plain != pattern {
+            return Some(format!(
+                "a name loses its [...] group before it is matched; write match = {plain:?}"
+            ));
+        }
+        // Only a `*` matches a `*`. So a pattern that matches this one's text takes all its names.
+        let mut earlier = self.config.routes.iter();
+        let at = earlier.position(|earlier| earlier.matches(pattern))?;
+        Some(format!(
+            "routes[{}] comes first and takes all of its names; move it above that one",
+            at + 1
+        ))
+    }
+
+    /// Whether `text` is several targets, as in `"box/a, cloud/b"`.
+    fn is_list_of_targets(&self, text: &str) -> bool {
+        let is_target = |word: &str| {
+            let (name, _) = word.split_once('/').unwrap_or((word, ""));
+            self.upstreams()
+                .any(|known| known.name.eq_ignore_ascii_case(name))
+        };
+        text.contains(',') || text.split([' ', '\t', ';', '|']).skip(1).any(is_target)
+    }
+
     /// Reads `upstream/model`, or `upstream` alone.
     fn target(&self, node: &Node<'_>) -> Result<TargetSpec, Error> {
         let text = node.string()?;
+        if self.is_list_of_targets(text) {
+            return Err(node.fault(
+                r#"this is more than one target; give each its own string, as in use = ["a/x", "b/y"]"#,
+            ));
+        }
         let (name, model) = match text.split_once('/') {
             Some((name, model)) => (name, Some(model.trim())),
             None => (text, None),
@@ -266,7 +308,10 @@ impl Reader<'_> {
             (None, None) => return Ok(None),
             (Some(_), Some(key)) => return Err(key.fault("key_env is given too; remove one")),
             (Some(variable), None) => (variable, self.value_of(variable)?),
-            (None, Some(key)) => (key, key.string()?.to_owned()),
+            (None, Some(key)) => {
+                check_no_placeholder(key, r#"write key_env = "NAME""#)?;
+                (key, key.string()?.to_owned())
+            }
         };
         values::key(&text)
             .map(Some)
@@ -300,6 +345,24 @@ impl Reader<'_> {
     fn upstreams(&self) -> impl Iterator<Item = &Arc<ModelServer>> {
         self.config.upstreams.iter().chain(&self.flags.upstream)
     }
+}
+
+/// Refuses `${NAME}` or `$NAME` as a secret. The file does not expand these, so the text itself
+/// would become the key, and anyone could guess it.
+fn check_no_placeholder(node: &Node<'_>, advice: &str) -> Result<(), Error> {
+    let text = node.text()?;
+    let is_variable = |word: &str| {
+        let is_name_byte = |byte: u8| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_');
+        word.strip_prefix('$').is_some_and(|name| {
+            name.starts_with(|c: char| c.is_ascii_uppercase()) && name.bytes().all(is_name_byte)
+        })
+    };
+    if (text.contains("${") && text.ends_with('}')) || text.split(' ').any(is_variable) {
+        return Err(node.fault(format!(
+            "variables are not expanded here; to read one, {advice}"
+        )));
+    }
+    Ok(())
 }
 
 fn check_version(text: &str) -> Result<(), String> {

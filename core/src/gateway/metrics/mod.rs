@@ -180,7 +180,8 @@ impl Metrics {
         (json!(self.totals), json!(self.minutes))
     }
 
-    pub(super) fn prometheus(&self, state: &Shared) -> String {
+    /// The page for Prometheus. With `only_key`, other keys' rows are left out.
+    pub(super) fn prometheus(&self, state: &Shared, only_key: Option<&str>) -> String {
         let mut page = String::new();
         let capacity = &state.capacity;
         for (name, help) in COUNTERS {
@@ -199,14 +200,14 @@ impl Metrics {
             "key_turns_total",
             "counter",
             help,
-            self.usage.turn_samples(),
+            self.usage.turn_samples(only_key),
         );
         family(
             &mut page,
             "key_tokens_total",
             "counter",
             "Tokens, by client key and upstream.",
-            self.usage.token_samples(),
+            self.usage.token_samples(only_key),
         );
         let health = state.upstreams().map(|it| {
             (

@@ -31,41 +31,45 @@ impl KeyUsage {
         }
     }
 
-    /// Of one key, or of all.
-    pub(in crate::gateway) fn rows(&self, only: Option<&str>) -> Vec<Value> {
-        let shown = self
-            .0
-            .iter()
-            .filter(|((key, _), _)| only.is_none_or(|only| only == &**key));
-        let row = |((key, upstream), used): (&(Arc<str>, Arc<str>), &Used)| {
+    /// The rows of `/api/usage`.
+    pub(in crate::gateway) fn rows(&self, only_key: Option<&str>) -> Vec<Value> {
+        let row = |(key, upstream, used): (&str, &str, &Used)| {
             json!({
-                "key": &**key,
-                "upstream": &**upstream,
+                "key": key,
+                "upstream": upstream,
                 "turns": used.turns,
                 "inputTokens": used.input_tokens,
                 "outputTokens": used.output_tokens,
             })
         };
-        shown.map(row).collect()
+        self.visible(only_key).map(row).collect()
     }
 
-    pub(in crate::gateway) fn turn_samples(&self) -> impl Iterator<Item = (String, u64)> {
-        self.0.iter().map(|((key, upstream), used)| {
-            (
-                format!(r#"{{key="{key}",upstream="{upstream}"}}"#),
-                used.turns,
-            )
-        })
+    pub(super) fn turn_samples(&self, only_key: Option<&str>) -> Vec<(String, u64)> {
+        let mut samples = Vec::new();
+        for (key, upstream, used) in self.visible(only_key) {
+            let labels = format!(r#"{{key="{key}",upstream="{upstream}"}}"#);
+            samples.push((labels, used.turns));
+        }
+        samples
     }
 
-    pub(in crate::gateway) fn token_samples(&self) -> impl Iterator<Item = (String, u64)> {
-        self.0.iter().flat_map(|((key, upstream), used)| {
-            [("input", used.input_tokens), ("output", used.output_tokens)].map(|(kind, count)| {
-                (
-                    format!(r#"{{key="{key}",upstream="{upstream}",kind="{kind}"}}"#),
-                    count,
-                )
-            })
-        })
+    pub(super) fn token_samples(&self, only_key: Option<&str>) -> Vec<(String, u64)> {
+        let mut samples = Vec::new();
+        for (key, upstream, used) in self.visible(only_key) {
+            for (kind, count) in [("input", used.input_tokens), ("output", used.output_tokens)] {
+                let labels = format!(r#"{{key="{key}",upstream="{upstream}",kind="{kind}"}}"#);
+                samples.push((labels, count));
+            }
+        }
+        samples
+    }
+
+    /// Each key and upstream with its counts, for one key or for all.
+    fn visible(&self, only_key: Option<&str>) -> impl Iterator<Item = (&str, &str, &Used)> {
+        self.0
+            .iter()
+            .map(|((key, upstream), used)| (&**key, &**upstream, used))
+            .filter(move |(key, ..)| only_key.is_none_or(|only| only == *key))
     }
 }

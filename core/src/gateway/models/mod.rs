@@ -7,7 +7,8 @@ pub(super) mod saving;
 
 use super::state::Shared;
 use crate::Error;
-use crate::upstreams::{Model, Targets};
+use crate::upstreams::model_map::{ModelMap, without_groups};
+use crate::upstreams::{Match, Model, Targets};
 
 /// What Claude Code's names for its background model hold.
 const SMALL_TIER: &str = "haiku";
@@ -16,7 +17,25 @@ impl Shared {
     /// Who may answer a request for the model `name`, under the map that is in force now.
     pub(crate) fn targets(&self, name: &str) -> Result<Targets, Error> {
         let map = self.mapping.lock().active();
-        self.settings.router.resolve(name, &map)
+        let router = &self.settings.router;
+        if self.is_spared_by_map(name)
+            && let Ok(direct) = router.resolve(name, &ModelMap::default())
+        {
+            // An alias that names no model of the upstream is what the user meant.
+            let is_unknown = matches!(direct.first.how, Match::StandIn | Match::Nothing)
+                && !direct.first.server.catalog.is_empty();
+            if !is_unknown || map.row(name).is_none() {
+                return Ok(direct);
+            }
+        }
+        router.resolve(name, &map)
+    }
+
+    /// Whether the user named this model on the command line, and did not type the map there too.
+    pub(super) fn is_spared_by_map(&self, name: &str) -> bool {
+        let is_named = |typed: &String| without_groups(typed) == without_groups(name);
+        self.settings.typed_models.iter().any(is_named)
+            && (!self.settings.is_map_typed || self.mapping.lock().is_saved())
     }
 
     /// The first target's model. While its window is unknown, as when it is down, the next target's is given.

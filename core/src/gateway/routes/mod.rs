@@ -67,7 +67,6 @@ impl Endpoint {
             .count();
         Some(match segments.get(versions..)? {
             ["health"] => Self::Health,
-
             ["messages", "count_tokens"] => Self::CountTokens,
             ["embeddings"] => Self::Relayed(Relayed::Embeddings),
             ["completions"] => Self::Relayed(Relayed::Completions),
@@ -169,9 +168,9 @@ pub(super) fn answer(mut head: Head, cx: &mut TaskScope) -> JobResult {
         Endpoint::CountTokens => caller.and_then(|_| turn::count_tokens(head.headers, cx)),
         Endpoint::Models => caller.and_then(|_| models::list(cx)),
         Endpoint::Model(name) => caller.and_then(|_| models::one(name, cx)),
-        Endpoint::Metrics => caller.and_then(|_| overview::metrics(cx)),
-        Endpoint::Runs => runs::list(&head, caller?, cx),
-        Endpoint::Recording(turn) => runs::recording(&turn, &caller?, cx),
+        Endpoint::Metrics => overview::metrics(&caller?, cx),
+        Endpoint::Runs => runs::list(&head, caller?.identified()?, cx),
+        Endpoint::Recording(turn) => runs::recording(&turn, &caller?.identified()?, cx),
         Endpoint::RunProgress(id) => runs::progress(id, &head, &caller?, cx),
         Endpoint::Overview => caller?
             .check_admin()

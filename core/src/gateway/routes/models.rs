@@ -89,6 +89,9 @@ pub(super) fn choose(requested: &str, cx: &mut TaskScope) -> Result<Targets, Err
 /// What a turn's timeline says if the map that the user gave would have chosen another model.
 pub(super) fn override_note(requested: &str, chosen: &Target, state: &Shared) -> Option<String> {
     let given = state.mapping.lock().overridden()?;
+    if state.is_spared_by_map(requested) {
+        return None;
+    }
     let wanted = state
         .settings
         .router

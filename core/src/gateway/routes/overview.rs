@@ -11,8 +11,12 @@ use crate::gateway::access::Caller;
 use crate::gateway::models::refresh::with_lists;
 use crate::gateway::task::job::{JobResult, TaskScope};
 
-pub(super) fn metrics(cx: &mut TaskScope) -> JobResult {
-    let page = cx.state.metrics.lock().prometheus(&cx.state);
+pub(super) fn metrics(caller: &Caller, cx: &mut TaskScope) -> JobResult {
+    let page = cx
+        .state
+        .metrics
+        .lock()
+        .prometheus(&cx.state, caller.visible_key());
     cx.respond(
         200,
         "text/plain; version=0.0.4; charset=utf-8",
@@ -21,12 +25,7 @@ pub(super) fn metrics(cx: &mut TaskScope) -> JobResult {
 }
 
 pub(super) fn usage(caller: &Caller, cx: &mut TaskScope) -> JobResult {
-    let rows = cx
-        .state
-        .metrics
-        .lock()
-        .usage
-        .rows((!caller.admin).then_some(&caller.name));
+    let rows = cx.state.metrics.lock().usage.rows(caller.visible_key());
     cx.respond_json(200, &json!({ "usage": rows }))
 }
 

@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Lines};
 use std::net::TcpStream;
+use std::path::PathBuf;
 use std::process::{Child, ChildStderr, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
@@ -17,7 +18,9 @@ pub(crate) struct GatewayProcess {
     pub(crate) address: String,
     pub(crate) process: Child,
     log: Receiver<String>,
-    _data: TempDir,
+    /// `DATA_DIR`, which is in `_scratch` unless a flag names another.
+    data_dir: PathBuf,
+    _scratch: TempDir,
 }
 
 impl GatewayProcess {
@@ -48,8 +51,8 @@ impl GatewayProcess {
     }
 
     fn reading(mut self, log: Log) -> Self {
-        let lines;
-        (lines, self.log) = mpsc::channel();
+        let (lines, received) = mpsc::channel();
+        self.log = received;
         thread::spawn(move || {
             log.map_while(Result::ok)
                 .try_for_each(|line| lines.send(line))
@@ -71,6 +74,10 @@ impl GatewayProcess {
         command
             .args(["serve", "--listen", "127.0.0.1:0"])
             .args(flags);
+        let data_dir = match flags.iter().position(|flag| *flag == "--data-dir") {
+            Some(at) => flags[at + 1].into(),
+            None => data.path().to_owned(),
+        };
         let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
         let log = BufReader::new(process.stderr.take().unwrap()).lines();
         (
@@ -78,7 +85,8 @@ impl GatewayProcess {
                 address: String::new(),
                 process,
                 log: mpsc::channel().1,
-                _data: data,
+                data_dir,
+                _scratch: data,
             },
             log,
         )
@@ -113,6 +121,18 @@ impl GatewayProcess {
     pub(crate) fn request(&self, method_and_path: &str, body: &str) -> Wire {
         let mut client = self.connect();
         client.send(&(self.head(method_and_path, body.len()) + body));
+        client
+    }
+
+    /// A request with the token from the gateway's data folder.
+    pub(crate) fn admin_request(&self, method_and_path: &str, body: &str) -> Wire {
+        let token = std::fs::read_to_string(self.data_dir.join("admin-token")).unwrap();
+        let field = format!("authorization: Bearer {}\r\nhost:", token.trim());
+        let head = self
+            .head(method_and_path, body.len())
+            .replace("host:", &field);
+        let mut client = self.connect();
+        client.send(&(head + body));
         client
     }
 
