@@ -3,7 +3,10 @@
 //! surf's own puts a half-read connection back in its pool, so a cut would not reach the model
 //! server. It also fails on status 529, and reads a body that ends with its connection as empty.
 
+use std::collections::BTreeMap;
 use std::io;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use http_body_util::{BodyExt, Full};
@@ -13,37 +16,50 @@ use hyper_util::client::legacy::Client;
 use smol_hyper::rt::SmolTimer;
 use surf::http::{Body, Request, Response, StatusCode};
 use toolgate_core::gateway::Settings;
-use toolgate_host::{Error, POOL_IDLE_TIME, POOL_SIZE, UpstreamEvent, connect_timeout};
+use toolgate_host::{Error, POOL_IDLE_TIME, POOL_SIZE, UpstreamEvent};
 
 use crate::connect::{self, Connector};
 
+type HyperClient = Client<Connector, Full<Bytes>>;
+
 #[derive(Debug)]
 pub(crate) struct Backend {
-    pooled: Client<Connector, Full<Bytes>>,
-    unpooled: Client<Connector, Full<Bytes>>,
+    connector: Connector,
+    clients: Mutex<BTreeMap<ConnectionOptions, HyperClient>>,
 }
 
-/// Marks a request that must use no kept-alive connection.
-#[derive(Clone, Copy)]
-pub(crate) struct NewConnection;
+/// How a request wants its connection. It travels through surf as an extension of the request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ConnectionOptions {
+    pub(crate) must_be_new: bool,
+    pub(crate) timeout: Option<Duration>,
+}
 
 impl Backend {
     pub(crate) fn new(settings: &Settings) -> Result<Self, Error> {
-        let connector = connect::connector(settings.upstream_url(), connect_timeout(settings))
+        let connector = connect::connector(settings.upstream_url())
             .map_err(|error| Error::caused("cannot set up the upstream client", &*error))?;
-        let mut builder = Client::builder(Spawner);
-        builder
-            .pool_timer(SmolTimer::new())
-            .pool_idle_timeout(POOL_IDLE_TIME);
-        let mut keeping = |idle| {
-            builder
-                .pool_max_idle_per_host(idle)
-                .build(connector.clone())
-        };
         Ok(Self {
-            pooled: keeping(POOL_SIZE),
-            unpooled: keeping(0),
+            connector,
+            clients: Mutex::default(),
         })
+    }
+
+    /// hyper sets these options for a whole client, so there is one client for each combination.
+    fn client(&self, options: ConnectionOptions) -> HyperClient {
+        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        let client = clients.entry(options).or_insert_with(|| {
+            let connector = match options.timeout {
+                Some(limit) => connect::with_timeout(self.connector.clone(), limit),
+                None => self.connector.clone(),
+            };
+            Client::builder(Spawner)
+                .pool_timer(SmolTimer::new())
+                .pool_idle_timeout(POOL_IDLE_TIME)
+                .pool_max_idle_per_host(if options.must_be_new { 0 } else { POOL_SIZE })
+                .build(connector)
+        });
+        client.clone()
     }
 }
 
@@ -54,16 +70,12 @@ impl surf::HttpClient for Backend {
             .method(request.method().as_ref())
             .uri(request.url().as_str());
         for (name, values) in request.iter() {
-            outgoing = values.iter().fold(outgoing, |outgoing, value| {
-                outgoing.header(name.as_str(), value.as_str())
-            });
+            for value in values {
+                outgoing = outgoing.header(name.as_str(), value.as_str());
+            }
         }
         let outgoing = outgoing.body(request.body_bytes().await?.into())?;
-        let client = if request.ext().get::<NewConnection>().is_some() {
-            &self.unpooled
-        } else {
-            &self.pooled
-        };
+        let client = self.client(request.ext().get().copied().unwrap_or_default());
         let (head, body) = client.request(outgoing).await?.into_parts();
         // surf's status is a closed list, so the head as it came travels beside it.
         let mut response = Response::new(

@@ -27,11 +27,9 @@ pub(crate) type Connector = BoxCloneSyncService<Uri, Socket, BoxError>;
 /// Read at first use: a small container often has no root certificates, and plain HTTP needs none.
 type LazyTls = LazyLock<Result<TlsConnector, rustls::Error>>;
 
-/// Each connection's own URL decides on its proxy and TLS. `upstream_url` only makes a fault show at once.
-pub(crate) fn connector(
-    upstream_url: &str,
-    patience: Option<Duration>,
-) -> Result<Connector, BoxError> {
+/// Each connection's own URL decides on its proxy and TLS. If `upstream_url` is https, the root
+/// certificates are read now, so that their absence stops the start.
+pub(crate) fn connector(upstream_url: &str) -> Result<Connector, BoxError> {
     let tls: Arc<LazyTls> = Arc::new(LazyLock::new(|| {
         Ok(Arc::new(ClientConfig::with_platform_verifier()?).into())
     }));
@@ -40,43 +38,36 @@ pub(crate) fn connector(
     }
     let proxies = Arc::new(Matcher::from_env());
     Ok(Connector::new(service_fn(move |url| {
-        let opening = open(url, proxies.clone(), tls.clone());
-        async move {
-            match patience {
-                Some(patience) => timeout(patience, opening)
-                    .await
-                    .map_err(|_| "connecting timed out")?,
-                None => opening.await,
-            }
-        }
+        open(url, proxies.clone(), tls.clone())
     })))
 }
 
+/// A connector that gives up after `limit`.
+pub(crate) fn with_timeout(connector: Connector, limit: Duration) -> Connector {
+    Connector::new(service_fn(move |url| {
+        let opening = timeout(limit, connector.clone().oneshot(url));
+        async move { opening.await.map_err(|_| "connecting timed out")? }
+    }))
+}
+
 async fn open(url: Uri, proxies: Arc<Matcher>, tls: Arc<LazyTls>) -> Result<Socket, BoxError> {
-    let socket = match proxies
-        .intercept(&url)
-        .filter(|_| !bypasses_proxy(&url.to_string()))
-    {
-        Some(proxy) => through(&proxy, url.clone()).await?,
-        None => dial(url.clone()).await?,
+    let socket = match proxies.intercept(&url) {
+        Some(proxy) if !bypasses_proxy(&url.to_string()) => through(&proxy, url.clone()).await?,
+        _ => dial(url.clone()).await?,
     };
     if !is_secure(&url) {
         return Ok(Box::new(socket));
     }
-    let (tls, name) = (
-        LazyLock::force(&tls).clone()?,
-        host(&url).to_owned().try_into()?,
-    );
+    let tls = LazyLock::force(&tls).clone()?;
+    let name = host(&url).to_owned().try_into()?;
     Ok(Box::new(FuturesIo::new(
         tls.connect(name, socket.into_inner()).await?,
     )))
 }
 
 async fn through(proxy: &Intercept, url: Uri) -> Result<FuturesIo<TcpStream>, BoxError> {
-    let (at, dialer) = (
-        proxy.uri().clone(),
-        BoxCloneSyncService::new(service_fn(dial)),
-    );
+    let at = proxy.uri().clone();
+    let dialer = BoxCloneSyncService::new(service_fn(dial));
     let scheme = proxy.uri().scheme_str().unwrap_or_default();
     // With these two the name is not the proxy's to resolve, and hyper's own lookup would block.
     let url = if matches!(scheme, "socks4" | "socks5") {
@@ -87,24 +78,18 @@ async fn through(proxy: &Intercept, url: Uri) -> Result<FuturesIo<TcpStream>, Bo
     Ok(match scheme {
         "socks4" | "socks4a" => SocksV4::new(at, dialer).oneshot(url).await?,
         "socks5" | "socks5h" => {
-            let login = |socks: SocksV5<_>, (user, password): (&str, &str)| {
-                socks.with_auth(user.into(), password.into())
-            };
-            proxy
-                .raw_auth()
-                .into_iter()
-                .fold(SocksV5::new(at, dialer), login)
-                .oneshot(url)
-                .await?
+            let mut socks = SocksV5::new(at, dialer);
+            if let Some((user, password)) = proxy.raw_auth() {
+                socks = socks.with_auth(user.into(), password.into());
+            }
+            socks.oneshot(url).await?
         }
         _ => {
-            proxy
-                .basic_auth()
-                .cloned()
-                .into_iter()
-                .fold(Tunnel::new(at, dialer), Tunnel::with_auth)
-                .oneshot(url)
-                .await?
+            let mut tunnel = Tunnel::new(at, dialer);
+            if let Some(credentials) = proxy.basic_auth() {
+                tunnel = tunnel.with_auth(credentials.clone());
+            }
+            tunnel.oneshot(url).await?
         }
     })
 }

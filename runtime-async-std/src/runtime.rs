@@ -9,7 +9,7 @@ use toolgate_core::http::Request;
 use toolgate_host::{Error, Runtime, Upstream, UpstreamEvent, files};
 
 use crate::BoxError;
-use crate::backend::{Backend, NewConnection};
+use crate::backend::{Backend, ConnectionOptions};
 
 /// The async-std [`Runtime`].
 #[derive(Debug)]
@@ -65,16 +65,20 @@ async fn exchange(
     for (name, value) in request.headers.iter() {
         outgoing.append_header(name.parse::<HeaderName>()?, value.parse::<HeaderValue>()?);
     }
-    if request.needs_new_connection {
-        outgoing.set_ext(NewConnection);
-    }
+    outgoing.set_ext(ConnectionOptions {
+        must_be_new: request.needs_new_connection,
+        timeout: request.connect_timeout,
+    });
     outgoing.set_body(request.body);
     let mut response: surf::http::Response = client.send(outgoing).await?.into();
     let head = response.ext_mut().remove::<UpstreamEvent>();
     let pieces = stream::try_unfold(response.take_body(), |mut body| async move {
         let piece = body.fill_buf().await?.to_vec();
+        if piece.is_empty() {
+            return Ok(None);
+        }
         body.consume_unpin(piece.len());
-        Ok((!piece.is_empty()).then(|| (UpstreamEvent::Body(piece.into()), body)))
+        Ok(Some((UpstreamEvent::Body(piece.into()), body)))
     });
     Ok(stream::iter(head.map(Ok)).chain(pieces))
 }

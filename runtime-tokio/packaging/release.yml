@@ -50,13 +50,13 @@ jobs:
           echo "CC_${TARGET//-/_}=musl-gcc" >>"$GITHUB_ENV"
           # A static binary runs on any libc, so its wheel gets both tags.
           echo "TAGS=manylinux2014 musllinux_1_1" >>"$GITHUB_ENV"
-      - name: Allow for pages of up to 64 KiB, which jemalloc must know when it is built
+      - name: Leave jemalloc out on Arm, where its test for atomics fails with musl-gcc
         if: runner.os == 'Linux' && runner.arch == 'ARM64'
-        run: echo JEMALLOC_SYS_WITH_LG_PAGE=16 >>"$GITHUB_ENV"
+        run: echo FEATURES=--no-default-features >>"$GITHUB_ENV"
       - name: Build the binary and the wheels
         run: |
           read -ra tags <<<"${TAGS:+--compatibility $TAGS}"
-          maturin build --release --locked --out dist --manifest-path runtime-tokio/Cargo.toml --target "$TARGET" "${tags[@]}"
+          maturin build --release --locked --out dist --manifest-path runtime-tokio/Cargo.toml --target "$TARGET" "${tags[@]}" ${FEATURES:+"$FEATURES"}
           maturin build --release --locked --out dist --manifest-path core/python/Cargo.toml
       - name: Try them
         run: |

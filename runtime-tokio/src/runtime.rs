@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, TryFutureExt, TryStreamExt, future, stream};
 use hyper_util::rt::TokioTimer;
-use reqwest::{Client, ClientBuilder, redirect};
+use reqwest::{Client, RequestBuilder, redirect};
 use toolgate_core::gateway::{SaveMode, Settings, StoreReply, StoreRequest};
 use toolgate_core::http::Request;
 use toolgate_host::{
-    Error, POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent, bypasses_proxy,
-    connect_timeout, files,
+    Error, POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent, bypasses_proxy, files,
 };
 
 use crate::redis::Redis;
@@ -20,16 +19,16 @@ use crate::redis::Redis;
 #[derive(Debug)]
 pub struct Tokio {
     clients: Mutex<BTreeMap<ClientKind, Client>>,
-    connect_timeout: Option<Duration>,
     redis: Option<Redis>,
 }
 
-/// What reqwest fixes for a client.
+/// The options that reqwest sets for a whole client and not for one request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct ClientKind {
     is_local: bool,
     is_plain: bool,
     is_pooled: bool,
+    connect_timeout: Option<Duration>,
 }
 
 impl Tokio {
@@ -38,55 +37,80 @@ impl Tokio {
     /// # Errors
     /// When the system's root certificates or the Redis URL cannot be read.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        let redis_url = settings
-            .redis_url
-            .as_deref()
-            .filter(|_| settings.save_mode == SaveMode::Redis);
+        let redis = match (settings.save_mode, &settings.redis_url) {
+            (SaveMode::Redis, Some(url)) => Some(Redis::new(url)?),
+            _ => None,
+        };
         let runtime = Self {
             clients: Mutex::default(),
-            connect_timeout: connect_timeout(settings),
-            redis: redis_url.map(Redis::new).transpose()?,
+            redis,
         };
-        let failed = |error| Error::caused("cannot set up the upstream client", &error);
+        // A missing root certificate should stop the start, and not fail the first turn.
         runtime
-            .client_for(settings.upstream_url(), true)
-            .map_err(failed)?;
+            .client(ClientKind::for_url(settings.upstream_url()))
+            .map_err(|error| Error::caused("cannot set up the upstream client", &error))?;
         Ok(runtime)
     }
 
-    fn client_for(&self, url: &str, is_pooled: bool) -> reqwest::Result<Client> {
-        let kind = ClientKind {
-            is_local: bypasses_proxy(url),
-            is_plain: url.starts_with("http:"),
-            is_pooled,
-        };
+    fn client(&self, kind: ClientKind) -> reqwest::Result<Client> {
         let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(client) = clients.get(&kind) {
             return Ok(client.clone());
         }
-        let idle = if is_pooled { POOL_SIZE } else { 0 };
-        let builder = Client::builder()
+        let client = kind.build()?;
+        clients.insert(kind, client.clone());
+        Ok(client)
+    }
+
+    fn prepare(&self, request: Request) -> reqwest::Result<RequestBuilder> {
+        let client = self.client(ClientKind {
+            is_pooled: !request.needs_new_connection,
+            connect_timeout: request.connect_timeout,
+            ..ClientKind::for_url(&request.url)
+        })?;
+        let mut builder = match request.method {
+            "GET" => client.get(request.url),
+            _ => client.post(request.url).body(request.body),
+        };
+        for (name, value) in request.headers.iter() {
+            builder = builder.header(name, value);
+        }
+        Ok(builder)
+    }
+}
+
+impl ClientKind {
+    fn for_url(url: &str) -> Self {
+        Self {
+            is_local: bypasses_proxy(url),
+            is_plain: url.starts_with("http:"),
+            is_pooled: true,
+            connect_timeout: None,
+        }
+    }
+
+    fn build(self) -> reqwest::Result<Client> {
+        let mut builder = Client::builder()
+            .redirect(redirect::Policy::none())
             .pool_idle_timeout(POOL_IDLE_TIME)
-            .pool_max_idle_per_host(idle);
-        let builder = self
-            .connect_timeout
-            .into_iter()
-            .fold(builder, ClientBuilder::connect_timeout);
-        let builder = if kind.is_local {
-            builder.no_proxy()
-        } else {
-            builder
-        };
+            .pool_max_idle_per_host(if self.is_pooled { POOL_SIZE } else { 0 });
+        // By default reqwest drops a connection whose data is not taken for 30 s. A busy server may
+        // leave a large request unread for longer, and UPSTREAM_IDLE_TIMEOUT is the limit on that.
+        #[cfg(any(target_os = "android", target_os = "fuchsia", target_os = "linux"))]
+        {
+            builder = builder.tcp_user_timeout(None);
+        }
+        if let Some(limit) = self.connect_timeout {
+            builder = builder.connect_timeout(limit);
+        }
+        if self.is_local {
+            builder = builder.no_proxy();
+        }
         // A small container often has no root certificates, and plain HTTP needs none.
-        let builder = if kind.is_plain {
-            builder.tls_certs_only([])
-        } else {
-            builder
-        };
-        Ok(clients
-            .entry(kind)
-            .or_insert(builder.redirect(redirect::Policy::none()).build()?)
-            .clone())
+        if self.is_plain {
+            builder = builder.tls_certs_only([]);
+        }
+        builder.build()
     }
 }
 
@@ -102,21 +126,7 @@ impl Runtime for Tokio {
     }
 
     fn send(&self, request: Request) -> Upstream {
-        let sending = self
-            .client_for(&request.url, !request.needs_new_connection)
-            .map(|client| {
-                let builder = match request.method {
-                    "GET" => client.get(request.url),
-                    _ => client.post(request.url).body(request.body),
-                };
-                request
-                    .headers
-                    .iter()
-                    .fold(builder, |builder, (name, value)| {
-                        builder.header(name, value)
-                    })
-                    .send()
-            });
+        let sending = self.prepare(request).map(RequestBuilder::send);
         let parts = future::ready(sending).try_flatten().map_ok(|response| {
             let head = UpstreamEvent::head(response.status(), response.headers());
             stream::iter([Ok(head)]).chain(response.bytes_stream().map_ok(UpstreamEvent::Body))

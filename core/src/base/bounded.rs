@@ -164,7 +164,6 @@ impl<K: Ord + Clone, V> PerClientMap<K, V> {
         self.clients.get_mut(client)?.get(key)
     }
 
-    #[expect(dead_code, reason = "sessions will use it")]
     pub(crate) fn remove(&mut self, client: &str, key: &K) {
         if self.clients.contains_key(client) {
             self.change(client, |map| drop(map.remove(key)));

@@ -1,6 +1,7 @@
 //! HTTP messages as plain data, so that any HTTP library can carry them.
 
 use std::fmt;
+use std::time::Duration;
 
 pub use http::Uri;
 use http::uri::Authority;
@@ -63,6 +64,8 @@ pub struct Request {
     pub body: Vec<u8>,
     /// A host that keeps connections alive should use none of them for this, since the server may have closed it.
     pub needs_new_connection: bool,
+    /// How long to try to connect. It is set only while another upstream could answer instead.
+    pub connect_timeout: Option<Duration>,
 }
 
 /// Splits an authority into its host and port. Returns `None` if it also has a user name or a

@@ -70,6 +70,7 @@ pub(super) fn read(name: &str, given: &Lookup<'_>) -> Result<ModelServer, BadVal
         body: None,
         text_calls,
         idle_timeout: given.required(UPSTREAM_IDLE_TIMEOUT, duration)?,
+        connect_timeout: None,
         tool_scope: given.optional(TOOL_SCOPE, named(ToolScope::ALL))?,
         parallel_calls: given.required(PARALLEL_TOOL_CALLS, boolean)?,
         strict_prose: !given.required(AGENT_TURN_ALLOW_PROSE_WITH_TOOLS, boolean)?,

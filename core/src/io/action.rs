@@ -11,7 +11,7 @@ use crate::store::StoreRequest;
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Action {
-    /// Send this upstream, in place of any earlier request. Follow no redirect and set no timeout.
+    /// Send this upstream, in place of any earlier request. Follow no redirect, and set no timeout but the request's own.
     Send(Request),
     /// Drop the upstream request and close its connection, which must not be used again.
     CloseUpstream,

@@ -96,8 +96,8 @@ pub(crate) struct ClientProtocol {
     stream_type: &'static str,
     /// An error as one line of JSON.
     error_body: fn(&Error) -> Vec<u8>,
-    /// The status that it is given in place of a 422.
-    unprocessable_status: u16,
+    /// Error statuses that its clients mishandle, each with the one that they are given in its place.
+    replaced_statuses: &'static [(u16, u16)],
     /// Starts the call ids that toolgate mints.
     call_id_prefix: &'static str,
     /// Its clients give up on a stream that has only keep-alives, unless those are deltas of an open block.

@@ -48,14 +48,14 @@ pub(crate) use reply::{Recipient, Responder};
 pub(crate) use request::{TurnRequest, run_id};
 pub(crate) use round::Notebook;
 pub use route::Why;
-pub(crate) use route::{ANSWERED_BY, note_answer, note_failure, take_next};
+pub(crate) use route::{ANSWERED_BY, Untried, digest, note_answer, note_failure};
 pub(crate) use usage::add_usage;
 
 use self::policy::{Backup, HandOverMode};
 use self::recording::Recorder;
 use self::reply::ReplyState;
 use self::round::RoundState;
-use self::route::Itinerary;
+use self::route::RouteState;
 use self::target::TargetState;
 use self::usage::TurnUsage;
 use crate::base::ids::Ids;
@@ -72,7 +72,7 @@ pub(crate) struct Turn<R> {
     target: TargetState,
     round: RoundState,
     /// The targets that the turn may still go to.
-    route: Itinerary,
+    route: RouteState,
     backup: Backup,
     usage: TurnUsage,
     recorder: Option<Recorder>,
@@ -105,7 +105,7 @@ impl<R: Recipient> Turn<R> {
             server.lessons.expire(&server.url, model, now);
         }
         let session = is_session.then_some(run.as_str());
-        let (route, target, why) = Itinerary::begin(
+        let (route, target, why) = RouteState::begin(
             targets,
             &conversation,
             session,

@@ -7,11 +7,12 @@ use super::plan::TurnPlan;
 use super::policy::{Ending, Next, Problem, Reason, Rung, correct};
 use super::reply::{Recipient, ReplyState};
 use super::round::{RoundState, Start};
-use super::route::{Why, note_answer};
+use super::route::Why;
 use super::target::TargetState;
 use super::{ClientPresence, HandOver, Hints, LeftOut, Turn, TurnEvent};
 use crate::io::{HUNG_UP, Outbox};
-use crate::{Call, End, Error, ErrorKind, Event, Stop};
+use crate::upstreams::is_upstream_failure;
+use crate::{Call, End, Error, Event, Stop};
 
 impl<R: Recipient> Turn<R> {
     pub(super) fn after_round(&mut self, ended: Result<End, Error>, out: &mut Outbox) {
@@ -24,7 +25,7 @@ impl<R: Recipient> Turn<R> {
 
         let ended = ended.and_then(|end| plan.check_count(&end).map(|()| end));
         if ended.is_ok() {
-            note_answer(&plan.upstream, out);
+            self.route.note_answer(plan, out);
         }
         let stop = ended.as_ref().map_or(Stop::EndTurn, |end| end.stop.clone());
 
@@ -164,9 +165,9 @@ impl<R: Recipient> Turn<R> {
     fn fall_back(&mut self, plan: TurnPlan, why: Why, error: Error, out: &mut Outbox) {
         let cause = format!("{}: {error}", self.target.plan.target());
         self.announce(TurnEvent::FellBack { why, cause });
-        if error.kind == ErrorKind::ContextOverflow {
-            // If the next target fails too, the overflow is the more useful error: the client can
-            // make room, and then needs no other target.
+        if !is_upstream_failure(&error) {
+            // If the next target fails too, an overflow or a refusal is the more useful error,
+            // since the client can act on it.
             self.backup.result = Some(Err(error));
         }
         if self.has_begun_reply() {

@@ -6,7 +6,7 @@
 //! | `profile`, `quirk` | Facts about a dialect, and the changes that one server needs in its requests |
 //! | `lessons` | The quirks that turns have learnt |
 //! | `catalog`, `list_cache` | The models that an upstream lists, and when to ask it again |
-//! | `health` | Whether an upstream has been failing |
+//! | `health` | Which of its models have been failing, at which endpoint |
 //! | `model_map`, `routing` | From the name that a client sends to the targets that may answer |
 //! | `sessions` | The sessions that have left their route's first target |
 //!
@@ -25,12 +25,12 @@ mod sessions;
 mod tool_mode;
 
 pub use catalog::Model;
-pub(crate) use health::is_outage;
+pub(crate) use health::{TURN_ENDPOINT, TargetHealth, is_upstream_failure};
 pub(crate) use lessons::Lesson;
 pub(crate) use list_cache::ListCache;
 pub(crate) use profile::Profile;
 pub(crate) use quirk::{LOSSY, Pins, Quirk, Quirks};
 pub(crate) use routing::{Match, ModelChoice, Route, Router, Target, TargetSpec, Targets};
 pub(crate) use server::{FLAGS_UPSTREAM, ModelServer, ToolScope};
-pub(crate) use sessions::{Sessions, Stay};
+pub(crate) use sessions::{Detour, Sessions};
 pub use tool_mode::ToolMode;

@@ -7,6 +7,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::catalog::{self, Model, spelled_as_listed};
+use super::health::TargetHealth;
 use super::model_map::{MAX_NAME_CHARS, ModelMap, without_groups};
 use super::server::ModelServer;
 use super::sessions::Sessions;
@@ -81,6 +82,8 @@ pub(crate) struct Targets {
     pub(crate) first: Target,
     pub(crate) others: Vec<Target>,
     pub(crate) escalation: Option<Target>,
+    /// Stands for the client's key, so that each key has its own sessions. Empty outside a gateway.
+    pub(crate) owner: String,
 }
 
 impl Router {
@@ -114,6 +117,7 @@ impl Router {
             first: targets.next().ok_or_else(|| no_route(requested))?,
             others: targets.collect(),
             escalation: route.escalate_to.as_ref().map(target),
+            owner: String::new(),
         })
     }
 
@@ -256,6 +260,10 @@ impl Target {
         catalog::is_same_name(&self.model, &other.model)
     }
 
+    pub(crate) fn health(&self, endpoint: &'static str) -> TargetHealth {
+        TargetHealth::of(&self.server, &self.model, endpoint)
+    }
+
     /// What is known of the model.
     pub(crate) fn facts(&self) -> Model {
         self.server.model(&self.model)
@@ -274,6 +282,7 @@ impl Targets {
             first,
             others: Vec::new(),
             escalation: None,
+            owner: String::new(),
         }
     }
 

@@ -51,6 +51,8 @@ pub(crate) struct ModelServer {
     /// `None` leaves it to [`reads_text_calls`](Self::reads_text_calls).
     pub(crate) text_calls: Option<bool>,
     pub(crate) idle_timeout: Duration,
+    /// Set for one request, while its route has another upstream to fall back to.
+    pub(crate) connect_timeout: Option<Duration>,
     /// `None` chooses by the client's API.
     pub(crate) tool_scope: Option<ToolScope>,
     pub(crate) parallel_calls: bool,

@@ -1,43 +1,51 @@
-//! The sessions whose prompt is cached at another target than their route's first.
+//! The sessions that have left their route's first target.
+//!
+//! Such a session has its prompt cached at another target, so it stays there for a short while
+//! instead of probing the first one in every turn.
 
 use std::time::Duration;
 
 use crate::Time;
-use crate::base::{BoundedMap, Locked};
+use crate::base::{Locked, PerClientMap};
 
+const MAX_SESSIONS_PER_KEY: usize = 2048;
 const MAX_SESSIONS: usize = 4096;
-/// No hosted API keeps a prompt for longer.
-const CACHED_FOR: Duration = Duration::from_secs(3600);
+/// After this, a session tries its first target again, however many turns it has made meanwhile.
+const LONGEST_DETOUR: Duration = Duration::from_secs(180);
 
+/// Where a session is, in place of its route's first target.
 #[derive(Clone, Debug)]
-pub(crate) struct Stay {
+pub(crate) struct Detour {
     /// As `upstream/model`, which means the same after a reload.
     pub(crate) target: String,
-    /// A session that left for want of room goes back once its prompt is smaller than this.
-    pub(crate) least_tokens: u64,
-    pub(crate) at: Time,
+    pub(crate) since: Time,
+    /// Set if the session left because its prompt did not fit. It goes back once the prompt has
+    /// fewer tokens than this.
+    pub(crate) overflow_tokens: Option<u64>,
 }
 
-/// By a digest of the session and its route. Clones share them.
+/// Detours by the key's owner and a digest of the session and its route. Clones share them.
 #[derive(Clone, Debug)]
-pub(crate) struct Sessions(Locked<BoundedMap<u64, Stay>>);
+pub(crate) struct Sessions(Locked<PerClientMap<u64, Detour>>);
 
 impl Default for Sessions {
     fn default() -> Self {
-        Self(Locked::new(BoundedMap::new(MAX_SESSIONS)))
+        let map = PerClientMap::new(MAX_SESSIONS_PER_KEY, MAX_SESSIONS);
+        Self(Locked::new(map))
     }
 }
 
 impl Sessions {
-    pub(crate) fn get(&self, session: u64, tokens: impl Fn() -> u64, now: Time) -> Option<Stay> {
-        let stay = self.0.lock().get(&session).cloned();
-        stay.filter(|stay| now < stay.at + CACHED_FOR && tokens() >= stay.least_tokens)
+    pub(crate) fn detour(&self, owner: &str, session: u64, now: Time) -> Option<Detour> {
+        let detour = self.0.lock().get(owner, &session).cloned();
+        detour.filter(|detour| now < detour.since + LONGEST_DETOUR)
     }
 
-    pub(crate) fn set(&self, session: u64, stay: Option<Stay>) {
-        match stay {
-            Some(stay) => self.0.lock().insert(session, stay),
-            None => drop(self.0.lock().remove(&session)),
-        }
+    pub(crate) fn begin_detour(&self, owner: &str, session: u64, detour: Detour) {
+        self.0.lock().insert(owner, session, detour);
+    }
+
+    pub(crate) fn end_detour(&self, owner: &str, session: u64) {
+        self.0.lock().remove(owner, &session);
     }
 }

@@ -7,7 +7,9 @@ use toolgate_core::Api;
 use toolgate_core::exchange::replay;
 use toolgate_core::gateway::Gateway;
 
-use crate::support::{ADMIN, APIS, Answer, Host, WireStep, config, native, path, refusal, request};
+use crate::support::{
+    ADMIN, APIS, Answer, Host, USER, WireStep, config, native, path, refusal, request,
+};
 
 const OVERFLOW: &str = "request (9000 tokens) exceeds the available context size (8192 tokens)";
 
@@ -291,7 +293,7 @@ fn when_all_are_resting_each_is_still_tried() {
 }
 
 #[test]
-fn a_session_stays_where_its_prompt_is_cached_while_that_is_healthy() {
+fn a_session_stays_on_its_fallback_only_until_its_first_choice_has_answered_again() {
     let mut host = pair();
     host.peer("box")
         .script(json!([refusal(503, "loading"), [{ "text": "Back." }]]));
@@ -299,34 +301,160 @@ fn a_session_stays_where_its_prompt_is_cached_while_that_is_healthy() {
     let mut unnamed = request(Api::Chat, true, None);
     host.send(path(Api::Chat), &[ADMIN], &unnamed);
     wait(&mut host, 60);
-    assert_eq!(
-        ["new", "old"].map(|id| answerer(&mut host, id)),
-        ["box/a first_choice", "cloud/b session"]
-    );
+    assert_eq!(answerer(&mut host, "old"), "cloud/b session");
     let more = [
         json!({ "role": "assistant", "content": "Hello." }),
         json!({ "role": "user", "content": "More." }),
     ];
     unnamed["messages"].as_array_mut().unwrap().extend(more);
+    // Another key's conversation is another session, though it opens with the same message.
+    let answerers = [ADMIN, USER, ADMIN].map(|key| {
+        host.send(path(Api::Chat), &[key], &unnamed)
+            .answered_by()
+            .to_owned()
+    });
     assert_eq!(
-        host.send(path(Api::Chat), &[ADMIN], &unnamed).answered_by(),
-        "cloud/b; reason=session"
-    );
-
-    host.peer("cloud").script(json!([refusal(500, "boom")]));
-    assert_eq!(
-        ["old", "old"].map(|id| answerer(&mut host, id)),
-        ["box/a fallback", "box/a first_choice"]
-    );
-    let timeline = host.get("/api/run-progress/old", ADMIN);
-    assert!(
+        answerers,
         [
-            "round 2 on cloud/b (fallback)",
-            "fallback: box/a: the upstream answered 503"
+            "cloud/b; reason=session",
+            "box/a; reason=first_choice",
+            "box/a; reason=first_choice"
         ]
-        .iter()
-        .all(|it| timeline.text().contains(it))
     );
+    assert_eq!(answerer(&mut host, "old"), "box/a first_choice");
+    let timeline = host.get("/api/run-progress/old", ADMIN);
+    for line in [
+        "round 2 on cloud/b (fallback)",
+        "fallback: box/a: the upstream answered 503",
+    ] {
+        assert!(timeline.text().contains(line), "{line}");
+    }
+}
+
+#[test]
+fn a_busy_session_tries_its_first_choice_again_after_three_minutes() {
+    let mut host = pair();
+    host.peer("box")
+        .script(json!([refusal(503, "loading"), [{ "text": "Back." }]]));
+    answerer(&mut host, "s");
+    for expected in ["cloud/b session", "cloud/b session", "box/a first_choice"] {
+        wait(&mut host, 60);
+        assert_eq!(answerer(&mut host, "s"), expected);
+    }
+}
+
+#[test]
+fn a_session_goes_back_at_once_when_its_fallback_refuses_it() {
+    for status in [400, 401, 402, 404, 500] {
+        let mut host = pair();
+        host.peer("box")
+            .script(json!([refusal(503, "loading"), [{ "text": "Back." }]]));
+        answerer(&mut host, "s");
+        host.peer("cloud").script(json!([refusal(status, "no")]));
+        let answerers = ["s", "s"].map(|id| answerer(&mut host, id));
+        assert_eq!(answerers, ["box/a fallback", "box/a first_choice"]);
+    }
+}
+
+#[test]
+fn a_failure_of_one_endpoint_or_model_moves_no_other() {
+    for status in [429, 500, 501, 503] {
+        for (route, model) in [("POST /v1/embeddings", "a"), (path(Api::Chat), "big")] {
+            let mut host = host(r#""box", "cloud""#);
+            let mut body = request(Api::Chat, false, None);
+            body["model"] = model.into();
+            host.peer("box").script(json!([refusal(status, "no")]));
+            for session in ["1", "2", "3", "4"] {
+                host.send(route, &[USER, ("x-session-id", session)], &body);
+            }
+            host.peer("box").script(json!([[{ "text": "Hi." }]]));
+            body["model"] = "a".into();
+            let turn = host.send(path(Api::Chat), &[ADMIN], &body);
+            assert_eq!(turn.answered_by(), "box/a; reason=first_choice");
+        }
+    }
+}
+
+#[test]
+fn an_error_that_one_request_can_cause_rests_nothing_until_three_conversations_have_it() {
+    let mut host = pair();
+    host.peer("box").script(json!([refusal(500, "boom")]));
+    for id in ["1", "1", "1", "1", "2", "3"] {
+        assert_eq!(answerer(&mut host, id), "cloud/b fallback");
+    }
+    assert_eq!(answerer(&mut host, "4"), "cloud/b resting");
+}
+
+#[test]
+fn spent_credit_and_a_rate_limit_under_another_status_fall_back() {
+    let error = |status: u16, code: &str, message: &str| {
+        let body = json!({ "error": { "message": message, "code": code } });
+        json!([[{ "http": { "status": status, "body": body } }]])
+    };
+    let quoted = "Invalid input: \"Your credit balance is too low\"";
+    for (script, expected) in [
+        (error(402, "", "Pay up"), "cloud/b fallback"),
+        (
+            error(400, "", "Your credit balance is too low to access the API"),
+            "cloud/b fallback",
+        ),
+        (error(403, "insufficient_quota", "No"), "cloud/b fallback"),
+        (
+            error(413, "rate_limit_exceeded", "Request too large"),
+            "cloud/b fallback",
+        ),
+        (error(413, "", "Request too large"), "box/a first_choice"),
+        (error(400, "", quoted), "box/a first_choice"),
+    ] {
+        let mut host = pair();
+        host.peer("box").script(script.clone());
+        assert_eq!(answerer(&mut host, "s"), expected, "{script}");
+    }
+}
+
+#[test]
+fn codex_is_told_of_spent_credit_by_its_code_and_gets_a_500s_words() {
+    let mut host = host(r#""box/a""#);
+    let body = json!({ "error": { "message": "Spent.", "code": "insufficient_quota" } });
+    host.peer("box")
+        .script(json!([[{ "http": { "status": 429, "body": body } }]]));
+    let asked = request(Api::Responses, true, None);
+    let spent = host.send(path(Api::Responses), &[ADMIN], &asked);
+    assert_eq!(spent.json()["error"]["code"], "insufficient_quota");
+    assert_eq!(spent.headers.get("retry-after"), None);
+    assert_eq!(spent.headers.get("x-should-retry"), Some("false"));
+
+    host.peer("box")
+        .script(json!([refusal(500, "the template broke")]));
+    host.send(path(Api::Responses), &[ADMIN], &asked)
+        .assert_refused(502, "the template broke");
+    assert_eq!(host.turn(Api::Chat, true).status, 500);
+}
+
+#[test]
+fn a_cache_that_other_requests_have_filled_is_no_overflow() {
+    for status in [400, 500] {
+        let full = json!([refusal(status, "Context size has been exceeded.")]);
+        let mut host = host(r#""box/a", "box/same-size""#);
+        host.peer("box")
+            .script(json!([full[0], [{ "text": "Hi." }]]));
+        assert_eq!(answerer(&mut host, "s"), "box/same-size fallback");
+
+        host.peer("box").script(full);
+        let mut long = request(Api::Chat, true, None);
+        long["messages"][0]["content"] = "word ".repeat(9000).into();
+        host.send(path(Api::Chat), &[ADMIN], &long)
+            .assert_refused(400, "prompt is too long");
+    }
+}
+
+#[test]
+fn connecting_has_a_time_limit_only_while_another_upstream_is_left() {
+    let mut host = host(r#""box/a", "cloud/b", "cloud/c""#);
+    host.peer("box").script(json!([refusal(503, "busy")]));
+    host.turn(Api::Chat, true);
+    let limits = ["box", "cloud"].map(|name| host.peer(name).requests[0].connect_timeout);
+    assert_eq!(limits, [Some(Duration::from_secs(5)), None]);
 }
 
 #[test]

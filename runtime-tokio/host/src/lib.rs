@@ -27,9 +27,7 @@ pub use error::Error;
 pub use flags::{Flags, read_families};
 pub use host::Host;
 pub use log::Log;
-pub use runtime::{
-    POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent, bypasses_proxy, connect_timeout,
-};
+pub use runtime::{POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent, bypasses_proxy};
 pub use server::listen;
 pub use signal::until_signalled;
 pub use token::{new_secret, require_admin_token};

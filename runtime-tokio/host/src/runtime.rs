@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::stream::BoxStream;
 use hyper::Uri;
 use hyper::body::Bytes;
-use toolgate_core::gateway::{Settings, StoreReply, StoreRequest};
+use toolgate_core::gateway::{StoreReply, StoreRequest};
 use toolgate_core::http::{Headers, Request};
 
 /// How long to keep an idle upstream connection. llama.cpp and vLLM close theirs after five seconds,
@@ -14,15 +14,6 @@ use toolgate_core::http::{Headers, Request};
 pub const POOL_IDLE_TIME: Duration = Duration::from_secs(4);
 /// How many idle upstream connections to keep.
 pub const POOL_SIZE: usize = 32;
-
-/// How long to try to connect. A host that is switched off keeps the system trying for minutes, which is too
-/// long where a route has another target.
-pub fn connect_timeout(settings: &Settings) -> Option<Duration> {
-    settings
-        .config_file
-        .as_ref()
-        .map(|_| Duration::from_secs(5))
-}
 
 /// Tasks, timers, an HTTP client and a store.
 pub trait Runtime: Send + Sync + 'static {
@@ -35,7 +26,7 @@ pub trait Runtime: Send + Sync + 'static {
     /// Runs `work` on a thread that may block. It goes on even if nothing waits for it.
     fn spawn_blocking(&self, work: impl FnOnce() + Send + 'static);
 
-    /// Sends `request`, following no redirect and setting no timeout but [`connect_timeout`].
+    /// Sends `request`, following no redirect and setting no timeout but [`Request::connect_timeout`].
     /// It should heed [`Request::needs_new_connection`].
     fn send(&self, request: Request) -> Upstream;
 

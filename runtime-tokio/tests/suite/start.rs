@@ -42,7 +42,7 @@ fn a_file_of_families_is_read_at_the_start() {
     let save = |call| {
         fs::write(
             &file,
-            json!({"version": 1, "families": [{"name": "a", "grammar": "json", "call": call}]})
+            json!({"version": 1, "families": [{"name": "a", "grammar": "JSON", "call": call}]})
                 .to_string(),
         )
     };

@@ -1,8 +1,10 @@
 //! Model servers that run away, fail or fall silent.
 
 use std::net::TcpListener;
+use std::thread;
+use std::time::Duration;
 
-use super::support::{CALL, GatewayProcess, ModelRequest, start};
+use super::support::{CALL, GatewayProcess, ModelRequest, Wire, start};
 
 #[test]
 fn a_cut_closes_the_socket_and_the_next_turn_gets_a_new_one() {
@@ -158,4 +160,27 @@ fn an_unreachable_upstream_is_named() {
     let (head, body) = gateway.turn().message();
     assert!(head.starts_with("http/1.1 502"), "{head}");
     assert!(body.contains(&closed) && body.contains("refused"), "{body}");
+}
+
+/// It takes 35 seconds, since an HTTP library's own limit on unread data was 30.
+#[test]
+fn a_busy_server_that_leaves_a_large_request_unread_is_waited_for() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let gateway = GatewayProcess::start(&url, &[]);
+    let body = GatewayProcess::turn_body(false).replace("Go on.", &"word ".repeat(200_000));
+    let mut client = gateway.request("POST /v1/messages", &body);
+    // Requests for the model list are dropped.
+    let mut connections = listener.incoming().map(Result::unwrap);
+    let turn = connections.find(|socket| {
+        let mut first = [0];
+        socket.peek(&mut first).unwrap();
+        first == *b"P"
+    });
+    thread::sleep(Duration::from_secs(35));
+    let mut wire = Wire::new(turn.unwrap());
+    assert!(wire.message().1.len() > 1_000_000);
+    let frames = ModelRequest::text_frame("At last.") + &ModelRequest::last_frames();
+    wire.send(&ModelRequest::whole("200 OK", &frames));
+    assert!(client.message().1.contains("At last."));
 }

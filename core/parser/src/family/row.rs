@@ -111,6 +111,14 @@ impl RowReader {
             .map_err(|error| format!("{name}: {error}"))
     }
 
+    /// Its name may be in any letter case, like the values of the config file.
+    fn grammar(&mut self) -> Result<Option<Grammar>, String> {
+        if let Some(serde_json::Value::String(name)) = self.0.get_mut("grammar") {
+            name.make_ascii_lowercase();
+        }
+        self.field("grammar")
+    }
+
     fn pattern(&mut self, name: &str) -> Result<Pattern, String> {
         Pattern::parse(&self.field::<String>(name)?).map_err(|problem| format!("{name}: {problem}"))
     }
@@ -141,7 +149,7 @@ impl Family {
         };
         let mut family = Self {
             format,
-            grammar: row.field("grammar")?,
+            grammar: row.grammar()?,
             section: row.pair("section")?,
             call: row.pair("call")?,
             value: row.pair("value")?,

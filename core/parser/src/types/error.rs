@@ -51,6 +51,9 @@ pub struct Error {
     pub retry_after: Option<u64>,
     /// True when sending the same request again cannot help.
     pub permanent: bool,
+    /// The upstream refuses because the account's credit is spent, whatever its status.
+    #[serde(skip)]
+    pub is_out_of_credit: bool,
     /// An Anthropic upstream's own error body, which an Anthropic client gets unchanged.
     #[serde(skip)]
     pub original: Option<Box<str>>,
@@ -82,6 +85,7 @@ impl Error {
             status,
             retry_after: None,
             permanent,
+            is_out_of_credit: false,
             original: None,
             unparsed_reply: None,
         }

@@ -212,7 +212,7 @@ impl Metrics {
         let health = state.upstreams().map(|it| {
             (
                 format!(r#"{{upstream="{}"}}"#, it.name),
-                u8::from(it.health.outage().is_none()),
+                u8::from(it.health.last_failure().is_none()),
             )
         });
         family(

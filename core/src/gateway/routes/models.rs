@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::agents::codex_catalog;
 use crate::config::Level;
+use crate::gateway::access::Caller;
 use crate::gateway::models::mapping::record;
 use crate::gateway::models::refresh::with_fresh_lists;
 use crate::gateway::state::Shared;
@@ -44,8 +45,13 @@ pub(super) fn one(name: String, cx: &mut TaskScope) -> JobResult {
 }
 
 /// The targets for a turn. A name that fell through or a target that is not listed is warned of once.
-pub(super) fn choose(requested: &str, cx: &mut TaskScope) -> Result<Targets, Error> {
-    let targets = cx.state.targets(requested)?;
+pub(super) fn choose(
+    requested: &str,
+    caller: &Caller,
+    cx: &mut TaskScope,
+) -> Result<Targets, Error> {
+    let mut targets = cx.state.targets(requested)?;
+    targets.owner.clone_from(&caller.owner);
     let Target {
         model: id,
         how,

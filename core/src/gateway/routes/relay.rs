@@ -13,12 +13,11 @@ use crate::http::Headers;
 use crate::io::{Progress, UpstreamCall, UpstreamInput, Wait};
 use crate::protocol::request;
 use crate::report::Visit;
-use crate::turn::{ANSWERED_BY, Why, note_answer, note_failure, take_next};
-use crate::upstreams::Match;
-use crate::upstreams::{Target, is_outage};
+use crate::turn::{ANSWERED_BY, Untried, Why, digest, note_answer, note_failure};
+use crate::upstreams::{Match, Target, is_upstream_failure};
 use crate::{Api, Error, ErrorKind, Usage};
 
-/// The counts stand this near to a reply's start or end.
+/// A reply's token counts are within this many bytes of its start or its end.
 const EDGE_BYTES: usize = 1024;
 const PASSED_FIELDS: [&str; 2] = ["content-type", "content-encoding"];
 
@@ -56,19 +55,14 @@ pub(super) fn forward(
     slot: Share,
     cx: &mut TaskScope,
 ) -> JobResult {
-    let mut untried = targets(kind, &walk::text(&body, "model").unwrap_or_default(), cx)?;
-    let first = untried.first().map(ToString::to_string);
-    let target = take_next(&mut untried, None, cx.now).ok_or_else(|| {
+    let targets = targets(kind, &walk::text(&body, "model").unwrap_or_default(), cx)?;
+    let mut untried = Untried::new(targets, kind.as_str());
+    let (target, why) = untried.take_first(cx.now).ok_or_else(|| {
         Error::new(
             ErrorKind::NotFound,
             format!("/v1/{kind} needs an upstream of the openai dialect"),
         )
     })?;
-    let why = if Some(target.to_string()) == first {
-        Why::FirstChoice
-    } else {
-        Why::Resting
-    };
     let leg = Leg::start(kind, &body, target, why, cx);
     Ok(JobStep::Next(Box::new(Relay {
         kind,
@@ -114,11 +108,12 @@ fn targets(kind: Relayed, requested: &str, cx: &TaskScope) -> Result<Vec<Target>
         .collect())
 }
 
+/// One relayed request, on its way through its route's targets.
 struct Relay {
     kind: Relayed,
     body: String,
     caller: Caller,
-    untried: Vec<Target>,
+    untried: Untried,
     leg: Leg,
     past: Vec<Visit>,
     _slot: Share,
@@ -218,42 +213,37 @@ impl Relay {
         Ok(false)
     }
 
-    /// Says whether the request has gone out again.
-    fn ask_again(&mut self, error: &Error, cx: &mut TaskScope) -> bool {
-        let is_open = !cx.out.has_begun();
-        if note_failure(error, &self.leg.target.server, &mut cx.out) {
+    /// Notes the failure, and asks the next target if it may do better. Says whether it has.
+    fn fall_back(&mut self, error: &Error, cx: &mut TaskScope) -> bool {
+        let health = self.leg.target.health(self.kind.as_str());
+        // These requests have no session, so all of one key's count as one conversation.
+        if note_failure(error, &health, digest(&self.caller.owner), &mut cx.out) {
             self.leg.visit.outage = Some(error.kind);
         }
-        let failed = Some((&self.leg.target.server, error));
-        let next = (is_open && is_outage(error))
-            .then(|| take_next(&mut self.untried, failed, cx.now))
-            .flatten();
-        let Some(next) = next else { return false };
+        if cx.out.has_begun() || !is_upstream_failure(error) {
+            return false;
+        }
+        let Some(next) = self
+            .untried
+            .take_after(&self.leg.target.server, error, cx.now)
+        else {
+            return false;
+        };
         let next = Leg::start(self.kind, &self.body, next, Why::Fallback, cx);
         self.past.push(mem::replace(&mut self.leg, next).visit);
         true
     }
 
+    /// Counts and logs the request, and ends the reply.
     fn close(&mut self, failure: Option<Error>, cx: &mut TaskScope) -> JobResult {
         cx.out.close_upstream();
-        let (
-            Self {
-                kind,
-                leg,
-                past,
-                caller,
-                ..
-            },
-            usage,
-        ) = (&*self, self.leg.usage());
-        let visits = [
-            past.as_slice(),
-            &[Visit {
-                usage,
-                ..leg.visit.clone()
-            }],
-        ]
-        .concat();
+        let usage = self.leg.usage();
+        self.leg.visit.usage = usage;
+        let mut visits = mem::take(&mut self.past);
+        visits.push(self.leg.visit.clone());
+        let Self {
+            kind, leg, caller, ..
+        } = self;
         cx.state.metrics.lock().add_relayed(
             kind.as_str(),
             failure.is_none(),
@@ -281,13 +271,12 @@ impl Relay {
             &format!("{line} error={}: {error}", error.kind),
         );
         error.rewrite(|text| cx.state.settings.redact(text));
-        match cx.out.has_begun() {
-            // A body that ended cleanly would pass for a whole one.
-            true => cx.out.disconnect("the upstream's answer broke off"),
-            false => {
-                let field = leg.field(cx);
-                cx.out.refuse(Api::Chat, &error, &[(ANSWERED_BY, &field)]);
-            }
+        if cx.out.has_begun() {
+            // If the body ended cleanly, the client would take it for a whole one.
+            cx.out.disconnect("the upstream's answer broke off");
+        } else {
+            let field = leg.field(cx);
+            cx.out.refuse(Api::Chat, &error, &[(ANSWERED_BY, &field)]);
         }
         Ok(JobStep::Done)
     }
@@ -301,10 +290,10 @@ impl Job for Relay {
         match self.relay(input.upstream(), cx) {
             Ok(false) => Ok(JobStep::Pending),
             Ok(true) => {
-                note_answer(&self.leg.target.server, &mut cx.out);
+                note_answer(&self.leg.target.health(self.kind.as_str()), &mut cx.out);
                 self.close(None, cx)
             }
-            Err(error) if self.ask_again(&error, cx) => Ok(JobStep::Pending),
+            Err(error) if self.fall_back(&error, cx) => Ok(JobStep::Pending),
             Err(error) => self.close(Some(error), cx),
         }
     }

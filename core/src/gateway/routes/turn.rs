@@ -21,7 +21,7 @@ use crate::protocol::decode::{KeptItems, decode};
 use crate::report::{Report, RunState};
 use crate::turn::{Responder, Turn, TurnEvent, TurnRequest};
 use crate::upstreams::model_map::MAX_NAME_CHARS;
-use crate::upstreams::{Match, ModelServer, Target};
+use crate::upstreams::{Match, ModelServer, TURN_ENDPOINT, Target};
 use crate::{Api, Error, Time};
 use toolgate_parser::json::walk;
 
@@ -81,7 +81,7 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskSco
         with_lists(refresh, cx, move |(), cx| {
             let _held = held;
             let (state, now) = (cx.state.clone(), cx.now);
-            let targets = super::models::choose(&request.conversation.model, cx)?;
+            let targets = super::models::choose(&request.conversation.model, &caller, cx)?;
             if request.conversation.choices > 1
                 && targets.first.server.profile.has_relayed_endpoints
             {
@@ -145,7 +145,7 @@ fn needed_list(requested: &str, cx: &TaskScope) -> Option<ModelServer> {
     let targets = cx.state.targets(requested).ok()?;
     let awake = targets
         .iter()
-        .find(|target| !target.server.health.is_resting(cx.now));
+        .find(|target| !target.health(TURN_ENDPOINT).is_resting(cx.now));
     let Target { server, model, how } = awake.unwrap_or(&targets.first);
     let is_settled = matches!(how, Match::Routed | Match::Alias | Match::Listed)
         && !server.catalog.is_empty()

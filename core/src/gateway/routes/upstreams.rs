@@ -11,14 +11,14 @@ pub(super) fn describe(upstream: &ModelServer, cx: &TaskScope) -> Value {
         let cache = upstream.list_cache.lock();
         (cache.tried_at, cache.failure.clone())
     };
-    // An answer of any kind since then shows that it can be reached.
-    let outage = upstream
-        .health
-        .outage()
-        .filter(|it| it.error.kind != Disconnected || listed_at <= Some(it.at));
+    let failure = match upstream.health.last_failure() {
+        // A list that was fetched since then shows that the upstream can be reached again.
+        Some((error, at)) if error.kind == Disconnected && listed_at > Some(at) => None,
+        failure => failure.map(|(error, _)| error),
+    };
     let list_failure =
         list_failure.filter(|error| matches!(error.kind, Disconnected | Timeout | Authentication));
-    let error = list_failure.or(outage.map(|outage| outage.error));
+    let error = list_failure.or(failure);
     let status = match &error {
         Some(error) if matches!(error.kind, Disconnected | Timeout) => "unreachable",
         Some(_) => "failing",
@@ -37,7 +37,7 @@ pub(super) fn describe(upstream: &ModelServer, cx: &TaskScope) -> Value {
         "dialect": upstream.dialect,
         "status": status,
         "error": error.map(|error| cx.state.settings.redact(&error.message)),
-        "resting": cx.state.settings.has_routes() && upstream.health.is_resting(cx.now),
+        "resting": cx.state.settings.has_routes() && upstream.health.has_resting_target(cx.now),
         "models": models.len(),
         "quirks": (upstream.profile.quirks | (listed - upstream.pins.off)).to_string(),
         "learnt": learnt.collect::<Vec<_>>(),

@@ -19,7 +19,7 @@ pub(super) const CLIENT: ClientProtocol = ClientProtocol {
     new_writer: |spec, ids| Box::new(reply::Chat::new(spec, ids)),
     stream_type: "text/event-stream",
     error_body: errors::openai_body,
-    unprocessable_status: 422,
+    replaced_statuses: &[],
     call_id_prefix: "call_",
     needs_open_block_when_idle: false,
     default_tool_scope: ToolScope::Direct,

@@ -17,7 +17,7 @@ pub(super) const CLIENT: ClientProtocol = ClientProtocol {
     new_writer: |spec, ids| Box::new(reply::Messages::new(spec, ids)),
     stream_type: "text/event-stream",
     error_body: reply::error_body,
-    unprocessable_status: 422,
+    replaced_statuses: &[],
     call_id_prefix: "toolu_",
     // Claude Code gives up after ten minutes of pings alone.
     needs_open_block_when_idle: true,

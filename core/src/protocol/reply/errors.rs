@@ -12,7 +12,7 @@ pub(crate) fn error_response(api: Api, error: &Error) -> (u16, Headers, Vec<u8>)
     let mut headers = Headers::default();
     headers.push("content-type", "application/json");
     let mut wait = error.retry_after;
-    if error.status == 429 {
+    if error.status == 429 && !error.is_out_of_credit {
         wait.get_or_insert(DEFAULT_RETRY_SECONDS);
     }
     if let Some(seconds) = wait {
@@ -22,9 +22,10 @@ pub(crate) fn error_response(api: Api, error: &Error) -> (u16, Headers, Vec<u8>)
         headers.push("x-should-retry", "false");
     }
     let protocol = api.protocol();
-    let status = match error.status {
-        422 => protocol.unprocessable_status,
-        other => other,
+    let mut replaced = protocol.replaced_statuses.iter();
+    let status = match replaced.find(|(usual, _)| *usual == error.status) {
+        Some((_, instead)) => *instead,
+        None => error.status,
     };
     (status, headers, (protocol.error_body)(error))
 }
@@ -41,6 +42,7 @@ pub(crate) fn openai_body(error: &Error) -> Vec<u8> {
 pub(crate) fn failed_response_code(error: &Error) -> &'static str {
     match error.kind {
         ErrorKind::ContextOverflow => code(error),
+        _ if error.is_out_of_credit => code(error),
         _ if error.permanent => "invalid_prompt",
         ErrorKind::RateLimited => code(error),
         _ if error.status < 500 && error.status != 408 => "invalid_prompt",
@@ -58,6 +60,7 @@ pub(crate) fn types(error: &Error) -> (&'static str, &'static str) {
         404 => ("not_found_error", INVALID),
         408 => ("timeout_error", INVALID),
         413 => ("request_too_large", INVALID),
+        429 if error.is_out_of_credit => ("rate_limit_error", "insufficient_quota"),
         429 => ("rate_limit_error", "rate_limit_error"),
         ..500 => (INVALID, INVALID),
         503 | 529 => ("overloaded_error", "server_error"),
@@ -69,6 +72,8 @@ pub(crate) fn types(error: &Error) -> (&'static str, &'static str) {
 /// OpenAI's code for the error.
 pub(crate) fn code(error: &Error) -> &'static str {
     match error.kind {
+        // Codex knows spent credit by this code.
+        _ if error.is_out_of_credit => "insufficient_quota",
         ErrorKind::ContextOverflow => "context_length_exceeded",
         ErrorKind::RateLimited => "rate_limit_exceeded",
         ErrorKind::Authentication => "invalid_api_key",

@@ -46,6 +46,7 @@ fn get(upstream: &ModelServer, base: &str, path: &str) -> Request {
         body: Vec::new(),
         // A list is seldom fetched, so a pooled connection may be stale, and its failure would count against the server.
         needs_new_connection: true,
+        connect_timeout: None,
     }
 }
 
@@ -77,6 +78,7 @@ pub(crate) fn post(
         headers,
         body,
         needs_new_connection: false,
+        connect_timeout: upstream.connect_timeout,
     }
 }
 

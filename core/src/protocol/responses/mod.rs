@@ -17,8 +17,8 @@ pub(super) const CLIENT: ClientProtocol = ClientProtocol {
     new_writer: |spec, ids| Box::new(reply::Responses::new(spec, ids)),
     stream_type: "text/event-stream",
     error_body: errors::openai_body,
-    // Codex repeats a 422 five times, and a 400 never.
-    unprocessable_status: 400,
+    // Codex repeats a 422 five times, and a 400 never. It discards the body of a 500, and shows that of a 502.
+    replaced_statuses: &[(422, 400), (500, 502)],
     call_id_prefix: "call_",
     needs_open_block_when_idle: false,
     default_tool_scope: ToolScope::Direct,

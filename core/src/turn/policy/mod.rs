@@ -33,7 +33,7 @@ pub use reasons::{Reason, Rung};
 use super::learning::Adaptation;
 use super::plan::TurnPlan;
 use super::reply::Recipient;
-use super::route::{Why, note_failure};
+use super::route::Why;
 use super::{Turn, TurnEvent};
 use crate::io::Outbox;
 use crate::upstreams::Quirk;
@@ -245,7 +245,7 @@ impl<R: Recipient> Turn<R> {
 
     /// Notes that the upstream has failed, and falls back if the route has a target that may do better.
     fn next_target(&mut self, error: &Error, out: &mut Outbox) -> Option<Next> {
-        if note_failure(error, &self.target.plan.upstream, out) {
+        if self.route.note_failure(error, &self.target.plan, out) {
             self.events.push(TurnEvent::UpstreamFailed(error.kind));
         }
         let has_sent = self.has_begun_reply() && !self.reply.recipient.is_unsent();

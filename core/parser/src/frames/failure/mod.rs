@@ -44,13 +44,19 @@ fn classify(status: u16, what: &str, report: &Report) -> Error {
         };
     }
     let unparsed_reply = unparsed::reply(status, report);
+    let mut kind = kind_of(status);
+    // Groq's limit on tokens per minute, for one, comes as a 413.
+    if kind != ErrorKind::Authentication && report.is_rate_limit() {
+        kind = ErrorKind::RateLimited;
+    }
     // A rate limit may well speak of too many tokens.
-    if let Some(message) =
-        overflow::message(report).filter(|_| status != 429 && unparsed_reply.is_none())
+    if kind != ErrorKind::RateLimited
+        && unparsed_reply.is_none()
+        && let Some(message) = overflow::message(status, report)
     {
         return Error::new(ErrorKind::ContextOverflow, message);
     }
-    let kind = kind_of(status);
+    let is_out_of_credit = status == 402 || report.is_out_of_credit();
     let advice = match status {
         401 => " (this is about the model server's key, not the client's: check UPSTREAM_API_KEY)",
         404 | 405 => " (check the model's name, UPSTREAM_URL and --dialect)",
@@ -69,7 +75,8 @@ fn classify(status: u16, what: &str, report: &Report) -> Error {
         retry_after: report
             .wait_hours
             .and_then(|hours| whole_seconds(hours * SECONDS_PER_HOUR)),
-        permanent: kind == ErrorKind::Authentication || report.is_out_of_credit(),
+        permanent: kind == ErrorKind::Authentication || is_out_of_credit,
+        is_out_of_credit,
         // Passed on as it is, "invalid x-api-key" would send the user after the wrong key.
         original: report
             .anthropic_body

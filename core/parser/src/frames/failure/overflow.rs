@@ -89,8 +89,13 @@ const TOTAL: &[&str] = &[
 ];
 
 /// The message for an overflow, or `None` if the report is of something else.
-pub(super) fn message(report: &Report) -> Option<String> {
+pub(super) fn message(status: u16, report: &Report) -> Option<String> {
     let words = report.message.to_ascii_lowercase();
+    // llama.cpp's slots share one cache. When parallel requests fill it, all of them get this 500,
+    // however short they are. It refuses a prompt that is too long by itself with a 400.
+    if status == 500 && words.contains("context size has been exceeded") {
+        return None;
+    }
     let is_past_limit =
         PAST_LIMIT.iter().all(|it| words.contains(it)) && !words.contains("_tokens");
     let is_worded = is_past_limit || PHRASES.iter().any(|phrase| words.contains(phrase));

@@ -46,6 +46,21 @@ const STATUSES: &[(&str, u16)] = &[
     ("datainspectionfailed", 400),
 ];
 
+/// The codes and, in lower case, the openings of messages by which servers say that credit is spent.
+const CREDIT_CODES: &[&str] = &[
+    "insufficientquota",
+    "insufficientbalance",
+    "enforcedspendlimitreached",
+    "billinghardlimitreached",
+];
+const CREDIT_WORDS: &[&str] = &[
+    "your credit balance is too low", // Anthropic, with a 400
+    "credit balance is too low",
+    "insufficient credit",
+    "insufficient balance",
+];
+const RATE_LIMIT_WORDS: &[&str] = &["rate limit reached", "rate limit exceeded"];
+
 /// Marks of Alibaba's and Cloudflare's checks for a human, in lower case.
 const CHALLENGES: &[&str] = &[
     "fail_sys_user_validate",
@@ -163,9 +178,19 @@ impl Report {
         self.codes().find_map(as_status).or_else(named)
     }
 
-    /// Such a 429 does not pass with time.
+    /// Whether the account's credit is spent. Unlike a rate limit, that does not pass with time.
     pub(super) fn is_out_of_credit(&self) -> bool {
-        self.has_code("insufficientquota") || self.has_code("enforcedspendlimitreached")
+        CREDIT_CODES.iter().any(|code| self.has_code(code)) || self.opens_with(CREDIT_WORDS)
+    }
+
+    pub(super) fn is_rate_limit(&self) -> bool {
+        self.has_code("ratelimit") || self.opens_with(RATE_LIMIT_WORDS)
+    }
+
+    /// Only the message's start is looked at, since the rest of it may quote the prompt.
+    fn opens_with(&self, phrases: &[&str]) -> bool {
+        let words = self.message.to_ascii_lowercase();
+        phrases.iter().any(|phrase| words.starts_with(phrase))
     }
 
     fn codes(&self) -> impl Iterator<Item = &Value> {
