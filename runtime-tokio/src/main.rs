@@ -23,7 +23,7 @@ enum Cli {
     Doctor(commands::doctor::DoctorArgs),
     /// Run a recorded turn or stream through the parser, and print its events
     Replay(commands::replay::ReplayArgs),
-    /// Show the gateway mending faulty streams; needs no model, key or network
+    /// Show the gateway repairing faulty streams; needs no model, key or network
     Demo,
     /// Print a shell's script for completing these commands
     Completions { shell: clap_complete::Shell },

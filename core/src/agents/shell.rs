@@ -4,10 +4,10 @@
 pub(crate) fn quote(word: &str) -> String {
     let word = word.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "");
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./:,@%+".contains(c);
-    match !word.is_empty() && word.chars().all(is_plain) {
-        true => word,
-        false => format!("'{}'", word.replace('\'', r"'\''")),
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return word;
     }
+    format!("'{}'", word.replace('\'', r"'\''"))
 }
 
 pub(crate) fn join(words: &[String]) -> String {

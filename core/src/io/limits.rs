@@ -26,7 +26,9 @@ pub(crate) fn decoding_bytes(body: &[u8], settings: &Settings) -> Result<usize, 
     if body.len() < limit / 8 / MAX_GROWTH {
         return Ok(0);
     }
-    let (text, mut open, mut bytes) = (String::from_utf8_lossy(body), Vec::new(), body.len());
+    let text = String::from_utf8_lossy(body);
+    let mut open = Vec::new();
+    let mut bytes = body.len();
     for token in walk::tokens(&text) {
         match token {
             "," | ":" => continue,
@@ -34,7 +36,9 @@ pub(crate) fn decoding_bytes(body: &[u8], settings: &Settings) -> Result<usize, 
             "{" if open.last() == Some(&"[") => bytes += TOKEN_BYTES + ITEM_BYTES,
             _ => bytes += TOKEN_BYTES,
         }
-        open.extend(matches!(token, "{" | "[").then_some(token));
+        if matches!(token, "{" | "[") {
+            open.push(token);
+        }
         // The decoder refuses what nests too deeply.
         if bytes > limit || open.len() > settings.max_depth {
             break;

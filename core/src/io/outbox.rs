@@ -119,11 +119,10 @@ impl Outbox {
     }
 
     pub(crate) fn send(&mut self, request: Request) {
-        let (method, bytes, url) = (
-            request.method,
-            request.body.len(),
-            request.url.split('?').next().unwrap_or_default(),
-        );
+        let method = request.method;
+        let bytes = request.body.len();
+        // The query may hold a key.
+        let url = request.url.split('?').next().unwrap_or_default();
         self.debug(format_args!("asking upstream {method} {url} bytes={bytes}"));
         self.close_upstream();
         self.link = UpstreamLink::Queued;
@@ -214,9 +213,9 @@ impl Outbox {
     /// Answers with an error in the client's own format.
     pub(crate) fn refuse(&mut self, api: Api, error: &Error, fields: &[(&str, &str)]) {
         let (status, mut headers, body) = error_response(api, error);
-        fields
-            .iter()
-            .for_each(|&(name, value)| headers.push(name, value));
+        for &(name, value) in fields {
+            headers.push(name, value);
+        }
         self.respond_whole(status, headers, body);
     }
 
@@ -258,7 +257,8 @@ impl Outbox {
             return;
         }
         if self.writing.is_none() && !self.pending.is_empty() {
-            (self.writing, self.wrote_at) = (Some(self.pending.len()), self.now);
+            self.writing = Some(self.pending.len());
+            self.wrote_at = self.now;
             self.actions
                 .push_back(Action::Write(mem::take(&mut self.pending)));
         }
@@ -339,8 +339,10 @@ impl Outbox {
     fn lose(&mut self, why: &'static str) -> bool {
         let waiting = !matches!(self.response, Response::Ended | Response::Lost(_));
         if waiting {
-            (self.response, self.pending, self.writing) = (Response::Lost(why), Vec::new(), None);
-            // An open request is its job's to close, but a drained one has no job left.
+            self.response = Response::Lost(why);
+            self.pending = Vec::new();
+            self.writing = None;
+            // The job closes an open upstream request, but has finished with one that is draining.
             if matches!(self.link, UpstreamLink::Draining(_)) {
                 self.close_upstream();
             }

@@ -15,7 +15,7 @@ use toolgate_core::gateway::{Action, StoreReply, Task, Wait};
 use crate::gather::{Arrival, Gathered};
 use crate::host::Membership;
 use crate::recordings::Recording;
-use crate::reply::{ClientLink, News};
+use crate::reply::{ClientLink, ClientEvent};
 use crate::{Host, Runtime, UpstreamEvent, error, log};
 
 /// Past this, decoding a request or preparing it for a round takes long enough for other streams to notice.
@@ -35,7 +35,7 @@ pub(crate) struct Driver<R> {
 
 /// One thing that has happened.
 enum Input {
-    Client(News),
+    Client(ClientEvent),
     Shutdown,
     Store(StoreReply),
     Timeout,
@@ -46,8 +46,8 @@ enum Input {
 impl Input {
     fn tell(self, task: &mut Task, now: Time) {
         match self {
-            Self::Client(News::Written) => task.handle_written(now),
-            Self::Client(News::Gone) => task.handle_client_gone(now),
+            Self::Client(ClientEvent::Written) => task.handle_written(now),
+            Self::Client(ClientEvent::Gone) => task.handle_client_gone(now),
             Self::Shutdown => task.handle_shutdown(now),
             Self::Store(reply) => task.handle_store_reply(reply, now),
             Self::Timeout => task.handle_timeout(now),
@@ -96,7 +96,7 @@ impl<R: Runtime> Driver<R> {
                     let wait = task.poll_wait();
                     let input = poll_fn(|cx| self.poll_input(wait, cx)).await;
                     if self.may_take_long(&input, &task) {
-                        task = self.tell_elsewhere(input, task).await?;
+                        task = self.tell_on_blocking_thread(input, task).await?;
                     } else {
                         input.tell(&mut task, self.host.now());
                     }
@@ -109,20 +109,21 @@ impl<R: Runtime> Driver<R> {
     /// and then the next request is prepared.
     fn may_take_long(&self, input: &Input, task: &Task) -> bool {
         let answer_bytes = match input {
-            Input::Request(Some(_)) | Input::Client(News::Written) => return false,
+            Input::Request(Some(_)) | Input::Client(ClientEvent::Written) => return false,
             Input::Upstream(Some(Ok(UpstreamEvent::Body(bytes)))) => bytes.len(),
             _ => 0,
         };
         self.request_bytes > LARGE_REQUEST_BYTES || task.may_take_long(answer_bytes)
     }
 
-    /// On a thread that serves no other task.
-    fn tell_elsewhere(
+    /// Hands the task its input on a thread that serves no other task, and gives the task back.
+    fn tell_on_blocking_thread(
         &self,
         input: Input,
         mut task: Task,
     ) -> impl Future<Output = Option<Task>> + use<R> {
-        let ((sender, told), now) = (oneshot::channel(), self.host.now());
+        let (sender, told) = oneshot::channel();
+        let now = self.host.now();
         self.host.runtime().spawn_blocking(move || {
             input.tell(&mut task, now);
             drop(sender.send(task));
@@ -166,30 +167,43 @@ impl<R: Runtime> Driver<R> {
             .add(recording, max_bytes, self.host.runtime());
     }
 
-    /// Bytes come last, so a flood starves nothing.
+    /// Waits for the next input. Bytes are looked at last, so that a flood of them starves nothing.
     fn poll_input(&mut self, wait: Wait, cx: &mut Context<'_>) -> Poll<Input> {
-        // Each frame of a burst wakes this, and everything else can wait the moment that a batch takes.
-        let input = match self.upstream.as_ref().is_some_and(Gathered::is_gathering) {
-            true => self.next_arrival(cx),
-            false => (self.client.as_mut())
-                .and_then(|client| if_ready(client.poll_news(cx)).map(Input::Client))
-                .or_else(|| self.shutdown(cx))
-                .or_else(|| self.store_reply(cx))
-                .or_else(|| self.timeout(wait.deadline?, cx))
-                .or_else(|| wait.request.then(|| self.next_piece(cx))?)
-                .or_else(|| wait.upstream.then(|| self.next_arrival(cx))?),
+        // Each frame of a burst wakes the task. The other inputs can wait until the batch is whole.
+        let input = if self.upstream.as_ref().is_some_and(Gathered::is_gathering) {
+            self.next_arrival(cx)
+        } else {
+            self.any_input(wait, cx)
         };
         input.map_or(Poll::Pending, Poll::Ready)
     }
 
+    fn any_input(&mut self, wait: Wait, cx: &mut Context<'_>) -> Option<Input> {
+        if let Some(client) = &mut self.client
+            && let Poll::Ready(event) = client.poll_event(cx)
+        {
+            return Some(Input::Client(event));
+        }
+        let mut input = self.shutdown(cx).or_else(|| self.store_reply(cx));
+        if input.is_none()
+            && let Some(deadline) = wait.deadline
+        {
+            input = self.timeout(deadline, cx);
+        }
+        if input.is_none() && wait.request {
+            input = self.next_piece(cx);
+        }
+        if input.is_none() && wait.upstream {
+            input = self.next_arrival(cx);
+        }
+        input
+    }
+
     fn shutdown(&mut self, cx: &mut Context<'_>) -> Option<Input> {
-        let _ = if_ready(
-            self.member
-                .as_mut()
-                .filter(|_| !self.told_to_stop)?
-                .stopping
-                .poll_unpin(cx),
-        )?;
+        let member = self.member.as_mut()?;
+        if self.told_to_stop || member.stopping.poll_unpin(cx).is_pending() {
+            return None;
+        }
         self.told_to_stop = true;
         Some(Input::Shutdown)
     }
@@ -223,7 +237,9 @@ impl<R: Runtime> Driver<R> {
 
     fn next_arrival(&mut self, cx: &mut Context<'_>) -> Option<Input> {
         let arrival = if_ready(self.upstream.as_mut()?.poll_next(cx, &R::Timer::default()))?;
-        self.upstream.take_if(|_| !matches!(arrival, Some(Ok(_))));
+        if !matches!(arrival, Some(Ok(_))) {
+            self.upstream = None;
+        }
         Some(Input::Upstream(arrival))
     }
 }

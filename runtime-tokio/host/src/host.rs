@@ -153,7 +153,8 @@ impl<R> fmt::Debug for Host<R> {
     }
 }
 
-/// Held by everything that a shutdown must tell and then wait for.
+/// A handle for each task and connection. A shutdown signals every holder, and then waits until
+/// all handles are dropped.
 #[derive(Clone)]
 pub(crate) struct Membership {
     pub(crate) stopping: Stopping,

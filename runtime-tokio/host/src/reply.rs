@@ -40,7 +40,7 @@ enum ReplyPiece {
     End,
 }
 
-pub(crate) enum News {
+pub(crate) enum ClientEvent {
     Written,
     Gone,
 }
@@ -57,13 +57,12 @@ pub(crate) fn channel(
     let (presence, _presence) = oneshot::channel();
     let reply = ReplyBody { pieces, _presence };
     let response = async { Ok(response.await.map_err(io::Error::other)?.map(|()| reply)) };
-    let (head, presence) = (Some(head), Some(presence));
     (
         ClientLink {
             request,
-            head,
+            head: Some(head),
             body,
-            presence,
+            presence: Some(presence),
             receipt: None,
             connection,
         },
@@ -71,13 +70,13 @@ pub(crate) fn channel(
     )
 }
 
-// A send fails only when the client has gone, which `poll_news` reports.
+// A send fails only when the client has gone, which `poll_event` reports.
 impl ClientLink {
     pub(crate) fn respond(&mut self, status: u16, headers: &Headers) {
-        let head = Response::builder().status(status);
-        let head = headers
-            .iter()
-            .fold(head, |head, (name, value)| head.header(name, value));
+        let mut head = Response::builder().status(status);
+        for (name, value) in headers.iter() {
+            head = head.header(name, value);
+        }
         match (self.head.take(), head.body(())) {
             (Some(sender), Ok(head)) => drop(sender.send(head)),
             (_, Err(error)) => tracing::error!("cannot send a response's head: {error}"),
@@ -103,9 +102,9 @@ impl ClientLink {
     }
 
     /// `Written` once for each `write` that the connection takes, and `Gone` once if it lets go before `end`.
-    pub(crate) fn poll_news(&mut self, cx: &mut Context<'_>) -> Poll<News> {
-        // It lets go of a body of known length as it takes the last bytes, and that is no hang-up.
-        // So this is looked at first, and reported last.
+    pub(crate) fn poll_event(&mut self, cx: &mut Context<'_>) -> Poll<ClientEvent> {
+        // The connection drops a body of known length as it takes the last bytes, which is not a
+        // hang-up. So the drop is checked before the receipt, and reported only after it.
         let gone = self
             .presence
             .as_mut()
@@ -114,11 +113,13 @@ impl ClientLink {
             self.receipt.as_mut().map(|receipt| receipt.poll_unpin(cx))
         {
             self.receipt = None;
-            return Poll::Ready(News::Written);
+            return Poll::Ready(ClientEvent::Written);
         }
-        self.presence
-            .take_if(|_| gone)
-            .map_or(Poll::Pending, |_| Poll::Ready(News::Gone))
+        if !gone {
+            return Poll::Pending;
+        }
+        self.presence = None;
+        Poll::Ready(ClientEvent::Gone)
     }
 }
 

@@ -121,7 +121,8 @@ impl<R: Runtime> Host<R> {
         }
     }
 
-    /// A connection's own failure is the client's doing, and its task has already logged any turn it cut.
+    /// Serves one connection. Its failure is not logged here: the client has caused it, and any turn
+    /// that it cut short has logged that itself.
     async fn serve_connection(
         self,
         socket: impl Read + Write + Unpin,

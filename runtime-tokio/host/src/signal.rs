@@ -16,13 +16,13 @@ pub async fn until_signalled<F: Future<Output = ()>>(
     serve: impl FnOnce(BoxFuture<'static, ()>) -> F,
 ) -> ExitCode {
     let (stop, stopped) = oneshot::channel::<()>();
-    let impatience = async {
+    let second_signal = async {
         let mut signals = pin!(signals);
         signals.next().await;
         drop(stop);
         signals.next().await;
     };
-    match select(pin!(serve(stopped.map(drop).boxed())), pin!(impatience)).await {
+    match select(pin!(serve(stopped.map(drop).boxed())), pin!(second_signal)).await {
         Either::Left(_) => ExitCode::SUCCESS,
         Either::Right(_) => ExitCode::from(INTERRUPTED),
     }

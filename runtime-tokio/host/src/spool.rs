@@ -10,7 +10,7 @@ use std::time::Duration;
 
 /// The core bounds a line at 1,000 characters.
 const MAX_LINES: usize = 4096;
-const LAST_WORDS_TIME: Duration = Duration::from_secs(1);
+const DRAIN_TIME: Duration = Duration::from_secs(1);
 
 /// A process has one log.
 static LOST: AtomicU64 = AtomicU64::new(0);
@@ -46,7 +46,7 @@ fn write_all(items: &Receiver<Item>, mut writer: impl Write) {
                 LOST.fetch_add(u64::from(!is_working), Relaxed);
             }
         }
-        // Only now is there sure to be room for it.
+        // The loss is reported now, when the queue is sure to have room for that line.
         let lost = lost_lines();
         if is_working && lost > reported {
             tracing::error!(
@@ -59,11 +59,12 @@ fn write_all(items: &Receiver<Item>, mut writer: impl Write) {
 }
 
 impl Spool {
-    /// A full queue has a writer that is stuck, and is not waited for.
+    /// Waits briefly until the queued lines are written. If the queue is full the writer is stuck,
+    /// and is not waited for.
     pub(crate) fn drain(&self) {
         let (mark, written) = mpsc::channel();
         if self.0.try_send(Item::Mark { _waiter: mark }).is_ok() {
-            let _ = written.recv_timeout(LAST_WORDS_TIME);
+            let _ = written.recv_timeout(DRAIN_TIME);
         }
     }
 }

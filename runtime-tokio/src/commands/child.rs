@@ -13,14 +13,10 @@ pub(super) async fn run(mut command: Command) -> io::Result<u8> {
     use rustix::process::{Pid, Signal, kill_process};
     use tokio::signal::unix::{SignalKind, signal};
 
-    let (mut interrupt, mut quit) = (
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::quit())?,
-    );
-    let (mut terminate, mut hangup) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::hangup())?,
-    );
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut quit = signal(SignalKind::quit())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
     // A terminal sends Ctrl-C to the program itself, and agents take a second one to mean "quit".
     let on_terminal = io::stdin().is_terminal();
     let mut child = command.kill_on_drop(true).spawn()?;

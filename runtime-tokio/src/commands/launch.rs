@@ -139,7 +139,8 @@ async fn join(args: &LaunchArgs, url: &str) -> Result<ExitCode, Error> {
         Error::new("--gateway needs a URL such as http://127.0.0.1:3000, and a key in ASCII")
     })?;
     let host = start(settings).await?;
-    let (gateway, settings) = (host.gateway(), host.gateway().settings());
+    let gateway = host.gateway();
+    let settings = gateway.settings();
     host.run(Gateway::refresh_models).await.map_err(|error| {
         Error::new(match error.kind {
             ErrorKind::Authentication => {

@@ -155,7 +155,8 @@ impl Doctor {
         }
     }
 
-    /// One attempt, in which a call left in the text is found.
+    /// Starts one turn with no retries. Calls that are left in the text are always looked for.
+    /// `first` is the first turn, if this is the second.
     fn ask(&mut self, tool_mode: ToolMode, first: Option<&Probe>) {
         let Some((_, model)) = &self.subject else {
             return;
@@ -174,10 +175,9 @@ impl Doctor {
                 how: Match::Listed,
             }))
         };
-        let (body, seed) = (
-            probe::request_body(&model.id, first),
-            first.is_some().into(),
-        );
+        let body = probe::request_body(&model.id, first);
+        // The two turns need different seeds, so that their call ids differ.
+        let seed = u64::from(first.is_some());
         let probe = StandaloneTurn::on(
             targets,
             Api::Messages,
@@ -250,10 +250,12 @@ impl Doctor {
             (ProbeResult::Looped, Some(channel)) => {
                 self.usable = true;
                 self.say(report::lesson(&self.upstream, &model));
-                return match self.settings.has_routes() {
-                    true => self.say(report::config_advice(&self.upstream, mode, channel)),
-                    false => self.say(report::advice(&self.upstream, &name, &model, mode, channel)),
+                let advice = if self.settings.has_routes() {
+                    report::config_advice(&self.upstream, mode, channel)
+                } else {
+                    report::advice(&self.upstream, &name, &model, mode, channel)
                 };
+                return self.say(advice);
             }
             // Servers refuse a `tools` field with a 400 or a 500. Other failures would only repeat.
             (ProbeResult::Failed(error), _)

@@ -110,7 +110,7 @@ pub(super) fn outcome(turn: &Turn<Probe>, mode: ToolMode) -> Option<ProbeResult>
     })
 }
 
-/// What the model makes of a result is its own affair.
+/// The second turn only tests that the server takes the history, so any answer from the model passes.
 pub(super) fn second_outcome(turn: &Turn<Probe>) -> Option<ProbeResult> {
     Some(match turn.result.as_ref()? {
         Err(error) if error.kind != ErrorKind::AttemptsExhausted => {

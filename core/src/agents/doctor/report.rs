@@ -126,10 +126,9 @@ pub(super) fn advice(
         ""
     };
     let mut flags = vec![("--upstream", format!("{}{query}", upstream.url))];
-    flags.extend(
-        (Some(upstream.dialect.as_str()) != UPSTREAM_DIALECT.default)
-            .then(|| ("--dialect", upstream.dialect.to_string())),
-    );
+    if Some(upstream.dialect.as_str()) != UPSTREAM_DIALECT.default {
+        flags.push(("--dialect", upstream.dialect.to_string()));
+    }
     flags.push(("--tools", mode.to_string()));
     if needs_text_calls(upstream, mode, channel) {
         flags.push(("--text-calls", "true".into()));
@@ -167,12 +166,12 @@ pub(super) fn config_advice(upstream: &ModelServer, mode: ToolMode, channel: Cha
             &format!("add {line} to [upstreams.{}]", upstream.name),
         )
     };
-    match mode == upstream.tool_mode {
-        _ if needs_text_calls(upstream, mode, channel) && !upstream.reads_text_calls() => {
-            add("text_calls = true")
-        }
-        true => finding(OK, "config", "it works as it is"),
-        false => add(&format!("tools = \"{mode}\"")),
+    if needs_text_calls(upstream, mode, channel) && !upstream.reads_text_calls() {
+        add("text_calls = true")
+    } else if mode == upstream.tool_mode {
+        finding(OK, "config", "it works as it is")
+    } else {
+        add(&format!("tools = \"{mode}\""))
     }
 }
 

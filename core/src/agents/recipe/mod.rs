@@ -38,22 +38,31 @@ impl Agent {
     /// Claude Code and Qwen Code spend 12,000 tokens or more on their own prompts and keep about as
     /// many free, so that in 32,768 Claude Code compacts after every step.
     pub(crate) fn facts(self) -> AgentFacts {
-        let (title, package, least_window, setup): (_, _, _, fn(&_) -> _) = match self {
-            Self::Claude => (
-                "Claude Code",
-                "@anthropic-ai/claude-code",
-                48_000,
-                agents::claude,
-            ),
-            Self::Codex => ("Codex", "@openai/codex", 32_000, agents::codex),
-            Self::OpenCode => ("opencode", "opencode-ai", 32_000, agents::opencode),
-            Self::Qwen => ("Qwen Code", "@qwen-code/qwen-code", 48_000, agents::qwen),
-        };
-        AgentFacts {
-            title,
-            package,
-            least_window,
-            setup,
+        match self {
+            Self::Claude => AgentFacts {
+                title: "Claude Code",
+                package: "@anthropic-ai/claude-code",
+                least_window: 48_000,
+                setup: agents::claude,
+            },
+            Self::Codex => AgentFacts {
+                title: "Codex",
+                package: "@openai/codex",
+                least_window: 32_000,
+                setup: agents::codex,
+            },
+            Self::OpenCode => AgentFacts {
+                title: "opencode",
+                package: "opencode-ai",
+                least_window: 32_000,
+                setup: agents::opencode,
+            },
+            Self::Qwen => AgentFacts {
+                title: "Qwen Code",
+                package: "@qwen-code/qwen-code",
+                least_window: 48_000,
+                setup: agents::qwen,
+            },
         }
     }
 }

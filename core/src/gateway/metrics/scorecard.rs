@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use crate::report::{Mark, Visit};
 
-/// A model's name may be a client's text.
+/// A model's name may be a client's text, so the rows need a limit. The row with the fewest turns
+/// makes room: with a `BoundedMap`, a run of made-up names would evict the models that matter.
 const MAX_MODELS: usize = 100;
 
 #[derive(Debug, Default)]
@@ -17,7 +18,8 @@ pub(in crate::gateway) struct Scorecard(BTreeMap<String, Score>);
 struct Score {
     marks: BTreeMap<Mark, u64>,
     /// The sum of the waits for a first token, and their number.
-    waits: (Duration, u32),
+    total_wait: Duration,
+    waits: u32,
     input_tokens: u64,
     output_tokens: u64,
 }
@@ -35,12 +37,12 @@ impl Scorecard {
             self.0.remove(&rarest);
         }
         let score = self.0.entry(visit.model.clone()).or_default();
-        visit
-            .marks
-            .iter()
-            .for_each(|(mark, count)| *score.marks.entry(*mark).or_default() += count);
-        if let Some((wait, count)) = visit.first_output.zip(score.waits.1.checked_add(1)) {
-            score.waits = (score.waits.0.saturating_add(wait), count);
+        for (mark, count) in &visit.marks {
+            *score.marks.entry(*mark).or_default() += count;
+        }
+        if let Some(wait) = visit.first_output {
+            score.total_wait = score.total_wait.saturating_add(wait);
+            score.waits = score.waits.saturating_add(1);
         }
         score.input_tokens = score.input_tokens.saturating_add(visit.usage.input_tokens);
         score.output_tokens = score
@@ -58,7 +60,7 @@ impl Scorecard {
             json!({
                 "model": model,
                 "marks": marks,
-                "firstTokenMs": score.waits.0.checked_div(score.waits.1).map(|wait| wait.as_millis() as u64),
+                "firstTokenMs": score.total_wait.checked_div(score.waits).map(|wait| wait.as_millis() as u64),
                 "inputTokens": score.input_tokens,
                 "outputTokens": score.output_tokens,
             })

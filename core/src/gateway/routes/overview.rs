@@ -33,11 +33,8 @@ pub(super) fn show(head: &Head, cx: &mut TaskScope) -> JobResult {
     let root = root_url(head, &cx.state.settings);
     let due = cx.state.upstreams().filter(|upstream| {
         // A hosted API's list may be large, and the page asks every few seconds.
-        let age = Duration::from_secs(if upstream.url.starts_with("https:") {
-            15
-        } else {
-            1
-        });
+        let is_hosted = upstream.url.starts_with("https:");
+        let age = Duration::from_secs(if is_hosted { 15 } else { 1 });
         upstream.list_cache.lock().is_worth_checking(age, cx.now)
     });
     with_lists(due.cloned().collect(), cx, move |(), cx| {

@@ -18,12 +18,13 @@ use crate::{Upstream, UpstreamEvent};
 const BURST_GAP: Duration = Duration::from_millis(1);
 /// The longest that text waits. A timer may add a millisecond.
 const HOLD: Duration = Duration::from_millis(2);
-/// More than a fast burst brings in that time, since after a full batch every frame is read as it comes.
+/// The largest batch. It is more than a fast burst brings in that time, because a batch that
+/// fills up turns late reading off.
 const MAX_BATCH_BYTES: usize = 128 << 10;
 /// A batch of this many pieces shows a long burst. A short reply is a burst too, but its end must not wait.
 const LONG_BURST_PIECES: usize = 8;
-/// A connection's own task hands over one piece at a time, and needs a turn to find the next.
-/// If another thread has taken it, that lasts several of ours.
+/// The connection's task hands over one piece at a time, and must be scheduled to find the next.
+/// If it runs on another thread, that can take several yields of this task.
 const YIELDS_PER_PIECE: usize = 8;
 
 pub(crate) type Arrival = Option<Result<UpstreamEvent, SendFailure>>;
@@ -97,7 +98,8 @@ impl Gathered {
             match self.upstream.poll_next_unpin(cx) {
                 Poll::Ready(Some(Ok(UpstreamEvent::Body(bytes)))) => {
                     batch.bytes.extend_from_slice(&bytes);
-                    (batch.pieces, batch.yields) = (batch.pieces + 1, 0);
+                    batch.pieces += 1;
+                    batch.yields = 0;
                 }
                 Poll::Ready(last) => self.last = Some(last),
                 Poll::Pending if self.reads_late && batch.yields < YIELDS_PER_PIECE => {
@@ -112,7 +114,10 @@ impl Gathered {
     }
 
     fn deliver(&mut self, item: Arrival) -> Poll<Arrival> {
-        self.delivered_at = matches!(item, Some(Ok(UpstreamEvent::Body(_)))).then(Instant::now);
+        self.delivered_at = match item {
+            Some(Ok(UpstreamEvent::Body(_))) => Some(Instant::now()),
+            _ => None,
+        };
         Poll::Ready(item)
     }
 }

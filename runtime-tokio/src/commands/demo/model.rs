@@ -38,12 +38,10 @@ pub(super) struct ScriptedModel {
 impl ScriptedModel {
     pub(super) async fn start(scene: &Scene) -> io::Result<Arc<Self>> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let (address, dialect, rounds) =
-            (listener.local_addr()?, scene.dialect, scene.rounds.clone());
         let model = Arc::new(Self {
-            address,
-            dialect,
-            rounds,
+            address: listener.local_addr()?,
+            dialect: scene.dialect,
+            rounds: scene.rounds.clone(),
             sent: Mutex::default(),
         });
         tokio::spawn(Arc::clone(&model).serve(listener));
@@ -59,11 +57,13 @@ impl ScriptedModel {
             .zip(self.sent.lock().await.iter())
             .enumerate()
         {
-            lines.extend((round > 0).then(|| "(asked again)".into()));
+            if round > 0 {
+                lines.push("(asked again)".into());
+            }
             lines.extend(steps.iter().take(sent).map(describe));
-            lines.extend(
-                (sent < steps.len()).then(|| format!("(closed after {sent} of {})", steps.len())),
-            );
+            if sent < steps.len() {
+                lines.push(format!("(closed after {sent} of {})", steps.len()));
+            }
         }
         lines
     }
@@ -99,10 +99,8 @@ impl ScriptedModel {
             sent.push(0);
             sent.len() - 1
         };
-        let (steps, ending) = (
-            self.rounds.get(round).cloned().unwrap_or_default(),
-            ending(self.dialect),
-        );
+        let steps = self.rounds.get(round).cloned().unwrap_or_default();
+        let ending = ending(self.dialect);
         let send = move |step: SceneStep| {
             let model = Arc::clone(&self);
             async move {
