@@ -11,6 +11,10 @@ use crate::turn::KeptRecording;
 const MAX_ITEM_BYTES_PER_KEY: usize = 32 << 20;
 /// What the map spends on an entry, beside its id and its text.
 const ENTRY_BYTES: usize = 192;
+const MAX_NOTES_PER_KEY: usize = 8192;
+const MAX_NOTES: usize = 2 * MAX_NOTES_PER_KEY;
+/// An upstream's own call id may be of any length.
+const MAX_CALL_ID_BYTES: usize = 256;
 const MAX_FAILED_TURNS: usize = 8;
 
 /// Texts that a later request may need, by an id that the gateway gave out: the Responses items
@@ -32,6 +36,29 @@ impl StoredItems {
     /// An item that requests go on referring to is evicted last.
     pub(super) fn get(&mut self, owner: &str, id: &str) -> Option<Arc<str>> {
         self.0.get(owner, id).cloned()
+    }
+}
+
+/// Notes that tell a model which of its calls did not run, by the id of a call that did. Every later
+/// request of the conversation gets the note again, so that its prompt stays the same.
+#[derive(Debug)]
+pub(super) struct MissedCallNotes(PerClientMap<String, Arc<str>>);
+
+impl Default for MissedCallNotes {
+    fn default() -> Self {
+        Self(PerClientMap::new(MAX_NOTES_PER_KEY, MAX_NOTES))
+    }
+}
+
+impl MissedCallNotes {
+    pub(super) fn insert(&mut self, owner: &str, call_ids: &[String], note: &Arc<str>) {
+        for id in call_ids.iter().filter(|id| id.len() <= MAX_CALL_ID_BYTES) {
+            self.0.insert(owner, id.clone(), note.clone());
+        }
+    }
+
+    pub(super) fn get(&mut self, owner: &str, call_id: &str) -> Option<Arc<str>> {
+        self.0.get(owner, call_id).cloned()
     }
 }
 
@@ -76,5 +103,27 @@ impl FailedTurns {
             .iter()
             .find(|(owner, id, _)| *id == turn && asker.is_none_or(|asker| asker == *owner))?;
         Some(failed.recording.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stored_items_have_a_bound_over_all_keys_and_one_in_use_is_kept() {
+        let pairs = [
+            ("UPSTREAM_URL", "http://upstream.test"),
+            ("MAX_HELD_BYTES", "4MiB"),
+        ];
+        let mut items = StoredItems::new(&Settings::from_pairs(&pairs).unwrap());
+        let text = "x".repeat(100_000);
+        items.insert("0", "in use", &text);
+        for id in 0..100 {
+            items.insert(&(id % 4).to_string(), &id.to_string(), &text);
+            assert!(items.get("0", "in use").is_some());
+        }
+        assert_eq!(items.0.iter().count(), 10);
+        assert!(items.get("1", "in use").is_none());
     }
 }

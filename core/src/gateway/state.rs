@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::access::Keys;
 use super::ledger::{Backlog, RunLedger};
-use super::memory::{FailedTurns, StoredItems};
+use super::memory::{FailedTurns, MissedCallNotes, StoredItems};
 use super::metrics::Metrics;
 use super::models::mapping::Mapping;
 use super::task::capacity::Capacity;
@@ -12,7 +12,6 @@ use crate::Time;
 use crate::base::Locked;
 use crate::base::ids::Ids;
 use crate::config::Settings;
-use crate::turn::Notebook;
 use crate::upstreams::ModelServer;
 
 /// A reload makes a new one, which shares everything but the settings and keys with the old. A
@@ -29,7 +28,7 @@ pub(crate) struct Shared {
     pub(super) ledger: Locked<RunLedger>,
     pub(super) backlog: Locked<Backlog>,
     pub(super) failures: Locked<FailedTurns>,
-    pub(super) notebook: Locked<Notebook>,
+    pub(super) missed_call_notes: Locked<MissedCallNotes>,
     pub(super) stored_items: Locked<StoredItems>,
     pub(super) metrics: Locked<Metrics>,
 }
@@ -44,7 +43,7 @@ impl Shared {
             ledger: Locked::new(RunLedger::default()),
             backlog: Locked::default(),
             failures: Locked::default(),
-            notebook: Locked::new(Notebook::default()),
+            missed_call_notes: Locked::default(),
             stored_items: Locked::new(StoredItems::new(&settings)),
             metrics: Locked::new(Metrics::new(now)),
             settings: Arc::new(settings),

@@ -68,7 +68,7 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskSco
         let conversation = &mut request.conversation;
         restore_seals(&mut conversation.messages, find);
         let note = add_notes(&mut conversation.messages, |id| {
-            cx.state.notebook.lock().get(&caller.owner, id)
+            cx.state.missed_call_notes.lock().get(&caller.owner, id)
         });
         let refresh = Vec::from_iter(needed_list(&conversation.model, cx));
         if decoding > 0 || !refresh.is_empty() {
@@ -177,9 +177,9 @@ impl Running {
         if outcome != RunState::Running {
             if let Some((call_ids, note)) = turn.missed_calls_note() {
                 self.state
-                    .notebook
+                    .missed_call_notes
                     .lock()
-                    .keep(&self.ledger.run.owner, call_ids, &note);
+                    .insert(&self.ledger.run.owner, call_ids, &note);
             }
             if let Some((call_id, signature)) = turn.call_signature() {
                 self.state

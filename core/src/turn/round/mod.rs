@@ -14,8 +14,6 @@ mod upstream;
 pub(super) use evidence::{Evidence, is_cut};
 pub(super) use schema::check_answer;
 
-pub(crate) use missed::Notebook;
-
 use self::extras::RoundExtras;
 use self::missed::MissedCalls;
 use self::stray_call::StrayCallWatch;
