@@ -38,8 +38,8 @@ async fn serve(flags: &Flags) -> Result<ExitCode, Error> {
     let has_file = cfg!(unix) && settings.config_file.is_some();
     let hangups = listen_for(if has_file { &[Signal::Hup] } else { &[] })?;
     let server = Server::bind(settings).await?;
-    server.host().log_dashboard_link(server.address());
     server.host().log_warnings();
+    server.host().log_dashboard_link(server.address());
     server.host().reload_on(hangups);
     Ok(until_signalled(signals, |stop| server.serve(stop)).await)
 }

@@ -59,7 +59,7 @@ fn output(mut command: Command) -> String {
 
 #[test]
 fn the_gateway_serves_only_its_agent_and_on_the_model_that_was_typed() {
-    let home = home_with_agent("echo $ANTHROPIC_BASE_URL $ANTHROPIC_AUTH_TOKEN; read -r _");
+    let home = home_with_agent("echo $ANTHROPIC_BASE_URL $ANTHROPIC_AUTH_TOKEN; read -r _; true");
     let saved = json!({"version": 1, "modelMap": "small=large,*=large"});
     fs::write(home.path().join("settings.json"), saved.to_string()).unwrap();
     let model = ModelServer::start();

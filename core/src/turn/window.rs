@@ -12,6 +12,9 @@ use crate::{End, Error, ErrorKind, Stop};
 const SMALLEST_WINDOW: u64 = 256;
 /// A server that cuts a prompt to its window may leave this many tokens free.
 const CUT_MARGIN: u64 = 8;
+/// What llama.cpp and LM Studio say when a prompt is too long, and also when parallel requests
+/// have filled the cache that they share.
+const FULL_CACHE_WORDS: &str = "context size has been exceeded";
 
 impl TurnPlan {
     /// Refuses a prompt that cannot fit, whatever the tokenizer.
@@ -65,6 +68,26 @@ impl TurnPlan {
             ));
         }
         Ok(())
+    }
+
+    /// Decides by the prompt's size which of the two an error in [`FULL_CACHE_WORDS`] means. With no
+    /// known window, the parser's reading by the status stands.
+    pub(super) fn reread_full_cache(&self, error: Error) -> Error {
+        if !error.message.to_lowercase().contains(FULL_CACHE_WORDS) {
+            return error;
+        }
+        let Some(window) = self.window() else {
+            return error;
+        };
+        if self.input_estimate > window / 2 {
+            let message = format!("prompt is too long: {FULL_CACHE_WORDS}");
+            return Error::new(ErrorKind::ContextOverflow, message);
+        }
+        let message = format!(
+            "the upstream says that its {FULL_CACHE_WORDS}, though this prompt is far below its \
+             window of {window} tokens: other requests may have filled its cache"
+        );
+        Error::new(ErrorKind::Upstream, message)
     }
 
     /// It is unknown while the model is not loaded.

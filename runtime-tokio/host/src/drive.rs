@@ -15,7 +15,7 @@ use toolgate_core::gateway::{Action, StoreReply, Task, Wait};
 use crate::gather::{Arrival, Gathered};
 use crate::host::Membership;
 use crate::recordings::Recording;
-use crate::reply::{ClientLink, ClientEvent};
+use crate::reply::{ClientEvent, ClientLink};
 use crate::{Host, Runtime, UpstreamEvent, error, log};
 
 /// Past this, decoding a request or preparing it for a round takes long enough for other streams to notice.

@@ -23,8 +23,8 @@ pub(crate) async fn run(flags: &Flags) -> Result<ExitCode, Error> {
         .transpose()
         .map_err(no_signals)?;
     let server = Server::bind(settings).await?;
-    server.host().log_dashboard_link(server.address());
     server.host().log_warnings();
+    server.host().log_dashboard_link(server.address());
     if let Some(hangups) = hangups {
         server.host().reload_on(hangups);
     }

@@ -43,9 +43,11 @@ fn a_log_that_nobody_reads_does_not_keep_the_gateway_from_stopping() {
 #[test]
 fn a_projects_own_variables_are_warned_of_in_a_log_of_json() {
     let model = ModelServer::start();
+    let data = tempfile::TempDir::new().unwrap();
     let mut command = Command::new(crate::BINARY);
     command
         .env_clear()
+        .env("DATA_DIR", data.path())
         .arg("serve")
         .stderr(Stdio::piped())
         .envs([

@@ -88,6 +88,14 @@ impl StoredEntry {
 }
 
 impl RunProgress {
+    /// Takes out what an agent has read, and the texts behind the entries.
+    pub(super) fn hide_private_parts(&mut self) {
+        self.entries.retain(|it| it.entry.kind != EntryKind::Result);
+        for numbered in &mut self.entries {
+            numbered.entry.details.clear();
+        }
+    }
+
     /// A run with none of its entries.
     pub(super) fn bare(summary: Summary) -> Self {
         Self::new(summary, std::iter::empty(), 0)

@@ -123,6 +123,8 @@ pub(super) fn progress(id: String, head: &Head, caller: &Caller, cx: &mut TaskSc
         })
         .collect();
     let own = caller.owner.clone();
+    let is_anonymous = caller.is_anonymous;
+    let respond = move |run, cx: &mut TaskScope| respond_with(run, is_anonymous, cx);
     ask_redis(redis::summaries_request(&keys), cx, move |replies, cx| {
         let shared = redis::summaries(&keys, &replies, &Filter::default(), cx.now);
         let ledger = cx.state.ledger.lock();
@@ -148,8 +150,12 @@ pub(super) fn progress(id: String, head: &Head, caller: &Caller, cx: &mut TaskSc
     })
 }
 
-fn respond(mut run: RunProgress, cx: &mut TaskScope) -> JobResult {
-    run.recordings = cx.state.failures.lock().turns_of(&run.summary.key);
+fn respond_with(mut run: RunProgress, is_anonymous: bool, cx: &mut TaskScope) -> JobResult {
+    if is_anonymous {
+        run.hide_private_parts();
+    } else {
+        run.recordings = cx.state.failures.lock().turns_of(&run.summary.key);
+    }
     cx.respond_json(200, &run)
 }
 

@@ -29,7 +29,7 @@ use toolgate_parser::json::walk;
 /// the turn there.
 const MIRROR_WAIT: Duration = Duration::from_millis(100);
 
-/// A place among the turns at once.
+/// One of the `MAX_CONCURRENT_TURNS` slots. It is freed when it is dropped.
 pub(super) fn take_slot(cx: &TaskScope) -> Result<Share, Error> {
     let mut slot = cx.state.capacity.turns.share();
     let limit = cx.state.settings.max_turns;
@@ -52,11 +52,9 @@ pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskSco
     let slot = take_slot(cx)?;
     read_body(&headers.clone(), cx, move |body, cx| {
         let settings = cx.state.settings.clone();
-        // The body counts already, until this step is over.
-        let (mut held, decoding) = (
-            cx.state.capacity.held_bytes.share(),
-            limits::decoding_bytes(&body, &settings)?,
-        );
+        // The task already counts the body itself, until this closure returns.
+        let mut held = cx.state.capacity.held_bytes.share();
+        let decoding = limits::decoding_bytes(&body, &settings)?;
         reserve(&mut held, decoding.saturating_sub(body.len()), cx)?;
         let seed = cx.state.ids.lock().draw();
         let find = |id: &str| cx.state.stored_items.lock().get(&caller.owner, id);
@@ -168,68 +166,71 @@ struct Running {
 }
 
 impl Running {
+    /// Enters the turn's new entries in the ledger. If the turn is over, also counts it and frees its slot.
     fn publish(&mut self, now: Time) {
         let Some((turn, _)) = &mut self.turn else {
             return;
         };
         self.ledger.add(self.report.timeline.entries.drain(..), now);
         let outcome = RunState::of(turn.result.as_ref());
-        if outcome != RunState::Running {
-            if let Some((call_ids, note)) = turn.missed_calls_note() {
-                self.state
-                    .missed_call_notes
-                    .lock()
-                    .insert(&self.ledger.run.owner, call_ids, &note);
-            }
-            if let Some((call_id, signature)) = turn.call_signature() {
-                self.state
-                    .stored_items
-                    .lock()
-                    .insert(&self.ledger.run.owner, call_id, &signature);
-            }
-            for item in turn.recipient_mut().take_items() {
-                let item = String::from_utf8_lossy(&item);
-                self.state.stored_items.lock().insert(
-                    &self.ledger.run.owner,
-                    &walk::text(&item, "id").unwrap_or_default(),
-                    &item,
-                );
-            }
-            if self.report.tally.first_output.is_some() {
-                let (upstream, model) = turn.target();
-                upstream.list_cache.lock().note_loaded(model);
-            }
-            self.state.metrics.lock().add_turn(
-                self.api,
-                outcome,
-                &self.key_name,
-                &self.report.tally,
-                now,
-            );
-            if self.report.tally.state.is_failure()
-                && self.state.settings.keeps_details
-                && let Some(recording) = turn.take_recording()
-            {
-                let mut failures = self.state.failures.lock();
-                failures.insert(&self.ledger.run, &self.ledger.turn_id, recording);
-            }
-            self.ledger.end(&self.report.tally, now);
-            self.turn = None;
-            self.ended_at = now;
+        if outcome == RunState::Running {
+            return;
         }
+        let state = &self.state;
+        let tally = &self.report.tally;
+        remember_for_next_turn(turn, &self.ledger.run.owner, state);
+        if tally.first_output.is_some() {
+            let (upstream, model) = turn.target();
+            upstream.list_cache.lock().note_loaded(model);
+        }
+        state
+            .metrics
+            .lock()
+            .add_turn(self.api, outcome, &self.key_name, tally, now);
+        if tally.state.is_failure()
+            && state.settings.keeps_details
+            && let Some(recording) = turn.take_recording()
+        {
+            let mut failures = state.failures.lock();
+            failures.insert(&self.ledger.run, &self.ledger.turn_id, recording);
+        }
+        self.ledger.end(tally, now);
+        self.turn = None;
+        self.ended_at = now;
     }
 
-    /// Until when the reply's end is kept back.
+    /// Until when the reply's end is kept back, while the finished turn is being written to Redis.
     fn held_until(&self, now: Time) -> Option<Time> {
-        let writing = self.turn.is_none() && self.ledger.deadline().is_some();
-        Some(self.ended_at + MIRROR_WAIT).filter(|&until| writing && now < until)
+        let until = self.ended_at + MIRROR_WAIT;
+        if self.turn.is_some() || self.ledger.deadline().is_none() || now >= until {
+            return None;
+        }
+        Some(until)
+    }
+}
+
+/// Keeps what the client's next request may need and will not bring itself.
+fn remember_for_next_turn(turn: &mut Turn<Responder>, owner: &str, state: &Shared) {
+    if let Some((call_ids, note)) = turn.missed_calls_note() {
+        state
+            .missed_call_notes
+            .lock()
+            .insert(owner, call_ids, &note);
+    }
+    if let Some((call_id, signature)) = turn.call_signature() {
+        state.stored_items.lock().insert(owner, call_id, &signature);
+    }
+    for item in turn.recipient_mut().take_items() {
+        let item = String::from_utf8_lossy(&item);
+        let id = walk::text(&item, "id").unwrap_or_default();
+        state.stored_items.lock().insert(owner, &id, &item);
     }
 }
 
 impl Job for Running {
     fn advance(&mut self, input: Input<'_>, cx: &mut TaskScope) -> JobResult {
         if let Some((turn, _)) = &mut self.turn {
-            // No turn is refused for want of the room that a recording took.
+            // An optional recording is dropped early, so that it never causes a turn to be refused.
             if cx.state.capacity.held_bytes.get().max(turn.held_bytes())
                 > cx.state.settings.max_held_bytes / 4
             {
