@@ -67,6 +67,13 @@ pub struct RequestFacts {
     /// The model was offered native tools and is known to use them. A text call that prose follows is
     /// then doubtful.
     pub calls_natively: bool,
+    /// A chat server's chunks are reported as [`Part::Chunk`](crate::Part::Chunk), for a host that
+    /// forwards what the parser does not read. A chunk that differs from the one before only in its
+    /// text is left out. The words of a `refusal` are then left to the host too.
+    pub passes_chunks: bool,
+    /// An answer that is only whitespace is reported before a native call too. By default it is dropped,
+    /// because some APIs refuse it in the next request.
+    pub keeps_blank_text: bool,
 }
 
 impl Default for ParserOptions {

@@ -108,12 +108,9 @@ impl Parser {
 
 /// A string is taken to be JSON already.
 fn to_json(value: &Bound<'_, PyAny>) -> PyResult<String> {
-    match value.is_instance_of::<PyString>() {
-        true => value.extract(),
-        false => value
-            .py()
-            .import("json")?
-            .call_method1("dumps", (value,))?
-            .extract(),
+    if value.is_instance_of::<PyString>() {
+        return value.extract();
     }
+    let json = value.py().import("json")?;
+    json.call_method1("dumps", (value,))?.extract()
 }

@@ -12,6 +12,7 @@
 //!
 //! This module may use `json`, the facts about an upstream, and the properties in `protocol`'s table.
 
+pub(crate) mod call_id;
 mod changes;
 mod late_tools;
 mod message;
@@ -169,7 +170,8 @@ impl Conversation {
     ) -> ParserOptions {
         let pairing = Pairing::new(self.api, upstream);
         options.tool_choice = self.toolbox.gated_choice();
-        if self.toolbox.parallel == Some(false) {
+        // A reply with `function_call` has room for only one.
+        if self.toolbox.parallel == Some(false) || self.legacy_functions {
             options.max_calls = 1;
         }
         options.json_output = self.options.format.is_some();
@@ -179,6 +181,7 @@ impl Conversation {
         }
         options.request.tool_results = self.quotable.tool_results.clone();
         options.request.prompt_texts = self.quotable.prompt_texts.clone();
+        options.request.keeps_blank_text = pairing.same_protocol();
         options.request.defused = pairing.by_prompt;
         options
     }

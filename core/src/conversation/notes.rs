@@ -16,7 +16,7 @@ pub(crate) fn add_notes(
         let note = step
             .iter()
             .flat_map(Message::calls)
-            .find_map(|call| note_for(&call.id));
+            .find_map(|call| note_for(&call.memory_key()));
         // Some clients store each call of a round next to its result, as a step of its own.
         let note = note.filter(|note| {
             last_added

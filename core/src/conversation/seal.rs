@@ -45,15 +45,22 @@ impl Seal {
     }
 
     pub(crate) fn extend(&mut self, more: Self) {
-        more.details
-            .into_iter()
-            .for_each(|detail| self.add_detail(detail));
+        self.add_details(more.details);
         self.calls.extend(more.calls);
+    }
+
+    /// Adds the items of one delta. Only the first can be a further piece of an earlier one.
+    pub(crate) fn add_details(&mut self, pieces: Vec<Map<String, Value>>) {
+        let mut pieces = pieces.into_iter();
+        if let Some(first) = pieces.next() {
+            self.add_detail(first);
+        }
+        self.details.extend(pieces);
     }
 
     /// A signature covers a whole block, so its pieces are joined. Indexes alone do not tell blocks
     /// apart: some providers give 0 to all.
-    pub(crate) fn add_detail(&mut self, piece: Map<String, Value>) {
+    fn add_detail(&mut self, piece: Map<String, Value>) {
         let is_given = |value: &Value| !value.is_null() && value != "";
         let goes_on = |last: &&mut Map<String, Value>| {
             let agree = |key| {
@@ -108,7 +115,7 @@ pub(crate) fn restore_seals(messages: &mut [Message], kept: impl Fn(&str) -> Opt
         let Some(signature) = turn
             .iter()
             .flat_map(Message::calls)
-            .find_map(|call| kept(&call.id))
+            .find_map(|call| kept(&call.memory_key()))
         else {
             continue;
         };

@@ -13,8 +13,6 @@ const MAX_ITEM_BYTES_PER_KEY: usize = 32 << 20;
 const ENTRY_BYTES: usize = 192;
 const MAX_NOTES_PER_KEY: usize = 8192;
 const MAX_NOTES: usize = 2 * MAX_NOTES_PER_KEY;
-/// An upstream's own call id may be of any length.
-const MAX_CALL_ID_BYTES: usize = 256;
 const MAX_FAILED_TURNS: usize = 8;
 
 /// Texts that a later request may need, by an id that the gateway gave out: the Responses items
@@ -39,7 +37,7 @@ impl StoredItems {
     }
 }
 
-/// Notes that tell a model which of its calls did not run, by the id of a call that did. Every later
+/// Notes that tell a model which of its calls did not run, by the memory key of a call that did. Every later
 /// request of the conversation gets the note again, so that its prompt stays the same.
 #[derive(Debug)]
 pub(super) struct MissedCallNotes(PerClientMap<String, Arc<str>>);
@@ -51,9 +49,13 @@ impl Default for MissedCallNotes {
 }
 
 impl MissedCallNotes {
-    pub(super) fn insert(&mut self, owner: &str, call_ids: &[String], note: &Arc<str>) {
-        for id in call_ids.iter().filter(|id| id.len() <= MAX_CALL_ID_BYTES) {
-            self.0.insert(owner, id.clone(), note.clone());
+    /// With no `note`, forgets any that an earlier conversation has left under the same counted ids.
+    pub(super) fn set(&mut self, owner: &str, call_keys: &[String], note: Option<&Arc<str>>) {
+        for key in call_keys {
+            match note {
+                Some(note) => self.0.insert(owner, key.clone(), note.clone()),
+                None => self.0.remove(owner, key),
+            }
         }
     }
 

@@ -110,6 +110,8 @@ pub(crate) struct ClientProtocol {
     pub(crate) has_strict_prose: bool,
     /// Its replies have members for a chat server's signatures, so these need no thinking block to travel in.
     pub(crate) has_signature_members: bool,
+    /// Which of a chat server's other delta members its replies can carry. `None` means all of them.
+    pub(crate) chat_members: Option<&'static [&'static str]>,
 }
 
 /// How toolgate asks the model servers of one protocol.

@@ -246,9 +246,9 @@ impl Run {
         {
             let results = results.iter().cloned().map(ContentBlock::Result).collect();
             history.extend([said.clone(), Message::new(Role::User, results)]);
-            added = add_notes(&mut history.messages, |id| {
-                note.clone()
-                    .filter(|_| said.calls().any(|call| call.id == id))
+            added = add_notes(&mut history.messages, |key| {
+                let is_latest = said.calls().any(|call| call.memory_key() == key);
+                if is_latest { note.clone() } else { None }
             });
         }
         history.repairs.clear();
@@ -331,7 +331,7 @@ impl Run {
     }
 
     fn take(&mut self, turn: Turn<Transcript>) -> Result<(), Error> {
-        let note = turn.missed_calls_note().map(|(_, note)| note);
+        let (_, note) = turn.missed_calls_note();
         let stop = turn.result.clone().unwrap_or(Ok(Stop::EndTurn))?;
         let (said, container_id) = turn.into_recipient().finish()?;
         match stop {

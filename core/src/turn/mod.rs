@@ -220,18 +220,16 @@ impl<R: Recipient> Turn<R> {
         self.usage.spent
     }
 
-    /// The ids of the delivered calls, and a note on the calls that did not run. The next request
-    /// must show the model that note behind the results of the delivered calls.
-    pub(crate) fn missed_calls_note(&self) -> Option<(&[String], Arc<str>)> {
-        if !self.reply.has_calls() {
-            return None;
-        }
-        Some((&self.reply.call_ids.given, self.round.missed.note()?))
+    /// The memory keys of the delivered calls, and a note on any calls that did not run. The next
+    /// request must show the model that note behind the results of the delivered calls.
+    pub(crate) fn missed_calls_note(&self) -> (&[String], Option<Arc<str>>) {
+        (&self.reply.call_ids.memory_keys, self.round.missed.note())
     }
 
-    /// A delivered call's id, and the signature that the next request must send beside that call.
+    /// The first call's memory key, and the signature that the next request must send beside that call.
     pub(crate) fn call_signature(&self) -> Option<(&str, String)> {
-        self.round.extras.call_signature()
+        let key = self.reply.call_ids.memory_keys.first()?;
+        Some((key, self.round.extras.signature()?))
     }
 
     /// The recording of a turn that is over, unless it is too large to be kept in memory.

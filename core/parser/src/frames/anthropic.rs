@@ -172,8 +172,11 @@ impl AnthropicReader {
         stream: &mut Stream,
         round: &mut Round,
     ) -> SoleString<'a> {
-        let is_open = self.is_open(index);
-        let open = self.open.as_mut().filter(|_| is_open).map(|(_, open)| open);
+        let open = if self.is_open(index) {
+            self.open.as_mut().map(|(_, open)| open)
+        } else {
+            None
+        };
         let (slot, key) = match (delta.member("type").word(), open) {
             ("text_delta", _) => (text_slot(round), "text"),
             // A signature covers the thinking as written, so no call is taken out of it.

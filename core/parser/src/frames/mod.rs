@@ -5,7 +5,6 @@
 //! without parsing them. Both ways end in [`Stream::deliver`].
 
 mod anthropic;
-pub(crate) mod extras;
 pub(crate) mod failure;
 mod fields;
 mod openai;
@@ -13,7 +12,6 @@ mod qwen;
 mod split_character;
 mod template;
 
-use extras::ChatExtras;
 use split_character::SplitCharacter;
 use template::{Payload, Template};
 
@@ -58,7 +56,7 @@ type SoleString<'a> = Option<(Slot, &'a str)>;
 
 #[derive(Debug)]
 enum DialectReader {
-    OpenAi,
+    OpenAi(openai::OpenAiReader),
     Qwen(qwen::QwenReader),
     Anthropic(anthropic::AnthropicReader),
 }
@@ -74,8 +72,6 @@ struct Stream {
     usage: Option<Usage>,
     /// The model has written a refusal, whatever the finish reason will say.
     refuses: bool,
-    /// `None` unless they are wanted.
-    extras: Option<ChatExtras>,
     /// The dialect's own ending has come.
     is_done: bool,
     scratch: String,
@@ -98,7 +94,7 @@ pub(crate) struct FrameReader {
 impl FrameReader {
     pub(crate) fn new(dialect: Dialect) -> Self {
         let reader = match dialect {
-            Dialect::OpenAi => DialectReader::OpenAi,
+            Dialect::OpenAi => DialectReader::OpenAi(openai::OpenAiReader::default()),
             Dialect::Qwen => DialectReader::Qwen(qwen::QwenReader::default()),
             Dialect::Anthropic => DialectReader::Anthropic(anthropic::AnthropicReader::default()),
         };
@@ -163,17 +159,19 @@ impl FrameReader {
             return;
         }
         let body = String::from_utf8_lossy(body);
-        match walk::get(&body, "choices").filter(|_| matches!(self.reader, DialectReader::OpenAi)) {
-            Some(_) => self.parse(
-                Frame {
-                    kind: EventField::Message,
-                    data: body.as_bytes(),
-                    unframed: &[],
-                },
-                round,
-            ),
-            None => round.fail(failure::from_frame(&body)),
+        let is_whole_reply = match self.reader {
+            DialectReader::OpenAi(_) => walk::get(&body, "choices").is_some(),
+            DialectReader::Qwen(_) | DialectReader::Anthropic(_) => false,
+        };
+        if !is_whole_reply {
+            return round.fail(failure::from_frame(&body));
         }
+        let frame = Frame {
+            kind: EventField::Message,
+            data: body.as_bytes(),
+            unframed: &[],
+        };
+        self.parse(frame, round);
     }
 
     /// A call that came in no frame.
@@ -188,13 +186,11 @@ impl FrameReader {
     }
 
     pub(crate) fn end_of_body(&mut self, broken_by: Option<&str>, round: &mut Round) {
-        let may_just_end = matches!(self.reader, DialectReader::Qwen(_)) && broken_by.is_none();
-        match self
-            .stream
-            .stop
-            .take()
-            .or(may_just_end.then_some(Stop::EndTurn))
-        {
+        // Qwen's stream may simply end, with no finish reason.
+        if matches!(self.reader, DialectReader::Qwen(_)) && broken_by.is_none() {
+            self.stream.stop.get_or_insert(Stop::EndTurn);
+        }
+        match self.stream.stop.take() {
             Some(stop) => self.end(stop, round),
             None => {
                 let cause = broken_by.unwrap_or("it ended with no finish reason");
@@ -207,7 +203,7 @@ impl FrameReader {
     }
 
     pub(crate) fn end(&mut self, stop: Stop, round: &mut Round) {
-        self.catch_up_on_usage();
+        self.catch_up(round);
         // The frame that cuts the round may be the one with the refusal.
         let is_refusal = self.stream.refuses || self.stream.stop == Some(Stop::Refusal);
         let stop = if is_refusal { Stop::Refusal } else { stop };
@@ -216,22 +212,15 @@ impl FrameReader {
         } else {
             Flow::after(&stop)
         };
-        let Stream {
-            deltas,
-            snapshots,
-            usage,
-            ..
-        } = &mut self.stream;
-        if let DialectReader::Anthropic(reader) = &mut self.reader {
-            reader.close_block(flow, deltas, round);
+        let stream = &mut self.stream;
+        match &mut self.reader {
+            DialectReader::OpenAi(reader) => reader.close_free_text(flow, stream, round),
+            DialectReader::Anthropic(reader) => reader.close_block(flow, &mut stream.deltas, round),
+            DialectReader::Qwen(_) => {}
         }
-        deltas.finish(flow, round);
-        snapshots.close(flow, round);
-        round.end(stop, flow, *usage);
-    }
-
-    pub(crate) fn extras(&mut self) -> &mut ChatExtras {
-        self.stream.extras.get_or_insert_default()
+        stream.deltas.finish(flow, round);
+        stream.snapshots.close(flow, round);
+        round.end(stop, flow, stream.usage);
     }
 
     pub(crate) fn has_begun(&self) -> bool {
@@ -244,7 +233,11 @@ impl FrameReader {
 
     pub(crate) fn held_bytes(&self) -> usize {
         let template = self.template.as_ref().map_or(0, Template::held_bytes);
-        self.stream.deltas.held_bytes() + self.stream.snapshots.held_bytes() + template
+        let reader = match &self.reader {
+            DialectReader::OpenAi(reader) => reader.held_bytes(),
+            DialectReader::Qwen(_) | DialectReader::Anthropic(_) => 0,
+        };
+        self.stream.deltas.held_bytes() + self.stream.snapshots.held_bytes() + template + reader
     }
 
     #[cfg(feature = "internals")]
@@ -253,7 +246,7 @@ impl FrameReader {
     }
 
     fn parse(&mut self, frame: Frame<'_>, round: &mut Round) {
-        self.catch_up_on_usage();
+        self.catch_up(round);
         self.has_begun = true;
         let json = self.stream.split_character.decode(frame.data);
         let sole = self.read(frame.kind, &json, round).unwrap_or_else(|error| {
@@ -262,14 +255,14 @@ impl FrameReader {
         });
         // The next frame is parsed too, if it may bring the rest of a character.
         let is_split = self.stream.split_character.end_frame();
-        let sole = sole.filter(|_| !is_split);
-        self.slot = sole
-            .zip(self.template.as_mut())
-            .and_then(|((slot, payload), template)| {
-                template
-                    .learn(&json, json::span_in(&json, string::inside(payload)?))
-                    .then_some(slot)
-            });
+        self.slot = None;
+        if let (Some((slot, payload)), Some(template)) = (sole, &mut self.template)
+            && !is_split
+            && let Some(inside) = string::inside(payload)
+            && template.learn(&json, json::span_in(&json, inside))
+        {
+            self.slot = Some(slot);
+        }
         if self.stream.is_done {
             let stop = self.stream.stop.take().unwrap_or(Stop::EndTurn);
             self.end(stop, round);
@@ -292,19 +285,31 @@ impl FrameReader {
             (_, "") => Ok(None),
             (EventField::Other, data) if !data.starts_with('{') => Ok(None),
             _ => match &mut self.reader {
-                DialectReader::OpenAi => openai::read(json, stream, round),
+                DialectReader::OpenAi(reader) => reader.read(json, stream, round),
                 DialectReader::Qwen(reader) => reader.read(json, stream, round),
                 DialectReader::Anthropic(reader) => reader.read(json, stream, round),
             },
         }
     }
 
-    /// Running counts matter only in their last frame, so the template keeps that frame unread.
-    fn catch_up_on_usage(&mut self) {
-        if let Some(frame) = self.template.as_mut().and_then(Template::take_counts)
-            && !matches!(self.reader, DialectReader::Anthropic(_))
-        {
-            fields::add_usage(walk::get(&frame, "usage"), &mut self.stream.usage);
+    /// Running counts matter only in their last frame, so the template has kept that frame unread.
+    fn catch_up(&mut self, round: &mut Round) {
+        let Some(frame) = self.template.as_mut().and_then(Template::take_counts) else {
+            return;
+        };
+        let usage = walk::get(&frame, "usage");
+        match self.reader {
+            DialectReader::OpenAi(_) => {
+                fields::add_usage(usage, &mut self.stream.usage);
+                if round.gate().options().request.passes_chunks {
+                    // Its choices have been read.
+                    let choices = walk::get(&frame, "choices").map(|it| json::span_in(&frame, it));
+                    let edits = Vec::from_iter(choices.map(|span| (span, "[]".to_owned())));
+                    round.pass_chunk(&json::splice(frame, edits));
+                }
+            }
+            DialectReader::Qwen(_) => fields::add_usage(usage, &mut self.stream.usage),
+            DialectReader::Anthropic(_) => {}
         }
     }
 }
@@ -333,7 +338,11 @@ impl Stream {
         if !is_plain || self.half_surrogate.is_some() {
             self.scratch.clear();
             let half = string::unescape(inside, self.half_surrogate, &mut self.scratch);
-            self.half_surrogate = half.filter(|_| !matches!(slot, Slot::Snapshot(_)));
+            // A snapshot starts over each time, so nothing completes a character at its end.
+            self.half_surrogate = match slot {
+                Slot::Snapshot(_) => None,
+                _ => half,
+            };
             text = &self.scratch;
         }
         match slot {
@@ -360,7 +369,8 @@ impl Stream {
         values: impl IntoIterator<Item = (Slot, &'a str)>,
         round: &mut Round,
     ) -> SoleString<'a> {
-        let (mut last, mut count) = (None, 0);
+        let mut last = None;
+        let mut count = 0;
         for (slot, value) in values {
             if self
                 .split_character
@@ -388,8 +398,9 @@ impl Stream {
                 (None, Slot::Snapshot(head)) => self.snapshots.push(head, value, round),
                 (None, _) => {}
             }
-            (last, count) = (Some((slot, value)), count + 1);
+            last = Some((slot, value));
+            count += 1;
         }
-        last.filter(|_| count == 1)
+        if count == 1 { last } else { None }
     }
 }

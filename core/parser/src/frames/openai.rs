@@ -1,18 +1,18 @@
-//! Chat completion chunks.
+//! Reads chat completion chunks. It may use `fields`, `failure`, `native` and the round.
 
 use serde::Deserialize;
 use smallvec::SmallVec;
 
-use super::extras::ChatExtras;
 use super::failure;
 use super::fields::{self, Raw};
 use super::{Slot, SoleString, Stream};
-use crate::json::walk;
+use crate::json::{string, walk};
 use crate::native::CallHead;
 use crate::round::Round;
 use crate::text::Flow;
 use crate::types::error::Error;
 use crate::types::event::Stop;
+use crate::types::tool::FREEFORM_KEY;
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
@@ -34,7 +34,6 @@ struct Choice<'a> {
     /// The stop sequence, as vLLM and SGLang each report it.
     stop_reason: Raw<'a>,
     matched_stop: Raw<'a>,
-    logprobs: Raw<'a>,
     error: Raw<'a>,
 }
 
@@ -44,8 +43,9 @@ struct Delta<'a> {
     content: Raw<'a>,
     reasoning_content: Raw<'a>,
     reasoning: Raw<'a>,
-    reasoning_details: Raw<'a>,
     refusal: Raw<'a>,
+    images: Raw<'a>,
+    audio: Raw<'a>,
     tool_calls: Option<SmallVec<[Option<ToolCall<'a>>; 1]>>,
     function_call: Option<Function<'a>>,
 }
@@ -55,8 +55,9 @@ struct Delta<'a> {
 struct ToolCall<'a> {
     index: Raw<'a>,
     id: Raw<'a>,
-    extra_content: Raw<'a>,
     function: Option<Function<'a>>,
+    /// In place of `function` in a call to a free-text tool.
+    custom: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -66,131 +67,201 @@ pub(super) struct Function<'a> {
     pub(super) arguments: Raw<'a>,
 }
 
-pub(super) fn read<'a>(
-    json: &'a str,
-    stream: &mut Stream,
-    round: &mut Round,
-) -> Result<SoleString<'a>, Error> {
-    let chunk: Chunk = fields::parse(json)?;
-    if chunk.error.get().is_some() || chunk.object.word() == "error" {
-        return Err(failure::from_frame(json));
-    }
-    fields::add_usage(chunk.usage.get(), &mut stream.usage);
-    let Some(choice) = chunk
-        .choices
-        .into_iter()
-        .flatten()
-        .find(|choice| choice.index.number().unwrap_or(0) == 0)
-    else {
-        return Ok(None);
-    };
-    if let Some(error) = choice.error.get() {
-        return Err(failure::from_frame(&format!("{{\"error\":{error}}}")));
-    }
-    let stop = fields::stop(choice.finish_reason)?;
-    let is_whole_message = choice.delta.is_none();
-    let mut delta = choice.delta.or(choice.message).unwrap_or_default();
-    let is_refusal = delta.refusal.get().is_some();
-    let has_extras = stream
-        .extras
-        .as_mut()
-        .is_some_and(|extras| take_extras(&mut delta, choice.logprobs, extras, round));
-    let sole = stream
-        .deliver_all(values(delta, is_whole_message), round)
-        .filter(|_| !has_extras);
-    if is_refusal {
-        stream.refuses = true;
-    }
-    let Some((stop, flow)) = stop else {
-        return Ok(sole.filter(|_| !is_refusal));
-    };
-    stream.is_stop_unproven = flow == Flow::Truncated;
-    let sequence = [choice.stop_reason, choice.matched_stop]
-        .into_iter()
-        .find(|stop| stop.0.starts_with('"'));
-    stream.stop = Some(match (stop, sequence) {
-        _ if stream.refuses => Stop::Refusal,
-        (Stop::EndTurn | Stop::ToolUse, Some(sequence)) if !sequence.word().starts_with("<|") => {
-            Stop::Sequence(sequence.text())
+#[derive(Debug, Default)]
+pub(super) struct OpenAiReader {
+    /// A call to a free-text tool, and its input so far with the escapes of a JSON string.
+    free_text: Option<(CallHead, String)>,
+}
+
+impl OpenAiReader {
+    pub(super) fn read<'a>(
+        &mut self,
+        json: &'a str,
+        stream: &mut Stream,
+        round: &mut Round,
+    ) -> Result<SoleString<'a>, Error> {
+        let chunk: Chunk = fields::parse(json)?;
+        if chunk.error.get().is_some() || chunk.object.word() == "error" {
+            return Err(failure::from_frame(json));
         }
-        (stop, _) => stop,
-    });
-    Ok(None)
+        fields::add_usage(chunk.usage.get(), &mut stream.usage);
+        let mut choices = chunk.choices.into_iter().flatten();
+        let choice = choices.find(|choice| choice.index.number().unwrap_or(0) == 0);
+        let passes_chunks = round.gate().options().request.passes_chunks;
+        let Some(choice) = choice else {
+            if passes_chunks {
+                round.pass_chunk(json);
+            }
+            return Ok(None);
+        };
+        if let Some(error) = choice.error.get() {
+            return Err(failure::from_frame(&format!("{{\"error\":{error}}}")));
+        }
+        let stop = fields::stop(choice.finish_reason)?;
+        let is_whole_message = choice.delta.is_none();
+        let mut delta = choice.delta.or(choice.message).unwrap_or_default();
+        let is_refusal = delta.refusal.get().is_some();
+        stream.refuses |= is_refusal;
+        if has_media(&delta) {
+            round.note_other_content();
+        }
+        if passes_chunks {
+            round.pass_chunk(json);
+            if is_refusal {
+                // The host takes its words from the chunk.
+                delta.refusal = Raw::default();
+                round.note_other_content();
+            }
+        }
+        let sole = self.deliver(delta, is_whole_message, stream, round);
+        let Some((stop, flow)) = stop else {
+            let says_more = is_refusal || sole.is_some() && passes_chunks && has_more_to_pass(json);
+            return Ok(if says_more { None } else { sole });
+        };
+        stream.is_stop_unproven = flow == Flow::Truncated;
+        let sequence = [choice.stop_reason, choice.matched_stop]
+            .into_iter()
+            .find(|stop| stop.0.starts_with('"'));
+        stream.stop = Some(match (stop, sequence) {
+            (Stop::EndTurn | Stop::ToolUse, Some(sequence))
+                if !sequence.word().starts_with("<|") =>
+            {
+                Stop::Sequence(sequence.text())
+            }
+            (stop, _) => stop,
+        });
+        Ok(None)
+    }
+
+    /// No more input comes for the open call to a free-text tool.
+    pub(super) fn close_free_text(&mut self, flow: Flow, stream: &mut Stream, round: &mut Round) {
+        let Some((head, input)) = self.free_text.take() else {
+            return;
+        };
+        // Free text has no end of its own, so it is whole only if the model stopped by itself.
+        let end = if flow == Flow::Truncated { "" } else { "\"}" };
+        let arguments = format!("{{\"{FREEFORM_KEY}\":\"{input}{end}");
+        stream.deltas.push(&head, &arguments, round);
+    }
+
+    pub(super) fn held_bytes(&self) -> usize {
+        self.free_text.as_ref().map_or(0, |(_, input)| input.len())
+    }
+
+    fn deliver<'a>(
+        &mut self,
+        mut delta: Delta<'a>,
+        is_whole_message: bool,
+        stream: &mut Stream,
+        round: &mut Round,
+    ) -> SoleString<'a> {
+        let legacy = delta.function_call.take().map(|function| ToolCall {
+            function: Some(function),
+            ..ToolCall::default()
+        });
+        let calls = delta.tool_calls.take().into_iter().flatten().flatten();
+        let mut values = texts(&delta);
+        let mut has_free_text = false;
+        for (call, position) in calls.chain(legacy).zip(0..) {
+            let Function { name, arguments } = call.function.unwrap_or_default();
+            let head = CallHead {
+                // In a reply that was not streamed, each item of the list is a call of its own.
+                index: if is_whole_message {
+                    Some(position)
+                } else {
+                    call.index.number()
+                },
+                id: call.id.text(),
+                name: name.text(),
+                ..CallHead::default()
+            };
+            let is_free_text = call.custom.0.starts_with('{') && name.get().is_none();
+            if is_free_text || self.free_text.is_some() {
+                // What stands before this item goes first.
+                stream.deliver_all(values.drain(..), round);
+                has_free_text = true;
+            }
+            if is_free_text {
+                self.add_free_text(head, call.custom, stream, round);
+            } else {
+                self.close_free_text(Flow::Stopped, stream, round);
+                values.push((Slot::Fragment(head), arguments.0));
+            }
+        }
+        let sole = stream.deliver_all(values, round);
+        if has_free_text { None } else { sole }
+    }
+
+    fn add_free_text(
+        &mut self,
+        mut head: CallHead,
+        custom: Raw<'_>,
+        stream: &mut Stream,
+        round: &mut Round,
+    ) {
+        head.name = custom.member("name").text();
+        let begins_another = self.free_text.as_ref().is_some_and(|(open, _)| {
+            head.index.is_some() && head.index != open.index
+                || !head.id.is_empty() && head.id != open.id
+        });
+        if begins_another {
+            self.close_free_text(Flow::Stopped, stream, round);
+        }
+        round.note_content();
+        let (_, input) = self.free_text.get_or_insert((head, String::new()));
+        input.push_str(string::inside(custom.member("input").0).unwrap_or_default());
+        round.check_held(input.len());
+    }
 }
 
-/// Says whether the chunk has any, so that one like it must be parsed too.
-fn take_extras(
-    delta: &mut Delta<'_>,
-    logprobs: Raw<'_>,
-    extras: &mut ChatExtras,
-    round: &mut Round,
-) -> bool {
-    let count =
-        |it: &ChatExtras| it.reasoning_details.len() + it.call_signatures.len() + it.logprobs.len();
-    let filled = |list: Raw<'_>| walk::items(list.0).next().map(|_| list.0.to_owned());
-    let before = count(extras);
-    extras.renames_reasoning |=
-        delta.reasoning.get().is_some() && delta.reasoning_content.0.is_empty();
-    extras
-        .reasoning_details
-        .extend(filled(delta.reasoning_details));
-    extras.logprobs.extend(filled(logprobs.member("content")));
-    for call in delta
-        .tool_calls
-        .iter()
-        .flatten()
-        .flatten()
-        .filter(|call| call.extra_content.0.starts_with('{'))
-    {
-        let name = call.function.as_ref().map(|function| function.name.text());
-        extras
-            .call_signatures
-            .push((name.unwrap_or_default(), call.extra_content.0.into()));
-    }
-    if delta.refusal.0.starts_with('"') && delta.refusal.get().is_some() {
-        extras
-            .refusal
-            .push_str(&std::mem::take(&mut delta.refusal).text());
-        round.note_other_content();
-    }
-    count(extras) > before
+/// Images or audio alone are an answer, although the parser does not read them.
+fn has_media(delta: &Delta<'_>) -> bool {
+    let is_media = |part| !matches!(Raw(part).member("type").word(), "" | "text" | "thinking");
+    walk::items(delta.images.0).next().is_some()
+        || walk::members(delta.audio.0).next().is_some()
+        || delta.content.0.starts_with('[') && walk::items(delta.content.0).any(is_media)
 }
 
-fn values(delta: Delta<'_>, is_whole_message: bool) -> SmallVec<[(Slot, &str); 1]> {
+/// Whether a chunk with one string of text has other members that add up over a stream, such as log
+/// probabilities. A chunk just like it must then be parsed and passed on too.
+fn has_more_to_pass(chunk: &str) -> bool {
+    let adds_up = |value: &str| {
+        let has_items = walk::items(value).next().is_some();
+        has_items || walk::members(value).next().is_some()
+    };
+    let is_text = |value: &str| value.len() > 2 && value.starts_with('"');
+    let choices = walk::get(chunk, "choices").unwrap_or_default();
+    let mut texts = 0;
+    for member in walk::items(choices).flat_map(walk::members) {
+        if member.key != "delta" {
+            if adds_up(member.value) || is_text(member.value) {
+                return true;
+            }
+            continue;
+        }
+        for member in walk::members(member.value) {
+            match &*member.key {
+                "role" => {}
+                "tool_calls" if member.value.contains("\"extra_content\"") => return true,
+                "tool_calls" | "function_call" => texts += usize::from(adds_up(member.value)),
+                _ if adds_up(member.value) => return true,
+                _ => texts += usize::from(is_text(member.value)),
+            }
+        }
+    }
+    texts > 1
+}
+
+fn texts<'a>(delta: &Delta<'a>) -> SmallVec<[(Slot, &'a str); 1]> {
     let mut values = SmallVec::new();
     // vLLM sends the same reasoning under both names.
-    values.extend(
-        delta
-            .reasoning_content
-            .get()
-            .or(delta.reasoning.get())
-            .map(|text| (Slot::Reasoning, text)),
-    );
+    let reasoning = delta.reasoning_content.get().or(delta.reasoning.get());
+    values.extend(reasoning.map(|text| (Slot::Reasoning, text)));
     match delta.content.get() {
         Some(parts) if parts.starts_with('[') => values.extend(walk::items(parts).flat_map(part)),
         content => values.extend(content.map(|text| (Slot::Text, text))),
     }
     values.extend(delta.refusal.get().map(|text| (Slot::Text, text)));
-    let legacy = delta.function_call.map(|function| ToolCall {
-        function: Some(function),
-        ..ToolCall::default()
-    });
-    let calls = delta.tool_calls.into_iter().flatten().flatten();
-    for (call, position) in calls.chain(legacy).zip(0..) {
-        let Function { name, arguments } = call.function.unwrap_or_default();
-        let head = CallHead {
-            // In a reply that was not streamed, each item of the list is a call of its own.
-            index: if is_whole_message {
-                Some(position)
-            } else {
-                call.index.number()
-            },
-            id: call.id.text(),
-            name: name.text(),
-            ..CallHead::default()
-        };
-        values.push((Slot::Fragment(head), arguments.0));
-    }
     values
 }
 
@@ -198,10 +269,6 @@ fn values(delta: Delta<'_>, is_whole_message: bool) -> SmallVec<[(Slot, &str); 1
 fn part(json: &str) -> impl Iterator<Item = (Slot, &str)> {
     let thoughts = walk::items(Raw(json).member("thinking").0)
         .map(|thought| (Slot::Reasoning, Raw(thought).member("text").0));
-    thoughts.chain(
-        Raw(json)
-            .member("text")
-            .get()
-            .map(|text| (Slot::Text, text)),
-    )
+    let text = Raw(json).member("text").get();
+    thoughts.chain(text.map(|text| (Slot::Text, text)))
 }

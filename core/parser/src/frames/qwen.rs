@@ -103,7 +103,8 @@ impl QwenReader {
         let Some((stop, flow)) = stop else {
             return Ok(sole);
         };
-        (stream.stop, stream.is_stop_unproven) = (Some(stop), flow == Flow::Truncated);
+        stream.stop = Some(stop);
+        stream.is_stop_unproven = flow == Flow::Truncated;
         Ok(None)
     }
 
@@ -127,12 +128,14 @@ impl QwenReader {
             );
             return None;
         }
-        let summary = delta
-            .extra
-            .member("summary_thought")
-            .member("content")
-            .get()
-            .filter(|_| phase == QwenPhase::Reasoning);
+        let summary = match phase {
+            QwenPhase::Reasoning => delta
+                .extra
+                .member("summary_thought")
+                .member("content")
+                .get(),
+            QwenPhase::Answer | QwenPhase::Other => None,
+        };
         if let Some(thoughts) = summary {
             self.summary(thoughts, stream, round);
         }
@@ -165,7 +168,7 @@ impl QwenReader {
             .map(|text| (Slot::Reasoning, text));
         let sole = stream.deliver_all([reasoning, text, call].into_iter().flatten(), round);
         stream.is_done = phase == QwenPhase::Answer && delta.status.word() == "finished";
-        sole.filter(|_| summary.is_none())
+        if summary.is_none() { sole } else { None }
     }
 
     /// Delivers what is new in the growing list of thoughts.
@@ -181,7 +184,8 @@ impl QwenReader {
                 self.last_thought.clear();
             }
             new.push_str(thought.strip_prefix(&self.last_thought).unwrap_or_default());
-            (self.thoughts, self.last_thought) = (index + 1, thought);
+            self.thoughts = index + 1;
+            self.last_thought = thought;
         }
         if !new.is_empty() {
             stream.snapshots.before_text(false, round);

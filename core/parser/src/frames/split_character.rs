@@ -19,10 +19,8 @@ impl SplitCharacter {
         let (mut joined, mut is_completed) = (Vec::with_capacity(frame.len()), false);
         for part in frame.split_inclusive(|&byte| byte == b'"') {
             let start = joined.len();
-            if let Some((bytes, _)) = self
-                .waiting
-                .as_ref()
-                .filter(|_| matches!(part, [0x80..0xc0, ..]))
+            if let Some((bytes, _)) = &self.waiting
+                && matches!(part, [0x80..0xc0, ..])
             {
                 joined.extend_from_slice(bytes);
                 is_completed = true;
@@ -37,7 +35,9 @@ impl SplitCharacter {
                 self.found = Some((unfinished, None));
             }
         }
-        self.waiting.take_if(|_| is_completed);
+        if is_completed {
+            self.waiting = None;
+        }
         String::from_utf8_lossy(&joined).into_owned().into()
     }
 

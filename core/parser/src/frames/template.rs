@@ -22,6 +22,8 @@ const MEANINGFUL: &[&str] = &[
     "success",
     "type",
 ];
+/// The members that say nothing beyond their own frame. Any other that changes may be a running count.
+const PER_FRAME: &[&str] = &["created", "id", "obfuscation", "p", "timestamp"];
 const MAX_HOLES: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +44,7 @@ pub(super) struct Template {
     frame: String,
     /// In order.
     holes: Vec<Hole>,
-    /// A hole is in `usage`, so the last frame that matched has news.
+    /// A hole is in a running count such as `usage`, so the last frame that matched has news.
     has_counts: bool,
     last_counted: Vec<u8>,
 }
@@ -154,7 +156,8 @@ impl Template {
                     len
                 }
             };
-            (at, rest) = (span.end, &rest[len..]);
+            at = span.end;
+            rest = &rest[len..];
         }
         Ok((
             payload,
@@ -193,7 +196,7 @@ impl Template {
         if is_key || MEANINGFUL.contains(&&*member.key) || self.holes.len() == MAX_HOLES {
             return None;
         }
-        self.has_counts |= member.key == "usage";
+        self.has_counts |= !PER_FRAME.contains(&&*member.key);
         self.holes.insert(place, hole);
         Some(())
     }

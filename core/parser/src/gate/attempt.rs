@@ -125,6 +125,7 @@ impl Gate {
             arguments: json,
             channel: rejection.channel,
             repairs,
+            id: None,
             block: None,
             written: None,
         })

@@ -261,6 +261,7 @@ impl Gate {
             arguments: json,
             channel,
             repairs,
+            id: None,
             block: None,
             written: None,
         })

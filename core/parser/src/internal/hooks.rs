@@ -1,6 +1,7 @@
 //! Inner parts, for this project's tests, fuzz targets and benchmarks.
 
 use crate::json::repair::{self, MissingBraces};
+use crate::json::walk;
 use crate::{
     Call, Channel, End, Event, Fault, Parser, ParserOptions, Part, RetryReason, Stop, Usage, sse,
 };
@@ -33,13 +34,16 @@ pub fn without_fast_path(parser: &mut Parser) {
 
 /// A native call, as a parser would release it.
 pub fn call(name: &str, arguments: &str, block: Option<&str>) -> Call {
-    let (name, arguments, block) = (name.into(), arguments.into(), block.map(Into::into));
+    let id = block
+        .and_then(|block| walk::text(block, "id"))
+        .map(String::from);
     Call {
-        name,
-        arguments,
+        name: name.into(),
+        arguments: arguments.into(),
         channel: Channel::Native,
         repairs: Vec::new(),
-        block,
+        id,
+        block: block.map(Into::into),
         written: None,
     }
 }

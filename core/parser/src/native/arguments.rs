@@ -42,7 +42,7 @@ impl Fragments {
         let repeats = self
             .snapshot_at
             .is_some_and(|at| fragment.starts_with(&self.text[at..]));
-        self.snapshot_at = repeats.then_some(start);
+        self.snapshot_at = if repeats { Some(start) } else { None };
         self.append(fragment);
         // `{"a":` and then `{"a":1}` may be data, so a repeat replaces only what it cannot follow.
         if repeats
@@ -111,15 +111,12 @@ impl Fragments {
     }
 
     pub(super) fn finish(mut self) -> (String, Objects) {
-        let last = self
-            .snapshot_at
-            .filter(|_| self.objects.count() == 0)
-            .map(|at| &self.text[at..]);
-        if let Some(last) = last
-            .filter(|last| is_valid(last, self.max_depth))
-            .map(str::to_owned)
+        if self.objects.count() == 0
+            && let Some(at) = self.snapshot_at
+            && is_valid(&self.text[at..], self.max_depth)
         {
-            self.restart_with(&last);
+            let last_snapshot = self.text[at..].to_owned();
+            self.restart_with(&last_snapshot);
         }
         (self.text, self.objects)
     }

@@ -126,7 +126,10 @@ impl Deltas {
                 starts_arguments && !(is_resent && !head.id.is_empty() && head.id == gone.id)
             }
         };
-        let repeated = self.repeated.take().filter(|_| head.name.is_empty());
+        let mut repeated = self.repeated.take();
+        if !head.name.is_empty() {
+            repeated = None;
+        }
         if is_new {
             self.begin(repeated.as_ref().unwrap_or(head), fragment, round);
         } else if fragment.is_empty() {
@@ -198,7 +201,8 @@ impl Deltas {
         let (text, objects) = arguments.finish();
         judge(&mut head, &text, &objects, flow, round);
         if self.last_arguments != text {
-            (self.last_arguments, self.copies) = (text, 0);
+            self.last_arguments = text;
+            self.copies = 0;
         }
         remember(&mut self.gone, head);
     }
@@ -262,18 +266,16 @@ impl Pending {
         let starts_over =
             fragment.starts_with('{') && !fragment.starts_with(self.arguments.as_str());
         let is_object = starts_over && fragment.ends_with('}') && fragment.contains(':');
-        match has_new_id {
-            true if self.arguments.is_placeholder() => true,
-            true if self.arguments.looks_whole() => {
-                fragment.is_empty() || fragment.trim_start().starts_with('{')
-            }
-            true => is_object && !self.arguments.can_take(fragment),
-            false => {
-                starts_over
-                    && !self.arguments.is_placeholder()
-                    && (self.arguments.is_valid()
-                        || self.arguments.looks_whole() && fragment.ends_with('}'))
-            }
+        if !has_new_id {
+            let has_ended = self.arguments.is_valid()
+                || self.arguments.looks_whole() && fragment.ends_with('}');
+            starts_over && !self.arguments.is_placeholder() && has_ended
+        } else if self.arguments.is_placeholder() {
+            true
+        } else if self.arguments.looks_whole() {
+            fragment.is_empty() || fragment.trim_start().starts_with('{')
+        } else {
+            is_object && !self.arguments.can_take(fragment)
         }
     }
 

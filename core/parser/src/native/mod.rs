@@ -25,11 +25,16 @@ const MAX_REMEMBERED: usize = 512;
 
 /// Judges a call of which no more can come. Every byte of `text` is part of a call, or none goes out.
 fn judge(head: &mut CallHead, text: &str, objects: &Objects, flow: Flow, round: &mut Round) {
-    let whole = objects.whole(text).filter(|_| {
-        without_trailing_markup(objects.rest(text))
+    let has_rest = || {
+        !without_trailing_markup(objects.rest(text))
             .trim()
             .is_empty()
-    });
+    };
+    let whole = if objects.count() > 0 && !has_rest() {
+        objects.whole(text)
+    } else {
+        None
+    };
     let mut calls: Vec<&str> = whole
         .iter()
         .flatten()
@@ -64,7 +69,10 @@ fn judge(head: &mut CallHead, text: &str, objects: &Objects, flow: Flow, round: 
             round,
         ),
         Some(_) => {
-            let repairs = Vec::from_iter(objects.has_debris(text).then_some(Repair::Debris));
+            let mut repairs = Vec::new();
+            if objects.has_debris(text) {
+                repairs.push(Repair::Debris);
+            }
             deliver(
                 Arguments::Json(calls.first().copied().unwrap_or("{}").into()),
                 repairs,

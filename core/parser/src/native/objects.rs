@@ -111,7 +111,10 @@ impl Objects {
 
     /// `None` if there is no object.
     pub(super) fn whole<'a>(&self, text: &'a str) -> Option<Vec<&'a str>> {
-        (self.count() > 0).then(|| self.whole.iter().map(|span| &text[span.clone()]).collect())
+        if self.count() == 0 {
+            return None;
+        }
+        Some(self.whole.iter().map(|span| &text[span.clone()]).collect())
     }
 
     pub(super) fn rest<'a>(&self, text: &'a str) -> &'a str {

@@ -165,7 +165,7 @@ impl Parser {
         self.round.summary()
     }
 
-    fn end_body(&mut self, broken_by: Option<&str>) {
+    fn end_body(&mut self, mut broken_by: Option<&str>) {
         if self.round.is_over() {
             return;
         }
@@ -174,7 +174,9 @@ impl Parser {
             .finish()
             .is_none_or(|frame| self.frames.last_frame(frame, &mut self.round));
         self.frames.unframed(self.sse.unframed(), &mut self.round);
-        let broken_by = broken_by.or((!is_whole).then_some("it ended inside a frame"));
+        if !is_whole {
+            broken_by.get_or_insert("it ended inside a frame");
+        }
         self.end_if_cut();
         self.frames.end_of_body(broken_by, &mut self.round);
     }

@@ -40,6 +40,9 @@ impl Admission {
         if !delivers_calls && !never_stands {
             self.prose.release(&mut self.out);
         }
+        if self.has_native_call {
+            self.keep_blank_text();
+        }
         self.out.release_calls();
         if let Some(cut) = self.cut {
             self.out.push(Event::Cut(cut));
@@ -111,7 +114,10 @@ impl Admission {
             let is_mixed = !self.has_native_call && self.prose.has_begun();
             let refuses_mix =
                 self.is_strict() && self.is_fatal(RetryReason::ProseWithTools) && !self.is_cut();
-            return (is_mixed && refuses_mix).then(fault::prose_with_tools);
+            if is_mixed && refuses_mix {
+                return Some(fault::prose_with_tools());
+            }
+            return None;
         }
         if !self.has_rejected && self.gate.reads_text() && !self.gate.options().json_output {
             let answer = self.prose.so_far(&self.out);

@@ -58,7 +58,11 @@ impl KeptBlocks {
         let quotable_bytes = self
             .quotable_bytes
             .get_or_insert_with(|| request.tool_results.size() + request.prompt_texts.size());
-        (self.bytes > *quotable_bytes).then_some(Cut::Cap)
+        if self.bytes > *quotable_bytes {
+            Some(Cut::Cap)
+        } else {
+            None
+        }
     }
 
     pub(super) fn held_bytes(&self) -> usize {

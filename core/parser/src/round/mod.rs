@@ -28,7 +28,7 @@ use crate::json;
 use crate::text::{Flow, Hidden, Piece, Splitter};
 use crate::types::dialect::Dialect;
 use crate::types::error::{Error, ErrorKind};
-use crate::types::event::{Channel, Cut, Event, Rejection, Stop, Usage, Verdict};
+use crate::types::event::{Channel, Cut, Event, Part, Rejection, Stop, Usage, Verdict};
 use crate::types::summary::{LeftOutReason, RoundSummary};
 
 /// A call that comes more often than this in one round is a runaway.
@@ -143,6 +143,21 @@ impl Round {
         if self.is_live() {
             self.admission.out.push(event.into_owned());
         }
+    }
+
+    /// A chat server's chunk, for a host that forwards its other members.
+    pub(crate) fn pass_chunk(&mut self, json: &str) {
+        if self.is_live() {
+            self.admission.out.push_ahead(Event::Opaque {
+                part: Part::Chunk,
+                json: json.to_owned().into(),
+            });
+        }
+    }
+
+    /// The model has produced something that a reader still holds.
+    pub(crate) fn note_content(&mut self) {
+        self.has_content = true;
     }
 
     /// The round has an answer of a kind that it does not read, such as a server tool's.

@@ -11,7 +11,7 @@ use super::judge::{duplicate, judge};
 use super::ledger::{Entered, Origin};
 use super::output::CallRisk;
 use crate::gate::{Arguments, Candidate, Standing};
-use crate::types::event::{Channel, Cut};
+use crate::types::event::{Call, Channel, Cut};
 use crate::types::summary::LeftOutReason;
 
 /// A native call of which no more can come.
@@ -48,11 +48,20 @@ impl Admission {
             Standing::Intended,
             "",
         );
+        let mark = |call: &mut Call| {
+            call.id = Some(native.origin.id.clone()).filter(|id| !id.is_empty());
+            call.block = native.block;
+        };
         let mut call = match judged {
             Ok(call) => call,
-            Err(rejection) => return self.reject(rejection),
+            Err(mut rejection) => {
+                if let Some(call) = rejection.attempt.as_mut().and_then(|it| it.call.as_mut()) {
+                    mark(call);
+                }
+                return self.reject(rejection);
+            }
         };
-        call.block = native.block;
+        mark(&mut call);
         self.release_text_calls();
         if !self.has_native_call && !self.held.calls.is_empty() {
             // In strict prose, native calls supersede the text ones.
@@ -76,7 +85,15 @@ impl Admission {
         self.has_native_call = true;
         self.prose.break_off(&mut self.out);
         self.prose.release(&mut self.out);
+        self.keep_blank_text();
         self.out.call(call, risk);
+    }
+
+    /// Sends the whitespace that an answer starts with, if the host wants it even with no words.
+    pub(super) fn keep_blank_text(&mut self) {
+        if self.gate.options().request.keeps_blank_text {
+            self.prose.release_blank(&mut self.out);
+        }
     }
 
     /// Records a call that became whole only after the round was cut.

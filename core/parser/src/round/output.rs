@@ -93,6 +93,11 @@ impl EventQueue {
             .push_back(Queued::Other(Box::new(event)));
     }
 
+    /// An event that has no place among the others, so it never waits behind a call.
+    pub(super) fn push_ahead(&mut self, event: Event<'static>) {
+        self.ready.push_back(Queued::Other(Box::new(event)));
+    }
+
     pub(super) fn call(&mut self, call: Call, risk: CallRisk) {
         if self.waiting.len() >= MAX_WAITING_EVENTS {
             self.release_calls();

@@ -108,12 +108,16 @@ impl Decoder {
         input: &mut &'a [u8],
         measure: impl FnOnce(&'a [u8]) -> Option<(T, usize)>,
     ) -> Option<(T, &'a [u8])> {
-        let start = input
-            .strip_prefix(b"data: ")
-            .filter(|_| self.is_between_frames())?;
+        if !self.is_between_frames() {
+            return None;
+        }
+        let start = input.strip_prefix(b"data: ")?;
         let (found, len) = measure(start)?;
         let (data, rest) = start.split_at_checked(len)?;
-        *input = after_blank_line(rest).filter(|_| len + b"data: ".len() <= self.limit)?;
+        if len + b"data: ".len() > self.limit {
+            return None;
+        }
+        *input = after_blank_line(rest)?;
         self.after_cr = false;
         self.frame.dispatch();
         Some((found, data))
@@ -125,7 +129,11 @@ impl Decoder {
         if !line.is_empty() {
             self.frame.add(&line);
         }
-        self.frame.has_data.then(|| self.frame.take())
+        if self.frame.has_data {
+            Some(self.frame.take())
+        } else {
+            None
+        }
     }
 
     /// What came after the last frame and is not SSE.
@@ -197,10 +205,12 @@ impl FrameLines {
                 if field == b"error" {
                     self.kind = EventField::Error;
                 }
-                match std::mem::replace(&mut self.has_data, true) {
-                    true => self.data.push(b'\n'),
-                    false => self.data.clear(),
+                if self.has_data {
+                    self.data.push(b'\n');
+                } else {
+                    self.data.clear();
                 }
+                self.has_data = true;
                 self.data.extend_from_slice(value);
             }
             b"event" => {

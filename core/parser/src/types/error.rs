@@ -57,6 +57,9 @@ pub struct Error {
     /// An Anthropic upstream's own error body, which an Anthropic client gets unchanged.
     #[serde(skip)]
     pub original: Option<Box<str>>,
+    /// A chat server's own error object, for the members that a client of OpenAI's APIs reads in it.
+    #[serde(skip)]
+    pub details: Option<Box<str>>,
     /// Set if the server's own call parser failed: the model's text as far as the server quotes it.
     #[serde(skip)]
     pub unparsed_reply: Option<Box<str>>,
@@ -87,6 +90,7 @@ impl Error {
             permanent,
             is_out_of_credit: false,
             original: None,
+            details: None,
             unparsed_reply: None,
         }
     }
@@ -118,6 +122,7 @@ impl Error {
     pub fn rewrite(&mut self, change: impl Fn(&str) -> String) {
         self.message = change(&self.message);
         self.original = self.original.as_deref().map(|body| change(body).into());
+        self.details = self.details.as_deref().map(|body| change(body).into());
         self.unparsed_reply = None;
     }
 }

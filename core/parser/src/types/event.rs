@@ -28,7 +28,7 @@ pub enum Event<'a> {
     Rejected(Rejection),
     /// The round ends here: close the upstream connection. `End` follows at once.
     Cut(Cut),
-    /// Structure of an Anthropic stream, for a host that passes it on. Others may ignore it.
+    /// Structure of the upstream's stream, for a host that passes it on. Others may ignore it.
     #[non_exhaustive]
     Opaque {
         /// Where in the stream it stood.
@@ -83,6 +83,9 @@ named_enum! {
         MessageDelta = "message_delta",
         /// A whole event of a type this crate does not know.
         Unknown = "unknown",
+        /// A chat completion chunk, ahead of the events for its text and calls. It comes only with
+        /// [`RequestFacts::passes_chunks`](crate::RequestFacts::passes_chunks).
+        Chunk = "chunk",
     }
 }
 
@@ -98,6 +101,9 @@ pub struct Call {
     pub channel: Channel,
     /// Everything that was done to it, each kind once.
     pub repairs: Vec<Repair>,
+    /// The id that the server gave a native call, if it gave one. It need not be unique.
+    #[serde(skip)]
+    pub id: Option<String>,
     /// The `tool_use` block as an Anthropic upstream opened it, with its `id`, `caller` and the like.
     #[serde(skip)]
     pub block: Option<Box<str>>,

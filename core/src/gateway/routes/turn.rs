@@ -211,12 +211,11 @@ impl Running {
 
 /// Keeps what the client's next request may need and will not bring itself.
 fn remember_for_next_turn(turn: &mut Turn<Responder>, owner: &str, state: &Shared) {
-    if let Some((call_ids, note)) = turn.missed_calls_note() {
-        state
-            .missed_call_notes
-            .lock()
-            .insert(owner, call_ids, &note);
-    }
+    let (call_keys, note) = turn.missed_calls_note();
+    state
+        .missed_call_notes
+        .lock()
+        .set(owner, call_keys, note.as_ref());
     if let Some((call_id, signature)) = turn.call_signature() {
         state.stored_items.lock().insert(owner, call_id, &signature);
     }

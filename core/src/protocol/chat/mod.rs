@@ -1,6 +1,8 @@
 //! OpenAI's chat completions, `/v1/chat/completions`. As an upstream it is the `openai` dialect.
 
 mod decode;
+mod fold;
+mod forwarded;
 mod history;
 mod reply;
 mod request;
@@ -26,6 +28,7 @@ pub(super) const CLIENT: ClientProtocol = ClientProtocol {
     searches_by_request: false,
     has_strict_prose: true,
     has_signature_members: true,
+    chat_members: None,
 };
 
 pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {

@@ -1,9 +1,8 @@
 //! The message around the content: id, stop reason, usage and whatever an Anthropic upstream adds.
 
-use serde_json::{Map, Value};
-
 use crate::base::write::{NULL, ToJson, members, object};
 use crate::json::Object;
+use crate::protocol::reply::usage::ServerUsage;
 use crate::protocol::reply::{ReplyEnd, stop_name};
 use crate::{Stop, Usage};
 
@@ -28,9 +27,7 @@ pub(super) struct MessageWrapper {
     delta: Object,
     /// What it put beside that.
     beside_delta: Object,
-    /// The upstream's own usage objects, kept for the members that [`Usage`] lacks.
-    earlier_usage: Map<String, Value>,
-    round_usage: Map<String, Value>,
+    usage: ServerUsage,
     input_estimate: u64,
 }
 
@@ -44,8 +41,7 @@ impl MessageWrapper {
             message,
             delta,
             beside_delta: Object::default(),
-            earlier_usage: Map::new(),
-            round_usage: Map::new(),
+            usage: ServerUsage::default(),
             input_estimate,
         }
     }
@@ -78,21 +74,16 @@ impl MessageWrapper {
     }
 
     pub(super) fn next_round(&mut self) {
-        add(
-            &mut self.earlier_usage,
-            std::mem::take(&mut self.round_usage),
-        );
+        self.usage.next_round();
     }
 
     /// The `message` of `message_start`.
     pub(super) fn first(&self) -> Object {
-        let mut usage = self.round_usage.clone();
-        usage
-            .entry("input_tokens")
-            .or_insert(self.input_estimate.into());
-        usage.entry("output_tokens").or_insert(0.into());
+        let mut usage = self.usage.of_this_round().clone();
+        usage.fill("input_tokens", self.input_estimate);
+        usage.fill("output_tokens", 0);
         let mut message = self.message.clone();
-        message.set("usage", Value::Object(usage).to_string().as_bytes());
+        message.set("usage", usage);
         message
     }
 
@@ -102,7 +93,7 @@ impl MessageWrapper {
         if let Stop::Sequence(sequence) = ending.stop {
             self.delta.set("stop_sequence", sequence);
         }
-        let usage = self.total_usage(ending.usage).to_string().into_bytes();
+        let usage = self.total_usage(ending.usage);
         let mut event =
             Object::of(object! { "type": "message_delta", "delta": &self.delta, "usage": usage });
         event.merge(&self.beside_delta, &[]);
@@ -122,46 +113,19 @@ impl MessageWrapper {
         message
     }
 
-    /// Within a round the counts are cumulative, so later ones replace earlier ones.
     fn read_usage(&mut self, holder: &Object) {
-        let usage: Map<String, Value> = holder
-            .get("usage")
-            .and_then(|json| json.parse().ok())
-            .unwrap_or_default();
-        self.round_usage
-            .extend(usage.into_iter().filter(|(_, value)| !value.is_null()));
+        self.usage.read(holder.get("usage").unwrap_or_default());
     }
 
-    fn total_usage(&mut self, usage: Usage) -> Value {
-        self.next_round();
+    fn total_usage(&self, usage: Usage) -> Object {
         let cached = usage
             .cache_read_tokens
             .saturating_add(usage.cache_write_tokens);
-        let counts = [
-            ("input_tokens", usage.input_tokens.saturating_sub(cached)),
-            ("cache_creation_input_tokens", usage.cache_write_tokens),
-            ("cache_read_input_tokens", usage.cache_read_tokens),
-            ("output_tokens", usage.output_tokens),
-        ];
-        let mut total = std::mem::take(&mut self.earlier_usage);
-        total.extend(counts.map(|(key, count)| (key.to_owned(), count.into())));
-        Value::Object(total)
-    }
-}
-
-/// Adds one round's usage to the total. serde_json's limit on nesting bounds the recursion.
-fn add(total: &mut Map<String, Value>, round: Map<String, Value>) {
-    for (key, value) in round {
-        match (total.entry(key).or_insert(Value::Null), value) {
-            (Value::Object(total), Value::Object(round)) => add(total, round),
-            (Value::Array(total), Value::Array(round)) => total.extend(round),
-            (total, value) => {
-                let sum = total
-                    .as_u64()
-                    .zip(value.as_u64())
-                    .map(|(total, more)| total.saturating_add(more));
-                *total = sum.map_or(value, Value::from);
-            }
-        }
+        let mut total = self.usage.total();
+        total.set("input_tokens", usage.input_tokens.saturating_sub(cached));
+        total.set("cache_creation_input_tokens", usage.cache_write_tokens);
+        total.set("cache_read_input_tokens", usage.cache_read_tokens);
+        total.set("output_tokens", usage.output_tokens);
+        total
     }
 }

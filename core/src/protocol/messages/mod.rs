@@ -26,6 +26,7 @@ pub(super) const CLIENT: ClientProtocol = ClientProtocol {
     searches_by_request: true,
     has_strict_prose: false,
     has_signature_members: false,
+    chat_members: Some(&[]),
 };
 
 pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {

@@ -24,6 +24,8 @@ pub(crate) struct Messages {
     index: u64,
     /// The open block, while text may still be added to it: thinking ends with its signature.
     growing: Option<BlockKind>,
+    /// The upstream speaks this protocol, so its thinking stays as it came, signed or not.
+    is_forwarding: bool,
 }
 
 impl Messages {
@@ -41,6 +43,7 @@ impl Messages {
             opened: false,
             index: 0,
             growing: None,
+            is_forwarding: false,
         }
     }
 
@@ -113,7 +116,7 @@ impl Sink for Messages {
     }
 
     fn stop(&mut self) {
-        if self.growing.take() == Some(BlockKind::Thinking) {
+        if self.growing.take() == Some(BlockKind::Thinking) && !self.is_forwarding {
             self.signature(UNSIGNED);
         }
         if let Some(fold) = &mut self.fold {
@@ -134,8 +137,12 @@ impl Sink for Messages {
 
     fn part(&mut self, part: Part, json: &str) {
         match part {
-            Part::MessageStart => self.frame.read_start(json),
+            Part::MessageStart => {
+                self.is_forwarding = true;
+                self.frame.read_start(json);
+            }
             Part::MessageDelta => self.frame.read_delta(json),
+            Part::Chunk => {}
             _ => {
                 let name = walk::text(json, "type").filter(|name| !name.contains(char::is_control));
                 if let Some(name) = name
@@ -158,6 +165,7 @@ impl ApiWriter for Messages {
     }
 
     fn next_round(&mut self) {
+        self.is_forwarding = false;
         self.frame.next_round();
     }
 

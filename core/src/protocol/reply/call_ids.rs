@@ -1,39 +1,75 @@
-//! The ids that a reply's calls go out under.
+//! The ids that a reply's calls go out under. It may use `conversation`.
 
 use crate::base::ids::Ids;
-use crate::conversation::is_plain;
-use crate::{Api, Call};
-use toolgate_parser::json::walk;
+use crate::conversation::call_id::{self, is_kimi_id};
+use crate::conversation::{Conversation, Message};
+use crate::{Call, Channel, Format};
+
+const MAX_ID_BYTES: usize = 256;
+/// An id with no more than this before its number, such as `call_0`, starts over in every reply.
+const MAX_COUNTER_PREFIX: usize = 8;
 
 #[derive(Debug)]
 pub(crate) struct CallIds {
     pub(crate) given: Vec<String>,
-    prefix: &'static str,
+    /// For each of them, the key under which a gateway remembers things about the call.
+    pub(crate) memory_keys: Vec<String>,
     ids: Ids,
 }
 
 impl CallIds {
-    pub(crate) fn new(api: Api, seed: u64) -> Self {
-        let prefix = api.protocol().call_id_prefix;
+    pub(crate) fn new(seed: u64) -> Self {
         Self {
             given: Vec::new(),
-            prefix,
+            memory_keys: Vec::new(),
             ids: Ids::new(seed),
         }
     }
 
-    /// Anthropic's own id is kept, since a programmatic call is answered under it. Any other
-    /// server's may be a counter, and a repeated id silently ruins an agent's history.
-    pub(crate) fn assign(&mut self, call: &Call, in_history: impl Fn(&str) -> bool) -> String {
-        let own = call
-            .block
-            .as_deref()
-            .and_then(|block| walk::text(block, "id"))
-            .map(String::from);
-        let is_sound = |id: &String| id.starts_with("toolu_") && is_plain(id);
-        let kept = own.filter(|id| is_sound(id) && !self.given.contains(id) && !in_history(id));
-        self.given
-            .push_mut(kept.unwrap_or_else(|| self.ids.mint(self.prefix)))
-            .clone()
+    /// Keeps the server's id if it is usable, and mints one if not.
+    pub(crate) fn assign(
+        &mut self,
+        call: &Call,
+        conversation: &Conversation,
+        is_same_protocol: bool,
+    ) -> String {
+        // A repeated id silently ruins an agent's history.
+        let is_free = |id: &String| !self.given.contains(id) && !conversation.has_call_id(id);
+        let usable = call.id.as_ref().filter(|id| {
+            // An agent of another protocol relies on ids that are unique in its whole session.
+            is_well_formed(id) && is_free(id) && (is_same_protocol || !is_bare_counter(id))
+        });
+        let history = || conversation.messages.iter().flat_map(Message::calls);
+        let is_kimi = || match &call.id {
+            Some(id) => is_kimi_id(id),
+            None => {
+                matches!(
+                    call.channel,
+                    Channel::Text(Format::Kimi) | Channel::Reasoning(Format::Kimi)
+                ) || history().last().is_some_and(|past| is_kimi_id(&past.id))
+            }
+        };
+        let id = match usable {
+            Some(id) => id.clone(),
+            None if is_kimi() => {
+                let name = conversation.toolbox.upstream_name(&call.name);
+                let numbers = history().count() + self.given.len()..;
+                let mut ids = numbers.map(|number| call_id::kimi_id(name, number));
+                ids.find(is_free).unwrap_or_default()
+            }
+            None => self.ids.mint(conversation.api.protocol().call_id_prefix),
+        };
+        self.memory_keys
+            .push(call_id::memory_key(&id, &call.name, &call.arguments).into_owned());
+        self.given.push(id.clone());
+        id
     }
+}
+
+fn is_well_formed(id: &str) -> bool {
+    (1..=MAX_ID_BYTES).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+fn is_bare_counter(id: &str) -> bool {
+    call_id::counter_prefix(id).is_some_and(|prefix| prefix.len() <= MAX_COUNTER_PREFIX)
 }

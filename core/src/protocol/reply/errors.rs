@@ -2,6 +2,7 @@
 
 use crate::base::write::{NULL, ToJson, object};
 use crate::http::Headers;
+use crate::json::Object;
 use crate::{Api, Error, ErrorKind};
 
 /// Codex gives up on a 429 that names no wait.
@@ -30,12 +31,31 @@ pub(crate) fn error_response(api: Api, error: &Error) -> (u16, Headers, Vec<u8>)
     (status, headers, (protocol.error_body)(error))
 }
 
-/// The body of an error in both of OpenAI's APIs, which is also the error event of a chat stream.
+/// The body of an error in both of OpenAI's APIs. It keeps the type, the code and the other members that
+/// a chat server gave it.
 pub(crate) fn openai_body(error: &Error) -> Vec<u8> {
+    openai_error(error, error.details.as_deref())
+}
+
+/// The error event of a chat stream.
+pub(crate) fn openai_event(error: &Error) -> Vec<u8> {
+    if error.status >= 500 {
+        // With no status to go by, agents try again only for the code that toolgate gives it.
+        openai_error(error, None)
+    } else {
+        openai_body(error)
+    }
+}
+
+fn openai_error(error: &Error, details: Option<&str>) -> Vec<u8> {
     let (_, kind) = types(error);
-    let error =
-        object! { "message": &error.message, "type": kind, "param": NULL, "code": code(error) };
-    object! { "error": error }.to_bytes()
+    let own = object! { "message": "", "type": kind, "param": NULL, "code": code(error) };
+    let mut inner = Object::of(own);
+    if let Some(details) = details.and_then(Object::parse) {
+        inner.merge(&details, &[]);
+    }
+    inner.set("message", &error.message);
+    object! { "error": inner }.to_bytes()
 }
 
 /// The code of `response.failed`, by which Codex decides whether to try again.

@@ -10,12 +10,13 @@
 
 pub(super) mod blocks;
 mod call_ids;
+pub(crate) mod chunk;
 pub(super) mod citations;
 pub(super) mod content;
 pub(super) mod errors;
-pub(super) mod logprobs;
 #[cfg(test)]
 mod tests;
+pub(super) mod usage;
 
 use std::fmt::Debug;
 
@@ -26,7 +27,8 @@ pub(crate) use errors::error_response;
 use self::blocks::{Blocks, Sink};
 use crate::base::ids::Ids;
 use crate::base::write::{object, to_json};
-use crate::{Api, Call, Error, Event, Stop, Time, Tools, Usage};
+use crate::json::Object;
+use crate::{Api, Call, Error, Event, Part, Stop, Time, Tools, Usage};
 
 /// Room for a few deltas, so that a buffer that was just taken grows in one step.
 const FIRST_CAPACITY: usize = 512;
@@ -45,6 +47,12 @@ pub(crate) struct ReplySpec {
     pub(crate) include_usage: bool,
     pub(crate) stores_items: bool,
     pub(crate) tools: Tools,
+    /// The client sent `functions`, and reads a call from `function_call`.
+    pub(crate) legacy_functions: bool,
+    /// The client's tool choice demands a call.
+    pub(crate) forces_call: bool,
+    /// The request's members as the client wrote them, for a protocol whose replies repeat them.
+    pub(crate) request: Object,
     /// Stands in for the prompt's size until the upstream gives one.
     pub(crate) input_estimate: u64,
     pub(crate) seed: u64,
@@ -68,6 +76,7 @@ pub(crate) struct ReplyEnd<'a> {
     pub(crate) stop: &'a Stop,
     pub(crate) usage: Usage,
     pub(crate) envelope: Option<RunNotice<'a>>,
+    pub(crate) now: Time,
 }
 
 impl ReplyEnd<'_> {
@@ -87,7 +96,8 @@ pub(crate) trait ApiWriter: Sink + Debug + Send + Sync {
     /// The bytes not yet taken, and those kept for the reply's end.
     fn held_bytes(&self) -> usize;
     fn next_round(&mut self) {}
-    fn logprobs(&mut self, _list: &str) {}
+    /// Writes what was waiting for more text, if the client should not wait for that.
+    fn flush(&mut self) {}
     /// False if the API has no place for a refusal but the text.
     fn refusal(&mut self, _text: &str) -> bool {
         false
@@ -143,7 +153,15 @@ impl Reply {
         if self.stream {
             self.writer.out().reserve(FIRST_CAPACITY);
         }
-        self.idle = 0;
+        if !matches!(
+            event,
+            Event::Opaque {
+                part: Part::Chunk,
+                ..
+            }
+        ) {
+            self.idle = 0;
+        }
         self.blocks.event(event, self.writer.as_mut());
     }
 
@@ -154,9 +172,11 @@ impl Reply {
         }
     }
 
-    /// `list` goes out with the next text.
-    pub(crate) fn logprobs(&mut self, list: &str) {
-        self.writer.logprobs(list);
+    /// All that one read from the upstream has brought has been given.
+    pub(crate) fn flush(&mut self) {
+        if !self.ended {
+            self.writer.flush();
+        }
     }
 
     pub(crate) fn refusal(&mut self, text: &str) {
@@ -189,7 +209,13 @@ impl Reply {
         self.writer.keep_alive();
     }
 
-    pub(crate) fn finish(&mut self, stop: &Stop, usage: &Usage, envelope: Option<RunNotice<'_>>) {
+    pub(crate) fn finish(
+        &mut self,
+        stop: &Stop,
+        usage: &Usage,
+        envelope: Option<RunNotice<'_>>,
+        now: Time,
+    ) {
         if std::mem::replace(&mut self.ended, true) {
             return;
         }
@@ -204,6 +230,7 @@ impl Reply {
             stop,
             usage: *usage,
             envelope,
+            now,
         });
     }
 

@@ -1,5 +1,6 @@
 //! The output items of a response. Each streams its own events and ends as its whole JSON.
 
+use super::logprobs::Logprobs;
 use super::stream::NumberedEvents;
 use crate::Call;
 use crate::base::ids::Ids;
@@ -8,7 +9,6 @@ use crate::json::Object;
 use crate::protocol::reply::UNSIGNED;
 use crate::protocol::reply::blocks::{free_text, is_signed};
 use crate::protocol::reply::citations::Citations;
-use crate::protocol::reply::logprobs::Logprobs;
 use toolgate_parser::ToolKind;
 use toolgate_parser::ToolSpec;
 
@@ -64,15 +64,20 @@ impl MessageItem {
 
     pub(super) fn end_block(&mut self, stream: &mut NumberedEvents) {
         for members in self.citations.end_block() {
-            let annotation = object! { "type": "url_citation", ..members }.to_bytes();
-            let place =
-                members! { ..&self.place, "annotation_index": self.annotations.len() as u64 };
-            stream.event(
-                "output_text.annotation.added",
-                members! { ..place, "annotation": &annotation },
+            self.annotate(
+                stream,
+                object! { "type": "url_citation", ..members }.to_bytes(),
             );
-            self.annotations.push(annotation);
         }
+    }
+
+    pub(super) fn annotate(&mut self, stream: &mut NumberedEvents, annotation: Vec<u8>) {
+        let place = members! { ..&self.place, "annotation_index": self.annotations.len() as u64 };
+        stream.event(
+            "output_text.annotation.added",
+            members! { ..place, "annotation": &annotation },
+        );
+        self.annotations.push(annotation);
     }
 
     pub(super) fn close(self, stream: &mut NumberedEvents, status: &str) -> Vec<u8> {
@@ -89,8 +94,7 @@ impl MessageItem {
     }
 
     fn part(&self) -> impl ToJson {
-        let logprobs = (self.logprobs.bytes() > 0).then_some(&self.logprobs);
-        object! { "type": "output_text", "text": &self.text, "annotations": list(self.annotations.iter()), "logprobs": logprobs }
+        object! { "type": "output_text", "text": &self.text, "annotations": list(self.annotations.iter()), "logprobs": &self.logprobs }
     }
 
     fn item(&self, status: &str, part: Option<&[u8]>) -> impl ToJson {
@@ -204,7 +208,12 @@ impl Reasoning {
     }
 
     fn item(&self, sealed: Option<String>) -> impl ToJson {
-        let summary = (b"[", ((!self.text.is_empty()).then(|| self.part()), b"]"));
+        let part = if self.text.is_empty() {
+            None
+        } else {
+            Some(self.part())
+        };
+        let summary = (b"[", (part, b"]"));
         object! { "id": &self.id, "type": "reasoning", "summary": summary, "encrypted_content": sealed }
     }
 }

@@ -1,7 +1,9 @@
 //! OpenAI's Responses API, `/v1/responses`. It has only a client side.
 
 mod decode;
+mod echo;
 pub(super) mod items;
+mod logprobs;
 mod reply;
 mod stream;
 
@@ -25,4 +27,5 @@ pub(super) const CLIENT: ClientProtocol = ClientProtocol {
     searches_by_request: false,
     has_strict_prose: false,
     has_signature_members: false,
+    chat_members: Some(&["annotations"]),
 };

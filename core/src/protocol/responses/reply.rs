@@ -1,14 +1,18 @@
 //! Writes a Responses reply, streamed or whole.
 
+use toolgate_parser::json::walk;
+
+use super::echo;
 use super::items::{MessageItem, Reasoning, call_item, refusal_item};
+use super::logprobs::Logprobs;
 use super::stream::NumberedEvents;
 use crate::base::ids::Ids;
 use crate::base::write::{NULL, ToJson, list, members, object};
 use crate::json::Object;
 use crate::protocol::reply::blocks::{BlockKind, Sink};
-use crate::protocol::reply::logprobs::Logprobs;
+use crate::protocol::reply::chunk::Chunk;
 use crate::protocol::reply::{ApiWriter, ReplyEnd, ReplySpec, errors};
-use crate::{Call, Error, Stop, Tools, Usage};
+use crate::{Call, Error, Part, Stop, Tools, Usage};
 
 #[derive(Debug)]
 pub(crate) struct Responses {
@@ -17,12 +21,16 @@ pub(crate) struct Responses {
     tools: Tools,
     /// The members that every copy of the response object starts with.
     head: Vec<u8>,
+    /// The members that repeat the prompt, which keep-alives leave out.
+    prompt: Vec<u8>,
     /// The finished items. The last event repeats them all, so even a stream keeps them.
     output: Vec<Vec<u8>>,
     stores_items: bool,
     open: Option<Item>,
     kept: usize,
     logprobs: Logprobs,
+    /// A chat server's citations, which may come before their text.
+    citations: Vec<Vec<u8>>,
 }
 
 #[derive(Debug)]
@@ -37,10 +45,7 @@ impl Responses {
         let id = ids.mint("resp_");
         let created = shape.now.unix_seconds();
         let own = members! { "id": id, "object": "response", "created_at": created, "model": &shape.model };
-        // Typed clients require these members. They do not echo the request, which every keep-alive would repeat.
-        let required =
-            br#","store":false,"parallel_tool_calls":true,"tool_choice":"auto","tools":[]"#;
-        let head = (b"{", (own, required)).to_bytes();
+        let head = (b"{", (own, echo::settings(&shape.request))).to_bytes();
         let stream = NumberedEvents::new(shape.stream);
         Self {
             stream,
@@ -48,10 +53,12 @@ impl Responses {
             tools: shape.tools,
             stores_items: shape.stores_items,
             head,
+            prompt: echo::prompt(&shape.request),
             output: Vec::new(),
             open: None,
             kept: 0,
             logprobs: Logprobs::default(),
+            citations: Vec::new(),
         }
     }
 
@@ -64,7 +71,10 @@ impl Responses {
     fn close(&mut self, status: &str) {
         self.open();
         match self.open.take() {
-            Some(Item::Message(message)) => {
+            Some(Item::Message(mut message)) => {
+                for citation in self.citations.drain(..) {
+                    message.annotate(&mut self.stream, citation);
+                }
                 self.output.push(message.close(&mut self.stream, status))
             }
             Some(Item::Reasoning(reasoning)) => self.output.push(reasoning.close(&mut self.stream)),
@@ -72,18 +82,22 @@ impl Responses {
         }
     }
 
-    fn progress(&mut self, name: &str) {
-        let rest =
-            br#","status":"in_progress","error":null,"incomplete_details":null,"output":[],"usage":null}"#;
+    fn progress(&mut self, name: &str, has_prompt: bool) {
+        let prompt = if has_prompt {
+            &self.prompt
+        } else {
+            echo::NO_PROMPT
+        };
+        let rest = br#","status":"in_progress","completed_at":null,"error":null,"incomplete_details":null,"output":[],"usage":null}"#;
         self.stream
-            .event(name, members! { "response": (&self.head, rest) });
+            .event(name, members! { "response": (&self.head, (prompt, rest)) });
     }
 
     /// Writes the final response. `members` are the rest of it, and `beside` follows its type in the event.
     fn end(&mut self, status: &str, members: impl ToJson, beside: impl ToJson) {
         let output = std::mem::take(&mut self.output);
         let response = (
-            &self.head,
+            (&self.head, &self.prompt),
             (
                 members! { "status": status, "output": list(output.iter()), ..members },
                 b"}",
@@ -171,6 +185,22 @@ impl Sink for Responses {
         self.kept += item.len();
         self.output.push(item);
     }
+
+    fn part(&mut self, part: Part, json: &str) {
+        if part != Part::Chunk {
+            return;
+        }
+        let chunk = Chunk::read(json);
+        let logprobs = walk::get(chunk.choice, "logprobs").and_then(|it| walk::get(it, "content"));
+        if let Some(list) = logprobs {
+            self.kept += list.len();
+            self.logprobs.add(list);
+        }
+        for citation in chunk.items("annotations").filter_map(url_citation) {
+            self.kept += citation.len();
+            self.citations.push(citation);
+        }
+    }
 }
 
 impl ApiWriter for Responses {
@@ -179,12 +209,7 @@ impl ApiWriter for Responses {
     }
 
     fn held_bytes(&self) -> usize {
-        self.stream.out.len() + self.kept
-    }
-
-    fn logprobs(&mut self, list: &str) {
-        self.kept += list.len();
-        self.logprobs.add(list);
+        self.stream.out.len() + self.kept + self.prompt.len()
     }
 
     fn refusal(&mut self, text: &str) -> bool {
@@ -221,21 +246,24 @@ impl ApiWriter for Responses {
         });
         let usage = tokens(ending.usage);
         let envelope = members! { "toolgate": ending.envelope };
-        let members =
-            members! { "error": NULL, "incomplete_details": details, "usage": usage, ..&envelope };
+        let completed_at = match reason {
+            None => ending.now.unix_seconds().to_bytes(),
+            Some(_) => NULL.into(),
+        };
+        let members = members! { "completed_at": completed_at, "error": NULL, "incomplete_details": details, "usage": usage, ..&envelope };
         self.end(status, &members, &envelope);
     }
 
     fn open(&mut self) {
         if !self.stream.has_begun() {
-            self.progress("created");
-            self.progress("in_progress");
+            self.progress("created", true);
+            self.progress("in_progress", true);
         }
     }
 
     fn keep_alive(&mut self) {
         self.open();
-        self.progress("in_progress");
+        self.progress("in_progress", false);
     }
 
     /// The open item is never marked done, since Codex would keep half an answer in its history.
@@ -245,10 +273,24 @@ impl ApiWriter for Responses {
             object! { "code": errors::failed_response_code(error), "message": &error.message };
         self.end(
             "failed",
-            members! { "error": error, "incomplete_details": NULL, "usage": NULL },
+            members! { "completed_at": NULL, "error": error, "incomplete_details": NULL, "usage": NULL },
             b"",
         );
     }
+}
+
+/// A chat server's annotation in this API's form, which has no inner object.
+fn url_citation(annotation: &str) -> Option<Vec<u8>> {
+    let citation = Object::parse(walk::get(annotation, "url_citation")?)?;
+    let index = |key| citation.get(key).and_then(|json| json.parse::<u64>().ok());
+    let flat = object! {
+        "type": "url_citation",
+        "url": citation.string("url")?,
+        "title": citation.string("title").unwrap_or_default(),
+        "start_index": index("start_index").unwrap_or(0),
+        "end_index": index("end_index").unwrap_or(0),
+    };
+    Some(flat.to_bytes())
 }
 
 fn tokens(usage: Usage) -> impl ToJson {

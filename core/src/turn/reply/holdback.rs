@@ -204,10 +204,6 @@ impl Holdback {
         self.has_shown_prose
     }
 
-    pub(in crate::turn) fn shows_prose(&self) -> bool {
-        self.mode == Mode::Show
-    }
-
     pub(in crate::turn) fn held_bytes(&self) -> usize {
         let events = self.held.len() + self.markup.len();
         self.held_bytes + self.unshown_words.len() + events * size_of::<Event<'_>>()

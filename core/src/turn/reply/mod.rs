@@ -42,7 +42,7 @@ impl<R: Recipient> ReplyState<R> {
             recipient: R::new(plan, run, ids.draw(), now),
             holdback: Holdback::default(),
             narrator: Narrator::default(),
-            call_ids: CallIds::new(plan.conversation.api, ids.draw()),
+            call_ids: CallIds::new(ids.draw()),
             first_answer: None,
             is_signed: false,
             has_paused: false,
@@ -74,10 +74,11 @@ impl<R: Recipient> Turn<R> {
             self.show(&held);
         }
         let conversation = &self.target.plan.conversation;
+        let is_same_protocol = self.target.plan.upstream.profile.api == Some(conversation.api);
         let id = self
             .reply
             .call_ids
-            .assign(&call, |id| conversation.has_call_id(id));
+            .assign(&call, conversation, is_same_protocol);
         let name = conversation.toolbox.upstream_name(&call.name);
         if let Some(signature) = self.round.extras.before_call(&id, name) {
             self.show(&signature);
@@ -94,7 +95,15 @@ impl<R: Recipient> Turn<R> {
             return;
         }
         self.reply.recipient.event(event);
-        self.note_output();
+        if !matches!(
+            event,
+            Event::Opaque {
+                part: Part::Chunk,
+                ..
+            }
+        ) {
+            self.note_output();
+        }
         match event {
             Event::Text(text) | Event::Reasoning(text) => {
                 self.round.has_shown = self.round.has_shown || !text.trim_start().is_empty();

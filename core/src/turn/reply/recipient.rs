@@ -13,8 +13,6 @@ pub(crate) trait Recipient {
     /// Takes text, reasoning, signatures, opaque parts and rejections.
     fn event(&mut self, event: &Event<'_>);
     fn call(&mut self, call: &Call, id: &str);
-    /// A list of log probabilities, ahead of the text that it is for.
-    fn logprobs(&mut self, _list: &str) {}
     /// The words that the model refuses with.
     fn refusal(&mut self, text: &str) {
         self.event(&Event::Text(text.into()));

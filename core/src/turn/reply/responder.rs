@@ -9,7 +9,7 @@ use crate::io::Outbox;
 use crate::protocol::reply::{Reply, ReplySpec, RunNotice};
 use crate::turn::ANSWERED_BY;
 use crate::turn::TurnPlan;
-use crate::{Call, Error, Event, Stop, Time, Usage};
+use crate::{Call, Error, Event, Stop, Time, ToolChoice, Usage};
 
 const RUN_HEADER: &str = "x-toolgate-run";
 /// The longest that a stream's head waits for the upstream's. qwen-code gives up after 120 s.
@@ -43,6 +43,12 @@ impl Recipient for Responder {
             stores_items,
             model: plan.requested_model.clone(),
             tools: plan.conversation.tools(),
+            legacy_functions: plan.conversation.legacy_functions,
+            forces_call: matches!(
+                plan.conversation.toolbox.gated_choice(),
+                ToolChoice::Required | ToolChoice::Named(_)
+            ),
+            request: plan.conversation.options.members.clone(),
             input_estimate: plan.input_estimate,
             seed,
             now,
@@ -61,10 +67,6 @@ impl Recipient for Responder {
 
     fn call(&mut self, call: &Call, id: &str) {
         self.reply.call(call, id);
-    }
-
-    fn logprobs(&mut self, list: &str) {
-        self.reply.logprobs(list);
     }
 
     fn refusal(&mut self, text: &str) {
@@ -92,6 +94,7 @@ impl Recipient for Responder {
                 .head_due
                 .min(out.now + out.settings().keep_alive_interval);
         }
+        self.reply.flush();
         if !self.reply.has_output() {
             if self.deadline(out).is_none_or(|due| out.now < due) {
                 return;
@@ -119,6 +122,7 @@ impl Recipient for Responder {
                 run: &self.run,
                 narration,
             }),
+            out.now,
         );
         if self.reply.stream {
             self.send(out);

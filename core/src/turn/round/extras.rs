@@ -1,12 +1,18 @@
-//! What a chat server sends beside the model's words in one round, on its way to the client.
+//! The members of a chat server's chunks that the turn itself acts on: signatures, which must come
+//! back in the next request on every client API, and the words of a refusal. The reply's writer
+//! forwards the others. It may use `conversation` and the shared reply code.
 
 use std::mem;
 
 use serde_json::Value;
-use toolgate_parser::internal::ChatExtras;
+use toolgate_parser::json::{string, walk};
 
 use crate::Event;
-use crate::conversation::seal::Seal;
+use crate::conversation::seal::{CALL_SIGNATURE, DETAILS, Seal};
+use crate::protocol::reply::chunk::{Chunk, says_something};
+
+/// More different members than this are not named in the report.
+const MAX_NAMED: usize = 8;
 
 #[derive(Debug, Default)]
 pub(in crate::turn) struct RoundExtras {
@@ -17,34 +23,68 @@ pub(in crate::turn) struct RoundExtras {
     unclaimed: Vec<(String, Value)>,
     first_call: Option<String>,
     has_prose: bool,
+    /// The members that have been reported as left out.
+    left_out: Vec<String>,
     pub(in crate::turn) refusal: String,
     pub(in crate::turn) held_bytes: usize,
 }
 
 impl RoundExtras {
-    /// Takes all but the log probabilities.
-    pub(in crate::turn) fn collect(&mut self, new: &mut ChatExtras) {
-        for list in mem::take(&mut new.reasoning_details) {
-            self.held_bytes += list.len();
-            let details = serde_json::from_str::<Vec<_>>(&list).unwrap_or_default();
-            details
-                .into_iter()
-                .for_each(|detail| self.unsent.add_detail(detail));
+    pub(super) fn collect(&mut self, chunk: Chunk<'_>) {
+        for member in walk::members(chunk.delta) {
+            let json = member.value;
+            match &*member.key {
+                DETAILS => {
+                    self.held_bytes += json.len();
+                    self.unsent
+                        .add_details(serde_json::from_str(json).unwrap_or_default());
+                }
+                "tool_calls" => walk::items(json).for_each(|call| self.collect_signature(call)),
+                "refusal" => {
+                    let words = string::decode(json).unwrap_or_default();
+                    self.held_bytes += words.len();
+                    self.refusal.push_str(&words);
+                }
+                _ => {}
+            }
         }
-        for (name, json) in mem::take(&mut new.call_signatures) {
-            self.held_bytes += name.len() + json.len();
-            self.unclaimed.extend(
-                serde_json::from_str(&json)
-                    .ok()
-                    .map(|signature| (name, signature)),
-            );
-        }
-        self.held_bytes += new.refusal.len();
-        self.refusal.extend(new.refusal.drain(..));
     }
 
-    /// Each of these gives the signature to send, if there is one. It goes before the prose and never
-    /// inside or behind it, since agents show only a reply's last block.
+    /// The lists and objects in a chunk's delta that are not among the members which the client's API
+    /// `carries`. Each is named only once.
+    pub(super) fn newly_left_out(&mut self, chunk: Chunk<'_>, carries: &[&str]) -> Vec<String> {
+        let known = self.left_out.len();
+        for member in walk::members(chunk.delta) {
+            let key = &*member.key;
+            let is_content = member.value.starts_with(['[', '{']) && says_something(member.value);
+            let is_read = ["content", "tool_calls", "function_call", DETAILS].contains(&key);
+            if is_content
+                && !is_read
+                && !carries.contains(&key)
+                && self.left_out.len() < MAX_NAMED
+                && !self.left_out.iter().any(|named| named == key)
+            {
+                self.left_out.push(key.to_owned());
+            }
+        }
+        self.left_out[known..].to_vec()
+    }
+
+    fn collect_signature(&mut self, call: &str) {
+        let Some(json) = walk::get(call, CALL_SIGNATURE).filter(|json| json.starts_with('{'))
+        else {
+            return;
+        };
+        let name = walk::get(call, "function").and_then(|function| walk::text(function, "name"));
+        let name = name.unwrap_or_default();
+        if let Ok(signature) = serde_json::from_str(json) {
+            self.held_bytes += name.len() + json.len();
+            self.unclaimed.push((name.into(), signature));
+        }
+    }
+
+    /// This and the next two give the signature to send, if there is one. It goes before the prose and
+    /// never inside or behind it, since agents show only a reply's last block.
     pub(in crate::turn) fn before_prose(&mut self) -> Option<Event<'static>> {
         if mem::replace(&mut self.has_prose, true) {
             None
@@ -69,18 +109,12 @@ impl RoundExtras {
     /// `is_unseen` says that the client's API shows no block for a signature.
     pub(in crate::turn) fn at_end(&mut self, is_unseen: bool) -> Option<Event<'static>> {
         // The round's first call must have one, though it came late or on a call that was refused.
-        let first = self
-            .first_call
-            .clone()
-            .filter(|id| !self.sent.calls.contains_key(id));
-        self.unsent.calls.extend(
-            first.zip(
-                self.unclaimed
-                    .drain(..)
-                    .next()
-                    .map(|(_, signature)| signature),
-            ),
-        );
+        if let Some(first) = &self.first_call
+            && !self.sent.calls.contains_key(first)
+            && let Some((_, signature)) = self.unclaimed.drain(..).next()
+        {
+            self.unsent.calls.insert(first.clone(), signature);
+        }
         if self.first_call.is_some() || is_unseen {
             self.seal()
         } else {
@@ -88,9 +122,9 @@ impl RoundExtras {
         }
     }
 
-    /// The first call's id and the whole round's signature, for a client that drops it.
-    pub(in crate::turn) fn call_signature(&self) -> Option<(&str, String)> {
-        self.first_call.as_deref().zip(self.sent.signature())
+    /// The whole round's signature, for a client that drops it.
+    pub(in crate::turn) fn signature(&self) -> Option<String> {
+        self.sent.signature()
     }
 
     fn seal(&mut self) -> Option<Event<'static>> {

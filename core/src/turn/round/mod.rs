@@ -66,11 +66,10 @@ impl Start {
 
 impl RoundState {
     pub(super) fn new(plan: &TurnPlan, retries_left: RetriesLeft, start: Start) -> Self {
-        let options = plan.parser_options(retries_left);
+        let mut options = plan.parser_options(retries_left);
+        options.request.passes_chunks = true;
         let tools = plan.conversation.tools();
-        let mut parser = Parser::new(plan.upstream.dialect, tools.clone(), options);
-        // The parser collects extras only after they have been asked for once.
-        parser.chat_extras();
+        let parser = Parser::new(plan.upstream.dialect, tools.clone(), options);
         let upstream = UpstreamRound::new(parser, plan, start.at, start.is_resent);
         Self {
             upstream: Some(Box::new(upstream)),

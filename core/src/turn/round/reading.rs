@@ -2,11 +2,12 @@
 
 use std::mem;
 
-use toolgate_parser::internal::ChatExtras;
+use toolgate_parser::json::walk;
 
 use super::rereading;
 use super::upstream::UpstreamRound;
 use crate::io::{Outbox, UpstreamInput};
+use crate::protocol::reply::chunk::{Chunk, says_something};
 use crate::turn::reply::Recipient;
 use crate::turn::{Turn, TurnEvent};
 use crate::upstreams::Quirk;
@@ -40,7 +41,6 @@ impl<R: Recipient> Turn<R> {
             self.events.push(TurnEvent::ModelResponded);
         }
         let read = advanced.and_then(|()| {
-            self.take_extras(upstream.parser.chat_extras());
             let is_constrained = self.target.plan.constraint().is_some();
             self.read_events(&mut upstream.parser, is_constrained, out)
         });
@@ -121,6 +121,16 @@ impl<R: Recipient> Turn<R> {
                     }
                     self.target.learner.seen.calls_natively |= call.channel == Channel::Native;
                     self.admit(call);
+                }
+                Event::Opaque {
+                    part: crate::Part::Chunk,
+                    ref json,
+                    ..
+                } => {
+                    self.read_chunk(Chunk::read(json));
+                    if R::IS_CLIENT {
+                        self.show(&event);
+                    }
                 }
                 Event::Text(text) if is_constrained => self.keep_constrained(&text)?,
                 // This is the reply that the server's error quotes. The server has sent its prose already.
@@ -255,15 +265,20 @@ impl<R: Recipient> Turn<R> {
         }
     }
 
-    fn take_extras(&mut self, extras: &mut ChatExtras) {
-        if extras.renames_reasoning {
+    /// Takes from a chat server's chunk what the turn itself needs.
+    fn read_chunk(&mut self, chunk: Chunk<'_>) {
+        let member = |key| walk::get(chunk.delta, key).unwrap_or("null");
+        if says_something(member("reasoning")) && member("reasoning_content") == "null" {
             self.target.learner.seen.learnt |= Quirk::ReasoningField;
         }
-        for list in extras.logprobs.drain(..) {
-            if self.reply.holdback.shows_prose() {
-                self.reply.recipient.logprobs(&list);
+        self.round.extras.collect(chunk);
+        let api = self.target.plan.conversation.api;
+        if let Some(carries) = api.protocol().chat_members {
+            for key in self.round.extras.newly_left_out(chunk, carries) {
+                let line =
+                    format!("left out the reply's {key:?}, which {api} clients cannot be given");
+                self.events.push(TurnEvent::RequestChanged(line));
             }
         }
-        self.round.extras.collect(extras);
     }
 }

@@ -72,6 +72,7 @@ fn classify(status: u16, what: &str, report: &Report) -> Error {
     Error {
         status,
         unparsed_reply,
+        details: report.details(),
         retry_after: report
             .wait_hours
             .and_then(|hours| whole_seconds(hours * SECONDS_PER_HOUR)),

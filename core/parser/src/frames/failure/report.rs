@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 const MAX_MESSAGE_CHARS: usize = 2000;
+const MAX_DETAIL_BYTES: usize = 16 << 10;
 
 const MESSAGES: &[&str] = &[
     "/error/message", // OpenAI, Anthropic, llama.cpp, vLLM
@@ -138,6 +139,15 @@ impl Report {
                 .iter()
                 .any(|code| report.has_code(code));
         report
+    }
+
+    /// The object that holds the message, if the body has the shape of a chat server's error.
+    pub(super) fn details(&self) -> Option<Box<str>> {
+        let error = self.body.get("error").unwrap_or(&self.body);
+        if self.anthropic_body.is_some() || !error.get("message")?.is_string() {
+            return None;
+        }
+        Some(error.to_string().into_boxed_str()).filter(|json| json.len() <= MAX_DETAIL_BYTES)
     }
 
     /// The message as it came.

@@ -37,9 +37,10 @@ pub(super) fn reply(status: u16, report: &Report) -> Option<Box<str>> {
     if let Some(text) = report.text("/error/failed_generation") {
         return Some(text.into());
     }
-    let words = report
-        .words()
-        .filter(|_| matches!(status, 400 | 422 | 500 | 502))?;
+    if !matches!(status, 400 | 422 | 500 | 502) {
+        return None;
+    }
+    let words = report.words()?;
     let quoted = QUOTES.iter().find_map(|(wording, before, after)| {
         let (_, rest) = words.split_once(wording)?.1.split_once(before)?;
         after.map_or(Some(rest), |after| Some(rest.rsplit_once(after)?.0))
@@ -49,7 +50,9 @@ pub(super) fn reply(status: u16, report: &Report) -> Option<Box<str>> {
     // A path into the request shows that the history is at fault, and not the reply.
     let is_failure = (has(WORDINGS) || has(SUBJECTS) && has(FAILURES))
         && !has(&["messages[", "messages.", "-parser"]);
-    quoted
-        .or((is_failure || report.has_code("toolusefailed")).then_some(""))
-        .map(Into::into)
+    match quoted {
+        Some(text) => Some(text.into()),
+        None if is_failure || report.has_code("toolusefailed") => Some("".into()),
+        None => None,
+    }
 }

@@ -96,6 +96,13 @@ impl Prose {
         self.writer.flush(out);
     }
 
+    /// Writes what is held even if it is only whitespace.
+    pub(super) fn release_blank(&mut self, out: &mut EventQueue) {
+        if !self.writer.has_begun && !self.writer.is_held {
+            out.text(&std::mem::take(&mut self.writer.held));
+        }
+    }
+
     /// The prose so far, whether it went out or is held.
     pub(super) fn so_far<'a>(&'a self, out: &'a EventQueue) -> &'a str {
         if self.writer.held.trim().is_empty() {

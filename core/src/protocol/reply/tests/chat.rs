@@ -43,14 +43,9 @@ pub(super) fn fold(events: &[Value]) -> Value {
 #[test]
 fn a_tool_turn_has_its_calls_and_usage() {
     let completion = both_ways(Api::Chat, |reply| {
-        let mut ids = CallIds::new(Api::Chat, 1);
-        for call in [
-            call("Bash", "{\"n\":\n1.10}"),
-            call("apply_patch", r#"{"input":"a\nb"}"#),
-        ] {
-            reply.call(&call, &ids.assign(&call, |_| false));
-        }
-        reply.finish(&Stop::ToolUse, &USAGE, None);
+        reply.call(&call("Bash", "{\"n\":\n1.10}"), "call_a");
+        reply.call(&call("apply_patch", r#"{"input":"a\nb"}"#), "call_b");
+        reply.finish(&Stop::ToolUse, &USAGE, None, *NOW);
     });
     let calls = &completion["choices"][0]["message"]["tool_calls"];
     assert_eq!(
@@ -61,7 +56,6 @@ fn a_tool_turn_has_its_calls_and_usage() {
         calls[1]["custom"],
         json!({"name": "apply_patch", "input": "a\nb"})
     );
-    assert_ne!(calls[0]["id"], calls[1]["id"]);
     assert_eq!(completion["usage"]["total_tokens"], 107);
     assert_eq!(
         completion["usage"]["prompt_tokens_details"]["cached_tokens"],
@@ -83,7 +77,7 @@ fn each_stop_has_its_finish_reason() {
         ),
         (Stop::Refusal, "content_filter"),
     ] {
-        let completion = both_ways(Api::Chat, |reply| reply.finish(&stop, &USAGE, None));
+        let completion = both_ways(Api::Chat, |reply| reply.finish(&stop, &USAGE, None, *NOW));
         assert_eq!(
             completion["choices"][0]["finish_reason"], reason,
             "{stop:?}"
@@ -95,7 +89,7 @@ fn each_stop_has_its_finish_reason() {
 fn a_citation_covers_its_characters() {
     let completion = both_ways(Api::Chat, |reply| {
         cited_answer(reply);
-        reply.finish(&Stop::EndTurn, &USAGE, None);
+        reply.finish(&Stop::EndTurn, &USAGE, None, *NOW);
     });
     let citation =
         json!({"url": "https://example.com", "title": "T", "start_index": 7, "end_index": 13});

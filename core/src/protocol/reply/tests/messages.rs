@@ -59,7 +59,7 @@ fn a_tool_turn_has_blocks_usage_and_the_envelope() {
         reply.event(&Event::Reasoning("hm".into()));
         reply.event(&text("Look."));
         reply.call_anew(&call("Bash", r#"{"command": "ls"}"#));
-        reply.finish(&Stop::ToolUse, &USAGE, Some(ENVELOPE));
+        reply.finish(&Stop::ToolUse, &USAGE, Some(ENVELOPE), *NOW);
     });
     let id = message["content"][2]["id"].as_str().unwrap();
     let content = json!([
@@ -67,7 +67,7 @@ fn a_tool_turn_has_blocks_usage_and_the_envelope() {
         {"type": "text", "text": "Look."},
         {"type": "tool_use", "id": id, "name": "Bash", "input": {"command": "ls"}},
     ]);
-    assert!(id.starts_with("toolu_"));
+    assert_eq!(id, "toolu_minted");
     assert_eq!(message["content"], content);
     assert_eq!(
         (&message["model"], &message["stop_reason"]),
@@ -88,35 +88,8 @@ fn arguments_go_out_byte_for_byte() {
     let arguments = "{\"z\": 1.10,\n \"a\": 12345678901234567890123, \"s\": \"\\u00e9\"}";
     let mut reply = reply(Api::Messages, false);
     reply.call_anew(&call("Bash", arguments));
-    reply.finish(&Stop::ToolUse, &USAGE, None);
+    reply.finish(&Stop::ToolUse, &USAGE, None, *NOW);
     assert!(String::from_utf8(reply.take()).unwrap().contains(arguments));
-}
-
-#[test]
-fn an_upstreams_id_is_kept_once_and_only_if_well_formed() {
-    let given = ["toolu_a", "toolu_a", "toolu_b:0", "toolu_c", "call_1"];
-    let with_id = |id: &str| {
-        let block = json!({"type": "tool_use", "id": id, "caller": {"type": "direct"}});
-        hooks::call("Bash", "{}", Some(&block.to_string()))
-    };
-    let message = both_ways(Api::Messages, |reply| {
-        let mut ids = CallIds::new(Api::Messages, 1);
-        for call in given.map(with_id) {
-            reply.call(&call, &ids.assign(&call, |id| id == "toolu_c"));
-        }
-        reply.finish(&Stop::ToolUse, &USAGE, None);
-    });
-    let blocks = message["content"].as_array().unwrap();
-    let minted: Vec<bool> = blocks
-        .iter()
-        .zip(given)
-        .map(|(block, id)| block["id"] != id)
-        .collect();
-    assert_eq!(minted, [false, true, true, true, true]);
-    assert_eq!(
-        (&blocks[0]["caller"]["type"], &blocks[0]["input"]),
-        (&json!("direct"), &json!({}))
-    );
 }
 
 #[test]
@@ -153,7 +126,7 @@ fn two_rounds_of_an_anthropic_upstream_pass_through_as_one_message() {
         reply.event(&opaque(Part::Unknown, &json!({"type": "novel_event"})));
         cited_answer(reply);
         reply.event(&opaque(Part::MessageDelta, &searched));
-        reply.finish(&Stop::EndTurn, &USAGE, None);
+        reply.finish(&Stop::EndTurn, &USAGE, None, *NOW);
     });
     let content = json!([
         {"type": "thinking", "thinking": "", "signature": "sig"},
@@ -180,7 +153,7 @@ fn the_estimate_opens_the_stream_and_a_stop_sequence_ends_it() {
         42
     );
     let message = both_ways(Api::Messages, |reply| {
-        reply.finish(&Stop::Sequence("END".into()), &Usage::default(), None)
+        reply.finish(&Stop::Sequence("END".into()), &Usage::default(), None, *NOW)
     });
     assert_eq!(message["stop_sequence"], "END");
 }

@@ -11,6 +11,7 @@ use toolgate_parser::ToolKind;
 use toolgate_parser::ToolSpec;
 use toolgate_parser::internal::hooks;
 
+static NOW: std::sync::LazyLock<Time> = std::sync::LazyLock::new(|| Time::from_unix_millis(5000));
 static USAGE: std::sync::LazyLock<Usage> = std::sync::LazyLock::new(|| {
     let mut usage = Usage::default();
     (
@@ -48,9 +49,12 @@ fn reply(api: Api, stream: bool) -> Reply {
         stores_items: false,
         include_usage: true,
         tools: tools.into_iter().map(crate::Tool::from).collect(),
+        legacy_functions: false,
+        forces_call: false,
+        request: Default::default(),
         input_estimate: 42,
         seed: 1,
-        now: Time::from_unix_millis(5000),
+        now: *NOW,
     })
 }
 
@@ -60,7 +64,7 @@ fn call(name: &str, arguments: &str) -> Call {
 
 impl Reply {
     fn call_anew(&mut self, call: &Call) {
-        self.call(call, &CallIds::new(self.api, 1).assign(call, |_| false));
+        self.call(call, call.id.as_deref().unwrap_or("toolu_minted"));
     }
 }
 
@@ -164,7 +168,7 @@ proptest! {
                         _ => reply.keep_alive(),
                     }
                 }
-                reply.finish(&Stop::ToolUse, &USAGE, Some(ENVELOPE));
+                reply.finish(&Stop::ToolUse, &USAGE, Some(ENVELOPE), *NOW);
             });
         }
     }
@@ -178,7 +182,7 @@ fn nothing_is_written_before_there_is_content_or_after_the_end() {
         reply.event(&text(""));
         reply.next_round();
         assert!(!reply.has_output(), "{api}");
-        reply.finish(&Stop::EndTurn, &USAGE, None);
+        reply.finish(&Stop::EndTurn, &USAGE, None, *NOW);
         reply.take();
         reply.event(&text("late"));
         reply.keep_alive();

@@ -49,7 +49,7 @@ fn each_item_streams_in_the_documented_order() {
     reply.event(&Event::Reasoning("hm".into()));
     reply.event(&text("Look."));
     reply.call_anew(&call("Bash", "{}"));
-    reply.finish(&Stop::ToolUse, &USAGE, None);
+    reply.finish(&Stop::ToolUse, &USAGE, None, *NOW);
     let expected = "created in_progress \
         output_item.added reasoning_summary_part.added reasoning_summary_text.delta reasoning_summary_text.done \
         reasoning_summary_part.done output_item.done \
@@ -69,7 +69,7 @@ fn a_call_becomes_the_item_its_tool_was_declared_for() {
         reply.call_anew(&call("goals__get", "{}"));
         reply.call_anew(&call("apply_patch", r#"{"input":"*** Begin\n\"x\""}"#));
         reply.call_anew(&call("tool_search", "{\"query\":\n\"q\"}"));
-        reply.finish(&Stop::ToolUse, &USAGE, None);
+        reply.finish(&Stop::ToolUse, &USAGE, None, *NOW);
     });
     let members = |at: usize, keys: [&str; 3]| json!(keys.map(|key| &response["output"][at][key]));
     assert_eq!(
@@ -101,7 +101,7 @@ fn only_signed_thinking_is_sealed_and_it_comes_back_whole() {
         );
         block(reply, &redacted, &[]);
         reply.event(&Event::Reasoning("unsigned".into()));
-        reply.finish(&Stop::EndTurn, &USAGE, None);
+        reply.finish(&Stop::EndTurn, &USAGE, None, *NOW);
     });
     let unsealed = |at: usize| {
         let block = unseal_thinking(response["output"][at]["encrypted_content"].as_str()?)?;
@@ -120,7 +120,7 @@ fn only_signed_thinking_is_sealed_and_it_comes_back_whole() {
 fn cited_blocks_make_one_message() {
     let response = both_ways(Api::Responses, |reply| {
         cited_answer(reply);
-        reply.finish(&Stop::EndTurn, &USAGE, None);
+        reply.finish(&Stop::EndTurn, &USAGE, None, *NOW);
     });
     let part = &response["output"][0]["content"][0];
     assert_eq!(
@@ -133,7 +133,7 @@ fn cited_blocks_make_one_message() {
 fn the_token_limit_makes_the_response_incomplete() {
     let response = both_ways(Api::Responses, |reply| {
         reply.event(&text("Half"));
-        reply.finish(&Stop::MaxTokens, &USAGE, None);
+        reply.finish(&Stop::MaxTokens, &USAGE, None, *NOW);
     });
     assert_eq!(
         (&response["status"], &response["output"][0]["status"]),

@@ -169,7 +169,7 @@ fn reasoning_goes_back_under_the_name_that_it_came_by() {
 
 #[test]
 fn log_probabilities_come_back_with_their_text() {
-    let token = |text| json!({ "token": text, "logprob": -0.5, "top_logprobs": [] });
+    let token = |text| json!({ "token": text, "logprob": -0.5, "bytes": [0], "top_logprobs": [] });
     let chunk = |text| json!({ "data": { "choices": [{ "delta": { "content": text }, "logprobs": { "content": [token(text)] } }] } });
     let mut host = Host::new(&[]);
     host.upstream
