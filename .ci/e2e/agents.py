@@ -20,6 +20,7 @@ TASK = "Do the scripted task."
 NOTE = 'first "line"\n\tsecond: $HOME \\n é\n'
 COMMANDS = ["quoted words", "runaway", "snapshot"]
 LAST_WORDS = "All five steps are done."
+ASKED_TO_CONFIRM = "reply with that call alone"
 TIMEOUT_SECONDS = 300
 
 
@@ -99,6 +100,10 @@ class FaultyModel:
         # Titles and summaries are asked for with no tools.
         if self.dialect != "qwen" and not request.get("tools"):
             return answer(self.dialect, "A title")
+        # Claude Code's result for the write names both the Read tool and the file, so the gateway asks
+        # whether that call was meant.
+        if ASKED_TO_CONFIRM in json.dumps(request["messages"][-1]):
+            return answer(self.dialect, written_call(*self.agent.read()))
         if (reply := next(self.script, None)) is None:
             return answer(self.dialect, "Nothing more.")
         self.rounds.append(request)

@@ -105,6 +105,7 @@ fn check_turn(case: &Value, api: Api, stream: bool, host: &mut Host) -> Result<(
     let session = host.send(path(api), &[ADMIN], &body);
     let answer = Answer::read(api, &session);
     check_answer(&case["expect"], &answer).map_err(|part| format!("{part} of {answer:?}"))?;
+    need(is_as_written(case, &answer), "the whitespace of the text")?;
 
     let asked: Vec<Value> = (0..host.upstream.requests.len())
         .map(|round| host.upstream.body(round))
@@ -148,7 +149,7 @@ fn check_answer(expect: &Value, answer: &Answer) -> Result<(), String> {
             .flatten()
             .map(|part| part.as_str().unwrap())
     };
-    let text = squeeze(&answer.text);
+    let text = answer.text.trim();
     let usual_stop = if answer.calls.is_empty() {
         "end"
     } else {
@@ -170,21 +171,33 @@ fn check_answer(expect: &Value, answer: &Answer) -> Result<(), String> {
     need(
         expect["text"]
             .as_str()
-            .is_none_or(|expected| squeeze(expected) == text),
+            .is_none_or(|expected| expected.trim() == text),
         "the text",
     )?;
     need(
-        parts("text_has").all(|part| text.contains(&squeeze(part))),
+        parts("text_has").all(|part| text.contains(part)),
         "a missing part of the text",
     )?;
     need(
-        parts("text_lacks").all(|part| !text.contains(&squeeze(part))),
+        parts("text_lacks").all(|part| !squeeze(text).contains(&squeeze(part))),
         "a leaked part of the text",
     )?;
     need(
         parts("thinking_has").all(|part| answer.thinking.contains(part)),
         "the thinking",
     )
+}
+
+/// A case gives its text without the whitespace around it. So where the answer has all the words of
+/// the first round, this compares it with that round byte for byte.
+fn is_as_written(case: &Value, answer: &Answer) -> bool {
+    let steps = case["rounds"][0].as_array().unwrap();
+    let written: String = steps
+        .iter()
+        .filter_map(|step| step["text"].as_str())
+        .collect();
+    let has_same_words = !written.trim().is_empty() && squeeze(&written) == squeeze(&answer.text);
+    !has_same_words || written == answer.text
 }
 
 fn client(api: Api) -> &'static str {

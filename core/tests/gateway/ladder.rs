@@ -593,28 +593,52 @@ fn every_round_is_counted_and_the_context_is_the_last_ones() {
     );
 }
 
-/// Every Markdown file under `MARKDOWN_DIR`, or else this project's manual, as a final answer.
+/// Final answers with the Markdown that comes closest to a call, or to a lead-in with nothing after it.
+const MARKDOWN_ANSWERS: &[&str] = &[
+    "# Setup\n\nRun this:\n\n```sh\ncargo build\n```\n",
+    "| Tool | Key |\n| --- | --- |\n| Bash | command |\n| Read | file_path |",
+    "Two files differ:\n\n- [a.rs](src/a.rs)\n- [b.rs](src/b.rs)",
+    "The Bash tool takes a `command`, as in `Bash(command=\"ls\")`.",
+    "A call looks like this:\n\n```json\n{\"name\": \"Bash\", \"arguments\": {\"command\": \"ls\"}}\n```\n\nThat is all.",
+    "> Note: Read needs a file_path.\n\n<details><summary>Log</summary>\n\nok\n\n</details>",
+    "All tests pass :tada:",
+    "See [the guide][1].\n\n[1]: https://example.com/guide",
+];
+
+/// The text of every Markdown file under `root`, each with its path.
+fn markdown_files(root: &str) -> Vec<(String, String)> {
+    let mut paths = vec![std::path::PathBuf::from(root)];
+    let mut files = Vec::new();
+    while let Some(path) = paths.pop() {
+        if let Ok(entries) = path.read_dir() {
+            paths.extend(entries.map(|entry| entry.unwrap().path()));
+        } else if path.extension().is_some_and(|it| it == "md")
+            && let Ok(text) = std::fs::read_to_string(&path)
+            && !text.trim().is_empty()
+        {
+            files.push((path.display().to_string(), text));
+        }
+    }
+    files
+}
+
+/// With `MARKDOWN_DIR` set, every Markdown file under it is tried in place of the answers above.
 #[test]
 fn real_markdown_is_hardly_ever_asked_again() {
-    let root =
-        std::env::var("MARKDOWN_DIR").unwrap_or(format!("{}/../docs", env!("CARGO_MANIFEST_DIR")));
-    let (mut paths, mut files, mut retried) = (vec![std::path::PathBuf::from(root)], 0, Vec::new());
+    let answers = match std::env::var("MARKDOWN_DIR") {
+        Ok(root) => markdown_files(&root),
+        Err(_) => MARKDOWN_ANSWERS
+            .iter()
+            .map(|text| (text.to_string(), text.to_string()))
+            .collect(),
+    };
+    let files = answers.len();
+    let mut retried = Vec::new();
     let mut host = Host::new(&[]);
-    while let Some(path) = paths.pop() {
-        paths.extend(
-            path.read_dir()
-                .into_iter()
-                .flatten()
-                .map(|entry| entry.unwrap().path()),
-        );
-        let text = path
-            .extension()
-            .filter(|it| *it == "md")
-            .and_then(|_| std::fs::read_to_string(&path).ok());
-        if let Some(text) = text.filter(|text| !text.trim().is_empty()) {
-            ask(&mut host, Api::Chat, &[AGENT], json!([[{ "text": text }]]));
-            files += 1;
-            retried.extend((host.upstream.requests.len() > 1).then_some(path));
+    for (name, text) in answers {
+        ask(&mut host, Api::Chat, &[AGENT], json!([[{ "text": text }]]));
+        if host.upstream.requests.len() > 1 {
+            retried.push(name);
         }
     }
     println!("{} of {files} were asked again: {retried:?}", retried.len());

@@ -28,10 +28,14 @@ fn each_ends_in_the_meant_calls_or_in_none() {
             (&case["calls"], rounds),
             "{name}"
         );
-        let last_request = host.upstream.body(rounds - 1).to_string();
-        assert!(
-            last_request.contains(case["told"].as_str().unwrap()),
-            "{name}: {last_request}"
-        );
+        // A case of one round is repaired without telling the model anything.
+        if rounds > 1 {
+            let told = case["told"].as_str().unwrap();
+            let [first, last] = [0, rounds - 1].map(|round| host.upstream.body(round).to_string());
+            assert!(
+                !first.contains(told) && last.contains(told),
+                "{name}: {last}"
+            );
+        }
     }
 }

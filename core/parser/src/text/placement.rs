@@ -292,6 +292,7 @@ impl Lookahead {
         }
         // A sentence that only shows how a call starts reads as a call that never ends.
         let only_shows_start = self.last_is_broken
+            && self.blocks == 1
             && flow == Flow::Stopped
             && !text.trim_end().contains('\n')
             && text.matches('"').count().is_multiple_of(2)
