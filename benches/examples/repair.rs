@@ -11,9 +11,10 @@ const TOOLS: &str =
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments = std::io::read_to_string(std::io::stdin())?;
-    let repaired = match std::env::args().any(|argument| argument == "jsonrepair") {
-        true => jsonrepair::repair_json(&arguments, &jsonrepair::Options::default()).ok(),
-        false => through_the_gate(&arguments, Tools::from_json(TOOLS)?),
+    let repaired = if std::env::args().any(|argument| argument == "jsonrepair") {
+        jsonrepair::repair_json(&arguments, &jsonrepair::Options::default()).ok()
+    } else {
+        through_the_gate(&arguments, Tools::from_json(TOOLS)?)
     };
     print!("{}", repaired.unwrap_or_default());
     Ok(())

@@ -1,4 +1,4 @@
-//! What the model says.
+//! Generates what the model says in each workload, and the output that a parser must give for it.
 
 use serde_json::Value;
 

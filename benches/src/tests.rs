@@ -1,3 +1,5 @@
+//! Checks the workloads themselves, so that no benchmark times a wrong result.
+
 use super::*;
 
 #[test]

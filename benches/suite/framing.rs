@@ -30,7 +30,8 @@ pub(crate) fn bench(criterion: &mut Criterion) {
 
 /// The frames, and the bytes of their data.
 fn count(reads: &[&[u8]]) -> (usize, usize) {
-    let (mut frames, mut bytes) = (0, 0);
+    let mut frames = 0;
+    let mut bytes = 0;
     internals::frames(reads.iter().copied(), |data| {
         frames += 1;
         bytes += data.len();

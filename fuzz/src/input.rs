@@ -1,4 +1,4 @@
-//! Turns a fuzzer's bytes into settings and cuts. A zero byte always means the defaults.
+//! Turns a fuzzer's bytes into settings and into splits of the input. A zero byte always means the defaults.
 
 use std::sync::LazyLock;
 
@@ -73,18 +73,18 @@ pub fn route(byte: u8) -> (Api, Settings) {
 }
 
 /// Pieces of 1 to `seed + 1` bytes, so that seed 0 feeds byte by byte.
-pub fn cut_bytes(mut bytes: &[u8], seed: u8) -> Vec<&[u8]> {
+pub fn split_bytes(mut bytes: &[u8], seed: u8) -> Vec<&[u8]> {
     lengths(seed)
         .map_while(|length| bytes.split_off(..length.min(bytes.len().max(1))))
         .collect()
 }
 
-/// As [`cut_bytes`], but never inside a character.
-pub fn cut_text(mut text: &str, seed: u8) -> Vec<&str> {
+/// As [`split_bytes`], but never inside a character.
+pub fn split_text(mut text: &str, seed: u8) -> Vec<&str> {
     let next = |length| {
         let (piece, rest) = text.split_at(text.ceil_char_boundary(length));
         text = rest;
-        (!piece.is_empty()).then_some(piece)
+        if piece.is_empty() { None } else { Some(piece) }
     };
     lengths(seed).map_while(next).collect()
 }

@@ -1,4 +1,4 @@
-//! The bodies of the fuzz targets. Each panics when its input shows a promise broken.
+//! The bodies of the fuzz targets. Each panics when its input breaks one of toolgate's guarantees.
 //!
 //! An input is a few bytes of settings and then plain wire text, so that a fixture can be a seed and
 //! a finding can be read.

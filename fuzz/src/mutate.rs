@@ -26,9 +26,11 @@ const ODD_VALUES: [&str; 12] = [
 pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
     let mut random = random(seed);
     let mut below = |bound: usize| random.next().unwrap_or(0) % bound.max(1);
-    let edited = (below(2) == 0)
-        .then(|| edit(&data[..size], &mut below))
-        .flatten();
+    let edited = if below(2) == 0 {
+        edit(&data[..size], &mut below)
+    } else {
+        None
+    };
     match edited.filter(|edited| edited.len() <= max_size) {
         Some(edited) => {
             data[..edited.len()].copy_from_slice(&edited);
@@ -43,10 +45,8 @@ fn edit(input: &[u8], below: &mut impl FnMut(usize) -> usize) -> Option<Vec<u8>>
     let frames = frame_spans(input);
     let operation = below(6);
     let spans = [&values, &values, &items, &items, &frames, &frames][operation];
-    let (to, from) = (
-        spans.get(below(spans.len()))?.clone(),
-        &input[spans[below(spans.len())].clone()],
-    );
+    let to = spans.get(below(spans.len()))?.clone();
+    let from = &input[spans[below(spans.len())].clone()];
     let (to, with) = match operation {
         0 => (to, from.to_vec()),
         1 => (to, ODD_VALUES[below(ODD_VALUES.len())].into()),
@@ -65,10 +65,12 @@ fn edit(input: &[u8], below: &mut impl FnMut(usize) -> usize) -> Option<Vec<u8>>
 
 /// Where the JSON values are, and the items of objects and arrays. An object's item includes its key.
 fn json_spans(input: &[u8]) -> (Vec<Range<usize>>, Vec<Range<usize>>) {
-    let (mut values, mut items) = (Vec::new(), Vec::new());
+    let mut values = Vec::new();
+    let mut items = Vec::new();
     // For each open bracket, where its current item and that item's value start.
     let mut open: Vec<(usize, usize)> = Vec::new();
-    let (mut in_string, mut escaped) = (false, false);
+    let mut in_string = false;
+    let mut escaped = false;
     for (at, &byte) in input.iter().enumerate() {
         match (byte, open.last_mut()) {
             _ if std::mem::take(&mut escaped) => {}
@@ -83,7 +85,9 @@ fn json_spans(input: &[u8]) -> (Vec<Range<usize>>, Vec<Range<usize>>) {
                     items.push(*item..at);
                 }
                 open.pop();
-                open.extend((byte == b',').then_some((at + 1, at + 1)));
+                if byte == b',' {
+                    open.push((at + 1, at + 1));
+                }
             }
             _ => {}
         }

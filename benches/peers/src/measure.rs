@@ -1,4 +1,4 @@
-//! Runs the pipelines in turn, many times, so that all meet the same machine.
+//! Runs the pipelines in turn, many times, so that load on the machine affects them all alike.
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -13,8 +13,8 @@ const PASSES: usize = 10;
 /// A pipeline repeats for this long in each pass.
 const SLICE: Duration = Duration::from_millis(20);
 /// A single run is stopped after this long: a quadratic parser would need hours for 1 MiB.
-const PATIENCE: Duration = Duration::from_secs(5);
-const FRAMES_BETWEEN_LOOKS: usize = 2048;
+const TIME_LIMIT: Duration = Duration::from_secs(5);
+const FRAMES_BETWEEN_CLOCK_READS: usize = 2048;
 
 /// Nanoseconds per frame, and how the run went.
 #[derive(Clone, Copy)]
@@ -74,9 +74,10 @@ pub fn measure(workload: &'static Workload) -> Vec<Cost> {
 fn run(pipeline: &Pipeline, workload: &'static Workload) -> Cost {
     let stopped_at = Arc::new(OnceLock::new());
     let stop = Arc::clone(&stopped_at);
-    let (start, deadline) = (ThreadTime::now(), Instant::now() + PATIENCE);
+    let start = ThreadTime::now();
+    let deadline = Instant::now() + TIME_LIMIT;
     let reads = workload.reads().zip(1..).map_while(move |(read, frame)| {
-        if frame % FRAMES_BETWEEN_LOOKS == 0 && Instant::now() > deadline {
+        if frame % FRAMES_BETWEEN_CLOCK_READS == 0 && Instant::now() > deadline {
             stop.get_or_init(|| frame);
             return None;
         }

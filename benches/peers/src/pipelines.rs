@@ -28,7 +28,8 @@ pub const PIPELINES: [(&str, Prepare); 5] = [
 ];
 
 fn toolgate(workload: &Workload) -> Option<Pipeline> {
-    let (dialect, tools) = (workload.shape.dialect(), toolgate_benches::tools());
+    let dialect = workload.shape.dialect();
+    let tools = toolgate_benches::tools();
     Some(Box::new(move |reads| {
         toolgate_benches::parse(dialect, &tools, reads)
     }))
@@ -37,7 +38,8 @@ fn toolgate(workload: &Workload) -> Option<Pipeline> {
 /// Joins prose and native arguments, and checks nothing. A call written as text stays text.
 fn frames_only(_: &Workload) -> Option<Pipeline> {
     Some(Box::new(|reads| {
-        let (mut decoder, mut output) = (SseDecoder::new(), Output::default());
+        let mut decoder = SseDecoder::new();
+        let mut output = Output::default();
         for read in reads {
             decode(&mut decoder, read, |delta| {
                 output.text.push_str(&delta.content);
@@ -62,7 +64,8 @@ fn tool_parser(workload: &Workload) -> Option<Pipeline> {
     // Making one compiles regular expressions, so its users keep a pool and reset them.
     let parser = std::cell::RefCell::new(create());
     Some(Box::new(move |reads| {
-        let (mut decoder, mut output) = (SseDecoder::new(), Output::default());
+        let mut decoder = SseDecoder::new();
+        let mut output = Output::default();
         let mut parser = parser.borrow_mut();
         parser.reset();
         for read in reads {
@@ -101,7 +104,8 @@ fn dynamo(workload: &Workload) -> Option<Pipeline> {
     let blank: CreateChatCompletionStreamResponse =
         serde_json::from_value(blank).expect("the chunk is valid");
     Some(Box::new(move |reads| {
-        let (mut decoder, blank) = (SseDecoder::new(), blank.clone());
+        let mut decoder = SseDecoder::new();
+        let blank = blank.clone();
         let chunks = reads.map(move |read| {
             let mut chunk = blank.clone();
             decode(&mut decoder, read, |delta| {
@@ -161,7 +165,8 @@ fn dynamo_v2(workload: &Workload) -> Option<Pipeline> {
     Some(Box::new(move |reads| {
         let mut parser = dynamo_parsers_v2::create_tool_parser_for_family("qwen3_coder", &tools)
             .expect("the family exists");
-        let (mut decoder, mut output) = (SseDecoder::new(), Output::default());
+        let mut decoder = SseDecoder::new();
+        let mut output = Output::default();
         let mut add = |result: dynamo_parsers_v2::ToolParseResult| {
             output.text.push_str(&result.normal_text);
             for call in result.calls {

@@ -1,4 +1,4 @@
-//! The gate's promises about the calls of one round or reply.
+//! Checks that the calls of one round or reply are declared, whole and within the cap.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;

@@ -1,4 +1,4 @@
-//! What model servers demand of a history.
+//! Checks that a history which goes upstream is one that model servers accept.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,8 @@ use super::calls::is_object;
 
 /// Each call has its own id and object arguments, and is answered before any other message.
 pub fn check_openai(request: &Value) {
-    let (mut used, mut open) = (BTreeSet::new(), BTreeSet::new());
+    let mut used = BTreeSet::new();
+    let mut open = BTreeSet::new();
     for message in list(&request["messages"]) {
         if message["role"] == "tool" {
             assert!(
@@ -37,7 +38,8 @@ pub fn check_openai(request: &Value) {
 
 /// As for OpenAI, but the results open the very next message, and no text is blank.
 pub fn check_anthropic(request: &Value) {
-    let (mut used, mut open) = (BTreeSet::new(), BTreeSet::new());
+    let mut used = BTreeSet::new();
+    let mut open = BTreeSet::new();
     let is_result = |block: &&Value| block["type"] == "tool_result";
     for message in list(&request["messages"]) {
         let blocks = list(&message["content"]);

@@ -1,10 +1,10 @@
-//! Only the calls that the model meant run, and all of them.
+//! Checks that quoted calls do not run, and that repeated calls that the model meant all do.
 
 use serde_json::json;
 use toolgate_core::{Dialect, Parser, ParserOptions};
 
 use super::round::{Round, calls_of, prose_of};
-use crate::input::{bit, cut_text, pick};
+use crate::input::{bit, pick, split_text};
 
 /// A call that the request holds stays text, whatever its `command` is and however it was escaped.
 pub fn a_quoted_call_stays_text(command: &str, seed: u8) {
@@ -27,7 +27,7 @@ pub fn a_quoted_call_stays_text(command: &str, seed: u8) {
     }
     let answer = format!("It says:\n{block}");
     let mut round = Round::new(Dialect::OpenAi, &options);
-    for delta in cut_text(&answer, seed) {
+    for delta in split_text(&answer, seed) {
         round.step(|parser| parser.feed_text(delta));
     }
     let events = round.end(Parser::finish);

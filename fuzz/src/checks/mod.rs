@@ -1,4 +1,5 @@
-//! What must hold of toolgate's output, written without its own code.
+//! Checks of toolgate's output. They use its public types but none of its logic, so that a bug cannot
+//! hide in both.
 
 pub mod calls;
 pub mod history;

@@ -86,17 +86,22 @@ fn event(api: Api, frame: &str) -> Option<Value> {
         "[DONE]" => Value::from("[DONE]"),
         json => parse(json)?,
     };
-    assert_eq!(
-        name.strip_prefix("event: "),
-        event["type"].as_str().filter(|_| api != Api::Chat),
-        "{frame}"
-    );
+    if api != Api::Chat {
+        assert_eq!(
+            name.strip_prefix("event: "),
+            event["type"].as_str(),
+            "{frame}"
+        );
+    }
     Some(event)
 }
 
 fn messages(events: &[Value]) -> Calls {
     assert_eq!(events[0]["type"], "message_start");
-    let (mut calls, mut blocks, mut open) = (Calls::new(), 0, None);
+    let mut calls = Calls::new();
+    let mut blocks = 0;
+    // While a block is open, whether it is a call.
+    let mut open = None;
     for event in &events[1..] {
         match text(&event["type"]) {
             "message_start" => panic!("the message starts twice"),
@@ -104,8 +109,11 @@ fn messages(events: &[Value]) -> Calls {
                 assert_eq!((open, &event["index"]), (None, &blocks.into()), "{event}");
                 let block = &event["content_block"];
                 let is_call = block["type"] == "tool_use";
-                calls.extend(is_call.then(|| (text(&block["name"]).to_owned(), String::new())));
-                (open, blocks) = (Some(is_call), blocks + 1);
+                if is_call {
+                    calls.push((text(&block["name"]).to_owned(), String::new()));
+                }
+                open = Some(is_call);
+                blocks += 1;
             }
             "content_block_delta" | "content_block_stop" => {
                 assert!(
@@ -128,7 +136,8 @@ fn messages(events: &[Value]) -> Calls {
 }
 
 fn chat(events: &[Value]) -> Calls {
-    let (mut calls, mut finishes) = (Calls::new(), 0);
+    let mut calls = Calls::new();
+    let mut finishes = 0;
     for choice in events.iter().map(|event| &event["choices"][0]) {
         assert!(
             choice.is_null() || finishes == 0,
@@ -165,7 +174,8 @@ fn chat(events: &[Value]) -> Calls {
 
 fn responses(events: &[Value]) -> Calls {
     assert_eq!(events[0]["type"], "response.created");
-    let (mut added, mut done) = (0, Vec::new());
+    let mut added = 0;
+    let mut done = Vec::new();
     for (number, event) in events.iter().enumerate() {
         assert_eq!(event["sequence_number"], number);
         added += usize::from(event["type"] == "response.output_item.added");

@@ -1,4 +1,5 @@
-//! A parser's events, collected in a form that no cut may change.
+//! Collects a parser's events in a form that does not depend on how the input was split, and checks
+//! what must hold of every round.
 
 use toolgate_core::{Channel, Dialect, Event, Parser, ParserOptions, Stop, ToolChoice};
 

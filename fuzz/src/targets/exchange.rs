@@ -1,3 +1,5 @@
+//! Fuzzes one turn through `Exchange`.
+//!
 //! Input: a byte for the API and the settings, one for the request, then steps. A step is a letter
 //! and its data; see [`TurnHost::step`].
 
@@ -18,7 +20,8 @@ use crate::input::{GATEWAY_CAP, STEP, TOOLS_JSON, UPSTREAM_KEY, bit, pick, route
 /// Enough failed rounds to use up every attempt.
 const MAX_CLOSING_STEPS: usize = 100;
 
-/// By API, whether it streams and whether a call is required. Writing one costs more than a turn.
+/// Request bodies by API, by whether they stream and by whether a call is required. They are built once,
+/// since building one takes longer than a turn.
 pub static REQUESTS: LazyLock<BTreeMap<(Api, bool, bool), Vec<u8>>> = LazyLock::new(|| {
     let kinds = |api| [0, 1, 2, 3].map(|flags| (api, bit(flags, 0), bit(flags, 1)));
     let kinds = [Api::Messages, Api::Chat, Api::Responses]
@@ -117,9 +120,12 @@ struct TurnHost {
 
 impl TurnHost {
     fn step(&mut self, step: &[u8]) {
-        let ([letter, data @ ..], false) = (step, self.seen.done) else {
+        let [letter, data @ ..] = step else {
             return;
         };
+        if self.seen.done {
+            return;
+        }
         self.now = self.now + Duration::from_millis(1);
         match letter {
             b'a' => self.accept(),

@@ -1,4 +1,6 @@
-//! Input: a seed for the cuts, then steps: the tools (empty for the usual ones), the options, and
+//! Fuzzes the C ABI.
+//!
+//! Input: a seed that splits the input into pieces, then steps: the tools (empty for the usual ones), the options, and
 //! calls to make, each a letter and its data.
 
 use std::ffi::{CStr, CString};
@@ -7,13 +9,13 @@ use std::ptr::{null, null_mut};
 use toolgate_ffi::*;
 
 use crate::checks::calls::is_object;
-use crate::input::{STEP, TOOLS_JSON, cut_bytes};
+use crate::input::{STEP, TOOLS_JSON, split_bytes};
 
 /// An event's kind, then its `text`, `name`, `arguments`, `reason` and `json`.
 type Seen = (Kind, [String; 5]);
 
 /// Any calls in any order give a status and no panic. The strings are sound, the round ends once,
-/// and the cuts change nothing, not even those inside a character.
+/// and splitting the input changes nothing, even inside a character.
 pub fn ffi(input: &[u8]) {
     let [seed, script @ ..] = input else { return };
     let steps: Vec<&[u8]> = script.split(|&byte| byte == STEP).collect();
@@ -29,12 +31,13 @@ pub fn ffi(input: &[u8]) {
     assert_eq!(
         whole,
         run(&tools, &c_string(options), calls, Some(*seed)),
-        "the cuts changed the events"
+        "the split into pieces changed the events"
     );
 }
 
 fn run(tools: &CStr, options: &CStr, calls: &[&[u8]], seed: Option<u8>) -> Vec<Seen> {
-    let (mut parser, mut events) = (null_mut(), Vec::new());
+    let mut parser = null_mut();
+    let mut events = Vec::new();
     // SAFETY: every pointer is null or points to a live local, and `parser` is freed once, last.
     unsafe {
         let created = checked(toolgate_parser_new(
@@ -45,10 +48,11 @@ fn run(tools: &CStr, options: &CStr, calls: &[&[u8]], seed: Option<u8>) -> Vec<S
         assert_eq!(created, !parser.is_null());
         for (letter, data) in calls.iter().filter_map(|call| call.split_first()) {
             let feeds = b"btr".contains(letter) && !data.is_empty();
-            for piece in seed
-                .filter(|_| feeds)
-                .map_or(vec![data], |seed| cut_bytes(data, seed))
-            {
+            let pieces = match seed {
+                Some(seed) if feeds => split_bytes(data, seed),
+                _ => vec![data],
+            };
+            for piece in pieces {
                 call(parser, *letter, piece, &mut events);
             }
         }
@@ -59,11 +63,12 @@ fn run(tools: &CStr, options: &CStr, calls: &[&[u8]], seed: Option<u8>) -> Vec<S
     let last = events
         .iter()
         .position(|(kind, _)| matches!(kind, Kind::End | Kind::Failed));
-    assert_eq!(
-        last.map(|at| at + 1),
-        (!parser.is_null()).then_some(events.len()),
-        "{events:#?}"
-    );
+    let expected = if parser.is_null() {
+        None
+    } else {
+        Some(events.len())
+    };
+    assert_eq!(last.map(|at| at + 1), expected, "{events:#?}");
     events
 }
 

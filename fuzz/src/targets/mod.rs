@@ -1,3 +1,5 @@
+//! One module for each fuzz target. They use `input` to decode the fuzzer's bytes, and `checks`.
+
 pub mod exchange;
 pub mod ffi;
 pub mod gateway;

@@ -1,13 +1,13 @@
-//! The whole parser, on a response's body.
+//! Fuzzes the whole parser, on a response's body.
 
 use toolgate_core::{Dialect, Parser, ParserOptions, internals};
 
 use crate::checks::round::{Events, Round};
-use crate::input::{PART, bit, cut_bytes, options, pick};
+use crate::input::{PART, bit, options, pick, split_bytes};
 
-/// Any cuts give the same events, with or without the fast path, and every round keeps its promises.
+/// However the body is split, and with or without the fast path, the events are the same and valid.
 ///
-/// Input: two bytes of options, a seed for the cuts, then the body.
+/// Input: two bytes of options, a seed that splits the input into pieces, then the body.
 pub fn stream(dialect: Dialect, input: &[u8]) {
     let [flags, limits, seed, body @ ..] = input else {
         return;
@@ -19,8 +19,12 @@ pub fn stream(dialect: Dialect, input: &[u8]) {
         Parser::finish
     };
     let whole = run(Round::new(dialect, &options), &[body], end);
-    let cut = run(Round::new(dialect, &options), &cut_bytes(body, *seed), end);
-    assert_eq!(whole, cut, "the cuts changed the events");
+    let cut = run(
+        Round::new(dialect, &options),
+        &split_bytes(body, *seed),
+        end,
+    );
+    assert_eq!(whole, cut, "the split into pieces changed the events");
     assert_eq!(
         whole,
         run(general(dialect, &options), &[body], end),
@@ -41,7 +45,8 @@ pub fn fast_path(input: &[u8]) {
         &[Dialect::OpenAi, Dialect::Qwen, Dialect::Anthropic],
     );
     let is_hole = |byte: &u8| char::from(*byte) == PART;
-    let (mut template, mut frames): (&[u8], _) = (b"", Vec::new());
+    let mut template: &[u8] = b"";
+    let mut frames = Vec::new();
     for line in script.split(|&byte| byte == b'\n') {
         if line.starts_with(b"{") {
             template = line;

@@ -1,3 +1,5 @@
+//! Fuzzes the repair of JSON.
+//!
 //! Input: a call's arguments as a model wrote them.
 
 use serde_json::value::RawValue;
@@ -25,8 +27,8 @@ pub fn repair(input: &[u8]) {
         "a second repair changed it again"
     );
     assert_eq!(
-        untouchable(&written),
-        untouchable(&repaired),
+        letters_no_repair_changes(&written),
+        letters_no_repair_changes(&repaired),
         "{written:?} became {repaired:?}"
     );
 }
@@ -35,8 +37,8 @@ fn is_json(text: &str) -> bool {
     serde_json::from_str::<&RawValue>(text).is_ok()
 }
 
-/// The letters that no repair has reason to write or remove: those in no escape and no literal.
-fn untouchable(text: &str) -> String {
+/// The letters of `text` that appear in no escape and no literal, so that no repair may add or remove them.
+fn letters_no_repair_changes(text: &str) -> String {
     let touchable = |letter: char| "abcdeflnorstu".contains(letter.to_ascii_lowercase());
     text.chars()
         .filter(|&letter| letter.is_alphabetic() && !touchable(letter))

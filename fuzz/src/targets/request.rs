@@ -1,3 +1,5 @@
+//! Fuzzes the decoding, repair and encoding of a request.
+//!
 //! Input: a byte for the API and the settings, then a client's request.
 
 use serde_json::Value;

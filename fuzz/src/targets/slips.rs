@@ -1,3 +1,5 @@
+//! Fuzzes calls whose values a model has escaped badly.
+//!
 //! Input: a byte that picks a form, one that picks a quote and the order of the keys, then the text of a file.
 
 #[path = "../../../core/parser/tests/parser/slips/writer.rs"]

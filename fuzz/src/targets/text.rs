@@ -1,4 +1,6 @@
-//! Input: two bytes of options, a seed for the cuts, then reasoning, a separator and the answer, or
+//! Fuzzes the reading of plain text.
+//!
+//! Input: two bytes of options, a seed that splits the input into pieces, then reasoning, a separator and the answer, or
 //! only the answer.
 
 #[path = "../../../core/parser/tests/parser/placement/positions.rs"]
@@ -9,7 +11,7 @@ use toolgate_core::{Dialect, ParserOptions, Stop};
 
 use crate::checks::meant;
 use crate::checks::round::{Events, Round, calls_of, prose_of};
-use crate::input::{PART, bit, cut_text, options};
+use crate::input::{PART, bit, options, split_text};
 
 /// The same text gives the same result in any deltas, and no call is altered or completed.
 pub fn text(input: &[u8]) {
@@ -28,11 +30,11 @@ pub fn text(input: &[u8]) {
     let whole = run(&options, &[reasoning], &[answer], stop.clone());
     let cut = run(
         &options,
-        &cut_text(reasoning, *seed),
-        &cut_text(answer, *seed),
+        &split_text(reasoning, *seed),
+        &split_text(answer, *seed),
         stop,
     );
-    assert_eq!(whole, cut, "the cuts between deltas changed the events");
+    assert_eq!(whole, cut, "the split into deltas changed the events");
 
     plain_prose_is_unaltered(answer);
     a_valid_call_is_unaltered(answer, *seed);
@@ -64,7 +66,7 @@ fn a_valid_call_is_unaltered(command: &str, seed: u8) {
     let events = run(
         &ParserOptions::default(),
         &[],
-        &cut_text(&block, seed),
+        &split_text(&block, seed),
         Stop::EndTurn,
     );
     assert_eq!(
@@ -80,7 +82,8 @@ fn a_cut_off_answer_invents_no_call(answer: &str, seed: u8) {
     };
     let calls = |text: &str, stop| calls_of(&run(&ParserOptions::default(), &[], &[text], stop));
     let start = cut(answer);
-    let (limited, ended) = (calls(&start, Stop::MaxTokens), calls(&start, Stop::EndTurn));
+    let limited = calls(&start, Stop::MaxTokens);
+    let ended = calls(&start, Stop::EndTurn);
     assert!(
         ended.starts_with(&limited),
         "{start:?} gave {limited:?} at the limit, but else {ended:?}"
@@ -94,7 +97,7 @@ fn a_cut_off_answer_invents_no_call(answer: &str, seed: u8) {
 fn a_quoted_block_stays_text(position: u8, example: u8, words: &str, seed: u8) {
     let position = usize::from(position) % positions::position_count();
     let answer = positions::answer(position, example.into(), words);
-    let deltas = cut_text(&answer, seed);
+    let deltas = split_text(&answer, seed);
     let events = run(&ParserOptions::default(), &[], &deltas, Stop::EndTurn);
     assert_eq!((calls_of(&events), prose_of(&events)), (Vec::new(), answer));
 }

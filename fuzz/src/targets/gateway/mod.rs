@@ -1,17 +1,19 @@
+//! Fuzzes a whole `Gateway`, with several requests at once.
+//!
 //! Input: two bytes of settings, then steps. A step is a letter and its data; see [`GatewayHost::step`].
 //!
-//! The first two tasks load the saved settings and do the gateway's chores. Each request adds one.
+//! The first two tasks load the saved settings and do the gateway's background work. Each request adds one.
 
-mod ask;
-mod driven;
+mod client_request;
+mod task;
 
 use std::time::Duration;
 
 use toolgate_core::Time;
 use toolgate_core::gateway::{Gateway, Settings};
 
-use self::ask::{ADMIN_KEY, Ask, USER_KEY};
-use self::driven::{Driven, Surroundings};
+use self::client_request::{ADMIN_KEY, ClientRequest, USER_KEY};
+use self::task::{DrivenTask, World};
 use crate::input::{GATEWAY_CAP, STEP, UPSTREAM_KEY, bit, pick};
 
 const UPSTREAM_URL: &str = "http://127.0.0.1:8080";
@@ -19,8 +21,8 @@ const MAX_TASKS: usize = 10;
 /// Enough failures and timeouts to use up every attempt.
 const MAX_CLOSING_STEPS: usize = 100;
 
-/// Whatever clients, the upstream, the store and the clock do, every task ends and lets go of what it
-/// held, each key gets what it may and no more, and no key gets out.
+/// Whatever clients, the upstream, the store and the clock do, every task ends and releases its
+/// memory, each key gets only the access that it should, and no key leaks.
 pub fn gateway(input: &[u8]) {
     let [setup, limits, script @ ..] = input else {
         return;
@@ -28,9 +30,9 @@ pub fn gateway(input: &[u8]) {
     let now = Time::from_unix_millis(1_800_000_000_000);
     let gateway = Gateway::new(settings(*setup, *limits), 1, now);
     let tasks = [gateway.load(now), gateway.background(now)]
-        .map(|task| Driven::new(task, None))
+        .map(|task| DrivenTask::new(task, None))
         .into();
-    let world = Surroundings::new(now, bit(*limits, 7), script);
+    let world = World::new(now, bit(*limits, 7), script);
     let mut host = GatewayHost {
         gateway,
         tasks,
@@ -38,16 +40,16 @@ pub fn gateway(input: &[u8]) {
         world,
         admin_set_the_map: false,
     };
-    host.tasks
-        .iter_mut()
-        .for_each(|task| task.drain(&mut host.world));
-    script
-        .split(|&byte| byte == STEP)
-        .for_each(|step| host.step(step));
+    for task in &mut host.tasks {
+        task.drain(&mut host.world);
+    }
+    for step in script.split(|&byte| byte == STEP) {
+        host.step(step);
+    }
     host.close();
-    host.tasks
-        .iter()
-        .for_each(|task| task.check_reply(&host.world));
+    for task in &host.tasks {
+        task.check_reply(&host.world);
+    }
     host.check_what_is_left();
 }
 
@@ -88,21 +90,21 @@ fn settings(setup: u8, limits: u8) -> Settings {
 
 struct GatewayHost {
     gateway: Gateway,
-    tasks: Vec<Driven>,
+    tasks: Vec<DrivenTask>,
     /// The task that the steps are for.
     chosen: usize,
-    world: Surroundings,
+    world: World,
     admin_set_the_map: bool,
 }
 
 impl GatewayHost {
-    /// The letters that are not here are for [`Driven::step`].
+    /// The letters that are not here are for [`DrivenTask::step`].
     fn step(&mut self, step: &[u8]) {
         let [letter, data @ ..] = step else { return };
         self.world.now = self.world.now + Duration::from_millis(1);
         match (letter, data) {
             (b'r', [route, key, flags, text @ ..]) if self.tasks.len() < MAX_TASKS => {
-                self.accept(Ask::new(
+                self.accept(ClientRequest::new(
                     *route,
                     *key,
                     *flags,
@@ -113,36 +115,41 @@ impl GatewayHost {
             (b'n', [number, ..]) => self.chosen = usize::from(*number) % self.tasks.len(),
             (b's', _) => self.world.slow_clients ^= true,
             (b'S', _) => self.world.slow_store ^= true,
-            (b'q', _) => self
-                .tasks
-                .iter_mut()
-                .for_each(|task| task.step(b"q", &mut self.world)),
+            (b'q', _) => {
+                for task in &mut self.tasks {
+                    task.step(b"q", &mut self.world);
+                }
+            }
             _ => self.tasks[self.chosen].step(step, &mut self.world),
         }
     }
 
-    fn accept(&mut self, ask: Ask) {
-        self.admin_set_the_map |= ask.may_change_the_map();
-        let task =
-            self.gateway
-                .accept(ask.method, &ask.target, ask.headers.clone(), self.world.now);
-        let mut task = Driven::new(task, Some(ask));
+    fn accept(&mut self, client: ClientRequest) {
+        self.admin_set_the_map |= client.may_change_the_map();
+        let task = self.gateway.accept(
+            client.method,
+            &client.target,
+            client.headers.clone(),
+            self.world.now,
+        );
+        let mut task = DrivenTask::new(task, Some(client));
         task.drain(&mut self.world);
         self.chosen = self.tasks.len();
         self.tasks.push(task);
     }
 
-    /// Requests must end by themselves once the upstream fails, and the chores at a shutdown.
+    /// Requests must end by themselves once the upstream fails, and the background tasks at a shutdown.
     fn close(&mut self) {
-        (self.world.slow_clients, self.world.slow_store) = (false, false);
-        let (chores, requests) = self.tasks.split_at_mut(2);
-        requests
-            .iter_mut()
-            .for_each(|task| task.close(&mut self.world));
-        chores[1].step(b"q", &mut self.world);
-        chores
-            .iter_mut()
-            .for_each(|task| task.close(&mut self.world));
+        self.world.slow_clients = false;
+        self.world.slow_store = false;
+        let (background, requests) = self.tasks.split_at_mut(2);
+        for task in requests {
+            task.close(&mut self.world);
+        }
+        background[1].step(b"q", &mut self.world);
+        for task in background {
+            task.close(&mut self.world);
+        }
     }
 
     fn check_what_is_left(&mut self) {
@@ -151,12 +158,12 @@ impl GatewayHost {
             self.admin_set_the_map || self.world.is_store_forged || target == "small",
             "the map changed, and the admin never asked"
         );
-        self.accept(Ask::metrics(self.gateway.settings()));
+        self.accept(ClientRequest::metrics(self.gateway.settings()));
         let page = self.tasks[self.chosen].body();
         for gauge in ["toolgate_turns_in_flight 0\n", "toolgate_held_bytes 0\n"] {
             assert!(
                 page.contains(gauge),
-                "every task is done, but not all is let go: {page}"
+                "every task is done, but a turn or memory is still counted: {page}"
             );
         }
     }

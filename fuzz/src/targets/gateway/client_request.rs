@@ -1,4 +1,4 @@
-//! A client's request, and what the gateway owes it.
+//! Builds a client's request from the fuzzer's bytes, and checks the gateway's reply to it.
 
 use toolgate_core::Api;
 use toolgate_core::gateway::Settings;
@@ -14,7 +14,7 @@ pub const USER_KEY: &str = "sk-user-d2b85a10c97e4f63";
 pub const ADMIN_RUN: &str = "run-of-the-admin";
 const NEW_MAP: &[u8] = br#"{"entries": [{"alias": "opus", "target": "large"}]}"#;
 
-/// In the order of what they may do.
+/// What a key may do, from the least to the most.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Rank {
     Stranger,
@@ -48,7 +48,7 @@ const ROUTES: [(&str, &str, Rank, Option<Api>); 15] = [
 ];
 const METRICS: u8 = 6;
 
-pub struct Ask {
+pub struct ClientRequest {
     pub method: &'static str,
     pub target: String,
     pub headers: Headers,
@@ -63,7 +63,7 @@ pub struct Ask {
     usual_body: bool,
 }
 
-impl Ask {
+impl ClientRequest {
     /// `text` is the body of a POST, in place of a valid one, and the query of a GET.
     pub fn new(route: u8, key: u8, flags: u8, text: &[u8], settings: &Settings) -> Self {
         let (method, path, needs, turn) = pick(route, &ROUTES);
@@ -85,7 +85,8 @@ impl Ask {
         };
 
         let (mut headers, given) = credentials(key);
-        let (foreign_origin, foreign_host) = (bit(flags, 3), bit(flags, 4));
+        let foreign_origin = bit(flags, 3);
+        let foreign_host = bit(flags, 4);
         headers.push(
             "host",
             if foreign_host {
@@ -102,9 +103,10 @@ impl Ask {
                 "http://127.0.0.1:3000"
             },
         );
-        match bit(flags, 6) {
-            true => headers.push("transfer-encoding", "chunked"),
-            false => headers.push("content-length", body.len().to_string()),
+        if bit(flags, 6) {
+            headers.push("transfer-encoding", "chunked");
+        } else {
+            headers.push("content-length", body.len().to_string());
         }
         let is_open = toolgate_core::cli::admin_key(settings).is_none();
         let rank = if is_open { Rank::Admin } else { given };
@@ -124,7 +126,8 @@ impl Ask {
             Rank::Stranger => Some(401),
             _ => Some(403),
         };
-        let (slow_upload, usual_body) = (bit(flags, 5), text.is_empty());
+        let slow_upload = bit(flags, 5);
+        let usual_body = text.is_empty();
         Self {
             method,
             target,
@@ -146,7 +149,8 @@ impl Ask {
         self.refusal.is_none() && self.target == "/api/setModelMap"
     }
 
-    /// `runs_are_true` says that the input neither names the admin's run nor speaks for the store.
+    /// Checks the reply. `runs_are_true` is false if the input itself could have put the admin's run in
+    /// it, by naming that run or by forging an answer of the store.
     pub fn check(&self, status: u16, streamed: bool, body: &str, runs_are_true: bool) {
         assert!(
             self.refusal.is_none_or(|refusal| status == refusal),
@@ -175,7 +179,8 @@ impl Ask {
 }
 
 fn credentials(key: u8) -> (Headers, Rank) {
-    let (almost, longer) = (&ADMIN_KEY[..ADMIN_KEY.len() - 1], format!("{USER_KEY}0"));
+    let almost = &ADMIN_KEY[..ADMIN_KEY.len() - 1];
+    let longer = format!("{USER_KEY}0");
     let wrong = pick(key >> 3, &[almost, &longer, " "]);
     let (value, rank) = pick(
         key,
@@ -193,11 +198,9 @@ fn credentials(key: u8) -> (Headers, Rank) {
             ("authorization", format!("Bearer {value}")),
         ],
     );
-    (
-        Some(field)
-            .filter(|_| !value.is_empty())
-            .into_iter()
-            .collect(),
-        rank,
-    )
+    let mut headers = Headers::default();
+    if !value.is_empty() {
+        headers.push(field.0, field.1);
+    }
+    (headers, rank)
 }

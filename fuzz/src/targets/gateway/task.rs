@@ -1,4 +1,4 @@
-//! One task, with its client, its upstream connection and its request to the store.
+//! Drives one task of the gateway: it plays that task's client, its upstream and the store.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use toolgate_core::exchange::replay;
 use toolgate_core::gateway::{Action, StoreReply, StoreRequest, Task};
 use toolgate_core::http::Headers;
 
-use super::ask::{ADMIN_KEY, ADMIN_RUN, Ask, USER_KEY};
+use super::client_request::{ADMIN_KEY, ADMIN_RUN, ClientRequest, USER_KEY};
 use super::{MAX_CLOSING_STEPS, UPSTREAM_URL};
 use crate::input::{PART, UPSTREAM_KEY, pick};
 use crate::targets::request::NEW_CHAT;
@@ -16,11 +16,12 @@ use crate::targets::store::Store;
 
 const KEYS: [&str; 3] = [ADMIN_KEY, USER_KEY, UPSTREAM_KEY];
 const MODELS: &[u8] = br#"{"data": [{"id": "small", "max_model_len": 65536}, {"id": "large"}]}"#;
-/// An input that holds this much of a word's end could spell the word out in pieces.
-const TELLING_BYTES: usize = 5;
+/// If the input holds this much of a key's end, it could have written the key itself, so seeing the key
+/// in the output proves no leak.
+const KEY_SUFFIX_BYTES: usize = 5;
 
 /// What all tasks share.
-pub struct Surroundings {
+pub struct World {
     pub now: Time,
     /// A client takes a write only when a step says so.
     pub slow_clients: bool,
@@ -32,7 +33,7 @@ pub struct Surroundings {
     script: String,
 }
 
-impl Surroundings {
+impl World {
     pub fn new(now: Time, slow_store: bool, script: &[u8]) -> Self {
         Self {
             now,
@@ -67,11 +68,11 @@ impl Surroundings {
     }
 
     fn is_secret(&self, word: &str) -> bool {
-        !self.script.contains(&word[word.len() - TELLING_BYTES..])
+        !self.script.contains(&word[word.len() - KEY_SUFFIX_BYTES..])
     }
 
     /// A key that the input holds may pass through as any other text.
-    fn check_keeps(&self, keys: &[&str], text: &str) {
+    fn assert_no_leak(&self, keys: &[&str], text: &str) {
         assert!(
             !keys
                 .iter()
@@ -81,9 +82,9 @@ impl Surroundings {
     }
 }
 
-pub struct Driven {
+pub struct DrivenTask {
     task: Task,
-    ask: Option<Ask>,
+    client: Option<ClientRequest>,
     /// How much of the request's body has been given, until it ends.
     uploaded: Option<usize>,
     store: Option<StoreRequest>,
@@ -91,12 +92,12 @@ pub struct Driven {
     seen: Seen,
 }
 
-impl Driven {
-    pub fn new(task: Task, ask: Option<Ask>) -> Self {
-        let uploaded = ask.as_ref().map(|_| 0);
+impl DrivenTask {
+    pub fn new(task: Task, client: Option<ClientRequest>) -> Self {
+        let uploaded = client.as_ref().map(|_| 0);
         Self {
             task,
-            ask,
+            client,
             uploaded,
             store: None,
             promised_length: None,
@@ -109,11 +110,15 @@ impl Driven {
     }
 
     /// Inputs come whether or not the task waits for them, since it promises to ignore the rest.
-    pub fn step(&mut self, step: &[u8], world: &mut Surroundings) {
-        let ([letter, data @ ..], false) = (step, self.seen.done) else {
+    pub fn step(&mut self, step: &[u8], world: &mut World) {
+        let [letter, data @ ..] = step else {
             return;
         };
-        let (first, now) = (data.first().copied().unwrap_or(0), world.now);
+        if self.seen.done {
+            return;
+        }
+        let first = data.first().copied().unwrap_or(0);
+        let now = world.now;
         match letter {
             b'u' => self.upload(if first == 0 { usize::MAX } else { first.into() }, now),
             b'v' if self.uploaded.take().is_some() => self.task.handle_request_failure(now),
@@ -157,7 +162,7 @@ impl Driven {
                     "the task spins"
                 );
             }
-            b'g' if self.ask.is_some() && !self.seen.disconnected => {
+            b'g' if self.client.is_some() && !self.seen.disconnected => {
                 self.seen.disconnected = true;
                 self.task.handle_client_gone(now);
             }
@@ -169,7 +174,7 @@ impl Driven {
     }
 
     /// Answers requests for the model list and for Qwen's chat, and gives a round its 200.
-    fn accept(&mut self, world: &mut Surroundings) {
+    fn accept(&mut self, world: &mut World) {
         for (path, body) in [("/models", MODELS), ("/chats/new", NEW_CHAT)] {
             if self
                 .seen
@@ -188,10 +193,10 @@ impl Driven {
     }
 
     fn upload(&mut self, most: usize, now: Time) {
-        let (Some(ask), Some(from)) = (&self.ask, self.uploaded) else {
+        let (Some(client), Some(from)) = (&self.client, self.uploaded) else {
             return;
         };
-        let piece = ask.body[from..].chunks(most).next();
+        let piece = client.body[from..].chunks(most).next();
         self.uploaded = piece.map(|piece| from + piece.len());
         match piece {
             Some(piece) => self.task.handle_request_bytes(piece, now),
@@ -205,15 +210,20 @@ impl Driven {
         }
     }
 
-    pub fn drain(&mut self, world: &mut Surroundings) {
+    pub fn drain(&mut self, world: &mut World) {
         while !self.seen.done {
-            let uploads =
-                self.uploaded.is_some() && self.ask.as_ref().is_some_and(|ask| !ask.slow_upload);
+            let uploads = self.uploaded.is_some()
+                && self
+                    .client
+                    .as_ref()
+                    .is_some_and(|client| !client.slow_upload);
             if let Some(action) = self.task.poll_action() {
                 self.perform(action, world);
             } else if self.seen.writing && !world.slow_clients {
                 self.take_write(world.now);
-            } else if let Some(request) = self.store.take_if(|_| !world.slow_store) {
+            } else if !world.slow_store
+                && let Some(request) = self.store.take()
+            {
                 self.task
                     .handle_store_reply(world.answer(request), world.now);
             } else if uploads && self.task.poll_wait().request {
@@ -227,8 +237,11 @@ impl Driven {
         }
     }
 
-    fn perform(&mut self, action: Action, world: &Surroundings) {
-        let is_refused = self.ask.as_ref().is_some_and(|ask| ask.refusal.is_some());
+    fn perform(&mut self, action: Action, world: &World) {
+        let is_refused = self
+            .client
+            .as_ref()
+            .is_some_and(|client| client.refusal.is_some());
         let has_no_key = |text: &str| !KEYS.iter().any(|key| text.contains(key));
         match &action {
             Action::Send(_) | Action::Store(_) if is_refused => {
@@ -240,18 +253,17 @@ impl Driven {
                     "{}",
                     request.url
                 );
-                request
-                    .headers
-                    .iter()
-                    .for_each(|(_, value)| world.check_keeps(&[ADMIN_KEY, USER_KEY], value));
-                world.check_keeps(&KEYS, &String::from_utf8_lossy(&request.body));
+                for (_, value) in request.headers.iter() {
+                    world.assert_no_leak(&[ADMIN_KEY, USER_KEY], value);
+                }
+                world.assert_no_leak(&KEYS, &String::from_utf8_lossy(&request.body));
             }
             Action::Store(request) => {
-                world.check_keeps(&KEYS, &format!("{request:?}"));
+                world.assert_no_leak(&KEYS, &format!("{request:?}"));
                 self.store = Some(request.clone());
             }
             Action::Respond { headers, .. } => {
-                assert!(self.ask.is_some(), "a chore has no client");
+                assert!(self.client.is_some(), "a background task has no client");
                 self.promised_length = headers
                     .get("content-length")
                     .map(|length| length.parse().unwrap());
@@ -270,7 +282,7 @@ impl Driven {
     }
 
     /// Fails every upstream request from here on, and lets time pass.
-    pub fn close(&mut self, world: &mut Surroundings) {
+    pub fn close(&mut self, world: &mut World) {
         for _ in 0..MAX_CLOSING_STEPS {
             self.step(b"w", world);
             self.step(
@@ -285,26 +297,29 @@ impl Driven {
         assert!(
             self.seen.done,
             "{:?} never ends: {:?}",
-            self.ask.as_ref().map(|ask| &ask.target),
+            self.client.as_ref().map(|client| &client.target),
             self.task
         );
     }
 
-    pub fn check_reply(&self, world: &Surroundings) {
-        let Some(ask) = self.ask.as_ref().filter(|_| !self.seen.disconnected) else {
+    pub fn check_reply(&self, world: &World) {
+        let Some(client) = &self.client else {
             return;
         };
+        if self.seen.disconnected {
+            return;
+        }
         assert!(self.seen.ended, "the reply never ends");
         let body = self.body();
         assert!(
-            ask.method == "HEAD"
+            client.method == "HEAD"
                 || self
                     .promised_length
                     .is_none_or(|length| length == body.len())
         );
-        world.check_keeps(&KEYS, body);
+        world.assert_no_leak(&KEYS, body);
         let status = self.seen.status.expect("the client gets an answer");
-        ask.check(
+        client.check(
             status,
             self.seen.is_streamed(),
             body,
