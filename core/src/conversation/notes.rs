@@ -1,4 +1,4 @@
-//! Words of toolgate's own that follow the results of a past round.
+//! Adds the gateway's notes to the history, each after the results of the calls that it is about.
 
 use std::sync::Arc;
 
@@ -11,27 +11,34 @@ pub(crate) fn add_notes(
     messages: &mut [Message],
     note_for: impl Fn(&str) -> Option<Arc<str>>,
 ) -> Option<Arc<str>> {
-    let (mut latest, mut last_added) = (None, None::<Arc<str>>);
+    let mut latest = None;
+    let mut last_added: Option<Arc<str>> = None;
     for (age, step) in steps(messages).rev().enumerate() {
         let note = step
             .iter()
             .flat_map(Message::calls)
             .find_map(|call| note_for(&call.memory_key()));
-        // Some clients store each call of a round next to its result, as a step of its own.
-        let note = note.filter(|note| {
-            last_added
-                .as_ref()
-                .is_none_or(|added| !Arc::ptr_eq(added, note))
-        });
-        if let Some(note) = note.filter(|note| add_note(step, note).is_some()) {
-            latest = latest.or((age == 0).then(|| note.clone()));
+        let Some(note) = note else {
+            continue;
+        };
+        // Some clients store each call of a round next to its result, as a step of its own. The round gets one note.
+        if last_added
+            .as_ref()
+            .is_some_and(|added| Arc::ptr_eq(added, &note))
+        {
+            continue;
+        }
+        if add_note(step, &note).is_some() {
+            if age == 0 {
+                latest = Some(note.clone());
+            }
             last_added = Some(note);
         }
     }
     latest
 }
 
-/// Each step is what the model said and what it was answered.
+/// Splits the history into steps. A step is a run of assistant messages and the messages that answer it.
 pub(super) fn steps(messages: &mut [Message]) -> impl DoubleEndedIterator<Item = &mut [Message]> {
     messages.chunk_by_mut(|one, next| one.role == Role::Assistant || next.role != Role::Assistant)
 }

@@ -36,12 +36,13 @@ impl Seal {
 
     pub(crate) fn signature(&self) -> Option<String> {
         let is_empty = self.details.is_empty() && self.calls.is_empty();
-        (!is_empty).then(|| {
-            format!(
-                "{PREFIX}{}",
-                serde_json::to_string(self).unwrap_or_default()
-            )
-        })
+        if is_empty {
+            return None;
+        }
+        Some(format!(
+            "{PREFIX}{}",
+            serde_json::to_string(self).unwrap_or_default()
+        ))
     }
 
     pub(crate) fn extend(&mut self, more: Self) {
@@ -83,7 +84,9 @@ impl Seal {
                     text.push_str(&more)
                 }
                 (Some(_), value) if !is_given(&value) => {}
-                (_, value) => drop(last.insert(key, value)),
+                (_, value) => {
+                    last.insert(key, value);
+                }
             }
         }
     }
@@ -123,7 +126,7 @@ pub(crate) fn restore_seals(messages: &mut [Message], kept: impl Fn(&str) -> Opt
             .iter()
             .flat_map(|it| &it.content.blocks)
             .any(|it| signature_of(it).is_some());
-        if let Some(last) = turn.last_mut().filter(|_| !has_seal) {
+        if !has_seal && let Some(last) = turn.last_mut() {
             let signed = Some(Json::new(object! { "signature": &*signature }.to_json()));
             last.content.blocks.push(ContentBlock::Thinking(Thinking {
                 text: EscapedText::new(""),
@@ -144,11 +147,9 @@ pub(super) fn unseal(messages: &mut [Message], wanted: bool) {
                 .blocks
                 .retain_mut(|block| match (signature_of(block), block) {
                     (Some(signature), ContentBlock::Thinking(thinking)) => {
-                        seal.extend(
-                            Seal::read(&signature)
-                                .filter(|_| wanted)
-                                .unwrap_or_default(),
-                        );
+                        if wanted && let Some(more) = Seal::read(&signature) {
+                            seal.extend(more);
+                        }
                         thinking.signed = None;
                         !thinking.text.is_blank()
                     }
@@ -171,7 +172,9 @@ pub(super) fn unseal(messages: &mut [Message], wanted: bool) {
             .iter()
             .position(|it| it.calls().next().is_some())
             .unwrap_or(turn.len() - 1);
-        if let Some(message) = turn.get_mut(at).filter(|_| !seal.details.is_empty()) {
+        if !seal.details.is_empty()
+            && let Some(message) = turn.get_mut(at)
+        {
             message
                 .extra
                 .fill(DETAILS, Value::from(seal.details).to_string().as_bytes());

@@ -77,7 +77,7 @@ pub(super) fn decode(incoming: &Incoming<'_>, into: &mut Conversation) -> Result
         .client_tools()
         .any(|offer| offer.tool.kind == ToolKind::Freeform)
     {
-        // The parser reads only calls to functions.
+        // Few servers know custom tools, and some would ignore them without an error.
         into.toolbox.as_written = false;
         into.changes.rewrite("custom_tool_as_function");
     }
