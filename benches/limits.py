@@ -145,7 +145,9 @@ def abuses() -> Iterator[Case]:
     yield from hostile_schemas()
 
 
-def checked(name: str, schema: Json, value: object, definitions: Json | None = None, expected: str = "tool_use") -> Case:
+def checked(
+    name: str, schema: Json, value: object, definitions: Json | None = None, expected: str = "tool_use"
+) -> Case:
     """A native call whose one key has `value`, to a tool that gives that key `schema`."""
     tool: Json = {"type": "object", "properties": {"t": schema}, "$defs": definitions or {}}
     pieces = [native(json.dumps({"t": value})), FINISH]
