@@ -68,7 +68,7 @@ impl<R: Recipient> StandaloneTurn<R> {
             if let Err(error) = limits::check_held(turn.held_bytes(), self.out.settings()) {
                 turn.abort(error, &mut self.out);
             }
-            self.report.update(&mut turn.events, &mut self.out);
+            self.report.update(&mut turn.events, &mut self.out, None);
             is_over = turn.result.is_some();
         }
         self.out.flush(is_over);

@@ -42,12 +42,20 @@ impl Report {
         }
     }
 
-    /// Takes the events that wait. Log lines go to `out`.
-    pub(crate) fn update(&mut self, events: &mut EventQueue, out: &mut Outbox) {
+    /// Takes the events that wait. Log lines go to `out`, and the events themselves to `kept` if it is given.
+    pub(crate) fn update(
+        &mut self,
+        events: &mut EventQueue,
+        out: &mut Outbox,
+        mut kept: Option<&mut Vec<TurnEvent>>,
+    ) {
         while let Some((at, event)) = events.pop() {
             self.tally.add(at, &event, &self.settings);
             self.timeline.add(at, &event);
             self.log.add(&event, &self.tally, out);
+            if let Some(kept) = &mut kept {
+                kept.push(event);
+            }
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use toolgate_core::Api;
+use toolgate_core::exchange::Rung;
 
 use crate::support::{ADMIN, APIS, Answer, Host, config, native, path, refusal, request};
 
@@ -55,11 +56,7 @@ fn one_turn_goes_up_once_the_attempts_are_spent_and_the_next_is_local() {
                 .len(),
             1
         );
-        assert!(
-            host.get("/api/run-progress/s", ADMIN)
-                .text()
-                .contains("claude/big (escalation), rung escalate")
-        );
+        assert_eq!(host.rungs().last(), Some(&Rung::Escalate));
         assert!(
             host.get("/metrics", ADMIN)
                 .text()

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use toolgate_core::Api;
+use toolgate_core::exchange::TurnEvent;
 
 use crate::support::{ADMIN, APIS, Answer, Host, bash, native, path, request, written};
 
@@ -67,7 +68,7 @@ fn a_doubtful_block_runs_only_if_the_model_confirms_it() {
     for (second, is_confirmed) in table {
         let mut host = Host::new(&[]);
         let answer = ask(&mut host, Api::Chat, &body, json!([say(&first), second]));
-        assert_eq!(host.upstream.requests.len(), 2, "{second}");
+        assert_eq!(host.retries(), ["quotation"], "{second}");
         if is_confirmed {
             assert_eq!(
                 (answer.commands(), answer.text.trim()),
@@ -408,4 +409,53 @@ fn a_free_text_tool_is_handed_the_arguments_that_lack_its_key() {
         reply["output"][0]["input"],
         r#"{"patch": "*** Begin Patch"}"#
     );
+}
+
+#[test]
+fn a_request_for_consent_is_not_retried() {
+    let mut host = Host::new(&[]);
+    let rounds = json!([
+        say("This would wipe the database. Type yes to confirm:"),
+        [call("dropdb prod")]
+    ]);
+    let answer = ask(
+        &mut host,
+        Api::Chat,
+        &request(Api::Chat, true, None),
+        rounds,
+    );
+    assert!(answer.calls.is_empty() && host.retries().is_empty());
+}
+
+#[test]
+fn every_call_that_is_left_out_is_reported() {
+    let misfit = native(0, "get_weather", r#"{"city": "Cork", "unit": "k"}"#);
+    let corrected = native(0, "get_weather", r#"{"city": "Cork", "unit": "c"}"#);
+    let sibling = native(1, "Bash", r#"{"command": "ls"}"#);
+    let table = [
+        (
+            json!([[misfit, sibling], [corrected]]),
+            true,
+            Some("failed_sibling"),
+        ),
+        (json!([[misfit, sibling], [corrected, sibling]]), true, None),
+        (json!([[corrected, sibling]]), false, Some("cap")),
+        (
+            json!([say(&format!("{0}\n{0}", bash("ls")))]),
+            true,
+            Some("runaway"),
+        ),
+    ];
+    for (rounds, is_parallel, reason) in table {
+        let mut body = request(Api::Chat, true, None);
+        body["parallel_tool_calls"] = is_parallel.into();
+        let mut host = Host::new(&[]);
+        ask(&mut host, Api::Chat, &body, rounds.clone());
+        let left_out = host.events.iter().find_map(|event| match event {
+            TurnEvent::CallsLeftOut { calls, .. } => Some(calls[0].reason),
+            _ => None,
+        });
+        assert_eq!(left_out, reason, "{rounds}");
+        assert_eq!(host.logged("left out calls"), usize::from(reason.is_some()));
+    }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use toolgate_core::Api;
+use toolgate_core::exchange::{Rung, TurnEvent};
 
 use crate::support::{ADMIN, APIS, Answer, Host, bash, native, path, request, written};
 
@@ -359,6 +360,11 @@ fn the_run_shows_each_rung() {
         &[AGENT, ("x-session-id", "r")],
         json!([wrong_key()]),
     );
+    assert_eq!(host.rungs(), [Rung::Correct, Rung::Constrain]);
+    assert_eq!(
+        host.count(|event| matches!(event, TurnEvent::HandedOver(_))),
+        1
+    );
     let run = host.get("/api/run-progress/r", ADMIN);
     for words in ["rung correct", "rung constrain", "rung hand_over: Read"] {
         assert!(run.text().contains(words), "{}", run.text());
@@ -475,10 +481,11 @@ fn an_agents_model_is_told_to_write_less() {
         ask(&mut host, Api::Chat, &[AGENT], rounds).commands(),
         ["ls"]
     );
+    assert_eq!(host.retries(), ["cut_call"]);
     assert!(
         json!(messages(&host, 1))
             .to_string()
-            .contains("Write less at once")
+            .contains(toolgate_parser::hints::CUT_CALL)
     );
 }
 
@@ -537,7 +544,7 @@ fn a_call_that_keeps_its_result_is_pointed_out_behind_the_same_prefix() {
     let is_told = |results: &[&str]| {
         json!(sent(results))
             .to_string()
-            .contains("3 times in a row")
+            .contains(&toolgate_parser::hints::repeated_call(3))
     };
     assert!(is_told(&["no"; 3]) && !is_told(&["no"; 2]) && !is_told(&["1%", "2%", "3%"]));
     assert!(is_told(&[

@@ -118,7 +118,7 @@ fn what_a_server_has_taken_is_left_out_only_of_the_request_that_it_refuses() {
         200
     );
     assert!(sends_image(&mut host, MODEL));
-    assert_eq!(host.logged("learnt"), 0);
+    assert!(host.learnt().is_empty());
 }
 
 #[test]
@@ -139,7 +139,7 @@ fn a_change_that_does_not_help_is_taken_back() {
         ),
         (true, false)
     );
-    assert_eq!(host.logged(": no_top_k ("), 1);
+    assert_eq!(host.learnt(), ["no_top_k"]);
 }
 
 #[test]
@@ -266,5 +266,5 @@ fn one_odd_tool_does_not_turn_other_clients_to_the_prompt() {
     host.upstream
         .script(json!([counted("I cannot.", 20), [{ "text": bash("ls") }]]));
     host.turn(Api::Chat, false);
-    assert_eq!(host.logged(": no_tools"), 1);
+    assert_eq!(host.learnt(), ["no_tools"]);
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use toolgate_core::Api;
+use toolgate_core::exchange::TurnEvent;
 
 use crate::support::{ADMIN, APIS, Host, USER, bash, native, path, request, written};
 
@@ -40,6 +41,10 @@ fn next_request(host: &mut Host, api: Api, round: Value) -> Value {
     };
     history(api, &mut request).extend(items);
     request
+}
+
+fn notes_given(host: &Host) -> usize {
+    host.count(|event| matches!(event, TurnEvent::MissedCallsPointedOut(_)))
 }
 
 fn history(api: Api, request: &mut Value) -> &mut Vec<Value> {
@@ -96,10 +101,8 @@ fn the_note_follows_the_results_and_stays_there_for_its_own_key() {
             note.contains(r#"Your call to "Deploy" did not run (unknown_tool)"#),
             "{note}"
         );
-        assert!(
-            run.contains("no approval of anything.] Your call to"),
-            "{run}"
-        );
+        assert_eq!(notes_given(&host), 1);
+        assert!(run.contains("Deploy"), "{run}");
         assert_eq!(
             sent(&mut host, api, USER, &request).0,
             second[..second.len() - 1]
@@ -115,7 +118,9 @@ fn the_note_follows_the_results_and_stays_there_for_its_own_key() {
             (&third[..second.len()], third.len()),
             (&second[..], second.len() + 2)
         );
-        assert!(!run.contains("told the model"), "{run}");
+        // The note keeps its place, but only the turn that first gave it reports it.
+        assert_eq!(notes_given(&host), 1);
+        assert!(!run.contains("Deploy"), "{run}");
     }
 }
 

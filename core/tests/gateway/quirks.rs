@@ -93,11 +93,7 @@ fn check(dialect: &str, api: Api, request: impl Fn(Value) -> Value, cases: Vec<C
                 "{words}: {:?}",
                 host.log
             );
-            assert_eq!(
-                host.logged(&format!("learnt of model \"{MODEL}\": {quirk} ")),
-                1,
-                "{words}"
-            );
+            assert_eq!(host.learnt(), [quirk], "{words}");
         }
     }
 }
@@ -134,7 +130,7 @@ fn a_server_that_takes_only_strings_gets_plain_messages_and_then_no_images() {
     host.upstream.script(json!([refused, refused, fine()]));
     host.send(path(Api::Chat), &[ADMIN], &chat(json!({})));
     assert!(host.upstream.body(2)["messages"][6]["content"].is_string());
-    assert_eq!(host.logged(": plain_messages,no_images "), 1);
+    assert_eq!(host.learnt(), ["plain_messages,no_images"]);
 }
 
 #[test]
@@ -150,8 +146,8 @@ fn a_refused_id_gets_nine_characters_in_call_and_result() {
         "{id}"
     );
     assert_eq!(
-        (&messages[5]["tool_call_id"], host.logged("nine_char_ids")),
-        (&json!(id), 1)
+        (&messages[5]["tool_call_id"], host.learnt()),
+        (&json!(id), vec!["nine_char_ids"])
     );
 }
 

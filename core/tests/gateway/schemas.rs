@@ -3,6 +3,8 @@
 use serde_json::{Value, json};
 use toolgate_core::Api;
 
+use toolgate_core::exchange::TurnEvent;
+
 use crate::support::{ADMIN, Answer, Host, native, path};
 
 /// The arguments that go out, and the rounds that it took. `property` is the schema of the key `a`.
@@ -388,14 +390,14 @@ fn nested_blocks(color: &str) -> String {
 fn a_call_deep_in_a_tagged_union_is_repaired_and_checked() {
     let host = after_turn(&tagged_union(), &nested_blocks("BLUE"));
     assert_eq!(
-        (host.upstream.requests.len(), host.logged("enum_case")),
+        (host.upstream.requests.len(), host.count(|event| matches!(event, TurnEvent::CallDelivered(call) if call.repairs == [toolgate_core::Repair::EnumCase]))),
         (1, 1)
     );
     let host = after_turn(&tagged_union(), &nested_blocks("pink"));
     let retry = host.upstream.body(1)["messages"].to_string();
     assert_eq!(retry.matches("must be one of").count(), 1, "{retry}");
     assert!(
-        retry.contains("green") && host.logged("cut short") == 0,
+        retry.contains("green") && checks_cut_short(&host) == 0,
         "{retry}"
     );
 }
@@ -409,7 +411,7 @@ fn nested_alternatives_are_checked_once_each() {
     }
     let schema = json!({ "properties": { "t": { "$ref": "#/$defs/d0" } }, "$defs": definitions });
     let host = after_turn(&schema.to_string(), r#"{"t": {}}"#);
-    assert!(host.upstream.requests.len() > 1 && host.logged("cut short") == 0);
+    assert!(host.upstream.requests.len() > 1 && checks_cut_short(&host) == 0);
 }
 
 #[test]
@@ -421,7 +423,7 @@ fn a_check_that_is_cut_short_lets_the_call_go_and_says_so() {
         let schema = json!({ "properties": { "t": property } }).to_string();
         let mut host = after_turn(&schema, &json!({ "t": value }).to_string());
         assert_eq!(
-            (host.upstream.requests.len(), host.logged("was cut short")),
+            (host.upstream.requests.len(), checks_cut_short(&host)),
             (1, 1)
         );
         let id = host.get("/api/runs", ADMIN).json()["runs"][0]["id"].clone();
@@ -451,4 +453,8 @@ fn only_a_large_call_under_a_complex_schema_asks_for_another_thread() {
             assert_eq!(session.task.may_take_long(30_000), is_complex);
         }
     }
+}
+
+fn checks_cut_short(host: &Host) -> usize {
+    host.count(|event| matches!(event, TurnEvent::CheckCutShort(_)))
 }

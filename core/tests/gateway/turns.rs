@@ -133,10 +133,7 @@ fn a_kept_alive_connection_that_was_closed_costs_no_attempt_and_shows_nowhere() 
         host.upstream
             .script(json!([[{ "refuse": true }], [{ "text": "Hello." }]]));
         assert_eq!(host.turn(Api::Chat, true).text, "Hello.");
-        assert_eq!(
-            (host.logged("rounds=1"), host.logged("connection_lost")),
-            (1, 0)
-        );
+        assert!(host.retries().is_empty());
     }
 }
 

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use serde_json::Value;
+use toolgate_core::exchange::{Rung, TurnEvent};
 use toolgate_core::gateway::{Action, Gateway, Settings, StoreReply, Task};
 use toolgate_core::http::Headers;
 use toolgate_core::{Api, Dialect, Time};
@@ -38,6 +39,8 @@ pub(crate) struct Host {
     pub(crate) store: Rc<RefCell<Store>>,
     pub(crate) now: Time,
     pub(crate) log: Vec<String>,
+    /// Of every turn so far.
+    pub(crate) events: Vec<TurnEvent>,
     pub(crate) recordings: Vec<Vec<u8>>,
 }
 
@@ -120,6 +123,7 @@ impl Host {
             store: store.clone(),
             now,
             log: Vec::new(),
+            events: Vec::new(),
             recordings: Vec::new(),
         }
     }
@@ -177,6 +181,37 @@ impl Host {
         Answer::read(api, &session)
     }
 
+    /// How many events pass `test`.
+    pub(crate) fn count(&self, test: impl Fn(&TurnEvent) -> bool) -> usize {
+        self.events.iter().filter(|event| test(event)).count()
+    }
+
+    /// The reason of every retry so far.
+    pub(crate) fn retries(&self) -> Vec<&'static str> {
+        self.events
+            .iter()
+            .filter_map(TurnEvent::retry_reason)
+            .collect()
+    }
+
+    /// Every rung that a round has taken.
+    pub(crate) fn rungs(&self) -> Vec<Rung> {
+        let rungs = self.events.iter().filter_map(|event| match event {
+            TurnEvent::RoundStarted { rung } => *rung,
+            _ => None,
+        });
+        rungs.collect()
+    }
+
+    /// The quirks that each turn has learnt, with commas between them.
+    pub(crate) fn learnt(&self) -> Vec<&str> {
+        let learnt = self.events.iter().filter_map(|event| match event {
+            TurnEvent::QuirksLearnt(quirks) => Some(quirks.as_str()),
+            _ => None,
+        });
+        learnt.collect()
+    }
+
     pub(crate) fn logged(&self, text: &str) -> usize {
         self.log.iter().filter(|line| line.contains(text)).count()
     }
@@ -220,6 +255,7 @@ impl Host {
 
     pub(crate) fn pump(&mut self, session: &mut Session) {
         loop {
+            self.events.extend(session.task.take_turn_events());
             while let Some(action) = session.task.poll_action() {
                 self.perform(action, session);
             }

@@ -236,7 +236,8 @@ impl Job for Running {
                 turn.drop_optional_recording();
             }
             turn.advance(input.upstream(), &mut cx.out);
-            self.report.update(&mut turn.events, &mut cx.out);
+            self.report
+                .update(&mut turn.events, &mut cx.out, cx.turn_events.as_mut());
         }
         self.publish(cx.now);
         self.ledger.advance(input, cx);

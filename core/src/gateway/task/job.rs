@@ -47,6 +47,8 @@ pub(in crate::gateway) struct TaskScope {
     pub(in crate::gateway) now: Time,
     /// When the task must end, once the host is shutting down.
     pub(in crate::gateway) stop_by: Option<Time>,
+    /// The events of the task's turn, if the host has asked for them.
+    pub(in crate::gateway) turn_events: Option<Vec<crate::turn::TurnEvent>>,
 }
 
 impl TaskScope {

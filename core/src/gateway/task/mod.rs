@@ -192,6 +192,13 @@ impl Task {
         self.failure.as_ref()
     }
 
+    /// The events of the task's turn since the last call. They are kept only from the first call on.
+    /// This is for the project's own tests, and may change in any release.
+    #[doc(hidden)]
+    pub fn take_turn_events(&mut self) -> Vec<crate::turn::TurnEvent> {
+        self.cx.turn_events.replace(Vec::new()).unwrap_or_default()
+    }
+
     fn new(
         state: Arc<Shared>,
         client: Option<Requester>,
@@ -206,6 +213,7 @@ impl Task {
                 out,
                 now,
                 stop_by: None,
+                turn_events: None,
             },
             job: None,
             client,
@@ -325,6 +333,7 @@ impl Task {
             out,
             now,
             stop_by,
+            ..
         } = &self.cx;
         client.body = match client.body {
             _ if out.lost().is_some() || stop_by.is_some() => RequestBody::Over,

@@ -3,6 +3,7 @@
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use toolgate_core::exchange::TurnEvent;
 
 use super::*;
 use crate::quirks::{fine, refusal};
@@ -172,12 +173,8 @@ fn each_rewrite_is_learnt_from_a_refusal_and_shows_in_the_log() {
             &expected,
             "{words}"
         );
-        assert_eq!(
-            host.logged(&format!("changed={change} ")),
-            1,
-            "{:?}",
-            host.log
-        );
+        let is_change = |event: &TurnEvent| matches!(event, TurnEvent::RequestRewritten(names) if names == change);
+        assert_ne!(host.count(is_change), 0, "{:?}", host.events);
     }
     let words = "Invalid 'messages[3].tool_calls[0].id': string too long. Expected a string with maximum length 40";
     let (_, sent) = ask(
