@@ -33,7 +33,9 @@ pub(super) fn judge(
             if let Some(mut as_written) = as_written {
                 text::take_markup(&mut as_written, gate);
                 let hint = fault::refusal_hint(&rejection, gate);
-                let mut attempt = gate.attempt(as_written, &rejection, block, hint);
+                // The block may be handed over to the client as text.
+                let block = text::restore_text(block, request);
+                let mut attempt = gate.attempt(as_written, &rejection, &block, hint);
                 if let Some(call) = &mut attempt.call {
                     text::restore_markers(call, request);
                 }

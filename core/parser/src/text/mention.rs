@@ -34,6 +34,12 @@ impl Marker<'_> {
             Opening::Hidden(Hidden::Framing(family)) => self.names_framing(*family),
             Opening::Hidden(Hidden::OrphanCloser) => self.names_closer(),
             Opening::Hidden(Hidden::Trailer | Hidden::EndOfReasoning) => Ok(false),
+            // An answer cannot open at the very end of a sentence.
+            Opening::Hidden(Hidden::FinalOpen)
+                if self.is_set_off() && self.next_char()?.is_none() =>
+            {
+                Ok(true)
+            }
             Opening::Hidden(Hidden::FinalOpen | Hidden::FinalClose | Hidden::Other) => {
                 self.is_word_of_sentence()
             }
@@ -210,7 +216,7 @@ impl Marker<'_> {
         Ok(self.is_set_off() && self.sentence_goes_on()?)
     }
 
-    pub(super) fn sentence_goes_on(&self) -> Scan<bool> {
+    fn sentence_goes_on(&self) -> Scan<bool> {
         sentence_goes_on(&self.text[self.len..], self.context.flow)
     }
 

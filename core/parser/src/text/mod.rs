@@ -38,7 +38,7 @@ pub(crate) use body::Block;
 pub use defuse::{defuse, escape_markers};
 pub(crate) use in_name::take_markup;
 pub use markdown::FenceTracker;
-pub(crate) use restore::{Restorer, restore_markers};
+pub(crate) use restore::{Restorer, restore_markers, restore_text};
 pub(crate) use splitter::{Piece, Splitter};
 pub(crate) use unknown::find_unknown_call;
 

@@ -19,6 +19,8 @@ use crate::json::is_space;
 const MAX_BLOCKS: usize = 24;
 /// The longest lead-in between two blocks of a narrated batch, as in "Then the tests: ".
 const MAX_LEAD_IN: usize = 512;
+/// The lookahead copies the text in steps, so a long delta with many quoted blocks takes linear time.
+const COPY_STEP: usize = 512;
 /// So many bytes of two openers are compared to tell whether they are the same marker.
 const OPENER_BYTES: usize = 8;
 /// How a model that runs past its call starts the result, or the next message, that it invents.
@@ -154,8 +156,6 @@ impl Lookahead {
 
     /// `text` starts with the first block, and grows from call to call. `None` asks for more.
     pub(super) fn read(&mut self, text: &str, context: &Context<'_>) -> Option<Reading> {
-        self.splitter.hold(&text[self.given..]);
-        self.given = text.len();
         loop {
             if let (Some(start), false) = (self.prose_start, self.in_lead_in) {
                 if let Some(reading) = self.at_prose(text, start, context).ok()? {
@@ -165,7 +165,15 @@ impl Lookahead {
             }
             let start = self.read;
             let is_attached = self.is_attached_to_sentence();
-            let Some(piece) = self.splitter.next(context.gate, context.flow) else {
+            let has_all = self.given == text.len();
+            let flow = if has_all { context.flow } else { Flow::Open };
+            let Some(piece) = self.splitter.next(context.gate, flow) else {
+                if !has_all {
+                    let end = text.ceil_char_boundary(self.given + COPY_STEP);
+                    self.splitter.hold(&text[self.given..end]);
+                    self.given = end;
+                    continue;
+                }
                 let is_over = context.flow != Flow::Open && self.splitter.is_idle();
                 if !is_over {
                     return None;

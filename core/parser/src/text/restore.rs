@@ -128,6 +128,14 @@ fn next_letter(text: &str) -> Option<char> {
         .find(|&character| character != WORD_JOINER && character != '/')
 }
 
+/// Removes added joiners from a whole text.
+pub(crate) fn restore_text<'a>(text: &'a str, request: &RequestFacts) -> Cow<'a, str> {
+    match Restorer::new(request) {
+        Some(mut restorer) => restorer.push(text, true),
+        None => text.into(),
+    }
+}
+
 /// Removes added joiners from the strings of a call's arguments.
 pub(crate) fn restore_markers(call: &mut Call, request: &RequestFacts) {
     let Some(mut restorer) = Restorer::new(request) else {

@@ -360,7 +360,7 @@ impl Splitter {
             );
         if may_be_call {
             match opening::call_opener(text, context) {
-                Ok(len) if !marker(len).sentence_goes_on()? => return Ok(Found::UnreadableCall),
+                Ok(len) if !marker(len).is_word_of_sentence()? => return Ok(Found::UnreadableCall),
                 Err(Miss::More) => return Err(Miss::More),
                 _ => {}
             }

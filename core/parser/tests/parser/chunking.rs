@@ -19,6 +19,8 @@ const FRAGMENTS: &[&str] = &[
     "<|channel|>analysis<|message|>", "<|channel|>commentary to=functions.Bash<|message|>", "<|end|>",
     "<|tool_call>call:Bash{command:", "<|\"|>", "<tool_call|>", "[Bash(command=", "'x')", "<think>", "</think>",
     "<agent_final>", "[THINK]", "[/THINK]", "    ", "Bash", "ListTasks", "word", "é😀", " ", "\n", "\n", "\r\n", "```", "`", "~~~", "\"", "\\", "{", "}", "[", "]", ",", "5",
+    "So: ", ". ", " is ", "- ", "> ", "| ", "<pre>", "</pre>", "“", "'", "語", "[TOOL RESULT", "<|channel|>final<|message|>",
+    r#"<tool_call>{"name": "Bash", "arguments": {"command": "ls"}}</tool_call>"#, r#"[TOOL_CALLS]Bash[ARGS]{"command": "a"}"#,
 ];
 
 fn text() -> impl Strategy<Value = String> {

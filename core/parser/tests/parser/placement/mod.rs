@@ -3,7 +3,7 @@
 mod positions;
 
 use proptest::prelude::*;
-use toolgate_parser::{Cut, Dialect, RetryReason, Stop};
+use toolgate_parser::{Cut, Dialect, Event, RetryReason, Stop};
 
 use self::positions::{EXAMPLES, answer, position_count};
 use crate::support::*;
@@ -249,6 +249,26 @@ fn a_sentence_that_names_a_marker_stays_as_written() {
 }
 
 #[test]
+fn a_gateway_is_told_where_an_unreadable_call_starts() {
+    let gateway = setup().with(|options| options.request.keeps_attempts = true);
+    for markup in [
+        "<function=Bash> command=\"ls\" </function>",
+        "<tool_call>\n<name>Bash</name>",
+        "[TOOL_CALLS]Bash(command=\"ls\")",
+    ] {
+        let events = gateway.read(&format!("Listing.\n{markup}")).events;
+        let expected = [
+            Event::Text("Listing.\n".into()),
+            Event::MaybeCall,
+            Event::Text(markup.into()),
+        ];
+        assert_eq!(events[..3], expected);
+    }
+    let sentence = gateway.read("The <tool_call> tag opens a call.");
+    assert!(!sentence.events.contains(&Event::MaybeCall));
+}
+
+#[test]
 fn reasoning_may_name_its_own_closer() {
     let reasoning = "They ask about `</think>`, and the </think> tag ends this.";
     let outcome = read(&format!("<think>{reasoning}</think>Yes."));
@@ -274,4 +294,12 @@ fn our_own_tags_count_only_where_they_were_taught() {
         ("Summary: green\n", Some(RetryReason::MalformedProtocol))
     );
     assert_unchanged(&taught, "Use <agent_final> and [END TOOL CALL] too.", None);
+}
+
+#[test]
+fn any_number_of_quoted_blocks_stay_text() {
+    let answer = format!("It has {RM} in it.\n").repeat(3000);
+    let outcome = setup().read_in(&answer, &[usize::MAX]);
+    assert!(outcome.text() == answer);
+    assert_eq!((outcome.calls().len(), outcome.cut()), (0, None));
 }
