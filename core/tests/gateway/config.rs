@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use toolgate_core::gateway::{Gateway, Settings};
 use toolgate_core::{Api, cli};
 
-use crate::model_map::{one_row, save};
 use crate::support::{
     ADMIN, Answer, Host, Session, config, fixture, path, refusal, request, variable,
 };
+use crate::upstreams::model_map::{one_row, save};
 
 const ALICE: (&str, &str) = ("x-api-key", "alice-secret");
 

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use toolgate_core::Api;
 
-use crate::quirks::{fine, refusal};
 use crate::support::{ADMIN, APIS, Answer, Host, MODEL, USER, path, request};
+use crate::upstreams::quirks::{fine, refusal};
 
 fn call(more: Value) -> Value {
     let mut call = json!({ "index": 0, "id": "c", "function": { "name": "Bash", "arguments": r#"{"command":"ls"}"# } });

@@ -1,8 +1,8 @@
 //! Across protocols, nothing is lost in silence.
 
 use super::*;
-use crate::quirks::{fine, refusal};
 use crate::support::{Answer, native};
+use crate::upstreams::quirks::{fine, refusal};
 
 #[test]
 fn a_servers_own_members_go_up_and_what_stays_behind_is_named() {

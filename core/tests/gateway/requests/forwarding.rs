@@ -6,7 +6,7 @@ use proptest::test_runner::{Config, RngSeed};
 use toolgate_core::exchange::TurnEvent;
 
 use super::*;
-use crate::quirks::{fine, refusal};
+use crate::upstreams::quirks::{fine, refusal};
 
 /// Members that no protocol defines.
 fn unknown_members() -> impl Strategy<Value = Value> {

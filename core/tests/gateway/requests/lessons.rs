@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::*;
-use crate::quirks::{fine, refusal};
 use crate::support::request;
+use crate::upstreams::quirks::{fine, refusal};
 
 fn image() -> Value {
     json!({ "type": "image_url", "image_url": { "url": "data:image/png;base64,AAAA" } })

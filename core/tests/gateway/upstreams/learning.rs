@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use toolgate_core::Api;
 use toolgate_core::gateway::Settings;
 
-use crate::quirks::{chat, fine, refusal};
 use crate::support::{ADMIN, APIS, Answer, Host, MODEL, bash, path, request};
+use crate::upstreams::quirks::{chat, fine, refusal};
 
 const NO_VISION: &str = "this model does not support images";
 

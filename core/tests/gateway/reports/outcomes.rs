@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolgate_core::Api;
 
-use crate::ledger::{PROGRESS, RUN};
+use crate::reports::ledger::{PROGRESS, RUN};
 use crate::support::{ADMIN, Host, USER, bash, config, native, refusal};
 
 const AGENT: (&str, &str) = ("user-agent", "claude-cli/2.1.358 (external, cli)");

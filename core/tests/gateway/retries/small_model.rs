@@ -7,7 +7,7 @@ use crate::support::{ADMIN, Answer, Host, path};
 
 #[test]
 fn each_ends_in_the_meant_calls_or_in_none() {
-    for line in include_str!("../../../fixtures/small-model.jsonl").lines() {
+    for line in include_str!("../../../../fixtures/small-model.jsonl").lines() {
         let (case, mut host): (Value, _) = (serde_json::from_str(line).unwrap(), Host::new(&[]));
         host.upstream.script(case["rounds"].clone());
         let tools = json!([{ "name": case["tool"], "input_schema": case["schema"] }]);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use toolgate_core::exchange::replay;
 use toolgate_core::{Api, Event};
 
-use crate::ledger::{PROGRESS, RUN};
+use crate::reports::ledger::{PROGRESS, RUN};
 use crate::support::{ADMIN, Host, USER, bash, native, written};
 
 fn play(host: &mut Host, rounds: Value) -> Value {

@@ -6,9 +6,9 @@ use serde_json::json;
 use toolgate_core::Api;
 use toolgate_core::gateway::Gateway;
 
-use crate::ledger::{PROGRESS, RUN, column};
-use crate::model_map::{one_row, save};
+use crate::reports::ledger::{PROGRESS, RUN, column};
 use crate::support::{ADMIN, Host, MODEL, Store, USER, bash, native, path, request, written};
+use crate::upstreams::model_map::{one_row, save};
 
 const REDIS: [(&str, &str); 2] = [
     ("DATA_SAVE_MODE", "redis"),

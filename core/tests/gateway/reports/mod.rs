@@ -1,0 +1,8 @@
+//! What the gateway records and reports about its turns.
+
+mod details;
+pub(crate) mod ledger;
+mod metrics;
+mod outcomes;
+mod recordings;
+mod replicas;

@@ -1,0 +1,7 @@
+//! What the gateway learns of its upstreams, and how it chooses among them.
+
+mod learning;
+pub(crate) mod model_map;
+pub(crate) mod quirks;
+mod routing;
+mod windows;
