@@ -162,11 +162,11 @@ class Commands(unittest.TestCase):
         self.assertEqual((done.returncode, done.stdout.count("it works as it is")), (1, 2), done.stdout)
         self.assertIn("no test call got through to gone/spare", done.stderr)
 
-    def test_a_saved_map_that_overrides_the_flag_is_told_of_on_the_terminal(self) -> None:
+    def test_a_saved_map_that_the_flag_overrides_is_told_of_on_the_terminal(self) -> None:
         self.install("claude", "true")
         (self.home / "settings.json").write_text('{"version": 1, "modelMap": "*=saved"}')
         done = self.run_command(binary(), "launch", "claude", "--model-map", "*=typed", "--data-dir", str(self.home))
-        self.assertIn("*=typed is NOT in force", done.stderr)
+        self.assertIn('is NOT in force, since --model-map overrides it: "*=saved"', done.stderr)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,6 @@ mod reply;
 mod runtime;
 mod server;
 mod signal;
-mod spool;
 mod stall;
 mod token;
 

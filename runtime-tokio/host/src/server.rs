@@ -19,7 +19,7 @@ use crate::drive::Driver;
 use crate::host::Membership;
 use crate::reply::{self, ReplyBody};
 use crate::stall::StallLimited;
-use crate::{Error, Host, Runtime, runtime, spool};
+use crate::{Error, Host, Runtime, log, runtime};
 
 const BACKLOG: i32 = 4096;
 /// Bounds a request's head, and what one connection buffers in each direction.
@@ -153,7 +153,7 @@ impl<R: Runtime> Host<R> {
         connection: AbortHandle,
         member: Membership,
     ) -> impl Future<Output = io::Result<Response<ReplyBody>>> + use<R> {
-        if let lost @ 1.. = spool::lost_lines() {
+        if let lost @ 1.. = log::lost_lines() {
             self.gateway().set_lost_log_lines(lost);
         }
         let (head, body) = request.into_parts();

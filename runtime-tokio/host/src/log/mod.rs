@@ -1,5 +1,7 @@
 //! The core's log lines, as `tracing` events.
 
+mod spool;
+
 use std::io::Write;
 
 use toolgate_core::gateway::{Level, LogFormat, Settings};
@@ -7,7 +9,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::prelude::*;
 
-use crate::spool::{self, Spool};
+use spool::Spool;
+pub(crate) use spool::lost_lines;
 
 /// A log that never blocks a turn. Dropping it waits up to a second for the last lines.
 #[derive(Debug)]
