@@ -179,7 +179,8 @@ pub(in crate::gateway) fn with_lists(
         loop {
             match &mut awaited {
                 Some(Awaited::Own(refresh)) => {
-                    if refresh.advance(input.take(), cx).is_none() {
+                    let finished = refresh.advance(input.take(), cx).is_some();
+                    if !finished {
                         return Continue(Waiting::until(refresh.deadline(cx)));
                     }
                 }
