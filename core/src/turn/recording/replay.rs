@@ -176,7 +176,10 @@ fn replay_round(round: &RecordedRound<Vec<Readable>>, mut parser: Parser) -> Vec
         }
         Some(_) => {
             let drain = |parser: &mut Parser| {
-                iter::from_fn(|| parser.poll().map(Event::into_owned)).collect()
+                iter::from_fn(|| parser.poll().map(Event::into_owned))
+                    // This only tells a turn to hold text back, and is no documented event.
+                    .filter(|event| *event != Event::MaybeCall)
+                    .collect()
             };
             parser.feed(&body);
             let fed: Vec<_> = drain(&mut parser);

@@ -55,6 +55,20 @@ fn every_round_replays_as_it_happened() {
 }
 
 #[test]
+fn a_replay_has_only_documented_events() {
+    let drifted = "<function=Bash> command=\"ls\" </function>";
+    let file = recording(
+        &[],
+        json!([[{ "text": drifted }], [{ "text": bash("ls") }]]),
+    );
+    let events = &replay(&file, None, None).unwrap().rounds[0].events;
+    assert!(
+        matches!(events[..], [Event::Text(_), Event::End(_)]),
+        "{events:?}"
+    );
+}
+
+#[test]
 fn a_replay_keeps_the_settings_and_the_upstreams_refusal() {
     let file = recording(
         &[("TEXT_CALLS", "false")],
