@@ -162,7 +162,7 @@ impl Surroundings {
         let may_open = !TWO_WAY_MARKS.contains(mark)
             || previous.is_whitespace()
             || previous == mark
-            || "([{:,=—：".contains(previous);
+            || "([{:,=—：#*>".contains(previous);
         if may_open {
             self.quotation = QUOTATION_MARKS
                 .iter()

@@ -29,6 +29,8 @@ const POSITIONS: &[&str] = &[
     "It says: 'Don't wait.\n@\n' No.",
     "It says: “Hello.\n\n@\n\nBye.”",
     "『\n@\n』",
+    "let input = r#\"Look.\n@\nDone.\"#;",
+    "**\"Run this.\n@\n\"**",
     "> @",
     "Your log says:\n\n> ~ then @\n\nThat is all.",
     "- > @",
