@@ -12,10 +12,10 @@ use hyper::rt::{Sleep, Timer};
 use toolgate_core::Time;
 use toolgate_core::gateway::{Action, StoreReply, Task, Wait};
 
+use crate::connection::reply::{ClientEvent, ClientLink};
 use crate::gather::{Arrival, Gathered};
 use crate::host::Membership;
 use crate::recordings::Recording;
-use crate::reply::{ClientEvent, ClientLink};
 use crate::{Host, Runtime, UpstreamEvent, error, log};
 
 /// Past this, decoding a request or preparing it for a round takes long enough for other streams to notice.

@@ -7,6 +7,7 @@
 
 mod allocator;
 mod clock;
+mod connection;
 mod drive;
 mod error;
 pub mod files;
@@ -15,18 +16,15 @@ mod gather;
 mod host;
 mod log;
 mod recordings;
-mod reply;
 mod runtime;
-mod server;
 mod signal;
-mod stall;
 mod token;
 
+pub use connection::listen;
 pub use error::Error;
 pub use flags::{Flags, read_families};
 pub use host::Host;
 pub use log::Log;
 pub use runtime::{POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent, bypasses_proxy};
-pub use server::listen;
 pub use signal::until_signalled;
 pub use token::{new_secret, require_admin_token};

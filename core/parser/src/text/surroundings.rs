@@ -68,6 +68,19 @@ impl Default for LastChars {
 impl LastChars {
     #[inline(always)]
     pub(super) fn push(&mut self, text: &str) {
+        // Nearly every token ends in ASCII with at most one space. Whether it has that space cannot
+        // be predicted, so this path does not branch on it.
+        if let [.., before, last] = *text.as_bytes()
+            && (b'!'..=b'~').contains(&before.max(last))
+        {
+            self.last = last.into();
+            self.last_visible = std::hint::select_unpredictable(last > b' ', last, before).into();
+            return;
+        }
+        self.push_any(text);
+    }
+
+    fn push_any(&mut self, text: &str) {
         let Some(last) = text.chars().next_back() else {
             return;
         };

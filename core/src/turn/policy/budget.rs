@@ -141,7 +141,8 @@ mod tests {
 
     #[test]
     fn each_reason_gets_its_retries() {
-        let table: &[(usize, &[Reason], &[Option<Rung>])] = &[
+        type Row = (usize, &'static [Reason], &'static [Option<Rung>]);
+        let table: &[Row] = &[
             (3, &[ToolError; 3], &[Some(Correct), Some(Constrain), None]),
             (2, &[Required; 2], &[Some(Correct), None]),
             (1, &[ToolError], &[None]),

@@ -1,7 +1,7 @@
 //! The channel from a task's driver to the connection that serves its client.
 //!
-//! The driver has a task of its own, because a connection stops polling a body that its client does
-//! not read, and the turn's timers must go on.
+//! The driver is not part of the response's body, because a connection stops polling a body that its
+//! client does not read, and the turn's timers must go on.
 
 use std::io;
 use std::pin::Pin;

@@ -1,5 +1,9 @@
 //! Accepts connections and turns their requests into tasks.
 
+pub(crate) mod reply;
+mod shared_task;
+mod stall;
+
 use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::pin::pin;
@@ -15,10 +19,11 @@ use hyper::{Request, Response};
 use socket2::{Domain, Socket, Type};
 use toolgate_core::gateway::Settings;
 
+use self::reply::ReplyBody;
+use self::shared_task::SharedTask;
+use self::stall::StallLimited;
 use crate::drive::Driver;
 use crate::host::Membership;
-use crate::reply::{self, ReplyBody};
-use crate::stall::StallLimited;
 use crate::{Error, Host, Runtime, log, runtime};
 
 const BACKLOG: i32 = 4096;
@@ -107,11 +112,12 @@ impl<R: Runtime> Host<R> {
             match connection {
                 Ok(socket) => {
                     let (handle, registration) = AbortHandle::new_pair();
-                    let serving = self
-                        .clone()
-                        .serve_connection(socket, handle, member.clone());
+                    let task = SharedTask::default();
+                    let serving =
+                        self.clone()
+                            .serve_connection(socket, handle, task.clone(), member.clone());
                     self.runtime()
-                        .spawn(Abortable::new(serving, registration).map(drop));
+                        .spawn(task.run(Abortable::new(serving, registration).map(drop)));
                 }
                 Err(error) => {
                     tracing::warn!("cannot accept a connection: {error}");
@@ -127,11 +133,13 @@ impl<R: Runtime> Host<R> {
         self,
         socket: impl Read + Write + Unpin,
         handle: AbortHandle,
+        task: SharedTask,
         member: Membership,
     ) {
         let settings = self.gateway().settings();
         let socket = StallLimited::new::<R::Timer>(socket, settings.client_read_timeout);
-        let service = service_fn(|request| self.answer(request, handle.clone(), member.clone()));
+        let service =
+            service_fn(|request| self.answer(request, handle.clone(), &task, member.clone()));
         let connection = pin!(
             http1::Builder::new()
                 .timer(R::Timer::default())
@@ -151,6 +159,7 @@ impl<R: Runtime> Host<R> {
         &self,
         request: Request<Incoming>,
         connection: AbortHandle,
+        shared_task: &SharedTask,
         member: Membership,
     ) -> impl Future<Output = io::Result<Response<ReplyBody>>> + use<R> {
         if let lost @ 1.. = log::lost_lines() {
@@ -168,7 +177,7 @@ impl<R: Runtime> Host<R> {
             self.now(),
         );
         let (client, response) = reply::channel(body, connection);
-        self.runtime().spawn(
+        shared_task.add(
             Driver::new(self.clone(), Some(client), Some(member))
                 .run(task)
                 .map(drop),
