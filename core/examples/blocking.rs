@@ -98,11 +98,11 @@ fn drive(run: &mut Run) -> Result<Outcome, toolgate_core::Error> {
             }
         }
         let wait = run.poll_wait();
-        match upstream
-            .as_mut()
-            .filter(|_| wait.upstream)
-            .map(|body| body.read(&mut buffer))
-        {
+        let read = match &mut upstream {
+            Some(body) if wait.upstream => Some(body.read(&mut buffer)),
+            _ => None,
+        };
+        match read {
             Some(Ok(0)) => run.handle_upstream_end(now()),
             Some(Ok(count)) => run.handle_upstream_bytes(&buffer[..count], now()),
             Some(Err(error)) => run.handle_upstream_failure(&error.to_string(), now()),

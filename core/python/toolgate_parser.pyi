@@ -127,7 +127,7 @@ class Parser:
         """Takes a delta of the answer. Leave special tokens in, since some families mark their calls with them."""
 
     def feed_reasoning(self, text: str) -> list[_Event]:
-        """Takes a delta of reasoning that the server has told from the answer."""
+        """Takes a delta of reasoning that the server has separated from the answer."""
 
     def finish(self, stop: Literal["end_turn", "max_tokens", "refusal"] | None = None) -> list[_Event]:
         """The output is over. `stop` is for text; say "max_tokens" if the limit ended it."""

@@ -1,7 +1,8 @@
-//! The backend under surf.
+//! An HTTP client for surf, built on hyper.
 //!
-//! surf's own puts a half-read connection back in its pool, so a cut would not reach the model
-//! server. It also fails on status 529, and reads a body that ends with its connection as empty.
+//! surf's own client puts a half-read connection back in its pool, so a cut would not reach the
+//! model server. It also fails on status 529, and reads a body that ends with its connection as
+//! empty.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -77,7 +78,7 @@ impl surf::HttpClient for Backend {
         let outgoing = outgoing.body(request.body_bytes().await?.into())?;
         let client = self.client(request.ext().get().copied().unwrap_or_default());
         let (head, body) = client.request(outgoing).await?.into_parts();
-        // surf's status is a closed list, so the head as it came travels beside it.
+        // surf cannot represent every status, so the real head is attached as an extension.
         let mut response = Response::new(
             head.status
                 .as_u16()

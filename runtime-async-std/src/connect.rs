@@ -69,7 +69,8 @@ async fn through(proxy: &Intercept, url: Uri) -> Result<FuturesIo<TcpStream>, Bo
     let at = proxy.uri().clone();
     let dialer = BoxCloneSyncService::new(service_fn(dial));
     let scheme = proxy.uri().scheme_str().unwrap_or_default();
-    // With these two the name is not the proxy's to resolve, and hyper's own lookup would block.
+    // These two protocols need an address, not a name. It is resolved here because hyper's own
+    // lookup would block.
     let url = if matches!(scheme, "socks4" | "socks5") {
         resolved(&url).await?
     } else {

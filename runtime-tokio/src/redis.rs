@@ -64,8 +64,8 @@ impl Redis {
         }
         let replies: RedisResult<Vec<Value>> =
             transaction.query_async(&mut using.link.connection).await;
-        // A server that is full refuses writes over a sound connection. After a failover, though,
-        // only a new connection reaches the server that takes them.
+        // A full Redis refuses writes, but its connection is sound. Any other error gets a new
+        // connection, since after a failover only that reaches the new primary.
         using.is_answered = match &replies {
             Ok(_) => true,
             Err(error) => error.to_string().contains("maxmemory"),

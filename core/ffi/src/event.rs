@@ -1,4 +1,4 @@
-//! An event as C reads it.
+//! Converts the parser's events to the structs that C reads.
 
 use std::ffi::c_char;
 
@@ -69,7 +69,7 @@ struct Fields<'a> {
 }
 
 impl Event {
-    /// The strings are copied to `buffer`, which must then stay as it is while the event is read.
+    /// The strings are copied to `buffer`, which must then remain as it is while the event is read.
     pub(crate) fn new(event: &Core<'_>, buffer: &mut Vec<u8>) -> Self {
         let stop;
         let none = Fields::default();
@@ -164,7 +164,7 @@ fn copy<const N: usize>(strings: [&str; N], buffer: &mut Vec<u8>) -> [Text; N] {
         buffer.push(0);
         (start, string.len())
     });
-    // Only now has the buffer stopped moving.
+    // The pointers are taken last, because the buffer may be reallocated while it grows.
     spans.map(|(start, length)| Text {
         data: buffer.as_ptr().wrapping_add(start).cast(),
         length,

@@ -209,10 +209,13 @@ unsafe fn span<'a>(data: *const u8, length: usize, name: &str) -> Result<&'a [u8
 /// # Safety
 /// `text` is null, or ends in a NUL and does not change during `'a`.
 unsafe fn string<'a>(text: *const c_char, name: &str) -> Result<Option<&'a str>, Failure> {
+    if text.is_null() {
+        return Ok(None);
+    }
     // SAFETY: by this function's contract.
-    let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) });
-    text.map(CStr::to_str)
-        .transpose()
+    let text = unsafe { CStr::from_ptr(text) };
+    text.to_str()
+        .map(Some)
         .map_err(|error| Failure::invalid(format!("{name} is not UTF-8: {error}")))
 }
 

@@ -1,4 +1,5 @@
-//! What stands behind the handle: the core's parser, and the rules on the order of calls.
+//! The parser behind a C handle. It wraps the core's parser, decodes UTF-8, and refuses calls that
+//! come in the wrong order.
 
 use encoding_rs::{Decoder, UTF_8};
 use toolgate_parser::internal::{read_options, read_stop};
@@ -24,7 +25,7 @@ enum State {
     Bytes,
     Text,
     Finished,
-    /// Held while the core runs, so that it remains if the core panics.
+    /// Set while the core's parser runs. If that panics, this state remains and later calls fail.
     Poisoned,
 }
 
@@ -128,7 +129,7 @@ impl Parser {
         }
     }
 
-    /// Panics where the core would.
+    /// Panics inside a step, so that tests can check how a bug in the parser is handled.
     #[cfg(test)]
     pub(crate) fn fail(&mut self) -> Result<(), Failure> {
         self.step(self.state, |_| panic!("broken invariant"))

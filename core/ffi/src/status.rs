@@ -56,7 +56,8 @@ pub(crate) fn guard(body: impl FnOnce() -> Result<(), Failure>) -> Status {
     let Err(Failure(status, message)) = outcome else {
         return Status::Ok;
     };
-    // While a thread exits its message may be gone already; the status still tells.
+    // The thread-local may already be destroyed while a thread exits. The caller still gets the
+    // status.
     let _ =
         LAST_ERROR.try_with(|last| last.replace(CString::new(message.replace('\0', "\\0")).ok()));
     status

@@ -1,5 +1,8 @@
-//! Every sentence that toolgate says to a model about one of its replies, for the parser and the
-//! gateway alike. It only formats text, and uses nothing but the event types.
+//! The sentences that toolgate itself says to a model, for the parser and the gateway alike.
+//!
+//! A sentence may quote a detail, such as "the JSON is not valid", which is worded by the check
+//! that finds the fault. The prompt that teaches tools is in the gateway's `conversation::prompt`.
+//! This module only formats text, and uses nothing but the event types.
 
 use crate::types::event::Verdict;
 
@@ -53,11 +56,16 @@ pub fn intercepted(name: &str) -> String {
 /// Advice for a call to a tool that does not exist.
 pub fn call_only(tools: &str, may_answer_in_words: bool) -> String {
     if may_answer_in_words {
-        // A model that is only told to use another tool calls whichever there is.
+        // A model that is only asked to use another tool calls whichever there is.
         format!("Call only these tools: {tools}. If none of them fits, answer in words.")
     } else {
         format!("Call only these tools: {tools}.")
     }
+}
+
+/// Adds to `hint` the declared tool that an unknown name was most likely meant for.
+pub fn with_nearest_tool(hint: &str, nearest: &str) -> String {
+    format!("{hint} The nearest is {nearest:?}.")
 }
 
 /// A call to `name`, which may be empty, was refused.
@@ -122,6 +130,12 @@ pub fn schema_mismatch(name: &str, problem: &str) -> String {
         "Your call to {name:?} did not run (schema_mismatch): {problem}. Send it again, corrected."
     )
 }
+
+/// The problem for [`output_mismatch`] if the answer cannot be parsed.
+pub const NOT_ONE_JSON_VALUE: &str = "it is not one JSON value";
+/// The problem for [`output_mismatch`] if the answer would be valid only after a repair.
+pub const WRONG_TYPE_OR_SPELLING: &str =
+    "a value does not have the type or the spelling that the schema asks for";
 
 /// The answer does not follow the request's output format.
 pub fn output_mismatch(problem: &str) -> String {
@@ -223,6 +237,11 @@ pub const AFTER_RESULTS: &str = "(I have the results.)";
 
 /// The user's turn before a history that starts with the assistant, for such a template.
 pub const OPENING: &str = "(The conversation begins.)";
+
+/// Describes the one argument of a free-text tool. It is put into a JSON string without escaping.
+pub const FREE_TEXT_INPUT: &str = "The tool's whole input, as plain text.";
+/// Introduces a free-text tool's grammar in its description.
+pub const GRAMMAR_FOLLOWS: &str = "The input must follow this grammar:";
 
 /// A text file, given as text. `name` may be empty.
 pub fn attached_file(name: &str, text: &str) -> String {

@@ -1,4 +1,4 @@
-//! A class for each kind of event.
+//! Converts the parser's events to Python objects, with one class for each kind.
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;

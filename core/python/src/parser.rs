@@ -1,4 +1,4 @@
-//! The parser's class: each method feeds it, and gives the events that follow.
+//! The Python `Parser` class. Each method feeds the parser and returns the new events.
 
 use std::borrow::Cow;
 
@@ -55,7 +55,7 @@ impl Parser {
         self.events(py)
     }
 
-    /// Takes a delta of reasoning that the server has told from the answer.
+    /// Takes a delta of reasoning that the server has separated from the answer.
     fn feed_reasoning(&mut self, py: Python<'_>, text: &str) -> Events {
         self.take(Fed::Text)?.feed_reasoning(text);
         self.events(py)

@@ -1,4 +1,5 @@
-//! The model catalog, which gives Codex a model's window and its `apply_patch` tool.
+//! Writes the model catalog from which Codex learns a model's context window and enables its
+//! `apply_patch` tool.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,5 @@
-//! What the coding agents need: how each is started, and whether a model server can carry one.
+//! Supports the coding agents: how each is started, and whether a model server works well enough
+//! for one.
 //!
 //! Only toolgate's own commands and the dashboard use it. It may use every module below `gateway`.
 

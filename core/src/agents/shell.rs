@@ -1,4 +1,4 @@
-//! Words for a POSIX shell.
+//! Quotes arguments for a POSIX shell.
 
 /// `word` as one argument. Control characters are dropped, since a terminal would act on them.
 pub(crate) fn quote(word: &str) -> String {

@@ -121,7 +121,7 @@ pub(crate) fn one_line(json: impl ToJson) -> impl ToJson {
     })
 }
 
-/// `lead` and `value`, behind a comma if they follow a value; nothing if `value` is nothing.
+/// Writes `lead` and `value`, after a comma if one is needed. Writes nothing if `value` is empty.
 pub(crate) fn separated(lead: impl ToJson, value: impl ToJson) -> impl ToJson {
     written(move |out| {
         let start = out.len();

@@ -31,7 +31,7 @@ impl Setting {
         let own = self.own_variable();
         let value = environment(&own).unwrap_or_default();
         // An agent's command takes its one key from TOOLGATE_API_KEY. If that key is also in
-        // API_KEY, the whole list must stay valid.
+        // API_KEY, the whole list must remain valid.
         let is_one_of_the_keys = self.variable == options::API_KEY.variable
             && environment(self.variable)
                 .is_some_and(|keys| keys.split(',').any(|key| key.trim() == value.trim()));

@@ -140,7 +140,7 @@ options! {
     API_KEY "api-key" "KEYS", None, true,
         "The keys that clients may use, separated by commas; the first is the admin key";
     MODEL_MAP "model-map" "MAP", None, false,
-        "Model names to replace, as alias=target,...,*=fallback";
+        "Model names to replace, as alias=target,...,*=target";
     CONTEXT_WINDOW "context-window" "TOKENS", None, false,
         "The model's context window, in place of what the model server says";
     MAX_OUTPUT_TOKENS "max-output-tokens" "TOKENS", None, false,
@@ -166,7 +166,7 @@ options! {
     RUN_NARRATION "run-narration" "BOOL", Some("true"), false,
         "Whether a reply that pauses for tools carries its run and a line of narration";
     RUN_DETAILS "run-details" "BOOL", Some("true"), false,
-        "Whether runs keep what the model wrote and was told, and recordings of the last failed turns";
+        "Whether runs keep what the model wrote and the hints it got, and recordings of the last failed turns";
     DATA_SAVE_MODE "data-save-mode" "MODE", None, false,
         "Where changed settings are saved: none, file or redis (default: file)";
     DATA_DIR "data-dir" "DIR", None, false,

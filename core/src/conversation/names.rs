@@ -1,6 +1,6 @@
-//! Stand-ins for tool names and call ids that an upstream would refuse.
+//! Makes replacements for the tool names and call ids that an upstream would refuse.
 //!
-//! Each depends only on what came before it, so a later turn of the same history gets the same one.
+//! A replacement depends only on the history before it, so every later turn gets the same one.
 
 const MAX_NAME: usize = 64;
 /// OpenAI refuses a longer id.

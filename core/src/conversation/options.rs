@@ -18,7 +18,7 @@ pub(crate) struct ReplyOptions {
     pub(crate) logprobs: Option<u64>,
     /// The client turned thinking on explicitly.
     pub(crate) thinking: bool,
-    /// An Anthropic client's `thinking.budget_tokens`, which must stay below `max_tokens`.
+    /// An Anthropic client's `thinking.budget_tokens`, which must remain below `max_tokens`.
     pub(crate) budget: Option<u64>,
     /// Every top-level member of the request, as written. An upstream of the client's own protocol gets these, with
     /// only the edits that it needs. The fields above are what an upstream of another protocol gets.

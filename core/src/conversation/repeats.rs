@@ -1,6 +1,8 @@
-//! Tells a model that it makes one call over and over, to the same result.
+//! Adds a note to the history where the model has repeated a call and got the same result each
+//! time.
 //!
-//! A note depends only on what stands before it, so it keeps its place and words in every later turn.
+//! A note depends only on the history before it, so it has the same place and text in every later
+//! turn.
 
 use super::notes::{add_note, steps};
 use super::{ContentBlock, Message, PastCall, ToolResult};

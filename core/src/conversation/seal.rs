@@ -1,8 +1,8 @@
-//! What a chat server wants back beside its own message: Gemini's signature of a call, and OpenRouter's
-//! `reasoning_details`.
+//! Carries the signatures that a chat server wants back in the next request: Gemini's signature of
+//! a call, and OpenRouter's `reasoning_details`.
 //!
-//! They travel as the signature of a thinking block, which clients store unread. So the history itself
-//! holds them, and a restart loses nothing.
+//! A [`Seal`] packs them into the signature of a thinking block, which clients store without
+//! reading it. So the history itself holds them, and a restart of the gateway loses nothing.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -112,7 +112,8 @@ fn assistant_turns(messages: &mut [Message]) -> impl Iterator<Item = &mut [Messa
     })
 }
 
-/// Gives a turn back its seal if the client dropped it. `kept` finds one by a call's id.
+/// Puts the seal back into each assistant turn whose client dropped it. `kept` finds a seal by a
+/// call's memory key.
 pub(crate) fn restore_seals(messages: &mut [Message], kept: impl Fn(&str) -> Option<Arc<str>>) {
     for turn in assistant_turns(messages) {
         let Some(signature) = turn
@@ -136,8 +137,8 @@ pub(crate) fn restore_seals(messages: &mut [Message], kept: impl Fn(&str) -> Opt
     }
 }
 
-/// Takes the seals off, and if `wanted` puts what they hold where a chat server reads it. What a chat
-/// client sent back itself stays.
+/// Removes the seals from the history. If `wanted`, it puts their content into the members that a
+/// chat server reads, unless the client has sent those itself.
 pub(super) fn unseal(messages: &mut [Message], wanted: bool) {
     for turn in assistant_turns(messages) {
         let mut seal = Seal::default();

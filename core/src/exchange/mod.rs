@@ -1,13 +1,14 @@
-//! One turn for a host of its own: a client's request in, the rounds it takes upstream, and the reply out.
+//! Runs a single turn, for a host that has its own server: a client's request in, the rounds it
+//! takes upstream, and the reply out.
 //!
-//! A [`Gateway`](crate::gateway::Gateway) runs the same turn behind routes, keys and limits. This module
-//! joins a turn to its report and its queue of actions, and holds no rule itself.
+//! A [`Gateway`](crate::gateway::Gateway) runs the same turn behind routes, keys and limits. This
+//! module only connects `turn` to `report` and `io`, and has no rules of its own.
 
-mod standalone;
+mod runner;
 
 use std::sync::Arc;
 
-pub(crate) use standalone::StandaloneTurn;
+pub(crate) use runner::TurnRunner;
 
 pub use crate::config::Level;
 use crate::config::Settings;
@@ -64,7 +65,7 @@ use crate::{Api, Error, Time};
 /// # Ok::<(), toolgate_core::Error>(())
 /// ```
 #[derive(Debug)]
-pub struct Exchange(StandaloneTurn<Responder>);
+pub struct Exchange(TurnRunner<Responder>);
 
 impl Exchange {
     /// Starts a turn. A bad request is answered like any other, with an error in the client's format.
@@ -78,13 +79,12 @@ impl Exchange {
         seed: u64,
         now: Time,
     ) -> Self {
-        let mut standalone =
-            StandaloneTurn::new(api, headers, body, Arc::new(settings.clone()), seed, now);
-        if let Err(error) = &standalone.turn {
-            standalone.out.refuse(api, error, &[]);
+        let mut runner = TurnRunner::new(api, headers, body, Arc::new(settings.clone()), seed, now);
+        if let Err(error) = &runner.turn {
+            runner.out.refuse(api, error, &[]);
         }
-        standalone.advance(None, now);
-        Self(standalone)
+        runner.advance(None, now);
+        Self(runner)
     }
 
     upstream_handlers!(0.advance);

@@ -1,8 +1,8 @@
-//! Who may ask for what.
+//! Authenticates callers, and decides which routes they may use.
 //!
 //! A gateway with keys serves only their holders. One with no keys listens on loopback and serves
-//! any local process, but the routes that show conversations or change the model map need the
-//! admin token, if the host has set one.
+//! any local process, but the routes that show conversations or change the model map need the admin
+//! token, if the host has set one.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -73,8 +73,8 @@ impl Keys {
         self.known.iter().map(|(_, caller)| caller.owner.as_str())
     }
 
-    /// A gateway with no keys serves this machine's programs, but not the web pages that its users
-    /// visit. `Origin` gives such a page away, and `Host` one that has pointed its name at loopback.
+    /// Refuses requests from web pages if the gateway has no keys. A foreign `Origin` shows a
+    /// cross-site request, and a foreign `Host` shows DNS rebinding.
     pub(super) fn check_site(&self, headers: &Headers) -> Result<(), Error> {
         if self.required() {
             return Ok(());
@@ -191,5 +191,8 @@ fn loopback_port(authority: &str) -> Option<Option<u16>> {
     let loopback = address
         .parse::<IpAddr>()
         .is_ok_and(|address| address.to_canonical().is_loopback());
-    (loopback || host.eq_ignore_ascii_case("localhost")).then_some(port)
+    if !loopback && !host.eq_ignore_ascii_case("localhost") {
+        return None;
+    }
+    Some(port)
 }

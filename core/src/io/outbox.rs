@@ -1,4 +1,5 @@
-//! The queue of actions, and the state of the two connections that they act on.
+//! The [`Outbox`]: the queue of actions for the host. It also tracks the state of the upstream
+//! connection and of the client's response, and applies backpressure between them.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -13,42 +14,42 @@ use crate::http::{Headers, Request};
 use crate::protocol::reply::error_response;
 use crate::{Api, Error, Time};
 
-/// With this much waiting for the client, the upstream is not read.
+/// While this many bytes wait for the client, the upstream is not read.
 const HIGH_WATER_BYTES: usize = 64 << 10;
 /// How long a finished round's body may take to end, so that its connection can be used again.
 const DRAIN_TIME: Duration = Duration::from_millis(200);
 pub(crate) const HUNG_UP: &str = "the client hung up";
 const MAX_LOG_CHARS: usize = 1000;
 
-/// Keeps the order that [`Action`] promises, whatever order its callers work in.
+/// Queues actions in the order that [`Action`] promises, whatever order its methods are called in.
 #[derive(Debug)]
 pub(crate) struct Outbox {
     settings: Arc<Settings>,
     /// The time of the input being handled.
     pub(crate) now: Time,
-    /// What its debug lines are about.
+    /// Appended to each debug line, to say which request or run it is about.
     topic: String,
     actions: VecDeque<Action>,
     link: UpstreamLink,
     response: Response,
-    /// What waits for the write under way. It goes out as one.
+    /// Bytes that wait until the current write has finished. They then go out in one write.
     pending: Vec<u8>,
-    /// The size of the write under way.
+    /// The size of the write that the host has not confirmed yet.
     writing: Option<usize>,
     /// When the last write began or ended.
     wrote_at: Time,
-    /// When the client last stopped holding the upstream back.
+    /// When reading from the upstream was last resumed, after a slow client had paused it.
     resumed_at: Time,
     omits_body: bool,
     holds_writes: bool,
     done: bool,
 }
 
-/// The upstream request.
+/// The state of the upstream request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum UpstreamLink {
     Closed,
-    /// Not yet polled, so any input is left over from the request before.
+    /// The host has not polled the `Send` yet, so any input still belongs to the request before it.
     Queued,
     Open,
     Draining(Time),
@@ -58,7 +59,7 @@ enum UpstreamLink {
 enum Response {
     NotBegun,
     Open,
-    /// It ends once all is written.
+    /// The body is complete. `EndResponse` follows once all of it is written.
     Complete,
     Ended,
     Lost(&'static str),
@@ -139,14 +140,16 @@ impl Outbox {
         }
     }
 
-    /// Nothing more is wanted from the upstream, but its body is about to end.
+    /// Discards the rest of the upstream's body, and waits briefly for its end so that the
+    /// connection can be reused.
     pub(crate) fn drain_upstream(&mut self) {
         if self.link == UpstreamLink::Open {
             self.link = UpstreamLink::Draining(self.now + DRAIN_TIME);
         }
     }
 
-    /// Notes an input from the upstream, and says whether anyone is waiting for it.
+    /// Updates the connection's state for `input`. Returns false if the input belongs to a request
+    /// that is no longer wanted.
     pub(crate) fn admit(&mut self, input: &UpstreamInput<'_>) -> bool {
         let wanted = self.link == UpstreamLink::Open;
         match input {
@@ -183,7 +186,7 @@ impl Outbox {
         }
     }
 
-    /// The request is a `HEAD`.
+    /// Sends no body, because the request is a `HEAD`.
     pub(crate) fn omit_body(&mut self) {
         self.omits_body = true;
     }
@@ -251,7 +254,8 @@ impl Outbox {
         }
     }
 
-    /// Starts the next write, and says `Done` if `finished` and nothing is left.
+    /// Starts the next write. Queues `Done` if the caller has `finished` and nothing is left to
+    /// write or drain.
     pub(crate) fn flush(&mut self, finished: bool) {
         if self.holds_writes && !finished {
             return;
@@ -313,14 +317,21 @@ impl Outbox {
         }
     }
 
-    /// Since when the client has had nothing to read.
+    /// The time of the last write. `None` while output is waiting or being written.
     pub(crate) fn quiet_since(&self) -> Option<Time> {
-        (self.writing.is_none() && self.pending.is_empty()).then_some(self.wrote_at)
+        if self.writing.is_some() || !self.pending.is_empty() {
+            return None;
+        }
+        Some(self.wrote_at)
     }
 
-    /// Since when the upstream has been read without a break. A slow client is not its silence.
+    /// Since when the upstream has been read without a pause. `None` while a slow client pauses it,
+    /// since that time must not count toward the upstream's idle timeout.
     pub(crate) fn listening_since(&self) -> Option<Time> {
-        (!self.lagging()).then_some(self.resumed_at)
+        if self.lagging() {
+            return None;
+        }
+        Some(self.resumed_at)
     }
 
     pub(crate) fn held_bytes(&self) -> usize {
@@ -342,7 +353,8 @@ impl Outbox {
             self.response = Response::Lost(why);
             self.pending = Vec::new();
             self.writing = None;
-            // The job closes an open upstream request, but has finished with one that is draining.
+            // The job will close an open upstream request. It no longer looks at one that is
+            // draining, so that is closed here.
             if matches!(self.link, UpstreamLink::Draining(_)) {
                 self.close_upstream();
             }

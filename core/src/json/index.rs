@@ -219,7 +219,13 @@ impl<'a> Node<'a> {
     }
 
     fn children(self) -> impl Iterator<Item = Self> {
-        let inside = move |at: u32| (at < self.extent().next).then_some(Self { at, ..self });
+        let inside = move |at: u32| {
+            if at < self.extent().next {
+                Some(Self { at, ..self })
+            } else {
+                None
+            }
+        };
         std::iter::successors(inside(self.at + 1), move |child| {
             inside(child.extent().next)
         })

@@ -15,7 +15,7 @@ const MAX_DETAIL_BYTES: usize = 8 << 10;
 pub struct Entry {
     /// When it happened.
     pub at: Time,
-    /// What it tells of.
+    /// The kind of entry.
     pub kind: EntryKind,
     /// One short line with no key in it. It may quote the model or a tool, so it is untrusted text.
     pub text: String,
@@ -23,7 +23,7 @@ pub struct Entry {
 }
 
 named_enum! {
-    /// What an [`Entry`] tells of.
+    /// The kinds of [`Entry`].
     pub enum EntryKind {
         /// A request went upstream.
         Round = "round",
@@ -35,7 +35,7 @@ named_enum! {
         Result = "result",
         /// A call or the request was repaired.
         Repair = "repair",
-        /// A round did not stand.
+        /// A round failed, and another was started.
         Retry = "retry",
         /// A round was ended early.
         Cut = "cut",
@@ -53,7 +53,7 @@ named_enum! {
         Written = "written",
         /// The same call as it went out.
         Delivered = "delivered",
-        /// What the model was told.
+        /// The hint that the model was given.
         Hint = "hint",
         /// What had been read when a round was cut, and was left out.
         Dropped = "dropped",

@@ -1,11 +1,11 @@
-//! How a turn or a run stands.
+//! The state of a turn or a run.
 
 use toolgate_parser::named_enum;
 
 use crate::{Error, Stop};
 
 named_enum! {
-    /// How a turn or a run stands.
+    /// The state of a turn or a run.
     #[derive(Default)]
     pub enum RunState {
         /// The model is being asked.

@@ -23,7 +23,7 @@ pub(crate) struct Timeline {
     /// The finished entries, until they are taken.
     pub(crate) entries: VecDeque<Entry>,
     /// The entry of a refused call waits here, with all entries after it, until it is known what the
-    /// model is told about that call. A refused call's entry has the call's name beside it.
+    /// retry says about that call. A refused call's entry has the call's name beside it.
     waiting: Vec<(Entry, Option<String>)>,
     /// The time of the event that is being added.
     now: Time,
@@ -68,7 +68,8 @@ impl Timeline {
             TurnEvent::MissedCallsPointedOut(note) => {
                 self.line(EntryKind::Repair, &note_line(note))
             }
-            // The reply undoes an alias, so on its own it is worth only the log.
+            // A tool's alias is undone in the reply, so if that is the only change it is logged but
+            // gets no entry.
             TurnEvent::RequestRewritten(changes) if changes == Changes::TOOL_RENAMED => {}
             TurnEvent::RequestRewritten(changes) => {
                 self.line(EntryKind::Repair, &format!("request: {changes}"))
@@ -255,7 +256,11 @@ impl Timeline {
     fn entry(&self, kind: EntryKind, whole: &str, details: &[(DetailKind, &str)]) -> Entry {
         let text = excerpt(whole, MAX_ENTRY_CHARS, &self.settings);
         let is_shortened = text.ends_with('…') && text != whole;
-        let full = is_shortened.then_some((DetailKind::Full, whole));
+        let full = if is_shortened {
+            Some((DetailKind::Full, whole))
+        } else {
+            None
+        };
         let details = full
             .iter()
             .chain(details)

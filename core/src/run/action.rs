@@ -1,4 +1,5 @@
-//! What a [`Run`](super::Run) asks of its host, and what it is told.
+//! The types of a [`Run`](super::Run)'s API: its options, the actions that it asks of its host, and
+//! its outcome.
 
 use crate::exchange::{Entry, Level};
 use crate::http::{Headers, Request};

@@ -1,4 +1,4 @@
-//! A conversation at rest.
+//! The [`History`] of a run: a conversation in the form in which a host stores and reloads it.
 
 use crate::Error;
 use crate::base::write::{ToJson, list, object};
@@ -13,7 +13,7 @@ use toolgate_parser::json::DEEPEST_JSON;
 use toolgate_parser::json::walk;
 
 const VERSION: i64 = 1;
-/// With room for the levels that a history adds around a call.
+/// The deepest JSON that a call may have, plus the levels that a history adds around it.
 pub(super) const MAX_DEPTH: usize = DEEPEST_JSON + 8;
 
 /// A conversation that is valid to store and to send: every call has one result, right behind it.
@@ -34,7 +34,7 @@ pub(super) const MAX_DEPTH: usize = DEEPEST_JSON + 8;
 #[derive(Clone, Debug, Default)]
 pub struct History {
     pub(super) messages: Vec<Message>,
-    /// What loading had to put right.
+    /// The repairs that were made when it was loaded.
     pub(super) repairs: Repairs,
 }
 
@@ -101,7 +101,8 @@ impl History {
         }
     }
 
-    /// A server tool's call may wait across results, but the API refuses user text while one does.
+    /// Removes the server tool calls that have no result. The API accepts tool results after such a
+    /// call, but refuses user text.
     fn abandon_server_calls(&mut self) {
         let waiting = waiting_server_calls(&self.messages);
         for message in &mut self.messages {

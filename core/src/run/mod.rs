@@ -7,6 +7,9 @@
 //!              │
 //!              └─ an answer, a failure, the round limit ─► Done, and a History to store
 //! ```
+//!
+//! Each turn is an `exchange::TurnRunner`. This module may use every other but `gateway` and
+//! `agents`.
 
 mod action;
 mod history;
@@ -27,7 +30,7 @@ use crate::config::Settings;
 use crate::conversation::{
     ContentBlock, EscapedText, Message, MessageContent, Role, ToolResult, add_notes,
 };
-use crate::exchange::{self, Entry, EntryKind, RunState, StandaloneTurn, Wait};
+use crate::exchange::{self, Entry, EntryKind, RunState, TurnRunner, Wait};
 use crate::http::Headers;
 use crate::io::{UpstreamInput, upstream_handlers};
 use crate::report::note_line;
@@ -74,7 +77,7 @@ use crate::{Api, Error, ErrorKind, Stop, Time, Usage};
 #[derive(Debug)]
 pub struct Run {
     template: RequestMembers,
-    /// Every whole step so far.
+    /// The conversation up to the last step whose calls all have results.
     history: History,
     phase: RunPhase,
     actions: VecDeque<Action>,
@@ -89,7 +92,7 @@ pub struct Run {
 
 #[derive(Debug)]
 enum RunPhase {
-    Asking(Box<StandaloneTurn<Transcript>>),
+    Asking(Box<TurnRunner<Transcript>>),
     Dispatching {
         said: Message,
         results: Vec<ToolResult>,
@@ -117,7 +120,7 @@ impl Run {
         now: Time,
     ) -> Result<Self, Error> {
         let mut ids = Ids::new(seed);
-        // One id for every turn's log line.
+        // All turns of the run share one session id, which their log lines show.
         options
             .headers
             .push("x-session-id", run_id(&options.headers, &mut ids, settings));
@@ -144,11 +147,11 @@ impl Run {
         Ok(run)
     }
 
-    upstream_handlers!(tell);
+    upstream_handlers!(advance);
 
     /// [`Wait::deadline`] has come.
     pub fn handle_timeout(&mut self, now: Time) {
-        self.tell(None, now);
+        self.advance(None, now);
     }
 
     /// The call `id` has run. The model is shown the text of an `Err` as a failure.
@@ -172,16 +175,18 @@ impl Run {
             return Err(unexpected());
         }
         let (Ok(text) | Err(text)) = result;
-        let is_error = result.is_err().then_some(true);
+        let is_error = if result.is_err() { Some(true) } else { None };
         results.push(ToolResult {
             is_error,
             ..ToolResult::new(id.into(), MessageContent::of(EscapedText::new(text)))
         });
         self.now = now;
         if results.len() == said.calls().count() {
-            let note;
-            (self.history, note) = self.history_and_note();
-            note.inspect(|note| self.note(EntryKind::Repair, note_line(note)));
+            let (history, note) = self.history_and_note();
+            self.history = history;
+            if let Some(note) = note {
+                self.note(EntryKind::Repair, note_line(&note));
+            }
             self.ask();
         }
         Ok(())
@@ -235,9 +240,11 @@ impl Run {
         self.usage
     }
 
-    /// The note is the one on failed calls that the step under way has added.
+    /// The history with the current step, and any note about calls that did not run which that step
+    /// adds.
     fn history_and_note(&self) -> (History, Option<Arc<str>>) {
-        let (mut history, mut added) = (self.history.clone(), None);
+        let mut history = self.history.clone();
+        let mut added = None;
         if let RunPhase::Dispatching {
             said,
             results,
@@ -255,7 +262,7 @@ impl Run {
         (history, added)
     }
 
-    fn tell(&mut self, input: Option<UpstreamInput<'_>>, now: Time) {
+    fn advance(&mut self, input: Option<UpstreamInput<'_>>, now: Time) {
         self.now = now;
         if let RunPhase::Asking(asking) = &mut self.phase {
             asking.advance(input, now);
@@ -263,8 +270,9 @@ impl Run {
     }
 
     fn ask(&mut self) {
-        let (body, settings) = (self.template.request(&self.history), self.settings.clone());
-        let asking = StandaloneTurn::new(
+        let body = self.template.request(&self.history);
+        let settings = self.settings.clone();
+        let asking = TurnRunner::new(
             Api::Messages,
             &self.options.headers,
             body,
@@ -273,11 +281,11 @@ impl Run {
             self.now,
         );
         self.phase = RunPhase::Asking(Box::new(asking));
-        self.tell(None, self.now);
+        self.advance(None, self.now);
     }
 
-    /// Takes one output of the turn; `None` when it has none. Entries go first, so that a round
-    /// past the limit is seen before its request is.
+    /// Handles one output of the turn, or returns `None` if it has none. Timeline entries go first,
+    /// so that a round beyond the limit is stopped before its request is sent.
     fn step(&mut self) -> Option<()> {
         let RunPhase::Asking(asking) = &mut self.phase else {
             return None;
@@ -306,16 +314,16 @@ impl Run {
         Some(())
     }
 
-    /// Gives up the phase. If it was a turn, that is counted and returned.
+    /// Ends the current phase. If that was a turn, adds its tokens to the run's usage and returns
+    /// it.
     fn leave(&mut self, state: RunState) -> Option<Result<Turn<Transcript>, Error>> {
         let RunPhase::Asking(asking) = mem::replace(&mut self.phase, RunPhase::Over(state)) else {
             return None;
         };
-        Some(
-            asking
-                .turn
-                .inspect(|turn| add_usage(&mut self.usage, &turn.tokens_spent())),
-        )
+        if let Ok(turn) = &asking.turn {
+            add_usage(&mut self.usage, &turn.tokens_spent());
+        }
+        Some(asking.turn)
     }
 
     fn pass_on(&mut self, entry: Entry) {

@@ -1,4 +1,5 @@
-//! The request of each turn of a run. It is written out, so that it is limited and recorded as any other.
+//! Builds the request for each turn of a run. It is written as JSON, so that the limits and
+//! recordings apply to it as to a client's request.
 
 use super::history::{History, MAX_DEPTH};
 use crate::Error;
@@ -27,7 +28,8 @@ impl RequestMembers {
         object! { ..self.0.spread(), "messages": history.list() }.to_bytes()
     }
 
-    /// Carries the container over, and lifts a demand for a call, which would let no turn answer.
+    /// Prepares the next turn's request: keeps the container, and resets a forced tool choice to
+    /// `auto`, since the model could otherwise never answer.
     pub(super) fn follow(&mut self, container_id: Option<String>) {
         if let Some(id) = container_id {
             self.0.set("container", id);

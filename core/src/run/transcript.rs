@@ -1,4 +1,4 @@
-//! What the model said in one turn of a run.
+//! Collects the model's reply in one turn of a run, as a message for the history.
 
 use super::history::MAX_DEPTH;
 use crate::base::write::{ToJson, list, object};
@@ -13,8 +13,8 @@ use crate::{Call, Error, Event, Time};
 pub(super) struct Transcript(AnthropicBlocks);
 
 impl Transcript {
-    /// The message to store, and the id of the container that it ran in. Its blocks are read as a
-    /// stored history's are, since the upstream's own may be of any kind.
+    /// Returns the message to store, and the id of the container that it ran in. The blocks are
+    /// decoded like a stored history, since the upstream may send blocks of any type.
     pub(super) fn finish(self) -> Result<(Message, Option<String>), Error> {
         let (blocks, container_id) = self.0.finish();
         let message =

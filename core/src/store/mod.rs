@@ -2,6 +2,8 @@
 //!
 //! A saved setting is a name and a string. The file holds them as one JSON object and Redis as one
 //! hash, and a save touches only the names it changes.
+//!
+//! It only builds requests and reads replies, and may use `config`.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

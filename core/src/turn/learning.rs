@@ -14,7 +14,8 @@ use crate::{End, Error, Stop, Time, Usage};
 
 /// The most changed requests in one turn.
 const MAX_TRIALS: usize = 8;
-/// Tools of fewer tokens than this could hide among the tokens that a template adds.
+/// If the tools take fewer tokens than this, a prompt's count cannot show whether they were
+/// dropped, since a template adds about as many of its own.
 const LEAST_TELLING_TOOLS: u64 = 32;
 
 /// A change to the request, which is sent again.

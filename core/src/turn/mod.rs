@@ -103,7 +103,7 @@ impl<R: Recipient> Turn<R> {
         for Target { server, model, .. } in targets.iter() {
             server.lessons.expire(&server.url, model, now);
         }
-        let session = is_session.then_some(run.as_str());
+        let session = if is_session { Some(run.as_str()) } else { None };
         let (route, target, why) = RouteState::begin(
             targets,
             &conversation,

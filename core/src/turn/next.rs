@@ -19,7 +19,11 @@ impl<R: Recipient> Turn<R> {
         let plan = &self.target.plan;
         let usage = ended.as_ref().map(|end| end.usage).unwrap_or_default();
         let has_run = self.round.evidence.has_content || usage.output_tokens > 0;
-        let estimate = has_run.then_some(plan.input_estimate);
+        let estimate = if has_run {
+            Some(plan.input_estimate)
+        } else {
+            None
+        };
         self.usage
             .add_round(usage, estimate, self.round.is_resumed, &mut self.events);
 
@@ -116,7 +120,8 @@ impl<R: Recipient> Turn<R> {
     fn ask_again(&mut self, problem: Problem, rung: Rung, stop: Stop) {
         self.backup.keep(&self.round.evidence);
         if problem.reason == Reason::Swallowed {
-            // With no gateway the client would have had an empty answer, and no error.
+            // If the retry fails, the client gets the empty answer that it would have had with no
+            // gateway, and not an error.
             self.backup.result.get_or_insert(Ok(stop.clone()));
             self.backup.was_swallowed = true;
         }
@@ -144,7 +149,7 @@ impl<R: Recipient> Turn<R> {
                 .is_some()
         };
         if matches!(problem.reason, Reason::Empty | Reason::OnlyReasoning) && follows_results() {
-            // The prose may announce a call that is then left out.
+            // Hold the retry's prose, since it may announce a repeated call that is then left out.
             self.reply.holdback.hold_prose();
             self.reply.was_silent = true;
         }
@@ -290,7 +295,9 @@ impl<R: Recipient> Turn<R> {
                 .reply
                 .narrator
                 .summary(&plan.settings, &mut self.events);
-            narration = plan.settings.narration.then_some(line);
+            if plan.settings.narration {
+                narration = Some(line);
+            }
         }
         self.reply
             .recipient

@@ -16,19 +16,21 @@ use toolgate_parser::json::{string, walk};
 
 #[derive(Debug)]
 pub(crate) struct TurnPlan {
-    /// The request as it came, to prepare afresh when the upstream turns out to want another form.
+    /// The client's request, unchanged. It is prepared again whenever the quirks or the target
+    /// change.
     asked: Arc<Conversation>,
     pub(super) conversation: Conversation,
     pub(super) upstream: ModelServer,
     pub(super) settings: Arc<Settings>,
     /// The model as the client named it. The conversation has the upstream's name.
     pub(super) requested_model: String,
-    /// Stands in for the count of an upstream that gives none, or whose round was cut before it did.
+    /// The estimated tokens of the prompt. It is used if the upstream gives no count, or the round
+    /// is cut before it does.
     pub(super) input_estimate: u64,
     pub(super) held_bytes: usize,
     pub(super) earlier: Carryover,
 
-    /// A rung has changed the request's form, so the answer teaches nothing about the server.
+    /// A retry has changed the request's form, so no quirk may be learnt from the answer.
     pub(super) is_changed_for_retry: bool,
 }
 
@@ -49,7 +51,8 @@ impl TurnPlan {
         Self::prepare(asked, model, server, settings, earlier)
     }
 
-    /// Starts again from what the client asked: another model has no use for this one's failures.
+    /// A plan for another target. It starts from the client's request, without this target's failed
+    /// rounds.
     pub(super) fn moved_to(&self, target: Target) -> Result<Self, Error> {
         Self::new(self.asked.clone(), target, self.settings.clone())
     }
@@ -71,7 +74,7 @@ impl TurnPlan {
         let paused = earlier.blocks.iter().map(String::len).sum::<usize>();
         Ok(Self {
             input_estimate: conversation.estimate_input_tokens(),
-            // The two share the body.
+            // Both conversations share the request's body, so it is counted once.
             held_bytes: conversation.footprint() + asked.footprint() - asked.body_bytes + paused,
 
             is_changed_for_retry: false,
@@ -101,7 +104,7 @@ impl TurnPlan {
         })
     }
 
-    /// The tool that the client demands a call to, if it leaves no choice.
+    /// The tool that the model must call, if the tool choice allows exactly one.
     pub(super) fn demanded_tool(&self) -> Option<String> {
         let mut tools = self.conversation.toolbox.client_tools();
         match self.conversation.toolbox.gated_choice() {
@@ -114,7 +117,8 @@ impl TurnPlan {
         }
     }
 
-    /// `meant` is the tool that a call was plainly meant for.
+    /// Whether this upstream supports a retry of the kind `rung`. `meant` is the tool that the
+    /// failed call was clearly meant for.
     pub(super) fn can_take(&self, rung: Rung, meant: Option<&str>) -> bool {
         let Self {
             conversation,
@@ -154,7 +158,8 @@ impl TurnPlan {
             && let Ok(plan) = self.with_quirks(self.quirks() | Quirk::NoTools | form)
         {
             *self = plan;
-            // The client has not asked for it, and prose may have gone out already.
+            // Strict prose does not apply: the user did not choose prompt tools, and prose may have
+            // gone out already.
             self.upstream.strict_prose = false;
         }
     }
@@ -163,7 +168,8 @@ impl TurnPlan {
         self.earlier.sequel.constraint.as_deref()
     }
 
-    /// Says whether the round was constrained. No later one of this turn is.
+    /// Removes the schema constraint after the server has refused it, and rules it out for the rest
+    /// of the turn. Returns false if the round had none.
     pub(super) fn lift_constraint(&mut self) -> bool {
         let was_constrained = self.earlier.sequel.constraint.take().is_some();
         if was_constrained {
@@ -263,7 +269,7 @@ impl TurnPlan {
         options.max_depth = self.settings.max_depth;
         let mut options = self.conversation.parser_options(&self.upstream, options);
         if self.constraint().is_some() {
-            // The answer is JSON, and markup in it is a value's.
+            // The answer is one JSON object, so any markup in it is part of a value.
             options.text_calls = false;
             options.json_output = true;
             options.stop_sequences.clear();
@@ -272,7 +278,8 @@ impl TurnPlan {
         options
     }
 
-    /// For a text that is read a second time, as a whole.
+    /// The parser's options for a text that is parsed a second time, as a whole. See
+    /// `round::rereading`.
     pub(super) fn rereading_options(&self) -> ParserOptions {
         let mut options = self.parser_options(RetriesLeft::None);
         options.text_calls = self.upstream.text_calls != Some(false);

@@ -209,11 +209,13 @@ impl RouteState {
                 let window = plan.upstream.model(&plan.conversation.model).context_window;
                 let too_small = window.unwrap_or(plan.input_estimate);
                 targets.retain(|target| target.facts().context_window > Some(too_small));
-                // With a margin, since this estimate is of the prompt as one upstream is sent it.
+                // The threshold has a margin, since the estimate is of the prompt as it was
+                // prepared for this one upstream.
                 session.overflow_tokens = Some(plan.input_estimate / 4 * 3);
             }
             _ if is_upstream_failure(error) => {}
-            // A refusal is the route's answer, unless the turn has passed over its first choice.
+            // If the upstream refuses the request itself, that error goes to the client. The one
+            // exception is a first choice that the turn has skipped, which is asked now.
             _ => targets.retain(|target| target.to_string() == session.first_choice),
         }
         loop {
@@ -312,7 +314,7 @@ pub(crate) fn note_failure(
     out: &mut Outbox,
 ) -> bool {
     // A server whose parser fails on one reply is still working.
-    if !is_upstream_failure(error) || error.unparsed_reply.as_deref().is_some() {
+    if !is_upstream_failure(error) || error.unparsed_reply.is_some() {
         return false;
     }
     if health.note_failure(error, conversation, out.now) && out.settings().has_routes() {

@@ -1,4 +1,4 @@
-//! The tokens of a turn: what all its rounds cost, and what the client is told.
+//! Counts a turn's tokens: what all its rounds cost, and what is reported to the client.
 
 use super::event::{EventQueue, TurnEvent};
 use crate::Usage;

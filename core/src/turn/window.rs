@@ -1,6 +1,6 @@
 //! Notices that a prompt is too long for a server that cuts it without an error.
 //!
-//! An agent whose oldest messages are cut forgets its task, while one that is told of the overflow compacts its history.
+//! An agent whose oldest messages are cut forgets its task, while one that gets an overflow error compacts its history.
 //! An estimate is never reason enough to refuse a request. Before a round only a lower bound on the prompt's size counts,
 //! and after it the count that the server reports.
 

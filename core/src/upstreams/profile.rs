@@ -21,13 +21,14 @@ pub(crate) struct Profile {
     pub(crate) version: Option<&'static str>,
     /// It answers only in a chat, and in none that is still generating.
     pub(crate) opens_chat: bool,
-    /// Any name will do while it lists no model, and its first model for a name that it lacks.
+    /// Any name is accepted while it lists no model. A name that it does not list gets its first
+    /// model.
     pub(crate) takes_any_model: bool,
     /// It runs tools of its own, and may pause for them.
     pub(crate) runs_tools: bool,
     /// Even with native tools, a call may be left in the text.
     pub(crate) leaks_calls: bool,
-    /// Its models end a turn with nothing on purpose, and would again.
+    /// Its models give empty answers on purpose, so a retry would get another.
     pub(crate) means_silence: bool,
     /// It takes past thinking back only with the signature that it gave.
     pub(crate) signs_thinking: bool,

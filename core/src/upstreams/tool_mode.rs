@@ -1,4 +1,4 @@
-//! How a model is told of its tools.
+//! The two ways to offer tools to a model.
 
 use std::str::FromStr;
 

@@ -105,8 +105,8 @@ proptest! {
                 prop_assert_eq!(&streamed, &expected, "{}", api);
                 prop_assert_eq!(&whole, &expected, "{}", api);
             } else {
-                let told = |answer: &Answer| (answer.status, answer.text.clone(), answer.calls.clone());
-                prop_assert_eq!(told(&streamed), told(&expected), "{}", api);
+                let outcome = |answer: &Answer| (answer.status, answer.text.clone(), answer.calls.clone());
+                prop_assert_eq!(outcome(&streamed), outcome(&expected), "{}", api);
                 prop_assert_eq!(&streamed.error, &expected.error);
             }
         }

@@ -1,4 +1,4 @@
-//! The time that the core is told.
+//! The clock that supplies the time to the core.
 
 use std::time::{Duration, Instant, SystemTime};
 

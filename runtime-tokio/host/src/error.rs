@@ -1,4 +1,4 @@
-//! Why a command could not go on.
+//! The error that a command shows to the user when it cannot go on.
 
 use std::process::ExitCode;
 use std::{fmt, iter};
@@ -25,7 +25,8 @@ impl Error {
     }
 }
 
-/// An HTTP library's own message seldom says more than "error sending request".
+/// Joins the messages of `error` and its sources, since an HTTP library's own message seldom says
+/// more than "error sending request".
 pub(crate) fn chain(error: &dyn std::error::Error) -> String {
     let mut messages: Vec<String> = iter::successors(Some(error), |error| error.source())
         .map(ToString::to_string)

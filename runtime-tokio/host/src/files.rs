@@ -30,7 +30,7 @@ fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
 }
 
 fn apply(update: &FileUpdate) -> io::Result<()> {
-    // A file that is a link, as into a dotfiles repository, must stay one.
+    // A file that is a link, as into a dotfiles repository, must remain one.
     let path = fs::canonicalize(&update.path).unwrap_or_else(|_| update.path.clone());
     fs::create_dir_all(folder_of(&path))?;
     // The file itself cannot carry the lock, since each save replaces it. Windows enforces a lock, so a file

@@ -70,7 +70,7 @@ impl<R: Runtime> Host<R> {
         &self.0.recordings
     }
 
-    /// The time as the gateway is told it.
+    /// The current time, as it is given to the gateway.
     pub fn now(&self) -> Time {
         self.0.clock.now()
     }
@@ -82,7 +82,7 @@ impl<R: Runtime> Host<R> {
         }
     }
 
-    /// Logs each of them in place of that, at a level that the log shows.
+    /// Logs each of [`Gateway::warnings`], at a level that the log shows.
     pub fn log_warnings(&self) {
         for warning in self.gateway().warnings() {
             self.log_visibly(Level::Warn, &warning);

@@ -26,9 +26,10 @@ pub(crate) struct Recordings(Arc<Mutex<Queue>>);
 #[derive(Default)]
 struct Queue {
     waiting: VecDeque<Recording>,
-    /// Of those that wait and the one that is being written. A thread is at work unless it is zero.
+    /// The size of the waiting recordings and of the one being written. A writer thread runs unless
+    /// it is zero.
     bytes: usize,
-    /// Since the queue was last empty.
+    /// How many recordings were dropped since the queue was last empty.
     dropped: u64,
 }
 

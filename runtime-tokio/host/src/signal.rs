@@ -1,4 +1,4 @@
-//! What a signal to stop means.
+//! Stops a server gracefully on the first signal, and at once on the second.
 
 use std::pin::pin;
 use std::process::ExitCode;

@@ -4,7 +4,8 @@ use std::io;
 
 use tokio::process::Command;
 
-/// Gives the status to exit with. The gateway outlives every signal that the program does.
+/// Runs `command` and returns the status to exit with. Signals are passed on to the program, so the
+/// gateway keeps running for as long as the program does.
 #[cfg(unix)]
 pub(super) async fn run(mut command: Command) -> io::Result<u8> {
     use std::io::IsTerminal;

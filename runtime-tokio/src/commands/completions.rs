@@ -1,4 +1,4 @@
-//! `toolgate completions`.
+//! `toolgate completions`: prints a completion script for a shell.
 
 use std::process::ExitCode;
 

@@ -1,4 +1,4 @@
-//! `toolgate doctor`.
+//! `toolgate doctor`: sends a test call to each target, and reports whether it works.
 
 use std::process::ExitCode;
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! `toolgate launch`.
+//! `toolgate launch`: starts a gateway or joins a running one, and runs a coding agent against it.
 
 use std::io::Write;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -17,7 +17,7 @@ use toolgate_host::{Error, Flags, Log, new_secret};
 
 use super::{child, claude_settings, output, start};
 
-/// Stands in a printed recipe when there is no model server to ask.
+/// The model's name in a printed recipe, when there is no model server to ask for one.
 const SOME_MODEL: &str = "MODEL";
 
 const KEY_VARIABLE: &str = "TOOLGATE_API_KEY";
@@ -69,8 +69,8 @@ pub(crate) async fn run(mut args: LaunchArgs) -> Result<ExitCode, Error> {
     let mut dashboard_key = None;
     let agent_key = match cli::admin_key(&settings) {
         Some(key) => key.to_owned(),
-        // Other users of the machine must not get at this gateway. The agent's key is not the
-        // admin's, since the model can read it.
+        // Generate keys, so that other users of the machine cannot use this gateway. The agent's
+        // key is not the admin's, since the model can read it.
         None => {
             let admin = dashboard_key.insert(new_secret()?);
             let agent = new_secret()?;
@@ -174,7 +174,7 @@ async fn print(mut args: LaunchArgs) -> Result<ExitCode, Error> {
         .or(args.flags.get("TOOLGATE_CONFIG"))
         .is_some();
     if !has_upstream {
-        // Settings need one, but nothing is sent to it.
+        // The settings require an upstream, but nothing is sent to this one.
         args.flags.set("UPSTREAM_URL", "http://upstream.invalid");
     }
     let host = start(args.flags.settings()?).await?;
@@ -285,7 +285,7 @@ async fn run_program(
     let _removed_at_the_end = file.into_temp_path();
 
     let mut command = Command::new(program);
-    // The agent shows its environment to the model whenever the model asks.
+    // Remove the gateway's secrets, since the model can read the agent's environment.
     for name in cli::secret_variables(settings) {
         command.env_remove(name);
     }
@@ -299,7 +299,7 @@ async fn run_program(
     command
         .args(launch.args.iter().skip(usize::from(args.agent.is_none())))
         .envs(launch.env);
-    // A proxy elsewhere cannot reach this machine's gateway.
+    // Exempt loopback from any proxy, which could not reach this machine's gateway.
     let exempt = ["no_proxy", "NO_PROXY"]
         .iter()
         .find_map(|name| env::var(name).ok().filter(|list| !list.is_empty()));

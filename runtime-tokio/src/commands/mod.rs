@@ -1,4 +1,5 @@
-//! One module for each subcommand.
+//! The subcommands, one module each. They may use the core, the host crate and this crate's
+//! library.
 
 mod child;
 mod claude_settings;
@@ -12,7 +13,7 @@ pub(crate) mod serve;
 
 use toolgate::{Error, Host, Settings, Tokio};
 
-/// A gateway that serves no client.
+/// Starts a gateway with no listening socket, for commands that only talk to the upstream.
 async fn start(settings: Settings) -> Result<Host<Tokio>, Error> {
     let runtime = Tokio::new(&settings)?;
     Host::start(settings, runtime).await

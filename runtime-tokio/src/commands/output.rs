@@ -1,10 +1,10 @@
-//! Printing for people.
+//! Prints to standard output, and makes a model's text safe for a terminal.
 
 use std::io::{self, Write};
 
 use toolgate_host::Error;
 
-/// Writes to standard output. A reader that has had enough, such as `head`, is no failure.
+/// Writes to standard output. A closed pipe, as when `head` has read enough, is not an error.
 pub(crate) fn print(text: &str) -> Result<(), Error> {
     match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -14,7 +14,7 @@ pub(crate) fn print(text: &str) -> Result<(), Error> {
     }
 }
 
-/// A model's text, with everything that a terminal would obey spelled out.
+/// Escapes the control characters in a model's text, which a terminal would act on.
 pub(crate) fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {

@@ -1,4 +1,4 @@
-//! `toolgate serve`.
+//! `toolgate serve`: runs the gateway until a signal stops it.
 
 use std::io;
 use std::process::ExitCode;
@@ -15,13 +15,11 @@ pub(crate) async fn run(flags: &Flags) -> Result<ExitCode, Error> {
     require_admin_token(&mut settings)?;
     let no_signals = |error| Error::caused("cannot listen for signals", &error);
     let signals = stop_signals().map_err(no_signals)?;
-    // With no file to read, SIGHUP ends the process as it does any other.
-    let hangups = settings
-        .config_file
-        .as_ref()
-        .map(|_| hangups())
-        .transpose()
-        .map_err(no_signals)?;
+    // If there is no config file to reload, SIGHUP keeps its default effect and ends the process.
+    let hangups = match settings.config_file {
+        Some(_) => Some(hangups().map_err(no_signals)?),
+        None => None,
+    };
     let server = Server::bind(settings).await?;
     server.host().log_warnings();
     server.host().log_dashboard_link(server.address());
@@ -54,7 +52,8 @@ fn hangups() -> io::Result<impl Stream<Item = ()>> {
     Ok(stream::empty())
 }
 
-/// Windows ends the process a few seconds after the last two, whatever is under way.
+/// Windows ends the process a few seconds after a close or shutdown event, even if turns are still
+/// running.
 #[cfg(windows)]
 fn stop_signals() -> io::Result<impl Stream> {
     use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close, ctrl_shutdown};

@@ -1,7 +1,8 @@
-//! The events of Anthropic's Messages API.
+//! Reads the events of Anthropic's Messages API.
 //!
-//! A client's `tool_use` block becomes one call. Every other block passes on, with its structure in
-//! opaque events. One block is open at a time: llama.cpp stops all of its blocks only at the end.
+//! A client's `tool_use` block becomes one call. Every other block is passed on, with its structure
+//! in opaque events. The reader closes the open block when the next one starts, because llama.cpp
+//! sends all of its stop events only at the end.
 
 use serde::Deserialize;
 
@@ -31,7 +32,7 @@ struct AnthropicEvent<'a> {
 enum OpenBlock {
     /// A block that is passed on.
     Block,
-    /// A call, and the input that its start gave, until a fragment replaces that.
+    /// A call. `input` is from the block's start event, and is used only if no fragment follows.
     Call { input: String },
 }
 
@@ -56,7 +57,7 @@ impl AnthropicReader {
             "content_block_start" => self.start_block(index, frame.content_block, stream, round),
             "content_block_stop" => self.stop_block(index, stream, round),
             "message_start" => {
-                // Its count of output tokens is only the first.
+                // The output count in this event is only a starting value, so it is ignored.
                 self.add_usage(frame.message.member("usage"), stream)
                     .output_tokens = 0;
                 pass(Part::MessageStart, frame.message.0, round);
@@ -108,8 +109,9 @@ impl AnthropicReader {
         let kind = block.member("type").word();
         self.close_block(Flow::Stopped, &mut stream.deltas, round);
         if kind == "tool_use" {
-            // Only the API knows a toolset's tools, so they pass under the set's name. Two such calls may
-            // look alike to the ledger, so like calls from code they are exempt from it.
+            // Only the API knows the tools in a toolset, so their calls are validated under the
+            // set's name. Two different calls could then look like duplicates, so they are exempt
+            // from that check, like calls made by code.
             let toolset = block
                 .member("toolset_name")
                 .get()
@@ -117,10 +119,8 @@ impl AnthropicReader {
             let toolset = toolset.filter(|name| round.gate().knows(name));
             let by_code = !matches!(block.member("caller").member("type").word(), "" | "direct");
             let is_programmatic = by_code || toolset.is_some();
-            let (id, name) = (
-                block.member("id").text(),
-                toolset.unwrap_or_else(|| block.member("name").text()),
-            );
+            let id = block.member("id").text();
+            let name = toolset.unwrap_or_else(|| block.member("name").text());
             stream.deltas.push(
                 &CallHead {
                     index,
@@ -159,7 +159,8 @@ impl AnthropicReader {
     }
 
     fn stop_block(&mut self, index: Option<u64>, stream: &mut Stream, round: &mut Round) {
-        // Held text waits for the stop reason, which says whether the model finished it.
+        // If text is held back, the block stays open until the stop reason shows whether the model
+        // finished that text.
         if self.is_open(index) && !round.holds_text() {
             self.close_block(Flow::Stopped, &mut stream.deltas, round);
         }

@@ -1,4 +1,5 @@
-//! Fields that servers leave out, set to null or give another type.
+//! Reads the fields that several dialects share, such as the finish reason and the usage. Servers
+//! leave them out, set them to null or give them another type, so all are read leniently.
 
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
@@ -88,7 +89,7 @@ const FINISHED: &[&str] = &[
     "finished",
     "normal",
 ];
-/// These prove it too, and speak of calls.
+/// These reasons also prove that the model finished, and say that the reply has calls.
 const CALLED: &[&str] = &["toolcall", "toolcalls", "tooluse", "functioncall"];
 
 /// What an OpenAI `finish_reason` means. An unknown one ends the turn, but completes no call.

@@ -1,8 +1,11 @@
-//! Reads each dialect's frames and tells a [`Round`] what they say.
+//! Reads each dialect's frames and reports their content to a [`Round`].
 //!
-//! Nearly every frame carries one string, and differs from the frame before it in little else. A
-//! dialect's reader says where that string goes; the `template` then reads the frames that follow
-//! without parsing them. Both ways end in [`Stream::deliver`].
+//! Nearly every frame carries one string, and is otherwise the same as the frame before it. A
+//! dialect's reader parses the first such frame and says where its string goes. `template` then
+//! reads the similar frames that follow without parsing them. Both paths end in
+//! [`Stream::deliver`].
+//!
+//! It may use `sse`, `json`, `native`, `round` and `types`.
 
 mod anthropic;
 pub(crate) mod failure;
@@ -25,7 +28,8 @@ use crate::types::error::{Error, ErrorKind};
 use crate::types::event::{Stop, Usage};
 
 const DONE: &[u8] = b"[DONE]";
-/// Members that tell an error from a keep-alive, where an object stands outside any frame.
+/// A JSON object outside any frame is an error if it has one of these members, and otherwise a
+/// keep-alive.
 const ERROR_KEYS: &[&str] = &["error", "code", "message", "detail", "success"];
 
 /// Where a frame's string goes.
@@ -40,7 +44,8 @@ enum Slot {
 }
 
 impl Slot {
-    /// Tells apart the texts that grow by appending. A snapshot starts over each time.
+    /// A number that identifies the text which this slot appends to. `None` for a snapshot, which
+    /// replaces its text each time.
     fn text_number(&self) -> Option<u64> {
         match self {
             Self::Text | Self::VerbatimText => Some(0),
@@ -51,7 +56,8 @@ impl Slot {
     }
 }
 
-/// The only thing that a frame said, so that one like it says the same: a JSON string and its slot.
+/// A frame's JSON string and its slot, if that string is all that the frame carries. Only such a
+/// frame can become a template.
 type SoleString<'a> = Option<(Slot, &'a str)>;
 
 #[derive(Debug)]
@@ -61,7 +67,7 @@ enum DialectReader {
     Anthropic(anthropic::AnthropicReader),
 }
 
-/// What all dialects keep.
+/// The state of a stream that does not depend on its dialect.
 #[derive(Debug, Default)]
 struct Stream {
     deltas: Deltas,
@@ -72,7 +78,7 @@ struct Stream {
     usage: Option<Usage>,
     /// The model has written a refusal, whatever the finish reason will say.
     refuses: bool,
-    /// The dialect's own ending has come.
+    /// The dialect's end marker, such as `[DONE]`, has been read.
     is_done: bool,
     scratch: String,
     half_surrogate: Option<u16>,
@@ -87,7 +93,7 @@ pub(crate) struct FrameReader {
     /// The slot of the frame that the template holds.
     slot: Option<Slot>,
     has_begun: bool,
-    /// How many calls came in no frame.
+    /// How many calls the host has given through `Parser::feed_call`.
     whole_calls: u64,
 }
 
@@ -108,7 +114,8 @@ impl FrameReader {
         }
     }
 
-    /// Takes the next frame off `input` if it is whole there and like the last.
+    /// The fast path. If `input` starts with a whole frame that matches the template, consumes and
+    /// delivers it, and returns true.
     #[inline]
     pub(crate) fn alike_frame(
         &mut self,
@@ -141,7 +148,7 @@ impl FrameReader {
         self.parse(frame, round);
     }
 
-    /// A frame that the body's end left without its blank line. False if it is truncated.
+    /// Reads a last frame that lacks its closing blank line. Returns false if it is truncated.
     pub(crate) fn last_frame(&mut self, frame: Frame<'_>, round: &mut Round) -> bool {
         let is_whole = frame.data.trim_ascii() == DONE
             || serde_json::from_slice::<serde::de::IgnoredAny>(frame.data).is_ok();
@@ -151,7 +158,8 @@ impl FrameReader {
         is_whole
     }
 
-    /// The body ended with this, which is not SSE: an error, a web page, or a reply that was not streamed.
+    /// Handles text at the body's end that is not SSE: an error, a web page, or a reply that was
+    /// not streamed.
     pub(crate) fn unframed(&mut self, body: &[u8], round: &mut Round) {
         let is_document =
             body.starts_with(b"{") || body.starts_with(b"<") || !self.has_begun && !body.is_empty();
@@ -174,7 +182,7 @@ impl FrameReader {
         self.parse(frame, round);
     }
 
-    /// A call that came in no frame.
+    /// Takes a call whose name and arguments the host has given directly.
     pub(crate) fn whole_call(&mut self, name: &str, arguments: &str, round: &mut Round) {
         let head = CallHead {
             index: Some(self.whole_calls),
@@ -292,7 +300,8 @@ impl FrameReader {
         }
     }
 
-    /// Running counts matter only in their last frame, so the template has kept that frame unread.
+    /// Reads the usage from the last frame that the template matched. Running totals matter only in
+    /// their last frame, so the fast path stores that frame and does not parse it.
     fn catch_up(&mut self, round: &mut Round) {
         let Some(frame) = self.template.as_mut().and_then(Template::take_counts) else {
             return;
@@ -302,7 +311,7 @@ impl FrameReader {
             DialectReader::OpenAi(_) => {
                 fields::add_usage(usage, &mut self.stream.usage);
                 if round.gate().options().request.passes_chunks {
-                    // Its choices have been read.
+                    // The text in its choices has been delivered already, so they are removed.
                     let choices = walk::get(&frame, "choices").map(|it| json::span_in(&frame, it));
                     let edits = Vec::from_iter(choices.map(|span| (span, "[]".to_owned())));
                     round.pass_chunk(&json::splice(frame, edits));

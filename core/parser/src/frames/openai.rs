@@ -108,7 +108,7 @@ impl OpenAiReader {
         if passes_chunks {
             round.pass_chunk(json);
             if is_refusal {
-                // The host takes its words from the chunk.
+                // The host reads the refusal from the chunk, so it is not delivered as text too.
                 delta.refusal = Raw::default();
                 round.note_other_content();
             }
@@ -133,7 +133,7 @@ impl OpenAiReader {
         Ok(None)
     }
 
-    /// No more input comes for the open call to a free-text tool.
+    /// Completes the open call to a free-text tool, if there is one.
     pub(super) fn close_free_text(&mut self, flow: Flow, stream: &mut Stream, round: &mut Round) {
         let Some((head, input)) = self.free_text.take() else {
             return;
@@ -177,7 +177,7 @@ impl OpenAiReader {
             };
             let is_free_text = call.custom.0.starts_with('{') && name.get().is_none();
             if is_free_text || self.free_text.is_some() {
-                // What stands before this item goes first.
+                // Deliver the earlier values first, to keep the order.
                 stream.deliver_all(values.drain(..), round);
                 has_free_text = true;
             }

@@ -1,4 +1,4 @@
-//! The frames of the Qwen web chat.
+//! Reads the frames of the Qwen web chat.
 
 use serde::Deserialize;
 use smallvec::SmallVec;
@@ -171,7 +171,7 @@ impl QwenReader {
         if summary.is_none() { sole } else { None }
     }
 
-    /// Delivers what is new in the growing list of thoughts.
+    /// Each frame repeats the whole list of thoughts so far. This delivers only the new part.
     fn summary(&mut self, thoughts: &str, stream: &mut Stream, round: &mut Round) {
         let mut new = String::new();
         for (index, thought) in walk::items(thoughts)

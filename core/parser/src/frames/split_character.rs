@@ -4,19 +4,22 @@ use std::borrow::Cow;
 
 #[derive(Debug, Default)]
 pub(super) struct SplitCharacter {
-    /// The bytes that an earlier frame's string ended in, and the text that they belong to.
+    /// The incomplete bytes at the end of an earlier frame's string, and the number of the text
+    /// that they belong to.
     waiting: Option<(Vec<u8>, Option<u64>)>,
     /// The same for the frame being read.
     found: Option<(Vec<u8>, Option<u64>)>,
 }
 
 impl SplitCharacter {
-    /// The frame as text, with each split character in the frame that ends it.
+    /// Decodes `frame` as UTF-8. An incomplete character at the end of a string is moved to the
+    /// frame that completes it.
     pub(super) fn decode<'a>(&mut self, frame: &'a [u8]) -> Cow<'a, str> {
         if let Ok(text) = str::from_utf8(frame) {
             return text.into();
         }
-        let (mut joined, mut is_completed) = (Vec::with_capacity(frame.len()), false);
+        let mut joined = Vec::with_capacity(frame.len());
+        let mut is_completed = false;
         for part in frame.split_inclusive(|&byte| byte == b'"') {
             let start = joined.len();
             if let Some((bytes, _)) = &self.waiting
@@ -41,8 +44,8 @@ impl SplitCharacter {
         String::from_utf8_lossy(&joined).into_owned().into()
     }
 
-    /// The frame being read has a string for `text`. Says whether that goes on without the rest of
-    /// its last character.
+    /// Notes that the current frame has a string for `text`. Returns true if that text ended in an
+    /// incomplete character which this frame does not complete.
     pub(super) fn is_lost_before(&mut self, text: Option<u64>, is_empty: bool) -> bool {
         if let Some((_, owner)) = &mut self.found {
             *owner = text;
@@ -53,14 +56,14 @@ impl SplitCharacter {
         waiting.is_some_and(|(_, owner)| owner.is_some())
     }
 
-    /// Whether a character is still unfinished.
+    /// Ends the current frame. Returns true if a character is still incomplete.
     pub(super) fn end_frame(&mut self) -> bool {
         self.waiting = self.found.take().or(self.waiting.take());
         self.waiting.is_some()
     }
 }
 
-/// The start of a character that `bytes` end in.
+/// The incomplete UTF-8 sequence at the end of `bytes`, if there is one.
 fn unfinished_end(bytes: &[u8]) -> &[u8] {
     let last = bytes
         .utf8_chunks()

@@ -22,7 +22,8 @@ const MEANINGFUL: &[&str] = &[
     "success",
     "type",
 ];
-/// The members that say nothing beyond their own frame. Any other that changes may be a running count.
+/// Members whose value matters only for their own frame. Any other member that changes may be a
+/// running count.
 const PER_FRAME: &[&str] = &["created", "id", "obfuscation", "p", "timestamp"];
 const MAX_HOLES: usize = 32;
 
@@ -44,7 +45,8 @@ pub(super) struct Template {
     frame: String,
     /// In order.
     holes: Vec<Hole>,
-    /// A hole is in a running count such as `usage`, so the last frame that matched has news.
+    /// One of the holes is in a running count such as `usage`, so the last matching frame is kept
+    /// in `last_counted`.
     has_counts: bool,
     last_counted: Vec<u8>,
 }
@@ -65,7 +67,8 @@ struct Mismatch<'a> {
 }
 
 impl Template {
-    /// False for a frame of several lines, which no frame of one line can be compared with.
+    /// Makes `frame` the template. Returns false if it has several lines, since the fast path reads
+    /// only one.
     pub(super) fn learn(&mut self, frame: &str, payload: Range<usize>) -> bool {
         frame.clone_into(&mut self.frame);
         self.holes.clear();
@@ -77,7 +80,8 @@ impl Template {
         !frame.contains('\n')
     }
 
-    /// The string of a frame that is like the last, with new holes if it takes them.
+    /// Returns the string of `frame` if it matches the template. Adds holes where the frame differs
+    /// in a value that may differ.
     pub(super) fn read<'a>(&mut self, frame: &'a [u8]) -> Option<Payload<'a>> {
         loop {
             match self.compare(frame) {
@@ -127,7 +131,8 @@ impl Template {
         self.frame.len() + self.last_counted.len()
     }
 
-    /// Gives the payload and what follows the frame. An error with no mismatch is a hole badly filled.
+    /// Compares the start of `rest` with the template, and returns the payload and the bytes after
+    /// the frame. `Err(None)` means that a hole holds an invalid value.
     #[inline(always)]
     fn compare<'a>(
         &self,

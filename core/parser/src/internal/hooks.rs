@@ -1,4 +1,4 @@
-//! Inner parts, for this project's tests, fuzz targets and benchmarks.
+//! Exposes inner parts of the parser to this project's tests, fuzz targets and benchmarks.
 
 use crate::json::repair::{self, MissingBraces};
 use crate::json::walk;

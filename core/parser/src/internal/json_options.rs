@@ -1,4 +1,4 @@
-//! A parser's options as the C and Python bindings take them.
+//! Reads a parser's options from JSON, for the C and Python bindings.
 
 use serde::Deserialize;
 use serde_json::Value;

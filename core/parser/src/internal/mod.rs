@@ -1,4 +1,5 @@
-//! The few insides that this project's own crates use. They may change in any release.
+//! Items that only this project's own crates use. They may change in any release. This module may
+//! use any other in the crate.
 
 #[cfg(feature = "internals")]
 pub mod hooks;

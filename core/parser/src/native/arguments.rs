@@ -1,22 +1,26 @@
-//! One call's arguments, from fragments that are either new text or all the text so far.
+//! Collects one call's arguments. Some servers send only the new text in each fragment, and others
+//! repeat all the text so far.
 
 use super::objects::Objects;
 use crate::json::repair::may_go_on;
 use crate::json::walk::is_empty_object;
 use crate::json::{is_valid, skip_space};
 
-/// A model may send whitespace without end, so no question about the text reads it again.
+/// The arguments so far. The answers to its queries are cached, because a model may send whitespace
+/// without end and rescanning would take quadratic time.
 #[derive(Debug)]
 pub(super) struct Fragments {
     text: String,
     /// Its length without the whitespace at its end.
     trimmed_len: usize,
     objects: Objects,
-    /// The last object is no placeholder, and nothing in it hints that it is only a prefix.
+    /// The last object is not an empty placeholder, and shows no sign of being a prefix of a longer
+    /// one.
     ends_plainly: bool,
     is_placeholder: bool,
     max_depth: usize,
-    /// Where the last fragment starts, as long as each has begun with the one before it.
+    /// Where the last fragment starts in `text`. `None` once a fragment has not started with the
+    /// one before it.
     snapshot_at: Option<usize>,
 }
 
@@ -44,7 +48,8 @@ impl Fragments {
             .is_some_and(|at| fragment.starts_with(&self.text[at..]));
         self.snapshot_at = if repeats { Some(start) } else { None };
         self.append(fragment);
-        // `{"a":` and then `{"a":1}` may be data, so a repeat replaces only what it cannot follow.
+        // `{"a":` followed by `{"a":1}` may be a nested object. So a fragment that repeats the text
+        // replaces it only if appending it gives no valid continuation.
         if repeats
             && start > 0
             && (self.objects.has_failed() || had_objects && fragment.len() > start)
@@ -149,7 +154,7 @@ impl Fragments {
     }
 }
 
-/// `text` without the whitespace and the empty objects that something follows; `None` if it is blank.
+/// Skips the leading whitespace and any `{}` that more text follows. `None` if `text` is blank.
 fn without_placeholders(text: &str) -> Option<&str> {
     let first = after_space(text);
     std::iter::successors(first, |rest| {

@@ -1,8 +1,10 @@
-//! Calls that arrive as fragments to append: OpenAI's `tool_calls` and Anthropic's `tool_use`.
+//! Assembles calls that arrive as fragments to append: OpenAI's `tool_calls` and Anthropic's
+//! `tool_use`.
 //!
-//! Servers leave out, repeat and reuse indexes, ids and names, so none of them alone says where a
-//! new call starts. JSON that balances does not end a call either, since it may be only a prefix: a call
-//! leaves when it is whole and the next has begun, or at the round's end. Calls leave in the order they began.
+//! Servers leave out, repeat and reuse indexes, ids and names, so none of them alone shows where a
+//! new call starts. Balanced JSON does not end a call either, since it may be only a prefix. A call
+//! is released when it is whole and the next has begun, or at the round's end. Calls are released
+//! in the order they began.
 
 use std::collections::VecDeque;
 
@@ -13,7 +15,7 @@ use crate::round::Round;
 use crate::text::Flow;
 use crate::types::event::Cut;
 
-/// What a fragment says of its call. An absent id or name is empty.
+/// The fields of a fragment that identify its call. An absent id or name is empty.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct CallHead {
     pub(crate) index: Option<u64>,
@@ -21,7 +23,8 @@ pub(crate) struct CallHead {
     pub(crate) name: String,
     /// The Anthropic block that opened the call.
     pub(crate) block: Option<Box<str>>,
-    /// Code running on the server made the call and waits for its result, so no cap or ledger may drop it.
+    /// Code running on the server made the call and waits for its result, so it is exempt from the
+    /// limit on calls and from the check for duplicates.
     pub(crate) is_programmatic: bool,
 }
 
@@ -36,12 +39,12 @@ struct Pending {
 #[derive(Debug, Default)]
 pub(crate) struct Deltas {
     pending: VecDeque<Pending>,
-    /// The calls that have left, or that began past the cap.
+    /// The calls that have been released, or that began after the limit on calls was reached.
     gone: VecDeque<CallHead>,
-    /// The arguments of the last call to leave, which some servers send once more.
+    /// The arguments of the last call that was released. Some servers send them a second time.
     last_arguments: String,
     copies: usize,
-    /// A head that repeated that of a call that is gone. It begins another only if arguments follow.
+    /// A head that repeats that of a released call. It starts a new call only if arguments follow.
     repeated: Option<CallHead>,
     past_cap: usize,
 }
@@ -50,7 +53,7 @@ impl Deltas {
     #[inline]
     pub(crate) fn push(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
         match self.pending.back_mut() {
-            // Nearly every fragment names no tool and goes on with the last call.
+            // Nearly every fragment has no name and continues the last call.
             Some(call) if head.name.is_empty() && call.is_open_to(head) => {
                 call.extend(head, fragment, round);
                 if self.past_cap == 0 && !call.runs_away(round) && !call.arguments.is_too_deep() {
@@ -62,7 +65,8 @@ impl Deltas {
         self.release_followed(round);
     }
 
-    /// The answer's text goes on, which shows that the whole calls before it are over.
+    /// Called before text of the answer. Such text shows that the whole calls before it have ended,
+    /// so they are released.
     #[inline(always)]
     pub(crate) fn before_text(&mut self, text: &str, round: &mut Round) {
         if !self.pending.is_empty() && !text.trim().is_empty() {
@@ -96,7 +100,7 @@ impl Deltas {
         call.extend(head, fragment, round);
     }
 
-    /// No more fragments come for the calls so far.
+    /// Releases all pending calls, because no more fragments will come for them.
     pub(crate) fn finish(&mut self, flow: Flow, round: &mut Round) {
         while let Some(call) = self.pending.pop_front() {
             let was_followed = !self.pending.is_empty() || self.past_cap > 0;
@@ -112,7 +116,8 @@ impl Deltas {
             + self.last_arguments.len()
     }
 
-    /// The fragment begins a call, or trails one that is gone.
+    /// Handles a fragment that belongs to no pending call. It either starts a new call, or repeats
+    /// part of a released one and is ignored.
     fn push_with_none_open(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
         let starts_arguments = fragment.trim_start().starts_with('{');
         let is_copy = starts_arguments && fragment == self.last_arguments;
@@ -165,13 +170,15 @@ impl Deltas {
                 || at_cap && (call.superseded || call.may_be_whole(round))
         });
         let runs_away = self.pending.iter().any(|call| call.runs_away(round));
-        // Calls that interleave get to finish before the cut, unless the runaway outlasts them.
+        // Interleaved calls may finish before the round is cut, unless the model starts many more
+        // calls in the meantime.
         let outlasts = self.past_cap > round.gate().options().max_calls.max(4);
         if runs_away || outlasts || at_cap && self.pending.is_empty() {
-            self.pending
-                .iter_mut()
-                .filter(|call| call.runs_away(round))
-                .for_each(|call| call.arguments.drop_rest());
+            for call in &mut self.pending {
+                if call.runs_away(round) {
+                    call.arguments.drop_rest();
+                }
+            }
             self.finish(Flow::Truncated, round);
             round.cut(Cut::Cap);
         }
@@ -228,8 +235,8 @@ impl Pending {
         !self.superseded && self.head.has_place_of(head)
     }
 
-    /// Whether a fragment in this call's place brings more of a name that is not yet a tool's, as a
-    /// further piece or as all of it so far.
+    /// Whether a fragment for this call continues its name, which is not yet a declared tool's. The
+    /// fragment may hold the next piece of the name or all of it so far.
     fn has_name_continued_by(&self, head: &CallHead, fragment: &str, gate: &Gate) -> bool {
         let (so_far, piece) = (&self.head.name, &head.name);
         if so_far.is_empty() || piece.is_empty() || self.head.has_other_id_than(head) {
@@ -244,7 +251,8 @@ impl Pending {
         !(gate.knows(so_far) && gate.knows(piece)) && gate.may_know(&format!("{so_far}{piece}"))
     }
 
-    /// Whether a fragment in this call's place names a tool and is not more of these arguments.
+    /// Whether a fragment with this call's index ends it, by naming a tool without continuing its
+    /// arguments.
     fn is_ended_by(&self, head: &CallHead, fragment: &str) -> bool {
         let text = self.arguments.as_str();
         let extends = fragment.len() > text.len() && fragment.starts_with(text);
@@ -252,7 +260,7 @@ impl Pending {
         !head.name.is_empty() && may_be_new && self.is_over()
     }
 
-    /// Whether a fragment in this call's place starts another.
+    /// Whether a fragment with this call's index starts another call.
     fn is_followed_by(&mut self, head: &CallHead, fragment: &str, gate: &Gate) -> bool {
         if head.name.is_empty() || self.head.name.is_empty() {
             return false;
@@ -303,7 +311,7 @@ impl Pending {
         self.superseded || self.arguments.is_whole() && !self.head.name.is_empty()
     }
 
-    /// Whether it holds more glued objects than a round may have calls.
+    /// Whether its arguments hold more concatenated objects than a round may have calls.
     #[inline]
     fn runs_away(&self, round: &Round) -> bool {
         self.arguments.object_count() > round.gate().options().max_calls.saturating_add(MAX_COPIES)

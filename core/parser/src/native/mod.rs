@@ -1,4 +1,7 @@
-//! Puts together the calls that arrive in an API's own structured fields.
+//! Assembles the calls that arrive in an API's own structured fields.
+//!
+//! `deltas` and `snapshots` handle the two ways in which servers stream a call. Each finished call
+//! goes to the round. This module may use `json`, `gate`, `round` and `types`.
 
 mod arguments;
 mod deltas;
@@ -18,12 +21,16 @@ use crate::round::{NativeCall, Origin, Round};
 use crate::text::Flow;
 use crate::types::event::{Cut, Repair};
 
-/// Servers send a whole call again a few times. More copies are the model repeating itself, and count.
+/// Some servers resend a whole call a few times. Copies beyond this many are taken for the model
+/// repeating itself, and count as calls.
 const MAX_COPIES: usize = 8;
-/// How far back a fragment's call is looked for. Only calls that the cap does not count get so many.
+/// How many calls are kept for matching later fragments. Only calls that are exempt from the limit
+/// on calls can be so many.
 const MAX_REMEMBERED: usize = 512;
 
-/// Judges a call of which no more can come. Every byte of `text` is part of a call, or none goes out.
+/// Gives a finished call to the round. If `text` is several valid objects, each becomes a call. If
+/// any part of it is not, the whole text goes to the gate as one call, so that nothing is dropped
+/// unseen.
 fn judge(head: &mut CallHead, text: &str, objects: &Objects, flow: Flow, round: &mut Round) {
     let has_rest = || {
         !without_trailing_markup(objects.rest(text))

@@ -1,4 +1,5 @@
-//! The valid objects that a native call's arguments start with. Some servers glue several together.
+//! Finds the valid JSON objects at the start of a native call's arguments. Some servers concatenate
+//! several.
 
 use std::ops::Range;
 

@@ -1,7 +1,9 @@
-//! Calls that arrive as snapshots, each holding all the arguments so far: Qwen's `function_call`.
+//! Assembles calls that arrive as snapshots, each holding all the arguments so far: Qwen's
+//! `function_call`.
 //!
-//! The platform tries to run each call itself, answers that the tool does not exist, and lets the
-//! model apologise. So calls are matched with those result frames, and what follows is withheld.
+//! Qwen's platform tries to run each call itself, answers that the tool does not exist, and lets
+//! the model apologise. So this module matches calls with those result frames, and has the round
+//! withhold the text that follows them.
 
 use std::collections::VecDeque;
 
@@ -11,7 +13,7 @@ use crate::round::{Owner, Round};
 use crate::text::Flow;
 use crate::types::event::Cut;
 
-/// What a snapshot says of its call. An absent id or name is empty.
+/// The fields of a snapshot that identify its call. An absent id or name is empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct SnapshotHead {
     pub(crate) owner: Owner,
@@ -67,7 +69,8 @@ impl Snapshots {
         });
     }
 
-    /// A frame with the role `function`. The platform's own results have an id.
+    /// Handles a result frame, which has the role `function`. The results of the platform's own
+    /// tools have an id.
     pub(crate) fn result(&mut self, name: &str, has_id: bool, round: &mut Round) {
         if self.open.as_ref().is_some_and(|open| {
             open.head.name == name || open.head.name.is_empty() || name.is_empty()
@@ -88,7 +91,8 @@ impl Snapshots {
         round.intercepted(name);
     }
 
-    /// A frame has text for the answer, or for the reasoning.
+    /// Called before text of the answer or the reasoning. It cuts the round if every call has had
+    /// its result frame.
     #[inline(always)]
     pub(crate) fn before_text(&mut self, is_answer: bool, round: &mut Round) {
         if is_answer && self.open.is_some() {
@@ -168,7 +172,8 @@ impl Snapshot {
         }
     }
 
-    /// An empty snapshot starts every call, so it copies none.
+    /// Whether a snapshot repeats this call. An empty one never does, since every call starts with
+    /// one.
     fn is_copied_by(&self, head: &SnapshotHead, arguments: &str) -> bool {
         let same_head = *head == self.head || head.name.is_empty() && head.owner == self.head.owner;
         same_head && self.arguments == arguments && !arguments.is_empty()

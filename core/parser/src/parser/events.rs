@@ -1,4 +1,4 @@
-//! A parser for hosts that block.
+//! An iterator of events, for hosts that read a response with blocking IO.
 
 use std::io::{ErrorKind, Read};
 use std::iter::FusedIterator;

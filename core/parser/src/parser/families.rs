@@ -1,4 +1,4 @@
-//! Families that a user adds.
+//! Reads the model families that a user adds, and checks each against its example.
 
 use crate::{Error, ErrorKind, Event, Families, Parser, ParserOptions, Tools};
 
@@ -24,10 +24,8 @@ impl Families {
     /// When a row is bad, or its example is not read as a call. The message names the field.
     pub fn from_json(json: &str) -> Result<Self, Error> {
         let invalid = |problem| Error::new(ErrorKind::InvalidRequest, problem);
-        let (families, tools) = (
-            Self::read(json).map_err(invalid)?,
-            Tools::from_json(EXAMPLE_TOOL)?,
-        );
+        let families = Self::read(json).map_err(invalid)?;
+        let tools = Tools::from_json(EXAMPLE_TOOL)?;
         let fails = |example: &String| !families.reads_example(example, &tools);
         match families
             .added()

@@ -4,6 +4,8 @@
 //! bytes ─▶ sse ─▶ frames ─┬─▶ native ─┬─▶ gate ─▶ round ─▶ events
 //!           plain deltas ─┴─▶ text ───┘
 //! ```
+//!
+//! This module joins those stages, and may use every other module of the crate.
 
 mod events;
 mod families;

@@ -15,7 +15,8 @@ use crate::json;
 use crate::text::Hidden;
 use crate::types::event::{Cut, Event, Rejection};
 
-/// A cap of one is for parallel calls turned off. Blocks that were never meant to run must not use it up.
+/// The limit on calls is one if parallel calls are off. Examples and blocks in the reasoning count
+/// toward at least this limit, so that they do not use up the one call.
 const LOWEST_CAP_WITH_UNMEANT: usize = 4;
 
 #[derive(Debug)]
@@ -26,7 +27,7 @@ pub(super) struct Admission {
     pub(super) prose: Prose,
     pub(super) ledger: Ledger,
     pub(super) held: HeldText,
-    /// Set once the answer's blocks stay text.
+    /// Set once the answer's blocks remain text.
     pub(super) kept: Option<KeptBlocks>,
     pub(super) left_out: LeftOut,
     pub(super) begun: BegunCalls,
@@ -34,7 +35,8 @@ pub(super) struct Admission {
     pub(super) generated: usize,
     /// There is content that is neither prose nor a call, such as a server tool's.
     pub(super) has_other_content: bool,
-    /// The model is making excuses for tools that it believes are missing.
+    /// Prose is dropped, because the model is only apologising for tools that it believes are
+    /// missing.
     pub(super) withholds_prose: bool,
     /// A native call makes the answer's blocks text.
     pub(super) native_wins: bool,

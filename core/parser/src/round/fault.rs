@@ -1,4 +1,4 @@
-//! Whether a round with no call deserves another, and what the model is told then.
+//! Decides whether a round with no call should be retried, and chooses the hint for the model.
 
 use crate::gate::Gate;
 use crate::hints;

@@ -26,7 +26,7 @@ pub(super) struct HeldText {
     pub(super) admitted: usize,
     /// All the answer's text from the first of them on.
     pub(super) raw: String,
-    /// No further call is admitted, and the round is cut for this reason unless the calls stay text.
+    /// No further call is admitted, and the round is cut for this reason unless the calls remain text.
     pub(super) cut: Option<Cut>,
     /// Where in `raw` the text starts that the cut would discard.
     pub(super) cut_at: usize,

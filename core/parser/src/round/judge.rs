@@ -17,7 +17,11 @@ pub(super) fn judge(
     block: &str,
 ) -> Result<Call, Rejection> {
     let request = &gate.options().request;
-    let as_written = request.keeps_attempts.then(|| call.clone());
+    let as_written = if request.keeps_attempts {
+        Some(call.clone())
+    } else {
+        None
+    };
     text::take_markup(&mut call, gate);
     match gate.judge(call, channel, standing) {
         Ok(mut call) => {

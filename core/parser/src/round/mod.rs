@@ -34,7 +34,7 @@ use crate::types::summary::{LeftOutReason, RoundSummary};
 /// A call that comes more often than this in one round is a runaway.
 const MAX_REPEATS: usize = 8;
 
-/// Whose call it is.
+/// Who is meant to run a call in a Qwen stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Owner {
     Client,
@@ -58,7 +58,8 @@ pub(crate) struct Round {
 
 impl Round {
     pub(crate) fn new(gate: Gate, dialect: Dialect) -> Self {
-        // A chat server that parses calls has seen the same text, and has taken none of it for a call.
+        // A chat server that parses calls has seen the same text. If it sends a native call, the
+        // blocks that it left in the text are not calls.
         let native_wins = match dialect {
             Dialect::OpenAi => true,
             Dialect::Qwen | Dialect::Anthropic => false,
@@ -317,7 +318,8 @@ impl Round {
         self.answer.memory() + self.thoughts.held_bytes() + self.admission.held_bytes()
     }
 
-    /// Gives `read` no more at a time than could pass the limit, so that a long delta meets it where short ones do.
+    /// Passes `text` to `read` in parts, so that the limit on held bytes is reached at the same
+    /// position however the text was split into deltas.
     #[inline(always)]
     fn within_limit(&mut self, mut text: &str, read: impl Fn(&mut Self, &str)) {
         while !text.is_empty() && self.is_live() {

@@ -26,7 +26,7 @@ pub(crate) struct NativeCall {
 }
 
 impl Admission {
-    /// A native call begins. Where that wins, the answer's blocks stay text and count toward no cap.
+    /// A native call begins. Where that wins, the answer's blocks remain text and count toward no cap.
     pub(super) fn give_way_to_native(&mut self) {
         let has_won = self.kept.as_ref().is_some_and(|kept| !kept.are_doubtful);
         if !self.native_wins || has_won || self.is_cut() {

@@ -164,7 +164,7 @@ impl Admission {
         (held.raw, had_prose)
     }
 
-    /// Decides what the held calls are. Either all stay text, or the round is cut if they were closed.
+    /// Decides what the held calls are. Either all remain text, or the round is cut if they were closed.
     pub(super) fn settle_text_calls(&mut self) {
         let first_doubt = self.held.first_doubt(&self.gate);
         if let Some((0, doubt)) = first_doubt {
@@ -181,7 +181,8 @@ impl Admission {
             && at < admitted
             && let Ok(call) = &held.calls[at].judged
         {
-            // The calls before it run, so there is no asking about this one. It ends them as prose does.
+            // The calls before it will run, so there is no retry that could confirm this one. The
+            // round is cut here, as it is for prose.
             let rejection =
                 soft_rejection(Verdict::Quotation, &call.name, call.channel, doubt.detail());
             self.reject(rejection);
@@ -287,7 +288,11 @@ impl Admission {
             .max_calls
             .saturating_add(MAX_JUDGED_PAST_CAP);
         for candidate in block.calls.into_iter().take(most) {
-            let as_written = needs_source.then(|| candidate.clone());
+            let as_written = if needs_source {
+                Some(candidate.clone())
+            } else {
+                None
+            };
             let judged = judge(&self.gate, candidate, channel, standing, raw);
             let source = match as_written {
                 Some(call) => find_source(&call, payload, &judged, &self.gate),

@@ -59,7 +59,7 @@ pub(super) struct Node {
     pub(super) is_unknown_dialect: bool,
     /// OpenAPI's way to allow null, which stands beside the type or beside the reference to it.
     pub(super) is_nullable: bool,
-    /// `type`, and its names as the model is told them.
+    /// `type`, and its names as a hint shows them.
     pub(super) types: Option<(Types, String)>,
     /// `const` and `enum`.
     pub(super) choices: Vec<Choices>,
@@ -81,7 +81,7 @@ pub(super) struct Choices {
     pub(super) strings: BTreeSet<String>,
     /// The [`equality_key`] of each value that is not a string.
     pub(super) others: BTreeSet<String>,
-    /// The first few, as the model is told them.
+    /// The first few, as a hint shows them.
     pub(super) shown: String,
 }
 

@@ -98,7 +98,7 @@ impl<'a> Shape<'a> {
         self.follow(|branches| {
             let (mut closest, distance) = ranking.closest(branches);
             if distance.missing_keys > 0 {
-                // None fits, and the model is told the keys of one.
+                // None fits, and the hint names the keys of only one.
                 closest.truncate(1);
             }
             closest

@@ -1,7 +1,7 @@
-//! Server-sent events: bytes in, frames out.
+//! Splits a byte stream into the frames of server-sent events. It uses nothing else in this crate.
 //!
-//! Lines are split before any decoding, so a read may end anywhere. A frame that lies whole in one
-//! read is lent from it; only one that straddles reads is copied.
+//! Lines are split before any decoding, so a read may end anywhere. A frame that lies within one
+//! read is borrowed from it. Only a frame that spans several reads is copied.
 
 #[cfg(test)]
 mod tests;
@@ -21,7 +21,7 @@ pub(crate) enum EventField {
 pub(crate) struct Frame<'a> {
     pub(crate) kind: EventField,
     pub(crate) data: &'a [u8],
-    /// The lines before it that are no field.
+    /// The lines before this frame that are not SSE fields.
     pub(crate) unframed: &'a [u8],
 }
 
@@ -39,15 +39,16 @@ pub(crate) struct Decoder {
     frame: FrameLines,
 }
 
-/// The lines of the frame under way.
+/// The lines of the frame that is being read.
 #[derive(Debug, Default)]
 struct FrameLines {
     kind: EventField,
     data: Vec<u8>,
     has_data: bool,
-    /// Lines since the last frame that are no field: a server may answer 200 with a bare error.
+    /// The lines since the last frame that are not SSE fields. A server may answer 200 with a bare
+    /// error.
     unframed: Vec<u8>,
-    /// Those of the frame that was given out last.
+    /// The `unframed` lines of the frame that was returned last, which borrows them.
     given_unframed: Vec<u8>,
     past_first_line: bool,
 }
@@ -123,7 +124,8 @@ impl Decoder {
         Some((found, data))
     }
 
-    /// The body has ended. Gives a last frame that lacks its blank line, and may be truncated.
+    /// Call this when the body has ended. Returns any last frame that lacks its blank line, which
+    /// may be truncated.
     pub(crate) fn finish(&mut self) -> Option<Frame<'_>> {
         let line = std::mem::take(&mut self.line);
         if !line.is_empty() {
@@ -153,7 +155,8 @@ impl Decoder {
             && self.frame.unframed.is_empty()
     }
 
-    /// The usual frame, one `data` line and a blank one, with what follows it.
+    /// The fast path for a frame of one `data` line and a blank line. Returns its data and the rest
+    /// of the input.
     #[inline]
     fn whole_frame<'a>(&self, line: &'a [u8], rest: &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
         if !self.is_between_frames() {

@@ -138,7 +138,8 @@ impl Marker<'_> {
             return Ok(true);
         }
         if position.after_any_block {
-            // The block may have been musing, and would run if this closer were ignored.
+            // The block may have been part of the reasoning, and would run if this closer were
+            // ignored.
             return Ok(false);
         }
         if position.after_prose && position.after_reasoning {

@@ -94,13 +94,13 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Whether the prompt told the model to write its calls as text.
+    /// Whether the prompt asks the model to write its calls as text.
     fn is_taught(&self) -> bool {
         let request = &self.gate.options().request;
         request.defused || request.on_qwen
     }
 
-    /// Whether the model was told of `<agent_final>` and its like, or is Qwen's, which writes them unasked.
+    /// Whether the prompt teaches `<agent_final>` and its like, or the model is Qwen's, which writes them unasked.
     fn knows_agent_tags(&self) -> bool {
         let request = &self.gate.options().request;
         request.strict_prose || request.on_qwen

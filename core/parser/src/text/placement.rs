@@ -92,7 +92,7 @@ pub(super) enum Reading {
     Quoted(Quoted),
 }
 
-/// Blocks, and the markup around them, that stay text.
+/// Blocks, and the markup around them, that remain text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Quoted {
     pub(super) len: usize,

@@ -232,8 +232,8 @@ impl Splitter {
         }
     }
 
-    /// Prose follows a call. From here on only `READ_AHEAD` more bytes are read, for anything that
-    /// shows the call to have been musing or a quotation.
+    /// Called when prose follows a call. From here on only `READ_AHEAD` more bytes are read, to
+    /// find out whether the call was reasoning or a quotation.
     pub(crate) fn read_ahead(&mut self) {
         self.horizon.get_or_insert(READ_AHEAD);
     }

@@ -1,4 +1,4 @@
-//! What goes into a parser and what comes out of it.
+//! The public types that go into a parser and come out of it. They may use `json` and `schema`.
 
 pub(crate) mod attempt;
 pub(crate) mod call_key;

@@ -1,4 +1,4 @@
-//! Enums whose variants go by a name.
+//! The `named_enum!` macro, for enums whose variants have stable text names.
 
 /// Declares an enum whose variants each have one stable name, used in logs, metrics and JSON alike.
 ///

@@ -87,7 +87,7 @@ impl ToolSpec {
         self.schema.as_ref().map_or(&[], Schema::keys)
     }
 
-    /// The name the model is told.
+    /// The name under which the model is offered the tool.
     pub fn upstream_name(&self) -> &str {
         self.alias.as_deref().unwrap_or(&self.name)
     }
@@ -180,10 +180,8 @@ impl Tools {
     }
 
     pub(crate) fn has_name_that_starts_with(&self, start: &str) -> bool {
-        let (names, start) = (
-            self.0.names.get_or_init(|| self.names()),
-            start.to_ascii_lowercase(),
-        );
+        let names = self.0.names.get_or_init(|| self.names());
+        let start = start.to_ascii_lowercase();
         names
             .get(names.partition_point(|(known, _)| *known < start))
             .is_some_and(|(known, _)| known.starts_with(&start))

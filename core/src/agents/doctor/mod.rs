@@ -11,7 +11,7 @@ use std::sync::Arc;
 use self::probe::{Probe, ProbeResult};
 use self::report::{FAIL, OK, WARN, finding};
 use crate::config::Settings;
-use crate::exchange::{Action, EntryKind, StandaloneTurn};
+use crate::exchange::{Action, EntryKind, TurnRunner};
 use crate::http::{Headers, Request};
 use crate::io::UpstreamInput;
 use crate::upstreams::Match;
@@ -43,7 +43,7 @@ pub struct Doctor {
     /// The name an agent would ask for, and what it stands for upstream.
     subject: Option<(String, Model)>,
     untried: VecDeque<ToolMode>,
-    probe: Option<(ToolMode, StandaloneTurn<Probe>)>,
+    probe: Option<(ToolMode, TurnRunner<Probe>)>,
     /// How the first turn's call came, while the second is under way.
     called: Option<Channel>,
     steps: VecDeque<Step>,
@@ -178,7 +178,7 @@ impl Doctor {
         let body = probe::request_body(&model.id, first);
         // The two turns need different seeds, so that their call ids differ.
         let seed = u64::from(first.is_some());
-        let probe = StandaloneTurn::on(
+        let probe = TurnRunner::on(
             targets,
             Api::Messages,
             &Headers::default(),

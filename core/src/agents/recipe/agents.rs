@@ -1,4 +1,4 @@
-//! What each agent needs.
+//! The variables, arguments and settings that point each agent at a gateway.
 
 use serde_json::{Map, Value, json};
 
@@ -6,10 +6,11 @@ use super::{AgentSetup, Recipe};
 use crate::agents::codex_catalog;
 use crate::upstreams::Model;
 
-/// What agents ask for when they know nothing of the model.
+/// The output limit that agents ask for when they know nothing of the model.
 const USUAL_OUTPUT_TOKENS: u64 = 32_000;
 
-/// The gateway ends a silent or endless round itself, with a reason, so the agent need not.
+/// The agent's idle timeout. It is long because the gateway ends a silent or endless round itself,
+/// with a message that says why.
 const PATIENCE_MILLIS: u64 = 3_600_000;
 
 const KEY_VARIABLE: &str = "TOOLGATE_API_KEY";
@@ -22,7 +23,8 @@ pub(super) fn claude(recipe: &Recipe) -> AgentSetup {
         "ANTHROPIC_DEFAULT_OPUS_MODEL",
         "ANTHROPIC_DEFAULT_FABLE_MODEL",
     ];
-    // Left set, these would send the user's real key here, or the requests elsewhere.
+    // If these stayed set, Claude Code would send the user's real key to the gateway, or its
+    // requests to another provider.
     const CLEARED: [&str; 4] = [
         "ANTHROPIC_API_KEY",
         "CLAUDE_CODE_USE_BEDROCK",
@@ -87,7 +89,8 @@ pub(super) fn codex(recipe: &Recipe) -> AgentSetup {
         ("model_providers.toolgate.env_key", json!(KEY_VARIABLE)),
         ("model_providers.toolgate.wire_api", json!("responses")),
     ];
-    // An overflow ends a Codex run, so it must compact before one.
+    // Codex ends its run when the context overflows, so it needs the window in order to compact in
+    // time.
     config.extend(
         recipe
             .model
@@ -140,7 +143,8 @@ pub(super) fn opencode(recipe: &Recipe) -> AgentSetup {
         "enabled_providers": ["toolgate"],
         "provider": {"toolgate": provider},
     });
-    // opencode expands these anywhere in its config, and a model's name is the upstream's text.
+    // opencode expands these placeholders anywhere in its config. A model's name comes from the
+    // upstream, so they are escaped.
     let config = config
         .to_string()
         .replace("{file:", "\\u007bfile:")
@@ -161,7 +165,7 @@ pub(super) fn qwen(recipe: &Recipe) -> AgentSetup {
         output_tokens(&recipe.model)
             .map(|tokens| ("QWEN_CODE_MAX_OUTPUT_TOKENS", tokens.to_string())),
     );
-    // The user's settings.json beats the variables, and only flags beat that.
+    // The user's settings.json overrides the variables, and only flags override that file.
     let mut args = Vec::new();
     if !recipe.has_flag("--auth-type") {
         args.extend(["--auth-type".into(), "openai".into()]);
@@ -169,7 +173,8 @@ pub(super) fn qwen(recipe: &Recipe) -> AgentSetup {
     if !recipe.has_flag("--model") && !recipe.has_flag("-m") {
         args.extend(["--model".into(), recipe.model.id.clone()]);
     }
-    // The window has no variable or flag. The defaults file is the one layer that hides nothing of the user's.
+    // The window has no variable or flag. It goes in the system defaults file, which overrides none
+    // of the user's own settings.
     let file = recipe.model.context_window.map(|window| {
         let settings = json!({"model": {"generationConfig": {"contextWindowSize": window}}});
         ("QWEN_CODE_SYSTEM_DEFAULTS_PATH", settings.to_string())
@@ -200,7 +205,7 @@ pub(super) fn any_program(
         ("OPENAI_API_BASE", format!("{root}/v1")),
         ("OPENAI_MODEL", model.id.clone()),
     ];
-    // Each is set, so that none of the user's real keys is sent.
+    // All of these are overwritten, so that the program sends none of the user's real keys.
     let key_variables = &[
         "ANTHROPIC_API_KEY",
         "ANTHROPIC_AUTH_TOKEN",
@@ -213,7 +218,8 @@ pub(super) fn any_program(
     }
 }
 
-/// Agents keep this much of the window free, so it is at most a quarter of it.
+/// The output limit to give an agent. Agents keep that much of the window free, so it is at most a
+/// quarter of the window.
 fn output_tokens(model: &Model) -> Option<u64> {
     let share = model
         .context_window

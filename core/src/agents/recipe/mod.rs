@@ -1,4 +1,5 @@
-//! How to point each coding agent at a gateway without touching its config files.
+//! Builds the command and environment that point a coding agent at a gateway, without touching the
+//! agent's config files. It uses `shell`, `codex_catalog` and the `Model` type.
 
 mod agents;
 #[cfg(test)]
@@ -71,7 +72,7 @@ pub(crate) struct AgentFacts {
     /// The name its makers use.
     pub(crate) title: &'static str,
     package: &'static str,
-    /// The smallest window to work in.
+    /// The smallest context window in which the agent works well.
     pub(crate) least_window: u64,
     setup: fn(&Recipe) -> AgentSetup,
 }
@@ -80,17 +81,11 @@ impl FromStr for Agent {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        let found = Self::ALL
-            .iter()
-            .find(|agent| agent.as_str().eq_ignore_ascii_case(name));
-        found.copied().ok_or_else(|| {
-            let names: Vec<&str> = Self::ALL.iter().map(|agent| agent.as_str()).collect();
-            Error::invalid_request(format!("{name:?} is not one of {}", names.join(", ")))
-        })
+        Self::from_name(name)
     }
 }
 
-/// What an agent must be told so that it works on one model through one gateway.
+/// The settings that make an agent work on one model through one gateway.
 ///
 /// ```
 /// use toolgate_core::Time;
@@ -143,7 +138,8 @@ struct AgentSetup {
     env: Vec<(&'static str, String)>,
     key_variables: &'static [&'static str],
     args: Vec<String>,
-    /// Arguments that a printed recipe has in place of those that [`Recipe::launch`] adds for its file.
+    /// Arguments for a printed recipe, which has no settings file. They replace those that
+    /// [`Recipe::launch`] adds for the file.
     printed_args: Vec<String>,
     /// The variable that names a settings file, and the file's contents.
     file: Option<(&'static str, String)>,
@@ -171,7 +167,7 @@ impl Recipe {
         }
     }
 
-    /// Gives background work, such as titles and summaries, another model. Codex and Qwen Code are not told of it.
+    /// Gives background work, such as titles and summaries, another model. Codex and Qwen Code do not use it.
     #[must_use]
     pub fn with_background_model(self, model: &Model) -> Self {
         Self {
@@ -231,12 +227,14 @@ impl Recipe {
         );
         let mut settings = None;
         if self.agent == Some(Agent::Claude) && !self.has_flag("--settings") {
-            // The `env` in a user's settings.json beats the process's, and only this flag beats that.
+            // The `env` in a user's settings.json overrides the process's environment, and only
+            // this flag overrides that file.
             settings = Some(agents::claude_settings(&env));
             args.extend(["--settings".to_owned(), settings_path.to_owned()]);
         }
         if self.agent == Some(Agent::Codex) {
-            // A catalog that Codex fetches would replace the user's cached one.
+            // The catalog is given as a file, because one that Codex fetches would replace the
+            // user's cached one.
             settings = Some(agents::codex_settings(self));
             args.extend(agents::codex_config(
                 "model_catalog_json",

@@ -1,6 +1,8 @@
 //! Reads the config file: upstreams, routes and named client keys.
 //!
 //! Every error names the line, the key and the fix, and never quotes a value that may be a secret.
+//!
+//! It may use the rest of `config`, and `upstreams`.
 
 mod node;
 

@@ -1,8 +1,10 @@
-//! History repair. Clients replay everything, so one bad item would fail every later turn.
+//! Repairs a request's history. Clients send the whole history in every turn, so one bad item would
+//! fail every later turn.
 //!
 //! The history is repaired one step at a time: what the assistant said, then what came back. A step
-//! depends only on itself and on the steps before it, so a longer history never changes the
-//! prefix that an earlier turn sent, and the upstream's cache keeps hitting.
+//! depends only on itself and on the steps before it, so a longer history never changes the prefix
+//! that an earlier turn sent, and the upstream's cache keeps hitting. It may use the rest of
+//! `conversation`.
 
 mod blocks;
 mod results;
@@ -100,7 +102,7 @@ pub(crate) fn repair(
         repairer.step(assistant, answers);
     }
     *messages = repairer.repaired;
-    // Without it the upstream would go on with the last answer, or refuse the request.
+    // Add a user message, or the upstream would continue the last answer or refuse the request.
     if awaits_answer
         && messages
             .last()

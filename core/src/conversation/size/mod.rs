@@ -1,4 +1,4 @@
-//! The size of a conversation, in tokens and in memory. Both only read it.
+//! Measures a conversation, in tokens and in memory. It only reads the types of `conversation`.
 
 mod memory;
 mod tokens;

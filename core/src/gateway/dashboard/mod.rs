@@ -1,4 +1,5 @@
-//! The dashboard's files, embedded as they are written: there is no build step.
+//! Serves the dashboard's files, which are embedded as they are written, with no build step. It
+//! uses only `http`.
 
 #[cfg(test)]
 mod tests;

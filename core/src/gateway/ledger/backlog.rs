@@ -119,7 +119,8 @@ impl CatchUp {
             (reply, sent) => {
                 let mut backlog = cx.state.backlog.lock();
                 backlog.put_back(mem::take(&mut self.batch));
-                // The question was answered, so Redis is there. Most often it is full.
+                // Redis answered the read of the receipts and then failed the write. Most often it
+                // is full.
                 if let (StoreReply::Failed(cause), Some(_)) = (reply, sent)
                     && !mem::replace(&mut backlog.is_refused, true)
                 {

@@ -10,7 +10,7 @@ use crate::base::BoundedMap;
 #[derive(Debug)]
 pub(in crate::gateway) struct RunLedger {
     /// In the order of their last change. [`make_room`](Self::make_room) evicts and not the map
-    /// itself, because a run that is under way must stay.
+    /// itself, because a run that is under way must remain.
     runs: BoundedMap<RunKey, Run>,
     /// The size of all entries.
     bytes: usize,

@@ -59,7 +59,8 @@ impl Mirror {
             };
             match (reply, self.under_way.take()) {
                 (StoreReply::Redis(replies), Some((_, write))) => {
-                    // First, since the commands that wait were not there when Redis replied.
+                    // The follow-up goes first, because it is based on the state before the queued
+                    // commands.
                     let follow_up = redis::follow_up(&write.commands, &replies);
                     self.queued.splice(..0, follow_up);
                 }

@@ -163,7 +163,7 @@ pub(super) fn follow_up(sent: &[Vec<String>], replies: &[Vec<String>]) -> Comman
     commands
 }
 
-/// Deletes the entries of the runs that have been idle longest, until the rest fit. Their records stay.
+/// Deletes the entries of the runs that have been idle longest, until the rest fit. Their records remain.
 fn fit_sizes(sizes: &[String], latest_first: &[String]) -> Commands {
     let sizes = hash(sizes);
     let mut kept = BTreeSet::new();

@@ -1,4 +1,6 @@
-//! Counts since the start, for Prometheus and for the dashboard. No label holds a client's text.
+//! Counts what the gateway has done since its start, for Prometheus and for the dashboard. It adds
+//! up each turn's `Tally`, and reads the shared state for its gauges. No label holds a client's
+//! text.
 
 mod scorecard;
 mod usage;

@@ -1,4 +1,4 @@
-//! How each model has done since the start.
+//! Counts, for each model, how its calls and turns have gone since the start.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use crate::report::{Mark, Visit};
 
-/// A model's name may be a client's text, so the rows need a limit. The row with the fewest turns
-/// makes room: with a `BoundedMap`, a run of made-up names would evict the models that matter.
+/// A model's name may come from a client, so the number of rows needs a limit. This is not a
+/// `BoundedMap`, which evicts the least recently used row: a series of made-up names would then
+/// evict the real models. The row with the fewest turns is evicted instead.
 const MAX_MODELS: usize = 100;
 
 #[derive(Debug, Default)]

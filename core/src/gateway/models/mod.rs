@@ -1,5 +1,7 @@
 //! The gateway's view of its models: the model map in force, the model lists, and the names that
 //! clients can ask for. The rules for resolving a name are in `upstreams::routing`.
+//!
+//! It may use `upstreams`, `store` and the gateway's tasks.
 
 pub(super) mod mapping;
 pub(super) mod refresh;

@@ -177,7 +177,11 @@ fn finish_save(
     let stored = stored.map(|saved| mapping.stored = saved);
     // With no store, a restart goes back to the environment's map too.
     let is_lasting = map.is_none() && cx.state.settings.save_mode == SaveMode::None;
-    mapping.unstored = stored.clone().err().filter(|_| !is_lasting);
+    mapping.unstored = if is_lasting {
+        None
+    } else {
+        stored.clone().err()
+    };
     mapping.apply(map);
     mapping.saves += 1;
     mapping.saving_until = Time::default();

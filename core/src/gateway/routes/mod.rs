@@ -1,4 +1,5 @@
-//! Finds a request's route, checks who asks, and starts the route's first job.
+//! Finds a request's route, authenticates the caller, and starts the route's first job. The routes
+//! may use the rest of `gateway` and every module below it.
 
 mod models;
 mod overview;

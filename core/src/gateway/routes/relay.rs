@@ -90,7 +90,8 @@ fn json_object(body: Vec<u8>) -> Result<String, Error> {
 
 fn targets(kind: Relayed, requested: &str, cx: &TaskScope) -> Result<Vec<Target>, Error> {
     let mut map = cx.state.mapping.lock().active().as_ref().clone();
-    // What stands in for an unknown name is a chat model.
+    // The map's `*` row and an upstream's stand-in are chat models, which cannot serve the other
+    // endpoints.
     let is_for_chat_model = matches!(kind, Relayed::Completions | Relayed::Choices);
     if !is_for_chat_model {
         map.default_target.clear();
@@ -99,7 +100,7 @@ fn targets(kind: Relayed, requested: &str, cx: &TaskScope) -> Result<Vec<Target>
     if !is_for_chat_model && targets.first.how == Match::StandIn {
         targets.first.model = requested.into();
     }
-    // Two models' vectors do not compare.
+    // Vectors from two models cannot be compared, so embeddings fall back only to the same model.
     let is_alike = |it: &Target| kind != Relayed::Embeddings || it.has_model_of(&targets.first);
     Ok(targets
         .iter()

@@ -2,6 +2,8 @@
 //!
 //! A task runs a chain of jobs, and applies what holds for all of them: the memory limit, the
 //! shutdown, and the reading of a request body that nobody wants.
+//!
+//! It may use `io`, `store` and the rest of `gateway`.
 
 pub(super) mod capacity;
 pub(super) mod job;
@@ -265,7 +267,7 @@ impl Task {
         error.message = self.cx.state.settings.redact(&error.message);
         if let Some(client) = &self.client {
             self.cx.state.metrics.lock().add_refusal(error.kind);
-            // Browsers and pollers ask for what is not there all day.
+            // A GET for an unknown path is not logged, because browsers and pollers send many.
             if error.kind != ErrorKind::NotFound || client.label.starts_with("POST") {
                 self.cx.out.log(
                     Level::Warn,

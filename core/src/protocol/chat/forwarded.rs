@@ -1,7 +1,9 @@
-//! What a chat server has sent beside its text and calls, on its way to a chat client.
+//! Collects the members of a chat server's chunks other than text and calls, to forward them to a
+//! chat client.
 //!
-//! Every member is forwarded unless the reply writes it itself, so there is no list of known members
-//! here. The lists name only what is *not* forwarded. It may use `json`, `fold` and the shared reply code.
+//! Every member is forwarded unless the reply writes it itself, so there is no list of known
+//! members here. The lists name only what is *not* forwarded. It may use `json`, `fold` and the
+//! shared reply code.
 
 use std::mem;
 
@@ -95,7 +97,7 @@ impl Forwarded {
         }
     }
 
-    /// The round does not stand, or it paused. What has not gone out of it never will.
+    /// Drops what the last round has not written yet, because it is retried or has paused.
     pub(super) fn next_round(&mut self) {
         self.usage.next_round();
         self.details.clear();
@@ -125,8 +127,16 @@ impl Forwarded {
             let is_blank_reasoning =
                 matches!(key, "reasoning_content" | "reasoning") && !says_something(json);
             match key {
-                "content" => walk::items(json).for_each(|part| self.read_part(part)),
-                "tool_calls" => walk::items(json).for_each(|call| self.read_call(call)),
+                "content" => {
+                    for part in walk::items(json) {
+                        self.read_part(part);
+                    }
+                }
+                "tool_calls" => {
+                    for call in walk::items(json) {
+                        self.read_call(call);
+                    }
+                }
                 DETAILS if says_something(json) => {
                     self.bytes += json.len();
                     self.details.push(json.to_owned());

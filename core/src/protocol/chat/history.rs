@@ -154,7 +154,11 @@ fn assistant(message: &Message) -> impl ToJson {
             .collect();
         // If the client named it `reasoning`, it is among the other members.
         let has_reasoning = !thoughts.is_empty() && message.extra.get(REASONING).is_none();
-        let reasoning = has_reasoning.then(|| EscapedText::join(thoughts, "\n\n"));
+        let reasoning = if has_reasoning {
+            Some(EscapedText::join(thoughts, "\n\n"))
+        } else {
+            None
+        };
         object! {
             "role": "assistant",
             // An empty string, not null: many chat templates add the content to another string.

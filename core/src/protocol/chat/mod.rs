@@ -1,4 +1,6 @@
 //! OpenAI's chat completions, `/v1/chat/completions`. As an upstream it is the `openai` dialect.
+//!
+//! It may use `conversation`, `json` and the shared code in `protocol`.
 
 mod decode;
 mod fold;

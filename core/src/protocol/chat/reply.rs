@@ -110,7 +110,8 @@ impl Chat {
     }
 
     fn read_chunk(&mut self, json: &str) {
-        // Two deltas in one would have to be added up, which only the client can do right.
+        // Write the last chunk's members first. Merging two deltas would need to know what their
+        // members mean.
         self.flush();
         self.has_chat_upstream = true;
         let id = walk::get(json, "id").filter(|id| id.starts_with('"') && says_something(id));
@@ -141,7 +142,8 @@ impl Chat {
         }
         for details in self.forwarded.take_details() {
             if self.spec.stream {
-                // What waits belongs to the text that comes next.
+                // The waiting choice members, such as log probabilities, belong to the next text,
+                // so this chunk must not take them.
                 let choice = mem::take(&mut self.forwarded.choice);
                 self.add(DETAILS, one_line(details.as_bytes()));
                 self.forwarded.choice = choice;

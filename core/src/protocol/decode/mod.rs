@@ -2,6 +2,8 @@
 //! that several protocols write alike.
 //!
 //! Unknown members are never an error. A member of the wrong type is, and the error gives its path.
+//!
+//! It may use `conversation`, `json` and the protocols' folders.
 
 pub(super) mod common;
 pub(super) mod openai;

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeSet;
 
+use toolgate_parser::hints;
+
 use super::common;
 use crate::base::write::{ToJson, object};
 use crate::conversation::{
@@ -179,8 +181,9 @@ fn client_tool(declaration: Node<'_>) -> Result<ClientTool, Error> {
             extra: inner.extra(&["type", "name", "description", "parameters"]),
         });
     }
+    let about = hints::FREE_TEXT_INPUT;
     let schema = format!(
-        r#"{{"type":"object","properties":{{"{FREEFORM_KEY}":{{"type":"string","description":"The tool's whole input, as plain text."}}}},"required":["{FREEFORM_KEY}"]}}"#
+        r#"{{"type":"object","properties":{{"{FREEFORM_KEY}":{{"type":"string","description":"{about}"}}}},"required":["{FREEFORM_KEY}"]}}"#
     );
     let grammar = inner
         .get("format")
@@ -188,7 +191,7 @@ fn client_tool(declaration: Node<'_>) -> Result<ClientTool, Error> {
         .and_then(|format| format.get("definition")?.as_text());
     let lead_in = grammar
         .as_ref()
-        .map(|_| EscapedText::new("The input must follow this grammar:"));
+        .map(|_| EscapedText::new(hints::GRAMMAR_FOLLOWS));
     Ok(ClientTool {
         tool: ToolSpec {
             kind: ToolKind::Freeform,

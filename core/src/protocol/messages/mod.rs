@@ -1,4 +1,6 @@
 //! Anthropic's Messages API, `/v1/messages`. As an upstream it is the `anthropic` dialect.
+//!
+//! It may use `conversation`, `json` and the shared code in `protocol`.
 
 mod blocks;
 pub(super) mod decode;
@@ -22,7 +24,7 @@ pub(super) const CLIENT: ClientProtocol = ClientProtocol {
     // Claude Code gives up after ten minutes of pings alone.
     needs_open_block_when_idle: true,
     default_tool_scope: ToolScope::All,
-    // Claude Code's WebSearch tool does.
+    // Claude Code's WebSearch tool works this way.
     searches_by_request: true,
     has_strict_prose: false,
     has_signature_members: false,

@@ -304,7 +304,7 @@ fn fit_thinking(draft: &mut Draft<'_>, limit: u64) {
             }
         });
     } else if let Some(budget) = options.budget {
-        // A budget must stay below the limit, so it follows when the limit has been lowered.
+        // A budget must remain below the limit, so it follows when the limit has been lowered.
         if options.max_tokens != Some(limit) && budget >= limit {
             if limit > LEAST_THINKING_BUDGET {
                 draft.body.set_inner("thinking", "budget_tokens", limit - 1);

@@ -1,4 +1,6 @@
 //! The Qwen web chat API. It has only an upstream side, the `qwen` dialect.
+//!
+//! It may use `conversation`, `json` and the shared code in `protocol`.
 
 pub(super) mod request;
 

@@ -7,6 +7,8 @@
 //!
 //! [`Blocks`] turns events into well-nested blocks, and each API writes those. A reply that does not
 //! stream sees the very same calls, and only writes later.
+//!
+//! It may use `conversation`, `json` and the protocols' folders.
 
 pub(super) mod blocks;
 mod call_ids;
@@ -172,7 +174,7 @@ impl Reply {
         }
     }
 
-    /// All that one read from the upstream has brought has been given.
+    /// Writes anything that was waiting for more text. Called after each read from the upstream.
     pub(crate) fn flush(&mut self) {
         if !self.ended {
             self.writer.flush();
@@ -187,7 +189,7 @@ impl Reply {
         }
     }
 
-    /// What follows comes from another upstream request.
+    /// Closes the open block, because the next events come from another upstream request.
     pub(crate) fn next_round(&mut self) {
         if !self.ended {
             self.blocks.close(self.writer.as_mut());

@@ -1,4 +1,4 @@
-//! What the requests of all protocols have alike: their URLs and header fields.
+//! Builds the URLs and header fields of upstream requests, for all protocols.
 
 use std::collections::BTreeSet;
 

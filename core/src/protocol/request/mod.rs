@@ -1,4 +1,6 @@
 //! Writes the requests that a model server gets, by its protocol's writer. `common` holds what the writers share.
+//!
+//! It may use `conversation`, `json`, `upstreams` and the protocols' folders.
 
 pub(super) mod common;
 mod draft;

@@ -90,10 +90,13 @@ pub(super) fn decode(incoming: &Incoming<'_>, into: &mut Conversation) -> Result
     let wants_logprobs = request
         .items("include")?
         .any(|it| it.raw() == r#""message.output_text.logprobs""#);
+    let logprobs = match common::token_limit(request, "top_logprobs")? {
+        Some(top) if top > 0 => Some(top),
+        _ if wants_logprobs => Some(0),
+        _ => None,
+    };
     into.options = ReplyOptions {
-        logprobs: common::token_limit(request, "top_logprobs")?
-            .filter(|&top| top > 0)
-            .or(wants_logprobs.then_some(0)),
+        logprobs,
         thinking_off: effort == "none",
         max_tokens: common::token_limit(request, "max_output_tokens")?,
         format: request

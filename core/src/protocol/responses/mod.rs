@@ -1,4 +1,6 @@
 //! OpenAI's Responses API, `/v1/responses`. It has only a client side.
+//!
+//! It may use `conversation`, `json` and the shared code in `protocol`.
 
 mod decode;
 mod echo;

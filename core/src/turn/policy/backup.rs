@@ -26,9 +26,10 @@ pub(in crate::turn) struct Backup {
     pub(super) calls: Vec<Call>,
     /// The text to hand over if there is no such call.
     pub(super) text: Option<String>,
-    /// How the turn would have ended if it had not gone on to another target or form. It stands if that fails.
+    /// How the turn would have ended without its last retry or change of target. It is used if that
+    /// fails too.
     pub(in crate::turn) result: Option<Result<Stop, Error>>,
-    /// The server has swallowed a reply in this turn.
+    /// In this turn, the server has counted tokens for a reply and sent none of them.
     pub(in crate::turn) was_swallowed: bool,
     /// Valid calls that were withheld because a call before them was not, and that have not come again.
     pub(in crate::turn) valid_siblings: Vec<Call>,
@@ -52,7 +53,7 @@ impl Backup {
         }
     }
 
-    /// Remembers the calls of a round that does not stand.
+    /// Remembers the calls of a round that has failed.
     pub(in crate::turn) fn keep(&mut self, round: &Evidence) {
         let withheld = round.withheld.iter().map(|(call, _)| call);
         let attempts = round.refused.iter().map(|(_, attempt)| attempt);

@@ -30,7 +30,7 @@ struct Correction {
     hints: Hints,
 }
 
-/// Adds the failed round to `sequel`, and returns what the model is told. `blocks` are the round's
+/// Adds the failed round to `sequel`, and returns the hints that it gives the model. `blocks` are the round's
 /// own, if its upstream signs thinking.
 pub(in crate::turn) fn correct(
     sequel: &mut Sequel,
@@ -144,7 +144,7 @@ fn advice(
     let arguments = call.as_ref().map_or("", |call| &call.arguments);
     let Some(tool) = tool.as_deref().and_then(|tool| tools.spec(tool)) else {
         return match tools.nearest(name, arguments) {
-            Some(nearest) => format!("{hint} The nearest is {nearest:?}."),
+            Some(nearest) => hints::with_nearest_tool(hint, nearest),
             None => hint.clone(),
         };
     };

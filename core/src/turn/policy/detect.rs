@@ -41,7 +41,8 @@ impl<R: Recipient> Turn<R> {
         if self.reply.has_calls() {
             return None;
         }
-        // The model is asked about a doubtful block once, and a nudge that only made it repeat itself is the last.
+        // No further retry follows the question about a doubtful block, or a retry in which the
+        // model only repeated an answered call.
         let evidence = &self.round.evidence;
         if !self.reply.doubtful_calls.is_empty()
             || (evidence.has_repeated_answered_call && evidence.withheld.is_empty())
@@ -62,7 +63,8 @@ impl<R: Recipient> Turn<R> {
             .or_else(|| self.sign_of_meant_call(end))
             .filter(|problem| !self.is_settled(problem.reason));
         match problem {
-            // A guess that gets no retry would let an unchecked answer stand.
+            // A guess that has no retry left must not hide a mismatch with the output format, so
+            // the format is checked first in that case.
             Some(problem)
                 if problem.reason.rule().severity != Severity::Guess
                     || self.target.budget.retries_left() == RetriesLeft::All =>
@@ -179,7 +181,7 @@ impl<R: Recipient> Turn<R> {
             && evidence.prose.len() + evidence.reasoning.len() == 0
             && plan.upstream.profile.leaks_calls
             && plan.can_take(Rung::ByPrompt, None);
-        is_swallowed.then_some(tokens)
+        if is_swallowed { Some(tokens) } else { None }
     }
 
     fn parser_fault(&self, end: &End) -> Option<Problem> {
@@ -242,10 +244,8 @@ impl<R: Recipient> Turn<R> {
 
     /// Whether all the round's calls are to undeclared tools, with keys that no declared tool has.
     fn wants_invented_tools(&self) -> bool {
-        let (refused, tools) = (
-            &self.round.evidence.refused,
-            self.target.plan.conversation.tools(),
-        );
+        let refused = &self.round.evidence.refused;
+        let tools = self.target.plan.conversation.tools();
         !refused.is_empty()
             && refused.iter().all(|(verdict, attempt)| {
                 *verdict == Verdict::UnknownTool

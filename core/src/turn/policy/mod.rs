@@ -9,6 +9,8 @@
 //! | `correction.rs` | Shows the model its failed round |
 //! | `values.rs` | Tells whether a retry has changed a call's values |
 //! | `backup.rs` | Keeps what the client gets if the retries bring nothing better |
+//!
+//! It may use the rest of `turn`, and the parser's `hints`.
 
 mod backup;
 mod budget;
@@ -95,7 +97,8 @@ impl<R: Recipient> Turn<R> {
             .meant_tool(meant_before.as_deref())
             .map(str::to_owned);
 
-        // What the server did with the request comes before what the model did.
+        // A request that the server refused or mishandled is dealt with before any fault of the
+        // model.
         if let Some(adaptation) = self.adapt_request(&ended, out.now) {
             return Next::Adapt(adaptation);
         }
@@ -167,7 +170,7 @@ impl<R: Recipient> Turn<R> {
                 reason,
                 detail: detail.clone(),
             });
-            // The client counts on a format that the server was never told to enforce.
+            // The client counts on a format that the server was never asked to enforce.
             if reason == Reason::OutputMismatch && !self.target.plan.has_sent_format() {
                 let message =
                     format!("the model's answer does not follow the output format: {detail}");
@@ -267,7 +270,8 @@ impl<R: Recipient> Turn<R> {
         }
         let evidence = &self.round.evidence;
         if evidence.has_repeated_answered_call && evidence.withheld.is_empty() {
-            // The silence that came before the nudge stands.
+            // The retry only repeated an answered call, so the client gets the earlier empty
+            // answer.
             return Ending::FirstAnswer(Stop::EndTurn);
         }
         // A call that fails in reply to the question about a doubtful block is not handed over.

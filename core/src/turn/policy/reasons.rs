@@ -66,7 +66,7 @@ named_enum! {
         LostCall = "lost_call",
         /// The answer stops at a colon.
         LeadIn = "lead_in",
-        /// Reasoning alone followed a result, from a model that may otherwise stay silent.
+        /// Reasoning alone followed a result, from a model that may otherwise remain silent.
         OnlyReasoning = "only_reasoning",
     }
 }

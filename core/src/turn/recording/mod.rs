@@ -1,4 +1,5 @@
-//! A turn's request and raw upstream bytes, saved so that the core can be run on them again.
+//! Records a turn's request and the upstream's raw bytes, so that `replay` can run the parser on
+//! them again. It may use the turn's plan, `io` and the settings.
 
 mod replay;
 
@@ -19,13 +20,15 @@ use crate::config::Settings;
 use crate::{Api, ToolMode};
 
 const VERSION: u64 = 1;
-/// The largest turn that is recorded only in case it fails.
+/// The size limit for a recording that the user has not asked for, and that is kept only in case
+/// the turn fails.
 const MAX_UNASKED_BYTES: usize = 4 << 20;
-/// A byte that is not UTF-8 takes a line of its own. A body with more such bytes than this, and
-/// more than one in this many, is written as one Latin-1 text.
+/// In the file, each byte that is not UTF-8 takes a line of its own. To bound the file's size, a
+/// body is written as one Latin-1 string if it has more such bytes than this, and they are more
+/// than one in this many.
 const MANY_STRAY_BYTES: usize = 64;
 
-/// The file. Header fields are left out, since they hold the keys.
+/// The format of a recording's file. Header fields are left out, since they hold the keys.
 #[derive(Debug, Serialize, Deserialize)]
 struct Recording<Bytes> {
     toolgate_recording: u64,
@@ -57,7 +60,7 @@ enum BodyEnd {
     Failure(String),
 }
 
-/// A piece of a body in a file, which is both readable and exact.
+/// A piece of a body in the file. The pieces are readable, and together give the exact bytes.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(untagged)]
 enum Readable {
@@ -76,12 +79,12 @@ struct Body<'a> {
     settings: &'a Settings,
 }
 
-/// What a file says of a turn besides its bytes.
+/// The model and the settings that a recording stores beside the bytes.
 #[derive(Debug)]
 struct Context {
     model: String,
     reading_settings: BTreeMap<String, String>,
-    /// It knows the keys to redact.
+    /// Used to redact keys.
     settings: Arc<Settings>,
 }
 
@@ -110,7 +113,8 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    /// `in_case` asks for one that can be had should the turn fail.
+    /// A recorder if `RECORD_DIR` is set, or if `in_case` asks for a recording to keep should the
+    /// turn fail.
     pub(super) fn if_wanted(
         api: Api,
         request: &[u8],
@@ -184,7 +188,7 @@ impl Recorder {
         }
     }
 
-    /// `None` if it is too large.
+    /// Turns the recorder into a recording to keep in memory. `None` if it is too large.
     pub(super) fn keep(mut self, plan: &TurnPlan) -> Option<KeptRecording> {
         if self.held_bytes() > MAX_UNASKED_BYTES {
             return None;

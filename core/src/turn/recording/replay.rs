@@ -16,7 +16,7 @@ use crate::protocol::failure;
 use crate::turn::TurnPlan;
 use crate::{Dialect, Error, ErrorKind, Event, Events, Families, Parser, ParserOptions, Tools};
 
-/// The frames that are looked at to tell a bare stream's dialect.
+/// How many frames are examined to detect a bare stream's dialect.
 const TELLING_FRAMES: usize = 8;
 
 /// What the core makes of a file.
@@ -40,7 +40,7 @@ pub struct ReplayedRound {
 /// Reads `file`, which is a recording or the bare body of an upstream's stream.
 ///
 /// `tools` and `dialect` replace a recording's own. A bare stream has no tools unless they are
-/// given, and its dialect is told from its first frames.
+/// given, and its dialect is detected from its first frames.
 ///
 /// # Errors
 /// When the file is neither, or is a recording that is damaged or from a newer version.
@@ -104,7 +104,8 @@ fn replay_recording(
     let mut settings = Settings::from_pairs(&pairs)?;
     settings.families = families;
     let settings = Arc::new(settings);
-    // A recording lacks the items that its request refers to, and they do not change how a round is read.
+    // A recording lacks the stored items that its request refers to. They do not affect parsing, so
+    // a placeholder is used.
     let kept = KeptItems {
         find: &|_| Some(r#"{"role":"assistant","content":"(a stored item)"}"#.into()),
         max_body_bytes: usize::MAX,
@@ -209,8 +210,10 @@ fn detect(stream: &[u8]) -> Option<Dialect> {
             return Some(Dialect::Qwen);
         }
         let kind = frame.get("type")?.as_str()?;
-        (kind.starts_with("message_") || kind.starts_with("content_block_"))
-            .then_some(Dialect::Anthropic)
+        if kind.starts_with("message_") || kind.starts_with("content_block_") {
+            return Some(Dialect::Anthropic);
+        }
+        None
     });
     Some(telling.unwrap_or(Dialect::OpenAi))
 }

@@ -73,8 +73,9 @@ impl Holdback {
         true
     }
 
-    /// A call goes out. Returns what must be offered again before it. The round's prose is among
-    /// that if the client has had none, or if the call `needs_words` to explain its new values.
+    /// Called before a call goes out. Returns the held events to show before it. They include the
+    /// round's prose if the client has had none, or if the call `needs_words` to explain its new
+    /// values.
     pub(in crate::turn) fn on_call(&mut self, needs_words: bool) -> Events {
         self.markup.clear();
         let mut events = self.take_held();
@@ -91,7 +92,7 @@ impl Holdback {
         events
     }
 
-    /// The round stands. Returns what was held, to be offered again.
+    /// Called when the round is accepted. Returns the held events, for the caller to show.
     pub(in crate::turn) fn on_accept(&mut self) -> Events {
         if self.mode == Mode::AwaitCall {
             return Vec::new();
@@ -109,8 +110,8 @@ impl Holdback {
         events
     }
 
-    /// The round's answer stands unless a call comes. Returns the part of it that goes out now.
-    /// [`await_call`](Self::await_call) must follow once that is shown.
+    /// Called before a retry on the guess that a call was meant. Returns the part of the answer to
+    /// show now. The caller must then call [`await_call`](Self::await_call).
     pub(in crate::turn) fn on_guess(&mut self) -> Events {
         if self.mode == Mode::AwaitCall {
             return Vec::new();
@@ -126,14 +127,15 @@ impl Holdback {
         self.take_held();
     }
 
-    /// No call has come, so the first answer stands. Returns the rest of it.
+    /// Called when such a retry has brought no call. Returns the rest of the first answer.
     pub(in crate::turn) fn on_first_answer(&mut self) -> Events {
         self.mode = Mode::Show;
         self.take_held();
         mem::take(&mut self.markup)
     }
 
-    /// The text that was taken for possible markup is not. Returns what can go out now.
+    /// Called when the text that looked like markup has turned out to be prose. Returns what can be
+    /// shown now.
     pub(in crate::turn) fn on_plain_text(&mut self) -> Events {
         self.markup_from = None;
         if self.mode == Mode::Show {
@@ -153,7 +155,7 @@ impl Holdback {
         );
     }
 
-    /// The round does not stand, and another follows.
+    /// Called when the round has failed and another follows.
     pub(in crate::turn) fn on_retry(&mut self) {
         if self.mode == Mode::Show && self.markup_from.is_some() {
             self.markup = self.split_off_markup();
@@ -170,7 +172,8 @@ impl Holdback {
         self.unshown_words.clear();
     }
 
-    /// The same question goes again in another form. If it `was_answered`, the answer is not given twice.
+    /// Called when the request is sent again in another form. If it `was_answered` already, the
+    /// second answer's prose is hidden.
     pub(in crate::turn) fn on_adapt(&mut self, was_answered: bool) {
         self.on_retry();
         if was_answered && self.mode == Mode::HoldProse {

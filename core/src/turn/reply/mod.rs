@@ -1,4 +1,6 @@
 //! The part of a turn's state that belongs to the reply: what the client has been given, and what is held back.
+//!
+//! It may use the rest of `turn`, the reply writers in `protocol`, and `io`.
 
 mod holdback;
 mod narration;
@@ -23,7 +25,8 @@ pub(super) struct ReplyState<R> {
     pub(super) holdback: Holdback,
     pub(super) narrator: Narrator,
     pub(super) call_ids: CallIds,
-    /// How the answer ended after which the turn guessed that a call was meant. That answer stands unless a call comes.
+    /// The stop reason of an answer that was retried on the guess that a call was meant. The turn
+    /// ends with that answer unless a call comes.
     pub(super) first_answer: Option<Stop>,
     /// The reply holds content that the upstream has signed, or the work of the upstream's own tools.
     pub(super) is_signed: bool,

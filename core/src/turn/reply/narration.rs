@@ -1,4 +1,5 @@
-//! One line on what a run is about to do: the model's own words, or else a line made from its calls.
+//! Makes the narration, one line that says what a run is about to do. It is the model's own last
+//! words, or else a list of its calls.
 
 use std::time::Duration;
 
@@ -72,7 +73,10 @@ impl Narrator {
             .unreported()
             .trim_end()
             .ends_with(['.', ':', '!', '?', '…', '。', '：', '！', '？']);
-        ends_sentence.then(|| self.prose_at + LULL)
+        if !ends_sentence {
+            return None;
+        }
+        Some(self.prose_at + LULL)
     }
 
     pub(in crate::turn) fn check_timer(&mut self, events: &mut EventQueue) {
@@ -103,7 +107,7 @@ impl Narrator {
     }
 }
 
-/// The tool's name, with what it acts on where that can be told.
+/// The tool's name, with the command, path or query that it acts on if the arguments have one.
 fn describe(call: &Call) -> String {
     let mut subjects: Vec<_> = walk::members(&call.arguments)
         .filter(|it| SUBJECTS.contains(&&*it.key))

@@ -1,30 +1,33 @@
-//! Who a turn is run for.
+//! The [`Recipient`] trait, through which a turn delivers its reply: to an HTTP client, to an agent
+//! loop's history, or to the doctor.
 
 use crate::io::Outbox;
 use crate::turn::TurnPlan;
 use crate::{Call, Error, Event, Stop, Time, Usage};
 
-/// Takes the events of the rounds that count. The defaults suit one that has no client to write to.
+/// Receives the events and calls that a turn delivers. The default methods suit a recipient that
+/// has no connection to write to.
 pub(crate) trait Recipient {
-    /// Whether it may be an agent, to which a bad call can be handed over.
+    /// Whether it is an HTTP client. Only a client is handed a faulty call, or given a chat
+    /// server's own chunks.
     const IS_CLIENT: bool = false;
 
     fn new(plan: &TurnPlan, run: &str, seed: u64, now: Time) -> Self;
     /// Takes text, reasoning, signatures, opaque parts and rejections.
     fn event(&mut self, event: &Event<'_>);
     fn call(&mut self, call: &Call, id: &str);
-    /// The words that the model refuses with.
+    /// Takes the text of the model's refusal.
     fn refusal(&mut self, text: &str) {
         self.event(&Event::Text(text.into()));
     }
     fn held_bytes(&self) -> usize;
-    /// Names the target that is asked from now on, as a header field's value.
+    /// Takes the value of `x-toolgate-answered-by` for the target that is asked from now on.
     fn answered_by(&mut self, _field: String) {}
-    /// Whether none of what it was given has left it, so that a new one could take its place.
+    /// Whether it buffers the whole reply, so that the turn can still discard that and start again.
     fn is_unsent(&self) -> bool {
         false
     }
-    /// What follows comes from another upstream request.
+    /// Called before the events of another upstream request.
     fn next_round(&mut self) {}
     /// Sends what is ready, or a keep-alive if one is due.
     fn flush(&mut self, _upstream_accepted: bool, _: &mut Outbox) {}

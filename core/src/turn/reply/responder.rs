@@ -1,4 +1,5 @@
-//! The client's side of a turn: when the head goes out, keep-alives, and the reply's end.
+//! The recipient for an HTTP client. It decides when the response's head is sent, and writes
+//! keep-alives and the reply's end.
 
 use std::time::Duration;
 
@@ -15,8 +16,9 @@ const RUN_HEADER: &str = "x-toolgate-run";
 /// The longest that a stream's head waits for the upstream's. qwen-code gives up after 120 s.
 const MAX_HEAD_DELAY: Duration = Duration::from_secs(90);
 
-/// The 200 is held until there is something to send, so that an early failure keeps its status:
-/// agents compact their history on a 400 and wait on a 429, but do neither on an error event.
+/// Writes a turn's reply to the client. It delays the 200 until there is something to send, so that
+/// an early failure keeps its own status: agents compact their history on a 400 and wait on a 429,
+/// but do neither on an error event.
 #[derive(Debug)]
 pub(crate) struct Responder {
     reply: Reply,
@@ -105,13 +107,13 @@ impl Recipient for Responder {
     }
 
     fn deadline(&self, out: &Outbox) -> Option<Time> {
-        match (self.reply.stream, out.has_begun()) {
-            (false, _) => None,
-            (true, false) => Some(self.head_due),
-            (true, true) => out
-                .quiet_since()
-                .map(|since| since + out.settings().keep_alive_interval),
+        if !self.reply.stream {
+            return None;
         }
+        if !out.has_begun() {
+            return Some(self.head_due);
+        }
+        Some(out.quiet_since()? + out.settings().keep_alive_interval)
     }
 
     fn finish(&mut self, stop: &Stop, usage: &Usage, narration: Option<&str>, out: &mut Outbox) {
@@ -133,7 +135,8 @@ impl Recipient for Responder {
     }
 
     fn fail(&mut self, error: &Error, out: &mut Outbox) {
-        // Output that one read brought along with the failure goes first, as it would have from two reads.
+        // If one read brought both output and the failure, the output is sent first. So the reply
+        // does not depend on how the upstream's bytes were split.
         if self.reply.stream && (out.has_begun() || self.reply.has_output()) {
             self.reply.fail(error);
             self.send(out);

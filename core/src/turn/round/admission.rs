@@ -15,7 +15,8 @@ impl<R: Recipient> Turn<R> {
         } else if self.reply.was_silent
             && self.target.plan.conversation.has_just_answered(&call.key())
         {
-            // The model had chosen to say nothing. It makes this call again only because it was nudged.
+            // The model had chosen to say nothing, and repeats its last call only because the retry
+            // asked it to go on.
             self.round.evidence.has_repeated_answered_call = true;
             self.leave_out(vec![LeftOut::of(&call, "already_answered")], false);
         } else {
@@ -63,7 +64,8 @@ impl<R: Recipient> Turn<R> {
         let mut calls = mem::take(&mut evidence.unconfirmed);
         let mut is_alone = !evidence.has_prose() && end.summary.cut != Some(Cut::Prose);
         if calls.is_empty() {
-            // A block that was doubtful for its values is doubtful again.
+            // A repeated block still has the values that made it doubtful, so the parser reports it
+            // as doubtful again.
             calls = mem::take(&mut evidence.doubtful);
             is_alone = end.summary.only_doubtful_blocks;
         }
@@ -93,7 +95,11 @@ impl<R: Recipient> Turn<R> {
         let plan = &self.target.plan;
 
         let repairs_before = call.repairs.len();
-        let arguments_before = plan.settings.keeps_details.then(|| call.arguments.clone());
+        let arguments_before = if plan.settings.keeps_details {
+            Some(call.arguments.clone())
+        } else {
+            None
+        };
         let mismatch = schema::fit(
             &mut call,
             plan,

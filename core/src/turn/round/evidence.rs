@@ -19,7 +19,7 @@ pub(in crate::turn) struct Evidence {
     pub(in crate::turn) doubtful: Vec<Call>,
     /// The calls of a round that was asked to confirm such blocks. They wait for its end.
     pub(super) unconfirmed: Vec<Call>,
-    /// A nudge made the model repeat a call whose result it has just had.
+    /// The retry of an empty reply made the model repeat a call whose result it has just had.
     pub(in crate::turn) has_repeated_answered_call: bool,
     /// Calls that were surely meant, and failed the gate.
     pub(in crate::turn) refused: Vec<(Verdict, Attempt)>,
@@ -100,9 +100,10 @@ impl Evidence {
             _ => None,
         });
         let first = tools.next()??;
-        tools
-            .all(|tool| tool == Some(first) && tool == before)
-            .then_some(first)
+        if !tools.all(|tool| tool == Some(first) && tool == before) {
+            return None;
+        }
+        Some(first)
     }
 
     /// Whether a refused call lacks a value that a grammar would force the model to invent.

@@ -11,15 +11,16 @@ use crate::Event;
 use crate::conversation::seal::{CALL_SIGNATURE, DETAILS, Seal};
 use crate::protocol::reply::chunk::{Chunk, says_something};
 
-/// More different members than this are not named in the report.
+/// The most members that one round reports as left out.
 const MAX_NAMED: usize = 8;
 
 #[derive(Debug, Default)]
 pub(in crate::turn) struct RoundExtras {
-    /// What no signature has carried to the client yet.
+    /// The signatures that have not been sent to the client yet.
     unsent: Seal,
     sent: Seal,
-    /// The signatures whose calls have not passed the gate, each with its call's name if that is known.
+    /// Signatures that are not yet matched to a delivered call, each with its call's name if that
+    /// is known.
     unclaimed: Vec<(String, Value)>,
     first_call: Option<String>,
     has_prose: bool,
@@ -39,7 +40,11 @@ impl RoundExtras {
                     self.unsent
                         .add_details(serde_json::from_str(json).unwrap_or_default());
                 }
-                "tool_calls" => walk::items(json).for_each(|call| self.collect_signature(call)),
+                "tool_calls" => {
+                    for call in walk::items(json) {
+                        self.collect_signature(call);
+                    }
+                }
                 "refusal" => {
                     let words = string::decode(json).unwrap_or_default();
                     self.held_bytes += words.len();
@@ -50,8 +55,8 @@ impl RoundExtras {
         }
     }
 
-    /// The lists and objects in a chunk's delta that are not among the members which the client's API
-    /// `carries`. Each is named only once.
+    /// Returns the names of the lists and objects in a chunk's delta that the client's API cannot
+    /// carry. `carries` are the members that it can. Each name is returned only once.
     pub(super) fn newly_left_out(&mut self, chunk: Chunk<'_>, carries: &[&str]) -> Vec<String> {
         let known = self.left_out.len();
         for member in walk::members(chunk.delta) {
@@ -83,8 +88,8 @@ impl RoundExtras {
         }
     }
 
-    /// This and the next two give the signature to send, if there is one. It goes before the prose and
-    /// never inside or behind it, since agents show only a reply's last block.
+    /// Returns the signature event to send before the round's first prose, if there is one. It must
+    /// not come inside or after the prose, since agents show only a reply's last block.
     pub(in crate::turn) fn before_prose(&mut self) -> Option<Event<'static>> {
         if mem::replace(&mut self.has_prose, true) {
             None
@@ -93,7 +98,8 @@ impl RoundExtras {
         }
     }
 
-    /// `name` is what the upstream knows the call's tool by.
+    /// Returns the signature event to send before the call `id`, if there is one. `name` is the
+    /// upstream's name for the call's tool.
     pub(in crate::turn) fn before_call(&mut self, id: &str, name: &str) -> Option<Event<'static>> {
         self.first_call.get_or_insert_with(|| id.into());
         let own = self
@@ -106,9 +112,11 @@ impl RoundExtras {
         self.seal()
     }
 
-    /// `is_unseen` says that the client's API shows no block for a signature.
+    /// Returns the signature event to send at the reply's end, if there is one. After prose it is
+    /// sent only if it `is_unseen`, that is, if the client's API shows no block for a signature.
     pub(in crate::turn) fn at_end(&mut self, is_unseen: bool) -> Option<Event<'static>> {
-        // The round's first call must have one, though it came late or on a call that was refused.
+        // Gemini requires a signature on the round's first call. If that has none, it gets one that
+        // came late or on a call that was refused.
         if let Some(first) = &self.first_call
             && !self.sent.calls.contains_key(first)
             && let Some((_, signature)) = self.unclaimed.drain(..).next()
@@ -122,7 +130,8 @@ impl RoundExtras {
         }
     }
 
-    /// The whole round's signature, for a client that drops it.
+    /// All signatures of the round as one. The gateway stores it, in case the client does not send
+    /// it back.
     pub(in crate::turn) fn signature(&self) -> Option<String> {
         self.sent.signature()
     }

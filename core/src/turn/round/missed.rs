@@ -1,5 +1,6 @@
-//! Calls that did not run, beside others that went out. The client never sees them, so the model
-//! would take them for done. It is told in a note, behind the results of the others.
+//! Collects the calls that did not run in a round that delivered others. The client never sees
+//! them, so the model would assume that they ran. The next request gets a note about them, after
+//! the results of the others.
 
 use std::sync::Arc;
 

@@ -1,4 +1,6 @@
 //! The part of a turn's state that belongs to one upstream request, and the reading of its answer.
+//!
+//! It may use the rest of `turn`, the parser and `io`.
 
 mod admission;
 mod evidence;

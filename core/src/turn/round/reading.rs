@@ -61,8 +61,10 @@ impl<R: Recipient> Turn<R> {
     fn repeated_call(&self, rejection: &Rejection) -> Option<Call> {
         let attempt = rejection.attempt.as_deref()?;
         let call = attempt.call.as_ref()?;
-        (rejection.hard && attempt.runs_if_repeated && self.backup.was_asked_about(call))
-            .then(|| call.clone())
+        if rejection.hard && attempt.runs_if_repeated && self.backup.was_asked_about(call) {
+            return Some(call.clone());
+        }
+        None
     }
 
     /// Holds the answer back for as long as it may be a call in place of an answer.

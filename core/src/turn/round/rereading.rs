@@ -1,5 +1,6 @@
-//! Reads a text that the round's own parser could not take for a call with a second parser, so that it
-//! goes through the gate like any other call.
+//! Parses a call from text that the round's own parser could not read as one: a constrained answer,
+//! or a reply that a server's error quotes. A second parser reads it, so the call is validated like
+//! any other.
 
 use crate::{Parser, ParserOptions, Stop, Tools};
 use toolgate_parser::json::walk;

@@ -11,6 +11,7 @@ use regex_automata::nfa::thompson::{self, WhichCaptures};
 use regex_automata::util::syntax;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
+use toolgate_parser::hints;
 use toolgate_parser::schema::{Fit, PatternEngine, PatternMatch, Schema};
 
 use crate::Call;
@@ -67,7 +68,7 @@ pub(in crate::turn) fn check_answer(
 ) -> Result<(), String> {
     let answer = answer.trim();
     if serde_json::from_str::<IgnoredAny>(answer).is_err() {
-        return Err("it is not one JSON value".into());
+        return Err(hints::NOT_ONE_JSON_VALUE.into());
     }
     let schema = match format {
         OutputFormat::Schema { schema, .. } => schema.as_str(),
@@ -83,9 +84,7 @@ pub(in crate::turn) fn check_answer(
     ) {
         Fit::Valid | Fit::CutShort => Ok(()),
         // An answer is the model's text, and is not repaired as a call is.
-        Fit::Repaired { .. } => {
-            Err("a value does not have the type or the spelling that the schema asks for".into())
-        }
+        Fit::Repaired { .. } => Err(hints::WRONG_TYPE_OR_SPELLING.into()),
         Fit::Invalid(problems) => Err(problems),
     }
 }
@@ -95,7 +94,7 @@ pub(in crate::turn) fn check_answer(
 enum Reading {
     /// For ASCII text, on which the others agree. Its automaton is far smaller.
     Ascii,
-    /// As in JavaScript: `\w` and `\d` stay within ASCII.
+    /// As in JavaScript: `\w` and `\d` remain within ASCII.
     JavaScript,
     /// As in Python: `\w` and `\d` take the letters and digits of every script.
     Unicode,

@@ -49,10 +49,10 @@ fn a_refused_call_is_one_entry_with_what_was_written_and_what_the_model_was_told
         };
         assert!(detail(refusal, "written").contains(text), "{refusal}");
         let sent = host.upstream.body(1);
-        let told = sent["messages"].as_array().unwrap().last().unwrap()["content"]
+        let retry_note = sent["messages"].as_array().unwrap().last().unwrap()["content"]
             .as_str()
             .unwrap();
-        assert!(told.contains(detail(refusal, "hint")), "{told}");
+        assert!(retry_note.contains(detail(refusal, "hint")), "{retry_note}");
         let fault = refusal["text"]
             .as_str()
             .unwrap()

@@ -1,4 +1,4 @@
-//! The core's log lines, as `tracing` events.
+//! Writes the core's log lines as `tracing` events. It uses only `spool` and the core's settings.
 
 mod spool;
 

@@ -1,4 +1,5 @@
-//! `toolgate demo`: the real gateway on loopback, between a faulty model server and a client.
+//! `toolgate demo`: runs the real gateway on loopback, between a scripted faulty model server and a
+//! client, and prints what each side saw. It uses only the public API.
 
 mod model;
 mod scenes;
@@ -58,7 +59,7 @@ async fn play(scene: &Scene) -> Result<String, Box<dyn std::error::Error>> {
     Ok(table::side_by_side(&sides) + &table::footnotes(&interventions(&run)))
 }
 
-/// The reply to one turn, and its run's ledger.
+/// Sends one turn. Returns the reply and the run's timeline.
 async fn ask(gateway: SocketAddr) -> Result<(Value, Value), Box<dyn std::error::Error>> {
     let tool = |name, key: &str| {
         let schema =

@@ -1,4 +1,5 @@
-//! A model server that plays one scene, and notes what it got to send.
+//! A model server that plays one scene, and records how much of it was sent before the gateway
+//! closed the connection.
 
 use std::convert::Infallible;
 use std::io;
@@ -22,7 +23,8 @@ use super::scenes::{Scene, SceneStep};
 
 pub(super) const NAME: &str = "faulty-model";
 const CHARS_PER_DELTA: usize = 6;
-/// Stands for the time that a model takes, without which all would be sent before a cut could land.
+/// Simulates the time that a model takes. Without it, the whole scene would be sent before the
+/// gateway could cut it.
 const PAUSE_PER_STEP: Duration = Duration::from_millis(10);
 
 type ScriptedBody = StreamBody<BoxStream<'static, Result<Frame<Bytes>, Infallible>>>;

@@ -1,4 +1,4 @@
-//! The faulty streams.
+//! The scenes of the demo, each a model server's reply with one common fault.
 
 use toolgate_core::Dialect;
 
@@ -17,7 +17,7 @@ pub(super) enum SceneStep {
         name: &'static str,
         arguments: &'static str,
     },
-    /// Qwen's own answer to a call that it does not know is the client's.
+    /// The result frame by which Qwen's platform says that a client's tool does not exist.
     NoSuchTool(&'static str),
 }
 

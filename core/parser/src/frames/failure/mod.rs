@@ -1,4 +1,7 @@
-//! Reads an upstream's error.
+//! Turns an upstream's error response into an [`Error`] with a kind, a status and advice.
+//!
+//! `report` extracts the message and codes, `overflow` recognises a full context window, and
+//! `unparsed` a failure of the server's own call parser. It uses only `types`.
 
 mod overflow;
 mod report;
@@ -19,7 +22,7 @@ const NO_NATIVE_TOOLS: &[&str] = &[
     "requires --jinja",
 ];
 
-/// An error that came with HTTP 200, as a frame or as a bare body.
+/// Reads an error that came with HTTP 200, as a frame or as a bare body.
 pub fn from_frame(json: &str) -> Error {
     let report = Report::read(json);
     classify(
@@ -29,7 +32,7 @@ pub fn from_frame(json: &str) -> Error {
     )
 }
 
-/// An answer whose status is an error's.
+/// Reads a response that has an error status.
 pub fn from_status(status: u16, body: &str) -> Error {
     classify(status, &format!("answered {status}"), &Report::read(body))
 }
@@ -49,7 +52,7 @@ fn classify(status: u16, what: &str, report: &Report) -> Error {
     if kind != ErrorKind::Authentication && report.is_rate_limit() {
         kind = ErrorKind::RateLimited;
     }
-    // A rate limit may well speak of too many tokens.
+    // A rate limit's message may also mention too many tokens, so it is never read as an overflow.
     if kind != ErrorKind::RateLimited
         && unparsed_reply.is_none()
         && let Some(message) = overflow::message(status, report)
@@ -68,6 +71,12 @@ fn classify(status: u16, what: &str, report: &Report) -> Error {
         }
         _ => "",
     };
+    // A client that got the upstream's own "invalid x-api-key" would suspect its own key.
+    let original = if kind == ErrorKind::Authentication {
+        None
+    } else {
+        report.anthropic_body.clone()
+    };
     let colon = if report.message.is_empty() { "" } else { ": " };
     Error {
         status,
@@ -78,11 +87,7 @@ fn classify(status: u16, what: &str, report: &Report) -> Error {
             .and_then(|hours| whole_seconds(hours * SECONDS_PER_HOUR)),
         permanent: kind == ErrorKind::Authentication || is_out_of_credit,
         is_out_of_credit,
-        // Passed on as it is, "invalid x-api-key" would send the user after the wrong key.
-        original: report
-            .anthropic_body
-            .clone()
-            .filter(|_| kind != ErrorKind::Authentication),
+        original,
         ..Error::new(
             kind,
             format!("the upstream {what}{colon}{}{advice}", report.message),
@@ -104,7 +109,10 @@ fn kind_of(status: u16) -> ErrorKind {
     }
 }
 
-/// `seconds`, rounded up, if that is a wait.
+/// Rounds `seconds` up. Returns `None` if it is negative or not finite.
 pub fn whole_seconds(seconds: f64) -> Option<u64> {
-    (seconds.is_finite() && seconds >= 0.0).then(|| seconds.ceil() as u64)
+    if !seconds.is_finite() || seconds < 0.0 {
+        return None;
+    }
+    Some(seconds.ceil() as u64)
 }

@@ -1,4 +1,5 @@
-//! Knows a full context window by each server's words, and says it in the words that agents act on.
+//! Recognises each server's message for a full context window, and rewrites it in Anthropic's
+//! wording, which makes agents compact their history.
 
 use super::report::Report;
 
@@ -112,8 +113,8 @@ pub(super) fn message(status: u16, report: &Report) -> Option<String> {
     let too_long =
         |tokens, window| format!("prompt is too long: {tokens} tokens > {window} maximum");
     Some(match (window, prompt, find(OUTPUT), find(TOTAL)) {
-        // The prompt fits and the room asked for the answer does not. On the second sentence
-        // Claude Code asks for less, and it compacts only if too little would be left.
+        // The prompt fits, but not together with `max_tokens`. When Claude Code reads the second
+        // sentence it lowers `max_tokens`, and compacts only if too little would be left.
         (Some(window), Some(prompt), Some(output), total) if prompt < window => format!(
             "{}; input length and `max_tokens` exceed context limit: {prompt} + {output} > {window}",
             too_long(total.unwrap_or(prompt.saturating_add(output)), window)
@@ -125,7 +126,8 @@ pub(super) fn message(status: u16, report: &Report) -> Option<String> {
     })
 }
 
-/// The first number in `words` that stands as `#` does in `pattern`. It may have commas.
+/// Finds `pattern` in `words`, and returns the number in the place of `#`. The number may contain
+/// commas.
 fn number(words: &str, pattern: &str) -> Option<u64> {
     let (before, after) = pattern.split_once('#')?;
     let mut rest = words;

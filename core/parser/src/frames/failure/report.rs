@@ -1,4 +1,4 @@
-//! Finds the words and codes in an error body, wherever its server puts them.
+//! Extracts the message and the codes from an error body, wherever its server puts them.
 
 use serde_json::Value;
 
@@ -23,7 +23,8 @@ const CODES: &[&str] = &[
     "/type",
 ];
 
-/// What a code says of the status, for an error that came with 200. Codes are compared by their letters.
+/// The HTTP status that each error code implies, for an error that came with 200. Codes are
+/// compared without case and punctuation.
 const STATUSES: &[(&str, u16)] = &[
     ("ratelimit", 429),
     ("throttling", 429),
@@ -122,11 +123,13 @@ impl Report {
             message,
             wait_hours: wait
                 .and_then(|hours| hours.as_f64().or_else(|| hours.as_str()?.parse().ok())),
-            anthropic_body: (is_anthropic && json.trim_start().starts_with('{'))
-                .then(|| json.trim().into()),
             ..Self::default()
         };
-        // A validation error may quote the prompt, so a worded error is a challenge only by its code.
+        if is_anthropic && json.trim_start().starts_with('{') {
+            report.anthropic_body = Some(json.trim().into());
+        }
+        // A validation error may quote a prompt that contains these marks. So if the body has an
+        // error message, only its code is searched.
         let worded = words.is_some();
         report.body = body;
         let lower = if worded {
@@ -208,7 +211,7 @@ impl Report {
     }
 }
 
-/// A proxy's error page is noise but for its title.
+/// Describes an HTML error page, such as a proxy's, by its title. `None` if `text` is not HTML.
 fn describe_page(text: &str) -> Option<String> {
     if !text.starts_with('<') {
         return None;
@@ -222,7 +225,7 @@ fn describe_page(text: &str) -> Option<String> {
     ))
 }
 
-/// Makes an upstream's words safe for a log line or a terminal.
+/// Makes an upstream's message safe for a log line or a terminal: one line of bounded length.
 pub fn tidy(text: &str) -> String {
     let mut characters = text
         .trim()

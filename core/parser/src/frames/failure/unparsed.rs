@@ -1,8 +1,8 @@
-//! Tells the failure of a server's own call parser from its other errors.
+//! Recognises the errors by which a server says that its own tool-call parser has failed.
 
 use super::report::Report;
 
-/// In lower case.
+/// Known messages for such a failure, in lower case.
 const WORDINGS: &[&str] = &[
     "failed to parse input",              // llama.cpp
     "output that does not match the",     // llama.cpp
@@ -10,7 +10,7 @@ const WORDINGS: &[&str] = &[
     "xml syntax error", // Ollama
     "tokens remaining in message header", // vLLM, for gpt-oss
 ];
-/// Any other server's words for it hold one of each.
+/// Any other message counts if it contains one of these and one of [`FAILURES`].
 const SUBJECTS: &[&str] = &[
     "tool call",
     "tool_call",
@@ -26,13 +26,14 @@ const FAILURES: &[&str] = &[
     "malformed",
     "failed to generate",
 ];
-/// What stands before the model's text, and after it.
+/// Messages that quote the model's text: a phrase that identifies the message, and the delimiters
+/// before and after the text.
 const QUOTES: &[(&str, &str, Option<&str>)] = &[
     ("Failed to parse input at pos ", ": ", None),
     ("parsing tool call", "raw='", Some("', err=")),
 ];
 
-/// The model's text as the error quotes it, which may be none of it.
+/// If the error is such a failure, returns the model's text that it quotes, which may be empty.
 pub(super) fn reply(status: u16, report: &Report) -> Option<Box<str>> {
     if let Some(text) = report.text("/error/failed_generation") {
         return Some(text.into());

@@ -78,7 +78,7 @@ impl Prose {
     }
 
     /// What was written was reasoning, so the answer has not begun. If some of it has gone out as
-    /// text, the line breaks stay to separate it from the answer.
+    /// text, the line breaks remain to separate it from the answer.
     pub(super) fn restart(&mut self, out: &mut EventQueue) {
         self.break_off(out);
         out.restart_answer();

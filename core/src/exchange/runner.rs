@@ -12,14 +12,14 @@ use crate::upstreams::Targets;
 use crate::{Api, Error, Time};
 
 #[derive(Debug)]
-pub(crate) struct StandaloneTurn<R> {
+pub(crate) struct TurnRunner<R> {
     /// The error, if the request was refused before any round.
     pub(crate) turn: Result<Turn<R>, Error>,
     pub(crate) report: Report,
     pub(crate) out: Outbox,
 }
 
-impl<R: Recipient> StandaloneTurn<R> {
+impl<R: Recipient> TurnRunner<R> {
     /// Nothing happens before the first [`advance`](Self::advance).
     pub(crate) fn new(
         api: Api,
