@@ -5,8 +5,11 @@
 //! | `index` | Reads nested JSON text in linear time |
 //! | `references` | Resolves `$ref` |
 //! | `compile` | Turns the text into nodes. It is the only file that knows the keywords of a check |
+//! | `nodes` | The compiled form |
 //! | `value` | Types, exact numbers and equality of JSON values |
 //! | `check` | Says whether a call is valid, and what is wrong with it |
+//! | `patterns` | The interface to a caller's regex engine |
+//! | `ranking` | Finds the branch of a union that an object comes closest to |
 //! | `shape` | What a schema lets a value be, for repairs and for the tag formats |
 //! | `repair` | Changes values that can only mean one thing |
 //! | `suggest` | Finds the key or name that a wrong one was meant for |
@@ -21,6 +24,9 @@
 mod check;
 mod compile;
 mod index;
+mod nodes;
+mod patterns;
+mod ranking;
 mod references;
 mod repair;
 mod rewrite;
@@ -35,10 +41,11 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::value::RawValue;
 
-use self::check::{Checker, NoPatterns, Validity};
-pub use self::check::{PatternEngine, PatternMatch};
-use self::compile::{Node, NodeId, Nodes};
+use self::check::{Checker, Validity};
 pub(crate) use self::index::Index;
+use self::nodes::{Node, NodeId, Nodes};
+use self::patterns::NoPatterns;
+pub use self::patterns::{PatternEngine, PatternMatch};
 use self::repair::Scope;
 pub(crate) use self::repair::{Coerced, from_text};
 pub use self::rewrite::Rewrite;

@@ -6,6 +6,7 @@ mod admission;
 mod evidence;
 mod extras;
 mod missed;
+mod patterns;
 mod reading;
 mod repetition;
 mod rereading;
