@@ -63,7 +63,7 @@ pub fn model_for_agent(
         (Err(error), _) if matches!(error.kind, Authentication | Disconnected | Timeout) => {
             Err(error)
         }
-        // Some servers chat but keep no list.
+        // Some servers have no model list, and still serve the model that the user named.
         (_, Some(model)) => Ok(model),
         (Err(mut error), None) => {
             error.message += "; if it keeps no model list, pass --model";
@@ -125,7 +125,8 @@ pub fn split_by_target(settings: &Settings) -> Vec<(String, Settings)> {
                 continue;
             }
             let mut alone = settings.clone();
-            // The model map is applied before the file's routes, and would lead away from them.
+            // The model map is applied before the file's routes and could send the request
+            // elsewhere, so it is cleared.
             if model != ModelChoice::ListedOrStandIn {
                 alone.model_map = ModelMap::default();
                 alone.save_mode = SaveMode::None;

@@ -1,11 +1,12 @@
-//! What a parser needs to know about the request. It may use the types, `family` and `quotation`.
+//! The options of a parser: its limits, and what it needs to know about the request. It may use the
+//! types, `family` and `quotation`.
 
 use crate::family::Families;
 use crate::quotation::QuotableTexts;
 use crate::types::event::RetryReason;
 use crate::types::tool::ToolChoice;
 
-/// The defaults as literals, which a gateway's help text can be made of too.
+/// The default limits as literals, so that a gateway can `concat!` them into its help text.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! default_limit {
@@ -58,7 +59,8 @@ pub struct RequestFacts {
     pub on_qwen: bool,
     /// Prose and text calls are held to the round's end, since both together are a fault.
     pub strict_prose: bool,
-    /// A round with one of these faults will not stand, so what it holds is never shown.
+    /// The host will retry or fail a round that has one of these faults, so the parser never
+    /// releases such a round's held prose.
     pub fatal_faults: Vec<RetryReason>,
     /// The parser also reports what a retry needs: [`Rejection::attempt`](crate::Rejection::attempt),
     /// [`Call::written`](crate::Call::written), [`Event::MaybeCall`](crate::Event::MaybeCall) and the text

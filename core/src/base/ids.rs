@@ -1,4 +1,4 @@
-//! Ids drawn from the host's seed.
+//! Generates ids from the host's random seed.
 
 use sha2::{Digest, Sha256};
 

@@ -1,4 +1,4 @@
-//! Time as the host reports it.
+//! The [`Time`] type. The core has no clock, so the host passes the time with every input.
 
 use std::ops::Add;
 use std::time::Duration;

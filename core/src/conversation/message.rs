@@ -1,4 +1,4 @@
-//! Messages and their blocks.
+//! The messages of a conversation and their content blocks, independent of any protocol.
 
 use std::collections::BTreeSet;
 

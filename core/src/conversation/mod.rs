@@ -129,7 +129,7 @@ impl Conversation {
             copy.repairs.insert(HistoryRepair::ToolLeftOut);
         }
         translate::translate(&mut copy, pairing);
-        // Before the repair, which turns a result with no call into user text.
+        // This comes before the repair, which turns a result with no call into user text.
         copy.quotable = Quotable::collect(&copy.system, &copy.messages);
         repair(
             &mut copy.system,

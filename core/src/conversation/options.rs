@@ -1,4 +1,4 @@
-//! What a request asks of the reply.
+//! The options of a request that shape its reply: limits, sampling, output format and thinking.
 
 use crate::json::{EscapedText, Json, Object};
 use toolgate_parser::named_enum;

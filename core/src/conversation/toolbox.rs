@@ -259,7 +259,8 @@ impl Toolbox {
         }
     }
 
-    /// Claude Code searches by a request of its own, and would show the model's guess as the results.
+    /// Refuses a search-only request that the upstream cannot run. Claude Code's WebSearch sends
+    /// such a request, and would show the model's made-up answer as search results.
     fn refuse_unrunnable_search(&self, pairing: Pairing) -> Result<(), Error> {
         let nothing_else =
             self.client_tools().next().is_none() && self.choice != Some(ToolChoice::None);

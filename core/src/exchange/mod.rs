@@ -121,7 +121,7 @@ impl Exchange {
         self.0.report.timeline.entries.pop_front()
     }
 
-    /// How far the turn is.
+    /// The turn's current state.
     pub fn state(&self) -> RunState {
         self.0
             .turn

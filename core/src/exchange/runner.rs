@@ -1,4 +1,5 @@
-//! A turn with no gateway around it, as an [`Exchange`](super::Exchange), an agent loop and the doctor run it.
+//! Runs a turn with no gateway around it, for an [`Exchange`](super::Exchange), an agent loop and
+//! the doctor. It owns the turn's report and its queue of actions.
 
 use std::sync::Arc;
 

@@ -100,7 +100,8 @@ impl Background {
         !self.store_away
     }
 
-    /// Of the `wanted` lists that are due, fetches the oldest, so that one upstream cannot starve the others.
+    /// Fetches the oldest of the `wanted` lists that are due, so that one upstream cannot starve
+    /// the others.
     fn refresh_next(&mut self, wanted: impl Fn(&ListCache) -> bool, cx: &mut TaskScope) {
         let state = cx.state.clone();
         let oldest = state

@@ -57,7 +57,8 @@ pub(crate) fn check_held(bytes: usize, settings: &Settings) -> Result<(), Error>
     )))
 }
 
-/// A 429 of the gateway's own. Room is made whenever a turn ends, so the wait is short.
+/// The 429 for one of the gateway's own limits. The wait is short, since room is freed whenever a
+/// turn ends.
 pub(crate) fn busy(message: String) -> Error {
     Error::new(ErrorKind::RateLimited, message).with_retry_after(1)
 }

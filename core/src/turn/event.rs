@@ -1,5 +1,5 @@
-//! What a turn tells about itself. The timeline, the log, the metrics, the scorecard and the
-//! ledgers are all computed from these events, in `report`.
+//! The events that a turn emits. The timeline, the log, the metrics, the scorecard and the ledgers
+//! are all computed from them, in `report`.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -151,9 +151,9 @@ pub enum HandOver {
 /// Whether the client was still there when the turn ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ClientPresence {
-    /// It was.
+    /// The client was still connected.
     Present,
-    /// It had closed its connection.
+    /// The client had closed its connection.
     HungUp,
     /// The gateway had closed the connection.
     Disconnected,

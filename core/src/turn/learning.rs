@@ -101,7 +101,8 @@ impl Learner {
             .last
             .take_if(|(_, refusal)| is_same(refusal, &error.message))
         {
-            // Plain messages lose nothing, and the quirk that does help may need them too.
+            // `PlainMessages` is kept: it loses nothing, and the quirk that does help may need it
+            // too.
             if useless != Quirk::PlainMessages {
                 self.on_trial = self.on_trial - useless;
                 *plan = plan.with_quirks(plan.quirks() - useless).ok()?;

@@ -219,7 +219,7 @@ impl<R: Recipient> Turn<R> {
             Ending::Fail(error) => return self.fail(error, out),
             Ending::Answer(stop) => stop,
             Ending::FirstAnswer(stop) => {
-                // The last round's signatures and refusal are no part of that answer.
+                // The last round's signatures and refusal do not belong to the first answer.
                 self.round.extras = Default::default();
                 for held in self.reply.holdback.on_first_answer() {
                     self.show(&held);
@@ -228,7 +228,8 @@ impl<R: Recipient> Turn<R> {
             }
             Ending::HandOverCalls(calls) => {
                 if self.round.evidence.withheld.is_empty() {
-                    // The client tells the model of these itself.
+                    // The client gets the failed calls and reports their errors to the model, so no
+                    // note is needed.
                     self.round.missed = Default::default();
                 }
                 let names = calls.iter().map(|call| call.name.clone()).collect();

@@ -1,5 +1,6 @@
-//! Which of its route's targets a turn asks: first, after a failure, and when the model cannot
-//! make a call. A relayed request uses the same [`Untried`] list and the same notes on health.
+//! Chooses which of its route's targets a turn asks: at first, after a failure, and when the model
+//! cannot make a call. A relayed request uses the same [`Untried`] list and the same health
+//! records.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem;
@@ -126,7 +127,8 @@ struct Session {
     digest: u64,
     /// The route's first target, as `upstream/model`.
     first_choice: String,
-    /// The turn is at the target of an earlier turn's detour.
+    /// An earlier turn of the session fell back to this target, and this turn has gone straight
+    /// there.
     is_on_detour: bool,
     /// Set once the prompt has overflowed a target.
     overflow_tokens: Option<u64>,
@@ -232,12 +234,13 @@ impl RouteState {
             .is_some_and(|target| target.to_string() != plan.target())
     }
 
-    /// No target follows an escalation, and the session stays where it was.
+    /// Takes the plan for the stronger model. It clears the route, since no target follows an
+    /// escalation and the session does not move.
     pub(super) fn escalate(&mut self, plan: &TurnPlan) -> Option<TurnPlan> {
         plan.moved_to(mem::take(self).escalation?).ok()
     }
 
-    /// The target of `plan` has answered the turn, and so has the session's prompt cached.
+    /// Remembers that the target of `plan` has answered, and so has the session's prompt cached.
     pub(super) fn settle_at(&self, plan: &TurnPlan, now: Time) {
         let Some(session) = &self.session else {
             return;

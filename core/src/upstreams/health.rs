@@ -1,4 +1,4 @@
-//! Whether a target is worth asking first, judged by how its last requests went.
+//! Tracks which targets have been failing, so that requests try the others first.
 //!
 //! Health is kept for each model and endpoint of an upstream. A rate limit is often one model's,
 //! and a server that cannot embed can still chat. A target that has failed *rests*: it goes to the

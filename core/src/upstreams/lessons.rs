@@ -23,7 +23,8 @@ pub(crate) struct Lesson {
     pub(crate) learnt: Quirks,
     /// Those of `learnt` that token counts have proved. They do not expire, because a long history hides the evidence.
     pub(crate) proved: Quirks,
-    /// The server has taken what these would leave out, so a refusal of it is about one request.
+    /// The server has accepted what these quirks would leave out. So a later refusal of it concerns
+    /// one request, and is not learnt.
     pub(crate) needless: Quirks,
     /// Extension members of other protocols' clients that the server has refused by name. They expire too.
     pub(crate) refused_members: BTreeSet<String>,
@@ -99,8 +100,8 @@ impl Lessons {
         }
     }
 
-    /// Adds what one answered request has shown, and returns the quirks that were not known. Turns that run side by
-    /// side meet the same refusal, and only the first has news.
+    /// Adds what one answered request has shown, and returns the quirks that are new. Concurrent
+    /// turns may learn the same quirk, and only the first reports it.
     pub(crate) fn add(&self, url: &str, model: &str, more: Lesson, now: Time) -> Quirks {
         if model.len() > 4 * MAX_NAME_CHARS {
             return Quirks::default();

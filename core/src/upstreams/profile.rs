@@ -19,7 +19,8 @@ pub(crate) struct Profile {
     pub(crate) key_field: Option<&'static str>,
     /// The `anthropic-version` to send when the client names none.
     pub(crate) version: Option<&'static str>,
-    /// It answers only in a chat, and in none that is still generating.
+    /// It answers only inside a chat, and refuses one that is still generating. So each round opens
+    /// a new chat.
     pub(crate) opens_chat: bool,
     /// Any name is accepted while it lists no model. A name that it does not list gets its first
     /// model.

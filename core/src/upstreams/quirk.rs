@@ -207,7 +207,7 @@ impl fmt::Debug for Quirks {
     }
 }
 
-/// What the user has settled, so that it is not learnt.
+/// The quirks that the user has turned on or off, which are never learnt.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Pins {
     pub(crate) on: Quirks,

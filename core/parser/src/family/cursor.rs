@@ -21,7 +21,8 @@ pub(crate) struct Cursor<'a> {
     text: &'a str,
     at: usize,
     window_end: usize,
-    /// What has been read is surely a call, so a text that ends here is truncated.
+    /// The text read so far is surely the start of a call. So if the text ends here, the call is
+    /// truncated and not prose.
     pub(crate) committed: bool,
 }
 

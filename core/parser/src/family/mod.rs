@@ -48,7 +48,7 @@ pub(crate) struct Table {
     families: Vec<Family>,
     /// For each offset and byte, the families with a marker that may have it there.
     masks: Box<[[u128; 256]; INDEXED_BYTES]>,
-    /// The families whose call may start with a tool's name, or with its payload.
+    /// The families whose calls have no marker, and start with a tool's name or with the payload.
     unmarked: FamilySet,
     /// Where each byte may start a marker.
     pub(crate) starts: [Start; 256],

@@ -75,7 +75,7 @@ impl Candidate {
     }
 }
 
-/// How sure it is, from its position, that the model meant a call.
+/// How sure it is, from the call's position, that the model meant it to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Standing {
     /// Native, or text with no prose before it: the model surely meant a call.

@@ -1,4 +1,5 @@
-//! Finds arguments that are valid JSON by now, and may still not be the ones that were meant.
+//! Checks valid JSON arguments for signs that they are not what the model meant: a key that is
+//! given twice, or a string that the caller's check refuses.
 
 use std::collections::BTreeMap;
 

@@ -57,7 +57,7 @@ pub(super) struct Admission {
 #[derive(Debug, Default)]
 pub(super) struct BegunCalls {
     pub(super) in_answer: usize,
-    /// Blocks in the reasoning, and examples in the answer.
+    /// Blocks that are not meant to run: those in the reasoning, and examples in the answer.
     pub(super) unmeant: usize,
     /// The block under way is one of `in_answer`.
     pub(super) counts_open_block: bool,
@@ -68,9 +68,9 @@ pub(super) struct BegunCalls {
 pub(super) enum LastBlock {
     #[default]
     NotText,
-    /// It stayed text, and so does the markup after it.
+    /// It was kept as text, and so is the markup after it.
     Text,
-    /// The same, and the reason is that it failed the gate after prose.
+    /// It was kept as text because it failed the gate after prose.
     FailedExample,
 }
 
@@ -179,7 +179,7 @@ impl Admission {
         }
     }
 
-    /// Whether reasoning is past the round's end, since it follows a text call.
+    /// Whether `text` must be dropped. Reasoning after a text call ends the round.
     #[inline]
     pub(super) fn refuses_reasoning(&mut self, text: &str) -> bool {
         if self.has_text_call && !json::trim(text).is_empty() {

@@ -34,7 +34,7 @@ impl Admission {
         if fault.is_some() {
             self.out.withdraw_calls(|_| true);
         }
-        // A round with one of the other faults may yet stand, and then its prose is the answer.
+        // A round whose fault is not fatal may still be accepted, and then its prose is the answer.
         let never_stands = fault.as_ref().is_some_and(|it| self.is_fatal(it.reason));
         let delivers_calls = self.out.has_call();
         if !delivers_calls && !never_stands {

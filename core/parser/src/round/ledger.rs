@@ -42,7 +42,7 @@ pub(super) struct Ledger {
 struct Entry {
     name: String,
     arguments: String,
-    /// Made only once a second call to the same tool needs it.
+    /// Computed only when a second call to the same tool must be compared with it.
     key: OnceLock<CallKey>,
     channel: Channel,
     origin: Origin,

@@ -1,5 +1,6 @@
-//! One round, in no dialect's terms. A dialect's reader tells it what the model said, in order, and it
-//! queues the events. It may use the gate, `text`, `quotation` and `json`.
+//! The logic of one round, independent of the dialect. A dialect's reader reports what the model
+//! said, in order, and the round queues the events. It may use the gate, `text`, `quotation` and
+//! `json`.
 
 mod admission;
 mod doubt;
@@ -361,7 +362,7 @@ impl Round {
         }
     }
 
-    /// False if the splitter needs more text.
+    /// Handles the splitter's next piece. Returns false if the splitter needs more text.
     #[inline(always)]
     fn take_piece(&mut self, flow: Flow) -> bool {
         let Self {

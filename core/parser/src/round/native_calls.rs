@@ -26,7 +26,8 @@ pub(crate) struct NativeCall {
 }
 
 impl Admission {
-    /// A native call begins. Where that wins, the answer's blocks remain text and count toward no cap.
+    /// Called when a native call begins. If native calls take precedence in this dialect, the
+    /// answer's blocks become text and no longer count toward the limit on calls.
     pub(super) fn give_way_to_native(&mut self) {
         let has_won = self.kept.as_ref().is_some_and(|kept| !kept.are_doubtful);
         if !self.native_wins || has_won || self.is_cut() {

@@ -11,7 +11,8 @@ use std::ops::Range;
 
 use crate::types::event::{Call, Event};
 
-/// So much of the answer stays in its buffer, to be looked at when the round ends.
+/// This much of the answer's start is kept in the buffer, so that the round's end can search it for
+/// calls in an unknown format.
 const KEPT_ANSWER: usize = 32 << 10;
 /// Once more than this has followed the waiting calls, they are released, so that the stream goes on.
 const MAX_BYTES_BEHIND_CALLS: usize = 8 << 10;
@@ -93,7 +94,7 @@ impl EventQueue {
             .push_back(Queued::Other(Box::new(event)));
     }
 
-    /// An event that has no place among the others, so it never waits behind a call.
+    /// Queues an event whose order does not matter, so that it never waits behind a call.
     pub(super) fn push_ahead(&mut self, event: Event<'static>) {
         self.ready.push_back(Queued::Other(Box::new(event)));
     }

@@ -32,7 +32,7 @@ impl Admission {
         self.held.cut.is_some()
     }
 
-    /// No more text comes that could change what the held calls are.
+    /// Settles the held calls, because no more text will come that could change their meaning.
     pub(super) fn stop_reading_ahead(&mut self) {
         if self.is_reading_ahead() {
             self.settle_text_calls();

@@ -64,7 +64,7 @@ fn find_types(nodes: &[Node], found: &mut [Option<Types>], at: usize, depth_left
     if depth_left == 0 {
         return Types::ALL;
     }
-    // A reference that leads back here rules nothing out.
+    // A reference that leads back to this node gets this value, which ends the recursion.
     found[at] = Some(Types::ALL);
     let node = &nodes[at];
     let mut of = |id: &NodeId| find_types(nodes, found, id.0 as usize, depth_left - 1);

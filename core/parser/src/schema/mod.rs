@@ -55,7 +55,8 @@ pub(crate) use self::value::Type;
 use crate::json::walk;
 use crate::types::event::Repair;
 
-/// The steps that every pass may take, besides those that its schema and its call earn it.
+/// The steps that every pass may take. It gets more in proportion to the sizes of its schema and
+/// its call.
 const BASE_STEPS: usize = 1 << 15;
 const SCHEMA_BYTES_PER_STEP: usize = 2;
 const STEPS_PER_CALL_BYTE: usize = 16;
@@ -246,7 +247,7 @@ impl<'a> Pass<'a> {
         self.nodes.get(id)
     }
 
-    /// Adds the steps that so many bytes of a call earn.
+    /// Adds steps to the budget for a call of this size.
     fn allow_for(&self, call_bytes: usize) {
         let earned = call_bytes.saturating_mul(STEPS_PER_CALL_BYTE);
         self.steps_left.update(|left| left.saturating_add(earned));

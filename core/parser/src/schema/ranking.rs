@@ -72,7 +72,7 @@ impl<'r> Ranking<'r> {
             return Distance::default();
         }
         if node.is_shared {
-            // A reference that leads back here finds this.
+            // A reference that leads back to this node gets this value, which ends the recursion.
             self.known.insert(id, Distance::default());
         }
         let types = self.pass.nodes.possible_types(id);

@@ -48,7 +48,7 @@ impl<'a> Shape<'a> {
         self.pass.allow_for(call_bytes);
     }
 
-    /// Whether it says nothing, so that nothing inside the value needs a look.
+    /// Whether it has no keywords, so that the value need not be examined.
     pub(super) fn is_silent(&self) -> bool {
         !self.all.iter().chain(&self.any).any(|id| id.has_keywords())
     }
@@ -256,7 +256,8 @@ impl<'a> Parts<'a> {
         self.nodes().filter_map(|node| node.object.as_deref())
     }
 
-    /// Pays for one look at each node. Such a look is far cheaper than the usual step.
+    /// Charges the budget for one lookup in each node. A lookup is far cheaper than an ordinary
+    /// step.
     fn pay(&self) -> bool {
         self.pass
             .spend(1 + (self.certain.len() + self.possible.len()) / 4)

@@ -53,11 +53,12 @@ const READ_AHEAD: usize = 4 << 10;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Flow {
     Open,
-    /// Another channel spoke, so a block that could end here does.
+    /// Output has come on another channel, such as a native call. A block that could end here is
+    /// taken to end.
     Interrupted,
-    /// The model finished.
+    /// The model finished by itself.
     Stopped,
-    /// The model was stopped.
+    /// The model was stopped before it finished, for example by the token limit.
     Truncated,
 }
 

@@ -12,7 +12,8 @@ use crate::schema::{Name, Schema};
 /// The one argument that carries a free-text tool's input.
 pub const FREEFORM_KEY: &str = "input";
 
-/// Below this, even a check that uses all its steps takes only a few milliseconds.
+/// For a call and schema below this size, even a check that uses all its steps takes only a few
+/// milliseconds.
 const LARGE_CHECK_BYTES: usize = 16 << 10;
 
 /// One declared tool.

@@ -1,4 +1,4 @@
-//! The repairs that need only one block.
+//! The history repairs that look at one block at a time, such as dropping blank text.
 
 use serde::de::IgnoredAny;
 

@@ -19,7 +19,7 @@ pub(crate) fn asset(path: &str) -> Option<(Headers, &'static [u8])> {
         ("content-security-policy", POLICY),
         ("x-content-type-options", "nosniff"),
         ("referrer-policy", "no-referrer"),
-        // After an upgrade, a cached script must not meet a newer page.
+        // After an upgrade, the browser must not run a cached script with the newer page.
         ("cache-control", "no-cache"),
     ];
     Some((headers.into_iter().collect(), body.as_bytes()))

@@ -1,4 +1,5 @@
-//! The ledger's writes that wait for Redis to come back, or to have room again.
+//! Keeps the ledger's writes while Redis is unreachable or full, and sends them when it takes
+//! writes again.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -82,7 +83,7 @@ impl Backlog {
 pub(in crate::gateway) struct CatchUp {
     batch: Vec<Write>,
     pub(in crate::gateway) call: StoreCall,
-    /// The commands that were sent, once the question has been answered.
+    /// The commands that were sent. `None` while the receipts are still being read.
     sent: Option<Commands>,
 }
 

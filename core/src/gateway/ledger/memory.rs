@@ -1,4 +1,4 @@
-//! The recent runs of this process.
+//! The ledger in this process's memory: the recent runs and their entries.
 
 use std::collections::VecDeque;
 

@@ -27,9 +27,9 @@ use crate::base::Locked;
 use crate::report::{Detail, Entry, EntryKind, RunState, Tally};
 
 pub(super) const MAX_RUNS: usize = 1000;
-/// For each run.
+/// The most entries that are kept for one run.
 const MAX_ENTRIES: usize = 500;
-/// For the entries of all runs, in memory and again in Redis.
+/// The most bytes for the entries of all runs. It applies to memory and to Redis separately.
 const MAX_BYTES: usize = 16 << 20;
 
 /// Runs are kept per key, so two keys may use one id.
@@ -185,7 +185,8 @@ impl TurnWriter {
     }
 }
 
-/// A task that its host drops half way must not leave its run running. In Redis, its lease runs out.
+/// If the host drops a task before its turn ends, this marks the turn as failed, so that its run is
+/// not shown as running. In Redis, the lease expires.
 impl Drop for TurnWriter {
     fn drop(&mut self) {
         if let Some(last_change) = self.open_since {

@@ -51,7 +51,7 @@ impl Scorecard {
             .saturating_add(visit.usage.output_tokens);
     }
 
-    /// By name, so that a row keeps its place.
+    /// The rows, sorted by name so that their order is stable.
     pub(in crate::gateway) fn rows(&self) -> Vec<Value> {
         let row = |(model, score): (&String, &Score)| {
             let marks: BTreeMap<_, _> = Mark::ALL

@@ -86,7 +86,8 @@ impl Mapping {
         ))
     }
 
-    /// Whether Redis, which now `holds` this, has lost its data. A reset would have left a revision.
+    /// Whether Redis, which now `holds` this, has lost its data. If the user had reset the map, it
+    /// would still hold a revision.
     pub(in crate::gateway) fn is_lost(&self, holds: &Saved) -> bool {
         *holds == Saved::default() && *holds != self.stored
     }

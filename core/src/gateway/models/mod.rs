@@ -12,7 +12,7 @@ use crate::Error;
 use crate::upstreams::model_map::{ModelMap, without_groups};
 use crate::upstreams::{Match, Model, Targets};
 
-/// What Claude Code's names for its background model hold.
+/// Claude Code's names for its background model contain this word.
 const SMALL_TIER: &str = "haiku";
 
 impl Shared {
@@ -23,7 +23,8 @@ impl Shared {
         if self.is_spared_by_map(name)
             && let Ok(direct) = router.resolve(name, &ModelMap::default())
         {
-            // An alias that names no model of the upstream is what the user meant.
+            // If the upstream has no model of that name and the map has such an alias, the user
+            // meant the alias.
             let is_unknown = matches!(direct.first.how, Match::StandIn | Match::Nothing)
                 && !direct.first.server.catalog.is_empty();
             if !is_unknown || map.row(name).is_none() {

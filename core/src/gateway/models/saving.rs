@@ -58,7 +58,7 @@ pub(in crate::gateway) fn load(cx: &mut TaskScope) -> JobResult {
 
 pub(in crate::gateway) enum SaveOutcome {
     Stored,
-    /// The map applies all the same.
+    /// The store failed, for this reason. The map is in force all the same.
     NotStored(String),
     /// The map is no longer the one that the change was made to, so nothing has changed.
     Conflict,
@@ -104,7 +104,8 @@ fn claim(revision: String, cx: &mut TaskScope, then: impl Then<bool>) -> JobResu
     let Some(read) = store::read_request(&cx.state.settings) else {
         return then(is_current(cx), cx);
     };
-    // The read comes first, since a claim that no write follows holds off the next save.
+    // Read first, since a claim that is not followed by a write would block the next save until it
+    // expires.
     ask_store(read, cx, |reply, cx| {
         let is_away = matches!(reply, StoreReply::Failed(_));
         adopt_shared(reply, cx);

@@ -192,8 +192,8 @@ fn ask_redis(commands: Commands, cx: &mut TaskScope, then: impl Then<Commands>) 
     })
 }
 
-/// Redis may have missed writes, so the local copy of a run serves unless another replica has had a
-/// turn of it.
+/// Merges the runs from Redis into the local ones. Redis may have missed writes, so its copy of a
+/// run is used only if it has more turns.
 fn merge(mut runs: Vec<Summary>, shared: Vec<Summary>) -> Vec<Summary> {
     for theirs in shared {
         match runs.iter_mut().find(|local| local.key == theirs.key) {

@@ -1,4 +1,5 @@
-//! The three APIs' turns: admitted, mapped to a model, run, and entered in the ledger.
+//! Serves a turn on any of the three client APIs: takes a slot, chooses the targets, runs the turn,
+//! and records it in the ledger.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -156,7 +157,7 @@ fn needed_list(requested: &str, cx: &TaskScope) -> Option<ModelServer> {
 
 struct Running {
     api: Api,
-    /// The turn and its place among the turns at once, until it is over.
+    /// The turn and its `MAX_CONCURRENT_TURNS` slot. `None` once it is over.
     turn: Option<(Turn<Responder>, Share)>,
     report: Report,
     key_name: Arc<str>,

@@ -1,4 +1,4 @@
-//! How much all requests together are using.
+//! Counts the requests, turns and memory of all tasks together, for the gateway's limits.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -19,7 +19,7 @@ impl Gauge {
         self.0.load(Ordering::Relaxed)
     }
 
-    /// A share of nothing.
+    /// A new share, of amount zero.
     pub(in crate::gateway) fn share(&self) -> Share {
         Share {
             total: self.0.clone(),

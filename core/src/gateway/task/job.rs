@@ -131,7 +131,7 @@ impl Waiting {
         }
     }
 
-    /// Looks again shortly, since no task can wake another.
+    /// Polls again after a short time, since no task can wake another.
     pub(in crate::gateway) fn for_another_task(cx: &TaskScope) -> Self {
         Self::until(cx.now + POLL_INTERVAL)
     }

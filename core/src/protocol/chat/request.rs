@@ -36,7 +36,8 @@ pub(super) fn write(draft: &mut Draft<'_>) -> Request {
     if let Some(format) = &conversation.options.format {
         draft.body.fill("response_format", response_format(format));
     }
-    // The turn always reads a stream, whatever the client gets, so that it can cut a reply that runs away.
+    // The turn always asks for a stream, whatever the client gets, so that it can cut a reply that
+    // never ends.
     draft.body.set("stream", true);
     if draft.pairing.has(Quirk::NoStreamOptions) {
         draft.body.remove("stream_options");
@@ -96,7 +97,7 @@ fn translate_options(draft: &mut Draft<'_>) {
     let options = &draft.conversation.options;
     let body = &mut draft.body;
     if !options.stop.is_empty() {
-        // The parser enforces any more.
+        // The parser enforces the sequences beyond the server's limit.
         body.set(
             "stop",
             list(options.stop.iter().take(draft.pairing.profile.max_stops)),

@@ -1,4 +1,4 @@
-//! Anthropic's content blocks.
+//! Decodes Anthropic's content blocks.
 
 use crate::Error;
 use crate::conversation::{

@@ -1,4 +1,5 @@
-//! The message around the content: id, stop reason, usage and whatever an Anthropic upstream adds.
+//! Builds the message around a Messages reply's content: its id, stop reason and usage, and any
+//! members that an Anthropic upstream adds.
 
 use crate::base::write::{NULL, ToJson, members, object};
 use crate::json::Object;

@@ -33,7 +33,7 @@ impl CallIds {
         conversation: &Conversation,
         is_same_protocol: bool,
     ) -> String {
-        // A repeated id silently ruins an agent's history.
+        // If an id came twice, the agent would match results to the wrong calls without any error.
         let is_free = |id: &String| !self.given.contains(id) && !conversation.has_call_id(id);
         let usable = call.id.as_ref().filter(|id| {
             // An agent of another protocol relies on ids that are unique in its whole session.

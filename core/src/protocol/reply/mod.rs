@@ -222,7 +222,8 @@ impl Reply {
             return;
         }
         self.blocks.close(self.writer.as_mut());
-        // OpenAI's SDK raises an error for a filtered reply, and its caller would never see the words.
+        // OpenAI's SDK raises an error for a filtered reply, which would hide the refusal's text
+        // from its caller. So the reply ends normally.
         let stop = if self.has_refusal && *stop == Stop::Refusal {
             &Stop::EndTurn
         } else {
@@ -236,7 +237,8 @@ impl Reply {
         });
     }
 
-    /// Ends a stream with the API's error event. Any other reply is still free to be an error response.
+    /// Ends a stream with the API's error event. A reply that does not stream is left alone, since
+    /// the caller sends an error response in its place.
     pub(crate) fn fail(&mut self, error: &Error) {
         if self.stream && !std::mem::replace(&mut self.ended, true) {
             self.writer.fail(error);

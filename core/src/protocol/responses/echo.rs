@@ -20,7 +20,7 @@ pub(super) fn prompt(request: &Object) -> Vec<u8> {
     one_line(members).to_bytes()
 }
 
-/// All the others.
+/// All the other members that repeat the request.
 pub(super) fn settings(request: &Object) -> Vec<u8> {
     let number = |key, default: &'static [u8]| {
         let given = request.get(key).filter(|json| json.parse::<f64>().is_ok());

@@ -10,7 +10,7 @@ use crate::{Call, CallKey, Error, Stop, Verdict};
 /// What a client is given when the retries are spent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::turn) enum HandOverMode {
-    /// An error.
+    /// The client gets an error.
     Never,
     /// What it would have had with no gateway: a whole native call as written, or the text.
     AsWritten,
@@ -35,7 +35,8 @@ pub(in crate::turn) struct Backup {
     pub(in crate::turn) valid_siblings: Vec<Call>,
     /// The calls that go out as written if the model repeats them.
     asked_about: Vec<CallKey>,
-    /// The values of the first calls that failed. The prose that the client has had speaks of these.
+    /// The values of the first calls that failed, which the prose that the client has had refers
+    /// to.
     first_values: Vec<CallValues>,
 }
 

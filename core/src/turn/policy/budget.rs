@@ -69,7 +69,7 @@ impl Budget {
         let is_used_up = match rule.limit {
             Limit::AllAttempts | Limit::SharedOnce => false,
             Limit::Once => earlier > 0,
-            // The retry of a swallowed reply is the only one with no note.
+            // The retry of a swallowed reply is the only one that gives the model no note.
             Limit::BeforeAnyNote => self.retries.iter().any(|other| *other != Reason::Swallowed),
         };
         if is_used_up || !self.retries_left().allows(rule.limit) {

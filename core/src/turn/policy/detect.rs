@@ -14,7 +14,7 @@ use crate::{End, Error, Fault, RetryReason, Stop, Verdict};
 /// A reply with fewer tokens holds only a template's own marks, or an empty list of calls.
 const LEAST_CALL_TOKENS: u64 = 16;
 
-/// Why a round should not stand.
+/// Why a round should not be accepted.
 #[derive(Debug)]
 pub(in crate::turn) struct Problem {
     pub(in crate::turn) reason: Reason,
@@ -37,7 +37,7 @@ impl Problem {
 impl<R: Recipient> Turn<R> {
     /// The round's first problem, if it has one that is worth another round.
     pub(super) fn find_problem(&self, ended: &Result<End, Error>) -> Option<Problem> {
-        // A call that has gone out cannot be taken back, so its round stands.
+        // A call that has gone out cannot be taken back, so its round is accepted.
         if self.reply.has_calls() {
             return None;
         }

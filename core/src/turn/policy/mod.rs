@@ -117,7 +117,8 @@ impl<R: Recipient> Turn<R> {
             && !self.round.evidence.has_content
             && let Some(delay) = self.target.budget.spend_resend()
         {
-            // Another target is a better bet than a server that has just dropped a connection.
+            // Another target is more likely to answer than a server that has just dropped a
+            // connection.
             if self.route.has_fallback()
                 && let Some(next) = self.next_target(error, out)
             {
@@ -278,7 +279,8 @@ impl<R: Recipient> Turn<R> {
         if self.reply.doubtful_calls.is_empty() {
             self.backup.keep(evidence);
         }
-        // Every note invites a model that was only showing an example to reply with nothing.
+        // Every note allows a model that was only showing an example to reply with nothing. So an
+        // empty reply withdraws the text calls.
         let is_silent = matches!(result, Ok(Stop::EndTurn)) && evidence.is_silent();
         if is_silent {
             self.backup

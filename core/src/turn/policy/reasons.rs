@@ -83,7 +83,7 @@ pub(super) struct Rule {
 /// What becomes of the reply if the retries do not help.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Severity {
-    /// It cannot stand. The turn escalates, hands over or fails.
+    /// It cannot be used. The turn escalates, hands over or fails.
     Unusable,
     /// The turn escalates if it can. Otherwise the last reply stands.
     Flawed,
@@ -98,7 +98,8 @@ pub(super) enum Limit {
     Once,
     /// All reasons with this limit have one retry between them.
     SharedOnce,
-    /// One, and only if the model has had no note yet. Every note allows an empty reply.
+    /// One retry, and only if the model has had no note yet, since every note allows an empty
+    /// reply.
     BeforeAnyNote,
 }
 

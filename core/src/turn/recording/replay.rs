@@ -77,7 +77,7 @@ pub fn replay_file(
     let mut options = ParserOptions::default();
     options.families = families;
     let parser = Parser::new(dialect, tools.unwrap_or_default(), options);
-    // Editors and terminals take off the blank line that ends the last frame.
+    // Add the blank line that ends the last frame, which editors and terminals often remove.
     let events = Events::new(parser, text.chain(&b"\n\n"[..])).collect();
     Ok(Replay {
         dialect,

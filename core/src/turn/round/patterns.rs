@@ -143,8 +143,8 @@ fn compile(pattern: &str, reading: Reading) -> Automaton {
     Ok(Box::new((dfa, cache)))
 }
 
-/// JSON Schema's patterns are JavaScript's. This rewrites what the engine would read in another way,
-/// and returns `None` where the dialects in use disagree.
+/// Translates a JavaScript pattern, which is what JSON Schema uses, into the engine's syntax.
+/// Returns `None` where the regex dialects in use disagree on its meaning.
 fn to_rust_syntax(pattern: &str, reading: Reading) -> Option<String> {
     let mut out = String::with_capacity(pattern.len());
     let mut in_class = false;

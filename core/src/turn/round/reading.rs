@@ -108,7 +108,8 @@ impl<R: Recipient> Turn<R> {
                     out.close_upstream();
                     let mut dropped = String::new();
                     if cut == Cut::Rejected {
-                        // The refused call has been reported with its text.
+                        // The refused call has been reported with its text, so `dropped` is left
+                        // empty.
                         self.round.missed.count_last_example();
                     } else {
                         dropped = parser.summary().cut_text;

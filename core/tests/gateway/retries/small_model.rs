@@ -30,10 +30,10 @@ fn each_ends_in_the_meant_calls_or_in_none() {
         );
         // A case of one round is repaired without telling the model anything.
         if rounds > 1 {
-            let told = case["told"].as_str().unwrap();
+            let hint = case["hint"].as_str().unwrap();
             let [first, last] = [0, rounds - 1].map(|round| host.upstream.body(round).to_string());
             assert!(
-                !first.contains(told) && last.contains(told),
+                !first.contains(hint) && last.contains(hint),
                 "{name}: {last}"
             );
         }

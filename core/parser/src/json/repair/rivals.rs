@@ -1,7 +1,8 @@
 //! Checks that a reading of unescaped quotes is the only one.
 //!
-//! The reader takes the first reading that fits. Each check here finds a rival: another way in which
-//! the same bytes could have been meant. It uses `quotes` and `json::string`.
+//! The reader takes the first reading that fits. Each check here looks for a rival reading, that
+//! is, another way in which the same bytes could have been meant. It uses `quotes` and
+//! `json::string`.
 
 use super::quotes;
 use crate::json::string;

@@ -64,7 +64,8 @@ impl Prose {
         scanned.reached
     }
 
-    /// Something other than prose comes next, so no stop sequence is under way.
+    /// Called before something other than prose. It writes the text that was held as the possible
+    /// start of a stop sequence.
     pub(super) fn break_off(&mut self, out: &mut EventQueue) {
         self.writer.pass(self.stops.break_off(), true, out);
     }

@@ -125,7 +125,8 @@ impl<'p, 'a> Checker<'p, 'a> {
             if self.remembered.len() >= MAX_REMEMBERED {
                 self.remembered.clear();
             }
-            // A reference that leads back here, for the same value, finds this.
+            // A reference that leads back to this node for the same value gets this result, which
+            // ends the recursion.
             self.remembered.insert(key, Unsure);
         }
         let mut tally = Tally(if node.has_unchecked { Unsure } else { Valid });
@@ -195,7 +196,8 @@ impl<'p, 'a> Checker<'p, 'a> {
             self.note(found, tally)?;
         }
         if tally.0 == Invalid {
-            // A failed subschema evaluates nothing, so sound keys would be blamed too.
+            // A failed subschema marks no key as evaluated, so `unevaluatedProperties` would report
+            // valid keys too.
             return Ok(());
         }
         self.unevaluated(node, value, kind, tally)

@@ -55,7 +55,7 @@ pub(crate) struct Block {
     /// From the tool's name to the end of its arguments: what a quotation would have copied.
     /// The closer starts after it.
     pub(crate) payload: Range<usize>,
-    /// The round ended with it, so there is nothing behind it to cut.
+    /// It is the last text of the round, so there is nothing after it to cut.
     pub(crate) ends_round: bool,
     /// It stands inside a broken call, so it may be part of a value. It must not run, and is no example.
     pub(crate) may_be_data: bool,
