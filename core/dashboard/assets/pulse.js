@@ -31,7 +31,7 @@ export function drawProblem() {
 }
 
 /**
- * A page's request may rightly take seconds, so a gateway that hangs is told by one that never does.
+ * A page's request may rightly take seconds, so a hung gateway is detected with a request that is always quick.
  * @param {() => void} onReturn
  */
 export async function watch(onReturn) {

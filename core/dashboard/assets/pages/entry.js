@@ -16,7 +16,7 @@ export function entryView({ at_ms, kind, text, details = [] }) {
   const item = el("li", {},
     el("span.marker", {}, icon(kind)),
     el("strong", {}, t(`kind.${kind}`)),
-    el("div.told", {},
+    el("div.explained", {},
       el("p", {}, kind === "cut" ? [text, known(`cut.${text}`)].filter(Boolean).join(": ") : text),
       ...(kind === "repair" ? explainRepairs(text) : []),
       ...details.map((detail) => detailView(detail, marked[detail.part] ?? [detail.text]))),
