@@ -75,6 +75,8 @@ pub(crate) struct Conversation {
     pub(crate) legacy_functions: bool,
     /// The history has a `function_call` or a `function` message.
     pub(crate) legacy_history: bool,
+    /// A chat client has declared a `custom` tool, or its history has a call to one.
+    pub(crate) has_custom_tools: bool,
     pub(crate) system: MessageContent,
     pub(crate) system_original: Original<MessageContent>,
     pub(crate) messages: Vec<Message>,
@@ -99,6 +101,7 @@ impl Conversation {
             choices: 1,
             legacy_functions: false,
             legacy_history: false,
+            has_custom_tools: false,
             system: MessageContent::default(),
             system_original: Original::default(),
             messages: Vec::new(),

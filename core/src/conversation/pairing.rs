@@ -49,6 +49,11 @@ impl Pairing {
         self.keeps_own_tools() && !rewrites.iter().any(|quirk| self.has(*quirk))
     }
 
+    /// Whether a tool's name is replaced by an alias where the server would refuse it.
+    pub(super) fn aliases_names(self) -> bool {
+        !self.by_prompt && self.has(Quirk::PlainNames)
+    }
+
     pub(super) fn runs_server_tools(self) -> bool {
         self.profile.runs_tools && !self.by_prompt
     }

@@ -69,7 +69,7 @@ impl ClientTool {
             });
             self.extra.remove("type");
         }
-        if !pairing.by_prompt
+        if pairing.aliases_names()
             && let Some(alias) = names::alias(&self.tool.name)
         {
             self.tool.alias = Some(alias);

@@ -220,10 +220,10 @@ impl Translator<'_> {
         let Reference::Tool(name) = &opaque.link else {
             return opaque.stand_in.clone();
         };
-        let alias = if self.pairing.by_prompt {
-            None
-        } else {
+        let alias = if self.pairing.aliases_names() {
             names::alias(name)
+        } else {
+            None
         };
         Some(EscapedText::new(&hints::tool_loaded(
             alias.as_ref().unwrap_or(name),

@@ -53,13 +53,19 @@ const KNOWN_SERVERS: &[KnownServer] = &[
             MaxTokens,
             NoFormatBesideTools,
             NoLegacyFunctions,
+            NoCustomTools,
         ]),
         windows_path: Some("/api/ps"),
     },
     // LM Studio.
     KnownServer {
         lists: |entry| entry["owned_by"] == "organization_owner",
-        quirks: Quirks::of(&[SilentOverflow, NoFormatBesideTools, NoLegacyFunctions]),
+        quirks: Quirks::of(&[
+            SilentOverflow,
+            NoFormatBesideTools,
+            NoLegacyFunctions,
+            NoCustomTools,
+        ]),
         windows_path: Some("/api/v1/models"),
     },
     KnownServer {
@@ -69,12 +75,13 @@ const KNOWN_SERVERS: &[KnownServer] = &[
             NoNamedChoice,
             NoFormatBesideTools,
             NoLegacyFunctions,
+            NoCustomTools,
         ]),
         windows_path: None,
     },
     KnownServer {
         lists: |entry| entry["owned_by"] == "vllm" || entry["owned_by"] == "sglang",
-        quirks: Quirks::of(&[NoFormatBesideTools, NoLegacyFunctions]),
+        quirks: Quirks::of(&[NoFormatBesideTools, NoLegacyFunctions, NoCustomTools]),
         windows_path: None,
     },
 ];

@@ -140,7 +140,13 @@ const ROWS: &[RefusalRow] = &[
     row(NoTemplateKwargs, &["chat template", DENIED], ""),
     row(NoCacheControl, &["cache control|prompt cach"], ""),
     row(NoEmptyTools, &["tools |tool choice|parallel tool"], ""),
+    row(
+        PlainNames,
+        &["name |names |toolname|functionname", "tool|function"],
+        "",
+    ),
     row(NoLegacyFunctions, &["function"], ""),
+    row(NoCustomTools, &["custom|tool|function"], ""),
     row(NoParallelFlag, &["parallel tool|parallel function"], ""),
     row(MaxCompletionTokens, &["max completion tokens"], BAD_VALUE),
     row(MaxCompletionTokens, &["max tokens", DENIED], BAD_VALUE),
@@ -320,7 +326,8 @@ const ROWS: &[RefusalRow] = &[
     ),
     row(NoTools, &[TOOLS, DENIED], BAD_TOOL),
     row(PlainMessages, &["template|jinja"], ""),
-    // The last resorts, for a server that says only that it cannot read a message.
+    // The last resorts, for a server that says only that it cannot read a tool or a message.
+    row(PlainNames, &["tool|function|pattern"], FILTERED),
     row(
         PlainMessages,
         &[

@@ -29,6 +29,13 @@ impl Log {
             }
             TurnEvent::TargetChosen { model, .. } => self.model.clone_from(model),
             TurnEvent::RequestRewritten(changes) => self.changes.clone_from(changes),
+            TurnEvent::RequestChanged(line) => {
+                out.log(Level::Info, &format!("{line} run={}", self.run))
+            }
+            TurnEvent::StopCorrected => {
+                let line = "corrected a stop reason that did not announce the reply's calls";
+                out.log(Level::Info, &format!("{line} run={}", self.run));
+            }
             TurnEvent::QuirksLearnt(_) => {
                 out.log(Level::Info, &notice(event, &self.model).unwrap_or_default())
             }

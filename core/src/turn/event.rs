@@ -48,6 +48,8 @@ pub enum TurnEvent {
     Narration(String),
     /// A call went to the client.
     CallDelivered(Call),
+    /// The upstream's stop reason did not announce its native calls, so the client gets the one that does.
+    StopCorrected,
     /// The gate refused a call.
     CallRejected(Rejection),
     /// A call passed the gate, and waits for a retry because it does not fit its schema.

@@ -63,12 +63,24 @@ pub(crate) struct Profile {
 const KNOWN_URLS: &[(&str, &[Quirk], &[Quirk])] = &[
     (
         "://api.openai.com/",
-        &[NoTopK, ShortIds, NoTemplateKwargs, FormatBesideTools],
+        &[
+            NoTopK,
+            ShortIds,
+            PlainNames,
+            NoTemplateKwargs,
+            FormatBesideTools,
+        ],
         &[MaxCompletionTokens],
     ),
     (
         ".openai.azure.com/",
-        &[NoTopK, ShortIds, NoTemplateKwargs, FormatBesideTools],
+        &[
+            NoTopK,
+            ShortIds,
+            PlainNames,
+            NoTemplateKwargs,
+            FormatBesideTools,
+        ],
         &[],
     ),
     ("api-version=", &[ApiKeyHeader], &[]),

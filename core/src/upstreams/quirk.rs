@@ -12,6 +12,10 @@ named_enum! {
         NineCharIds = "nine_char_ids",
         /// Call ids have at most 40 characters.
         ShortIds = "short_ids",
+        /// Call ids keep the characters that the protocol does not allow, since the server writes such ids itself.
+        AnyIds = "any_ids",
+        /// A tool whose name is not 1 to 64 letters, digits, `_` or `-` gets an alias.
+        PlainNames = "plain_names",
         /// Messages are rewritten in the simplest form: one system prompt, text as strings, nothing blank.
         PlainMessages = "plain_messages",
         /// User and assistant take turns, and the assistant speaks after a tool.
@@ -32,12 +36,16 @@ named_enum! {
         SignedCalls = "signed_calls",
         /// Signatures and `reasoning_details` are left out.
         NoSignatures = "no_signatures",
+        /// Past thinking goes up without a signature, since the server writes none itself.
+        UnsignedThinking = "unsigned_thinking",
         /// Tools are taught by prompt.
         NoTools = "no_tools",
         /// The prompt teaches `[TOOL CALL]`, which no server takes for its own markup.
         BracketCalls = "bracket_calls",
         /// The legacy `functions` and `function_call` are sent as `tools` and `tool_calls`.
         NoLegacyFunctions = "no_legacy_functions",
+        /// A chat client's `custom` tools and their calls are sent as functions of one string.
+        NoCustomTools = "no_custom_tools",
         /// A request with no tool has no `tools`, `tool_choice` or `parallel_tool_calls`.
         NoEmptyTools = "no_empty_tools",
         /// A named tool choice becomes that one tool and `required`.

@@ -12,7 +12,7 @@ use super::output::EventQueue;
 use super::prose::Prose;
 use crate::gate::Gate;
 use crate::json;
-use crate::text::Hidden;
+use crate::text::{Hidden, Restorer};
 use crate::types::event::{Cut, Event, Rejection};
 
 /// The limit on calls is one if parallel calls are off. Examples and blocks in the reasoning count
@@ -51,6 +51,8 @@ pub(super) struct Admission {
     pub(super) cut: Option<Cut>,
     pub(super) stop_sequence: Option<String>,
     has_said_maybe_call: bool,
+    /// Removes the joiners of defused markers from the reasoning.
+    reasoning_restorer: Option<Restorer>,
 }
 
 /// How many calls have begun, for the cap.
@@ -80,6 +82,7 @@ impl Admission {
         let is_strict = options.request.strict_prose;
         Self {
             prose: Prose::new(is_strict && gate.is_open(), options),
+            reasoning_restorer: Restorer::new(&options.request),
             gate,
             out: EventQueue::default(),
             findings: Findings::default(),
@@ -174,8 +177,13 @@ impl Admission {
 
     #[inline]
     pub(super) fn reasoning(&mut self, text: &str) {
-        if !self.withholds_prose {
-            self.out.reasoning(text);
+        if self.withholds_prose {
+            return;
+        }
+        match &mut self.reasoning_restorer {
+            // Nothing is held back to see what follows a joiner, since reasoning is only read and never run.
+            Some(restorer) => self.out.reasoning(&restorer.push(text, true)),
+            None => self.out.reasoning(text),
         }
     }
 

@@ -58,11 +58,20 @@ pub(crate) fn spell_out<'a>(
         shown.to_mut().changes.quirk(quirk);
     }
     fit_choice(&mut shown, pairing, !sequel.is_empty());
-    if needs_modern_functions(&shown, pairing, sequel) {
-        let shown = shown.to_mut();
-        shown.forget_originals();
-        shown.toolbox.as_written = false;
-        shown.changes.quirk(Quirk::NoLegacyFunctions);
+    let is_legacy = shown.legacy_functions || shown.legacy_history;
+    for (has_form, quirk) in [
+        (is_legacy, Quirk::NoLegacyFunctions),
+        (shown.has_custom_tools, Quirk::NoCustomTools),
+    ] {
+        if has_form
+            && pairing.keeps_own_tools()
+            && (pairing.has(quirk) || is_rewritten(&shown, pairing, sequel))
+        {
+            let shown = shown.to_mut();
+            shown.forget_originals();
+            shown.toolbox.as_written = false;
+            shown.changes.quirk(quirk);
+        }
     }
     if sequel.constraint.is_some() {
         sequel.constrain(&conversation.toolbox, shown.to_mut());
@@ -78,17 +87,13 @@ pub(crate) fn spell_out<'a>(
     shown
 }
 
-/// Whether legacy `functions` must go up as `tools`. A rewritten call or result always has the modern form, and a
-/// server may not take the two forms side by side.
-fn needs_modern_functions(shown: &Conversation, pairing: Pairing, sequel: &Sequel) -> bool {
-    let is_legacy = shown.legacy_functions || shown.legacy_history;
-    let is_rewritten = !sequel.is_empty()
+/// Whether any tool, call or result may be written anew. Those always take the form of function tools, and a server may
+/// not accept them beside legacy `functions` or `custom` tools, so these are then converted too.
+fn is_rewritten(shown: &Conversation, pairing: Pairing, sequel: &Sequel) -> bool {
+    !sequel.is_empty()
         || !shown.repairs.is_empty()
         || !shown.toolbox.as_written
-        || !pairing.forwards_messages();
-    is_legacy
-        && pairing.keeps_own_tools()
-        && (is_rewritten || pairing.has(Quirk::NoLegacyFunctions))
+        || !pairing.forwards_messages()
 }
 
 /// Moves the tools into the system prompt, and writes the history in the form that it teaches.

@@ -87,7 +87,7 @@ impl Sequel {
         for mut message in self.messages.iter().cloned() {
             for block in &mut message.content.blocks {
                 if let ContentBlock::Call(call) = block
-                    && !pairing.by_prompt
+                    && pairing.aliases_names()
                     && let Some(alias) = names::alias(&call.name)
                 {
                     call.name = alias;

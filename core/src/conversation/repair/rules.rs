@@ -40,14 +40,16 @@ impl Rules {
     pub(crate) fn of(pairing: Pairing, toolbox: &Toolbox) -> Self {
         let forwards = pairing.forwards_messages();
         let native = !pairing.by_prompt;
+        let takes_unsigned =
+            pairing.has(Quirk::UnsignedThinking) && !pairing.has(Quirk::NoSignatures);
         Self {
-            signed_thinking: pairing.profile.signs_thinking,
-            alias_names: native && !toolbox.has_builtin_function(),
+            signed_thinking: pairing.profile.signs_thinking && !takes_unsigned,
+            alias_names: pairing.aliases_names() && !toolbox.has_builtin_function(),
             defuse: pairing.by_prompt,
             order_results: pairing.by_prompt || !pairing.same_protocol(),
             keeps_valid_forms: forwards,
             keeps_blank_text: forwards && pairing.profile.takes_blank_text,
-            plain_ids: native && pairing.profile.plain_ids,
+            plain_ids: native && pairing.profile.plain_ids && !pairing.has(Quirk::AnyIds),
             short_ids: native && pairing.has(Quirk::ShortIds),
             nine_char_ids: native && pairing.has(Quirk::NineCharIds),
         }

@@ -45,7 +45,8 @@ fn by_prompt(dialect: Dialect) -> ModelServer {
 /// An upstream whose messages are all rewritten in the simplest form.
 fn plain(dialect: Dialect) -> ModelServer {
     let mut server = target(dialect);
-    server.profile.quirks = server.profile.quirks | Quirk::PlainMessages | Quirk::ShortIds;
+    server.profile.quirks =
+        server.profile.quirks | Quirk::PlainMessages | Quirk::ShortIds | Quirk::PlainNames;
     server
 }
 

@@ -60,6 +60,7 @@ pub(super) fn decode(incoming: &Incoming<'_>, into: &mut Conversation) -> Result
             legacy_id = format!("call_legacy_{position}");
             into.legacy_history = true;
         }
+        into.has_custom_tools |= node.items("tool_calls")?.any(is_custom_call);
         match &*node.word("role") {
             "tool" => add_result(
                 result(node, common::id(node, "tool_call_id"))?,
@@ -72,15 +73,10 @@ pub(super) fn decode(incoming: &Incoming<'_>, into: &mut Conversation) -> Result
     into.toolbox = toolbox(request)?;
     into.legacy_functions =
         request.items("functions")?.next().is_some() && request.items("tools")?.next().is_none();
-    if into
+    into.has_custom_tools |= into
         .toolbox
         .client_tools()
-        .any(|offer| offer.tool.kind == ToolKind::Freeform)
-    {
-        // Few servers know custom tools, and some would ignore them without an error.
-        into.toolbox.as_written = false;
-        into.changes.rewrite("custom_tool_as_function");
-    }
+        .any(|offer| offer.tool.kind == ToolKind::Freeform);
     if let Some(choices) = request.get("n") {
         into.choices = match u64::try_from(choices.whole_number()?) {
             Ok(count) if count > 0 => count,
@@ -117,8 +113,20 @@ fn result(message: Node<'_>, call_id: String) -> Result<ToolResult, Error> {
     Ok(result)
 }
 
+/// Some chat templates define roles of their own. Where a message has to be rewritten, the nearest usual role stands in.
+fn role(message: Node<'_>) -> Result<Role, Error> {
+    let name = message.word("role");
+    // Granite writes a document's id after the role.
+    match name.split(' ').next().unwrap_or_default() {
+        "control" | "context" | "document" | "documents" | "root" => Ok(Role::System),
+        "environment" | "ipython" | "observation" => Ok(Role::User),
+        "model" => Ok(Role::Assistant),
+        _ => common::role(message),
+    }
+}
+
 fn message(message: Node<'_>, legacy_id: &str) -> Result<Message, Error> {
-    let role = common::role(message)?;
+    let role = role(message)?;
     // Many clients write "" beside calls where they mean null.
     let has_calls = message.items("tool_calls")?.next().is_some();
     let said = message
@@ -135,7 +143,7 @@ fn message(message: Node<'_>, legacy_id: &str) -> Result<Message, Error> {
     }
     let mut is_forwardable = common::is_well_formed(message);
     for stored in message.items("tool_calls")? {
-        is_forwardable &= is_function_call(stored);
+        is_forwardable &= is_function_call(stored) || is_custom_call(stored);
         content
             .blocks
             .push(ContentBlock::Call(call(stored.object()?)));
@@ -173,6 +181,10 @@ fn is_function_call(call: Node<'_>) -> bool {
         .get("function")
         .and_then(|function| function.get("arguments"));
     arguments.is_some_and(|arguments| arguments.raw().starts_with('"'))
+}
+
+fn is_custom_call(call: Node<'_>) -> bool {
+    call.word("type") == "custom" && call.get("custom").is_some()
 }
 
 fn call(call: Node<'_>) -> PastCall {

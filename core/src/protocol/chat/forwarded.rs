@@ -62,7 +62,14 @@ pub(super) struct Forwarded {
 struct ServerCall {
     index: Option<String>,
     id: String,
-    members: Fold,
+    members: CallMembers,
+}
+
+/// The members of a server's call that the reply does not write itself.
+#[derive(Debug, Default)]
+pub(super) struct CallMembers {
+    pub(super) beside_function: Fold,
+    pub(super) in_function: Fold,
 }
 
 impl Forwarded {
@@ -90,10 +97,10 @@ impl Forwarded {
     }
 
     /// The other members of the server's call with this id.
-    pub(super) fn take_call(&mut self, id: &str) -> Fold {
+    pub(super) fn take_call(&mut self, id: &str) -> CallMembers {
         match self.calls.iter().position(|call| call.id == id) {
             Some(at) => self.calls.remove(at).members,
-            None => Fold::default(),
+            None => CallMembers::default(),
         }
     }
 
@@ -178,7 +185,7 @@ impl Forwarded {
                 self.calls.push(ServerCall {
                     index,
                     id: id.into(),
-                    members: Fold::default(),
+                    members: CallMembers::default(),
                 });
                 self.calls.len() - 1
             }
@@ -186,7 +193,19 @@ impl Forwarded {
         for member in walk::members(item) {
             if !OWN_IN_CALL.contains(&&*member.key) {
                 self.bytes += member.key.len() + member.value.len();
-                self.calls[at].members.add(&member.key, member.value);
+                self.calls[at]
+                    .members
+                    .beside_function
+                    .add(&member.key, member.value);
+            }
+        }
+        for member in walk::members(walk::get(item, "function").unwrap_or_default()) {
+            if !matches!(&*member.key, "name" | "arguments") {
+                self.bytes += member.key.len() + member.value.len();
+                self.calls[at]
+                    .members
+                    .in_function
+                    .add(&member.key, member.value);
             }
         }
     }

@@ -12,7 +12,7 @@ mod schema;
 
 use super::reply::errors;
 use super::{Api, ClientProtocol, UpstreamProtocol};
-use crate::upstreams::Quirk::{InlineRefs, NoFormatBesideTools, NoNamedChoice};
+use crate::upstreams::Quirk::{InlineRefs, NoFormatBesideTools, NoNamedChoice, PlainNames};
 use crate::upstreams::{Profile, Quirks, ToolScope};
 
 pub(super) const CLIENT: ClientProtocol = ClientProtocol {
@@ -57,7 +57,12 @@ pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
         max_stops: 4,
         keeps_stops: false,
         quirks: Quirks::of(&[]),
-        translation_quirks: Quirks::of(&[InlineRefs, NoNamedChoice, NoFormatBesideTools]),
+        translation_quirks: Quirks::of(&[
+            InlineRefs,
+            NoNamedChoice,
+            NoFormatBesideTools,
+            PlainNames,
+        ]),
     },
     write_request: request::write,
 };

@@ -8,8 +8,7 @@ use std::mem;
 use toolgate_parser::ToolKind;
 use toolgate_parser::json::walk;
 
-use super::fold::Fold;
-use super::forwarded::{Forwarded, ReasoningForm};
+use super::forwarded::{CallMembers, Forwarded, ReasoningForm};
 use crate::base::ids::Ids;
 use crate::base::write::{NULL, ToJson, escaped, list, members, object, one_line, put};
 use crate::conversation::seal::{CALL_SIGNATURE, DETAILS, Seal};
@@ -283,7 +282,6 @@ impl Chat {
                 members! { "arguments": &call.arguments }.to_bytes(),
             )
         };
-        let inner = object! { "name": &call.name, ..payload };
         let index = if self.spec.stream {
             Some(self.calls)
         } else {
@@ -293,10 +291,11 @@ impl Chat {
         let signature = signature.map(|json| json.to_string().into_bytes());
         let others = match &call.id {
             Some(server_id) => self.forwarded.take_call(server_id),
-            None => Fold::default(),
+            None => CallMembers::default(),
         };
+        let inner = object! { "name": &call.name, ..payload, ..others.in_function.spread() };
         let item = object! {
-            "id": id, "index": index, "type": kind, kind: inner, CALL_SIGNATURE: signature, ..others.spread()
+            "id": id, "index": index, "type": kind, kind: inner, CALL_SIGNATURE: signature, ..others.beside_function.spread()
         };
         (b"[", (one_line(item), b"]")).to_bytes()
     }

@@ -163,6 +163,9 @@ fn set_tools(draft: &mut Draft<'_>) {
     let has_new_schema = schemas.iter().any(|schema| matches!(schema, Cow::Owned(_)));
     let must_write = draft.clear_tools();
     if must_write || has_new_schema {
+        if draft.conversation.has_custom_tools {
+            draft.changes.quirk(Quirk::NoCustomTools);
+        }
         let mut schemas = schemas.iter();
         let mut declarations = Vec::new();
         for offer in &toolbox.offers {

@@ -103,7 +103,7 @@ fn media(block: Node<'_>, kind: MediaKind) -> Result<ContentBlock, Error> {
 /// The readable members of `objects` and of what their `content` holds, one on each line.
 fn words<'a>(objects: impl IntoIterator<Item = Node<'a>>) -> Option<EscapedText> {
     const READABLE: &[&str] = &[
-        "title", "url", "source", "text", "data", "content", "stdout", "stderr",
+        "title", "context", "url", "source", "text", "data", "content", "stdout", "stderr",
     ];
     let with_content = |object: Node<'a>| {
         let content = object.get("content");

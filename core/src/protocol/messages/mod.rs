@@ -55,7 +55,7 @@ pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
         max_stops: usize::MAX,
         keeps_stops: true,
         quirks: Quirks::of(&[Quirk::NoJsonObject, Quirk::FormatBesideTools]),
-        translation_quirks: Quirks::of(&[]),
+        translation_quirks: Quirks::of(&[Quirk::PlainNames]),
     },
     write_request: request::write,
 };

@@ -134,7 +134,7 @@ fn block(out: &mut Vec<u8>, block: &ContentBlock) {
             original: Some(json),
             ..
         }) => json.put(out),
-        // Only a stored history has these: history repair keeps them from the upstream.
+        // History repair keeps these from an upstream that wants a signature.
         ContentBlock::Thinking(it) => {
             object! { "type": "thinking", "thinking": &it.text, "signature": "" }.put(out)
         }

@@ -6,12 +6,15 @@ use toolgate_parser::json::walk;
 
 use super::rereading;
 use super::upstream::UpstreamRound;
+use crate::conversation::is_plain;
 use crate::io::{Outbox, UpstreamInput};
 use crate::protocol::reply::chunk::{Chunk, says_something};
 use crate::turn::reply::Recipient;
 use crate::turn::{Turn, TurnEvent};
 use crate::upstreams::Quirk;
-use crate::{Call, Channel, Cut, End, Error, ErrorKind, Event, Format, Parser, Rejection, Stop};
+use crate::{
+    Call, Channel, Cut, End, Error, ErrorKind, Event, Format, Parser, Rejection, Stop, ToolChoice,
+};
 
 impl<R: Recipient> Turn<R> {
     /// Handles one input, and returns the round's end if it has come.
@@ -51,10 +54,46 @@ impl<R: Recipient> Turn<R> {
         };
         self.round.evidence.ends_with_failed_block = end.summary.ends_with_failed_block;
         self.conclude_calls(&mut end);
+        self.note_how_round_ended(&end);
         if let Some(watch) = self.round.stray_call_watch.take() {
             self.round.evidence.is_stray_call = watch.finish();
         }
         Ok(Some(end))
+    }
+
+    /// Notes what a whole round shows of the server.
+    fn note_how_round_ended(&mut self, end: &End) {
+        let (plan, evidence) = (&self.target.plan, &self.round.evidence);
+        if end.summary.cut.is_some() || evidence.is_looping {
+            return;
+        }
+        // A signature follows its thinking, so only a round that went on after that can show that there is none.
+        if plan.upstream.profile.signs_thinking
+            && evidence.reasoning.len() > 0
+            && !evidence.has_signature
+            && (evidence.has_prose() || end.stop == Stop::ToolUse)
+        {
+            self.target.learner.seen.learnt |= Quirk::UnsignedThinking;
+        }
+        if evidence.has_native_call
+            && end.stop == Stop::ToolUse
+            && !end.summary.promised_calls
+            && plan.pairing().same_protocol()
+            && plan.conversation.toolbox.gated_choice() == ToolChoice::Auto
+        {
+            self.events.push(TurnEvent::StopCorrected);
+        }
+    }
+
+    fn note_native_call(&mut self, call: &Call) {
+        self.round.evidence.has_native_call = true;
+        let seen = &mut self.target.learner.seen;
+        seen.calls_natively = true;
+        if self.target.plan.upstream.profile.plain_ids
+            && call.id.as_deref().is_some_and(|id| !is_plain(id))
+        {
+            seen.learnt |= Quirk::AnyIds;
+        }
     }
 
     /// The call of `rejection`, if the gate only suspects it and the model has now made it a second time.
@@ -122,7 +161,9 @@ impl<R: Recipient> Turn<R> {
                     if is_from_constrained_text && call.channel == Channel::Native {
                         call.channel = Channel::Text(Format::BareJson);
                     }
-                    self.target.learner.seen.calls_natively |= call.channel == Channel::Native;
+                    if call.channel == Channel::Native {
+                        self.note_native_call(&call);
+                    }
                     self.admit(call);
                 }
                 Event::Opaque {
@@ -152,6 +193,7 @@ impl<R: Recipient> Turn<R> {
     /// Passes `event` on. If a loop shows in it, only its start is passed on, and the round's end is returned.
     fn pass_on(&mut self, event: &Event<'_>, out: &mut Outbox) -> Option<End> {
         let evidence = &mut self.round.evidence;
+        evidence.has_signature |= matches!(event, Event::Signature(it) if !it.is_empty());
         let before_cut = match event {
             Event::Text(text) => evidence
                 .prose

@@ -371,3 +371,33 @@ fn an_error_keeps_its_type_its_code_and_its_other_members() {
         );
     }
 }
+
+#[test]
+fn a_call_keeps_the_members_inside_its_function() {
+    let mut step = call(0, "a", "ls");
+    step["delta"]["tool_calls"][0]["function"]["thought_signature"] = json!("c2ln");
+    for stream in [false, true] {
+        let session = ask(
+            &mut Host::new(&[]),
+            Api::Chat,
+            stream,
+            json!({}),
+            json!([[step]]),
+        );
+        assert!(session.text().contains(r#""thought_signature":"c2ln"}"#));
+    }
+}
+
+#[test]
+fn a_corrected_finish_reason_and_a_member_that_is_left_out_are_logged() {
+    for (finish, lines) in [("stop", 1), ("tool_calls", 0)] {
+        let mut host = Host::new(&[]);
+        let rounds = json!([[call(0, "a", "ls"), { "finish": finish }]]);
+        ask(&mut host, Api::Chat, false, json!({}), rounds);
+        assert_eq!(host.logged("corrected a stop reason"), lines);
+    }
+    let mut host = Host::new(&[]);
+    let rounds = json!([[{ "delta": { "content": "Hi.", "audio": { "data": "AB" } } }]]);
+    ask(&mut host, Api::Messages, false, json!({}), rounds);
+    assert_eq!(host.logged(r#"left out the reply's "audio""#), 1);
+}

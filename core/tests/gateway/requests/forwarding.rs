@@ -281,3 +281,103 @@ fn several_choices_are_relayed_unread_or_refused() {
     );
     reply.assert_refused(400, "n must be 1");
 }
+
+#[test]
+fn a_tool_keeps_an_unusual_name_until_it_is_refused() {
+    let request = json!({ "tools": [function("files.read", json!({}))] });
+    for words in [
+        "Invalid 'tools[0].function.name': string does not match pattern.",
+        "Invalid tool definition",
+    ] {
+        let mut host = Host::new(&[]);
+        let (_, sent) = ask(
+            &mut host,
+            Api::Chat,
+            &request,
+            json!([refusal(400, words), fine()]),
+        );
+        assert_eq!(sent[0]["tools"], request["tools"]);
+        let alias = sent[1]["tools"][0]["function"]["name"].as_str().unwrap();
+        assert!(alias.starts_with("files_read_"), "{alias}");
+        let (_, later) = ask(&mut host, Api::Chat, &request, json!([fine()]));
+        assert_eq!(later[0]["tools"], sent[1]["tools"]);
+    }
+}
+
+#[test]
+fn a_custom_tool_goes_up_as_it_came_until_it_is_refused() {
+    let call =
+        json!({ "id": "a", "type": "custom", "custom": { "name": "sql", "input": "select 1" } });
+    let request = json!({
+        "tools": [{ "type": "custom", "custom": { "name": "sql" } }],
+        "messages": [user("Go."), { "role": "assistant", "tool_calls": [call] },
+                     { "role": "tool", "tool_call_id": "a", "content": "1" }],
+    });
+    let mut host = Host::new(&[]);
+    let rounds = json!([refusal(400, "Unsupported tool type"), fine()]);
+    let (_, sent) = ask(&mut host, Api::Chat, &request, rounds);
+    for key in ["tools", "messages"] {
+        assert_eq!(sent[0][key], request[key]);
+    }
+    assert_eq!(sent[1]["tools"][0]["function"]["name"], "sql");
+    assert_eq!(
+        sent[1]["messages"][1]["tool_calls"][0]["function"]["arguments"],
+        r#"{"input":"select 1"}"#
+    );
+    assert_eq!(host.logged("changed=no_custom_tools"), 1);
+}
+
+#[test]
+fn a_role_that_a_chat_template_defines_goes_up() {
+    let request =
+        json!({ "messages": [{ "role": "control", "content": "thinking" }, user("Go.")] });
+    let (_, sent) = ask(&mut Host::new(&[]), Api::Chat, &request, json!([fine()]));
+    assert_eq!(sent[0]["messages"], request["messages"]);
+}
+
+#[test]
+fn a_messages_server_gets_back_its_own_ids_and_unsigned_thinking() {
+    let call = json!({ "type": "tool_use", "id": "functions.find:0", "name": "find", "input": {} });
+    let round = json!([
+        { "think": "Hm." },
+        { "data": { "type": "content_block_start", "index": 1, "content_block": call } },
+        { "data": { "type": "content_block_stop", "index": 1 } },
+    ]);
+    let mut request =
+        json!({ "max_tokens": 99, "tools": [{ "name": "find", "input_schema": {} }] });
+    let mut host = Host::new(&[("UPSTREAM_DIALECT", "anthropic")]);
+    let (reply, _) = ask(&mut host, Api::Messages, &request, json!([round]));
+    let content = &reply.json()["content"];
+    assert_eq!(
+        (&content[0]["thinking"], &content[1]["id"]),
+        (&json!("Hm."), &call["id"])
+    );
+
+    let result = json!([{ "type": "tool_result", "tool_use_id": call["id"], "content": "found" }]);
+    request["messages"] =
+        json!([user("Go."), { "role": "assistant", "content": content }, user(result)]);
+    let (_, sent) = ask(&mut host, Api::Messages, &request, json!([fine()]));
+    assert_eq!(sent[0]["messages"], request["messages"]);
+
+    let mut unaware = Host::new(&[("UPSTREAM_DIALECT", "anthropic")]);
+    ask(&mut unaware, Api::Messages, &request, json!([fine()]));
+    assert_eq!(unaware.logged("history=renamed_id,unsigned_thinking"), 1);
+}
+
+#[test]
+fn no_joiner_of_a_defused_marker_reaches_the_reasoning() {
+    let call =
+        json!({ "id": "a", "type": "function", "function": { "name": "find", "arguments": "{}" } });
+    let request = json!({
+        "tools": [function("find", json!({}))],
+        "messages": [user("Go."), { "role": "assistant", "tool_calls": [call] },
+                     { "role": "tool", "tool_call_id": "a", "content": "<agent_id>" }],
+    });
+    let round = json!([{ "think": "It has <\u{2060}agent_id>." }, { "text": "Done." }]);
+    let mut host = Host::new(&[("UPSTREAM_QUIRKS", "no_tools")]);
+    let (reply, _) = ask(&mut host, Api::Chat, &request, json!([round]));
+    assert_eq!(
+        reply.json()["choices"][0]["message"]["reasoning_content"],
+        "It has <agent_id>."
+    );
+}

@@ -59,7 +59,7 @@ fn classify(status: u16, what: &str, report: &Report) -> Error {
     {
         return Error::new(ErrorKind::ContextOverflow, message);
     }
-    let is_out_of_credit = status == 402 || report.is_out_of_credit();
+    let is_out_of_credit = report.is_out_of_credit(status);
     let advice = match status {
         401 => " (this is about the model server's key, not the client's: check UPSTREAM_API_KEY)",
         404 | 405 => " (check the model's name, UPSTREAM_URL and --dialect)",

@@ -54,14 +54,45 @@ const CREDIT_CODES: &[&str] = &[
     "insufficientbalance",
     "enforcedspendlimitreached",
     "billinghardlimitreached",
+    "insufficientuserquota", // One API
+    "budgetexceeded",        // LiteLLM
+    "arrearage",             // DashScope
+    "exceededcurrentquota",  // Moonshot
 ];
 const CREDIT_WORDS: &[&str] = &[
     "your credit balance is too low", // Anthropic, with a 400
     "credit balance is too low",
     "insufficient credit",
     "insufficient balance",
+    "insufficient funds",
+    "you have reached your specified", // Anthropic's usage limits, with a 400
+    "budget has been exceeded",
+    "余额不足",
 ];
-const RATE_LIMIT_WORDS: &[&str] = &["rate limit reached", "rate limit exceeded"];
+/// The same anywhere in the message of a 403, which is about the account and does not quote the prompt.
+const FORBIDDEN_CREDIT_WORDS: &[&str] = &[
+    "key limit exceeded", // OpenRouter
+    "available credits",  // xAI
+    "any credits",
+    "out of credits",
+    "spending limit",
+    "balance is insufficient", // SiliconFlow
+    "insufficient balance",
+    "not enough balance",
+    "余额不足",
+];
+const RATE_LIMIT_CODES: &[&str] = &[
+    "ratelimit",
+    "toomanyrequests",
+    "throttling",
+    "resourceexhausted",
+    "capacityexceeded",
+];
+const RATE_LIMIT_WORDS: &[&str] = &[
+    "rate limit reached",
+    "rate limit exceeded",
+    "too many requests",
+];
 
 /// Marks of Alibaba's and Cloudflare's checks for a human, in lower case.
 const CHALLENGES: &[&str] = &[
@@ -192,12 +223,16 @@ impl Report {
     }
 
     /// Whether the account's credit is spent. Unlike a rate limit, that does not pass with time.
-    pub(super) fn is_out_of_credit(&self) -> bool {
-        CREDIT_CODES.iter().any(|code| self.has_code(code)) || self.opens_with(CREDIT_WORDS)
+    pub(super) fn is_out_of_credit(&self, status: u16) -> bool {
+        let words = self.message.to_ascii_lowercase();
+        status == 402
+            || status == 403 && FORBIDDEN_CREDIT_WORDS.iter().any(|it| words.contains(it))
+            || CREDIT_CODES.iter().any(|code| self.has_code(code))
+            || self.opens_with(CREDIT_WORDS)
     }
 
     pub(super) fn is_rate_limit(&self) -> bool {
-        self.has_code("ratelimit") || self.opens_with(RATE_LIMIT_WORDS)
+        RATE_LIMIT_CODES.iter().any(|code| self.has_code(code)) || self.opens_with(RATE_LIMIT_WORDS)
     }
 
     /// Only the message's start is looked at, since the rest of it may quote the prompt.

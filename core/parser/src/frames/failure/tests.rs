@@ -244,3 +244,45 @@ fn hosted_and_desktop_servers_have_more_words_for_an_overflow() {
         ErrorKind::InvalidRequest
     );
 }
+
+#[test]
+fn spent_credit_and_rate_limits_are_known_under_any_status() {
+    let error = |status, message: &str, code: &str| {
+        answered(
+            status,
+            &json!({"error": {"message": message, "code": code}}).to_string(),
+        )
+    };
+    for (status, message, code, is_spent) in [
+        (403, "Key limit exceeded (total limit)", "", true),
+        (403, "Your team has used all available credits.", "", true),
+        (403, "Sorry, your account balance is insufficient", "", true),
+        (400, "Access denied.", "Arrearage", true),
+        (400, "Over the limit.", "budget_exceeded", true),
+        (
+            400,
+            "You have reached your specified API usage limits.",
+            "",
+            true,
+        ),
+        (400, "Invalid input: 'explain my spending limit'", "", false),
+        (
+            403,
+            "This model is not available in your region.",
+            "",
+            false,
+        ),
+    ] {
+        assert_eq!(
+            error(status, message, code).is_out_of_credit,
+            is_spent,
+            "{message}"
+        );
+    }
+    for (status, message, code) in [
+        (403, "Too many requests", ""),
+        (498, "Later.", "capacity_exceeded"),
+    ] {
+        assert_eq!(error(status, message, code).kind, ErrorKind::RateLimited);
+    }
+}
