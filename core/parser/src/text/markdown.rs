@@ -86,10 +86,12 @@ impl Markdown {
     /// Takes the leading bytes at which no marker can start, and says how many they are.
     #[inline(always)]
     pub(super) fn skip(&mut self, text: &str, table: &Table) -> usize {
-        let mut plain = self.plain_len(text.as_bytes(), table);
-        if plain < text.len() {
-            plain = self.skip_from(text, plain, table);
+        let plain = self.plain_len(text.as_bytes(), table);
+        if plain == text.len() {
+            self.surroundings.chars.push(text);
+            return plain;
         }
+        let plain = self.skip_from(text, plain, table);
         self.surroundings.chars.push(&text[..plain]);
         plain
     }
@@ -293,6 +295,7 @@ impl LinePart {
     }
 
     /// The state after `byte`, or `None` if a marker may start at it.
+    #[inline]
     fn after(self, byte: u8, start: Start) -> Option<Self> {
         use LinePart::*;
         let blank = matches!(byte, b' ' | b'\t' | b'\r');

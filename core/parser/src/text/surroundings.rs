@@ -80,6 +80,7 @@ impl LastChars {
         self.push_any(text);
     }
 
+    #[cold]
     fn push_any(&mut self, text: &str) {
         let Some(last) = text.chars().next_back() else {
             return;

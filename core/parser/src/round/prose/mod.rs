@@ -116,7 +116,12 @@ impl Prose {
     /// How much of the model's text is held back.
     #[inline]
     pub(super) fn held_text(&self) -> usize {
-        self.writer.held.len() + self.stops.held().len()
+        let for_stops = if self.stops.is_empty() {
+            0
+        } else {
+            self.stops.held().len()
+        };
+        self.writer.held.len() + for_stops
     }
 
     pub(super) fn held_bytes(&self) -> usize {
