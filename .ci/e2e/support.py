@@ -245,7 +245,8 @@ def _openai(text: str, reasoning: str, calls: Sequence[Call], input_tokens: int)
         for piece in split(json.dumps(arguments)):
             yield delta({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
     yield delta({}, "tool_calls" if calls else "stop")
-    yield frame({"choices": [], "usage": {"prompt_tokens": input_tokens, "completion_tokens": 20}})
+    counts = {"prompt_tokens": input_tokens, "completion_tokens": 20, "total_tokens": input_tokens + 20}
+    yield frame({"choices": [], "usage": counts})
     yield b"data: [DONE]\n\n"
 
 

@@ -30,7 +30,7 @@ pub(crate) struct Driver<R> {
     store: Option<BoxFuture<'static, StoreReply>>,
     timer: Option<(Time, Pin<Box<dyn Sleep>>)>,
     member: Option<Membership>,
-    told_to_stop: bool,
+    is_stopping: bool,
 }
 
 /// One thing that has happened.
@@ -82,7 +82,7 @@ impl<R: Runtime> Driver<R> {
             store: None,
             timer: None,
             member,
-            told_to_stop: false,
+            is_stopping: false,
         }
     }
 
@@ -122,13 +122,13 @@ impl<R: Runtime> Driver<R> {
         input: Input,
         mut task: Task,
     ) -> impl Future<Output = Option<Task>> + use<R> {
-        let (sender, told) = oneshot::channel();
+        let (sender, returned) = oneshot::channel();
         let now = self.host.now();
         self.host.runtime().spawn_blocking(move || {
             input.tell(&mut task, now);
             drop(sender.send(task));
         });
-        told.map(Result::ok)
+        returned.map(Result::ok)
     }
 
     fn perform(&mut self, action: Action) {
@@ -201,10 +201,10 @@ impl<R: Runtime> Driver<R> {
 
     fn shutdown(&mut self, cx: &mut Context<'_>) -> Option<Input> {
         let member = self.member.as_mut()?;
-        if self.told_to_stop || member.stopping.poll_unpin(cx).is_pending() {
+        if self.is_stopping || member.stopping.poll_unpin(cx).is_pending() {
             return None;
         }
-        self.told_to_stop = true;
+        self.is_stopping = true;
         Some(Input::Shutdown)
     }
 
