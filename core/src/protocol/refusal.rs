@@ -38,7 +38,7 @@ const UNABLE: &str = "not support|t support|unsupported|only support|no support|
     model cannot|model can t|model is unable|model does not|model doesn";
 /// A filter has objected to what the request says or shows.
 const FILTERED: &str = "safety|unsafe|policy|policies|moderat|flagged|inappropriate|nsfw|violat|prohibited|filter|\
-    sensitive|explicit|harmful|blocked|guardrail|copyright|may contain|inspection";
+    sensitive|explicit|harmful|blocked|guardrail|copyright|may contain|inspection|exists risk";
 /// The server has had a failure that the next request may not meet.
 const PASSING: &str = "out of memory|oom |cuda|alloc|timeout|timed out|try again|retry|temporar|busy|overload|crash|\
     grammar stack|right now|at the moment|restart";
@@ -51,11 +51,29 @@ const BAD_FILE: &str = "corrupt|decod|base1|pars|too large|too many|exceed|pages
 /// The error is about one image or one kind of image, so the server takes others.
 const ONE_IMAGE: &str = "format|mime|media type|image type|animated|urls |role |svg|gif|heic|heif|tiff|bmp|webp|avif|png|\
     jpeg|jpg|resolution|aspect|dimension|this image |your image |your input image |faces|people";
+/// The error speaks of the server, the model or the form of a message part, and so holds for any attachment.
+const ANY_ATTACHMENT: &str = "model|server|endpoint|provider|deployment|backend|engine|api |multimodal|multi modal|mmproj|\
+    vision |modalit|text only|only text|only support|supports only|only supported|supported values|at most 0|variant|\
+    string|one of|should be|content type|content part|part type|message format|type field|content 0 type|content 1 type|\
+    invalid content|invalid type|image url|imageurl|image input|image content|image part|image block|image support|\
+    support image|accept image|images are not|images not|image is not supported|file input|file part|file content|\
+    pdf input|support file|support pdf|files are not";
+/// It points at an attachment of this request, or at something that only some attachments have.
+const ONE_ATTACHMENT: &str = "this |your |you |provided|specified|uploaded|the image|the file|the pdf|the document|has no |\
+    not have|valid|invalid|requires|with |images of|mode |version|file type|file id|scanned";
+/// The server does not know a member of the request.
+const UNKNOWN_MEMBER: &str = "unknown|unrecogni|not recogni|extra |additional prop|unexpected keyword|unexpected field|\
+    not permit|not allow|auto tool choice|tool call parser|disabled";
+/// The error is about one tool, or about the calls in this request's history.
+const ONE_TOOL_USE: &str = "arguments |description|call id|use id|tool result|turn |empty";
+/// The server says that it will take the same request later.
+const FOR_NOW: &str = "temporar|try again later|right now";
 const BAD_TOOL: &str = "tools 0|tools 1|schema|function name|tool name|tool type|pars|failed to call|too many|\
     maximum|at most|too long|duplicate|unknown tool |unknown function ";
 const LACKING: &str =
     "missing|required|requires|must|passed back|lack|without|need|expected|absent|empty";
 const IMAGE: &str = "image|vision|multimodal|multi modal|mmproj|text only|only text|modalit";
+const ATTACHMENT: &str = "image|file|pdf|document";
 const TOOLS: &str = "tools |tool use|tool call|tool choice|tool support|function call|functions ";
 const CHOICE: &str = "tool choice|toolchoice|forced|forces tool|forcing|named tool|named function|function calling config";
 const FORMAT: &str = "response format|json object|json schema|json mode|structured output|output config format|response mime";
@@ -84,7 +102,16 @@ impl RefusalRow {
         if error.status >= 500 && !said.has(UNABLE) {
             return false;
         }
+        if said.has(FOR_NOW) {
+            return false;
+        }
         match self.quirk {
+            NoImages | NoFiles => said.has(ANY_ATTACHMENT),
+            NoTools
+                if said.has(ONE_TOOL_USE) || !(said.has(UNABLE) || said.has(UNKNOWN_MEMBER)) =>
+            {
+                false
+            }
             NoJsonSchema => !said.has(SCHEMA_DETAIL),
             // A refusal that quotes one tool says nothing of the others.
             NoTools => {
@@ -417,8 +444,13 @@ pub(crate) fn rows_for(
     ROWS.iter().filter(move |row| {
         let is_allowed = may_lose_meaning || !LOSSY.has(row.quirk);
         let is_about_one_image = row.quirk == NoImages && said.has(ONE_IMAGE);
+        let is_about_one_attachment = matches!(row.quirk, NoImages | NoFiles)
+            && said.has(ATTACHMENT)
+            && said.has(ONE_ATTACHMENT)
+            && !said.has(ANY_ATTACHMENT);
         is_allowed
             && !is_about_one_image
+            && !is_about_one_attachment
             && row.signs.iter().all(|sign| said.has(sign))
             && !said.has(row.unless)
     })

@@ -39,6 +39,10 @@ fn an_error_about_content_or_a_passing_one_goes_to_the_client() {
         ),
         (400, "The image is upside down"),
         (400, "image/gif is not supported"),
+        (400, "Provided image is not valid."),
+        (400, "image has no data"),
+        (400, "The image requires at least 28 px"),
+        (400, "Image with alpha channel is not supported"),
         (400, "Images of people are not supported"),
         (500, "failed to encode image: out of memory"),
         (500, "the vision encoder is unavailable, try again"),
@@ -184,4 +188,60 @@ fn a_server_that_cuts_in_silence_is_judged_by_its_count_and_not_by_an_estimate()
     );
     assert_eq!(status(json!([user("a"), thought, user("c")]), 30), 200);
     assert_eq!(status(json!([user("1234567,".repeat(1500))]), 4096), 400);
+}
+
+#[test]
+fn only_a_refusal_that_is_about_the_server_changes_later_turns() {
+    let file =
+        json!({ "type": "file", "file": { "file_data": "data:application/pdf;base64,JVBERAAA" } });
+    let pdf = json!({ "messages": [user(json!([file]))] });
+    let picture = json!({ "messages": [user(json!([image()]))] });
+    let tools = json!({ "tools": [function("find", json!({}))] });
+    for (request, words, status, is_kept) in [
+        (&pdf, "The PDF specified was not valid.", 400, false),
+        (&pdf, "This PDF uses an unsupported version", 400, false),
+        (&pdf, "Content Exists Risk", 400, false),
+        (&pdf, "Unsupported file: a.pdf", 200, false),
+        (&pdf, "This model does not support file input", 200, true),
+        (&picture, "Unsupported image", 200, false),
+        (
+            &picture,
+            "Image input is temporarily not available",
+            200,
+            false,
+        ),
+        (&picture, "Images are not supported", 200, true),
+        (
+            &tools,
+            "function call arguments are not valid JSON",
+            200,
+            false,
+        ),
+        (
+            &tools,
+            "An assistant message with tool calls cannot be last",
+            200,
+            false,
+        ),
+        (
+            &tools,
+            "Unrecognized request argument supplied: tools",
+            200,
+            true,
+        ),
+    ] {
+        let mut host = Host::new(&[]);
+        let (reply, first) = ask(
+            &mut host,
+            Api::Chat,
+            request,
+            json!([refusal(400, words), fine()]),
+        );
+        let (_, later) = ask(&mut host, Api::Chat, request, json!([fine()]));
+        assert_eq!(
+            (reply.status, later[0] != first[0]),
+            (Some(status), is_kept),
+            "{words}"
+        );
+    }
 }
