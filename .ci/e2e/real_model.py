@@ -156,12 +156,22 @@ class RealModel(unittest.TestCase):
             self.assertIn(b'rungs_total{rung="constrain"} 1', fetch(f"{running.url}/metrics")[1])
             print(self.id(), "constrained", call["function"])
 
+    def facts(self, upstream: str, source: str, **expected: bool) -> None:
+        """What the server's own route gives must be just this."""
+        key = {"x-api-key": "an-admin-key-for-this-test"}
+        with gateway(upstream, env={"API_KEY": key["x-api-key"]}) as running:
+            fetch(f"{running.url}/v1/models", None, key)
+            (server_view,) = json.loads(fetch(f"{running.url}/api/overview", None, key)[1])["upstreams"]
+            (model,) = server_view["facts"]
+            self.assertEqual({it["name"]: it["value"] for it in model["facts"] if it["source"] == source}, expected)
+
     def doctor(self, upstream: str) -> str:
         command = [binary(), "doctor", "--upstream", upstream, "--data-save-mode", "none"]
         return subprocess.run(command, env={}, capture_output=True, text=True, check=False).stdout
 
     def test_llama_with_native_tools_on_both_of_its_apis(self) -> None:
         with llama(TEMPLATE) as url:
+            self.facts(url, "/props", tools=True, past_calls=True, parallel_calls=True, system_role=True, images=False)
             self.assertNotIn("learnt", self.loops(url))
             self.assertNotIn("learnt", self.loops(url, "--dialect", "anthropic"))
             self.constrained(url, "--tools", "prompt")
@@ -172,18 +182,21 @@ class RealModel(unittest.TestCase):
         request["tools"] = [{"type": "function", "function": {"name": "Bash", "description": "Runs a command. " * 25}}]
         with llama(None) as url, gateway(url) as running:
             self.assertEqual(fetch(f"{running.url}/v1/chat/completions", request)[0], 200, running.log())
-            self.assertRegex(running.log(), "learnt of model .*: no_images,no_tools")
+            self.assertNotIn("learnt", running.log())
+            self.facts(url, "/props", tools=False, system_role=True, images=False)
 
     def test_ollama_with_native_tools(self) -> None:
         with ollama(OLLAMA_TEMPLATE) as url:
+            self.facts(url, "/api/show", tools=True, past_calls=True, images=False, reasoning=False)
             self.assertNotIn("learnt", self.loops(url))
             self.constrained(url)
             self.assertRegex(self.doctor(url), rf"(?s)has {WINDOW} tokens.*native tools")
 
     def test_ollama_with_a_model_that_takes_no_tools(self) -> None:
         with ollama(None) as url:
-            self.assertEqual(self.loops(url).count(": no_tools"), 1)
-            self.assertRegex(self.doctor(url), "asked again +quirk: no_tools")
+            self.facts(url, "/api/show", tools=False, images=False, reasoning=False)
+            self.assertNotIn("learnt", self.loops(url))
+            self.assertRegex(self.doctor(url), r"(?s)tools: no \(/api/show\).*prompt tools")
 
 
 if __name__ == "__main__":

@@ -28,6 +28,14 @@ interface Upstream {
   models: number;
   quirks: string;
   learnt: { model: string; quirks: string }[];
+  facts: { model: string; facts: Fact[] }[];
+}
+
+interface Fact {
+  name: "window" | "tools" | "past_calls" | "parallel_calls" | "system_role" | "images" | "reasoning";
+  value: number | boolean;
+  /** `setting`, `learnt`, `list`, or the path of the server's route. */
+  source: string;
 }
 
 interface Score {

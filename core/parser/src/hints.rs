@@ -235,6 +235,9 @@ pub const AUDIO_LEFT_OUT: &str = "[A recording was attached here, but it cannot 
 /// The assistant's turn between a result and the user's words, for a template that demands one.
 pub const AFTER_RESULTS: &str = "(I have the results.)";
 
+/// The user's turn after a history that ends with the assistant, for a server that cannot continue a message.
+pub const GO_ON: &str = "Go on from the end of your last message, and do not repeat it.";
+
 /// The user's turn before a history that starts with the assistant, for such a template.
 pub const OPENING: &str = "(The conversation begins.)";
 

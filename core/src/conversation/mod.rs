@@ -185,7 +185,7 @@ impl Conversation {
         options.request.tool_results = self.quotable.tool_results.clone();
         options.request.prompt_texts = self.quotable.prompt_texts.clone();
         options.request.keeps_blank_text = pairing.same_protocol();
-        options.request.defused = pairing.by_prompt;
+        options.request.defused = pairing.calls_as_text;
         options
     }
 

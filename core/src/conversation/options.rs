@@ -31,7 +31,7 @@ pub(crate) struct ReplyOptions {
 
 impl ReplyOptions {
     /// Whether the client has asked vLLM or SGLang to leave the stop sequence in the answer.
-    pub(super) fn wants_stop_in_output(&self) -> bool {
+    pub(crate) fn wants_stop_in_output(&self) -> bool {
         ["include_stop_str_in_output", "no_stop_trim"]
             .iter()
             .any(|key| self.members.get(key) == Some("true"))

@@ -11,6 +11,8 @@ pub(crate) struct Pairing {
     pub(crate) profile: Profile,
     /// Tools are taught by prompt.
     pub(super) by_prompt: bool,
+    /// Past calls and results are written into the messages. That is always so for tools taught by prompt.
+    pub(super) calls_as_text: bool,
     pub(super) scope: ToolScope,
 }
 
@@ -24,6 +26,7 @@ impl Pairing {
             api,
             profile,
             by_prompt: upstream.teaches_by_prompt(),
+            calls_as_text: upstream.shows_calls_as_text(),
             scope: upstream
                 .tool_scope
                 .unwrap_or(api.protocol().default_tool_scope),

@@ -128,7 +128,7 @@ impl Translator<'_> {
         let pairing = self.pairing;
         match block {
             ContentBlock::Result(result) => {
-                let content_as_written = as_written && !pairing.by_prompt;
+                let content_as_written = as_written && !pairing.calls_as_text;
                 if !content_as_written {
                     show_unknown_blocks(&mut result.content);
                 }
@@ -167,10 +167,12 @@ impl Translator<'_> {
 
     /// The text that replaces an attachment, or `None` if the upstream gets the attachment itself.
     fn media(&mut self, media: &mut Media, as_written: bool) -> Option<ContentBlock> {
-        let quirk = if media.kind == MediaKind::Image {
-            Quirk::NoImages
-        } else {
+        let quirk = if media.kind != MediaKind::Image {
             Quirk::NoFiles
+        } else if !self.pairing.has(Quirk::NoImages) && has_rare_image_type(media) {
+            Quirk::CommonImages
+        } else {
+            Quirk::NoImages
         };
         let is_refused = media.kind != MediaKind::Audio && self.pairing.has(quirk);
         if as_written && !is_refused {
@@ -229,6 +231,16 @@ impl Translator<'_> {
             alias.as_ref().unwrap_or(name),
         )))
     }
+}
+
+/// Whether the image is declared as another type than JPEG, PNG or WebP.
+fn has_rare_image_type(media: &Media) -> bool {
+    let Source::Base64 { media_type, .. } = &media.source else {
+        return false;
+    };
+    let media_type = media_type.decode().to_ascii_lowercase();
+    let subtype = media_type.strip_prefix("image/");
+    subtype.is_some_and(|it| !matches!(it, "jpeg" | "jpg" | "png" | "webp"))
 }
 
 fn is_pdf(media_type: &EscapedText, data: &EscapedText) -> bool {

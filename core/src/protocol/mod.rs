@@ -15,6 +15,7 @@
 
 mod chat;
 pub(crate) mod decode;
+pub(crate) mod facts;
 pub(crate) mod failure;
 mod messages;
 pub(crate) mod models;

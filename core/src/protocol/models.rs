@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::facts::{self, FactsRoute};
 use crate::upstreams::Quirk::*;
-use crate::upstreams::{Model, Quirks};
+use crate::upstreams::{Facts, Model, Quirks};
 use crate::{Error, ErrorKind};
 
 /// Where each server puts the window that it really serves. llama.cpp's `n_ctx_train` is left out:
@@ -33,6 +34,7 @@ struct KnownServer {
     quirks: Quirks,
     /// Where its own API gives the windows of the models that are loaded.
     windows_path: Option<&'static str>,
+    facts_route: Option<&'static FactsRoute>,
 }
 
 const KNOWN_SERVERS: &[KnownServer] = &[
@@ -49,6 +51,7 @@ const KNOWN_SERVERS: &[KnownServer] = &[
             SilentOverflow,
             ReasoningField,
             NoRefs,
+            CommonImages,
             NoToolChoice,
             MaxTokens,
             NoFormatBesideTools,
@@ -56,6 +59,7 @@ const KNOWN_SERVERS: &[KnownServer] = &[
             NoCustomTools,
         ]),
         windows_path: Some("/api/ps"),
+        facts_route: Some(&facts::OLLAMA),
     },
     // LM Studio.
     KnownServer {
@@ -67,6 +71,7 @@ const KNOWN_SERVERS: &[KnownServer] = &[
             NoCustomTools,
         ]),
         windows_path: Some("/api/v1/models"),
+        facts_route: None,
     },
     KnownServer {
         lists: |entry| entry["owned_by"] == "llamacpp",
@@ -78,11 +83,13 @@ const KNOWN_SERVERS: &[KnownServer] = &[
             NoCustomTools,
         ]),
         windows_path: None,
+        facts_route: Some(&facts::LLAMA_CPP),
     },
     KnownServer {
         lists: |entry| entry["owned_by"] == "vllm" || entry["owned_by"] == "sglang",
         quirks: Quirks::of(&[NoFormatBesideTools, NoLegacyFunctions, NoCustomTools]),
         windows_path: None,
+        facts_route: None,
     },
 ];
 
@@ -91,6 +98,8 @@ pub(crate) struct ModelList {
     pub(crate) models: Vec<Model>,
     /// Where to ask for the windows, if the list has none.
     pub(crate) windows_path: Option<&'static str>,
+    /// Where to ask for more about each model. Only a server that its list gives away is asked.
+    pub(crate) facts_route: Option<&'static FactsRoute>,
 }
 
 impl ModelList {
@@ -103,14 +112,19 @@ impl ModelList {
         else {
             return Self {
                 models,
-                windows_path: None,
+                ..Self::default()
             };
         };
         for model in &mut models {
             model.quirks = server.quirks;
         }
+        // A llama.cpp that serves several models would load each one that it is asked about.
+        let has_one_model = models.len() == 1;
         Self {
             models,
+            facts_route: server
+                .facts_route
+                .filter(|route| route.names_model || has_one_model),
             windows_path: if has_windows {
                 None
             } else {
@@ -139,6 +153,7 @@ impl ModelList {
                 .get(model.id.as_str())
                 .copied()
                 .filter(|&window| window > 0);
+            model.facts.window_path = self.windows_path;
         }
     }
 }
@@ -185,6 +200,11 @@ fn model(entry: &Value) -> Option<Model> {
         max_output_tokens: number(MAX_OUTPUT),
         chat,
         quirks: Quirks::default(),
+        facts: Facts {
+            listed: facts::read_entry(entry),
+            version: entry["created"].as_u64(),
+            ..Facts::default()
+        },
         thinking: ability
             .is_some_and(|level| level == true || level.as_u64().is_some_and(|n| n > 0)),
     })

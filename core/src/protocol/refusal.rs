@@ -8,6 +8,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::conversation::prompt::count_images;
 use crate::conversation::{ContentBlock, Conversation, Json, MediaKind, OutputFormat};
 use crate::upstreams::Quirk::{self, *};
 use crate::upstreams::{LOSSY, Quirks};
@@ -166,6 +167,14 @@ const ROWS: &[RefusalRow] = &[
     row(NoTemplateKwargs, &["chat template kwargs"], ""),
     row(NoTemplateKwargs, &["chat template", DENIED], ""),
     row(NoCacheControl, &["cache control|prompt cach"], ""),
+    once(
+        NoPrefill,
+        &[
+            "prefill|last message|final message|last role|end with a user|ends with an assistant|trailing assistant",
+        ],
+        FILTERED,
+    ),
+    row(NoStop, &["stop ", DENIED], BAD_VALUE),
     row(NoEmptyTools, &["tools |tool choice|parallel tool"], ""),
     row(
         PlainNames,
@@ -219,6 +228,14 @@ const ROWS: &[RefusalRow] = &[
     row(
         NineCharIds,
         &["tool|call|function", "id |ids |identifier"],
+        "",
+    ),
+    row(
+        NullContent,
+        &[
+            "content|text ",
+            "blank|non empty|not be empty|cannot be empty",
+        ],
         "",
     ),
     row(
@@ -370,6 +387,16 @@ const ROWS: &[RefusalRow] = &[
     ),
 ];
 
+/// The last resort when a server objects to the tools and no other row has helped: too many of them, a grammar that is
+/// too large, a schema in a form that it does not take. A prompt can teach any tools.
+const TOOLS_BY_PROMPT: RefusalRow = once(
+    NoTools,
+    &[
+        "tools |functions |grammar|schema|tool definition|function declaration|function definition|function parameters",
+    ],
+    "response format|output config|structured output|tool choice|toolchoice|tool call id|tool use id|tool result",
+);
+
 /// Whether a request holds what the quirk would leave out.
 type Holds = fn(&Conversation) -> bool;
 
@@ -433,15 +460,20 @@ impl Words {
     }
 }
 
-/// The rows that `error` matches, in the order to try them.
+/// The rows that `error`, the answer to `sent`, matches, in the order to try them.
 pub(crate) fn rows_for(
     error: &Error,
-    model: &str,
+    sent: &Conversation,
 ) -> impl Iterator<Item = &'static RefusalRow> + use<> {
-    let said = Words::of(error, model);
+    let said = Words::of(error, &sent.model);
+    // A prompt cannot stand in for a tool that the server runs itself.
+    let toolbox = &sent.toolbox;
+    let can_teach =
+        toolbox.may_be_called() && toolbox.client_tools().count() == toolbox.offers.len();
+    let last_resort: &[RefusalRow] = if can_teach { &[TOOLS_BY_PROMPT] } else { &[] };
     let is_passing = error.status >= 500 && said.has(PASSING);
     let may_lose_meaning = !is_passing && !said.has(FILTERED);
-    ROWS.iter().filter(move |row| {
+    ROWS.iter().chain(last_resort).filter(move |row| {
         let is_allowed = may_lose_meaning || !LOSSY.has(row.quirk);
         let is_about_one_image = row.quirk == NoImages && said.has(ONE_IMAGE);
         let is_about_one_attachment = matches!(row.quirk, NoImages | NoFiles)
@@ -454,6 +486,41 @@ pub(crate) fn rows_for(
             && row.signs.iter().all(|sign| said.has(sign))
             && !said.has(row.unless)
     })
+}
+
+/// How many images to send, if `error` says that `sent` has too many. It is `None` if the user's last message alone
+/// has too many, since then the user must choose among them.
+pub(crate) fn image_limit(error: &Error, sent: &Conversation) -> Option<usize> {
+    const TOO_MANY: &str = "too many|exceed|at most|up to|more than|maximum|max |limit";
+    const SIZE: &str = "size|large|bytes|mb |1mb|kb |pixel|dimension|resolution|token|minute|rate ";
+
+    let said = Words::of(error, &sent.model);
+    let is_of_count = said.has("images |image s |image count|image parts") && said.has(TOO_MANY);
+    if !is_of_count || said.has(SIZE) || said.has(FILTERED) {
+        return None;
+    }
+    let blocks = sent.messages.iter().map(|message| &*message.content.blocks);
+    let count: usize = blocks.map(count_images).sum();
+    let numbers = error.message.split([' ', '=', '/']).filter_map(|word| {
+        word.trim_matches(|c: char| c.is_ascii_punctuation())
+            .parse::<usize>()
+            .ok()
+    });
+    let limit = match numbers.filter(|&number| number < count).max() {
+        Some(limit) => limit,
+        None if said.has("too many") => count / 2,
+        None => return None,
+    };
+    let is_image = |block: &&ContentBlock| matches!(block, ContentBlock::Media(it) if it.kind == MediaKind::Image);
+    let just_attached = sent
+        .messages
+        .last()?
+        .content
+        .blocks
+        .iter()
+        .filter(is_image)
+        .count();
+    (limit >= just_attached.max(1)).then_some(limit)
 }
 
 /// Those of a request's extension members that `error` refuses by name, and that may be left out.

@@ -9,7 +9,7 @@ use std::mem;
 use super::plan::TurnPlan;
 use crate::protocol::refusal::{self, Room};
 use crate::protocol::request::extensions;
-use crate::upstreams::{Lesson, Quirk, Quirks};
+use crate::upstreams::{Ability, Lesson, Quirk, Quirks};
 use crate::{End, Error, Stop, Time, Usage};
 
 /// The most changed requests in one turn.
@@ -21,7 +21,7 @@ const LEAST_TELLING_TOOLS: u64 = 32;
 /// A change to the request, which is sent again.
 #[derive(Debug)]
 pub(super) struct Adaptation {
-    /// A quirk's name, `limit_lowered` or `member_left_out`.
+    /// A quirk's name, `limit_lowered`, `old_images_left_out` or `member_left_out`.
     pub(super) name: &'static str,
     pub(super) cause: String,
 }
@@ -62,6 +62,7 @@ impl Learner {
             Ok(End { usage, .. }) => self.teach_dropped_tools(usage, plan)?,
             Err(error) => {
                 let name = lower_limit(error, plan)
+                    .or_else(|| leave_out_old_images(error, plan))
                     .or_else(|| self.leave_out_members(error, plan))
                     .or_else(|| self.try_next_quirk(error, plan))?;
                 Adaptation {
@@ -108,7 +109,7 @@ impl Learner {
                 *plan = plan.with_quirks(plan.quirks() - useless).ok()?;
             }
         }
-        for row in refusal::rows_for(error, &plan.conversation.model) {
+        for row in refusal::rows_for(error, &plan.conversation) {
             let lasts = row.lasts(error, &plan.conversation);
             if self.try_out(row.quirk, plan) {
                 if lasts {
@@ -126,6 +127,11 @@ impl Learner {
         let may_drop = plan.upstream.profile.leaks_calls
             && plan.conversation.offers_native_tools(&plan.upstream);
         if !may_drop || usage.estimated {
+            return None;
+        }
+        // The count is only a guess, for a server that does not say whether its template shows the tools.
+        let facts = plan.upstream.model(&plan.conversation.model).facts;
+        if facts.get(Ability::Tools).is_some() {
             return None;
         }
         let lesson = plan.lesson();
@@ -160,6 +166,7 @@ impl Learner {
             needless: refusal::needless(&plan.conversation, plan.quirks()),
             refused_members: mem::take(&mut self.members_on_trial),
             calls_natively: self.seen.calls_natively,
+            markup: self.seen.markup,
             ..Lesson::default()
         };
         if let Some((count, tools)) = self.suspect_count.take() {
@@ -209,6 +216,17 @@ fn lower_limit(error: &Error, plan: &mut TurnPlan) -> Option<&'static str> {
     } else {
         Some("limit_lowered")
     }
+}
+
+/// Sends only the newest images, if the server has refused their number. It holds for this turn only.
+fn leave_out_old_images(error: &Error, plan: &mut TurnPlan) -> Option<&'static str> {
+    let limit = refusal::image_limit(error, &plan.conversation)?;
+    let in_force = &mut plan.earlier.sequel.max_images;
+    if in_force.is_some_and(|earlier| earlier <= limit) {
+        return None;
+    }
+    *in_force = Some(limit);
+    Some("old_images_left_out")
 }
 
 /// Whether two messages are one refusal. Request ids and positions may differ between them.

@@ -1,5 +1,6 @@
 //! The models that an upstream lists, and how a name is found among them.
 
+use super::facts::{Facts, Published};
 use super::quirk::Quirks;
 
 pub(crate) const THINKING_SUFFIX: &str = "-thinking";
@@ -22,6 +23,7 @@ pub struct Model {
     pub thinking: bool,
     /// The quirks of the kind of server that the list was recognised as coming from.
     pub(crate) quirks: Quirks,
+    pub(crate) facts: Facts,
 }
 
 impl Model {
@@ -34,6 +36,18 @@ impl Model {
             chat: true,
             thinking: false,
             quirks: Quirks::default(),
+            facts: Facts::default(),
+        }
+    }
+
+    /// Adds the answer of the server's own route. A window that the list gave stands.
+    pub(super) fn add_answer(&mut self, answer: Published) {
+        self.facts.asked = Some(answer);
+        let is_listed =
+            self.context_window.is_some() && self.facts.window_path != Some(answer.source);
+        if answer.window.is_some() && !is_listed {
+            self.context_window = answer.window;
+            self.facts.window_path = Some(answer.source);
         }
     }
 }

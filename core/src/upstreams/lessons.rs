@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use super::markup::CallMarkup;
 use super::model_map::MAX_NAME_CHARS;
 use super::quirk::{LOSSY, Quirks};
 use crate::Time;
@@ -30,6 +31,8 @@ pub(crate) struct Lesson {
     pub(crate) refused_members: BTreeSet<String>,
     /// The model has made a native call, so its template shows it the tools.
     pub(crate) calls_natively: bool,
+    /// The form in which the model last wrote a call as text.
+    pub(crate) markup: Option<&'static CallMarkup>,
     /// One turn's token counts suggested that the template drops the tools.
     pub(crate) may_drop_tools: bool,
     /// The server's count of a prompt has been seen to leave out a part of it, such as a cached one.
@@ -93,6 +96,13 @@ impl Lessons {
             .collect()
     }
 
+    /// The models at `url` that have answered a turn.
+    pub(crate) fn models(&self, url: &str) -> BTreeSet<String> {
+        let known = self.0.lock();
+        let at_url = known.iter().filter(|((own_url, _), _)| own_url == url);
+        at_url.map(|((_, model), _)| model.clone()).collect()
+    }
+
     /// Forgets what is due to be tried again. A turn calls this before it reads a lesson.
     pub(crate) fn expire(&self, url: &str, model: &str, now: Time) {
         if let Some(entry) = self.0.lock().get(&key(url, model)) {
@@ -115,6 +125,7 @@ impl Lessons {
         lesson.proved |= more.proved;
         lesson.needless |= more.needless;
         lesson.calls_natively |= more.calls_natively;
+        lesson.markup = more.markup.or(lesson.markup);
         lesson.may_drop_tools |= more.may_drop_tools;
         lesson.undercounts |= more.undercounts;
         let room = MAX_REFUSED_MEMBERS.saturating_sub(lesson.refused_members.len());

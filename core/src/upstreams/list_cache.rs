@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::catalog::{self, Model};
+use super::facts::Published;
 use crate::{Error, ErrorKind, Time};
 
 const FRESH_FOR: Duration = Duration::from_secs(60);
@@ -30,6 +31,10 @@ pub(crate) struct ListCache {
     /// Models that a turn has loaded and whose window is still unknown. Each causes one early
     /// fetch, and is remembered here so that it does not cause another after every turn.
     awaiting_window: BTreeSet<String>,
+    /// The list has come, and requests wait until this time for the first facts about its models.
+    facts_due: Option<Time>,
+    /// The route for facts has given no answer in time, so no request waits for it again until it has.
+    pub(crate) has_slow_facts: bool,
 }
 
 impl ListCache {
@@ -37,8 +42,16 @@ impl ListCache {
         self.fetching = Some((now, deadline));
     }
 
-    /// Stores the list that a fetch brought.
-    pub(crate) fn set_models(&mut self, models: Vec<Model>, loads_models: bool) {
+    /// Stores the list that a fetch brought. A model keeps its facts until new ones come.
+    pub(crate) fn set_models(&mut self, mut models: Vec<Model>, loads_models: bool) {
+        for earlier in self.models.iter() {
+            if let Some(answer) = earlier.facts.asked
+                && let Some(model) = models.iter_mut().find(|model| model.id == earlier.id)
+            {
+                model.add_answer(answer);
+                model.facts.answered_version = earlier.facts.answered_version;
+            }
+        }
         self.awaiting_window = models
             .iter()
             .filter(|model| model.context_window.is_none())
@@ -46,6 +59,26 @@ impl ListCache {
             .collect();
         self.models = models.into();
         self.loads_models = loads_models;
+    }
+
+    /// Stores what the server's own route says of the model `id`.
+    pub(crate) fn set_facts(&mut self, id: &str, answer: Published) {
+        let mut models = self.models.to_vec();
+        if let Some(model) = models.iter_mut().find(|model| model.id == id) {
+            model.add_answer(answer);
+            model.facts.answered_version = model.facts.version;
+        }
+        self.models = models.into();
+        self.has_slow_facts = false;
+    }
+
+    /// Makes requests wait for facts until `time`, or with `None` no longer.
+    pub(crate) fn expect_facts_by(&mut self, time: Option<Time>) {
+        self.facts_due = time;
+    }
+
+    pub(crate) fn awaits_facts(&self, now: Time) -> bool {
+        self.facts_due.is_some_and(|due| now < due)
     }
 
     pub(crate) fn end_fetch(&mut self, failure: Option<Error>, now: Time) {
@@ -79,7 +112,7 @@ impl ListCache {
     /// Notes that a request depends on the list, and says whether it should wait for a new one.
     pub(crate) fn is_worth_waiting(&mut self, now: Time) -> bool {
         self.is_used = true;
-        self.is_stale(now) && !self.has_timed_out()
+        self.awaits_facts(now) || (self.is_stale(now) && !self.has_timed_out())
     }
 
     /// The same for the dashboard's view of the upstream's health, which needs a list that is

@@ -20,10 +20,16 @@ named_enum! {
         PlainMessages = "plain_messages",
         /// User and assistant take turns, and the assistant speaks after a tool.
         StrictRoles = "strict_roles",
+        /// A note follows a last message of the assistant's, and asks the model to go on.
+        NoPrefill = "no_prefill",
+        /// An assistant message with calls and no words has `null` as its content.
+        NullContent = "null_content",
         /// The system prompt opens the first user message.
         NoSystemRole = "no_system_role",
         /// A note stands in for each image.
         NoImages = "no_images",
+        /// A note stands in for each image that is not JPEG, PNG or WebP.
+        CommonImages = "common_images",
         /// A text file is sent as text, and a note stands in for any other file.
         NoFiles = "no_files",
         /// Past reasoning goes as `reasoning`, not `reasoning_content`.
@@ -42,6 +48,10 @@ named_enum! {
         NoTools = "no_tools",
         /// The prompt teaches `[TOOL CALL]`, which no server takes for its own markup.
         BracketCalls = "bracket_calls",
+        /// Past calls and results are written into the messages, since the chat template drops them.
+        CallsAsText = "calls_as_text",
+        /// Only a reply's first call is delivered, and the model is told which others did not run.
+        OneCall = "one_call",
         /// The legacy `functions` and `function_call` are sent as `tools` and `tool_calls`.
         NoLegacyFunctions = "no_legacy_functions",
         /// A chat client's `custom` tools and their calls are sent as functions of one string.
@@ -102,6 +112,8 @@ named_enum! {
         NoTopP = "no_top_p",
         /// `top_k` is left out.
         NoTopK = "no_top_k",
+        /// `stop` is left out. The parser still enforces it.
+        NoStop = "no_stop",
         /// Prompt caching is not turned on for OpenAI clients.
         NoCacheControl = "no_cache_control",
         /// The key does not go as `Authorization: Bearer`.

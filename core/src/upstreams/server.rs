@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::catalog::{self, Model};
+use super::facts::{Ability, Fact, MODEL_LIST};
 use super::health::Health;
 use super::lessons::Lessons;
 use super::list_cache::ListCache;
+use super::markup::CallMarkup;
 use super::model_map::MAX_NAME_CHARS;
 use super::profile::Profile;
 use super::quirk::{Pins, Quirk, Quirks};
@@ -115,7 +117,7 @@ impl ModelServer {
 
     pub(crate) fn reads_text_calls(&self) -> bool {
         self.text_calls
-            .unwrap_or(self.profile.leaks_calls || self.teaches_by_prompt())
+            .unwrap_or(self.profile.leaks_calls || self.shows_calls_as_text())
     }
 
     /// What is known of the model called `id`. The user's figures beat the catalog's.
@@ -132,13 +134,72 @@ impl ModelServer {
             chat: known.is_none_or(|model| model.chat),
             thinking: known.is_some_and(|model| model.thinking),
             quirks: known.map(|model| model.quirks).unwrap_or_default(),
+            facts: known.map(|model| model.facts).unwrap_or_default(),
         }
     }
 
     /// The quirks that a turn on the model `id` starts with.
     pub(crate) fn quirks_for(&self, id: &str) -> Quirks {
-        let found = self.model(id).quirks | self.lessons.get(&self.url, id).learnt;
+        let model = self.model(id);
+        let found = model.quirks | model.facts.quirks() | self.lessons.get(&self.url, id).learnt;
         self.profile.quirks | (found - self.pins.off)
+    }
+
+    /// What is known of the model `id`, each with the source that decides: a setting, then a lesson from a turn, then
+    /// what the server publishes.
+    pub(crate) fn facts_in_force(&self, id: &str) -> Vec<Fact> {
+        let model = self.model(id);
+        let learnt = self.lessons.get(&self.url, id).learnt;
+        let mut facts = Vec::new();
+        if let Some(window) = model.context_window {
+            let source = match self.context_window {
+                Some(_) => "setting",
+                None => model.facts.window_path.unwrap_or(MODEL_LIST),
+            };
+            facts.push(Fact {
+                name: "window",
+                value: window.into(),
+                source,
+            });
+        }
+        for &ability in Ability::ALL {
+            let quirk = ability.substitute();
+            let is_turned_off = match ability {
+                Ability::Tools => self.tool_mode == ToolMode::Prompt,
+                Ability::ParallelCalls => !self.parallel_calls,
+                _ => false,
+            };
+            let known = if is_turned_off || self.pins.on.has(quirk) {
+                Some((false, "setting"))
+            } else if self.pins.off.has(quirk) {
+                Some((true, "setting"))
+            } else if learnt.has(quirk) {
+                Some((false, "learnt"))
+            } else {
+                model.facts.get(ability)
+            };
+            if let Some((value, source)) = known {
+                facts.push(Fact {
+                    name: ability.as_str(),
+                    value: value.into(),
+                    source,
+                });
+            }
+        }
+        facts
+    }
+
+    /// The form in which the model `id` writes a call: by its template, else by its replies, else the most common one.
+    pub(crate) fn call_markup(&self, id: &str) -> &'static CallMarkup {
+        let of_template = self.model(id).facts.asked.and_then(|answer| answer.markup);
+        of_template
+            .or_else(|| self.lessons.get(&self.url, id).markup)
+            .unwrap_or(&CallMarkup::HERMES)
+    }
+
+    /// Whether past calls and results go up as text inside the messages.
+    pub(crate) fn shows_calls_as_text(&self) -> bool {
+        self.teaches_by_prompt() || self.profile.has(Quirk::CallsAsText)
     }
 
     pub(crate) fn teaches_by_prompt(&self) -> bool {

@@ -31,6 +31,9 @@ pub(crate) struct ScriptedUpstream {
     /// What a GET of each URL gives in place of `models`.
     pub(crate) pages: BTreeMap<&'static str, Value>,
     pub(crate) lists: usize,
+    /// The answer of `/props` and `/api/show`, and the requests for it.
+    pub(crate) facts: Vec<WireStep>,
+    pub(crate) questions: Vec<Request>,
     /// Each round's request.
     pub(crate) requests: Vec<Request>,
     chats: usize,
@@ -47,6 +50,8 @@ impl ScriptedUpstream {
             models: vec![],
             pages: BTreeMap::new(),
             lists: 0,
+            facts: whole(404, &json!({ "error": "no such route" })),
+            questions: vec![],
             requests: vec![],
             chats: 0,
         };
@@ -74,11 +79,19 @@ impl ScriptedUpstream {
         self.models = whole(200, &json!({ "object": "list", "data": data }));
     }
 
+    pub(crate) fn publish(&mut self, facts: &Value) {
+        self.facts = whole(200, facts);
+    }
+
     pub(crate) fn body(&self, round: usize) -> Value {
         serde_json::from_slice(&self.requests[round].body).unwrap()
     }
 
     pub(super) fn answer(&mut self, request: Request) -> VecDeque<WireStep> {
+        if request.url.ends_with("/props") || request.url.ends_with("/api/show") {
+            self.questions.push(request);
+            return self.facts.clone().into();
+        }
         if request.method == "GET" {
             self.lists += 1;
             return self

@@ -9,8 +9,8 @@ export function drawUpstreams(upstreams) {
 }
 
 /** @param {Upstream} upstream */
-function item({ name, url, dialect, status, error, resting, models, quirks, learnt }) {
-  const facts = [dialect, t("count.models", { count: models }), ...(resting ? [t("upstream.resting")] : [])];
+function item({ name, url, dialect, status, error, resting, models, quirks, learnt, facts }) {
+  const summary = [dialect, t("count.models", { count: models }), ...(resting ? [t("upstream.resting")] : [])];
   const lessons = learnt.map((lesson) => `${lesson.model}: ${spaced(lesson.quirks)}`);
   const known = [...(quirks ? [spaced(quirks)] : []), ...lessons];
   return el("li", {},
@@ -18,7 +18,15 @@ function item({ name, url, dialect, status, error, resting, models, quirks, lear
     el("span.name", {}, url),
     el(`span.badge.${status}`, {}, t(`upstream.${status}`)),
     el("p.error", {}, error ?? ""),
-    el("p.muted", {}, `${facts.join(" · ")} · ${t("upstream.learnt", { what: known.join("; ") || t("upstream.nothing") })}`));
+    el("p.muted", {}, `${summary.join(" · ")} · ${t("upstream.learnt", { what: known.join("; ") || t("upstream.nothing") })}`),
+    ...facts.map((entry) => el("p.muted", {}, `${entry.model}: ${entry.facts.map(describe).join(" · ")}`)));
+}
+
+/** @param {Fact} fact */
+function describe({ name, value, source }) {
+  const shown = typeof value === "number" ? String(value) : t(value ? "fact.yes" : "fact.no");
+  const from = source === "setting" || source === "learnt" || source === "list" ? t(`source.${source}`) : source;
+  return t("fact.line", { name: t(`fact.${name}`), value: shown, source: from });
 }
 
 /** @param {string} names */

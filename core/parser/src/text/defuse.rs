@@ -16,6 +16,8 @@ const OWN_MARKERS: &[&str] = &[
     "[tool result",
     "[end tool result",
     "[/tool result",
+    "<tool_response",
+    "</tool_response",
     "<agent_",
     "</agent_",
 ];

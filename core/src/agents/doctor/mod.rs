@@ -142,6 +142,9 @@ impl Doctor {
                     ));
                 }
                 self.say(report::window(&model));
+                for line in report::facts(&self.upstream, &model) {
+                    self.say(line);
+                }
                 self.subject = Some((name, model));
                 self.try_next();
             }

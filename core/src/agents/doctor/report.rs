@@ -4,7 +4,7 @@ use super::probe::ProbeResult;
 use crate::agents::recipe::Agent;
 use crate::agents::shell;
 use crate::config::UPSTREAM_DIALECT;
-use crate::upstreams::{Model, ModelServer};
+use crate::upstreams::{MODEL_LIST, Model, ModelServer};
 use crate::{Channel, ToolMode};
 
 const MODELS_SHOWN: usize = 20;
@@ -57,6 +57,26 @@ pub(super) fn window(model: &Model) -> String {
         "{id} has {window} tokens, too few for {who}: raise it on the server, to 65536 if you can"
     );
     finding(WARN, "context", &words)
+}
+
+/// A line for each fact that is known of the model, with its source.
+pub(super) fn facts(upstream: &ModelServer, model: &Model) -> Vec<String> {
+    let mut lines = Vec::new();
+    for fact in upstream.facts_in_force(&model.id) {
+        let value = match fact.value.as_bool() {
+            Some(true) => "yes".into(),
+            Some(false) => "no".into(),
+            None => fact.value.to_string(),
+        };
+        let source = if fact.source == MODEL_LIST {
+            "model list"
+        } else {
+            fact.source
+        };
+        let name = fact.name.replace('_', " ");
+        lines.push(finding(OK, "fact", &format!("{name}: {value} ({source})")));
+    }
+    lines
 }
 
 pub(super) fn outcome(topic: &str, mode: ToolMode, outcome: &ProbeResult) -> String {

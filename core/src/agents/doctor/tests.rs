@@ -85,7 +85,15 @@ fn a_native_call_gives_the_command_to_run() {
         Ok(()),
         &[answer, says("Done.")],
     )
-    .assert(true, &["reachable", "65536 tokens", command]);
+    .assert(
+        true,
+        &[
+            "reachable",
+            "65536 tokens",
+            "window: 65536 (setting)",
+            command,
+        ],
+    );
 }
 
 #[test]

@@ -12,6 +12,7 @@ fn recipe(agent: Agent, id: &str, context_window: Option<u64>) -> Recipe {
         chat: true,
         thinking: false,
         quirks: Default::default(),
+        facts: Default::default(),
     };
     Recipe::new(agent, ROOT, &model)
 }

@@ -2,6 +2,7 @@
 //! the server has no member for: tools, past calls, a demand for a call, the output format.
 
 mod demands;
+mod images;
 mod roles;
 pub(super) mod sequel;
 pub(super) mod teaching;
@@ -13,9 +14,10 @@ use crate::ToolMode;
 use crate::conversation::{
     ContentBlock, Conversation, Message, Pairing, PastCall, Role, Sequel, ToolResult,
 };
-use crate::upstreams::{ModelServer, Quirk};
+use crate::upstreams::{CallMarkup, ModelServer, Quirk};
 pub(crate) use demands::format_obstacle;
 use demands::{ask_for_format, demand, fit_choice};
+pub(crate) use images::count_images;
 use teaching::{ABOUT_RESULTS, CallForm};
 use toolgate_parser::defuse;
 use toolgate_parser::hints;
@@ -45,11 +47,31 @@ pub(crate) fn spell_out<'a>(
     if !sequel.is_empty() {
         sequel.append_to(&mut shown.to_mut().messages, pairing);
     }
+    if pairing.has(Quirk::NoPrefill) && shown.ends_with_prefill() {
+        let shown = shown.to_mut();
+        let note = ContentBlock::note(&hints::note(hints::GO_ON));
+        shown.messages.push(Message::new(Role::User, vec![note]));
+        shown.changes.quirk(Quirk::NoPrefill);
+    }
+    if let Some(most) = sequel.max_images {
+        let shown = shown.to_mut();
+        images::keep_newest(&mut shown.messages, most);
+        shown.changes.rewrite("old_images_left_out");
+    }
     if pairing.by_prompt {
         teach_tools(shown.to_mut(), pairing, conversation.strict_prose(upstream));
         if upstream.tool_mode == ToolMode::Native && !conversation.toolbox.offers.is_empty() {
             shown.to_mut().changes.quirk(Quirk::NoTools);
         }
+    } else if pairing.calls_as_text
+        && shown
+            .messages
+            .iter()
+            .flat_map(Message::calls)
+            .next()
+            .is_some()
+    {
+        show_past_calls(shown.to_mut(), upstream.call_markup(&conversation.model));
     }
     if let Some(format) = &conversation.options.format
         && let Some(quirk) = format_obstacle(format, may_call, pairing)
@@ -120,11 +142,36 @@ fn teach_tools(shown: &mut Conversation, pairing: Pairing, strict_prose: bool) {
             );
         }
     }
-    write_out_calls(&mut shown.messages, form);
+    write_out_calls(
+        &mut shown.messages,
+        |calls| form.write(calls),
+        |name, words| format!("[TOOL RESULT: {name}]\n{words}\n[END TOOL RESULT]"),
+    );
 }
 
-/// Replaces calls and results by the text that the prompt teaches.
-fn write_out_calls(messages: &mut [Message], form: &CallForm) {
+/// Writes the history as the model itself would, for a template that shows the tools but drops past calls.
+fn show_past_calls(shown: &mut Conversation, markup: &CallMarkup) {
+    let CallMarkup {
+        open,
+        between,
+        close,
+        ..
+    } = markup;
+    write_out_calls(
+        &mut shown.messages,
+        |calls| format!("{open}{}{close}", calls.join(between)),
+        |_, words| format!("<tool_response>\n{words}\n</tool_response>"),
+    );
+    shown.changes.quirk(Quirk::CallsAsText);
+}
+
+/// Replaces calls and results by text. `write_calls` gets a message's calls as JSON objects, and `write_result` a
+/// tool's name and the words of its result.
+fn write_out_calls(
+    messages: &mut [Message],
+    write_calls: impl Fn(&[String]) -> String,
+    write_result: impl Fn(&str, &str) -> String,
+) {
     let mut names = BTreeMap::new();
     for message in messages {
         let mut calls = Vec::new();
@@ -138,8 +185,8 @@ fn write_out_calls(messages: &mut [Message], form: &CallForm) {
                     None
                 }
                 ContentBlock::Result(result) => {
-                    let text =
-                        written_result(&names.remove(&result.call_id).unwrap_or_default(), &result);
+                    let name = names.remove(&result.call_id).unwrap_or_default();
+                    let text = write_result(&name, &result_words(&result));
                     let blocks = result.content.blocks.into_iter();
                     attachments
                         .extend(blocks.filter(|block| matches!(block, ContentBlock::Media(_))));
@@ -152,7 +199,7 @@ fn write_out_calls(messages: &mut [Message], form: &CallForm) {
             message
                 .content
                 .blocks
-                .push(ContentBlock::note(&form.write(&calls)));
+                .push(ContentBlock::note(&write_calls(&calls)));
         }
         message.content.blocks.append(&mut attachments);
     }
@@ -164,7 +211,7 @@ fn call_object(call: &PastCall) -> String {
     format!("{{\"name\": {name}, \"arguments\": {arguments}}}")
 }
 
-fn written_result(name: &str, result: &ToolResult) -> String {
+fn result_words(result: &ToolResult) -> String {
     let joined = result.content.joined();
     let words = if joined.is_blank() {
         hints::ATTACHMENT_BELOW.into()
@@ -172,10 +219,7 @@ fn written_result(name: &str, result: &ToolResult) -> String {
         joined.decode()
     };
     let outcome = if result.failed() { hints::FAILED } else { "" };
-    format!(
-        "[TOOL RESULT: {name}]\n{outcome}{}\n[END TOOL RESULT]",
-        defuse(&words)
-    )
+    format!("{outcome}{}", defuse(&words))
 }
 
 /// Valid JSON as a model should write it: on one line.

@@ -13,6 +13,8 @@ pub(crate) struct Sequel {
     pub(crate) constraint: Option<String>,
     /// No tools are offered any more, so that the server can hold the answer to the output format.
     pub(crate) withholds_tools: bool,
+    /// The server has refused more images than this in one request.
+    pub(crate) max_images: Option<usize>,
     pub(crate) held_bytes: usize,
 }
 

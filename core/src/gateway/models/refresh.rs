@@ -1,4 +1,4 @@
-//! Fetches the upstreams' model lists into their caches.
+//! Fetches the upstreams' model lists into their caches, and then the facts about the listed models.
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::config::Level;
 use crate::gateway::task::job::{Input, JobResult, JobStep, TaskScope, Then, Waiting, wait_for};
 use crate::io::{Progress, UpstreamCall, UpstreamInput};
+use crate::protocol::facts::FactsRoute;
 use crate::protocol::models::{self, ModelList};
 use crate::protocol::request;
 use crate::upstreams::ModelServer;
@@ -16,13 +17,30 @@ const SHORT_LIMIT: Duration = Duration::from_secs(2);
 /// The longest that a fetch takes when no request waits for it.
 pub(in crate::gateway) const LONG_LIMIT: Duration = Duration::from_secs(15);
 
-/// One fetch of a list, followed by one of the context windows if the server keeps those apart.
+/// The longest that a request waits for facts once the list has come. A turn can do without them.
+const FACTS_WAIT: Duration = Duration::from_millis(300);
+/// The most models that one fetch asks about. The next fetch goes on with the others.
+const MAX_QUESTIONS: usize = 32;
+
+/// One fetch of a list. The context windows follow if the server keeps those apart, and then each model's facts if it
+/// publishes them. The list is stored before the facts are asked for, so it never depends on them.
 #[derive(Debug)]
 pub(in crate::gateway) struct Refresh {
     upstream: ModelServer,
     call: UpstreamCall,
     /// The list, while its windows are being fetched.
     listed: Option<ModelList>,
+    questions: Option<Questions>,
+    /// The request that makes this fetch waits for its end.
+    is_awaited: bool,
+}
+
+/// The models whose facts are still to be fetched. The last is being asked about.
+#[derive(Debug)]
+struct Questions {
+    route: &'static FactsRoute,
+    models: Vec<String>,
+    ends_by: Time,
 }
 
 impl Refresh {
@@ -40,6 +58,8 @@ impl Refresh {
             upstream: upstream.clone(),
             call,
             listed: None,
+            questions: None,
+            is_awaited: false,
         }
     }
 
@@ -55,10 +75,13 @@ impl Refresh {
     ) -> Option<Result<(), Error>> {
         let body = self.read_body(input, cx).transpose()?;
         cx.out.close_upstream();
+        if let Some(questions) = self.questions.take() {
+            return self.take_answer(questions, body, cx);
+        }
         if let Some(mut list) = self.listed.take() {
             // The list is of use even if its windows could not be had.
             list.add_windows(&body.unwrap_or_default());
-            return Some(self.finish(Ok(list), cx));
+            return self.take_list(Ok(list), cx);
         }
         let list = body.and_then(|body| models::parse(&body));
         if let Ok(ModelList {
@@ -72,7 +95,99 @@ impl Refresh {
             self.listed = list.ok();
             return None;
         }
-        Some(self.finish(list, cx))
+        self.take_list(list, cx)
+    }
+
+    /// Stores the list, and begins to ask for facts if there are any to be had.
+    fn take_list(
+        &mut self,
+        list: Result<ModelList, Error>,
+        cx: &mut TaskScope,
+    ) -> Option<Result<(), Error>> {
+        let route = list.as_ref().ok().and_then(|list| list.facts_route);
+        let outcome = self.store_list(list, cx);
+        let mut cache = self.upstream.list_cache.lock();
+        let Some(route) = route else {
+            return Some(outcome);
+        };
+        if self.is_awaited && cache.has_slow_facts {
+            return Some(outcome);
+        }
+        // A server with one model may have been restarted with another template, so it is asked each time.
+        let mut unknown = Vec::from_iter(cache.models.iter().filter(|model| {
+            let facts = &model.facts;
+            let is_current = facts.asked.is_some() && facts.answered_version == facts.version;
+            model.chat && !(route.names_model && is_current)
+        }));
+        // Loaded models, which have a window, come first.
+        unknown.sort_by_key(|model| model.context_window.is_none());
+        unknown.truncate(MAX_QUESTIONS);
+        let is_first_time = unknown.iter().any(|model| model.facts.asked.is_none());
+        let models = unknown.iter().rev().map(|model| model.id.clone()).collect();
+        if is_first_time && !cache.has_slow_facts {
+            cache.expect_facts_by(Some(cx.now + FACTS_WAIT));
+        }
+        drop(cache);
+        let ends_by = cx.now
+            + if self.is_awaited {
+                FACTS_WAIT
+            } else {
+                SHORT_LIMIT
+            };
+        self.ask_next(
+            Questions {
+                route,
+                models,
+                ends_by,
+            },
+            cx,
+        )
+    }
+
+    fn take_answer(
+        &mut self,
+        mut questions: Questions,
+        body: Result<Vec<u8>, Error>,
+        cx: &mut TaskScope,
+    ) -> Option<Result<(), Error>> {
+        let mut cache = self.upstream.list_cache.lock();
+        let model = questions.models.pop().unwrap_or_default();
+        match body {
+            Err(error) if matches!(error.kind, ErrorKind::Timeout | ErrorKind::Disconnected) => {
+                cache.has_slow_facts |= error.kind == ErrorKind::Timeout;
+                questions.models.clear();
+            }
+            // The facts that are known stay until the server is well again.
+            Err(error) if error.status >= 500 && !questions.route.names_model => {}
+            body => {
+                cache.set_facts(&model, questions.route.parse(&body.unwrap_or_default()));
+                let mut answers = cache.models.iter().filter_map(|model| model.facts.asked);
+                if answers.all(|answer| answer.is_empty()) {
+                    // The server seems not to have the route.
+                    questions.models.clear();
+                }
+            }
+        }
+        drop(cache);
+        self.ask_next(questions, cx)
+    }
+
+    fn ask_next(&mut self, questions: Questions, cx: &mut TaskScope) -> Option<Result<(), Error>> {
+        let time_left = questions.ends_by.since(cx.now);
+        match questions.models.last() {
+            Some(model) if !time_left.is_zero() => {
+                let request = request::describe_model(&self.upstream, questions.route, model);
+                self.call = UpstreamCall::new(&self.upstream, &cx.state.settings, cx.now)
+                    .with_time_limit(time_left);
+                self.call.fetch(request, &mut cx.out);
+                self.questions = Some(questions);
+                None
+            }
+            _ => {
+                self.upstream.list_cache.lock().expect_facts_by(None);
+                Some(Ok(()))
+            }
+        }
     }
 
     /// The body, once it is whole.
@@ -97,7 +212,7 @@ impl Refresh {
         }
     }
 
-    fn finish(&self, list: Result<ModelList, Error>, cx: &mut TaskScope) -> Result<(), Error> {
+    fn store_list(&self, list: Result<ModelList, Error>, cx: &mut TaskScope) -> Result<(), Error> {
         let mut cache = self.upstream.list_cache.lock();
         let error = match list {
             Ok(list) => {
@@ -158,8 +273,8 @@ pub(in crate::gateway) fn refresh_all(cx: &mut TaskScope) -> JobResult {
 /// A fetch that a request is waiting for.
 enum Awaited {
     Own(Box<Refresh>),
-    /// Another task has been fetching this upstream's list since this time.
-    Others(Box<ModelServer>, Time),
+    /// Another task has been fetching this upstream's list since this time. With `None`, only the facts are left.
+    Others(Box<ModelServer>, Option<Time>),
 }
 
 /// Waits briefly for new lists from `upstreams`, and goes on with `then` whether or not they come.
@@ -185,8 +300,11 @@ pub(in crate::gateway) fn with_lists(
                     }
                 }
                 Some(Awaited::Others(upstream, since)) => {
-                    let current = upstream.list_cache.lock().fetching_since(cx.now);
-                    if current == Some(*since) && cx.now < *since + SHORT_LIMIT {
+                    let cache = upstream.list_cache.lock();
+                    let awaits_list = since.is_some_and(|since| {
+                        cache.fetching_since(cx.now) == Some(since) && cx.now < since + SHORT_LIMIT
+                    });
+                    if awaits_list || cache.awaits_facts(cx.now) {
                         return Continue(Waiting::for_another_task(cx));
                     }
                 }
@@ -196,11 +314,17 @@ pub(in crate::gateway) fn with_lists(
                 Some(upstream) if cx.now < last_start => upstream,
                 _ => return Break(()),
             };
-            let fetching_since = upstream.list_cache.lock().fetching_since(cx.now);
+            let (since, awaits_facts) = {
+                let cache = upstream.list_cache.lock();
+                (cache.fetching_since(cx.now), cache.awaits_facts(cx.now))
+            };
             input = None;
-            awaited = Some(match fetching_since {
-                Some(since) => Awaited::Others(Box::new(upstream), since),
-                None => Awaited::Own(Box::new(Refresh::start(&upstream, SHORT_LIMIT, cx))),
+            awaited = Some(if since.is_some() || awaits_facts {
+                Awaited::Others(Box::new(upstream), since)
+            } else {
+                let mut refresh = Refresh::start(&upstream, SHORT_LIMIT, cx);
+                refresh.is_awaited = true;
+                Awaited::Own(Box::new(refresh))
             });
         }
     };

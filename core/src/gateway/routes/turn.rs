@@ -146,9 +146,13 @@ fn needed_list(requested: &str, cx: &TaskScope) -> Option<ModelServer> {
         .iter()
         .find(|target| !target.health(TURN_ENDPOINT).is_resting(cx.now));
     let Target { server, model, how } = awake.unwrap_or(&targets.first);
+    let is_incomplete = {
+        let cache = server.list_cache.lock();
+        cache.lacks_window(model) || cache.awaits_facts(cx.now)
+    };
     let is_settled = matches!(how, Match::Routed | Match::Alias | Match::Listed)
         && !server.catalog.is_empty()
-        && !server.list_cache.lock().lacks_window(model);
+        && !is_incomplete;
     if is_settled {
         return None;
     }

@@ -6,6 +6,9 @@ use crate::ErrorKind::{Authentication, Disconnected, Timeout};
 use crate::gateway::task::job::TaskScope;
 use crate::upstreams::ModelServer;
 
+/// The most models whose facts are shown.
+const MAX_DESCRIBED: usize = 8;
+
 pub(super) fn describe(upstream: &ModelServer, cx: &TaskScope) -> Value {
     let (listed_at, list_failure) = {
         let cache = upstream.list_cache.lock();
@@ -41,5 +44,24 @@ pub(super) fn describe(upstream: &ModelServer, cx: &TaskScope) -> Value {
         "models": models.len(),
         "quirks": (upstream.profile.quirks | (listed - upstream.pins.off)).to_string(),
         "learnt": learnt.collect::<Vec<_>>(),
+        "facts": facts(upstream, cx),
     })
+}
+
+/// What is known of each chat model. Of a long list, only the models that have answered a turn are described.
+fn facts(upstream: &ModelServer, cx: &TaskScope) -> Vec<Value> {
+    let upstream = upstream.snapshot();
+    let mut models = Vec::from_iter(upstream.catalog.iter().filter(|model| model.chat));
+    if models.len() > MAX_DESCRIBED {
+        let used = upstream.lessons.models(&upstream.url);
+        models.retain(|model| used.contains(&model.id));
+    }
+    let mut described = Vec::new();
+    for model in models.into_iter().take(MAX_DESCRIBED) {
+        let facts = upstream.facts_in_force(&model.id);
+        if !facts.is_empty() {
+            described.push(json!({ "model": cx.state.settings.redact(&model.id), "facts": facts }));
+        }
+    }
+    described
 }

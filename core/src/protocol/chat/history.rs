@@ -21,7 +21,8 @@ const REASONING_CONTENT: &str = "reasoning_content";
 type Edit = fn(&mut Object);
 
 /// The quirks that change an assistant message, in the order in which they apply, each with its edit.
-const ASSISTANT_QUIRKS: [(Quirk, Edit); 5] = [
+const ASSISTANT_QUIRKS: [(Quirk, Edit); 6] = [
+    (Quirk::NullContent, null_empty_content),
     (Quirk::NoReasoning, remove_reasoning),
     (Quirk::ReasoningField, rename_reasoning),
     (Quirk::PaddedReasoning, pad_reasoning),
@@ -81,6 +82,15 @@ fn fit_assistant(message: &Message, pairing: Pairing, changes: &mut Changes) -> 
         }
     }
     if is_changed { Some(object) } else { None }
+}
+
+fn null_empty_content(message: &mut Object) {
+    let is_empty = message
+        .string("content")
+        .is_some_and(|text| text.trim().is_empty());
+    if is_empty && message.get("tool_calls").is_some() {
+        message.set("content", &b"null"[..]);
+    }
 }
 
 fn remove_reasoning(message: &mut Object) {

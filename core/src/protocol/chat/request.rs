@@ -32,6 +32,10 @@ pub(super) fn write(draft: &mut Draft<'_>) -> Request {
     if !draft.pairing.same_protocol() {
         translate_options(draft);
     }
+    // The parser cannot leave a sequence in the answer, so a client that asks for that needs the server's help.
+    if !conversation.options.wants_stop_in_output() {
+        draft.apply(Quirk::NoStop, |body| body.remove("stop"));
+    }
     fit_thinking(draft);
     if let Some(format) = &conversation.options.format {
         draft.body.fill("response_format", response_format(format));

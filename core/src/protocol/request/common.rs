@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::base::write::ToJson;
+use crate::base::write::{ToJson, object};
 use crate::conversation::Sequel;
 use crate::http::{Headers, Request};
+use crate::protocol::facts::FactsRoute;
 use crate::upstreams::{ModelServer, Quirk};
 
 /// What the earlier rounds of a turn add to its next request.
@@ -36,6 +37,17 @@ pub(crate) fn list_windows(upstream: &ModelServer, path: &str) -> Request {
         upstream.url.strip_suffix("/v1").unwrap_or(&upstream.url),
         path,
     )
+}
+
+/// Asks the server's own API about `model`. It loads no model and generates nothing.
+pub(crate) fn describe_model(upstream: &ModelServer, route: &FactsRoute, model: &str) -> Request {
+    let mut request = list_windows(upstream, route.path);
+    if route.names_model {
+        request.method = "POST";
+        request.headers.push("content-type", "application/json");
+        request.body = object! { "model": model }.to_bytes();
+    }
+    request
 }
 
 fn get(upstream: &ModelServer, base: &str, path: &str) -> Request {

@@ -7,7 +7,7 @@ mod draft;
 
 pub(crate) use super::messages::request::message as anthropic_message_json;
 pub(crate) use super::qwen::request::{chat_id, new_chat};
-pub(crate) use common::{Carryover, list_models, list_windows};
+pub(crate) use common::{Carryover, describe_model, list_models, list_windows};
 
 pub(super) use draft::Draft;
 pub(crate) use draft::extensions;

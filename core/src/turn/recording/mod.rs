@@ -17,6 +17,7 @@ use crate::io::{Action, Outbox, UpstreamInput};
 use super::plan::TurnPlan;
 use crate::base::ids::Ids;
 use crate::config::Settings;
+use crate::upstreams::Quirk;
 use crate::{Api, ToolMode};
 
 const VERSION: u64 = 1;
@@ -252,6 +253,11 @@ fn reading_settings(
     let scope = upstream
         .tool_scope
         .map(|scope| ("TOOL_SCOPE", scope.to_string()));
+    // It changes how the markers in a reply are read.
+    let mut quirks = None;
+    if upstream.profile.has(Quirk::CallsAsText) {
+        quirks = Some(("UPSTREAM_QUIRKS", Quirk::CallsAsText.to_string()));
+    }
     let always = [
         ("UPSTREAM_DIALECT", upstream.dialect.to_string()),
         (
@@ -276,6 +282,7 @@ fn reading_settings(
     always
         .into_iter()
         .chain(scope)
+        .chain(quirks)
         .map(|(name, value)| (name.to_owned(), value))
         .collect()
 }

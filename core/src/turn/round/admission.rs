@@ -2,9 +2,11 @@
 
 use std::mem;
 
+use super::missed::ONE_CALL;
 use super::schema;
 use crate::turn::reply::Recipient;
 use crate::turn::{HandOver, LeftOut, Turn, TurnEvent};
+use crate::upstreams::Quirk;
 use crate::{Call, Channel, Cut, End, Stop};
 
 impl<R: Recipient> Turn<R> {
@@ -122,6 +124,11 @@ impl<R: Recipient> Turn<R> {
             .as_deref()
             .is_some_and(|block| block.contains("tool_id"));
         let is_behind_withheld = !self.round.evidence.withheld.is_empty();
+        let is_later_call = is_behind_withheld || self.reply.has_calls();
+        if is_later_call && !is_by_code && plan.quirks().has(Quirk::OneCall) {
+            // Such a model writes its next step before it has the result that the step depends on.
+            return self.leave_out(vec![LeftOut::of(&call, ONE_CALL)], false);
+        }
         if is_behind_withheld || (mismatch.is_some() && !is_by_code && self.can_ask_about(&call)) {
             if let Some(problem) = mismatch.clone() {
                 self.events.push(TurnEvent::CallHeldBack {

@@ -12,6 +12,9 @@ use crate::io::excerpt;
 use crate::turn::LeftOut;
 use crate::{Rejection, Verdict};
 
+/// The reason for leaving out the later calls of a model that is not made for parallel calls.
+pub(super) const ONE_CALL: &str = "one_call";
+
 const MAX_NAMED: usize = 8;
 const MAX_LINE_CHARS: usize = 300;
 const MAX_ARGUMENTS_CHARS: usize = 120;
@@ -54,6 +57,8 @@ impl MissedCalls {
             reason,
         } in calls
         {
+            // Those arguments were written before the first result, and the model would copy what it had invented.
+            let arguments = if *reason == ONE_CALL { "" } else { arguments };
             let arguments = excerpt(arguments, MAX_ARGUMENTS_CHARS, settings);
             let line = hints::left_out_call(name, &arguments, reason);
             self.push(excerpt(&line, MAX_LINE_CHARS, settings));

@@ -11,7 +11,7 @@ use crate::io::{Outbox, UpstreamInput};
 use crate::protocol::reply::chunk::{Chunk, says_something};
 use crate::turn::reply::Recipient;
 use crate::turn::{Turn, TurnEvent};
-use crate::upstreams::Quirk;
+use crate::upstreams::{CallMarkup, Quirk};
 use crate::{
     Call, Channel, Cut, End, Error, ErrorKind, Event, Format, Parser, Rejection, Stop, ToolChoice,
 };
@@ -163,6 +163,8 @@ impl<R: Recipient> Turn<R> {
                     }
                     if call.channel == Channel::Native {
                         self.note_native_call(&call);
+                    } else if let Channel::Text(format) = call.channel {
+                        self.target.learner.seen.markup = CallMarkup::of_format(format);
                     }
                     self.admit(call);
                 }

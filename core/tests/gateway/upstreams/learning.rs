@@ -42,7 +42,7 @@ fn nothing_is_sent_again_unless_the_error_names_something_that_the_request_holds
         (400, "'max_tokens' or 'max_completion_tokens' is too large"),
         (400, "temperature: only values between 0 and 2"),
         (400, "unknown reasoning_effort"),
-        (400, "tools: at most 1 is supported"),
+        (400, "the tools were blocked by our content policy"),
     ] {
         let (answered, sent) = ask(
             &mut Host::new(&[]),

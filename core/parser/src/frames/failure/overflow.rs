@@ -32,6 +32,10 @@ const PHRASES: &[&str] = &[
     "reduce the length of the messages",            // Groq
     "context window exceeds limit",                 // MiniMax
     "input is too long",                            // Bedrock
+    "prompt too long",                              // Ollama, Z.ai
+    "prompt exceeds max length",                    // Z.ai
+    "exceeds the maximum allowed input length",     // Poolside
+    "but the configured context size is",           // DS4
 ];
 
 /// Copilot's words, which mean a full context only beside a count of tokens.
@@ -54,6 +58,8 @@ const WINDOW: &[&str] = &[
     "should be [1, #",
     "prompt length is #",
     "exceeds the limit of #",
+    "allowed input length of #",
+    "configured context size is #",
     "> #",
 ];
 const PROMPT: &[&str] = &[
@@ -72,6 +78,8 @@ const PROMPT: &[&str] = &[
     "keep the first # tokens",
     "request contains # tokens",
     "token count of #",
+    "input length # exceeds",
+    "prompt has # tokens",
 ];
 const OUTPUT: &[&str] = &[
     "+ # >",

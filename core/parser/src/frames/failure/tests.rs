@@ -235,6 +235,19 @@ fn hosted_and_desktop_servers_have_more_words_for_an_overflow() {
             "prompt token count of 950 exceeds the limit of 900",
             "950 tokens > 900 maximum",
         ),
+        ("Prompt exceeds max length", "prompt is too long: Prompt"),
+        (
+            "prompt too long; exceeded max context length by 50 tokens",
+            "prompt is too long: prompt",
+        ),
+        (
+            "Input length 950 exceeds the maximum allowed input length of 900 tokens.",
+            "950 tokens > 900 maximum",
+        ),
+        (
+            "Prompt has 950 tokens, but the configured context size is 900 tokens",
+            "950 tokens > 900 maximum",
+        ),
         (openrouter, "exceed context limit: 600 + 400 > 900"),
     ] {
         assert!(worded(words).message.contains(said), "{}", worded(words));

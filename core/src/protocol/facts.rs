@@ -1,0 +1,108 @@
+//! Reads what servers publish about a model: in its entry of the model list, and at routes of their own.
+//!
+//! A member that is missing or has another type leaves its fact unknown, so an older or newer server changes nothing.
+
+use serde_json::Value;
+
+use crate::upstreams::Ability::{Images, ParallelCalls, PastCalls, Reasoning, SystemRole, Tools};
+use crate::upstreams::{CallMarkup, MODEL_LIST, Published};
+
+/// A route of a server's own API that describes a model.
+#[derive(Debug)]
+pub(crate) struct FactsRoute {
+    pub(crate) path: &'static str,
+    /// The model is named in the body of a POST. Otherwise a GET describes the server's only model.
+    pub(crate) names_model: bool,
+    read: fn(&Value, &mut Published),
+}
+
+pub(super) const LLAMA_CPP: FactsRoute = FactsRoute {
+    path: "/props",
+    names_model: false,
+    read: read_props,
+};
+
+pub(super) const OLLAMA: FactsRoute = FactsRoute {
+    path: "/api/show",
+    names_model: true,
+    read: read_show,
+};
+
+impl FactsRoute {
+    pub(crate) fn parse(&self, body: &[u8]) -> Published {
+        let mut facts = Published::nothing(self.path);
+        (self.read)(
+            &serde_json::from_slice(body).unwrap_or_default(),
+            &mut facts,
+        );
+        facts
+    }
+}
+
+/// The members that OpenRouter's list has, and in part llama.cpp's.
+pub(super) fn read_entry(entry: &Value) -> Published {
+    let mut facts = Published::nothing(MODEL_LIST);
+    let parameters = &entry["supported_parameters"];
+    facts.set(
+        Images,
+        holds(&entry["architecture"]["input_modalities"], "image"),
+    );
+    facts.set(Tools, holds(parameters, "tools"));
+    // A model may think and yet take no parameter for it.
+    if holds(parameters, "reasoning") == Some(true) {
+        facts.set(Reasoning, Some(true));
+    }
+    facts
+}
+
+fn read_props(props: &Value, facts: &mut Published) {
+    let window = props["default_generation_settings"]["n_ctx"].as_u64();
+    facts.window = window.filter(|&tokens| tokens > 0);
+    facts.set(Images, props["modalities"]["vision"].as_bool());
+    // A request with tools gets that second template, and the capabilities may be those of the first.
+    if props["chat_template_tool_use"]
+        .as_str()
+        .is_some_and(|it| !it.is_empty())
+    {
+        return;
+    }
+    let template = props["chat_template"].as_str().unwrap_or_default();
+    let supports = |name: &str| props["chat_template_caps"][name].as_bool();
+    facts.markup = CallMarkup::taught_by(template);
+    facts.set(SystemRole, supports("supports_system_role"));
+    facts.set(Tools, supports("supports_tools"));
+    // A template with no place for tools says nothing of how the model calls those that a prompt teaches.
+    if supports("supports_tools") != Some(false) {
+        facts.set(PastCalls, supports("supports_tool_calls"));
+        facts.set(ParallelCalls, supports("supports_parallel_tool_calls"));
+    }
+    // A model can think without any of these, so their absence proves nothing.
+    if supports("supports_preserve_reasoning") == Some(true)
+        || supports("supports_reasoning_effort") == Some(true)
+        || template.contains("enable_thinking")
+    {
+        facts.set(Reasoning, Some(true));
+    }
+}
+
+/// The window in this answer is the one that the model was trained for, and Ollama usually serves less.
+fn read_show(show: &Value, facts: &mut Published) {
+    let capabilities = &show["capabilities"];
+    facts.set(Tools, holds(capabilities, "tools"));
+    facts.set(Images, holds(capabilities, "vision"));
+    facts.set(Reasoning, holds(capabilities, "thinking"));
+    // A model whose prompt Ollama builds in code does not use its template.
+    let modelfile = show["modelfile"].as_str().unwrap_or_default();
+    let has_renderer = modelfile.lines().any(|line| line.starts_with("RENDERER "));
+    let template = show["template"].as_str().unwrap_or_default();
+    if template.contains(".Tools") && !has_renderer {
+        facts.set(PastCalls, Some(template.contains(".ToolCalls")));
+        facts.markup = CallMarkup::taught_by(template);
+    }
+}
+
+/// Whether `list` holds `word`, or `None` if it lists nothing.
+fn holds(list: &Value, word: &str) -> Option<bool> {
+    let items = list.as_array().filter(|items| !items.is_empty())?;
+    Some(items.iter().any(|item| item == word))
+}
