@@ -5,6 +5,7 @@
 //! and after it the count that the server reports.
 
 use super::plan::TurnPlan;
+use crate::conversation::{Message, Role};
 use crate::upstreams::Quirk;
 use crate::{End, Error, ErrorKind, Stop};
 
@@ -15,6 +16,8 @@ const CUT_MARGIN: u64 = 8;
 /// What llama.cpp and LM Studio say when a prompt is too long, and also when parallel requests
 /// have filled the cache that they share.
 const FULL_CACHE_WORDS: &str = "context size has been exceeded";
+/// What Ollama says when its own cut has taken the user's last message out of a Qwen prompt.
+const LOST_QUERY_WORDS: &str = "no user query found";
 
 impl TurnPlan {
     /// Refuses a prompt that cannot fit, whatever the tokenizer.
@@ -68,6 +71,21 @@ impl TurnPlan {
             ));
         }
         Ok(())
+    }
+
+    /// Reads an error in [`LOST_QUERY_WORDS`] as an overflow, if the request did have words from the user.
+    pub(super) fn reread_lost_query(&self, error: Error) -> Error {
+        let is_query = |it: &Message| it.role == Role::User && it.content.texts().next().is_some();
+        if self.quirks().has(Quirk::SilentOverflow)
+            && error.message.to_lowercase().contains(LOST_QUERY_WORDS)
+            && self.asked().messages.iter().any(is_query)
+            && self
+                .window()
+                .is_none_or(|window| self.input_estimate > window / 2)
+        {
+            return overflow("the user's message was dropped", "has cut");
+        }
+        error
     }
 
     /// Decides by the prompt's size which of the two an error in [`FULL_CACHE_WORDS`] means. With no

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolgate_core::Api;
 
-use crate::support::{ADMIN, Host, Session, path};
+use crate::support::{ADMIN, Host, Session, path, refusal};
 
 fn server(settings: &[(&str, &str)], id: &str, owner: &str) -> Host {
     let mut host = Host::new(settings);
@@ -73,6 +73,22 @@ fn a_cut_is_seen_in_the_count_until_the_loaded_model_tells_its_window() {
         .insert("http://upstream.test/api/ps", loaded("coder:latest"));
     say(&mut host, "coder", 1200).assert_refused(400, "> 1000 maximum");
     assert_eq!(host.upstream.requests.len(), 1);
+}
+
+#[test]
+fn a_users_message_that_a_cut_has_taken_is_an_overflow() {
+    for (owner, words, status) in [
+        ("library", 900, 400),
+        ("library", 9, 500),
+        ("vllm", 900, 500),
+    ] {
+        let mut host = server(&[("CONTEXT_WINDOW", "1000")], "coder:latest", owner);
+        host.upstream
+            .script(json!([refusal(500, "no user query found in messages")]));
+        let reply = say(&mut host, "coder", words);
+        assert_eq!(reply.status, Some(status), "{owner} {words}");
+        assert_eq!(reply.text().contains("prompt is too long"), status == 400);
+    }
 }
 
 #[test]
