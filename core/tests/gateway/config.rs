@@ -229,6 +229,8 @@ fn a_route_that_can_never_match_is_warned_of() {
         ("*haiku*", "Claude-HAIKU-*", Some("routes[1] comes first")),
         ("big", "big", Some("routes[1] comes first")),
         ("big", "opus[1m]", Some(r#"write match = "opus""#)),
+        ("big", "opus, sonnet", Some("give each name a route")),
+        ("big", "^claude.*$", Some("only * has a special meaning")),
         ("claude-haiku*", "claude-*", None),
         ("gpt-*-mini", "gpt-*", None),
     ] {

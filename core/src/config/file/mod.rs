@@ -228,6 +228,9 @@ impl Reader<'_> {
                 "a name loses its [...] group before it is matched; write match = {plain:?}"
             ));
         }
+        if pattern.contains([',', '|', '^', '$', '?']) {
+            return Some("a match is one name, in which only * has a special meaning; give each name a route".into());
+        }
         // Only a `*` matches a `*`. So a pattern that matches this one's text takes all its names.
         let mut earlier = self.config.routes.iter();
         let at = earlier.position(|earlier| earlier.matches(pattern))?;

@@ -60,6 +60,7 @@ fn a_prompt_that_fits_is_told_to_ask_for_less_output() {
          has 1000 input tokens (8000 > 8192 - 1000).",
         "Requested token count exceeds the model's maximum context length of 8192 tokens. You requested a \
          total of 9000 tokens: 1000 tokens from the input messages and 8000 tokens for the completion.",
+        "`inputs` tokens + `max_new_tokens` must be <= 8192. Given: 1000 `inputs` tokens and 8000 `max_new_tokens`",
     ] {
         let expected = "prompt is too long: 9000 tokens > 8192 maximum; \
                         input length and `max_tokens` exceed context limit: 1000 + 8000 > 8192";
