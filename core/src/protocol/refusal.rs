@@ -56,7 +56,8 @@ const ONE_IMAGE: &str = "format|mime|media type|image type|animated|urls |role |
 const ANY_ATTACHMENT: &str = "model|server|endpoint|provider|deployment|backend|engine|api |multimodal|multi modal|mmproj|\
     vision |modalit|text only|only text|only support|supports only|only supported|supported values|at most 0|variant|\
     string|one of|should be|content type|content part|part type|message format|type field|content 0 type|content 1 type|\
-    invalid content|invalid type|image url|imageurl|image input|image content|image part|image block|image support|\
+    invalid content|invalid type|invalid value|expected tags|image url|imageurl|\
+    image input|image content|image part|image block|image support|\
     support image|accept image|images are not|images not|image is not supported|file input|file part|file content|\
     pdf input|support file|support pdf|files are not";
 /// It points at an attachment of this request, or at something that only some attachments have.

@@ -202,6 +202,7 @@ fn only_a_refusal_that_is_about_the_server_changes_later_turns() {
         (&pdf, "This PDF uses an unsupported version", 400, false),
         (&pdf, "Content Exists Risk", 400, false),
         (&pdf, "Unsupported file: a.pdf", 200, false),
+        (&pdf, "Invalid value: file", 200, true),
         (&pdf, "This model does not support file input", 200, true),
         (&picture, "Unsupported image", 200, false),
         (
