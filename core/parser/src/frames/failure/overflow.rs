@@ -31,6 +31,7 @@ const PHRASES: &[&str] = &[
     "maximum prompt length is",                     // xAI
     "reduce the length of the messages",            // Groq
     "context window exceeds limit",                 // MiniMax
+    "tokens + `max_new_tokens` must be",            // TGI, Together
     "input is too long",                            // Bedrock
     "prompt too long",                              // Ollama, Z.ai
     "prompt exceeds max length",                    // Z.ai
@@ -58,6 +59,7 @@ const WINDOW: &[&str] = &[
     "should be [1, #",
     "prompt length is #",
     "exceeds the limit of #",
+    "`max_new_tokens` must be <= #",
     "allowed input length of #",
     "configured context size is #",
     "> #",
@@ -78,6 +80,7 @@ const PROMPT: &[&str] = &[
     "keep the first # tokens",
     "request contains # tokens",
     "token count of #",
+    "# `inputs` tokens",
     "input length # exceeds",
     "prompt has # tokens",
 ];
@@ -89,6 +92,7 @@ const OUTPUT: &[&str] = &[
     "# output tokens",
     "# in the output",
     "is too large: #",
+    "# `max_new_tokens`",
 ];
 const TOTAL: &[&str] = &[
     "requested # tokens",
