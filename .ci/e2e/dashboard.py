@@ -140,7 +140,7 @@ class MainPaths(DashboardCase):
         self.upstream.script = lambda _: answer("openai", calls=[(MARKUP, {MARKUP: MARKUP})])
         self.turn(MARKUP, run="a/b?c#d&e=%2F <i>")
         self.sign_in("overview")
-        browser.shown("#scores .failed a").click()
+        browser.shown("#scores .handed_over a").click()
         browser.shown("#timeline [data-part=written]", "<b>bold")
         browser.shown("#run-list a", MARKUP).click()
         browser.shown("#timeline [data-kind=narration]", MARKUP)

@@ -61,6 +61,8 @@ pub fn route(byte: u8) -> (Api, Settings) {
         &[Dialect::OpenAi, Dialect::Qwen, Dialect::Anthropic],
     );
     let settings = Settings::from_pairs(&[
+        // With no hand-over, every call that the client gets must have passed the gate.
+        ("HAND_OVER", "false"),
         ("UPSTREAM_URL", "http://127.0.0.1:8080"),
         ("UPSTREAM_API_KEY", UPSTREAM_KEY),
         ("UPSTREAM_DIALECT", dialect.as_str()),

@@ -10,15 +10,27 @@ use crate::input::TOOLS_JSON;
 
 static SCHEMAS: LazyLock<Value> = LazyLock::new(|| serde_json::from_str(TOOLS_JSON).unwrap());
 
-/// `calls` are names and arguments.
+/// Checks calls that must have passed the gate. `calls` are names and arguments.
 pub fn check(calls: &[(String, String)], cap: usize) {
+    check_whole(calls, cap);
+    for (name, arguments) in calls {
+        check_gate(name, arguments);
+    }
+}
+
+/// Checks what holds even for calls that were handed over.
+pub fn check_whole(calls: &[(String, String)], cap: usize) {
     assert!(
         calls.len() <= cap,
         "{} calls passed a cap of {cap}",
         calls.len()
     );
     for call in calls {
-        check_gate(&call.0, &call.1);
+        assert!(
+            is_object(&call.1),
+            "the arguments are not a JSON object: {}",
+            call.1
+        );
         let times = calls.iter().filter(|other| *other == call).count();
         assert!(times <= 8, "{call:?} was delivered {times} times");
     }
@@ -28,10 +40,6 @@ fn check_gate(name: &str, arguments: &str) {
     let schema = SCHEMAS
         .get(name)
         .unwrap_or_else(|| panic!("{name:?} is not declared"));
-    assert!(
-        is_object(arguments),
-        "the arguments are not a JSON object: {arguments}"
-    );
     // A key with a lone surrogate is JSON, but no Rust string.
     let Ok(members) = serde_json::from_str::<BTreeMap<String, &RawValue>>(arguments) else {
         return;

@@ -16,6 +16,6 @@ macro_rules! use_jemalloc {
         )]
         #[unsafe(export_name = "_rjem_malloc_conf")]
         static OPTIONS: &[u8; 67] =
-            b"background_thread:true,dirty_decay_ms:100,narenas:1,tcache_max:512\0";
+            b"background_thread:true,dirty_decay_ms:100,narenas:1,tcache_max:256\0";
     };
 }

@@ -32,8 +32,9 @@ use crate::base::write::{object, to_json};
 use crate::json::Object;
 use crate::{Api, Call, Error, Event, Part, Stop, Time, Tools, Usage};
 
-/// Room for a few deltas, so that a buffer that was just taken grows in one step.
-const FIRST_CAPACITY: usize = 512;
+/// Room for one delta, so that a buffer that was just taken grows in one step. The binaries' allocator
+/// caches blocks up to this size for each thread.
+const FIRST_CAPACITY: usize = 256;
 
 /// Stands for the signature of reasoning that has none, which some clients would not send back.
 /// History repair knows it, and keeps it from an Anthropic upstream.

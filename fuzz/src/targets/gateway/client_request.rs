@@ -166,7 +166,7 @@ impl ClientRequest {
                 reply::read_whole(api, status, body)
             };
             if self.usual_body {
-                calls::check(&calls, GATEWAY_CAP);
+                calls::check_whole(&calls, GATEWAY_CAP);
             }
         } else if status != 200 {
             let explains = reply::parse(body).is_none_or(|reply| !reply["error"].is_null());
