@@ -23,7 +23,9 @@ for agent; do
 done
 
 tools=${CI_TOOLS:-$PWD/target}/agents
-((${#wanted[@]} == 0)) || npm install --silent --no-audit --no-fund --prefix "$tools" "${wanted[@]}"
+# The date pins the agents' own dependencies too. Move it when a version above is raised.
+((${#wanted[@]} == 0)) ||
+  npm install --loglevel=error --no-audit --no-fund --before=2026-12-25 --prefix "$tools" "${wanted[@]}"
 export PATH=$tools/node_modules/.bin:$PATH
 
 # Where the kernel allows it, the agents can reach nothing but loopback.
