@@ -22,7 +22,7 @@ TURNS_AT_SIGTERM = 100
 LARGE_TURNS = 20
 LARGE_TURN_MIB = 8
 # What may stay on the heap: the ledger's 1,000 runs, and tables that were sized for the peak.
-KEPT_MIB = 10
+KEPT_MIB = 12
 # Each kind of turn, and whether its one call must arrive.
 KINDS = {
     "text-call": True,

@@ -2,7 +2,7 @@
 //!
 //! Input: a byte for the API and the settings, then a client's request.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolgate_core::exchange::{Action, Exchange};
 use toolgate_core::gateway::Settings;
 use toolgate_core::http::Headers;
@@ -36,7 +36,14 @@ pub fn request(input: &[u8]) {
     }
     // Prompt mode's own markers would be defused on a second pass, as any client's are.
     if settings.tool_mode() == toolgate_core::ToolMode::Native {
-        let again = translate(own_api, sent.to_string().as_bytes(), &settings);
+        // A member that the client's API does not define goes up unchecked, and may be invalid in the upstream's.
+        let mut history = json!({"model": "m", "max_tokens": 100});
+        for key in ["system", "messages", "tools", "thinking"] {
+            if let Some(value) = sent.get(key) {
+                history[key] = value.clone();
+            }
+        }
+        let again = translate(own_api, history.to_string().as_bytes(), &settings);
         assert_eq!(
             again.as_ref().map(|again| &again["messages"]),
             Some(&sent["messages"])
