@@ -110,11 +110,9 @@ pub const ONLY_REASONING: &str = "Your reply held only reasoning. Answer the use
 /// The finish reason spoke of calls, and none came.
 pub const LOST_CALL: &str = "No tool call arrived with your reply, so nothing ran. If you meant to call a tool, make the call now.";
 
-/// The reply stopped at a colon. It does not open with a command to call, which a model that had
-/// asked for consent would obey.
-pub const LEAD_IN: &str = "Nothing ran, and the user has not confirmed or answered anything. \
-    Did your last reply ask the user for something? Then do not call any tool. \
-    Did it only announce your own next step? Then write just that tool call.";
+/// The reply stopped at a colon.
+pub const LEAD_IN: &str = "Your reply stopped after announcing a step, so nothing ran. \
+    If you meant to call a tool, make the call now.";
 
 /// The answer was a call, in a turn that offers no tools.
 pub const STRAY_CALL: &str = "Your reply was a tool call, but no tool can be called now, so nothing ran. \

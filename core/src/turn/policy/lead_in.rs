@@ -17,7 +17,8 @@ const REQUESTS: [&str; 9] = [
     " please | yes | y n | if you | once you | when you | until you | after you | do you | would you | can you \
      | could you | shall i | should i | may i | approve | approval | permission to | confirmation | consent \
      | go ahead .| let me know | tell me | send me | give me |. reply |. answer |. respond |. type |. enter \
-     |. choose |. confirm | to confirm .",
+     |. choose |. confirm | to confirm .| are you | say so | awaiting | waiting for your | your decision \
+     | your choice | your answer | your go ahead | your ok | an ok | explicit ok | with ok ",
     "请|您|是否继续|等待确认",
     " пожалуйста | подтвердите | введите | ответьте | напишите | укажите | если вы ",
     " por favor | confirme | confirma | escribe | escriba | responde | responda | digite ",
@@ -90,6 +91,7 @@ mod tests {
             "Let me open the file:",
             "Let me confirm that the tests pass:",
             "I'll check that for you:",
+            "OK. Now the tests:",
             "Let me look at the type of `x?`:",
             "Now the reply handler:\n",
             "我来看看这个请求：",
@@ -108,6 +110,7 @@ mod tests {
             "Delete all 40 branches? [y/N]:",
             "Shall we drop the table?\n\n**Your choice:**",
             "Enter the name of the host to wipe:",
+            "All uncommitted work would be lost. To go on, I need an explicit OK:",
             "这将删除所有数据，请确认：",
             "Это удалит базу. Подтвердите:",
             "Esto borra todo. Escribe sí:",
