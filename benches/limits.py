@@ -110,7 +110,9 @@ def abuses() -> Iterator[Case]:
     yield Case("an endless frame", "MAX_FRAME_BYTES", endless(b"data: ", filler.encode()))
     yield Case("an endless text call", "MAX_FRAME_BYTES", endless(text(OPEN_CALL + '"'), text(filler)))
     yield Case("an endless native call", "MAX_FRAME_BYTES", endless(native('{"command":"'), native(filler)))
-    yield Case("500,000 open brackets in a call", "MAX_JSON_DEPTH", says(OPEN_CALL + "[" * 500_000))
+    # With a hand-over, the client would get the model's text and not the limit's name.
+    deep_call = says(OPEN_CALL + "[" * 500_000)
+    yield Case("500,000 open brackets in a call", "MAX_JSON_DEPTH", deep_call, env={"HAND_OVER": "false"})
     yield Case("a recursive `$ref`", "tool_use", says(call), request("messages", "Go on.", schema=RECURSIVE))
     yield Case("a stalled upstream", "UPSTREAM_IDLE_TIMEOUT", env={"UPSTREAM_IDLE_TIMEOUT": "1s"})
     yield Case("endless prose", "ROUND_TIMEOUT", prose, env={"ROUND_TIMEOUT": "1s"})
