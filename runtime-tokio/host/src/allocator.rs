@@ -15,7 +15,7 @@ macro_rules! use_jemalloc {
             reason = "jemalloc reads this symbol, a pointer to a C string, before `main`"
         )]
         #[unsafe(export_name = "_rjem_malloc_conf")]
-        static OPTIONS: &[u8; 67] =
-            b"background_thread:true,dirty_decay_ms:100,narenas:1,tcache_max:256\0";
+        static OPTIONS: &[u8; 68] =
+            b"background_thread:true,dirty_decay_ms:1000,narenas:1,tcache_max:256\0";
     };
 }

@@ -100,7 +100,7 @@ impl Markdown {
     #[inline(always)]
     fn plain_len(&self, bytes: &[u8], table: &Table) -> usize {
         match self.state {
-            LinePart::Text => bytes
+            LinePart::Text | LinePart::Inline { run: 0, .. } => bytes
                 .iter()
                 .take_while(|&&byte| table.starts[usize::from(byte)] < Start::Markdown)
                 .count(),
