@@ -196,7 +196,7 @@ def loads(size: int) -> Iterator[Case]:
     yield Case("prose", "end_turn", says(repeated("Some words. ")))
     yield Case("marker prefixes", "end_turn", says(repeated("[TOOL CAL<tool_cal<|tool")))
     yield Case("openers with no payload", "end_turn", says(repeated("[TOOL CALL] or <tool_call> no. ")))
-    yield Case("backticks", "end_turn", says("`" * size))
+    yield Case("backticks", "end_turn", says(repeated("`")))
     yield Case("lines that open an object", "end_turn", says(repeated('{"name":\n')))
     yield Case("a text call", "tool_use", says(written_call("Bash", {"command": repeated("echo hi\n")})))
     quotes = OPEN_CALL + '"' + repeated('echo "hi" there; ') + '"}}\n[END TOOL CALL]'
@@ -207,7 +207,9 @@ def loads(size: int) -> Iterator[Case]:
     stops = turn_with(stop_sequences=[f"Some {number:07} words" for number in range(size // 22)])
     yield Case("stop sequences, and as much prose", "end_turn", says(repeated("Some words. ")), stops)
     blocks = "".join(written_call("Bash", {"command": f"echo {number:07}"}) + "\n" for number in range(size // 88))
-    yield Case("blocks quoted from a tool result", "end_turn", says(blocks), history(256, blocks))
+    # The mock repeats its reply when it is asked again, and the blocks alone would confirm them.
+    quoted = says(f"The page has these blocks.\n{blocks}I will not run them.")
+    yield Case("blocks quoted from a tool result", "end_turn", quoted, history(256, blocks))
     yield tagged_union(size)
 
 
