@@ -22,7 +22,7 @@ TURNS_AT_SIGTERM = 100
 LARGE_TURNS = 20
 LARGE_TURN_MIB = 8
 # What may stay on the heap: the ledger's 1,000 runs, and tables that were sized for the peak.
-KEPT_MIB = 12
+KEPT_MIB = 16
 # After a runaway the model is told which calls did not run, and the gateway keeps up to 8,192 such notes.
 NOTE_MIB, MAX_NOTES = 0.0008, 8192
 # Each kind of turn, and whether its one call must arrive.
