@@ -39,8 +39,20 @@ pub struct ParserOptions {
     pub max_held_bytes: usize,
     /// The deepest nesting of JSON arguments. Default: 128.
     pub max_depth: usize,
-    /// The model families whose markup is read. Default: the built-in ones.
+    /// The model families whose markup is read. Default: the built-in ones. A host that knows its
+    /// model's family narrows them with [`Families::only`].
     pub families: Families,
+    /// The prompt ends with the opener of reasoning, so the reply is reasoning up to the closer.
+    /// This has no effect if reasoning first arrives apart from the answer. Default: no.
+    pub starts_in_reasoning: bool,
+    /// Whether a repeated call cuts the round. If not, it is a call like any other. Default: yes.
+    pub cut_repeats: bool,
+    /// Whether prose or reasoning after a call written as text cuts the round. If not, it is
+    /// reported, and more calls may follow it. Default: yes.
+    pub cut_prose: bool,
+    /// Whether a call must fit its tool's whole schema, and not only have its required keys.
+    /// `pattern` is checked only with this crate's `regex` feature. Default: no.
+    pub check_schema: bool,
     /// What the host knows of the request, and how it means to retry. Default: nothing.
     pub request: RequestFacts,
 }
@@ -76,6 +88,9 @@ pub struct RequestFacts {
     /// An answer that is only whitespace is reported before a native call too. By default it is dropped,
     /// because some APIs refuse it in the next request.
     pub keeps_blank_text: bool,
+    /// The reply may start in reasoning, but the host is not sure. The start of the answer is then
+    /// held until a closer shows that it was reasoning, or it is clear that none will come.
+    pub may_start_in_reasoning: bool,
 }
 
 impl Default for ParserOptions {
@@ -89,6 +104,10 @@ impl Default for ParserOptions {
             max_held_bytes: default_limit!(held_mib) << 20,
             max_depth: default_limit!(depth),
             families: Families::default(),
+            starts_in_reasoning: false,
+            cut_repeats: true,
+            cut_prose: true,
+            check_schema: false,
             request: RequestFacts::default(),
         }
     }

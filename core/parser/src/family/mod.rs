@@ -6,6 +6,7 @@
 //! slow down the scan of prose. It may use `json` and `types`.
 
 pub(crate) mod cursor;
+mod narrowing;
 mod pattern;
 mod row;
 
@@ -29,7 +30,7 @@ const MAX_ADDED: usize = 64;
 
 static BUILT_IN_ROWS: LazyLock<Vec<Row>> =
     LazyLock::new(|| row::rows(BUILT_IN, &[]).unwrap_or_default());
-static DEFAULT: LazyLock<Families> = LazyLock::new(|| Families::with(Vec::new()));
+static DEFAULT: LazyLock<Families> = LazyLock::new(|| Families::with(Vec::new(), None));
 
 /// The model families whose markup a [`Parser`](crate::Parser) reads. The default has the built-in ones.
 /// Cloning is cheap.
@@ -55,8 +56,10 @@ pub(crate) struct Table {
     /// The form that prompt mode teaches.
     pub(crate) taught: FamilyId,
     pub(crate) bare_json: FamilyId,
-    /// How many rows the user added. They come first.
-    added: usize,
+    /// The text from which the user's rows were read, if there are any.
+    source: Option<Arc<str>>,
+    /// The row of the model's own family, if the host has named it.
+    chosen: Option<FamilyId>,
 }
 
 /// Where a byte may start a marker. Letters count only at a line's start, which keeps the scan of prose fast.
@@ -70,6 +73,11 @@ pub(crate) enum Start {
 }
 
 impl Families {
+    /// The text that [`from_json`](Self::from_json) was given, if these families came from it.
+    pub fn source(&self) -> Option<&str> {
+        self.0.source.as_deref()
+    }
+
     /// The families in `json`, followed by the built-in ones. An error starts with the name of the bad field.
     pub(crate) fn read(json: &str) -> Result<Self, String> {
         let rows = row::rows(json, &BUILT_IN_ROWS)?;
@@ -81,21 +89,26 @@ impl Families {
             let family = Family::from_row(row, false);
             families.push(family.map_err(|fault| format!("families[{at}].{fault}"))?);
         }
-        Ok(Self::with(families))
+        Ok(Self::with(families, Some(json.into())))
     }
 
-    pub(crate) fn added(&self) -> &[Family] {
-        &self.0.families[..self.0.added]
+    /// The user's rows. They come first.
+    pub(crate) fn added(&self) -> impl Iterator<Item = &Family> {
+        self.0.iter().take_while(|family| !family.is_built_in)
     }
 
-    fn with(mut families: Vec<Family>) -> Self {
-        let added = families.len();
+    /// `families`, and then the built-in ones.
+    fn with(mut families: Vec<Family>, source: Option<Arc<str>>) -> Self {
         // No row is lost here: a test checks that every built-in row is valid.
         families.extend(
             BUILT_IN_ROWS
                 .iter()
                 .filter_map(|row| Family::from_row(row.clone(), true).ok()),
         );
+        Self::index(families, source, None)
+    }
+
+    fn index(families: Vec<Family>, source: Option<Arc<str>>, chosen: Option<FamilyId>) -> Self {
         let last = |wanted: fn(&Family) -> bool| {
             FamilyId(families.iter().rposition(wanted).unwrap_or(0) as u8)
         };
@@ -106,7 +119,8 @@ impl Families {
             taught: last(|family| family.format == Format::Bracket),
             bare_json: last(|family| family.name == Format::BareJson.as_str()),
             families: Vec::new(),
-            added,
+            source,
+            chosen,
         };
         for (at, family) in families.iter().enumerate() {
             table.add_markers(family, 1 << at);
@@ -130,13 +144,7 @@ impl Default for Families {
 impl fmt::Debug for Families {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Families")
-            .field(
-                &self
-                    .added()
-                    .iter()
-                    .map(|family| &family.name)
-                    .collect::<Vec<_>>(),
-            )
+            .field(&self.added().map(|family| &family.name).collect::<Vec<_>>())
             .finish()
     }
 }
@@ -159,6 +167,11 @@ impl Table {
     #[inline]
     pub(crate) fn may_start(&self, byte: u8) -> bool {
         self.starts[usize::from(byte)] == Start::Anywhere
+    }
+
+    #[expect(dead_code)]
+    pub(crate) fn chosen(&self) -> Option<&Family> {
+        self.chosen.map(|id| &self[id])
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Family> {

@@ -51,6 +51,7 @@ pub(crate) struct Family {
     pub(crate) pads: bool,
     pub(crate) has_cdata: bool,
     pub(crate) is_whole_answer: bool,
+    pub(crate) is_built_in: bool,
     pub(crate) example: Option<String>,
     /// The byte that every marker inside a call's raw text starts with.
     pub(crate) tag_start: u8,
@@ -164,6 +165,7 @@ impl Family {
             has_cdata: row.field("cdata")?,
             is_whole_answer: row.field("whole_answer")?,
             example: row.field("example")?,
+            is_built_in: built_in,
             tag_start: 0,
             name,
         };
@@ -175,6 +177,27 @@ impl Family {
         family.check()?;
         family.tag_start = family.common_start()?;
         Ok(family)
+    }
+
+    /// A row of the same name with no markers, which matches nothing.
+    pub(super) fn without_markers(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            format: self.format,
+            grammar: None,
+            section: Pair::default(),
+            call: Pair::default(),
+            value: Pair::default(),
+            quote: Pattern::default(),
+            reasoning: Pair::default(),
+            answer: Pair::default(),
+            framing: Pattern::default(),
+            message_end: Pattern::default(),
+            trailer: Pattern::default(),
+            is_whole_answer: false,
+            example: None,
+            ..*self
+        }
     }
 
     /// The markers that may stand anywhere in prose.

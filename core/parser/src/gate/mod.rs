@@ -18,7 +18,7 @@ use crate::ParserOptions;
 use crate::family::Table;
 use crate::json::repair::{self, MissingBraces, Refusal};
 use crate::json::{self, string};
-use crate::schema::Pass;
+use crate::schema::{Fit, Pass, built_in_engine};
 use crate::types::event::{Call, Channel, Rejection, Repair, Verdict};
 use crate::types::tool::{FREEFORM_KEY, ToolChoice, ToolKind, ToolSpec, Tools};
 
@@ -200,6 +200,7 @@ impl Gate {
                     name: shorten(&given),
                     channel,
                     detail: objection.detail,
+                    raw: String::new(),
                     hard,
                     attempt: None,
                     is_bad_json: objection.is_bad_json,
@@ -290,7 +291,21 @@ impl Gate {
             );
             return Err(Objection::new(Verdict::SchemaMismatch, detail));
         }
-        Ok(coerced.json)
+        if !self.options.check_schema {
+            return Ok(coerced.json);
+        }
+        let mut patterns = built_in_engine(coerced.json.len());
+        match schema.fit(&coerced.json, self.options.max_depth, &mut patterns) {
+            Fit::Valid | Fit::CutShort => Ok(coerced.json),
+            Fit::Repaired {
+                arguments,
+                repairs: more,
+            } => {
+                repairs.extend(more);
+                Ok(arguments)
+            }
+            Fit::Invalid(problems) => Err(Objection::new(Verdict::SchemaMismatch, problems)),
+        }
     }
 
     fn tool(&self, name: &str, repairs: &mut Vec<Repair>) -> Result<&ToolSpec, Objection> {

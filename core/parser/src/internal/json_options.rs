@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Dialect, ParserOptions, Stop, ToolChoice, Tools};
+use crate::{Dialect, Families, ParserOptions, Stop, ToolChoice, Tools};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object")]
@@ -18,6 +18,12 @@ struct Options {
     stop_sequences: Option<Vec<String>>,
     tool_results: Option<Vec<String>>,
     prompt_texts: Option<Vec<String>>,
+    starts_in_reasoning: Option<bool>,
+    family: Option<String>,
+    families: Option<Value>,
+    cut_repeats: Option<bool>,
+    cut_prose: Option<bool>,
+    check_schema: Option<bool>,
 }
 
 /// No JSON, or blank text, gives the defaults.
@@ -39,6 +45,19 @@ pub fn read_options(json: Option<&str>, tools: &Tools) -> Result<(Dialect, Parse
     }
     options.text_calls = given.text_calls.unwrap_or(options.text_calls);
     options.json_output = given.json_output.unwrap_or(options.json_output);
+    options.starts_in_reasoning = given
+        .starts_in_reasoning
+        .unwrap_or(options.starts_in_reasoning);
+    options.cut_repeats = given.cut_repeats.unwrap_or(options.cut_repeats);
+    options.cut_prose = given.cut_prose.unwrap_or(options.cut_prose);
+    options.check_schema = given.check_schema.unwrap_or(options.check_schema);
+    if let Some(file) = given.families {
+        options.families = families(file).map_err(|error| format!("families: {error}"))?;
+    }
+    if let Some(name) = given.family {
+        let narrowed = options.families.only(&name);
+        options.families = narrowed.map_err(|error| format!("family: {error}"))?;
+    }
     options.max_calls = limit("max_calls", given.max_calls, options.max_calls)?;
     options.max_held_bytes = limit(
         "max_held_bytes",
@@ -68,6 +87,14 @@ pub fn read_stop(name: &str) -> Result<Stop, String> {
         other => Err(format!(
             "stop {other:?} is not end_turn, max_tokens or refusal"
         )),
+    }
+}
+
+/// Takes a file of families as its text or as its JSON.
+fn families(file: Value) -> Result<Families, crate::Error> {
+    match file {
+        Value::String(text) => Families::from_json(&text),
+        json => Families::from_json(&json.to_string()),
     }
 }
 

@@ -27,11 +27,10 @@ impl Families {
         let families = Self::read(json).map_err(invalid)?;
         let tools = Tools::from_json(EXAMPLE_TOOL)?;
         let fails = |example: &String| !families.reads_example(example, &tools);
-        match families
+        let failed = families
             .added()
-            .iter()
-            .position(|family| family.example.as_ref().is_some_and(fails))
-        {
+            .position(|family| family.example.as_ref().is_some_and(fails));
+        match failed {
             Some(at) => Err(invalid(format!(
                 r#"families[{at}].example: it is not read as one call to Bash with the command "ls""#
             ))),

@@ -47,6 +47,8 @@ pub(super) struct Admission {
     pub(super) has_repeat: bool,
     /// A block was read and refused, so its text is no sign of an unknown format.
     pub(super) has_rejected: bool,
+    /// A closer of reasoning stood in the answer's text.
+    pub(super) answer_held_reasoning: bool,
     pub(super) last_block: LastBlock,
     pub(super) cut: Option<Cut>,
     pub(super) stop_sequence: Option<String>,
@@ -99,6 +101,7 @@ impl Admission {
             has_native_call: false,
             has_repeat: false,
             has_rejected: false,
+            answer_held_reasoning: false,
             last_block: LastBlock::NotText,
             cut: None,
             stop_sequence: None,
@@ -135,7 +138,7 @@ impl Admission {
     pub(super) fn prose(&mut self, text: &str) {
         self.generated += text.len();
         if self.has_text_call {
-            return self.held.add_prose(text);
+            return self.prose_after_text_call(text);
         }
         if self.last_block != LastBlock::NotText {
             self.note_words_after_block(text);
@@ -187,9 +190,13 @@ impl Admission {
         }
     }
 
-    /// Whether `text` must be dropped. Reasoning after a text call ends the round.
+    /// Whether `text` must be dropped. Reasoning after a text call ends the round, as prose does.
     #[inline]
     pub(super) fn refuses_reasoning(&mut self, text: &str) -> bool {
+        if self.has_text_call && !self.gate.options().cut_prose {
+            self.release_text_calls();
+            return self.is_cut();
+        }
         if self.has_text_call && !json::trim(text).is_empty() {
             self.held.close(Cut::Think, self.held.raw.len());
             self.settle_text_calls();
@@ -216,7 +223,10 @@ impl Admission {
                 self.write(raw);
             }
             Hidden::OrphanCloser => self.findings.orphan_closer = true,
-            Hidden::EndOfReasoning => self.prose.skip_gap(),
+            Hidden::EndOfReasoning => {
+                self.answer_held_reasoning = true;
+                self.prose.skip_gap();
+            }
             Hidden::FinalOpen if !self.has_text_call => self.prose.release(&mut self.out),
             Hidden::FinalClose if self.is_strict() => self.prose.hold(),
             _ => {}

@@ -81,15 +81,14 @@ impl Doubt {
         block: &str,
         gate: &Gate,
     ) -> Rejection {
+        let quotation = |name: &str, channel| {
+            soft_rejection(Verdict::Quotation, name, channel, self.detail(), block)
+        };
         let call = match judged {
             Ok(call) => call,
-            Err(refused) => {
-                let name = &refused.name;
-                return soft_rejection(Verdict::Quotation, name, refused.channel, self.detail());
-            }
+            Err(ref refused) => return quotation(&refused.name, refused.channel),
         };
-        let mut rejection =
-            soft_rejection(Verdict::Quotation, &call.name, call.channel, self.detail());
+        let mut rejection = quotation(&call.name, call.channel);
         if gate.options().request.keeps_attempts {
             let candidate =
                 Candidate::new(Some(&call.name), Arguments::Json(call.arguments.clone()));

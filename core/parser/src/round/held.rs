@@ -34,14 +34,26 @@ pub(super) struct HeldText {
     prose_at: Option<usize>,
     /// How much of `raw` is outside blocks. A model may send whitespace without end.
     pub(super) prose_bytes: usize,
+    /// Where in `raw` the prose is that goes out with the calls, if prose does not cut the round.
+    pub(super) passages: Vec<Range<usize>>,
 }
 
 impl HeldText {
-    pub(super) fn add_prose(&mut self, text: &str) {
+    /// With `cuts`, the first word closes the calls. Otherwise the prose goes out with them.
+    pub(super) fn add_prose(&mut self, text: &str, cuts: bool) {
         let words_at = json::skip_space(text, 0);
         if self.prose_at.is_none() && words_at < text.len() {
             self.prose_at = Some(self.raw.len() + words_at);
-            self.close(Cut::Prose, self.raw.len() + words_at);
+            if cuts {
+                self.close(Cut::Prose, self.raw.len() + words_at);
+            }
+        }
+        if !cuts && self.cut.is_none() {
+            let (start, end) = (self.raw.len(), self.raw.len() + text.len());
+            match self.passages.last_mut() {
+                Some(last) if last.end == start => last.end = end,
+                _ => self.passages.push(start..end),
+            }
         }
         self.prose_bytes += text.len();
         self.raw.push_str(text);

@@ -22,6 +22,12 @@ pub(super) fn judge(
     } else {
         None
     };
+    let native_arguments = match &call.arguments {
+        Arguments::Raw { text, .. } | Arguments::Json(text) if block.is_empty() => {
+            Some(text.clone())
+        }
+        _ => None,
+    };
     text::take_markup(&mut call, gate);
     match gate.judge(call, channel, standing) {
         Ok(mut call) => {
@@ -34,6 +40,7 @@ pub(super) fn judge(
             Ok(call)
         }
         Err(mut rejection) => {
+            rejection.raw = native_arguments.unwrap_or_else(|| block.into());
             if let Some(mut as_written) = as_written {
                 text::take_markup(&mut as_written, gate);
                 let hint = fault::refusal_hint(&rejection, gate);
@@ -65,19 +72,21 @@ pub(super) fn soft_rejection(
     name: &str,
     channel: Channel,
     detail: &str,
+    raw: &str,
 ) -> Rejection {
     Rejection {
         verdict,
         name: shorten(name),
         channel,
         detail: detail.into(),
+        raw: raw.into(),
         hard: false,
         attempt: None,
         is_bad_json: false,
     }
 }
 
-pub(super) fn duplicate(call: &Call) -> Rejection {
+pub(super) fn duplicate(call: &Call, raw: &str) -> Rejection {
     let detail = "the round already has this call";
-    soft_rejection(Verdict::Duplicate, &call.name, call.channel, detail)
+    soft_rejection(Verdict::Duplicate, &call.name, call.channel, detail, raw)
 }

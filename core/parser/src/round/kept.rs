@@ -48,7 +48,7 @@ impl KeptBlocks {
 
     /// The cut that is due after a call that has come so many `times`, if the blocks have run away.
     pub(super) fn runaway(&mut self, times: usize, gate: &Gate) -> Option<Cut> {
-        if times > MAX_REPEATS {
+        if times > MAX_REPEATS && gate.options().cut_repeats {
             return Some(Cut::Duplicate);
         }
         if self.calls <= MAX_INVENTED_CALLS.max(gate.options().max_calls) {

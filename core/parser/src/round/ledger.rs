@@ -50,13 +50,7 @@ struct Entry {
 
 impl Ledger {
     pub(super) fn enter(&mut self, call: &Call, origin: Origin) -> Entered {
-        let new = Entry {
-            name: call.name.clone(),
-            arguments: call.arguments.clone(),
-            key: OnceLock::new(),
-            channel: call.channel,
-            origin,
-        };
+        let new = Entry::new(call, origin);
         let mut times = 1;
         for entry in &mut self.entries {
             if entry.name != new.name || entry.key() != new.key() {
@@ -71,9 +65,18 @@ impl Ledger {
             }
             times += 1;
         }
-        self.held_bytes += new.arguments.len();
-        self.entries.push(new);
+        self.push(new);
         Entered::Times(times)
+    }
+
+    /// Enters a text call that repeats another, for a host that lets it run.
+    pub(super) fn enter_repeat(&mut self, call: &Call) {
+        self.push(Entry::new(call, Origin::default()));
+    }
+
+    fn push(&mut self, entry: Entry) {
+        self.held_bytes += entry.arguments.len();
+        self.entries.push(entry);
     }
 
     /// The last `count` text calls that were entered will not run.
@@ -92,6 +95,16 @@ impl Ledger {
 }
 
 impl Entry {
+    fn new(call: &Call, origin: Origin) -> Self {
+        Self {
+            name: call.name.clone(),
+            arguments: call.arguments.clone(),
+            key: OnceLock::new(),
+            channel: call.channel,
+            origin,
+        }
+    }
+
     fn key(&self) -> &CallKey {
         self.key
             .get_or_init(|| CallKey::new(&self.name, &self.arguments))

@@ -66,7 +66,7 @@ impl Round {
             Dialect::Qwen | Dialect::Anthropic => false,
         };
         Self {
-            answer: Splitter::default(),
+            answer: Splitter::for_answer(gate.options()),
             thoughts: Thoughts::new(),
             mirror: Mirror::default(),
             admission: Admission::new(gate, native_wins),
@@ -134,6 +134,7 @@ impl Round {
         self.has_content = true;
         self.admission.generated += text.len();
         if is_reasoning {
+            self.answer.forget_prompt_reasoning();
             return self.admission.out.reasoning(text);
         }
         self.admission.has_other_content = true;
@@ -226,6 +227,7 @@ impl Round {
                 name,
                 channel: Channel::Native,
                 detail,
+                raw: String::new(),
                 hard: true,
                 attempt: None,
                 is_bad_json: false,

@@ -71,7 +71,8 @@ impl Admission {
         let mut risk = CallRisk::Refusal;
         if !native.is_programmatic {
             match self.ledger.enter(&call, native.origin) {
-                Entered::TwinOf(_) => return self.reject(duplicate(&call)),
+                Entered::TwinOf(_) => return self.reject(duplicate(&call, &call.arguments)),
+                Entered::Times(_) if !self.gate.options().cut_repeats => {}
                 Entered::Times(1) if self.has_repeat => risk = CallRisk::FollowsRepeat,
                 Entered::Times(1) => {}
                 Entered::Times(times) => {
@@ -120,7 +121,7 @@ impl Admission {
         let withdrawn = self.out.withdraw_calls(|risk| risk != CallRisk::Refusal);
         for (call, risk) in &withdrawn {
             if *risk == CallRisk::IsRepeat {
-                self.reject(duplicate(call));
+                self.reject(duplicate(call, &call.arguments));
             }
         }
         let calls = withdrawn.iter().map(|(it, _)| (&*it.name, &*it.arguments));

@@ -9,7 +9,9 @@
 //!
 //! Prose, reasoning, a repeat, an invalid block or the cap closes the held calls. After prose the
 //! splitter reads a bounded way ahead for one of the first three outcomes. If none comes, the calls are
-//! released and the round is cut. It may use the gate and the other modules of `round`.
+//! released and the round is cut. A host can turn off the cuts for prose and for repeats.
+//!
+//! It may use the gate and the other modules of `round`.
 
 use super::admission::{Admission, LastBlock};
 use super::doubt::{Doubt, Sequel, Source, find_source};
@@ -18,7 +20,8 @@ use super::judge::{duplicate, judge, soft_rejection};
 use super::ledger::{Entered, Origin};
 use super::output::CallRisk;
 use crate::gate::{Candidate, Standing};
-use crate::text::Block;
+use crate::json;
+use crate::text::{Block, READ_AHEAD};
 use crate::types::event::{Call, Channel, Cut, Format, Rejection, Verdict};
 use crate::types::summary::LeftOutReason;
 
@@ -43,6 +46,27 @@ impl Admission {
     pub(super) fn release_text_calls(&mut self) {
         if !self.is_strict() && !self.held.calls.is_empty() {
             self.settle_text_calls();
+        }
+    }
+
+    /// Takes prose that follows a text call. Even if it does not cut the round, its start is held,
+    /// because it may still change what the call was.
+    pub(super) fn prose_after_text_call(&mut self, text: &str) {
+        let cuts = self.gate.options().cut_prose;
+        if cuts || self.is_strict() || self.is_reading_ahead() {
+            return self.held.add_prose(text, cuts);
+        }
+        if self.held.calls.is_empty() {
+            return self.write(text);
+        }
+        let room = READ_AHEAD.saturating_sub(self.held.prose_bytes);
+        let (start, rest) = text.split_at(text.ceil_char_boundary(room));
+        self.held.add_prose(start, false);
+        if self.held.prose_bytes >= READ_AHEAD {
+            self.settle_text_calls();
+            if !self.is_cut() {
+                self.write(rest);
+            }
         }
     }
 
@@ -135,7 +159,11 @@ impl Admission {
         self.held.calls.truncate(first_broken + 1);
         let broken = &mut self.held.calls[first_broken];
         if let Ok(call) = &broken.judged {
-            broken.judged = Err(ended_early(call, is_truncated));
+            broken.judged = Err(ended_early(
+                call,
+                &self.held.raw[broken.block.start..],
+                is_truncated,
+            ));
         }
         self.held.cut = Some(Cut::Rejected);
         self.held.cut_at = broken.block.start;
@@ -159,6 +187,7 @@ impl Admission {
         }
         self.kept.take_if(|kept| kept.are_doubtful);
         self.has_other_content |= self.prose.has_begun();
+        self.answer_held_reasoning = true;
         self.last_block = LastBlock::NotText;
         self.prose.restart(&mut self.out);
         (held.raw, had_prose)
@@ -183,8 +212,14 @@ impl Admission {
         {
             // The calls before it will run, so there is no retry that could confirm this one. The
             // round is cut here, as it is for prose.
-            let rejection =
-                soft_rejection(Verdict::Quotation, &call.name, call.channel, doubt.detail());
+            let block = &held.raw[held.calls[at].block.clone()];
+            let rejection = soft_rejection(
+                Verdict::Quotation,
+                &call.name,
+                call.channel,
+                doubt.detail(),
+                block,
+            );
             self.reject(rejection);
             admitted = at;
             held.cut = Some(Cut::Prose);
@@ -196,10 +231,10 @@ impl Admission {
         }
         let mut later = held.calls.split_off(admitted).into_iter().peekable();
         let closer = later.next_if(|_| matches!(held.cut, Some(Cut::Rejected | Cut::Duplicate)));
-        match closer.map(|call| call.judged) {
-            Some(Err(rejection)) => self.reject(rejection),
-            Some(Ok(repeat)) => {
-                self.reject(duplicate(&repeat));
+        match closer.map(|call| (call.judged, call.block)) {
+            Some((Err(rejection), _)) => self.reject(rejection),
+            Some((Ok(repeat), block)) => {
+                self.reject(duplicate(&repeat, &held.raw[block]));
                 self.left_out
                     .add(&repeat.name, &repeat.arguments, LeftOutReason::Runaway);
             }
@@ -220,10 +255,37 @@ impl Admission {
                 Err(rejection) => self.left_out.add(&rejection.name, "", reason),
             }
         }
-        for call in held.calls.into_iter().flat_map(|call| call.judged) {
+        self.send_in_order(held);
+        self.has_text_call &= self.out.has_call();
+    }
+
+    /// Sends the calls of `held`, and the passages of prose between and after them.
+    fn send_in_order(&mut self, held: HeldText) {
+        let end = held.cut.map_or(held.raw.len(), |_| held.cut_at);
+        let mut calls = held.calls.into_iter().peekable();
+        for passage in held.passages {
+            let text = &held.raw[passage.clone()];
+            if passage.start >= end || json::trim(text).is_empty() {
+                continue;
+            }
+            while let Some(call) = calls.next_if(|call| call.block.start < passage.start) {
+                self.send(call);
+            }
+            self.write(text);
+            self.prose.break_off(&mut self.out);
+            if self.stop_sequence.is_some() {
+                return;
+            }
+        }
+        for call in calls {
+            self.send(call);
+        }
+    }
+
+    fn send(&mut self, call: TextCall) {
+        if let Ok(call) = call.judged {
             self.out.call(call, CallRisk::Refusal);
         }
-        self.has_text_call &= self.out.has_call();
     }
 
     /// Takes the held calls back out of the round.
@@ -323,8 +385,12 @@ impl Admission {
                 Ok(valid) => match self.ledger.enter(valid, Origin::default()) {
                     Entered::Times(_) => self.held.admitted += 1,
                     Entered::TwinOf(Channel::Native) => {
-                        self.reject(duplicate(valid));
+                        self.reject(duplicate(valid, raw));
                         continue;
+                    }
+                    Entered::TwinOf(_) if !self.gate.options().cut_repeats => {
+                        self.ledger.enter_repeat(valid);
+                        self.held.admitted += 1;
                     }
                     Entered::TwinOf(_) => self.held.close(Cut::Duplicate, start),
                 },
@@ -373,7 +439,7 @@ impl Admission {
     }
 }
 
-fn ended_early(call: &Call, is_truncated: bool) -> Rejection {
+fn ended_early(call: &Call, raw: &str, is_truncated: bool) -> Rejection {
     let (verdict, detail) = if is_truncated {
         let detail = "the reply ended in what may be more of the call";
         (Verdict::TruncatedCall, detail)
@@ -384,6 +450,6 @@ fn ended_early(call: &Call, is_truncated: bool) -> Rejection {
     Rejection {
         hard: true,
         is_bad_json: !is_truncated,
-        ..soft_rejection(verdict, &call.name, call.channel, detail)
+        ..soft_rejection(verdict, &call.name, call.channel, detail, raw)
     }
 }

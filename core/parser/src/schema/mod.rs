@@ -8,7 +8,7 @@
 //! | `nodes` | The compiled form |
 //! | `value` | Types, exact numbers and equality of JSON values |
 //! | `check` | Says whether a call is valid, and what is wrong with it |
-//! | `patterns` | The interface to a caller's regex engine |
+//! | `patterns` | The interface to a regex engine, and an optional one |
 //! | `ranking` | Finds the branch of a union that an object comes closest to |
 //! | `shape` | What a schema lets a value be, for repairs and for the tag formats |
 //! | `repair` | Changes values that can only mean one thing |
@@ -45,6 +45,9 @@ use self::check::{Checker, Validity};
 pub(crate) use self::index::Index;
 use self::nodes::{Node, NodeId, Nodes};
 use self::patterns::NoPatterns;
+pub(crate) use self::patterns::built_in_engine;
+#[cfg(feature = "regex")]
+pub use self::patterns::{BASE_WORK, Patterns};
 pub use self::patterns::{PatternEngine, PatternMatch};
 use self::repair::Scope;
 pub(crate) use self::repair::{Coerced, from_text};

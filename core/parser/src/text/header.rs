@@ -126,6 +126,8 @@ impl Header {
     pub(super) fn openerless(cursor: &mut Cursor<'_>, context: &Context<'_>) -> Scan<Self> {
         let position = context.position;
         require(position.at_line_start || !position.after_prose || position.right_after_block)?;
+        let reads_taught = context.families[context.families.taught].grammar.is_some();
+        require(reads_taught || context.may_be_bare_call())?;
         require(cursor.sees(|cursor| call_object(cursor, context))?)?;
         let mut header = Self::new(context.families.taught, Lead::Nothing, 0);
         header.read_object(cursor)?;

@@ -251,6 +251,22 @@ pub(super) fn end_of_reasoning(
     Ok(len)
 }
 
+/// As [`end_of_reasoning`], for reasoning that the prompt opened, whose family is unknown.
+pub(super) fn end_of_any_reasoning(
+    text: &str,
+    before: LastChars,
+    context: &Context<'_>,
+) -> Scan<usize> {
+    for family in context.families.candidates(text.as_bytes(), false) {
+        match end_of_reasoning(family, text, before, context) {
+            Err(Miss::No) => {}
+            Err(Miss::More) if context.flow.has_ended() => {}
+            decided => return decided,
+        }
+    }
+    Err(Miss::No)
+}
+
 /// Whether `text` starts like the middle of a sentence: with punctuation, or with a space and a word
 /// that has no capital.
 pub(super) fn sentence_goes_on(text: &str, flow: Flow) -> Scan<bool> {

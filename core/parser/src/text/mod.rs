@@ -47,7 +47,7 @@ use crate::gate::Gate;
 use crate::types::event::Stop;
 
 /// How far ahead text is read for what would change the meaning of a marker or a block.
-const READ_AHEAD: usize = 4 << 10;
+pub(crate) const READ_AHEAD: usize = 4 << 10;
 
 /// Whether more text may come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,6 +93,13 @@ impl<'a> Context<'a> {
             flow,
             position,
         }
+    }
+
+    /// Whether a call object with no marker could be the whole answer, and so be a call.
+    fn may_be_bare_call(&self) -> bool {
+        self.position.at_answer_start()
+            && !self.gate.options().json_output
+            && self.families[self.families.bare_json].grammar.is_some()
     }
 
     /// Whether the prompt asks the model to write its calls as text.

@@ -10,6 +10,7 @@ use super::opening::{self, Opening};
 use super::placement::{Lookahead, Place, Quoted, Reading};
 use super::surroundings::{HtmlTag, LastChars, LineKind, html_tag};
 use super::{Context, Flow, Hidden, Position, READ_AHEAD};
+use crate::ParserOptions;
 use crate::family::cursor::{Cursor, Miss, Scan};
 use crate::family::{FamilyId, Table};
 use crate::gate::{Arguments, Gate};
@@ -17,6 +18,8 @@ use crate::json::skip_space;
 
 /// Held text shorter than this is not dropped as the start of a marker, since it may be prose.
 const SHORTEST_RESIDUE: usize = 5;
+/// So much of a reply that may start in reasoning is held, to see whether a closer comes.
+const MAX_UNSURE_BYTES: usize = 16 << 10;
 
 /// A run of text whose meaning is settled.
 #[derive(Debug)]
@@ -85,8 +88,10 @@ impl Found {
 enum Mode {
     #[default]
     Prose,
-    /// Reasoning, in this family's markers.
-    Reasoning(FamilyId, LastChars),
+    /// Reasoning, in this family's markers. If the prompt opened it, any family's closer ends it.
+    Reasoning(Option<FamilyId>, LastChars),
+    /// The prompt may have opened reasoning. So many of the held bytes have no closer.
+    Unsure(usize, LastChars),
     /// A block stands where it may be quoted, and what follows it decides.
     LookingAhead(Box<Lookahead>),
     Block(Box<dyn Body>),
@@ -119,6 +124,20 @@ pub(crate) struct Splitter {
 }
 
 impl Splitter {
+    pub(crate) fn for_answer(options: &ParserOptions) -> Self {
+        let mode = if options.starts_in_reasoning {
+            Mode::Reasoning(None, LastChars::default())
+        } else if options.request.may_start_in_reasoning {
+            Mode::Unsure(0, LastChars::default())
+        } else {
+            Mode::Prose
+        };
+        Self {
+            mode,
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn for_reasoning() -> Self {
         Self {
             position: Position {
@@ -209,6 +228,13 @@ impl Splitter {
             &mut Mode::Reasoning(family, before) => {
                 self.in_reasoning_block(family, before, &context)
             }
+            &mut Mode::Unsure(searched, before) => {
+                self.mode = search_for_closer(rest, searched, before, &context);
+                match self.mode {
+                    Mode::Unsure(..) => None,
+                    _ => Some(Piece::Prose("")),
+                }
+            }
             Mode::LookingAhead(lookahead) => {
                 let reading = lookahead.read(rest, &context)?;
                 self.mode = Mode::Prose;
@@ -255,6 +281,15 @@ impl Splitter {
     #[inline]
     pub(crate) fn note_reasoning(&mut self) {
         self.position.after_reasoning = true;
+        self.forget_prompt_reasoning();
+    }
+
+    /// The server takes the reasoning out of the text itself, so the text does not start in it.
+    #[inline]
+    pub(crate) fn forget_prompt_reasoning(&mut self) {
+        if matches!(self.mode, Mode::Reasoning(None, _) | Mode::Unsure(..)) {
+            self.mode = Mode::Prose;
+        }
     }
 
     /// A native call comes here. Drops the markup that a server leaves around one that it took from the text.
@@ -431,7 +466,7 @@ impl Splitter {
                 return self.take_character(families);
             }
             Opening::Reasoning(family) => {
-                self.mode = Mode::Reasoning(family, LastChars::default());
+                self.mode = Mode::Reasoning(Some(family), LastChars::default());
                 if families[family].message_end.is_absent() {
                     Hidden::Other
                 } else {
@@ -541,7 +576,7 @@ impl Splitter {
 
     fn in_reasoning_block(
         &mut self,
-        family: FamilyId,
+        family: Option<FamilyId>,
         mut before: LastChars,
         context: &Context<'_>,
     ) -> Option<Piece<'_>> {
@@ -551,7 +586,11 @@ impl Splitter {
             .take_while(|&byte| !context.families.may_start(byte))
             .count();
         if plain == 0 {
-            match mention::end_of_reasoning(family, rest, before, context) {
+            let closer = match family {
+                Some(family) => mention::end_of_reasoning(family, rest, before, context),
+                None => mention::end_of_any_reasoning(rest, before, context),
+            };
+            match closer {
                 Ok(len) => {
                     self.mode = Mode::Prose;
                     self.note_reasoning();
@@ -604,6 +643,33 @@ impl Splitter {
         if self.at > 0 {
             self.held.drain(..std::mem::take(&mut self.at));
         }
+    }
+}
+
+/// The mode for a reply that starts with `text` and may start in reasoning. `text[..at]` has no closer.
+fn search_for_closer(
+    text: &str,
+    mut at: usize,
+    mut before: LastChars,
+    context: &Context<'_>,
+) -> Mode {
+    while at < text.len().min(MAX_UNSURE_BYTES) {
+        let rest = &text[at..];
+        if context.families.may_start(rest.as_bytes()[0]) {
+            match mention::end_of_any_reasoning(rest, before, context) {
+                Ok(_) => return Mode::Reasoning(None, LastChars::default()),
+                Err(Miss::More) => break,
+                Err(Miss::No) => {}
+            }
+        }
+        let len = rest.ceil_char_boundary(1);
+        before.push(&rest[..len]);
+        at += len;
+    }
+    if context.flow == Flow::Open && at < MAX_UNSURE_BYTES {
+        Mode::Unsure(at, before)
+    } else {
+        Mode::Prose
     }
 }
 

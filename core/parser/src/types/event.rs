@@ -252,7 +252,7 @@ named_enum! {
         RestoredMarker = "restored_marker",
         /// The arguments were taken out of an `arguments` key that the tool does not have.
         WrappedArguments = "wrapped_arguments",
-        /// One item was put in the list that the schema asks for. Like the next one, only a gateway does this.
+        /// One item was put in the list that the schema asks for. Like the next one, it needs the check of the whole schema.
         ItemToList = "item_to_list",
         /// A word of four letters or more differed from one of its enum in letter case.
         EnumCase = "enum_case",
@@ -273,6 +273,9 @@ pub struct Rejection {
     pub channel: Channel,
     /// The fault in words. It may quote the model.
     pub detail: String,
+    /// What the model wrote: a text call's block with its markup, or a native call's arguments.
+    /// Untrusted text.
+    pub raw: String,
     /// A hard failure makes a round with no admitted call worth a retry; a soft one is only a warning.
     pub hard: bool,
     /// The call as the model wrote it. Kept only with
@@ -297,7 +300,8 @@ named_enum! {
         TruncatedNativeCall = "truncated_native_call",
         /// The arguments are not a JSON object, even after repair.
         InvalidArguments = "invalid_arguments",
-        /// A required key is absent, or null where the schema forbids that.
+        /// A required key is absent, or null where the schema forbids that. With
+        /// [`check_schema`](crate::ParserOptions::check_schema), any other mismatch too.
         SchemaMismatch = "schema_mismatch",
         /// The round already has this call.
         Duplicate = "duplicate",

@@ -25,6 +25,8 @@ pub struct RoundSummary {
     pub only_doubtful_blocks: bool,
     /// The answer ends with a block that failed validation after prose, and so stayed text.
     pub ends_with_failed_block: bool,
+    /// The answer's text had a closer of reasoning, so the server does not take the reasoning out of it.
+    pub answer_held_reasoning: bool,
 }
 
 /// A call that was not released although nothing is known to be wrong with it. Its text is untrusted.

@@ -8,6 +8,7 @@ mod formats;
 mod gate;
 mod limits;
 mod musing;
+mod options;
 mod placement;
 mod prose;
 mod quotes;

@@ -6,7 +6,6 @@ mod admission;
 mod evidence;
 mod extras;
 mod missed;
-mod patterns;
 mod reading;
 mod repetition;
 mod rereading;

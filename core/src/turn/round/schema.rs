@@ -1,14 +1,13 @@
 //! Checks a call that has passed the gate against its whole schema.
 //!
-//! The rules are in the parser's `schema` module. This file gives it the regex engine of
-//! `patterns`, and applies the result to the call.
+//! The rules are in the parser's `schema` module. This file limits the work on patterns for a
+//! whole round, and applies the result to the call.
 
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use toolgate_parser::hints;
-use toolgate_parser::schema::{Fit, Schema};
+use toolgate_parser::schema::{BASE_WORK, Fit, Patterns, Schema};
 
-use super::patterns::{BASE_WORK, Patterns};
 use crate::Call;
 use crate::conversation::OutputFormat;
 use crate::turn::plan::TurnPlan;

@@ -78,8 +78,7 @@ impl Header {
                 .map_or(true, |json| envelope::is_complete(&json.json));
             let is_whole_answer = by == EndedBy::TextEnd
                 && context.flow == Flow::Stopped
-                && context.position.at_answer_start()
-                && !context.gate.options().json_output;
+                && context.may_be_bare_call();
             let is_open = if is_valid {
                 may_go_on(written)
             } else {

@@ -116,8 +116,7 @@ impl Tail {
         if self.fence_open && cursor.maybe_tag(FENCE)? {
             return Ok(TailPart::Fence);
         }
-        let may_be_whole_answer =
-            context.position.at_answer_start() && !context.gate.options().json_output;
+        let may_be_whole_answer = context.may_be_bare_call();
         if header.lead == Lead::Nothing
             && may_be_whole_answer
             && context.families[context.families.bare_json]

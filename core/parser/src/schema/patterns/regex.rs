@@ -1,5 +1,5 @@
-//! The regex engine for a schema's patterns, with limits on its time and memory. It is here so that
-//! the parser does not depend on one. It uses only `regex_automata` and the parser's interface.
+//! The regex engine for a schema's patterns, with limits on its time and memory. It is built only
+//! with the `regex` feature. It uses only `regex_automata` and the interface in `patterns`.
 
 use std::collections::BTreeMap;
 
@@ -7,13 +7,14 @@ use regex_automata::Input;
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::nfa::thompson::{self, WhichCaptures};
 use regex_automata::util::syntax;
-use toolgate_parser::schema::{PatternEngine, PatternMatch};
+
+use super::{PatternEngine, PatternMatch};
 
 const MAX_PATTERN_BYTES: usize = 4 << 10;
 /// The most memory for one pattern's NFA, and again for its DFA.
 const MAX_AUTOMATON_BYTES: usize = 2 << 20;
 /// The work allowed for one round's patterns, in bytes of text that are searched.
-pub(super) const BASE_WORK: usize = 16 << 20;
+pub const BASE_WORK: usize = 16 << 20;
 const WORK_PER_CALL_BYTE: usize = 64;
 /// The work of building one byte of an automaton.
 const WORK_PER_BUILT_BYTE: usize = 4;
@@ -34,9 +35,10 @@ type Automaton = Result<Box<(DFA, Cache)>, PatternMatch>;
 
 /// The patterns of one call's check. A lazy DFA reads each byte once, and it gives up where it would
 /// need too many states, so no pattern can make a search slow.
-pub(super) struct Patterns {
+pub struct Patterns {
     automata: BTreeMap<(Reading, String), Automaton>,
-    pub(super) work_left: usize,
+    /// How much more work may be done. After that, every pattern is too costly.
+    pub work_left: usize,
 }
 
 impl PatternEngine for Patterns {
@@ -69,7 +71,8 @@ impl PatternEngine for Patterns {
 }
 
 impl Patterns {
-    pub(super) fn for_call(bytes: usize) -> Self {
+    /// An engine with enough work for a call of so many `bytes`.
+    pub fn for_call(bytes: usize) -> Self {
         Self {
             automata: BTreeMap::new(),
             work_left: BASE_WORK.saturating_add(bytes.saturating_mul(WORK_PER_CALL_BYTE)),

@@ -1,6 +1,23 @@
-//! The interface through which a caller supplies a regex engine for the check.
+//! The interface between the check and a regex engine, which this crate has only as a feature.
 
-/// Matches `pattern` and `patternProperties`. This crate has no regex engine of its own.
+#[cfg(feature = "regex")]
+mod regex;
+
+#[cfg(feature = "regex")]
+pub use self::regex::{BASE_WORK, Patterns};
+
+/// The engine that this build has, for a call of so many bytes.
+#[cfg(feature = "regex")]
+pub(crate) fn built_in_engine(call_bytes: usize) -> impl PatternEngine {
+    Patterns::for_call(call_bytes)
+}
+
+#[cfg(not(feature = "regex"))]
+pub(crate) fn built_in_engine(_: usize) -> impl PatternEngine {
+    NoPatterns
+}
+
+/// Matches `pattern` and `patternProperties`.
 pub trait PatternEngine {
     /// Whether `pattern` matches anywhere in `text`.
     fn find(&mut self, pattern: &str, text: &str) -> PatternMatch;
