@@ -7,6 +7,7 @@ mod base;
 pub mod cli;
 mod config;
 mod conversation;
+mod eval;
 pub mod exchange;
 pub mod gateway;
 mod io;

@@ -44,7 +44,7 @@ const TREES: &[(&str, Layers)] = &[
             "report",
             "exchange",
             "run",
-            "agents",
+            "agents eval",
             "gateway",
             "cli",
         ],

@@ -21,6 +21,8 @@ enum Cli {
     Launch(commands::launch::LaunchArgs),
     /// Check a model server, and say which flags to use with it
     Doctor(commands::doctor::DoctorArgs),
+    /// Score models on multi-step tasks, directly and through the gateway
+    Eval(commands::eval::EvalArgs),
     /// Run a recorded turn or stream through the parser, and print its events
     Replay(commands::replay::ReplayArgs),
     /// Show the gateway repairing faulty streams; needs no model, key or network
@@ -42,6 +44,7 @@ async fn run(command: Cli) -> Result<ExitCode, Error> {
         Cli::Serve(flags) => commands::serve::run(&flags).await,
         Cli::Launch(args) => commands::launch::run(args).await,
         Cli::Doctor(args) => commands::doctor::run(&args).await,
+        Cli::Eval(args) => commands::eval::run(args).await,
         Cli::Replay(args) => commands::replay::run(&args),
         Cli::Demo => commands::demo::run().await,
         Cli::Completions { shell } => commands::completions::run(shell, Cli::command()),

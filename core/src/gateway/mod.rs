@@ -12,12 +12,14 @@
 //! | `memory` | What is remembered of a client's earlier turns |
 //! | `metrics` | Counts since the start |
 //! | `background` | The work that no request waits for |
+//! | `evaluation` | The tasks of `toolgate eval` |
 //!
 //! It may use every other module but `cli`.
 
 mod access;
 mod background;
 mod dashboard;
+pub(crate) mod evaluation;
 mod ledger;
 mod memory;
 mod metrics;

@@ -240,6 +240,15 @@ impl Run {
         self.usage
     }
 
+    /// The blocks of the reply whose calls are running, or of the answer once the run is over.
+    pub(crate) fn last_reply(&self) -> &[ContentBlock] {
+        match (&self.phase, self.history.messages.last()) {
+            (RunPhase::Dispatching { said, .. }, _) => &said.content.blocks,
+            (_, Some(last)) if last.role == Role::Assistant => &last.content.blocks,
+            _ => &[],
+        }
+    }
+
     /// The history with the current step, and any note about calls that did not run which that step
     /// adds.
     fn history_and_note(&self) -> (History, Option<Arc<str>>) {
@@ -262,7 +271,7 @@ impl Run {
         (history, added)
     }
 
-    fn advance(&mut self, input: Option<UpstreamInput<'_>>, now: Time) {
+    pub(crate) fn advance(&mut self, input: Option<UpstreamInput<'_>>, now: Time) {
         self.now = now;
         if let RunPhase::Asking(asking) = &mut self.phase {
             asking.advance(input, now);

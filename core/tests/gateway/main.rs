@@ -3,6 +3,7 @@
 mod access;
 mod cases;
 mod config;
+mod eval;
 mod exchange;
 mod limits;
 mod properties;

@@ -300,7 +300,7 @@ impl Deref for Session {
 }
 
 impl Session {
-    fn new(task: Task) -> Self {
+    pub(crate) fn new(task: Task) -> Self {
         Self {
             task,
             upload: VecDeque::new(),

@@ -6,6 +6,7 @@ mod claude_settings;
 pub(crate) mod completions;
 pub(crate) mod demo;
 pub(crate) mod doctor;
+pub(crate) mod eval;
 pub(crate) mod launch;
 mod output;
 pub(crate) mod replay;
