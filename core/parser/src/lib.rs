@@ -19,7 +19,7 @@ mod text;
 mod types;
 
 pub use family::Families;
-pub use options::{ParserOptions, RequestFacts};
+pub use options::{ParserOptions, Provisional, RequestFacts};
 pub use parser::{Events, Parser};
 pub use quotation::QuotableTexts;
 pub use text::{FenceTracker, defuse, escape_markers};
@@ -31,6 +31,7 @@ pub use types::event::{
     Call, Channel, Cut, End, Event, Fault, Format, Part, Rejection, Repair, RetryReason, Stop,
     Usage, Verdict,
 };
+pub use types::span::{Input, Span};
 pub use types::summary::{LeftOutCall, LeftOutReason, RoundSummary};
 pub use types::tool::{FREEFORM_KEY, Tool, ToolChoice, ToolKind, ToolSpec, Tools};
 

@@ -4,6 +4,7 @@
 use crate::family::Families;
 use crate::quotation::QuotableTexts;
 use crate::types::event::RetryReason;
+use crate::types::span::{Input, Span};
 use crate::types::tool::ToolChoice;
 
 /// The default limits as literals, so that a gateway can `concat!` them into its help text.
@@ -55,6 +56,24 @@ pub struct ParserOptions {
     pub check_schema: bool,
     /// What the host knows of the request, and how it means to retry. Default: nothing.
     pub request: RequestFacts,
+    /// What is reported about a call while the model is still writing it. Default: nothing.
+    pub provisional: Provisional,
+    /// Whether [`Parser::poll_with_span`](crate::Parser::poll_with_span) gives spans. It gives none with
+    /// [`RequestFacts::defused`], which changes the text. Default: no.
+    pub spans: bool,
+}
+
+/// Which provisional events a parser gives. They are for display: only a [`Call`](crate::Call) may be run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Provisional {
+    /// None.
+    #[default]
+    Off,
+    /// [`Event::CallStarted`](crate::Event::CallStarted).
+    Starts,
+    /// That, and [`Event::CallArguments`](crate::Event::CallArguments).
+    Arguments,
 }
 
 /// What a host that builds the prompt and retries, such as a gateway, can tell the parser.
@@ -109,11 +128,23 @@ impl Default for ParserOptions {
             cut_prose: true,
             check_schema: false,
             request: RequestFacts::default(),
+            provisional: Provisional::Off,
+            spans: false,
         }
     }
 }
 
 impl ParserOptions {
+    /// The span of `len` bytes from `start` on, if the host wants spans.
+    #[inline(always)]
+    pub(crate) fn span(&self, input: Input, start: usize, len: usize) -> Option<Span> {
+        if !self.spans {
+            return None;
+        }
+        let end = start + len;
+        Some(Span { input, start, end })
+    }
+
     /// Gives the texts of the request's tool results. A block whose name and values all appear in one
     /// of them stays text, and is reported as [`Verdict::Quotation`](crate::Verdict::Quotation).
     pub fn set_tool_results(&mut self, results: Vec<String>) {

@@ -28,7 +28,7 @@ struct AnthropicEvent<'a> {
     error: Raw<'a>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum OpenBlock {
     /// A block that is passed on.
     Block,
@@ -36,7 +36,7 @@ enum OpenBlock {
     Call { input: String },
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct AnthropicReader {
     open: Option<(Option<u64>, OpenBlock)>,
     /// The prompt's tokens that were neither read from a cache nor written to one.

@@ -60,7 +60,7 @@ impl Slot {
 /// frame can become a template.
 type SoleString<'a> = Option<(Slot, &'a str)>;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum DialectReader {
     OpenAi(openai::OpenAiReader),
     Qwen(qwen::QwenReader),
@@ -68,7 +68,7 @@ enum DialectReader {
 }
 
 /// The state of a stream that does not depend on its dialect.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Stream {
     deltas: Deltas,
     snapshots: Snapshots,
@@ -85,7 +85,7 @@ struct Stream {
     split_character: SplitCharacter,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct FrameReader {
     reader: DialectReader,
     stream: Stream,

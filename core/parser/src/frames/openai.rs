@@ -67,7 +67,7 @@ pub(super) struct Function<'a> {
     pub(super) arguments: Raw<'a>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct OpenAiReader {
     /// A call to a free-text tool, and its input so far with the escapes of a JSON string.
     free_text: Option<(CallHead, String)>,
@@ -140,7 +140,7 @@ impl OpenAiReader {
         };
         // Free text has no end of its own, so it is whole only if the model stopped by itself.
         let end = if flow == Flow::Truncated { "" } else { "\"}" };
-        let arguments = format!("{{\"{FREEFORM_KEY}\":\"{input}{end}");
+        let arguments = free_text_start(&input) + end;
         stream.deltas.push(&head, &arguments, round);
     }
 
@@ -208,10 +208,19 @@ impl OpenAiReader {
             self.close_free_text(Flow::Stopped, stream, round);
         }
         round.note_content();
-        let (_, input) = self.free_text.get_or_insert((head, String::new()));
+        let (head, input) = self.free_text.get_or_insert((head, String::new()));
         input.push_str(string::inside(custom.member("input").0).unwrap_or_default());
         round.check_held(input.len());
+        if round.reports_progress() {
+            let arguments = || free_text_start(input).into();
+            round.native_progress(head.index, &head.name, input.len(), arguments);
+        }
     }
+}
+
+/// The arguments of a call to a free-text tool, up to the end of its `input`.
+fn free_text_start(input: &str) -> String {
+    format!("{{\"{FREEFORM_KEY}\":\"{input}")
 }
 
 /// Images or audio alone are an answer, although the parser does not read them.

@@ -59,7 +59,7 @@ enum QwenPhase {
     Other,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct QwenReader {
     /// The ids of the candidate answers that are not the first.
     rivals: Vec<String>,

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct SplitCharacter {
     /// The incomplete bytes at the end of an earlier frame's string, and the number of the text
     /// that they belong to.

@@ -40,7 +40,7 @@ struct Hole {
     filling: Filling,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Template {
     frame: String,
     /// In order.

@@ -128,6 +128,8 @@ impl Gate {
             id: None,
             block: None,
             written: None,
+            provisional: None,
+            span: None,
         })
     }
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use super::{Arguments, Candidate, Gate, Objection, two_readings};
 use crate::json::repair::Repaired;
-use crate::json::{string, walk};
+use crate::json::{self, string, walk};
 use crate::schema::{Shape, Type};
 use crate::types::tool::ToolSpec;
 
@@ -39,6 +39,46 @@ pub(crate) fn is_complete(json: &str) -> bool {
 pub(crate) fn name_in(start: &str) -> Option<&str> {
     let name = walk::members(start).find(|member| NAME_KEYS.contains(&&*member.key))?;
     string::inside(name.value)
+}
+
+/// The call in `start`, a text payload that may break off anywhere. Its arguments are all the text from
+/// their opening brace on. With a name in the block's header, that is the whole payload.
+pub(crate) fn read_unfinished(start: &str, header_name: Option<&str>) -> Candidate {
+    if header_name.is_some() {
+        return Candidate::new(header_name, Arguments::Json(start.into()));
+    }
+    let mut call = Candidate::new(None, Arguments::Truncated);
+    let mut key = "";
+    let mut previous = "";
+    // How many brackets are open inside the envelope's values.
+    let mut depth = 0usize;
+    for token in walk::tokens(start).skip(1) {
+        let is_value = depth == 0 && previous == ":";
+        let is_name = is_value && NAME_KEYS.contains(&key);
+        match token {
+            // OpenAI's own shape, in which the envelope goes on inside `function`.
+            "{" if is_name => {}
+            "{" if is_value && ARGUMENT_KEYS.contains(&key) => {
+                // Of two sets of arguments the first is kept, so that the text is copied only once.
+                if !call.is_whole() {
+                    let at = json::span_in(start, token).start;
+                    call.arguments = Arguments::Json(start[at..].into());
+                }
+                depth = 1;
+            }
+            "{" | "[" => depth += 1,
+            "}" | "]" if depth == 0 => break,
+            "}" | "]" => depth -= 1,
+            ":" => key = string::inside(previous).unwrap_or(previous),
+            _ if is_name => call.name = string::decode(token).map(String::from),
+            _ => {}
+        }
+        if call.name.is_some() && call.is_whole() {
+            break;
+        }
+        previous = token;
+    }
+    call
 }
 
 /// Whether a bare JSON object that is valid only as far as `start` could still be a call. If so, its

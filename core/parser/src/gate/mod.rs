@@ -10,6 +10,7 @@ mod markup;
 mod name;
 mod parameters;
 mod rivals;
+mod unfinished;
 
 pub(crate) use markup::without_trailing_markup;
 pub(crate) use parameters::{Parameter, Written};
@@ -116,7 +117,7 @@ impl Objection {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Gate {
     tools: Tools,
     options: ParserOptions,
@@ -203,6 +204,8 @@ impl Gate {
                     raw: String::new(),
                     hard,
                     attempt: None,
+                    provisional: None,
+                    span: None,
                     is_bad_json: objection.is_bad_json,
                 }
             })
@@ -265,6 +268,8 @@ impl Gate {
             id: None,
             block: None,
             written: None,
+            provisional: None,
+            span: None,
         })
     }
 

@@ -45,6 +45,8 @@ pub fn call(name: &str, arguments: &str, block: Option<&str>) -> Call {
         id,
         block: block.map(Into::into),
         written: None,
+        provisional: None,
+        span: None,
     }
 }
 

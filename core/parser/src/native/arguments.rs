@@ -8,7 +8,7 @@ use crate::json::{is_valid, skip_space};
 
 /// The arguments so far. The answers to its queries are cached, because a model may send whitespace
 /// without end and rescanning would take quadratic time.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Fragments {
     text: String,
     /// Its length without the whitespace at its end.
@@ -108,6 +108,15 @@ impl Fragments {
 
     pub(super) fn as_str(&self) -> &str {
         &self.text
+    }
+
+    /// The text as far as it is sure to be the start of the arguments. A last fragment that repeats the
+    /// one before it may yet replace the text.
+    pub(super) fn settled(&self) -> &str {
+        match self.snapshot_at {
+            Some(at) if at > 0 => &self.text[..at],
+            _ => &self.text,
+        }
     }
 
     /// Forgets what follows the last whole object.

@@ -28,7 +28,7 @@ pub(crate) struct CallHead {
     pub(crate) is_programmatic: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Pending {
     head: CallHead,
     arguments: Fragments,
@@ -36,7 +36,7 @@ struct Pending {
     superseded: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Deltas {
     pending: VecDeque<Pending>,
     /// The calls that have been released, or that began after the limit on calls was reached.
@@ -52,6 +52,25 @@ pub(crate) struct Deltas {
 impl Deltas {
     #[inline]
     pub(crate) fn push(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
+        self.add(head, fragment, round);
+        if round.reports_progress() {
+            self.report_progress(round);
+        }
+    }
+
+    #[inline(never)]
+    fn report_progress(&self, round: &mut Round) {
+        for Pending {
+            head, arguments, ..
+        } in self.pending.iter().filter(|call| !call.superseded)
+        {
+            let bytes = arguments.as_str().len();
+            round.native_progress(head.index, &head.name, bytes, || arguments.settled().into());
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, head: &CallHead, fragment: &str, round: &mut Round) {
         match self.pending.back_mut() {
             // Nearly every fragment has no name and continues the last call.
             Some(call) if head.name.is_empty() && call.is_open_to(head) => {

@@ -21,7 +21,7 @@ pub(crate) struct SnapshotHead {
     pub(crate) name: String,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Snapshot {
     head: SnapshotHead,
     arguments: String,
@@ -29,7 +29,7 @@ struct Snapshot {
     copies: usize,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Snapshots {
     open: Option<Snapshot>,
     closed: VecDeque<Snapshot>,
@@ -40,6 +40,18 @@ pub(crate) struct Snapshots {
 
 impl Snapshots {
     pub(crate) fn push(&mut self, head: &SnapshotHead, arguments: &str, round: &mut Round) {
+        self.add(head, arguments, round);
+        if round.reports_progress()
+            && let Some(Snapshot {
+                head, arguments, ..
+            }) = &self.open
+            && head.owner == Owner::Client
+        {
+            round.native_progress(None, &head.name, arguments.len(), || arguments.into());
+        }
+    }
+
+    fn add(&mut self, head: &SnapshotHead, arguments: &str, round: &mut Round) {
         let max_depth = round.gate().options().max_depth;
         if let Some(open) = self
             .open

@@ -18,13 +18,16 @@ use crate::frames::FrameReader;
 use crate::gate::Gate;
 use crate::json::DEEPEST_JSON;
 use crate::round::Round;
-use crate::{Dialect, Event, ParserOptions, RoundSummary, Stop, Tools, sse};
+use crate::{Dialect, Event, ParserOptions, RoundSummary, Span, Stop, Tools, sse};
 
 /// Reads one reply of a model, and releases each tool call in it whole and once.
 ///
 /// Feed it, then [`poll`](Self::poll) until `None`. The last event is [`Event::End`] or
 /// [`Event::Failed`]; input after that is ignored. How the input is split changes nothing but the
-/// bounds between pieces of text.
+/// bounds between pieces of text, and how much is said provisionally.
+///
+/// A clone goes on by itself from the same point, so an engine can fork a reply or roll it back. Cloning
+/// copies the text that is held, and shares the tools.
 ///
 /// ```
 /// use toolgate_parser::{Dialect, Event, Parser, ParserOptions, Tools};
@@ -57,7 +60,7 @@ use crate::{Dialect, Event, ParserOptions, RoundSummary, Stop, Tools, sse};
 /// assert_eq!(calls, [("Bash".into(), r#"{"command":"ls"}"#.into())]);
 /// # Ok::<(), toolgate_parser::Error>(())
 /// ```
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Parser {
     pub(crate) sse: sse::Decoder,
     pub(crate) frames: FrameReader,
@@ -69,6 +72,7 @@ impl Parser {
     pub fn new(dialect: Dialect, tools: Tools, mut options: ParserOptions) -> Self {
         options.max_depth = options.max_depth.min(DEEPEST_JSON);
         options.request.on_qwen = dialect == Dialect::Qwen;
+        options.spans &= !options.request.defused;
         Self {
             sse: sse::Decoder::new(options.max_held_bytes),
             frames: FrameReader::new(dialect),
@@ -145,6 +149,34 @@ impl Parser {
     #[inline]
     pub fn poll(&mut self) -> Option<Event<'_>> {
         self.round.poll()
+    }
+
+    /// As [`poll`](Self::poll), with the bytes of the input that the event came from. There are spans only
+    /// with [`ParserOptions::spans`].
+    ///
+    /// A piece of text or reasoning is exactly the bytes of its span. A call or a rejection that was written
+    /// as text has its whole block, and a provisional event has that block as far as it has been read. Native
+    /// calls and all other events have no span.
+    ///
+    /// ```
+    /// use toolgate_parser::{Event, Parser, ParserOptions, Tools};
+    ///
+    /// let mut options = ParserOptions::default();
+    /// options.spans = true;
+    /// let mut parser = Parser::for_text(Tools::default(), options);
+    /// parser.feed_text("<think>Easy.</think>Hello.");
+    /// let (event, span) = parser.poll_with_span().unwrap();
+    /// assert_eq!(event, Event::Reasoning("Easy.".into()));
+    /// assert_eq!(span.unwrap().range(), 7..12);
+    /// ```
+    pub fn poll_with_span(&mut self) -> Option<(Event<'_>, Option<Span>)> {
+        self.round.poll_with_span()
+    }
+
+    /// How many bytes the model has written for the call that it is writing now. `None` if no call is
+    /// under way for which [`Event::CallStarted`] was given.
+    pub fn call_bytes(&self) -> Option<usize> {
+        self.round.call_bytes()
     }
 
     /// Whether the model has produced anything so far, released or held.

@@ -8,21 +8,25 @@ use super::held::HeldText;
 use super::kept::KeptBlocks;
 use super::ledger::Ledger;
 use super::left_out::LeftOut;
-use super::output::EventQueue;
+use super::output::{Drafts, EventQueue, Trail};
 use super::prose::Prose;
 use crate::gate::Gate;
 use crate::json;
 use crate::text::{Hidden, Restorer};
 use crate::types::event::{Cut, Event, Rejection};
+use crate::types::span::Input;
 
 /// The limit on calls is one if parallel calls are off. Examples and blocks in the reasoning count
 /// toward at least this limit, so that they do not use up the one call.
 const LOWEST_CAP_WITH_UNMEANT: usize = 4;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Admission {
     pub(super) gate: Gate,
     pub(super) out: EventQueue,
+    pub(super) drafts: Drafts,
+    /// Where the answer's text that is being handled came from.
+    pub(super) piece: Trail,
     pub(super) findings: Findings,
     pub(super) prose: Prose,
     pub(super) ledger: Ledger,
@@ -58,7 +62,7 @@ pub(super) struct Admission {
 }
 
 /// How many calls have begun, for the cap.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct BegunCalls {
     pub(super) in_answer: usize,
     /// Blocks that are not meant to run: those in the reasoning, and examples in the answer.
@@ -87,6 +91,8 @@ impl Admission {
             reasoning_restorer: Restorer::new(&options.request),
             gate,
             out: EventQueue::default(),
+            drafts: Drafts::default(),
+            piece: Trail::default(),
             findings: Findings::default(),
             ledger: Ledger::default(),
             held: HeldText::default(),
@@ -134,6 +140,15 @@ impl Admission {
         self.cut.get_or_insert(self.held.cut.unwrap_or(cut));
     }
 
+    /// The answer's text that is handled next is the `len` bytes from `start` on.
+    #[inline(always)]
+    pub(super) fn locate(&mut self, start: usize, len: usize) {
+        if let Some(span) = self.gate.options().span(Input::Text, start, len) {
+            self.piece.clear();
+            self.piece.extend([span]);
+        }
+    }
+
     #[inline(always)]
     pub(super) fn prose(&mut self, text: &str) {
         self.generated += text.len();
@@ -159,6 +174,7 @@ impl Admission {
     /// Sends text to the client that `generated` has counted already.
     #[inline(always)]
     pub(super) fn write(&mut self, text: &str) {
+        self.piece.move_to(&mut self.out.coming_text, text.len());
         if self.withholds_prose {
             return;
         }
@@ -215,7 +231,7 @@ impl Admission {
         );
         if may_end_block && self.has_text_call {
             self.generated += raw.len();
-            return self.held.raw.push_str(raw);
+            return self.held.add(raw, &mut self.piece);
         }
         match hidden {
             Hidden::Trailer | Hidden::OrphanCloser if self.last_block != LastBlock::NotText => {
@@ -225,7 +241,7 @@ impl Admission {
             Hidden::OrphanCloser => self.findings.orphan_closer = true,
             Hidden::EndOfReasoning => {
                 self.answer_held_reasoning = true;
-                self.prose.skip_gap();
+                self.prose.skip_gap(&mut self.out);
             }
             Hidden::FinalOpen if !self.has_text_call => self.prose.release(&mut self.out),
             Hidden::FinalClose if self.is_strict() => self.prose.hold(),
@@ -265,6 +281,7 @@ impl Admission {
             + self.ledger.held_bytes()
             + self.held.held_bytes()
             + self.out.held_bytes()
+            + self.drafts.held_bytes()
             + self.kept.as_ref().map_or(0, KeptBlocks::held_bytes)
     }
 

@@ -81,14 +81,21 @@ impl Doubt {
         block: &str,
         gate: &Gate,
     ) -> Rejection {
-        let quotation = |name: &str, channel| {
-            soft_rejection(Verdict::Quotation, name, channel, self.detail(), block)
-        };
         let call = match judged {
             Ok(call) => call,
-            Err(ref refused) => return quotation(&refused.name, refused.channel),
+            Err(refused) => {
+                return Rejection {
+                    verdict: Verdict::Quotation,
+                    detail: self.detail().into(),
+                    raw: block.into(),
+                    hard: false,
+                    attempt: None,
+                    is_bad_json: false,
+                    ..refused
+                };
+            }
         };
-        let mut rejection = quotation(&call.name, call.channel);
+        let mut rejection = soft_rejection(Verdict::Quotation, &call, self.detail(), block);
         if gate.options().request.keeps_attempts {
             let candidate =
                 Candidate::new(Some(&call.name), Arguments::Json(call.arguments.clone()));

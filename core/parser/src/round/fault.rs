@@ -9,7 +9,7 @@ const MAX_SHOWN_MARKUP: usize = 300;
 const MAX_NAMES_IN_HINT: usize = 64;
 
 /// What went wrong in a round.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Findings {
     pub(super) first_hard: Option<Rejection>,
     /// The declared tool that the platform answered for.

@@ -6,26 +6,31 @@
 use std::ops::Range;
 
 use super::doubt::{Doubt, Sequel, Source};
+use super::output::{Draft, Trail};
 use crate::gate::Gate;
 use crate::json;
 use crate::types::event::{Call, Cut, Rejection};
 
 /// One call of a block, after the gate.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct TextCall {
     pub(super) judged: Result<Call, Rejection>,
     pub(super) source: Source,
     /// Where its block is in [`HeldText::raw`].
     pub(super) block: Range<usize>,
+    /// What was said about it while it was being written.
+    pub(super) draft: Option<Draft>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct HeldText {
     /// In order. The first `admitted` of them are valid and run unless they are doubtful.
     pub(super) calls: Vec<TextCall>,
     pub(super) admitted: usize,
     /// All the answer's text from the first of them on.
     pub(super) raw: String,
+    /// Where `raw` came from.
+    pub(super) trail: Trail,
     /// No further call is admitted, and the round is cut for this reason unless the calls remain text.
     pub(super) cut: Option<Cut>,
     /// Where in `raw` the text starts that the cut would discard.
@@ -40,7 +45,7 @@ pub(super) struct HeldText {
 
 impl HeldText {
     /// With `cuts`, the first word closes the calls. Otherwise the prose goes out with them.
-    pub(super) fn add_prose(&mut self, text: &str, cuts: bool) {
+    pub(super) fn add_prose(&mut self, text: &str, from: &mut Trail, cuts: bool) {
         let words_at = json::skip_space(text, 0);
         if self.prose_at.is_none() && words_at < text.len() {
             self.prose_at = Some(self.raw.len() + words_at);
@@ -56,7 +61,13 @@ impl HeldText {
             }
         }
         self.prose_bytes += text.len();
+        self.add(text, from);
+    }
+
+    /// Adds `text`, whose spans `from` starts with.
+    pub(super) fn add(&mut self, text: &str, from: &mut Trail) {
         self.raw.push_str(text);
+        from.move_to(&mut self.trail, text.len());
     }
 
     /// Admits no call from position `at` of `raw` on. The first reason counts.

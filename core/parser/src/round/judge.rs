@@ -2,9 +2,11 @@
 //! It may use the gate, and the `text` module's helpers for names and markers.
 
 use super::fault;
+use super::output::Draft;
 use crate::gate::{Arguments, Candidate, Gate, Standing, shorten};
 use crate::text;
 use crate::types::event::{Call, Channel, Rejection, Verdict};
+use crate::types::span::Span;
 
 /// `block` is the text of a call that was written as text, and empty for a native one.
 ///
@@ -66,27 +68,42 @@ fn written_text(call: Candidate, block: &str) -> Box<str> {
     }
 }
 
-/// A rejection that is no reason for a retry.
-pub(super) fn soft_rejection(
-    verdict: Verdict,
-    name: &str,
-    channel: Channel,
-    detail: &str,
-    raw: &str,
-) -> Rejection {
+/// Gives a judged call the number of its provisional events, and its span.
+pub(super) fn label(
+    judged: &mut Result<Call, Rejection>,
+    draft: Option<&Draft>,
+    span: Option<Span>,
+) {
+    let number = draft.map(|draft| draft.number);
+    match judged {
+        Ok(call) => {
+            call.provisional = number;
+            call.span = span;
+        }
+        Err(rejection) => {
+            rejection.provisional = number;
+            rejection.span = span;
+        }
+    }
+}
+
+/// A rejection of a valid call, which is no reason for a retry.
+pub(super) fn soft_rejection(verdict: Verdict, call: &Call, detail: &str, raw: &str) -> Rejection {
     Rejection {
         verdict,
-        name: shorten(name),
-        channel,
+        name: shorten(&call.name),
+        channel: call.channel,
         detail: detail.into(),
         raw: raw.into(),
         hard: false,
         attempt: None,
+        provisional: call.provisional,
+        span: call.span,
         is_bad_json: false,
     }
 }
 
 pub(super) fn duplicate(call: &Call, raw: &str) -> Rejection {
     let detail = "the round already has this call";
-    soft_rejection(Verdict::Duplicate, &call.name, call.channel, detail, raw)
+    soft_rejection(Verdict::Duplicate, call, detail, raw)
 }

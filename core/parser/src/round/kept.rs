@@ -12,7 +12,7 @@ use crate::types::event::{Call, Cut, Rejection};
 /// An answer may show this many calls, or more if the request has enough text to have held them.
 const MAX_INVENTED_CALLS: usize = 64;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct KeptBlocks {
     /// The blocks are doubtful, so a gateway may have them confirmed. False once a native call has come.
     pub(super) are_doubtful: bool,

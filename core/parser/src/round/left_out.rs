@@ -7,7 +7,7 @@ const MAX_CALLS: usize = 32;
 const MAX_ARGUMENT_BYTES: usize = 200;
 const MAX_TEXT_BYTES: usize = 16 << 10;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct LeftOut {
     pub(super) calls: Vec<LeftOutCall>,
     pub(super) has_more: bool,

@@ -12,7 +12,7 @@ pub(super) enum ReasoningChannel {
     Content,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Mirror {
     /// The start of the reasoning, from whichever channel is ahead.
     start: String,

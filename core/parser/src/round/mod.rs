@@ -18,6 +18,8 @@ mod prose;
 mod text_calls;
 mod thoughts;
 
+use std::borrow::Cow;
+
 pub(crate) use self::ledger::Origin;
 pub(crate) use self::native_calls::NativeCall;
 
@@ -26,10 +28,12 @@ use self::mirror::{Mirror, ReasoningChannel};
 use self::thoughts::Thoughts;
 use crate::gate::{Gate, shorten};
 use crate::json;
+use crate::options::Provisional;
 use crate::text::{Flow, Hidden, Piece, Splitter};
 use crate::types::dialect::Dialect;
 use crate::types::error::{Error, ErrorKind};
 use crate::types::event::{Channel, Cut, Event, Part, Rejection, Stop, Usage, Verdict};
+use crate::types::span::{Input, Span};
 use crate::types::summary::{LeftOutReason, RoundSummary};
 
 /// A call that comes more often than this in one round is a runaway.
@@ -44,7 +48,7 @@ pub(crate) enum Owner {
     Thought,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Round {
     answer: Splitter,
     thoughts: Thoughts,
@@ -53,6 +57,9 @@ pub(crate) struct Round {
     has_content: bool,
     /// How much text was held after the last delta.
     held_text: usize,
+    /// How many bytes of each input have been read.
+    text_read: usize,
+    reasoning_read: usize,
     /// Its last event is queued.
     is_over: bool,
 }
@@ -72,6 +79,8 @@ impl Round {
             admission: Admission::new(gate, native_wins),
             has_content: false,
             held_text: 0,
+            text_read: 0,
+            reasoning_read: 0,
             is_over: false,
         }
     }
@@ -96,31 +105,40 @@ impl Round {
     pub(crate) fn text(&mut self, text: &str) {
         self.within_limit(text, |round, text| {
             let plain = round.answer.push(text, &round.admission.gate);
+            let start = round.text_read;
+            round.text_read += text.len();
             if !plain.is_empty() {
+                round.admission.locate(start, plain.len());
                 answer_prose(plain, &mut round.thoughts, &mut round.admission);
             }
             if !round.answer.is_idle() && !round.answer.block_goes_on(&round.admission.gate) {
                 round.drain_answer(Flow::Open);
+            }
+            if round.reports_progress() {
+                round.text_progress();
             }
         });
     }
 
     #[inline]
     pub(crate) fn reasoning(&mut self, text: &str) {
+        let end = self.reasoning_read + text.len();
         let text = self.mirror.filter(ReasoningChannel::Field, text);
+        // What the mirror lets through ends where the delta does.
+        self.reasoning_read = end.saturating_sub(text.len());
         self.within_limit(&text, |round, mut text| {
             round.answer.note_reasoning();
             if !round.answer.is_idle() {
                 // Only what is not whitespace interrupts a block, wherever in its delta it stands.
                 let (space, rest) = text.split_at(json::skip_space(text, 0));
-                round.thoughts.push(space, &mut round.admission);
+                round.think(space);
                 text = rest;
                 if !text.is_empty() {
                     round.drain_answer(Flow::Interrupted);
                 }
             }
             if round.is_live() {
-                round.thoughts.push(text, &mut round.admission);
+                round.think(text);
             }
         });
     }
@@ -133,12 +151,49 @@ impl Round {
         }
         self.has_content = true;
         self.admission.generated += text.len();
+        let Admission { gate, out, .. } = &mut self.admission;
         if is_reasoning {
             self.answer.forget_prompt_reasoning();
-            return self.admission.out.reasoning(text);
+            let span = gate
+                .options()
+                .span(Input::Reasoning, self.reasoning_read, text.len());
+            self.reasoning_read += text.len();
+            out.coming_reasoning.prepend(span);
+            return out.reasoning(text);
         }
+        let span = gate.options().span(Input::Text, self.text_read, text.len());
+        self.text_read += text.len();
+        out.coming_text.prepend(span);
+        out.text(text);
         self.admission.has_other_content = true;
-        self.admission.out.text(text);
+    }
+
+    /// Whether the host wants to hear of calls that are still being written.
+    #[inline(always)]
+    pub(crate) fn reports_progress(&self) -> bool {
+        self.gate().options().provisional != Provisional::Off && self.is_live()
+    }
+
+    /// The native call under `index` has grown to so many `bytes`. `arguments` gives its arguments so far.
+    /// Call it only if the round [`reports_progress`](Self::reports_progress).
+    pub(crate) fn native_progress<'a>(
+        &mut self,
+        index: Option<u64>,
+        name: &str,
+        bytes: usize,
+        arguments: impl FnOnce() -> Cow<'a, str>,
+    ) {
+        let Admission {
+            drafts, gate, out, ..
+        } = &mut self.admission;
+        drafts.native(index, name, bytes, arguments, gate, out);
+    }
+
+    pub(crate) fn call_bytes(&self) -> Option<usize> {
+        if !self.is_live() {
+            return None;
+        }
+        self.admission.drafts.call_bytes()
     }
 
     /// An event that the round only passes on.
@@ -151,10 +206,11 @@ impl Round {
     /// A chat server's chunk, for a host that forwards its other members.
     pub(crate) fn pass_chunk(&mut self, json: &str) {
         if self.is_live() {
-            self.admission.out.push_ahead(Event::Opaque {
+            let chunk = Event::Opaque {
                 part: Part::Chunk,
                 json: json.to_owned().into(),
-            });
+            };
+            self.admission.out.push_ahead(chunk, None);
         }
     }
 
@@ -230,6 +286,8 @@ impl Round {
                 raw: String::new(),
                 hard: true,
                 attempt: None,
+                provisional: None,
+                span: None,
                 is_bad_json: false,
             });
         }
@@ -306,7 +364,14 @@ impl Round {
 
     #[inline]
     pub(crate) fn poll(&mut self) -> Option<Event<'_>> {
+        if self.gate().options().spans {
+            return self.poll_with_span().map(|(event, _)| event);
+        }
         self.admission.out.pop()
+    }
+
+    pub(crate) fn poll_with_span(&mut self) -> Option<(Event<'_>, Option<Span>)> {
+        self.admission.out.pop_with_span()
     }
 
     pub(crate) fn summary(&self) -> RoundSummary {
@@ -346,6 +411,26 @@ impl Round {
         }
     }
 
+    /// Passes on the next bytes of the reasoning input.
+    #[inline(always)]
+    fn think(&mut self, text: &str) {
+        let options = self.gate().options();
+        let span = options.span(Input::Reasoning, self.reasoning_read, text.len());
+        self.reasoning_read += text.len();
+        self.thoughts.push(text, span, &mut self.admission);
+    }
+
+    /// Makes the provisional events for the blocks that the answer's splitter holds.
+    fn text_progress(&mut self) {
+        let may_run = self.admission.kept.is_none() && !self.admission.is_reading_ahead();
+        let held = if may_run { self.answer.held_bytes() } else { 0 };
+        let Admission {
+            drafts, gate, out, ..
+        } = &mut self.admission;
+        let previews = || self.answer.preview(gate);
+        drafts.text(self.text_read - held, self.text_read, previews, gate, out);
+    }
+
     /// Passes on the pieces of the answer whose meaning is settled.
     fn drain_answer(&mut self, flow: Flow) {
         while self.is_live() {
@@ -367,6 +452,7 @@ impl Round {
     /// Handles the splitter's next piece. Returns false if the splitter needs more text.
     #[inline(always)]
     fn take_piece(&mut self, flow: Flow) -> bool {
+        let start = self.text_read - self.answer.held_bytes();
         let Self {
             answer,
             thoughts,
@@ -377,18 +463,25 @@ impl Round {
         let Some(piece) = answer.next(&admission.gate, flow) else {
             return false;
         };
+        admission.locate(start, piece.text().len());
         match piece {
             Piece::Prose(text) | Piece::Quoted { raw: text, .. } => {
                 answer_prose(text, thoughts, admission)
             }
             Piece::MaybeCall => admission.maybe_call(),
             Piece::Reasoning(text) => {
-                thoughts.push(&mirror.filter(ReasoningChannel::Content, text), admission)
+                let new = mirror.filter(ReasoningChannel::Content, text);
+                let new_start = (start + text.len()).saturating_sub(new.len());
+                let span = admission
+                    .gate
+                    .options()
+                    .span(Input::Text, new_start, new.len());
+                thoughts.push(&new, span, admission);
             }
             Piece::Leftover(calls, raw) => admission.leftover(calls, raw, flow == Flow::Truncated),
             Piece::Hidden(Hidden::LoneEndOfReasoning, _) => {
                 let (musing, had_prose) = admission.restart_answer();
-                thoughts.take_over(&musing, had_prose, admission);
+                thoughts.take_over(musing, had_prose, admission);
             }
             Piece::Hidden(hidden, raw) => admission.hidden(hidden, raw),
             Piece::Begin => {
@@ -397,7 +490,7 @@ impl Round {
             }
             Piece::Block(block, raw) => {
                 thoughts.give_way(admission);
-                admission.block(block, raw);
+                admission.block(block, raw, start);
             }
         }
         true

@@ -7,9 +7,9 @@
 use super::MAX_REPEATS;
 use super::admission::{Admission, BegunCalls};
 use super::doubt::Doubt;
-use super::judge::{duplicate, judge};
+use super::judge::{duplicate, judge, label};
 use super::ledger::{Entered, Origin};
-use super::output::CallRisk;
+use super::output::{CallRisk, DraftKey};
 use crate::gate::{Arguments, Candidate, Standing};
 use crate::types::event::{Call, Channel, Cut};
 use crate::types::summary::LeftOutReason;
@@ -42,13 +42,15 @@ impl Admission {
     }
 
     pub(super) fn native_call(&mut self, native: NativeCall) {
-        let judged = judge(
+        let mut judged = judge(
             &self.gate,
             native.candidate,
             Channel::Native,
             Standing::Intended,
             "",
         );
+        let draft = self.drafts.take(DraftKey::Native(native.origin.index));
+        label(&mut judged, draft.as_ref(), None);
         let mark = |call: &mut Call| {
             call.id = Some(native.origin.id.clone()).filter(|id| !id.is_empty());
             call.block = native.block;
@@ -88,6 +90,8 @@ impl Admission {
         self.prose.break_off(&mut self.out);
         self.prose.release(&mut self.out);
         self.keep_blank_text();
+        self.drafts
+            .complete(draft, &mut call, &self.gate, &mut self.out);
         self.out.call(call, risk);
     }
 

@@ -16,13 +16,14 @@
 use super::admission::{Admission, LastBlock};
 use super::doubt::{Doubt, Sequel, Source, find_source};
 use super::held::{HeldText, TextCall};
-use super::judge::{duplicate, judge, soft_rejection};
+use super::judge::{duplicate, judge, label, soft_rejection};
 use super::ledger::{Entered, Origin};
-use super::output::CallRisk;
+use super::output::{CallRisk, Draft, DraftKey, Trail};
 use crate::gate::{Candidate, Standing};
 use crate::json;
 use crate::text::{Block, READ_AHEAD};
 use crate::types::event::{Call, Channel, Cut, Format, Rejection, Verdict};
+use crate::types::span::Span;
 use crate::types::summary::LeftOutReason;
 
 /// A list may hold any number of calls, and each rejection keeps a copy of its block.
@@ -54,14 +55,14 @@ impl Admission {
     pub(super) fn prose_after_text_call(&mut self, text: &str) {
         let cuts = self.gate.options().cut_prose;
         if cuts || self.is_strict() || self.is_reading_ahead() {
-            return self.held.add_prose(text, cuts);
+            return self.held.add_prose(text, &mut self.piece, cuts);
         }
         if self.held.calls.is_empty() {
             return self.write(text);
         }
         let room = READ_AHEAD.saturating_sub(self.held.prose_bytes);
         let (start, rest) = text.split_at(text.ceil_char_boundary(room));
-        self.held.add_prose(start, false);
+        self.held.add_prose(start, &mut self.piece, false);
         if self.held.prose_bytes >= READ_AHEAD {
             self.settle_text_calls();
             if !self.is_cut() {
@@ -81,14 +82,19 @@ impl Admission {
         }
     }
 
-    /// Takes a block of the answer, whose text is `raw`.
-    pub(super) fn block(&mut self, block: Block, raw: &str) {
+    /// Takes a block of the answer, whose text is `raw` and stands at offset `start`.
+    pub(super) fn block(&mut self, block: Block, raw: &str, start: usize) {
         let channel = Channel::Text(block.format);
         let is_counted = std::mem::take(&mut self.begun.counts_open_block);
         let is_over_already = block.ends_round && !block.calls.iter().all(Candidate::is_whole);
         let is_readable = block.calls.iter().all(Candidate::is_readable);
         let is_bare = block.format == Format::BareJson;
         let mut calls = self.judge_block(block, channel, raw);
+        for (position, call) in calls.iter_mut().enumerate() {
+            call.draft = self.drafts.take(DraftKey::Text { start, position });
+            let span = self.piece.first(raw.len());
+            label(&mut call.judged, call.draft.as_ref(), span);
+        }
         // With no marker, only passing the gate shows that they are calls.
         if is_bare && calls.iter().any(|call| call.judged.is_err()) {
             return self.prose(raw);
@@ -120,10 +126,13 @@ impl Admission {
 
     /// Takes a block that ends the reasoning of a round with no answer. False if the blocks after it
     /// must not run.
-    pub(super) fn reasoning_block(&mut self, block: Block, raw: &str) -> bool {
+    pub(super) fn reasoning_block(&mut self, block: Block, raw: &str, span: Option<Span>) -> bool {
         let channel = Channel::Reasoning(block.format);
         let is_over_already = block.ends_round && !block.calls.iter().all(Candidate::is_whole);
-        let calls = self.judge_block(block, channel, raw);
+        let mut calls = self.judge_block(block, channel, raw);
+        for call in &mut calls {
+            label(&mut call.judged, None, span);
+        }
         let doubt = calls
             .iter()
             .find_map(|call| Doubt::of(call.source, Sequel::Nothing, &self.gate));
@@ -148,7 +157,7 @@ impl Admission {
             return self.prose(raw);
         }
         self.generated += raw.len();
-        self.held.raw.push_str(raw);
+        self.held.add(raw, &mut self.piece);
         let first_broken = self.held.calls.len().saturating_sub(count.max(1));
         if first_broken >= self.held.admitted {
             return self.settle_text_calls();
@@ -175,9 +184,9 @@ impl Admission {
         }
     }
 
-    /// The answer so far was reasoning. Gives the text of its calls and what followed them, and whether
+    /// The answer so far was reasoning. Gives its calls with the text that followed them, and whether
     /// there was prose around them.
-    pub(super) fn restart_answer(&mut self) -> (String, bool) {
+    pub(super) fn restart_answer(&mut self) -> (HeldText, bool) {
         let had_prose = self.prose.has_begun() || self.held.has_prose();
         let held = self.take_held();
         self.generated -= held.raw.len();
@@ -190,7 +199,7 @@ impl Admission {
         self.answer_held_reasoning = true;
         self.last_block = LastBlock::NotText;
         self.prose.restart(&mut self.out);
-        (held.raw, had_prose)
+        (held, had_prose)
     }
 
     /// Decides what the held calls are. Either all remain text, or the round is cut if they were closed.
@@ -213,13 +222,7 @@ impl Admission {
             // The calls before it will run, so there is no retry that could confirm this one. The
             // round is cut here, as it is for prose.
             let block = &held.raw[held.calls[at].block.clone()];
-            let rejection = soft_rejection(
-                Verdict::Quotation,
-                &call.name,
-                call.channel,
-                doubt.detail(),
-                block,
-            );
+            let rejection = soft_rejection(Verdict::Quotation, call, doubt.detail(), block);
             self.reject(rejection);
             admitted = at;
             held.cut = Some(Cut::Prose);
@@ -260,9 +263,10 @@ impl Admission {
     }
 
     /// Sends the calls of `held`, and the passages of prose between and after them.
-    fn send_in_order(&mut self, held: HeldText) {
+    fn send_in_order(&mut self, mut held: HeldText) {
         let end = held.cut.map_or(held.raw.len(), |_| held.cut_at);
         let mut calls = held.calls.into_iter().peekable();
+        let mut trail_at = 0;
         for passage in held.passages {
             let text = &held.raw[passage.clone()];
             if passage.start >= end || json::trim(text).is_empty() {
@@ -271,6 +275,11 @@ impl Admission {
             while let Some(call) = calls.next_if(|call| call.block.start < passage.start) {
                 self.send(call);
             }
+            let mut spans = Trail::default();
+            held.trail.skip(passage.start - trail_at);
+            held.trail.move_to(&mut spans, text.len());
+            trail_at = passage.end;
+            self.piece.prepend(spans.into_spans());
             self.write(text);
             self.prose.break_off(&mut self.out);
             if self.stop_sequence.is_some() {
@@ -303,6 +312,7 @@ impl Admission {
         if let Some(kept) = &mut self.kept {
             kept.has_other_text |= has_other_text;
         }
+        self.piece.prepend(held.trail.into_spans());
         self.keep_as_text(held.calls, &held.raw, doubt);
     }
 
@@ -365,6 +375,7 @@ impl Admission {
                 judged,
                 source,
                 block: 0..raw.len(),
+                draft: None,
             });
         }
         calls
@@ -379,18 +390,18 @@ impl Admission {
             if is_open && !std::mem::take(&mut is_counted) && !self.begin_call(false) {
                 self.held.close(Cut::Cap, start);
             }
-            match &call.judged {
+            match &mut call.judged {
                 _ if self.is_reading_ahead() => {}
                 Err(_) => self.held.close(Cut::Rejected, start),
                 Ok(valid) => match self.ledger.enter(valid, Origin::default()) {
-                    Entered::Times(_) => self.held.admitted += 1,
+                    Entered::Times(_) => self.admit(valid, call.draft.take()),
                     Entered::TwinOf(Channel::Native) => {
                         self.reject(duplicate(valid, raw));
                         continue;
                     }
                     Entered::TwinOf(_) if !self.gate.options().cut_repeats => {
                         self.ledger.enter_repeat(valid);
-                        self.held.admitted += 1;
+                        self.admit(valid, call.draft.take());
                     }
                     Entered::TwinOf(_) => self.held.close(Cut::Duplicate, start),
                 },
@@ -399,8 +410,14 @@ impl Admission {
             self.has_text_call = true;
         }
         if self.has_text_call {
-            self.held.raw.push_str(raw);
+            self.held.add(raw, &mut self.piece);
         }
+    }
+
+    /// `call` is the next of the held calls, and runs unless it turns out to be doubtful.
+    fn admit(&mut self, call: &mut Call, draft: Option<Draft>) {
+        self.held.admitted += 1;
+        self.drafts.complete(draft, call, &self.gate, &mut self.out);
     }
 
     /// Admits no call from position `at` of the held text on.
@@ -450,6 +467,6 @@ fn ended_early(call: &Call, raw: &str, is_truncated: bool) -> Rejection {
     Rejection {
         hard: true,
         is_bad_json: !is_truncated,
-        ..soft_rejection(verdict, &call.name, call.channel, detail, raw)
+        ..soft_rejection(verdict, call, detail, raw)
     }
 }

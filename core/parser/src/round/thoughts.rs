@@ -5,21 +5,26 @@
 //! It uses a splitter of its own, and gives its results to `admission`.
 
 use super::admission::Admission;
+use super::held::HeldText;
+use super::output::Trail;
 use crate::json;
 use crate::text::{Block, Flow, Hidden, Piece, Splitter};
 use crate::types::event::Cut;
+use crate::types::span::Span;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Thoughts {
     splitter: Splitter,
+    /// Where the text that the splitter holds came from.
+    trail: Trail,
     trailing: Trailing,
 }
 
 /// The blocks that end the reasoning so far.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Trailing {
-    /// Each block, and where it starts in `raw`.
-    blocks: Vec<(Block, usize)>,
+    /// Each block, where it starts in `raw`, and its span in the input.
+    blocks: Vec<(Block, usize, Option<Span>)>,
     raw: String,
     /// The reasoning has had something other than whitespace.
     has_begun: bool,
@@ -31,24 +36,34 @@ impl Thoughts {
     pub(super) fn new() -> Self {
         Self {
             splitter: Splitter::for_reasoning(),
+            trail: Trail::default(),
             trailing: Trailing::default(),
         }
     }
 
+    /// Takes `text`, which came from `spans`.
     #[inline]
-    pub(super) fn push(&mut self, text: &str, admission: &mut Admission) {
+    pub(super) fn push(
+        &mut self,
+        text: &str,
+        spans: impl IntoIterator<Item = Span>,
+        admission: &mut Admission,
+    ) {
         if admission.refuses_reasoning(text) {
             return;
         }
+        self.trail.extend(spans);
         let plain = self.splitter.push(text, &admission.gate);
+        self.trail
+            .move_to(&mut admission.out.coming_reasoning, plain.len());
         self.trailing.prose(plain, admission);
         self.drain(Flow::Open, admission);
     }
 
-    /// Takes `text` that was read as the answer, until a closer showed it to be reasoning.
-    pub(super) fn take_over(&mut self, text: &str, had_prose: bool, admission: &mut Admission) {
+    /// Takes text that was read as the answer, until a closer showed it to be reasoning.
+    pub(super) fn take_over(&mut self, held: HeldText, had_prose: bool, admission: &mut Admission) {
         self.trailing.has_begun |= had_prose;
-        self.push(text, admission);
+        self.push(&held.raw, held.trail.into_spans(), admission);
         self.drain(Flow::Stopped, admission);
     }
 
@@ -80,14 +95,21 @@ impl Thoughts {
         while !admission.is_cut()
             && let Some(piece) = self.splitter.next(&admission.gate, flow)
         {
+            let len = piece.text().len();
+            if matches!(piece, Piece::Hidden(hidden, _) if hidden != Hidden::Trailer) {
+                self.trail.skip(len);
+                continue;
+            }
+            let span = self.trail.first(len);
+            self.trail.move_to(&mut admission.out.coming_reasoning, len);
             match piece {
                 Piece::Prose(text)
                 | Piece::Reasoning(text)
                 | Piece::Leftover(_, text)
                 | Piece::Quoted { raw: text, .. } => self.trailing.prose(text, admission),
-                Piece::Block(block, raw) => self.trailing.block(block, raw, admission),
-                Piece::Hidden(Hidden::Trailer, raw) => self.trailing.raw.push_str(raw),
-                Piece::Begin | Piece::MaybeCall | Piece::Hidden(..) => {}
+                Piece::Block(block, raw) => self.trailing.block(block, raw, span, admission),
+                Piece::Hidden(_, raw) => self.trailing.raw.push_str(raw),
+                Piece::Begin | Piece::MaybeCall => {}
             }
         }
     }
@@ -108,7 +130,7 @@ impl Trailing {
         admission.reasoning(text);
     }
 
-    fn block(&mut self, block: Block, raw: &str, admission: &mut Admission) {
+    fn block(&mut self, block: Block, raw: &str, span: Option<Span>, admission: &mut Admission) {
         let names_tool = block.calls.iter().any(|call| {
             call.name
                 .as_ref()
@@ -120,16 +142,16 @@ impl Trailing {
             return admission.cut(Cut::Cap);
         }
         admission.generated += raw.len();
-        self.blocks.push((block, self.raw.len()));
+        self.blocks.push((block, self.raw.len(), span));
         self.raw.push_str(raw);
     }
 
     /// Turns the blocks into calls, since no answer has followed them.
     fn promote(&mut self, admission: &mut Admission) {
         let cap = admission.gate.options().max_calls;
-        for (block, start) in self.blocks.drain(..).take(cap) {
+        for (block, start, span) in self.blocks.drain(..).take(cap) {
             let raw = &self.raw[start..][..block.payload.end];
-            if !admission.reasoning_block(block, raw) {
+            if !admission.reasoning_block(block, raw, span) {
                 break;
             }
         }

@@ -29,7 +29,7 @@ pub(crate) struct Frame<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct TooLong;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Decoder {
     limit: usize,
     /// The start of a line whose end has not come.
@@ -40,7 +40,7 @@ pub(crate) struct Decoder {
 }
 
 /// The lines of the frame that is being read.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct FrameLines {
     kind: EventField,
     data: Vec<u8>,

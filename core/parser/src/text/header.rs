@@ -20,7 +20,7 @@ pub(super) enum Lead {
     Nothing,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Header {
     pub(super) family: FamilyId,
     /// The tool's name, and where it starts.

@@ -34,7 +34,7 @@ mod splitter;
 mod surroundings;
 mod unknown;
 
-pub(crate) use body::Block;
+pub(crate) use body::{Block, Preview};
 pub use defuse::{defuse, escape_markers};
 pub(crate) use in_name::take_markup;
 pub use markdown::FenceTracker;

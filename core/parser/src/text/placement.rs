@@ -11,9 +11,11 @@ use super::markdown::Markdown;
 use super::mention::sentence_goes_on;
 use super::splitter::{Piece, Splitter};
 use super::surroundings::{LineKind, Surroundings};
-use super::{Block, Context, Flow, Hidden, Position};
+use super::{Block, Context, Flow, Hidden, Position, Preview};
 use crate::family::cursor::{Cursor, Miss, Scan, require};
+use crate::gate::Gate;
 use crate::json::is_space;
+use crate::options::Provisional;
 
 /// More blocks than this in a row are a runaway, whose end is not waited for.
 const MAX_BLOCKS: usize = 24;
@@ -21,6 +23,8 @@ const MAX_BLOCKS: usize = 24;
 const MAX_LEAD_IN: usize = 512;
 /// The lookahead copies the text in steps, so a long delta with many quoted blocks takes linear time.
 const COPY_STEP: usize = 512;
+/// A sentence rarely quotes a block longer than this.
+const LONG_QUOTATION: usize = 256;
 /// So many bytes of two openers are compared to tell whether they are the same marker.
 const OPENER_BYTES: usize = 8;
 /// How a model that runs past its call starts the result, or the next message, that it invents.
@@ -103,7 +107,7 @@ pub(super) struct Quoted {
 }
 
 /// Reads a run of blocks and the start of what follows them.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Lookahead {
     place: Place,
     /// What precedes the first block.
@@ -126,6 +130,8 @@ pub(super) struct Lookahead {
     prose_start: Option<usize>,
     /// That prose is on a later line, and may be the lead-in of another block.
     in_lead_in: bool,
+    /// The blocks that have ended, if the host wants provisional events.
+    ended: Vec<Preview>,
 }
 
 impl Lookahead {
@@ -146,12 +152,29 @@ impl Lookahead {
             has_block_on_own_line: false,
             prose_start: None,
             in_lead_in: false,
+            ended: Vec::new(),
         }
     }
 
     /// How much text it holds, beside the copy that its caller holds.
     pub(super) fn held_bytes(&self) -> usize {
-        self.splitter.held_bytes()
+        let ended: usize = self.ended.iter().map(|block| block.range.len()).sum();
+        self.splitter.held_bytes() + ended
+    }
+
+    /// The blocks so far, once they are more likely to be calls than a quotation.
+    pub(super) fn preview(&self, gate: &Gate) -> Vec<Preview> {
+        let may_be_calls = !matches!(self.place, Place::Quotation | Place::AfterOpenQuotation);
+        let is_likely = self.is_attached_to_sentence() || self.given > LONG_QUOTATION;
+        if !may_be_calls || !is_likely {
+            return Vec::new();
+        }
+        let mut blocks = self.ended.clone();
+        for mut open in self.splitter.preview(gate) {
+            open.range = self.read..self.given;
+            blocks.push(open);
+        }
+        blocks
     }
 
     /// `text` starts with the first block, and grows from call to call. `None` asks for more.
@@ -182,7 +205,16 @@ impl Lookahead {
             };
             self.read += piece.text().len();
             let reading = match piece {
-                Piece::Block(block, _) => self.at_block(&block, text, start),
+                Piece::Block(block, _) => {
+                    let reading = self.at_block(&block, text, start);
+                    if context.gate.options().provisional != Provisional::Off {
+                        self.ended.push(Preview {
+                            range: start..self.read,
+                            calls: block.calls,
+                        });
+                    }
+                    reading
+                }
                 Piece::Hidden(Hidden::LoneEndOfReasoning, _) => Some(self.quoted(true)),
                 // The template has gone on to its next message.
                 Piece::Hidden(Hidden::Framing(_), _) if is_attached => Some(Reading::Calls),

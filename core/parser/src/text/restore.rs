@@ -13,7 +13,7 @@ use crate::quotation::QuotableTexts;
 use crate::types::event::{Call, Repair};
 
 /// Removes added joiners from text that comes in pieces.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Restorer {
     tool_results: QuotableTexts,
     prompt_texts: QuotableTexts,
@@ -26,7 +26,7 @@ pub(crate) struct Restorer {
 }
 
 /// The joiners that the request held before anything was defused.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct RealJoiners {
     /// No marker was defused, so every joiner is the model's own.
     are_all: bool,

@@ -2,7 +2,7 @@
 //!
 //! It holds text only while that text may still be markup. It uses the other files of `text`.
 
-use super::body::{Block, Body, Progress};
+use super::body::{Block, Body, Preview, Progress};
 use super::leftover::{BlockEnd, LeftoverSearch, Sequel};
 use super::markdown::{Enclosure, Markdown};
 use super::mention::{self, Marker};
@@ -43,7 +43,7 @@ pub(crate) enum Piece<'a> {
 
 impl<'a> Piece<'a> {
     /// The part of the input that this piece stands for.
-    pub(super) fn text(&self) -> &'a str {
+    pub(crate) fn text(&self) -> &'a str {
         match *self {
             Self::Prose(text)
             | Self::Reasoning(text)
@@ -84,7 +84,7 @@ impl Found {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 enum Mode {
     #[default]
     Prose,
@@ -101,7 +101,7 @@ enum Mode {
     AfterBlock(LeftoverSearch),
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Splitter {
     held: String,
     /// How much of `held` has been given out.
@@ -205,6 +205,25 @@ impl Splitter {
         };
         self.mode = Mode::BlockRead(progress);
         false
+    }
+
+    /// The blocks in the held text that may become calls, as far as they have been read. Drain `next` first.
+    pub(crate) fn preview(&self, gate: &Gate) -> Vec<Preview> {
+        if self.horizon.is_some() || self.position.in_broken_call {
+            return Vec::new();
+        }
+        match &self.mode {
+            Mode::Block(body) => {
+                let text = &self.held[self.at..];
+                let context = Context::new(gate, Flow::Open, self.position);
+                vec![Preview {
+                    range: 0..text.len(),
+                    calls: body.preview(text, &context),
+                }]
+            }
+            Mode::LookingAhead(lookahead) => lookahead.preview(gate),
+            _ => Vec::new(),
+        }
     }
 
     /// The next settled piece. `None` until more text comes.

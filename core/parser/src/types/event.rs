@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::attempt::Attempt;
 use super::error::Error;
+use super::span::Span;
 use super::summary::RoundSummary;
 use crate::named_enum;
 
@@ -24,6 +25,29 @@ pub enum Event<'a> {
     Signature(Cow<'a, str>),
     /// A whole call that passed the gate.
     Call(Call),
+    /// Provisional: the model has begun a call. It may yet be refused, repaired or turn out to be text, so
+    /// it must not be run. It comes only with [`ParserOptions::provisional`](crate::ParserOptions::provisional).
+    ///
+    /// Provisional events do not wait behind earlier calls, which are released at the round's end.
+    #[non_exhaustive]
+    CallStarted {
+        /// Counts the round's provisional calls from 0. If no [`Call`] has it as its
+        /// [`provisional`](Call::provisional) by the round's end, the call was dropped.
+        number: usize,
+        /// The name of a tool that the model may call, exactly as declared.
+        name: String,
+    },
+    /// Provisional: more of a started call's arguments, as JSON in whichever format the model writes.
+    ///
+    /// The pieces with a [`Call`]'s number join to exactly its arguments. If a repair changes bytes that
+    /// have gone out, the call starts again under a new number.
+    #[non_exhaustive]
+    CallArguments {
+        /// The number of its [`CallStarted`](Self::CallStarted).
+        number: usize,
+        /// Never empty. It may end anywhere in the JSON, even inside an escape.
+        piece: Cow<'a, str>,
+    },
     /// A call that must not run.
     Rejected(Rejection),
     /// The round ends here: close the upstream connection. `End` follows at once.
@@ -55,6 +79,11 @@ impl Event<'_> {
             Self::Reasoning(text) => Event::Reasoning(own(text)),
             Self::Signature(text) => Event::Signature(own(text)),
             Self::Call(call) => Event::Call(call),
+            Self::CallStarted { number, name } => Event::CallStarted { number, name },
+            Self::CallArguments { number, piece } => Event::CallArguments {
+                number,
+                piece: own(piece),
+            },
             Self::Rejected(rejection) => Event::Rejected(rejection),
             Self::Cut(cut) => Event::Cut(cut),
             Self::Opaque { part, json } => Event::Opaque {
@@ -111,6 +140,12 @@ pub struct Call {
     /// [`RequestFacts::keeps_attempts`](crate::RequestFacts::keeps_attempts).
     #[serde(skip)]
     pub written: Option<Box<str>>,
+    /// The number of its [`Event::CallStarted`]. With provisional events on, every call has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provisional: Option<usize>,
+    /// With spans on, the block of a call that was written as text. The calls of one list share it.
+    #[serde(skip)]
+    pub span: Option<Span>,
 }
 
 /// How a call arrived.
@@ -282,6 +317,12 @@ pub struct Rejection {
     /// [`RequestFacts::keeps_attempts`](crate::RequestFacts::keeps_attempts).
     #[serde(skip)]
     pub attempt: Option<Box<Attempt>>,
+    /// The number of its [`Event::CallStarted`], if it had one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provisional: Option<usize>,
+    /// With spans on, the block of a call that was written as text.
+    #[serde(skip)]
+    pub span: Option<Span>,
     /// The arguments are faulty JSON, so the hint says how to escape a string.
     #[serde(skip)]
     pub(crate) is_bad_json: bool,

@@ -6,5 +6,6 @@ pub(crate) mod dialect;
 pub(crate) mod error;
 pub(crate) mod event;
 pub(crate) mod named;
+pub(crate) mod span;
 pub(crate) mod summary;
 pub(crate) mod tool;

@@ -23,11 +23,11 @@ const FRAGMENTS: &[&str] = &[
     r#"<tool_call>{"name": "Bash", "arguments": {"command": "ls"}}</tool_call>"#, r#"[TOOL_CALLS]Bash[ARGS]{"command": "a"}"#,
 ];
 
-fn text() -> impl Strategy<Value = String> {
+pub(crate) fn text() -> impl Strategy<Value = String> {
     prop::collection::vec(select(FRAGMENTS), 0..14).prop_map(|fragments| fragments.concat())
 }
 
-fn sizes() -> impl Strategy<Value = Vec<usize>> {
+pub(crate) fn sizes() -> impl Strategy<Value = Vec<usize>> {
     prop::collection::vec(1..12usize, 1..6)
 }
 

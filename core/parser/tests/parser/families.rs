@@ -8,7 +8,7 @@ use crate::support::*;
 const TABLE: &str = include_str!("../../src/family/table.json");
 const MANUAL: &str = include_str!("../../../../docs/families.md");
 
-fn rows() -> Vec<Value> {
+pub(crate) fn rows() -> Vec<Value> {
     serde_json::from_str::<Value>(TABLE).unwrap()["families"]
         .as_array()
         .unwrap()

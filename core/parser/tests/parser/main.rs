@@ -10,6 +10,7 @@ mod limits;
 mod musing;
 mod options;
 mod placement;
+mod progress;
 mod prose;
 mod quotes;
 mod reasoning;

@@ -7,25 +7,25 @@ use toolgate_parser::{Format, Stop};
 
 use crate::support::*;
 
-const TOOL: &str = r#"{"put": {"type": "object", "required": ["text"], "properties": {
+pub(crate) const TOOL: &str = r#"{"put": {"type": "object", "required": ["text"], "properties": {
     "text": {"type": "string"}, "note": {"type": "string"}, "count": {"type": "integer"}, "flag": {"type": "boolean"},
     "list": {"type": "array", "items": {"type": "string"}}, "map": {"type": "object"}}}}"#;
 
 #[rustfmt::skip]
-const WORDS: &[&str] = &[
+pub(crate) const WORDS: &[&str] = &[
     "word", " ", "    ", "\n", "\t", "\"", "'", "\\", "\\n", "{", "}", "[", "]", "(", ")", ",", ":", "&amp;", "<", "<b>", "é😀",
     "```", "null", "true", "007", "1.10", r#"{"a": "b"}"#, "<think>", "</think>", "[TOOL CALL]", "[END TOOL CALL]",
 ];
 /// A word follows each of these, since a format could go on from a closing tag that ends a value.
 #[rustfmt::skip]
-const TAGS: &[&str] = &[
+pub(crate) const TAGS: &[&str] = &[
     "</parameter> a", "</function> a", "</tool_call> a", "</arg_value> a", "</invoke> a", "</｜DSML｜parameter> a",
     "<|tool_call_end|> a", "<|call|> a", "a <|\"|> a", "<tool_call|> a", "<tool_call> a ", "a <parameter=other> a",
 ];
 
-type Writer = fn(&Map<String, Value>) -> String;
+pub(crate) type Writer = fn(&Map<String, Value>) -> String;
 
-const WRITERS: &[(Format, Writer)] = &[
+pub(crate) const WRITERS: &[(Format, Writer)] = &[
     (Format::Bracket, |args| {
         format!("[TOOL CALL]\n{}\n[END TOOL CALL]", envelope(args))
     }),
@@ -145,7 +145,9 @@ fn join(items: impl Iterator<Item = String>) -> String {
     items.collect::<Vec<_>>().join(",")
 }
 
-fn arguments(vocabulary: Vec<&'static str>) -> impl Strategy<Value = Map<String, Value>> {
+pub(crate) fn arguments(
+    vocabulary: Vec<&'static str>,
+) -> impl Strategy<Value = Map<String, Value>> {
     let text = prop::collection::vec(select(vocabulary), 0..8).prop_map(|words| words.concat());
     let optional = (
         text.clone(),

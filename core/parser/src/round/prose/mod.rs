@@ -10,14 +10,14 @@ use super::output::EventQueue;
 use crate::ParserOptions;
 use crate::text::Restorer;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Prose {
     stops: Stops,
     writer: Writer,
 }
 
 /// Takes the prose that is known to stand before any stop sequence.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Writer {
     restorer: Option<Restorer>,
     /// Something other than whitespace has been written.
@@ -71,8 +71,9 @@ impl Prose {
     }
 
     /// Drops the line breaks that a template puts between the reasoning and the answer.
-    pub(super) fn skip_gap(&mut self) {
+    pub(super) fn skip_gap(&mut self, out: &mut EventQueue) {
         if !self.writer.has_begun {
+            out.coming_text.skip(self.writer.held.len());
             self.writer.held.clear();
             self.writer.in_gap = true;
         }
@@ -83,7 +84,7 @@ impl Prose {
     pub(super) fn restart(&mut self, out: &mut EventQueue) {
         self.break_off(out);
         out.restart_answer();
-        self.skip_gap();
+        self.skip_gap(out);
         self.writer.has_begun = false;
     }
 
@@ -147,7 +148,9 @@ impl Writer {
             return out.text(text);
         }
         if self.in_gap {
-            text = text.trim_start_matches(['\n', '\r']);
+            let after_gap = text.trim_start_matches(['\n', '\r']);
+            out.coming_text.skip(text.len() - after_gap.len());
+            text = after_gap;
             self.in_gap = text.is_empty();
         }
         self.held.push_str(text);

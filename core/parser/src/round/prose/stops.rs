@@ -7,7 +7,7 @@
 
 use std::collections::VecDeque;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Stops {
     /// Sorted.
     sequences: Vec<String>,

@@ -14,7 +14,7 @@ use crate::text::declaration::is_declaration;
 use crate::text::header::{call_object, named_object};
 use crate::text::{Context, Flow};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct BareCalls {
     family: FamilyId,
     at: usize,
@@ -127,5 +127,13 @@ impl Body for BareCalls {
             0..self.at,
             self.at,
         )))
+    }
+
+    fn preview(&self, text: &str, _: &Context<'_>) -> Vec<Candidate> {
+        let mut calls = self.calls.clone();
+        if let Some((_, name)) = &self.object {
+            calls.push(envelope::read_unfinished(&text[self.at..], name.as_deref()));
+        }
+        calls
     }
 }

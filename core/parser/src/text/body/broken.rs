@@ -19,7 +19,7 @@ use crate::types::event::Repair;
 /// Each attempt at a repair reads the whole payload, so their number is limited to keep the time linear.
 const MAX_ATTEMPTS: usize = 16;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct BrokenPayload {
     at: usize,
     /// Just past the byte at which the text stopped being valid JSON.

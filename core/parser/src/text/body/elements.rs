@@ -9,7 +9,7 @@ use crate::text::Context;
 use crate::text::header::Header;
 use crate::text::leftover::BlockEnd;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct ElementsBody {
     header: Header,
     at: usize,
@@ -110,5 +110,21 @@ impl Body for ElementsBody {
             return None;
         }
         Some(self.block(Arguments::Truncated, text.len(), context))
+    }
+
+    fn preview(&self, text: &str, _: &Context<'_>) -> Vec<Candidate> {
+        let mut parameters = match self.open.first() {
+            Some(call) => call.children.clone(),
+            None => Vec::new(),
+        };
+        // Elements inside another are shown once that one is whole.
+        if let [_, element] = self.open.as_slice()
+            && element.children.is_empty()
+        {
+            let start = &text[self.text_start..self.at];
+            parameters.push(Parameter::new(&element.key, start, element.written));
+        }
+        let arguments = Arguments::Tagged(parameters);
+        vec![Candidate::new(self.header.tool(), arguments)]
     }
 }

@@ -22,7 +22,7 @@ use crate::text::leftover::{BlockEnd, Doubt};
 use crate::text::{Context, Flow};
 use crate::types::event::{Format, Repair};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Phase {
     Unread,
     Strict(Scanner),
@@ -31,7 +31,7 @@ enum Phase {
     Several(BareCalls),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct JsonBody {
     header: Header,
     phase: Phase,
@@ -199,5 +199,17 @@ impl Body for JsonBody {
             };
         };
         Some(header.conclude(text, ending, context))
+    }
+
+    fn preview(&self, text: &str, context: &Context<'_>) -> Vec<Candidate> {
+        if let Phase::Several(calls) = &self.phase {
+            return calls.preview(text, context);
+        }
+        // An object with no marker is most likely prose, unless it may be the whole answer.
+        if self.header.lead == Lead::Nothing && !context.may_be_bare_call() {
+            return Vec::new();
+        }
+        let payload = &text[self.header.start..];
+        vec![envelope::read_unfinished(payload, self.header.tool())]
     }
 }

@@ -25,14 +25,42 @@ use crate::gate::{Arguments, Candidate};
 use crate::types::event::Format;
 
 /// Reads one block as it grows.
-pub(super) trait Body: Debug + Send + Sync {
+pub(super) trait Body: CloneBody + Debug + Send + Sync {
     /// `text` starts with the block's header, and with all that earlier calls were given.
     /// `None` asks for more, which it may not once the flow has ended.
     fn read(&mut self, text: &str, context: &Context<'_>) -> Option<Progress>;
+
+    /// The block's calls as far as `read` has seen them in `text`. The last one's arguments may be
+    /// unfinished, and have only what more text is unlikely to change.
+    fn preview(&self, text: &str, context: &Context<'_>) -> Vec<Candidate>;
+}
+
+/// Lets a boxed reader be cloned.
+pub(super) trait CloneBody {
+    fn clone_body(&self) -> Box<dyn Body>;
+}
+
+impl<T: Body + Clone + 'static> CloneBody for T {
+    fn clone_body(&self) -> Box<dyn Body> {
+        Box::new(self.clone())
+    }
+}
+
+impl Clone for Box<dyn Body> {
+    fn clone(&self) -> Self {
+        self.as_ref().clone_body()
+    }
+}
+
+/// A block that is not settled yet: where it stands in the held text, and its calls so far.
+#[derive(Clone, Debug)]
+pub(crate) struct Preview {
+    pub(crate) range: Range<usize>,
+    pub(crate) calls: Vec<Candidate>,
 }
 
 /// The result of reading a body. `is_broken_call` says that a call was begun and may not have ended.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Progress {
     Block(Block),
     /// So many bytes are prose, whatever markers they hold.
@@ -48,7 +76,7 @@ pub(super) enum Progress {
 }
 
 /// One or more calls written as text.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Block {
     pub(crate) format: Format,
     pub(crate) calls: Vec<Candidate>,
@@ -97,6 +125,10 @@ pub(super) fn whole(block: Block) -> Box<dyn Body> {
 impl Body for Option<Block> {
     fn read(&mut self, _: &str, _: &Context<'_>) -> Option<Progress> {
         self.take().map(Progress::Block)
+    }
+
+    fn preview(&self, _: &str, _: &Context<'_>) -> Vec<Candidate> {
+        self.iter().flat_map(|block| block.calls.clone()).collect()
     }
 }
 

@@ -10,8 +10,11 @@ use crate::text::header::{Header, Lead};
 use crate::text::leftover::BlockEnd;
 use crate::text::{Context, Flow};
 
+/// The length of `\U0001F600`.
+const LONGEST_ESCAPE: usize = 10;
+
 /// Finds the calls' end by their brackets and quotes. They are read only then.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct PythonBody {
     header: Header,
     at: usize,
@@ -79,6 +82,27 @@ impl Body for PythonBody {
             is_open_ended,
             ..block
         }))
+    }
+
+    fn preview(&self, text: &str, context: &Context<'_>) -> Vec<Candidate> {
+        let max_depth = context.gate.options().max_depth;
+        let Some(mut calls) = self.whole_calls(text, max_depth) else {
+            return Vec::new();
+        };
+        let item = without_separator(&text[self.rest_start()..text.floor_char_boundary(self.at)]);
+        let Some((name, _)) = item.split_once('(') else {
+            return calls;
+        };
+        // Only a string that is an argument itself is closed here. Other values are shown once they are whole.
+        let mut arguments = Arguments::Truncated;
+        if let Some(quote) = self.quote
+            && let Some((_, json)) =
+                literal::call(&format!("{}{quote})", before_last_escapes(item)), max_depth)
+        {
+            arguments = Arguments::Json(json);
+        }
+        calls.push(Candidate::new(Some(name.trim()), arguments));
+        calls
     }
 }
 
@@ -153,19 +177,44 @@ impl PythonBody {
 
     /// `None` unless every item is a call with literal keyword arguments.
     fn calls(&self, text: &str, max_depth: usize) -> Option<Vec<Candidate>> {
-        let mut calls = Vec::new();
-        let mut start = self.header.start;
-        for &end in &self.call_ends {
-            let item = text[start..end].trim_start();
-            let (name, arguments) =
-                literal::call(item.strip_prefix(['[', ',']).unwrap_or(item), max_depth)?;
-            calls.push(Candidate::new(Some(name), Arguments::Json(arguments)));
-            start = end;
-        }
-        let rest = text.get(start..self.at)?.replace(char::is_whitespace, "");
+        let calls = self.whole_calls(text, max_depth)?;
+        let rest = text.get(self.rest_start()..self.at)?;
+        let rest = rest.replace(char::is_whitespace, "");
         if calls.is_empty() || !matches!(rest.as_str(), "" | "]" | ",]") {
             return None;
         }
         Some(calls)
+    }
+
+    /// The calls whose closing bracket has come.
+    fn whole_calls(&self, text: &str, max_depth: usize) -> Option<Vec<Candidate>> {
+        let mut calls = Vec::new();
+        let mut start = self.header.start;
+        for &end in &self.call_ends {
+            let (name, arguments) = literal::call(without_separator(&text[start..end]), max_depth)?;
+            calls.push(Candidate::new(Some(name), Arguments::Json(arguments)));
+            start = end;
+        }
+        Some(calls)
+    }
+
+    /// Where the text after the last whole call starts.
+    fn rest_start(&self) -> usize {
+        self.call_ends.last().copied().unwrap_or(self.header.start)
+    }
+}
+
+/// An item of the list without the bracket or the comma before it.
+fn without_separator(item: &str) -> &str {
+    let item = item.trim_start();
+    item.strip_prefix(['[', ',']).unwrap_or(item)
+}
+
+/// `text`, which ends inside a string, without an escape at its end that may be unfinished.
+fn before_last_escapes(text: &str) -> &str {
+    let tail_start = text.floor_char_boundary(text.len().saturating_sub(LONGEST_ESCAPE));
+    match text[tail_start..].rfind('\\') {
+        Some(at) => text[..tail_start + at].trim_end_matches('\\'),
+        None => text,
     }
 }

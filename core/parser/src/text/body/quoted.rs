@@ -12,7 +12,7 @@ use crate::text::leftover::{BlockEnd, Doubt};
 use crate::text::{Context, Flow};
 use crate::types::event::Repair;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct QuotedBody {
     header: Header,
     at: usize,
@@ -44,6 +44,19 @@ impl Body for QuotedBody {
             return None;
         }
         Some(self.block(text, text.len(), MissingBraces::Refuse, context))
+    }
+
+    fn preview(&self, text: &str, context: &Context<'_>) -> Vec<Candidate> {
+        let mut json = self.json.clone();
+        if self.in_string {
+            json.push_str(&string::encode(&text[self.copied..self.at]));
+        }
+        let max_depth = context.gate.options().max_depth;
+        let arguments = match repair::read(&json, MissingBraces::Add, max_depth) {
+            Ok(closed) => Arguments::Json(closed.json),
+            Err(_) => Arguments::Truncated,
+        };
+        vec![Candidate::new(self.header.tool(), arguments)]
     }
 }
 

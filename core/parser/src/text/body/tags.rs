@@ -23,7 +23,7 @@ const MAX_NESTING: usize = 8;
 /// So many bytes tell the formats' tags from others.
 const TAG_START: usize = 8;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct TagBody {
     header: Header,
     at: usize,
@@ -85,6 +85,18 @@ impl Body for TagBody {
             _ => self.truncated(text.len(), context),
         };
         Some(Progress::Block(block))
+    }
+
+    fn preview(&self, text: &str, context: &Context<'_>) -> Vec<Candidate> {
+        let family = &context.families[self.header.family];
+        let (count, end) = match self.possible_end {
+            Some(end) => (end.values, end.value_end),
+            None => (self.values.len(), self.at),
+        };
+        let values = self.values.get(..count).unwrap_or_default();
+        let has_line_breaks = self.header.has_line_break;
+        let arguments = values::read_unfinished(values, &text[..end], family, has_line_breaks);
+        vec![Candidate::new(self.header.tool(), arguments)]
     }
 }
 

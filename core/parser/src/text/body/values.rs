@@ -28,7 +28,7 @@ struct Trimmed<'a> {
 }
 
 /// Follows the quotes and fences of a value as it grows.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Quoting {
     start: usize,
     read_to: usize,
@@ -85,6 +85,36 @@ pub(super) fn read(
         });
     }
     Arguments::Tagged(parameters)
+}
+
+/// As [`read`], when the last of `values` is unfinished and goes on to the end of `text`. The whitespace
+/// at its end is left out, since that may be the format's.
+pub(super) fn read_unfinished(
+    values: &[Value],
+    text: &str,
+    family: &Family,
+    has_line_breaks: bool,
+) -> Arguments {
+    let Some((last, whole)) = values.split_last() else {
+        return Arguments::Truncated;
+    };
+    let mut arguments = read(whole, text, family, has_line_breaks);
+    let mut start = text.get(last.span.start..).unwrap_or_default();
+    if family.has_cdata && CDATA.0.starts_with(start) {
+        return arguments;
+    }
+    if family.has_cdata
+        && let Some(data) = start.strip_prefix(CDATA.0)
+    {
+        start = data.trim_end_matches([']', '>']);
+    } else if family.pads {
+        let after_newline = start.strip_prefix("\r\n").or(start.strip_prefix('\n'));
+        start = after_newline.unwrap_or(start);
+    }
+    if let Arguments::Tagged(parameters) = &mut arguments {
+        parameters.push(Parameter::new(&last.key, start.trim_end(), last.written));
+    }
+    arguments
 }
 
 /// Whether `value` ends in a closing tag that is named for its `key`, or that it did not open.

@@ -1,4 +1,5 @@
-//! The events that wait to be polled. It uses only the event types.
+//! The events that wait to be polled. `trail` finds their spans, and `drafts` makes the provisional ones.
+//! This file uses only the event types.
 //!
 //! Their text lives in buffers that are reused, so a prose frame allocates nothing, and text that
 //! arrives together leaves as one event.
@@ -6,10 +7,16 @@
 //! A call waits here for the round's end, because a refusal or a runaway may still withdraw it. The
 //! events after it wait too, which keeps them in order.
 
+mod drafts;
+mod trail;
+
 use std::collections::VecDeque;
 use std::ops::Range;
 
+pub(super) use self::drafts::{Draft, DraftKey, Drafts};
+pub(super) use self::trail::Trail;
 use crate::types::event::{Call, Event};
+use crate::types::span::Span;
 
 /// This much of the answer's start is kept in the buffer, so that the round's end can search it for
 /// calls in an unknown format.
@@ -30,15 +37,15 @@ pub(super) enum CallRisk {
     FollowsRepeat,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Queued {
     Text(Range<usize>),
     Reasoning(Range<usize>),
     Call(Box<Call>, CallRisk),
-    Other(Box<Event<'static>>),
+    Other(Box<(Event<'static>, Option<Span>)>),
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct EventQueue {
     text: String,
     /// Where in `text` the answer starts, if what came before was reasoning after all.
@@ -50,6 +57,11 @@ pub(super) struct EventQueue {
     waiting_call_bytes: usize,
     bytes_behind_calls: usize,
     has_released_call: bool,
+    /// Where the text and the reasoning came from that will be queued next.
+    pub(super) coming_text: Trail,
+    pub(super) coming_reasoning: Trail,
+    /// Where the text and the reasoning in the two queues came from.
+    queued: Trail,
 }
 
 impl EventQueue {
@@ -62,6 +74,7 @@ impl EventQueue {
         let Some(span) = append(&mut self.text, text) else {
             return;
         };
+        self.coming_text.move_to(&mut self.queued, text.len());
         let queue = self.queue_for(text.len());
         match queue.back_mut() {
             Some(Queued::Text(last)) => last.end = span.end,
@@ -77,6 +90,7 @@ impl EventQueue {
         let Some(span) = append(&mut self.reasoning, text) else {
             return;
         };
+        self.coming_reasoning.move_to(&mut self.queued, text.len());
         let queue = self.queue_for(text.len());
         match queue.back_mut() {
             Some(Queued::Reasoning(last)) => last.end = span.end,
@@ -90,13 +104,17 @@ impl EventQueue {
             Event::Signature(text) | Event::Opaque { json: text, .. } => text.len(),
             _ => 0,
         };
+        let span = match &event {
+            Event::Rejected(rejection) => rejection.span,
+            _ => None,
+        };
         self.queue_for(bytes)
-            .push_back(Queued::Other(Box::new(event)));
+            .push_back(Queued::Other(Box::new((event, span))));
     }
 
-    /// Queues an event whose order does not matter, so that it never waits behind a call.
-    pub(super) fn push_ahead(&mut self, event: Event<'static>) {
-        self.ready.push_back(Queued::Other(Box::new(event)));
+    /// Queues an event that need not wait behind a call.
+    pub(super) fn push_ahead(&mut self, event: Event<'static>, span: Option<Span>) {
+        self.ready.push_back(Queued::Other(Box::new((event, span))));
     }
 
     pub(super) fn call(&mut self, call: Call, risk: CallRisk) {
@@ -136,14 +154,38 @@ impl EventQueue {
         self.has_released_call || self.waiting.iter().any(is_call)
     }
 
+    /// The next event. With spans on, only `pop_with_span` may call this.
     #[inline]
     pub(super) fn pop(&mut self) -> Option<Event<'_>> {
         Some(match self.ready.pop_front()? {
             Queued::Text(span) => Event::Text(self.text[span].into()),
             Queued::Reasoning(span) => Event::Reasoning(self.reasoning[span].into()),
             Queued::Call(call, _) => Event::Call(*call),
-            Queued::Other(event) => *event,
+            Queued::Other(other) => other.0,
         })
+    }
+
+    /// The next event and its span. Text is split where its parts were not neighbours in the input.
+    pub(super) fn pop_with_span(&mut self) -> Option<(Event<'_>, Option<Span>)> {
+        let span = match self.ready.front()? {
+            Queued::Text(range) | Queued::Reasoning(range) => self.queued.take(range.len()),
+            Queued::Call(call, _) => call.span,
+            Queued::Other(other) => other.1,
+        };
+        let len = span.map_or(usize::MAX, |span| span.range().len());
+        let start = match self.ready.front_mut()? {
+            Queued::Text(range) if len < range.len() => {
+                Some(Queued::Text(take_start(range, len, &self.text)))
+            }
+            Queued::Reasoning(range) if len < range.len() => {
+                Some(Queued::Reasoning(take_start(range, len, &self.reasoning)))
+            }
+            _ => None,
+        };
+        if let Some(start) = start {
+            self.ready.push_front(start);
+        }
+        Some((self.pop()?, span))
     }
 
     /// The start of the answer that has gone out.
@@ -198,4 +240,11 @@ fn append(buffer: &mut String, text: &str) -> Option<Range<usize>> {
     let start = buffer.len();
     buffer.push_str(text);
     Some(start..buffer.len())
+}
+
+/// Takes the first `len` bytes off `range`, which lies in `buffer`.
+fn take_start(range: &mut Range<usize>, len: usize, buffer: &str) -> Range<usize> {
+    let start = range.start;
+    range.start = buffer.ceil_char_boundary(start + len);
+    start..range.start
 }
