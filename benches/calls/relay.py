@@ -11,12 +11,13 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Self
-from urllib.parse import urljoin
 
 from support import Json
 
 PATIENCE_SECONDS = 1800
 CHAT = "/v1/chat/completions"
+# Only chat completions are counted and cached. Without these routes of Ollama's own API, toolgate stays on /v1.
+HIDDEN = ("/api/ps", "/api/chat")
 
 
 def send(url: str, body: bytes | None, key: str = "") -> tuple[int, str]:
@@ -130,11 +131,14 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(200, json.dumps(answered.completion()))
 
     def _pass_on(self, body: bytes | None) -> None:
-        """What an arm asks in order to know its server, such as the list of models."""
+        """What an arm asks in order to know its server, such as the list of models, /props or /api/show."""
+        if self.path in HIDDEN:
+            return self._send(404, json.dumps({"error": "the relay does not pass this route on"}))
         model = self.server.model
-        url = (
-            model.url + self.path.removeprefix("/v1") if self.path.startswith("/v1/") else urljoin(model.url, self.path)
-        )
+        if self.path.startswith("/v1/"):
+            url = model.url + self.path.removeprefix("/v1")
+        else:
+            url = model.url.removesuffix("/v1") + self.path
         self._send(*send(url, body, model.key))
 
     def _send(self, status: int, text: str, kind: str = "application/json") -> None:

@@ -1,11 +1,10 @@
-"""The results as Markdown tables. The first arm is the one that the others win and lose against."""
+"""The results as a Markdown table. The first arm is the one that the others win and lose against."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
 import bfcl
-import tasks
 from arms import Result
 from cases import Outcome
 
@@ -41,7 +40,9 @@ def tokens(pairs: list[tuple[Result, Result]]) -> str:
     return " + ".join(f"{fmean(own.tokens(kind) for _, own in pairs):.0f}" for kind in kinds)
 
 
-SHARED: dict[str, Column] = {
+COLUMNS: dict[str, Column] = {
+    "right": right(),
+    **{group: right(group) for group in (*bfcl.CALLING, bfcl.NO_TOOL_FITS)},
     **{str(outcome): count(outcome) for outcome in Outcome if outcome != Outcome.RIGHT},
     "form mended": mended,
     "won": lambda pairs: sum(is_right(own) and not is_right(base) for base, own in pairs),
@@ -49,14 +50,12 @@ SHARED: dict[str, Column] = {
     "rounds": lambda pairs: f"{fmean(own.answered_rounds() for _, own in pairs):.2f}",
     "tokens in + out": tokens,
 }
-BFCL = {"right": right(), **{group: right(group) for group in (*bfcl.CALLING, bfcl.NO_TOOL_FITS)}, **SHARED}
-TASKS = {"right": right(), **SHARED}
 
 
-def table(rows: Sequence[Row], columns: dict[str, Column]) -> str:
-    lines = [["arm", *columns], ["---"] * (len(columns) + 1)]
+def table(rows: Sequence[Row]) -> str:
+    lines = [["arm", *COLUMNS], ["---"] * (len(COLUMNS) + 1)]
     for at, first in enumerate(rows[0]):
-        lines.append([first.arm, *(str(cell([(row[0], row[at]) for row in rows])) for cell in columns.values())])
+        lines.append([first.arm, *(str(cell([(row[0], row[at]) for row in rows])) for cell in COLUMNS.values())])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
@@ -70,8 +69,4 @@ def details(rows: Sequence[Row], at: int) -> str:
 
 
 def write(rows: Sequence[Row]) -> str:
-    sections = []
-    for title, columns, is_task in (("BFCL", BFCL, False), ("Multi-step tasks", TASKS, True)):
-        if own := [row for row in rows if (row[0].case.group == tasks.GROUP) == is_task]:
-            sections += [f"## {title}", table(own, columns), "\n".join(details(own, at) for at in range(len(own[0])))]
-    return "\n\n".join(sections)
+    return table(rows) + "\n\n" + "\n".join(details(rows, at) for at in range(len(rows[0])))

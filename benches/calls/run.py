@@ -1,5 +1,6 @@
-"""Counts a model's right tool calls with no gateway, through toolgate and through forge, at temperature 0.
+"""Counts a model's right tool calls on BFCL with no gateway, through toolgate and through forge, at temperature 0.
 
+For tasks of several steps, use `toolgate eval`.
 A key for the server is read from UPSTREAM_API_KEY, and the gateway's binary from TOOLGATE.
 """
 
@@ -17,7 +18,6 @@ sys.path.append(str(Path(__file__).parents[2] / ".ci/e2e"))
 import arms
 import bfcl
 import report
-import tasks
 from cases import Case
 from relay import Model, send
 
@@ -39,7 +39,6 @@ def options() -> argparse.Namespace:
     add("--arms", nargs="+", type=arm_name, default=["server", "toolgate", "forge", "forge-no-retry"], help=arm_help)
     add("--split", choices=bfcl.SPLITS, default="report", help="which half of BFCL")
     add("--cases", type=int, default=40, help="from each of BFCL's four categories")
-    add("--tasks", type=int, default=len(tasks.TASKS), help="multi-step tasks")
     add("--max-tokens", type=int, default=384, help="for each reply; a model that reasons needs more")
     add("--jobs", type=int, default=1, help="cases at once")
     add("--cache", type=Path, default=Path("target/calls-cache"), help="empty it when a name gets another model")
@@ -76,6 +75,8 @@ def transcript(result: arms.Result) -> str:
 
 def main() -> None:
     given = options()
+    if given.cases < 1 or given.jobs < 1:
+        sys.exit("--cases and --jobs must be at least 1")
     model = Model(given.url.rstrip("/"), given.cache)
     try:
         send(f"{model.url}/models", None, model.key)
@@ -83,7 +84,7 @@ def main() -> None:
         sys.exit(f"cannot reach {model.url}: {error}")
     given.cache.mkdir(parents=True, exist_ok=True)
     groups = [bfcl.load(category, given.split, given.cases) for category in (*bfcl.CALLING, bfcl.NO_TOOL_FITS)]
-    cases = [case for group in groups for case in group] + tasks.load(given.tasks)
+    cases = [case for group in groups for case in group]
     fields = {"model": given.model, "temperature": 0, "max_tokens": given.max_tokens}
     rows = []
     for row in play(cases, given.arms, model, fields, given.jobs):
