@@ -116,6 +116,8 @@ pub struct Settings {
     flags: Arc<FlagValues>,
     /// Guards the admin's routes while there are no keys.
     pub(crate) admin_token: Option<String>,
+    /// `ALLOW_ORIGIN`, each as a browser writes it, or `*`.
+    pub(crate) allowed_origins: Vec<String>,
     /// `MODEL_MAP` came as a flag, and so beats a map that was saved before the start.
     pub(crate) is_map_typed: bool,
     /// The models that the user named on the command line. No map but a typed one renames them.
@@ -284,8 +286,14 @@ impl Settings {
     /// Call this before binding [`listen`](Self::listen), which may have been changed since it was read.
     ///
     /// # Errors
-    /// When other machines could reach the address and clients need no key.
+    /// When other machines or any web page could reach the address, and clients need no key.
     pub fn check_listen(&self) -> Result<(), Error> {
+        if self.client_keys.is_empty() && self.allows_every_origin() {
+            return Err(Error::invalid_request(
+                "ALLOW_ORIGIN (--allow-origin) is *, which lets any web page use the gateway: \
+                 set API_KEY (--api-key), or list the origins",
+            ));
+        }
         if !self.client_keys.is_empty() || self.listen.ip().to_canonical().is_loopback() {
             return Ok(());
         }
@@ -294,6 +302,10 @@ impl Settings {
              set API_KEY (--api-key), or listen on 127.0.0.1",
             self.listen
         )))
+    }
+
+    pub(crate) fn allows_every_origin(&self) -> bool {
+        self.allowed_origins.iter().any(|origin| origin == "*")
     }
 
     /// `text` without any key. Servers quote a wrong key back, and agents print their environment.
@@ -344,6 +356,9 @@ impl Settings {
             client_read_timeout: given.required(CLIENT_READ_TIMEOUT, duration)?,
             max_turns: given.required(MAX_CONCURRENT_TURNS, within(1..=1_000_000))?,
             model_map: given.optional(MODEL_MAP, str::parse)?.unwrap_or_default(),
+            allowed_origins: given
+                .optional(ALLOW_ORIGIN, values::origins)?
+                .unwrap_or_default(),
             max_calls: given.required(AGENT_TURN_MAX_TOOL_CALLS, clamped(4..=256))?,
             max_attempts: given.required(AGENT_TURN_MAX_ATTEMPTS, within(1..=100))?,
             hand_over: given.optional(HAND_OVER, boolean)?,

@@ -139,6 +139,8 @@ options! {
         "The address to serve on; any but loopback needs API_KEY";
     API_KEY "api-key" "KEYS", None, true,
         "The keys that clients may use, separated by commas; the first is the admin key";
+    ALLOW_ORIGIN "allow-origin" "ORIGINS", None, false,
+        "The origins whose web pages may use the model routes, separated by commas; * is any, and needs API_KEY";
     MODEL_MAP "model-map" "MAP", None, false,
         "Model names to replace, as alias=target,...,*=target";
     CONTEXT_WINDOW "context-window" "TOKENS", None, false,

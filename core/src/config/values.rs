@@ -190,6 +190,30 @@ pub(super) fn pins(text: &str) -> Parsed<Pins> {
     Ok(pins)
 }
 
+/// Origins with commas or spaces between them, each rewritten as a browser sends it.
+pub(super) fn origins(text: &str) -> Parsed<Vec<String>> {
+    let listed = text.split(|it: char| it == ',' || it.is_whitespace());
+    listed.filter(|it| !it.is_empty()).map(origin).collect()
+}
+
+fn origin(text: &str) -> Parsed<String> {
+    if text == "*" {
+        return Ok(text.into());
+    }
+    let advice = "write each origin as a scheme, a host and any port, with no path and no pattern, \
+                  such as http://localhost:5173";
+    let url: Uri = text.to_ascii_lowercase().parse().map_err(|_| advice)?;
+    let scheme = url.scheme_str().ok_or(advice)?;
+    let (host, port) = url.authority().and_then(host_and_port).ok_or(advice)?;
+    if url.path() != "/" || text.contains(['*', '?', '#']) {
+        return Err(advice.into());
+    }
+    Ok(match (scheme, port) {
+        (_, None) | ("http", Some(80)) | ("https", Some(443)) => format!("{scheme}://{host}"),
+        (_, Some(port)) => format!("{scheme}://{host}:{port}"),
+    })
+}
+
 pub(super) fn redis_url(text: &str) -> Parsed<String> {
     match text.split_once("://") {
         Some(("redis" | "rediss" | "redis+unix" | "unix", rest)) if !rest.is_empty() => {

@@ -5,7 +5,6 @@
 //! token, if the host has set one.
 
 use std::fmt;
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
@@ -13,7 +12,7 @@ use subtle::ConstantTimeEq;
 
 use crate::base::ids::fingerprint;
 use crate::config::Settings;
-use crate::http::{Headers, host_and_port};
+use crate::http::Headers;
 use crate::{Error, ErrorKind};
 
 /// The owner and the key's name of every request to a gateway with no keys.
@@ -71,28 +70,6 @@ impl Keys {
 
     pub(super) fn owners(&self) -> impl Iterator<Item = &str> {
         self.known.iter().map(|(_, caller)| caller.owner.as_str())
-    }
-
-    /// Refuses requests from web pages if the gateway has no keys. A foreign `Origin` shows a
-    /// cross-site request, and a foreign `Host` shows DNS rebinding.
-    pub(super) fn check_site(&self, headers: &Headers) -> Result<(), Error> {
-        if self.required() {
-            return Ok(());
-        }
-        let own_port = headers.get("host").map(loopback_port);
-        if own_port == Some(None) {
-            return Err(foreign_site("Host"));
-        }
-        let Some(origin) = headers.get("origin") else {
-            return Ok(());
-        };
-        let origin_port = origin
-            .split_once("://")
-            .and_then(|(_, authority)| loopback_port(authority));
-        if own_port != Some(origin_port) {
-            return Err(foreign_site("Origin"));
-        }
-        Ok(())
     }
 
     pub(super) fn caller(&self, headers: &Headers) -> Result<Caller, Error> {
@@ -172,27 +149,4 @@ fn bearer_key(headers: &Headers) -> Option<&str> {
         (scheme, key) if scheme.eq_ignore_ascii_case("bearer") => Some(key),
         _ => None,
     }
-}
-
-fn foreign_site(field: &str) -> Error {
-    let message =
-        format!("the request's {field} is not this gateway's; set API_KEY to serve other sites");
-    Error::new(ErrorKind::Permission, message)
-}
-
-/// `None` unless `authority` can only mean this machine. Otherwise its port, if it names one.
-fn loopback_port(authority: &str) -> Option<Option<u16>> {
-    let authority = authority.parse().ok()?;
-    let (host, port) = host_and_port(&authority)?;
-    let address = host
-        .strip_prefix('[')
-        .and_then(|host| host.strip_suffix(']'))
-        .unwrap_or(host);
-    let loopback = address
-        .parse::<IpAddr>()
-        .is_ok_and(|address| address.to_canonical().is_loopback());
-    if !loopback && !host.eq_ignore_ascii_case("localhost") {
-        return None;
-    }
-    Some(port)
 }

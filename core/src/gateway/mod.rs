@@ -8,6 +8,7 @@
 //! | `task` | The state machine that a host drives, and the jobs that it is made of |
 //! | `routes` | One file for each group of HTTP routes |
 //! | `access` | Keys, and who may ask for what |
+//! | `origins` | Which web pages may use the gateway |
 //! | `models` | The model map in force, its saving, and the fetching of model lists |
 //! | `memory` | What is remembered of a client's earlier turns |
 //! | `metrics` | Counts since the start |
@@ -24,6 +25,7 @@ mod ledger;
 mod memory;
 mod metrics;
 mod models;
+mod origins;
 mod routes;
 mod state;
 mod task;

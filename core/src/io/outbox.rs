@@ -32,6 +32,8 @@ pub(crate) struct Outbox {
     actions: VecDeque<Action>,
     link: UpstreamLink,
     response: Response,
+    /// Added to the response's head, whatever the response is.
+    common_fields: Headers,
     /// Bytes that wait until the current write has finished. They then go out in one write.
     pending: Vec<u8>,
     /// The size of the write that the host has not confirmed yet.
@@ -74,6 +76,7 @@ impl Outbox {
             actions: VecDeque::new(),
             link: UpstreamLink::Closed,
             response: Response::NotBegun,
+            common_fields: Headers::default(),
             pending: Vec::new(),
             writing: None,
             wrote_at: now,
@@ -169,8 +172,15 @@ impl Outbox {
         wanted
     }
 
-    pub(crate) fn respond(&mut self, status: u16, headers: Headers) {
+    pub(crate) fn set_common_fields(&mut self, fields: Headers) {
+        self.common_fields = fields;
+    }
+
+    pub(crate) fn respond(&mut self, status: u16, mut headers: Headers) {
         if self.response == Response::NotBegun {
+            for (name, value) in self.common_fields.iter() {
+                headers.push(name, value);
+            }
             self.response = Response::Open;
             self.debug(format_args!("answering status={status}"));
             self.push(Action::Respond { status, headers });

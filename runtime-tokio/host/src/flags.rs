@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::{env, fmt, fs};
 
-use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
 use toolgate_core::Families;
 use toolgate_core::cli::{OPTIONS, Setting, read_environment};
@@ -109,8 +109,12 @@ fn argument(setting: &Setting) -> Arg {
         .value_name(setting.value_name)
         .help(help)
         .help_heading("Settings")
-        .allow_negative_numbers(true)
-        .overrides_with(setting.variable);
+        .allow_negative_numbers(true);
+    // People repeat this flag for each origin. Of any other flag, the last one counts.
+    if setting.value_name == "ORIGINS" {
+        return argument.action(ArgAction::Append);
+    }
+    let argument = argument.overrides_with(setting.variable);
     match setting.value_name {
         "BOOL" => argument.num_args(0..=1).default_missing_value("true"),
         _ => argument,
@@ -136,8 +140,9 @@ impl FromArgMatches for Flags {
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         for setting in OPTIONS {
-            if let Some(value) = matches.get_one::<String>(setting.variable) {
-                self.set(setting.variable, value);
+            if let Some(values) = matches.get_many::<String>(setting.variable) {
+                let values: Vec<_> = values.map(String::as_str).collect();
+                self.set(setting.variable, values.join(","));
             }
             for name in [setting.own_variable(), setting.variable.into()] {
                 self.environment

@@ -15,8 +15,8 @@ use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 use self::relay::Relayed;
-use super::dashboard;
 use super::task::job::{JobResult, JobStep, TaskScope};
+use super::{dashboard, origins};
 use crate::http::Headers;
 use crate::{Api, Error, ErrorKind};
 
@@ -86,6 +86,27 @@ impl Endpoint {
         })
     }
 
+    /// Whether a page of an allowed origin may use it. The dashboard and the routes that it reads are never open to one.
+    fn is_for_clients(&self) -> bool {
+        match self {
+            Self::Health
+            | Self::Turn(_)
+            | Self::Relayed(_)
+            | Self::CountTokens
+            | Self::Models
+            | Self::Model(_) => true,
+            Self::Asset(..)
+            | Self::Metrics
+            | Self::Runs
+            | Self::RunProgress(_)
+            | Self::Recording(_)
+            | Self::Overview
+            | Self::Usage
+            | Self::Settings
+            | Self::SetModelMap => false,
+        }
+    }
+
     fn methods(&self) -> &'static [&'static str] {
         match self {
             Self::Turn(_) | Self::Relayed(_) | Self::CountTokens | Self::SetModelMap => &["POST"],
@@ -140,7 +161,12 @@ pub(super) fn answer(mut head: Head, cx: &mut TaskScope) -> JobResult {
     if head.method == "HEAD" {
         cx.out.omit_body();
     }
-    cx.state.keys.check_site(&head.headers)?;
+    // An allowed page may also read that it has asked for an unknown route.
+    let is_for_clients = head.route.as_ref().is_none_or(Endpoint::is_for_clients);
+    origins::admit(&head.method, &head.headers, is_for_clients, cx)?;
+    if origins::is_preflight(&head.method, &head.headers) {
+        return origins::answer_preflight(&head.headers, cx);
+    }
     let api = head.api();
     let Some(route) = head.route.take() else {
         let routes =

@@ -3,6 +3,7 @@
 mod crossing;
 mod forwarding;
 mod lessons;
+mod origins;
 
 use serde_json::{Value, json};
 use toolgate_core::Api;
