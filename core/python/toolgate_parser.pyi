@@ -107,7 +107,7 @@ class Parser:
         cls,
         tools: str | Sequence[Mapping[str, Any]] | Mapping[str, Any],
         *,
-        dialect: Literal["openai", "anthropic", "qwen"] | None = None,
+        dialect: Literal["openai", "anthropic", "qwen", "ollama"] | None = None,
         tool_choice: str | Mapping[str, Any] | None = None,
         text_calls: bool | None = None,
         json_output: bool | None = None,

@@ -41,7 +41,7 @@ pub extern "C" fn toolgate_last_error() -> *const c_char {
 /// `tools_json` is a `tools` array in the shape of any of the three client APIs, a request body that
 /// holds one, or an object that maps names to schemas.
 ///
-/// `options_json` is null, or an object with any of `dialect` ("openai", "qwen", "anthropic"),
+/// `options_json` is null, or an object with any of `dialect` ("openai", "qwen", "anthropic", "ollama"),
 /// `tool_choice` ("auto", "none", "required" or {"name": "..."}), `text_calls`, `json_output`,
 /// `max_calls`, `max_held_bytes`, `max_depth`, `stop_sequences`, `tool_results` and `prompt_texts`.
 ///

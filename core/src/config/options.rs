@@ -128,7 +128,7 @@ options! {
     UPSTREAM_API_KEY "upstream-api-key" "KEY", None, true,
         "The key sent to the model server";
     UPSTREAM_DIALECT "dialect" "DIALECT", Some("openai"), false,
-        "The model server's protocol: openai, qwen or anthropic";
+        "The model server's protocol: openai, qwen, anthropic or ollama";
     UPSTREAM_HEADERS "upstream-headers" "FIELDS", None, true,
         "More header fields for the model server, as name: value, name: value";
     UPSTREAM_QUIRKS "upstream-quirks" "NAMES", None, false,
@@ -144,7 +144,7 @@ options! {
     MODEL_MAP "model-map" "MAP", None, false,
         "Model names to replace, as alias=target,...,*=target";
     CONTEXT_WINDOW "context-window" "TOKENS", None, false,
-        "The model's context window, in place of what the model server says";
+        "The model's context window, in place of what the model server says. Ollama is asked to load the model with it";
     MAX_OUTPUT_TOKENS "max-output-tokens" "TOKENS", None, false,
         "The most tokens to ask for in one round, whatever the client asks";
     TOOL_MODE "tools" "MODE", None, false,

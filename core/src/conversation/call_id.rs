@@ -1,11 +1,11 @@
 //! The forms that servers give the ids of calls. It uses only the parser's `CallKey`.
 
 use std::borrow::Cow;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use toolgate_parser::CallKey;
 
-use super::PastCall;
+use super::{MessageContent, PastCall};
 
 const KIMI_PREFIX: &str = "functions.";
 const MAX_COUNTER_DIGITS: usize = 4;
@@ -38,9 +38,34 @@ pub(crate) fn memory_key<'a>(id: &'a str, name: &str, arguments: &str) -> Cow<'a
     if counter_prefix(id).is_none() {
         return id.into();
     }
-    let hasher = BuildHasherDefault::<DefaultHasher>::default();
-    let hash = hasher.hash_one((id, CallKey::new(name, arguments)));
+    let hash = hash((id, CallKey::new(name, arguments)));
     format!("counted {hash:016x}").into()
+}
+
+/// A digest of all that the user and the tools have said up to a point in a history.
+///
+/// A gateway finds what it remembers of a call by the call's id. For a client that drops ids, the id is therefore made
+/// from this digest and the call, once for the reply and again whenever the call comes back. The system prompt is left
+/// out, since it may hold the time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct HistoryDigest(u64);
+
+impl HistoryDigest {
+    pub(crate) fn add(&mut self, said: &MessageContent) {
+        for text in said.texts() {
+            self.0 = hash((self.0, text.escaped()));
+        }
+    }
+
+    /// The id of a call that is made at this point.
+    pub(crate) fn call_id(self, name: &str, arguments: &str) -> String {
+        let hash = hash((self.0, CallKey::new(name, arguments)));
+        format!("call_{hash:016x}")
+    }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
 impl PastCall {

@@ -77,6 +77,8 @@ pub(crate) struct Conversation {
     pub(crate) legacy_history: bool,
     /// A chat client has declared a `custom` tool, or its history has a call to one.
     pub(crate) has_custom_tools: bool,
+    /// Set if the client may drop the ids of calls, which are then made from this.
+    pub(crate) history_digest: Option<call_id::HistoryDigest>,
     pub(crate) system: MessageContent,
     pub(crate) system_original: Original<MessageContent>,
     pub(crate) messages: Vec<Message>,
@@ -102,6 +104,7 @@ impl Conversation {
             legacy_functions: false,
             legacy_history: false,
             has_custom_tools: false,
+            history_digest: None,
             system: MessageContent::default(),
             system_original: Original::default(),
             messages: Vec::new(),
@@ -184,7 +187,7 @@ impl Conversation {
         }
         options.request.tool_results = self.quotable.tool_results.clone();
         options.request.prompt_texts = self.quotable.prompt_texts.clone();
-        options.request.keeps_blank_text = pairing.same_protocol();
+        options.request.keeps_blank_text = pairing.has_same_forms();
         options.request.defused = pairing.calls_as_text;
         options
     }

@@ -9,6 +9,8 @@ pub(crate) struct ReplyOptions {
     pub(crate) temperature: Option<Json>,
     pub(crate) top_p: Option<Json>,
     pub(crate) top_k: Option<Json>,
+    /// The sampling settings that only some servers have, such as `seed`, under their names in chat completions.
+    pub(crate) more_sampling: Object,
     pub(crate) stop: Vec<String>,
     pub(crate) format: Option<OutputFormat>,
     pub(crate) effort: Option<Effort>,

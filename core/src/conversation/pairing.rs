@@ -42,14 +42,19 @@ impl Pairing {
         self.profile.api == Some(self.api)
     }
 
-    /// Whether a message that needs no repair goes up as the client wrote it.
+    /// Whether the upstream has the roles and the forms of message that the client's protocol has.
+    pub(crate) fn has_same_forms(self) -> bool {
+        self.same_protocol() || self.profile.similar_api == Some(self.api)
+    }
+
+    /// Whether a message that needs no repair goes up in the form that the client gave it.
     pub(crate) fn forwards_messages(self) -> bool {
         let rewrites = [
             Quirk::PlainMessages,
             Quirk::StrictRoles,
             Quirk::NoSystemRole,
         ];
-        self.keeps_own_tools() && !rewrites.iter().any(|quirk| self.has(*quirk))
+        self.has_same_forms() && !self.by_prompt && !rewrites.iter().any(|quirk| self.has(*quirk))
     }
 
     /// Whether a tool's name is replaced by an alias where the server would refuse it.

@@ -205,7 +205,9 @@ impl Translator<'_> {
     /// Readies an attachment for another protocol, and says whether that has a form for it.
     fn carry(&self, media: &mut Media) -> bool {
         match (media.kind, &mut media.source) {
-            (MediaKind::Audio, _) | (_, Source::Private) => false,
+            (_, Source::Private) | (MediaKind::Audio, Source::Url(_)) => false,
+            (MediaKind::Audio, _) => self.pairing.profile.embeds_media,
+            (MediaKind::Image, Source::Url(_)) => !self.pairing.profile.embeds_media,
             (MediaKind::Image, _) => true,
             (MediaKind::Document, Source::Url(_)) => self.pairing.profile.fetches_files,
             (MediaKind::Document, Source::Base64 { media_type, data }) => {

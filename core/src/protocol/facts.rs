@@ -48,6 +48,8 @@ pub(super) fn read_entry(entry: &Value) -> Published {
         holds(&entry["architecture"]["input_modalities"], "image"),
     );
     facts.set(Tools, holds(parameters, "tools"));
+    facts.trained_window = entry["meta"]["n_ctx_train"].as_u64();
+    facts.parameters = entry["meta"]["n_params"].as_u64();
     // A model may think and yet take no parameter for it.
     if holds(parameters, "reasoning") == Some(true) {
         facts.set(Reasoning, Some(true));
@@ -85,15 +87,20 @@ fn read_props(props: &Value, facts: &mut Published) {
     }
 }
 
-/// The window in this answer is the one that the model was trained for, and Ollama usually serves less.
 fn read_show(show: &Value, facts: &mut Published) {
     let capabilities = &show["capabilities"];
     facts.set(Tools, holds(capabilities, "tools"));
     facts.set(Images, holds(capabilities, "vision"));
     facts.set(Reasoning, holds(capabilities, "thinking"));
+    let info = &show["model_info"];
+    let architecture = info["general.architecture"].as_str().unwrap_or_default();
+    let trained = info[format!("{architecture}.context_length")].as_u64();
+    facts.trained_window = trained.filter(|&tokens| tokens > 0);
+    facts.parameters = info["general.parameter_count"].as_u64();
     // A model whose prompt Ollama builds in code does not use its template.
     let modelfile = show["modelfile"].as_str().unwrap_or_default();
     let has_renderer = modelfile.lines().any(|line| line.starts_with("RENDERER "));
+    facts.always_parses_calls = modelfile.lines().any(|line| line.starts_with("PARSER "));
     let template = show["template"].as_str().unwrap_or_default();
     if template.contains(".Tools") && !has_renderer {
         facts.set(PastCalls, Some(template.contains(".ToolCalls")));

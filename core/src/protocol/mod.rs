@@ -19,6 +19,7 @@ pub(crate) mod facts;
 pub(crate) mod failure;
 mod messages;
 pub(crate) mod models;
+pub(crate) mod ollama;
 mod qwen;
 pub(crate) mod refusal;
 pub(crate) mod reply;
@@ -43,6 +44,8 @@ named_enum! {
         Chat = "chat",
         /// OpenAI's `/v1/responses`.
         Responses = "responses",
+        /// Ollama's `/api/chat`.
+        Ollama = "ollama",
     }
 }
 
@@ -52,6 +55,7 @@ impl Api {
             Self::Messages => &messages::CLIENT,
             Self::Chat => &chat::CLIENT,
             Self::Responses => &responses::CLIENT,
+            Self::Ollama => &ollama::CLIENT,
         }
     }
 
@@ -74,8 +78,12 @@ impl FromStr for Api {
 
 /// In the order of [`Dialect`]'s variants. That enum belongs to the parser and is not exhaustive, so a `match` would
 /// need a `_` arm. With an array of this length, a dialect that has no row does not compile.
-const UPSTREAMS: [&UpstreamProtocol; Dialect::ALL.len()] =
-    [&chat::UPSTREAM, &qwen::UPSTREAM, &messages::UPSTREAM];
+const UPSTREAMS: [&UpstreamProtocol; Dialect::ALL.len()] = [
+    &chat::UPSTREAM,
+    &qwen::UPSTREAM,
+    &messages::UPSTREAM,
+    &ollama::UPSTREAM,
+];
 
 pub(crate) fn upstream(dialect: Dialect) -> &'static UpstreamProtocol {
     UPSTREAMS[dialect as usize]
@@ -120,6 +128,8 @@ pub(crate) struct ClientProtocol {
 pub(crate) struct UpstreamProtocol {
     pub(crate) profile: Profile,
     write_request: fn(&mut request::Draft<'_>) -> Request,
+    /// Moves the members of a route's `body`, which may have their names from chat completions, to their places.
+    place_members: fn(&mut crate::json::Object),
 }
 
 #[cfg(test)]
@@ -128,8 +138,8 @@ mod tests {
 
     #[test]
     fn each_dialect_finds_its_own_row() {
-        let apis =
-            [Dialect::OpenAi, Dialect::Qwen, Dialect::Anthropic].map(|it| upstream(it).profile.api);
-        assert_eq!(apis, [Some(Api::Chat), None, Some(Api::Messages)]);
+        for &dialect in Dialect::ALL {
+            assert_eq!(upstream(dialect).profile.dialect, dialect);
+        }
     }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::facts::{self, FactsRoute};
 use crate::upstreams::Quirk::*;
-use crate::upstreams::{Facts, Model, Quirks};
+use crate::upstreams::{Facts, Model, Quirks, ServerKind};
 use crate::{Error, ErrorKind};
 
 /// Where each server puts the window that it really serves. llama.cpp's `n_ctx_train` is left out:
@@ -29,6 +29,7 @@ const MAX_OUTPUT: &[&str] = &[
 
 /// A server that ignores some members without an error. No refusal reveals its quirks, so it is recognised by its list.
 struct KnownServer {
+    kind: ServerKind,
     /// Whether an entry of a model list is this server's.
     lists: fn(&Value) -> bool,
     quirks: Quirks,
@@ -37,9 +38,13 @@ struct KnownServer {
     facts_route: Option<&'static FactsRoute>,
 }
 
+/// Where Ollama lists its loaded models.
+const OLLAMA_WINDOWS: &str = "/api/ps";
+
 const KNOWN_SERVERS: &[KnownServer] = &[
-    // Ollama. A model's owner is the namespace of its tagged name.
+    // Ollama, whose quirks apply only where its own API cannot be used. A model's owner is the namespace of its tagged name.
     KnownServer {
+        kind: ServerKind::Ollama,
         lists: |entry| {
             let untagged = entry["id"].as_str().and_then(|id| id.rsplit_once(':'));
             entry["owned_by"] == "library"
@@ -58,11 +63,11 @@ const KNOWN_SERVERS: &[KnownServer] = &[
             NoLegacyFunctions,
             NoCustomTools,
         ]),
-        windows_path: Some("/api/ps"),
+        windows_path: Some(OLLAMA_WINDOWS),
         facts_route: Some(&facts::OLLAMA),
     },
-    // LM Studio.
     KnownServer {
+        kind: ServerKind::LmStudio,
         lists: |entry| entry["owned_by"] == "organization_owner",
         quirks: Quirks::of(&[
             SilentOverflow,
@@ -74,6 +79,7 @@ const KNOWN_SERVERS: &[KnownServer] = &[
         facts_route: None,
     },
     KnownServer {
+        kind: ServerKind::LlamaCpp,
         lists: |entry| entry["owned_by"] == "llamacpp",
         quirks: Quirks::of(&[
             TemplateEffort,
@@ -86,7 +92,15 @@ const KNOWN_SERVERS: &[KnownServer] = &[
         facts_route: Some(&facts::LLAMA_CPP),
     },
     KnownServer {
-        lists: |entry| entry["owned_by"] == "vllm" || entry["owned_by"] == "sglang",
+        kind: ServerKind::Vllm,
+        lists: |entry| entry["owned_by"] == "vllm",
+        quirks: Quirks::of(&[NoFormatBesideTools, NoLegacyFunctions, NoCustomTools]),
+        windows_path: None,
+        facts_route: None,
+    },
+    KnownServer {
+        kind: ServerKind::Sglang,
+        lists: |entry| entry["owned_by"] == "sglang",
         quirks: Quirks::of(&[NoFormatBesideTools, NoLegacyFunctions, NoCustomTools]),
         windows_path: None,
         facts_route: None,
@@ -117,6 +131,7 @@ impl ModelList {
         };
         for model in &mut models {
             model.quirks = server.quirks;
+            model.facts.server = Some(server.kind);
         }
         // A llama.cpp that serves several models would load each one that it is asked about.
         let has_one_model = models.len() == 1;
@@ -134,8 +149,11 @@ impl ModelList {
     }
 
     /// Reads the answer from `windows_path`.
-    pub(crate) fn add_windows(&mut self, body: &[u8]) {
-        let answer: Value = serde_json::from_slice(body).unwrap_or_default();
+    pub(crate) fn add_windows(&mut self, body: Result<Vec<u8>, Error>) {
+        // A proxy in front of Ollama may pass on only its `/v1`. A server that is slow or busy shows nothing of that.
+        let is_passing = body.as_ref().is_err_and(|error| error.status >= 500);
+        let answer: Value = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
+        let lacks_own_api = !is_passing && answer.get("models").is_none();
         let mut windows = BTreeMap::new();
         for entry in answer["models"].as_array().into_iter().flatten() {
             windows.extend(entry["name"].as_str().zip(entry["context_length"].as_u64()));
@@ -154,6 +172,9 @@ impl ModelList {
                 .copied()
                 .filter(|&window| window > 0);
             model.facts.window_path = self.windows_path;
+            if model.facts.server == Some(ServerKind::Ollama) && lacks_own_api {
+                model.quirks |= NoNativeApi;
+            }
         }
     }
 }
@@ -167,14 +188,27 @@ pub(crate) fn parse(body: &[u8]) -> Result<ModelList, Error> {
         .find_map(|at| list.pointer(at)?.as_array());
     match entries {
         Some(entries) => Ok(ModelList::of(entries)),
-        // Ollama's answer when no model is installed.
-        None if list.get("object").is_some_and(|kind| kind == "list") => Ok(ModelList::default()),
+        // Ollama's `/api/tags`, or its `/v1/models` when no model is installed.
+        None if list["models"].is_array() || list["object"] == "list" => {
+            let tags = list["models"].as_array().into_iter().flatten();
+            Ok(ModelList {
+                windows_path: Some(OLLAMA_WINDOWS),
+                ..ModelList::of(&Vec::from_iter(tags.map(entry_of_tag)))
+            })
+        }
         None if list.is_object() => Err(super::failure::from_frame(&list.to_string())),
         None => Err(Error::new(
             ErrorKind::Upstream,
             "the upstream's model list is not JSON; check UPSTREAM_URL",
         )),
     }
+}
+
+/// An entry of `/api/tags` as Ollama's `/v1/models` has it. Only changes of `created` matter, so the digest stands in.
+fn entry_of_tag(tag: &Value) -> Value {
+    let digest = tag["digest"].as_str().and_then(|hex| hex.get(..12));
+    let version = digest.and_then(|hex| u64::from_str_radix(hex, 16).ok());
+    json!({ "id": tag["name"], "owned_by": "library", "created": version })
 }
 
 fn model(entry: &Value) -> Option<Model> {

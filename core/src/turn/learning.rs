@@ -61,7 +61,9 @@ impl Learner {
             }) => return None,
             Ok(End { usage, .. }) => self.teach_dropped_tools(usage, plan)?,
             Err(error) => {
-                let name = lower_limit(error, plan)
+                let name = self
+                    .leave_native_api(error, plan)
+                    .or_else(|| lower_limit(error, plan))
                     .or_else(|| leave_out_old_images(error, plan))
                     .or_else(|| self.leave_out_members(error, plan))
                     .or_else(|| self.try_next_quirk(error, plan))?;
@@ -73,6 +75,18 @@ impl Learner {
         };
         self.trials += 1;
         Some(adaptation)
+    }
+
+    /// Goes to Ollama's `/v1`, if `error` shows that a proxy keeps the turn from the API that was chosen in its place.
+    fn leave_native_api(&mut self, error: &Error, plan: &mut TurnPlan) -> Option<&'static str> {
+        let is_chosen = plan.upstream.profile.dialect != plan.upstream.dialect;
+        let lacks_route = matches!(error.status, 401 | 403 | 404 | 405 | 501)
+            && !error.message.contains("404: model ");
+        if !is_chosen || !lacks_route || !self.try_out(Quirk::NoNativeApi, plan) {
+            return None;
+        }
+        self.on_trial |= Quirk::NoNativeApi;
+        Some(Quirk::NoNativeApi.as_str())
     }
 
     /// Leaves out the members that `error` refuses, if they are extensions that came along from another protocol.
@@ -126,7 +140,7 @@ impl Learner {
     fn teach_dropped_tools(&mut self, usage: &Usage, plan: &mut TurnPlan) -> Option<Adaptation> {
         let may_drop = plan.upstream.profile.leaks_calls
             && plan.conversation.offers_native_tools(&plan.upstream);
-        if !may_drop || usage.estimated {
+        if !may_drop || usage.estimated || plan.may_be_cut() {
             return None;
         }
         // The count is only a guess, for a server that does not say whether its template shows the tools.

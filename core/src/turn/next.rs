@@ -27,7 +27,7 @@ impl<R: Recipient> Turn<R> {
         self.usage
             .add_round(usage, estimate, self.round.is_resumed, &mut self.events);
 
-        let ended = ended.map_err(|error| plan.reread_lost_query(plan.reread_full_cache(error)));
+        let ended = ended.map_err(|error| plan.reread_overflow(error));
         let ended = ended.and_then(|end| plan.check_count(&end).map(|()| end));
         if ended.is_ok() {
             self.route.note_answer(plan, out);

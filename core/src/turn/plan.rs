@@ -10,8 +10,8 @@ use crate::conversation::{Changes, Conversation, OutputFormat, Pairing, prompt};
 use crate::http::Request;
 use crate::protocol::reply::AnthropicBlocks;
 use crate::protocol::request::{self, Carryover};
-use crate::upstreams::{Lesson, ModelServer, Quirk, Quirks, Target};
-use crate::{Error, ParserOptions, Time, ToolChoice};
+use crate::upstreams::{Lesson, ModelServer, Profile, Quirk, Quirks, Target};
+use crate::{Dialect, Error, ParserOptions, Time, ToolChoice};
 use toolgate_parser::json::{string, walk};
 
 #[derive(Debug)]
@@ -65,10 +65,11 @@ impl TurnPlan {
     fn prepare(
         asked: Arc<Conversation>,
         model: String,
-        upstream: ModelServer,
+        mut upstream: ModelServer,
         settings: Arc<Settings>,
         earlier: Carryover,
     ) -> Result<Self, Error> {
+        choose_dialect(&mut upstream, &model);
         let mut conversation = asked.prepared(&upstream)?;
         let requested_model = std::mem::replace(&mut conversation.model, model);
         let paused = earlier.blocks.iter().map(String::len).sum::<usize>();
@@ -162,6 +163,13 @@ impl TurnPlan {
             // gone out already.
             self.upstream.strict_prose = false;
         }
+    }
+
+    /// Whether `error` is how Ollama's `/v1` ends a stream when its call parser fails: cleanly, with no finish reason.
+    pub(super) fn hides_parser_failure(&self, error: &Error) -> bool {
+        self.upstream.is_ollama()
+            && self.upstream.profile.dialect == Dialect::OpenAi
+            && error.message.ends_with("it ended with no finish reason")
     }
 
     pub(super) fn constraint(&self) -> Option<&str> {
@@ -294,4 +302,21 @@ impl TurnPlan {
         self.earlier.blocks.extend(blocks);
         self.earlier.container_id = container_id.or(self.earlier.container_id.take());
     }
+}
+
+/// Gives `upstream` the profile of the dialect that its quirks call for.
+fn choose_dialect(upstream: &mut ModelServer, model: &str) {
+    let mut quirks = upstream.profile.quirks;
+    let dialect = upstream.dialect_with(quirks);
+    if dialect == upstream.profile.dialect {
+        return;
+    }
+    if dialect == upstream.dialect {
+        // The turn goes back to the server's `/v1`, which has the quirks that the list gives.
+        quirks |= upstream.model(model).quirks - upstream.pins.off;
+    }
+    upstream.profile = Profile {
+        quirks,
+        ..crate::protocol::upstream(dialect).profile
+    };
 }

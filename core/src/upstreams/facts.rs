@@ -42,12 +42,28 @@ impl Ability {
     }
 }
 
+/// A server that its model list gives away.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ServerKind {
+    Ollama,
+    LmStudio,
+    LlamaCpp,
+    Vllm,
+    Sglang,
+}
+
 /// What one route says of one model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Published {
     /// The route's path, or [`MODEL_LIST`].
     pub(crate) source: &'static str,
     pub(crate) window: Option<u64>,
+    /// The window that the model was trained for. Its server may run it with less.
+    pub(crate) trained_window: Option<u64>,
+    /// The model's size.
+    pub(crate) parameters: Option<u64>,
+    /// The server parses the model's own markup for calls even in a request with no tools, and fails on any other call in it.
+    pub(crate) always_parses_calls: bool,
     /// The form of a call that the chat template teaches.
     pub(crate) markup: Option<&'static CallMarkup>,
     abilities: [Option<bool>; Ability::ALL.len()],
@@ -82,6 +98,8 @@ pub(crate) struct Facts {
     pub(crate) version: Option<u64>,
     /// The version that `asked` describes.
     pub(crate) answered_version: Option<u64>,
+    /// The server that the model list was recognised as coming from.
+    pub(crate) server: Option<ServerKind>,
 }
 
 impl Facts {
@@ -91,8 +109,21 @@ impl Facts {
         answers.find_map(|answer| Some((answer.abilities[ability as usize]?, answer.source)))
     }
 
+    pub(crate) fn trained_window(&self) -> Option<u64> {
+        let asked = self.asked.and_then(|answer| answer.trained_window);
+        asked.or(self.listed.trained_window)
+    }
+
+    pub(crate) fn parameters(&self) -> Option<u64> {
+        let asked = self.asked.and_then(|answer| answer.parameters);
+        asked.or(self.listed.parameters)
+    }
+
     pub(crate) fn quirks(&self) -> Quirks {
         let mut quirks = Quirks::default();
+        if self.asked.is_some_and(|answer| answer.always_parses_calls) {
+            quirks |= Quirk::BracketCalls;
+        }
         for &ability in Ability::ALL {
             if let Some((false, _)) = self.get(ability) {
                 quirks |= ability.substitute();

@@ -133,6 +133,10 @@ impl ListCache {
             Some(error) if error.kind == ErrorKind::Disconnected || error.status == 503 => {
                 self.is_older_than(RETRY_DOWN_AFTER, now)
             }
+            // The user is about to pull a first model, and its turns must know their server.
+            None if self.loads_models && self.models.is_empty() => {
+                self.is_older_than(RETRY_DOWN_AFTER, now)
+            }
             _ => self.is_older_than(FRESH_FOR, now),
         }
     }

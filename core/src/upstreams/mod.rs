@@ -28,7 +28,7 @@ mod sessions;
 mod tool_mode;
 
 pub use catalog::Model;
-pub(crate) use facts::{Ability, Facts, MODEL_LIST, Published};
+pub(crate) use facts::{Ability, Facts, MODEL_LIST, Published, ServerKind};
 pub(crate) use health::{TURN_ENDPOINT, TargetHealth, is_upstream_failure};
 pub(crate) use lessons::Lesson;
 pub(crate) use list_cache::ListCache;

@@ -2,14 +2,18 @@
 
 use super::quirk::Quirk::{self, *};
 use super::quirk::Quirks;
-use crate::Api;
+use crate::{Api, Dialect};
 
 /// The properties of a server. Each protocol's folder has the row that its servers start from, and code asks for a
 /// property, never for the dialect that has it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Profile {
+    pub(crate) dialect: Dialect,
     /// The client API that is the server's own protocol.
     pub(crate) api: Option<Api>,
+    /// Another client API whose histories it takes with the same roles in the same order, so that only their spelling
+    /// has to be translated.
+    pub(crate) similar_api: Option<Api>,
     /// The base path of a URL that has none.
     pub(crate) usual_path: &'static str,
     /// What is taken off the end of a pasted endpoint, in order.
@@ -42,10 +46,16 @@ pub(crate) struct Profile {
 
     /// It has `/embeddings`, `/completions` and `/rerank`.
     pub(crate) has_relayed_endpoints: bool,
+    /// What stands between the base URL and those three paths.
+    pub(crate) relayed_prefix: &'static str,
     /// Call ids may hold only letters, digits, `_` and `-`.
     pub(crate) plain_ids: bool,
     /// It downloads a file that is given by its URL.
     pub(crate) fetches_files: bool,
+    /// It takes images and audio alike, and both only as base64 data.
+    pub(crate) embeds_media: bool,
+    /// It has a seed, penalties and log probabilities.
+    pub(crate) takes_more_sampling: bool,
     /// It takes blank text, so on its own protocol that is no fault to repair.
     pub(crate) takes_blank_text: bool,
     /// The parser enforces the stop sequences of a request that has more.

@@ -122,6 +122,8 @@ named_enum! {
         ApiKeyHeader = "api_key_header",
         /// The server cuts a prompt that is too long, so the gateway reports the overflow.
         SilentOverflow = "silent_overflow",
+        /// Ollama is asked at its `/v1`, and not through its own API.
+        NoNativeApi = "no_native_api",
     }
 }
 
@@ -172,6 +174,7 @@ pub(crate) const LOSSY: Quirks = {
         NoTemperature,
         NoTopP,
         NoTopK,
+        NoNativeApi,
     ])
 };
 

@@ -255,6 +255,10 @@ fn glob_matches(pattern: &str, name: &str) -> bool {
 }
 
 impl Target {
+    pub(crate) fn speaks_ollama(&self) -> bool {
+        self.server.speaks_ollama(&self.model)
+    }
+
     /// Whether both name the same model, perhaps at different upstreams.
     pub(crate) fn has_model_of(&self, other: &Self) -> bool {
         catalog::is_same_name(&self.model, &other.model)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::catalog::{self, Model};
-use super::facts::{Ability, Fact, MODEL_LIST};
+use super::facts::{Ability, Fact, MODEL_LIST, ServerKind};
 use super::health::Health;
 use super::lessons::Lessons;
 use super::list_cache::ListCache;
@@ -42,6 +42,7 @@ pub(crate) struct ModelServer {
     /// The query to add to every request. It may hold a key.
     pub(crate) query: Option<String>,
     pub(crate) headers: Headers,
+    /// As it is configured. A turn's rounds use `profile.dialect`, which differs if the server turns out to be Ollama.
     pub(crate) dialect: Dialect,
     pub(crate) key: Option<String>,
     pub(crate) tool_mode: ToolMode,
@@ -123,11 +124,17 @@ impl ModelServer {
     /// What is known of the model called `id`. The user's figures beat the catalog's.
     pub(crate) fn model(&self, id: &str) -> Model {
         let known = catalog::find(&self.catalog, id);
+        let mut set_window = self.context_window;
+        // Ollama serves no more than this, whatever it is asked for.
+        if let Some(model) = known
+            && self.is_ollama()
+            && let Some(trained) = model.facts.trained_window()
+        {
+            set_window = set_window.map(|window| window.min(trained));
+        }
         Model {
             id: id.into(),
-            context_window: self
-                .context_window
-                .or(known.and_then(|model| model.context_window)),
+            context_window: set_window.or(known.and_then(|model| model.context_window)),
             max_output_tokens: self
                 .max_output_tokens
                 .or(known.and_then(|model| model.max_output_tokens)),
@@ -141,8 +148,34 @@ impl ModelServer {
     /// The quirks that a turn on the model `id` starts with.
     pub(crate) fn quirks_for(&self, id: &str) -> Quirks {
         let model = self.model(id);
-        let found = model.quirks | model.facts.quirks() | self.lessons.get(&self.url, id).learnt;
-        self.profile.quirks | (found - self.pins.off)
+        let found = model.facts.quirks() | self.lessons.get(&self.url, id).learnt;
+        let quirks = self.profile.quirks | (found - self.pins.off);
+        // The list's quirks are those of the server's `/v1`.
+        let at_v1 = quirks | (model.quirks - self.pins.off);
+        if self.dialect_with(at_v1) == Dialect::Ollama {
+            quirks
+        } else {
+            at_v1
+        }
+    }
+
+    /// The dialect of a round that has these `quirks`. Ollama is asked through its own API, unless they rule that out.
+    pub(crate) fn dialect_with(&self, quirks: Quirks) -> Dialect {
+        if self.dialect == Dialect::OpenAi && self.is_ollama() && !quirks.has(Quirk::NoNativeApi) {
+            Dialect::Ollama
+        } else {
+            self.dialect
+        }
+    }
+
+    /// Whether the model list has shown the server to be Ollama.
+    pub(crate) fn is_ollama(&self) -> bool {
+        self.catalog.first().and_then(|it| it.facts.server) == Some(ServerKind::Ollama)
+    }
+
+    /// Whether the model `id` is asked through Ollama's own API, where `context_window` sets its window.
+    pub(crate) fn speaks_ollama(&self, id: &str) -> bool {
+        self.dialect_with(self.quirks_for(id)) == Dialect::Ollama
     }
 
     /// What is known of the model `id`, each with the source that decides: a setting, then a lesson from a turn, then

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolgate_core::Api;
 
-use crate::support::{ADMIN, APIS, Answer, Host, fixture, path, request};
+use crate::support::{ADMIN, Answer, Host, fixture, path, request};
 
 #[test]
 fn turns() {
@@ -57,10 +57,9 @@ fn check_file(name: &str) {
 
 fn check_case(case: &Value) -> Result<(), String> {
     let has_text = has_step(&case["rounds"], "text") || has_step(&case["rounds"], "think");
-    let splits: &[usize] = if has_text { &[1, 7, 40, 0] } else { &[0] };
-    for dialect in ["openai", "qwen"]
+    for dialect in ["openai", "qwen", "ollama"]
         .into_iter()
-        .filter(|&name| case["upstream"] == name || case["upstream"] == "any")
+        .filter(|name| suits_upstream(case, name))
     {
         let env = case["env"].as_object().into_iter().flatten();
         let env = env.map(|(name, value)| (name.as_str(), value.as_str().unwrap()));
@@ -68,12 +67,17 @@ fn check_case(case: &Value) -> Result<(), String> {
             &env.chain([("UPSTREAM_DIALECT", dialect)])
                 .collect::<Vec<_>>(),
         );
-        let wanted = |api: &Api| {
-            case["clients"]
-                .as_array()
-                .is_none_or(|names| names.contains(&json!(client(*api))))
-        };
-        for api in APIS.into_iter().filter(wanted) {
+        for &api in Api::ALL {
+            if !suits_client(case, api) {
+                continue;
+            }
+            // The other pairs show that no size of delta changes the parser's events.
+            let has_ollama = dialect == "ollama" || api == Api::Ollama;
+            let splits: &[usize] = match (has_text, has_ollama) {
+                (false, _) => &[0],
+                (true, true) => &[7],
+                (true, false) => &[1, 7, 40, 0],
+            };
             for (stream, &split) in splits
                 .iter()
                 .flat_map(|split| [(true, split), (false, split)])
@@ -89,6 +93,25 @@ fn check_case(case: &Value) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// Ollama parses a call before it sends it, so it can play every case for a chat server that has no frames of its own.
+fn suits_upstream(case: &Value, dialect: &str) -> bool {
+    if dialect == "ollama" {
+        let has_frames = |kind| has_step(&case["rounds"], kind);
+        return suits_upstream(case, "openai")
+            && !["delta", "data", "raw"].into_iter().any(has_frames);
+    }
+    case["upstream"] == dialect || case["upstream"] == "any"
+}
+
+/// The cases give their own request members only for the three APIs that have a tool choice.
+fn suits_client(case: &Value, api: Api) -> bool {
+    if api == Api::Ollama && case.get("request").is_some() {
+        return false;
+    }
+    let names = case["clients"].as_array();
+    names.is_none_or(|names| names.contains(&json!(client(api))))
 }
 
 fn check_turn(case: &Value, api: Api, stream: bool, host: &mut Host) -> Result<(), String> {

@@ -6,6 +6,7 @@ mod config;
 mod eval;
 mod exchange;
 mod limits;
+mod ollama;
 mod properties;
 mod relay;
 mod replies;

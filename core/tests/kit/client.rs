@@ -7,6 +7,7 @@ use toolgate_core::Api;
 
 use super::{MODEL, Session, fixture};
 
+/// Those that have a tool choice and ids for their calls. `Api::ALL` has Ollama's too.
 pub(crate) const APIS: [Api; 3] = [Api::Messages, Api::Chat, Api::Responses];
 
 static TOOLS: LazyLock<Map<String, Value>> =
@@ -16,6 +17,7 @@ pub(crate) fn path(api: Api) -> &'static str {
     match api {
         Api::Messages => "POST /v1/messages",
         Api::Chat => "POST /v1/chat/completions",
+        Api::Ollama => "POST /api/chat",
         _ => "POST /v1/responses",
     }
 }
@@ -27,7 +29,7 @@ pub(crate) fn request(api: Api, stream: bool, only: Option<&Vec<Value>>) -> Valu
         .filter(|(name, _)| only.is_none_or(|names| names.contains(&json!(name))));
     let tools = declared.map(|(name, schema)| match api {
         Api::Messages => json!({ "name": name, "input_schema": schema }),
-        Api::Chat => {
+        Api::Chat | Api::Ollama => {
             json!({ "type": "function", "function": { "name": name, "parameters": schema } })
         }
         _ => json!({ "type": "function", "name": name, "parameters": schema }),
@@ -67,7 +69,9 @@ impl Answer {
         assert!(session.ended_at.is_some(), "the response did not end");
         let mut reader = AnswerReader::default();
         reader.answer.status = session.status.unwrap();
-        if session
+        if api == Api::Ollama {
+            reader.ollama_lines(session.text());
+        } else if session
             .headers
             .get("content-type")
             .unwrap()
@@ -129,6 +133,38 @@ impl AnswerReader {
             _ => list(&body["output"]).for_each(|item| self.item(item)),
         }
         self.outcome(body);
+    }
+
+    /// A reply that does not stream is one such line.
+    fn ollama_lines(&mut self, body: &str) {
+        for line in body.lines() {
+            assert!(self.answer.error.is_none() && self.answer.stop.is_empty());
+            let line: Value = serde_json::from_str(line).unwrap();
+            if let Some(error) = line["error"].as_str() {
+                self.answer.error = Some(error.into());
+                continue;
+            }
+            let message = &line["message"];
+            assert!(message["role"] == "assistant" && line["created_at"].is_string());
+            self.answer.text += message["content"].as_str().unwrap();
+            self.answer.thinking += text(&message["thinking"]);
+            for call in list(&message["tool_calls"]) {
+                let function = &call["function"];
+                assert!(function["index"] == self.ids.len() && function["arguments"].is_object());
+                self.call(&call["id"], &function["name"], &function["arguments"]);
+            }
+            if line["done"].as_bool().unwrap() {
+                self.answer.stop = match text(&line["done_reason"]) {
+                    "stop" if self.ids.is_empty() => "end",
+                    "stop" => "calls",
+                    "length" => "length",
+                    other => panic!("unknown reason {other}"),
+                };
+                let count = |key: &str| line[key].as_u64().unwrap();
+                self.answer.tokens = (count("prompt_eval_count"), count("eval_count"));
+            }
+            self.outcome(&line);
+        }
     }
 
     fn messages_stream(&mut self, events: &[Value]) {
@@ -202,6 +238,7 @@ impl AnswerReader {
     fn choice(&mut self, choice: &Value, part: &str) {
         self.answer.text += text(&choice[part]["content"]);
         self.answer.thinking += text(&choice[part]["reasoning_content"]);
+        self.answer.thinking += text(&choice[part]["reasoning"]);
         for call in list(&choice[part]["tool_calls"]) {
             assert!(part == "message" || call["index"] == self.ids.len());
             self.call(

@@ -1,4 +1,4 @@
-//! The test kit: a host, a model server, a store and three clients, all in memory.
+//! The test kit: a host, a model server, a store and four clients, all in memory.
 //!
 //! Test targets include it by its path. The fuzz targets include only `seen` and `store`, so those
 //! two use nothing else of the kit.

@@ -56,6 +56,6 @@ impl Seen {
 
     pub(crate) fn is_streamed(&self) -> bool {
         let kind = self.headers.get("content-type");
-        kind.is_some_and(|kind| kind.contains("event-stream"))
+        kind.is_some_and(|kind| kind.contains("event-stream") || kind.contains("ndjson"))
     }
 }

@@ -116,6 +116,14 @@ impl ScriptedUpstream {
             self.dialect != Dialect::Qwen || !reused,
             "a chat was used twice"
         );
+        // One server has both of Ollama's APIs.
+        if matches!(self.dialect, Dialect::OpenAi | Dialect::Ollama) {
+            self.dialect = if request.url.ends_with("/api/chat") {
+                Dialect::Ollama
+            } else {
+                Dialect::OpenAi
+            };
+        }
         let rounds = self.rounds.as_array().unwrap();
         let pieces = self.render(
             rounds[self.requests.len().min(rounds.len() - 1)]
@@ -132,9 +140,10 @@ impl ScriptedUpstream {
 
     fn render(&self, steps: &[Value]) -> Vec<WireStep> {
         let (mut pieces, mut blocks) = (vec![WireStep::Head(200)], 0);
-        if steps
-            .first()
-            .is_none_or(|step| step.get("raw").or(step.get("data")).is_none())
+        if self.dialect != Dialect::Ollama
+            && steps
+                .first()
+                .is_none_or(|step| step.get("raw").or(step.get("data")).is_none())
         {
             pieces.push(self.opening());
         }
@@ -148,6 +157,7 @@ impl ScriptedUpstream {
                 "text" | "think" => pieces.extend(self.deltas(kind, text)),
                 "delta" => pieces.push(self.frame(value, None)),
                 "data" => pieces.push(sse(value)),
+                "line" => pieces.push(line(value)),
                 "raw" => pieces.push(WireStep::Bytes(text.into())),
                 "sleep" => pieces.push(WireStep::Sleep(Duration::from_secs(
                     value.as_u64().unwrap(),
@@ -243,6 +253,9 @@ impl ScriptedUpstream {
     }
 
     fn frame(&self, delta: &Value, finish: Option<&str>) -> WireStep {
+        if self.dialect == Dialect::Ollama {
+            return ollama_line(delta, finish);
+        }
         let finish = json!(finish);
         let frame = match self.dialect {
             Dialect::Qwen if finish.is_null() => {
@@ -266,6 +279,9 @@ impl ScriptedUpstream {
                 WireStep::End,
             ];
         }
+        if self.dialect == Dialect::Ollama {
+            return vec![ollama_line(&json!({}), Some(reason)), WireStep::End];
+        }
         if self.dialect == Dialect::Qwen {
             let last = json!({ "content": "", "phase": "answer", "status": "finished" });
             return vec![
@@ -279,6 +295,31 @@ impl ScriptedUpstream {
             WireStep::End,
         ]
     }
+}
+
+/// A chat delta as Ollama sends it. Its calls must be whole.
+fn ollama_line(delta: &Value, finish: Option<&str>) -> WireStep {
+    let content = delta["content"].as_str().unwrap_or_default();
+    let mut message = json!({ "role": "assistant", "content": content });
+    if let Some(thinking) = delta.get("reasoning_content") {
+        message["thinking"] = thinking.clone();
+    }
+    if let Some(calls) = delta.get("tool_calls") {
+        message["tool_calls"] = calls.clone();
+        for call in message["tool_calls"].as_array_mut().unwrap() {
+            let arguments = &mut call["function"]["arguments"];
+            *arguments = serde_json::from_str(arguments.as_str().unwrap()).unwrap();
+        }
+    }
+    let mut whole = json!({ "model": MODEL, "message": message, "done": finish.is_some() });
+    if let Some(reason) = finish {
+        whole["done_reason"] = reason.into();
+    }
+    line(&whole)
+}
+
+fn line(json: &Value) -> WireStep {
+    WireStep::Bytes(format!("{json}\n").into())
 }
 
 fn sse(payload: &Value) -> WireStep {

@@ -21,7 +21,7 @@ pub(crate) struct ReplayArgs {
     /// A JSON file with the tools: a request body, a `tools` list, or an object of names and schemas
     #[arg(long, value_name = "FILE")]
     tools: Option<PathBuf>,
-    /// The stream's protocol: openai, qwen or anthropic (default: detected from the file)
+    /// The stream's protocol: openai, qwen, anthropic or ollama (default: detected from the file)
     #[arg(long)]
     dialect: Option<Dialect>,
     /// A JSON file of more model families, as for `serve`

@@ -21,6 +21,23 @@ fn prose_arrives_before_the_model_has_finished() {
 }
 
 #[test]
+fn an_ollama_client_gets_lines_of_json_as_they_come() {
+    let (gateway, model) = start(&["--keep-alive-interval", "20ms"]);
+    let body = r#"{"model":"small","messages":[{"role":"user","content":"Go."}],
+        "tools":[{"type":"function","function":{"name":"Bash"}}]}"#;
+    let mut client = gateway.request("POST /api/chat", body);
+    let mut round = model.stream();
+    round.say("first\n");
+    assert!(client.head().contains("application/x-ndjson"));
+    client.until("first");
+    client.until(r#""content":""},"done":false}"#);
+    round.say(CALL);
+    round.finish();
+    client.until(r#""name":"Bash","arguments":{"#);
+    client.until(r#""done":true"#);
+}
+
+#[test]
 fn one_connection_serves_turn_after_turn() {
     let (gateway, model) = start(&[]);
     let mut client = gateway.connect();

@@ -10,6 +10,7 @@
 mod anthropic;
 pub(crate) mod failure;
 mod fields;
+mod ollama;
 mod openai;
 mod qwen;
 mod split_character;
@@ -65,6 +66,7 @@ enum DialectReader {
     OpenAi(openai::OpenAiReader),
     Qwen(qwen::QwenReader),
     Anthropic(anthropic::AnthropicReader),
+    Ollama(ollama::OllamaReader),
 }
 
 /// The state of a stream that does not depend on its dialect.
@@ -103,6 +105,7 @@ impl FrameReader {
             Dialect::OpenAi => DialectReader::OpenAi(openai::OpenAiReader::default()),
             Dialect::Qwen => DialectReader::Qwen(qwen::QwenReader::default()),
             Dialect::Anthropic => DialectReader::Anthropic(anthropic::AnthropicReader::default()),
+            Dialect::Ollama => DialectReader::Ollama(ollama::OllamaReader::default()),
         };
         Self {
             reader,
@@ -169,7 +172,9 @@ impl FrameReader {
         let body = String::from_utf8_lossy(body);
         let is_whole_reply = match self.reader {
             DialectReader::OpenAi(_) => walk::get(&body, "choices").is_some(),
-            DialectReader::Qwen(_) | DialectReader::Anthropic(_) => false,
+            DialectReader::Qwen(_) | DialectReader::Anthropic(_) | DialectReader::Ollama(_) => {
+                false
+            }
         };
         if !is_whole_reply {
             return round.fail(failure::from_frame(&body));
@@ -224,7 +229,7 @@ impl FrameReader {
         match &mut self.reader {
             DialectReader::OpenAi(reader) => reader.close_free_text(flow, stream, round),
             DialectReader::Anthropic(reader) => reader.close_block(flow, &mut stream.deltas, round),
-            DialectReader::Qwen(_) => {}
+            DialectReader::Qwen(_) | DialectReader::Ollama(_) => {}
         }
         stream.deltas.finish(flow, round);
         stream.snapshots.close(flow, round);
@@ -243,7 +248,7 @@ impl FrameReader {
         let template = self.template.as_ref().map_or(0, Template::held_bytes);
         let reader = match &self.reader {
             DialectReader::OpenAi(reader) => reader.held_bytes(),
-            DialectReader::Qwen(_) | DialectReader::Anthropic(_) => 0,
+            DialectReader::Qwen(_) | DialectReader::Anthropic(_) | DialectReader::Ollama(_) => 0,
         };
         self.stream.deltas.held_bytes() + self.stream.snapshots.held_bytes() + template + reader
     }
@@ -296,6 +301,7 @@ impl FrameReader {
                 DialectReader::OpenAi(reader) => reader.read(json, stream, round),
                 DialectReader::Qwen(reader) => reader.read(json, stream, round),
                 DialectReader::Anthropic(reader) => reader.read(json, stream, round),
+                DialectReader::Ollama(reader) => reader.read(json, stream, round),
             },
         }
     }
@@ -318,7 +324,7 @@ impl FrameReader {
                 }
             }
             DialectReader::Qwen(_) => fields::add_usage(usage, &mut self.stream.usage),
-            DialectReader::Anthropic(_) => {}
+            DialectReader::Anthropic(_) | DialectReader::Ollama(_) => {}
         }
     }
 }

@@ -15,6 +15,7 @@ const MEANINGFUL: &[&str] = &[
     "delta",
     "error",
     "index",
+    "message",
     "object",
     "response.created",
     "response_id",
@@ -24,7 +25,14 @@ const MEANINGFUL: &[&str] = &[
 ];
 /// Members whose value matters only for their own frame. Any other member that changes may be a
 /// running count.
-const PER_FRAME: &[&str] = &["created", "id", "obfuscation", "p", "timestamp"];
+const PER_FRAME: &[&str] = &[
+    "created",
+    "created_at",
+    "id",
+    "obfuscation",
+    "p",
+    "timestamp",
+];
 const MAX_HOLES: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -73,8 +73,12 @@ impl Parser {
         options.max_depth = options.max_depth.min(DEEPEST_JSON);
         options.request.on_qwen = dialect == Dialect::Qwen;
         options.spans &= !options.request.defused;
+        let mut sse = sse::Decoder::new(options.max_held_bytes);
+        if dialect == Dialect::Ollama {
+            sse.read_json_lines();
+        }
         Self {
-            sse: sse::Decoder::new(options.max_held_bytes),
+            sse,
             frames: FrameReader::new(dialect),
             round: Round::new(Gate::new(tools, options), dialect),
         }

@@ -69,7 +69,7 @@ impl Round {
         // A chat server that parses calls has seen the same text. If it sends a native call, the
         // blocks that it left in the text are not calls.
         let native_wins = match dialect {
-            Dialect::OpenAi => true,
+            Dialect::OpenAi | Dialect::Ollama => true,
             Dialect::Qwen | Dialect::Anthropic => false,
         };
         Self {

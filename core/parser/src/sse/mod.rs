@@ -1,4 +1,4 @@
-//! Splits a byte stream into the frames of server-sent events. It uses nothing else in this crate.
+//! Splits a byte stream into the frames of server-sent events, or into lines of JSON. It uses nothing else in this crate.
 //!
 //! Lines are split before any decoding, so a read may end anywhere. A frame that lies within one
 //! read is borrowed from it. Only a frame that spans several reads is copied.
@@ -51,6 +51,8 @@ struct FrameLines {
     /// The `unframed` lines of the frame that was returned last, which borrows them.
     given_unframed: Vec<u8>,
     past_first_line: bool,
+    /// A line that opens a JSON object is a whole frame.
+    has_json_lines: bool,
 }
 
 impl Decoder {
@@ -61,6 +63,11 @@ impl Decoder {
             after_cr: false,
             frame: FrameLines::default(),
         }
+    }
+
+    /// Reads the stream as lines of JSON (NDJSON), each of which is a frame.
+    pub(crate) fn read_json_lines(&mut self) {
+        self.frame.has_json_lines = true;
     }
 
     /// Takes bytes off the front of `input` until a frame is whole or none are left.
@@ -196,6 +203,12 @@ impl FrameLines {
                 self.kind = EventField::Message;
             }
             return self.has_data;
+        }
+        if self.has_json_lines && line.trim_ascii_start().starts_with(b"{") {
+            self.data.clear();
+            self.data.extend_from_slice(line);
+            self.has_data = true;
+            return true;
         }
         let colon = line
             .iter()

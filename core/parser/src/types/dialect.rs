@@ -14,6 +14,8 @@ named_enum! {
         Qwen = "qwen",
         /// The Anthropic Messages API.
         Anthropic = "anthropic",
+        /// Ollama's own `/api/chat`, which streams lines of JSON.
+        Ollama = "ollama",
     }
 }
 

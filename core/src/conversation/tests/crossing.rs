@@ -27,6 +27,7 @@ fn same_request(api: Api) -> Value {
                          {"role": "assistant", "content": "Ok", "tool_calls": chat_call("a", "Bash", "{}")["tool_calls"]},
                          chat_result("a", "línea\n")],
         }),
+        Api::Ollama => unreachable!("it has no tool choice"),
         Api::Responses => json!({
             "instructions": "Be brief.", "max_output_tokens": 99, "temperature": 0.5, "top_p": 0.9,
             "tools": [{"type": "function", "name": "Bash", "parameters": schema}], "parallel_tool_calls": false,
@@ -52,7 +53,7 @@ fn every_api_reaches_an_upstream_as_its_own_client_would_write_it() {
         if dialect == Dialect::OpenAi {
             expected["stream_options"] = json!({"include_usage": true});
         }
-        for &api in Api::ALL {
+        for api in [Api::Messages, Api::Chat, Api::Responses] {
             let mut expected = expected.clone();
             if dialect == Dialect::Anthropic && api != native {
                 expected["cache_control"] = json!({"type": "ephemeral"});

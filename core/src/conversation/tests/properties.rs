@@ -139,6 +139,8 @@ fn request(api: Api, turns: &[DrawnTurn]) -> Value {
             json!({"tools": [tool("a.b")], "messages": Vec::from_iter(turns.iter().map(message))})
         }
         Api::Chat => json!({"tools": [function("a.b")], "messages": flat(as_chat_message)}),
+        // Its decoder reads a chat message too, with ids that may be missing, repeated or unknown.
+        Api::Ollama => request(Api::Chat, turns),
         Api::Responses => json!({"tools": [function("a.b")], "input": flat(as_item)}),
     }
 }

@@ -80,7 +80,7 @@ impl Refresh {
         }
         if let Some(mut list) = self.listed.take() {
             // The list is of use even if its windows could not be had.
-            list.add_windows(&body.unwrap_or_default());
+            list.add_windows(body);
             return self.take_list(Ok(list), cx);
         }
         let list = body.and_then(|body| models::parse(&body));
@@ -90,7 +90,7 @@ impl Refresh {
         }) = list
             && cx.now < self.call.ends_by()
         {
-            let request = request::list_windows(&self.upstream, path);
+            let request = request::get_beside_v1(&self.upstream, path);
             self.call.fetch(request, &mut cx.out);
             self.listed = list.ok();
             return None;

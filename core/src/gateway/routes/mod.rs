@@ -2,6 +2,7 @@
 //! may use the rest of `gateway` and every module below it.
 
 mod models;
+mod ollama;
 mod overview;
 mod relay;
 mod runs;
@@ -34,6 +35,7 @@ enum Endpoint {
     Asset(Headers, &'static [u8]),
     Turn(Api),
     Relayed(Relayed),
+    Ollama(ollama::Route),
     CountTokens,
     Models,
     Model(String),
@@ -82,6 +84,7 @@ impl Endpoint {
             ["api", "usage"] => Self::Usage,
             ["api", "settings"] => Self::Settings,
             ["api", "setModelMap"] => Self::SetModelMap,
+            ["api", rest @ ..] => Self::Ollama(ollama::Route::find(rest)?),
             segments => Self::Turn(Api::at_path(segments)?),
         })
     }
@@ -110,6 +113,7 @@ impl Endpoint {
     fn methods(&self) -> &'static [&'static str] {
         match self {
             Self::Turn(_) | Self::Relayed(_) | Self::CountTokens | Self::SetModelMap => &["POST"],
+            Self::Ollama(route) => route.methods(),
             _ => &["GET", "HEAD"],
         }
     }
@@ -131,6 +135,7 @@ impl Head {
     pub(super) fn api(&self) -> Api {
         match self.route {
             Some(Endpoint::Turn(api)) => api,
+            Some(Endpoint::Ollama(_)) => Api::Ollama,
             Some(Endpoint::CountTokens) => Api::Messages,
             _ if self.headers.get("anthropic-version").is_some() => Api::Messages,
             _ => Api::Chat,
@@ -169,8 +174,7 @@ pub(super) fn answer(mut head: Head, cx: &mut TaskScope) -> JobResult {
     }
     let api = head.api();
     let Some(route) = head.route.take() else {
-        let routes =
-            "POST /v1/messages, /v1/chat/completions and /v1/responses, and GET /v1/models";
+        let routes = "POST /v1/messages, /v1/chat/completions, /v1/responses and /api/chat, and GET /v1/models";
         return Err(Error::new(
             ErrorKind::NotFound,
             format!("there is no {head}; clients are served at {routes}"),
@@ -192,6 +196,7 @@ pub(super) fn answer(mut head: Head, cx: &mut TaskScope) -> JobResult {
         }
         Endpoint::Turn(api) => turn::start(api, head.headers, caller?, cx),
         Endpoint::Relayed(kind) => relay::start(kind, &head.headers, caller?, cx),
+        Endpoint::Ollama(route) => route.answer(head.headers, caller?, cx),
         Endpoint::CountTokens => caller.and_then(|_| turn::count_tokens(head.headers, cx)),
         Endpoint::Models => caller.and_then(|_| models::list(cx)),
         Endpoint::Model(name) => caller.and_then(|_| models::one(name, cx)),

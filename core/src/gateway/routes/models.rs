@@ -31,7 +31,15 @@ pub(super) fn list(cx: &mut TaskScope) -> JobResult {
 }
 
 pub(super) fn one(name: String, cx: &mut TaskScope) -> JobResult {
-    with_fresh_lists(cx, move |(), cx| match cx.state.targets(&name)?.first {
+    with_fresh_lists(cx, move |(), cx| {
+        known_target(&name, cx)?;
+        cx.respond_json(200, &entry(&cx.state.offer(name)))
+    })
+}
+
+/// The first target for `name`, unless its server is known to have no such model.
+pub(super) fn known_target(name: &str, cx: &TaskScope) -> Result<Target, Error> {
+    match cx.state.targets(name)?.first {
         Target {
             how: Match::Nothing,
             server,
@@ -40,8 +48,8 @@ pub(super) fn one(name: String, cx: &mut TaskScope) -> JobResult {
             ErrorKind::NotFound,
             format!("there is no model {name:?}; see GET /v1/models"),
         )),
-        _ => cx.respond_json(200, &entry(&cx.state.offer(name))),
-    })
+        target => Ok(target),
+    }
 }
 
 /// The targets for a turn. A name that fell through or a target that is not listed is warned of once.
@@ -114,7 +122,7 @@ pub(super) fn override_note(requested: &str, chosen: &Target, state: &Shared) ->
 }
 
 /// The routes' and the upstream's names, then the map's, each with the figures of the model that would answer.
-fn offered(state: &Shared) -> Vec<Model> {
+pub(super) fn offered(state: &Shared) -> Vec<Model> {
     let mut names = state.settings.router.offered_names();
     let map = state.mapping.lock().active();
     let mut from_map = Vec::new();

@@ -11,6 +11,7 @@ use crate::gateway::task::capacity::Share;
 use crate::gateway::task::job::{Input, Job, JobResult, JobStep, TaskScope, read_body, until};
 use crate::http::Headers;
 use crate::io::{Progress, UpstreamCall, UpstreamInput, Wait};
+use crate::protocol::ollama::relayed::{Endpoint, Purpose};
 use crate::protocol::request;
 use crate::report::Visit;
 use crate::turn::{ANSWERED_BY, Untried, Why, digest, note_answer, note_failure};
@@ -32,6 +33,53 @@ named_enum! {
         Rerank = "rerank",
         /// A chat request for several choices, which a turn cannot read.
         Choices = "chat/completions",
+        /// Ollama's request to load or unload a model.
+        OllamaChat = "api/chat",
+        /// Ollama's answer to one prompt.
+        OllamaGenerate = "api/generate",
+        /// Ollama's vectors.
+        OllamaEmbed = "api/embed",
+        /// Ollama's older route for one vector.
+        OllamaEmbeddings = "api/embeddings",
+    }
+}
+
+impl Relayed {
+    pub(super) fn of(endpoint: Endpoint) -> Self {
+        match endpoint {
+            Endpoint::Chat => Self::OllamaChat,
+            Endpoint::Generate => Self::OllamaGenerate,
+            Endpoint::Embed => Self::OllamaEmbed,
+            Endpoint::Embeddings => Self::OllamaEmbeddings,
+        }
+    }
+
+    /// Which of Ollama's it is, if any.
+    fn endpoint(self) -> Option<Endpoint> {
+        match self {
+            Self::Embeddings | Self::Completions | Self::Rerank | Self::Choices => None,
+            Self::OllamaChat => Some(Endpoint::Chat),
+            Self::OllamaGenerate => Some(Endpoint::Generate),
+            Self::OllamaEmbed => Some(Endpoint::Embed),
+            Self::OllamaEmbeddings => Some(Endpoint::Embeddings),
+        }
+    }
+
+    fn gives_vectors(self) -> bool {
+        matches!(
+            self,
+            Self::Embeddings | Self::OllamaEmbed | Self::OllamaEmbeddings
+        )
+    }
+
+    /// Whether `target` can answer such a request with this `body`.
+    fn suits(self, target: &Target, body: &str) -> bool {
+        match self.endpoint() {
+            Some(it) if !self.gives_vectors() && it.purpose(body) != Purpose::Completion => {
+                target.speaks_ollama()
+            }
+            _ => target.server.profile.has_relayed_endpoints,
+        }
     }
 }
 
@@ -55,12 +103,13 @@ pub(super) fn forward(
     slot: Share,
     cx: &mut TaskScope,
 ) -> JobResult {
-    let targets = targets(kind, &walk::text(&body, "model").unwrap_or_default(), cx)?;
+    let targets = targets(kind, &body, cx)?;
     let mut untried = Untried::new(targets, kind.as_str());
     let (target, why) = untried.take_first(cx.now).ok_or_else(|| {
+        let prefix = if kind.endpoint().is_some() { "" } else { "/v1" };
         Error::new(
             ErrorKind::NotFound,
-            format!("/v1/{kind} needs an upstream of the openai dialect"),
+            format!("{prefix}/{kind} needs an upstream of the openai dialect, or Ollama"),
         )
     })?;
     let leg = Leg::start(kind, &body, target, why, cx);
@@ -75,7 +124,7 @@ pub(super) fn forward(
     })))
 }
 
-fn json_object(body: Vec<u8>) -> Result<String, Error> {
+pub(super) fn json_object(body: Vec<u8>) -> Result<String, Error> {
     let text =
         String::from_utf8(body).map_err(|_| Error::invalid_request("the body is not UTF-8"))?;
     let text = text.trim_start_matches('\u{feff}').trim();
@@ -88,11 +137,12 @@ fn json_object(body: Vec<u8>) -> Result<String, Error> {
     }
 }
 
-fn targets(kind: Relayed, requested: &str, cx: &TaskScope) -> Result<Vec<Target>, Error> {
+fn targets(kind: Relayed, body: &str, cx: &TaskScope) -> Result<Vec<Target>, Error> {
+    let requested = &*walk::text(body, "model").unwrap_or_default();
     let mut map = cx.state.mapping.lock().active().as_ref().clone();
     // The map's `*` row and an upstream's stand-in are chat models, which cannot serve the other
     // endpoints.
-    let is_for_chat_model = matches!(kind, Relayed::Completions | Relayed::Choices);
+    let is_for_chat_model = !kind.gives_vectors() && kind != Relayed::Rerank;
     if !is_for_chat_model {
         map.default_target.clear();
     }
@@ -101,10 +151,10 @@ fn targets(kind: Relayed, requested: &str, cx: &TaskScope) -> Result<Vec<Target>
         targets.first.model = requested.into();
     }
     // Vectors from two models cannot be compared, so embeddings fall back only to the same model.
-    let is_alike = |it: &Target| kind != Relayed::Embeddings || it.has_model_of(&targets.first);
+    let is_alike = |it: &Target| !kind.gives_vectors() || it.has_model_of(&targets.first);
     Ok(targets
         .iter()
-        .filter(|it| it.server.profile.has_relayed_endpoints && is_alike(it))
+        .filter(|it| kind.suits(it, body) && is_alike(it))
         .cloned()
         .collect())
 }
@@ -129,6 +179,8 @@ struct Leg {
     head: Option<(u16, Headers)>,
     /// The answer's start and end, in which its token counts are looked for.
     edges: Vec<u8>,
+    /// Set if a request to this endpoint of Ollama's has gone to another server, whose answer must be translated.
+    translates: Option<Endpoint>,
 }
 
 impl Leg {
@@ -138,6 +190,7 @@ impl Leg {
             call: UpstreamCall::new(&target.server, &cx.state.settings, cx.now),
             head: None,
             edges: Vec::new(),
+            translates: None,
             target,
         };
         leg.send(kind, body, cx);
@@ -146,7 +199,15 @@ impl Leg {
 
     fn send(&mut self, kind: Relayed, body: &str, cx: &mut TaskScope) {
         let Target { server, model, .. } = &self.target;
-        let request = request::relayed(&format!("/{kind}"), body, model, server);
+        let request = match kind.endpoint() {
+            None => request::relayed(&format!("/{kind}"), body, model, server),
+            Some(it) if self.target.speaks_ollama() => it.for_ollama(body, model, server),
+            Some(it) => {
+                self.translates = Some(it);
+                let request = it.for_openai(body, model, server);
+                return self.call.fetch(request, &mut cx.out);
+            }
+        };
         self.call.stream(request, &mut cx.out);
     }
 
@@ -173,11 +234,19 @@ impl Leg {
             .rsplit_once(r#""usage":"#)
             .map_or("", |(_, rest)| rest.trim_start());
         let count = |key| walk::get(counts, key)?.parse().ok();
+        // Ollama's counts stand at the top level of its last line.
+        let ollamas = |key: &str| {
+            let (_, rest) = edges.rsplit_once(&format!("\"{key}\":"))?;
+            rest.split([',', '}']).next()?.trim().parse().ok()
+        };
         let mut usage = Usage::default();
         usage.input_tokens = count("prompt_tokens")
             .or_else(|| count("total_tokens"))
+            .or_else(|| ollamas("prompt_eval_count"))
             .unwrap_or(0);
-        usage.output_tokens = count("completion_tokens").unwrap_or(0);
+        usage.output_tokens = count("completion_tokens")
+            .or_else(|| ollamas("eval_count"))
+            .unwrap_or(0);
         usage
     }
 }
@@ -206,8 +275,11 @@ impl Relay {
                 leg.head = Some((status, head));
             }
             Progress::Bytes(bytes) => leg.pass_on(bytes, cx),
-            Progress::End(_) => {
-                leg.pass_on(b"", cx);
+            Progress::End(mut rest) => {
+                if let Some(endpoint) = leg.translates {
+                    rest = endpoint.translate_answer(&self.body, &rest, cx.now)?;
+                }
+                leg.pass_on(&rest, cx);
                 return Ok(true);
             }
         }
@@ -277,7 +349,8 @@ impl Relay {
             cx.out.disconnect("the upstream's answer broke off");
         } else {
             let field = leg.field(cx);
-            cx.out.refuse(Api::Chat, &error, &[(ANSWERED_BY, &field)]);
+            let api = kind.endpoint().map_or(Api::Chat, |_| Api::Ollama);
+            cx.out.refuse(api, &error, &[(ANSWERED_BY, &field)]);
         }
         Ok(JobStep::Done)
     }

@@ -1,4 +1,4 @@
-//! Serves a turn on any of the three client APIs: takes a slot, chooses the targets, runs the turn,
+//! Serves a turn on any client API: takes a slot, chooses the targets, runs the turn,
 //! and records it in the ledger.
 
 use std::sync::Arc;
@@ -52,68 +52,78 @@ fn reserve(held: &mut Share, bytes: usize, cx: &TaskScope) -> Result<(), Error> 
 pub(super) fn start(api: Api, headers: Headers, caller: Caller, cx: &mut TaskScope) -> JobResult {
     let slot = take_slot(cx)?;
     read_body(&headers.clone(), cx, move |body, cx| {
-        let settings = cx.state.settings.clone();
-        // The task already counts the body itself, until this closure returns.
-        let mut held = cx.state.capacity.held_bytes.share();
-        let decoding = limits::decoding_bytes(&body, &settings)?;
-        reserve(&mut held, decoding.saturating_sub(body.len()), cx)?;
-        let seed = cx.state.ids.lock().draw();
-        let find = |id: &str| cx.state.stored_items.lock().get(&caller.owner, id);
-        let kept = KeptItems {
-            find: &find,
-            max_body_bytes: settings.max_body_bytes,
-        };
-        let mut request = TurnRequest::read(api, &headers, body, &settings, &kept, seed, true)?;
-        let conversation = &mut request.conversation;
-        restore_seals(&mut conversation.messages, find);
-        let note = add_notes(&mut conversation.messages, |id| {
-            cx.state.missed_call_notes.lock().get(&caller.owner, id)
-        });
-        let refresh = Vec::from_iter(needed_list(&conversation.model, cx));
-        if decoding > 0 || !refresh.is_empty() {
-            let footprint = conversation.footprint().max(decoding);
-            reserve(&mut held, footprint - conversation.body_bytes, cx)?;
-            // The body must go on counting while the turn waits for the model list.
-            held.set(footprint);
+        begin(api, &headers, body, caller, slot, cx)
+    })
+}
+
+/// Starts the turn of a request whose `body` has been read.
+pub(super) fn begin(
+    api: Api,
+    headers: &Headers,
+    body: Vec<u8>,
+    caller: Caller,
+    slot: Share,
+    cx: &mut TaskScope,
+) -> JobResult {
+    let settings = cx.state.settings.clone();
+    // The task already counts the body itself, until this function returns.
+    let mut held = cx.state.capacity.held_bytes.share();
+    let decoding = limits::decoding_bytes(&body, &settings)?;
+    reserve(&mut held, decoding.saturating_sub(body.len()), cx)?;
+    let seed = cx.state.ids.lock().draw();
+    let find = |id: &str| cx.state.stored_items.lock().get(&caller.owner, id);
+    let kept = KeptItems {
+        find: &find,
+        max_body_bytes: settings.max_body_bytes,
+    };
+    let mut request = TurnRequest::read(api, headers, body, &settings, &kept, seed, true)?;
+    let conversation = &mut request.conversation;
+    restore_seals(&mut conversation.messages, find);
+    let note = add_notes(&mut conversation.messages, |id| {
+        cx.state.missed_call_notes.lock().get(&caller.owner, id)
+    });
+    let refresh = Vec::from_iter(needed_list(&conversation.model, cx));
+    if decoding > 0 || !refresh.is_empty() {
+        let footprint = conversation.footprint().max(decoding);
+        reserve(&mut held, footprint - conversation.body_bytes, cx)?;
+        // The body must go on counting while the turn waits for the model list.
+        held.set(footprint);
+    }
+    cx.out.set_topic(format_args!("run={}", request.run));
+    with_lists(refresh, cx, move |(), cx| {
+        let _held = held;
+        let (state, now) = (cx.state.clone(), cx.now);
+        let targets = super::models::choose(&request.conversation.model, &caller, cx)?;
+        if request.conversation.choices > 1 && targets.first.server.profile.has_relayed_endpoints {
+            let body = request.conversation.options.members.to_json();
+            return relay::forward(Relayed::Choices, body, caller, slot, cx);
         }
-        cx.out.set_topic(format_args!("run={}", request.run));
-        with_lists(refresh, cx, move |(), cx| {
-            let _held = held;
-            let (state, now) = (cx.state.clone(), cx.now);
-            let targets = super::models::choose(&request.conversation.model, &caller, cx)?;
-            if request.conversation.choices > 1
-                && targets.first.server.profile.has_relayed_endpoints
-            {
-                let body = request.conversation.options.members.to_json();
-                return relay::forward(Relayed::Choices, body, caller, slot, cx);
-            }
-            let overridden =
-                super::models::override_note(&request.conversation.model, &targets.first, &state);
-            let key = RunKey {
-                id: request.run.clone(),
-                owner: caller.owner,
-            };
-            let mut turn = Turn::new(request, targets, settings.clone(), now)?;
-            let label = excerpt(turn.target().1, MAX_NAME_CHARS, &settings);
-            if let Some(note) = note {
-                turn.events
-                    .push(TurnEvent::MissedCallsPointedOut(note.to_string()));
-            }
-            if let Some(line) = overridden {
-                turn.events.push(TurnEvent::RequestChanged(line));
-            }
-            let ledger = TurnWriter::begin(key, &label, &state, now);
-            let running = Running {
-                api,
-                turn: Some((turn, slot)),
-                report: Report::new(settings.clone()),
-                key_name: caller.name,
-                ledger,
-                state,
-                ended_at: now,
-            };
-            Ok(JobStep::Next(Box::new(running)))
-        })
+        let overridden =
+            super::models::override_note(&request.conversation.model, &targets.first, &state);
+        let key = RunKey {
+            id: request.run.clone(),
+            owner: caller.owner,
+        };
+        let mut turn = Turn::new(request, targets, settings.clone(), now)?;
+        let label = excerpt(turn.target().1, MAX_NAME_CHARS, &settings);
+        if let Some(note) = note {
+            turn.events
+                .push(TurnEvent::MissedCallsPointedOut(note.to_string()));
+        }
+        if let Some(line) = overridden {
+            turn.events.push(TurnEvent::RequestChanged(line));
+        }
+        let ledger = TurnWriter::begin(key, &label, &state, now);
+        let running = Running {
+            api,
+            turn: Some((turn, slot)),
+            report: Report::new(settings.clone()),
+            key_name: caller.name,
+            ledger,
+            state,
+            ended_at: now,
+        };
+        Ok(JobStep::Next(Box::new(running)))
     })
 }
 
@@ -136,7 +146,7 @@ pub(super) fn count_tokens(headers: Headers, cx: &mut TaskScope) -> JobResult {
 
 /// The upstream whose model list the turn must wait for, if any. A turn does not wait if the cached
 /// list settles its model's name, and never waits for the lists of its later targets.
-fn needed_list(requested: &str, cx: &TaskScope) -> Option<ModelServer> {
+pub(super) fn needed_list(requested: &str, cx: &TaskScope) -> Option<ModelServer> {
     let stale = stale_upstreams(cx);
     if stale.is_empty() {
         return None;

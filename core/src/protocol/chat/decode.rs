@@ -30,14 +30,14 @@ pub(super) const TRANSLATED: &[&str] = &[
     "response_format",
     "reasoning_effort",
     "enable_thinking",
-];
-pub(super) const UNTRANSLATED: &[&str] = &[
+    "seed",
     "frequency_penalty",
     "presence_penalty",
-    "logit_bias",
     "logprobs",
     "top_logprobs",
-    "seed",
+];
+pub(super) const UNTRANSLATED: &[&str] = &[
+    "logit_bias",
     "user",
     "safety_identifier",
     "metadata",
@@ -49,6 +49,14 @@ pub(super) const UNTRANSLATED: &[&str] = &[
     "verbosity",
     "prompt_cache_key",
     "prompt_cache_retention",
+];
+
+const MORE_SAMPLING: &[&str] = &[
+    "seed",
+    "frequency_penalty",
+    "presence_penalty",
+    "logprobs",
+    "top_logprobs",
 ];
 
 pub(super) fn decode(incoming: &Incoming<'_>, into: &mut Conversation) -> Result<(), Error> {
@@ -92,7 +100,7 @@ pub(super) fn decode(incoming: &Incoming<'_>, into: &mut Conversation) -> Result
 }
 
 /// Tool messages that follow each other are one turn.
-fn add_result(result: ToolResult, messages: &mut Vec<Message>) {
+pub(in crate::protocol) fn add_result(result: ToolResult, messages: &mut Vec<Message>) {
     match messages.last_mut().map(|last| &mut last.content.blocks) {
         Some(blocks) if matches!(blocks.last(), Some(ContentBlock::Result(_))) => {
             blocks.push(ContentBlock::Result(result))
@@ -114,7 +122,7 @@ fn result(message: Node<'_>, call_id: String) -> Result<ToolResult, Error> {
 }
 
 /// Some chat templates define roles of their own. Where a message has to be rewritten, the nearest usual role stands in.
-fn role(message: Node<'_>) -> Result<Role, Error> {
+pub(in crate::protocol) fn role(message: Node<'_>) -> Result<Role, Error> {
     let name = message.word("role");
     // Granite writes a document's id after the role.
     match name.split(' ').next().unwrap_or_default() {
@@ -208,7 +216,7 @@ fn call(call: Node<'_>) -> PastCall {
     }
 }
 
-fn toolbox(request: Node<'_>) -> Result<Toolbox, Error> {
+pub(in crate::protocol) fn toolbox(request: Node<'_>) -> Result<Toolbox, Error> {
     // A function in the flat form of the Responses API is read too, but has to be rewritten.
     let is_flat = |tool: Node<'_>| {
         matches!(&*tool.word("type"), "" | "function" | "namespace")
@@ -255,7 +263,7 @@ fn options(request: Node<'_>) -> Result<ReplyOptions, Error> {
         effort: Effort::named(&request.word("reasoning_effort")),
         thinking_off: request.word("reasoning_effort") == "none" || switch == Some("false"),
         thinking: switch == Some("true"),
-
+        more_sampling: common::members(request, MORE_SAMPLING),
         ..common::sampling(request)?
     })
 }

@@ -16,7 +16,7 @@ use crate::protocol::reply::chunk::{Chunk, says_something};
 use crate::protocol::reply::usage::ServerUsage;
 
 const OWN_AT_TOP: &[&str] = &[
-    "id", "object", "created", "model", "choices", "usage", "error", "toolgate",
+    "id", "object", "created", "model", "choices", "usage", "error", "toolgate", "ollama",
 ];
 const OWN_IN_CHOICE: &[&str] = &["index", "delta", "message", "finish_reason", "error"];
 const OWN_IN_DELTA: &[&str] = &["role", "content", "refusal", "tool_calls", "function_call"];

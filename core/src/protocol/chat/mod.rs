@@ -2,12 +2,12 @@
 //!
 //! It may use `conversation`, `json` and the shared code in `protocol`.
 
-mod decode;
+pub(super) mod decode;
 mod fold;
 mod forwarded;
 mod history;
 mod reply;
-mod request;
+pub(super) mod request;
 mod schema;
 
 use super::reply::errors;
@@ -35,7 +35,9 @@ pub(super) const CLIENT: ClientProtocol = ClientProtocol {
 
 pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
     profile: Profile {
+        dialect: crate::Dialect::OpenAi,
         api: Some(Api::Chat),
+        similar_api: None,
         usual_path: "/v1",
         endpoint_paths: &["/chat/completions"],
         models_path: "/models",
@@ -51,8 +53,11 @@ pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
         reads_billing_line: false,
         constrains_replies: true,
         has_relayed_endpoints: true,
+        relayed_prefix: "",
         plain_ids: false,
         fetches_files: false,
+        embeds_media: false,
+        takes_more_sampling: true,
         takes_blank_text: true,
         max_stops: 4,
         keeps_stops: false,
@@ -65,4 +70,5 @@ pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
         ]),
     },
     write_request: request::write,
+    place_members: |_| {},
 };

@@ -26,20 +26,7 @@ const TEMPLATE_ARGUMENTS: &str = "chat_template_kwargs";
 
 pub(super) fn write(draft: &mut Draft<'_>) -> Request {
     let conversation = draft.conversation;
-    set_tools(draft);
-    set_limit(draft);
-    draft.set_sampling();
-    if !draft.pairing.same_protocol() {
-        translate_options(draft);
-    }
-    // The parser cannot leave a sequence in the answer, so a client that asks for that needs the server's help.
-    if !conversation.options.wants_stop_in_output() {
-        draft.apply(Quirk::NoStop, |body| body.remove("stop"));
-    }
-    fit_thinking(draft);
-    if let Some(format) = &conversation.options.format {
-        draft.body.fill("response_format", response_format(format));
-    }
+    set_members(draft);
     // The turn always asks for a stream, whatever the client gets, so that it can cut a reply that
     // never ends.
     draft.body.set("stream", true);
@@ -59,6 +46,25 @@ pub(super) fn write(draft: &mut Draft<'_>) -> Request {
         body,
         conversation.footprint(),
     )
+}
+
+/// Sets the members for the tools and for the reply's options.
+pub(in crate::protocol) fn set_members(draft: &mut Draft<'_>) {
+    let conversation = draft.conversation;
+    set_tools(draft);
+    set_limit(draft);
+    draft.set_sampling();
+    if !draft.pairing.same_protocol() {
+        translate_options(draft);
+    }
+    // The parser cannot leave a sequence in the answer, so a client that asks for that needs the server's help.
+    if !conversation.options.wants_stop_in_output() {
+        draft.apply(Quirk::NoStop, |body| body.remove("stop"));
+    }
+    fit_thinking(draft);
+    if let Some(format) = &conversation.options.format {
+        draft.body.fill("response_format", response_format(format));
+    }
 }
 
 fn set_limit(draft: &mut Draft<'_>) {
@@ -158,7 +164,7 @@ fn fill_template_argument(body: &mut Object, key: &str, value: impl ToJson) {
     }
 }
 
-fn set_tools(draft: &mut Draft<'_>) {
+pub(in crate::protocol) fn set_tools(draft: &mut Draft<'_>) {
     let toolbox = &draft.conversation.toolbox;
     let schemas: Vec<Cow<'_, [u8]>> = toolbox
         .client_tools()

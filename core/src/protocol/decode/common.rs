@@ -1,10 +1,10 @@
-//! Decodes the parts that all three client APIs write alike.
+//! Decodes the parts that the client APIs write alike.
 
 use serde_json::value::RawValue;
 
 use crate::Error;
 use crate::conversation::{
-    CallArguments, ContentBlock, EscapedText, Json, MessageContent, Opaque, Reference,
+    CallArguments, ContentBlock, EscapedText, Json, MessageContent, Object, Opaque, Reference,
     ReplyOptions, Role,
 };
 use crate::json::Node;
@@ -150,6 +150,12 @@ pub(crate) fn sampling(request: Node<'_>) -> Result<ReplyOptions, Error> {
         top_k: request.read("top_k", Node::number)?,
         ..ReplyOptions::default()
     })
+}
+
+/// Those of `keys` that `holder` has, as written.
+pub(crate) fn members(holder: Node<'_>, keys: &[&str]) -> Object {
+    let member = |key: &&str| Some(((*key).to_owned(), holder.get(key)?.json()));
+    keys.iter().filter_map(member).collect()
 }
 
 /// A limit on the reply. llama.cpp's clients write -1 for none.

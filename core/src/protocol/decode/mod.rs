@@ -68,7 +68,10 @@ pub(crate) fn decode_with(
     (api.protocol().decode)(&incoming, &mut conversation)?;
     conversation.options.members = request.extra(&[]);
     conversation.model = request.require("model")?.string()?;
-    conversation.stream = request.read("stream", Node::boolean)?.unwrap_or(false);
+    // A decoder has set the default of its API.
+    if let Some(stream) = request.read("stream", Node::boolean)? {
+        conversation.stream = stream;
+    }
     if document.has_broken_text {
         conversation.repairs.insert(HistoryRepair::BrokenText);
     }

@@ -51,9 +51,19 @@ pub(crate) fn part(part: Node<'_>) -> Result<ContentBlock, Error> {
             MediaKind::Document,
             source(inner, &["file_data", "file_url"]),
         ),
-        "input_audio" => media(MediaKind::Audio, Source::Private),
+        "input_audio" => media(MediaKind::Audio, audio(inner)),
         _ => common::unknown_block(part),
     })
+}
+
+fn audio(holder: Node<'_>) -> Source {
+    match holder.get("data").and_then(Node::as_text) {
+        Some(data) => Source::Base64 {
+            media_type: EscapedText::new(&format!("audio/{}", holder.word("format"))),
+            data,
+        },
+        None => Source::Private,
+    }
 }
 
 fn source(holder: Node<'_>, keys: &[&str]) -> Source {

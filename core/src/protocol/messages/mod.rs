@@ -33,7 +33,9 @@ pub(super) const CLIENT: ClientProtocol = ClientProtocol {
 
 pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
     profile: Profile {
+        dialect: crate::Dialect::Anthropic,
         api: Some(Api::Messages),
+        similar_api: None,
         usual_path: "",
         endpoint_paths: &["/v1/messages", "/v1"],
         models_path: "/v1/models?limit=1000",
@@ -49,8 +51,11 @@ pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
         reads_billing_line: true,
         constrains_replies: false,
         has_relayed_endpoints: false,
+        relayed_prefix: "",
         plain_ids: true,
         fetches_files: true,
+        embeds_media: false,
+        takes_more_sampling: false,
         takes_blank_text: false,
         max_stops: usize::MAX,
         keeps_stops: true,
@@ -58,4 +63,5 @@ pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
         translation_quirks: Quirks::of(&[Quirk::PlainNames]),
     },
     write_request: request::write,
+    place_members: |_| {},
 };

@@ -12,7 +12,9 @@ use crate::upstreams::{Profile, Quirks};
 
 pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
     profile: Profile {
+        dialect: crate::Dialect::Qwen,
         api: None,
+        similar_api: None,
         usual_path: "",
         endpoint_paths: &[],
         models_path: "/api/models",
@@ -28,8 +30,11 @@ pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
         reads_billing_line: false,
         constrains_replies: false,
         has_relayed_endpoints: false,
+        relayed_prefix: "",
         plain_ids: false,
         fetches_files: false,
+        embeds_media: false,
+        takes_more_sampling: false,
         takes_blank_text: false,
         max_stops: 0,
         keeps_stops: false,
@@ -44,4 +49,5 @@ pub(super) const UPSTREAM: UpstreamProtocol = UpstreamProtocol {
         translation_quirks: Quirks::of(&[]),
     },
     write_request: request::write,
+    place_members: |_| {},
 };

@@ -12,7 +12,7 @@ const MAX_COUNTER_PREFIX: usize = 8;
 #[derive(Debug)]
 pub(crate) struct CallIds {
     pub(crate) given: Vec<String>,
-    /// For each of them, the key under which a gateway remembers things about the call.
+    /// The keys under which a gateway remembers things about these calls.
     pub(crate) memory_keys: Vec<String>,
     ids: Ids,
 }
@@ -49,18 +49,26 @@ impl CallIds {
                 ) || history().last().is_some_and(|past| is_kimi_id(&past.id))
             }
         };
-        let id = match usable {
-            Some(id) => id.clone(),
-            None if is_kimi() => {
+        let derived = conversation
+            .history_digest
+            .map(|digest| digest.call_id(&call.name, &call.arguments))
+            .filter(is_free);
+        let id = match (usable, &derived) {
+            (Some(id), _) if is_same_protocol => id.clone(),
+            (_, Some(id)) if !is_kimi() => id.clone(),
+            (Some(id), _) => id.clone(),
+            (None, _) if is_kimi() => {
                 let name = conversation.toolbox.upstream_name(&call.name);
                 let numbers = history().count() + self.given.len()..;
                 let mut ids = numbers.map(|number| call_id::kimi_id(name, number));
                 ids.find(is_free).unwrap_or_default()
             }
-            None => self.ids.mint(conversation.api.protocol().call_id_prefix),
+            (None, _) => self.ids.mint(conversation.api.protocol().call_id_prefix),
         };
         self.memory_keys
             .push(call_id::memory_key(&id, &call.name, &call.arguments).into_owned());
+        // A client that drops the id brings the call back under the derived one.
+        self.memory_keys.extend(derived.filter(|it| *it != id));
         self.given.push(id.clone());
         id
     }

@@ -31,17 +31,30 @@ pub(crate) fn list_models(upstream: &ModelServer) -> Request {
 }
 
 /// `path` belongs to the server's own API, which stands beside `/v1`.
-pub(crate) fn list_windows(upstream: &ModelServer, path: &str) -> Request {
-    get(
-        upstream,
-        upstream.url.strip_suffix("/v1").unwrap_or(&upstream.url),
-        path,
-    )
+pub(crate) fn get_beside_v1(upstream: &ModelServer, path: &str) -> Request {
+    get(upstream, root(upstream), path)
+}
+
+/// The same for [`post`].
+pub(crate) fn post_beside_v1(
+    upstream: &ModelServer,
+    path: &str,
+    json: impl ToJson,
+    size: usize,
+) -> Request {
+    Request {
+        url: url(upstream, root(upstream), path),
+        ..post(upstream, path, None, json, size)
+    }
+}
+
+fn root(upstream: &ModelServer) -> &str {
+    upstream.url.strip_suffix("/v1").unwrap_or(&upstream.url)
 }
 
 /// Asks the server's own API about `model`. It loads no model and generates nothing.
 pub(crate) fn describe_model(upstream: &ModelServer, route: &FactsRoute, model: &str) -> Request {
-    let mut request = list_windows(upstream, route.path);
+    let mut request = get_beside_v1(upstream, route.path);
     if route.names_model {
         request.method = "POST";
         request.headers.push("content-type", "application/json");

@@ -55,8 +55,11 @@ impl<'a> Draft<'a> {
         } else {
             record_untranslated(conversation, &mut changes);
             let mut extensions = extensions(conversation);
+            let more_sampling = &conversation.options.more_sampling;
             changes.retain(&mut extensions, |key| {
-                !RESERVED.contains(&key) && !earlier.refused_members.contains(key)
+                let is_taken =
+                    pairing.profile.takes_more_sampling || more_sampling.get(key).is_none();
+                is_taken && !RESERVED.contains(&key) && !earlier.refused_members.contains(key)
             });
             body = Object::of(object! { "model": &conversation.model, "messages": NULL });
             body.merge(&extensions, &[]);
@@ -147,13 +150,15 @@ impl<'a> Draft<'a> {
     }
 }
 
-/// The members of a request that its API does not define, such as OpenRouter's `provider` or vLLM's `cache_salt`.
+/// The members of a request that its API does not define, such as OpenRouter's `provider` or vLLM's `cache_salt`,
+/// and the sampling settings that only some servers have.
 pub(crate) fn extensions(conversation: &Conversation) -> Object {
     let protocol = conversation.api.protocol();
     let mut members = conversation.options.members.clone();
     members.retain(|key| {
         !protocol.translated_members.contains(&key) && !protocol.untranslated_members.contains(&key)
     });
+    members.merge(&conversation.options.more_sampling, &[]);
     members
 }
 

@@ -7,7 +7,7 @@ mod draft;
 
 pub(crate) use super::messages::request::message as anthropic_message_json;
 pub(crate) use super::qwen::request::{chat_id, new_chat};
-pub(crate) use common::{Carryover, describe_model, list_models, list_windows};
+pub(crate) use common::{Carryover, describe_model, get_beside_v1, list_models, post_beside_v1};
 
 pub(super) use draft::Draft;
 pub(crate) use draft::extensions;
@@ -42,9 +42,14 @@ pub(crate) fn round(
 ) -> (Request, Changes) {
     let shown = prompt::spell_out(conversation, upstream, &earlier.sequel);
     let mut draft = Draft::new(&shown, upstream, earlier, chat_id, now);
-    let mut request = (super::upstream(upstream.dialect).write_request)(&mut draft);
-    request.headers.push("accept", "text/event-stream");
-    let route = route_members(upstream);
+    let protocol = super::upstream(upstream.profile.dialect);
+    let mut request = (protocol.write_request)(&mut draft);
+    let own_api = upstream.profile.api.unwrap_or(crate::Api::Chat);
+    request
+        .headers
+        .push("accept", own_api.protocol().stream_type);
+    let mut route = route_members(upstream);
+    (protocol.place_members)(&mut route);
     if !route.is_empty() {
         let json = String::from_utf8(request.body).unwrap_or_default();
         let mut body = Object::sharing(&Json::new(json));
@@ -69,11 +74,12 @@ pub(crate) fn relayed(path: &str, json: &str, model: &str, upstream: &ModelServe
         body.set("model", model);
     }
     overlay_route(&mut body, &route_members(upstream));
-    common::post(upstream, path, None, &body, json.len() + model.len())
+    let path = format!("{}{path}", upstream.profile.relayed_prefix);
+    common::post(upstream, &path, None, &body, json.len() + model.len())
 }
 
 /// The members that the route sets in each request, in the form that this upstream takes.
-fn route_members(upstream: &ModelServer) -> Object {
+pub(super) fn route_members(upstream: &ModelServer) -> Object {
     let mut members = upstream
         .body
         .as_deref()

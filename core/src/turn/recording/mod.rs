@@ -259,7 +259,7 @@ fn reading_settings(
         quirks = Some(("UPSTREAM_QUIRKS", Quirk::CallsAsText.to_string()));
     }
     let always = [
-        ("UPSTREAM_DIALECT", upstream.dialect.to_string()),
+        ("UPSTREAM_DIALECT", upstream.profile.dialect.to_string()),
         (
             "TOOL_MODE",
             if upstream.teaches_by_prompt() {

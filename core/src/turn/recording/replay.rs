@@ -195,6 +195,10 @@ fn replay_round(round: &RecordedRound<Vec<Readable>>, mut parser: Parser) -> Vec
 
 fn detect(stream: &[u8]) -> Option<Dialect> {
     let lines = stream.split(|byte| matches!(byte, b'\n' | b'\r'));
+    let first = lines.clone().find(|line| !line.trim_ascii().is_empty())?;
+    if serde_json::from_slice::<Value>(first).is_ok_and(|line| line["done"].is_boolean()) {
+        return Some(Dialect::Ollama);
+    }
     let mut payloads = lines
         .filter_map(|line| line.strip_prefix(b"data:"))
         .take(TELLING_FRAMES)

@@ -71,7 +71,7 @@ impl RoundState {
         let mut options = plan.parser_options(retries_left);
         options.request.passes_chunks = true;
         let tools = plan.conversation.tools();
-        let parser = Parser::new(plan.upstream.dialect, tools.clone(), options);
+        let parser = Parser::new(plan.upstream.profile.dialect, tools.clone(), options);
         let upstream = UpstreamRound::new(parser, plan, start.at, start.is_resent);
         Self {
             upstream: Some(Box::new(upstream)),

@@ -290,8 +290,11 @@ impl<R: Recipient> Turn<R> {
     }
 
     /// If `error` comes from the server's own call parser and quotes the reply, reads the call from that quotation.
-    fn read_unparsed_reply(&mut self, error: Error, out: &mut Outbox) -> Result<End, Error> {
+    fn read_unparsed_reply(&mut self, mut error: Error, out: &mut Outbox) -> Result<End, Error> {
         let plan = &self.target.plan;
+        if self.round.evidence.has_content && plan.hides_parser_failure(&error) {
+            error.unparsed_reply = Some("".into());
+        }
         let Some(text) = error.unparsed_reply.as_deref() else {
             return Err(error);
         };
@@ -315,7 +318,11 @@ impl<R: Recipient> Turn<R> {
     /// Takes from a chat server's chunk what the turn itself needs.
     fn read_chunk(&mut self, chunk: Chunk<'_>) {
         let member = |key| walk::get(chunk.delta, key).unwrap_or("null");
-        if says_something(member("reasoning")) && member("reasoning_content") == "null" {
+        let is_chat_server = self.target.plan.upstream.profile.api == Some(crate::Api::Chat);
+        if is_chat_server
+            && says_something(member("reasoning"))
+            && member("reasoning_content") == "null"
+        {
             self.target.learner.seen.learnt |= Quirk::ReasoningField;
         }
         self.round.extras.collect(chunk);

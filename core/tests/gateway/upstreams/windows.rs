@@ -5,6 +5,9 @@ use toolgate_core::Api;
 
 use crate::support::{ADMIN, Host, Session, path, refusal};
 
+/// Ollama cuts a prompt only at its `/v1`.
+const AT_V1: (&str, &str) = ("UPSTREAM_QUIRKS", "no_native_api");
+
 fn server(settings: &[(&str, &str)], id: &str, owner: &str) -> Host {
     let mut host = Host::new(settings);
     let data = json!([{ "id": "first:1b", "owned_by": owner }, { "id": id, "owned_by": owner }]);
@@ -50,7 +53,7 @@ fn a_prompt_past_the_served_window_is_an_overflow() {
             json!({ "models": [{ "key": "coder", "loaded_instances": instances }] }),
         ),
     ] {
-        let mut host = server(&[], id, owner);
+        let mut host = server(&[AT_V1], id, owner);
         host.upstream.pages.insert(page, body);
         say(&mut host, id, 1200)
             .assert_refused(400, "prompt is too long: 1201 tokens > 1000 maximum");
@@ -63,7 +66,7 @@ fn a_prompt_past_the_served_window_is_an_overflow() {
 
 #[test]
 fn a_cut_is_seen_in_the_count_until_the_loaded_model_tells_its_window() {
-    let mut host = server(&[], "coder:latest", "library");
+    let mut host = server(&[AT_V1], "coder:latest", "library");
     let usage = json!({ "choices": [], "usage": { "prompt_tokens": 990, "completion_tokens": 1 } });
     host.upstream
         .script(json!([[{ "text": "What task?" }, { "data": usage }]]));

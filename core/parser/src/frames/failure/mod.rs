@@ -32,6 +32,17 @@ pub fn from_frame(json: &str) -> Error {
     )
 }
 
+/// Reads an error in Ollama's stream. Its call parsers fail with bare Go errors that no list could hold. So once the
+/// model `has_written` something, every error is taken for theirs unless it names the process that runs the model.
+pub(super) fn from_ollama_line(json: &str, has_written: bool) -> Error {
+    let mut error = from_frame(json);
+    if has_written && error.kind == ErrorKind::Upstream && !unparsed::blames_runner(&error.message)
+    {
+        error.unparsed_reply.get_or_insert_default();
+    }
+    error
+}
+
 /// Reads a response that has an error status.
 pub fn from_status(status: u16, body: &str) -> Error {
     classify(status, &format!("answered {status}"), &Report::read(body))

@@ -10,6 +10,36 @@ const WORDINGS: &[&str] = &[
     "xml syntax error", // Ollama
     "tokens remaining in message header", // vLLM, for gpt-oss
 ];
+/// How the errors of Ollama's call parsers start. Most are those of Go's readers of JSON and XML, passed on bare.
+const GO_OPENINGS: &[&str] = &[
+    "eof",
+    "unexpected eof",
+    "unexpected end of json",
+    "invalid character '",
+    "json: cannot unmarshal",
+    "expected element type",
+    "failed to parse json",
+    "failed to parse xml",
+    "empty function name",
+    "mismatched arg_key",
+    "invalid format",
+    "unknown tool",
+    "tool '",
+    "tool \"",
+];
+/// Words by which Ollama says that the process which runs the model has failed.
+const RUNNER_WORDS: &[&str] = &[
+    "running the model",
+    "runner",
+    "llm ",
+    "memory",
+    "cuda",
+    "ggml",
+    "canceled",
+    "deadline",
+    "timed out",
+    "connection",
+];
 /// Any other message counts if it contains one of these and one of [`FAILURES`].
 const SUBJECTS: &[&str] = &[
     "tool call",
@@ -48,12 +78,19 @@ pub(super) fn reply(status: u16, report: &Report) -> Option<Box<str>> {
     });
     let lower = report.message.to_ascii_lowercase();
     let has = |parts: &[&str]| parts.iter().any(|part| lower.contains(part));
+    // With a 400, the same Go errors are about the request.
+    let is_from_go = status >= 500 && GO_OPENINGS.iter().any(|start| lower.starts_with(start));
     // A path into the request shows that the history is at fault, and not the reply.
-    let is_failure = (has(WORDINGS) || has(SUBJECTS) && has(FAILURES))
+    let is_failure = (is_from_go || has(WORDINGS) || has(SUBJECTS) && has(FAILURES))
         && !has(&["messages[", "messages.", "-parser"]);
     match quoted {
         Some(text) => Some(text.into()),
         None if is_failure || report.has_code("toolusefailed") => Some("".into()),
         None => None,
     }
+}
+
+pub(super) fn blames_runner(message: &str) -> bool {
+    let lower = message.to_ascii_lowercase();
+    RUNNER_WORDS.iter().any(|words| lower.contains(words))
 }

@@ -146,6 +146,7 @@ fn both_ways(api: Api, write: impl Fn(&mut Reply)) -> Value {
         Api::Messages => messages::fold(&events),
         Api::Chat => chat::fold(&events),
         Api::Responses => responses::fold(&events),
+        Api::Ollama => unreachable!("it has no events"),
     };
     assert_eq!(folded, whole);
     whole
@@ -156,7 +157,7 @@ proptest! {
     fn a_whole_reply_is_the_fold_of_its_stream(
         steps in proptest::collection::vec((0..7u8, "[a\"\\\\\n\r é😀\u{0}]{0,4}"), 0..24),
     ) {
-        for &api in Api::ALL {
+        for api in [Api::Messages, Api::Chat, Api::Responses] {
             both_ways(api, |reply| {
                 for (kind, piece) in &steps {
                     match kind {
@@ -212,12 +213,12 @@ fn held_bytes_count_what_must_be_kept() {
 }
 
 #[test]
-fn an_overflow_has_the_words_and_the_code_on_every_api() {
+fn an_overflow_has_the_words_and_the_code_on_every_api_that_has_codes() {
     let error = Error::new(
         ErrorKind::ContextOverflow,
         "prompt is too long: 3 tokens > 2 maximum",
     );
-    for &api in Api::ALL {
+    for api in [Api::Messages, Api::Chat, Api::Responses] {
         let (status, _, body) = error_response(api, &error);
         let body: Value = serde_json::from_slice(&body).unwrap();
         assert_eq!(status, 400);
