@@ -67,14 +67,12 @@ impl Log {
 
     fn summary(&self, tally: &Tally, out: &Outbox) -> String {
         let Tally {
-            rounds,
-            delivered,
-            usage,
-            duration,
-            ..
+            rounds, duration, ..
         } = tally;
+        let calls = tally.calls_sent();
+        let usage = tally.counts().usage;
         let mut line = format!(
-            "turn model={} api={} rounds={rounds} calls={delivered} repairs={} cut={}",
+            "turn model={} api={} rounds={rounds} calls={calls} repairs={} cut={}",
             excerpt(&self.model, MAX_NAME_CHARS, out.settings()),
             self.api,
             list(tally.repairs.keys()),

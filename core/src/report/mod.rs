@@ -3,6 +3,7 @@
 //! Each is a fold of the same [`TurnEvent`]s. The gateway's metrics and scorecard add up the
 //! counts, and its ledgers store the timeline. This module may use `turn` and all below it.
 
+mod counts;
 mod entry;
 mod log;
 mod state;
@@ -11,10 +12,11 @@ mod timeline;
 
 use std::sync::Arc;
 
+pub(crate) use counts::{Counts, Measure};
 pub(crate) use entry::Detail;
 pub use entry::{Entry, EntryKind};
 pub use state::RunState;
-pub(crate) use tally::{Mark, Tally, Visit};
+pub(crate) use tally::{Tally, Visit};
 pub(crate) use timeline::note_line;
 
 use self::log::Log;

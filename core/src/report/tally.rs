@@ -4,18 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolgate_parser::named_enum;
-
+use super::counts::{Counts, Measure};
 use super::handed;
 use super::state::RunState;
 use crate::config::Settings;
 use crate::io::excerpt;
-use crate::turn::{ClientPresence, Rung, TurnEvent, Why, add_usage};
+use crate::turn::{ClientPresence, HandOver, Rung, TurnEvent, Why, add_usage};
 use crate::upstreams::model_map::MAX_NAME_CHARS;
-use crate::{Call, Channel, Cut, Error, ErrorKind, Repair, Stop, Time, Usage, Verdict};
+use crate::{Call, Channel, Cut, Error, ErrorKind, Repair, Stop, Time, Verdict};
 
-/// Stands in place of a verdict for a call that was delivered.
+/// These stand in place of a verdict for a call that went to the client.
 const ADMITTED: &str = "admitted";
+const HANDED_OVER: &str = "handed_over";
 const MAX_ERROR_CHARS: usize = 300;
 const MAX_TOOL_CHARS: usize = 80;
 
@@ -26,18 +26,11 @@ pub(crate) struct Tally {
     pub(crate) pauses: u64,
     /// By channel and verdict.
     pub(crate) calls: BTreeMap<(&'static str, &'static str), u64>,
-    pub(crate) delivered: u64,
-    /// Delivered calls that were written as text.
-    pub(crate) recovered: u64,
-    /// Delivered calls with at least one repair.
-    pub(crate) repaired: u64,
     pub(crate) repairs: BTreeMap<Repair, u64>,
     pub(crate) history_repairs: BTreeMap<&'static str, u64>,
     pub(crate) cuts: BTreeMap<Cut, u64>,
     pub(crate) retries: BTreeMap<&'static str, u64>,
     pub(crate) rungs: BTreeMap<Rung, u64>,
-    /// Of every round.
-    pub(crate) usage: Usage,
     /// Each target that was asked, in order.
     pub(crate) visits: Vec<Visit>,
     /// The names that calls gave, delivered or not.
@@ -54,6 +47,10 @@ pub(crate) struct Tally {
     target_chosen_at: Time,
     /// The latest rung that was taken at the present target.
     rung: Option<Rung>,
+    /// The present target has been asked again because of a problem with its reply.
+    was_asked_again: bool,
+    /// How many of the next calls go to the client only because they are handed over.
+    calls_to_hand_over: usize,
 }
 
 /// The counts of one request at one target.
@@ -63,36 +60,12 @@ pub(crate) struct Visit {
     pub(crate) why: Why,
     /// As the scorecard names it. It is empty for a relayed request, which has no score.
     pub(crate) model: String,
-    pub(crate) marks: BTreeMap<Mark, u64>,
+    /// A turn that falls back counts as failed here, though it may succeed at the next target.
+    pub(crate) counts: Counts,
     /// From the first request to this target to the model's first output.
     pub(crate) first_output: Option<Duration>,
-    pub(crate) usage: Usage,
     /// How the upstream was out of order, if it was.
     pub(crate) outage: Option<ErrorKind>,
-}
-
-named_enum! {
-    /// What the scorecard counts. Each delivered call has one of the first five, unless it was handed over.
-    pub(crate) enum Mark {
-        /// A call that needed nothing.
-        FirstTime = "first_time",
-        /// A call that needed only a repair.
-        Repaired = "repaired",
-        /// A call that came after the rung `correct`.
-        Correct = "correct",
-        /// A call that came after the rung `constrain`.
-        Constrain = "constrain",
-        /// A call that came after the rung `by_prompt`.
-        ByPrompt = "by_prompt",
-        /// A turn that the model was asked for.
-        Turns = "turns",
-        /// A turn that went on to a stronger model.
-        Escalated = "escalated",
-        /// A turn whose client got what the model wrote, because no retry repaired it.
-        HandedOver = "handed_over",
-        /// A turn that ended in an error at this model, even if another model then answered.
-        Failed = "failed",
-    }
 }
 
 impl Visit {
@@ -101,18 +74,35 @@ impl Visit {
             upstream,
             why,
             model: String::new(),
-            marks: BTreeMap::new(),
+            counts: Counts::default(),
             first_output: None,
-            usage: Usage::default(),
             outage: None,
         }
     }
 }
 
 impl Tally {
+    /// The counts of the whole turn. It is one turn, however many targets it has asked.
+    pub(crate) fn counts(&self) -> Counts {
+        let mut counts = Counts::default();
+        for visit in &self.visits {
+            counts += &visit.counts;
+        }
+        counts[Measure::Turns] = 1;
+        counts[Measure::Failed] = self.state.is_failure().into();
+        counts
+    }
+
+    /// The calls in the reply, whether delivered or handed over.
+    pub(super) fn calls_sent(&self) -> u64 {
+        let sent = self.calls.iter().filter(|(key, _)| is_sent(key.1));
+        sent.map(|(_, count)| count).sum()
+    }
+
     pub(super) fn add(&mut self, at: Time, event: &TurnEvent, settings: &Settings) {
         if let Some(reason) = event.retry_reason() {
             count(&mut self.retries, reason);
+            self.mark(Measure::Retries);
         }
         match event {
             TurnEvent::Started { .. } => self.started_at = at,
@@ -125,11 +115,11 @@ impl Tally {
                 target,
                 why,
             } => {
-                // This is the mark of the target that the turn leaves, if there is one.
+                // This counts at the target that the turn leaves, if there is one.
                 self.mark(if *why == Why::Escalation {
-                    Mark::Escalated
+                    Measure::Escalated
                 } else {
-                    Mark::Failed
+                    Measure::Failed
                 });
                 let name = if settings.has_routes() { target } else { model };
                 let model = excerpt(name, MAX_NAME_CHARS, settings);
@@ -139,7 +129,8 @@ impl Tally {
                 });
                 self.target_chosen_at = at;
                 self.rung = None;
-                self.mark(Mark::Turns);
+                self.was_asked_again = false;
+                self.mark(Measure::Turns);
             }
             TurnEvent::RoundStarted { rung } => {
                 self.rounds += 1;
@@ -148,6 +139,7 @@ impl Tally {
                     count(&mut self.rungs, rung);
                 }
             }
+            TurnEvent::AskedAgain { .. } => self.was_asked_again = true,
             TurnEvent::ModelResponded => {
                 if let Some(visit) = self.visits.last_mut() {
                     visit.first_output = Some(at.since(self.target_chosen_at));
@@ -167,11 +159,13 @@ impl Tally {
                 }
             }
             TurnEvent::CallHeldBack { call, .. } => self.add_tool(&call.name, settings),
-            TurnEvent::RoundCut { cut, .. } => count(&mut self.cuts, *cut),
+            TurnEvent::RoundCut { cut, .. } => {
+                count(&mut self.cuts, *cut);
+                self.mark(Measure::Cut);
+            }
             TurnEvent::TokensSpent(usage) => {
-                add_usage(&mut self.usage, usage);
                 if let Some(visit) = self.visits.last_mut() {
-                    add_usage(&mut visit.usage, usage);
+                    add_usage(&mut visit.counts.usage, usage);
                 }
             }
             TurnEvent::Paused => self.pauses += 1,
@@ -186,6 +180,11 @@ impl Tally {
             }
             TurnEvent::HandedOver(what) => {
                 count(&mut self.rungs, Rung::HandOver);
+                self.calls_to_hand_over = match what {
+                    HandOver::Calls(names) => names.len(),
+                    HandOver::Mismatch { .. } => 1,
+                    HandOver::Text => 0,
+                };
                 if self.state != RunState::GaveUp {
                     self.give_up(&handed(what), settings);
                 }
@@ -199,38 +198,41 @@ impl Tally {
     }
 
     fn add_call(&mut self, call: &Call, settings: &Settings) {
-        count(&mut self.calls, (call.channel.as_str(), ADMITTED));
-        self.delivered += 1;
-        self.recovered += u64::from(call.channel != Channel::Native);
         self.add_tool(&call.name, settings);
+        if self.calls_to_hand_over > 0 {
+            self.calls_to_hand_over -= 1;
+            return count(&mut self.calls, (call.channel.as_str(), HANDED_OVER));
+        }
+        count(&mut self.calls, (call.channel.as_str(), ADMITTED));
+        self.mark(Measure::Delivered);
+        let is_recovered = call.channel != Channel::Native;
+        if is_recovered {
+            self.mark(Measure::Recovered);
+        }
         let is_repaired = !call.repairs.is_empty();
         if is_repaired {
-            self.repaired += 1;
+            self.mark(Measure::Repaired);
             count(&mut self.rungs, Rung::Repair);
         }
         for repair in &call.repairs {
             count(&mut self.repairs, *repair);
         }
-        if self.state != RunState::GaveUp {
-            // The round after an escalation is the stronger model's first try.
-            self.mark(match self.rung {
-                Some(Rung::Correct) => Mark::Correct,
-                Some(Rung::Constrain) => Mark::Constrain,
-                Some(Rung::ByPrompt) => Mark::ByPrompt,
-                _ if is_repaired => Mark::Repaired,
-                _ => Mark::FirstTime,
-            });
+        // The round after an escalation is the stronger model's first try.
+        match self.rung {
+            Some(Rung::Correct) => self.mark(Measure::Correct),
+            Some(Rung::Constrain) => self.mark(Measure::Constrain),
+            Some(Rung::ByPrompt) => self.mark(Measure::ByPrompt),
+            _ if is_recovered || is_repaired || self.was_asked_again => {}
+            _ => self.mark(Measure::FirstTime),
         }
     }
 
     fn forget_delivered_calls(&mut self) {
-        self.calls.retain(|&(_, verdict), _| verdict != ADMITTED);
-        self.delivered = 0;
-        self.recovered = 0;
-        self.repaired = 0;
+        self.calls.retain(|&(_, verdict), _| !is_sent(verdict));
         if let Some(visit) = self.visits.last_mut() {
-            // The marks before `Turns` are those of calls.
-            visit.marks.retain(|mark, _| *mark >= Mark::Turns);
+            for measure in Measure::OF_CALLS {
+                visit.counts[measure] = 0;
+            }
         }
     }
 
@@ -244,11 +246,12 @@ impl Tally {
             Err(_) if client == ClientPresence::HungUp => RunState::Cancelled,
             Err(error) => {
                 self.error = excerpt(&error.message, MAX_ERROR_CHARS, settings);
-                self.mark(Mark::Failed);
+                self.mark(Measure::Failed);
                 RunState::Failed
             }
             Ok(stop) if self.state == RunState::GaveUp => {
-                self.mark(Mark::HandedOver);
+                self.mark(Measure::Failed);
+                self.mark(Measure::HandedOver);
                 match stop {
                     Stop::ToolUse => RunState::GaveUpWithCalls,
                     _ => RunState::GaveUp,
@@ -262,11 +265,16 @@ impl Tally {
         self.tools.insert(excerpt(name, MAX_TOOL_CHARS, settings));
     }
 
-    fn mark(&mut self, mark: Mark) {
+    /// Counts one at the present target.
+    fn mark(&mut self, measure: Measure) {
         if let Some(visit) = self.visits.last_mut() {
-            count(&mut visit.marks, mark);
+            visit.counts[measure] += 1;
         }
     }
+}
+
+fn is_sent(verdict: &str) -> bool {
+    verdict == ADMITTED || verdict == HANDED_OVER
 }
 
 fn count<K: Ord>(counts: &mut BTreeMap<K, u64>, key: K) {

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{RunKey, StoredEntry};
 use crate::report::{EntryKind, RunState, Tally};
 
-/// A run has at most this many tags of tools. Marks may take it to twice as many, so that a late
+/// A run has at most this many tags of tools. Measures may take it to twice as many, so that a late
 /// failure can still be found in a run with many tools.
 const MAX_TAGS: usize = 64;
 pub(super) const TOOL_TAG: &str = "tool:";
@@ -40,7 +40,7 @@ pub(super) enum RunChange<'a> {
 pub(super) enum Update {
     Add(&'static str, u64),
     Set(&'static str, String),
-    /// Something to find the run by: `tool:NAME`, or a mark and a model, as in `repaired:MODEL`.
+    /// Something to find the run by: `tool:NAME`, or a measure and a model, as in `repaired:MODEL`.
     Tag(String),
 }
 
@@ -71,7 +71,7 @@ impl RunChange<'_> {
                     updates.push(Update::Set(ERROR, tally.error.clone()));
                 }
                 let marks = tally.visits.iter().flat_map(|visit| {
-                    let marks = visit.marks.keys();
+                    let marks = visit.counts.present();
                     marks.map(|mark| format!("{mark}:{}", visit.model))
                 });
                 let tools = tally.tools.iter().map(|name| format!("{TOOL_TAG}{name}"));
@@ -138,7 +138,13 @@ impl RunRecord {
         filter.text.as_ref().is_none_or(holds)
             && filter.outcome.is_none_or(|it| it == state.outcome())
             && (has_failures || !filter.has_failures)
-            && filter.tag.as_ref().is_none_or(|it| self.tags.contains(it))
+            && filter.tag.as_ref().is_none_or(|it| self.has_tag(it))
+    }
+
+    /// A measure's name alone, as in `repaired`, finds that measure at any model.
+    fn has_tag(&self, wanted: &str) -> bool {
+        let is_of_measure = |tag: &String| tag.split(':').next() == Some(wanted);
+        self.tags.contains(wanted) || self.tags.iter().any(is_of_measure)
     }
 
     /// `filter` decides [`Summary::is_match`].

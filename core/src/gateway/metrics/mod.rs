@@ -10,13 +10,12 @@ use std::fmt::{Display, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use self::scorecard::Scorecard;
 use self::usage::KeyUsage;
 use super::state::Shared;
-use crate::report::{RunState, Tally, Visit};
+use crate::report::{Counts, RunState, Tally, Visit};
 use crate::{Api, ErrorKind, Time};
 
 /// Upper bounds, in seconds.
@@ -70,17 +69,11 @@ pub(super) struct Metrics {
     minutes: VecDeque<Point>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+/// The counts of the period that begins at a time.
+#[derive(Debug, Default)]
 struct Point {
     at_ms: u64,
-    turns: u64,
-    /// Turns that failed or were given up.
-    failed: u64,
-    retries: u64,
-    delivered: u64,
-    recovered: u64,
-    repaired: u64,
-    cut: u64,
+    counts: Counts,
 }
 
 #[derive(Debug, Default)]
@@ -134,6 +127,7 @@ impl Metrics {
         tally: &Tally,
         now: Time,
     ) {
+        let counts = tally.counts();
         self.add_visits(key, &tally.visits);
         for visit in &tally.visits {
             self.scorecard.add(visit);
@@ -161,25 +155,30 @@ impl Metrics {
             "tokens",
             "kind",
             [
-                ("input", &tally.usage.input_tokens),
-                ("output", &tally.usage.output_tokens),
+                ("input", &counts.usage.input_tokens),
+                ("output", &counts.usage.output_tokens),
             ],
         );
         self.duration.observe(tally.duration);
         if let Some(wait) = tally.first_output {
             self.first_output.observe(wait);
         }
-        self.totals.add(tally);
+        self.totals.counts += &counts;
         self.advance_chart(now);
         if let Some(minute) = self.minutes.back_mut() {
-            minute.add(tally);
+            minute.counts += &counts;
         }
     }
 
-    /// The totals, and the last hour by the minute. The last point is always the present minute.
-    pub(super) fn chart(&mut self, now: Time) -> (Value, Value) {
+    /// The last hour by the minute. The last point is always the present minute.
+    pub(super) fn chart(&mut self, now: Time) -> Vec<Value> {
         self.advance_chart(now);
-        (json!(self.totals), json!(self.minutes))
+        self.minutes.iter().map(Point::to_json).collect()
+    }
+
+    /// The counts since the start, as the overview has them.
+    pub(super) fn totals(&self) -> Value {
+        self.totals.to_json()
     }
 
     /// The page for Prometheus. With `only_key`, other keys' rows are left out.
@@ -333,15 +332,18 @@ impl Metrics {
     }
 }
 
+impl Shared {
+    /// The counts of every turn that has ended since the start.
+    pub(crate) fn counts(&self) -> Counts {
+        self.metrics.lock().totals.counts
+    }
+}
+
 impl Point {
-    fn add(&mut self, tally: &Tally) {
-        self.turns += 1;
-        self.failed += u64::from(!tally.error.is_empty() && tally.state != RunState::Cancelled);
-        self.retries += tally.retries.values().sum::<u64>();
-        self.delivered += tally.delivered;
-        self.recovered += tally.recovered;
-        self.repaired += tally.repaired;
-        self.cut += tally.cuts.values().sum::<u64>();
+    fn to_json(&self) -> Value {
+        let mut point = self.counts.by_name();
+        point.insert("at_ms".into(), self.at_ms.into());
+        point.into()
     }
 }
 

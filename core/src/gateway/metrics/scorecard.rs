@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::report::{Mark, Visit};
+use crate::report::{Counts, Measure, Visit};
 
 /// A model's name may come from a client, so the number of rows needs a limit. This is not a
 /// `BoundedMap`, which evicts the least recently used row: a series of made-up names would then
@@ -17,12 +17,10 @@ pub(in crate::gateway) struct Scorecard(BTreeMap<String, Score>);
 
 #[derive(Debug, Default)]
 struct Score {
-    marks: BTreeMap<Mark, u64>,
+    counts: Counts,
     /// The sum of the waits for a first token, and their number.
     total_wait: Duration,
     waits: u32,
-    input_tokens: u64,
-    output_tokens: u64,
 }
 
 impl Scorecard {
@@ -32,46 +30,30 @@ impl Scorecard {
             && let Some(rarest) = self
                 .0
                 .iter()
-                .min_by_key(|(_, score)| score.count(Mark::Turns))
+                .min_by_key(|(_, score)| score.counts[Measure::Turns])
                 .map(|it| it.0.clone())
         {
             self.0.remove(&rarest);
         }
         let score = self.0.entry(visit.model.clone()).or_default();
-        for (mark, count) in &visit.marks {
-            *score.marks.entry(*mark).or_default() += count;
-        }
+        score.counts += &visit.counts;
         if let Some(wait) = visit.first_output {
             score.total_wait = score.total_wait.saturating_add(wait);
             score.waits = score.waits.saturating_add(1);
         }
-        score.input_tokens = score.input_tokens.saturating_add(visit.usage.input_tokens);
-        score.output_tokens = score
-            .output_tokens
-            .saturating_add(visit.usage.output_tokens);
     }
 
     /// The rows, sorted by name so that their order is stable.
     pub(in crate::gateway) fn rows(&self) -> Vec<Value> {
         let row = |(model, score): (&String, &Score)| {
-            let marks: BTreeMap<_, _> = Mark::ALL
-                .iter()
-                .map(|mark| (mark.as_str(), score.count(*mark)))
-                .collect();
             json!({
                 "model": model,
-                "marks": marks,
+                "marks": score.counts.by_name(),
                 "firstTokenMs": score.total_wait.checked_div(score.waits).map(|wait| wait.as_millis() as u64),
-                "inputTokens": score.input_tokens,
-                "outputTokens": score.output_tokens,
+                "inputTokens": score.counts.usage.input_tokens,
+                "outputTokens": score.counts.usage.output_tokens,
             })
         };
         self.0.iter().map(row).collect()
-    }
-}
-
-impl Score {
-    fn count(&self, mark: Mark) -> u64 {
-        self.marks.get(&mark).copied().unwrap_or(0)
     }
 }

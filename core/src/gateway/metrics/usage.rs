@@ -26,8 +26,12 @@ impl KeyUsage {
                 .entry((key.clone(), visit.upstream.clone()))
                 .or_default();
             used.turns += u64::from(at + 1 == visits.len());
-            used.input_tokens = used.input_tokens.saturating_add(visit.usage.input_tokens);
-            used.output_tokens = used.output_tokens.saturating_add(visit.usage.output_tokens);
+            used.input_tokens = used
+                .input_tokens
+                .saturating_add(visit.counts.usage.input_tokens);
+            used.output_tokens = used
+                .output_tokens
+                .saturating_add(visit.counts.usage.output_tokens);
         }
     }
 

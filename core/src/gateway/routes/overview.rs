@@ -38,7 +38,9 @@ pub(super) fn show(head: &Head, cx: &mut TaskScope) -> JobResult {
         upstream.list_cache.lock().is_worth_checking(age, cx.now)
     });
     with_lists(due.cloned().collect(), cx, move |(), cx| {
-        let (totals, series) = cx.state.metrics.lock().chart(cx.now);
+        let totals = cx.state.metrics.lock().totals();
+        let series = cx.state.metrics.lock().chart(cx.now);
+        let counts = cx.state.counts();
         let usage = cx.state.metrics.lock().usage.rows(None);
         let model = cx.state.default_model();
         let example = model
@@ -60,6 +62,11 @@ pub(super) fn show(head: &Head, cx: &mut TaskScope) -> JobResult {
             "usage": usage,
             "scores": scores,
             "totals": totals,
+            "tokens": {
+                "input": counts.usage.input_tokens,
+                "output": counts.usage.output_tokens,
+                "cachedPercent": counts.cached_percent(),
+            },
             "series": series,
             "agents": agents.collect::<Vec<_>>(),
         });

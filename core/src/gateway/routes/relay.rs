@@ -311,7 +311,7 @@ impl Relay {
     fn close(&mut self, failure: Option<Error>, cx: &mut TaskScope) -> JobResult {
         cx.out.close_upstream();
         let usage = self.leg.usage();
-        self.leg.visit.usage = usage;
+        self.leg.visit.counts.usage = usage;
         let mut visits = mem::take(&mut self.past);
         visits.push(self.leg.visit.clone());
         let Self {

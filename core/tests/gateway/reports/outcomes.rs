@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use toolgate_core::Api;
 
 use crate::reports::ledger::{PROGRESS, RUN};
-use crate::support::{ADMIN, Host, USER, bash, config, native, refusal};
+use crate::support::{ADMIN, Host, USER, bash, config, native, refusal, written};
 
 const AGENT: (&str, &str) = ("user-agent", "claude-cli/2.1.358 (external, cli)");
 
@@ -89,7 +89,7 @@ fn runs_are_filtered_searched_and_paged() {
 fn each_model_is_scored_for_its_own_part_of_a_turn() {
     let route = r#"{ match = "*", use = ["box/small"], escalate_to = "cloud/big" }"#;
     let mut host = Host::with_config(&config(route), &[]);
-    let good = json!([{ "text": bash("ls") }]);
+    let good = json!([native(0, "Bash", r#"{"command": "ls"}"#)]);
     let repaired = json!([native(0, "bash", r#"{"command": "ls"}"#)]);
     for (local, strong) in [
         (json!([good]), &good),
@@ -109,7 +109,7 @@ fn each_model_is_scored_for_its_own_part_of_a_turn() {
     let scores = host.get("/api/overview", ADMIN).json()["scores"].clone();
     let marks = json!({
         "turns": 6, "first_time": 1, "repaired": 1, "correct": 1, "constrain": 1, "by_prompt": 0,
-        "escalated": 1, "handed_over": 0, "failed": 1,
+        "escalated": 1, "handed_over": 0, "failed": 1, "delivered": 4, "recovered": 1, "retries": 6, "cut": 0,
     });
     assert_eq!(
         (&scores[0]["model"], &scores[0]["marks"]),
@@ -126,4 +126,43 @@ fn each_model_is_scored_for_its_own_part_of_a_turn() {
         host.get("/api/runs?mark=escalated:box/small", ADMIN).json()["total"],
         1
     );
+}
+
+#[test]
+fn the_totals_and_the_scorecard_agree_and_each_count_finds_its_runs() {
+    let mut host = Host::new(&[]);
+    let misfit = native(0, "get_weather", r#"{"city": "Cork", "unit": "k"}"#);
+    for (run, round) in [
+        ("native", json!([native(0, "Bash", r#"{"command": "ls"}"#)])),
+        ("text", json!([{ "text": bash("ls") }])),
+        (
+            "refused",
+            json!([{ "text": written("Bash", &json!({ "cmd": "ls" })) }]),
+        ),
+        ("misfit", json!([misfit])),
+    ] {
+        host.upstream.script(json!([round]));
+        host.open_turn(Api::Chat, true, &[USER, ("x-session-id", run)]);
+    }
+    let overview = host.get("/api/overview", ADMIN).json();
+    for (measure, runs) in [
+        ("delivered", &["text", "native"][..]),
+        ("first_time", &["native"]),
+        ("recovered", &["text"]),
+        ("repaired", &[]),
+        ("handed_over", &["misfit", "refused"]),
+        ("failed", &["misfit", "refused"]),
+    ] {
+        assert_eq!(overview["totals"][measure], runs.len(), "{measure}");
+        let found = host.get(&format!("/api/runs?mark={measure}"), ADMIN).json();
+        let found = found["runs"].as_array().unwrap().iter();
+        assert_eq!(
+            Vec::from_iter(found.map(|run| &run["id"])),
+            runs,
+            "{measure}"
+        );
+    }
+    for (measure, count) in overview["scores"][0]["marks"].as_object().unwrap() {
+        assert_eq!(&overview["totals"][measure], count, "{measure}");
+    }
 }
