@@ -25,6 +25,7 @@ BASH = {"name": "Bash", "input_schema": {"properties": {"command": {"type": "str
 QUIET = ("headless", "disable-gpu", "no-first-run", "disable-background-networking", "disable-component-update")
 PATIENCE_SECONDS = 30
 PHONE = (375, 640)
+PHONE_ON_ITS_SIDE = (667, 375)
 
 
 class Browser(webdriver.Remote):
@@ -83,6 +84,15 @@ class Browser(webdriver.Remote):
         self.evaluate("performance.clearResourceTimings()")
         asked = f"performance.getEntriesByType('resource').filter(it => it.name.includes('api/{route}')).length"
         self.until(lambda: self.evaluate(asked) >= 2, f"two polls of {route}")
+
+    def poll_now(self) -> None:
+        """The page polls at once when its tab comes back into view."""
+        self.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+    def is_uncovered(self, element: WebElement) -> bool:
+        """Whether it is in view and the outage notice does not lie over it."""
+        box, notice = self.box(element), self.box(self.every("#problem")[0])
+        return self.is_in_view(element) and (box["top"] >= notice["bottom"] or box["bottom"] <= notice["top"])
 
     def press(self, *keys: str) -> None:
         webdriver.ActionChains(self).send_keys(*keys).perform()

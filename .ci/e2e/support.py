@@ -144,6 +144,8 @@ class Upstream(ThreadingHTTPServer):
         self.connections: list[socket.socket] = []
         self.script = script
         self.models = list(models)
+        # If it is set, it answers in place of the model list.
+        self.list_refusal: Refusal | None = None
         self.requests: list[Json] = []
 
     def __enter__(self) -> Self:
@@ -181,7 +183,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         models = [{"id": name, "object": "model", "max_model_len": CONTEXT_WINDOW} for name in self.server.models]
-        self._send(Refusal(200, {"object": "list", "data": models}))
+        self._send(self.server.list_refusal or Refusal(200, {"object": "list", "data": models}))
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))

@@ -11,11 +11,22 @@ interface Overview {
   model: string | null;
   contextWindow: number | null;
   keyRequired: boolean;
-  totals: Record<Measure | "turns" | "retries" | "failed", number>;
+  totals: Record<Measure | "turns" | "retries" | "failed" | "handed_over", number>;
+  tokens: { input: number; output: number; cachedPercent: number | null };
+  latestFailure: (RunName & { turn: string }) | null;
+  refusals: Refusals[];
   series: Minute[];
   agents: { name: string; snippet: string }[];
   upstreams: Upstream[];
   scores: Score[];
+}
+
+/** The agents' requests that were refused for one reason, with the time and the message of the latest. */
+interface Refusals {
+  reason: string;
+  count: number;
+  atMs: number;
+  message: string;
 }
 
 interface Upstream {
@@ -24,6 +35,9 @@ interface Upstream {
   dialect: string;
   status: "ok" | "unreachable" | "failing" | "unknown";
   error: string | null;
+  /** Both are null if `error` is. */
+  errorAtMs: number;
+  errorSource: "list" | "turn" | null;
   resting: boolean;
   models: number;
   quirks: string;
@@ -84,6 +98,8 @@ interface RunSummary extends RunName {
   turns: number;
   calls: number;
   updated_ms: number;
+  /** The call that the model is writing now. */
+  writing?: { tool: string; bytes: number };
 }
 
 /** What GET /api/runs can be narrowed by. */
@@ -93,7 +109,24 @@ type RunFilter = Partial<Record<"q" | "outcome" | "mark", string>>;
 interface RunProgress extends RunSummary {
   started_ms: number;
   entries: Entry[];
+  failures: Failure[];
   recordings: string[];
+}
+
+interface Failure {
+  turn: string;
+  number: number;
+  at_ms: number;
+  error: string;
+}
+
+/** A part of a repair's difference. It has one of these members. */
+interface Piece {
+  same?: string;
+  removed?: string;
+  added?: string;
+  skipped?: number;
+  unmarked?: number;
 }
 
 interface Detail {
@@ -109,6 +142,7 @@ interface Entry {
   text: string;
   turn?: string;
   details?: Detail[];
+  difference?: Piece[];
 }
 
 type Field = "alias" | "target";
@@ -116,8 +150,6 @@ type Field = "alias" | "target";
 /** A row of the model map, as it is edited. */
 interface Row extends Record<Field, string> {
   isRemoved?: boolean;
-  /** The target that another admin has saved for it meanwhile. */
-  rival?: string;
   /** What the page found wrong, as the keys of messages. */
   errors?: Partial<Record<Field, string | null>>;
   /** What the gateway said when it refused the row. */

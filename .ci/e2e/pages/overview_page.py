@@ -5,7 +5,7 @@ import unittest
 
 from browser import PHONE, DashboardCase, only_in_chromium
 from selenium import webdriver
-from support import Refusal, Upstream, answer
+from support import Refusal, Upstream, answer, fetch, written_call
 
 # The chart takes the time from the last minute that the gateway reports.
 FIVE_MINUTES_PASS = """
@@ -30,6 +30,71 @@ class Overview(DashboardCase):
             self.browser.shown("#upstreams .badge", "Reachable")
             self.browser.gone("#upstreams .error")
 
+    def test_a_server_that_answers_502_is_failing_until_it_is_back(self) -> None:
+        browser, refusal = self.browser, Refusal(502, {"error": {"message": "no backend"}})
+        self.upstream.list_refusal, self.upstream.script = refusal, lambda _: refusal
+        self.start_gateway()
+        self.turn()
+        self.sign_in("overview")
+        browser.shown("#upstreams .badge", "Failing")
+        self.assertRegex(browser.shown("#upstreams .error").text, r"^\d\d:\d\d:\d\d · .*502.*no backend")
+        browser.shown("#no-model")
+        browser.gone("#snippet")
+        self.upstream.list_refusal = None
+        browser.shown("#upstreams .badge", "Reachable")
+        browser.shown("#snippet", "big")
+        self.turn()
+        browser.poll_now()
+        browser.shown("#upstreams .badge", "Last turn failed")
+
+    def test_a_wrong_key_is_traffic(self) -> None:
+        for _ in range(2):
+            fetch(f"{self.gateway.url}/v1/messages", {}, {"x-api-key": "wrong"})
+        self.sign_in("overview")
+        self.browser.shown("#refusals", "2 requests had a wrong key")
+
+    def test_a_handed_over_call_is_not_delivered_and_each_total_leads_to_its_runs(self) -> None:
+        browser = self.browser
+        self.upstream.script = lambda _: answer("openai", written_call("Bash", {"command": "ls"}))
+        self.turn(run="text")
+        self.upstream.script = lambda _: answer("openai", calls=[("Bash", {"cmd": "ls"})])
+        self.turn(run="refused")
+        self.sign_in("overview")
+        browser.shown("#summary", "1 failed (1 of them handed over)")
+        self.assertEqual(browser.texts("#totals .figure"), ["1", "1", "0", "0"])
+        self.assertEqual(browser.texts("#scores :is(.delivered, .first_time, .recovered)"), ["1", "0", "1"])
+        for link, run in [("#totals .delivered a", "text"), ("#summary [href*=retries]", "refused")]:
+            self.open_tab("overview")
+            browser.shown(link).click()
+            browser.shown("#run-id", run)
+            self.assertEqual(browser.texts("#run-list p.name"), [run])
+
+    def test_on_a_phone_the_scorecard_keeps_its_names_in_view(self) -> None:
+        self.turn()
+        self.browser.resize(*PHONE)
+        self.sign_in("overview")
+        name = self.browser.shown("#scores tbody th", "big")
+        left = self.browser.box(name)["left"]
+        self.assertGreater(self.browser.evaluate("(it => (it.scrollLeft = 999, it.scrollLeft))(scores.parentNode)"), 0)
+        self.assertEqual(self.browser.box(name)["left"], left)
+
+    def test_the_outage_notice_has_the_time_of_the_page_on_show_and_covers_nothing(self) -> None:
+        browser = self.browser
+        self.turn()
+        browser.resize(*PHONE)
+        self.sign_in("overview")
+        browser.shown("#snippet")
+        self.open_tab("runs")
+        browser.execute_script("const now = Date.now; Date.now = () => now() + 3600_000")
+        browser.shown("#run-list a").click()
+        browser.shown("#timeline", "Hello.")
+        self.gateway.process.kill()
+        of_runs = browser.shown("#problem", "What you see is from").text
+        self.assertTrue(browser.is_uncovered(browser.shown("#back")))
+        self.open_tab("overview")
+        self.assertNotEqual(browser.shown("#problem", "What you see is from").text[-9:-4], of_runs[-9:-4])
+        self.assertTrue(browser.is_uncovered(browser.shown("#overview h1")))
+
     def test_what_was_learnt_is_shown(self) -> None:
         refusal = Refusal(400, {"error": {"message": "big does not support tools"}})
         self.upstream.script = lambda request: refusal if "tools" in request else answer("openai", "Hello.")
@@ -39,7 +104,6 @@ class Overview(DashboardCase):
 
     def test_each_figure_of_the_scorecard_leads_to_its_runs(self) -> None:
         browser = self.browser
-        # A call that is handed over is no failed turn.
         self.start_gateway(HAND_OVER="false")
         good, bad = ("Bash", {"command": "ls"}), ("Bash", {"cmd": "ls"})
         runs = {"first_time": [good], "repaired": [("bash", good[1])], "correct": [bad, good], "failed": [bad] * 3}
@@ -49,7 +113,8 @@ class Overview(DashboardCase):
             self.turn(run=run)
         self.sign_in("overview")
         browser.shown("#summary", "1 failed")
-        self.assertEqual(browser.texts("#scores tbody tr > *")[:10], ["big", "4", "1", "1", "1", *"0000", "1"])
+        counts = {"delivered": "3", "first_time": "1", "repaired": "1", "retries": "3", "correct": "1", "failed": "1"}
+        self.assertEqual({name: browser.texts(f"#scores .{name}")[0] for name in counts}, counts)
         self.assertEqual(browser.texts("#scores td:last-child"), ["700 + 140"])
         for run in runs:
             self.open_tab("overview")

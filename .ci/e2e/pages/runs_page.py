@@ -11,11 +11,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from browser import CLIENT_KEY, PHONE, DashboardCase, only_in_chromium
+from browser import CLIENT_KEY, PHONE, PHONE_ON_ITS_SIDE, DashboardCase, only_in_chromium
 from replicas import Redis
+from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
-from support import Json, Refusal, answer, binary, delta, wait_until, written_call
+from support import Json, Refusal, Script, answer, binary, delta, wait_until, written_call
 
 # The lowest ratio of any badge's text to its ground, by WCAG 2. A canvas turns any CSS colour into numbers.
 LEAST_CONTRAST = """
@@ -44,6 +45,10 @@ def hello(_: Json) -> Iterable[bytes]:
     return answer("openai", "Hello.")
 
 
+def always(reply: list[bytes] | Refusal) -> Script:
+    return lambda _: reply
+
+
 class WhatTheModelWrote(DashboardCase):
     def test_a_refused_call_is_one_entry_with_its_text_and_its_hint(self) -> None:
         rounds = [wrong_key({}), answer("openai", calls=[("Bash", {"command": "ls"})])]
@@ -61,9 +66,30 @@ class WhatTheModelWrote(DashboardCase):
         self.ask("big")
         self.sign_in("runs")
         self.browser.shown("[data-kind=repair]", "Quotes inside a value were escaped.")
-        self.browser.shown("[data-part=written]", '"grep "TODO" a.md"')
-        self.assertEqual("".join(self.browser.texts("[data-part=delivered] ins")).count("\\"), 2)
+        self.assertEqual(self.browser.texts(".difference ins"), ["\\", "\\"])
         self.browser.shown("[data-kind=cut] [data-part=dropped]", "Result")
+
+    def test_one_comma_in_a_long_call_is_marked_with_its_context_only(self) -> None:
+        lines = json.dumps("".join(f"line {number}\n" for number in range(1500)))
+        call = f'<tool_call>{{"name": "Bash", "arguments": {{"command": {lines},}}}}</tool_call>'
+        self.upstream.script = lambda _: [delta({"content": call}, "stop")]
+        self.ask("big")
+        self.sign_in("runs")
+        shown = self.browser.shown("[data-kind=repair]", "line 1499").text
+        self.assertEqual(self.browser.texts("#timeline :is(del, ins)"), [","])
+        self.assertLess(len(shown), 300)
+        self.assertNotIn("tool_call", shown)
+
+    def test_a_loop_drops_nothing_and_a_cap_names_its_limit_and_the_calls_left_out(self) -> None:
+        self.start_gateway(AGENT_TURN_MAX_TOOL_CALLS="4")
+        self.upstream.script = lambda _: [delta({"content": "I will try again now. " * 1000}, "stop")]
+        self.turn()
+        self.upstream.script = lambda _: answer("openai", calls=[("Bash", {"command": f"{at}"}) for at in range(6)])
+        self.turn()
+        self.sign_in("runs")
+        self.assertNotIn("Dropped", self.browser.shown("[data-kind=cut]", "repeated without end").text)
+        self.browser.shown("[data-kind=cut]", "AGENT_TURN_MAX_TOOL_CALLS allows 4 calls")
+        self.browser.shown("[data-kind=cut]", 'left out calls: "Bash"')
 
     def test_a_long_value_opens_and_says_what_is_trimmed(self) -> None:
         command = " ".join(f"word{number}" for number in range(2000))
@@ -83,7 +109,7 @@ class WhatTheModelWrote(DashboardCase):
         self.turn()
         self.sign_in("runs")
         self.browser.shown("#recordings", "holds the whole conversation")
-        self.browser.shown("#downloads button", "Turn 1").click()
+        self.browser.shown("#failures .download", "turn 1").click()
         wait_until(lambda: list(folder.glob("*.json")), "the download")
         replayed = subprocess.check_output([binary(), "replay", *folder.glob("*.json")], text=True)
         self.assertIn("schema_mismatch", replayed)
@@ -121,6 +147,58 @@ class WhatIsTrue(DashboardCase):
             self.browser.shown(f"#run-list a[href*='id={run}'] .badge", badge)
         self.browser.shown("#run-list a[href*='id=mixed']", "out of memory").click()
         self.assertRegex(self.browser.shown("#timeline .turn", "Turn 2").text, r"\b20\d\d$")
+
+    def test_a_long_run_shows_its_failures_at_its_top_and_jumps_to_them(self) -> None:
+        browser = self.browser
+        for number in range(1, 201):
+            refusal = Refusal(400, {"error": {"message": f"trouble in {number}"}})
+            step = [delta({"content": written_call("Bash", {"command": "ls"})}, "stop")]
+            self.upstream.script = always(refusal if number in (11, 120) else step)
+            self.turn()
+        self.sign_in("runs")
+        browser.shown("#failures .download", "turn 11")
+        for number in (11, 120):
+            browser.shown("#failures li", f"trouble in {number}").find_element(By.CSS_SELECTOR, ".jump").click()
+            self.assertRegex(browser.switch_to.active_element.text, f"^Turn {number} ")
+            self.assertTrue(browser.is_in_view(browser.shown("[data-kind=error]", f"trouble in {number}")))
+        browser.resize(*PHONE_ON_ITS_SIDE)
+        self.assertGreater(browser.box(browser.shown("#timeline"))["height"], 180)
+        self.assertTrue(browser.is_in_view(browser.shown("#timeline")))
+
+    def test_the_failed_link_opens_the_latest_failure_and_its_row_shows_the_whole_cause(self) -> None:
+        browser, cause = self.browser, "the request could not be served, " * 5 + "out of memory"
+        self.upstream.script = always(Refusal(400, {"error": {"message": cause}}))
+        for run in ("older", "newer"):
+            self.turn(run=run)
+        self.upstream.script = hello
+        self.turn(run="older")
+        self.sign_in("overview")
+        browser.shown("#summary a", "2 failed").click()
+        browser.shown("#run-id", "newer")
+        browser.shown("#timeline .turn:focus", "Turn 1")
+        overflow = (
+            "const it = arguments[0]; return [it.scrollWidth - it.clientWidth, it.scrollHeight - it.clientHeight]"
+        )
+        self.assertEqual(browser.execute_script(overflow, browser.shown("#run-list .error", cause)), [0, 0])
+
+    def test_search_finds_an_error_and_the_name_that_the_agent_asked_for(self) -> None:
+        self.turn("gpt-4o", run="mapped")
+        self.upstream.script = always(Refusal(400, {"error": {"message": "Out of memory"}}))
+        self.turn(run="broken")
+        self.sign_in("runs")
+        for text, run in [("gpt-4", "mapped"), ("out of mem", "broken")]:
+            self.browser.shown("#search").send_keys(Keys.CONTROL, "a", Keys.NULL, text)
+            self.browser.shown("#run-id", run)
+            self.assertEqual(self.browser.texts("#run-list p.name"), [run])
+
+    def test_rows_stay_listed_behind_210_newer_runs(self) -> None:
+        self.turn(run="first")
+        self.sign_in("runs")
+        self.browser.shown("#run-list a", "first")
+        for number in range(210):
+            self.turn(run=f"run-{number}")
+        self.browser.shown("#newer", "210 newer")
+        self.assertEqual(self.browser.texts("#run-list .badge"), ["Done"])
 
     def test_a_failed_run_is_found_behind_a_hundred_newer_ones(self) -> None:
         browser = self.browser

@@ -1,6 +1,6 @@
 // Signs in, picks the page that the address names and keeps it fresh.
 
-import { byId } from "./dom.js";
+import { byId, setText } from "./dom.js";
 import { language, setLanguage, t, translatePage } from "./i18n.js";
 import * as map from "./pages/map.js";
 import * as overview from "./pages/overview.js";
@@ -18,6 +18,8 @@ const languageField = byId("language", HTMLSelectElement);
 let shown = "";
 let timer = 0;
 let latestRefresh = 0;
+/** The pages have been emptied, so the document must be loaded again before it shows any of them. */
+let isClosed = false;
 
 function route() {
   const [, name, ...path] = location.hash.split("/");
@@ -35,8 +37,9 @@ function takeToken() {
 /** The page changes at once, whether or not the gateway answers. */
 function navigate() {
   takeToken();
+  if (isClosed && !adminKey.get()) return;
   const { name, path } = route();
-  PAGES[name].enter?.(path);
+  if (!isClosed) PAGES[name].enter?.(path);
   if (shown && shown !== "sign-in") show(name);
   refresh();
 }
@@ -44,11 +47,13 @@ function navigate() {
 async function refresh() {
   clearTimeout(timer);
   const ticket = ++latestRefresh;
+  if (isClosed) return location.reload();
   const { name } = route();
   const page = PAGES[name];
+  const askedAt = Date.now();
   const error = await page.load().then(() => null, (failure) => failure);
   if (ticket !== latestRefresh) return;
-  noteLoad(error?.needsKey ? null : error);
+  noteLoad(name, askedAt, error);
   if (error?.needsKey) return askForKey(error);
   if (!error || shown !== "sign-in") show(name);
   if (!document.hidden) timer = setTimeout(refresh, page.POLL_MS);
@@ -64,9 +69,21 @@ function show(name) {
   for (const id of [...Object.keys(PAGES), "sign-in"]) byId(id).hidden = id !== name;
   for (const link of byId("nav").querySelectorAll("a")) link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
   byId("nav").hidden = name === "sign-in";
-  byId("sign-out").hidden = !adminKey.get();
+  byId("sign-out").hidden = name === "sign-in" || !adminKey.get();
   document.title = name === "sign-in" ? "toolgate" : `${t(`${name}.title`)} · toolgate`;
+  drawProblem(name);
   PAGES[name]?.draw();
+}
+
+/** Takes all that was read with the key out of the document. It needs no answer from the gateway. */
+function closePages() {
+  map.discard();
+  setText(byId("key-error"), "");
+  show("sign-in");
+  for (const name of Object.keys(PAGES)) byId(name).replaceChildren();
+  isClosed = true;
+  clearTimeout(timer);
+  latestRefresh++;
 }
 
 /** @param {import("./api.js").ApiError} error */
@@ -89,16 +106,21 @@ byId("sign-in").addEventListener("submit", async (event) => {
 
 byId("sign-out").addEventListener("click", () => {
   if (map.hasEdits() && !confirm(t("map.leave"))) return;
-  map.discard();
   adminKey.set(null);
-  // Reloading also drops everything that was read with the key.
+  closePages();
+  keyField.focus();
+});
+
+// Back and Forward can bring a document back as it was left, though the user has signed out since in a later one.
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted) return;
+  closePages();
   location.reload();
 });
 
 languageField.addEventListener("change", () => {
   setLanguage(languageField.value);
   translatePage();
-  drawProblem();
   if (shown) show(shown);
 });
 

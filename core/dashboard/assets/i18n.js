@@ -30,6 +30,16 @@ export function t(key, values = {}) {
 }
 
 /**
+ * The message `key` with elements in its placeholders.
+ * @param {string} key
+ * @param {Record<string, Node>} nodes
+ */
+export function withNodes(key, nodes) {
+  const kept = Object.fromEntries(Object.keys(nodes).map((name) => [name, `{${name}}`]));
+  return t(key, kept).split(/\{(\w+)\}/).map((part, at) => (at % 2 ? nodes[part] : new Text(part)));
+}
+
+/**
  * The message for a name that the gateway gave, or nothing if it has none.
  * @param {string} key
  */
@@ -61,6 +71,12 @@ export function clock(ms, timeStyle = "medium") {
 
 /** @param {number} ms */
 export const date = (ms) => new Date(ms).toLocaleDateString(language, { dateStyle: "medium" });
+
+/**
+ * The time, with its date unless that is today.
+ * @param {number} ms
+ */
+export const moment = (ms) => (date(ms) === date(Date.now()) ? clock(ms) : `${date(ms)} ${clock(ms)}`);
 
 /** @param {number} ms */
 export function ago(ms) {

@@ -1,7 +1,7 @@
 // Says, where it is always in view, that what the page shows may be out of date.
 
 import { byId, setText } from "./dom.js";
-import { clock, describe, t } from "./i18n.js";
+import { describe, moment, t } from "./i18n.js";
 
 const INTERVAL_MS = 1000;
 const PATIENCE_MS = 2500;
@@ -9,22 +9,32 @@ const PATIENCE_MS = 2500;
 /** @type {import("./api.js").ApiError | null} */
 let failure = null;
 let isSilent = false;
-/** @type {number | null} */
-let loadedAt = null;
+/**
+ * When each page last asked for data and got it. A page that is opened during an outage shows what it had then.
+ * @type {Map<string, number>}
+ */
+const loadedAt = new Map();
+let shownPage = "";
 
 /**
  * Takes the outcome of a page's own request.
+ * @param {string} page
+ * @param {number} askedAt
  * @param {import("./api.js").ApiError | null} error
  */
-export function noteLoad(error) {
-  failure = error;
-  if (!error) [isSilent, loadedAt] = [false, Date.now()];
+export function noteLoad(page, askedAt, error) {
+  failure = error?.needsKey ? null : error;
+  if (!failure) isSilent = false;
+  if (!error) loadedAt.set(page, askedAt);
   drawProblem();
 }
 
-export function drawProblem() {
+/** @param {string} page The page on show, if that has changed. */
+export function drawProblem(page = shownPage) {
+  shownPage = page;
   const problem = isSilent ? t("problem.offline") : failure && describe(failure);
-  const age = loadedAt ? ` ${t("problem.stale", { time: clock(loadedAt) })}` : "";
+  const time = loadedAt.get(page);
+  const age = time ? ` ${t("problem.stale", { time: moment(time) })}` : "";
   byId("problem").hidden = !problem;
   setText(byId("problem"), problem ? problem + age : "");
   document.body.classList.toggle("stale", Boolean(problem));

@@ -5,23 +5,27 @@
  * @param {string} name
  */
 function remembered(area, name) {
-  /** @type {string | null} */
-  let value = null;
-  try {
-    value = window[area].getItem(name);
-  } catch {
-    // Blocked: nothing was remembered.
-  }
+  /**
+   * Used only where site data is blocked. Otherwise another page of this tab may have changed the value.
+   * @type {string | null}
+   */
+  let unstored = null;
   return {
-    get: () => value,
+    get() {
+      try {
+        return window[area].getItem(name) ?? unstored;
+      } catch {
+        return unstored;
+      }
+    },
     /** @param {string | null} next */
     set(next) {
-      value = next;
+      unstored = null;
       try {
         if (next === null) window[area].removeItem(name);
         else window[area].setItem(name, next);
       } catch {
-        // Blocked or full: `value` still has it.
+        unstored = next;
       }
     },
   };

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use toolgate_parser::named_enum;
 
+use super::Piece;
 use crate::Time;
 use crate::config::Settings;
 use crate::io::start_of;
@@ -20,6 +21,8 @@ pub struct Entry {
     /// One short line with no key in it. It may quote the model or a tool, so it is untrusted text.
     pub text: String,
     pub(crate) details: Vec<Detail>,
+    /// What a repair has changed in a call's arguments.
+    pub(crate) difference: Vec<Piece>,
 }
 
 named_enum! {
@@ -49,7 +52,7 @@ named_enum! {
 named_enum! {
     /// What a [`Detail`] holds.
     pub(crate) enum DetailKind {
-        /// A call as the model wrote it.
+        /// A call as the model wrote it, or the end of a text that it was repeating.
         Written = "written",
         /// The same call as it went out.
         Delivered = "delivered",
@@ -91,10 +94,8 @@ impl Detail {
         })
     }
 
-    /// Drops the text, and says how many bytes that frees.
-    pub(crate) fn forget(&mut self) -> usize {
-        let freed = std::mem::take(&mut self.text).len();
-        self.trimmed += freed;
-        freed
+    /// Drops the text, and counts it as trimmed.
+    pub(crate) fn forget(&mut self) {
+        self.trimmed += std::mem::take(&mut self.text).len();
     }
 }

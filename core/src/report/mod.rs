@@ -4,6 +4,7 @@
 //! counts, and its ledgers store the timeline. This module may use `turn` and all below it.
 
 mod counts;
+mod difference;
 mod entry;
 mod log;
 mod state;
@@ -13,6 +14,7 @@ mod timeline;
 use std::sync::Arc;
 
 pub(crate) use counts::{Counts, Measure};
+pub(crate) use difference::Piece;
 pub(crate) use entry::Detail;
 pub use entry::{Entry, EntryKind};
 pub use state::RunState;
@@ -85,7 +87,13 @@ fn notice(event: &TurnEvent, model: &str) -> Option<String> {
         TurnEvent::CallsLeftOut { calls, has_more } => {
             let mut parts: Vec<String> = calls
                 .iter()
-                .map(|call| format!("{:?} ({})", call.name, call.reason))
+                .map(|call| match call.name.as_str() {
+                    "" => format!(
+                        "the next one, which was stopped before its name ({})",
+                        call.reason
+                    ),
+                    name => format!("{name:?} ({})", call.reason),
+                })
                 .collect();
             if *has_more {
                 parts.push("any that followed".into());
@@ -93,7 +101,7 @@ fn notice(event: &TurnEvent, model: &str) -> Option<String> {
             Some(format!("left out calls: {}", parts.join(", ")))
         }
         TurnEvent::QuirksLearnt(quirks) => Some(format!(
-            "learnt of model {model:?}: {quirks} (UPSTREAM_QUIRKS pins it)"
+            "learnt of model {model:?}: {quirks} (set UPSTREAM_QUIRKS to keep it)"
         )),
         _ => None,
     }

@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 
+use super::difference::difference;
 use super::entry::{Detail, DetailKind, Entry, EntryKind};
 use super::{handed, list, notice};
 use crate::config::Settings;
 use crate::conversation::Changes;
 use crate::io::excerpt;
 use crate::turn::{Hints, Reason, Rung, TurnEvent};
-use crate::{Call, Time};
+use crate::{Call, Cut, Time};
 
 const MAX_RESULT_CHARS: usize = 200;
 const MAX_ENTRY_CHARS: usize = 500;
@@ -122,12 +123,17 @@ impl Timeline {
             TurnEvent::ServerToolCalled(name) => {
                 self.line(EntryKind::Call, &format!("{name} (run by the upstream)"))
             }
-            TurnEvent::RoundCut { cut, dropped } => {
-                self.line_with(
-                    EntryKind::Cut,
-                    cut.as_str(),
-                    &[(DetailKind::Dropped, dropped)],
-                );
+            TurnEvent::RoundCut {
+                cut,
+                dropped,
+                repeated,
+                max_calls,
+            } => {
+                let details = [
+                    (DetailKind::Dropped, dropped.as_str()),
+                    (DetailKind::Written, repeated.as_str()),
+                ];
+                self.line_with(EntryKind::Cut, &self.cut_line(*cut, *max_calls), &details);
             }
             TurnEvent::CallsLeftOut { calls, .. } => {
                 let line = notice(event, &self.model).unwrap_or_default();
@@ -185,16 +191,31 @@ impl Timeline {
         self.release();
         let delivered = format!("{} {}", call.name, call.arguments);
         self.line(EntryKind::Call, &delivered);
-        if !call.repairs.is_empty() {
-            let line = format!("{}: {}", call.name, list(&call.repairs));
-            let change = [
-                (
-                    DetailKind::Written,
-                    call.written.as_deref().unwrap_or_default(),
-                ),
-                (DetailKind::Delivered, &delivered),
-            ];
-            self.line_with(EntryKind::Repair, &line, &change);
+        if call.repairs.is_empty() {
+            return;
+        }
+        let line = format!("{}: {}", call.name, list(&call.repairs));
+        let written = call.written.as_deref().unwrap_or_default();
+        let texts = [
+            (DetailKind::Written, written),
+            (DetailKind::Delivered, &delivered),
+        ];
+        let mut entry = self.entry(EntryKind::Repair, &line, &texts);
+        if self.settings.keeps_details {
+            let redact = |text| self.settings.redact(text);
+            entry.difference = difference(&redact(written), &redact(&call.arguments));
+        }
+        self.publish(entry);
+    }
+
+    /// The cut's name. A cap also gives its limit, and says who set it.
+    fn cut_line(&self, cut: Cut, max_calls: usize) -> String {
+        if cut != Cut::Cap {
+            cut.as_str().into()
+        } else if max_calls < self.settings.max_calls {
+            format!("{cut}: the client's request allows {max_calls} call in a reply")
+        } else {
+            format!("{cut}: AGENT_TURN_MAX_TOOL_CALLS allows {max_calls} calls in a reply")
         }
     }
 
@@ -270,6 +291,7 @@ impl Timeline {
             kind,
             text,
             details: details.collect(),
+            difference: Vec::new(),
         }
     }
 

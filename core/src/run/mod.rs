@@ -394,6 +394,7 @@ impl Run {
             kind,
             text,
             details: Vec::new(),
+            difference: Vec::new(),
         }));
     }
 

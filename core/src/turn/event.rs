@@ -60,8 +60,14 @@ pub enum TurnEvent {
     CallsLeftOut { calls: Vec<LeftOut>, has_more: bool },
     /// The upstream runs this tool itself.
     ServerToolCalled(String),
-    /// The round was ended early. `dropped` is the start of what was left out.
-    RoundCut { cut: Cut, dropped: String },
+    /// The round was ended early. `dropped` is the start of what was left out. `repeated` is the end
+    /// of a text that was looping, and was passed on as far as that. `max_calls` is the round's cap.
+    RoundCut {
+        cut: Cut,
+        dropped: String,
+        repeated: String,
+        max_calls: usize,
+    },
     /// A round cost these tokens.
     TokensSpent(Usage),
     /// The upstream paused its own tool loop, and is asked to go on.

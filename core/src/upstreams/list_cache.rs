@@ -22,10 +22,14 @@ pub(crate) struct ListCache {
     pub(crate) tried_at: Option<Time>,
     /// Why the last fetch failed.
     pub(crate) failure: Option<Error>,
+    /// When a fetch last succeeded after one had failed.
+    pub(crate) recovered_at: Option<Time>,
     /// The start and the deadline of the fetch under way.
     fetching: Option<(Time, Time)>,
     /// Whether a request has used the list since the last fetch. An idle gateway fetches nothing.
     is_used: bool,
+    /// The dashboard waits to learn whether a server that timed out is back.
+    is_check_wanted: bool,
     /// The server reports a model's context window only while that model is loaded.
     loads_models: bool,
     /// Models that a turn has loaded and whose window is still unknown. Each causes one early
@@ -82,10 +86,14 @@ impl ListCache {
     }
 
     pub(crate) fn end_fetch(&mut self, failure: Option<Error>, now: Time) {
+        if self.failure.is_some() && failure.is_none() {
+            self.recovered_at = Some(now);
+        }
         self.failure = failure;
         self.tried_at = Some(now);
         self.fetching = None;
         self.is_used = false;
+        self.is_check_wanted = false;
     }
 
     /// When the fetch that is under way began, if there is one.
@@ -116,16 +124,21 @@ impl ListCache {
     }
 
     /// The same for the dashboard's view of the upstream's health, which needs a list that is
-    /// younger than `max_age`.
+    /// younger than `max_age`. A server that hangs is left to the background task, which then tries
+    /// it as often as that.
     pub(crate) fn is_worth_checking(&mut self, max_age: Duration, now: Time) -> bool {
-        self.is_worth_waiting(now) || (self.is_older_than(max_age, now) && !self.has_timed_out())
+        let is_old = self.is_older_than(max_age, now);
+        if is_old && self.has_timed_out() {
+            self.is_check_wanted = true;
+            return false;
+        }
+        self.is_worth_waiting(now) || is_old
     }
 
     /// Whether the background task should fetch the list now.
     pub(crate) fn is_due(&self, now: Time) -> bool {
-        (self.is_used || self.tried_at.is_none())
-            && self.is_stale(now)
-            && self.fetching_since(now).is_none()
+        let is_needed = (self.is_used || self.tried_at.is_none()) && self.is_stale(now);
+        (is_needed || self.is_check_wanted) && self.fetching_since(now).is_none()
     }
 
     fn is_stale(&self, now: Time) -> bool {

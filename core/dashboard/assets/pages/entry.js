@@ -2,24 +2,20 @@
 
 import { el, icon } from "../dom.js";
 import { clock, known, t } from "../i18n.js";
-import { difference } from "./difference.js";
 
 /** A longer text is shown only when it is opened. */
 const SHORT_CHARACTERS = 600;
 
 /** @param {Entry} entry */
-export function entryView({ at_ms, kind, text, details = [] }) {
-  const [written, delivered] = ["written", "delivered"].map((name) => details.find(({ part }) => part === name));
-  const [before, after] = written && delivered ? difference(written.text, delivered.text) : [];
-  /** @type {Record<string, (Node | string)[] | undefined>} */
-  const marked = { written: before, delivered: after };
+export function entryView({ at_ms, kind, text, details = [], difference }) {
   const item = el("li", {},
     el("span.marker", {}, icon(kind)),
     el("strong", {}, t(`kind.${kind}`)),
     el("div.explained", {},
       el("p", {}, kind === "cut" ? [text, known(`cut.${text}`)].filter(Boolean).join(": ") : text),
       ...(kind === "repair" ? explainRepairs(text) : []),
-      ...details.map((detail) => detailView(detail, marked[detail.part] ?? [detail.text]))),
+      ...(difference ? differenceView(difference) : []),
+      ...details.map((detail) => detailView(detail, !difference))),
     el("time", { dateTime: new Date(at_ms).toISOString() }, clock(at_ms)));
   item.dataset.kind = kind;
   return item;
@@ -31,11 +27,29 @@ function explainRepairs(text) {
   return sentences.filter(Boolean).map((sentence) => el("p.muted", {}, sentence));
 }
 
-/** @type {(detail: Detail, content: (Node | string)[]) => HTMLElement} */
-function detailView({ part, text, trimmed }, content) {
-  const view = el("details", { open: part !== "full" && text.length <= SHORT_CHARACTERS },
+/**
+ * The places where a repair has changed a call's arguments.
+ * @param {Piece[]} pieces
+ */
+function differenceView(pieces) {
+  const count = pieces.at(-1)?.unmarked;
+  const view = el("pre.difference", {}, ...pieces.map(pieceView));
+  return count ? [view, el("p.muted", {}, t("detail.unmarked", { count }))] : [view];
+}
+
+/** @param {Piece} piece */
+function pieceView({ same = "", removed, added, skipped }) {
+  // A raw line break or tab would be marked with nothing to see.
+  if (removed) return el("del", {}, removed.replaceAll("\n", "↵").replaceAll("\r", "␍").replaceAll("\t", "⇥"));
+  if (added) return el("ins", {}, added);
+  return skipped ? el("span.skipped", {}, t("detail.skipped", { count: skipped })) : same;
+}
+
+/** @type {(detail: Detail, mayStartOpen: boolean) => HTMLElement} */
+function detailView({ part, text, trimmed }, mayStartOpen) {
+  const view = el("details", { open: mayStartOpen && part !== "full" && text.length <= SHORT_CHARACTERS },
     el("summary", {}, t(`detail.${part}`)),
-    el("pre", {}, ...content),
+    el("pre", {}, text),
     trimmed ? el("p.warning", {}, t("detail.trimmed", { count: trimmed })) : "");
   view.dataset.part = part;
   return view;

@@ -25,11 +25,14 @@ export function parseMap(text) {
  */
 export const normalize = (name) => name.trim().replace(/(\s*\[[^[\]]*\])+$/, "").toLowerCase();
 
+/** @param {Row} row */
+export const isBlank = (row) => !row.isRemoved && !row.alias.trim() && !row.target.trim();
+
 /**
  * The rows that a save sends: one left wholly blank is not a mistake.
  * @param {ModelMap} map
  */
-export const filledRows = (map) => map.rows.filter((row) => !row.isRemoved && (row.alias.trim() || row.target.trim()));
+export const filledRows = (map) => map.rows.filter((row) => !row.isRemoved && !isBlank(row));
 
 /** @param {ModelMap} map */
 export function toRequest(map) {
@@ -44,28 +47,6 @@ export const sameMap = (a, b) => JSON.stringify(toRequest(a)) === JSON.stringify
 export function holdsRow(map, row) {
   const rows = [...map.rows, map.fallback];
   return rows.some(({ alias, target }) => alias === row.alias.trim() && target === row.target.trim());
-}
-
-/** @type {(a?: Row, b?: Row) => boolean} */
-const same = (a, b) => a?.alias.trim() === b?.alias.trim() && a?.target.trim() === b?.target.trim();
-
-/**
- * Changes `theirs` by the edits that lead from `base` to `mine`. A row that both changed is mine, and names their target.
- * @type {(mine: ModelMap, base: ModelMap, theirs: ModelMap) => ModelMap}
- */
-export function rebase(mine, base, theirs) {
-  /** @type {(map: ModelMap, row: Row) => Row | undefined} */
-  const twin = (map, row) => [...filledRows(map), map.fallback].find(({ alias }) => normalize(alias) === normalize(row.alias));
-  /** @param {Row} their */
-  const merged = (their) => {
-    const [own, old] = [twin(mine, their), twin(base, their)];
-    if (same(own, old)) return their;
-    const rival = same(their, old) || same(their, own) ? undefined : their.target;
-    return Object.assign(own ?? { ...their, isRemoved: true }, { rival });
-  };
-  const rows = theirs.rows.map(merged);
-  const added = filledRows(mine).filter((row) => !rows.includes(row) && !same(row, twin(base, row)));
-  return { rows: [...rows, ...added], fallback: merged(theirs.fallback) };
 }
 
 /**

@@ -36,7 +36,7 @@ export function rowView(row, targets, onEdit, isRemovable) {
     field.setAttribute("aria-describedby", error.id);
     field.addEventListener(field.matches("select") ? "change" : "input", () => {
       row[key] = field.value;
-      [row.refusals, row.rival] = [{}, undefined];
+      row.refusals = {};
       onEdit();
     });
   }
@@ -54,20 +54,34 @@ export function rowView(row, targets, onEdit, isRemovable) {
   const name = alias ?? el("strong", {}, t("map.fallback"));
   const element = el("div.row", {}, name, icon("arrow"), target, origin, undo, isRemovable ? remove : "", error);
 
-  /** @type {(originName: string | null, isUnlisted: boolean) => void} */
-  function update(originName, isUnlisted) {
+  /** @type {(originName: string | null, isUnlisted: boolean, isReadOnly: boolean) => void} */
+  function update(originName, isUnlisted, isReadOnly) {
     const isRemoved = Boolean(row.isRemoved);
     element.classList.toggle("removed", isRemoved);
     [origin.hidden, undo.hidden, remove.disabled] = [isRemoved, !isRemoved, isRemoved];
     fill(origin, originName, (shown) => (shown ? [originBadge(shown)] : []));
     for (const each of FIELDS) {
-      if (fields[each]) Object.assign(fields[each], { disabled: isRemoved, ariaInvalid: problem(row, each) ? "true" : null });
+      const field = fields[each];
+      if (!field) continue;
+      Object.assign(field, { disabled: isRemoved, ariaInvalid: problem(row, each) ? "true" : null });
+      setReadOnly(field, isReadOnly);
     }
-    const rival = row.rival === undefined ? "" : t("map.rival", { target: row.rival || t("map.noFallback") });
-    const notes = [problem(row, "alias"), problem(row, "target") ?? (isUnlisted ? t("invalid.unlisted") : ""), rival];
+    const notes = [problem(row, "alias"), problem(row, "target") ?? (isUnlisted ? t("invalid.unlisted") : "")];
     setText(error, notes.filter(Boolean).join(" "));
   }
   return { element, fields, update };
+}
+
+/**
+ * A disabled field would lose the focus. A select cannot be read-only, so it is left no other choice.
+ * @param {HTMLInputElement | HTMLSelectElement} field
+ * @param {boolean} isReadOnly
+ */
+function setReadOnly(field, isReadOnly) {
+  if (Boolean(field.ariaReadOnly) === isReadOnly) return;
+  field.ariaReadOnly = isReadOnly ? "true" : null;
+  if (field instanceof HTMLInputElement) field.readOnly = isReadOnly;
+  else for (const option of field.options) option.disabled = isReadOnly && !option.selected;
 }
 
 /**

@@ -1,9 +1,10 @@
-// The model map's page: a draft that nothing but its user changes, and the requests that save it.
+// The model map's page. Its draft is changed only by its user, and is never merged with anything: while a save is in
+// flight the form is read-only, and when another admin has saved first the user chooses which map stays.
 
 import { getSettings, setModelMap } from "../api.js";
 import { byId, el, fill, icon, setText } from "../dom.js";
 import { describe, t } from "../i18n.js";
-import { check, filledRows, holdsRow, MAX_ROWS, normalize, parseMap, rebase, sameMap, toRequest } from "./map-draft.js";
+import { check, filledRows, holdsRow, isBlank, MAX_ROWS, normalize, parseMap, sameMap, toRequest } from "./map-draft.js";
 import { originBadge, rowView } from "./map-row.js";
 
 /** @import { ApiError } from "../api.js" */
@@ -24,14 +25,23 @@ let layout = 0;
 /** Errors appear at the first attempt to save, and from then on follow each edit. */
 let checking = false;
 let saving = false;
-/** @type {{ tone: string, text: () => string, isOffline?: boolean } | null} */
+/**
+ * The maps of the saves that got no answer. If one of them comes into force, that is not another admin's doing.
+ * @type {ModelMap[]}
+ */
+let unanswered = [];
+/** The revision that was on show when the user asked to restore. A poll may bring a newer one behind the dialog. */
+let revisionToRestore = "";
+/** @type {{ tone: string, text: () => string } | null} */
 let status = null;
 let latestLoad = 0;
 
 export const hasEdits = () => !sameMap(draft, base.map);
 
 export function discard() {
-  if (settings) follow(settings);
+  if (!settings) return;
+  setBase(settings);
+  setDraft(parseMap(settings.modelMap));
 }
 
 export function leave() {
@@ -42,9 +52,41 @@ export async function load() {
   const ticket = ++latestLoad;
   const fetched = await getSettings();
   if (saving || (ticket !== latestLoad && settings)) return;
-  if (status?.isOffline || fetched.revision !== settings?.revision) status = null;
-  settings = fetched;
-  if (!hasEdits() && fetched.revision !== base.revision) follow(fetched);
+  if (fetched.revision !== settings?.revision) status = null;
+  receive(fetched);
+}
+
+/**
+ * Takes the gateway's settings. A draft with edits stays as it is. Returns whether an unanswered save has arrived.
+ * @param {Settings} next
+ */
+function receive(next) {
+  settings = next;
+  if (next.revision === base.revision) return false;
+  const map = parseMap(next.modelMap);
+  const hasArrived = unanswered.some((sent) => sameMap(sent, map));
+  if (!hasEdits()) {
+    setBase(next);
+    // A blank row is no edit, but the cursor may be in it.
+    setDraft({ ...map, rows: [...map.rows, ...draft.rows.filter(isBlank)] });
+  } else if (hasArrived || sameMap(draft, map)) {
+    setBase(next);
+  }
+  if (hasArrived) status = { tone: "success", text: () => (hasEdits() ? t("map.arrivedInPart") : t("map.saved")) };
+  return hasArrived;
+}
+
+/** @param {Settings} from */
+function setBase({ modelMap, revision }) {
+  base = { map: parseMap(modelMap), revision };
+  unanswered = [];
+}
+
+/** @param {ModelMap} map */
+function setDraft(map) {
+  draft = map;
+  checking = false;
+  layout++;
 }
 
 export function draw() {
@@ -54,8 +96,9 @@ export function draw() {
   const [active, env] = [parseMap(modelMap), parseMap(modelMapEnv)];
   if (checking) check(draft, validTargets(settings));
   drawRows(targets);
-  for (const [row, view] of views) view.update(originOf(row, active, env), unlistedTargets.includes(row.target));
+  for (const [row, view] of views) view.update(originOf(row, active, env), unlistedTargets.includes(row.target), saving);
   drawChips(settings.unmappedModels);
+  drawConflict(settings);
   drawControls(settings);
 }
 
@@ -123,13 +166,33 @@ function chip(name) {
   return el("button.chip", { onclick: () => addRow(name) }, icon("add"), el("span.name", {}, name));
 }
 
+/** @type {(map: ModelMap, other: ModelMap) => string[]} */
+const onlyIn = (map, other) => [...map.rows, map.fallback]
+  .filter((row) => row.target && !holdsRow(other, row))
+  .map(({ alias, target }) => `${alias} → ${target}`);
+
+/**
+ * Lists what another admin has changed since the draft was made.
+ * @param {Settings} from
+ */
+function drawConflict({ modelMap, revision }) {
+  byId("conflict").hidden = revision === base.revision;
+  const theirs = parseMap(modelMap);
+  fill(byId("their-changes"), [onlyIn(base.map, theirs), onlyIn(theirs, base.map)], ([removed, added]) => [
+    ...removed.map((line) => el("li", {}, `${t("map.theyRemoved")} `, el("del", {}, line))),
+    ...added.map((line) => el("li", {}, `${t("map.theyAdded")} `, el("ins", {}, line))),
+  ]);
+}
+
 /** @param {Settings} from */
 function drawControls({ modelMapSaved, modelMapEnv, modelMap, notStored, revision, modelMapTargets, dataSaveMode }) {
   const stored = notStored ? "unstored" : modelMapSaved ? "saved" : "env";
   fill(byId("map-origin"), hasEdits() ? "unsaved" : stored, (origin) => [originBadge(origin)]);
   byId("restore", HTMLButtonElement).disabled = !modelMapSaved && !notStored;
-  byId("discard", HTMLButtonElement).disabled = !hasEdits();
+  byId("discard", HTMLButtonElement).disabled = !hasEdits() && revision === base.revision;
   byId("map-form").ariaBusy = String(saving);
+  // A control that is really disabled would lose the focus.
+  for (const button of byId("map").querySelectorAll("button")) button.ariaDisabled = saving ? "true" : null;
   const shown = status ?? (revision === base.revision ? null : { tone: "warning", text: () => t("map.overtaken") });
   byId("map-status").className = shown?.tone ?? "";
   setText(byId("map-status"), shown?.text() ?? "");
@@ -138,17 +201,6 @@ function drawControls({ modelMapSaved, modelMapEnv, modelMap, notStored, revisio
   if (modelMapEnv && modelMapEnv !== modelMap) notes.push(t("map.overrides", { map: modelMapEnv }));
   if (modelMapTargets.length === 0) notes.push(t("map.noList"));
   setText(byId("map-store"), notes.join(" "));
-}
-
-/**
- * Makes the map in force the draft's base, and keeps the edits that were made since `from`.
- * @param {Settings} next
- */
-function follow(next, from = draft) {
-  base = { map: parseMap(next.modelMap), revision: next.revision };
-  draft = rebase(draft, from, parseMap(next.modelMap));
-  checking = false;
-  layout++;
 }
 
 function edited() {
@@ -170,69 +222,109 @@ function addRow(alias) {
 
 /**
  * `text` is a function, so that the message follows a change of language.
- * @param {"success" | "warning" | "error"} tone
+ * @param {"muted" | "success" | "warning" | "error"} tone
  * @param {() => string} text
  */
-function report(tone, text, isOffline = false) {
-  status = { tone, text, isOffline };
+function report(tone, text) {
+  status = { tone, text };
   draw();
+}
+
+/** @param {() => string} text */
+function reportMistakes(text) {
+  report("error", text);
   [...views.values()].flatMap(({ fields }) => [fields.alias, fields.target]).find((field) => field?.ariaInvalid)?.focus();
 }
 
+/** @param {string} revision The map in force must still be this one. */
+async function save(revision) {
+  if (!settings || saving) return;
+  checking = true;
+  if (!check(draft, validTargets(settings))) return reportMistakes(() => t("map.invalid"));
+  const reply = await send({ ...toRequest(draft), revision }, draft);
+  if (!reply) return;
+  setDraft({ ...draft, rows: draft.rows.filter(({ isRemoved }) => !isRemoved) });
+  report("success", () => (reply.notStored ? "" : t("map.saved")));
+}
+
+async function restore() {
+  const reply = await send({ reset: true, revision: revisionToRestore }, parseMap(settings?.modelMapEnv ?? ""));
+  if (!reply) return;
+  discard();
+  // The button that has the focus is about to be disabled.
+  byId("add-row").focus({ preventScroll: true });
+  report("success", () => (reply.notStored ? "" : t("map.restored")));
+}
+
 /**
+ * Sends a change that leads to the map `result`. Gives the new settings, or nothing once it has reported why not.
  * @param {MapChange} change
- * @param {() => string} success
+ * @param {ModelMap} result
  */
-async function send(change, success) {
-  if (saving) return;
-  const [rows, sent] = [filledRows(draft), structuredClone(draft)];
-  [saving, status] = [true, null];
-  draw();
+async function send(change, result) {
+  saving = true;
+  report("muted", () => t("map.saving"));
   const reply = await setModelMap(change).catch((/** @type {ApiError} */ error) => error);
   saving = false;
   // A poll that began before the save would bring the old map back.
   latestLoad++;
-  if (reply instanceof Error) return refused(reply, rows);
+  if (reply instanceof Error) {
+    reportFailure(reply, result);
+    return undefined;
+  }
   settings = reply;
-  follow(reply, sent);
-  if (hasEdits()) report("warning", () => t("map.moreEdits"));
-  else if (reply.notStored) draw();
-  else report("success", success);
+  setBase(reply);
+  return reply;
 }
 
 /**
  * @param {ApiError} error
- * @param {Row[]} sent
+ * @param {ModelMap} result
  */
-function refused(error, sent) {
-  if (error.status === 409) {
-    settings = /** @type {Settings} */ (error.body);
-    follow(settings, base.map);
-    return report("warning", () => t("map.conflict"));
+function reportFailure(error, result) {
+  if (error.status === 409) return reportConflict(error.body, result);
+  if (error.status < 400 || error.status >= 500) {
+    // A proxy's error, like silence, does not say whether the gateway has made the change.
+    unanswered.push(structuredClone(result));
+    return report("warning", () => t("map.unanswered"));
   }
-  let placed = false;
+  let isPlaced = false;
   for (const { index, field, message } of error.rows) {
-    const row = field === "fallback" ? draft.fallback : sent[index ?? -1];
+    const row = field === "fallback" ? draft.fallback : filledRows(draft)[index ?? -1];
     if (!row) continue;
     row.refusals = { ...row.refusals, [field === "alias" ? "alias" : "target"]: message };
-    placed = true;
+    isPlaced = true;
   }
-  report("error", () => (placed ? t("map.invalid") : (error.rows[0]?.message ?? describe(error))), error.status === 0);
+  reportMistakes(() => (isPlaced ? t("map.invalid") : (error.rows[0]?.message ?? describe(error))));
+}
+
+/**
+ * @param {Settings} inForce
+ * @param {ModelMap} result
+ */
+function reportConflict(inForce, result) {
+  if (receive(inForce)) return draw();
+  if (sameMap(result, parseMap(inForce.modelMap))) return report("success", () => t("map.alreadyInForce"));
+  report("warning", () => t("map.conflict"));
+  byId("conflict").scrollIntoView({ block: "nearest" });
 }
 
 // The second click of a double one was aimed at what stood there before the first.
 byId("map").addEventListener("click", (event) => {
-  if (event.detail < 2 || !(event.target instanceof Element) || !event.target.closest("button")) return;
+  const isOnButton = event.target instanceof Element && event.target.closest("button");
+  if (!isOnButton || (!saving && event.detail < 2)) return;
   event.preventDefault();
   event.stopPropagation();
 }, { capture: true });
 
 byId("map-form").addEventListener("submit", (event) => {
   event.preventDefault();
-  if (!settings) return;
-  checking = true;
-  if (check(draft, validTargets(settings))) send({ ...toRequest(draft), revision: base.revision }, () => t("map.saved"));
-  else report("error", () => t("map.invalid"));
+  save(base.revision);
+});
+
+byId("overwrite").addEventListener("click", () => {
+  byId("save").focus();
+  save(settings?.revision ?? "");
 });
 
 byId("add-row").addEventListener("click", () => addRow(""));
@@ -244,7 +336,9 @@ byId("discard").addEventListener("click", () => {
 });
 
 byId("restore").addEventListener("click", () => {
+  revisionToRestore = base.revision;
   byId("env-map").textContent = `MODEL_MAP=${settings?.modelMapEnv}`;
+  byId("restore-drops").hidden = !hasEdits();
   confirmation.showModal();
 });
 
@@ -252,7 +346,7 @@ byId("restore-no").addEventListener("click", () => confirmation.close());
 
 byId("restore-yes").addEventListener("click", () => {
   confirmation.close();
-  send({ reset: true, revision: base.revision }, () => t("map.restored"));
+  restore();
 });
 
 addEventListener("beforeunload", (event) => {

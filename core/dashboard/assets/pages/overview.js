@@ -2,7 +2,7 @@
 
 import { getOverview } from "../api.js";
 import { byId, el, fill, setText, update } from "../dom.js";
-import { number, t } from "../i18n.js";
+import { moment, number, t, withNodes } from "../i18n.js";
 import { drawChart, MEASURES } from "./chart.js";
 import { address } from "./run-list.js";
 import { drawScorecard } from "./scorecard.js";
@@ -23,11 +23,10 @@ export async function load() {
 export function draw() {
   byId("overview-body").hidden = !overview;
   if (!overview) return;
-  const { totals, series, agents, upstreams, scores } = overview;
-  const turns = t("count.turns", { count: totals.turns });
-  const retries = t("count.retries", { count: totals.retries });
-  const failed = el("a.error", { href: address({ outcome: "failures" }) }, t("count.failed", { count: totals.failed }));
-  update(byId("summary"), [new Text(`${t("overview.summary", { turns, retries })} `), ...(totals.failed ? [failed] : [])]);
+  const { totals, series, agents, upstreams, scores, refusals } = overview;
+  update(byId("summary"), summary(overview));
+  setText(byId("tokens"), tokenLine(overview.tokens));
+  update(byId("refusals"), refusals.map(refusal));
   drawUpstreams(upstreams);
   update(byId("totals"), MEASURES.map((measure) => total(measure, totals[measure])));
   drawScorecard(scores);
@@ -38,13 +37,48 @@ export function draw() {
 }
 
 /**
+ * A count leads to the runs behind it, if there are any.
+ * @type {(count: number, href: string, text: string) => HTMLElement}
+ */
+const counted = (count, href, text) => (count ? el("a", { href }, text) : el("span", {}, text));
+
+/** @param {Overview} from */
+function summary({ totals, latestFailure }) {
+  const turns = counted(totals.turns, address({}), t("count.turns", { count: totals.turns }));
+  const retries = counted(totals.retries, address({ mark: "retries" }), t("count.retries", { count: totals.retries }));
+  const nodes = withNodes("overview.summary", { turns, retries });
+  if (totals.failed) {
+    const href = address({ outcome: "failures", ...latestFailure });
+    nodes.push(new Text(" "), el("a.error", { href }, t("count.failed", { count: totals.failed })));
+  }
+  if (totals.handed_over) {
+    const href = address({ mark: "handed_over" });
+    nodes.push(new Text(" "), el("a.error", { href }, t("count.handedOver", { count: totals.handed_over })));
+  }
+  return nodes;
+}
+
+/** @param {Overview["tokens"]} tokens */
+function tokenLine({ input, output, cachedPercent }) {
+  if (input + output === 0) return "";
+  const spent = t("overview.tokens", { input, output });
+  return cachedPercent === null ? spent : `${spent} ${t("overview.cached", { percent: cachedPercent })}`;
+}
+
+/** @param {Refusals} refusals */
+function refusal({ reason, count, atMs, message }) {
+  const what = reason === "authentication" ? t("overview.wrongKey", { count }) : t("overview.refused", { count });
+  return el("li.notice", {}, el("strong", {}, what), " ", t("overview.latest", { time: moment(atMs), message }));
+}
+
+/**
  * @param {Measure} measure
  * @param {number} count
  */
 function total(measure, count) {
   return el(`div.card.${measure}`, {},
     el("dt.swatch", {}, t(`measure.${measure}`)),
-    el("dd.figure", {}, number(count)),
+    el("dd.figure", {}, counted(count, address({ mark: measure }), number(count))),
     el("dd.muted", {}, t(`measure.${measure}Help`)));
 }
 
@@ -79,6 +113,9 @@ function agentChoice(name, index) {
 }
 
 function drawSnippet() {
+  const hasCommand = Boolean(overview?.agents.length);
+  byId("command").hidden = !hasCommand;
+  byId("no-model").hidden = hasCommand;
   setText(byId("snippet"), overview?.agents[agentIndex]?.snippet.trimEnd() ?? "");
   byId("needs-key").hidden = !overview?.keyRequired;
   setText(byId("copy"), copying === "copied" ? t("connect.copied") : t("connect.copy"));
@@ -103,4 +140,4 @@ byId("copy").addEventListener("click", async () => {
   }
 });
 
-document.addEventListener("copy", () => setCopying("copy"));
+byId("overview").addEventListener("copy", () => setCopying("copy"));

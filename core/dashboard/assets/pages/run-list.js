@@ -5,6 +5,8 @@ import { byId, el, setText, update } from "../dom.js";
 import { ago, t } from "../i18n.js";
 
 const PAGE = 100;
+/** The most runs that the gateway keeps. */
+const MAX_RUNS = 1000;
 
 /** The rows on show, in their order. One that the filter no longer finds is kept, and marked. */
 const rows = /** @type {Map<string, { run: RunSummary, isFound: boolean }>} */ (new Map());
@@ -15,7 +17,7 @@ let filter = {};
 let wanted = PAGE;
 let latestLoad = 0;
 
-/** @param {RunFilter & Partial<RunName>} place */
+/** @param {RunFilter & Partial<RunName> & { turn?: string }} place */
 export function address(place) {
   const query = new URLSearchParams(Object.entries(place).filter(([, value]) => value)).toString();
   return query ? `#/runs/${query}` : "#/runs";
@@ -39,20 +41,39 @@ export const totalFound = () => found?.total;
 /** @param {RunFilter} next */
 export function setFilter(next) {
   if (address(next) === address(filter)) return;
-  [filter, found, wanted] = [next, undefined, PAGE];
+  filter = next;
+  forgetRows();
+}
+
+/** The next load brings the rows in the gateway's order. */
+export function forgetRows() {
+  [found, wanted] = [undefined, PAGE];
   latestLoad++;
   rows.clear();
 }
 
 export async function loadList() {
   const ticket = ++latestLoad;
-  // With room for the newer runs that wait above the rows.
-  const fetched = await getRuns({ ...filter, limit: String(wanted + PAGE) });
+  // Newer runs push the rows on show down the gateway's list, so the request reaches a page past the last of them.
+  let fetched = await getRuns({ ...filter, limit: String(Math.max(wanted, lastShownIn(found?.runs ?? []) + 1) + PAGE) });
+  if (fetched.runs.length < fetched.total && missesRow(fetched.runs)) fetched = await getRuns({ ...filter, limit: String(MAX_RUNS) });
   if (ticket !== latestLoad) return;
   found = fetched;
   const byKey = new Map(found.runs.map((run) => [keyOf(run), run]));
   for (const [key, row] of rows) Object.assign(row, { run: byKey.get(key) ?? row.run, isFound: byKey.has(key) });
   if (rows.size === 0) takeRows();
+}
+
+/** @param {RunSummary[]} runs */
+const lastShownIn = (runs) => runs.findLastIndex((run) => rows.has(keyOf(run)));
+
+/**
+ * Whether `runs` lacks a row that was still listed at the last load.
+ * @param {RunSummary[]} runs
+ */
+function missesRow(runs) {
+  const listed = new Set(runs.map(keyOf));
+  return [...rows].some(([key, { isFound }]) => isFound && !listed.has(key));
 }
 
 /** Puts the rows in the gateway's order. */
@@ -66,15 +87,15 @@ export async function takeOlder() {
   wanted += PAGE;
   await loadList();
   const runs = found?.runs ?? [];
-  const older = runs.slice(runs.findLastIndex((run) => rows.has(keyOf(run))) + 1).slice(0, PAGE);
+  const older = runs.slice(lastShownIn(runs) + 1).slice(0, PAGE);
   for (const run of older) rows.set(keyOf(run), { run, isFound: true });
 }
 
 /** @param {RunName} selected */
 export function drawList(selected) {
   const [runs, list] = [found?.runs ?? [], byId("run-list")];
-  const last = runs.findLastIndex((run) => rows.has(keyOf(run)));
-  const newer = runs.slice(0, last < 0 ? wanted : last).filter((run) => !rows.has(keyOf(run))).length;
+  const last = lastShownIn(runs);
+  const newer = last < 0 ? (found?.total ?? 0) : runs.slice(0, last).filter((run) => !rows.has(keyOf(run))).length;
   byId("newer", HTMLButtonElement).disabled = newer === 0;
   setText(byId("newer"), newer ? t("runs.newer", { count: newer }) : t("count.runs", { count: found?.total ?? 0 }));
   byId("older").hidden = last < 0 || last + 1 >= (found?.total ?? 0);
@@ -94,7 +115,7 @@ function linkView({ run, isFound }, isCurrent, isStop) {
     el("strong.name", {}, run.model || run.id),
     isFound ? outcomeBadge(run.outcome) : el("span.badge", {}, t("runs.notFound")),
     el("p.name.muted", {}, run.id),
-    run.error ? el("p.error", {}, run.error) : el("p", {}, run.narration),
+    run.error ? el("p.error", {}, run.error) : el("p", {}, run.writing ? t("runs.writing", run.writing) : run.narration),
     el("small", {}, counts.join(" · ")),
     el("small", {}, ago(run.updated_ms)));
 }

@@ -1,15 +1,15 @@
 // The runs that the address asks for, beside the timeline of the one that it names.
 
 import { byId, setText } from "../dom.js";
-import { t } from "../i18n.js";
-import { address, drawList, firstRun, loadList, setFilter, takeOlder, takeRows, totalFound } from "./run-list.js";
+import { known } from "../i18n.js";
+import { address, drawList, firstRun, forgetRows, loadList, setFilter, takeOlder, takeRows, totalFound } from "./run-list.js";
 import { drawTimeline, loadTimeline, selectRun } from "./timeline.js";
 
 export const POLL_MS = 1000;
 
 const search = byId("search", HTMLInputElement);
 const outcome = byId("outcome", HTMLSelectElement);
-const onePane = matchMedia("(max-width: 900px)");
+const onePane = matchMedia("(max-width: 900px), (max-height: 500px)");
 
 /** @type {RunFilter} */
 let filter = {};
@@ -20,13 +20,17 @@ let left = /** @type {{ top: number, href: string } | null} */ (null);
 
 /** @param {string[]} path */
 export function enter([query]) {
-  const { id = "", owner = "", q, outcome: wanted, mark } = Object.fromEntries(new URLSearchParams(query));
+  const { id = "", owner = "", turn = "", q, outcome: wanted, mark } = Object.fromEntries(new URLSearchParams(query));
   if (id && !selected.id) left = { top: scrollY, href: location.hash };
   [filter, selected] = [{ q, outcome: wanted, mark }, { id, owner }];
   if (search.value.trim() !== (q ?? "")) search.value = q ?? "";
   outcome.value = wanted ?? "";
   setFilter(filter);
-  selectRun(selected);
+  selectRun(selected, turn);
+}
+
+export function leave() {
+  forgetRows();
 }
 
 export async function load() {
@@ -48,7 +52,7 @@ export function draw() {
   byId("back", HTMLAnchorElement).href = address(filter);
   const [mark, ...model] = filter.mark?.split(":") ?? [];
   byId("mark").hidden = !mark;
-  setText(byId("mark-name"), mark ? `${t(`score.${mark}`)}: ${model.join(":")}` : "");
+  setText(byId("mark-name"), [known(`score.${mark}`) || mark, model.join(":")].filter(Boolean).join(": "));
   drawList(selected);
   drawTimeline();
   if (!selected.id && left) returnToRow(left);

@@ -1,7 +1,7 @@
 // Each upstream's health, and what the gateway has learnt of it.
 
 import { byId, el, update } from "../dom.js";
-import { t } from "../i18n.js";
+import { moment, t } from "../i18n.js";
 
 /** @param {Upstream[]} upstreams */
 export function drawUpstreams(upstreams) {
@@ -9,15 +9,17 @@ export function drawUpstreams(upstreams) {
 }
 
 /** @param {Upstream} upstream */
-function item({ name, url, dialect, status, error, resting, models, quirks, learnt, facts }) {
+function item({ name, url, dialect, status, error, errorAtMs, errorSource, resting, models, quirks, learnt, facts }) {
   const summary = [dialect, t("count.models", { count: models }), ...(resting ? [t("upstream.resting")] : [])];
   const lessons = learnt.map((lesson) => `${lesson.model}: ${spaced(lesson.quirks)}`);
   const known = [...(quirks ? [spaced(quirks)] : []), ...lessons];
+  // A server that lists its models may well have recovered, but only its next turn can show that.
+  const state = errorSource === "turn" ? "turnFailed" : status;
   return el("li", {},
     el("strong", {}, name),
     el("span.name", {}, url),
-    el(`span.badge.${status}`, {}, t(`upstream.${status}`)),
-    el("p.error", {}, error ?? ""),
+    el(`span.badge.${state}`, {}, t(`upstream.${state}`)),
+    el("p.error", {}, error ? `${moment(errorAtMs)} · ${error}` : ""),
     el("p.muted", {}, `${summary.join(" · ")} · ${t("upstream.learnt", { what: known.join("; ") || t("upstream.nothing") })}`),
     ...facts.map((entry) => el("p.muted", {}, `${entry.model}: ${entry.facts.map(describe).join(" · ")}`)));
 }

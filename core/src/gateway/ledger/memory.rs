@@ -45,6 +45,7 @@ impl RunLedger {
         };
         match change {
             RunChange::TurnBegan { .. } => run.live_turns += 1,
+            RunChange::TurnFailed(_) => {}
             RunChange::TurnEnded(_) => run.live_turns = run.live_turns.saturating_sub(1),
             RunChange::Entries(entries) => {
                 self.bytes += total_size(entries);
@@ -59,6 +60,18 @@ impl RunLedger {
         updates.retain(|update| run.record.apply(update));
         self.make_room();
         updates
+    }
+
+    pub(super) fn turns_of(&self, key: &RunKey) -> u64 {
+        self.runs.peek(key).map_or(0, |run| run.record.turns())
+    }
+
+    /// The run and the id of the turn that failed last.
+    pub(in crate::gateway) fn latest_failure(&self) -> Option<(&RunKey, &str)> {
+        let runs = self.runs.iter();
+        let failures = runs.filter_map(|(key, run)| Some((key, run.record.failures.last()?)));
+        let (key, failure) = failures.max_by_key(|(_, failure)| failure.at_ms)?;
+        Some((key, &failure.turn))
     }
 
     pub(in crate::gateway) fn progress(&self, key: &RunKey, after: u64) -> Option<RunProgress> {
@@ -126,12 +139,11 @@ impl RunLedger {
 
     /// Starts with the runs that have been idle longest, and goes on until there is room to spare.
     fn trim_details(&mut self) {
-        let entries = self.runs.values_mut().flat_map(|run| &mut run.entries);
-        for detail in entries.flat_map(|entry| &mut entry.details) {
+        for entry in self.runs.values_mut().flat_map(|run| &mut run.entries) {
             if self.bytes <= MAX_BYTES / 4 * 3 {
                 return;
             }
-            self.bytes -= detail.forget();
+            self.bytes -= entry.forget_details();
         }
     }
 }

@@ -4,7 +4,7 @@ use std::mem;
 use std::time::Duration;
 
 use super::RunKey;
-use super::record::{RunChange, Update};
+use super::record::{Failure, RunChange, Update};
 use super::redis::{self, Commands, Write};
 use crate::Time;
 use crate::gateway::task::job::{Input, StoreCall, TaskScope};
@@ -19,6 +19,10 @@ pub(super) struct Mirror {
     turn_id: String,
     /// For the next write.
     queued: Commands,
+    /// It waits for the next write, by when Redis has usually told the turn's number.
+    failure: Option<Failure>,
+    /// The turn's place in its run, counted over all replicas.
+    number: Option<u64>,
     writes: u64,
     under_way: Option<(StoreCall, Write)>,
     /// When the lease is next renewed. `None` once the turn is over.
@@ -31,6 +35,8 @@ impl Mirror {
             queued: vec![redis::start(&run, now)],
             run,
             turn_id: turn_id.into(),
+            failure: None,
+            number: None,
             writes: 0,
             under_way: None,
             renew_at: Some(now),
@@ -43,6 +49,7 @@ impl Mirror {
         match change {
             RunChange::TurnBegan { .. } => {}
             RunChange::Entries(entries) => self.queued.extend(redis::append(&self.run, entries)),
+            RunChange::TurnFailed(failure) => self.failure = Some(failure.clone()),
             RunChange::TurnEnded(_) => {
                 self.queued
                     .push(redis::lease(&self.run, &self.turn_id, None));
@@ -59,6 +66,9 @@ impl Mirror {
             };
             match (reply, self.under_way.take()) {
                 (StoreReply::Redis(replies), Some((_, write))) => {
+                    if self.writes == 1 {
+                        self.number = redis::turn_number(&write.commands, &replies);
+                    }
                     // The follow-up goes first, because it is based on the state before the queued
                     // commands.
                     let follow_up = redis::follow_up(&write.commands, &replies);
@@ -102,6 +112,10 @@ impl Mirror {
             self.renew_at = Some(now + RENEW_AFTER);
             let until = Some(now + LEASE_TIME);
             commands.push(redis::lease(&self.run, &self.turn_id, until));
+        }
+        if let Some(mut failure) = self.failure.take() {
+            failure.number = self.number.unwrap_or(failure.number);
+            commands.extend(redis::add_failure(&self.run, &failure));
         }
         commands.extend(redis::touch(&self.run, now));
         self.writes += 1;

@@ -3,12 +3,14 @@
 //! `record` holds the one rule for how a turn changes its run. `memory` applies it to this process's
 //! ledger. With Redis, `mirror` sends the same updates there so that any replica can answer for any
 //! run, `backlog` keeps them while Redis is away, and `redis` knows the keys and commands.
+//! `privacy` takes out what a caller with no key may not read.
 //!
 //! It may use `report`, `store` and the gateway's tasks.
 
 mod backlog;
 mod memory;
 mod mirror;
+mod privacy;
 mod record;
 pub(super) mod redis;
 
@@ -17,14 +19,14 @@ use serde::{Deserialize, Serialize};
 pub(super) use self::backlog::{Backlog, CatchUp};
 pub(super) use self::memory::RunLedger;
 use self::mirror::Mirror;
-use self::record::RunChange;
+use self::record::{Failure, RunChange};
 pub(super) use self::record::{Filter, Summary};
 use super::SaveMode;
 use super::state::Shared;
 use super::task::job::{Input, TaskScope};
 use crate::Time;
 use crate::base::Locked;
-use crate::report::{Detail, Entry, EntryKind, RunState, Tally};
+use crate::report::{Detail, Entry, EntryKind, Piece, RunState, Tally};
 
 pub(super) const MAX_RUNS: usize = 1000;
 /// The most entries that are kept for one run.
@@ -44,6 +46,7 @@ pub(super) struct RunKey {
 pub(super) struct RunProgress {
     #[serde(flatten)]
     pub(super) summary: Summary,
+    failures: Vec<Failure>,
     entries: Vec<NumberedEntry>,
     /// The turns that this process has a recording of.
     pub(super) recordings: Vec<String>,
@@ -67,6 +70,8 @@ struct StoredEntry {
     turn: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     details: Vec<Detail>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    difference: Vec<Piece>,
 }
 
 impl StoredEntry {
@@ -77,25 +82,29 @@ impl StoredEntry {
             text: entry.text,
             turn: turn.into(),
             details: entry.details,
+            difference: entry.difference,
         }
     }
 
     fn size(&self) -> usize {
         let details = self.details.iter();
         let details: usize = details.map(|it| size_of::<Detail>() + it.text.len()).sum();
-        size_of::<Self>() + self.text.len() + self.turn.len() + details
+        let difference: usize = self.difference.iter().map(Piece::size).sum();
+        size_of::<Self>() + self.text.len() + self.turn.len() + details + difference
+    }
+
+    /// Drops the longer texts behind the entry, and says how many bytes that frees.
+    fn forget_details(&mut self) -> usize {
+        let size = self.size();
+        self.difference = Vec::new();
+        for detail in &mut self.details {
+            detail.forget();
+        }
+        size - self.size()
     }
 }
 
 impl RunProgress {
-    /// Takes out what an agent has read, and the texts behind the entries.
-    pub(super) fn hide_private_parts(&mut self) {
-        self.entries.retain(|it| it.entry.kind != EntryKind::Result);
-        for numbered in &mut self.entries {
-            numbered.entry.details.clear();
-        }
-    }
-
     /// A run with none of its entries.
     pub(super) fn bare(summary: Summary) -> Self {
         Self::new(summary, std::iter::empty(), 0)
@@ -114,6 +123,7 @@ impl RunProgress {
             .collect();
         entries.reverse();
         Self {
+            failures: summary.failures.clone(),
             summary,
             entries,
             recordings: Vec::new(),
@@ -126,6 +136,8 @@ impl RunProgress {
 pub(super) struct TurnWriter {
     pub(super) run: RunKey,
     pub(super) turn_id: String,
+    /// The turn's place among those that this process has seen of its run, counted from one.
+    number: u64,
     ledger: Locked<RunLedger>,
     mirror: Option<Mirror>,
     /// The time of the last change, until the turn has ended.
@@ -133,7 +145,14 @@ pub(super) struct TurnWriter {
 }
 
 impl TurnWriter {
-    pub(super) fn begin(run: RunKey, model: &str, state: &Shared, now: Time) -> Self {
+    /// `requested` is the model's name as the client gave it.
+    pub(super) fn begin(
+        run: RunKey,
+        model: &str,
+        requested: &str,
+        state: &Shared,
+        now: Time,
+    ) -> Self {
         let turn_id = state.ids.lock().mint("");
         let mirror = match state.settings.save_mode {
             SaveMode::Redis => Some(Mirror::new(run.clone(), &turn_id, now)),
@@ -142,11 +161,12 @@ impl TurnWriter {
         let mut writer = Self {
             run,
             turn_id,
+            number: 0,
             ledger: state.ledger.clone(),
             mirror,
             open_since: Some(now),
         };
-        writer.apply(RunChange::TurnBegan { model }, now);
+        writer.apply(RunChange::TurnBegan { model, requested }, now);
         writer
     }
 
@@ -160,6 +180,15 @@ impl TurnWriter {
     }
 
     pub(super) fn end(&mut self, tally: &Tally, now: Time) {
+        if tally.state.is_failure() {
+            let failure = Failure {
+                at_ms: now.unix_millis(),
+                turn: self.turn_id.clone(),
+                number: self.number,
+                error: tally.error.clone(),
+            };
+            self.apply(RunChange::TurnFailed(&failure), now);
+        }
         self.apply(RunChange::TurnEnded(tally), now);
         self.open_since = None;
     }
@@ -177,7 +206,12 @@ impl TurnWriter {
     }
 
     fn apply(&mut self, change: RunChange<'_>, now: Time) {
-        let updates = self.ledger.lock().apply(&self.run, change, now);
+        let mut ledger = self.ledger.lock();
+        let updates = ledger.apply(&self.run, change, now);
+        if let RunChange::TurnBegan { .. } = change {
+            self.number = ledger.turns_of(&self.run);
+        }
+        drop(ledger);
         if let Some(mirror) = &mut self.mirror {
             mirror.queue(change, &updates);
         }

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{RunKey, StoredEntry};
 use crate::report::{EntryKind, RunState, Tally};
@@ -13,10 +13,13 @@ use crate::report::{EntryKind, RunState, Tally};
 /// A run has at most this many tags of tools. Measures may take it to twice as many, so that a late
 /// failure can still be found in a run with many tools.
 const MAX_TAGS: usize = 64;
+/// How many of a run's latest failures are kept.
+pub(super) const MAX_FAILURES: usize = 20;
+const REQUESTED_TAG: &str = "requested:";
 pub(super) const TOOL_TAG: &str = "tool:";
 
 // The names of a record's fields, which are also those of its hash in Redis.
-const TURNS: &str = "turns";
+pub(super) const TURNS: &str = "turns";
 const FAILED_TURNS: &str = "failed_turns";
 const CALLS: &str = "calls";
 const ENTRIES: &str = "entries";
@@ -30,9 +33,21 @@ pub(super) const TEXTS: [&str; 5] = [MODEL, NARRATION, ERROR, STATE, OUTCOME];
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum RunChange<'a> {
-    TurnBegan { model: &'a str },
+    TurnBegan { model: &'a str, requested: &'a str },
     Entries(&'a [StoredEntry]),
+    TurnFailed(&'a Failure),
     TurnEnded(&'a Tally),
+}
+
+/// A turn that failed or was given up. It is kept apart from the entries, so that a long run still
+/// has it when the entries of that turn are gone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Failure {
+    pub(super) at_ms: u64,
+    pub(super) turn: String,
+    /// The turn's place in its run, counted from one.
+    pub(super) number: u64,
+    pub(super) error: String,
 }
 
 /// A change to one field. Updates from several replicas can be applied in any order of arrival.
@@ -40,15 +55,21 @@ pub(super) enum RunChange<'a> {
 pub(super) enum Update {
     Add(&'static str, u64),
     Set(&'static str, String),
-    /// Something to find the run by: `tool:NAME`, or a measure and a model, as in `repaired:MODEL`.
+    /// Something to find the run by: `tool:NAME`, `requested:MODEL`, or a measure and a model, as
+    /// in `repaired:MODEL`.
     Tag(String),
+    Failure(Failure),
 }
 
 impl RunChange<'_> {
     pub(super) fn updates(self) -> Vec<Update> {
         match self {
-            Self::TurnBegan { model } => {
-                let mut updates = vec![Update::Add(TURNS, 1), Update::Set(MODEL, model.into())];
+            Self::TurnBegan { model, requested } => {
+                let mut updates = vec![
+                    Update::Add(TURNS, 1),
+                    Update::Set(MODEL, model.into()),
+                    Update::Tag(format!("{REQUESTED_TAG}{requested}")),
+                ];
                 // This shows only if the turn's process dies before the turn ends.
                 updates.extend(set_state(RunState::Failed));
                 updates
@@ -64,12 +85,13 @@ impl RunChange<'_> {
                 }
                 updates
             }
+            Self::TurnFailed(failure) => vec![
+                Update::Add(FAILED_TURNS, 1),
+                Update::Set(ERROR, failure.error.clone()),
+                Update::Failure(failure.clone()),
+            ],
             Self::TurnEnded(tally) => {
                 let mut updates = Vec::from(set_state(tally.state));
-                if tally.state.is_failure() {
-                    updates.push(Update::Add(FAILED_TURNS, 1));
-                    updates.push(Update::Set(ERROR, tally.error.clone()));
-                }
                 let marks = tally.visits.iter().flat_map(|visit| {
                     let marks = visit.counts.present();
                     marks.map(|mark| format!("{mark}:{}", visit.model))
@@ -95,6 +117,8 @@ pub(super) struct RunRecord {
     counts: BTreeMap<&'static str, u64>,
     texts: BTreeMap<&'static str, String>,
     tags: BTreeSet<String>,
+    /// The latest, oldest first.
+    pub(super) failures: Vec<Failure>,
     pub(super) started_ms: u64,
     pub(super) updated_ms: u64,
 }
@@ -120,6 +144,12 @@ impl RunRecord {
                 }
                 self.tags.insert(tag.clone());
             }
+            Update::Failure(failure) => {
+                if self.failures.len() == MAX_FAILURES {
+                    self.failures.remove(0);
+                }
+                self.failures.push(failure.clone());
+            }
         }
         true
     }
@@ -132,8 +162,10 @@ impl RunRecord {
                 .tags
                 .iter()
                 .filter_map(|it| Some(it.split_once(':')?.1));
-            let mut names = tagged.chain([&*key.id, self.text(MODEL)]);
-            names.any(|name| name.to_lowercase().contains(text))
+            let errors = self.failures.iter().map(|failure| &*failure.error);
+            let own = [&*key.id, self.text(MODEL), self.text(ERROR)];
+            let mut searched = tagged.chain(errors).chain(own);
+            searched.any(|it| it.to_lowercase().contains(text))
         };
         filter.text.as_ref().is_none_or(holds)
             && filter.outcome.is_none_or(|it| it == state.outcome())
@@ -159,12 +191,17 @@ impl RunRecord {
             error: self.text(ERROR).into(),
             turns: self.count(TURNS),
             failed_turns: self.count(FAILED_TURNS),
+            failures: self.failures.clone(),
             calls: self.count(CALLS),
             started_ms: self.started_ms,
             updated_ms: self.updated_ms,
             entry_count: self.count(ENTRIES),
             is_match: self.matches(key, is_running, filter),
         }
+    }
+
+    pub(super) fn turns(&self) -> u64 {
+        self.count(TURNS)
     }
 
     fn state(&self, is_running: bool) -> RunState {
@@ -195,11 +232,14 @@ pub(in crate::gateway) struct Summary {
     outcome: &'static str,
     model: String,
     /// The latest narration, and the latest error.
-    narration: String,
-    error: String,
+    pub(super) narration: String,
+    pub(super) error: String,
     pub(in crate::gateway) turns: u64,
     /// Turns that were given up count too.
     failed_turns: u64,
+    /// Only a run's own page has them, since they would make a list large.
+    #[serde(skip)]
+    pub(super) failures: Vec<Failure>,
     calls: u64,
     started_ms: u64,
     pub(in crate::gateway) updated_ms: u64,
@@ -214,7 +254,7 @@ pub(in crate::gateway) struct Summary {
 /// What a list of runs is narrowed to. Each part that is given must hold.
 #[derive(Debug, Default, PartialEq)]
 pub(in crate::gateway) struct Filter {
-    /// Part of the id, of a model's name or of a tool's, in lower case.
+    /// Part of the id, of a model's name, of a tool's or of an error, in lower case.
     pub(in crate::gateway) text: Option<String>,
     pub(in crate::gateway) outcome: Option<&'static str>,
     pub(in crate::gateway) has_failures: bool,

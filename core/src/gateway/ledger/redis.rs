@@ -2,7 +2,7 @@
 //!
 //! | Key, after `toolgate:v1:` | Type | Holds |
 //! | --- | --- | --- |
-//! | `run:OWNER:ID` | hash | A run's record, and a lease for each of its turns that is under way |
+//! | `run:OWNER:ID` | hash | A run's record, its latest failures, and a lease for each of its turns that is under way |
 //! | `entries:OWNER:ID` | list | Its latest entries, as JSON |
 //! | `runs` | sorted set | Every run, by the time of its last change |
 //! | `sizes` | hash | The bytes in each run's list |
@@ -12,7 +12,7 @@
 
 use std::collections::BTreeSet;
 
-use super::record::{COUNTS, RunRecord, TEXTS, TOOL_TAG, Update};
+use super::record::{COUNTS, Failure, MAX_FAILURES, RunRecord, TEXTS, TOOL_TAG, TURNS, Update};
 use super::{Filter, MAX_BYTES, MAX_ENTRIES, MAX_RUNS, RunKey, RunProgress, StoredEntry, Summary};
 use crate::Time;
 use crate::store::{command, hash};
@@ -23,6 +23,7 @@ const RECEIPTS: &str = "toolgate:v1:writes";
 const RUN_PREFIX: &str = "toolgate:v1:run:";
 const ENTRIES_PREFIX: &str = "toolgate:v1:entries:";
 const LEASE_PREFIX: &str = "lease:";
+const FAILURE_PREFIX: &str = "failure:";
 const TAG_PREFIX: &str = "tag:";
 const MAX_RECEIPTS: usize = 20_000;
 const KEPT_SECONDS: &str = "86400";
@@ -77,6 +78,8 @@ pub(super) fn update(run: &RunKey, updates: &[Update]) -> Commands {
             }
             Update::Set(field, text) => fields.extend([field.to_string(), text.clone()]),
             Update::Tag(tag) => fields.extend([format!("{TAG_PREFIX}{tag}"), String::new()]),
+            // `add_failure` writes it, once the turn's number is known.
+            Update::Failure(_) => {}
         }
     }
     if !fields.is_empty() {
@@ -98,6 +101,42 @@ pub(super) fn append(run: &RunKey, entries: &[StoredEntry]) -> Commands {
         command(["LRANGE", &list, "0", &format!("-{}", MAX_ENTRIES + 1)]),
         command(["LTRIM", &list, &format!("-{MAX_ENTRIES}"), "-1"]),
     ]
+}
+
+/// Adds a failure. It reads the record, so that [`follow_up`] can delete the failures that are too old.
+pub(super) fn add_failure(run: &RunKey, failure: &Failure) -> Commands {
+    let name = run.hash_name();
+    // The fields' names sort by time.
+    let Failure {
+        at_ms,
+        number,
+        turn,
+        ..
+    } = failure;
+    let field = format!("{FAILURE_PREFIX}{at_ms:015}:{number:09}:{turn}");
+    let json = serde_json::to_string(failure).unwrap_or_default();
+    vec![
+        command(["HSET", &name, &field, &json]),
+        command(["HGETALL", &name]),
+    ]
+}
+
+/// The fields of a run's hash that hold its failures, with their values, oldest first.
+fn failure_fields(fields: &[String]) -> Vec<(&str, &str)> {
+    let mut failures = Vec::from_iter(hash(fields));
+    failures.retain(|(field, _)| field.starts_with(FAILURE_PREFIX));
+    failures.sort_unstable();
+    failures
+}
+
+/// How many turns the run has, in the replies to the write that has added one.
+pub(super) fn turn_number(sent: &[Vec<String>], replies: &[Vec<String>]) -> Option<u64> {
+    let adds_turn = |words: &Vec<String>| matches!(&words[..], [name, _, field, _] if name == "HINCRBY" && field == TURNS);
+    replies
+        .get(sent.iter().position(adds_turn)?)?
+        .first()?
+        .parse()
+        .ok()
 }
 
 /// With no time, the lease is given back.
@@ -154,7 +193,12 @@ pub(super) fn follow_up(sent: &[Vec<String>], replies: &[Vec<String>]) -> Comman
                     deletions.push(command(["ZREM", INDEX, member]));
                 }
             }
-            ("HGETALL", _) => sizes = reply,
+            ("HGETALL", _) if key == SIZES => sizes = reply,
+            ("HGETALL", _) => {
+                for (field, _) in failure_fields(reply).iter().rev().skip(MAX_FAILURES) {
+                    commands.push(command(["HDEL", key, field]));
+                }
+            }
             ("ZREVRANGE", _) => deletions.extend(fit_sizes(sizes, reply)),
             _ => {}
         }
@@ -247,6 +291,7 @@ pub(in crate::gateway) fn progress(
 }
 
 fn summary(key: &RunKey, fields: &[String], filter: &Filter, now: Time) -> Option<Summary> {
+    let failures = failure_fields(fields);
     let fields = hash(fields);
     let number = |name: &str| fields.get(name)?.parse::<u64>().ok();
     let mut record = RunRecord::default();
@@ -267,6 +312,11 @@ fn summary(key: &RunKey, fields: &[String], filter: &Filter, now: Time) -> Optio
     tags.sort_by_key(|tag| !tag.starts_with(TOOL_TAG));
     for tag in tags {
         record.apply(&Update::Tag(tag.into()));
+    }
+    for (_, json) in failures {
+        if let Ok(failure) = serde_json::from_str(json) {
+            record.apply(&Update::Failure(failure));
+        }
     }
     let mut leases = fields.keys().filter(|name| name.starts_with(LEASE_PREFIX));
     let is_running = leases.any(|name| number(name) > Some(now.unix_millis()));

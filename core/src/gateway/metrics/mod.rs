@@ -10,13 +10,13 @@ use std::fmt::{Display, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use self::scorecard::Scorecard;
 use self::usage::KeyUsage;
 use super::state::Shared;
 use crate::report::{Counts, RunState, Tally, Visit};
-use crate::{Api, ErrorKind, Time};
+use crate::{Api, Error, ErrorKind, Time};
 
 /// Upper bounds, in seconds.
 const BUCKETS: [f64; 13] = [
@@ -24,6 +24,7 @@ const BUCKETS: [f64; 13] = [
 ];
 const MINUTE_MS: u64 = 60_000;
 const CHARTED_MINUTES: usize = 60;
+const MAX_MESSAGE_CHARS: usize = 300;
 
 /// Each counter's name, less its prefix and suffix, and its help.
 const COUNTERS: &[(&str, &str)] = &[
@@ -34,7 +35,7 @@ const COUNTERS: &[(&str, &str)] = &[
     ("history_repairs", "Turns whose history needed a repair."),
     ("cuts", "Rounds ended early."),
     ("retries", "Rounds asked again."),
-    ("rungs", "Uses of each rung of the ladder of recovery."),
+    ("rungs", "Uses of each recovery step."),
     ("pauses", "Paused rounds that were resumed."),
     ("tokens", "Tokens, as the upstream counted or as estimated."),
     (
@@ -47,7 +48,7 @@ const COUNTERS: &[(&str, &str)] = &[
     ),
     (
         "upstream_failures",
-        "Those that found it out of order, by the kind of failure.",
+        "Those on which the upstream failed, by the kind of failure.",
     ),
     (
         "refused_requests",
@@ -67,6 +68,16 @@ pub(super) struct Metrics {
     /// Since the start, which is its time.
     totals: Point,
     minutes: VecDeque<Point>,
+    /// By the kind of error.
+    agent_refusals: BTreeMap<&'static str, Refusals>,
+}
+
+/// The agents' requests that were refused before any round, so that they are in no run.
+#[derive(Debug, Default)]
+struct Refusals {
+    count: u64,
+    latest_at: Time,
+    latest_message: String,
 }
 
 /// The counts of the period that begins at a time.
@@ -97,6 +108,26 @@ impl Metrics {
 
     pub(super) fn add_refusal(&mut self, kind: ErrorKind) {
         self.count_by("refused_requests", "reason", [(kind, &1)]);
+    }
+
+    /// Notes the refusal for the overview too. The error's message has no key in it.
+    pub(super) fn add_agent_refusal(&mut self, error: &Error, now: Time) {
+        let refusals = self.agent_refusals.entry(error.kind.as_str()).or_default();
+        refusals.count += 1;
+        refusals.latest_at = now;
+        refusals.latest_message = error.message.chars().take(MAX_MESSAGE_CHARS).collect();
+    }
+
+    pub(super) fn refusal_rows(&self) -> Vec<Value> {
+        let row = |(reason, refusals): (&&str, &Refusals)| {
+            json!({
+                "reason": reason,
+                "count": refusals.count,
+                "atMs": refusals.latest_at.unix_millis(),
+                "message": refusals.latest_message,
+            })
+        };
+        self.agent_refusals.iter().map(row).collect()
     }
 
     pub(super) fn add_relayed(

@@ -94,6 +94,7 @@ impl Endpoint {
         match self {
             Self::Health
             | Self::Turn(_)
+            | Self::Ollama(_)
             | Self::Relayed(_)
             | Self::CountTokens
             | Self::Models
@@ -139,6 +140,14 @@ impl Head {
             Some(Endpoint::CountTokens) => Api::Messages,
             _ if self.headers.get("anthropic-version").is_some() => Api::Messages,
             _ => Api::Chat,
+        }
+    }
+
+    /// A POST to no route counts too, since it most often comes from an agent with a wrong base URL.
+    pub(super) fn is_from_agent(&self) -> bool {
+        match &self.route {
+            Some(route) => route.is_for_clients(),
+            None => self.method == "POST",
         }
     }
 

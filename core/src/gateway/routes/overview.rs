@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Head, upstreams};
 use crate::agents::recipe::{Agent, Recipe};
@@ -34,23 +34,29 @@ pub(super) fn show(head: &Head, cx: &mut TaskScope) -> JobResult {
     let due = cx.state.upstreams().filter(|upstream| {
         // A hosted API's list may be large, and the page asks every few seconds.
         let is_hosted = upstream.url.starts_with("https:");
-        let age = Duration::from_secs(if is_hosted { 15 } else { 1 });
+        let mut age = Duration::from_secs(if is_hosted { 15 } else { 1 });
+        // Only a list from after a failed turn shows whether the whole server is down.
+        if let Some((_, failed_at)) = upstream.health.last_failure() {
+            age = age.min(cx.now.since(failed_at));
+        }
         upstream.list_cache.lock().is_worth_checking(age, cx.now)
     });
     with_lists(due.cloned().collect(), cx, move |(), cx| {
         let totals = cx.state.metrics.lock().totals();
         let series = cx.state.metrics.lock().chart(cx.now);
         let counts = cx.state.counts();
+        let refusals = cx.state.metrics.lock().refusal_rows();
         let usage = cx.state.metrics.lock().usage.rows(None);
         let model = cx.state.default_model();
-        let example = model
-            .clone()
-            .unwrap_or_else(|| cx.state.offer("your-model".into()));
         let scores = cx.state.metrics.lock().scorecard.rows();
-        let agents = Agent::ALL.iter().map(|&agent| {
-            let snippet = Recipe::new(agent, &root, &example).snippet(cx.state.keys.required());
-            json!({ "name": agent.facts().title, "snippet": snippet })
-        });
+        let mut agents = Vec::new();
+        // A command that named no real model would fail when it is pasted.
+        if let Some(model) = &model {
+            for &agent in Agent::ALL {
+                let snippet = Recipe::new(agent, &root, model).snippet(cx.state.keys.required());
+                agents.push(json!({ "name": agent.facts().title, "snippet": snippet }));
+            }
+        }
         let body = json!({
             "version": env!("CARGO_PKG_VERSION"),
             "dialect": cx.state.settings.dialect(),
@@ -67,11 +73,20 @@ pub(super) fn show(head: &Head, cx: &mut TaskScope) -> JobResult {
                 "output": counts.usage.output_tokens,
                 "cachedPercent": counts.cached_percent(),
             },
+            "latestFailure": latest_failure(cx),
+            "refusals": refusals,
             "series": series,
-            "agents": agents.collect::<Vec<_>>(),
+            "agents": agents,
         });
         cx.respond_json(200, &body)
     })
+}
+
+/// The run and the turn that failed last, if the ledger still has them.
+fn latest_failure(cx: &TaskScope) -> Option<Value> {
+    let ledger = cx.state.ledger.lock();
+    let (run, turn) = ledger.latest_failure()?;
+    Some(json!({ "id": run.id, "owner": run.owner, "turn": turn }))
 }
 
 /// The gateway's address as the browser knows it, which behind a proxy is not the one it listens on.

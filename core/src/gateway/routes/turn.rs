@@ -104,6 +104,7 @@ pub(super) fn begin(
             id: request.run.clone(),
             owner: caller.owner,
         };
+        let requested = excerpt(&request.conversation.model, MAX_NAME_CHARS, &settings);
         let mut turn = Turn::new(request, targets, settings.clone(), now)?;
         let label = excerpt(turn.target().1, MAX_NAME_CHARS, &settings);
         if let Some(note) = note {
@@ -113,7 +114,7 @@ pub(super) fn begin(
         if let Some(line) = overridden {
             turn.events.push(TurnEvent::RequestChanged(line));
         }
-        let ledger = TurnWriter::begin(key, &label, &state, now);
+        let ledger = TurnWriter::begin(key, &label, &requested, &state, now);
         let running = Running {
             api,
             turn: Some((turn, slot)),

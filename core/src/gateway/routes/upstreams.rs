@@ -4,28 +4,61 @@ use serde_json::{Value, json};
 
 use crate::ErrorKind::{Authentication, Disconnected, Timeout};
 use crate::gateway::task::job::TaskScope;
-use crate::upstreams::ModelServer;
+use crate::upstreams::{ModelServer, is_upstream_failure};
+use crate::{Error, Time};
 
 /// The most models whose facts are shown.
 const MAX_DESCRIBED: usize = 8;
 
+/// Why an upstream is out of order.
+struct Trouble {
+    error: Error,
+    at: Time,
+    /// What failed: `list` for the model list, or `turn` for a client's request.
+    source: &'static str,
+}
+
+/// The failure of the latest fetch of the model list, or else of the latest turn.
+fn trouble(upstream: &ModelServer) -> Option<Trouble> {
+    let has_answered_a_turn = !upstream.lessons.models(&upstream.url).is_empty();
+    let turn_failure = upstream.health.last_failure();
+    let cache = upstream.list_cache.lock();
+    if let (Some(error), Some(at)) = (&cache.failure, cache.tried_at) {
+        // Some servers answer turns and have no model list, and not all of them say so with a 404.
+        let keeps_no_list = cache.models.is_empty() && has_answered_a_turn;
+        if matches!(error.kind, Disconnected | Timeout | Authentication)
+            || (is_upstream_failure(error) && !keeps_no_list)
+        {
+            return Some(Trouble {
+                error: error.clone(),
+                at,
+                source: "list",
+            });
+        }
+    }
+    let (error, at) = turn_failure?;
+    // A list alone proves little, since a proxy lists models whose server is down. But an outage
+    // that took the list with it is over when the list is back.
+    let is_over =
+        cache.recovered_at >= Some(at) || (error.kind == Disconnected && cache.tried_at > Some(at));
+    if is_over {
+        return None;
+    }
+    Some(Trouble {
+        error,
+        at,
+        source: "turn",
+    })
+}
+
 pub(super) fn describe(upstream: &ModelServer, cx: &TaskScope) -> Value {
-    let (listed_at, list_failure) = {
-        let cache = upstream.list_cache.lock();
-        (cache.tried_at, cache.failure.clone())
-    };
-    let failure = match upstream.health.last_failure() {
-        // A list that was fetched since then shows that the upstream can be reached again.
-        Some((error, at)) if error.kind == Disconnected && listed_at > Some(at) => None,
-        failure => failure.map(|(error, _)| error),
-    };
-    let list_failure =
-        list_failure.filter(|error| matches!(error.kind, Disconnected | Timeout | Authentication));
-    let error = list_failure.or(failure);
-    let status = match &error {
-        Some(error) if matches!(error.kind, Disconnected | Timeout) => "unreachable",
+    let trouble = trouble(upstream);
+    let status = match &trouble {
+        Some(Trouble { error, .. }) if matches!(error.kind, Disconnected | Timeout) => {
+            "unreachable"
+        }
         Some(_) => "failing",
-        None if listed_at.is_none() => "unknown",
+        None if upstream.list_cache.lock().tried_at.is_none() => "unknown",
         None => "ok",
     };
     let models = upstream.listed_models();
@@ -39,7 +72,9 @@ pub(super) fn describe(upstream: &ModelServer, cx: &TaskScope) -> Value {
         "url": upstream.url,
         "dialect": upstream.dialect,
         "status": status,
-        "error": error.map(|error| cx.state.settings.redact(&error.message)),
+        "error": trouble.as_ref().map(|it| cx.state.settings.redact(&it.error.message)),
+        "errorAtMs": trouble.as_ref().map(|it| it.at.unix_millis()),
+        "errorSource": trouble.as_ref().map(|it| it.source),
         "resting": cx.state.settings.has_routes() && upstream.health.has_resting_target(cx.now),
         "models": models.len(),
         "quirks": (upstream.profile.quirks | (listed - upstream.pins.off)).to_string(),

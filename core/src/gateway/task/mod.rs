@@ -47,6 +47,7 @@ struct Requester {
     api: Api,
     /// Its method and path, for the log.
     label: String,
+    is_agent: bool,
     body: RequestBody,
     request: Share,
     /// What it held when that was last checked against the limit.
@@ -82,6 +83,7 @@ impl Task {
         let client = Requester {
             api: head.api(),
             label: head.to_string(),
+            is_agent: head.is_from_agent(),
             body,
             request,
             approved_bytes: 0,
@@ -266,7 +268,12 @@ impl Task {
     fn refuse(&mut self, mut error: Error) {
         error.message = self.cx.state.settings.redact(&error.message);
         if let Some(client) = &self.client {
-            self.cx.state.metrics.lock().add_refusal(error.kind);
+            let mut metrics = self.cx.state.metrics.lock();
+            metrics.add_refusal(error.kind);
+            if client.is_agent {
+                metrics.add_agent_refusal(&error, self.cx.now);
+            }
+            drop(metrics);
             // A GET for an unknown path is not logged, because browsers and pollers send many.
             if error.kind != ErrorKind::NotFound || client.label.starts_with("POST") {
                 self.cx.out.log(

@@ -153,7 +153,7 @@ impl<R: Recipient> Turn<R> {
                     } else {
                         dropped = parser.summary().cut_text;
                     }
-                    self.announce(TurnEvent::RoundCut { cut, dropped });
+                    self.announce_cut(cut, dropped, String::new());
                 }
                 Event::Call(mut call) => {
                     let is_from_constrained_text =
@@ -236,11 +236,8 @@ impl<R: Recipient> Turn<R> {
         } else {
             &evidence.reasoning
         };
-        let dropped = looping.tail().to_owned();
-        self.announce(TurnEvent::RoundCut {
-            cut: Cut::Loop,
-            dropped,
-        });
+        let repeated = looping.tail().to_owned();
+        self.announce_cut(Cut::Loop, String::new(), repeated);
         // Without the cut, the token limit would have ended the round.
         let stop = if self.reply.has_calls() {
             Stop::ToolUse
@@ -248,6 +245,16 @@ impl<R: Recipient> Turn<R> {
             Stop::MaxTokens
         };
         End::new(stop, crate::Usage::estimate(written))
+    }
+
+    fn announce_cut(&mut self, cut: Cut, dropped: String, repeated: String) {
+        let max_calls = self.target.plan.rereading_options().max_calls;
+        self.announce(TurnEvent::RoundCut {
+            cut,
+            dropped,
+            repeated,
+            max_calls,
+        });
     }
 
     fn keep_constrained(&mut self, text: &str) -> Result<(), Error> {

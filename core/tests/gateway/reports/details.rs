@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use toolgate_core::exchange::replay;
+use toolgate_core::gateway::Settings;
 use toolgate_core::{Api, Event};
 
 use crate::reports::ledger::{PROGRESS, RUN};
@@ -143,4 +144,68 @@ fn the_last_failed_turns_replay_for_their_own_key_and_the_admin() {
     (0..8).for_each(|_| drop(play(&mut host, failing.clone())));
     host.get(&target, USER).assert_refused(404, "last few");
     host.assert_nothing_is_held();
+}
+
+#[test]
+fn a_repair_past_the_bound_of_a_detail_is_marked_and_shows_no_key() {
+    let arguments = format!(r#"{{"command": "{} user-secret",}}"#, "x".repeat(20_000));
+    let call = format!(r#"<tool_call>{{"name": "Bash", "arguments": {arguments}}}</tool_call>"#);
+    for step in [json!({ "text": call }), native(0, "Bash", &arguments)] {
+        let run = play(&mut Host::new(&[]), json!([[step]]));
+        let context = format!(r#"{} [redacted]""#, "x".repeat(28));
+        assert_eq!(
+            of_kind(&run, "repair")[0]["difference"],
+            json!([{ "skipped": 19_985 }, { "same": context }, { "removed": "," }, { "same": "}" }])
+        );
+    }
+}
+
+#[test]
+fn a_loop_has_dropped_nothing_and_a_cap_names_its_limit() {
+    let endless = "I will try again now. ".repeat(1000);
+    let run = play(&mut Host::new(&[]), json!([[{ "text": endless }]]));
+    let cut = of_kind(&run, "cut")[0];
+    assert!(detail(cut, "written").contains("try again"));
+    assert!(!cut.to_string().contains("dropped"), "{cut}");
+
+    let call = |at| native(at, "Bash", &format!(r#"{{"command": "step {at}"}}"#));
+    let mut host = Host::new(&[("AGENT_TURN_MAX_TOOL_CALLS", "4")]);
+    let run = play(&mut host, json!([Vec::from_iter((0..6).map(call))]));
+    let [cap, left_out] = of_kind(&run, "cut")[..] else {
+        panic!("{run}")
+    };
+    assert_eq!(
+        cap["text"],
+        "cap: AGENT_TURN_MAX_TOOL_CALLS allows 4 calls in a reply"
+    );
+    assert_eq!(
+        left_out["text"],
+        r#"left out calls: "Bash" (cap), any that followed"#
+    );
+}
+
+#[test]
+fn without_the_admin_token_a_run_shows_its_progress_and_no_argument() {
+    let url = [("UPSTREAM_URL", "http://127.0.0.1:8080/v1")];
+    let mut settings = Settings::from_pairs(&url).unwrap();
+    settings.set_admin_token("admin-secret");
+    let mut host = Host::of(settings, &Default::default(), 1);
+    for step in [
+        native(0, "get_weather", r#"{"city": "Cork", "unit": "swordfish"}"#),
+        native(0, "Bash", r#"{"swordfish": 1}"#),
+        native(0, "Bash", r#"{"command": "echo swordfish",}"#),
+    ] {
+        let open = play(&mut host, json!([[step]]));
+        assert!(!open.to_string().contains("swordfish"), "{open}");
+    }
+    let open = host.get(PROGRESS, USER).json();
+    assert_eq!(
+        json!([
+            open["state"],
+            open["narration"],
+            of_kind(&open, "call")[2]["text"]
+        ]),
+        json!(["waiting_for_tools", "Calling Bash", "Bash"])
+    );
+    assert!(host.get(PROGRESS, ADMIN).text().contains("echo swordfish"));
 }

@@ -4,5 +4,6 @@ mod details;
 pub(crate) mod ledger;
 mod metrics;
 mod outcomes;
+mod overview;
 mod recordings;
 mod replicas;

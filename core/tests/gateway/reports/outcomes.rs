@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use toolgate_core::Api;
 
 use crate::reports::ledger::{PROGRESS, RUN};
-use crate::support::{ADMIN, Host, USER, bash, config, native, refusal, written};
+use crate::support::{ADMIN, Host, USER, bash, config, native, path, refusal, request, written};
 
 const AGENT: (&str, &str) = ("user-agent", "claude-cli/2.1.358 (external, cli)");
 
@@ -165,4 +165,32 @@ fn the_totals_and_the_scorecard_agree_and_each_count_finds_its_runs() {
     for (measure, count) in overview["scores"][0]["marks"].as_object().unwrap() {
         assert_eq!(&overview["totals"][measure], count, "{measure}");
     }
+}
+
+#[test]
+fn a_failure_outlives_its_entries_and_is_found_by_its_error() {
+    let mut host = Host::new(&[("MODEL_MAP", "claude-opus-5=mock-model")]);
+    let mut body = request(Api::Chat, true, None);
+    body["model"] = "claude-opus-5".into();
+    for number in 1..=200 {
+        host.upstream.script(match number {
+            11 => json!([refusal(400, "out of memory")]),
+            200 => json!([refusal(400, "another cause")]),
+            _ => json!([[{ "text": bash("ls") }]]),
+        });
+        host.send(path(Api::Chat), &[USER, RUN], &body);
+    }
+    let run = host.get(PROGRESS, USER).json();
+    assert!(!run["entries"].to_string().contains("out of memory"));
+    let failure = &run["failures"][0];
+    assert_eq!(
+        (&failure["number"], &failure["turn"]),
+        (&json!(11), &run["recordings"][0])
+    );
+    for text in ["OUT+of+mem", "opus", "mock"] {
+        let found = host.get(&format!("/api/runs?q={text}"), USER).json();
+        assert_eq!(found["total"], 1, "{text}");
+    }
+    let latest = &host.get("/api/overview", ADMIN).json()["latestFailure"];
+    assert_eq!(latest["turn"], run["failures"][1]["turn"]);
 }

@@ -7,7 +7,9 @@ use toolgate_core::Api;
 use toolgate_core::gateway::Gateway;
 
 use crate::reports::ledger::{PROGRESS, RUN, column};
-use crate::support::{ADMIN, Host, MODEL, Store, USER, bash, native, path, request, written};
+use crate::support::{
+    ADMIN, Host, MODEL, Store, USER, bash, native, path, refusal, request, written,
+};
 use crate::upstreams::model_map::{one_row, save};
 
 const REDIS: [(&str, &str); 2] = [
@@ -398,7 +400,8 @@ fn a_runs_tags_are_bounded_in_redis_as_in_memory() {
     for (text, total) in [("tool_3x", 1), ("tool_99x", 0)] {
         for host in [&mut first, &mut second] {
             assert_eq!(
-                host.get(&format!("/api/runs?q={text}"), USER).json()["total"],
+                host.get(&format!("/api/runs?mark=tool:{text}"), USER)
+                    .json()["total"],
                 total
             );
         }
@@ -427,4 +430,24 @@ fn two_gateways_on_one_data_folder_do_not_overwrite_each_others_map() {
     assert_eq!(change(&mut first, one_row("sonnet", MODEL)), Some(409));
     assert_eq!(model_map(&mut first), "haiku=mock-model");
     assert_eq!(first.store.borrow().file.as_deref(), Some(&other[..]));
+}
+
+#[test]
+fn a_run_keeps_its_latest_failures_with_their_numbers_over_all_replicas() {
+    let (mut first, mut second) = replicas();
+    first.upstream.script(json!([[{ "text": "Fine." }]]));
+    second
+        .upstream
+        .script(json!([refusal(400, "out of memory")]));
+    for _ in 0..22 {
+        first.open_turn(Api::Chat, true, &[USER, RUN]);
+        second.open_turn(Api::Chat, true, &[USER, RUN]);
+    }
+    let run = first.get(PROGRESS, USER).json();
+    let failures = run["failures"].as_array().unwrap();
+    let numbers = Vec::from_iter(failures.iter().map(|it| it["number"].as_u64().unwrap()));
+    assert_eq!(numbers, Vec::from_iter((6..=44).step_by(2)));
+    let store = first.store.borrow();
+    let fields = store.hashes.values().flat_map(|hash| hash.keys());
+    assert_eq!(fields.filter(|it| it.starts_with("failure:")).count(), 20);
 }
