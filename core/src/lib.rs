@@ -26,9 +26,9 @@ pub use protocol::Api;
 #[doc(hidden)]
 pub use toolgate_parser::internal::hooks as internals;
 pub use toolgate_parser::{
-    Call, CallKey, Channel, Cut, Dialect, End, Error, ErrorKind, Event, Events, Families, Fault,
-    Format, Parser, ParserOptions, Part, Rejection, Repair, RetryReason, Stop, Tool, ToolChoice,
-    Tools, Usage, Verdict,
+    Call, CallGrammar, CallKey, Channel, Cut, Dialect, End, Error, ErrorKind, Event, Events,
+    Families, Fault, Format, Parser, ParserOptions, Part, Rejection, Repair, RetryReason, Stop,
+    Tool, ToolChoice, Tools, Usage, Verdict,
 };
 pub use upstreams::ToolMode;
 

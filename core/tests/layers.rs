@@ -26,6 +26,7 @@ const TREES: &[(&str, Layers)] = &[
             "native",
             "frames",
             "parser",
+            "grammar",
             "internal",
         ],
     ),

@@ -4,6 +4,7 @@
 mod family;
 mod frames;
 mod gate;
+mod grammar;
 pub mod hints;
 #[doc(hidden)]
 pub mod internal;
@@ -19,6 +20,7 @@ mod text;
 mod types;
 
 pub use family::Families;
+pub use grammar::CallGrammar;
 pub use options::{ParserOptions, Provisional, RequestFacts};
 pub use parser::{Events, Parser};
 pub use quotation::QuotableTexts;

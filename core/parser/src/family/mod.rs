@@ -6,6 +6,7 @@
 //! slow down the scan of prose. It may use `json` and `types`.
 
 pub(crate) mod cursor;
+mod form;
 mod narrowing;
 mod pattern;
 mod row;
@@ -14,6 +15,7 @@ use std::fmt;
 use std::ops::Index;
 use std::sync::{Arc, LazyLock};
 
+pub(crate) use form::{Form, Part};
 pub(crate) use pattern::Pattern;
 use row::Row;
 pub(crate) use row::{Family, Grammar};
@@ -169,7 +171,6 @@ impl Table {
         self.starts[usize::from(byte)] == Start::Anywhere
     }
 
-    #[expect(dead_code)]
     pub(crate) fn chosen(&self) -> Option<&Family> {
         self.chosen.map(|id| &self[id])
     }

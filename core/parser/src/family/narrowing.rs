@@ -44,6 +44,16 @@ impl Families {
         };
         let mut rows: Vec<Family> = all.iter().zip(&is_kept).map(narrow).collect();
 
+        // A row of calls alone takes the markers of reasoning from the row that its format is named for.
+        for at in (0..all.len()).filter(|&at| is_kept[at]) {
+            let is_main_row = |row: &Family| row.name != all[at].name && row.includes(&all[at]);
+            if let Some(main) = all
+                .iter()
+                .position(|row| row.grammar.is_some() && is_main_row(row))
+            {
+                rows[main].reasoning = all[main].reasoning.clone();
+            }
+        }
         // The Hermes row also holds what many families share: `<think>`, and the tokens that end a turn.
         let is_hermes = |row: &Family| row.is_built_in && row.name == Format::Hermes.as_str();
         if let Some(at) = all.iter().position(is_hermes) {

@@ -15,7 +15,7 @@ const MAX_BYTES: usize = 400;
 const MAX_STARTS: usize = 512;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Element {
+pub(super) enum Element {
     Text(String),
     Space,
     Choice(Vec<Vec<Element>>),
@@ -32,9 +32,22 @@ pub(crate) enum Placeholder {
     Attributes,
     /// What has been read is surely a call.
     Sure,
+    /// This and the next two stand only in a form, which is never read.
+    Call,
+    Arguments,
+    Number,
 }
 
-const PLACEHOLDERS: &[(&str, Placeholder)] = &[
+type Placeholders = &'static [(&'static str, Placeholder)];
+
+const IN_FORMS: Placeholders = &[
+    ("call", Placeholder::Call),
+    ("name", Placeholder::Name),
+    ("arguments", Placeholder::Arguments),
+    ("number", Placeholder::Number),
+];
+
+const IN_MARKERS: Placeholders = &[
     ("name", Placeholder::Name),
     ("key", Placeholder::Key),
     ("type", Placeholder::Type),
@@ -59,11 +72,7 @@ pub(crate) struct Found<'a> {
 impl Pattern {
     /// Empty text gives a pattern that matches nothing.
     pub(super) fn parse(text: &str) -> Result<Self, String> {
-        if text.len() > MAX_BYTES {
-            return Err(format!("it is longer than {MAX_BYTES} bytes"));
-        }
-        let mut characters = text.chars().peekable();
-        let elements = sequence(&mut characters, false)?;
+        let elements = parse(text, IN_MARKERS)?;
         if elements.is_empty() {
             return Ok(Self::default());
         }
@@ -72,6 +81,15 @@ impl Pattern {
             .starts(usize::MAX, true)
             .ok_or("it has too many choices")?;
         Ok(pattern)
+    }
+
+    /// The elements of a field of a family's form.
+    pub(super) fn parse_form(text: &str) -> Result<Vec<Element>, String> {
+        parse(text, IN_FORMS)
+    }
+
+    pub(super) fn elements(&self) -> &[Element] {
+        self.0.as_deref().unwrap_or_default()
     }
 
     pub(crate) fn is_absent(&self) -> bool {
@@ -108,7 +126,7 @@ impl Pattern {
                 element => *element == Element::Hole(wanted),
             })
         }
-        has(self.0.as_deref().unwrap_or_default(), placeholder)
+        has(self.elements(), placeholder)
     }
 
     /// Each byte that a match can start with, in lower case. `None` stands for a start that is not fixed.
@@ -137,14 +155,25 @@ impl Pattern {
     }
 }
 
-fn sequence(characters: &mut Peekable<Chars<'_>>, in_choice: bool) -> Result<Vec<Element>, String> {
+fn parse(text: &str, known: Placeholders) -> Result<Vec<Element>, String> {
+    if text.len() > MAX_BYTES {
+        return Err(format!("it is longer than {MAX_BYTES} bytes"));
+    }
+    sequence(&mut text.chars().peekable(), known, false)
+}
+
+fn sequence(
+    characters: &mut Peekable<Chars<'_>>,
+    known: Placeholders,
+    in_choice: bool,
+) -> Result<Vec<Element>, String> {
     let mut elements = Vec::new();
     while let Some(character) = characters.next_if(|next| !in_choice || !matches!(next, ',' | ')'))
     {
         match character {
             ' ' => elements.push(Element::Space),
-            '(' => elements.push(choice(characters)?),
-            '{' => elements.push(placeholder(characters)?),
+            '(' => elements.push(choice(characters, known)?),
+            '{' => elements.push(placeholder(characters, known)?),
             ')' | '}' => {
                 return Err(format!(
                     r"{character} closes nothing; write \{character} for the character"
@@ -167,10 +196,10 @@ fn push_text(elements: &mut Vec<Element>, character: char) {
     }
 }
 
-fn choice(characters: &mut Peekable<Chars<'_>>) -> Result<Element, String> {
+fn choice(characters: &mut Peekable<Chars<'_>>, known: Placeholders) -> Result<Element, String> {
     let mut choices = Vec::new();
     loop {
-        choices.push(sequence(characters, true)?);
+        choices.push(sequence(characters, known, true)?);
         match characters.next() {
             Some(',') => {}
             Some(_) => return Ok(Element::Choice(choices)),
@@ -179,14 +208,17 @@ fn choice(characters: &mut Peekable<Chars<'_>>) -> Result<Element, String> {
     }
 }
 
-fn placeholder(characters: &mut Peekable<Chars<'_>>) -> Result<Element, String> {
+fn placeholder(
+    characters: &mut Peekable<Chars<'_>>,
+    known: Placeholders,
+) -> Result<Element, String> {
     let word: String = characters.take_while(|next| *next != '}').collect();
-    let found = PLACEHOLDERS
+    let found = known
         .iter()
         .find(|(name, _)| *name == word)
         .map(|&(_, hole)| Element::Hole(hole));
     found.ok_or_else(|| {
-        let names: Vec<String> = PLACEHOLDERS
+        let names: Vec<String> = known
             .iter()
             .map(|(name, _)| format!("{{{name}}}"))
             .collect();
@@ -232,6 +264,7 @@ fn fill<'a>(hole: Placeholder, cursor: &mut Cursor<'a>, found: &mut Found<'a>) -
             found.key = cursor.take_while(|byte| !b"<>[]\n".contains(&byte))?.trim();
             require(!found.key.is_empty() && !found.key.starts_with('/'))?;
         }
+        Placeholder::Call | Placeholder::Arguments | Placeholder::Number => return Err(Miss::No),
         Placeholder::Attributes => {
             // `<tool_call_id>` and `<tool_call|>` are other tags.
             require(!cursor.peek()?.is_ascii_alphanumeric() && !b"_-|".contains(&cursor.peek()?))?;

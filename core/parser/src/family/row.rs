@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::form::{Form, WrittenForm};
 use super::pattern::{Pattern, Placeholder};
 use crate::types::event::Format;
 
@@ -51,6 +52,7 @@ pub(crate) struct Family {
     pub(crate) pads: bool,
     pub(crate) has_cdata: bool,
     pub(crate) is_whole_answer: bool,
+    pub(crate) writes: Option<Form>,
     pub(crate) is_built_in: bool,
     pub(crate) example: Option<String>,
     /// The byte that every marker inside a call's raw text starts with.
@@ -89,7 +91,7 @@ pub(super) fn rows(json: &str, known: &[Row]) -> Result<Vec<Row>, String> {
             let model =
                 model.ok_or_else(|| format!("families[{at}].like: no family is named {like}"))?;
             let shared = model.iter().filter(|(field, _)| {
-                !["name", "format", "seen", "example"].contains(&field.as_str())
+                !["name", "format", "seen", "example", "writes"].contains(&field.as_str())
             });
             row = shared
                 .map(|(field, value)| (field.clone(), value.clone()))
@@ -165,10 +167,14 @@ impl Family {
             has_cdata: row.field("cdata")?,
             is_whole_answer: row.field("whole_answer")?,
             example: row.field("example")?,
+            writes: None,
             is_built_in: built_in,
             tag_start: 0,
             name,
         };
+        if let Some(written) = row.field::<Option<WrittenForm>>("writes")? {
+            family.writes = Some(Form::read(written, family.is_whole_answer)?);
+        }
         // These two are for the docs alone.
         let _: (String, bool) = (row.field("models")?, row.field("seen")?);
         if let Some(field) = row.0.keys().next() {
@@ -195,6 +201,7 @@ impl Family {
             message_end: Pattern::default(),
             trailer: Pattern::default(),
             is_whole_answer: false,
+            writes: None,
             example: None,
             ..*self
         }

@@ -174,11 +174,14 @@ impl Gate {
 
     /// The names that the model may call, as it knows them.
     pub(crate) fn callable(&self) -> impl Iterator<Item = &str> {
+        self.callable_tools().map(ToolSpec::upstream_name)
+    }
+
+    pub(crate) fn callable_tools(&self) -> impl Iterator<Item = &ToolSpec> {
         self.tools
             .iter()
             .map(|tool| &tool.0)
             .filter(|tool| self.is_chosen(tool))
-            .map(ToolSpec::upstream_name)
     }
 
     pub(crate) fn judge(

@@ -51,6 +51,7 @@ pub use self::patterns::{BASE_WORK, Patterns};
 pub use self::patterns::{PatternEngine, PatternMatch};
 use self::repair::Scope;
 pub(crate) use self::repair::{Coerced, from_text};
+pub(crate) use self::rewrite::Merged;
 pub use self::rewrite::Rewrite;
 pub(crate) use self::shape::Shape;
 pub(crate) use self::suggest::{Name, most_alike};

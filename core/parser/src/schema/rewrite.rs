@@ -104,13 +104,13 @@ impl Rewrite {
 /// Names in the order first seen, each with its values. A name has several values where a `$ref` and
 /// its target both have it, and the referring schema's comes first.
 #[derive(Default)]
-struct Merged<'a> {
+pub(crate) struct Merged<'a> {
     entries: Vec<(Cow<'a, str>, Vec<&'a str>)>,
     places: BTreeMap<Cow<'a, str>, usize>,
 }
 
 impl<'a> Merged<'a> {
-    fn add(&mut self, name: Cow<'a, str>, value: &'a str) {
+    pub(crate) fn add(&mut self, name: Cow<'a, str>, value: &'a str) {
         match self.places.get(&name) {
             Some(&at) => self.entries[at].1.push(value),
             None => {
@@ -136,7 +136,7 @@ impl<'a> Merged<'a> {
         values.first().copied()
     }
 
-    fn into_entries(mut self) -> Vec<(Cow<'a, str>, Vec<&'a str>)> {
+    pub(crate) fn into_entries(mut self) -> Vec<(Cow<'a, str>, Vec<&'a str>)> {
         self.entries.retain(|(_, values)| !values.is_empty());
         self.entries
     }
