@@ -18,10 +18,15 @@ clean/bin/pip install --quiet --disable-pip-version-check --no-index ./*.whl
 TOOLGATE=$scratch/clean/bin/toolgate clean/bin/python "$checkout/.ci/e2e/installed.py"
 clean/bin/python "$checkout/core/python/tests/test_parser.py"
 
-# The embedding page shows the example's function as it is, and the example gives its call once.
-example=$checkout/core/python/examples/streaming.py
-[[ $(<"$example") == *"$(sed -n '/^```python$/,/^```$/{/^```/!p}' "$checkout/docs/embedding.md")"* ]]
-test "$(clean/bin/python "$example" | grep --count tool_calls)" = 1
+examples=$checkout/core/python/examples
+PYTHONPATH=$examples clean/bin/python "$checkout/core/python/tests/test_example.py"
+
+# Each Python example of the embedding page runs.
+sed -n '/^```python$/,/^```$/{/^```/!p}' "$checkout/docs/embedding.md" | clean/bin/python -
+
+# XGrammar's matcher agrees with the parser. Without its dependencies it is 5 MB; with torch it is gigabytes.
+pip install --quiet --disable-pip-version-check --no-deps --target xgrammar xgrammar==0.2.9 apache-tvm-ffi==0.1.16
+PYTHONPATH=xgrammar:$(echo clean/lib/python*/site-packages) python "$checkout/core/python/tests/check_grammar.py"
 
 # The installed stubs agree with the module.
 echo toolgate_parser.toolgate_parser >allowed

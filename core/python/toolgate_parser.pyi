@@ -3,7 +3,46 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias, final
 
-__all__ = ["Call", "Cut", "End", "Other", "Parser", "Reasoning", "Rejected", "StreamError", "Text"]
+__all__ = [
+    "Call",
+    "CallArguments",
+    "CallStarted",
+    "Cut",
+    "End",
+    "Grammar",
+    "Other",
+    "Parser",
+    "Reasoning",
+    "Rejected",
+    "Span",
+    "StreamError",
+    "Text",
+]
+
+@final
+class Span:
+    """Where the model wrote something, with `spans=True`. The offsets count UTF-8 bytes, not characters."""
+
+    @property
+    def input(self) -> Literal["text", "reasoning"]:
+        """Whether they count in all the answer's text so far, or in the reasoning that came apart from it."""
+
+    @property
+    def start(self) -> int: ...
+    @property
+    def end(self) -> int: ...
+
+@final
+class Grammar:
+    """What an inference engine needs to make a model write only valid calls."""
+
+    @property
+    def triggers(self) -> list[str]:
+        """The strings with which the calls begin."""
+
+    @property
+    def structural_tag(self) -> str:
+        """The whole reply as an XGrammar structural tag, in JSON."""
 
 @final
 class Text:
@@ -11,6 +50,8 @@ class Text:
 
     @property
     def text(self) -> str: ...
+    @property
+    def span(self) -> Span | None: ...
 
 @final
 class Reasoning:
@@ -18,6 +59,30 @@ class Reasoning:
 
     @property
     def text(self) -> str: ...
+    @property
+    def span(self) -> Span | None: ...
+
+@final
+class CallStarted:
+    """With `provisional=True`: a call has begun. Show it, but run only the Call that has its number."""
+
+    @property
+    def number(self) -> int: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def span(self) -> Span | None: ...
+
+@final
+class CallArguments:
+    """The next piece of a started call's arguments. The pieces with a Call's number join to its arguments."""
+
+    @property
+    def number(self) -> int: ...
+    @property
+    def piece(self) -> str: ...
+    @property
+    def span(self) -> Span | None: ...
 
 @final
 class Call:
@@ -35,6 +100,13 @@ class Call:
     def repairs(self) -> list[str]:
         """What was put right, such as "inner_quotes"."""
 
+    @property
+    def provisional(self) -> int | None:
+        """The number of the CallStarted that this settles, if there was one."""
+
+    @property
+    def span(self) -> Span | None: ...
+
 @final
 class Rejected:
     """A call that must not run."""
@@ -49,6 +121,16 @@ class Rejected:
 
     @property
     def detail(self) -> str: ...
+    @property
+    def raw(self) -> str:
+        """What the model wrote: a text call's block, or a native call's arguments."""
+
+    @property
+    def provisional(self) -> int | None:
+        """The number of the CallStarted that this settles, if there was one."""
+
+    @property
+    def span(self) -> Span | None: ...
 
 @final
 class Cut:
@@ -86,7 +168,7 @@ class Other:
     @property
     def json(self) -> str: ...
 
-_Event: TypeAlias = Text | Reasoning | Call | Rejected | Cut | End | Other
+_Event: TypeAlias = Text | Reasoning | CallStarted | CallArguments | Call | Rejected | Cut | End | Other
 
 class StreamError(Exception):
     """The round broke, and has no End: the stream held an error, broke off or passed a limit."""
@@ -117,9 +199,25 @@ class Parser:
         stop_sequences: Sequence[str] | None = None,
         tool_results: Sequence[str] | None = None,
         prompt_texts: Sequence[str] | None = None,
+        family: str | None = None,
+        families: str | Mapping[str, Any] | None = None,
+        starts_in_reasoning: bool | None = None,
+        cut_repeats: bool | None = None,
+        cut_prose: bool | None = None,
+        check_schema: bool | None = None,
+        provisional: bool | None = None,
+        spans: bool | None = None,
     ) -> Parser:
         """`tools` and `tool_choice` are as in a request to OpenAI or Anthropic; `tools` may also be JSON text."""
 
+    def grammar(self) -> Grammar:
+        """The grammar of a reply whose calls need no repair. Raises ValueError unless `family` writes JSON."""
+
+    def copy(self) -> Parser:
+        """An independent parser in the same state, for a fork or a rollback."""
+
+    def __copy__(self) -> Parser: ...
+    def __deepcopy__(self, memo: object, /) -> Parser: ...
     def feed(self, data: bytes | bytearray) -> list[_Event]:
         """Takes a piece of a server's response body in `dialect`, split anywhere."""
 

@@ -47,7 +47,7 @@ enum toolgate_event_kind
   TOOLGATE_EVENT_KIND_REASONING = 2,
   // A whole call that passed the gate: `name` and `arguments`.
   TOOLGATE_EVENT_KIND_CALL = 3,
-  // A call that must not run: `name`, the verdict in `reason` and the fault in `text`.
+  // A call that must not run: `name`, the verdict in `reason`, the fault in `text`, and `raw`.
   TOOLGATE_EVENT_KIND_REJECTED = 4,
   // The round ends early, for `reason`: stop generating, or close the connection. END follows.
   TOOLGATE_EVENT_KIND_CUT = 5,
@@ -58,12 +58,37 @@ enum toolgate_event_kind
   TOOLGATE_EVENT_KIND_FAILED = 7,
   // Anything else, such as an Anthropic stream's signatures and block boundaries. Read `json`.
   TOOLGATE_EVENT_KIND_OTHER = 8,
+  // With the option `provisional`: a call to `name` has begun. Show it, but never run it.
+  TOOLGATE_EVENT_KIND_CALL_STARTED = 9,
+  // With the option `provisional`: `arguments` is the next piece of that call's arguments.
+  TOOLGATE_EVENT_KIND_CALL_ARGUMENTS = 10,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
 typedef enum toolgate_event_kind toolgate_event_kind;
 #else
 typedef uint32_t toolgate_event_kind;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// The text that a span lies in.
+enum toolgate_input
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // The event has no span.
+  TOOLGATE_INPUT_NONE = 0,
+  // All the answer's text so far.
+  TOOLGATE_INPUT_TEXT = 1,
+  // All the reasoning so far that came apart from the answer.
+  TOOLGATE_INPUT_REASONING = 2,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum toolgate_input toolgate_input;
+#else
+typedef uint32_t toolgate_input;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -77,6 +102,16 @@ typedef struct toolgate_string {
   // The number of bytes, without the final NUL.
   size_t length;
 } toolgate_string;
+
+// The bytes from `start` up to `end` of an input. A U+FFFD that replaced bad bytes counts as three.
+typedef struct toolgate_span {
+  // The text that the offsets count in.
+  toolgate_input input;
+  // The offset of the first byte.
+  size_t start;
+  // The offset after the last byte.
+  size_t end;
+} toolgate_span;
 
 // One thing that happened in a round. A field that the kind does not use is empty.
 //
@@ -94,6 +129,13 @@ typedef struct toolgate_event {
   struct toolgate_string reason;
   // The whole event as JSON, with usage, repairs and the like. Empty for prose and reasoning.
   struct toolgate_string json;
+  // What the model wrote for a rejected call: its block, or a native call's arguments.
+  struct toolgate_string raw;
+  // The number of the provisional call that this event starts, continues or settles; otherwise -1.
+  // The pieces with a CALL's number join to its arguments. A number that no CALL has was dropped.
+  int64_t provisional;
+  // With the option `spans`: where the model wrote it.
+  struct toolgate_span span;
 } toolgate_event;
 
 #ifdef __cplusplus
@@ -116,6 +158,8 @@ const char *toolgate_last_error(void);
 // `options_json` is null, or an object with any of `dialect` ("openai", "qwen", "anthropic", "ollama"),
 // `tool_choice` ("auto", "none", "required" or {"name": "..."}), `text_calls`, `json_output`,
 // `max_calls`, `max_held_bytes`, `max_depth`, `stop_sequences`, `tool_results` and `prompt_texts`.
+// An inference engine may add `family`, `families`, `starts_in_reasoning`, `cut_repeats`, `cut_prose`,
+// `check_schema`, `provisional` and `spans`. `docs/embedding.md` describes each.
 //
 // On failure `*parser` is null.
 //
@@ -124,6 +168,26 @@ const char *toolgate_last_error(void);
 toolgate_status toolgate_parser_new(const char *tools_json,
                                     const char *options_json,
                                     struct toolgate_parser **parser);
+
+// Stores an independent copy of `parser` in `*copy`, for a fork or a rollback. Events that have not
+// been polled are in both. On failure `*copy` is null.
+//
+// # Safety
+// `parser` is null, or is live and used by no other thread. `copy` is null or can be written.
+toolgate_status toolgate_parser_clone(struct toolgate_parser *parser, struct toolgate_parser **copy);
+
+// Gives the grammar of a reply whose calls this parser reads without any repair. It needs the option
+// `family`, and a family that writes its arguments as JSON.
+//
+// `*structural_tag` is the whole reply as an XGrammar structural tag, and `*triggers_json` is a JSON
+// array of the strings with which the calls begin. Both are valid until the parser is freed, and are
+// null on failure.
+//
+// # Safety
+// `parser` is null, or is live and used by no other thread. The other two are null or can be written.
+toolgate_status toolgate_parser_grammar(struct toolgate_parser *parser,
+                                        const char **structural_tag,
+                                        const char **triggers_json);
 
 // Feeds the next bytes of a streamed response's body. They may be cut anywhere.
 //

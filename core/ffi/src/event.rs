@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 
 use serde_json::Value;
-use toolgate_parser::Event as Core;
+use toolgate_parser::{Event as Core, Input as CoreInput, Span as CoreSpan};
 
 /// What an event reports. A value never changes; skip an event whose kind you do not know.
 #[repr(u32)]
@@ -16,7 +16,7 @@ pub enum Kind {
     Reasoning = 2,
     /// A whole call that passed the gate: `name` and `arguments`.
     Call = 3,
-    /// A call that must not run: `name`, the verdict in `reason` and the fault in `text`.
+    /// A call that must not run: `name`, the verdict in `reason`, the fault in `text`, and `raw`.
     Rejected = 4,
     /// The round ends early, for `reason`: stop generating, or close the connection. END follows.
     Cut = 5,
@@ -27,6 +27,50 @@ pub enum Kind {
     Failed = 7,
     /// Anything else, such as an Anthropic stream's signatures and block boundaries. Read `json`.
     Other = 8,
+    /// With the option `provisional`: a call to `name` has begun. Show it, but never run it.
+    CallStarted = 9,
+    /// With the option `provisional`: `arguments` is the next piece of that call's arguments.
+    CallArguments = 10,
+}
+
+/// The text that a span lies in.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Input {
+    /// The event has no span.
+    None = 0,
+    /// All the answer's text so far.
+    Text = 1,
+    /// All the reasoning so far that came apart from the answer.
+    Reasoning = 2,
+}
+
+/// The bytes from `start` up to `end` of an input. A U+FFFD that replaced bad bytes counts as three.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    /// The text that the offsets count in.
+    pub input: Input,
+    /// The offset of the first byte.
+    pub start: usize,
+    /// The offset after the last byte.
+    pub end: usize,
+}
+
+impl From<Option<CoreSpan>> for Span {
+    fn from(span: Option<CoreSpan>) -> Self {
+        let input = match span.map(|span| span.input) {
+            Some(CoreInput::Reasoning) => Input::Reasoning,
+            Some(_) => Input::Text,
+            None => Input::None,
+        };
+        Self {
+            input,
+            start: span.map_or(0, |span| span.start),
+            end: span.map_or(0, |span| span.end),
+        }
+    }
 }
 
 /// UTF-8 text. `data` is never null, and a NUL follows it; the text may hold NULs of its own.
@@ -58,6 +102,13 @@ pub struct Event {
     pub reason: Text,
     /// The whole event as JSON, with usage, repairs and the like. Empty for prose and reasoning.
     pub json: Text,
+    /// What the model wrote for a rejected call: its block, or a native call's arguments.
+    pub raw: Text,
+    /// The number of the provisional call that this event starts, continues or settles; otherwise -1.
+    /// The pieces with a CALL's number join to its arguments. A number that no CALL has was dropped.
+    pub provisional: i64,
+    /// With the option `spans`: where the model wrote it.
+    pub span: Span,
 }
 
 #[derive(Default)]
@@ -66,11 +117,13 @@ struct Fields<'a> {
     name: &'a str,
     arguments: &'a str,
     reason: &'a str,
+    raw: &'a str,
+    provisional: Option<usize>,
 }
 
 impl Event {
     /// The strings are copied to `buffer`, which must then remain as it is while the event is read.
-    pub(crate) fn new(event: &Core<'_>, buffer: &mut Vec<u8>) -> Self {
+    pub(crate) fn new(event: &Core<'_>, span: Option<CoreSpan>, buffer: &mut Vec<u8>) -> Self {
         let stop;
         let none = Fields::default();
         let (kind, fields) = match event {
@@ -81,6 +134,23 @@ impl Event {
                 Fields {
                     name: &call.name,
                     arguments: &call.arguments,
+                    provisional: call.provisional,
+                    ..none
+                },
+            ),
+            Core::CallStarted { number, name, .. } => (
+                Kind::CallStarted,
+                Fields {
+                    name,
+                    provisional: Some(*number),
+                    ..none
+                },
+            ),
+            Core::CallArguments { number, piece, .. } => (
+                Kind::CallArguments,
+                Fields {
+                    arguments: piece,
+                    provisional: Some(*number),
                     ..none
                 },
             ),
@@ -90,6 +160,8 @@ impl Event {
                     text: &call.detail,
                     name: &call.name,
                     reason: call.verdict.as_str(),
+                    raw: &call.raw,
+                    provisional: call.provisional,
                     ..none
                 },
             ),
@@ -126,13 +198,14 @@ impl Event {
             Kind::Text | Kind::Reasoning => String::new(),
             _ => serde_json::to_string(event).unwrap_or_default(),
         };
-        let [text, name, arguments, reason, json] = copy(
+        let [text, name, arguments, reason, json, raw] = copy(
             [
                 fields.text,
                 fields.name,
                 fields.arguments,
                 fields.reason,
                 &json,
+                fields.raw,
             ],
             buffer,
         );
@@ -143,6 +216,9 @@ impl Event {
             arguments,
             reason,
             json,
+            raw,
+            provisional: fields.provisional.map_or(-1, |number| number as i64),
+            span: span.into(),
         }
     }
 }

@@ -17,7 +17,7 @@ mod tests;
 use std::ffi::{CStr, c_char};
 use std::{ptr, slice};
 
-pub use event::{Event, Kind, Text};
+pub use event::{Event, Input, Kind, Span, Text};
 pub use parser::Parser;
 pub use status::Status;
 use status::{Failure, guard};
@@ -44,6 +44,8 @@ pub extern "C" fn toolgate_last_error() -> *const c_char {
 /// `options_json` is null, or an object with any of `dialect` ("openai", "qwen", "anthropic", "ollama"),
 /// `tool_choice` ("auto", "none", "required" or {"name": "..."}), `text_calls`, `json_output`,
 /// `max_calls`, `max_held_bytes`, `max_depth`, `stop_sequences`, `tool_results` and `prompt_texts`.
+/// An inference engine may add `family`, `families`, `starts_in_reasoning`, `cut_repeats`, `cut_prose`,
+/// `check_schema`, `provisional` and `spans`. `docs/embedding.md` describes each.
 ///
 /// On failure `*parser` is null.
 ///
@@ -68,6 +70,48 @@ pub unsafe extern "C" fn toolgate_parser_new(
         let created = Parser::new(tools.ok_or_else(|| Failure::null("tools_json"))?, options)?;
         // SAFETY: as above.
         unsafe { store(parser, Box::into_raw(Box::new(created)), "parser") }
+    })
+}
+
+/// Stores an independent copy of `parser` in `*copy`, for a fork or a rollback. Events that have not
+/// been polled are in both. On failure `*copy` is null.
+///
+/// # Safety
+/// `parser` is null, or is live and used by no other thread. `copy` is null or can be written.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn toolgate_parser_clone(
+    parser: *mut Parser,
+    copy: *mut *mut Parser,
+) -> Status {
+    // SAFETY: the caller vouches for both pointers.
+    guard(|| unsafe {
+        store(copy, ptr::null_mut(), "copy")?;
+        store(copy, Box::into_raw(Box::new(live(parser)?.fork()?)), "copy")
+    })
+}
+
+/// Gives the grammar of a reply whose calls this parser reads without any repair. It needs the option
+/// `family`, and a family that writes its arguments as JSON.
+///
+/// `*structural_tag` is the whole reply as an XGrammar structural tag, and `*triggers_json` is a JSON
+/// array of the strings with which the calls begin. Both are valid until the parser is freed, and are
+/// null on failure.
+///
+/// # Safety
+/// `parser` is null, or is live and used by no other thread. The other two are null or can be written.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn toolgate_parser_grammar(
+    parser: *mut Parser,
+    structural_tag: *mut *const c_char,
+    triggers_json: *mut *const c_char,
+) -> Status {
+    // SAFETY: the caller vouches for all three pointers.
+    guard(|| unsafe {
+        store(structural_tag, ptr::null(), "structural_tag")?;
+        store(triggers_json, ptr::null(), "triggers_json")?;
+        let [tag, triggers] = live(parser)?.grammar()?;
+        store(structural_tag, tag.as_ptr(), "structural_tag")?;
+        store(triggers_json, triggers.as_ptr(), "triggers_json")
     })
 }
 

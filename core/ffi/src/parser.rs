@@ -1,7 +1,8 @@
 //! The parser behind a C handle. It wraps the core's parser, decodes UTF-8, and refuses calls that
 //! come in the wrong order.
 
-use encoding_rs::{Decoder, UTF_8};
+use std::ffi::CString;
+
 use toolgate_parser::internal::{read_options, read_stop};
 use toolgate_parser::{Parser as Core, Stop, Tools};
 
@@ -17,6 +18,8 @@ pub struct Parser {
     decoded: String,
     event: Option<Event>,
     event_strings: Vec<u8>,
+    /// The structural tag and the triggers, once they were asked for.
+    grammar: Option<[CString; 2]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,12 +41,46 @@ impl Parser {
         Ok(Self {
             core: Core::new(dialect, tools, options),
             state: State::New,
-            answer: UTF_8.new_decoder_without_bom_handling(),
-            reasoning: UTF_8.new_decoder_without_bom_handling(),
+            answer: Decoder::default(),
+            reasoning: Decoder::default(),
             decoded: String::new(),
             event: None,
             event_strings: Vec::new(),
+            grammar: None,
         })
+    }
+
+    /// The last event is not copied, since it points into this parser.
+    pub(crate) fn fork(&mut self) -> Result<Self, Failure> {
+        self.step(self.state, |_| {})?;
+        Ok(Self {
+            core: self.core.clone(),
+            state: self.state,
+            answer: self.answer.clone(),
+            reasoning: self.reasoning.clone(),
+            decoded: String::new(),
+            event: None,
+            event_strings: Vec::new(),
+            grammar: None,
+        })
+    }
+
+    /// The structural tag, and the triggers as a JSON array.
+    pub(crate) fn grammar(&mut self) -> Result<&[CString; 2], Failure> {
+        let strings = match self.grammar.take() {
+            Some(strings) => strings,
+            None => {
+                let grammar = self
+                    .core
+                    .grammar()
+                    .map_err(|error| Failure::invalid(error.message))?;
+                let triggers = serde_json::Value::from(grammar.triggers).to_string();
+                // JSON holds no NUL.
+                [grammar.structural_tag, triggers]
+                    .map(|json| CString::new(json).unwrap_or_default())
+            }
+        };
+        Ok(self.grammar.insert(strings))
     }
 
     pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<(), Failure> {
@@ -87,8 +124,8 @@ impl Parser {
         self.step(self.state, |parser| {
             parser.event = parser
                 .core
-                .poll()
-                .map(|event| Event::new(&event, &mut parser.event_strings));
+                .poll_with_span()
+                .map(|(event, span)| Event::new(&event, span, &mut parser.event_strings));
         })?;
         Ok(self.event.as_ref())
     }
@@ -118,13 +155,13 @@ impl Parser {
     }
 
     fn pass_answer(&mut self, bytes: &[u8], last: bool) {
-        if decode(&mut self.answer, bytes, last, &mut self.decoded) {
+        if self.answer.decode(bytes, last, &mut self.decoded) {
             self.core.feed_text(&self.decoded);
         }
     }
 
     fn pass_reasoning(&mut self, bytes: &[u8], last: bool) {
-        if decode(&mut self.reasoning, bytes, last, &mut self.decoded) {
+        if self.reasoning.decode(bytes, last, &mut self.decoded) {
             self.core.feed_reasoning(&self.decoded);
         }
     }
@@ -136,15 +173,27 @@ impl Parser {
     }
 }
 
-/// Replaces `text` with the characters that `bytes` completes. False if there are none.
-fn decode(decoder: &mut Decoder, bytes: &[u8], last: bool, text: &mut String) -> bool {
-    text.clear();
-    text.reserve(
-        decoder
-            .max_utf8_buffer_length(bytes.len())
-            .unwrap_or(usize::MAX),
-    );
-    // With room for the worst case, all of the input is read.
-    let _ = decoder.decode_to_string(bytes, text, last);
-    !text.is_empty()
+/// Decodes UTF-8 as a stream, since a token may end inside a character.
+#[derive(Clone, Default)]
+struct Decoder {
+    unfinished: Vec<u8>,
+}
+
+impl Decoder {
+    /// Replaces `text` with the characters that `bytes` completes. False if there are none.
+    fn decode(&mut self, bytes: &[u8], last: bool, text: &mut String) -> bool {
+        self.unfinished.extend_from_slice(bytes);
+        let tail = self
+            .unfinished
+            .utf8_chunks()
+            .last()
+            .map_or(&[][..], |it| it.invalid());
+        let may_go_on = str::from_utf8(tail).is_err_and(|error| error.error_len().is_none());
+        let kept = if may_go_on && !last { tail.len() } else { 0 };
+        let end = self.unfinished.len() - kept;
+        text.clear();
+        text.push_str(&String::from_utf8_lossy(&self.unfinished[..end]));
+        self.unfinished.drain(..end);
+        !text.is_empty()
+    }
 }

@@ -44,17 +44,20 @@ impl Handle {
     }
 
     fn events(&self) -> Vec<Seen> {
+        self.each(|event| {
+            let strings = [event.text, event.name, event.arguments, event.reason];
+            (event.kind, strings.map(read))
+        })
+    }
+
+    fn each<T>(&self, take: impl Fn(&Event) -> T) -> Vec<T> {
         let next = || {
             let mut event = ptr::dangling();
             assert_eq!(
                 unsafe { toolgate_parser_poll(self.0, &mut event) },
                 Status::Ok
             );
-            let event = unsafe { event.as_ref() }?;
-            Some((
-                event.kind,
-                [event.text, event.name, event.arguments, event.reason].map(read),
-            ))
+            unsafe { event.as_ref() }.map(&take)
         };
         std::iter::from_fn(next).collect()
     }
@@ -221,12 +224,95 @@ fn options_reach_the_parser() {
 }
 
 #[test]
+fn an_engine_says_what_it_knows() {
+    let row = r#"{"name": "acme", "grammar": "json", "call": ["<do {name}>", "</do>"]}"#;
+    let options = format!(
+        r#"{{"families": {{"version": 1, "families": [{row}]}}, "family": "acme",
+            "starts_in_reasoning": true, "cut_repeats": false, "cut_prose": false, "check_schema": true}}"#
+    );
+    let call = r#"<do Bash>{"command": "ls"}</do>"#;
+    let reply = format!("Look.</think>{call}\n{CALL}\n{call}\n<do Bash>{{\"command\": [1]}}</do>");
+    let events = Handle::new(&options).unwrap().read_all(&reply, None);
+    let count = |kind| events.iter().filter(|event| event.0 == kind).count();
+    assert_eq!(
+        [Kind::Call, Kind::Rejected].map(count),
+        [2, 1],
+        "{events:?}"
+    );
+    assert_eq!(joined(&events, Kind::Reasoning), "Look.");
+    assert_eq!(joined(&events, Kind::Text).trim(), CALL);
+}
+
+#[test]
+fn provisional_pieces_join_to_the_call_whose_span_is_its_block() {
+    let parser = Handle::new(r#"{"provisional": true, "spans": true}"#).unwrap();
+    for byte in format!("Hi.\n{CALL}").bytes() {
+        parser.feed_text(&[byte]);
+    }
+    parser.finish(None);
+    let mut events = parser.each(|it| (it.kind, it.provisional, read(it.arguments), it.span));
+    events.retain(|event| event.1 == 0);
+    let [started, pieces @ .., call] = &events[..] else {
+        panic!("{events:?}");
+    };
+    assert_eq!((started.0, call.0), (Kind::CallStarted, Kind::Call));
+    assert!(pieces.len() > 1 && pieces.iter().all(|it| it.0 == Kind::CallArguments));
+    assert_eq!(pieces.iter().map(|it| &*it.2).collect::<String>(), call.2);
+    let span = call.3;
+    assert_eq!(
+        (span.input, span.start, span.end),
+        (Input::Text, 4, 4 + CALL.len())
+    );
+}
+
+#[test]
+fn a_clone_goes_its_own_way_even_inside_a_character() {
+    let (parser, mut copy) = (Handle::new("").unwrap(), null_mut());
+    let (start, rest) = CALL.as_bytes().split_at(CALL.find('完').unwrap() + 1);
+    parser.feed_text(start);
+    assert_eq!(
+        unsafe { toolgate_parser_clone(parser.0, &mut copy) },
+        Status::Ok
+    );
+    parser.finish(Some(c"max_tokens"));
+    let raw = parser.each(|event| read(event.raw)).concat();
+    assert_eq!(raw, String::from_utf8_lossy(start));
+    drop(parser);
+
+    let copy = Handle(copy);
+    copy.feed_text(rest);
+    copy.finish(None);
+    assert_eq!(copy.events(), Handle::new("").unwrap().read_all(CALL, None));
+}
+
+#[test]
+fn the_grammar_needs_a_family() {
+    let grammar = |options| {
+        let (parser, mut tag, mut triggers) = (Handle::new(options).unwrap(), null(), null());
+        match unsafe { toolgate_parser_grammar(parser.0, &mut tag, &mut triggers) } {
+            Status::Ok => Ok([tag, triggers].map(|it| unsafe { CStr::from_ptr(it) }.to_owned())),
+            _ => Err(last_error()),
+        }
+    };
+    let [tag, triggers] = grammar(r#"{"family": "hermes"}"#).unwrap();
+    assert_eq!(&*triggers, cr#"["<tool_call>"]"#);
+    let tag: serde_json::Value = serde_json::from_slice(tag.as_bytes()).unwrap();
+    assert_eq!(tag["type"], "structural_tag");
+    assert!(grammar("").unwrap_err().contains("family"));
+}
+
+#[test]
 fn bad_options_are_named() {
     for (options, cause) in [
         ("{", "options_json: EOF"),
         (r#"{"max_call": 3}"#, "unknown field `max_call`"),
         (r#"{"max_calls": 0}"#, "max_calls must be at least 1"),
         (r#"{"dialect": "gemini"}"#, "openai, qwen, anthropic"),
+        (r#"{"family": "qwen"}"#, "family: no family is named"),
+        (
+            r#"{"families": {"version": 1, "families": [{}]}}"#,
+            "families[0].name",
+        ),
         (r#"{"tool_choice": "always"}"#, "tool_choice \"always\""),
         (
             r#"{"tool_choice": {"function": {"name": "Read"}}}"#,

@@ -16,7 +16,9 @@ mod module {
     #[pymodule_export]
     use super::StreamError;
     #[pymodule_export]
-    use super::events::{Call, Cut, End, Other, Reasoning, Rejected, Text};
+    use super::events::{
+        Call, CallArguments, CallStarted, Cut, End, Grammar, Other, Reasoning, Rejected, Span, Text,
+    };
     #[pymodule_export]
     use super::parser::Parser;
 }

@@ -9,12 +9,13 @@ use toolgate_parser::internal::{read_options, read_stop};
 use toolgate_parser::{Event, Stop, Tools};
 
 use crate::StreamError;
-use crate::events::to_python;
+use crate::events::{Grammar, to_python};
 
 type Events = PyResult<Vec<Py<PyAny>>>;
 
 /// Reads one round of a model's output.
 #[pyclass(module = "toolgate_parser")]
+#[derive(Clone)]
 pub(crate) struct Parser {
     core: toolgate_parser::Parser,
     fed: Option<Fed>,
@@ -41,6 +42,32 @@ impl Parser {
             core: toolgate_parser::Parser::new(dialect, tools, options),
             fed: None,
         })
+    }
+
+    /// The grammar of a reply whose calls this parser reads without any repair.
+    fn grammar(&self) -> PyResult<Grammar> {
+        let grammar = self
+            .core
+            .grammar()
+            .map_err(|error| PyValueError::new_err(error.message))?;
+        Ok(Grammar {
+            triggers: grammar.triggers,
+            structural_tag: grammar.structural_tag,
+        })
+    }
+
+    /// An independent parser in the same state.
+    fn copy(&self) -> Self {
+        self.clone()
+    }
+
+    fn __copy__(&self) -> Self {
+        self.clone()
+    }
+
+    #[pyo3(signature = (_memo, /))]
+    fn __deepcopy__(&self, _memo: &Bound<'_, PyAny>) -> Self {
+        self.clone()
     }
 
     /// Takes a piece of a server's response body, split anywhere.
@@ -93,14 +120,14 @@ impl Parser {
 
     fn events(&mut self, py: Python<'_>) -> Events {
         let mut events = Vec::new();
-        while let Some(event) = self.core.poll() {
+        while let Some((event, span)) = self.core.poll_with_span() {
             if let Event::Failed(error) = event {
                 let raised = StreamError::new_err(error.message);
                 raised.value(py).setattr("kind", error.kind.as_str())?;
                 raised.value(py).setattr("events", events)?;
                 return Err(raised);
             }
-            events.push(to_python(event, py)?);
+            events.push(to_python(event, span, py)?);
         }
         Ok(events)
     }

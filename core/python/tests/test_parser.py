@@ -1,12 +1,13 @@
 """The installed module, as a Python program uses it."""
 
+import copy
 import json
 import threading
 import unittest
 from collections.abc import Sequence
 from pathlib import Path
 
-from toolgate_parser import Call, Cut, End, Parser, Reasoning, Rejected, StreamError, Text
+from toolgate_parser import Call, CallArguments, CallStarted, Cut, End, Parser, Reasoning, Rejected, StreamError, Text
 
 SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]}
 TOOLS = [{"type": "function", "function": {"name": "Bash", "parameters": SCHEMA}}]
@@ -45,6 +46,7 @@ class Deltas(unittest.TestCase):
         assert isinstance(rejected, Rejected) and isinstance(end, End)
         self.assertEqual((rejected.name, rejected.verdict, end.retry), ("Deploy", "unknown_tool", "tool_error"))
         self.assertIn("Bash", end.hint or "")
+        self.assertEqual(rejected.raw, CALL.replace("Bash", "Deploy").replace('"día"', "a"))
 
     def test_a_call_that_the_limit_cut_does_not_come(self) -> None:
         parser = Parser(TOOLS)
@@ -57,6 +59,41 @@ class Deltas(unittest.TestCase):
         (worker := threading.Thread(target=parser.feed_text, args=(CALL[:30],))).start()
         worker.join()
         self.assertEqual(parser.feed_text(CALL[30:]) + parser.finish(), read(CALL))
+
+
+class Engine(unittest.TestCase):
+    def test_it_says_what_it_knows_of_its_model(self) -> None:
+        file = {"version": 1, "families": [{"name": "acme", "grammar": "json", "call": ["<do {name}>", "</do>"]}]}
+        call = '<do Bash>{"command": "ls"}</do>'
+        for families in (file, json.dumps(file)):
+            parser = Parser(
+                TOOLS, families=families, family="acme", starts_in_reasoning=True, cut_repeats=False, cut_prose=False
+            )
+            events = parser.feed_text(f"Look.</think>{call}\n{CALL}\n{call}") + parser.finish()
+            self.assertEqual([type(it) for it in events], [Reasoning, Call, Text, Call, End])
+            self.assertEqual(parser.grammar().triggers, ["<do"])
+
+    def test_the_whole_schema_includes_patterns(self) -> None:
+        parser = Parser({"Bash": {"properties": {"command": {"pattern": "^ls"}}}}, check_schema=True)
+        self.assertIsInstance((parser.feed_text(CALL) + parser.finish())[0], Rejected)
+
+    def test_provisional_pieces_join_to_the_call_and_spans_count_bytes(self) -> None:
+        block = CALL.replace('"día"', "día")
+        parser = Parser(TOOLS, provisional=True, spans=True)
+        events = [event for character in f"Voilà.\n{block}" for event in parser.feed_text(character)] + parser.finish()
+        started, *pieces, call = [it for it in events if not isinstance(it, Text | End)]
+        assert isinstance(started, CallStarted) and isinstance(call, Call) and call.span
+        self.assertEqual((started.name, started.number), ("Bash", call.provisional))
+        self.assertEqual("".join(it.piece for it in pieces if isinstance(it, CallArguments)), call.arguments)
+        self.assertEqual(f"Voilà.\n{block}".encode()[call.span.start : call.span.end].decode(), block)
+
+    def test_a_copy_goes_its_own_way(self) -> None:
+        parser = Parser(TOOLS)
+        parser.feed_text(CALL[:40])
+        forks = [parser.copy(), copy.copy(parser), copy.deepcopy(parser)]
+        parser.finish("max_tokens")
+        for fork in forks:
+            self.assertEqual(fork.feed_text(CALL[40:]) + fork.finish(), read(CALL))
 
 
 class Bytes(unittest.TestCase):
@@ -88,6 +125,8 @@ class Misuse(unittest.TestCase):
             (ValueError, "tools", lambda: Parser("[{")),
             (ValueError, "max_cals", lambda: untyped(TOOLS, max_cals=2)),
             (ValueError, "Deploy", lambda: Parser(TOOLS, tool_choice={"name": "Deploy"})),
+            (ValueError, "qwen_coder", lambda: Parser(TOOLS, family="qwen")),
+            (ValueError, "no grammar", lambda: Parser(TOOLS, family="glm").grammar()),
             (ValueError, "max_tokens", lambda: untyped(TOOLS).finish("stopped")),
             (TypeError, "str", lambda: untyped(TOOLS).feed_text(b"bytes")),
             (RuntimeError, "fed bytes", lambda: fed.feed_text("text")),

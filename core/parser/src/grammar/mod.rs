@@ -18,6 +18,8 @@ use crate::{Error, Event, Parser, ParserOptions, Tool, ToolChoice, ToolSpec, Too
 const GAP: &str = r"[ \n]{0,4}";
 /// An answer that cannot be taken for a call with no marker.
 const NOT_JSON: &str = r"[^{\[\s][\s\S]*";
+/// A count in XGrammar has 32 bits, and no reply has more calls than this.
+const MAX_CALLS: usize = 1 << 10;
 /// So many alternatives of each choice in a form are tried on the parser.
 const SAMPLES: usize = 3;
 
@@ -37,7 +39,7 @@ impl Parser {
     ///
     /// The reply is any reasoning and prose, and then the calls, in the form of the family that
     /// [`Families::only`](crate::Families::only) named first. The grammar follows the tools' schemas, and
-    /// the options `tool_choice` and `starts_in_reasoning`. With `max_calls` at 1 it allows one call.
+    /// the options `tool_choice`, `max_calls` and `starts_in_reasoning`.
     ///
     /// ```
     /// use toolgate_parser::{Families, Parser, ParserOptions, Tools};
@@ -93,22 +95,21 @@ fn answer(tools: &[&ToolSpec], form: &Form, options: &ParserOptions) -> Result<T
             name: tool.upstream_name(),
             schema: schema::for_xgrammar(tool)?,
         };
-        each_call.push(Tag::between(
-            "",
-            Tag::of_parts(&form.call, Some(&parts)),
-            "",
-        ));
+        each_call.push(Tag::of_parts(&form.call, Some(&parts)));
     }
-    let calls = Tag::sequence([
-        Tag::of_parts(&form.start, None),
-        Tag::TagsWithSeparator {
-            tags: each_call,
-            separator: form.between.clone().unwrap_or_default(),
-            at_least_one: true,
-            stop_after_first: form.between.is_none() || options.max_calls == 1,
-        },
-        Tag::of_parts(&form.end, None),
-    ]);
+    let call = Tag::one_of(each_call);
+    let mut calls = vec![Tag::of_parts(&form.start, None), call.clone()];
+    if let Some(between) = &form.between
+        && options.max_calls > 1
+    {
+        calls.push(Tag::Repeat {
+            min: 0,
+            max: options.max_calls.min(MAX_CALLS) - 1,
+            content: Box::new(Tag::sequence([Tag::text(between), call])),
+        });
+    }
+    calls.push(Tag::of_parts(&form.end, None));
+    let calls = Tag::sequence(calls);
     let must_call = options.tool_choice != ToolChoice::Auto;
     if form.trigger.is_empty() && must_call {
         return Ok(calls);

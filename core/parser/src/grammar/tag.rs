@@ -11,7 +11,7 @@ const MAX_WHITESPACE: usize = 16;
 const NUMBER: &str = "[0-9]{1,4}";
 
 /// Each variant and field has XGrammar's own name.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub(super) enum Tag {
     ConstString {
@@ -39,11 +39,10 @@ pub(super) enum Tag {
         content: Box<Tag>,
         end: String,
     },
-    TagsWithSeparator {
-        tags: Vec<Tag>,
-        separator: String,
-        at_least_one: bool,
-        stop_after_first: bool,
+    Repeat {
+        min: usize,
+        max: usize,
+        content: Box<Tag>,
     },
     #[serde(rename = "triggered_tags")]
     Triggered {

@@ -1,4 +1,4 @@
-//! `.ci/e2e/grammar.py` checks the tags with XGrammar's own matcher. These tests need only Rust.
+//! `core/python/tests/check_grammar.py` checks the tags with XGrammar's own matcher. These tests need only Rust.
 
 use serde_json::{Value, json};
 

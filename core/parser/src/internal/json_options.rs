@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Dialect, Families, ParserOptions, Stop, ToolChoice, Tools};
+use crate::{Dialect, Families, ParserOptions, Provisional, Stop, ToolChoice, Tools};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object")]
@@ -24,6 +24,8 @@ struct Options {
     cut_repeats: Option<bool>,
     cut_prose: Option<bool>,
     check_schema: Option<bool>,
+    provisional: Option<bool>,
+    spans: Option<bool>,
 }
 
 /// No JSON, or blank text, gives the defaults.
@@ -51,6 +53,10 @@ pub fn read_options(json: Option<&str>, tools: &Tools) -> Result<(Dialect, Parse
     options.cut_repeats = given.cut_repeats.unwrap_or(options.cut_repeats);
     options.cut_prose = given.cut_prose.unwrap_or(options.cut_prose);
     options.check_schema = given.check_schema.unwrap_or(options.check_schema);
+    options.spans = given.spans.unwrap_or(options.spans);
+    if given.provisional == Some(true) {
+        options.provisional = Provisional::Arguments;
+    }
     if let Some(file) = given.families {
         options.families = families(file).map_err(|error| format!("families: {error}"))?;
     }
