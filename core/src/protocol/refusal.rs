@@ -171,7 +171,8 @@ const ROWS: &[RefusalRow] = &[
     once(
         NoPrefill,
         &[
-            "prefill|last message|final message|last role|end with a user|ends with an assistant|trailing assistant",
+            "prefill|pre fill|last message|final message|last role|end with a user|with an assistant|with a model turn|\
+            trailing assistant|assistant messages at the end",
         ],
         FILTERED,
     ),
@@ -388,15 +389,25 @@ const ROWS: &[RefusalRow] = &[
     ),
 ];
 
-/// The last resort when a server objects to the tools and no other row has helped: too many of them, a grammar that is
-/// too large, a schema in a form that it does not take. A prompt can teach any tools.
-const TOOLS_BY_PROMPT: RefusalRow = once(
-    NoTools,
-    &[
-        "tools |functions |grammar|schema|tool definition|function declaration|function definition|function parameters",
-    ],
-    "response format|output config|structured output|tool choice|toolchoice|tool call id|tool use id|tool result",
-);
+/// The last resorts when no other row has helped. A prompt can teach any tools.
+const TOOLS_BY_PROMPT: &[RefusalRow] = &[
+    // The server objects to the tools: too many of them, a grammar that is too large, a schema in a form that it does
+    // not take.
+    once(
+        NoTools,
+        &[
+            "tools |functions |grammar|schema|tool definition|tool parameter|tool description|function declaration|\
+            function definition|function parameter|function description",
+        ],
+        "response format|output config|structured output|tool choice|toolchoice|tool call id|tool use id|tool result",
+    ),
+    // Gemini and Kimi say no more than this about a schema that they do not take.
+    once(
+        NoTools,
+        &["request contains an invalid argument|invalid parameter value"],
+        "temperature|top |max |stop |message|content|image|file",
+    ),
+];
 
 /// Whether a request holds what the quirk would leave out.
 type Holds = fn(&Conversation) -> bool;
@@ -471,7 +482,7 @@ pub(crate) fn rows_for(
     let toolbox = &sent.toolbox;
     let can_teach =
         toolbox.may_be_called() && toolbox.client_tools().count() == toolbox.offers.len();
-    let last_resort: &[RefusalRow] = if can_teach { &[TOOLS_BY_PROMPT] } else { &[] };
+    let last_resort = if can_teach { TOOLS_BY_PROMPT } else { &[] };
     let is_passing = error.status >= 500 && said.has(PASSING);
     let may_lose_meaning = !is_passing && !said.has(FILTERED);
     ROWS.iter().chain(last_resort).filter(move |row| {
@@ -492,7 +503,7 @@ pub(crate) fn rows_for(
 /// How many images to send, if `error` says that `sent` has too many. It is `None` if the user's last message alone
 /// has too many, since then the user must choose among them.
 pub(crate) fn image_limit(error: &Error, sent: &Conversation) -> Option<usize> {
-    const TOO_MANY: &str = "too many|exceed|at most|up to|more than|maximum|max |limit";
+    const TOO_MANY: &str = "too many|too much|exceed|at most|up to|more than|maximum|max |limit";
     const SIZE: &str = "size|large|bytes|mb |1mb|kb |pixel|dimension|resolution|token|minute|rate ";
 
     let said = Words::of(error, &sent.model);

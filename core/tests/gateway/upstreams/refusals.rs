@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolgate_core::Api;
 
-use crate::support::{ADMIN, APIS, Host, MODEL, bash, path};
+use crate::support::{ADMIN, APIS, Answer, Host, MODEL, bash, path, request};
 use crate::upstreams::quirks::{fine, refusal};
 
 fn image(kind: &str, number: usize) -> Value {
@@ -38,6 +38,10 @@ fn tools_that_are_refused_for_any_reason_are_taught_by_prompt_for_that_turn() {
         (400, "'tools': array too long"),
         (500, "could not build the grammar"),
         (422, "a schema of this flavour cannot be used"),
+        (400, "Maximum tools limit reached."),
+        (400, "tool parameters array type must have items"),
+        (400, "Request contains an invalid argument."),
+        (400, "invalid parameter value"),
     ] {
         for api in APIS {
             let mut host;
@@ -71,6 +75,10 @@ fn the_newest_images_are_kept_where_there_are_too_many() {
         ("The request has 6 images, and the limit is 4.", 4),
         ("At most 1 image(s) may be provided in one prompt.", 1),
         ("messages.5.content: too many images", 3),
+        ("Too much media: 0 document pages + 6 images > 5", 5),
+        ("too many images and documents: 6 + 0 > 2", 2),
+        ("Too many images in request. Max is 4.", 4),
+        ("Image count 6 exceeds limit 4 per request.", 4),
     ] {
         let mut host = Host::new(&[]);
         let (status, sent) = ask(&mut host, &history, json!([refusal(400, words), fine()]));
@@ -101,17 +109,57 @@ fn an_error_about_the_users_own_images_goes_to_the_client() {
 #[test]
 fn a_refused_prefill_stays_and_is_followed_by_a_note() {
     let history = json!([{ "role": "user", "content": "Go." }, { "role": "assistant", "content": "Sum up." }]);
+    for words in [
+        "Assistant response prefill is incompatible with enable_thinking.",
+        "When using output format, pre-filling the `assistant` response is not supported.",
+        "Requests ending with a model turn are not supported.",
+        "Cannot have 2 or more assistant messages at the end of the list.",
+    ] {
+        let mut host = Host::new(&[]);
+        let (status, sent) = ask(&mut host, &history, json!([refusal(400, words), fine()]));
+        assert_eq!(
+            (status, &sent[1], &sent[2]["role"]),
+            (200, &history[1], &json!("user")),
+            "{words}"
+        );
+        assert_eq!(ask(&mut host, &history, json!([fine()])).1, history);
+    }
+}
+
+#[test]
+fn a_model_that_takes_no_tools_beside_reasoning_keeps_its_effort() {
+    let words = "Function tools with reasoning_effort are not supported for m in /v1/chat/completions. \
+        To use function tools, use /v1/responses or set reasoning_effort to 'none'.";
     let mut host = Host::new(&[]);
-    let rounds = json!([
-        refusal(400, "A prefill cannot be used with thinking."),
-        fine()
-    ]);
-    let (status, sent) = ask(&mut host, &history, rounds);
+    let refused = refusal(400, words);
+    host.upstream
+        .script(json!([refused, refused, [{ "text": bash("ls") }]]));
+    let mut request = request(Api::Chat, true, None);
+    request["reasoning_effort"] = "high".into();
+    let session = host.send(path(Api::Chat), &[ADMIN], &request);
+    assert_eq!(Answer::read(Api::Chat, &session).commands(), ["ls"]);
+    let last = host.upstream.body(2);
     assert_eq!(
-        (status, &sent[1], &sent[2]["role"]),
-        (200, &history[1], &json!("user"))
+        (last.get("tools"), &last["reasoning_effort"]),
+        (None, &json!("high"))
     );
-    assert_eq!(ask(&mut host, &history, json!([fine()])).1, history);
+}
+
+#[test]
+fn thinking_off_loses_its_template_argument_for_a_mistral_tokenizer() {
+    let mut host = Host::new(&[]);
+    let refused = refusal(
+        400,
+        "chat_template is not supported for Mistral tokenizers.",
+    );
+    host.upstream.script(json!([refused, fine()]));
+    let mut request = request(Api::Messages, true, None);
+    request["thinking"] = json!({ "type": "disabled" });
+    let session = host.send(path(Api::Messages), &[ADMIN], &request);
+    assert_eq!(
+        (session.status, host.learnt()),
+        (Some(200), vec!["no_template_kwargs"])
+    );
 }
 
 #[test]

@@ -37,6 +37,7 @@ const PHRASES: &[&str] = &[
     "prompt exceeds max length",                    // Z.ai
     "exceeds the maximum allowed input length",     // Poolside
     "but the configured context size is",           // DS4
+    "context window exceeded",                      // LiteLLM
 ];
 
 /// Copilot's words, which mean a full context only beside a count of tokens.
@@ -62,6 +63,8 @@ const WINDOW: &[&str] = &[
     "`max_new_tokens` must be <= #",
     "allowed input length of #",
     "configured context size is #",
+    "model with # maximum",
+    "max input tokens=#",
     "> #",
 ];
 const PROMPT: &[&str] = &[
@@ -83,6 +86,8 @@ const PROMPT: &[&str] = &[
     "# `inputs` tokens",
     "input length # exceeds",
     "prompt has # tokens",
+    "prompt contains # tokens",
+    "got=#",
 ];
 const OUTPUT: &[&str] = &[
     "+ # >",

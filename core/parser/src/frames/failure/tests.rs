@@ -249,6 +249,14 @@ fn hosted_and_desktop_servers_have_more_words_for_an_overflow() {
             "Prompt has 950 tokens, but the configured context size is 900 tokens",
             "950 tokens > 900 maximum",
         ),
+        (
+            "Prompt contains 950 tokens and 0 draft tokens, too large for model with 900 maximum context length",
+            "950 tokens > 900 maximum",
+        ),
+        (
+            "Context Window exceeded for given call. Model=m-2, Max Input Tokens=900, Got=950",
+            "950 tokens > 900 maximum",
+        ),
         (openrouter, "exceed context limit: 600 + 400 > 900"),
     ] {
         assert!(worded(words).message.contains(said), "{}", worded(words));
