@@ -32,6 +32,7 @@ mod reply;
 mod request;
 mod round;
 mod route;
+mod stale_thinking;
 mod target;
 mod usage;
 mod window;

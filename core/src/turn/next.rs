@@ -31,6 +31,7 @@ impl<R: Recipient> Turn<R> {
         let ended = ended.and_then(|end| plan.check_count(&end).map(|()| end));
         if ended.is_ok() {
             self.route.note_answer(plan, out);
+            super::stale_thinking::remember(plan, &self.round.blocks);
         }
         let stop = ended.as_ref().map_or(Stop::EndTurn, |end| end.stop.clone());
 

@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use super::policy::{RetriesLeft, Rung};
+use super::stale_thinking;
 use crate::config::Settings;
 use crate::conversation::{Changes, Conversation, OutputFormat, Pairing, prompt};
 use crate::http::Request;
@@ -18,7 +19,7 @@ use toolgate_parser::json::{string, walk};
 pub(crate) struct TurnPlan {
     /// The client's request, unchanged. It is prepared again whenever the quirks or the target
     /// change.
-    asked: Arc<Conversation>,
+    pub(super) asked: Arc<Conversation>,
     pub(super) conversation: Conversation,
     pub(super) upstream: ModelServer,
     pub(super) settings: Arc<Settings>,
@@ -70,7 +71,7 @@ impl TurnPlan {
         earlier: Carryover,
     ) -> Result<Self, Error> {
         choose_dialect(&mut upstream, &model);
-        let mut conversation = asked.prepared(&upstream)?;
+        let mut conversation = stale_thinking::unsign(&asked, &upstream).prepared(&upstream)?;
         let requested_model = std::mem::replace(&mut conversation.model, model);
         let paused = earlier.blocks.iter().map(String::len).sum::<usize>();
         Ok(Self {

@@ -13,6 +13,7 @@ use crate::Time;
 use crate::base::{BoundedMap, Locked};
 
 const MAX_MODELS: usize = 256;
+const MAX_STALE_THINKING: usize = 16_384;
 const MAX_REFUSED_MEMBERS: usize = 32;
 /// A first lesson lasts this long, or for this many turns if they come sooner.
 const FIRST_LIFETIME: Duration = Duration::from_secs(300);
@@ -69,17 +70,24 @@ impl Entry {
 
 /// Lessons by URL and model. Clones share them.
 #[derive(Clone, Debug)]
-pub(crate) struct Lessons(Locked<BoundedMap<(String, String), Entry>>);
+pub(crate) struct Lessons {
+    models: Locked<BoundedMap<(String, String), Entry>>,
+    /// Digests of the thinking blocks that the server would reject.
+    stale_thinking: Locked<BoundedMap<String, ()>>,
+}
 
 impl Default for Lessons {
     fn default() -> Self {
-        Self(Locked::new(BoundedMap::new(MAX_MODELS)))
+        Self {
+            models: Locked::new(BoundedMap::new(MAX_MODELS)),
+            stale_thinking: Locked::new(BoundedMap::new(MAX_STALE_THINKING)),
+        }
     }
 }
 
 impl Lessons {
     pub(crate) fn get(&self, url: &str, model: &str) -> Lesson {
-        let mut known = self.0.lock();
+        let mut known = self.models.lock();
         known
             .get(&key(url, model))
             .map(|entry| entry.lesson.clone())
@@ -88,7 +96,7 @@ impl Lessons {
 
     /// By model, for those at `url` of which anything was learnt.
     pub(crate) fn learnt(&self, url: &str) -> BTreeMap<String, Quirks> {
-        let known = self.0.lock();
+        let known = self.models.lock();
         known
             .iter()
             .filter(|((own_url, _), entry)| own_url == url && !entry.lesson.learnt.is_empty())
@@ -98,14 +106,14 @@ impl Lessons {
 
     /// The models at `url` that have answered a turn.
     pub(crate) fn models(&self, url: &str) -> BTreeSet<String> {
-        let known = self.0.lock();
+        let known = self.models.lock();
         let at_url = known.iter().filter(|((own_url, _), _)| own_url == url);
         at_url.map(|((_, model), _)| model.clone()).collect()
     }
 
     /// Forgets what is due to be tried again. A turn calls this before it reads a lesson.
     pub(crate) fn expire(&self, url: &str, model: &str, now: Time) {
-        if let Some(entry) = self.0.lock().get(&key(url, model)) {
+        if let Some(entry) = self.models.lock().get(&key(url, model)) {
             entry.expire_if_due(now);
         }
     }
@@ -117,7 +125,7 @@ impl Lessons {
             return Quirks::default();
         }
         let key = key(url, model);
-        let mut known = self.0.lock();
+        let mut known = self.models.lock();
         let mut entry = known.remove(&key).unwrap_or_default();
         let lesson = &mut entry.lesson;
         let news = more.learnt - lesson.learnt;
@@ -140,6 +148,21 @@ impl Lessons {
         }
         known.insert(key, entry);
         news
+    }
+
+    pub(crate) fn add_stale_thinking(&self, keys: impl Iterator<Item = String>) {
+        for key in keys {
+            self.stale_thinking.lock().insert(key, ());
+        }
+    }
+
+    pub(crate) fn has_stale_thinking(&self) -> bool {
+        self.stale_thinking.lock().len() > 0
+    }
+
+    /// A block that requests go on having is forgotten last.
+    pub(crate) fn is_stale_thinking(&self, key: &str) -> bool {
+        self.stale_thinking.lock().get(key).is_some()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Turns and runs against a scripted Anthropic server that refuses what the real one refuses.
 
+mod binding;
 mod progress;
 mod runs;
 mod server;

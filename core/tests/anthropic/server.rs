@@ -18,6 +18,10 @@ pub(crate) struct StrictServer {
     script: VecDeque<ScriptedRound>,
     /// Every thinking block and server result that was sent, which may come back only unchanged.
     issued: Vec<Value>,
+    /// Whether a thinking block may come back only behind what the request had when it was made.
+    pub(crate) binds_thinking: bool,
+    /// Each thinking block that was sent, with the tools and the blocks of its request.
+    bindings: Vec<(Value, Vec<Value>)>,
     pub(crate) requests: Vec<Value>,
 }
 
@@ -26,6 +30,8 @@ impl StrictServer {
         Self {
             script: script.into_iter().collect(),
             issued: Vec::new(),
+            binds_thinking: false,
+            bindings: Vec::new(),
             requests: Vec::new(),
         }
     }
@@ -40,7 +46,7 @@ impl StrictServer {
                 && request.headers.get("anthropic-version").is_some()
         );
         let body: Value = serde_json::from_slice(&request.body).unwrap();
-        let verdict = self.check(&body);
+        let verdict = self.check(&body).and_then(|()| self.check_bindings(&body));
         self.requests.push(body);
         if let Err(message) = verdict {
             return (
@@ -99,6 +105,18 @@ impl StrictServer {
         )
     }
 
+    fn check_bindings(&self, request: &Value) -> Result<(), &'static str> {
+        let sent = tools_and_blocks(request);
+        let is_in_place = |(at, block): (usize, &Value)| {
+            let mut bindings = self.bindings.iter();
+            bindings.all(|(bound, before)| bound != block || *before == sent[..at])
+        };
+        need(
+            !self.binds_thinking || sent.iter().enumerate().all(is_in_place),
+            "Invalid `signature` in `thinking` block. The block is bound to a different conversation.",
+        )
+    }
+
     fn check_block(
         &self,
         role: &str,
@@ -150,6 +168,12 @@ impl StrictServer {
     fn events(&mut self, round: ScriptedRound) -> Vec<Value> {
         let (ScriptedRound::Says(blocks, _) | ScriptedRound::Breaks(blocks)) = &round;
         self.issued.extend(blocks.iter().cloned());
+        if let (Some(first), Some(request)) = (blocks.first(), self.requests.last())
+            && (first["type"] == "thinking" || first["type"] == "redacted_thinking")
+        {
+            self.bindings
+                .push((first.clone(), tools_and_blocks(request)));
+        }
         let usage = json!({"input_tokens": 100, "cache_read_input_tokens": 20, "output_tokens": 1});
         let message = json!({"id": "msg_1", "type": "message", "role": "assistant", "content": [], "usage": usage});
         let mut events = vec![
@@ -229,6 +253,15 @@ fn turns(messages: &Value) -> Result<Vec<(&str, Vec<Value>)>, &'static str> {
         }
     }
     Ok(turns)
+}
+
+fn tools_and_blocks(request: &Value) -> Vec<Value> {
+    let turns = turns(&request["messages"]).unwrap_or_default();
+    let blocks = turns.into_iter().flat_map(|(_, blocks)| blocks);
+    [request["tools"].clone()]
+        .into_iter()
+        .chain(blocks)
+        .collect()
 }
 
 /// A block's start, and the deltas that complete it.
