@@ -12,11 +12,26 @@ use crate::protocol::request;
 use crate::upstreams::Target;
 use crate::{Error, ErrorKind, Time};
 
-/// Servers read one of these members or the other to turn thinking off. A member that the server
-/// refuses by name is left out, as its user would do.
-const THINKING_OFF: [(&str, &str); 2] = [
-    ("reasoning_effort", r#""none""#),
-    ("chat_template_kwargs", r#"{"enable_thinking":false}"#),
+/// A member that turns thinking off. If the server rejects it, it is left out, as its user would do.
+struct Switch {
+    key: &'static str,
+    json: &'static str,
+    /// An error with any of these words may be about it.
+    signs: &'static [&'static str],
+}
+
+/// Servers read one or the other.
+const THINKING_OFF: [Switch; 2] = [
+    Switch {
+        key: "chat_template_kwargs",
+        json: r#"{"enable_thinking":false}"#,
+        signs: &["chat_template"],
+    },
+    Switch {
+        key: "reasoning_effort",
+        json: r#""none""#,
+        signs: &["reasoning", "think"],
+    },
 ];
 
 #[derive(Debug)]
@@ -39,7 +54,7 @@ impl DirectLoop {
             object! { "temperature": 0u64, "max_tokens": contender.max_tokens(), "tools": list(tools) },
         );
         if !contender.thinks {
-            for (key, json) in THINKING_OFF {
+            for Switch { key, json, .. } in THINKING_OFF {
                 members.set(key, json.as_bytes());
             }
         }
@@ -100,8 +115,14 @@ impl DirectLoop {
     }
 
     fn refused_member(&self, error: &Error) -> Option<&'static str> {
-        let mut keys = THINKING_OFF.iter().map(|(key, _)| *key);
-        keys.find(|key| self.members.get(key).is_some() && error.message.contains(key))
+        if error.kind != ErrorKind::InvalidRequest {
+            return None;
+        }
+        let is_refused = |switch: &&Switch| {
+            self.members.get(switch.key).is_some()
+                && switch.signs.iter().any(|sign| error.message.contains(sign))
+        };
+        Some(THINKING_OFF.iter().find(is_refused)?.key)
     }
 
     /// Runs the calls of a reply, and adds it and their results to the messages.

@@ -89,6 +89,14 @@ struct ModelResults {
     error: Option<Error>,
 }
 
+impl ModelResults {
+    /// The contender for `way`, if it has a score.
+    fn scored_in(&self, way: Way) -> Option<&Contender> {
+        let mut contenders = self.contenders.iter();
+        contenders.find(|it| it.way == way && it.scored().next().is_some())
+    }
+}
+
 impl Evaluation {
     pub(crate) fn new(
         targets: Vec<Target>,
@@ -125,8 +133,9 @@ impl Evaluation {
         for target in targets {
             state.add_model(&target, settings)?;
         }
-        let (_, attempts) = state.attempts();
-        let plan = format!("running {count} of the {set_size} {set} tasks: {attempts} attempts");
+        let plan = format!(
+            "running {count} of the {set_size} {set} tasks; Ctrl-C prints the scores so far"
+        );
         state.progress.push(plan);
         Ok(Self(Locked::new(state)))
     }

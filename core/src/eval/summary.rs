@@ -1,5 +1,6 @@
 //! Writes an evaluation's scores as a table with conclusions, or as JSON.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -110,6 +111,7 @@ pub(super) fn json(state: &State) -> Value {
         "tasks": state.tasks.len(),
         "thinking": state.options.thinks,
         "complete": state.is_complete(),
+        "ranking": Ranking::of(state),
         "models": Vec::from_iter(state.models.iter().map(model)),
     })
 }
@@ -120,7 +122,10 @@ pub(super) fn text(state: &State) -> String {
         return "No task was scored.\n".into();
     }
     let mut paragraphs = vec![table(state)];
-    paragraphs.extend(state.models.iter().map(conclusions));
+    for model in &state.models {
+        paragraphs.push(conclusions(model, state.options.thinks));
+    }
+    paragraphs.extend(Ranking::of(state).as_ref().map(Ranking::advice));
 
     let thinking = if state.options.thinks { "on" } else { "off" };
     let mut footer = format!(
@@ -178,7 +183,7 @@ fn table(state: &State) -> String {
 }
 
 /// What the scores of one model show, and why its tasks failed.
-fn conclusions(model: &ModelResults) -> String {
+fn conclusions(model: &ModelResults, thinks: bool) -> String {
     let mut lines = Vec::new();
     if let Some(comparison) = gateway_against_direct(model) {
         let verdict = if comparison.is_clear_win(1) {
@@ -191,6 +196,14 @@ fn conclusions(model: &ModelResults) -> String {
         lines.push(format!("{verdict}: {}.", won_and_lost(comparison)));
     }
     lines.extend(model.contenders.iter().filter_map(failures));
+    let mut scores = model.contenders.iter().flat_map(Contender::scored);
+    if !thinks
+        && scores.any(|it| it.turns_with_reasoning > 0 && it.cause == Some(Cause::TokenLimit))
+    {
+        lines.push(
+            "It ran out of tokens because it thinks even when asked not to: add --thinking.".into(),
+        );
+    }
     if let Some(error) = &model.error {
         lines.push(format!("Stopped by an error: {error}"));
     }
@@ -217,11 +230,59 @@ fn conclusions(model: &ModelResults) -> String {
 
 /// `None` unless both ways have a score.
 fn gateway_against_direct(model: &ModelResults) -> Option<Comparison> {
-    let find = |way| {
-        let mut contenders = model.contenders.iter();
-        contenders.find(|it| it.way == way && it.scored().next().is_some())
-    };
-    Some(Comparison::of(find(Way::Gateway)?, find(Way::Direct)?))
+    let direct = model.scored_in(Way::Direct)?;
+    Some(Comparison::of(model.scored_in(Way::Gateway)?, direct))
+}
+
+/// The two models with the most clean tasks through the gateway.
+#[derive(Serialize)]
+struct Ranking<'a> {
+    best: &'a str,
+    second: &'a str,
+    #[serde(flatten)]
+    comparison: Comparison,
+    /// The lead is more than chance would give to the best of this many models.
+    is_clear: bool,
+}
+
+impl<'a> Ranking<'a> {
+    /// Only models that have run every task are ranked.
+    fn of(state: &'a State) -> Option<Self> {
+        let mut ranked = Vec::new();
+        for model in &state.models {
+            if let Some(contender) = model.scored_in(Way::Gateway)
+                && contender.scored().count() == state.tasks.len()
+            {
+                ranked.push((model.name.as_str(), contender));
+            }
+        }
+        ranked.sort_by_key(|(_, contender)| {
+            let totals = Totals::of(contender);
+            (Reverse(totals.clean), totals.harmful_calls)
+        });
+        let [(best, leader), (second, follower), ..] = ranked[..] else {
+            return None;
+        };
+        let comparison = Comparison::of(leader, follower);
+        Some(Self {
+            best,
+            second,
+            comparison,
+            is_clear: comparison.is_clear_win(ranked.len()),
+        })
+    }
+
+    fn advice(&self) -> String {
+        let Self { best, second, .. } = self;
+        let record = won_and_lost(self.comparison);
+        if self.is_clear {
+            format!("Use {best}. Against {second}, the next best, {record}.\n")
+        } else {
+            format!(
+                "The difference between the best two models is too small to tell. {best} is first, and against {second} {record}.\n"
+            )
+        }
+    }
 }
 
 /// The causes of a contender's unfinished tasks, if it has any.

@@ -31,7 +31,7 @@ pub(super) struct TunedSettings {
 impl Tuning {
     /// `None` if no other style has been tried.
     pub(super) fn of(model: &ModelResults) -> Option<Self> {
-        let usual = model.contenders.iter().find(|it| it.way == Way::Gateway)?;
+        let usual = model.scored_in(Way::Gateway)?;
         let mut tuned = Vec::new();
         for contender in &model.contenders {
             if matches!(contender.way, Way::Tuned(_)) {

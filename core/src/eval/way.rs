@@ -156,11 +156,17 @@ impl Contender {
     }
 
     pub(super) fn max_tokens(&self) -> u64 {
-        match self.target.server.max_output_tokens {
-            Some(limit) => limit,
-            None if self.thinks => MAX_TOKENS_WITH_THINKING,
-            None => MAX_TOKENS,
+        if let Some(limit) = self.target.server.max_output_tokens {
+            return limit;
         }
+        let usual = if self.thinks {
+            MAX_TOKENS_WITH_THINKING
+        } else {
+            MAX_TOKENS
+        };
+        // Some servers reject a limit that does not fit their window together with the prompt.
+        let window = self.target.facts().context_window;
+        usual.min(window.map_or(u64::MAX, |tokens| tokens.div_ceil(2)))
     }
 
     pub(super) fn scored(&self) -> impl Iterator<Item = &Score> {

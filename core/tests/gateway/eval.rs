@@ -287,7 +287,10 @@ fn the_direct_way_repairs_nothing() {
 fn a_refused_switch_for_thinking_does_not_fail_the_server() {
     let mut host = Host::new(&[]);
     let mut rounds = script(&[&[write("blue heron")]], true);
-    let refused = refusal(400, "Unrecognized request argument: chat_template_kwargs");
+    let refused = refusal(
+        400,
+        "chat_template is not supported for Mistral tokenizers.",
+    );
     rounds.as_array_mut().unwrap().insert(0, refused);
     let score = score(&mut host, only_direct(first_task()), rounds);
     assert_eq!(
@@ -356,6 +359,44 @@ fn an_error_that_is_not_the_models_is_not_scored() {
         assert!(text.contains(part), "{text}");
     }
     assert!(!(text + &evaluation.to_json()).contains("upstream-secret"));
+}
+
+#[test]
+fn a_model_is_recommended_only_for_a_clear_lead() {
+    for (count, advice) in [
+        (5, "best two models is too small to tell. able is first"),
+        (
+            6,
+            "Use able. Against idle, the next best, it won 6 clean tasks and lost 0.",
+        ),
+    ] {
+        let mut host = Host::new(&[]);
+        host.upstream.list(&["idle", "able"]);
+        let options = only_gateway(EvalOptions {
+            tasks: Some(count),
+            ..first_task()
+        });
+        let evaluation = try_start(&mut host, &["idle", "able"], options).unwrap();
+        for _ in 0..count {
+            play(&mut host, &evaluation, script(&[], false));
+        }
+        for task in &tasks(TaskSet::Tuning)[..count] {
+            assert!(report(&evaluation)["ranking"].is_null());
+            play(&mut host, &evaluation, script(&[&solution(task)], false));
+        }
+        let text = evaluation.to_text();
+        assert!(text.contains(advice), "{text}");
+    }
+}
+
+#[test]
+fn a_model_that_cannot_stop_thinking_is_pointed_out() {
+    let mut host = Host::new(&[("CONTEXT_WINDOW", "600")]);
+    let evaluation = start(&mut host, only_direct(first_task()));
+    let thought = completion(json!({"reasoning": "First I"}), "length");
+    play(&mut host, &evaluation, json!([thought]));
+    assert!(evaluation.to_text().contains("add --thinking"));
+    assert_eq!(host.upstream.body(0)["max_tokens"], 300);
 }
 
 #[test]
