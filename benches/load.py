@@ -21,10 +21,8 @@ WORKERS = 64
 TURNS_AT_SIGTERM = 100
 LARGE_TURNS = 20
 LARGE_TURN_MIB = 8
-# What may stay on the heap: the ledger's 1,000 runs, and tables that were sized for the peak.
-KEPT_MIB = 16
-# After a runaway the model is told which calls did not run, and the gateway keeps up to 8,192 such notes.
-NOTE_MIB, MAX_NOTES = 0.0008, 8192
+# What may stay on the heap: the ledger's 1,000 runs, the records of delivered calls, and tables sized for the peak.
+KEPT_MIB = 22
 # Each kind of turn, and whether its one call must arrive.
 KINDS = {
     "text-call": True,
@@ -136,8 +134,8 @@ async def work(server: Server, numbers: Iterator[int], played: Counter[str]) -> 
     client.close()
 
 
-async def settle(server: Server, level: Usage, label: str, runaways: int = 0) -> None:
-    most_mib = level.heap_mib + KEPT_MIB + NOTE_MIB * min(runaways, MAX_NOTES)
+async def settle(server: Server, level: Usage, label: str) -> None:
+    most_mib = level.heap_mib + KEPT_MIB
     await wait_until(lambda: usage(server).sockets <= level.sockets, "the sockets to return to their level")
     await wait_until(lambda: usage(server).heap_mib <= most_mib, "the memory to return to its level")
     # The figure to show is the one at which it stops falling.
@@ -167,7 +165,7 @@ async def main(program: str, streams: int, turns: int) -> None:
         for first, last in [(0, turns // 2), (turns // 2, turns)]:
             numbers = iter(range(first, last))
             await asyncio.gather(*(work(server, numbers, played) for _ in range(WORKERS)))
-            await settle(server, level, f"after {last:,} mixed turns", played["runaway"])
+            await settle(server, level, f"after {last:,} mixed turns")
         print(f"\n{dict(played)} in {time.monotonic() - started:.0f} s")
         clients = await hold(server, TURNS_AT_SIGTERM)
         server.process.terminate()

@@ -1,9 +1,15 @@
-"""Two gateways and a real redis-server: shared settings and runs, a restart, and Redis going away."""
+"""Two gateways and a real redis-server: shared settings, runs and conversations, a restart, and Redis going away.
+
+Also one gateway that restarts on its data folder.
+"""
 
 import json
+import os
+import re
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 import unittest
@@ -11,8 +17,10 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
+from pathlib import Path
 
-from support import Json, Server, Upstream, answer, delta, fetch, free_port, gateway, wait_until
+import openai
+from support import Json, Refusal, Server, Upstream, answer, delta, fetch, free_port, gateway, wait_until, written_call
 
 MODELS = ["small", "medium", "large"]
 ADMIN, USER = "admin-key-1", "user-key-2"
@@ -71,6 +79,45 @@ def rounds(replica: Server, run: str = "run") -> list[int]:
     return [entry["seq"] for entry in entries if entry["kind"] == "round"]
 
 
+def faulty_model(request: Json) -> Iterator[bytes] | Refusal:
+    """It asks for the weather in two cities, with a fault each time, on a server that needs a quirk."""
+    if "stream_options" in request:
+        return Refusal(400, {"error": {"message": "Unrecognized request argument supplied: stream_options"}})
+    history = json.dumps(request["messages"])
+    if "Sunny in Oslo" in history:
+        return answer("openai", "Both are sunny.")
+    if "Sunny in Lima" not in history:
+        return answer("openai", written_call("weather", {"city": "Lima"}) + written_call("tides", {}))
+    if "forecast" not in history:
+        return answer("openai", calls=[("forecast", {"city": "Oslo"})])
+    return answer("openai", calls=[("weather", {"city": "Oslo"})])
+
+
+def run_agent(way: str, task: str, previous: str, *gateways: Server) -> Json:
+    """Runs the OpenAI Agents SDK, which moves to the next gateway after each call."""
+    program = Path(__file__).parent / "clients/openai_agent.py"
+    command = [sys.executable, str(program), way, "small", task, previous, *(f"{it.url}/v1" for it in gateways)]
+    env = {"PATH": os.environ["PATH"], "OPENAI_API_KEY": USER}
+    return dict(json.loads(subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True).stdout))
+
+
+class OneGateway(unittest.TestCase):
+    def test_the_agents_sdk_finishes_a_faulty_loop_and_the_quirk_outlasts_a_kill(self) -> None:
+        upstream = self.enterContext(Upstream(faulty_model, MODELS))
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        with gateway(upstream.url(), "--data-dir", folder) as running:
+            result = run_agent("stream", "Lima and Oslo?", "", running)
+            self.assertEqual((result["answer"], result["calls"]), ("Both are sunny.", ["Lima", "Oslo"]))
+            wait_until(Path(folder, "memory.json").exists, "the file")
+        with gateway(upstream.url(), "--data-dir", folder) as restarted:
+            client = self.enterContext(openai.OpenAI(base_url=f"{restarted.url}/v1", api_key=USER))
+            with self.assertRaises(openai.BadRequestError) as refused:
+                client.responses.create(model="small", input="And?", previous_response_id=result["id"])
+            self.assertEqual(refused.exception.code, "previous_response_not_found")
+            client.responses.create(model="small", input="Sunny in Oslo?")
+        self.assertEqual(sum("stream_options" in request for request in upstream.requests), 1)
+
+
 class Replicas(unittest.TestCase):
     def setUp(self) -> None:
         self.stack = self.enterContext(ExitStack())
@@ -107,6 +154,34 @@ class Replicas(unittest.TestCase):
         restarted = self.replica()
         self.assertEqual(turn(restarted, "opus", run="other"), "medium")
         self.assertEqual(call(restarted, "/api/run-progress/run")["state"], "done")
+
+    def test_a_conversation_continues_across_two_replicas_and_a_restart(self) -> None:
+        self.upstream.script = faulty_model
+        first = run_agent("whole", "Lima and Oslo?", "", self.one, self.two)
+        self.assertEqual((first["answer"], first["calls"]), ("Both are sunny.", ["Lima", "Oslo"]))
+        self.assertEqual([call(it, "/api/usage", key=USER)["usage"][0]["turns"] for it in (self.one, self.two)], [2, 1])
+        self.assertEqual([run["turns"] for run in call(self.two, "/api/runs")["runs"]], [3])
+        history = self.upstream.requests[-1]["messages"]
+        self.assertIn("did not run", json.dumps(history))
+
+        for replica in (self.one, self.two):
+            replica.process.kill()
+        self.redis.kill()
+        self.redis.start()
+        restarted, other = self.replica(), self.replica()
+        last = run_agent("stream", "Really?", first["id"], restarted)["id"]
+        added = [{"role": "assistant", "content": "Both are sunny."}, {"role": "user", "content": "Really?"}]
+        self.assertEqual(self.upstream.requests[-1]["messages"], history + added)
+        self.assertEqual(sum("stream_options" in request for request in self.upstream.requests), 1)
+
+        client = self.enterContext(openai.OpenAI(base_url=f"{other.url}/v1", api_key=USER))
+        self.assertEqual(client.responses.retrieve(last).previous_response_id, first["id"])
+        self.assertRaises(openai.NotFoundError, client.with_options(api_key=ADMIN).responses.retrieve, last)
+        client.responses.delete(first["id"])
+        body = {"model": "small", "input": "And?", "previous_response_id": last}
+        self.assertEqual(call(restarted, "/v1/responses", body, USER)["error"]["code"], "previous_response_not_found")
+        keys, expiring = re.findall(rb"keys=(\d+),expires=(\d+)", self.redis.command("INFO keyspace"))[0]
+        self.assertEqual(keys, expiring)
 
     def test_any_replica_shows_a_live_run_to_its_key_alone(self) -> None:
         finish = threading.Event()

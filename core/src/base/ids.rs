@@ -5,23 +5,26 @@ use sha2::{Digest, Sha256};
 const ALPHABET: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 const CHARS_PER_DRAW: usize = 10;
 
-/// Mints ids that are unique across turns and processes. They are not secrets.
+/// Mints ids that are unique across turns and processes. An id reveals neither the seed nor any other
+/// id. That matters on a gateway with no keys, where a response's id is all that it takes to read it.
 #[derive(Clone, Debug)]
 pub(crate) struct Ids {
-    state: u64,
+    seed: u64,
+    draws: u64,
 }
 
 impl Ids {
     pub(crate) fn new(seed: u64) -> Self {
-        Self { state: seed }
+        Self { seed, draws: 0 }
     }
 
-    /// One step of SplitMix64. It also serves as the seed of another `Ids`.
+    /// The next number. It also serves as the seed of another `Ids`.
     pub(crate) fn draw(&mut self) -> u64 {
-        self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.state ^ (self.state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ (mixed >> 31)
+        self.draws += 1;
+        let digest = Sha256::new_with_prefix(self.seed.to_le_bytes())
+            .chain_update(self.draws.to_le_bytes())
+            .finalize();
+        u64::from_le_bytes(digest.first_chunk().copied().unwrap_or_default())
     }
 
     /// `prefix` and 20 letters and digits.

@@ -8,6 +8,7 @@ use toolgate_parser::CallKey;
 use super::{MessageContent, PastCall};
 
 const KIMI_PREFIX: &str = "functions.";
+const COUNTED_KEY_PREFIX: &str = "counted ";
 const MAX_COUNTER_DIGITS: usize = 4;
 
 /// Kimi K2's template writes a call's id in place of its tool's name, so the model stops calling
@@ -39,7 +40,7 @@ pub(crate) fn memory_key<'a>(id: &'a str, name: &str, arguments: &str) -> Cow<'a
         return id.into();
     }
     let hash = hash((id, CallKey::new(name, arguments)));
-    format!("counted {hash:016x}").into()
+    format!("{COUNTED_KEY_PREFIX}{hash:016x}").into()
 }
 
 /// A digest of all that the user and the tools have said up to a point in a history.
@@ -61,6 +62,17 @@ impl HistoryDigest {
     pub(crate) fn call_id(self, name: &str, arguments: &str) -> String {
         let hash = hash((self.0, CallKey::new(name, arguments)));
         format!("call_{hash:016x}")
+    }
+
+    /// The ids to remember a call by that has this [`memory_key`] and is made at this point, the surest first.
+    /// A key that other conversations may have too is narrowed to this one. The plain key still finds the
+    /// call if the client edits its history.
+    pub(crate) fn record_ids(self, key: &str) -> Vec<String> {
+        if key.starts_with(COUNTED_KEY_PREFIX) {
+            vec![format!("{key} {:016x}", self.0), key.into()]
+        } else {
+            vec![key.into()]
+        }
     }
 }
 

@@ -67,7 +67,7 @@ pub(crate) struct Conversation {
     pub(crate) model: String,
     pub(crate) stream: bool,
     pub(crate) include_usage: bool,
-    /// The client may refer to the reply's items in a later turn.
+    /// The gateway stores the reply, and the client may refer to it or its items in a later turn.
     pub(crate) stores_items: bool,
     /// How many choices a chat client asks for with `n`. A turn has only one, so the gateway relays a request for more.
     pub(crate) choices: u64,

@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use super::ledger::CatchUp;
+use super::memory::RedisState;
 use super::models::refresh::{LONG_LIMIT, Refresh};
 use super::task::job::{Input, Job, JobResult, JobStep, StoreCall, TaskScope, until, when};
 use super::{Gateway, Level, SaveMode, StoreReply, Wait};
@@ -137,6 +138,10 @@ impl Background {
     fn apply(&mut self, reply: StoreReply, saves_before: u64, cx: &mut TaskScope) {
         let read = store::saved(reply);
         let was_away = std::mem::replace(&mut self.store_away, read.is_err());
+        cx.state.memory.lock().redis_state = match read {
+            Ok(_) => RedisState::Answering,
+            Err(_) => RedisState::Away,
+        };
         let stored = match read {
             Ok(stored) => stored,
             Err(_) if was_away => return,

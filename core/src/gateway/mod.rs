@@ -10,7 +10,7 @@
 //! | `access` | Keys, and who may ask for what |
 //! | `origins` | Which web pages may use the gateway |
 //! | `models` | The model map in force, its saving, and the fetching of model lists |
-//! | `memory` | What is remembered of a client's earlier turns |
+//! | `memory` | What is remembered of earlier turns: responses, notes, runs of calls and learnt quirks |
 //! | `metrics` | Counts since the start |
 //! | `background` | The work that no request waits for |
 //! | `evaluation` | The tasks of `toolgate eval` |
@@ -131,9 +131,11 @@ impl Gateway {
         self.state().metrics.lock().lost_log_lines = total;
     }
 
-    /// Reads the saved settings. Run it before serving; a [`Task::failure`] should stop the start.
+    /// Reads what was saved. Run it before serving; a [`Task::failure`] should stop the start.
     pub fn load(&self, now: Time) -> Task {
-        Task::internal(self.state(), now, saving::load)
+        Task::internal(self.state(), now, |cx| {
+            memory::file::load(cx, |(), cx| saving::load(cx))
+        })
     }
 
     /// Keeps the model lists and the shared settings fresh. After [`Task::handle_shutdown`] it ends

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::access::Keys;
 use super::ledger::{Backlog, RunLedger};
-use super::memory::{FailedTurns, MissedCallNotes, StoredItems};
+use super::memory::{FailedTurns, Memory};
 use super::metrics::Metrics;
 use super::models::mapping::Mapping;
 use super::task::capacity::Capacity;
@@ -28,8 +28,7 @@ pub(crate) struct Shared {
     pub(super) ledger: Locked<RunLedger>,
     pub(super) backlog: Locked<Backlog>,
     pub(super) failures: Locked<FailedTurns>,
-    pub(super) missed_call_notes: Locked<MissedCallNotes>,
-    pub(super) stored_items: Locked<StoredItems>,
+    pub(super) memory: Locked<Memory>,
     pub(super) metrics: Locked<Metrics>,
 }
 
@@ -43,8 +42,7 @@ impl Shared {
             ledger: Locked::new(RunLedger::default()),
             backlog: Locked::default(),
             failures: Locked::default(),
-            missed_call_notes: Locked::default(),
-            stored_items: Locked::new(StoredItems::new(&settings)),
+            memory: Locked::new(Memory::new(&settings)),
             metrics: Locked::new(Metrics::new(now)),
             settings: Arc::new(settings),
         }

@@ -28,6 +28,7 @@ mod responses;
 
 use std::str::FromStr;
 
+pub(crate) use self::responses::stored;
 use crate::base::ids::Ids;
 use crate::conversation::Conversation;
 use crate::http::Request;

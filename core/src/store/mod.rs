@@ -3,15 +3,20 @@
 //! A saved setting is a name and a string. The file holds them as one JSON object and Redis as one
 //! hash, and a save touches only the names it changes.
 //!
+//! `records` is the data folder's second file.
+//!
 //! It only builds requests and reads replies, and may use `config`.
+
+pub(crate) mod records;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde_json::{Map, Value};
 
-use crate::Error;
+use self::records::FileRecord;
 use crate::config::{SaveMode, Settings};
+use crate::{Error, Time};
 
 const VERSION: u64 = 1;
 const FILE_NAME: &str = "settings.json";
@@ -51,15 +56,26 @@ pub enum StoreReply {
     Failed(String),
 }
 
-/// A change to the settings file that leaves the rest of it alone.
+/// A change to a file in the data folder that leaves the rest of it alone.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct FileUpdate {
     /// The file.
     pub path: PathBuf,
-    model_map: Option<String>,
-    /// What the file must still hold, for a change that was made to a known map.
-    replaces: Option<Saved>,
+    change: FileChange,
+}
+
+#[derive(Clone, Debug)]
+enum FileChange {
+    ModelMap {
+        model_map: Option<String>,
+        /// What the file must still hold, for a change that was made to a known map.
+        replaces: Option<Saved>,
+    },
+    Records {
+        added: Vec<FileRecord>,
+        now: Time,
+    },
 }
 
 impl FileUpdate {
@@ -74,18 +90,28 @@ impl FileUpdate {
             .transpose()
             .map_err(Error::invalid_request)?
             .unwrap_or_default();
-        let saved_map = file.get(MODEL_MAP).and_then(Value::as_str);
-        if let Some(known) = &self.replaces
-            && current.is_some()
-            && known.model_map.as_deref() != saved_map
-        {
-            return Err(Error::invalid_request(OVERTAKEN));
+        match &self.change {
+            FileChange::ModelMap {
+                model_map,
+                replaces,
+            } => {
+                let saved_map = file.get(MODEL_MAP).and_then(Value::as_str);
+                if let Some(known) = replaces
+                    && current.is_some()
+                    && known.model_map.as_deref() != saved_map
+                {
+                    return Err(Error::invalid_request(OVERTAKEN));
+                }
+                match model_map {
+                    Some(map) => file.insert(MODEL_MAP.into(), map.as_str().into()),
+                    None => file.remove(MODEL_MAP),
+                };
+            }
+            FileChange::Records { added, now } => {
+                records::add(&mut file, added, *now).map_err(Error::invalid_request)?;
+            }
         }
         file.insert("version".into(), VERSION.into());
-        match &self.model_map {
-            Some(map) => file.insert(MODEL_MAP.into(), map.as_str().into()),
-            None => file.remove(MODEL_MAP),
-        };
         Ok(format!("{:#}\n", Value::Object(file)).into_bytes())
     }
 }
@@ -172,8 +198,10 @@ pub(crate) fn save_request(
             file_path(settings).map(|path| {
                 StoreRequest::UpdateFile(FileUpdate {
                     path,
-                    model_map,
-                    replaces,
+                    change: FileChange::ModelMap {
+                        model_map,
+                        replaces,
+                    },
                 })
             })
         }

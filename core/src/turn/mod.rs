@@ -227,10 +227,12 @@ impl<R: Recipient> Turn<R> {
         (&self.reply.call_ids.memory_keys, self.round.missed.note())
     }
 
-    /// The first call's memory key, and the signature that the next request must send beside that call.
-    pub(crate) fn call_signature(&self) -> Option<(&str, String)> {
-        let key = self.reply.call_ids.memory_keys.first()?;
-        Some((key, self.round.extras.signature()?))
+    /// The signature that the next request must send beside the delivered calls.
+    pub(crate) fn call_signature(&self) -> Option<String> {
+        if !self.reply.has_calls() {
+            return None;
+        }
+        self.round.extras.signature()
     }
 
     /// The recording of a turn that is over, unless it is too large to be kept in memory.

@@ -61,6 +61,13 @@ impl TurnRequest {
             ids,
         })
     }
+
+    /// Makes the turn a part of `run`, unless the client has named its run itself.
+    pub(crate) fn join(&mut self, run: String) {
+        if !self.is_session {
+            self.run = run;
+        }
+    }
 }
 
 /// The run that a request belongs to: the one that it names, or else a new one.

@@ -6,6 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::markup::CallMarkup;
 use super::model_map::MAX_NAME_CHARS;
 use super::quirk::{LOSSY, Quirks};
@@ -44,6 +46,11 @@ impl Lesson {
     fn expiring(&self) -> Quirks {
         (self.learnt & LOSSY) - self.proved
     }
+
+    fn add_refused_members(&mut self, more: BTreeSet<String>) {
+        let room = MAX_REFUSED_MEMBERS.saturating_sub(self.refused_members.len());
+        self.refused_members.extend(more.into_iter().take(room));
+    }
 }
 
 #[derive(Debug, Default)]
@@ -51,6 +58,22 @@ struct Entry {
     lesson: Lesson,
     /// When the lesson's lossy part expires, and how many turns it has left before that.
     expiry: Option<(Time, u32)>,
+    times_expired: u32,
+    /// A turn has learnt something that the store does not have yet.
+    is_unsaved: bool,
+    /// The text that was last saved or adopted. Adopting it again would undo an expiry.
+    saved: String,
+}
+
+/// The part of a lesson that changes requests, as a store keeps it.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct SavedLesson {
+    learnt: String,
+    proved: String,
+    refused_members: BTreeSet<String>,
+    /// When its lossy part expires.
+    expires_ms: Option<u64>,
     times_expired: u32,
 }
 
@@ -129,6 +152,8 @@ impl Lessons {
         let mut entry = known.remove(&key).unwrap_or_default();
         let lesson = &mut entry.lesson;
         let news = more.learnt - lesson.learnt;
+        entry.is_unsaved |= !(news | (more.proved - lesson.proved)).is_empty()
+            || !more.refused_members.is_subset(&lesson.refused_members);
         lesson.learnt |= more.learnt;
         lesson.proved |= more.proved;
         lesson.needless |= more.needless;
@@ -136,10 +161,7 @@ impl Lessons {
         lesson.markup = more.markup.or(lesson.markup);
         lesson.may_drop_tools |= more.may_drop_tools;
         lesson.undercounts |= more.undercounts;
-        let room = MAX_REFUSED_MEMBERS.saturating_sub(lesson.refused_members.len());
-        lesson
-            .refused_members
-            .extend(more.refused_members.into_iter().take(room));
+        lesson.add_refused_members(more.refused_members);
         if let Some((_, turns_left)) = &mut entry.expiry {
             *turns_left = turns_left.saturating_sub(1);
         } else if !lesson.expiring().is_empty() || !lesson.refused_members.is_empty() {
@@ -163,6 +185,52 @@ impl Lessons {
     /// A block that requests go on having is forgotten last.
     pub(crate) fn is_stale_thinking(&self, key: &str) -> bool {
         self.stale_thinking.lock().get(key).is_some()
+    }
+
+    /// The lesson as text for the store, if a turn has added to it since it was last taken.
+    pub(crate) fn take_unsaved(&self, url: &str, model: &str) -> Option<String> {
+        let mut known = self.models.lock();
+        let entry = known.get(&key(url, model))?;
+        if !std::mem::take(&mut entry.is_unsaved) {
+            return None;
+        }
+        let saved = SavedLesson {
+            learnt: entry.lesson.learnt.to_string(),
+            proved: entry.lesson.proved.to_string(),
+            refused_members: entry.lesson.refused_members.clone(),
+            expires_ms: entry.expiry.map(|(at, _)| at.unix_millis()),
+            times_expired: entry.times_expired,
+        };
+        entry.saved = serde_json::to_string(&saved).ok()?;
+        Some(entry.saved.clone())
+    }
+
+    /// Adds what another process has saved. Its lossy part expires when it does there.
+    pub(crate) fn adopt(&self, url: &str, model: &str, text: &str, now: Time) {
+        let key = key(url, model);
+        let mut known = self.models.lock();
+        if known.peek(&key).is_some_and(|entry| entry.saved == text) {
+            return;
+        }
+        let Ok(saved) = serde_json::from_str::<SavedLesson>(text) else {
+            return;
+        };
+        let mut entry = known.remove(&key).unwrap_or_default();
+        entry.expire_if_due(now);
+        entry.saved = text.into();
+        entry.times_expired = MAX_DOUBLINGS.min(entry.times_expired.max(saved.times_expired));
+        let lesson = &mut entry.lesson;
+        let learnt = Quirks::named(&saved.learnt) - lesson.needless;
+        lesson.proved |= Quirks::named(&saved.proved) & learnt;
+        lesson.learnt |= (learnt - LOSSY) | lesson.proved;
+        let expires = Time::from_unix_millis(saved.expires_ms.unwrap_or(0));
+        if now < expires {
+            lesson.learnt |= learnt;
+            lesson.add_refused_members(saved.refused_members);
+            let turns = FIRST_TURNS << entry.times_expired;
+            entry.expiry.get_or_insert((expires, turns));
+        }
+        known.insert(key, entry);
     }
 }
 

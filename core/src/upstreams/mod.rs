@@ -30,7 +30,7 @@ mod tool_mode;
 pub use catalog::Model;
 pub(crate) use facts::{Ability, Facts, MODEL_LIST, Published, ServerKind};
 pub(crate) use health::{TURN_ENDPOINT, TargetHealth, is_upstream_failure};
-pub(crate) use lessons::Lesson;
+pub(crate) use lessons::{Lesson, Lessons};
 pub(crate) use list_cache::ListCache;
 pub(crate) use markup::CallMarkup;
 pub(crate) use profile::Profile;

@@ -143,6 +143,14 @@ impl Quirks {
         Self(bits)
     }
 
+    /// Reads the list that `Display` writes. A name from another release is skipped.
+    pub(crate) fn named(names: &str) -> Self {
+        let known = names
+            .split(',')
+            .filter_map(|name| Quirk::from_name(name).ok());
+        known.fold(Self::default(), BitOr::bitor)
+    }
+
     pub(crate) fn has(self, quirk: Quirk) -> bool {
         self.0 & Self::from(quirk).0 != 0
     }

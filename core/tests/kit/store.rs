@@ -5,9 +5,13 @@ use std::path::PathBuf;
 
 use toolgate_core::gateway::{StoreReply, StoreRequest};
 
+const MEMORY_FILE: &str = "memory.json";
+
 #[derive(Default)]
 pub(crate) struct Store {
     pub(crate) file: Option<Vec<u8>>,
+    /// The file of notes and lessons.
+    pub(crate) memory_file: Option<Vec<u8>>,
     /// What another process writes to the file just after the next read.
     pub(crate) file_after_read: Option<Vec<u8>>,
     /// Every request fails.
@@ -20,11 +24,15 @@ pub(crate) struct Store {
     pub(crate) full: bool,
     /// The bytes of all replies from Redis.
     pub(crate) sent_bytes: usize,
-    /// The file that was last read.
+    /// The number of transactions that only read records.
+    pub(crate) lookups: usize,
+    /// The settings file that was last read.
     pub(crate) path: PathBuf,
     /// Hashes, and sorted sets as members and their scores.
     pub(crate) hashes: BTreeMap<String, BTreeMap<String, String>>,
     pub(crate) lists: BTreeMap<String, Vec<String>>,
+    /// Strings, each with the seconds that it was last given to live.
+    pub(crate) strings: BTreeMap<String, (String, u64)>,
 }
 
 impl Store {
@@ -33,6 +41,18 @@ impl Store {
         let reply = match request {
             _ if self.mute => return None,
             _ if self.away => StoreReply::Failed("connection refused".into()),
+            StoreRequest::ReadFile(path) if path.ends_with(MEMORY_FILE) => {
+                StoreReply::File(self.memory_file.clone())
+            }
+            StoreRequest::UpdateFile(update) if update.path.ends_with(MEMORY_FILE) => {
+                match update.apply(self.memory_file.as_deref()) {
+                    Ok(bytes) => {
+                        self.memory_file = Some(bytes);
+                        StoreReply::Saved
+                    }
+                    Err(error) => StoreReply::Failed(error.message),
+                }
+            }
             StoreRequest::ReadFile(path) => {
                 self.path = path;
                 let read = self.file.clone();
@@ -57,6 +77,7 @@ impl Store {
                 StoreReply::Failed("OOM command not allowed when used memory > 'maxmemory'".into())
             }
             StoreRequest::Redis(commands) => {
+                self.lookups += usize::from(commands.iter().all(|words| words[0] == "GET"));
                 StoreReply::Redis(commands.iter().map(|words| self.run(words)).collect())
             }
             other => panic!("unknown request {other:?}"),
@@ -83,14 +104,27 @@ impl Store {
                 hash.insert(field.clone(), sum.to_string());
                 reply.push(sum.to_string());
             }
-            ("HDEL" | "ZREM", [field]) => drop(hash.remove(field)),
+            ("HDEL" | "ZREM", fields) => {
+                for field in fields {
+                    hash.remove(field);
+                }
+            }
+            ("SET", [text, _, seconds]) => {
+                let string = (text.clone(), seconds.parse().unwrap());
+                self.strings.insert(key.clone(), string);
+            }
+            ("GET", []) => reply.extend(self.strings.get(key).map(|(text, _)| text.clone())),
             ("HGETALL", []) => {
                 reply = hash
                     .iter()
                     .flat_map(|(field, value)| [field.clone(), value.clone()])
                     .collect()
             }
-            ("ZADD", [score, member]) => drop(hash.insert(member.clone(), score.clone())),
+            ("ZADD", pairs) => hash.extend(
+                pairs
+                    .chunks(2)
+                    .map(|pair| (pair[1].clone(), pair[0].clone())),
+            ),
             ("ZRANGE" | "ZREVRANGE", [start, stop]) => {
                 let mut members: Vec<String> = hash.keys().cloned().collect();
                 members.sort_by_cached_key(|member| {
@@ -102,11 +136,19 @@ impl Store {
             ("RPUSH", items) => list.extend_from_slice(items),
             ("LTRIM", [start, stop]) => list = range(&list, start, stop),
             ("LRANGE", [start, stop]) => reply = range(&list, start, stop),
-            ("DEL", []) => {
+            ("DEL", others) => {
+                for key in others.iter().chain([key]) {
+                    self.strings.remove(key);
+                }
                 hash.clear();
                 list.clear();
             }
-            ("EXPIRE", [_]) | ("ZREMRANGEBYRANK", [_, _]) => {}
+            ("EXPIRE", [seconds]) => {
+                if let Some(string) = self.strings.get_mut(key) {
+                    string.1 = seconds.parse().unwrap();
+                }
+            }
+            ("ZREMRANGEBYRANK", [_, _]) => {}
             _ => panic!("unknown command {words:?}"),
         }
         if !hash.is_empty() {

@@ -82,7 +82,7 @@ fn a_fault_is_named_with_its_path() {
         (
             Api::Responses,
             json!({"previous_response_id": "resp_1"}),
-            "previous_response_id is not supported",
+            "Previous response with id 'resp_1' not found",
         ),
         (
             Api::Responses,

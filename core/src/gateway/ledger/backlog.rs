@@ -11,6 +11,8 @@ use crate::gateway::task::job::{Input, StoreCall, TaskScope};
 use crate::store::{StoreReply, StoreRequest};
 
 const MAX_BATCH_BYTES: usize = 256 << 10;
+/// A larger text, such as a stored response, does not wait for Redis. It would push out too many other writes.
+const MAX_TEXT_BYTES: usize = MAX_BYTES / 4;
 /// A process checks the ledger's size in Redis each time it has written this much.
 const SIZE_CHECK_BYTES: usize = 1 << 20;
 
@@ -30,11 +32,13 @@ pub(in crate::gateway) struct Backlog {
 }
 
 impl Backlog {
-    pub(super) fn is_waiting(&self) -> bool {
+    pub(in crate::gateway) fn is_waiting(&self) -> bool {
         self.is_being_copied || !self.writes.is_empty()
     }
 
-    pub(super) fn add(&mut self, write: Write) {
+    pub(super) fn add(&mut self, mut write: Write) {
+        let is_small = |word: &String| word.len() <= MAX_TEXT_BYTES;
+        write.commands.retain(|words| words.iter().all(is_small));
         self.bytes += write.size();
         self.writes.push_back(write);
         while self.bytes > MAX_BYTES && self.pop().is_some() {

@@ -58,6 +58,10 @@ impl Mirror {
         }
     }
 
+    pub(super) fn send_along(&mut self, commands: Commands) {
+        self.queued.extend(commands);
+    }
+
     /// Takes the reply to the last write, and starts the next.
     pub(super) fn advance(&mut self, input: Input<'_>, cx: &mut TaskScope) {
         if let Some((call, _)) = &self.under_way {

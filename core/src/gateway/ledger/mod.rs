@@ -193,6 +193,13 @@ impl TurnWriter {
         self.open_since = None;
     }
 
+    /// Adds commands to the next write to Redis.
+    pub(super) fn send_along(&mut self, commands: redis::Commands) {
+        if let Some(mirror) = &mut self.mirror {
+            mirror.send_along(commands);
+        }
+    }
+
     /// Takes Redis's reply, if that is what `input` is, and sends what waits.
     pub(super) fn advance(&mut self, input: Input<'_>, cx: &mut TaskScope) {
         if let Some(mirror) = &mut self.mirror {

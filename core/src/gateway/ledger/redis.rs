@@ -15,6 +15,7 @@ use std::collections::BTreeSet;
 use super::record::{COUNTS, Failure, MAX_FAILURES, RunRecord, TEXTS, TOOL_TAG, TURNS, Update};
 use super::{Filter, MAX_BYTES, MAX_ENTRIES, MAX_RUNS, RunKey, RunProgress, StoredEntry, Summary};
 use crate::Time;
+use crate::gateway::memory;
 use crate::store::{command, hash};
 
 const INDEX: &str = "toolgate:v1:runs";
@@ -199,11 +200,12 @@ pub(super) fn follow_up(sent: &[Vec<String>], replies: &[Vec<String>]) -> Comman
                     commands.push(command(["HDEL", key, field]));
                 }
             }
-            ("ZREVRANGE", _) => deletions.extend(fit_sizes(sizes, reply)),
+            ("ZREVRANGE", _) if key == INDEX => deletions.extend(fit_sizes(sizes, reply)),
             _ => {}
         }
     }
     commands.extend(deletions);
+    commands.extend(memory::redis::evict(sent, replies));
     commands
 }
 

@@ -1,6 +1,7 @@
 //! Loads and saves the model map.
 
 use crate::config::{Level, SaveMode};
+use crate::gateway::memory::RedisState;
 use crate::gateway::task::job::{
     JobResult, JobStep, STORE_TIMEOUT, TaskScope, Then, ask_store, when,
 };
@@ -34,6 +35,7 @@ pub(in crate::gateway) fn load(cx: &mut TaskScope) -> JobResult {
             Err(ReadError::Unreachable(cause))
                 if cx.state.settings.save_mode == SaveMode::Redis =>
             {
+                cx.state.memory.lock().redis_state = RedisState::Away;
                 cx.out.log(
                     Level::Warn,
                     &format!("cannot read {place}, so MODEL_MAP applies for now: {cause}"),

@@ -5,6 +5,7 @@ mod models;
 mod ollama;
 mod overview;
 mod relay;
+mod responses;
 mod runs;
 mod settings;
 mod turn;
@@ -36,6 +37,7 @@ enum Endpoint {
     Turn(Api),
     Relayed(Relayed),
     Ollama(ollama::Route),
+    StoredResponse(String),
     CountTokens,
     Models,
     Model(String),
@@ -74,6 +76,7 @@ impl Endpoint {
             ["embeddings"] => Self::Relayed(Relayed::Embeddings),
             ["completions"] => Self::Relayed(Relayed::Completions),
             ["rerank"] => Self::Relayed(Relayed::Rerank),
+            ["responses", id] if id.starts_with("resp_") => Self::StoredResponse(decoded(&[id])),
             ["models"] => Self::Models,
             ["models", name @ ..] => Self::Model(decoded(name)),
             ["metrics"] => Self::Metrics,
@@ -96,6 +99,7 @@ impl Endpoint {
             | Self::Turn(_)
             | Self::Ollama(_)
             | Self::Relayed(_)
+            | Self::StoredResponse(_)
             | Self::CountTokens
             | Self::Models
             | Self::Model(_) => true,
@@ -115,6 +119,7 @@ impl Endpoint {
         match self {
             Self::Turn(_) | Self::Relayed(_) | Self::CountTokens | Self::SetModelMap => &["POST"],
             Self::Ollama(route) => route.methods(),
+            Self::StoredResponse(_) => &["GET", "HEAD", "DELETE"],
             _ => &["GET", "HEAD"],
         }
     }
@@ -206,6 +211,7 @@ pub(super) fn answer(mut head: Head, cx: &mut TaskScope) -> JobResult {
         Endpoint::Turn(api) => turn::start(api, head.headers, caller?, cx),
         Endpoint::Relayed(kind) => relay::start(kind, &head.headers, caller?, cx),
         Endpoint::Ollama(route) => route.answer(head.headers, caller?, cx),
+        Endpoint::StoredResponse(id) => responses::answer(id, &head, &caller?, cx),
         Endpoint::CountTokens => caller.and_then(|_| turn::count_tokens(head.headers, cx)),
         Endpoint::Models => caller.and_then(|_| models::list(cx)),
         Endpoint::Model(name) => caller.and_then(|_| models::one(name, cx)),

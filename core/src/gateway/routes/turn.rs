@@ -8,10 +8,11 @@ use serde_json::json;
 
 use super::relay::{self, Relayed};
 use crate::base::write::ToJson;
-use crate::conversation::add_notes;
-use crate::conversation::seal::restore_seals;
+use crate::config::SaveMode;
 use crate::gateway::access::Caller;
 use crate::gateway::ledger::{RunKey, TurnWriter};
+use crate::gateway::memory::responses::{Referenced, find_referenced};
+use crate::gateway::memory::turn::{Recalled, TurnMemory, Writing, recall};
 use crate::gateway::models::refresh::{stale_upstreams, with_lists};
 use crate::gateway::state::Shared;
 use crate::gateway::task::capacity::Share;
@@ -24,11 +25,12 @@ use crate::turn::{Responder, Turn, TurnEvent, TurnRequest};
 use crate::upstreams::model_map::MAX_NAME_CHARS;
 use crate::upstreams::{Match, ModelServer, TURN_ENDPOINT, Target};
 use crate::{Api, Error, Time};
-use toolgate_parser::json::walk;
 
-/// How long a reply's end waits for Redis, so that a client who then asks another replica finds
+/// How long a reply's end waits for the store, so that a client who then asks another replica finds
 /// the turn there.
-const MIRROR_WAIT: Duration = Duration::from_millis(100);
+const STORE_WAIT: Duration = Duration::from_millis(100);
+/// The same for a stored response, without which the client's next request would fail.
+const RESPONSE_STORE_WAIT: Duration = Duration::from_secs(2);
 
 /// One of the `MAX_CONCURRENT_TURNS` slots. It is freed when it is dropped.
 pub(super) fn take_slot(cx: &TaskScope) -> Result<Share, Error> {
@@ -65,67 +67,96 @@ pub(super) fn begin(
     slot: Share,
     cx: &mut TaskScope,
 ) -> JobResult {
-    let settings = cx.state.settings.clone();
-    // The task already counts the body itself, until this function returns.
+    let headers = headers.clone();
+    let owner = caller.owner.clone();
+    find_referenced(api, body, &owner, cx, move |(body, referenced), cx| {
+        let (request, held) = read_request(api, &headers, body, &referenced, cx)?;
+        let refresh = Vec::from_iter(needed_list(&request.conversation.model, cx));
+        with_lists(refresh, cx, move |(), cx| {
+            let targets = super::models::choose(&request.conversation.model, &caller, cx)?;
+            if request.conversation.choices > 1
+                && targets.first.server.profile.has_relayed_endpoints
+            {
+                let body = request.conversation.options.members.to_json();
+                return relay::forward(Relayed::Choices, body, caller, slot, cx);
+            }
+            let owner = caller.owner.clone();
+            recall(request, targets, referenced, &owner, cx, |recalled, cx| {
+                let _held = held;
+                run(recalled, caller, slot, cx)
+            })
+        })
+    })
+}
+
+/// Decodes a request. The share counts its memory while it waits for a model list or for Redis.
+fn read_request(
+    api: Api,
+    headers: &Headers,
+    body: Vec<u8>,
+    referenced: &Referenced,
+    cx: &TaskScope,
+) -> Result<(TurnRequest, Share), Error> {
+    let settings = &cx.state.settings;
+    let history = referenced.history();
+    // The task already counts the body itself, until the job that has read it is over.
+    let counted = body.len();
     let mut held = cx.state.capacity.held_bytes.share();
-    let decoding = limits::decoding_bytes(&body, &settings)?;
-    reserve(&mut held, decoding.saturating_sub(body.len()), cx)?;
+    let decoding = limits::decoding_bytes(&body, settings)?
+        + limits::decoding_bytes(history.as_bytes(), settings)?;
+    reserve(&mut held, decoding.saturating_sub(counted), cx)?;
     let seed = cx.state.ids.lock().draw();
-    let find = |id: &str| cx.state.stored_items.lock().get(&caller.owner, id);
     let kept = KeptItems {
-        find: &find,
+        find: &|id| referenced.find(id, &history),
         max_body_bytes: settings.max_body_bytes,
     };
-    let mut request = TurnRequest::read(api, headers, body, &settings, &kept, seed, true)?;
-    let conversation = &mut request.conversation;
-    restore_seals(&mut conversation.messages, find);
-    let note = add_notes(&mut conversation.messages, |id| {
-        cx.state.missed_call_notes.lock().get(&caller.owner, id)
-    });
-    let refresh = Vec::from_iter(needed_list(&conversation.model, cx));
-    if decoding > 0 || !refresh.is_empty() {
-        let footprint = conversation.footprint().max(decoding);
-        reserve(&mut held, footprint - conversation.body_bytes, cx)?;
-        // The body must go on counting while the turn waits for the model list.
-        held.set(footprint);
-    }
+    let request = TurnRequest::read(api, headers, body, settings, &kept, seed, true)?;
+    let footprint = request.conversation.footprint().max(decoding);
+    reserve(&mut held, footprint.saturating_sub(counted), cx)?;
+    held.set(footprint);
+    Ok((request, held))
+}
+
+fn run(recalled: Recalled, caller: Caller, slot: Share, cx: &mut TaskScope) -> JobResult {
+    let Recalled {
+        request,
+        targets,
+        note,
+        memory,
+    } = recalled;
+    let (state, now) = (cx.state.clone(), cx.now);
+    let settings = state.settings.clone();
     cx.out.set_topic(format_args!("run={}", request.run));
-    with_lists(refresh, cx, move |(), cx| {
-        let _held = held;
-        let (state, now) = (cx.state.clone(), cx.now);
-        let targets = super::models::choose(&request.conversation.model, &caller, cx)?;
-        if request.conversation.choices > 1 && targets.first.server.profile.has_relayed_endpoints {
-            let body = request.conversation.options.members.to_json();
-            return relay::forward(Relayed::Choices, body, caller, slot, cx);
-        }
-        let overridden =
-            super::models::override_note(&request.conversation.model, &targets.first, &state);
-        let key = RunKey {
-            id: request.run.clone(),
-            owner: caller.owner,
-        };
-        let requested = excerpt(&request.conversation.model, MAX_NAME_CHARS, &settings);
-        let mut turn = Turn::new(request, targets, settings.clone(), now)?;
-        let label = excerpt(turn.target().1, MAX_NAME_CHARS, &settings);
-        if let Some(note) = note {
-            turn.events
-                .push(TurnEvent::MissedCallsPointedOut(note.to_string()));
-        }
-        if let Some(line) = overridden {
-            turn.events.push(TurnEvent::RequestChanged(line));
-        }
-        let ledger = TurnWriter::begin(key, &label, &requested, &state, now);
-        let running = Running {
-            api,
-            turn: Some((turn, slot)),
-            report: Report::new(settings.clone()),
-            key_name: caller.name,
-            ledger,
-            state,
-            ended_at: now,
-        };
-        Ok(JobStep::Next(Box::new(running)))
-    })
+    let api = request.conversation.api;
+    let overridden =
+        super::models::override_note(&request.conversation.model, &targets.first, &state);
+    let key = RunKey {
+        id: request.run.clone(),
+        owner: caller.owner,
+    };
+    let requested = excerpt(&request.conversation.model, MAX_NAME_CHARS, &settings);
+    let mut turn = Turn::new(request, targets, settings.clone(), now)?;
+    let label = excerpt(turn.target().1, MAX_NAME_CHARS, &settings);
+    if let Some(note) = note {
+        turn.events
+            .push(TurnEvent::MissedCallsPointedOut(note.to_string()));
+    }
+    if let Some(line) = overridden {
+        turn.events.push(TurnEvent::RequestChanged(line));
+    }
+    let ledger = TurnWriter::begin(key, &label, &requested, &state, now);
+    let running = Running {
+        api,
+        turn: Some((turn, slot)),
+        memory: Some(memory),
+        writing: Writing::default(),
+        report: Report::new(settings),
+        key_name: caller.name,
+        ledger,
+        state,
+        ended_at: now,
+    };
+    Ok(JobStep::Next(Box::new(running)))
 }
 
 /// Anthropic's own count is an estimate too. This one needs no upstream, and agents ask in bursts.
@@ -174,6 +205,9 @@ struct Running {
     api: Api,
     /// The turn and its `MAX_CONCURRENT_TURNS` slot. `None` once it is over.
     turn: Option<(Turn<Responder>, Share)>,
+    /// `None` once it has been written.
+    memory: Option<TurnMemory>,
+    writing: Writing,
     report: Report,
     key_name: Arc<str>,
     ledger: TurnWriter,
@@ -183,7 +217,8 @@ struct Running {
 
 impl Running {
     /// Enters the turn's new entries in the ledger. If the turn is over, also counts it and frees its slot.
-    fn publish(&mut self, now: Time) {
+    fn publish(&mut self, cx: &mut TaskScope) {
+        let now = cx.now;
         let Some((turn, _)) = &mut self.turn else {
             return;
         };
@@ -194,7 +229,9 @@ impl Running {
         }
         let state = &self.state;
         let tally = &self.report.tally;
-        remember_for_next_turn(turn, &self.ledger.run.owner, state);
+        if let Some(memory) = self.memory.take() {
+            self.writing = memory.write(turn, &mut self.ledger, cx);
+        }
         if tally.first_output.is_some() {
             let (upstream, model) = turn.target();
             upstream.list_cache.lock().note_loaded(model);
@@ -215,30 +252,22 @@ impl Running {
         self.ended_at = now;
     }
 
-    /// Until when the reply's end is kept back, while the finished turn is being written to Redis.
+    /// Until when the reply's end is kept back, while the finished turn is being stored.
     fn held_until(&self, now: Time) -> Option<Time> {
-        let until = self.ended_at + MIRROR_WAIT;
-        if self.turn.is_some() || self.ledger.deadline().is_none() || now >= until {
+        if self.turn.is_some() || self.store_deadline().is_none() {
             return None;
         }
-        Some(until)
+        let wait = if self.writing.is_worth_waiting_for {
+            RESPONSE_STORE_WAIT
+        } else {
+            STORE_WAIT
+        };
+        Some(self.ended_at + wait).filter(|&until| now < until)
     }
-}
 
-/// Keeps what the client's next request may need and will not bring itself.
-fn remember_for_next_turn(turn: &mut Turn<Responder>, owner: &str, state: &Shared) {
-    let (call_keys, note) = turn.missed_calls_note();
-    state
-        .missed_call_notes
-        .lock()
-        .set(owner, call_keys, note.as_ref());
-    if let Some((call_id, signature)) = turn.call_signature() {
-        state.stored_items.lock().insert(owner, call_id, &signature);
-    }
-    for item in turn.recipient_mut().take_items() {
-        let item = String::from_utf8_lossy(&item);
-        let id = walk::text(&item, "id").unwrap_or_default();
-        state.stored_items.lock().insert(owner, &id, &item);
+    /// `None` if nothing is left to write to the store. A gateway has only one of the two.
+    fn store_deadline(&self) -> Option<Time> {
+        self.ledger.deadline().or(self.writing.deadline())
     }
 }
 
@@ -255,10 +284,14 @@ impl Job for Running {
             self.report
                 .update(&mut turn.events, &mut cx.out, cx.turn_events.as_mut());
         }
-        self.publish(cx.now);
-        self.ledger.advance(input, cx);
+        self.publish(cx);
+        if cx.state.settings.save_mode == SaveMode::Redis {
+            self.ledger.advance(input, cx);
+        } else {
+            self.writing.advance(input, cx);
+        }
         cx.out.hold_writes(self.held_until(cx.now).is_some());
-        let busy = self.turn.is_some() || self.ledger.deadline().is_some();
+        let busy = self.turn.is_some() || self.store_deadline().is_some();
         Ok(if busy {
             JobStep::Pending
         } else {
@@ -273,7 +306,7 @@ impl Job for Running {
                     .as_ref()
                     .and_then(|(turn, _)| turn.deadline(&cx.out)),
             )
-            .or_until(self.ledger.deadline())
+            .or_until(self.store_deadline())
             .or_until(self.held_until(cx.now))
     }
 

@@ -20,6 +20,8 @@ pub(in crate::gateway) const STORE_TIMEOUT: Duration = Duration::from_secs(3);
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// A whole body may take this many times `CLIENT_TIMEOUT`, so a trickle cannot keep its place for ever.
 const STALLS_PER_BODY: u32 = 20;
+/// Decoding more than this takes long enough for other streams to notice.
+const HEAVY_BYTES: usize = 1 << 20;
 
 pub(in crate::gateway) enum Input<'a> {
     /// Nothing came, but time may have passed.
@@ -47,6 +49,8 @@ pub(in crate::gateway) struct TaskScope {
     pub(in crate::gateway) now: Time,
     /// When the task must end, once the host is shutting down.
     pub(in crate::gateway) stop_by: Option<Time>,
+    /// The request is far larger than its body shows, so any input may take long to handle.
+    pub(in crate::gateway) is_heavy: bool,
     /// The events of the task's turn, if the host has asked for them.
     pub(in crate::gateway) turn_events: Option<Vec<crate::turn::TurnEvent>>,
 }
@@ -129,6 +133,10 @@ impl Waiting {
             wait: until(deadline),
             held_bytes: 0,
         }
+    }
+
+    pub(in crate::gateway) fn holding(self, held_bytes: usize) -> Self {
+        Self { held_bytes, ..self }
     }
 
     /// Polls again after a short time, since no task can wake another.
@@ -250,13 +258,23 @@ pub(in crate::gateway) fn read_body(
 #[derive(Debug)]
 pub(in crate::gateway) struct StoreCall {
     pub(in crate::gateway) deadline: Time,
+    limit: Duration,
 }
 
 impl StoreCall {
     pub(in crate::gateway) fn start(request: StoreRequest, cx: &mut TaskScope) -> Self {
+        Self::within(STORE_TIMEOUT, request, cx)
+    }
+
+    pub(in crate::gateway) fn within(
+        limit: Duration,
+        request: StoreRequest,
+        cx: &mut TaskScope,
+    ) -> Self {
         cx.out.push(Action::Store(request));
         Self {
-            deadline: cx.now + STORE_TIMEOUT,
+            deadline: cx.now + limit,
+            limit,
         }
     }
 
@@ -267,9 +285,7 @@ impl StoreCall {
         if now < self.deadline {
             return None;
         }
-        Some(StoreReply::Failed(format!(
-            "no answer in {STORE_TIMEOUT:?}"
-        )))
+        Some(StoreReply::Failed(format!("no answer in {:?}", self.limit)))
     }
 }
 
@@ -286,6 +302,29 @@ pub(in crate::gateway) fn ask_store(
         },
         then,
     )
+}
+
+/// Goes on with `then`, which handles `stored_bytes` that the request only refers to. A host moves a
+/// large request off its shared threads by the size of the body. So if these bytes are many, the task
+/// says that it [may take long](super::Task::may_take_long), and waits once for the host to see that.
+pub(in crate::gateway) fn with_stored_bytes(
+    stored_bytes: usize,
+    body_bytes: usize,
+    cx: &mut TaskScope,
+    then: impl Then<()>,
+) -> JobResult {
+    if stored_bytes <= HEAVY_BYTES {
+        return then((), cx);
+    }
+    cx.is_heavy = true;
+    let resume_at = cx.now + Duration::from_millis(1);
+    let poll = move |_: Input<'_>, cx: &mut TaskScope| {
+        if cx.now >= resume_at {
+            return Break(());
+        }
+        Continue(Waiting::until(resume_at).holding(body_bytes))
+    };
+    wait_for(poll, then)
 }
 
 /// Waits until another task has made `ready` true. It must become true by the clock at the latest.

@@ -184,11 +184,12 @@ impl Task {
     }
 
     /// Whether the next input, which brings so many bytes from the upstream, may take milliseconds
-    /// to handle. It then completes a large call to a tool with a complex schema. A host that
-    /// serves other tasks on this thread should pass that input on another thread.
+    /// to handle. It then completes a large call to a tool with a complex schema, or the request
+    /// continues a large stored conversation. A host that serves other tasks on this thread should
+    /// pass that input on another thread.
     pub fn may_take_long(&self, answer_bytes: usize) -> bool {
         let job = self.job.as_ref();
-        job.is_some_and(|job| job.may_take_long(answer_bytes))
+        self.cx.is_heavy || job.is_some_and(|job| job.may_take_long(answer_bytes))
     }
 
     /// Why the gateway's own task failed, or why a request was refused before it became a turn.
@@ -217,6 +218,7 @@ impl Task {
                 out,
                 now,
                 stop_by: None,
+                is_heavy: false,
                 turn_events: None,
             },
             job: None,

@@ -18,8 +18,9 @@ use crate::conversation::{Conversation, HistoryRepair};
 use crate::http::Headers;
 use crate::{Api, Error};
 
-/// The output items of earlier turns, which a Responses request may refer to by id.
+/// What a gateway has stored of earlier turns, which a Responses request may refer to by id.
 pub(crate) struct KeptItems<'a> {
+    /// Gives an item as JSON. For the id of a response, it gives the list of all its conversation's items.
     pub(crate) find: &'a dyn Fn(&str) -> Option<Arc<str>>,
     /// They count as part of the body.
     pub(crate) max_body_bytes: usize,
@@ -30,6 +31,11 @@ impl KeptItems<'_> {
         find: &|_| None,
         max_body_bytes: 0,
     };
+
+    /// False for [`NONE`](Self::NONE).
+    pub(super) fn has_store(&self) -> bool {
+        self.max_body_bytes > 0
+    }
 }
 
 /// What a protocol's decoder is given.

@@ -105,8 +105,8 @@ pub(crate) trait ApiWriter: Sink + Debug + Send + Sync {
     fn refusal(&mut self, _text: &str) -> bool {
         false
     }
-    fn take_items(&mut self) -> Vec<Vec<u8>> {
-        Vec::new()
+    fn take_response(&mut self) -> Option<Vec<u8>> {
+        None
     }
     fn finish(&mut self, ending: ReplyEnd<'_>);
     /// Streams only, like the two below.
@@ -254,8 +254,8 @@ impl Reply {
         std::mem::take(self.writer.out())
     }
 
-    pub(crate) fn take_items(&mut self) -> Vec<Vec<u8>> {
-        self.writer.take_items()
+    pub(crate) fn take_response(&mut self) -> Option<Vec<u8>> {
+        self.writer.take_response()
     }
 
     pub(crate) fn content_type(&self) -> &'static str {

@@ -1,6 +1,7 @@
 //! Reads a client's Responses request.
 
 use super::items::unseal_thinking;
+use super::stored;
 use crate::Error;
 use crate::conversation::{
     CallArguments, ContentBlock, Conversation, Effort, EscapedText, HistoryRepair, Json, Message,
@@ -50,43 +51,48 @@ pub(super) const UNTRANSLATED: &[&str] = &[
     "text.verbosity",
 ];
 
-/// Members that point at something stored on the server.
-const STATEFUL: &[&str] = &["previous_response_id", "conversation", "prompt"];
-const STATELESS: &str = "is not supported: toolgate stores no conversation. Send the whole conversation in \"input\", \
-                         with \"store\": false";
+/// Members that point at something that only OpenAI stores, each with what to send in its place.
+const UNSUPPORTED: [(&str, &str); 2] = [
+    (
+        "conversation",
+        "previous_response_id, or the whole conversation in \"input\"",
+    ),
+    ("prompt", "the prompt's text in \"instructions\""),
+];
 const UNKNOWN_ITEM: &str = "is an item_reference to an item that toolgate does not have: it keeps only a key's recent \
-                            items, until it restarts. Send whole items, with \"store\": false";
+                            items. Send whole items, with \"store\": false";
 
 pub(super) fn decode(incoming: &Incoming<'_>, into: &mut Conversation) -> Result<(), Error> {
     let Incoming { request, kept, .. } = *incoming;
-    if let Some(stored) = STATEFUL.iter().find_map(|key| request.get(key)) {
-        return Err(stored.error(STATELESS));
+    for (key, instead) in UNSUPPORTED {
+        if let Some(member) = request.get(key) {
+            return Err(member.error(&format!("is not supported: send {instead}")));
+        }
     }
     if let Some(background) = request
         .get("background")
         .filter(|background| background.raw() == "true")
     {
-        return Err(
-            background.error("is not supported: toolgate stores no response to fetch later")
-        );
+        return Err(background.error("is not supported: a turn ends when its client disconnects"));
     }
     into.system = common::content(request.get("instructions"), openai::part)?;
     openai::add_offers(request, &mut into.toolbox.offers)?;
-    let input = request.require("input")?;
-    match input.as_text() {
-        Some(text) => add(Role::User, vec![ContentBlock::text(text)], into),
-        None => input
-            .list()?
-            .try_for_each(|node| item_or_reference(node.object()?, kept, into))?,
+    if let Some(reasoning) = request.get("reasoning") {
+        set_effort(reasoning, &mut into.options);
+    }
+    if !add_previous(request, kept, into)? {
+        request.require("input")?;
+    }
+    if let Some(text) = request.get("input").and_then(Node::as_text) {
+        add(Role::User, vec![ContentBlock::text(text)], into);
+    } else {
+        for node in request.items("input")? {
+            item_or_reference(node.object()?, kept, into)?;
+        }
     }
     openai::choose(request, &mut into.toolbox)?;
-    into.stores_items = request
-        .get("store")
-        .is_none_or(|store| store.raw() != "false");
-    let effort = request
-        .get("reasoning")
-        .map(|reasoning| reasoning.word("effort"))
-        .unwrap_or_default();
+    let wants_store = request.get("store").is_none_or(|it| it.raw() != "false");
+    into.stores_items = wants_store && kept.has_store();
     let wants_logprobs = request
         .items("include")?
         .any(|it| it.raw() == r#""message.output_text.logprobs""#);
@@ -97,7 +103,7 @@ pub(super) fn decode(incoming: &Incoming<'_>, into: &mut Conversation) -> Result
     };
     into.options = ReplyOptions {
         logprobs,
-        thinking_off: effort == "none",
+        thinking_off: into.options.thinking_off,
         max_tokens: common::token_limit(request, "max_output_tokens")?,
         format: request
             .get("text")
@@ -105,34 +111,63 @@ pub(super) fn decode(incoming: &Incoming<'_>, into: &mut Conversation) -> Result
             .map(openai::format)
             .transpose()?
             .flatten(),
-        effort: Effort::named(&effort),
+        effort: into.options.effort,
         ..common::sampling(request)?
     };
     Ok(())
 }
 
-/// An `item_reference` may be written with no `type`, as a bare `id`.
+/// Adds the conversation that the request continues, and says whether there is one. As at OpenAI, the
+/// instructions and tools of the earlier requests are no part of it.
+fn add_previous(
+    request: Node<'_>,
+    kept: &KeptItems<'_>,
+    into: &mut Conversation,
+) -> Result<bool, Error> {
+    let Some(member) = request.get(stored::PREVIOUS) else {
+        return Ok(false);
+    };
+    let id = member.string()?;
+    if id.is_empty() {
+        return Ok(false);
+    }
+    let json = (kept.find)(&id).ok_or_else(|| stored::previous_not_found(&id, &id))?;
+    add_stored(member, &json, kept, into)?;
+    Ok(true)
+}
+
 fn item_or_reference(
     node: Node<'_>,
     kept: &KeptItems<'_>,
     into: &mut Conversation,
 ) -> Result<(), Error> {
-    let is_bare = || node.get("type").or(node.get("role")).is_none() && node.get("id").is_some();
-    if node.word("type") != "item_reference" && !is_bare() {
+    let Some(id) = stored::referenced_id(node.raw()) else {
         return item(node, into);
-    }
-    let json = (kept.find)(&node.require("id")?.string()?).filter(|kept| kept.starts_with('{'));
+    };
+    let json = (kept.find)(&id).filter(|kept| kept.starts_with('{'));
     let json = json.ok_or_else(|| node.error(UNKNOWN_ITEM))?;
+    add_stored(node, &json, kept, into)
+}
+
+/// Adds the stored item, or the list of them, that `reference` stands for.
+fn add_stored(
+    reference: Node<'_>,
+    json: &str,
+    kept: &KeptItems<'_>,
+    into: &mut Conversation,
+) -> Result<(), Error> {
     into.body_bytes += json.len();
     if into.body_bytes > kept.max_body_bytes {
-        return Err(node.error(
+        return Err(reference.error(
             "makes the request larger than MAX_BODY_BYTES, with the items that it refers to",
         ));
     }
-    item(
-        IndexedJson::parse("a stored item", json.as_bytes().into(), DEEPEST_JSON)?.root(),
-        into,
-    )
+    let document = IndexedJson::parse("a stored item", json.into(), DEEPEST_JSON)?;
+    let root = document.root();
+    match root.as_list() {
+        Some(mut items) => items.try_for_each(|node| item(node, into)),
+        None => item(root, into),
+    }
 }
 
 fn item(item: Node<'_>, into: &mut Conversation) -> Result<(), Error> {
@@ -166,11 +201,48 @@ fn item(item: Node<'_>, into: &mut Conversation) -> Result<(), Error> {
         "tool_search_output" | "additional_tools" => {
             openai::add_offers(item, &mut into.toolbox.offers)?
         }
-        _ => {
+        // The search was the server's own, and its output brings the tools that it found.
+        "tool_search_call" => {
             into.repairs.insert(HistoryRepair::BlockLeftOut);
+        }
+        // Codex passes tasks and results between its agents this way.
+        "agent_message" if !is_encrypted(item) => add(
+            Role::User,
+            common::content(item.get("content"), openai::part)?.blocks,
+            into,
+        ),
+        "configuration_update" if changes_only_effort(item) => {
+            if let Some(reasoning) = item.get("reasoning") {
+                set_effort(reasoning, &mut into.options);
+            }
+        }
+        "item_reference" => drop(item.require("id")?.string()?),
+        kind => {
+            return Err(item.error(&format!(
+                "has the type \"{kind:.100}\", which toolgate cannot translate for the model server. \
+                 Remove the item, or send what it says as a message"
+            )));
         }
     }
     Ok(())
+}
+
+fn is_encrypted(message: Node<'_>) -> bool {
+    let parts = message.get("content").and_then(Node::as_list);
+    parts.is_some_and(|mut parts| parts.any(|part| part.word("type") == "encrypted_content"))
+}
+
+fn changes_only_effort(update: Node<'_>) -> bool {
+    update.get("text").or(update.get("tools")).is_none()
+}
+
+/// A later effort replaces an earlier one.
+fn set_effort(reasoning: Node<'_>, options: &mut ReplyOptions) {
+    let effort = reasoning.word("effort");
+    if !effort.is_empty() {
+        options.thinking_off = effort == "none";
+        options.effort = Effort::named(&effort);
+    }
 }
 
 /// Items of one role that follow each other are one message.

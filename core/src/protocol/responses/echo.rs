@@ -21,7 +21,7 @@ pub(super) fn prompt(request: &Object) -> Vec<u8> {
 }
 
 /// All the other members that repeat the request.
-pub(super) fn settings(request: &Object) -> Vec<u8> {
+pub(super) fn settings(request: &Object, is_stored: bool) -> Vec<u8> {
     let number = |key, default: &'static [u8]| {
         let given = request.get(key).filter(|json| json.parse::<f64>().is_ok());
         given.map_or(default, str::as_bytes)
@@ -29,7 +29,7 @@ pub(super) fn settings(request: &Object) -> Vec<u8> {
     let count = |key| request.get(key).and_then(|json| json.parse::<u64>().ok());
     let count_or_null = |key| count(key).map_or(NULL.to_vec(), |count| count.to_bytes());
     let members = members! {
-        "previous_response_id": NULL,
+        "previous_response_id": string_or(request.get("previous_response_id"), NULL),
         "tool_choice": tool_choice(request.get("tool_choice").unwrap_or_default()),
         "truncation": one_of(request.get("truncation"), &["auto"]).unwrap_or(br#""disabled""#),
         "parallel_tool_calls": request.get("parallel_tool_calls") != Some("false"),
@@ -42,8 +42,7 @@ pub(super) fn settings(request: &Object) -> Vec<u8> {
         "reasoning": request.get("reasoning").map_or(NULL.to_vec(), reasoning),
         "max_output_tokens": count_or_null("max_output_tokens"),
         "max_tool_calls": count_or_null("max_tool_calls"),
-        // No response can be fetched or continued later, whatever the request says.
-        "store": false,
+        "store": is_stored,
         "background": false,
         "service_tier": string_or(request.get("service_tier"), br#""default""#),
         "metadata": request.get("metadata").unwrap_or("{}").as_bytes(),

@@ -7,6 +7,7 @@ mod echo;
 pub(super) mod items;
 mod logprobs;
 mod reply;
+pub(crate) mod stored;
 mod stream;
 
 use super::ClientProtocol;

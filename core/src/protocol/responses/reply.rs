@@ -26,6 +26,8 @@ pub(crate) struct Responses {
     /// The finished items. The last event repeats them all, so even a stream keeps them.
     output: Vec<Vec<u8>>,
     stores_items: bool,
+    /// The final response, if it is to be stored.
+    stored: Option<Vec<u8>>,
     open: Option<Item>,
     kept: usize,
     logprobs: Logprobs,
@@ -45,13 +47,18 @@ impl Responses {
         let id = ids.mint("resp_");
         let created = shape.now.unix_seconds();
         let own = members! { "id": id, "object": "response", "created_at": created, "model": &shape.model };
-        let head = (b"{", (own, echo::settings(&shape.request))).to_bytes();
+        let head = (
+            b"{",
+            (own, echo::settings(&shape.request, shape.stores_items)),
+        )
+            .to_bytes();
         let stream = NumberedEvents::new(shape.stream);
         Self {
             stream,
             ids,
             tools: shape.tools,
             stores_items: shape.stores_items,
+            stored: None,
             head,
             prompt: echo::prompt(&shape.request),
             output: Vec::new(),
@@ -105,14 +112,14 @@ impl Responses {
         )
             .to_bytes();
         self.kept = 0;
+        if self.stores_items {
+            self.stored = Some(response.clone());
+        }
         if self.stream.enabled {
             self.stream
                 .event(status, members! { ..beside, "response": response });
         } else {
             self.stream.out = response;
-        }
-        if self.stores_items {
-            self.output = output;
         }
     }
 }
@@ -219,8 +226,8 @@ impl ApiWriter for Responses {
         true
     }
 
-    fn take_items(&mut self) -> Vec<Vec<u8>> {
-        std::mem::take(&mut self.output)
+    fn take_response(&mut self) -> Option<Vec<u8>> {
+        self.stored.take()
     }
 
     fn next_round(&mut self) {

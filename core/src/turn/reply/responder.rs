@@ -152,9 +152,9 @@ impl Recipient for Responder {
 }
 
 impl Responder {
-    /// The finished reply's items that the client may refer to, each a JSON object.
-    pub(crate) fn take_items(&mut self) -> Vec<Vec<u8>> {
-        self.reply.take_items()
+    /// The finished reply as one JSON object, if the gateway is to store it.
+    pub(crate) fn take_response(&mut self) -> Option<Vec<u8>> {
+        self.reply.take_response()
     }
 
     fn send(&mut self, out: &mut Outbox) {

@@ -10,7 +10,7 @@ fn image() -> Value {
     json!({ "type": "image_url", "image_url": { "url": "data:image/png;base64,AAAA" } })
 }
 
-fn ask_with_image(host: &mut Host, rounds: Value) -> (Session, Vec<Value>) {
+pub(super) fn ask_with_image(host: &mut Host, rounds: Value) -> (Session, Vec<Value>) {
     ask(
         host,
         Api::Chat,
@@ -19,7 +19,7 @@ fn ask_with_image(host: &mut Host, rounds: Value) -> (Session, Vec<Value>) {
     )
 }
 
-fn sends_image(host: &mut Host) -> bool {
+pub(super) fn sends_image(host: &mut Host) -> bool {
     ask_with_image(host, json!([fine()])).1[0]
         .to_string()
         .contains("image_url")

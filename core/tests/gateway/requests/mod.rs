@@ -4,6 +4,8 @@ mod crossing;
 mod forwarding;
 mod lessons;
 mod origins;
+mod remembered;
+mod stored;
 
 use serde_json::{Value, json};
 use toolgate_core::Api;
