@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from selenium import webdriver
-from selenium.common.exceptions import NoSuchElementException, StaleElementReferenceException
+from selenium.common.exceptions import WebDriverException
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.remote.webelement import WebElement
@@ -42,7 +42,8 @@ class Browser(webdriver.Remote):
             try:
                 if condition():
                     return
-            except (NoSuchElementException, StaleElementReferenceException):
+            except WebDriverException:
+                # An element has just gone, or the page is being loaded again.
                 pass
             time.sleep(0.05)
         raise AssertionError(f"gave up waiting for {what}; the page says:\n{self.every('body')[0].text[:2000]}")

@@ -84,13 +84,13 @@ def play(url: str, upstream: Upstream, minutes: int) -> None:
         agent.turn(rounds, result)
 
 
-def photograph(browser: Browser, url: str, folder: Path) -> None:
+def photograph(browser: Browser, url: str, token: str, folder: Path) -> None:
     def save(name: str, height: int) -> None:
         browser.resize(1200, height, scale=2)
         browser.save_screenshot(str(folder / f"{name}.png"))
 
     browser.resize(1200, 900)
-    browser.get(url)
+    browser.get(f"{url}/#token={token}")
     browser.shown("#chart i")
     save("overview", 1300)
     browser.get(f"{url}/#/runs")
@@ -116,8 +116,9 @@ def main() -> None:
     options = parser.parse_args()
     with Upstream(lambda _: [], MODELS) as upstream, gateway(upstream.url(), "--model-map", MODEL_MAP) as running:
         play(running.url, upstream, options.minutes)
+        token = running.log().partition("#token=")[2].split()[0]
         with Chromium() as browser:
-            photograph(browser, running.url, options.folder)
+            photograph(browser, running.url, token, options.folder)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ window.fetch = async (url, options) => {
   window.fetch = original;
   const released = new Promise((resolve, reject) => Object.assign(window, { deliver: resolve, lose: reject }));
   const reply = await original(url, options);
+  window.isHeld = true;
   await released;
   return reply;
 };
@@ -93,7 +94,7 @@ class ModelMap(DashboardCase):
         self.add_row("opus", "small")
         browser.execute_script(HOLD_NEXT_REPLY)
         self.save("read-only")
-        browser.until(lambda: "opus" in self.saved_map(), "the save")
+        browser.until(lambda: browser.evaluate("window.isHeld"), "the save")
         # One script, so that no poll can come before the next edit.
         browser.execute_script("""
           lose();
@@ -102,9 +103,9 @@ class ModelMap(DashboardCase):
             const field = document.querySelector("#rows [name=alias]");
             field.value = "gpt-4o-mini";
             done(field.dispatchEvent(new Event("input")));
-          }, 100));
+          }));
         """)
-        self.assertNotIn("admin", browser.evaluate("said"))
+        self.assertIn("No answer came", browser.evaluate("said"))
         browser.poll_now()
         browser.shown("#map-status", "did arrive")
         browser.gone("#conflict")

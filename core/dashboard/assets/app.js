@@ -37,9 +37,12 @@ function takeToken() {
 /** The page changes at once, whether or not the gateway answers. */
 function navigate() {
   takeToken();
-  if (isClosed && !adminKey.get()) return;
+  if (isClosed) {
+    if (adminKey.get()) location.reload();
+    return;
+  }
   const { name, path } = route();
-  if (!isClosed) PAGES[name].enter?.(path);
+  PAGES[name].enter?.(path);
   if (shown && shown !== "sign-in") show(name);
   refresh();
 }

@@ -28,7 +28,7 @@ function failureView({ turn, number, at_ms, error }, hasRecording, jumpTo) {
   return el("li", {},
     el("button.jump", { onclick: () => jumpTo(turn) }, t("runs.turn", { number })),
     el("time.muted", {}, moment(at_ms)),
-    hasRecording ? el("button.download", { onclick: () => download(turn) }, t("runs.download", { number })) : "",
+    hasRecording ? el("button.download", { title: t("runs.recordings"), onclick: () => download(turn) }, t("runs.download", { number })) : "",
     el("p.error", {}, error));
 }
 

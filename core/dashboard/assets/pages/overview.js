@@ -9,6 +9,8 @@ import { drawScorecard } from "./scorecard.js";
 import { drawUpstreams } from "./upstreams.js";
 
 export const POLL_MS = 3000;
+/** A refusal that is older than this is no longer shown as an alarm. */
+const RECENT_MS = 10 * 60_000;
 
 /** @type {Overview | undefined} */
 let overview;
@@ -68,7 +70,9 @@ function tokenLine({ input, output, cachedPercent }) {
 /** @param {Refusals} refusals */
 function refusal({ reason, count, atMs, message }) {
   const what = reason === "authentication" ? t("overview.wrongKey", { count }) : t("overview.refused", { count });
-  return el("li.notice", {}, el("strong", {}, what), " ", t("overview.latest", { time: moment(atMs), message }));
+  const item = el("li.notice", {}, el("strong", {}, what), " ", t("overview.latest", { time: moment(atMs), message }));
+  item.classList.toggle("past", Date.now() - atMs > RECENT_MS);
+  return item;
 }
 
 /**
