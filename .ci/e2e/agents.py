@@ -1,11 +1,13 @@
 """Has each real agent finish a write, read and shell loop through `toolgate launch`.
 
-The scripted model misbehaves in every turn. The agents come from PATH (.ci/steps installs them from
-npm) and get a scratch home. Name the ones to run: `python agents.py Claude Codex`.
+The scripted model misbehaves in every turn. The agents come from PATH (.ci/steps installs them)
+and get a scratch home. Name the ones to run: `python agents.py Claude Codex`.
 """
 
 import json
 import os
+import re
+import shlex
 import subprocess
 import tempfile
 import unittest
@@ -33,6 +35,8 @@ class Base(unittest.TestCase):
     config: ClassVar[tuple[str, str]]
     # Variables that keep it off the network.
     offline: ClassVar[tuple[str, ...]] = ()
+    # What it must print of the model's last reply.
+    last_words: ClassVar[str] = LAST_WORDS
 
     def setUp(self) -> None:
         root = Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
@@ -42,6 +46,7 @@ class Base(unittest.TestCase):
             folder.mkdir(parents=True)
         self.config_path.write_text(self.config[1])
         self.note = self.project / "note.txt"
+        self.log = self.temp / "gateway.log"
 
     def shell(self, command: str) -> Call:
         return self.shell_tool[0], {self.shell_tool[1]: command}
@@ -53,11 +58,13 @@ class Base(unittest.TestCase):
         raise NotImplementedError
 
     def launch(self, upstream: Upstream, dialect: str, *flags: str) -> str:
-        log = self.temp / "gateway.log"
-        own = ["--upstream", upstream.url(dialect), "--dialect", dialect, "--log", str(log), *flags]
+        own = ["--upstream", upstream.url(dialect), "--dialect", dialect, "--log", str(self.log), *flags]
+        return self.run_toolgate(upstream, ["launch", self.command, *own, "--", *self.flags.split(), TASK])
+
+    def run_toolgate(self, upstream: Upstream, words: list[str]) -> str:
         env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "TMPDIR": str(self.temp), "API_KEY": "a-test-key"}
         done = subprocess.run(
-            [binary(), "launch", self.command, *own, "--", *self.flags.split(), TASK],
+            [binary(), *words],
             cwd=self.project,
             env=env | dict.fromkeys(self.offline, "1"),
             stdin=subprocess.DEVNULL,
@@ -66,9 +73,9 @@ class Base(unittest.TestCase):
             timeout=TIMEOUT_SECONDS,
             check=False,
         )
-        report = f"{done.stdout}\n{done.stderr}\n{log.read_text() if log.exists() else ''}"
+        report = f"{done.stdout}\n{done.stderr}\n{self.log.read_text() if self.log.exists() else ''}"
         self.assertEqual(done.returncode, 0, report)
-        self.assertIn(LAST_WORDS, done.stdout, report)
+        self.assertIn(self.last_words, done.stdout, report)
         self.assertEqual(self.config_path.read_text(), self.config[1])
         self.assertEqual({request["model"] for request in upstream.requests}, {MODEL})
         return report
@@ -84,7 +91,28 @@ class Base(unittest.TestCase):
         self.assertEqual(len(model.rounds), 7, report)
         before_read, after_read = (json.dumps(model.rounds[at]).count("second: $HOME") for at in (1, 3))
         self.assertGreater(after_read, before_read, report)
+        self.assertRegex(report, r"toolgate: \d+ tool calls: [1-9] recovered from text, [1-9] repaired")
         return model.rounds
+
+    def lean(self, most_tools: int) -> None:
+        with Upstream(lambda _: answer("openai", LAST_WORDS)) as upstream:
+            report = self.launch(upstream, "openai", "--lean")
+        request = max(upstream.requests, key=lambda request: len(request.get("tools", [])))
+        names = [tool["function"]["name"] for tool in request["tools"]]
+        print(self.id(), f"{len(json.dumps(request)) // 1000} KB with", *names)
+        self.assertIn(self.shell_tool[0], names, report)
+        self.assertLessEqual(len(names), most_tools, names)
+
+    def resume(self) -> None:
+        """Runs the command that `launch` prints at its end, with the flags for a run with no questions."""
+        with Upstream(lambda _: answer("openai", LAST_WORDS)) as upstream:
+            (printed,) = re.findall("to resume: toolgate (.*)", self.launch(upstream, "openai"))
+            upstream.requests.clear()
+            report = self.run_toolgate(upstream, [*self.resuming(shlex.split(printed)), "Go on."])
+        self.assertRegex(json.dumps(upstream.requests), f"{TASK}.*{LAST_WORDS}.*Go on", report)
+
+    def resuming(self, printed: list[str]) -> list[str]:
+        return [*printed, *self.flags.split()]
 
 
 @dataclass
@@ -155,6 +183,10 @@ class Claude(OnEveryDialect):
     def read(self) -> Call:
         return "Read", {"file_path": str(self.note)}
 
+    def test_lean_and_resumed(self) -> None:
+        self.lean(4)
+        self.resume()
+
     def test_an_overflow_makes_it_compact_and_go_on(self) -> None:
         words = f"request (140000 tokens) exceeds the available context size ({CONTEXT_WINDOW} tokens)"
         script: list[Iterable[bytes] | Refusal] = [
@@ -208,6 +240,13 @@ class Codex(OnEveryDialect):
     def read(self) -> Call:
         return self.shell("cat note.txt")
 
+    def resuming(self, printed: list[str]) -> list[str]:
+        return [*printed[:-2], *self.flags.split(), *printed[-2:]]
+
+    def test_lean_and_resumed(self) -> None:
+        self.lean(6)
+        self.resume()
+
 
 class OpenCode(Base):
     command = "opencode"
@@ -230,6 +269,13 @@ class OpenCode(Base):
 
     def test_openai_upstream(self) -> None:
         self.loop("openai")
+
+    def resuming(self, printed: list[str]) -> list[str]:
+        return [*printed[:-2], *self.flags.split(), *printed[-2:]]
+
+    def test_lean_and_resumed(self) -> None:
+        self.lean(6)
+        self.resume()
 
 
 class Qwen(Base):
@@ -257,6 +303,115 @@ class Qwen(Base):
 
     def test_openai_upstream(self) -> None:
         self.loop("openai")
+
+    def test_lean_and_resumed(self) -> None:
+        self.lean(8)
+        self.resume()
+
+
+class Cline(Base):
+    command = "cline"
+    flags = "--act --auto-approve true"
+    shell_tool = ("run_commands", "commands")
+    config = (".cline/data/settings/providers.json", '{"version": 1, "lastUsedProvider": "other", "providers": {}}')
+    offline = ("CLINE_NO_AUTO_UPDATE", "CLINE_TELEMETRY_DISABLED")
+
+    def shell(self, command: str) -> Call:
+        return "run_commands", {"commands": [command]}
+
+    def write(self) -> Call:
+        return "editor", {"path": str(self.note), "new_text": NOTE}
+
+    def read(self) -> Call:
+        return "read_files", {"files": [{"path": str(self.note)}]}
+
+    def test_openai_upstream(self) -> None:
+        self.loop("openai")
+
+
+class Copilot(Base):
+    command = "copilot"
+    flags = "--allow-all-tools -p"
+    shell_tool = ("bash", "command")
+    config = (".copilot/settings.json", '{"model": "other"}')
+
+    def shell(self, command: str) -> Call:
+        return "bash", {"description": "A step.", "command": command}
+
+    def write(self) -> Call:
+        return "create", {"path": str(self.note), "file_text": NOTE}
+
+    def read(self) -> Call:
+        return "view", {"path": str(self.note)}
+
+    def test_openai_upstream(self) -> None:
+        self.loop("openai")
+
+    def test_lean_and_resumed(self) -> None:
+        self.lean(6)
+        self.resume()
+
+
+class Pi(Base):
+    command = "pi"
+    flags = "--offline -p"
+    shell_tool = ("bash", "command")
+    config = (".pi/agent/settings.json", '{"defaultProvider": "other", "defaultModel": "other"}')
+
+    def write(self) -> Call:
+        return "write", {"path": str(self.note), "content": NOTE}
+
+    def read(self) -> Call:
+        return "read", {"path": str(self.note)}
+
+    def test_openai_upstream(self) -> None:
+        self.loop("openai")
+
+    def test_resumed(self) -> None:
+        self.resume()
+
+
+class Crush(Base):
+    command = "crush"
+    flags = "run --quiet"
+    shell_tool = ("bash", "command")
+    config = (".config/crush/crush.json", '{"models": {"large": {"provider": "other", "model": "other"}}}')
+    offline = ("CRUSH_DISABLE_PROVIDER_AUTO_UPDATE", "CRUSH_DISABLE_METRICS")
+    # `crush run` may exit before it has printed the end of a fast reply.
+    last_words = ""
+
+    def shell(self, command: str) -> Call:
+        return "bash", {"description": "A step.", "command": command}
+
+    def write(self) -> Call:
+        return "write", {"file_path": str(self.note), "content": NOTE}
+
+    def read(self) -> Call:
+        return "view", {"file_path": str(self.note)}
+
+    def test_openai_upstream(self) -> None:
+        self.loop("openai")
+
+    def test_lean(self) -> None:
+        self.lean(9)
+
+
+class Aider(Base):
+    """It has no tools: its model writes each edit in the reply."""
+
+    command = "aider"
+    flags = "--yes-always --no-git --no-pretty --no-analytics --no-check-update --no-show-release-notes --message"
+    config = (".aider.conf.yml", "model: other\nopenai-api-base: http://elsewhere.invalid\nopenai-api-key: other\n")
+    offline = ("LITELLM_LOCAL_MODEL_COST_MAP",)
+
+    def test_an_edit_is_made(self) -> None:
+        with Upstream(lambda _: answer("openai", f"note.txt\n```\n{NOTE}```\n{LAST_WORDS}")) as upstream:
+            report = self.launch(upstream, "openai")
+        self.assertEqual(self.note.read_text(), NOTE, report)
+        self.assertNotIn("Unknown context window", report)
+
+    def test_resumed(self) -> None:
+        self.resume()
 
 
 # It names no agent, so unittest must not find it.

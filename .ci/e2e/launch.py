@@ -1,5 +1,6 @@
 """Checks `launch` as a process and `doctor` as a command. A shell script stands in for the agent."""
 
+import json
 import os
 import signal
 import subprocess
@@ -53,7 +54,7 @@ class Commands(unittest.TestCase):
     def run_command(self, *command: str) -> "subprocess.CompletedProcess[str]":
         return subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=60, check=False)
 
-    def test_the_agent_gets_the_recipe_but_not_the_upstreams_key_and_nothing_is_left(self) -> None:
+    def test_the_agent_gets_the_recipe_but_not_the_upstreams_key_and_only_the_log_is_left(self) -> None:
         self.install("claude", 'env; printf "<%s>" "$@"')
         done = self.run_command(binary(), "launch", "claude", "--", "-p", "two words")
         self.assertEqual(done.returncode, 0, done.stderr)
@@ -61,14 +62,15 @@ class Commands(unittest.TestCase):
         self.assertIn(f"CLAUDE_CODE_MAX_CONTEXT_TOKENS={CONTEXT_WINDOW}\n", done.stdout)
         self.assertTrue(done.stdout.endswith("<-p><two words>"), done.stdout)
         self.assertNotIn("the-upstream-key", done.stdout + done.stderr)
-        self.assertEqual([*self.home.iterdir(), *self.temp.iterdir()], [])
+        self.assertEqual([path.suffix for path in self.home.rglob("*") if path.is_file()], [".log"])
+        self.assertEqual(list(self.temp.iterdir()), [])
 
     def test_a_failed_agent_gives_its_status_and_the_log_is_kept(self) -> None:
         self.install("codex", "exit 7")
         done = self.run_command(binary(), "launch", "codex")
-        (log,) = self.temp.iterdir()
+        (log,) = self.home.rglob("*.log")
         self.assertEqual(done.returncode, 7)
-        self.assertIn(f"the gateway's log is in {log}", done.stderr)
+        self.assertIn(f"the gateway's log is in ~/{log.relative_to(self.home)}", done.stderr)
 
     def test_a_signal_reaches_the_agent_while_the_gateway_stays_up(self) -> None:
         url, interrupted = self.home / "url", self.home / "interrupted"
@@ -95,7 +97,9 @@ class Commands(unittest.TestCase):
         recipe = self.run_command(binary(), "launch", "qwen", "--print", *flags).stdout
         self.assertNotIn("not-shown", recipe)
         done = self.run_command("sh", "-c", f"TOOLGATE_API_KEY=mine\n{recipe}")
-        self.assertEqual(done.stdout, f'{name}|mine|{{"model":{{"generationConfig":{{"contextWindowSize":50000}}}}}}')
+        model, key, settings = done.stdout.split("|")
+        self.assertEqual((model, key), (name, "mine"))
+        self.assertEqual(json.loads(settings), {"model": {"generationConfig": {"contextWindowSize": 50000}}})
 
     def test_a_missing_agent_is_named_with_its_package(self) -> None:
         self.env["PATH"] = str(self.programs)
@@ -133,10 +137,10 @@ class Commands(unittest.TestCase):
 
     def test_the_tiers_follow_the_routes_or_the_flags(self) -> None:
         self.configure(', "gone"')
-        self.install("claude", "echo $ANTHROPIC_MODEL $ANTHROPIC_DEFAULT_HAIKU_MODEL $ANTHROPIC_AUTH_TOKEN $BOX_KEY")
-        self.assertEqual(self.run_command(binary(), "launch", "claude").stdout, "main claude-haiku my-own-key\n")
+        self.install("claude", "echo $ANTHROPIC_MODEL $ANTHROPIC_DEFAULT_HAIKU_MODEL $BOX_KEY")
+        self.assertEqual(self.run_command(binary(), "launch", "claude").stdout, "main claude-haiku\n")
         done = self.run_command(binary(), "launch", "claude", "--model", "a", "--background-model", "b")
-        self.assertEqual(done.stdout, "a b my-own-key\n")
+        self.assertEqual(done.stdout, "a b\n")
 
     def test_any_program_reaches_the_model_through_its_own_gateway_or_a_running_one(self) -> None:
         sdks = """if True:

@@ -1,16 +1,24 @@
-//! What toolgate's own commands need of the core: the table of settings, the launch recipes and
-//! the doctor. None of it is promised to other programs, and it may change in any release.
+//! What toolgate's own commands need of the core: the table of settings, the steps of `launch`
+//! and the doctor. None of it is promised to other programs, and it may change in any release.
 
 use std::sync::Arc;
 
+pub use crate::agents::choice::{Candidate, table as model_table};
+pub use crate::agents::command_line::CommandLine;
+pub use crate::agents::discovery::{Answer, Found, Search};
 pub use crate::agents::doctor::{Doctor, Step};
-pub use crate::agents::recipe::{Agent, Launch, Recipe};
-pub use crate::config::{OPTIONS, Setting, read_environment};
+use crate::agents::recipe::known;
+pub use crate::agents::recipe::{Launch, Recipe};
+pub use crate::agents::remembered::Remembered;
+pub use crate::agents::window::{Shortfall, WindowPlan};
+use crate::agents::{summary, window};
+pub use crate::config::{Agent, OPTIONS, Setting, read_environment};
 use crate::config::{SaveMode, Settings};
 pub use crate::eval::{EvalOptions, Evaluation, Pending, TaskSet};
 use crate::gateway::Gateway;
 pub use crate::gateway::evaluation::{attempt, start_evaluation};
 pub use crate::turn::replay_file;
+use crate::turn::session_of;
 use crate::upstreams::model_map::ModelMap;
 use crate::upstreams::{Model, ModelChoice, Route};
 use crate::{Error, ErrorKind, Time};
@@ -33,15 +41,78 @@ pub fn note_typed_model(settings: &mut Settings, name: &str) {
 }
 
 /// The environment variables that may hold a secret which no client should see.
-pub fn secret_variables(settings: &Settings) -> impl Iterator<Item = &str> {
-    let named_in_file = settings.secret_variables.iter().map(String::as_str);
-    named_in_file.chain([
-        "UPSTREAM_API_KEY",
-        "TOOLGATE_UPSTREAM_API_KEY",
-        "UPSTREAM_HEADERS",
-        "TOOLGATE_UPSTREAM_HEADERS",
-        "TOOLGATE_REDIS_URL",
-    ])
+pub fn secret_variables(settings: &Settings) -> Vec<String> {
+    let mut names = settings.secret_variables.clone();
+    for setting in OPTIONS.iter().filter(|setting| setting.secret) {
+        names.extend([setting.variable.into(), setting.own_variable()]);
+    }
+    names
+}
+
+/// Lets a launched agent use the gateway with `secret`, which is not the admin's key.
+pub fn add_agent_key(settings: &mut Settings, secret: String) {
+    settings.add_client_key("agent", secret);
+}
+
+/// The agents that have a recipe with no config file.
+pub fn built_in_agents() -> &'static [Agent] {
+    &known::BUILT_IN
+}
+
+/// The agent called `name`, of the config file that `settings` have read or else built in.
+///
+/// # Errors
+/// When there is none. The message lists the names, and says how to run another program.
+pub fn find_agent(settings: Option<&Settings>, name: &str) -> Result<Agent, Error> {
+    known::find(settings.map_or(&[], |it| &it.agents), name)
+}
+
+/// Whether the config file has upstreams of its own, beside that of the flags.
+pub fn has_several_upstreams(settings: &Settings) -> bool {
+    settings.router.upstreams.len() > 1
+}
+
+/// The models that the user may choose among, best first for an agent that needs `min_window`.
+/// There are none if the model map or a route has made the choice.
+pub fn candidates(gateway: &Gateway, min_window: u64) -> Vec<Candidate> {
+    gateway.state().candidates(min_window)
+}
+
+/// The first name that the upstream lists.
+pub fn first_listed(gateway: &Gateway) -> Option<String> {
+    gateway.settings().router.offered_names().into_iter().next()
+}
+
+/// What to do about the window of `model` before `agent` starts on it.
+pub fn plan_window(gateway: &Gateway, agent: &Agent, model: &Model) -> WindowPlan {
+    match gateway.state().targets(&model.id) {
+        Ok(targets) => window::plan(agent, model, targets.first),
+        Err(error) => WindowPlan::Warn(error.message),
+    }
+}
+
+/// Carries out [`WindowPlan::Set`], for a gateway that is yet to be made from `settings`.
+pub fn set_window(settings: &mut Settings, gateway: &Gateway, model: &mut Model, tokens: u64) {
+    if let Ok(targets) = gateway.state().targets(&model.id) {
+        settings.set_context_window(&targets.first.server.name, tokens);
+        model.context_window = Some(tokens);
+    }
+}
+
+/// What the gateway has done since its start, in a few lines.
+pub fn summary(gateway: &Gateway) -> Vec<String> {
+    summary::lines(&gateway.state().counts())
+}
+
+/// The command that continues the agent's last session, which the user began with `typed`. `None`
+/// if the agent has had no session, or its recipe does not say how to resume one.
+pub fn resume_command(
+    gateway: &Gateway,
+    recipe: &Recipe<'_>,
+    typed: &CommandLine,
+) -> Option<CommandLine> {
+    let run = gateway.state().latest_run()?;
+    recipe.resumed(typed, session_of(&run))
 }
 
 /// The model to start an agent on: the limits that a turn would have, under the name to ask for.

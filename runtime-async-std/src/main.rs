@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use async_signal::{Signal, Signals};
 use clap::Parser;
-use toolgate_async_std::Server;
-use toolgate_host::{Error, Flags, Log, require_admin_token, until_signalled};
+use toolgate_async_std::{AsyncStd, Server};
+use toolgate_host::{Error, Flags, Log, find_server, require_admin_token, until_signalled};
 
 #[cfg(all(feature = "jemalloc", target_os = "linux"))]
 toolgate_host::use_jemalloc!();
@@ -21,10 +21,11 @@ enum AsyncStdCli {
 
 fn main() -> ExitCode {
     let AsyncStdCli::Serve(flags) = AsyncStdCli::parse();
-    async_std::task::block_on(serve(&flags)).unwrap_or_else(|error| error.report())
+    async_std::task::block_on(serve(flags)).unwrap_or_else(|error| error.report())
 }
 
-async fn serve(flags: &Flags) -> Result<ExitCode, Error> {
+async fn serve(mut flags: Flags) -> Result<ExitCode, Error> {
+    let findings = find_server(&mut flags, AsyncStd::new).await?;
     let mut settings = flags.settings()?;
     let _log = Log::start(io::stderr(), &settings);
     require_admin_token(&mut settings)?;
@@ -38,6 +39,7 @@ async fn serve(flags: &Flags) -> Result<ExitCode, Error> {
     let has_file = cfg!(unix) && settings.config_file.is_some();
     let hangups = listen_for(if has_file { &[Signal::Hup] } else { &[] })?;
     let server = Server::bind(settings).await?;
+    server.host().log_findings(&findings);
     server.host().log_warnings();
     server.host().log_dashboard_link(server.address());
     server.host().reload_on(hangups);

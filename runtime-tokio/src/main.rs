@@ -11,14 +11,22 @@ use toolgate_host::Error;
 #[cfg(all(feature = "jemalloc", target_os = "linux"))]
 toolgate_host::use_jemalloc!();
 
+const EXAMPLES: &str = "\
+Examples:
+  toolgate launch claude                    Start Claude Code on a local model
+  toolgate eval                             See whether toolgate helps a model
+  toolgate serve --upstream localhost:8080  Run a gateway for any client";
+
 /// Sits between coding agents and open models, and makes tool calls arrive whole, once and never guessed.
 #[derive(Debug, Parser)]
-#[command(version, propagate_version = true, max_term_width = 110)]
+#[command(version, propagate_version = true, max_term_width = 110, after_help = EXAMPLES)]
 enum Cli {
     /// Serve the Anthropic and OpenAI APIs in front of a model server
     Serve(toolgate_host::Flags),
     /// Run a coding agent on your model, through a gateway that lasts as long as it does
     Launch(commands::launch::LaunchArgs),
+    /// Print the dashboard's link for each `launch` that is running
+    Dashboard(toolgate_host::Flags),
     /// Check a model server, and say which flags to use with it
     Doctor(commands::doctor::DoctorArgs),
     /// Score models on multi-step tasks, directly and through the gateway
@@ -41,9 +49,10 @@ fn main() -> ExitCode {
 
 async fn run(command: Cli) -> Result<ExitCode, Error> {
     match command {
-        Cli::Serve(flags) => commands::serve::run(&flags).await,
+        Cli::Serve(flags) => commands::serve::run(flags).await,
         Cli::Launch(args) => commands::launch::run(args).await,
-        Cli::Doctor(args) => commands::doctor::run(&args).await,
+        Cli::Dashboard(flags) => commands::sessions::print_links(&flags),
+        Cli::Doctor(args) => commands::doctor::run(args).await,
         Cli::Eval(args) => commands::eval::run(args).await,
         Cli::Replay(args) => commands::replay::run(&args),
         Cli::Demo => commands::demo::run().await,

@@ -134,3 +134,61 @@ fn a_permission_mode_in_the_users_settings_is_not_replaced() {
         fs::remove_file(file).unwrap();
     }
 }
+
+#[test]
+fn none_of_the_users_secrets_reaches_the_agent() {
+    let home = home_with_agent(r#"env; echo "$@"; cat "$4""#);
+    let model = ModelServer::start();
+    for prefix in ["", "TOOLGATE_"] {
+        let mut command = launch(&home, &model.url(), &[]);
+        command
+            .env(format!("{prefix}API_KEY"), "admin-secret,other-secret")
+            .env(format!("{prefix}REDIS_URL"), "redis://:a-secret@127.0.0.1");
+        let seen = output(command);
+        assert!(seen.contains(r#""ANTHROPIC_AUTH_TOKEN":"#), "{seen}");
+        assert!(!seen.contains("-secret"), "{seen}");
+    }
+}
+
+#[test]
+fn the_last_sessions_logs_are_kept_for_the_user_alone() {
+    let home = home_with_agent("true");
+    let folder = home.path().join("sessions");
+    fs::create_dir(&folder).unwrap();
+    let old = |number: u32| folder.join(format!("1000000{number}-1.log"));
+    for path in (100..120).map(old).chain([folder.join("mine.log")]) {
+        fs::write(path, "").unwrap();
+    }
+    let running = fs::File::create(old(100).with_extension("link")).unwrap();
+    running.lock_shared().unwrap();
+    output(launch(&home, &ModelServer::start().url(), &[]));
+
+    let entries = fs::read_dir(&folder).unwrap();
+    let mut kept = Vec::from_iter(entries.map(|entry| entry.unwrap().path()));
+    kept.sort();
+    assert_eq!(kept.pop().unwrap(), folder.join("mine.log"));
+    let new = kept.pop().unwrap();
+    let still_running = [old(100).with_extension("link"), old(100)];
+    assert_eq!(
+        kept,
+        Vec::from_iter(still_running.into_iter().chain((111..120).map(old)))
+    );
+    assert!(fs::read_to_string(&new).unwrap().contains("listening"));
+    let mode = |path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+    assert_eq!([mode(&folder), mode(&new)], [0o700, 0o600]);
+}
+
+#[test]
+fn the_dashboards_link_can_be_had_while_the_agent_runs() {
+    let home = home_with_agent(&format!("'{BINARY}' dashboard"));
+    let done = launch(&home, &ModelServer::start().url(), &[])
+        .output()
+        .unwrap();
+    let shown = String::from_utf8(done.stdout).unwrap();
+    let (link, what) = shown.split_once("  ").unwrap();
+    assert!(link.contains("/#token=") && String::from_utf8_lossy(&done.stderr).contains(link));
+    assert_eq!(what, "Claude Code on small\n");
+    let mut later = Command::new(BINARY);
+    later.arg("dashboard").arg("--data-dir").arg(home.path());
+    assert!(!later.output().unwrap().status.success());
+}

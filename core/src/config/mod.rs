@@ -2,12 +2,14 @@
 //!
 //! `options` is the table of settings, `values` parses one value, `environment` and `file` are the
 //! two sources, and `upstream` builds an upstream from either. The flags and the config file end
-//! up as one [`Router`]. This module may use `base`, `upstreams` and the table in `protocol`.
+//! up as one [`Router`]. `agent` and `template` hold the recipes that `launch` follows. This module may use `base`, `upstreams` and the table in `protocol`.
 
+pub(crate) mod agent;
 mod environment;
 mod file;
 mod options;
 mod secrets;
+pub(crate) mod template;
 mod upstream;
 mod values;
 
@@ -18,7 +20,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use agent::Agent;
 pub use environment::read_environment;
+pub(crate) use file::read_agents;
 pub(crate) use options::UPSTREAM_DIALECT;
 pub use options::{OPTIONS, Setting};
 use toolgate_parser::{json::DEEPEST_JSON, named_enum};
@@ -122,9 +126,11 @@ pub struct Settings {
     pub(crate) is_map_typed: bool,
     /// The models that the user named on the command line. No map but a typed one renames them.
     pub(crate) typed_models: Vec<String>,
-    /// The next five fields are made from the flags and the config file together.
+    /// The next six fields are made from the flags and the config file together.
     pub(crate) router: Router,
     pub(crate) client_keys: Arc<[ClientKey]>,
+    /// The config file's own recipes.
+    pub(crate) agents: Arc<[Agent]>,
     /// The environment variables that the config file reads secrets from.
     pub(crate) secret_variables: Vec<String>,
     /// One for each route that can never match.
@@ -308,6 +314,36 @@ impl Settings {
         self.allowed_origins.iter().any(|origin| origin == "*")
     }
 
+    /// Adds a client's key, which is not the admin's. A later config file would drop it.
+    pub(crate) fn add_client_key(&mut self, name: &str, secret: String) {
+        let key = ClientKey {
+            name: name.into(),
+            secret,
+            is_admin: false,
+        };
+        self.client_keys = self.client_keys.iter().cloned().chain([key]).collect();
+        self.redactor = self.new_redactor();
+    }
+
+    /// Gives the upstream called `name` this context window, as its setting would.
+    pub(crate) fn set_context_window(&mut self, name: &str, tokens: u64) {
+        let mut upstreams = self.router.upstreams.to_vec();
+        let mut routes = self.router.routes.to_vec();
+        let Some(upstream) = upstreams.iter_mut().find(|it| &*it.name == name) else {
+            return;
+        };
+        Arc::make_mut(upstream).context_window = Some(tokens);
+        for route in &mut routes {
+            for target in route.targets.iter_mut().chain(&mut route.escalate_to) {
+                if &*target.upstream.name == name {
+                    target.upstream = upstream.clone();
+                }
+            }
+        }
+        self.router.upstreams = upstreams.into();
+        self.router.routes = routes.into();
+    }
+
     /// `text` without any key. Servers quote a wrong key back, and agents print their environment.
     pub(crate) fn redact(&self, text: &str) -> String {
         self.redactor.redact(text)
@@ -378,6 +414,7 @@ impl Settings {
             typed_models: Vec::new(),
             router: Router::default(),
             client_keys: Arc::default(),
+            agents: Arc::default(),
             secret_variables: Vec::new(),
             file_warnings: Vec::new(),
             redactor: Redactor::default(),
@@ -396,6 +433,7 @@ impl Settings {
         self.router.upstreams = file.upstreams.into();
         self.router.routes = file.routes.into();
         self.client_keys = self.flags.keys.iter().cloned().chain(file.keys).collect();
+        self.agents = file.agents.into();
         self.secret_variables = file.secret_variables;
         self.file_warnings = file.warnings;
         self.redactor = self.new_redactor();

@@ -124,7 +124,7 @@ macro_rules! options {
 // Variable, flag, value name, default, secret, help.
 options! {
     UPSTREAM_URL "upstream" "URL", None, false,
-        "The model server's base URL, such as http://127.0.0.1:8080/v1";
+        "The model server, such as localhost:8080 or https://example.com/v1; without one, the toolgate command looks on this machine";
     UPSTREAM_API_KEY "upstream-api-key" "KEY", None, true,
         "The key sent to the model server";
     UPSTREAM_DIALECT "dialect" "DIALECT", Some("openai"), false,
@@ -134,7 +134,7 @@ options! {
     UPSTREAM_QUIRKS "upstream-quirks" "NAMES", None, false,
         "Quirks to apply without learning them, as name,name; a name after a minus is never applied";
     TOOLGATE_CONFIG "config" "FILE", None, false,
-        "A TOML file of upstreams, routes and named keys, in place of --upstream or beside it";
+        "A TOML file of upstreams, routes, named keys and agents, in place of --upstream or beside it";
     LISTEN_ADDRESS "listen" "ADDR", Some("127.0.0.1:3000"), false,
         "The address to serve on; any but loopback needs API_KEY";
     API_KEY "api-key" "KEYS", None, true,

@@ -99,7 +99,7 @@ pub(super) fn address(text: &str) -> Parsed<SocketAddr> {
 
 /// The base that the dialect's paths are added to, and the query. A pasted endpoint is shortened to the base.
 pub(super) fn base_url(text: &str, profile: &Profile) -> Parsed<(String, Option<String>)> {
-    let advice = "use an http:// or https:// URL, such as http://127.0.0.1:8080/v1";
+    let advice = "use an http:// or https:// URL, or a host and port such as localhost:8080";
     if text.contains('#')
         || text
             .split('?')
@@ -111,7 +111,7 @@ pub(super) fn base_url(text: &str, profile: &Profile) -> Parsed<(String, Option<
     if !text.is_ascii() {
         return Err(advice.into());
     }
-    let url = text.parse::<Uri>().map_err(|_| advice)?;
+    let url = with_scheme(text).parse::<Uri>().map_err(|_| advice)?;
     let scheme = url
         .scheme_str()
         .filter(|scheme| matches!(*scheme, "http" | "https"))
@@ -131,6 +131,18 @@ pub(super) fn base_url(text: &str, profile: &Profile) -> Parsed<(String, Option<
         format!("{scheme}://{authority}{path}"),
         url.query().filter(|it| !it.is_empty()).map(str::to_owned),
     ))
+}
+
+/// Adds the scheme to `host:port`. With no port it is not guessed, since plain HTTP to a hosted API
+/// would expose the key.
+fn with_scheme(text: &str) -> String {
+    let authority = text.split(['/', '?']).next().unwrap_or_default();
+    let port = authority.rsplit_once(':').map(|(_, port)| port.parse());
+    match port {
+        Some(Ok(443_u16)) => format!("https://{text}"),
+        Some(Ok(_)) => format!("http://{text}"),
+        _ => text.into(),
+    }
 }
 
 /// One field on each line, or with commas between them. A comma that no name follows is part of a value.

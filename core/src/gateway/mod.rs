@@ -164,7 +164,7 @@ impl Gateway {
     }
 
     /// The model to give an agent when the user names none: the target of the map's `*` row, else the
-    /// first that `/v1/models` lists.
+    /// model of the config file's main route, else the listed one that is best by tool support and size.
     pub fn default_model(&self) -> Option<Model> {
         self.state().default_model()
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::access::Keys;
-use super::ledger::{Backlog, RunLedger};
+use super::ledger::{Backlog, Filter, RunLedger};
 use super::memory::{FailedTurns, Memory};
 use super::metrics::Metrics;
 use super::models::mapping::Mapping;
@@ -54,6 +54,12 @@ impl Shared {
             settings: Arc::new(settings),
             ..self.clone()
         }
+    }
+
+    /// The id of the run that has changed last.
+    pub(crate) fn latest_run(&self) -> Option<String> {
+        let (mut runs, _) = self.ledger.lock().matching(None, &Filter::default(), 1);
+        Some(runs.pop()?.key.id)
     }
 
     pub(super) fn upstreams(&self) -> impl Iterator<Item = &ModelServer> {

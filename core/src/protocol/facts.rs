@@ -16,7 +16,7 @@ pub(crate) struct FactsRoute {
     read: fn(&Value, &mut Published),
 }
 
-pub(super) const LLAMA_CPP: FactsRoute = FactsRoute {
+pub(crate) const LLAMA_CPP: FactsRoute = FactsRoute {
     path: "/props",
     names_model: false,
     read: read_props,
@@ -97,6 +97,8 @@ fn read_show(show: &Value, facts: &mut Published) {
     let trained = info[format!("{architecture}.context_length")].as_u64();
     facts.trained_window = trained.filter(|&tokens| tokens > 0);
     facts.parameters = info["general.parameter_count"].as_u64();
+    let mut options = show["parameters"].as_str().unwrap_or_default().lines();
+    facts.default_window = options.find_map(|it| it.strip_prefix("num_ctx")?.trim().parse().ok());
     // A model whose prompt Ollama builds in code does not use its template.
     let modelfile = show["modelfile"].as_str().unwrap_or_default();
     let has_renderer = modelfile.lines().any(|line| line.starts_with("RENDERER "));

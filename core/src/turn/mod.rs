@@ -46,7 +46,7 @@ pub use policy::{Reason, Rung};
 pub(crate) use recording::KeptRecording;
 pub use recording::{Replay, ReplayedRound, replay, replay_file};
 pub(crate) use reply::{Recipient, Responder};
-pub(crate) use request::{TurnRequest, run_id};
+pub(crate) use request::{TurnRequest, run_id, session_of};
 pub use route::Why;
 pub(crate) use route::{ANSWERED_BY, Untried, digest, note_answer, note_failure};
 pub(crate) use usage::add_usage;

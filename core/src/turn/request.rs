@@ -11,6 +11,8 @@ use crate::{Api, Error};
 
 /// The fields in which clients name their session.
 const RUN_HEADERS: [&str; 3] = ["x-session-id", "x-claude-code-session-id", "session-id"];
+/// Starts the id of a run that toolgate has named itself.
+const OWN_RUN_PREFIX: &str = "run_";
 const MAX_RUN_ID_BYTES: usize = 256;
 
 /// The known agents, each as a header field and the start of its value in lower case. They are
@@ -73,7 +75,7 @@ impl TurnRequest {
 /// The run that a request belongs to: the one that it names, or else a new one.
 pub(crate) fn run_id(headers: &Headers, ids: &mut Ids, settings: &Settings) -> String {
     let Some(id) = named_run(headers) else {
-        return ids.mint("run_");
+        return ids.mint(OWN_RUN_PREFIX);
     };
     let is_printable =
         id.len() <= MAX_RUN_ID_BYTES && id.bytes().all(|byte| matches!(byte, b' '..=b'~'));
@@ -81,8 +83,16 @@ pub(crate) fn run_id(headers: &Headers, ids: &mut Ids, settings: &Settings) -> S
         id.into()
     } else {
         // The name cannot go in a header or a log, but its turns still belong together.
-        format!("run_{}", fingerprint(id))
+        format!("{OWN_RUN_PREFIX}{}", fingerprint(id))
     }
+}
+
+/// The client's own id for its session, if that is what the id of this `run` is.
+pub(crate) fn session_of(run: &str) -> Option<&str> {
+    if run.starts_with(OWN_RUN_PREFIX) {
+        return None;
+    }
+    Some(run)
 }
 
 fn named_run(headers: &Headers) -> Option<&str> {

@@ -60,6 +60,8 @@ pub(crate) struct Published {
     pub(crate) window: Option<u64>,
     /// The window that the model was trained for. Its server may run it with less.
     pub(crate) trained_window: Option<u64>,
+    /// The window that its Modelfile has Ollama load it with.
+    pub(crate) default_window: Option<u64>,
     /// The model's size.
     pub(crate) parameters: Option<u64>,
     /// The server parses the model's own markup for calls even in a request with no tools, and fails on any other call in it.

@@ -450,7 +450,7 @@ fn a_public_address_needs_a_key_from_somewhere_even_after_a_reload() {
     settings
         .read_config(&fixture("config-v1.toml"), variable)
         .unwrap();
-    assert!(cli::secret_variables(&settings).any(|name| name == "CLOUD_KEY"));
+    assert!(cli::secret_variables(&settings).contains(&"CLOUD_KEY".into()));
     let gateway = Gateway::new(settings, 1, Default::default());
     let open = gateway.reload(&config(r#"{ match = "*", use = "box" }"#), variable);
     assert!(open.unwrap_err().message.contains("other machines"));

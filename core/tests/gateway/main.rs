@@ -5,6 +5,7 @@ mod cases;
 mod config;
 mod eval;
 mod exchange;
+mod launch;
 mod limits;
 mod ollama;
 mod properties;

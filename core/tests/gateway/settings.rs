@@ -14,7 +14,8 @@ fn read(pairs: &[(&str, &str)]) -> Result<Settings, Error> {
 #[test]
 fn a_bad_value_names_its_variable_and_its_flag() {
     let table = [
-        ("UPSTREAM_URL", "localhost:8080"),
+        ("UPSTREAM_URL", "upstream.test/v1"),
+        ("UPSTREAM_URL", "localhost:99999"),
         ("UPSTREAM_URL", "http://upstream.test:99999"),
         ("UPSTREAM_URL", "http://[::1"),
         ("UPSTREAM_URL", "http://a:b:80"),
@@ -106,6 +107,10 @@ fn a_pasted_endpoint_is_shortened_to_the_base_url() {
             "http://my_host:80/a%20b",
         ),
         ("qwen", "http://[::1]/", "http://[::1]"),
+        ("openai", "localhost:8080", "http://localhost:8080/v1"),
+        ("openai", "[::1]:8080/v1/", "http://[::1]:8080/v1"),
+        ("openai", "box:443/api/v1", "https://box:443/api/v1"),
+        ("anthropic", "10.0.0.2:8080", "http://10.0.0.2:8080"),
     ];
     for (dialect, given, expected) in table {
         assert_eq!(

@@ -34,6 +34,8 @@ pub(crate) struct ScriptedUpstream {
     /// The answer of `/props` and `/api/show`, and the requests for it.
     pub(crate) facts: Vec<WireStep>,
     pub(crate) questions: Vec<Request>,
+    /// What `/api/show` gives for each of these models, in place of `facts`.
+    pub(crate) shown: BTreeMap<String, Value>,
     /// Each round's request.
     pub(crate) requests: Vec<Request>,
     chats: usize,
@@ -52,6 +54,7 @@ impl ScriptedUpstream {
             lists: 0,
             facts: whole(404, &json!({ "error": "no such route" })),
             questions: vec![],
+            shown: BTreeMap::new(),
             requests: vec![],
             chats: 0,
         };
@@ -89,8 +92,12 @@ impl ScriptedUpstream {
 
     pub(super) fn answer(&mut self, request: Request) -> VecDeque<WireStep> {
         if request.url.ends_with("/props") || request.url.ends_with("/api/show") {
+            let asked: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+            let shown = asked["model"].as_str().and_then(|id| self.shown.get(id));
             self.questions.push(request);
-            return self.facts.clone().into();
+            return shown
+                .map_or_else(|| self.facts.clone(), |page| whole(200, page))
+                .into();
         }
         if request.method == "GET" {
             self.lists += 1;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use toolgate_core::gateway::{FileUpdate, StoreReply, StoreRequest};
+use toolgate_core::gateway::{StoreReply, StoreRequest};
 
 /// Starts the name of each temporary file, so that those which a killed process left can be found.
 const TEMPORARY_PREFIX: &str = ".toolgate-tmp-";
@@ -16,22 +16,35 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(10);
 pub fn store(request: &StoreRequest) -> StoreReply {
     let outcome = match request {
         StoreRequest::ReadFile(path) => read(path).map(StoreReply::File),
-        StoreRequest::UpdateFile(update) => apply(update).map(|()| StoreReply::Saved),
+        StoreRequest::UpdateFile(change) => {
+            update(&change.path, |current| change.apply(current)).map(|()| StoreReply::Saved)
+        }
         _ => Err(io::Error::other("this runtime has only the file store")),
     };
     outcome.unwrap_or_else(|error| StoreReply::Failed(error.to_string()))
 }
 
-fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
+/// The contents of the file at `path`, or `None` if there is none.
+///
+/// # Errors
+/// When it cannot be read.
+pub fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         outcome => outcome.map(Some),
     }
 }
 
-fn apply(update: &FileUpdate) -> io::Result<()> {
+/// Replaces the file at `path` with what `change` makes of its contents, while no other writer can.
+///
+/// # Errors
+/// When the file cannot be read or written, or `change` fails. The file is then left as it is.
+pub fn update(
+    path: &Path,
+    change: impl FnOnce(Option<&[u8]>) -> Result<Vec<u8>, toolgate_core::Error>,
+) -> io::Result<()> {
     // A file that is a link, as into a dotfiles repository, must remain one.
-    let path = fs::canonicalize(&update.path).unwrap_or_else(|_| update.path.clone());
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
     fs::create_dir_all(folder_of(&path))?;
     // The file itself cannot carry the lock, since each save replaces it. Windows enforces a lock, so a file
     // that another process has locked must not be truncated.
@@ -41,9 +54,7 @@ fn apply(update: &FileUpdate) -> io::Result<()> {
         .truncate(false)
         .open(path.with_added_extension("lock"))?;
     lock.lock()?;
-    let contents = update
-        .apply(read(&path)?.as_deref())
-        .map_err(io::Error::other)?;
+    let contents = change(read(&path)?.as_deref()).map_err(io::Error::other)?;
     remove_abandoned(folder_of(&path));
     replace(&path, &contents)
 }

@@ -7,10 +7,13 @@ use std::{env, fmt, fs};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
 use toolgate_core::Families;
-use toolgate_core::cli::{OPTIONS, Setting, read_environment};
+use toolgate_core::cli::{self, OPTIONS, Setting, read_environment};
 use toolgate_core::gateway::Settings;
 
 use crate::Error;
+
+/// Stands in for a model server that is yet to be found. Nothing is sent to it.
+const NO_SERVER: &str = "http://upstream.invalid";
 
 /// The settings that the user gave, still unchecked. Flatten it into a `clap` command.
 #[derive(Clone, Default)]
@@ -59,6 +62,62 @@ impl Flags {
         }
         Ok(settings)
     }
+
+    /// As [`settings`](Self::settings), but no model server needs to be named. If none is,
+    /// [`lacks_server`] says so, and the settings serve only to be looked at.
+    ///
+    /// # Errors
+    /// When any other value is bad.
+    pub fn draft_settings(&self) -> Result<Settings, Error> {
+        let error = match self.settings() {
+            Err(error) if self.get("UPSTREAM_URL").is_none() => error,
+            outcome => return outcome,
+        };
+        let mut with_server = self.clone();
+        with_server.set("UPSTREAM_URL", NO_SERVER);
+        match with_server.settings() {
+            // A config file that has upstreams is meant to have their routes too.
+            Ok(draft) if !cli::has_several_upstreams(&draft) => Ok(draft),
+            Err(other) if self.get("TOOLGATE_CONFIG").is_none() => Err(other),
+            _ => Err(error),
+        }
+    }
+
+    /// The folder of `DATA_DIR`, or the user's usual one.
+    pub fn data_dir(&self) -> Option<String> {
+        match self.get("DATA_DIR") {
+            Some(folder) => Some(folder.trim().into()),
+            None => usual_data_dir(),
+        }
+    }
+
+    /// Each flag that was given, with its value. A secret is replaced by a word such as `KEY`.
+    pub fn typed_without_secrets(&self) -> Vec<(String, String)> {
+        let mut typed = Vec::new();
+        for setting in OPTIONS {
+            let value = match self.typed.get(setting.variable) {
+                None => continue,
+                Some(_) if setting.secret => setting.value_name.into(),
+                Some(url) if setting.value_name == "URL" => Self::without_query(url),
+                Some(value) => value.clone(),
+            };
+            typed.push((format!("--{}", setting.flag), value));
+        }
+        typed
+    }
+
+    /// `url` with a word in place of its query, which may hold a key.
+    pub fn without_query(url: &str) -> String {
+        match url.split_once('?') {
+            Some((base, _)) => format!("{base}?QUERY"),
+            None => url.into(),
+        }
+    }
+}
+
+/// Whether these are [`Flags::draft_settings`] that name no model server.
+pub fn lacks_server(settings: &Settings) -> bool {
+    settings.upstream_url().starts_with(NO_SERVER)
 }
 
 /// The built-in model families, and those of the file at `path`.

@@ -89,6 +89,13 @@ impl<R: Runtime> Host<R> {
         }
     }
 
+    /// Logs what [`find_server`](crate::find_server) has found, at a level that the log shows.
+    pub fn log_findings(&self, notes: &[String]) {
+        for note in notes {
+            self.log_visibly(Level::Info, note);
+        }
+    }
+
     /// Logs the link that opens the dashboard with the admin token, if there is a token.
     pub fn log_dashboard_link(&self, address: SocketAddr) {
         // Browsers do not send what follows the `#`, so no proxy can log the token.

@@ -17,14 +17,16 @@ mod host;
 mod log;
 mod recordings;
 mod runtime;
+mod search;
 mod signal;
 mod token;
 
 pub use connection::listen;
 pub use error::Error;
-pub use flags::{Flags, read_families};
+pub use flags::{Flags, lacks_server, read_families};
 pub use host::Host;
 pub use log::Log;
 pub use runtime::{POOL_IDLE_TIME, POOL_SIZE, Runtime, Upstream, UpstreamEvent, bypasses_proxy};
+pub use search::{fetch, find_server};
 pub use signal::until_signalled;
 pub use token::{new_secret, require_admin_token};

@@ -10,11 +10,12 @@ use toolgate_core::gateway::Gateway;
 use toolgate_core::http::Request;
 use toolgate_host::{Error, Flags, Runtime, UpstreamEvent};
 
+use super::setup::{self, Ask};
 use super::{output, start};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct DoctorArgs {
-    /// The model to try (default: the model map's * target, else the server's first chat model)
+    /// The model to try (default: the one that launch would use)
     #[arg(long, short, value_name = "NAME")]
     model: Option<String>,
     /// How long to wait for each test call
@@ -24,7 +25,8 @@ pub(crate) struct DoctorArgs {
     flags: Flags,
 }
 
-pub(crate) async fn run(args: &DoctorArgs) -> Result<ExitCode, Error> {
+pub(crate) async fn run(mut args: DoctorArgs) -> Result<ExitCode, Error> {
+    setup::find_server(&mut args.flags).await?;
     let mut settings = args.flags.settings()?;
     if let Some(name) = &args.model {
         cli::note_typed_model(&mut settings, name);
@@ -32,7 +34,7 @@ pub(crate) async fn run(args: &DoctorArgs) -> Result<ExitCode, Error> {
     let host = start(settings.clone()).await?;
     host.print_warnings();
     if settings.config_file.is_none() {
-        return Ok(if check(&host, args).await? {
+        return Ok(if check(&host, &args).await? {
             ExitCode::SUCCESS
         } else {
             ExitCode::FAILURE
@@ -41,7 +43,7 @@ pub(crate) async fn run(args: &DoctorArgs) -> Result<ExitCode, Error> {
     let mut failed = Vec::new();
     for (target, settings) in cli::split_by_target(&settings) {
         output::print(&format!("{target}\n"))?;
-        if !check(&start(settings).await?, args).await? {
+        if !check(&start(settings).await?, &args).await? {
             failed.push(target);
         }
         output::print("\n")?;
@@ -59,7 +61,8 @@ pub(crate) async fn run(args: &DoctorArgs) -> Result<ExitCode, Error> {
 /// Whether the one target of `host` is usable.
 async fn check(host: &Host<Tokio>, args: &DoctorArgs) -> Result<bool, Error> {
     let listed = host.run(Gateway::refresh_models).await;
-    let mut doctor = cli::start_doctor(host.gateway(), args.model.as_deref(), listed, host.now())?;
+    let name = setup::model_name(host.gateway(), args.model.as_deref(), 0, Ask::Never)?;
+    let mut doctor = cli::start_doctor(host.gateway(), name.as_deref(), listed, host.now())?;
     loop {
         match doctor.poll() {
             Step::Say(line) => output::print(&format!("{line}\n"))?,

@@ -12,6 +12,7 @@ use toolgate_core::gateway::Gateway;
 use toolgate_host::{Error, Flags, Log};
 
 use super::output::{print, printable};
+use super::setup::{self, Ask};
 use super::start;
 
 /// The status that shells give a command ended by Ctrl-C.
@@ -53,12 +54,13 @@ enum Way {
     Gateway,
 }
 
-pub(crate) async fn run(args: EvalArgs) -> Result<ExitCode, Error> {
+pub(crate) async fn run(mut args: EvalArgs) -> Result<ExitCode, Error> {
     if args.tune && args.only == Some(Way::Direct) {
         return Err(Error::new(
             "--tune compares the gateway's settings, so it cannot go with --only direct",
         ));
     }
+    setup::find_server(&mut args.flags).await?;
     let mut settings = args.flags.settings()?;
     for name in &args.model {
         cli::note_typed_model(&mut settings, name.trim());
@@ -99,11 +101,13 @@ pub(crate) async fn run(args: EvalArgs) -> Result<ExitCode, Error> {
 }
 
 async fn model_names(host: &Host<Tokio>, typed: &[String]) -> Result<Vec<String>, Error> {
+    if typed.is_empty() {
+        return Ok(vec![
+            setup::choose_model(host, None, 0, Ask::Never).await?.id,
+        ]);
+    }
     let listed = host.run(Gateway::refresh_models).await;
     let choose = |name| Ok(cli::model_for_agent(host.gateway(), name, listed.clone())?.id);
-    if typed.is_empty() {
-        return Ok(vec![choose(None)?]);
-    }
     typed.iter().map(|name| choose(Some(name))).collect()
 }
 

@@ -1,8 +1,6 @@
 //! The subcommands, one module each. They may use the core, the host crate and this crate's
 //! library.
 
-mod child;
-mod claude_settings;
 pub(crate) mod completions;
 pub(crate) mod demo;
 pub(crate) mod doctor;
@@ -11,6 +9,8 @@ pub(crate) mod launch;
 mod output;
 pub(crate) mod replay;
 pub(crate) mod serve;
+pub(crate) mod sessions;
+mod setup;
 
 use toolgate::{Error, Host, Settings, Tokio};
 

@@ -6,10 +6,11 @@ use std::process::ExitCode;
 use futures_util::{Stream, stream};
 #[cfg(unix)]
 use tokio::signal::unix::{SignalKind, signal};
-use toolgate::Server;
-use toolgate_host::{Error, Flags, Log, require_admin_token, until_signalled};
+use toolgate::{Server, Tokio};
+use toolgate_host::{Error, Flags, Log, find_server, require_admin_token, until_signalled};
 
-pub(crate) async fn run(flags: &Flags) -> Result<ExitCode, Error> {
+pub(crate) async fn run(mut flags: Flags) -> Result<ExitCode, Error> {
+    let findings = find_server(&mut flags, Tokio::new).await?;
     let mut settings = flags.settings()?;
     let _log = Log::start(io::stderr(), &settings);
     require_admin_token(&mut settings)?;
@@ -21,6 +22,7 @@ pub(crate) async fn run(flags: &Flags) -> Result<ExitCode, Error> {
         None => None,
     };
     let server = Server::bind(settings).await?;
+    server.host().log_findings(&findings);
     server.host().log_warnings();
     server.host().log_dashboard_link(server.address());
     if let Some(hangups) = hangups {

@@ -1,7 +1,7 @@
 //! The doctor's findings, in plain words.
 
 use super::probe::ProbeResult;
-use crate::agents::recipe::Agent;
+use crate::agents::recipe::known::BUILT_IN;
 use crate::agents::shell;
 use crate::config::UPSTREAM_DIALECT;
 use crate::upstreams::{MODEL_LIST, Model, ModelServer};
@@ -41,15 +41,13 @@ pub(super) fn window(model: &Model) -> String {
         );
         return finding(WARN, "context", &words);
     };
-    let cramped = Agent::ALL
-        .iter()
-        .filter(|agent| window < agent.facts().least_window);
-    let names: Vec<&str> = cramped.map(|agent| agent.facts().title).collect();
+    let cramped = BUILT_IN.iter().filter(|agent| window < agent.min_window);
+    let names: Vec<&str> = cramped.map(|agent| agent.title.as_str()).collect();
     if names.is_empty() {
         return finding(OK, "context", &format!("{id} has {window} tokens"));
     }
-    let who = if names.len() == Agent::ALL.len() {
-        "an agent".into()
+    let who = if names.len() > BUILT_IN.len() / 2 {
+        "most agents".into()
     } else {
         names.join(" or ")
     };
@@ -127,7 +125,7 @@ pub(super) fn lesson(upstream: &ModelServer, model: &Model) -> String {
         learnt => finding(
             OK,
             "learnt",
-            &format!("{learnt} (a gateway learns the same; --upstream-quirks pins it)"),
+            &format!("{learnt} (a gateway learns the same; set --upstream-quirks to keep it)"),
         ),
     }
 }
@@ -172,7 +170,7 @@ pub(super) fn advice(
         ""
     };
     format!(
-        "\nStart an agent (claude, codex, opencode or qwen){key}:\n\n  toolgate launch claude {}",
+        "\nStart an agent (`toolgate launch --help` lists them){key}:\n\n  toolgate launch claude {}",
         shell::join(&words)
     )
 }

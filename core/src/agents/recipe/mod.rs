@@ -1,114 +1,39 @@
-//! Builds the command and environment that point a coding agent at a gateway, without touching the
-//! agent's config files. It uses `shell`, `codex_catalog` and the `Model` type.
+//! Fills an agent's recipe with a gateway's address and a model, to start the agent or to print the
+//! command for it. The agent's own config files are never touched.
+//!
+//! The recipes are data: `built_in.toml` has the form of a config file's `[agents]` table. This
+//! module uses `config`, `shell`, `command_line`, `codex_catalog` and the `Model` type.
 
-mod agents;
+pub(crate) mod known;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
-use std::str::FromStr;
 
-use super::shell;
-use crate::Error;
+use serde_json::{Map, Value, json};
+
+use super::command_line::CommandLine;
+use super::{codex_catalog, shell};
+use crate::config::Agent;
+use crate::config::agent::{AgentOption, Setup, flag_of};
+use crate::config::template::{Piece, Placeholder, Template};
 use crate::upstreams::Model;
-use toolgate_parser::named_enum;
 
 /// Agents refuse to start with no key, even where the gateway asks for none.
 const PLACEHOLDER_KEY: &str = "toolgate";
 
-named_enum! {
-    /// A coding agent, named as its command is.
-    pub enum Agent {
-        /// Claude Code.
-        Claude = "claude",
-        /// The Codex CLI.
-        Codex = "codex",
-        /// opencode.
-        OpenCode = "opencode",
-        /// Qwen Code.
-        Qwen = "qwen",
-    }
-}
+/// The output limit that agents ask for when they know nothing of the model.
+const USUAL_OUTPUT_TOKENS: u64 = 32_000;
 
-impl Agent {
-    /// The npm package that installs it.
-    pub fn package(self) -> &'static str {
-        self.facts().package
-    }
-
-    /// Claude Code and Qwen Code spend 12,000 tokens or more on their own prompts and keep about as
-    /// many free, so that in 32,768 Claude Code compacts after every step.
-    pub(crate) fn facts(self) -> AgentFacts {
-        match self {
-            Self::Claude => AgentFacts {
-                title: "Claude Code",
-                package: "@anthropic-ai/claude-code",
-                least_window: 48_000,
-                setup: agents::claude,
-            },
-            Self::Codex => AgentFacts {
-                title: "Codex",
-                package: "@openai/codex",
-                least_window: 32_000,
-                setup: agents::codex,
-            },
-            Self::OpenCode => AgentFacts {
-                title: "opencode",
-                package: "opencode-ai",
-                least_window: 32_000,
-                setup: agents::opencode,
-            },
-            Self::Qwen => AgentFacts {
-                title: "Qwen Code",
-                package: "@qwen-code/qwen-code",
-                least_window: 48_000,
-                setup: agents::qwen,
-            },
-        }
-    }
-}
-
-pub(crate) struct AgentFacts {
-    /// The name its makers use.
-    pub(crate) title: &'static str,
-    package: &'static str,
-    /// The smallest context window in which the agent works well.
-    pub(crate) least_window: u64,
-    setup: fn(&Recipe) -> AgentSetup,
-}
-
-impl FromStr for Agent {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        Self::from_name(name)
-    }
-}
-
-/// The settings that make an agent work on one model through one gateway.
-///
-/// ```
-/// use toolgate_core::Time;
-/// use toolgate_core::cli::{Agent, Recipe};
-/// use toolgate_core::gateway::{Gateway, Settings};
-///
-/// let settings = Settings::from_pairs(&[("UPSTREAM_URL", "http://127.0.0.1:8080")])?;
-/// let model = Gateway::new(settings, 1, Time::default()).resolve_model("qwen3-coder");
-/// let recipe = Recipe::new(Agent::Claude, "http://127.0.0.1:3000", &model);
-/// assert!(recipe.snippet(false).contains("ANTHROPIC_MODEL=qwen3-coder"));
-/// # Ok::<(), toolgate_core::Error>(())
-/// ```
+/// One agent on one model, through one gateway.
 #[derive(Clone, Debug)]
-pub struct Recipe {
-    /// `None` for any program that reads the vendors' variables.
-    agent: Option<Agent>,
+pub struct Recipe<'a> {
+    agent: &'a Agent,
     /// With no `/v1` and no slash at the end.
     root: String,
     model: Model,
     background: Model,
     own_args: Vec<String>,
-    /// The permission mode in the user's Claude Code settings.
-    permission_mode: Option<String>,
 }
 
 /// A process to start. Its environment is the user's own with `env` laid over it.
@@ -117,10 +42,10 @@ pub struct Recipe {
 pub struct Launch {
     /// The arguments, the user's own last.
     pub args: Vec<String>,
-    /// Variables to set. One holds the key.
-    pub env: Vec<(&'static str, String)>,
-    /// What to write to the settings file first, if the agent needs one. It may hold the key.
-    pub settings: Option<String>,
+    /// Variables to set. They may hold the key.
+    pub env: Vec<(String, String)>,
+    /// The names and contents of the files to write first. They may hold the key.
+    pub files: Vec<(String, String)>,
 }
 
 /// Leaves out everything that could hold the key.
@@ -132,42 +57,27 @@ impl fmt::Debug for Launch {
     }
 }
 
-/// A recipe's parts, before the key and the settings file's path are known.
-#[derive(Debug, Default)]
-struct AgentSetup {
-    env: Vec<(&'static str, String)>,
-    key_variables: &'static [&'static str],
-    args: Vec<String>,
-    /// Arguments for a printed recipe, which has no settings file. They replace those that
-    /// [`Recipe::launch`] adds for the file.
-    printed_args: Vec<String>,
-    /// The variable that names a settings file, and the file's contents.
-    file: Option<(&'static str, String)>,
+/// A recipe with its values in place.
+struct Filled {
+    env: Vec<(String, Vec<Piece>)>,
+    /// Each is a flag and its values.
+    options: Vec<Vec<Vec<Piece>>>,
+    files: Vec<(String, Vec<Piece>)>,
 }
 
-impl Recipe {
+impl<'a> Recipe<'a> {
     /// A recipe for the gateway whose root is `url`, such as `http://127.0.0.1:3000`.
-    pub fn new(agent: Agent, url: &str, model: &Model) -> Self {
+    pub fn new(agent: &'a Agent, url: &str, model: &Model) -> Self {
         Self {
-            agent: Some(agent),
-            ..Self::for_any_program(url, model)
-        }
-    }
-
-    /// A recipe that sets the variables of Anthropic's and OpenAI's SDKs. Its arguments are the whole command.
-    pub fn for_any_program(url: &str, model: &Model) -> Self {
-        let root = url.trim_end_matches('/').to_owned();
-        Self {
-            agent: None,
-            root,
+            agent,
+            root: url.trim_end_matches('/').to_owned(),
             model: model.clone(),
             background: model.clone(),
             own_args: Vec::new(),
-            permission_mode: None,
         }
     }
 
-    /// Gives background work, such as titles and summaries, another model. Codex and Qwen Code do not use it.
+    /// Gives background work, such as titles and summaries, another model. Not every agent uses it.
     #[must_use]
     pub fn with_background_model(self, model: &Model) -> Self {
         Self {
@@ -182,125 +92,183 @@ impl Recipe {
         Self { own_args, ..self }
     }
 
-    /// Tells the recipe of the permission mode in the user's Claude Code settings, which it then leaves in force.
-    #[must_use]
-    pub fn with_permission_mode(self, permission_mode: Option<String>) -> Self {
-        Self {
-            permission_mode,
-            ..self
-        }
-    }
-
-    /// What the user should know before the agent starts.
-    pub fn warning(&self) -> Option<String> {
-        let AgentFacts {
-            title: agent,
-            least_window: least,
-            ..
-        } = self.agent?.facts();
-        let model = shell::quote(&self.model.id);
-        match self.model.context_window {
-            None => Some(format!(
-                "the context window of {model} is not known, so {agent} cannot compact in time; \
-                 pass --context-window, or set context_window in the config file"
-            )),
-            Some(window) if window < least => Some(format!(
-                "{model} has a context window of {window} tokens, and {agent} needs at least {least}"
-            )),
-            Some(_) => None,
-        }
-    }
-
-    /// The process to start. `settings_path` is a private file that the host will fill and later remove.
-    pub fn launch(&self, key: Option<&str>, settings_path: &str) -> Launch {
-        let AgentSetup {
-            mut env,
-            key_variables,
-            mut args,
-            file,
-            ..
-        } = self.setup();
-        env.extend(
-            key_variables
-                .iter()
-                .map(|&name| (name, key.unwrap_or(PLACEHOLDER_KEY).to_owned())),
-        );
-        let mut settings = None;
-        if self.agent == Some(Agent::Claude) && !self.has_flag("--settings") {
-            // The `env` in a user's settings.json overrides the process's environment, and only
-            // this flag overrides that file.
-            settings = Some(agents::claude_settings(&env));
-            args.extend(["--settings".to_owned(), settings_path.to_owned()]);
-        }
-        if self.agent == Some(Agent::Codex) {
-            // The catalog is given as a file, because one that Codex fetches would replace the
-            // user's cached one.
-            settings = Some(agents::codex_settings(self));
-            args.extend(agents::codex_config(
-                "model_catalog_json",
-                settings_path.into(),
-            ));
-        }
-        if let Some((variable, contents)) = file {
-            env.push((variable, settings_path.to_owned()));
-            settings = Some(contents);
-        }
-        args.extend_from_slice(&self.own_args);
+    /// The process to start. `folder` is a private one, which the host will fill and later remove.
+    pub fn launch(&self, key: Option<&str>, folder: &str) -> Launch {
+        let key = Piece::Text(key.unwrap_or(PLACEHOLDER_KEY).into());
+        let filled = self.fill(&self.agent.launched, &key, &Piece::Text(folder.into()));
+        let as_text = |(name, pieces): (String, Vec<Piece>)| (name, text_of(&pieces));
+        let words = filled.options.iter().flatten().map(|word| text_of(word));
         Launch {
-            args,
-            env,
-            settings,
+            args: words.chain(self.own_args.iter().cloned()).collect(),
+            env: filled.env.into_iter().map(as_text).collect(),
+            files: filled.files.into_iter().map(as_text).collect(),
         }
     }
 
     /// The same as a command for a POSIX shell. A key is never shown: it is read from `$TOOLGATE_API_KEY`.
     pub fn snippet(&self, key_required: bool) -> String {
-        let AgentSetup {
-            env,
-            key_variables,
-            mut args,
-            printed_args,
-            file,
-        } = self.setup();
-        args.extend(printed_args);
         let key = if key_required {
-            "\"${TOOLGATE_API_KEY:?set it to your key}\""
+            Piece::Shell("\"${TOOLGATE_API_KEY:?set it to your key}\"")
         } else {
-            PLACEHOLDER_KEY
+            Piece::Text(PLACEHOLDER_KEY.into())
         };
-        let mut lines: Vec<String> = env
-            .iter()
-            .map(|(name, value)| format!("{name}={}", shell::quote(value)))
-            .collect();
-        lines.extend(key_variables.iter().map(|name| format!("{name}={key}")));
+        let filled = self.fill(&self.agent.printed, &key, &Piece::Shell("\"$files\""));
         let mut preface = String::new();
-        if let Some((variable, contents)) = file {
-            preface = format!(
-                "settings=$(mktemp) && printf %s {} > \"$settings\"\n",
-                shell::quote(&contents)
-            );
-            lines.push(format!("{variable}=\"$settings\""));
+        if !filled.files.is_empty() {
+            preface += "files=$(mktemp -d)\n";
         }
-        lines.extend(self.agent.map(|agent| agent.to_string()));
-        // A recipe's arguments are pairs of flag and value.
-        for words in args.chunks(2).chain([self.own_args.as_slice()]) {
-            if !words.is_empty() {
-                lines.push(format!("  {}", shell::join(words)));
-            }
+        for (name, contents) in &filled.files {
+            preface += &format!("printf %s {} > \"$files\"/{name}\n", shell_word(contents));
+        }
+        let mut lines = Vec::new();
+        for (name, value) in &filled.env {
+            lines.push(format!("{name}={}", shell_word(value)));
+        }
+        lines.push(shell::quote(&self.agent.command));
+        for option in &filled.options {
+            let words: Vec<String> = option.iter().map(|word| shell_word(word)).collect();
+            lines.push(format!("  {}", words.join(" ")));
+        }
+        if !self.own_args.is_empty() {
+            lines.push(format!("  {}", shell::join(&self.own_args)));
         }
         format!("{preface}{}\n", lines.join(" \\\n"))
     }
 
-    fn setup(&self) -> AgentSetup {
-        self.agent.map_or_else(
-            || agents::any_program(self),
-            |agent| (agent.facts().setup)(self),
-        )
+    /// The user's command, changed to continue the agent's session on this model. `session` is its
+    /// id, if the agent sent one. `None` if the recipe does not say how.
+    pub(crate) fn resumed(
+        &self,
+        typed: &CommandLine,
+        session: Option<&str>,
+    ) -> Option<CommandLine> {
+        let value = |name| match name {
+            Placeholder::Session => Some(Piece::Text(session?.into())),
+            name => self.value(name),
+        };
+        let words = self
+            .agent
+            .resume
+            .iter()
+            .find_map(|it| fill_all(it, &value))?;
+        Some(CommandLine {
+            args: words.iter().map(|word| text_of(word)).collect(),
+            ..typed.with("--model", Some(&self.model.id))
+        })
     }
 
-    fn has_flag(&self, flag: &str) -> bool {
-        self.own_args
+    /// Fills what the agent always gets, and then `extra`.
+    fn fill(&self, extra: &Setup, key: &Piece, folder: &Piece) -> Filled {
+        let setups = [&self.agent.always, extra];
+        let value = |name| match name {
+            Placeholder::Key => Some(key.clone()),
+            Placeholder::Files => Some(folder.clone()),
+            name => self.value(name),
+        };
+        let env = fill_named(setups.iter().flat_map(|setup| &setup.env), &value);
+        let value_or_env = |name| match name {
+            Placeholder::Env => json_object(&env).map(Piece::Text),
+            name => value(name),
+        };
+        let files = fill_named(setups.iter().flat_map(|it| &it.files), &value_or_env);
+        let options = setups
             .iter()
-            .any(|arg| arg.split('=').next() == Some(flag))
+            .flat_map(|setup| &setup.options)
+            .filter(|option| !self.is_overridden(option))
+            .filter_map(|option| fill_all(&option.words, &value))
+            .collect();
+        Filled {
+            env,
+            options,
+            files,
+        }
     }
+
+    /// The values that are the same wherever the recipe is used.
+    fn value(&self, name: Placeholder) -> Option<Piece> {
+        let model = &self.model;
+        Some(Piece::Text(match name {
+            Placeholder::Url => self.root.clone(),
+            Placeholder::Model => model.id.clone(),
+            Placeholder::Window => model.context_window?.to_string(),
+            Placeholder::OutputTokens => output_tokens(model)?.to_string(),
+            Placeholder::InputTokens => {
+                let window = model.context_window?;
+                window.saturating_sub(output_tokens(model)?).to_string()
+            }
+            Placeholder::BackgroundModel => self.background.id.clone(),
+            Placeholder::BackgroundWindow => self.background.context_window?.to_string(),
+            Placeholder::BackgroundOutputTokens => output_tokens(&self.background)?.to_string(),
+            Placeholder::Lean => self.agent.lean_text.clone()?,
+            Placeholder::CodexCatalog => {
+                json!({"models": codex_catalog::entries(std::slice::from_ref(model))}).to_string()
+            }
+            Placeholder::Key | Placeholder::Files | Placeholder::Env | Placeholder::Session => {
+                return None;
+            }
+        }))
+    }
+
+    fn is_overridden(&self, option: &AgentOption) -> bool {
+        let is_given = |flag: &String| self.own_args.iter().any(|arg| flag_of(arg) == flag);
+        let mut rules = self.agent.overridden_by.iter();
+        rules.any(|(flag, rivals)| *flag == option.flag && rivals.iter().any(is_given))
+    }
+}
+
+fn fill_named<'a>(
+    templates: impl Iterator<Item = &'a (String, Template)>,
+    value: &dyn Fn(Placeholder) -> Option<Piece>,
+) -> Vec<(String, Vec<Piece>)> {
+    templates
+        .filter_map(|(name, template)| Some((name.clone(), template.fill(value)?)))
+        .collect()
+}
+
+/// `None` if any of the words lacks a value.
+fn fill_all(
+    words: &[Template],
+    value: &dyn Fn(Placeholder) -> Option<Piece>,
+) -> Option<Vec<Vec<Piece>>> {
+    words.iter().map(|word| word.fill(value)).collect()
+}
+
+/// `None` if a value is one that only a shell can expand.
+fn json_object(env: &[(String, Vec<Piece>)]) -> Option<String> {
+    let mut object = Map::new();
+    for (name, pieces) in env {
+        if pieces.iter().any(|piece| matches!(piece, Piece::Shell(_))) {
+            return None;
+        }
+        object.insert(name.clone(), text_of(pieces).into());
+    }
+    Some(Value::Object(object).to_string())
+}
+
+fn text_of(pieces: &[Piece]) -> String {
+    let texts = pieces.iter().map(|piece| match piece {
+        Piece::Text(text) => text.as_str(),
+        Piece::Shell(expression) => expression,
+    });
+    texts.collect()
+}
+
+fn shell_word(pieces: &[Piece]) -> String {
+    if pieces.is_empty() {
+        return shell::quote("");
+    }
+    let quoted = pieces.iter().map(|piece| match piece {
+        Piece::Text(text) => shell::quote(text),
+        Piece::Shell(expression) => (*expression).into(),
+    });
+    quoted.collect()
+}
+
+/// The output limit to give an agent. Agents keep that much of the window free, so it is at most a
+/// quarter of the window.
+fn output_tokens(model: &Model) -> Option<u64> {
+    let share = model
+        .context_window
+        .map(|window| (window / 4).clamp(1, USUAL_OUTPUT_TOKENS));
+    share.into_iter().chain(model.max_output_tokens).min()
 }

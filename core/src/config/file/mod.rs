@@ -1,24 +1,26 @@
-//! Reads the config file: upstreams, routes and named client keys.
+//! Reads the config file: upstreams, routes, named client keys and recipes for agents.
 //!
 //! Every error names the line, the key and the fix, and never quotes a value that may be a secret.
 //!
 //! It may use the rest of `config`, and `upstreams`.
 
+mod agents;
 mod node;
 
 use std::sync::Arc;
 
+pub(crate) use self::agents::read_agents;
 use self::node::{Fields, Node};
 use super::options::{self, Lookup, Setting};
 use super::secrets::ClientKey;
-use super::{FlagValues, upstream, values};
+use super::{Agent, FlagValues, upstream, values};
 use crate::Error;
 use crate::upstreams::model_map::{MAX_NAME_CHARS, without_groups};
 use crate::upstreams::{FLAGS_UPSTREAM, ModelChoice, ModelServer, Route, Router, TargetSpec};
 
 const VERSION: u64 = 1;
 const MAX_BYTES: usize = 1 << 20;
-/// The most upstreams, routes, targets of one route, and keys.
+/// The most upstreams, routes, targets of one route, keys and agents.
 const MAX_ENTRIES: usize = 1000;
 
 /// An upstream's keys that mean what a flag does.
@@ -52,6 +54,7 @@ pub(super) struct ConfigFile {
     pub(super) upstreams: Vec<Arc<ModelServer>>,
     pub(super) routes: Vec<Route>,
     pub(super) keys: Vec<ClientKey>,
+    pub(super) agents: Vec<Agent>,
     /// The environment variables that secrets were read from.
     pub(super) secret_variables: Vec<String>,
     /// Mistakes that leave the rest of the file usable.
@@ -104,7 +107,7 @@ impl Reader<'_> {
             }
             Some(version) => version.read(check_version)?,
         }
-        let file = root.fields(&["version", "upstreams", "routes", "keys"])?;
+        let file = root.fields(&["version", "upstreams", "routes", "keys", "agents"])?;
         for upstream in within_limit(file.members_of("upstreams")?)? {
             let upstream = self.upstream(&upstream)?;
             self.config.upstreams.push(Arc::new(upstream));
@@ -123,6 +126,7 @@ impl Reader<'_> {
             let key = self.client_key(&key)?;
             self.config.keys.push(key);
         }
+        self.config.agents = agents::read_all(&file)?;
         if self.config.routes.is_empty() && self.flags.upstream.is_none() {
             let name = self
                 .config

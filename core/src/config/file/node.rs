@@ -144,6 +144,15 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// A single value as it is written, even if it is empty or has spaces at its ends.
+    pub(super) fn exact_text(&self) -> Result<String, Error> {
+        match self.value {
+            DeValue::String(text) => Ok(text.to_string()),
+            DeValue::Array(_) => Err(self.mistyped("a string in quotes")),
+            _ => self.text(),
+        }
+    }
+
     /// The text, as `parse` reads it. The error leaves the value out, since it may be a key.
     pub(super) fn read<T>(&self, parse: impl Fn(&str) -> Result<T, String>) -> Result<T, Error> {
         parse(&self.text()?).map_err(|advice| self.fault(advice))

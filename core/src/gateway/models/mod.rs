@@ -1,7 +1,7 @@
 //! The gateway's view of its models: the model map in force, the model lists, and the names that
 //! clients can ask for. The rules for resolving a name are in `upstreams::routing`.
 //!
-//! It may use `upstreams`, `store` and the gateway's tasks.
+//! It may use `upstreams`, `agents`, `store` and the gateway's tasks.
 
 pub(super) mod mapping;
 pub(super) mod refresh;
@@ -9,6 +9,7 @@ pub(super) mod saving;
 
 use super::state::Shared;
 use crate::Error;
+use crate::agents::choice::{self, Candidate};
 use crate::upstreams::model_map::{ModelMap, without_groups};
 use crate::upstreams::{Match, Model, Targets};
 
@@ -64,12 +65,21 @@ impl Shared {
         }
     }
 
-    /// The target of the map's `*` row, else the first name on offer.
+    /// The models that the user may choose among, best first. The map's `*` row leaves no choice.
+    pub(crate) fn candidates(&self, min_window: u64) -> Vec<Candidate> {
+        if self.mapping.lock().active().default_target().is_some() {
+            return Vec::new();
+        }
+        choice::ranked(&self.settings.router, min_window)
+    }
+
+    /// The target of the map's `*` row, else the best candidate, else the first name on offer.
     pub(crate) fn default_model(&self) -> Option<Model> {
         let map = self.mapping.lock().active();
-        let name = match map.default_target() {
-            Some(target) => target.to_owned(),
-            None => self.settings.router.offered_names().into_iter().next()?,
+        let name = match (map.default_target(), self.candidates(0).first()) {
+            (Some(target), _) => target.to_owned(),
+            (None, Some(best)) => best.model.id.clone(),
+            (None, None) => self.settings.router.offered_names().into_iter().next()?,
         };
         Some(self.offer(name))
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{Head, upstreams};
-use crate::agents::recipe::{Agent, Recipe};
+use crate::agents::recipe::{Recipe, known};
 use crate::config::Settings;
 use crate::gateway::access::Caller;
 use crate::gateway::models::refresh::with_lists;
@@ -52,9 +52,9 @@ pub(super) fn show(head: &Head, cx: &mut TaskScope) -> JobResult {
         let mut agents = Vec::new();
         // A command that named no real model would fail when it is pasted.
         if let Some(model) = &model {
-            for &agent in Agent::ALL {
+            for agent in known::all(&cx.state.settings.agents) {
                 let snippet = Recipe::new(agent, &root, model).snippet(cx.state.keys.required());
-                agents.push(json!({ "name": agent.facts().title, "snippet": snippet }));
+                agents.push(json!({ "name": agent.title, "snippet": snippet }));
             }
         }
         let body = json!({
