@@ -18,4 +18,7 @@ export PATH=$folders:$PATH
 
 ((${#launched[@]} == 0)) || .ci/offline python3 .ci/e2e/agents.py "${launched[@]}"
 [[ " $* " != *" Claude "* ]] || .ci/offline python3 .ci/e2e/pasted.py
+for agent in Claude Codex; do
+  [[ " $* " != *" $agent "* ]] || .ci/offline python3 .ci/e2e/terminal.py "$agent"
+done
 ((${#compared[@]} == 0)) || .ci/offline python3 .ci/e2e/recovery.py "${compared[@]}"

@@ -27,8 +27,8 @@ pub use protocol::Api;
 pub use toolgate_parser::internal::hooks as internals;
 pub use toolgate_parser::{
     Call, CallGrammar, CallKey, Channel, Cut, Dialect, End, Error, ErrorKind, Event, Events,
-    Families, Fault, Format, Parser, ParserOptions, Part, Rejection, Repair, RetryReason, Stop,
-    Tool, ToolChoice, Tools, Usage, Verdict,
+    Families, Fault, Format, Input, Parser, ParserOptions, Part, Provisional, Rejection, Repair,
+    RetryReason, Span, Stop, Tool, ToolChoice, Tools, Usage, Verdict,
 };
 pub use upstreams::ToolMode;
 

@@ -115,6 +115,7 @@ pub struct Settings {
     /// Whether clients are taken for agents, which tell their model of a bad call themselves.
     /// `None` goes by each request's header fields.
     pub(crate) hand_over: Option<bool>,
+    pub(crate) agent_progress: bool,
     /// One for each given value that has no effect.
     pub(crate) warnings: Vec<String>,
     flags: Arc<FlagValues>,
@@ -398,6 +399,7 @@ impl Settings {
             max_calls: given.required(AGENT_TURN_MAX_TOOL_CALLS, clamped(4..=256))?,
             max_attempts: given.required(AGENT_TURN_MAX_ATTEMPTS, within(1..=100))?,
             hand_over: given.optional(HAND_OVER, boolean)?,
+            agent_progress: given.required(AGENT_PROGRESS, boolean)?,
             narration: given.required(RUN_NARRATION, boolean)?,
             keeps_details: given.required(RUN_DETAILS, boolean)?,
             max_body_bytes: given.required(MAX_BODY_BYTES, size)?,

@@ -165,6 +165,8 @@ options! {
         "With true, every client is handed a bad call as a known agent is; with false it gets a 422 (default: the client gets what the model wrote)";
     AGENT_TURN_ALLOW_PROSE_WITH_TOOLS "agent-turn-allow-prose-with-tools" "BOOL", Some("false"), false,
         "Whether prose may accompany text calls on /v1/chat/completions with --tools prompt";
+    AGENT_PROGRESS "agent-progress" "BOOL", Some("true"), false,
+        "Whether the terminal interfaces of Claude Code and Codex are shown how far a slow call has come";
     RUN_NARRATION "run-narration" "BOOL", Some("true"), false,
         "Whether a reply that pauses for tools carries its run and a line of narration";
     RUN_DETAILS "run-details" "BOOL", Some("true"), false,

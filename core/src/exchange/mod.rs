@@ -18,7 +18,9 @@ use crate::io::{UpstreamInput, upstream_handlers};
 pub use crate::report::{Entry, EntryKind, RunState};
 use crate::turn::Responder;
 #[doc(hidden)]
-pub use crate::turn::{ClientPresence, HandOver, Hints, LeftOut, Reason, Rung, TurnEvent, Why};
+pub use crate::turn::{
+    CallProgress, ClientPresence, HandOver, Hints, LeftOut, Reason, Rung, TurnEvent, Why,
+};
 pub use crate::turn::{Replay, ReplayedRound, replay};
 use crate::{Api, Error, Time};
 

@@ -9,7 +9,7 @@ use super::handed;
 use super::state::RunState;
 use crate::config::Settings;
 use crate::io::excerpt;
-use crate::turn::{ClientPresence, HandOver, Rung, TurnEvent, Why, add_usage};
+use crate::turn::{CallProgress, ClientPresence, HandOver, Rung, TurnEvent, Why, add_usage};
 use crate::upstreams::model_map::MAX_NAME_CHARS;
 use crate::{Call, Channel, Cut, Error, ErrorKind, Repair, Stop, Time, Verdict};
 
@@ -42,6 +42,8 @@ pub(crate) struct Tally {
     /// From the turn's start to the first output that the client was given.
     pub(crate) first_output: Option<Duration>,
     pub(crate) duration: Duration,
+    /// The call that the model is writing now.
+    pub(crate) writing: Option<CallProgress>,
     started_at: Time,
     /// When the present target was first asked.
     target_chosen_at: Time,
@@ -148,6 +150,7 @@ impl Tally {
             TurnEvent::OutputBegan => {
                 self.first_output.get_or_insert(at.since(self.started_at));
             }
+            TurnEvent::CallProgress(call) => self.writing.clone_from(call),
             TurnEvent::CallDelivered(call) => self.add_call(call, settings),
             TurnEvent::CallRejected(rejection) => {
                 count(
@@ -191,6 +194,7 @@ impl Tally {
             }
             TurnEvent::Ended { result, client } => {
                 self.duration = at.since(self.started_at);
+                self.writing = None;
                 self.end(result, *client, settings);
             }
             _ => {}

@@ -46,6 +46,9 @@ pub enum TurnEvent {
     OutputBegan,
     /// The model's latest words, or a line that names its calls.
     Narration(String),
+    /// The model is writing this call, which may yet be refused. It comes when the call begins, then at
+    /// most twice a second. `None` says that the call has ended.
+    CallProgress(Option<CallProgress>),
     /// A call went to the client.
     CallDelivered(Call),
     /// The upstream's stop reason did not announce its native calls, so the client gets the one that does.
@@ -112,6 +115,16 @@ impl TurnEvent {
             _ => None,
         }
     }
+}
+
+/// How far the model has come with a call.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct CallProgress {
+    /// The name of one of the request's tools.
+    pub tool: String,
+    /// How much the model has written for the call.
+    pub bytes: usize,
 }
 
 /// A call that was left out.

@@ -40,7 +40,7 @@ mod window;
 use std::sync::Arc;
 
 pub(crate) use event::EventQueue;
-pub use event::{ClientPresence, HandOver, Hints, LeftOut, TurnEvent};
+pub use event::{CallProgress, ClientPresence, HandOver, Hints, LeftOut, TurnEvent};
 pub(crate) use plan::TurnPlan;
 pub use policy::{Reason, Rung};
 pub(crate) use recording::KeptRecording;
@@ -76,6 +76,8 @@ pub(crate) struct Turn<R> {
     backup: Backup,
     usage: TurnUsage,
     recorder: Option<Recorder>,
+    /// The client is an agent that is shown how far a slow call has come.
+    displays_progress: bool,
     run: String,
     ids: Ids,
     /// What has happened and has not been reported yet.
@@ -97,6 +99,7 @@ impl<R: Recipient> Turn<R> {
             run,
             is_session,
             hand_over,
+            displays_progress,
             recorder,
             mut ids,
         } = request;
@@ -156,6 +159,7 @@ impl<R: Recipient> Turn<R> {
             usage: TurnUsage::default(),
             result: None,
             route,
+            displays_progress,
             recorder,
             run,
             ids,
@@ -200,6 +204,7 @@ impl<R: Recipient> Turn<R> {
         let others = [
             self.reply.recipient.deadline(out),
             self.reply.narrator.deadline(),
+            self.progress_deadline(),
         ];
         others.into_iter().flatten().chain([round]).min()
     }

@@ -26,6 +26,13 @@ const AGENTS: &[(&str, &str)] = &[
     ("user-agent", "qwencode/"),
 ];
 
+/// The terminal interfaces of Claude Code and Codex, each as a header field and the start and the end of its
+/// value. They display the progress of a call, and do not store it. Their headless modes send other values.
+const DISPLAYING_AGENTS: &[(&str, &str, &str)] = &[
+    ("user-agent", "claude-cli/", "(external, cli)"),
+    ("originator", "codex-tui", ""),
+];
+
 pub(crate) struct TurnRequest {
     pub(crate) conversation: Conversation,
     /// The id of the run that the turn belongs to.
@@ -33,6 +40,7 @@ pub(crate) struct TurnRequest {
     /// The client has named the run.
     pub(super) is_session: bool,
     pub(super) hand_over: HandOverMode,
+    pub(super) displays_progress: bool,
     pub(super) recorder: Option<Recorder>,
     pub(super) ids: Ids,
 }
@@ -59,6 +67,7 @@ impl TurnRequest {
                 None if !is_agent(headers) => HandOverMode::AsWritten,
                 Some(true) | None => HandOverMode::ToAgent,
             },
+            displays_progress: settings.agent_progress && displays_progress(headers),
             recorder,
             ids,
         })
@@ -108,5 +117,12 @@ fn is_agent(headers: &Headers) -> bool {
         headers
             .get(field)
             .is_some_and(|value| value.to_ascii_lowercase().starts_with(start))
+    })
+}
+
+fn displays_progress(headers: &Headers) -> bool {
+    DISPLAYING_AGENTS.iter().any(|(field, start, end)| {
+        let value = headers.get(field).unwrap_or_default();
+        value.starts_with(start) && value.ends_with(end)
     })
 }

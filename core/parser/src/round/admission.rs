@@ -144,8 +144,7 @@ impl Admission {
     #[inline(always)]
     pub(super) fn locate(&mut self, start: usize, len: usize) {
         if let Some(span) = self.gate.options().span(Input::Text, start, len) {
-            self.piece.clear();
-            self.piece.extend([span]);
+            self.piece.replace(span);
         }
     }
 

@@ -370,6 +370,7 @@ impl Round {
         self.admission.out.pop()
     }
 
+    #[inline(never)]
     pub(crate) fn poll_with_span(&mut self) -> Option<(Event<'_>, Option<Span>)> {
         self.admission.out.pop_with_span()
     }
@@ -421,6 +422,7 @@ impl Round {
     }
 
     /// Makes the provisional events for the blocks that the answer's splitter holds.
+    #[inline(never)]
     fn text_progress(&mut self) {
         let may_run = self.admission.kept.is_none() && !self.admission.is_reading_ahead();
         let held = if may_run { self.answer.held_bytes() } else { 0 };

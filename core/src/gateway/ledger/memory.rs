@@ -45,7 +45,7 @@ impl RunLedger {
         };
         match change {
             RunChange::TurnBegan { .. } => run.live_turns += 1,
-            RunChange::TurnFailed(_) => {}
+            RunChange::Writing(_) | RunChange::TurnFailed(_) => {}
             RunChange::TurnEnded(_) => run.live_turns = run.live_turns.saturating_sub(1),
             RunChange::Entries(entries) => {
                 self.bytes += total_size(entries);

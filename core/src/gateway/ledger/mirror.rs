@@ -47,7 +47,7 @@ impl Mirror {
     pub(super) fn queue(&mut self, change: RunChange<'_>, updates: &[Update]) {
         self.queued.extend(redis::update(&self.run, updates));
         match change {
-            RunChange::TurnBegan { .. } => {}
+            RunChange::TurnBegan { .. } | RunChange::Writing(_) => {}
             RunChange::Entries(entries) => self.queued.extend(redis::append(&self.run, entries)),
             RunChange::TurnFailed(failure) => self.failure = Some(failure.clone()),
             RunChange::TurnEnded(_) => {

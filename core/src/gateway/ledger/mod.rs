@@ -27,6 +27,7 @@ use super::task::job::{Input, TaskScope};
 use crate::Time;
 use crate::base::Locked;
 use crate::report::{Detail, Entry, EntryKind, Piece, RunState, Tally};
+use crate::turn::CallProgress;
 
 pub(super) const MAX_RUNS: usize = 1000;
 /// The most entries that are kept for one run.
@@ -140,6 +141,8 @@ pub(super) struct TurnWriter {
     number: u64,
     ledger: Locked<RunLedger>,
     mirror: Option<Mirror>,
+    /// What the run was last told of the call that this turn's model is writing.
+    writing: Option<CallProgress>,
     /// The time of the last change, until the turn has ended.
     open_since: Option<Time>,
 }
@@ -164,6 +167,7 @@ impl TurnWriter {
             number: 0,
             ledger: state.ledger.clone(),
             mirror,
+            writing: None,
             open_since: Some(now),
         };
         writer.apply(RunChange::TurnBegan { model, requested }, now);
@@ -176,6 +180,14 @@ impl TurnWriter {
             .collect();
         if !entries.is_empty() {
             self.apply(RunChange::Entries(&entries), now);
+        }
+    }
+
+    /// Shows in the run which call the model is writing, if any.
+    pub(super) fn show_call(&mut self, call: &Option<CallProgress>, now: Time) {
+        if self.writing != *call {
+            self.writing.clone_from(call);
+            self.apply(RunChange::Writing(call.as_ref()), now);
         }
     }
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{RunKey, StoredEntry};
 use crate::report::{EntryKind, RunState, Tally};
+use crate::turn::CallProgress;
 
 /// A run has at most this many tags of tools. Measures may take it to twice as many, so that a late
 /// failure can still be found in a run with many tools.
@@ -28,13 +29,16 @@ const NARRATION: &str = "narration";
 const ERROR: &str = "error";
 const STATE: &str = "state";
 const OUTCOME: &str = "outcome";
+/// A [`CallProgress`] as JSON, or empty.
+const WRITING: &str = "writing";
 pub(super) const COUNTS: [&str; 4] = [TURNS, FAILED_TURNS, CALLS, ENTRIES];
-pub(super) const TEXTS: [&str; 5] = [MODEL, NARRATION, ERROR, STATE, OUTCOME];
+pub(super) const TEXTS: [&str; 6] = [MODEL, NARRATION, ERROR, STATE, OUTCOME, WRITING];
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum RunChange<'a> {
     TurnBegan { model: &'a str, requested: &'a str },
     Entries(&'a [StoredEntry]),
+    Writing(Option<&'a CallProgress>),
     TurnFailed(&'a Failure),
     TurnEnded(&'a Tally),
 }
@@ -68,6 +72,8 @@ impl RunChange<'_> {
                 let mut updates = vec![
                     Update::Add(TURNS, 1),
                     Update::Set(MODEL, model.into()),
+                    // An earlier turn's process may have died inside a call.
+                    Update::Set(WRITING, String::new()),
                     Update::Tag(format!("{REQUESTED_TAG}{requested}")),
                 ];
                 // This shows only if the turn's process dies before the turn ends.
@@ -84,6 +90,10 @@ impl RunChange<'_> {
                     updates.push(Update::Set(NARRATION, latest.text.clone()));
                 }
                 updates
+            }
+            Self::Writing(call) => {
+                let json = call.and_then(|call| serde_json::to_string(call).ok());
+                vec![Update::Set(WRITING, json.unwrap_or_default())]
             }
             Self::TurnFailed(failure) => vec![
                 Update::Add(FAILED_TURNS, 1),
@@ -182,7 +192,9 @@ impl RunRecord {
     /// `filter` decides [`Summary::is_match`].
     pub(super) fn summary(&self, key: &RunKey, is_running: bool, filter: &Filter) -> Summary {
         let state = self.state(is_running);
+        let writing = if is_running { self.text(WRITING) } else { "" };
         Summary {
+            writing: serde_json::from_str(writing).ok(),
             key: key.clone(),
             state: state.simplified(),
             outcome: state.outcome(),
@@ -234,6 +246,9 @@ pub(in crate::gateway) struct Summary {
     /// The latest narration, and the latest error.
     pub(super) narration: String,
     pub(super) error: String,
+    /// The call that the model is writing now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    writing: Option<CallProgress>,
     pub(in crate::gateway) turns: u64,
     /// Turns that were given up count too.
     failed_turns: u64,

@@ -223,6 +223,7 @@ impl Running {
             return;
         };
         self.ledger.add(self.report.timeline.entries.drain(..), now);
+        self.ledger.show_call(&self.report.tally.writing, now);
         let outcome = RunState::of(turn.result.as_ref());
         if outcome == RunState::Running {
             return;

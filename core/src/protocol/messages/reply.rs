@@ -7,7 +7,7 @@ use crate::json::Object;
 use crate::protocol::reply::blocks::{BlockKind, Sink, is_signed, tool_use};
 use crate::protocol::reply::content::Fold;
 use crate::protocol::reply::{ApiWriter, ReplyEnd, ReplySpec, UNSIGNED, errors};
-use crate::{Call, Error, ErrorKind, Part};
+use crate::{Call, Error, ErrorKind, Part, Usage};
 use toolgate_parser::json::walk;
 
 const BLOCK_DELTA: &[u8] =
@@ -24,6 +24,8 @@ pub(crate) struct Messages {
     index: u64,
     /// The open block, while text may still be added to it: thinking ends with its signature.
     growing: Option<BlockKind>,
+    /// The block at `index` only carries a count of tokens, and will never be stopped.
+    is_counting: bool,
     /// The upstream speaks this protocol, so its thinking stays as it came, signed or not.
     is_forwarding: bool,
 }
@@ -43,6 +45,7 @@ impl Messages {
             opened: false,
             index: 0,
             growing: None,
+            is_counting: false,
             is_forwarding: false,
         }
     }
@@ -78,6 +81,9 @@ impl Messages {
 
 impl Sink for Messages {
     fn start(&mut self, kind: BlockKind, block: Object) {
+        if std::mem::take(&mut self.is_counting) {
+            self.index += 1;
+        }
         let is_complete = kind == BlockKind::Other || is_signed(&block);
         self.growing = if is_complete { None } else { Some(kind) };
         if let Some(fold) = &mut self.fold {
@@ -167,6 +173,24 @@ impl ApiWriter for Messages {
     fn next_round(&mut self) {
         self.is_forwarding = false;
         self.frame.next_round();
+    }
+
+    fn shows_blocks(&self) -> bool {
+        true
+    }
+
+    /// Claude Code adds a thinking delta's `estimated_tokens` to its counter, and stores a block only when it
+    /// is stopped. So the count goes in an empty thinking block that is started and never stopped.
+    fn call_progress(&mut self, _: &str, _: usize, new_bytes: usize) {
+        if !self.is_counting {
+            let block = object! { "type": "thinking", "thinking": "", "signature": "" };
+            self.start(BlockKind::Thinking, Object::of(block));
+            self.is_counting = true;
+        }
+        let tokens = Usage::estimate_tokens(new_bytes);
+        self.block_delta(
+            object! { "type": "thinking_delta", "thinking": "", "estimated_tokens": tokens },
+        );
     }
 
     fn finish(&mut self, ending: ReplyEnd<'_>) {

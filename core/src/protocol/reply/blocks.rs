@@ -6,6 +6,9 @@ use crate::{Call, Event, Part};
 use toolgate_parser::FREEFORM_KEY;
 use toolgate_parser::json::walk;
 
+/// More whitespace than this is not held back.
+const MAX_HELD_BLANK: usize = 4 << 10;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum BlockKind {
     Text,
@@ -45,6 +48,9 @@ pub(crate) struct Blocks {
     /// The upstream's text block, which starts only once it has content: it may turn out to hold
     /// nothing but a call, and the API refuses an empty one in the next request.
     announced: Option<Object>,
+    /// Set after a block was stopped for a call that has only begun. Some servers send whitespace among a
+    /// call's fragments, and the API refuses a block of that alone in the next request. So it waits for words.
+    blank_after_pause: Option<String>,
 }
 
 impl Blocks {
@@ -76,13 +82,25 @@ impl Blocks {
     }
 
     pub(crate) fn call<S: Sink + ?Sized>(&mut self, call: &Call, id: &str, sink: &mut S) {
+        self.blank_after_pause = None;
         self.stop(sink);
         sink.call(call, id);
     }
 
     pub(crate) fn close<S: Sink + ?Sized>(&mut self, sink: &mut S) {
         self.announced = None;
+        self.blank_after_pause = None;
         self.stop(sink);
+    }
+
+    pub(crate) fn is_in_text(&self) -> bool {
+        self.open == Some(BlockKind::Text)
+    }
+
+    /// Stops the open block, because a call has begun.
+    pub(crate) fn pause<S: Sink + ?Sized>(&mut self, sink: &mut S) {
+        self.stop(sink);
+        self.blank_after_pause.get_or_insert_default();
     }
 
     /// Opens a text block unless some block is open.
@@ -93,10 +111,21 @@ impl Blocks {
     }
 
     fn text<S: Sink + ?Sized>(&mut self, kind: BlockKind, text: &str, sink: &mut S) {
-        if !text.is_empty() {
-            self.ensure(kind, sink);
-            sink.text(kind, text);
+        if text.is_empty() {
+            return;
         }
+        if kind == BlockKind::Text
+            && let Some(mut held) = self.blank_after_pause.take()
+        {
+            held.push_str(text);
+            if text.trim().is_empty() && held.len() <= MAX_HELD_BLANK {
+                self.blank_after_pause = Some(held);
+                return;
+            }
+            return self.text(kind, &held, sink);
+        }
+        self.ensure(kind, sink);
+        sink.text(kind, text);
     }
 
     fn start<S: Sink + ?Sized>(&mut self, json: &str, sink: &mut S) {

@@ -101,6 +101,15 @@ pub(crate) trait ApiWriter: Sink + Debug + Send + Sync {
     fn next_round(&mut self) {}
     /// Writes what was waiting for more text, if the client should not wait for that.
     fn flush(&mut self) {}
+    /// Whether its clients may wait for the end of a block before they show it.
+    fn shows_blocks(&self) -> bool {
+        false
+    }
+    /// The prose so far is complete. Its block has been stopped.
+    fn end_prose(&mut self) {}
+    /// Shows that a call to `tool` has grown by `new_bytes` to `bytes`, in a form that the API's own agent
+    /// displays and does not store. No block is open.
+    fn call_progress(&mut self, _tool: &str, _bytes: usize, _new_bytes: usize) {}
     /// False if the API has no place for a refusal but the text.
     fn refusal(&mut self, _text: &str) -> bool {
         false
@@ -173,6 +182,32 @@ impl Reply {
         if !self.ended {
             self.blocks.call(call, id, self.writer.as_mut());
         }
+    }
+
+    /// The model has begun a call, which may take minutes. Ends the prose before it, so that a client shows that.
+    /// Thinking stays open, since its signature may come with the call.
+    pub(crate) fn call_started(&mut self) {
+        if !self.streams_blocks() {
+            return;
+        }
+        if self.blocks.is_in_text() {
+            self.blocks.pause(self.writer.as_mut());
+        }
+        self.writer.end_prose();
+    }
+
+    /// Shows how far a call has come. What this writes breaks the API's rules for blocks, so it is only for
+    /// an agent that is known to take it.
+    pub(crate) fn call_progress(&mut self, tool: &str, bytes: usize, new_bytes: usize) {
+        if self.streams_blocks() {
+            self.idle = 0;
+            self.blocks.pause(self.writer.as_mut());
+            self.writer.call_progress(tool, bytes, new_bytes);
+        }
+    }
+
+    fn streams_blocks(&self) -> bool {
+        self.stream && !self.ended && self.writer.shows_blocks()
     }
 
     /// Writes anything that was waiting for more text. Called after each read from the upstream.

@@ -7,6 +7,7 @@ mod echo;
 pub(super) mod items;
 mod logprobs;
 mod reply;
+mod status;
 pub(crate) mod stored;
 mod stream;
 

@@ -5,6 +5,7 @@ use toolgate_parser::json::walk;
 use super::echo;
 use super::items::{MessageItem, Reasoning, call_item, refusal_item};
 use super::logprobs::Logprobs;
+use super::status::StatusItem;
 use super::stream::NumberedEvents;
 use crate::base::ids::Ids;
 use crate::base::write::{NULL, ToJson, list, members, object};
@@ -29,6 +30,7 @@ pub(crate) struct Responses {
     /// The final response, if it is to be stored.
     stored: Option<Vec<u8>>,
     open: Option<Item>,
+    status: Option<StatusItem>,
     kept: usize,
     logprobs: Logprobs,
     /// A chat server's citations, which may come before their text.
@@ -63,6 +65,7 @@ impl Responses {
             prompt: echo::prompt(&shape.request),
             output: Vec::new(),
             open: None,
+            status: None,
             kept: 0,
             logprobs: Logprobs::default(),
             citations: Vec::new(),
@@ -77,6 +80,9 @@ impl Responses {
 
     fn close(&mut self, status: &str) {
         self.open();
+        if let Some(status) = self.status.take() {
+            status.abandon(&mut self.stream);
+        }
         match self.open.take() {
             Some(Item::Message(mut message)) => {
                 for citation in self.citations.drain(..) {
@@ -231,9 +237,31 @@ impl ApiWriter for Responses {
     }
 
     fn next_round(&mut self) {
-        if self.open.is_some() {
+        if self.open.is_some() || self.status.is_some() {
             self.close("completed");
         }
+    }
+
+    fn shows_blocks(&self) -> bool {
+        true
+    }
+
+    fn end_prose(&mut self) {
+        if matches!(self.open, Some(Item::Message(_))) {
+            self.close("completed");
+        }
+    }
+
+    fn call_progress(&mut self, tool: &str, bytes: usize, _: usize) {
+        let mut status = match self.status.take() {
+            Some(status) => status,
+            None => {
+                let index = self.next_index();
+                StatusItem::open(&mut self.stream, &mut self.ids, index)
+            }
+        };
+        status.show_call(&mut self.stream, tool, bytes);
+        self.status = Some(status);
     }
 
     fn finish(&mut self, ending: ReplyEnd<'_>) {

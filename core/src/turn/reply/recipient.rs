@@ -16,6 +16,10 @@ pub(crate) trait Recipient {
     /// Takes text, reasoning, signatures, opaque parts and rejections.
     fn event(&mut self, event: &Event<'_>);
     fn call(&mut self, call: &Call, id: &str);
+    /// The model has begun a call, which may yet be refused.
+    fn call_started(&mut self) {}
+    /// A slow call to `tool` has grown by `new_bytes` to `bytes`. Called only for an agent that displays this.
+    fn call_progress(&mut self, _tool: &str, _bytes: usize, _new_bytes: usize) {}
     /// Takes the text of the model's refusal.
     fn refusal(&mut self, text: &str) {
         self.event(&Event::Text(text.into()));

@@ -71,6 +71,14 @@ impl Recipient for Responder {
         self.reply.call(call, id);
     }
 
+    fn call_started(&mut self) {
+        self.reply.call_started();
+    }
+
+    fn call_progress(&mut self, tool: &str, bytes: usize, new_bytes: usize) {
+        self.reply.call_progress(tool, bytes, new_bytes);
+    }
+
     fn refusal(&mut self, text: &str) {
         self.reply.refusal(text);
     }

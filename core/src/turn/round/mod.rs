@@ -6,6 +6,7 @@ mod admission;
 mod evidence;
 mod extras;
 mod missed;
+mod progress;
 mod reading;
 mod repetition;
 mod rereading;
@@ -18,12 +19,13 @@ pub(super) use schema::check_answer;
 
 use self::extras::RoundExtras;
 use self::missed::MissedCalls;
+use self::progress::StartedCall;
 use self::stray_call::StrayCallWatch;
 use self::upstream::UpstreamRound;
 use super::plan::TurnPlan;
 use super::policy::{RetriesLeft, Rung};
 use crate::protocol::reply::AnthropicBlocks;
-use crate::{Parser, Time, Tools};
+use crate::{Parser, Provisional, Time, Tools};
 
 #[derive(Debug, Default)]
 pub(super) struct RoundState {
@@ -39,6 +41,7 @@ pub(super) struct RoundState {
     pub(super) missed: MissedCalls,
     pub(super) extras: RoundExtras,
     stray_call_watch: Option<Box<StrayCallWatch>>,
+    started_call: Option<StartedCall>,
     /// The client has been given some of this round's content.
     pub(super) has_shown: bool,
     /// The round goes on from a pause.
@@ -70,6 +73,7 @@ impl RoundState {
     pub(super) fn new(plan: &TurnPlan, retries_left: RetriesLeft, start: Start) -> Self {
         let mut options = plan.parser_options(retries_left);
         options.request.passes_chunks = true;
+        options.provisional = Provisional::Starts;
         let tools = plan.conversation.tools();
         let parser = Parser::new(plan.upstream.profile.dialect, tools.clone(), options);
         let upstream = UpstreamRound::new(parser, plan, start.at, start.is_resent);

@@ -47,6 +47,12 @@ impl<R: Recipient> Turn<R> {
             let is_constrained = self.target.plan.constraint().is_some();
             self.read_events(&mut upstream.parser, is_constrained, out)
         });
+        let call_bytes = match (&read, self.round.evidence.constrained.len()) {
+            (Ok(None), 0) => upstream.parser.call_bytes(),
+            (Ok(None), constrained_bytes) => Some(constrained_bytes),
+            _ => None,
+        };
+        self.follow_call(call_bytes);
         let mut end = match read {
             Ok(None) => return Ok(None),
             Ok(Some(end)) => self.read_constrained(end, out)?,
@@ -178,6 +184,7 @@ impl<R: Recipient> Turn<R> {
                         self.show(&event);
                     }
                 }
+                Event::CallStarted { name, .. } => self.start_call(name),
                 Event::Text(text) if is_constrained => self.keep_constrained(&text)?,
                 // This is the reply that the server's error quotes. The server has sent its prose already.
                 Event::Text(_) | Event::Reasoning(_)
@@ -258,6 +265,11 @@ impl<R: Recipient> Turn<R> {
     }
 
     fn keep_constrained(&mut self, text: &str) -> Result<(), Error> {
+        if self.round.evidence.constrained.is_empty()
+            && let Some(tool) = self.target.plan.constraint()
+        {
+            self.start_call(tool.to_owned());
+        }
         self.round.evidence.constrained.push_str(text);
         let limit = self.target.plan.settings.max_frame_bytes;
         if self.round.evidence.constrained.len() <= limit {

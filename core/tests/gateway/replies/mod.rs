@@ -3,6 +3,7 @@
 mod call_ids;
 mod extras;
 mod forwarding;
+mod progress;
 mod responses;
 
 use serde_json::{Value, json};

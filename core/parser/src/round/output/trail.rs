@@ -73,8 +73,11 @@ impl Trail {
         }
     }
 
-    pub(in crate::round) fn clear(&mut self) {
+    /// The buffer now holds only the bytes of `span`.
+    #[inline(never)]
+    pub(in crate::round) fn replace(&mut self, span: Span) {
         self.0.clear();
+        self.extend([span]);
     }
 
     pub(in crate::round) fn into_spans(self) -> VecDeque<Span> {
