@@ -121,7 +121,10 @@ fn progress_is_live_while_the_turn_streams_and_private_to_its_key() {
             after = entry["seq"].clone();
         }
     }
-    assert_eq!(seen_live, ["round", "narration", "call", "pause", "round",]);
+    assert_eq!(
+        seen_live,
+        ["round", "narration", "call", "pause", "round", "narration"]
+    );
     assert_eq!(
         progress(&gateway, "admin-key", &Value::Null).1["state"],
         "waiting_for_tools"
