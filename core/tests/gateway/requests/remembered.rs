@@ -176,6 +176,44 @@ fn a_healthy_turn_writes_no_file_and_takes_an_outdated_note_out_of_it() {
     assert_eq!(notes_sent(&restarted), 0);
 }
 
+#[test]
+fn another_replica_puts_back_a_signature_that_the_client_has_dropped() {
+    let mut first = Host::new(&REDIS);
+    let signature = json!({ "google": { "thought_signature": "c2ln" } });
+    let mut round = counted_call(&[]);
+    round[0]["delta"]["tool_calls"][0]["extra_content"] = signature.clone();
+    let mut agent = Agent::new(Api::Chat, "Task.");
+    agent.turn(&mut first, &[ADMIN], &round);
+    agent.history()[1] = counted_call(&[])[0]["delta"].take();
+    agent.history()[1]["role"] = "assistant".into();
+    let mut second = beside(&first, &REDIS, 2);
+    agent.turn(&mut second, &[ADMIN], &done());
+    let sent = &second.upstream.body(0)["messages"][1];
+    assert_eq!(sent["tool_calls"][0]["extra_content"], signature);
+}
+
+#[test]
+fn an_ollama_client_that_sends_no_ids_back_has_one_run_for_each_task_on_any_replica() {
+    let mut first = Host::new(&REDIS);
+    let mut second = beside(&first, &REDIS, 2);
+    let turn = |host: &mut Host, messages: Value, round: Value| {
+        let tools = [function("Bash", json!({ "type": "object" }))];
+        let more = json!({ "stream": false, "tools": tools, "messages": messages });
+        let (reply, _) = ask(host, Api::Ollama, &more, json!([round]));
+        reply.headers.get("x-toolgate-run").unwrap().to_owned()
+    };
+    let tasks = ["One.", "Two."];
+    let runs = tasks.map(|task| turn(&mut first, json!([user(task)]), calls("ls")));
+    let call = json!({ "function": { "name": "Bash", "arguments": { "command": "ls" } } });
+    let joined = tasks.map(|task| {
+        let said = json!({ "role": "assistant", "tool_calls": [call] });
+        let result = json!({ "role": "tool", "content": "ok" });
+        turn(&mut second, json!([user(task), said, result]), done())
+    });
+    assert_ne!(runs[0], runs[1]);
+    assert_eq!(joined, runs);
+}
+
 fn sends_stream_options(host: &mut Host) -> bool {
     let (_, sent) = ask(host, Api::Responses, &json!({}), json!([done()]));
     sent[0].get("stream_options").is_some()
