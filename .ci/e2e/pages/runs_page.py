@@ -60,6 +60,25 @@ class WhatTheModelWrote(DashboardCase):
         self.assertIn(hint, self.upstream.requests[1]["messages"][-1]["content"])
         self.assertEqual(sum("missing" in entry for entry in self.browser.texts("#timeline li")), 1)
 
+    def test_a_call_under_way_shows_its_tool_and_its_size(self) -> None:
+        may_end = threading.Event()
+
+        def slow_call(_: Json) -> Iterator[bytes]:
+            yield delta({"content": "<function=Bash><parameter=command>".ljust(500, "x")})
+            may_end.wait()
+            yield delta({"content": "</parameter></function>"}, "stop")
+
+        self.upstream.script = slow_call
+        turn = threading.Thread(target=self.turn)
+        turn.start()
+        self.addCleanup(turn.join)
+        self.addCleanup(may_end.set)
+        self.sign_in("runs")
+        self.browser.shown("#writing", "Writing a call to Bash: 500 bytes")
+        may_end.set()
+        self.browser.shown("[data-kind=call]", "Bash")
+        self.browser.until(lambda: not any(self.browser.texts("#writing")), "the end of the call")
+
     def test_a_repair_shows_its_difference_and_a_cut_what_it_dropped(self) -> None:
         call = '<tool_call>{"name": "Bash", "arguments": {"command": "grep "TODO" a.md"}}</tool_call>'
         self.upstream.script = lambda _: answer("openai", f"{call}\nResult: nothing found.")
