@@ -165,6 +165,29 @@ class RealModel(unittest.TestCase):
             (model,) = server_view["facts"]
             self.assertEqual({it["name"]: it["value"] for it in model["facts"] if it["source"] == source}, expected)
 
+    def cold_start(self, upstream: str) -> None:
+        """With no model loaded, the gateway's first turn has a prompt that Ollama's `/v1` would cut."""
+        self.assertEqual(json.loads(fetch(f"{upstream}/api/ps")[1])["models"], [])
+        with gateway(f"{upstream}/v1") as running:
+            long = [{"role": "user", "content": "1234567," * WINDOW}, {"role": "user", "content": "Go on."}]
+            with self.assertRaisesRegex(REFUSALS, "prompt is too long"):
+                chat(running.url, long, True)
+            self.assertNotIn("learnt", running.log())
+
+    def own_api(self, upstream: str) -> None:
+        """The setting decides Ollama's window, and its own client gets what Ollama alone would give."""
+        request: Json = {"model": MODEL, "stream": False, "messages": [{"role": "user", "content": "Say hello."}]}
+        request["options"] = {"temperature": 0, "num_predict": 3}
+        with gateway(upstream, "--context-window", str(WINDOW // 2)) as running:
+            through = json.loads(fetch(f"{running.url}/api/chat", request)[1])
+            (loaded,) = json.loads(fetch(f"{running.url}/api/ps")[1])["models"]
+        self.assertEqual(loaded["context_length"], WINDOW // 2)
+        request["options"]["num_ctx"] = WINDOW // 2
+        direct = json.loads(fetch(f"{upstream}/api/chat", request)[1])
+        self.assertEqual(through.keys(), direct.keys())
+        for key in ("message", "done_reason", "prompt_eval_count", "eval_count"):
+            self.assertEqual(through[key], direct[key])
+
     def doctor(self, upstream: str) -> str:
         command = [binary(), "doctor", "--upstream", upstream, "--data-save-mode", "none"]
         return subprocess.run(command, env={}, capture_output=True, text=True, check=False).stdout
@@ -187,10 +210,12 @@ class RealModel(unittest.TestCase):
 
     def test_ollama_with_native_tools(self) -> None:
         with ollama(OLLAMA_TEMPLATE) as url:
+            self.cold_start(url)
             self.facts(url, "/api/show", tools=True, past_calls=True, images=False, reasoning=False)
             self.assertNotIn("learnt", self.loops(url))
             self.constrained(url)
             self.assertRegex(self.doctor(url), rf"(?s)has {WINDOW} tokens.*native tools")
+            self.own_api(url)
 
     def test_ollama_with_a_model_that_takes_no_tools(self) -> None:
         with ollama(None) as url:

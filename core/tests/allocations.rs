@@ -41,10 +41,14 @@ fn a_prose_frame_allocates_nothing() {
     let words = [
         "The ", "línea", "\n", "\"q\" ", "a[0] ", "<b>", "`x`", "😀", "\n\n", "- ",
     ];
-    for dialect in [Dialect::OpenAi, Dialect::Qwen, Dialect::Anthropic] {
+    for &dialect in Dialect::ALL {
         let frame = |number: usize| {
             let word = words[number % words.len()];
             let json = match dialect {
+                Dialect::Ollama => {
+                    let line = json!({"created_at": format!("{number:04}Z"), "message": {"content": word}, "done": false});
+                    return format!("{line}\n");
+                }
                 Dialect::Anthropic => {
                     json!({"type": "content_block_delta", "delta": {"type": "text_delta", "text": word}})
                 }

@@ -40,6 +40,9 @@ struct KnownServer {
 
 /// Where Ollama lists its loaded models.
 const OLLAMA_WINDOWS: &str = "/api/ps";
+const OLLAMA_VERSION: &str = "/api/version";
+/// The first release of Ollama that can be told not to cut a prompt.
+const FIRST_WITHOUT_CUTS: [u32; 3] = [0, 12, 6];
 
 const KNOWN_SERVERS: &[KnownServer] = &[
     // Ollama, whose quirks apply only where its own API cannot be used. A model's owner is the namespace of its tagged name.
@@ -110,8 +113,10 @@ const KNOWN_SERVERS: &[KnownServer] = &[
 #[derive(Debug, Default)]
 pub(crate) struct ModelList {
     pub(crate) models: Vec<Model>,
-    /// Where to ask for the windows, if the list has none.
-    pub(crate) windows_path: Option<&'static str>,
+    /// The list has no windows, because the server knows only those of the models that it has loaded.
+    pub(crate) loads_models: bool,
+    /// Where to ask next for what the list lacks: first the windows, and then Ollama's version.
+    pub(crate) next_path: Option<&'static str>,
     /// Where to ask for more about each model. Only a server that its list gives away is asked.
     pub(crate) facts_route: Option<&'static FactsRoute>,
 }
@@ -133,6 +138,11 @@ impl ModelList {
             model.quirks = server.quirks;
             model.facts.server = Some(server.kind);
         }
+        let next_path = if has_windows {
+            None
+        } else {
+            server.windows_path
+        };
         // A llama.cpp that serves several models would load each one that it is asked about.
         let has_one_model = models.len() == 1;
         Self {
@@ -140,20 +150,42 @@ impl ModelList {
             facts_route: server
                 .facts_route
                 .filter(|route| route.names_model || has_one_model),
-            windows_path: if has_windows {
-                None
-            } else {
-                server.windows_path
-            },
+            loads_models: next_path.is_some(),
+            next_path,
         }
     }
 
-    /// Reads the answer from `windows_path`.
-    pub(crate) fn add_windows(&mut self, body: Result<Vec<u8>, Error>) {
-        // A proxy in front of Ollama may pass on only its `/v1`. A server that is slow or busy shows nothing of that.
+    /// Reads the answer from `next_path`.
+    pub(crate) fn add_answer(&mut self, body: Result<Vec<u8>, Error>) {
+        let path = self.next_path.take();
         let is_passing = body.as_ref().is_err_and(|error| error.status >= 500);
         let answer: Value = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
-        let lacks_own_api = !is_passing && answer.get("models").is_none();
+        if path == Some(OLLAMA_VERSION) {
+            if answer["version"].as_str().is_some_and(always_cuts) {
+                self.rule_out_native_api();
+            }
+            return;
+        }
+        self.add_windows(&answer, path);
+        // A server that is slow or busy shows nothing of its routes.
+        if path != Some(OLLAMA_WINDOWS) || is_passing {
+            return;
+        }
+        if answer.get("models").is_some() {
+            self.next_path = Some(OLLAMA_VERSION);
+        } else {
+            // A proxy in front of Ollama passes on only its `/v1`.
+            self.rule_out_native_api();
+        }
+    }
+
+    fn rule_out_native_api(&mut self) {
+        for model in &mut self.models {
+            model.quirks |= NoNativeApi;
+        }
+    }
+
+    fn add_windows(&mut self, answer: &Value, path: Option<&'static str>) {
         let mut windows = BTreeMap::new();
         for entry in answer["models"].as_array().into_iter().flatten() {
             windows.extend(entry["name"].as_str().zip(entry["context_length"].as_u64()));
@@ -171,12 +203,16 @@ impl ModelList {
                 .get(model.id.as_str())
                 .copied()
                 .filter(|&window| window > 0);
-            model.facts.window_path = self.windows_path;
-            if model.facts.server == Some(ServerKind::Ollama) && lacks_own_api {
-                model.quirks |= NoNativeApi;
-            }
+            model.facts.window_path = path;
         }
     }
+}
+
+/// Whether this release of Ollama cuts a long prompt whatever the request says. A build from source calls itself 0.0.0.
+fn always_cuts(version: &str) -> bool {
+    let numbers = version.split(['.', '-']).map_while(|it| it.parse().ok());
+    let numbers: Vec<u32> = numbers.take(3).collect();
+    numbers.len() == 3 && numbers != [0, 0, 0] && numbers[..] < FIRST_WITHOUT_CUTS[..]
 }
 
 /// Reads the body of any dialect's list.
@@ -192,7 +228,7 @@ pub(crate) fn parse(body: &[u8]) -> Result<ModelList, Error> {
         None if list["models"].is_array() || list["object"] == "list" => {
             let tags = list["models"].as_array().into_iter().flatten();
             Ok(ModelList {
-                windows_path: Some(OLLAMA_WINDOWS),
+                loads_models: true,
                 ..ModelList::of(&Vec::from_iter(tags.map(entry_of_tag)))
             })
         }

@@ -96,6 +96,11 @@ impl ListCache {
         self.is_check_wanted = false;
     }
 
+    /// Whether any fetch has begun.
+    pub(crate) fn has_been_asked(&self) -> bool {
+        self.tried_at.is_some() || self.fetching.is_some()
+    }
+
     /// When the fetch that is under way began, if there is one.
     pub(crate) fn fetching_since(&self, now: Time) -> Option<Time> {
         match self.fetching {

@@ -168,9 +168,19 @@ impl ModelServer {
         }
     }
 
-    /// Whether the model list has shown the server to be Ollama.
+    /// The dialect that turns use at this server, for display.
+    pub(crate) fn dialect_in_use(&self) -> Dialect {
+        let first = self.catalog.first().map_or("", |model| &model.id);
+        self.dialect_with(self.quirks_for(first))
+    }
+
+    /// Whether the model list has shown the server to be Ollama. One that is still starting gives no list in time, and
+    /// is then known by its port.
     pub(crate) fn is_ollama(&self) -> bool {
-        self.catalog.first().and_then(|it| it.facts.server) == Some(ServerKind::Ollama)
+        match self.catalog.first() {
+            Some(model) => model.facts.server == Some(ServerKind::Ollama),
+            None => self.url.ends_with(":11434/v1") && self.list_cache.lock().has_been_asked(),
+        }
     }
 
     /// Whether the model `id` is asked through Ollama's own API, where `context_window` sets its window.

@@ -24,7 +24,8 @@ fn prose_arrives_before_the_model_has_finished() {
 fn an_ollama_client_gets_lines_of_json_as_they_come() {
     let (gateway, model) = start(&["--keep-alive-interval", "20ms"]);
     let body = r#"{"model":"small","messages":[{"role":"user","content":"Go."}],
-        "tools":[{"type":"function","function":{"name":"Bash"}}]}"#;
+        "tools":[{"type":"function","function":{"name":"Bash",
+            "parameters":{"type":"object","properties":{"command":{"type":"string"}}}}}]}"#;
     let mut client = gateway.request("POST /api/chat", body);
     let mut round = model.stream();
     round.say("first\n");
@@ -33,8 +34,9 @@ fn an_ollama_client_gets_lines_of_json_as_they_come() {
     client.until(r#""content":""},"done":false}"#);
     round.say(CALL);
     round.finish();
-    client.until(r#""name":"Bash","arguments":{"#);
-    client.until(r#""done":true"#);
+    let rest = client.rest();
+    assert!(rest.contains(r#""name":"Bash","arguments":{"command":"ls"}"#));
+    assert!(rest.lines().last().unwrap().contains(r#""done":true"#));
 }
 
 #[test]

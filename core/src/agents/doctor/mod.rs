@@ -118,7 +118,8 @@ impl Doctor {
 
     fn read_list(&mut self, listed: Result<(), Error>, subject: Result<(String, Model), Error>) {
         if listed.is_ok() {
-            let ModelServer { url, dialect, .. } = &self.upstream;
+            let url = &self.upstream.url;
+            let dialect = self.upstream.dialect_in_use();
             self.say(finding(
                 OK,
                 "server",

@@ -28,7 +28,7 @@ const MAX_QUESTIONS: usize = 32;
 pub(in crate::gateway) struct Refresh {
     upstream: ModelServer,
     call: UpstreamCall,
-    /// The list, while its windows are being fetched.
+    /// The list, while the server's own API is asked for what it lacks.
     listed: Option<ModelList>,
     questions: Option<Questions>,
     /// The request that makes this fetch waits for its end.
@@ -78,14 +78,16 @@ impl Refresh {
         if let Some(questions) = self.questions.take() {
             return self.take_answer(questions, body, cx);
         }
-        if let Some(mut list) = self.listed.take() {
-            // The list is of use even if its windows could not be had.
-            list.add_windows(body);
-            return self.take_list(Ok(list), cx);
-        }
-        let list = body.and_then(|body| models::parse(&body));
+        let list = match self.listed.take() {
+            Some(mut list) => {
+                // The list is of use even if this answer could not be had.
+                list.add_answer(body);
+                Ok(list)
+            }
+            None => body.and_then(|body| models::parse(&body)),
+        };
         if let Ok(ModelList {
-            windows_path: Some(path),
+            next_path: Some(path),
             ..
         }) = list
             && cx.now < self.call.ends_by()
@@ -216,7 +218,7 @@ impl Refresh {
         let mut cache = self.upstream.list_cache.lock();
         let error = match list {
             Ok(list) => {
-                cache.set_models(list.models, list.windows_path.is_some());
+                cache.set_models(list.models, list.loads_models);
                 cache.end_fetch(None, cx.now);
                 return Ok(());
             }

@@ -85,8 +85,11 @@ impl Route {
 fn ask(endpoint: Endpoint, headers: Headers, caller: Caller, cx: &mut TaskScope) -> JobResult {
     let slot = turn::take_slot(cx)?;
     read_body(&headers.clone(), cx, move |body, cx| {
-        let has_messages = |text| endpoint.purpose(text) == Purpose::Answer;
-        if endpoint == Endpoint::Chat && str::from_utf8(&body).ok().is_none_or(has_messages) {
+        let is_turn = |text: &str| {
+            let text = text.trim_start_matches('\u{feff}');
+            endpoint.purpose(text) == Purpose::Answer
+        };
+        if endpoint == Endpoint::Chat && str::from_utf8(&body).ok().is_none_or(is_turn) {
             return turn::begin(Api::Ollama, &headers, body, caller, slot, cx);
         }
         let body = relay::json_object(body)?;
@@ -171,19 +174,24 @@ fn show(body: String, cx: &mut TaskScope) -> JobResult {
     let is_verbose = walk::get(&body, "verbose") == Some("true");
     with_fresh_lists(cx, move |(), cx| {
         let target = known_target(&name, cx)?;
+        let model = cx.state.offer(name);
+        let mut window = model.context_window;
         let mut requests = Vec::new();
         if target.server.is_ollama() {
+            // Clients choose their `num_ctx` by this answer, so the window that happens to be loaded must not limit it.
+            if target.server.context_window.is_none() {
+                window = None;
+            }
             let question = json!({ "model": target.model, "verbose": is_verbose }).to_string();
             let mut request = post_beside_v1(&target.server, "/api/show", question.as_bytes(), 0);
             request.needs_new_connection = true;
             requests.push((target.server, request));
         }
         fetch_each(requests, move |mut answers, cx| {
-            let model = cx.state.offer(name);
             let mut answer = answers
                 .pop()
                 .map_or_else(|| catalog::show(&model), |it| it.1);
-            catalog::adjust(&mut answer, model.context_window);
+            catalog::adjust(&mut answer, window);
             cx.respond_json(200, &answer)
         })
     })

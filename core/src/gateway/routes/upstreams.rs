@@ -62,7 +62,12 @@ pub(super) fn describe(upstream: &ModelServer, cx: &TaskScope) -> Value {
         None => "ok",
     };
     let models = upstream.listed_models();
-    let listed = models.first().map(|model| model.quirks).unwrap_or_default();
+    let dialect = upstream.snapshot().dialect_in_use();
+    let listed = match models.first() {
+        // The list's quirks are those of Ollama's `/v1`.
+        Some(model) if dialect != crate::Dialect::Ollama => model.quirks,
+        _ => Default::default(),
+    };
     let learnt = upstream.lessons.learnt(&upstream.url).into_iter();
     let learnt = learnt.map(
         |(model, quirks)| json!({ "model": cx.state.settings.redact(&model), "quirks": quirks.to_string() }),
@@ -70,7 +75,7 @@ pub(super) fn describe(upstream: &ModelServer, cx: &TaskScope) -> Value {
     json!({
         "name": &*upstream.name,
         "url": upstream.url,
-        "dialect": upstream.dialect,
+        "dialect": dialect,
         "status": status,
         "error": trouble.as_ref().map(|it| cx.state.settings.redact(&it.error.message)),
         "errorAtMs": trouble.as_ref().map(|it| it.at.unix_millis()),

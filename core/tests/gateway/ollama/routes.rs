@@ -53,6 +53,21 @@ fn ollamas_models_keep_its_own_description() {
 }
 
 #[test]
+fn only_a_setting_replaces_the_trained_window_in_ollamas_description() {
+    let info = json!({ "general.architecture": "llama", "llama.context_length": 8192 });
+    let loaded = json!({ "models": [{ "name": MODEL, "context_length": 512 }] });
+    for (settings, window) in [(&[][..], 8192), (&[("CONTEXT_WINDOW", "2048")], 2048)] {
+        let mut host = ollama(settings);
+        host.upstream.publish(&json!({ "model_info": info }));
+        host.upstream
+            .pages
+            .insert("http://upstream.test/api/ps", loaded.clone());
+        let shown = post(&mut host, "/api/show", json!({ "model": MODEL })).json();
+        assert_eq!(shown["model_info"]["llama.context_length"], window);
+    }
+}
+
+#[test]
 fn every_route_needs_a_key_and_none_manages_models() {
     let mut host = ollama(&[]);
     for line in [

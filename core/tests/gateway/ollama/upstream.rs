@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use toolgate_core::Api;
 use toolgate_core::exchange::replay;
+use toolgate_core::{Api, Dialect, Event, Parser, ParserOptions, Tools};
 
 use super::{MODEL, PNG, ask, function, ollama, paths, response, user};
-use crate::support::{Answer, Host, native};
+use crate::support::{Answer, Host, WireStep, fixture, native};
 
 const NATIVE: &str = "/api/chat";
 const V1: &str = "/v1/chat/completions";
@@ -41,6 +41,33 @@ fn the_very_first_turn_uses_ollamas_own_api_unless_a_setting_says_otherwise() {
         assert_eq!(paths(&host), [NATIVE]);
         assert_eq!(host.upstream.body(0)["model"], MODEL);
     }
+}
+
+#[test]
+fn a_release_that_cuts_whatever_it_is_told_is_asked_at_v1() {
+    for (version, path) in [
+        ("0.9.6", V1),
+        ("0.12.5-rc1", V1),
+        ("0.12.6", NATIVE),
+        ("0.0.0", NATIVE),
+        ("dev", NATIVE),
+    ] {
+        let mut host = ollama(&[]);
+        let page = json!({ "version": version });
+        host.upstream
+            .pages
+            .insert("http://upstream.test/api/version", page);
+        host.turn(Api::Chat, false);
+        assert_eq!(paths(&host), [path], "{version}");
+    }
+}
+
+#[test]
+fn an_ollama_that_is_too_slow_to_list_its_models_is_known_by_its_port() {
+    let mut host = Host::new(&[("UPSTREAM_URL", "http://upstream.test:11434")]);
+    host.upstream.models = vec![WireStep::Hang];
+    assert_eq!(host.turn(Api::Chat, false).text, "Hello.");
+    assert_eq!(paths(&host), [":11434/api/chat"]);
 }
 
 #[test]
@@ -269,5 +296,45 @@ fn a_capture_of_ollamas_stream_is_recognised() {
     let replayed = replay(capture, None, None).unwrap();
     assert_eq!(replayed.dialect.as_str(), "ollama");
     let last = replayed.rounds[0].events.last();
-    assert!(matches!(last, Some(toolgate_core::Event::End(_))));
+    assert!(matches!(last, Some(Event::End(_))));
+}
+
+/// The text and the other events of a stream that comes in reads of `size`.
+fn parse(stream: &[u8], size: usize) -> (String, Vec<String>) {
+    let tools = Tools::from_json(&fixture("tools.json")).unwrap();
+    let mut parser = Parser::new(Dialect::Ollama, tools, ParserOptions::default());
+    for read in stream.chunks(size) {
+        parser.feed(read);
+    }
+    parser.finish();
+    let (mut text, mut others) = (String::new(), Vec::new());
+    while let Some(event) = parser.poll() {
+        match event {
+            Event::Text(piece) | Event::Reasoning(piece) => text += &piece,
+            other => others.push(format!("{other:?}")),
+        }
+    }
+    (text, others)
+}
+
+#[test]
+fn a_damaged_or_truncated_stream_reads_the_same_in_any_pieces_and_gives_no_other_call() {
+    let stream = concat!(
+        r#"{"created_at":"1Z","message":{"thinking":"é"},"done":false}"#,
+        "\r\n",
+        r#"{"created_at":"2Z","message":{"thinking":"b"},"done":false}"#,
+        "\n",
+        r#"{"message":{"tool_calls":[{"function":{"name":"Bash","arguments":{"command":"ls"}}}]}}"#,
+        "\n",
+        r#"{"done":true,"done_reason":"stop"}"#,
+    )
+    .as_bytes();
+    let has_call = |stream| parse(stream, 64).1.iter().any(|it| it.starts_with("Call"));
+    assert!(has_call(stream));
+    for at in 0..stream.len() {
+        assert!(!has_call(&stream[..at]), "{at}");
+        let mut damaged = stream.to_vec();
+        damaged[at] = b"\"\n{\xff"[at % 4];
+        assert_eq!(parse(&damaged, 1), parse(&damaged, usize::MAX), "{at}");
+    }
 }
