@@ -148,6 +148,26 @@ fn replay_reads_a_family_from_a_file() {
 }
 
 #[test]
+fn replay_takes_what_an_engine_knows() {
+    let unknown = CALL.replace("Bash", "Deploy");
+    let reply = format!("Hm.</think>{CALL}\nAgain:\n{CALL}\n[TOOL_CALLS]Bash[ARGS]{{}}\n{unknown}");
+    let folder = stream_of(&[&reply], "\n");
+    let flags = "replay --starts-in-reasoning turn.sse --tools tools.json --family bracket \
+                 --cut-repeats false --cut-prose false --check-schema --provisional --spans";
+    let arguments: Vec<&str> = flags.split_whitespace().collect();
+    let shown = stdout(toolgate(folder.path(), &arguments));
+    for line in [
+        "reasoning  Hm.\n  span       text 0..3",
+        "started    #0 Bash",
+        "[TOOL_CALLS]Bash[ARGS]{}",
+        "raw        [TOOL CALL]",
+    ] {
+        assert!(shown.contains(line), "{shown}");
+    }
+    assert_eq!(shown.matches("  call       Bash").count(), 2, "{shown}");
+}
+
+#[test]
 fn replay_spells_out_what_a_terminal_would_obey() {
     let folder = stream_of(&["\u{1b}[2Jgone"], "\n");
     let shown = stdout(toolgate(folder.path(), &["replay", "turn.sse"]));

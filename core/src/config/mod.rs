@@ -261,6 +261,7 @@ impl Settings {
         let file = file::read(file, &self.flags, &self.router, &variable)?;
         let changed = self.clone().combined_with(file);
         changed.check_listen()?;
+        changed.check_families()?;
         *self = changed;
         Ok(())
     }

@@ -153,6 +153,10 @@ options! {
         "Whether calls written as text are recovered (default: true, but for native tools on anthropic)";
     FAMILIES_FILE "families" "FILE", None, false,
         "A JSON file of more model families, whose calls are read beside the built-in ones";
+    MODEL_FAMILY "family" "NAME", None, false,
+        "The model's family, such as hermes, so that no other's markup counts (default: all are read)";
+    STARTS_IN_REASONING "starts-in-reasoning" "BOOL", None, false,
+        "Whether replies start inside reasoning that the chat template opens (default: found from the server)";
     TOOL_SCOPE "tool-scope" "SCOPE", None, false,
         "Which server tools reach an anthropic upstream: direct or all (default: all for Anthropic clients)";
     PARALLEL_TOOL_CALLS "parallel-tool-calls" "BOOL", Some("true"), false,

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::Settings;
 use super::options::*;
 use super::values::{self, boolean, duration, named, tokens};
-use crate::upstreams::{ModelServer, Quirk, ToolScope};
-use crate::{ToolMode, protocol};
+use crate::upstreams::{FLAGS_UPSTREAM, ModelServer, Quirk, ToolScope};
+use crate::{Error, ToolMode, protocol};
 
 /// Flags that hold for every upstream, unless a config file gives one its own value.
 pub(super) const FOR_EVERY_UPSTREAM: [&Setting; 5] = [
@@ -17,12 +18,14 @@ pub(super) const FOR_EVERY_UPSTREAM: [&Setting; 5] = [
 ];
 
 /// Flags that describe only the upstream of `--upstream`.
-pub(super) const FOR_THE_FLAGS_UPSTREAM: [&Setting; 7] = [
+pub(super) const FOR_THE_FLAGS_UPSTREAM: [&Setting; 9] = [
     UPSTREAM_API_KEY,
     UPSTREAM_DIALECT,
     UPSTREAM_HEADERS,
     UPSTREAM_QUIRKS,
     TOOL_MODE,
+    MODEL_FAMILY,
+    STARTS_IN_REASONING,
     CONTEXT_WINDOW,
     MAX_OUTPUT_TOKENS,
 ];
@@ -69,6 +72,8 @@ pub(super) fn read(name: &str, given: &Lookup<'_>) -> Result<ModelServer, BadVal
         pins,
         body: None,
         text_calls,
+        family: given.text(MODEL_FAMILY).map(Into::into),
+        starts_in_reasoning: given.optional(STARTS_IN_REASONING, boolean)?,
         idle_timeout: given.required(UPSTREAM_IDLE_TIMEOUT, duration)?,
         connect_timeout: None,
         tool_scope: given.optional(TOOL_SCOPE, named(ToolScope::ALL))?,
@@ -81,4 +86,27 @@ pub(super) fn read(name: &str, given: &Lookup<'_>) -> Result<ModelServer, BadVal
         lessons: Default::default(),
         health: Default::default(),
     })
+}
+
+impl Settings {
+    /// Checks that each upstream's family is one of [`families`](Self::families). Call it once those
+    /// are set. Otherwise a wrong name shows only when a turn fails.
+    ///
+    /// # Errors
+    /// When one is not. The message names the setting and lists the families.
+    pub fn check_families(&self) -> Result<(), Error> {
+        for upstream in self.router.upstreams.iter() {
+            let Some(family) = &upstream.family else {
+                continue;
+            };
+            if let Err(error) = self.families.only(family) {
+                let setting = match &*upstream.name {
+                    FLAGS_UPSTREAM => "MODEL_FAMILY (--family)".into(),
+                    name => format!("upstreams.{name}.family"),
+                };
+                return Err(Error::invalid_request(format!("{setting}: {error}")));
+            }
+        }
+        Ok(())
+    }
 }

@@ -4,6 +4,7 @@
 
 use serde_json::Value;
 
+use crate::Families;
 use crate::upstreams::Ability::{Images, ParallelCalls, PastCalls, Reasoning, SystemRole, Tools};
 use crate::upstreams::{CallMarkup, MODEL_LIST, Published};
 
@@ -61,6 +62,7 @@ fn read_props(props: &Value, facts: &mut Published) {
     let window = props["default_generation_settings"]["n_ctx"].as_u64();
     facts.window = window.filter(|&tokens| tokens > 0);
     facts.set(Images, props["modalities"]["vision"].as_bool());
+    facts.opens_reasoning = opens_reasoning(props["chat_template"].as_str().unwrap_or_default());
     // A request with tools gets that second template, and the capabilities may be those of the first.
     if props["chat_template_tool_use"]
         .as_str()
@@ -104,10 +106,29 @@ fn read_show(show: &Value, facts: &mut Published) {
     let has_renderer = modelfile.lines().any(|line| line.starts_with("RENDERER "));
     facts.always_parses_calls = modelfile.lines().any(|line| line.starts_with("PARSER "));
     let template = show["template"].as_str().unwrap_or_default();
+    // With the capability, Ollama takes the reasoning out of the answer itself.
+    facts.opens_reasoning =
+        holds(capabilities, "thinking") != Some(true) && !has_renderer && opens_reasoning(template);
     if template.contains(".Tools") && !has_renderer {
         facts.set(PastCalls, Some(template.contains(".ToolCalls")));
         facts.markup = CallMarkup::taught_by(template);
     }
+}
+
+/// Whether the end of a chat template, where it starts the model's turn, may leave reasoning open.
+/// A template that turns thinking off writes the closer in the same piece of text.
+fn opens_reasoning(template: &str) -> bool {
+    const LAST_BYTES: usize = 200;
+    let last = template.floor_char_boundary(template.len().saturating_sub(LAST_BYTES));
+    let end = &template[template.rfind("add_generation_prompt").unwrap_or(last)..];
+    Families::default()
+        .reasoning_markers()
+        .any(|[opener, closer]| {
+            end.split(['\'', '"', '{']).any(|text| {
+                text.rsplit_once(&opener)
+                    .is_some_and(|(_, rest)| !rest.contains(&closer))
+            })
+        })
 }
 
 /// Whether `list` holds `word`, or `None` if it lists nothing.

@@ -21,7 +21,7 @@ const LEAST_TELLING_TOOLS: u64 = 32;
 /// A change to the request, which is sent again.
 #[derive(Debug)]
 pub(super) struct Adaptation {
-    /// A quirk's name, `limit_lowered`, `old_images_left_out` or `member_left_out`.
+    /// A quirk's name, `limit_lowered`, `old_images_left_out`, `no_open_reasoning` or `member_left_out`.
     pub(super) name: &'static str,
     pub(super) cause: String,
 }
@@ -59,6 +59,10 @@ impl Learner {
                 stop: Stop::ToolUse | Stop::Refusal,
                 ..
             }) => return None,
+            Ok(end) if plan.drop_assumed_reasoning(end) => Adaptation {
+                name: "no_open_reasoning",
+                cause: "the reply did not start inside reasoning, as earlier ones did".into(),
+            },
             Ok(End { usage, .. }) => self.teach_dropped_tools(usage, plan)?,
             Err(error) => {
                 let name = self
@@ -181,6 +185,7 @@ impl Learner {
             refused_members: mem::take(&mut self.members_on_trial),
             calls_natively: self.seen.calls_natively,
             markup: self.seen.markup,
+            answer_holds_reasoning: plan.answer_holds_reasoning(end),
             ..Lesson::default()
         };
         if let Some((count, tools)) = self.suspect_count.take() {

@@ -24,6 +24,7 @@
 
 mod event;
 mod learning;
+mod markup;
 mod next;
 mod plan;
 mod policy;
@@ -44,7 +45,7 @@ pub use event::{CallProgress, ClientPresence, HandOver, Hints, LeftOut, TurnEven
 pub(crate) use plan::TurnPlan;
 pub use policy::{Reason, Rung};
 pub(crate) use recording::KeptRecording;
-pub use recording::{Replay, ReplayedRound, replay, replay_file};
+pub use recording::{Replay, ReplayOptions, ReplayedRound, replay, replay_file};
 pub(crate) use reply::{Recipient, Responder};
 pub(crate) use request::{TurnRequest, run_id, session_of};
 pub use route::Why;

@@ -79,7 +79,7 @@ impl<R: Recipient> Turn<R> {
         self.events
             .push(TurnEvent::RoundStarted { rung: start.rung });
         if let Some(recorder) = &mut self.recorder {
-            recorder.begin_round(retries_left);
+            recorder.begin_round(retries_left, self.target.plan.round_starts_in_reasoning());
         }
         if self.target.plan.format_to_check().is_some() {
             // The answer goes out only once it has been checked.

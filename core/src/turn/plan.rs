@@ -4,6 +4,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use super::markup::{self, StartsInReasoning};
 use super::policy::{RetriesLeft, Rung};
 use super::stale_thinking;
 use crate::config::Settings;
@@ -12,7 +13,7 @@ use crate::http::Request;
 use crate::protocol::reply::AnthropicBlocks;
 use crate::protocol::request::{self, Carryover};
 use crate::upstreams::{Lesson, ModelServer, Profile, Quirk, Quirks, Target};
-use crate::{Dialect, Error, ParserOptions, Time, ToolChoice};
+use crate::{Dialect, Error, Families, ParserOptions, Time, ToolChoice};
 use toolgate_parser::json::{string, walk};
 
 #[derive(Debug)]
@@ -30,6 +31,9 @@ pub(crate) struct TurnPlan {
     pub(super) input_estimate: u64,
     pub(super) held_bytes: usize,
     pub(super) earlier: Carryover,
+    /// The families whose markup is read in this upstream's replies.
+    pub(super) families: Families,
+    pub(super) starts_in_reasoning: StartsInReasoning,
 
     /// A retry has changed the request's form, so no quirk may be learnt from the answer.
     pub(super) is_changed_for_retry: bool,
@@ -79,6 +83,8 @@ impl TurnPlan {
             // Both conversations share the request's body, so it is counted once.
             held_bytes: conversation.footprint() + asked.footprint() - asked.body_bytes + paused,
 
+            families: markup::families(&settings.families, &upstream)?,
+            starts_in_reasoning: StartsInReasoning::of(&conversation, &upstream),
             is_changed_for_retry: false,
             asked,
             earlier,
@@ -272,7 +278,8 @@ impl TurnPlan {
         facts.keeps_attempts = true;
         facts.calls_natively = self.calls_natively();
         options.text_calls = self.upstream.reads_text_calls();
-        options.families = self.settings.families.clone();
+        options.families = self.families.clone();
+        self.round_starts_in_reasoning().apply(&mut options);
         options.max_calls = self.settings.max_calls;
         options.max_held_bytes = self.settings.max_frame_bytes;
         options.max_depth = self.settings.max_depth;
@@ -280,6 +287,7 @@ impl TurnPlan {
         if self.constraint().is_some() {
             // The answer is one JSON object, so any markup in it is part of a value.
             options.text_calls = false;
+            options.families = self.settings.families.clone();
             options.json_output = true;
             options.stop_sequences.clear();
             options.request.strict_prose = false;
@@ -293,6 +301,7 @@ impl TurnPlan {
         let mut options = self.parser_options(RetriesLeft::None);
         options.text_calls = self.upstream.text_calls != Some(false);
         options.json_output = false;
+        StartsInReasoning::No.apply(&mut options);
         options
     }
 

@@ -68,6 +68,8 @@ pub(crate) struct Published {
     pub(crate) always_parses_calls: bool,
     /// The form of a call that the chat template teaches.
     pub(crate) markup: Option<&'static CallMarkup>,
+    /// The chat template may end the prompt with an opener of reasoning.
+    pub(crate) opens_reasoning: bool,
     abilities: [Option<bool>; Ability::ALL.len()],
 }
 

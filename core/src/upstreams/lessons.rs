@@ -36,6 +36,8 @@ pub(crate) struct Lesson {
     pub(crate) calls_natively: bool,
     /// The form in which the model last wrote a call as text.
     pub(crate) markup: Option<&'static CallMarkup>,
+    /// Whether the last whole reply had reasoning in the answer's text, and not in a field of its own.
+    pub(crate) answer_holds_reasoning: Option<bool>,
     /// One turn's token counts suggested that the template drops the tools.
     pub(crate) may_drop_tools: bool,
     /// The server's count of a prompt has been seen to leave out a part of it, such as a cached one.
@@ -159,6 +161,9 @@ impl Lessons {
         lesson.needless |= more.needless;
         lesson.calls_natively |= more.calls_natively;
         lesson.markup = more.markup.or(lesson.markup);
+        lesson.answer_holds_reasoning = more
+            .answer_holds_reasoning
+            .or(lesson.answer_holds_reasoning);
         lesson.may_drop_tools |= more.may_drop_tools;
         lesson.undercounts |= more.undercounts;
         lesson.add_refused_members(more.refused_members);

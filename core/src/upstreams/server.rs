@@ -53,6 +53,10 @@ pub(crate) struct ModelServer {
     pub(crate) body: Option<Arc<str>>,
     /// `None` leaves it to [`reads_text_calls`](Self::reads_text_calls).
     pub(crate) text_calls: Option<bool>,
+    /// The family of its models, if the user has named it.
+    pub(crate) family: Option<Arc<str>>,
+    /// `None` leaves it to the model's facts and replies.
+    pub(crate) starts_in_reasoning: Option<bool>,
     pub(crate) idle_timeout: Duration,
     /// Set for one request, while its route has another upstream to fall back to.
     pub(crate) connect_timeout: Option<Duration>,

@@ -57,6 +57,7 @@ impl Flags {
         };
         let mut settings = read_environment(typed, |name| self.environment.get(name).cloned())?;
         settings.families = read_families(settings.families_file.as_deref())?;
+        settings.check_families()?;
         if let Some(path) = settings.config_file.clone() {
             read_config(&path, |file| settings.read_config(file, variable))?;
         }

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde::Serialize;
-use toolgate_core::cli::replay_file;
-use toolgate_core::exchange::Replay;
-use toolgate_core::{Call, Channel, Dialect, End, Event, Rejection, Stop, Tools};
+use toolgate_core::cli::{ReplayOptions, replay_file};
+use toolgate_core::exchange::{Replay, ReplayedRound};
+use toolgate_core::{
+    Call, Channel, Dialect, End, Event, Provisional, Rejection, Span, Stop, Tools,
+};
 use toolgate_host::{Error, read_families};
 
 use super::output::{print, printable};
@@ -24,19 +26,57 @@ pub(crate) struct ReplayArgs {
     /// The stream's protocol: openai, qwen, anthropic or ollama (default: detected from the file)
     #[arg(long)]
     dialect: Option<Dialect>,
-    /// A JSON file of more model families, as for `serve`
+    /// A JSON file of more model families, as for `serve` (default: those in the recording)
     #[arg(long, value_name = "FILE", env = "FAMILIES_FILE")]
     families: Option<PathBuf>,
+    /// The model's family, such as hermes, so that no other's markup counts
+    #[arg(long, value_name = "NAME")]
+    family: Option<String>,
+    /// The prompt ended with an opener such as <think>, so the reply starts inside reasoning
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    starts_in_reasoning: Option<bool>,
+    /// Whether a repeated call cuts the round (default: true)
+    #[arg(long, value_name = "BOOL")]
+    cut_repeats: Option<bool>,
+    /// Whether prose after a call cuts the round (default: true)
+    #[arg(long, value_name = "BOOL")]
+    cut_prose: Option<bool>,
+    /// Reject a call that does not fit its tool's whole schema
+    #[arg(long)]
+    check_schema: bool,
+    /// Also print each call's start and the pieces of its arguments
+    #[arg(long)]
+    provisional: bool,
+    /// Print the bytes of the model's text that each event stands for
+    #[arg(long)]
+    spans: bool,
     /// Print one JSON object for each event
     #[arg(long)]
     json: bool,
 }
 
 pub(crate) fn run(args: &ReplayArgs) -> Result<ExitCode, Error> {
-    let tools = args.tools.as_deref().map(read_tools).transpose()?;
-    let families = read_families(args.families.as_deref())?;
-    let replayed = replay_file(&read(&args.file)?, tools, args.dialect, families)
-        .map_err(about(&args.file))?;
+    let families = args
+        .families
+        .as_deref()
+        .map(|path| read_families(Some(path)));
+    let given = ReplayOptions {
+        tools: args.tools.as_deref().map(read_tools).transpose()?,
+        dialect: args.dialect,
+        families: families.transpose()?,
+        family: args.family.clone(),
+        starts_in_reasoning: args.starts_in_reasoning,
+        cut_repeats: args.cut_repeats,
+        cut_prose: args.cut_prose,
+        check_schema: args.check_schema,
+        provisional: if args.provisional {
+            Provisional::Arguments
+        } else {
+            Provisional::Off
+        },
+        spans: args.spans,
+    };
+    let replayed = replay_file(&read(&args.file)?, &given).map_err(about(&args.file))?;
     print(&if args.json {
         json_lines(&replayed)?
     } else {
@@ -63,13 +103,13 @@ fn json_lines(replayed: &Replay) -> Result<String, Error> {
         round: usize,
         #[serde(flatten)]
         event: &'a Event<'a>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        span: Option<Span>,
     }
     let rounds = (1..).zip(&replayed.rounds);
     let lines = rounds.flat_map(|(round, replayed)| {
-        replayed
-            .events
-            .iter()
-            .map(move |event| EventLine { round, event })
+        let events = replayed.events.iter().zip(&replayed.spans);
+        events.map(move |(event, &span)| EventLine { round, event, span })
     });
     let text: Result<String, _> = lines
         .map(|line| serde_json::to_string(&line).map(|json| json + "\n"))
@@ -82,7 +122,7 @@ fn readable(replayed: &Replay) -> String {
     let mut text = String::new();
     for (number, round) in (1..).zip(&replayed.rounds) {
         text += &format!("round {number} ({})\n", replayed.dialect);
-        for (label, words) in rows(&round.events) {
+        for (label, words) in rows(round) {
             text += &format!(
                 "  {label:LABEL_WIDTH$}{}\n",
                 printable(&words).replace('\n', &continuation)
@@ -92,10 +132,24 @@ fn readable(replayed: &Replay) -> String {
     text
 }
 
-/// A label and its words for each event, with the pieces of prose and of reasoning joined.
-fn rows(events: &[Event<'_>]) -> Vec<(&'static str, String)> {
+/// A label and its words for each event, with the pieces of prose and of reasoning joined unless
+/// each has a span.
+fn rows(round: &ReplayedRound) -> Vec<(&'static str, String)> {
     let mut rows: Vec<(&str, String)> = Vec::new();
-    for (label, words) in events.iter().flat_map(describe) {
+    let described = round
+        .events
+        .iter()
+        .zip(&round.spans)
+        .flat_map(|(event, span)| {
+            let span = span.map(|it| {
+                (
+                    "span",
+                    format!("{} {}..{}", it.input.as_str(), it.start, it.end),
+                )
+            });
+            describe(event).into_iter().chain(span)
+        });
+    for (label, words) in described {
         match rows.last_mut() {
             Some((last, joined)) if *last == label && matches!(label, "text" | "reasoning") => {
                 *joined += &words
@@ -113,9 +167,17 @@ fn describe(event: &Event<'_>) -> Vec<(&'static str, String)> {
         Event::Signature(signature) => vec![("signature", format!("{} bytes", signature.len()))],
         Event::Call(call) => vec![("call", describe_call(call))],
         Event::Rejected(Rejection {
-            verdict, detail, ..
-        }) => {
-            vec![("rejected", format!("{verdict}: {detail}"))]
+            verdict,
+            detail,
+            raw,
+            ..
+        }) => vec![
+            ("rejected", format!("{verdict}: {detail}")),
+            ("raw", raw.clone()),
+        ],
+        Event::CallStarted { number, name, .. } => vec![("started", format!("#{number} {name}"))],
+        Event::CallArguments { number, piece, .. } => {
+            vec![("arguments", format!("#{number} {piece}"))]
         }
         Event::Cut(cut) => vec![("cut", cut.to_string())],
         Event::End(end) => describe_end(end),

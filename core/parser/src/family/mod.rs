@@ -80,8 +80,18 @@ impl Families {
         self.0.source.as_deref()
     }
 
+    /// The plainest spelling of each family's opener and closer of reasoning, where it has both.
+    #[doc(hidden)]
+    pub fn reasoning_markers(&self) -> impl Iterator<Item = [String; 2]> {
+        let pairs = self.0.iter().map(|family| &family.reasoning);
+        pairs
+            .filter(|pair| !pair.open.is_absent())
+            .map(|pair| [pair.open.spelling(), pair.close.spelling()])
+    }
+
     /// The families in `json`, followed by the built-in ones. An error starts with the name of the bad field.
     pub(crate) fn read(json: &str) -> Result<Self, String> {
+        let json = json.trim_start_matches('\u{feff}');
         let rows = row::rows(json, &BUILT_IN_ROWS)?;
         if rows.len() > MAX_ADDED {
             return Err(format!("families: there are more than {MAX_ADDED}"));

@@ -73,8 +73,7 @@ pub(super) fn rows(json: &str, known: &[Row]) -> Result<Vec<Row>, String> {
         version: u64,
         families: Vec<Row>,
     }
-    let table: WrittenTable = serde_json::from_str(json.trim_start_matches('\u{feff}'))
-        .map_err(|error| error.to_string())?;
+    let table: WrittenTable = serde_json::from_str(json).map_err(|error| error.to_string())?;
     if table.version != VERSION {
         return Err(format!(
             "version: it is {}, and this toolgate reads version {VERSION}",

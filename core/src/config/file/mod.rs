@@ -24,7 +24,7 @@ const MAX_BYTES: usize = 1 << 20;
 const MAX_ENTRIES: usize = 1000;
 
 /// An upstream's keys that mean what a flag does.
-const AS_FLAGS: [(&str, &Setting); 10] = [
+const AS_FLAGS: [(&str, &Setting); 12] = [
     ("url", options::UPSTREAM_URL),
     ("dialect", options::UPSTREAM_DIALECT),
     ("tools", options::TOOL_MODE),
@@ -32,6 +32,8 @@ const AS_FLAGS: [(&str, &Setting); 10] = [
     ("max_output_tokens", options::MAX_OUTPUT_TOKENS),
     ("quirks", options::UPSTREAM_QUIRKS),
     ("text_calls", options::TEXT_CALLS),
+    ("family", options::MODEL_FAMILY),
+    ("starts_in_reasoning", options::STARTS_IN_REASONING),
     ("tool_scope", options::TOOL_SCOPE),
     ("parallel_tool_calls", options::PARALLEL_TOOL_CALLS),
     ("idle_timeout", options::UPSTREAM_IDLE_TIMEOUT),

@@ -8,16 +8,18 @@ use std::sync::Arc;
 
 use serde::ser::SerializeSeq;
 use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value;
 
-pub use replay::{Replay, ReplayedRound, replay, replay_file};
+pub use replay::{Replay, ReplayOptions, ReplayedRound, replay, replay_file};
 
+use super::markup::StartsInReasoning;
 use super::policy::RetriesLeft;
 use crate::io::{Action, Outbox, UpstreamInput};
 
 use super::plan::TurnPlan;
 use crate::base::ids::Ids;
 use crate::config::Settings;
-use crate::upstreams::Quirk;
+use crate::upstreams::{Quirk, Quirks};
 use crate::{Api, ToolMode};
 
 const VERSION: u64 = 1;
@@ -38,6 +40,9 @@ struct Recording<Bytes> {
     model: String,
     /// The settings that decide how a round is read, by variable.
     settings: BTreeMap<String, String>,
+    /// The file of the user's own model families.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    families: Option<Value>,
     request: Bytes,
     rounds: Vec<RecordedRound<Bytes>>,
 }
@@ -45,6 +50,8 @@ struct Recording<Bytes> {
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct RecordedRound<Bytes> {
     retries_left: RetriesLeft,
+    #[serde(default, skip_serializing_if = "StartsInReasoning::is_no")]
+    starts_in_reasoning: StartsInReasoning,
     /// `None` if no answer came.
     status: Option<u16>,
     body: Bytes,
@@ -144,9 +151,14 @@ impl Recorder {
         !self.is_for_file && self.held_bytes() > MAX_UNASKED_BYTES
     }
 
-    pub(super) fn begin_round(&mut self, retries_left: RetriesLeft) {
+    pub(super) fn begin_round(
+        &mut self,
+        retries_left: RetriesLeft,
+        starts_in_reasoning: StartsInReasoning,
+    ) {
         self.rounds.push(RecordedRound {
             retries_left,
+            starts_in_reasoning,
             ..RecordedRound::default()
         });
     }
@@ -207,6 +219,7 @@ impl Recorder {
         let settings = &*context.settings;
         let rounds = self.rounds.iter().map(|round| RecordedRound {
             retries_left: round.retries_left,
+            starts_in_reasoning: round.starts_in_reasoning,
             status: round.status,
             body: Body {
                 bytes: &round.body,
@@ -222,6 +235,10 @@ impl Recorder {
             api: self.api,
             model: settings.redact(&context.model),
             settings: context.reading_settings.clone(),
+            families: settings
+                .families
+                .source()
+                .and_then(|json| serde_json::from_str(json).ok()),
             request: Body {
                 bytes: &self.request,
                 settings,
@@ -253,11 +270,16 @@ fn reading_settings(
     let scope = upstream
         .tool_scope
         .map(|scope| ("TOOL_SCOPE", scope.to_string()));
-    // It changes how the markers in a reply are read.
+    // These change how the markers in a reply are read.
     let mut quirks = None;
-    if upstream.profile.has(Quirk::CallsAsText) {
-        quirks = Some(("UPSTREAM_QUIRKS", Quirk::CallsAsText.to_string()));
+    let in_force = upstream.profile.quirks & Quirks::of(&[Quirk::CallsAsText, Quirk::BracketCalls]);
+    if !in_force.is_empty() {
+        quirks = Some(("UPSTREAM_QUIRKS", in_force.to_string()));
     }
+    let family = upstream
+        .family
+        .as_deref()
+        .map(|name| ("MODEL_FAMILY", name.to_owned()));
     let always = [
         ("UPSTREAM_DIALECT", upstream.profile.dialect.to_string()),
         (
@@ -283,6 +305,7 @@ fn reading_settings(
         .into_iter()
         .chain(scope)
         .chain(quirks)
+        .chain(family)
         .map(|(name, value)| (name.to_owned(), value))
         .collect()
 }

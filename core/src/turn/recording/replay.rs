@@ -1,7 +1,5 @@
 //! Runs a recording, or a bare stream, through the parser.
 
-use std::io::Read;
-use std::iter;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -14,7 +12,9 @@ use crate::io::is_success;
 use crate::protocol::decode::{KeptItems, decode_with};
 use crate::protocol::failure;
 use crate::turn::TurnPlan;
-use crate::{Dialect, Error, ErrorKind, Event, Events, Families, Parser, ParserOptions, Tools};
+use crate::{
+    Dialect, Error, ErrorKind, Event, Families, Parser, ParserOptions, Provisional, Span, Tools,
+};
 
 /// How many frames are examined to detect a bare stream's dialect.
 const TELLING_FRAMES: usize = 8;
@@ -35,6 +35,69 @@ pub struct Replay {
 pub struct ReplayedRound {
     /// The parser's events. The last is `End` or `Failed`.
     pub events: Vec<Event<'static>>,
+    /// The span of each event. All are `None` unless spans were asked for.
+    pub spans: Vec<Option<Span>>,
+}
+
+/// What the `replay` command may change. `None` keeps what a recording has, or else the default.
+#[derive(Debug, Default)]
+pub struct ReplayOptions {
+    /// The tools.
+    pub tools: Option<Tools>,
+    /// The stream's protocol.
+    pub dialect: Option<Dialect>,
+    /// The user's own families, and the built-in ones.
+    pub families: Option<Families>,
+    /// The name for [`Families::only`].
+    pub family: Option<String>,
+    /// This and the rest are as in [`ParserOptions`].
+    pub starts_in_reasoning: Option<bool>,
+    /// Whether a repeated call cuts the round.
+    pub cut_repeats: Option<bool>,
+    /// Whether prose after a call cuts the round.
+    pub cut_prose: Option<bool>,
+    /// Whether a call must fit its whole schema.
+    pub check_schema: bool,
+    /// Whether calls are reported while they are written.
+    pub provisional: Provisional,
+    /// Whether events have spans.
+    pub spans: bool,
+}
+
+impl ReplayOptions {
+    fn apply(&self, mut options: ParserOptions) -> ParserOptions {
+        if let Some(starts) = self.starts_in_reasoning {
+            options.starts_in_reasoning = starts;
+            options.request.may_start_in_reasoning = false;
+        }
+        options.cut_repeats = self.cut_repeats.unwrap_or(options.cut_repeats);
+        options.cut_prose = self.cut_prose.unwrap_or(options.cut_prose);
+        options.check_schema = self.check_schema;
+        options.provisional = self.provisional;
+        options.spans = self.spans;
+        options
+    }
+}
+
+impl ReplayedRound {
+    fn of(mut parser: Parser) -> Self {
+        let (mut events, mut spans) = (Vec::new(), Vec::new());
+        while let Some((event, span)) = parser.poll_with_span() {
+            // This only tells a turn to hold text back, and is no documented event.
+            if event != Event::MaybeCall {
+                events.push(event.into_owned());
+                spans.push(span);
+            }
+        }
+        Self { events, spans }
+    }
+
+    fn failed(error: Error) -> Self {
+        Self {
+            events: vec![Event::Failed(error)],
+            spans: vec![None],
+        }
+    }
 }
 
 /// Reads `file`, which is a recording or the bare body of an upstream's stream.
@@ -49,60 +112,67 @@ pub fn replay(
     tools: Option<Tools>,
     dialect: Option<Dialect>,
 ) -> Result<Replay, Error> {
-    replay_file(file, tools, dialect, Families::default())
+    let given = ReplayOptions {
+        tools,
+        dialect,
+        ..ReplayOptions::default()
+    };
+    replay_file(file, &given)
 }
 
-/// What [`replay`] and the `replay` command do. The command also has a file of model families.
+/// What [`replay`] and the `replay` command do.
 ///
 /// # Errors
 /// As [`replay`].
-pub fn replay_file(
-    file: &[u8],
-    tools: Option<Tools>,
-    dialect: Option<Dialect>,
-    families: Families,
-) -> Result<Replay, Error> {
+pub fn replay_file(file: &[u8], given: &ReplayOptions) -> Result<Replay, Error> {
     let text = file
         .strip_prefix("\u{feff}".as_bytes())
         .unwrap_or(file)
         .trim_ascii_start();
     if text.starts_with(b"{") && memchr::memmem::find(text, b"\"toolgate_recording\"").is_some() {
-        return replay_recording(text, tools, dialect, families);
+        return replay_recording(text, given);
     }
-    let dialect = dialect.or_else(|| detect(text)).ok_or_else(|| {
+    let dialect = given.dialect.or_else(|| detect(text)).ok_or_else(|| {
         Error::invalid_request(
             "the file is neither a toolgate recording nor a stream with `data:` lines",
         )
     })?;
     let mut options = ParserOptions::default();
-    options.families = families;
-    let parser = Parser::new(dialect, tools.unwrap_or_default(), options);
+    options.families = given.families.clone().unwrap_or_default();
+    if let Some(family) = &given.family {
+        options.families = options.families.only(family)?;
+    }
+    let tools = given.tools.clone().unwrap_or_default();
+    let mut parser = Parser::new(dialect, tools, given.apply(options));
+    parser.feed(text);
     // Add the blank line that ends the last frame, which editors and terminals often remove.
-    let events = Events::new(parser, text.chain(&b"\n\n"[..])).collect();
+    parser.feed(b"\n\n");
+    parser.finish();
     Ok(Replay {
         dialect,
-        rounds: vec![ReplayedRound { events }],
+        rounds: vec![ReplayedRound::of(parser)],
     })
 }
 
-fn replay_recording(
-    file: &[u8],
-    tools: Option<Tools>,
-    dialect: Option<Dialect>,
-    families: Families,
-) -> Result<Replay, Error> {
+fn replay_recording(file: &[u8], given: &ReplayOptions) -> Result<Replay, Error> {
     let recording = read(file)?;
     let recorded = recording
         .settings
         .iter()
         .map(|(name, value)| (name.as_str(), value.as_str()));
-    let given = dialect.map(|dialect| ("UPSTREAM_DIALECT", dialect.as_str()));
+    let dialect = given.dialect.map(|it| ("UPSTREAM_DIALECT", it.as_str()));
+    let family = given.family.as_deref().map(|it| ("MODEL_FAMILY", it));
     let pairs: Vec<_> = recorded
-        .chain(given)
+        .chain(dialect)
+        .chain(family)
         .chain([("UPSTREAM_URL", "http://replay.invalid")])
         .collect();
     let mut settings = Settings::from_pairs(&pairs)?;
-    settings.families = families;
+    if let Some(families) = &given.families {
+        settings.families = families.clone();
+    } else if let Some(file) = &recording.families {
+        settings.families = Families::from_json(&file.to_string())?;
+    }
     let settings = Arc::new(settings);
     // A recording lacks the stored items that its request refers to. They do not affect parsing, so
     // a placeholder is used.
@@ -123,16 +193,15 @@ fn replay_recording(
         .resolve(&recording.model, &settings.model_map)?
         .first;
     let plan = TurnPlan::new(Arc::new(conversation), target, settings.clone())?;
-    let tools = tools.unwrap_or_else(|| plan.conversation.tools());
+    let tools = given
+        .tools
+        .clone()
+        .unwrap_or_else(|| plan.conversation.tools());
     let rounds = recording.rounds.iter().map(|round| {
-        let parser = Parser::new(
-            settings.dialect(),
-            tools.clone(),
-            plan.parser_options(round.retries_left),
-        );
-        ReplayedRound {
-            events: replay_round(round, parser),
-        }
+        let mut options = plan.parser_options(round.retries_left);
+        round.starts_in_reasoning.apply(&mut options);
+        let parser = Parser::new(settings.dialect(), tools.clone(), given.apply(options));
+        replay_round(round, parser)
     });
     Ok(Replay {
         dialect: settings.dialect(),
@@ -157,38 +226,27 @@ fn read(file: &[u8]) -> Result<Recording<Vec<Readable>>, Error> {
     }
 }
 
-fn replay_round(round: &RecordedRound<Vec<Readable>>, mut parser: Parser) -> Vec<Event<'static>> {
+fn replay_round(round: &RecordedRound<Vec<Readable>>, mut parser: Parser) -> ReplayedRound {
     let body = to_bytes(&round.body);
     let cause = match &round.end {
         BodyEnd::Failure(cause) => cause,
         BodyEnd::Eof | BodyEnd::Closed => "the recording ends here",
     };
     match round.status {
-        None => vec![Event::Failed(Error::new(
+        None => ReplayedRound::failed(Error::new(
             ErrorKind::Disconnected,
             format!("no answer: {cause}"),
-        ))],
+        )),
         Some(status) if !is_success(status) => {
-            vec![Event::Failed(failure::from_response(
-                status,
-                &Headers::default(),
-                &body,
-            ))]
+            ReplayedRound::failed(failure::from_response(status, &Headers::default(), &body))
         }
         Some(_) => {
-            let drain = |parser: &mut Parser| {
-                iter::from_fn(|| parser.poll().map(Event::into_owned))
-                    // This only tells a turn to hold text back, and is no documented event.
-                    .filter(|event| *event != Event::MaybeCall)
-                    .collect()
-            };
             parser.feed(&body);
-            let fed: Vec<_> = drain(&mut parser);
             match round.end {
                 BodyEnd::Eof => parser.finish(),
                 BodyEnd::Closed | BodyEnd::Failure(_) => parser.abort(cause),
             }
-            [fed, drain(&mut parser)].concat()
+            ReplayedRound::of(parser)
         }
     }
 }

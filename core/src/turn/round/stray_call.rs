@@ -33,7 +33,7 @@ impl StrayCallWatch {
             .filter_map(|name| Tool::new(name, "{}").ok())
             .collect();
         let mut options = ParserOptions::default();
-        options.families = plan.settings.families.clone();
+        options.families = plan.families.clone();
         options.json_output = plan.conversation.options.format.is_some();
         options.max_held_bytes = plan.settings.max_frame_bytes;
         Some(Box::new(Self {

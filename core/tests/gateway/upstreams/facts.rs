@@ -19,7 +19,7 @@ fn list(host: &mut Host, entries: Value) {
 }
 
 /// The answer of `/props` for a template that has every capability but those that it `lacks`.
-fn props(lacks: &[&str]) -> Value {
+pub(super) fn props(lacks: &[&str]) -> Value {
     let mut props = json!({ "default_generation_settings": { "n_ctx": 4096 }, "modalities": { "vision": true } });
     for name in ["tools", "tool_calls", "parallel_tool_calls", "system_role"] {
         props["chat_template_caps"][format!("supports_{name}")] = json!(!lacks.contains(&name));
@@ -27,7 +27,7 @@ fn props(lacks: &[&str]) -> Value {
     props
 }
 
-fn llama(settings: &[(&str, &str)], props: &Value) -> Host {
+pub(super) fn llama(settings: &[(&str, &str)], props: &Value) -> Host {
     let mut host = Host::new(settings);
     list(&mut host, json!([{ "id": MODEL, "owned_by": "llamacpp" }]));
     host.upstream.publish(props);

@@ -2,6 +2,7 @@
 
 mod facts;
 mod learning;
+mod markup;
 pub(crate) mod model_map;
 pub(crate) mod quirks;
 mod refusals;
