@@ -17,6 +17,9 @@ pub const CALL_IN_REASONING: &str =
 /// The call was written in markup that no family has.
 pub const UNKNOWN_FORMAT: &str = r#"Your reply wrote a tool call in a form that cannot be read, so nothing ran. If you meant to call a tool, write the call as <tool_call>{"name": "the tool's name", "arguments": {"parameter": "value"}}</tool_call>"#;
 
+/// The same, for a model of a named family whose parser would not read those tags.
+pub const NOT_OWN_FORMAT: &str = "Your reply wrote a tool call in a form that cannot be read, so nothing ran. If you meant to call a tool, write the call in your usual form for tool calls.";
+
 /// Text calls came with prose, which strict prose forbids.
 pub const PROSE_WITH_CALLS: &str = "Your reply mixed prose with tool calls, so nothing ran. Send the calls again with no other text.";
 

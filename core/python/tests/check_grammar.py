@@ -107,10 +107,11 @@ def main() -> None:
     for family in FAMILIES:
         chance = random.Random(family)
         triggers = Parser(TOOLS, family=family).grammar().triggers
+        before = ["", "Let me look.\n", "<think>Hm.</think>\n\n", *([] if family == "phi" else ["Sure.", "Sure: "])]
         for _ in range(WALKS):
             if triggers:
                 calls += check(family, triggers[0], chance, tool_choice="required")
-                calls += check(family, f"Let me look.\n{triggers[0]}", chance)
+                calls += check(family, chance.choice(before) + triggers[0], chance)
             else:
                 calls += check(family, "Bash" if family == "bare_name" else "{", chance, tool_choice="required")
 
@@ -135,6 +136,9 @@ def main() -> None:
     ]
     for text, options, expected in cases:
         assert accepts(text, family="hermes", **options) == expected, (text, options)
+    phi = 'functools[{"name": "mcp.list-all", "arguments": {}}]'
+    for text, expected in [(phi, True), ("import functools", True), (f"So {phi}", False), ("functools[]", False)]:
+        assert accepts(text, family="phi") == expected, text
     print(f"{calls} calls in {len(FAMILIES)} families were read back")
 
 

@@ -181,6 +181,12 @@ impl Table {
         self.starts[usize::from(byte)] == Start::Anywhere
     }
 
+    /// Whether a row reads calls of this format.
+    pub(crate) fn reads(&self, format: Format) -> bool {
+        self.iter()
+            .any(|row| row.format == format && row.grammar.is_some())
+    }
+
     pub(crate) fn chosen(&self) -> Option<&Family> {
         self.chosen.map(|id| &self[id])
     }

@@ -117,6 +117,13 @@ fn answer(tools: &[&ToolSpec], form: &Form, options: &ParserOptions) -> Result<T
     if form.trigger.is_empty() {
         return Ok(Tag::one_of([calls, Tag::regex(NOT_JSON)]));
     }
+    if !must_call
+        && form
+            .trigger
+            .starts_with(|first: char| first.is_ascii_alphanumeric())
+    {
+        return Ok(at_line_start(&form.trigger, calls));
+    }
     // The one tag holds all the calls, and ends the reply. Prose after a call would cut the round.
     Ok(Tag::Triggered {
         triggers: vec![form.trigger.clone()],
@@ -124,6 +131,16 @@ fn answer(tools: &[&ToolSpec], form: &Form, options: &ParserOptions) -> Result<T
         at_least_one: must_call,
         stop_after_first: true,
     })
+}
+
+/// Prose, or `calls` at the start of a line. A trigger that starts with a letter counts nowhere else.
+fn at_line_start(trigger: &str, calls: Tag) -> Tag {
+    let prose = Tag::AnyText {
+        excludes: vec![trigger.into()],
+    };
+    let lines = Tag::sequence([prose.clone(), Tag::text("\n")]);
+    let before = Tag::one_of([Tag::text(""), lines]);
+    Tag::one_of([prose, Tag::sequence([before, Tag::text(trigger), calls])])
 }
 
 /// Lets the model think first. Its reasoning is free text, in which a trigger does nothing.

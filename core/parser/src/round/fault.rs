@@ -2,7 +2,7 @@
 
 use crate::gate::Gate;
 use crate::hints;
-use crate::types::event::{Fault, Rejection, RetryReason, Verdict};
+use crate::types::event::{Fault, Format, Rejection, RetryReason, Verdict};
 use crate::types::tool::ToolChoice;
 
 const MAX_SHOWN_MARKUP: usize = 300;
@@ -63,10 +63,15 @@ impl Findings {
             ));
         }
         if let Some(markup) = &self.unknown_call {
+            let hint = if gate.families().reads(Format::Hermes) {
+                hints::UNKNOWN_FORMAT
+            } else {
+                hints::NOT_OWN_FORMAT
+            };
             return Some(fault(
                 RetryReason::UnknownFormat,
                 &format!("unknown call format: {markup:?}"),
-                hints::UNKNOWN_FORMAT,
+                hint,
             ));
         }
         if has_answer {

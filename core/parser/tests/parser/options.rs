@@ -119,6 +119,15 @@ fn another_familys_markup_stays_text() {
 }
 
 #[test]
+fn a_hint_never_teaches_a_form_that_would_not_be_read() {
+    let hint = |family| {
+        let outcome = of_family(family).read(r#"<function=Bash> command="ls" </function>"#);
+        outcome.end().fault.clone().unwrap().hint
+    };
+    assert!(hint("hermes").contains("<tool_call>") && !hint("kimi").contains("<tool_call>"));
+}
+
+#[test]
 fn think_counts_for_a_family_with_no_markers_of_its_own() {
     let answer = "<think>Look.</think>Hello.";
     assert_eq!(story(&of_family("glm").read(answer)), ["Look.", "Hello."]);
