@@ -130,7 +130,7 @@ class MainPaths(DashboardCase):
         for agent in self.browser.every("#agents label"):
             agent.click()
             snippets.add(self.browser.shown("#snippet", self.gateway.url).text)
-        self.assertEqual(len(snippets), 4)
+        self.assertEqual(len(snippets), len(self.admin("overview")["agents"]))
         self.assertFalse(any(ADMIN_KEY in snippet or CLIENT_KEY in snippet for snippet in snippets))
 
     def test_names_and_narration_stay_text(self) -> None:

@@ -92,7 +92,7 @@ def photograph(browser: Browser, url: str, token: str, folder: Path) -> None:
     browser.resize(1200, 900)
     browser.get(f"{url}/#token={token}")
     browser.shown("#chart i")
-    save("overview", 1300)
+    save("overview", 1400)
     browser.get(f"{url}/#/runs")
     browser.shown("#timeline [data-kind=cut]")
     browser.resize(1200, 1000)
