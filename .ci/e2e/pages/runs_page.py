@@ -110,6 +110,25 @@ class WhatTheModelWrote(DashboardCase):
         self.browser.shown("[data-kind=cut]", "AGENT_TURN_MAX_TOOL_CALLS allows 4 calls")
         self.browser.shown("[data-kind=cut]", 'left out calls: "Bash"')
 
+    def test_a_call_that_is_being_written_shows_its_tool_until_it_ends(self) -> None:
+        go_on = threading.Event()
+        self.addCleanup(go_on.set)
+
+        def slow(_: Json) -> Iterator[bytes]:
+            yield delta({"content": '<tool_call>{"name": "Bash", "arguments": {"command": "echo one'})
+            go_on.wait()
+            yield delta({"content": '"}}</tool_call>'}, "stop")
+
+        self.upstream.script = slow
+        turn = threading.Thread(target=self.turn)
+        turn.start()
+        self.sign_in("runs")
+        self.assertRegex(self.browser.shown("#writing", "Bash").text, r"Writing a call to Bash: \d+ bytes")
+        go_on.set()
+        turn.join()
+        self.browser.shown("[data-kind=call]", "echo one")
+        self.browser.gone("#writing")
+
     def test_a_long_value_opens_and_says_what_is_trimmed(self) -> None:
         command = " ".join(f"word{number}" for number in range(2000))
         self.upstream.script = lambda _: answer("openai", calls=[("Bash", {"command": command})])
