@@ -60,13 +60,14 @@ fn check(body: &[u8], steps: usize, mode: &str) {
     let sent = serde_json::from_slice::<Value>(body)
         .expect("the upstream gets JSON")
         .to_string();
-    let result = Value::from(source_code(RESULT_BYTES)).to_string();
+    let mut result = Value::from(source_code(RESULT_BYTES)).to_string();
+    let mut unanswered = "\"call_0\"";
+    if mode == "prompt" {
+        // The result is a JSON string inside the message's text.
+        result = Value::from(result.trim_matches('"')).to_string();
+        unanswered = r#"<tool_response>\n{\"name\": \"Write\""#;
+    }
     assert_eq!(sent.matches(result.trim_matches('"')).count(), steps - 1);
-    let unanswered = if mode == "prompt" {
-        "[TOOL RESULT: Write]"
-    } else {
-        "\"call_0\""
-    };
     assert!(sent.matches(unanswered).count() >= if mode == "prompt" { steps } else { 2 });
 }
 

@@ -195,6 +195,26 @@ pub fn missed_calls(sentences: &str, has_more: bool) -> String {
     note(text.trim_start())
 }
 
+/// Names a call for [`postponed_calls`]. `has_run` says that the reply's first call was to the same tool.
+pub fn postponed_tool(name: &str, has_run: bool) -> String {
+    if has_run {
+        format!("second {name}")
+    } else {
+        name.to_owned()
+    }
+}
+
+/// Tells the model, behind the result of its first call, that its calls to `tools` had to wait for that result.
+///
+/// The wording was tuned with `toolgate eval --set tuning`. A small model imitates the label of [`note`] and then
+/// reports the call as done. Without the condition, it makes the call even if the result rules that out.
+pub fn postponed_calls(tools: &str, call_marker: Option<&str>) -> String {
+    let call = call_marker.unwrap_or("call");
+    format!(
+        "(Your {tools} call did not run. If it is still needed, reply with only that {call}, using this result.)"
+    )
+}
+
 /// The same calls have had the same results `times` times in a row.
 pub fn repeated_call(times: usize) -> String {
     note(&format!(

@@ -1,17 +1,20 @@
-//! The forms in which past calls can be written into a message, for a chat template that drops them.
+//! The forms in which calls and results are written as text: in a prompt that teaches tools, and in the history of a
+//! chat template that drops past calls.
+
+use toolgate_parser::json::string;
 
 use crate::Format;
 
 /// How a model writes the calls of one reply, each a JSON object with `name` and `arguments`.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct CallMarkup {
-    /// What a chat template that teaches this form holds.
-    sign: &'static str,
+    /// The marker that opens a call. A chat template that teaches this form holds it.
+    pub(crate) sign: &'static str,
     /// The format that the parser reports for it, where that names this form alone.
     format: Option<Format>,
-    pub(crate) open: &'static str,
-    pub(crate) between: &'static str,
-    pub(crate) close: &'static str,
+    open: &'static str,
+    between: &'static str,
+    close: &'static str,
 }
 
 const fn list(
@@ -31,7 +34,7 @@ const fn list(
 
 /// The first whose sign a template holds is its form.
 const FORMS: &[CallMarkup] = &[
-    list("<tool_call>[", None, "<tool_call>[", "]</tool_call>"),
+    CallMarkup::HERMES_LIST,
     CallMarkup::HERMES,
     list("<tool_calls>", None, "<tool_calls>[", "]</tool_calls>"),
     list(
@@ -61,12 +64,53 @@ impl CallMarkup {
         close: "\n</tool_call>",
     };
 
+    /// The same tags around a list, as SmolLM2 writes them.
+    pub(crate) const HERMES_LIST: Self = Self {
+        sign: "<tool_call>[",
+        format: None,
+        open: "<tool_call>[\n",
+        between: ",\n",
+        close: "\n]</tool_call>",
+    };
+
+    /// toolgate's own form, which no server takes for a model's markup.
+    pub(crate) const BRACKETS: Self = Self {
+        sign: "[TOOL CALL]",
+        format: None,
+        open: "[TOOL CALL]\n",
+        between: "\n[END TOOL CALL]\n\n[TOOL CALL]\n",
+        close: "\n[END TOOL CALL]",
+    };
+
+    /// Writes the calls of one reply, each a JSON object.
+    pub(crate) fn write_calls(&self, calls: &[String]) -> String {
+        format!("{}{}{}", self.open, calls.join(self.between), self.close)
+    }
+
+    /// Writes the result `words` of the tool `name`.
+    pub(crate) fn write_result(&self, name: &str, words: &str) -> String {
+        if *self == Self::BRACKETS {
+            return format!("[TOOL RESULT: {name}]\n{words}\n[END TOOL RESULT]");
+        }
+        // Hermes' form. Between bare tags, a small model takes a short file's text for a remark about the file.
+        let (name, words) = (string::encode(name), string::encode(words));
+        format!("<tool_response>\n{{\"name\": {name}, \"content\": {words}}}\n</tool_response>")
+    }
+
     pub(crate) fn taught_by(template: &str) -> Option<&'static Self> {
         FORMS.iter().find(|form| template.contains(form.sign))
     }
 
-    /// The form of a call that the model has written in `format`.
-    pub(crate) fn of_format(format: Format) -> Option<&'static Self> {
+    /// The form of calls that the model has written in `format`, in a list or each by itself.
+    pub(crate) fn written_as(format: Format, is_list: bool) -> Option<&'static Self> {
+        if format == Format::Hermes && is_list {
+            return Some(&Self::HERMES_LIST);
+        }
         FORMS.iter().find(|form| form.format == Some(format))
+    }
+
+    /// Whether the calls of a reply are the items of one JSON list.
+    pub(crate) fn is_list(&self) -> bool {
+        self.between.starts_with(',')
     }
 }

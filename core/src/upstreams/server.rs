@@ -238,6 +238,9 @@ impl ModelServer {
 
     /// The form in which the model `id` writes a call: by its template, else by its replies, else the most common one.
     pub(crate) fn call_markup(&self, id: &str) -> &'static CallMarkup {
+        if self.teaches_by_prompt() && self.profile.has(Quirk::BracketCalls) {
+            return &CallMarkup::BRACKETS;
+        }
         let of_template = self.model(id).facts.asked.and_then(|answer| answer.markup);
         of_template
             .or_else(|| self.lessons.get(&self.url, id).markup)

@@ -53,6 +53,8 @@ pub(super) struct Admission {
     pub(super) has_rejected: bool,
     /// A closer of reasoning stood in the answer's text.
     pub(super) answer_held_reasoning: bool,
+    /// A block of the answer was an item of a JSON list of calls.
+    pub(super) has_call_list: bool,
     pub(super) last_block: LastBlock,
     pub(super) cut: Option<Cut>,
     pub(super) stop_sequence: Option<String>,
@@ -108,6 +110,7 @@ impl Admission {
             has_repeat: false,
             has_rejected: false,
             answer_held_reasoning: false,
+            has_call_list: false,
             last_block: LastBlock::NotText,
             cut: None,
             stop_sequence: None,

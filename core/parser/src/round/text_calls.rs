@@ -89,6 +89,7 @@ impl Admission {
         let is_over_already = block.ends_round && !block.calls.iter().all(Candidate::is_whole);
         let is_readable = block.calls.iter().all(Candidate::is_readable);
         let is_bare = block.format == Format::BareJson;
+        self.has_call_list |= block.is_list_item;
         let mut calls = self.judge_block(block, channel, raw);
         for (position, call) in calls.iter_mut().enumerate() {
             call.draft = self.drafts.take(DraftKey::Text { start, position });

@@ -27,6 +27,8 @@ pub struct RoundSummary {
     pub ends_with_failed_block: bool,
     /// The answer's text had a closer of reasoning, so the server does not take the reasoning out of it.
     pub answer_held_reasoning: bool,
+    /// The answer had calls written as the items of one JSON list.
+    pub has_call_list: bool,
 }
 
 /// A call that was not released although nothing is known to be wrong with it. Its text is untrusted.

@@ -18,7 +18,7 @@ use crate::upstreams::{CallMarkup, ModelServer, Quirk};
 pub(crate) use demands::format_obstacle;
 use demands::{ask_for_format, demand, fit_choice};
 pub(crate) use images::count_images;
-use teaching::{ABOUT_RESULTS, CallForm};
+use teaching::ABOUT_RESULTS;
 use toolgate_parser::defuse;
 use toolgate_parser::hints;
 use toolgate_parser::json::{span_in, string, walk};
@@ -59,7 +59,8 @@ pub(crate) fn spell_out<'a>(
         shown.changes.rewrite("old_images_left_out");
     }
     if pairing.by_prompt {
-        teach_tools(shown.to_mut(), pairing, conversation.strict_prose(upstream));
+        let markup = upstream.call_markup(&conversation.model);
+        teach_tools(shown.to_mut(), markup, conversation.strict_prose(upstream));
         if upstream.tool_mode == ToolMode::Native && !conversation.toolbox.offers.is_empty() {
             shown.to_mut().changes.quirk(Quirk::NoTools);
         }
@@ -71,7 +72,12 @@ pub(crate) fn spell_out<'a>(
             .next()
             .is_some()
     {
-        show_past_calls(shown.to_mut(), upstream.call_markup(&conversation.model));
+        let shown = shown.to_mut();
+        write_out_calls(
+            &mut shown.messages,
+            upstream.call_markup(&conversation.model),
+        );
+        shown.changes.quirk(Quirk::CallsAsText);
     }
     if let Some(format) = &conversation.options.format
         && let Some(quirk) = format_obstacle(format, may_call, pairing)
@@ -119,14 +125,17 @@ fn is_rewritten(shown: &Conversation, pairing: Pairing, sequel: &Sequel) -> bool
 }
 
 /// Moves the tools into the system prompt, and writes the history in the form that it teaches.
-fn teach_tools(shown: &mut Conversation, pairing: Pairing, strict_prose: bool) {
-    let form = CallForm::of(pairing);
+fn teach_tools(shown: &mut Conversation, markup: &CallMarkup, strict_prose: bool) {
     let toolbox = std::mem::take(&mut shown.toolbox);
     if toolbox.may_be_called() {
         shown
             .system
             .blocks
-            .push(ContentBlock::note(&form.lesson(&toolbox, strict_prose)));
+            .push(ContentBlock::note(&teaching::lesson(
+                markup,
+                &toolbox,
+                strict_prose,
+            )));
         let first_answer = shown
             .messages
             .iter_mut()
@@ -142,36 +151,11 @@ fn teach_tools(shown: &mut Conversation, pairing: Pairing, strict_prose: bool) {
             );
         }
     }
-    write_out_calls(
-        &mut shown.messages,
-        |calls| form.write(calls),
-        |name, words| format!("[TOOL RESULT: {name}]\n{words}\n[END TOOL RESULT]"),
-    );
+    write_out_calls(&mut shown.messages, markup);
 }
 
-/// Writes the history as the model itself would, for a template that shows the tools but drops past calls.
-fn show_past_calls(shown: &mut Conversation, markup: &CallMarkup) {
-    let CallMarkup {
-        open,
-        between,
-        close,
-        ..
-    } = markup;
-    write_out_calls(
-        &mut shown.messages,
-        |calls| format!("{open}{}{close}", calls.join(between)),
-        |_, words| format!("<tool_response>\n{words}\n</tool_response>"),
-    );
-    shown.changes.quirk(Quirk::CallsAsText);
-}
-
-/// Replaces calls and results by text. `write_calls` gets a message's calls as JSON objects, and `write_result` a
-/// tool's name and the words of its result.
-fn write_out_calls(
-    messages: &mut [Message],
-    write_calls: impl Fn(&[String]) -> String,
-    write_result: impl Fn(&str, &str) -> String,
-) {
+/// Replaces calls and results by text.
+fn write_out_calls(messages: &mut [Message], markup: &CallMarkup) {
     let mut names = BTreeMap::new();
     for message in messages {
         let mut calls = Vec::new();
@@ -186,7 +170,7 @@ fn write_out_calls(
                 }
                 ContentBlock::Result(result) => {
                     let name = names.remove(&result.call_id).unwrap_or_default();
-                    let text = write_result(&name, &result_words(&result));
+                    let text = markup.write_result(&name, &result_words(&result));
                     let blocks = result.content.blocks.into_iter();
                     attachments
                         .extend(blocks.filter(|block| matches!(block, ContentBlock::Media(_))));
@@ -199,7 +183,7 @@ fn write_out_calls(
             message
                 .content
                 .blocks
-                .push(ContentBlock::note(&write_calls(&calls)));
+                .push(ContentBlock::note(&markup.write_calls(&calls)));
         }
         message.content.blocks.append(&mut attachments);
     }

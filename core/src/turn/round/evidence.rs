@@ -13,6 +13,8 @@ pub(in crate::turn) struct Evidence {
     pub(in crate::turn) reasoning: WatchedText,
     pub(super) has_signature: bool,
     pub(super) has_native_call: bool,
+    /// The markup of the last valid call in the answer's text.
+    pub(super) text_format: Option<Format>,
     /// The round was cut because one of those two repeats without end.
     pub(in crate::turn) is_looping: bool,
     /// No tool may be called, and the whole answer is a call.

@@ -12,9 +12,6 @@ use crate::io::excerpt;
 use crate::turn::LeftOut;
 use crate::{Rejection, Verdict};
 
-/// The reason for leaving out the later calls of a model that is not made for parallel calls.
-pub(super) const ONE_CALL: &str = "one_call";
-
 const MAX_NAMED: usize = 8;
 const MAX_LINE_CHARS: usize = 300;
 const MAX_ARGUMENTS_CHARS: usize = 120;
@@ -28,6 +25,12 @@ pub(in crate::turn) struct MissedCalls {
     /// The sentence for the last block that failed after prose. That block is only an example,
     /// unless the round is cut because of it.
     last_example: Option<String>,
+    /// The tool of the round's first call.
+    first_tool: Option<String>,
+    /// The tools of valid calls that must wait for the first call's result, each named once.
+    postponed: Vec<String>,
+    /// The marker that opens a call, if the model writes its calls as text.
+    call_marker: Option<&'static str>,
 }
 
 impl MissedCalls {
@@ -57,20 +60,47 @@ impl MissedCalls {
             reason,
         } in calls
         {
-            // Those arguments were written before the first result, and the model would copy what it had invented.
-            let arguments = if *reason == ONE_CALL { "" } else { arguments };
             let arguments = excerpt(arguments, MAX_ARGUMENTS_CHARS, settings);
             let line = hints::left_out_call(name, &arguments, reason);
             self.push(excerpt(&line, MAX_LINE_CHARS, settings));
         }
     }
 
+    pub(super) fn note_first_call(&mut self, tool: &str) {
+        self.first_tool.get_or_insert_with(|| tool.to_owned());
+    }
+
+    /// Adds a call that the model wrote before it had the first call's result. Its arguments are not kept,
+    /// because a model that is shown the values that it invented copies them.
+    pub(super) fn postpone(&mut self, tool: &str, call_marker: Option<&'static str>) {
+        self.call_marker = call_marker;
+        let name = hints::postponed_tool(tool, self.first_tool.as_deref() == Some(tool));
+        if self.postponed.len() < MAX_NAMED && !self.postponed.contains(&name) {
+            self.postponed.push(name);
+        }
+    }
+
     /// The note quotes the model, so any markers in it are escaped.
     pub(in crate::turn) fn note(&self) -> Option<Arc<str>> {
-        if self.lines.is_empty() && !self.has_more {
+        let mut parts = Vec::new();
+        if !self.lines.is_empty() || self.has_more {
+            let sentences = self.lines.join(" ");
+            parts.push(hints::missed_calls(
+                &escape_markers(&sentences),
+                self.has_more,
+            ));
+        }
+        if !self.postponed.is_empty() {
+            let tools = self.postponed.join(", ");
+            parts.push(hints::postponed_calls(
+                &escape_markers(&tools),
+                self.call_marker,
+            ));
+        }
+        if parts.is_empty() {
             return None;
         }
-        Some(hints::missed_calls(&escape_markers(&self.lines.join(" ")), self.has_more).into())
+        Some(parts.join("\n").into())
     }
 
     fn push(&mut self, line: String) {

@@ -70,6 +70,10 @@ impl<R: Recipient> Turn<R> {
     /// Notes what a whole round shows of the server.
     fn note_how_round_ended(&mut self, end: &End) {
         let (plan, evidence) = (&self.target.plan, &self.round.evidence);
+        if let Some(format) = evidence.text_format {
+            self.target.learner.seen.markup =
+                CallMarkup::written_as(format, end.summary.has_call_list);
+        }
         if end.summary.cut.is_some() || evidence.is_looping {
             return;
         }
@@ -170,7 +174,7 @@ impl<R: Recipient> Turn<R> {
                     if call.channel == Channel::Native {
                         self.note_native_call(&call);
                     } else if let Channel::Text(format) = call.channel {
-                        self.target.learner.seen.markup = CallMarkup::of_format(format);
+                        self.round.evidence.text_format = Some(format);
                     }
                     self.admit(call);
                 }

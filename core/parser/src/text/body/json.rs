@@ -146,6 +146,7 @@ impl Header {
             None
         };
         Progress::Block(Block {
+            is_list_item: self.lead == Lead::List,
             in_list,
             end,
             ..Block::new(format, call, self.payload_start()..payload_end, len)

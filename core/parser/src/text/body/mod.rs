@@ -87,6 +87,8 @@ pub(crate) struct Block {
     pub(crate) ends_round: bool,
     /// It stands inside a broken call, so it may be part of a value. It must not run, and is no example.
     pub(crate) may_be_data: bool,
+    /// It is an item of a JSON list of calls.
+    pub(crate) is_list_item: bool,
     pub(super) len: usize,
     pub(super) in_list: Option<(FamilyId, Lead)>,
     /// It is broken before its end, which is then unknown.
@@ -149,6 +151,7 @@ impl Block {
             payload,
             ends_round: false,
             may_be_data: false,
+            is_list_item: false,
             len,
             in_list: None,
             is_open_ended: false,
