@@ -16,7 +16,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from support import CONTEXT_WINDOW, MODEL, Call, Json, Refusal, Upstream, answer, binary, delta, split, written_call
+from support import (
+    CONTEXT_WINDOW,
+    MODEL,
+    Call,
+    Json,
+    Refusal,
+    Upstream,
+    answer,
+    binary,
+    delta,
+    split,
+    wait_until,
+    written_call,
+)
 
 TASK = "Do the scripted task."
 NOTE = 'first "line"\n\tsecond: $HOME \\n é\n'
@@ -327,6 +340,25 @@ class Cline(Base):
 
     def test_openai_upstream(self) -> None:
         self.loop("openai")
+
+    def test_a_second_session_on_a_terminal_reaches_its_own_gateway(self) -> None:
+        """Left to itself, the first would start a hub, through which the second would ask OpenAI."""
+        env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "TMPDIR": str(self.temp)}
+        tmux = ["tmux", "-f", os.devnull, "-S", str(self.temp / "tmux")]
+        self.addCleanup(subprocess.run, [*tmux, "kill-server"], capture_output=True, check=False)
+        for _ in range(2):
+            with Upstream(lambda _: answer("openai", LAST_WORDS)) as upstream:
+                launch = [binary(), "launch", "cline", "--upstream", upstream.url(), "--", "--tui", TASK]
+                subprocess.run(
+                    [*tmux, "new-session", "-d", *launch],
+                    cwd=self.project,
+                    env=env | dict.fromkeys(self.offline, "1"),
+                    check=True,
+                )
+                wait_until(lambda: upstream.requests, "Cline's request")
+        self.assertFalse((self.home / ".cline/data/locks/hub").exists())
+        subprocess.run([*tmux, "kill-server"], check=True)
+        wait_until(lambda: not list(self.temp.glob("toolgate-*")), "both sessions to end")
 
 
 class Copilot(Base):
