@@ -184,6 +184,10 @@ impl Gate {
             .filter(|tool| self.is_chosen(tool))
     }
 
+    #[expect(
+        clippy::result_large_err,
+        reason = "a `Call` is as large as a `Rejection`"
+    )]
     pub(crate) fn judge(
         &self,
         mut call: Candidate,

@@ -11,6 +11,10 @@ use crate::types::span::Span;
 /// `block` is the text of a call that was written as text, and empty for a native one.
 ///
 /// For a gateway, a repaired call keeps what the model wrote, and a rejection keeps the attempt.
+#[expect(
+    clippy::result_large_err,
+    reason = "a `Call` is as large as a `Rejection`"
+)]
 pub(super) fn judge(
     gate: &Gate,
     mut call: Candidate,

@@ -55,26 +55,8 @@ impl<R: Recipient> Turn<R> {
         }
         self.round
             .missed
-            .add_left_out(&calls, has_more, &self.target.plan.settings);
+            .add_left_out(&calls, has_more, &self.target.plan);
         self.announce(TurnEvent::CallsLeftOut { calls, has_more });
-    }
-
-    /// Leaves out a later call of a model that is not made for parallel calls. Such a model writes its next step
-    /// before it has the result that the step depends on. A second call to the same tool is no safer, since one
-    /// shell tool can both list files and delete them.
-    fn postpone(&mut self, call: &Call) {
-        let plan = &self.target.plan;
-        let marker = if plan.upstream.shows_calls_as_text() {
-            Some(plan.upstream.call_markup(&plan.conversation.model).sign)
-        } else {
-            None
-        };
-        let tool = plan.conversation.toolbox.upstream_name(&call.name);
-        self.round.missed.postpone(tool, marker);
-        self.announce(TurnEvent::CallsLeftOut {
-            calls: vec![LeftOut::of(call, Quirk::OneCall.as_str())],
-            has_more: false,
-        });
     }
 
     /// The model was asked whether it meant its doubtful blocks. Runs this round's calls if they say yes.
@@ -143,10 +125,11 @@ impl<R: Recipient> Turn<R> {
         let is_behind_withheld = !self.round.evidence.withheld.is_empty();
         let is_later_call = is_behind_withheld || self.reply.has_calls();
         if is_later_call && !is_by_code && plan.quirks().has(Quirk::OneCall) {
-            return self.postpone(&call);
+            // Such a model writes its next step before it has the result that the step depends on. A second call to
+            // the same tool is no safer, since one shell tool can both list files and delete them.
+            return self.leave_out(vec![LeftOut::of(&call, Quirk::OneCall.as_str())], false);
         }
-        let tool = plan.conversation.toolbox.upstream_name(&call.name);
-        self.round.missed.note_first_call(tool);
+        self.round.missed.note_first_call(&call.name);
         if is_behind_withheld || (mismatch.is_some() && !is_by_code && self.can_ask_about(&call)) {
             if let Some(problem) = mismatch.clone() {
                 self.events.push(TurnEvent::CallHeldBack {

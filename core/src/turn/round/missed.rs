@@ -4,12 +4,13 @@
 
 use std::sync::Arc;
 
-use toolgate_parser::escape_markers;
 use toolgate_parser::hints;
+use toolgate_parser::{LeftOutReason, escape_markers};
 
 use crate::config::Settings;
 use crate::io::excerpt;
-use crate::turn::LeftOut;
+use crate::turn::{LeftOut, TurnPlan};
+use crate::upstreams::Quirk;
 use crate::{Rejection, Verdict};
 
 const MAX_NAMED: usize = 8;
@@ -27,7 +28,7 @@ pub(in crate::turn) struct MissedCalls {
     last_example: Option<String>,
     /// The tool of the round's first call.
     first_tool: Option<String>,
-    /// The tools of valid calls that must wait for the first call's result, each named once.
+    /// The tools of calls that must wait for the first call's result, each named once.
     postponed: Vec<String>,
     /// The marker that opens a call, if the model writes its calls as text.
     call_marker: Option<&'static str>,
@@ -52,17 +53,18 @@ impl MissedCalls {
         }
     }
 
-    pub(super) fn add_left_out(&mut self, calls: &[LeftOut], has_more: bool, settings: &Settings) {
+    pub(super) fn add_left_out(&mut self, calls: &[LeftOut], has_more: bool, plan: &TurnPlan) {
         self.has_more |= has_more;
-        for LeftOut {
-            name,
-            arguments,
-            reason,
-        } in calls
-        {
-            let arguments = excerpt(arguments, MAX_ARGUMENTS_CHARS, settings);
-            let line = hints::left_out_call(name, &arguments, reason);
-            self.push(excerpt(&line, MAX_LINE_CHARS, settings));
+        for call in calls {
+            let is_new_step =
+                !call.name.is_empty() && call.reason != LeftOutReason::Runaway.as_str();
+            if is_new_step && plan.quirks().has(Quirk::OneCall) {
+                self.postpone(&call.name, plan);
+                continue;
+            }
+            let arguments = excerpt(&call.arguments, MAX_ARGUMENTS_CHARS, &plan.settings);
+            let line = hints::left_out_call(&call.name, &arguments, call.reason);
+            self.push(excerpt(&line, MAX_LINE_CHARS, &plan.settings));
         }
     }
 
@@ -72,9 +74,14 @@ impl MissedCalls {
 
     /// Adds a call that the model wrote before it had the first call's result. Its arguments are not kept,
     /// because a model that is shown the values that it invented copies them.
-    pub(super) fn postpone(&mut self, tool: &str, call_marker: Option<&'static str>) {
-        self.call_marker = call_marker;
-        let name = hints::postponed_tool(tool, self.first_tool.as_deref() == Some(tool));
+    fn postpone(&mut self, tool: &str, plan: &TurnPlan) {
+        let (upstream, conversation) = (&plan.upstream, &plan.conversation);
+        if upstream.shows_calls_as_text() {
+            self.call_marker = Some(upstream.call_markup(&conversation.model).sign);
+        }
+        let name = conversation.toolbox.upstream_name(tool);
+        let name = excerpt(name, MAX_ARGUMENTS_CHARS, &plan.settings);
+        let name = hints::postponed_tool(&name, self.first_tool.as_deref() == Some(tool));
         if self.postponed.len() < MAX_NAMED && !self.postponed.contains(&name) {
             self.postponed.push(name);
         }

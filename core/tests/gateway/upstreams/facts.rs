@@ -361,20 +361,27 @@ fn the_prompt_teaches_the_plain_form_until_the_template_or_a_reply_shows_another
 #[test]
 fn the_model_is_told_which_calls_did_not_run_but_not_what_it_had_invented() {
     let second = r#"{"name": "Bash", "arguments": {"command": "rm invented"}}"#;
-    for (lacks, calls, note) in [
+    let after_prose =
+        format!("<tool_call>{LS}</tool_call>\nAnd then:\n<tool_call>{WRITE}</tool_call>");
+    for (lacks, round, note) in [
         (
-            &["tool_calls", "parallel_tool_calls"][..],
-            &[LS, WRITE][..],
+            &["parallel_tool_calls"][..],
+            json!([{ "text": after_prose }]),
+            "(Your Write call did not run.",
+        ),
+        (
+            &["tool_calls", "parallel_tool_calls"],
+            tags(&[LS, WRITE]),
             "(Your Write call did not run. If it is still needed, reply with only that <tool_call>,",
         ),
         (
             &["parallel_tool_calls"],
-            &[LS, second, WRITE],
+            tags(&[LS, second, WRITE]),
             "(Your second Bash, Write call did not run. If it is still needed, reply with only that call,",
         ),
     ] {
         let mut host = llama(&[], &props(lacks));
-        host.upstream.script(json!([tags(calls)]));
+        host.upstream.script(json!([round]));
         let mut request = request(Api::Chat, false, None);
         let reply = host.send(path(Api::Chat), &[ADMIN], &request).json();
         let message = &reply["choices"][0]["message"];
