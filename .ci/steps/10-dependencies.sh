@@ -9,7 +9,7 @@ crates() {
 # A list of what may be there, since no list of runtimes is ever complete.
 without_io=(
   toolgate-core aho-corasick base64 block-buffer bytes cfg-if cpufeatures crypto-common digest form_urlencoded http
-  httpdate hybrid-array itoa memchr percent-encoding proc-macro2 quote regex-automata regex-syntax serde
+  httpdate humantime hybrid-array itoa memchr percent-encoding proc-macro2 quote regex-automata regex-syntax serde
   serde_core serde_derive serde_json serde_spanned sha2 smallvec subtle syn toml toml_datetime toml_parser toolgate-parser
   typenum unicode-ident winnow zmij
 )

@@ -10,4 +10,4 @@ fi
 
 # No --package, so that the features are those of `cargo test` and its build is used again.
 cargo build --quiet --locked --example blocking
-python .ci/e2e/blocking.py "$(dirname "$TOOLGATE")/examples/blocking"
+python .ci/e2e/blocking.py "$CARGO_TARGET_DIR/debug/examples/blocking"
