@@ -15,7 +15,7 @@ toolgate_host::use_jemalloc!();
 #[derive(Debug, Parser)]
 #[command(version, propagate_version = true, max_term_width = 110)]
 enum AsyncStdCli {
-    /// Serve the Anthropic and OpenAI APIs in front of a model server
+    /// Serve the Anthropic, OpenAI and Ollama APIs in front of a model server
     Serve(Flags),
 }
 

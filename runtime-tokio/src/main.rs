@@ -21,7 +21,7 @@ Examples:
 #[derive(Debug, Parser)]
 #[command(version, propagate_version = true, max_term_width = 110, after_help = EXAMPLES)]
 enum Cli {
-    /// Serve the Anthropic and OpenAI APIs in front of a model server
+    /// Serve the Anthropic, OpenAI and Ollama APIs in front of a model server
     Serve(toolgate_host::Flags),
     /// Run a coding agent on your model, through a gateway that lasts as long as it does
     Launch(commands::launch::LaunchArgs),

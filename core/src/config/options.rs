@@ -124,19 +124,19 @@ macro_rules! options {
 // Variable, flag, value name, default, secret, help.
 options! {
     UPSTREAM_URL "upstream" "URL", None, false,
-        "The model server, such as localhost:8080 or https://example.com/v1; without one, the toolgate command looks on this machine";
+        "The model server, such as localhost:8080 or https://example.com/v1; without one, toolgate looks on this machine";
     UPSTREAM_API_KEY "upstream-api-key" "KEY", None, true,
         "The key sent to the model server";
     UPSTREAM_DIALECT "dialect" "DIALECT", Some("openai"), false,
         "The model server's protocol: openai, qwen, anthropic or ollama";
     UPSTREAM_HEADERS "upstream-headers" "FIELDS", None, true,
-        "More header fields for the model server, as name: value, name: value";
+        "Extra headers for the model server, as name: value, name: value";
     UPSTREAM_QUIRKS "upstream-quirks" "NAMES", None, false,
-        "Quirks to apply without learning them, as name,name; a name after a minus is never applied";
+        "Quirks to apply from the start, separated by commas; -name turns one off";
     TOOLGATE_CONFIG "config" "FILE", None, false,
         "A TOML file of upstreams, routes, named keys and agents, in place of --upstream or beside it";
     LISTEN_ADDRESS "listen" "ADDR", Some("127.0.0.1:3000"), false,
-        "The address to serve on; any but loopback needs API_KEY";
+        "The address to serve on; an address other than loopback requires API_KEY";
     API_KEY "api-key" "KEYS", None, true,
         "The keys that clients may use, separated by commas; the first is the admin key";
     ALLOW_ORIGIN "allow-origin" "ORIGINS", None, false,
@@ -146,51 +146,51 @@ options! {
     CONTEXT_WINDOW "context-window" "TOKENS", None, false,
         "The model's context window, in place of what the model server says. Ollama is asked to load the model with it";
     MAX_OUTPUT_TOKENS "max-output-tokens" "TOKENS", None, false,
-        "The most tokens to ask for in one round, whatever the client asks";
+        "The most tokens to ask for in a reply; a client's higher limit is lowered to this";
     TOOL_MODE "tools" "MODE", None, false,
-        "How the model learns of its tools: native or prompt (default: native where the server takes them)";
+        "Send the tools in the tools field or in the prompt: native or prompt (default: native if the server supports it)";
     TEXT_CALLS "text-calls" "BOOL", None, false,
-        "Whether calls written as text are recovered (default: true, but for native tools on anthropic)";
+        "Whether calls written as text are recovered (default: true, except with native tools on anthropic)";
     FAMILIES_FILE "families" "FILE", None, false,
         "A JSON file of more model families, whose calls are read beside the built-in ones";
     MODEL_FAMILY "family" "NAME", None, false,
-        "The model's family, such as hermes, so that no other's markup counts (default: all are read)";
+        "The model's family, such as hermes, so that other families' markup stays text (default: all families)";
     STARTS_IN_REASONING "starts-in-reasoning" "BOOL", None, false,
-        "Whether replies start inside reasoning that the chat template opens (default: found from the server)";
+        "Whether replies start inside reasoning that the chat template opens (default: detected from the template)";
     TOOL_SCOPE "tool-scope" "SCOPE", None, false,
         "Which server tools reach an anthropic upstream: direct or all (default: all for Anthropic clients)";
     PARALLEL_TOOL_CALLS "parallel-tool-calls" "BOOL", Some("true"), false,
-        "Whether a turn may hold more than one call";
+        "Whether a reply may contain more than one call";
     AGENT_TURN_MAX_TOOL_CALLS "agent-turn-max-tool-calls" "N", Some(concat!(default_limit!(calls))), false,
-        "The most calls in one round, clamped to 4..256";
+        "The most calls in one reply of the model, clamped to 4..256";
     AGENT_TURN_MAX_ATTEMPTS "agent-turn-max-attempts" "N", Some("3"), false,
-        "The most rounds in one turn, resumed pauses aside";
+        "How many times the model may be asked for one client request, retries included";
     HAND_OVER "hand-over" "BOOL", None, false,
-        "With true, every client is handed a bad call as a known agent is; with false it gets a 422 (default: the client gets what the model wrote)";
+        "What a client gets if a call is still invalid after the retries: with true, the call, even one written as text; with false, a 422 (default: what the model wrote)";
     AGENT_TURN_ALLOW_PROSE_WITH_TOOLS "agent-turn-allow-prose-with-tools" "BOOL", Some("false"), false,
         "Whether prose may accompany text calls on /v1/chat/completions with --tools prompt";
     AGENT_PROGRESS "agent-progress" "BOOL", Some("true"), false,
         "Whether the terminal interfaces of Claude Code and Codex are shown how far a slow call has come";
     RUN_NARRATION "run-narration" "BOOL", Some("true"), false,
-        "Whether a reply that pauses for tools carries its run and a line of narration";
+        "Whether a reply with calls includes its run's id and a line of narration";
     RUN_DETAILS "run-details" "BOOL", Some("true"), false,
         "Whether runs keep what the model wrote and the hints it got, and recordings of the last failed turns";
     DATA_SAVE_MODE "data-save-mode" "MODE", None, false,
-        "Where changed settings are saved: none, file or redis (default: file)";
+        "Where to save the model map and what the gateway learns: none, file or redis (default: file)";
     DATA_DIR "data-dir" "DIR", None, false,
-        "The folder of the settings file (default: toolgate in your data folder)";
+        "The folder for toolgate's files (default: toolgate in your data folder)";
     REDIS_URL "redis-url" "URL", None, true,
         "The Redis server that replicas share, such as redis://127.0.0.1:6379";
     RECORD_DIR "record" "DIR", None, false,
         "Save each turn's request and raw upstream bytes in this folder, without keys";
     LOG_LEVEL "log-level" "LEVEL", Some("info"), false,
-        "The least that is logged: error, warn, info or debug";
+        "How much to log: error, warn, info or debug";
     TOOLGATE_LOG_FORMAT "log-format" "FORMAT", Some("text"), false,
         "How a log line is written: text or json";
     MAX_BODY_BYTES "max-body-bytes" "SIZE", Some("32MiB"), false,
         "The largest request body";
     MAX_FRAME_BYTES "max-frame-bytes" "SIZE", Some(concat!(default_limit!(held_mib), "MiB")), false,
-        "The largest SSE frame or held call";
+        "The largest stream event from the model server, and the largest buffered call";
     MAX_JSON_DEPTH "max-json-depth" "N", Some(concat!(default_limit!(depth))), false,
         "The deepest nesting of JSON";
     MAX_CONCURRENT_TURNS "max-concurrent-turns" "N", Some("1024"), false,
@@ -200,13 +200,13 @@ options! {
     UPSTREAM_IDLE_TIMEOUT "upstream-idle-timeout" "TIME", Some("10m"), false,
         "The longest that the model server may stay silent";
     ROUND_TIMEOUT "round-timeout" "TIME", Some("60m"), false,
-        "The longest that one round may take";
+        "The longest that one request to the model may take";
     CLIENT_TIMEOUT "client-timeout" "TIME", Some("30s"), false,
         "The longest that a client may stall while it sends a request";
     CLIENT_READ_TIMEOUT "client-read-timeout" "TIME", Some("2m"), false,
         "The longest that a client may leave its reply unread";
     KEEP_ALIVE_INTERVAL "keep-alive-interval" "TIME", Some("5s"), false,
-        "How long a stream may be quiet before a no-op event is sent";
+        "How long a stream may be quiet before a keep-alive event is sent";
     SHUTDOWN_TIMEOUT "shutdown-timeout" "TIME", Some("2m"), false,
         "How long turns in flight may go on after a signal to stop";
 }

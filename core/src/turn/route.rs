@@ -323,7 +323,7 @@ pub(crate) fn note_failure(
     if health.note_failure(error, conversation, out.now) && out.settings().has_routes() {
         let (endpoint, model) = &health.key;
         let upstream = &health.upstream;
-        let line = format!("upstream {upstream} is rested for {model} ({endpoint}): {error}");
+        let line = format!("upstream {upstream} cools down for {model} ({endpoint}): {error}");
         out.log(Level::Warn, &line);
     }
     true

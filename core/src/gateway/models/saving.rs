@@ -48,7 +48,7 @@ pub(in crate::gateway) fn load(cx: &mut TaskScope) -> JobResult {
                 )));
             }
             Err(ReadError::Damaged(fault)) => {
-                let advice = "It was left as it is; mend it or remove it";
+                let advice = "It was left as it is; fix it or remove it";
                 return Err(Error::invalid_request(format!(
                     "{place} is damaged: {fault}. {advice}"
                 )));

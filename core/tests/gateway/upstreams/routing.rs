@@ -253,7 +253,7 @@ fn a_failing_upstream_is_rested_and_then_probed_by_one_turn() {
     assert_eq!(answerer(&mut host, "6"), "box/a first_choice");
     assert_eq!(
         (
-            host.logged("upstream box is rested"),
+            host.logged("upstream box cools down"),
             host.logged("upstream box answers again")
         ),
         (1, 1)
