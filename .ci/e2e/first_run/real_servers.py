@@ -48,11 +48,13 @@ class RealServers(Newcomer):
                     (self.home / "Modelfile").write_text(f"FROM {file}\nPARAMETER num_thread 1")
                     create = [program, "create", name]
                     subprocess.run(create, cwd=self.home, env=self.env, capture_output=True, check=True)
-                said = self.toolgate(*PI)
-                self.assertRegex(said, r"(?s)found Ollama.*chose long:latest \(135M.*a window of 32,768 tokens")
-                self.assert_answered(said)
-                (loaded,) = json.loads(fetch(f"{ollama.url}/api/ps")[1])["models"]
-                self.assertEqual((loaded["name"], loaded["context_length"]), ("long:latest", 32768))
+                # The second time, the model is still loaded, and must not go back to Ollama's default window.
+                for _ in range(2):
+                    said = self.toolgate(*PI)
+                    self.assertRegex(said, r"(?s)found Ollama.*chose long:latest \(135M.*a window of 32,768 tokens")
+                    self.assert_answered(said)
+                    (loaded,) = json.loads(fetch(f"{ollama.url}/api/ps")[1])["models"]
+                    self.assertEqual((loaded["name"], loaded["context_length"]), ("long:latest", 32768))
                 refusal = self.toolgate("launch", "pi", "--model", "short", status=1)
                 self.assertRegex(refusal, r"(?s)8,192 tokens.*toolgate launch pi --model long:latest")
             finally:

@@ -49,18 +49,21 @@ pub(crate) fn plan(agent: &Agent, model: &Model, target: Target) -> WindowPlan {
     let candidate = Candidate::new(model.clone(), &target.model, &target.server);
     let name = candidate.shown_name();
     let title = &agent.title;
-    let served = candidate.model.context_window;
     if candidate.can_set_window
         && !candidate.is_window_set
         && let Some(trained) = candidate.model.facts.trained_window()
         && trained >= agent.min_window
     {
-        // Ollama loads the model anew for another window, so one that is large enough is kept.
-        if served >= Some(agent.min_window.max(ROOMY_WINDOW).min(trained)) {
-            return WindowPlan::Keep;
-        }
-        let usual = candidate.model.facts.asked.and_then(|it| it.default_window);
-        let tokens = wanted_window(agent).max(usual.unwrap_or(0)).min(trained);
+        let enough = agent.min_window.max(ROOMY_WINDOW).min(trained);
+        let tokens = match candidate.model.context_window {
+            // Another window would have Ollama load the model anew, and so would naming none, if
+            // this one is not its default.
+            Some(loaded) if loaded >= enough => loaded,
+            _ => {
+                let usual = candidate.model.facts.asked.and_then(|it| it.default_window);
+                wanted_window(agent).max(usual.unwrap_or(0)).min(trained)
+            }
+        };
         let note = format!(
             "asking Ollama for a window of {} tokens for {title} (--context-window sets another)",
             grouped(tokens)

@@ -132,21 +132,19 @@ fn the_map_or_a_route_that_names_a_model_leaves_no_choice() {
 fn ollama_is_asked_for_the_window_that_the_agent_needs() {
     let loaded = |window: u64| json!([{ "name": "m:1b", "context_length": window }]);
     for (agent, trained, loaded, expected) in [
-        (agent("claude"), 262_144, json!([]), Some(65_536)),
-        (agent("claude"), 50_000, loaded(4096), Some(50_000)),
-        (agent("claude"), 262_144, loaded(32_768), Some(65_536)),
-        (agent("claude"), 262_144, loaded(131_072), None),
-        (agent("codex"), 262_144, loaded(4096), Some(32_768)),
-        (agent("aider"), 8192, loaded(8192), None),
-        (Agent::any_program("mine"), 8192, json!([]), Some(8192)),
+        (agent("claude"), 262_144, json!([]), 65_536),
+        (agent("claude"), 50_000, loaded(4096), 50_000),
+        (agent("claude"), 262_144, loaded(32_768), 65_536),
+        (agent("claude"), 262_144, loaded(131_072), 131_072),
+        (agent("codex"), 262_144, loaded(4096), 32_768),
+        (agent("aider"), 8192, loaded(8192), 8192),
+        (Agent::any_program("mine"), 8192, json!([]), 8192),
     ] {
         let host = ollama(&[], &[("m:1b", 1, trained, true)], loaded);
-        let asked = match plan(&host, &agent, "m:1b") {
-            WindowPlan::Set { tokens, .. } => Some(tokens),
-            WindowPlan::Keep => None,
-            other => panic!("{other:?}"),
+        let WindowPlan::Set { tokens, .. } = plan(&host, &agent, "m:1b") else {
+            panic!("no window is set for {}", agent.name);
         };
-        assert_eq!(asked, expected, "{} {trained}", agent.name);
+        assert_eq!(tokens, expected, "{} {trained}", agent.name);
     }
 }
 
