@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Installs real agents and has each work through `launch`. Some then play the table of faults, with and
 # without the gateway. Arguments name the agents, and `all` stands for every one.
-# OpenCode and Qwen start slowly, and Qwen needs Node 22, so CI leaves those two out.
+# OpenCode, Qwen and Aider install or start slowly, and Qwen needs Node 22, so CI leaves those three out.
 set -euo pipefail
 
-(($#)) || set -- Claude Codex Cline Copilot Pi Crush Aider Pydantic
+(($#)) || set -- Claude Codex Cline Copilot Pi Crush Pydantic
 [[ $1 != all ]] || set -- Claude Codex OpenCode Qwen Cline Copilot Pi Crush Aider Pydantic
 launched=() compared=()
 for agent; do
