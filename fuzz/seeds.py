@@ -139,10 +139,16 @@ def from_history(name: str, arguments: Json) -> Seeds:
         {"type": "function_call", "call_id": "c1", **function},
         {"type": "function_call_output", "call_id": "c1", "output": "ok"},
     ]
+    ollama = [
+        user,
+        {"role": "assistant", "tool_calls": [{"function": {"name": name, "arguments": arguments}}]},
+        {"role": "tool", "tool_name": name, "content": "ok"},
+    ]
     requests: list[Json] = [
         {"system": "Be brief.", "messages": messages, "tools": [{"name": name, "input_schema": schema}]},
         {"messages": chat, "tools": [{"type": "function", "function": {"name": name, "parameters": schema}}]},
         {"input": items, "tools": [{"type": "function", "name": name, "parameters": schema}]},
+        {"messages": ollama, "tools": [{"type": "function", "function": {"name": name, "parameters": schema}}]},
     ]
     for api, request in enumerate(requests):
         body = compact({"model": "m", "max_tokens": 9, **request}).encode(errors="replace")
@@ -192,6 +198,11 @@ def from_fixtures() -> Seeds:
     for number, line in enumerate(filter(None, lines)):
         yield from from_case(number, json.loads(line))
     yield from from_routes()
+    # Ollama's dialect follows the others.
+    template = '{"created_at":"HOLE","message":{"role":"assistant","content":"HOLE"},"done":false}'.replace(
+        "HOLE", PART
+    )
+    yield "fast_path", bytes([len(DIALECTS)]) + "\n".join([template, *(f"{n}{PART}Hi" for n in range(4))]).encode()
     for path in FIXTURES.glob("captures/*.sse"):
         yield from from_stream("openai", path.read_bytes())
     for path in FIXTURES.glob("captures/*.req.json"):

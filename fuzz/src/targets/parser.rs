@@ -40,10 +40,7 @@ pub fn fast_path(input: &[u8]) {
     let [dialect, script @ ..] = input else {
         return;
     };
-    let dialect = pick(
-        *dialect,
-        &[Dialect::OpenAi, Dialect::Qwen, Dialect::Anthropic],
-    );
+    let dialect = pick(*dialect, Dialect::ALL);
     let is_hole = |byte: &u8| char::from(*byte) == PART;
     let mut template: &[u8] = b"";
     let mut frames = Vec::new();
@@ -59,7 +56,12 @@ pub fn fast_path(input: &[u8]) {
             .flat_map(<[_; 2]>::from)
             .collect();
         parts.pop();
-        frames.push([b"data: ", &parts.concat()[..], b"\n\n"].concat());
+        let field: &[u8] = if dialect == Dialect::Ollama {
+            b""
+        } else {
+            b"data: "
+        };
+        frames.push([field, &parts.concat()[..], b"\n\n"].concat());
     }
     let frames: Vec<&[u8]> = frames.iter().map(Vec::as_slice).collect();
     let options = ParserOptions::default();

@@ -20,7 +20,11 @@ pub fn request(input: &[u8]) {
     let [route_byte, body @ ..] = input else {
         return;
     };
-    let (api, settings) = route(*route_byte);
+    let (mut api, settings) = route(*route_byte);
+    // `route` offers only the APIs whose replies the other targets can check.
+    if route_byte & 3 == 3 {
+        api = Api::Ollama;
+    }
     let Some(sent) = translate(api, body, &settings) else {
         return;
     };
