@@ -120,13 +120,17 @@ impl Conversation {
 
     /// The request as `upstream` accepts it, with each kind of change in its `repairs`. The texts are shared.
     pub(crate) fn prepared(&self, upstream: &ModelServer) -> Result<Self, Error> {
-        if self.choices != 1 {
+        // Ollama gives one choice whatever is asked, at its `/v1` too.
+        if self.choices != 1 && upstream.profile.api != Some(Api::Ollama) {
             return Err(Error::invalid_request(
                 "n must be 1: only a gateway with an upstream of the openai dialect can forward more",
             ));
         }
         let pairing = Pairing::new(self.api, upstream);
         let mut copy = self.clone();
+        if self.choices != 1 {
+            copy.changes.leave_out("n");
+        }
         copy.toolbox.late = late_tools::find(self);
         if copy
             .toolbox

@@ -220,7 +220,7 @@ pub(crate) fn is_success(status: u16) -> bool {
     (200..300).contains(&status)
 }
 
-fn check_size(bytes: usize, settings: &Settings) -> Result<(), Error> {
+pub(crate) fn check_size(bytes: usize, settings: &Settings) -> Result<(), Error> {
     let limit = settings.max_frame_bytes;
     if bytes <= limit {
         return Ok(());

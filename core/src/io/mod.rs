@@ -10,6 +10,6 @@ mod outbox;
 
 pub use action::{Action, Wait};
 pub(crate) use action::{UpstreamInput, upstream_handlers};
-pub(crate) use call::{Progress, UpstreamCall, is_success};
+pub(crate) use call::{Progress, UpstreamCall, check_size, is_success};
 pub(crate) use excerpt::{excerpt, start_of};
 pub(crate) use outbox::{HUNG_UP, Outbox};

@@ -125,11 +125,12 @@ impl ScriptedUpstream {
         );
         // One server has both of Ollama's APIs.
         if matches!(self.dialect, Dialect::OpenAi | Dialect::Ollama) {
-            self.dialect = if request.url.ends_with("/api/chat") {
-                Dialect::Ollama
-            } else {
-                Dialect::OpenAi
-            };
+            self.dialect =
+                if request.url.ends_with("/api/chat") || request.url.ends_with("/api/generate") {
+                    Dialect::Ollama
+                } else {
+                    Dialect::OpenAi
+                };
         }
         let rounds = self.rounds.as_array().unwrap();
         let pieces = self.render(

@@ -95,9 +95,10 @@ impl OllamaReader {
     }
 }
 
-/// The line's counts, as a chat server's `usage`.
+/// The line's counts, as a chat server's `usage`. Ollama leaves out a count of zero.
 fn usage(line: &Line<'_>) -> Option<String> {
-    let input = line.prompt_eval_count.number()?;
+    line.prompt_eval_count.get().or(line.eval_count.get())?;
+    let input = line.prompt_eval_count.number().unwrap_or(0);
     let output = line.eval_count.number().unwrap_or(0);
     let total = input.saturating_add(output);
     Some(format!(

@@ -10,7 +10,7 @@ use super::models::{known_target, offered};
 use super::relay::{self, Relayed};
 use super::turn;
 use crate::gateway::access::Caller;
-use crate::gateway::models::refresh::{with_fresh_lists, with_lists};
+use crate::gateway::models::refresh::with_fresh_lists;
 use crate::gateway::state::Shared;
 use crate::gateway::task::capacity::Share;
 use crate::gateway::task::job::{Input, JobResult, TaskScope, Then, Waiting, read_body, wait_for};
@@ -96,12 +96,7 @@ fn ask(endpoint: Endpoint, headers: Headers, caller: Caller, cx: &mut TaskScope)
         let Some(model) = walk::text(&body, "model").map(String::from) else {
             return Err(Error::invalid_request("the request body has no \"model\""));
         };
-        let mut held = cx.state.capacity.held_bytes.share();
-        held.set(body.len());
-        // The list tells whether the server is Ollama.
-        let lists = Vec::from_iter(turn::needed_list(&model, cx));
-        with_lists(lists, cx, move |(), cx| {
-            drop(held);
+        relay::with_server_known(body, cx, move |body, cx| {
             let is_for_text = matches!(endpoint, Endpoint::Chat | Endpoint::Generate);
             if is_for_text && !cx.state.targets(&model)?.first.speaks_ollama() {
                 return ask_other_server(endpoint, &headers, body, caller, slot, cx);

@@ -7,10 +7,14 @@ use toolgate_parser::named_enum;
 
 use crate::config::Level;
 use crate::gateway::access::Caller;
+use crate::gateway::models::refresh::with_lists;
 use crate::gateway::task::capacity::Share;
-use crate::gateway::task::job::{Input, Job, JobResult, JobStep, TaskScope, read_body, until};
+use crate::gateway::task::job::{
+    Input, Job, JobResult, JobStep, TaskScope, Then, read_body, until,
+};
 use crate::http::Headers;
-use crate::io::{Progress, UpstreamCall, UpstreamInput, Wait};
+use crate::io::{Progress, UpstreamCall, UpstreamInput, Wait, check_size};
+use crate::protocol::ollama::completion::Completion;
 use crate::protocol::ollama::relayed::{Endpoint, Purpose};
 use crate::protocol::request;
 use crate::report::Visit;
@@ -91,7 +95,29 @@ pub(super) fn start(
 ) -> JobResult {
     let slot = super::turn::take_slot(cx)?;
     read_body(headers, cx, move |body, cx| {
-        forward(kind, json_object(body)?, caller, slot, cx)
+        let body = json_object(body)?;
+        if kind != Relayed::Completions {
+            return forward(kind, body, caller, slot, cx);
+        }
+        with_server_known(body, cx, move |body, cx| {
+            forward(kind, body, caller, slot, cx)
+        })
+    })
+}
+
+/// Goes on with `body` once the model list has told whether the server of its model is Ollama.
+pub(super) fn with_server_known(
+    body: String,
+    cx: &mut TaskScope,
+    then: impl Then<String>,
+) -> JobResult {
+    let model = walk::text(&body, "model").unwrap_or_default();
+    let lists = Vec::from_iter(super::turn::needed_list(&model, cx));
+    let mut held = cx.state.capacity.held_bytes.share();
+    held.set(body.len());
+    with_lists(lists, cx, move |(), cx| {
+        drop(held);
+        then(body, cx)
     })
 }
 
@@ -181,6 +207,8 @@ struct Leg {
     edges: Vec<u8>,
     /// Set if a request to this endpoint of Ollama's has gone to another server, whose answer must be translated.
     translates: Option<Endpoint>,
+    /// Set if a request for a completion has gone to Ollama's own API.
+    completion: Option<Completion>,
 }
 
 impl Leg {
@@ -191,6 +219,7 @@ impl Leg {
             head: None,
             edges: Vec::new(),
             translates: None,
+            completion: None,
             target,
         };
         leg.send(kind, body, cx);
@@ -200,6 +229,12 @@ impl Leg {
     fn send(&mut self, kind: Relayed, body: &str, cx: &mut TaskScope) {
         let Target { server, model, .. } = &self.target;
         let request = match kind.endpoint() {
+            None if kind == Relayed::Completions && self.target.speaks_ollama() => {
+                let id = cx.state.ids.lock().mint("cmpl-");
+                let (completion, request) = Completion::start(body, model, server, &id, cx.now);
+                self.completion = Some(completion);
+                request
+            }
             None => request::relayed(&format!("/{kind}"), body, model, server),
             Some(it) if self.target.speaks_ollama() => it.for_ollama(body, model, server),
             Some(it) => {
@@ -209,6 +244,19 @@ impl Leg {
             }
         };
         self.call.stream(request, &mut cx.out);
+    }
+
+    fn take_piece(&mut self, bytes: &[u8], cx: &mut TaskScope) -> Result<(), Error> {
+        let Some(completion) = &mut self.completion else {
+            self.pass_on(bytes, cx);
+            return Ok(());
+        };
+        let translated = completion.push(bytes)?;
+        check_size(completion.held_bytes(), &cx.state.settings)?;
+        if !translated.is_empty() {
+            self.pass_on(&translated, cx);
+        }
+        Ok(())
     }
 
     fn pass_on(&mut self, bytes: &[u8], cx: &mut TaskScope) {
@@ -271,13 +319,19 @@ impl Relay {
                     .iter()
                     .filter(|(name, _)| PASSED_FIELDS.contains(name))
                     .collect();
+                if let Some(completion) = &leg.completion {
+                    head = Headers::from_iter([("content-type", completion.content_type())]);
+                }
                 head.push(ANSWERED_BY, leg.field(cx));
                 leg.head = Some((status, head));
             }
-            Progress::Bytes(bytes) => leg.pass_on(bytes, cx),
+            Progress::Bytes(bytes) => leg.take_piece(bytes, cx)?,
             Progress::End(mut rest) => {
                 if let Some(endpoint) = leg.translates {
                     rest = endpoint.translate_answer(&self.body, &rest, cx.now)?;
+                }
+                if let Some(completion) = &mut leg.completion {
+                    rest = completion.finish()?;
                 }
                 leg.pass_on(&rest, cx);
                 return Ok(true);
@@ -381,6 +435,7 @@ impl Job for Relay {
     }
 
     fn held_bytes(&self) -> usize {
-        self.body.len() + self.leg.call.held_bytes()
+        let completion = self.leg.completion.as_ref();
+        self.body.len() + self.leg.call.held_bytes() + completion.map_or(0, Completion::held_bytes)
     }
 }

@@ -76,6 +76,7 @@ pub(super) fn begin(
             let targets = super::models::choose(&request.conversation.model, &caller, cx)?;
             if request.conversation.choices > 1
                 && targets.first.server.profile.has_relayed_endpoints
+                && !targets.first.speaks_ollama()
             {
                 let body = request.conversation.options.members.to_json();
                 return relay::forward(Relayed::Choices, body, caller, slot, cx);

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use super::{history, schema};
-use crate::ToolChoice;
 use crate::base::write::{ToJson, escaped, list, object, written};
 use crate::conversation::{ClientTool, Effort, Offer, OutputFormat};
 use crate::http::Request;
@@ -11,6 +10,7 @@ use crate::json::{EscapedText, Object};
 use crate::protocol::request::common::{NO_ARGUMENTS, post};
 use crate::protocol::request::{Draft, LIMIT_KEYS};
 use crate::upstreams::Quirk;
+use crate::{Api, ToolChoice};
 use toolgate_parser::json::walk;
 
 /// With any of these, the tools' schemas are rewritten.
@@ -122,6 +122,9 @@ fn translate_options(draft: &mut Draft<'_>) {
         if effort != effort.plain() {
             draft.changes.quirk(Quirk::PlainEfforts);
         }
+    } else if options.thinking && draft.conversation.api == Api::Ollama {
+        // Its `think` is a switch that the user has set, where Anthropic's agents ask every model to think.
+        body.set_inner(TEMPLATE_ARGUMENTS, "enable_thinking", true);
     }
     if let Some(alternatives) = options.logprobs {
         body.set("logprobs", true);

@@ -41,6 +41,12 @@ pub(super) const UNTRANSLATED: &[&str] = &[
     "options.main_gpu",
     "options.num_thread",
     "options.use_mmap",
+    "options.use_mlock",
+    "options.numa",
+    "options.low_vram",
+    "options.f16_kv",
+    "options.tfs_z",
+    "options.penalize_newline",
 ];
 /// What `/api/generate` has in place of `messages`.
 pub(super) const PROMPT_MEMBERS: [&str; 3] = ["prompt", "system", "images"];

@@ -6,6 +6,7 @@
 //! It may use `conversation`, `json`, `chat` and the shared code in `protocol`.
 
 pub(crate) mod catalog;
+pub(crate) mod completion;
 mod decode;
 mod history;
 mod members;

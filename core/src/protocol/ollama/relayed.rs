@@ -66,7 +66,8 @@ impl Endpoint {
         } else if let Some(key) = ["template", "context"].into_iter().find(|key| has(key)) {
             return Purpose::OllamaOnly(key);
         } else if has("raw") || has("suffix") {
-            return Purpose::Completion;
+            let lost = ["images", "format"].into_iter().find(|key| has(key));
+            return lost.map_or(Purpose::Completion, Purpose::OllamaOnly);
         }
         Purpose::Answer
     }
@@ -137,8 +138,12 @@ impl Endpoint {
             let vector = |item| walk::get(item, "embedding").filter(|it| it.starts_with('['));
             let vectors: Option<Vec<&str>> = items.into_iter().map(vector).collect();
             let vectors = vectors.ok_or_else(unreadable)?;
-            let first = vectors.first().ok_or_else(unreadable)?;
+            let input = walk::get(request, "input");
+            if vectors.is_empty() && input.is_some_and(|json| !is_void(json.as_bytes())) {
+                return Err(unreadable());
+            }
             if self == Self::Embeddings {
+                let first = vectors.first().ok_or_else(unreadable)?;
                 object! { "embedding": first.as_bytes() }.to_bytes()
             } else {
                 let vectors = list(vectors.iter().map(|it| it.as_bytes()));

@@ -7,6 +7,7 @@ use toolgate_parser::json::walk;
 
 use super::decode::is_generate;
 use crate::base::write::{ToJson, members, object, one_line, put};
+use crate::conversation::is_void;
 use crate::json::Object;
 use crate::protocol::reply::blocks::{BlockKind, Sink};
 use crate::protocol::reply::chunk::Chunk;
@@ -25,6 +26,8 @@ const OWN_MEMBERS: &[&str] = &[
     "eval_count",
     "toolgate",
 ];
+/// The same for the members of a line's message.
+const OWN_IN_MESSAGE: [&str; 4] = ["role", "content", "thinking", "tool_calls"];
 /// The end of the year 9999, after which RFC 3339 has no dates.
 const LAST_MILLIS: u64 = 253_402_300_799_999;
 
@@ -34,13 +37,13 @@ pub(super) struct Ollama {
     /// The client reads `response`, as from `/api/generate`, and not `message`.
     is_generate: bool,
     out: Vec<u8>,
-    /// The text, thinking and calls of a reply that does not stream.
+    /// The members of the message that have not been written yet: all of them, if the reply does not stream.
     kept: Object,
-    /// Holds the `logprobs` that have not been written yet.
-    logprobs: Object,
+    /// The same for the members beside the message, such as `logprobs`.
+    beside: Object,
     /// The time of an Ollama upstream's latest line, or else of the turn's start.
     created_at: String,
-    /// What else that line had, such as its durations. The reply's last line gets it.
+    /// What else its last line had, such as the durations. The reply's last line gets it.
     forwarded: Object,
     calls: u64,
 }
@@ -51,7 +54,7 @@ impl Ollama {
             is_generate: is_generate(&spec.request),
             out: Vec::new(),
             kept: Object::default(),
-            logprobs: Object::default(),
+            beside: Object::default(),
             created_at: timestamp(spec.now),
             forwarded: Object::default(),
             calls: 0,
@@ -75,8 +78,9 @@ impl Ollama {
         // Clients expect the text in every line.
         let text_key = self.text_key();
         let no_text = if key == text_key { None } else { Some("") };
+        let more = mem::take(&mut self.kept);
         self.line(
-            members! { text_key: no_text, key: value },
+            members! { text_key: no_text, key: value, ..one_line(more.spread()) },
             members! { "done": false },
         );
     }
@@ -94,8 +98,8 @@ impl Ollama {
                 members! { "message": object! { "role": "assistant", ..said } }
             );
         }
-        let logprobs = mem::take(&mut self.logprobs);
-        put!(out, state, one_line(logprobs.spread()), b"}\n");
+        let beside = mem::take(&mut self.beside);
+        put!(out, state, one_line(beside.spread()), b"}\n");
     }
 }
 
@@ -130,14 +134,23 @@ impl Sink for Ollama {
         }
         let logprobs = walk::get(Chunk::read(json).choice, "logprobs").unwrap_or_default();
         if let Some(list) = walk::get(logprobs, "content").filter(|it| it.starts_with('[')) {
-            self.logprobs.append("logprobs", list.as_bytes());
+            self.beside.append("logprobs", list.as_bytes());
         }
         if let Some(line) = walk::get(json, "ollama").and_then(Object::parse) {
             if let Some(time) = line.string("created_at") {
                 self.created_at = time;
             }
-            self.forwarded.clear();
-            self.forwarded.merge(&line, OWN_MEMBERS);
+            if line.get("done") == Some("true") {
+                self.forwarded.clear();
+                self.forwarded.merge(&line, OWN_MEMBERS);
+            } else {
+                self.beside.merge(&line, OWN_MEMBERS);
+            }
+            for member in walk::members(line.get("message").unwrap_or_default()) {
+                if !OWN_IN_MESSAGE.contains(&&*member.key) && !is_void(member.value.as_bytes()) {
+                    self.kept.append(&member.key, member.value.as_bytes());
+                }
+            }
         }
     }
 }
@@ -148,7 +161,7 @@ impl ApiWriter for Ollama {
     }
 
     fn held_bytes(&self) -> usize {
-        self.out.len() + self.kept.bytes() + self.logprobs.bytes()
+        self.out.len() + self.kept.bytes() + self.beside.bytes()
     }
 
     fn finish(&mut self, ending: ReplyEnd<'_>) {
@@ -160,16 +173,15 @@ impl ApiWriter for Ollama {
         }
         let mut said = mem::take(&mut self.kept);
         said.fill(self.text_key(), "");
-        let forwarded = mem::take(&mut self.forwarded);
+        self.beside.merge(&self.forwarded, &[]);
         let state = members! {
             "done": true,
             "done_reason": if ending.is_unfinished() { "length" } else { "stop" },
             "prompt_eval_count": ending.usage.input_tokens,
             "eval_count": ending.usage.output_tokens,
-            ..one_line(forwarded.spread()),
             "toolgate": ending.envelope,
         };
-        self.line(said.spread(), state);
+        self.line(one_line(said.spread()), state);
     }
 
     fn open(&mut self) {}

@@ -1,5 +1,7 @@
 //! Reads a client's Responses request.
 
+use std::collections::BTreeSet;
+
 use super::items::unseal_thinking;
 use super::stored;
 use crate::Error;
@@ -80,7 +82,8 @@ pub(super) fn decode(incoming: &Incoming<'_>, into: &mut Conversation) -> Result
     if let Some(reasoning) = request.get("reasoning") {
         set_effort(reasoning, &mut into.options);
     }
-    if !add_previous(request, kept, into)? {
+    let has_previous = add_previous(request, kept, into)?;
+    if !has_previous {
         request.require("input")?;
     }
     if let Some(text) = request.get("input").and_then(Node::as_text) {
@@ -89,6 +92,9 @@ pub(super) fn decode(incoming: &Incoming<'_>, into: &mut Conversation) -> Result
         for node in request.items("input")? {
             item_or_reference(node.object()?, kept, into)?;
         }
+    }
+    if has_previous {
+        drop_resent_calls(into);
     }
     openai::choose(request, &mut into.toolbox)?;
     let wants_store = request.get("store").is_none_or(|it| it.raw() != "false");
@@ -134,6 +140,24 @@ fn add_previous(
     let json = (kept.find)(&id).ok_or_else(|| stored::previous_not_found(&id, &id))?;
     add_stored(member, &json, kept, into)?;
     Ok(true)
+}
+
+/// Some clients send the previous response's calls again, in front of their results. A second copy would have no
+/// result, and the model would make the call once more.
+fn drop_resent_calls(into: &mut Conversation) {
+    for message in &mut into.messages {
+        let mut seen = BTreeSet::new();
+        let blocks = &mut message.content.blocks;
+        let count = blocks.len();
+        blocks.retain(|block| match block {
+            ContentBlock::Call(call) if !call.id.is_empty() => seen
+                .insert([call.id.as_str(), &call.name, call.arguments.as_str()].map(String::from)),
+            _ => true,
+        });
+        if blocks.len() < count {
+            into.repairs.insert(HistoryRepair::BlockLeftOut);
+        }
+    }
 }
 
 fn item_or_reference(

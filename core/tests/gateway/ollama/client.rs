@@ -195,3 +195,34 @@ fn a_bad_request_is_refused_in_ollamas_form_with_its_cause() {
     host.finish(&mut broken);
     broken.assert_refused(400, "not JSON");
 }
+
+#[test]
+fn members_that_toolgate_does_not_know_reach_the_client_streamed_or_whole() {
+    for stream in [true, false] {
+        let mut host = ollama(&[]);
+        let first =
+            json!({ "message": { "content": "A", "images": [PNG] }, "done": false, "novel": 1 });
+        let last = json!({ "message": { "content": "" }, "done": true, "eval_count": 7 });
+        host.upstream
+            .script(json!([[{ "line": first }, { "line": last }]]));
+        let reply = ask(&mut host, Api::Ollama, json!({ "stream": stream }));
+        let read = |line| serde_json::from_str(line).unwrap();
+        let lines: Vec<Value> = reply.text().lines().map(read).collect();
+        let said = json!({ "role": "assistant", "content": "A", "images": [PNG] });
+        assert_eq!(
+            (&lines[0]["message"], &lines[0]["novel"]),
+            (&said, &json!(1))
+        );
+        assert_eq!(lines.last().unwrap()["eval_count"], 7);
+    }
+}
+
+#[test]
+fn another_server_is_told_to_think_or_not_to() {
+    for think in [true, false] {
+        let mut host = Host::new(&[]);
+        ask(&mut host, Api::Ollama, json!({ "think": think }));
+        let body = host.upstream.body(0);
+        assert_eq!(body["chat_template_kwargs"]["enable_thinking"], think);
+    }
+}

@@ -164,6 +164,8 @@ fn another_server_generates_by_a_turn_or_by_a_completion() {
 
     assert_eq!(generate(&mut host, json!({})).json()["done_reason"], "load");
     generate(&mut host, json!({ "prompt": "a", "context": [1] })).assert_refused(400, "context");
+    let with_image = json!({ "prompt": "a", "raw": true, "images": [super::PNG] });
+    generate(&mut host, with_image).assert_refused(400, "images");
     assert_eq!(host.upstream.requests.len(), 1);
 }
 
@@ -190,7 +192,77 @@ fn another_servers_vectors_are_translated() {
     assert_eq!(older.json(), json!({ "embedding": [1.5] }));
 
     host.upstream
+        .script(json!([response(200, json!({ "data": [] }))]));
+    let none = post(
+        &mut host,
+        "/api/embed",
+        json!({ "model": "e", "input": [] }),
+    );
+    assert_eq!(none.json()["embeddings"], json!([]));
+
+    host.upstream
         .script(json!([response(200, json!("<html>"))]));
     post(&mut host, "/api/embed", request).assert_refused(502, "nothing to give");
     host.assert_nothing_is_held();
+}
+
+#[test]
+fn a_completion_goes_to_ollamas_own_api_so_that_it_is_not_cut() {
+    let mut host = ollama(&[("CONTEXT_WINDOW", "4096")]);
+    let end = json!({ "response": "b", "done": true, "done_reason": "length", "prompt_eval_count": 5, "eval_count": 2 });
+    host.upstream.script(json!([response(200, end.clone())]));
+    let mut request = json!({ "model": MODEL, "prompt": "a", "suffix": "c", "max_tokens": 2, "stop": "x", "logprobs": 3 });
+    let whole = post(&mut host, "/v1/completions", request.clone()).json();
+    let options =
+        json!({ "num_predict": 2, "stop": ["x"], "temperature": 1, "top_p": 1, "num_ctx": 4096 });
+    let sent = json!({
+        "model": MODEL, "prompt": "a", "suffix": "c", "logprobs": true, "top_logprobs": 3,
+        "stream": false, "truncate": false, "shift": false, "options": options,
+    });
+    assert_eq!(
+        (paths(&host), host.upstream.body(0)),
+        (vec!["/api/generate"], sent)
+    );
+    let choices = json!([{ "text": "b", "index": 0, "finish_reason": "length" }]);
+    assert_eq!(whole["choices"], choices);
+    assert_eq!(whole["usage"]["total_tokens"], 7);
+
+    request["stream"] = true.into();
+    request["stream_options"] = json!({ "include_usage": true });
+    let start = json!({ "line": { "response": "a\n", "done": false } });
+    host.upstream.script(json!([[start, { "line": end }]]));
+    let reply = post(&mut host, "/v1/completions", request.clone());
+    assert_eq!(reply.headers.get("content-type"), Some("text/event-stream"));
+    let text = reply.text();
+    let events = text.strip_suffix("data: [DONE]\n\n").unwrap();
+    let read = |event: &str| serde_json::from_str(event.strip_prefix("data: ").unwrap()).unwrap();
+    let chunks: Vec<Value> = events.split_terminator("\n\n").map(read).collect();
+    assert_eq!(
+        chunks[0]["choices"],
+        json!([{ "text": "a\n", "index": 0, "finish_reason": null }])
+    );
+    assert_eq!(chunks[1]["choices"], choices);
+    assert_eq!(
+        (&chunks[2]["choices"], &chunks[2]["usage"]),
+        (&json!([]), &whole["usage"])
+    );
+
+    let overflow = json!({ "error": "the input length exceeds the context length" });
+    for round in [
+        response(400, overflow.clone()),
+        json!([{ "line": overflow }]),
+    ] {
+        host.upstream.script(json!([round]));
+        post(&mut host, "/v1/completions", request.clone()).assert_refused(400, "too long");
+    }
+    host.assert_nothing_is_held();
+}
+
+#[test]
+fn a_request_for_several_choices_is_a_turn_since_ollama_gives_one() {
+    let mut host = ollama(&[]);
+    let reply = super::ask(&mut host, toolgate_core::Api::Chat, json!({ "n": 2 }));
+    assert_eq!(reply.json()["choices"][0]["message"]["content"], "Hello.");
+    assert_eq!(paths(&host), ["/api/chat"]);
+    assert_eq!(host.logged("-n"), 1);
 }

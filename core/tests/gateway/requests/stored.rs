@@ -408,3 +408,29 @@ fn an_item_that_cannot_be_honoured_is_refused_by_name() {
         send(json!({ "type": "configuration_update", "reasoning": { "effort": "high" } }));
     assert_eq!(sent[0]["reasoning_effort"], "high");
 }
+
+#[test]
+fn a_call_that_is_sent_again_with_its_result_is_shown_once() {
+    let mut host = Host::new(&[]);
+    let calls = json!([[crate::support::native(0, "Bash", r#"{"command":"ls"}"#)]]);
+    let offer = json!({ "tools": [{ "type": "function", "name": "Bash", "parameters": { "type": "object" } }] });
+    let first = response(&ask(&mut host, Api::Responses, &offer, calls).0);
+    let call = &first["output"][0];
+    let result =
+        json!({ "type": "function_call_output", "call_id": call["call_id"], "output": "a" });
+    let more = json!({ "previous_response_id": first["id"], "input": [call, result] });
+    let second = ask(
+        &mut host,
+        Api::Responses,
+        &more,
+        json!([[{ "text": "Ok." }]]),
+    )
+    .0;
+    let count_calls = |host: &Host| {
+        let sent = host.upstream.body(0)["messages"].to_string();
+        sent.matches(r#""name":"Bash""#).count()
+    };
+    assert_eq!(count_calls(&host), 1);
+    say(&mut host, &id(&second), "Go on.");
+    assert_eq!(count_calls(&host), 1);
+}
