@@ -44,7 +44,10 @@ fn main() -> ExitCode {
     let runtime = Runtime::new().map_err(|error| Error::caused("cannot start the runtime", &error));
     runtime
         .and_then(|runtime| runtime.block_on(run(command)))
-        .unwrap_or_else(|error| error.report())
+        // An error may quote a server, as when it lists the models.
+        .unwrap_or_else(|error| {
+            Error::new(commands::output::printable(&error.to_string())).report()
+        })
 }
 
 async fn run(command: Cli) -> Result<ExitCode, Error> {

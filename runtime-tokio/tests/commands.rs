@@ -175,6 +175,12 @@ fn replay_spells_out_what_a_terminal_would_obey() {
         shown.contains(r"\u{1b}[2Jgone") && !shown.contains('\u{1b}'),
         "{shown}"
     );
+
+    let folder = stream_of(&["\u{9b}2Jgone"], "\n");
+    let shown = stdout(toolgate(folder.path(), &["replay", "turn.sse", "--json"]));
+    assert!(shown.contains(r"\u009b2Jgone"), "{shown}");
+    let error = toolgate(folder.path(), &["replay", "\u{1b}[2J.sse"]).stderr;
+    assert!(!error.is_empty() && !error.contains(&0x1b), "{error:?}");
 }
 
 #[test]

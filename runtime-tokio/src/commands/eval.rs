@@ -87,7 +87,7 @@ pub(crate) async fn run(mut args: EvalArgs) -> Result<ExitCode, Error> {
         outcome = make_attempts(&host, &evaluation, args.jobs.into()) => outcome.map(|()| false)?,
     };
     if args.json {
-        print(&(evaluation.to_json() + "\n"))?;
+        print(&(printable(&evaluation.to_json()) + "\n"))?;
     } else {
         print(&format!("\n{}", printable(&evaluation.to_text())))?;
     }

@@ -6,7 +6,7 @@ pub(crate) mod demo;
 pub(crate) mod doctor;
 pub(crate) mod eval;
 pub(crate) mod launch;
-mod output;
+pub(crate) mod output;
 pub(crate) mod replay;
 pub(crate) mod serve;
 pub(crate) mod sessions;

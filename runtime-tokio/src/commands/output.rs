@@ -14,12 +14,14 @@ pub(crate) fn print(text: &str) -> Result<(), Error> {
     }
 }
 
-/// Escapes the control characters in a model's text, which a terminal would act on.
+/// Escapes the control characters in a model's text, which a terminal would act on. Serialized JSON
+/// stays valid: it can hold only DEL and the C1 controls, and they get JSON's own escape.
 pub(crate) fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         match character {
             '\n' | '\t' => shown.push(character),
+            '\u{7f}'..='\u{9f}' => shown += &format!("\\u{:04x}", u32::from(character)),
             _ if character.is_control() => shown.extend(character.escape_default()),
             _ => shown.push(character),
         }

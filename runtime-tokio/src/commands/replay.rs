@@ -78,7 +78,7 @@ pub(crate) fn run(args: &ReplayArgs) -> Result<ExitCode, Error> {
     };
     let replayed = replay_file(&read(&args.file)?, &given).map_err(about(&args.file))?;
     print(&if args.json {
-        json_lines(&replayed)?
+        printable(&json_lines(&replayed)?)
     } else {
         readable(&replayed)
     })?;
