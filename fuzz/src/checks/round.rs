@@ -1,7 +1,9 @@
 //! Collects a parser's events in a form that does not depend on how the input was split, and checks
 //! what must hold of every round.
 
-use toolgate_core::{Channel, Dialect, Event, Parser, ParserOptions, Stop, ToolChoice};
+use toolgate_core::{
+    Channel, Dialect, Event, Parser, ParserOptions, Provisional, Stop, ToolChoice,
+};
 
 use super::calls;
 use crate::input::TOOLS;
@@ -12,6 +14,16 @@ pub struct Round {
     pub parser: Parser,
     options: ParserOptions,
     events: Events,
+    /// The pieces of each provisional call, joined.
+    drafts: Vec<String>,
+}
+
+/// `options` with provisional events and spans, which must change no other event.
+pub fn watched(options: &ParserOptions) -> ParserOptions {
+    let mut options = options.clone();
+    options.provisional = Provisional::Arguments;
+    options.spans = true;
+    options
 }
 
 impl Round {
@@ -21,6 +33,7 @@ impl Round {
             parser,
             options: options.clone(),
             events: Vec::new(),
+            drafts: Vec::new(),
         }
     }
 
@@ -32,6 +45,20 @@ impl Round {
                 (Some(Event::Text(so_far)), Event::Text(piece))
                 | (Some(Event::Reasoning(so_far)), Event::Reasoning(piece)) => {
                     so_far.to_mut().push_str(&piece)
+                }
+                (_, Event::CallStarted { .. }) => self.drafts.push(String::new()),
+                (_, Event::CallArguments { number, piece, .. }) => self.drafts[number] += &piece,
+                (_, Event::Call(mut call)) => {
+                    if let Some(number) = call.provisional.take() {
+                        assert_eq!(self.drafts[number], call.arguments);
+                    }
+                    call.span = None;
+                    self.events.push(Event::Call(call));
+                }
+                (_, Event::Rejected(mut rejection)) => {
+                    rejection.provisional = None;
+                    rejection.span = None;
+                    self.events.push(Event::Rejected(rejection));
                 }
                 (_, event) => self.events.push(event.into_owned()),
             }

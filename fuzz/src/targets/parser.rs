@@ -2,7 +2,7 @@
 
 use toolgate_core::{Dialect, Parser, ParserOptions, internals};
 
-use crate::checks::round::{Events, Round};
+use crate::checks::round::{Events, Round, watched};
 use crate::input::{PART, bit, options, pick, split_bytes};
 
 /// However the body is split, and with or without the fast path, the events are the same and valid.
@@ -20,7 +20,7 @@ pub fn stream(dialect: Dialect, input: &[u8]) {
     };
     let whole = run(Round::new(dialect, &options), &[body], end);
     let cut = run(
-        Round::new(dialect, &options),
+        Round::new(dialect, &watched(&options)),
         &split_bytes(body, *seed),
         end,
     );

@@ -10,7 +10,7 @@ use serde_json::json;
 use toolgate_core::{Dialect, ParserOptions, Stop};
 
 use crate::checks::meant;
-use crate::checks::round::{Events, Round, calls_of, prose_of};
+use crate::checks::round::{Events, Round, calls_of, prose_of, watched};
 use crate::input::{PART, bit, options, split_text};
 
 /// The same text gives the same result in any deltas, and no call is altered or completed.
@@ -29,7 +29,7 @@ pub fn text(input: &[u8]) {
 
     let whole = run(&options, &[reasoning], &[answer], stop.clone());
     let cut = run(
-        &options,
+        &watched(&options),
         &split_text(reasoning, *seed),
         &split_text(answer, *seed),
         stop,
