@@ -61,7 +61,7 @@ impl Learner {
             }) => return None,
             Ok(end) if plan.drop_assumed_reasoning(end) => Adaptation {
                 name: "no_open_reasoning",
-                cause: "the reply did not start inside reasoning, as earlier ones did".into(),
+                cause: "the reply did not start inside reasoning, as it was expected to".into(),
             },
             Ok(End { usage, .. }) => self.teach_dropped_tools(usage, plan)?,
             Err(error) => {

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::plan::TurnPlan;
 use crate::conversation::Conversation;
-use crate::upstreams::{ModelServer, Quirk};
-use crate::{End, Error, Families, Format, ParserOptions, RetryReason, Stop};
+use crate::upstreams::ModelServer;
+use crate::{End, ParserOptions, RetryReason, Stop};
 
 /// Whether the answer's text starts inside reasoning that the chat template has opened.
 ///
@@ -63,20 +63,14 @@ fn template_opens_reasoning(conversation: &Conversation, upstream: &ModelServer)
     facts.asked.is_some_and(|answer| answer.opens_reasoning)
 }
 
-/// The families to read: the upstream's own if it has one, and the form that the prompt shows.
-pub(super) fn families(all: &Families, upstream: &ModelServer) -> Result<Families, Error> {
-    let Some(family) = &upstream.family else {
-        return Ok(all.clone());
-    };
-    if !upstream.shows_calls_as_text() {
-        return all.only(family);
+/// The names of the families to read: the upstream's own, and that of the form which the prompt shows
+/// to `model`. `None` if all are read.
+pub(super) fn family_names(upstream: &ModelServer, model: &str) -> Option<String> {
+    let mut names = upstream.family.as_deref()?.to_owned();
+    if upstream.shows_calls_as_text() {
+        names.extend([",", upstream.call_markup(model).family().as_str()]);
     }
-    let shown = if upstream.profile.has(Quirk::BracketCalls) {
-        Format::Bracket
-    } else {
-        Format::Hermes
-    };
-    all.only(&format!("{family},{shown}"))
+    Some(names)
 }
 
 impl TurnPlan {
@@ -92,8 +86,8 @@ impl TurnPlan {
         if !may_think_first(&self.conversation) || self.constraint().is_some() {
             return None;
         }
-        if end.summary.answer_held_reasoning {
-            return Some(true);
+        if let Some(shown) = end.summary.started_in_reasoning {
+            return Some(shown);
         }
         // A reply that was stopped early may have been still thinking, and some models make a call
         // without closing their reasoning.
@@ -108,7 +102,7 @@ impl TurnPlan {
     /// reasoning with no answer. Says whether it did, in which case the model must be asked again.
     pub(super) fn drop_assumed_reasoning(&mut self, end: &End) -> bool {
         let was_assumed = self.starts_in_reasoning == StartsInReasoning::Yes
-            && self.upstream.starts_in_reasoning.is_none();
+            && end.summary.started_in_reasoning.is_none();
         let has_no_answer = end
             .fault
             .as_ref()

@@ -77,8 +77,8 @@ pub(crate) struct Turn<R> {
     backup: Backup,
     usage: TurnUsage,
     recorder: Option<Recorder>,
-    /// The client is an agent that is shown how far a slow call has come.
-    displays_progress: bool,
+    /// The client is the terminal interface of an agent, at which a person waits.
+    is_terminal_agent: bool,
     run: String,
     ids: Ids,
     /// What has happened and has not been reported yet.
@@ -100,7 +100,7 @@ impl<R: Recipient> Turn<R> {
             run,
             is_session,
             hand_over,
-            displays_progress,
+            is_terminal_agent,
             recorder,
             mut ids,
         } = request;
@@ -160,7 +160,7 @@ impl<R: Recipient> Turn<R> {
             usage: TurnUsage::default(),
             result: None,
             route,
-            displays_progress,
+            is_terminal_agent,
             recorder,
             run,
             ids,

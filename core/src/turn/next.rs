@@ -46,6 +46,9 @@ impl<R: Recipient> Turn<R> {
                 self.announce(TurnEvent::Resent {
                     cause: error.message,
                 });
+                if self.round.evidence.has_content {
+                    self.reply.holdback.on_retry();
+                }
                 start.at = out.now + delay;
                 start.is_resent = true;
             }

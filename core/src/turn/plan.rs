@@ -77,13 +77,17 @@ impl TurnPlan {
         choose_dialect(&mut upstream, &model);
         let mut conversation = stale_thinking::unsign(&asked, &upstream).prepared(&upstream)?;
         let requested_model = std::mem::replace(&mut conversation.model, model);
+        let families = match markup::family_names(&upstream, &conversation.model) {
+            Some(names) => settings.families.only(&names)?,
+            None => settings.families.clone(),
+        };
         let paused = earlier.blocks.iter().map(String::len).sum::<usize>();
         Ok(Self {
             input_estimate: conversation.estimate_input_tokens(),
             // Both conversations share the request's body, so it is counted once.
             held_bytes: conversation.footprint() + asked.footprint() - asked.body_bytes + paused,
 
-            families: markup::families(&settings.families, &upstream)?,
+            families,
             starts_in_reasoning: StartsInReasoning::of(&conversation, &upstream),
             is_changed_for_retry: false,
             asked,

@@ -28,7 +28,7 @@ const AGENTS: &[(&str, &str)] = &[
 
 /// The terminal interfaces of Claude Code and Codex, each as a header field and the start and the end of its
 /// value. They display the progress of a call, and do not store it. Their headless modes send other values.
-const DISPLAYING_AGENTS: &[(&str, &str, &str)] = &[
+const TERMINAL_AGENTS: &[(&str, &str, &str)] = &[
     ("user-agent", "claude-cli/", "(external, cli)"),
     ("originator", "codex-tui", ""),
 ];
@@ -40,7 +40,7 @@ pub(crate) struct TurnRequest {
     /// The client has named the run.
     pub(super) is_session: bool,
     pub(super) hand_over: HandOverMode,
-    pub(super) displays_progress: bool,
+    pub(super) is_terminal_agent: bool,
     pub(super) recorder: Option<Recorder>,
     pub(super) ids: Ids,
 }
@@ -67,7 +67,7 @@ impl TurnRequest {
                 None if !is_agent(headers) => HandOverMode::AsWritten,
                 Some(true) | None => HandOverMode::ToAgent,
             },
-            displays_progress: settings.agent_progress && displays_progress(headers),
+            is_terminal_agent: is_terminal_agent(headers),
             recorder,
             ids,
         })
@@ -120,8 +120,8 @@ fn is_agent(headers: &Headers) -> bool {
     })
 }
 
-fn displays_progress(headers: &Headers) -> bool {
-    DISPLAYING_AGENTS.iter().any(|(field, start, end)| {
+fn is_terminal_agent(headers: &Headers) -> bool {
+    TERMINAL_AGENTS.iter().any(|(field, start, end)| {
         let value = headers.get(field).unwrap_or_default();
         value.starts_with(start) && value.ends_with(end)
     })

@@ -36,7 +36,7 @@ pub(crate) struct Lesson {
     pub(crate) calls_natively: bool,
     /// The form in which the model last wrote a call as text.
     pub(crate) markup: Option<&'static CallMarkup>,
-    /// Whether the last whole reply had reasoning in the answer's text, and not in a field of its own.
+    /// Whether the last whole reply had reasoning with no opener at the start of the answer's text.
     pub(crate) answer_holds_reasoning: Option<bool>,
     /// One turn's token counts suggested that the template drops the tools.
     pub(crate) may_drop_tools: bool,

@@ -109,6 +109,14 @@ impl CallMarkup {
         FORMS.iter().find(|form| form.format == Some(format))
     }
 
+    /// The family whose row reads this form.
+    pub(crate) fn family(&self) -> Format {
+        if *self == Self::BRACKETS {
+            return Format::Bracket;
+        }
+        self.format.unwrap_or(Format::Hermes)
+    }
+
     /// Whether the calls of a reply are the items of one JSON list.
     pub(crate) fn is_list(&self) -> bool {
         self.between.starts_with(',')

@@ -51,12 +51,13 @@ fn judge(head: &mut CallHead, text: &str, objects: &Objects, flow: Flow, round: 
     calls.dedup();
     let is_truncated = flow == Flow::Truncated && calls.last().is_none_or(|last| may_go_on(last));
     let name = head.name.as_str();
-    let mut deliver = |arguments, repairs, round: &mut Round| {
+    let mut deliver = |arguments, raw: &str, repairs, round: &mut Round| {
         round.native_call(NativeCall {
             candidate: Candidate {
                 repairs,
                 ..Candidate::new(Some(name), arguments)
             },
+            raw,
             origin: Origin {
                 index: head.index,
                 id: head.id.clone(),
@@ -66,12 +67,13 @@ fn judge(head: &mut CallHead, text: &str, objects: &Objects, flow: Flow, round: 
         });
     };
     match whole {
-        _ if is_truncated => deliver(Arguments::Truncated, Vec::new(), round),
+        _ if is_truncated => deliver(Arguments::Truncated, text, Vec::new(), round),
         None => deliver(
             Arguments::Raw {
                 text: text.into(),
                 at_round_end: flow.has_ended(),
             },
+            text,
             Vec::new(),
             round,
         ),
@@ -80,16 +82,13 @@ fn judge(head: &mut CallHead, text: &str, objects: &Objects, flow: Flow, round: 
             if objects.has_debris(text) {
                 repairs.push(Repair::Debris);
             }
-            deliver(
-                Arguments::Json(calls.first().copied().unwrap_or("{}").into()),
-                repairs,
-                round,
-            );
+            let first = calls.first().copied().unwrap_or("{}");
+            deliver(Arguments::Json(first.into()), first, repairs, round);
             for json in calls.into_iter().skip(1) {
                 if !round.begin_native(name, json, false) {
                     return round.cut(Cut::Cap);
                 }
-                deliver(Arguments::Json(json.into()), Vec::new(), round);
+                deliver(Arguments::Json(json.into()), json, Vec::new(), round);
             }
         }
     }

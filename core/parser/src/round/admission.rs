@@ -51,8 +51,8 @@ pub(super) struct Admission {
     pub(super) has_repeat: bool,
     /// A block was read and refused, so its text is no sign of an unknown format.
     pub(super) has_rejected: bool,
-    /// A closer of reasoning stood in the answer's text.
-    pub(super) answer_held_reasoning: bool,
+    /// For the summary. The round sets it at its end.
+    pub(super) started_in_reasoning: Option<bool>,
     /// A block of the answer was an item of a JSON list of calls.
     pub(super) has_call_list: bool,
     pub(super) last_block: LastBlock,
@@ -109,7 +109,7 @@ impl Admission {
             has_native_call: false,
             has_repeat: false,
             has_rejected: false,
-            answer_held_reasoning: false,
+            started_in_reasoning: None,
             has_call_list: false,
             last_block: LastBlock::NotText,
             cut: None,
@@ -241,10 +241,7 @@ impl Admission {
                 self.write(raw);
             }
             Hidden::OrphanCloser => self.findings.orphan_closer = true,
-            Hidden::EndOfReasoning => {
-                self.answer_held_reasoning = true;
-                self.prose.skip_gap(&mut self.out);
-            }
+            Hidden::EndOfReasoning => self.prose.skip_gap(&mut self.out),
             Hidden::FinalOpen if !self.has_text_call => self.prose.release(&mut self.out),
             Hidden::FinalClose if self.is_strict() => self.prose.hold(),
             _ => {}

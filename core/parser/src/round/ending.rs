@@ -76,7 +76,7 @@ impl Admission {
             more_left_out: self.left_out.has_more,
             only_doubtful_blocks: kept.is_some_and(|it| it.are_doubtful && !it.has_other_text),
             ends_with_failed_block: self.last_block == LastBlock::FailedExample,
-            answer_held_reasoning: self.answer_held_reasoning,
+            started_in_reasoning: self.started_in_reasoning,
             has_call_list: self.has_call_list,
         }
     }

@@ -28,12 +28,6 @@ pub(super) fn judge(
     } else {
         None
     };
-    let native_arguments = match &call.arguments {
-        Arguments::Raw { text, .. } | Arguments::Json(text) if block.is_empty() => {
-            Some(text.clone())
-        }
-        _ => None,
-    };
     text::take_markup(&mut call, gate);
     match gate.judge(call, channel, standing) {
         Ok(mut call) => {
@@ -46,7 +40,7 @@ pub(super) fn judge(
             Ok(call)
         }
         Err(mut rejection) => {
-            rejection.raw = native_arguments.unwrap_or_else(|| block.into());
+            rejection.raw = block.into();
             if let Some(mut as_written) = as_written {
                 text::take_markup(&mut as_written, gate);
                 let hint = fault::refusal_hint(&rejection, gate);

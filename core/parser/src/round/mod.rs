@@ -265,7 +265,7 @@ impl Round {
         }
     }
 
-    pub(crate) fn native_call(&mut self, call: NativeCall) {
+    pub(crate) fn native_call(&mut self, call: NativeCall<'_>) {
         if self.is_live() {
             self.admission.native_call(call);
         } else if !self.is_over {
@@ -353,6 +353,7 @@ impl Round {
         }
         self.drain_answer(flow);
         self.thoughts.finish(flow, &mut self.admission);
+        self.admission.started_in_reasoning = self.answer.started_in_reasoning;
         self.admission.end(stop, flow, usage, self.has_content);
         self.is_over = true;
     }

@@ -16,8 +16,10 @@ use crate::types::summary::LeftOutReason;
 
 /// A native call of which no more can come.
 #[derive(Debug)]
-pub(crate) struct NativeCall {
+pub(crate) struct NativeCall<'a> {
     pub(crate) candidate: Candidate,
+    /// Its arguments as they came, for a rejection.
+    pub(crate) raw: &'a str,
     pub(crate) origin: Origin,
     /// The Anthropic block that opened it.
     pub(crate) block: Option<Box<str>>,
@@ -41,7 +43,7 @@ impl Admission {
         }
     }
 
-    pub(super) fn native_call(&mut self, native: NativeCall) {
+    pub(super) fn native_call(&mut self, native: NativeCall<'_>) {
         let mut judged = judge(
             &self.gate,
             native.candidate,
@@ -58,6 +60,7 @@ impl Admission {
         let mut call = match judged {
             Ok(call) => call,
             Err(mut rejection) => {
+                rejection.raw = native.raw.into();
                 if let Some(call) = rejection.attempt.as_mut().and_then(|it| it.call.as_mut()) {
                     mark(call);
                 }
@@ -103,7 +106,7 @@ impl Admission {
     }
 
     /// Records a call that became whole only after the round was cut.
-    pub(super) fn leave_out(&mut self, native: &NativeCall) {
+    pub(super) fn leave_out(&mut self, native: &NativeCall<'_>) {
         let arguments = match &native.candidate.arguments {
             Arguments::Json(text) | Arguments::Raw { text, .. } => text,
             Arguments::Tagged(_)

@@ -197,7 +197,6 @@ impl Admission {
         }
         self.kept.take_if(|kept| kept.are_doubtful);
         self.has_other_content |= self.prose.has_begun();
-        self.answer_held_reasoning = true;
         self.last_block = LastBlock::NotText;
         self.prose.restart(&mut self.out);
         (held, had_prose)

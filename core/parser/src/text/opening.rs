@@ -96,6 +96,17 @@ pub(super) fn call_opener(text: &str, context: &Context<'_>) -> Scan<usize> {
     shortest.ok_or(Miss::No)
 }
 
+/// Matches if `text` starts with an opener of reasoning or of a call.
+pub(super) fn any_opener(text: &str, context: &Context<'_>) -> Scan {
+    for id in context.families.candidates(text.as_bytes(), false) {
+        let opener = &context.families[id].reasoning.open;
+        if opener.stands_at(Cursor::new(text, 0))? {
+            return Ok(());
+        }
+    }
+    call_opener(text, context).map(drop)
+}
+
 /// Whether the reasoning of this family ends here, and how long its closer is.
 pub(super) fn closer_of_reasoning(id: FamilyId, text: &str, context: &Context<'_>) -> Scan<usize> {
     let family = &context.families[id];

@@ -103,6 +103,8 @@ enum Mode {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Splitter {
+    /// Whether the text began inside reasoning, once a marker or separate reasoning has shown that.
+    pub(crate) started_in_reasoning: Option<bool>,
     held: String,
     /// How much of `held` has been given out.
     at: usize,
@@ -306,6 +308,7 @@ impl Splitter {
     /// The server takes the reasoning out of the text itself, so the text does not start in it.
     #[inline]
     pub(crate) fn forget_prompt_reasoning(&mut self) {
+        self.started_in_reasoning.get_or_insert(false);
         if matches!(self.mode, Mode::Reasoning(None, _) | Mode::Unsure(..)) {
             self.mode = Mode::Prose;
         }
@@ -485,6 +488,7 @@ impl Splitter {
                 return self.take_character(families);
             }
             Opening::Reasoning(family) => {
+                self.started_in_reasoning.get_or_insert(false);
                 self.mode = Mode::Reasoning(Some(family), LastChars::default());
                 if families[family].message_end.is_absent() {
                     Hidden::Other
@@ -497,6 +501,7 @@ impl Splitter {
         match hidden {
             Hidden::LoneEndOfReasoning => {
                 // All before it was reasoning, so the answer begins here.
+                self.started_in_reasoning.get_or_insert(true);
                 self.position = Position {
                     in_reasoning: self.position.in_reasoning,
                     framed_by: self.position.framed_by,
@@ -612,6 +617,7 @@ impl Splitter {
             match closer {
                 Ok(len) => {
                     self.mode = Mode::Prose;
+                    self.started_in_reasoning.get_or_insert(family.is_none());
                     self.note_reasoning();
                     return Some(Piece::Hidden(Hidden::EndOfReasoning, self.take(len)));
                 }
@@ -675,6 +681,14 @@ fn search_for_closer(
     while at < text.len().min(MAX_UNSURE_BYTES) {
         let rest = &text[at..];
         if context.families.may_start(rest.as_bytes()[0]) {
+            if before.is_blank() {
+                // Text that opens its own reasoning, or a call, needs no closer to be understood.
+                match opening::any_opener(rest, context) {
+                    Ok(()) => return Mode::Prose,
+                    Err(Miss::More) => break,
+                    Err(Miss::No) => {}
+                }
+            }
             match mention::end_of_any_reasoning(rest, before, context) {
                 Ok(_) => return Mode::Reasoning(None, LastChars::default()),
                 Err(Miss::More) => break,

@@ -66,6 +66,11 @@ impl Default for LastChars {
 }
 
 impl LastChars {
+    /// Whether nothing but whitespace has come.
+    pub(super) fn is_blank(self) -> bool {
+        self.last_visible.is_whitespace()
+    }
+
     #[inline(always)]
     pub(super) fn push(&mut self, text: &str) {
         // Nearly every token ends in ASCII with at most one space. Whether it has that space cannot

@@ -25,8 +25,9 @@ pub struct RoundSummary {
     pub only_doubtful_blocks: bool,
     /// The answer ends with a block that failed validation after prose, and so stayed text.
     pub ends_with_failed_block: bool,
-    /// The answer's text had a closer of reasoning, so the server does not take the reasoning out of it.
-    pub answer_held_reasoning: bool,
+    /// Whether the answer's text began inside reasoning, as a closer with no opener shows. False if the reasoning had
+    /// an opener or came apart from the text. `None` if there was no sign of reasoning, and before the round's end.
+    pub started_in_reasoning: Option<bool>,
     /// The answer had calls written as the items of one JSON list.
     pub has_call_list: bool,
 }

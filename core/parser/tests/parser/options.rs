@@ -57,7 +57,9 @@ fn a_reply_that_starts_in_reasoning_is_reasoning_up_to_any_familys_closer() {
             let outcome = setup.read(&format!("{opener}{thought}{closer}Hello."));
             assert_eq!(story(&outcome), [&thought, "Hello."], "{closer}");
             assert_eq!(outcome.text(), "Hello.");
-            assert!(outcome.end().summary.answer_held_reasoning);
+            if opener.is_empty() {
+                assert_eq!(outcome.end().summary.started_in_reasoning, Some(true));
+            }
         }
         let outcome = setup.read(&format!("Look.</think>{}", hermes("Bash", LS)));
         assert_eq!(story(&outcome), ["Look.", LS]);
@@ -78,6 +80,16 @@ fn reasoning_that_is_never_closed_is_an_answer_only_if_the_host_was_unsure() {
     }
     let long = "word ".repeat(4000);
     assert_eq!(unsure().left_open().read(&long).text(), long);
+}
+
+#[test]
+fn a_reply_that_starts_with_an_opener_is_not_held_for_a_closer() {
+    let open = unsure().left_open().read("\n<think>Let me see");
+    assert_eq!(open.reasoning(), "Let me see");
+    let call = hermes("Bash", r#"{"command": "echo </think>"}"#);
+    for answer in [&*call, "<think>Look.</think>Hello.", "<thi", "[1] Hello."] {
+        assert_eq!(unsure().read(answer), read(answer));
+    }
 }
 
 #[test]
@@ -210,4 +222,6 @@ fn every_rejection_has_what_the_model_wrote() {
         finish("tool_calls"),
     ];
     assert_eq!(raw(setup().frames(&native)), "{'path': 1}");
+    let cut_off = [fragment(0, "a", "Bash", &LS[..8]), finish("length")];
+    assert_eq!(raw(setup().frames(&cut_off)), &LS[..8]);
 }

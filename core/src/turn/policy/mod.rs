@@ -48,7 +48,7 @@ pub(super) enum Next {
     Adapt(Adaptation),
     /// The server paused its own tool loop. Send its content back, so that it goes on.
     Resume,
-    /// The connection was lost before any output. Send the same request again.
+    /// The connection was lost. Send the same request again.
     Resend {
         error: Error,
         delay: Duration,
@@ -114,7 +114,7 @@ impl<R: Recipient> Turn<R> {
         }
         if let Err(error) = &ended
             && error.kind == ErrorKind::Disconnected
-            && !self.round.evidence.has_content
+            && self.can_resend()
             && let Some(delay) = self.target.budget.spend_resend()
         {
             // Another target is more likely to answer than a server that has just dropped a
@@ -194,6 +194,17 @@ impl<R: Recipient> Turn<R> {
     /// Whether the reply has content that another target would give a second time.
     pub(super) fn has_begun_reply(&self) -> bool {
         self.round.has_shown || self.reply.is_signed || self.reply.has_calls()
+    }
+
+    /// Whether a round whose connection was lost may be asked for again.
+    ///
+    /// Once it has content, retrying is the client's job. But Claude Code's terminal interface does not
+    /// retry after a finished text block, and a call's start has finished it.
+    fn can_resend(&self) -> bool {
+        let reply = &self.reply;
+        let will_not_retry = self.is_terminal_agent && reply.has_ended_prose;
+        !self.round.evidence.has_content
+            || (will_not_retry && !reply.has_calls() && !reply.is_signed)
     }
 
     fn can_take(&self, rung: Rung) -> bool {

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 pub use replay::{Replay, ReplayOptions, ReplayedRound, replay, replay_file};
 
-use super::markup::StartsInReasoning;
+use super::markup::{self, StartsInReasoning};
 use super::policy::RetriesLeft;
 use crate::io::{Action, Outbox, UpstreamInput};
 
@@ -264,7 +264,10 @@ impl Context {
 
 fn reading_settings(
     TurnPlan {
-        settings, upstream, ..
+        settings,
+        upstream,
+        conversation,
+        ..
     }: &TurnPlan,
 ) -> BTreeMap<String, String> {
     let scope = upstream
@@ -276,10 +279,7 @@ fn reading_settings(
     if !in_force.is_empty() {
         quirks = Some(("UPSTREAM_QUIRKS", in_force.to_string()));
     }
-    let family = upstream
-        .family
-        .as_deref()
-        .map(|name| ("MODEL_FAMILY", name.to_owned()));
+    let family = markup::family_names(upstream, &conversation.model).map(|it| ("MODEL_FAMILY", it));
     let always = [
         ("UPSTREAM_DIALECT", upstream.profile.dialect.to_string()),
         (

@@ -36,6 +36,8 @@ pub(super) struct ReplyState<R> {
     pub(super) doubtful_calls: Vec<CallKey>,
     /// The model replied with nothing, and has been asked to go on.
     pub(super) was_silent: bool,
+    /// The client has prose, and has been told that it is complete because a call had begun.
+    pub(super) has_ended_prose: bool,
     has_output: bool,
 }
 
@@ -51,6 +53,7 @@ impl<R: Recipient> ReplyState<R> {
             has_paused: false,
             doubtful_calls: Vec::new(),
             was_silent: false,
+            has_ended_prose: false,
             has_output: false,
         }
     }

@@ -29,6 +29,7 @@ impl<R: Recipient> Turn<R> {
     /// The model has begun a call to `tool`, so the prose before it is complete.
     pub(super) fn start_call(&mut self, tool: String) {
         self.reply.recipient.call_started();
+        self.reply.has_ended_prose |= self.reply.holdback.has_shown_prose();
         self.reply.narrator.flush(&mut self.events);
         self.end_call();
         self.round.started_call = Some(StartedCall {
@@ -45,6 +46,7 @@ impl<R: Recipient> Turn<R> {
             return self.end_call();
         };
         let now = self.events.now;
+        let displays_progress = self.displays_progress();
         let Some(call) = &mut self.round.started_call else {
             return;
         };
@@ -54,7 +56,7 @@ impl<R: Recipient> Turn<R> {
             let event = TurnEvent::CallProgress(Some(call.progress.clone()));
             self.events.push(event);
         }
-        if self.displays_progress && call.display_due().is_some_and(|due| now >= due) {
+        if displays_progress && call.display_due().is_some_and(|due| now >= due) {
             let reported_bytes = call.reported.map_or(bytes, |(_, bytes)| bytes);
             let before = call.displayed_bytes.replace(reported_bytes).unwrap_or(0);
             let new_bytes = reported_bytes.saturating_sub(before);
@@ -68,10 +70,14 @@ impl<R: Recipient> Turn<R> {
     pub(in crate::turn) fn progress_deadline(&self) -> Option<Time> {
         let call = self.round.started_call.as_ref()?;
         let mut due = [call.report_due(), None];
-        if self.displays_progress {
+        if self.displays_progress() {
             due[1] = call.display_due();
         }
         due.into_iter().flatten().min()
+    }
+
+    fn displays_progress(&self) -> bool {
+        self.is_terminal_agent && self.target.plan.settings.agent_progress
     }
 
     fn end_call(&mut self) {

@@ -202,6 +202,32 @@ fn a_call_that_was_shown_and_then_refused_leaves_nothing_behind() {
 }
 
 #[test]
+fn a_connection_lost_inside_a_call_is_retried_for_a_terminal_interface_with_the_prose_said_once() {
+    for form in FORMS {
+        for end in ["drop", "eof"] {
+            let mut dying = slow_call(form, false);
+            dying.as_array_mut().unwrap().push(json!({ end: true }));
+            let rounds = json!([dying, slow_call(form, true)]);
+            let turn = |api, client| whole_turn(&mut Host::new(&[]), api, client, rounds.clone());
+
+            let session = turn(Api::Messages, CLAUDE_CODE);
+            assert_eq!(
+                stopped_blocks(&session),
+                ["text", "tool_use"],
+                "{form:?} {end}"
+            );
+            let deltas = of_type(&session, "content_block_delta");
+            let texts = deltas.iter().filter_map(|it| it["delta"]["text"].as_str());
+            assert_eq!(texts.collect::<String>(), SENTENCE);
+            let answer = Answer::read(Api::Responses, &turn(Api::Responses, CODEX));
+            assert_eq!(answer.text, SENTENCE);
+            assert_eq!(answer.commands(), ["x".repeat(3000)]);
+            assert_eq!(of_type(&turn(Api::Messages, SDK), "error").len(), 1);
+        }
+    }
+}
+
+#[test]
 fn only_a_terminal_interface_is_shown_progress_and_only_of_a_slow_call() {
     let slow = json!([slow_call(Form::Native, true)]);
     let mut quick = slow.clone();

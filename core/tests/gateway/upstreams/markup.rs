@@ -73,9 +73,26 @@ fn an_answer_with_no_reasoning_is_never_lost() {
 }
 
 #[test]
+fn a_server_that_marks_the_reasoning_streams_at_once_and_is_never_asked_twice() {
+    for start in [
+        json!({ "think": "Hm." }),
+        json!({ "text": "<think>Hm.</think>" }),
+    ] {
+        let mut host = with_template(OPENS, &[]);
+        let round = json!([start, { "text": "Hello.\n" }, { "sleep": 9 }, { "text": "</think>" }]);
+        host.upstream.script(json!([round]));
+        let mut session = host.open_turn(Api::Messages, true, &[ADMIN]);
+        assert!(session.text().contains("Hello."), "{start}");
+        host.finish(&mut session);
+        assert_eq!(reply(&mut host, json!({}), &["Hi.", "No."]), ["", "Hi."]);
+    }
+}
+
+#[test]
 fn the_setting_overrides_the_template() {
     let mut host = Host::new(&[("STARTS_IN_REASONING", "true")]);
     assert_eq!(reply(&mut host, json!({}), &[THOUGHT]), ["Hm.", "Hello."]);
+    assert_eq!(reply(&mut host, json!({}), &["Hi.", "Hello."])[1], "Hello.");
     let mut host = with_template(OPENS, &[("STARTS_IN_REASONING", "false")]);
     assert_eq!(reply(&mut host, json!({}), &[THOUGHT])[0], "");
 }
@@ -93,6 +110,10 @@ fn only_the_named_family_and_the_taught_form_are_calls() {
         [MISTRAL, HERMES].map(|text| calls(&by_prompt, text)),
         [1, 1]
     );
+
+    let mut host = with_template("[TOOL_CALLS]", &[("MODEL_FAMILY", "hermes"), by_prompt[0]]);
+    script(&mut host, &[MISTRAL; 3]);
+    assert_eq!(host.turn(Api::Messages, true).commands(), ["pwd"]);
 }
 
 #[test]
