@@ -90,9 +90,15 @@ pub fn note(text: &str) -> String {
 
 /// As [`note`], for the last message of a retry. It lets the model decline.
 pub fn retry_note(text: &str) -> String {
-    note(&format!(
+    let text = format!(
         "{text} If you are waiting for the user, or were only showing an example, reply with nothing."
-    ))
+    );
+    note(text.trim_start())
+}
+
+/// Ends a retry for a model that writes its calls as text, opened by `call_marker`.
+pub fn corrected_call_only(call_marker: &str) -> String {
+    format!("Otherwise, reply with only the corrected {call_marker}.")
 }
 
 /// The server's own call parser failed.

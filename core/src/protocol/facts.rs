@@ -72,7 +72,7 @@ fn read_props(props: &Value, facts: &mut Published) {
     }
     let template = props["chat_template"].as_str().unwrap_or_default();
     let supports = |name: &str| props["chat_template_caps"][name].as_bool();
-    facts.markup = CallMarkup::taught_by(template);
+    facts.markup = CallMarkup::of_model(template, "");
     facts.set(SystemRole, supports("supports_system_role"));
     facts.set(Tools, supports("supports_tools"));
     // A template with no place for tools says nothing of how the model calls those that a prompt teaches.
@@ -111,7 +111,10 @@ fn read_show(show: &Value, facts: &mut Published) {
         holds(capabilities, "thinking") != Some(true) && !has_renderer && opens_reasoning(template);
     if template.contains(".Tools") && !has_renderer {
         facts.set(PastCalls, Some(template.contains(".ToolCalls")));
-        facts.markup = CallMarkup::taught_by(template);
+    }
+    if !has_renderer {
+        let tokenizer = show["model_info"]["tokenizer.ggml.pre"].as_str();
+        facts.markup = CallMarkup::of_model(template, tokenizer.unwrap_or_default());
     }
 }
 

@@ -162,7 +162,15 @@ impl<R: Recipient> Turn<R> {
         let (blocks, _) = mem::take(&mut self.round.blocks).finish();
         let (plan, evidence) = (&mut self.target.plan, &self.round.evidence);
         let tools = plan.conversation.tools();
-        let hints = correct(&mut plan.earlier.sequel, evidence, &problem, &tools, blocks);
+        let marker = plan.call_marker();
+        let hints = correct(
+            &mut plan.earlier.sequel,
+            evidence,
+            &problem,
+            &tools,
+            blocks,
+            marker,
+        );
         plan.take(rung, tool, evidence.server_failure.is_some());
         let Problem { reason, detail, .. } = problem;
         self.announce(TurnEvent::AskedAgain {

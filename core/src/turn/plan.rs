@@ -211,6 +211,15 @@ impl TurnPlan {
         self.conversation.offers_native_tools(&self.upstream) && self.lesson().calls_natively
     }
 
+    /// The marker that opens a call, if the model is shown its calls and results as text.
+    pub(super) fn call_marker(&self) -> Option<&'static str> {
+        if self.upstream.shows_calls_as_text() {
+            Some(self.upstream.call_markup(&self.conversation.model).sign)
+        } else {
+            None
+        }
+    }
+
     pub(super) fn lesson(&self) -> Lesson {
         self.upstream
             .lessons

@@ -54,6 +54,11 @@ const FORMS: &[CallMarkup] = &[
     },
 ];
 
+/// Models that were trained on a form which their chat template does not show. Each is known by the name of its
+/// tokenizer, or by a phrase of that template.
+const KNOWN_MODELS: &[(&str, &str, CallMarkup)] =
+    &[("smollm", "assistant named SmolLM,", CallMarkup::HERMES_LIST)];
+
 impl CallMarkup {
     /// The form that most open models know.
     pub(crate) const HERMES: Self = Self {
@@ -97,8 +102,15 @@ impl CallMarkup {
         format!("<tool_response>\n{{\"name\": {name}, \"content\": {words}}}\n</tool_response>")
     }
 
-    pub(crate) fn taught_by(template: &str) -> Option<&'static Self> {
-        FORMS.iter().find(|form| template.contains(form.sign))
+    /// The form that a model was trained on, by its chat template and its tokenizer's name. Either may be empty.
+    pub(crate) fn of_model(template: &str, tokenizer: &str) -> Option<&'static Self> {
+        if let Some(taught) = FORMS.iter().find(|form| template.contains(form.sign)) {
+            return Some(taught);
+        }
+        let (.., form) = KNOWN_MODELS
+            .iter()
+            .find(|(name, phrase, _)| *name == tokenizer || template.contains(phrase))?;
+        Some(form)
     }
 
     /// The form of calls that the model has written in `format`, in a list or each by itself.
@@ -115,10 +127,5 @@ impl CallMarkup {
             return Format::Bracket;
         }
         self.format.unwrap_or(Format::Hermes)
-    }
-
-    /// Whether the calls of a reply are the items of one JSON list.
-    pub(crate) fn is_list(&self) -> bool {
-        self.between.starts_with(',')
     }
 }

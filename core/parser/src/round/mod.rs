@@ -110,6 +110,9 @@ impl Round {
             if !plain.is_empty() {
                 round.admission.locate(start, plain.len());
                 answer_prose(plain, &mut round.thoughts, &mut round.admission);
+                if plain.len() == text.len() {
+                    return;
+                }
             }
             if !round.answer.is_idle() && !round.answer.block_goes_on(&round.admission.gate) {
                 round.drain_answer(Flow::Open);

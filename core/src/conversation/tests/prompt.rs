@@ -21,7 +21,8 @@ fn tools_calls_and_results_are_all_text() {
     let system = sent["messages"][0]["content"].as_str().unwrap();
     let tool = r#"{"type":"function","function":{"name":"a.b","description":"Does it.","parameters":{"title":"two  words"}}}"#;
     assert!(
-        system.starts_with("Be brief.\n\n") && system.contains(&format!("<tools>[{tool}]</tools>"))
+        system.starts_with("Be brief.\n\n")
+            && system.contains(&format!("<tools>\n{tool}\n</tools>"))
     );
     assert!(system.ends_with("This reply must call a tool."));
     let call = "<tool_call>\n{\"name\": \"a.b\", \"arguments\": {\"x\": \"中\\n\"}}\n</tool_call>";

@@ -7,12 +7,12 @@ use toolgate_parser::json::walk;
 use super::detect::Problem;
 
 use super::reasons::Reason;
-use crate::Tools;
 use crate::base::write::{ToJson, object};
 use crate::conversation::{ContentBlock, EscapedText, FailedCall, Json, Sequel, Thinking};
 use crate::protocol::reply::UNSIGNED;
 use crate::turn::Hints;
 use crate::turn::round::{Evidence, is_cut};
+use crate::{Tools, Verdict};
 
 /// How much of an unreadable call is shown. More could fill the window, and would teach nothing.
 const MAX_SHOWN_BYTES: usize = 8 << 10;
@@ -31,13 +31,14 @@ struct Correction {
 }
 
 /// Adds the failed round to `sequel`, and returns the hints that it gives the model. `blocks` are the round's
-/// own, if its upstream signs thinking.
+/// own, if its upstream signs thinking. `call_marker` opens a call, if the model is shown its calls as text.
 pub(in crate::turn) fn correct(
     sequel: &mut Sequel,
     round: &Evidence,
     problem: &Problem,
     tools: &Tools,
     blocks: Vec<String>,
+    call_marker: Option<&str>,
 ) -> Hints {
     let mut correction = Correction::default();
     // A model that is shown its loop goes on with it.
@@ -82,25 +83,47 @@ pub(in crate::turn) fn correct(
         correction.hints.general.clone_from(&problem.hint);
     }
 
-    // Every message says that it is not the user's, and the last one allows an empty reply.
-    let mut note = correction.notes.join("\n");
-    let results = correction.calls.iter_mut().map(|call| &mut call.result);
-    let mut messages: Vec<&mut String> = results
-        .chain([&mut note])
-        .filter(|text| !text.is_empty())
-        .collect();
-    if let Some(last) = messages.pop() {
-        *last = hints::retry_note(last);
-    }
-    for message in messages {
-        *message = hints::note(message);
-    }
+    // A model that is urged to correct a call to a tool that does not exist calls whichever tool there is.
+    let can_be_corrected = !correction.calls.is_empty()
+        && !round
+            .refused
+            .iter()
+            .any(|(verdict, _)| *verdict == Verdict::UnknownTool);
+    let note = match call_marker {
+        Some(marker) if can_be_corrected => correction.ask_after_results(marker),
+        _ => correction.label_each_message(),
+    };
     let thinking = blocks.into_iter().filter_map(signed_thinking).collect();
     sequel.add(thinking, &correction.prose, correction.calls, &note);
     correction.hints
 }
 
 impl Correction {
+    /// Gives the note that follows the results, where both are text in one message. A small model reads an error's
+    /// text back to the user and stops, unless words outside the result ask it for the call.
+    fn ask_after_results(&self, call_marker: &str) -> String {
+        let note = hints::retry_note(&self.notes.join("\n"));
+        format!("{note} {}", hints::corrected_call_only(call_marker))
+    }
+
+    /// Makes each result, and the note that it gives, say that they are not the user's. The last of them allows an
+    /// empty reply.
+    fn label_each_message(&mut self) -> String {
+        let mut note = self.notes.join("\n");
+        let results = self.calls.iter_mut().map(|call| &mut call.result);
+        let mut messages: Vec<&mut String> = results
+            .chain([&mut note])
+            .filter(|text| !text.is_empty())
+            .collect();
+        if let Some(last) = messages.pop() {
+            *last = hints::retry_note(last);
+        }
+        for message in messages {
+            *message = hints::note(message);
+        }
+        note
+    }
+
     /// Shows at most `max_bytes` of a call that the gate refused, and `result` as the answer to it.
     fn add_attempt(&mut self, attempt: &Attempt, max_bytes: usize, result: String) {
         self.hints

@@ -75,11 +75,8 @@ impl MissedCalls {
     /// Adds a call that the model wrote before it had the first call's result. Its arguments are not kept,
     /// because a model that is shown the values that it invented copies them.
     fn postpone(&mut self, tool: &str, plan: &TurnPlan) {
-        let (upstream, conversation) = (&plan.upstream, &plan.conversation);
-        if upstream.shows_calls_as_text() {
-            self.call_marker = Some(upstream.call_markup(&conversation.model).sign);
-        }
-        let name = conversation.toolbox.upstream_name(tool);
+        self.call_marker = plan.call_marker();
+        let name = plan.conversation.toolbox.upstream_name(tool);
         let name = excerpt(name, MAX_ARGUMENTS_CHARS, &plan.settings);
         let name = hints::postponed_tool(&name, self.first_tool.as_deref() == Some(tool));
         if self.postponed.len() < MAX_NAMED && !self.postponed.contains(&name) {

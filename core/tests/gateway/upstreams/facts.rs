@@ -333,7 +333,7 @@ fn only_a_model_that_is_not_made_for_parallel_calls_is_held_to_one() {
 
 #[test]
 fn the_prompt_teaches_the_plain_form_until_the_template_or_a_reply_shows_another() {
-    let plain = "<tool_call>\n{\"name\": \"tool_name\"";
+    let plain = "<tool_call>\n{\"name\": <function-name>";
     let listed = "<tool_call>[\n{\"name\": \"tool_name\"";
     let in_list = format!("<tool_call>[{LS}]</tool_call>");
     let alone = format!("<tool_call>{LS}</tool_call>");
@@ -342,6 +342,18 @@ fn the_prompt_teaches_the_plain_form_until_the_template_or_a_reply_shows_another
         ("", "No tool fits.", plain, plain),
         ("", &in_list, plain, listed),
         ("Write <tool_call>{...}</tool_call>", &in_list, plain, plain),
+        (
+            "You are an assistant named SmolLM, trained",
+            &alone,
+            listed,
+            listed,
+        ),
+        (
+            "an assistant named SmolLM, who writes <tool_call>",
+            &alone,
+            plain,
+            plain,
+        ),
         ("Write functools[...]", &alone, "functools[{", "functools[{"),
     ] {
         let mut answer = props(&[]);
@@ -353,7 +365,7 @@ fn the_prompt_teaches_the_plain_form_until_the_template_or_a_reply_shows_another
             let system = host.upstream.body(0)["messages"][0]["content"].take();
             let system = system.as_str().unwrap();
             assert!(system.contains(expected), "{template} {reply}: {system}");
-            assert_eq!(system.contains("'[]'"), expected != plain);
+            assert_eq!(system.contains("'[]'"), expected == listed);
         }
     }
 }
@@ -394,5 +406,31 @@ fn the_model_is_told_which_calls_did_not_run_but_not_what_it_had_invented() {
         let last = &messages.as_array().unwrap().last().unwrap()["content"];
         assert!(last.as_str().unwrap().contains(note), "{last}");
         assert!(!messages.to_string().contains("invented"));
+    }
+}
+
+#[test]
+fn a_model_that_sees_results_as_text_is_asked_for_the_corrected_call_after_the_error() {
+    let wrong_key = r#"{"name": "Bash", "arguments": {"line": "ls"}}"#;
+    let wrong_tool = r#"{"name": "Weather", "arguments": {"city": "Oslo"}}"#;
+    for (lacks, call, is_asked) in [
+        (&["tool_calls"][..], wrong_key, true),
+        (&["tool_calls"], wrong_tool, false),
+        (&[], wrong_key, false),
+    ] {
+        let mut host = llama(&[], &props(lacks));
+        host.upstream.script(json!([tags(&[call]), tags(&[LS])]));
+        assert_eq!(host.turn(Api::Chat, true).commands(), ["ls"]);
+        let last = host.upstream.body(1)["messages"][2]["content"].take();
+        let last = last.as_str().unwrap();
+        assert!(
+            last.contains("not from the user") && last.contains("reply with nothing"),
+            "{last}"
+        );
+        assert_eq!(
+            last.ends_with("reply with only the corrected <tool_call>."),
+            is_asked,
+            "{last}"
+        );
     }
 }
