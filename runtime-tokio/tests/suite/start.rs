@@ -114,10 +114,12 @@ fn a_typed_map_beats_a_saved_one_until_the_next_save() {
     gateway.logged("--model-map overrides it");
     let asked_for = |name: &str| {
         let _client = gateway.turn();
-        model
-            .request()
-            .body
-            .contains(&format!(r#""model":"{name}""#))
+        let mut round = model.stream();
+        let is_asked = round.body.contains(&format!(r#""model":"{name}""#));
+        // The gateway would send a dropped request again, and the next check would get that one.
+        round.say("Done.");
+        round.finish();
+        is_asked
     };
     assert!(asked_for("small"));
     let save = SAVE.replace("opus", "small");
