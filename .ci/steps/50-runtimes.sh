@@ -5,7 +5,7 @@ set -euo pipefail
 python .ci/e2e/replicas.py
 for program in "$TOOLGATE" "$TOOLGATE-async-std"; do
   TOOLGATE=$program python .ci/e2e/transport.py
-  TOOLGATE=$program PYTHONPATH=.ci/e2e python .ci/e2e/clients/ollama_clients.py
+  TOOLGATE=$program python .ci/e2e/ollama_clients.py
   python benches/load.py "$program" --turns 1000
   python benches/failover.py "$program" --kills 1
 done

@@ -1,6 +1,6 @@
 """Runs a tool loop with a faulty turn through the `ollama` library and LangChain's `ChatOllama`.
 
-PYTHONPATH=.ci/e2e python ollama_clients.py
+TOOLGATE=path/to/toolgate python ollama_clients.py
 """
 
 import json
