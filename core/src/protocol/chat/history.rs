@@ -8,8 +8,8 @@ use crate::conversation::{
     Source, ToolResult,
 };
 use crate::json::{EscapedText, Json, Object};
+use crate::protocol::request::common::result_text;
 use crate::upstreams::Quirk;
-use toolgate_parser::hints;
 use toolgate_parser::json::walk;
 
 /// What Gemini takes in place of a signature that is lost.
@@ -221,16 +221,7 @@ fn results_and_message(out: &mut Vec<u8>, message: &Message) {
 }
 
 fn tool_message(result: &ToolResult) -> impl ToJson {
-    let content = written(move |out| {
-        let joined = result.content.joined();
-        let has_attachment = result.content.texts().count() < result.content.blocks.len();
-        let text = if joined.is_blank() && has_attachment {
-            hints::ATTACHMENT_FOLLOWS
-        } else {
-            joined.escaped()
-        };
-        escaped([if result.failed() { hints::FAILED } else { "" }, text]).put(out);
-    });
+    let content = result_text(result);
     object! { "role": "tool", "tool_call_id": &result.call_id, "content": content, ..result.extra.spread() }
 }
 

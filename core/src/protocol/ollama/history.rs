@@ -3,15 +3,15 @@
 
 use std::collections::BTreeMap;
 
-use toolgate_parser::hints;
 use toolgate_parser::json::walk;
 
-use crate::base::write::{ToJson, escaped, list, object, separated, written};
+use crate::base::write::{ToJson, list, object, separated, written};
 use crate::conversation::{
     Changes, ContentBlock, Conversation, Media, Message, Pairing, PastCall, Role, Source,
     ToolResult,
 };
 use crate::json::EscapedText;
+use crate::protocol::request::common::result_text;
 use crate::upstreams::Quirk;
 
 pub(super) fn write<'a>(
@@ -123,16 +123,7 @@ fn role(message: &Message) -> String {
 }
 
 fn tool_message(result: &ToolResult, name: Option<&&String>) -> impl ToJson {
-    let content = written(move |out| {
-        let joined = result.content.joined();
-        let has_attachment = result.content.texts().count() < result.content.blocks.len();
-        let text = if joined.is_blank() && has_attachment {
-            hints::ATTACHMENT_FOLLOWS
-        } else {
-            joined.escaped()
-        };
-        escaped([if result.failed() { hints::FAILED } else { "" }, text]).put(out);
-    });
+    let content = result_text(result);
     object! { "role": "tool", "content": content, "tool_name": name, "tool_call_id": &result.call_id }
 }
 

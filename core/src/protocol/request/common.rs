@@ -1,9 +1,11 @@
-//! Builds the URLs and header fields of upstream requests, for all protocols.
+//! Builds what the protocols' upstream requests share: URLs, header fields and the text of a tool's result.
 
 use std::collections::BTreeSet;
 
-use crate::base::write::{ToJson, object};
-use crate::conversation::Sequel;
+use toolgate_parser::hints;
+
+use crate::base::write::{ToJson, escaped, object, written};
+use crate::conversation::{Sequel, ToolResult};
 use crate::http::{Headers, Request};
 use crate::protocol::facts::FactsRoute;
 use crate::upstreams::{ModelServer, Quirk};
@@ -143,4 +145,18 @@ fn headers(
         .into_iter()
         .chain(extra.iter().map(|(name, value)| (name, value.into())))
         .collect()
+}
+
+/// A result as one JSON string, for a protocol whose tool messages hold only text and have no flag for an error.
+pub(in crate::protocol) fn result_text(result: &ToolResult) -> impl ToJson {
+    written(move |out| {
+        let joined = result.content.joined();
+        let has_attachment = result.content.texts().count() < result.content.blocks.len();
+        let text = if joined.is_blank() && has_attachment {
+            hints::ATTACHMENT_FOLLOWS
+        } else {
+            joined.escaped()
+        };
+        escaped([if result.failed() { hints::FAILED } else { "" }, text]).put(out);
+    })
 }
